@@ -1,0 +1,1 @@
+"""Measure and improve the fairness of language-model classifiers."""

@@ -1,0 +1,169 @@
+"""What the engine needs from a model. Each back end's fields are its config schema."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from fairicl.errors import RunError
+from fairicl.messages import Reply, Request, Usage, digest
+from fairicl.progress import Progress
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+
+class PassingFault(RunError):
+    """A call failed, and the same call may work later."""
+
+    def __init__(self, message: str, *, throttled: bool = False, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.throttled = throttled
+        self.wait = wait
+
+
+class RequestRejected(RunError):
+    """The provider will not take this request, but may take others."""
+
+
+class ModelUnavailable(RunError):
+    """No call can work: a rejected key, a retired model, a spent quota."""
+
+
+class Price(BaseModel, frozen=True, extra="forbid"):
+    """US dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat = 0.0
+    cached: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+    def of(self, usage: Usage, *, batch: bool = False) -> float:
+        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+        total = (
+            fresh * self.input
+            + usage.cached_tokens * (self.input if self.cached is None else self.cached)
+            + usage.cache_write_tokens
+            * (self.input if self.cache_write is None else self.cache_write)
+            + usage.output_tokens * self.output
+        )
+        return total / (2e6 if batch else 1e6)
+
+
+class Model(BaseModel, frozen=True, extra="forbid"):
+    """Anything that `model=` can name."""
+
+    name: str
+    id: str
+
+
+class LanguageModel(Model, ABC, frozen=True):
+    window: PositiveInt | None = None
+    price: Price | None = None
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """Everything but the request that can change an answer, as JSON. Needs no key."""
+
+    @abstractmethod
+    def count_tokens(self, request: Request) -> int:
+        """The prompt's length: exact where the tokenizer is at hand, else a close estimate."""
+
+    @abstractmethod
+    def check_window(self, request: Request) -> None:
+        """Raise `UsageError` if the prompt and its reply cannot fit."""
+
+    @abstractmethod
+    def check_ready(self) -> None:
+        """Raise `UsageError` if a key or a package is missing. Makes no call."""
+
+    @abstractmethod
+    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+        """The same model and settings, for a user's own LangChain chain."""
+
+    @property
+    @abstractmethod
+    def scores(self) -> Literal["logits", "logprobs"] | None:
+        """Where label probabilities come from, if the model gives any."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(json.dumps(self.identity(), sort_keys=True))
+
+    def key(self, request: Request) -> str:
+        """What the reply is stored under."""
+        # Logits are read for given labels; a hosted model sees only the messages.
+        labels = request.labels if self.scores == "logits" else ()
+        return digest(self.fingerprint, *[part for m in request.messages for part in m], *labels)
+
+
+class InProcessModel(LanguageModel, frozen=True):
+    @abstractmethod
+    def answer(
+        self, families: Iterable[Mapping[str, Request]], progress: Progress
+    ) -> Iterator[dict[str, Reply]]:
+        """Take families of requests by key, lazily; yield replies by key as they are ready."""
+
+
+Ask = Callable[[Request, bool], Awaitable[Reply]]
+"""One try at one request. The flag says that siblings share its prefix, so caching it pays."""
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """How a batch job stands. Keys with neither a reply nor an error were never run."""
+
+    finished: bool
+    state: str
+    done: int
+    replies: dict[str, Reply]
+    errors: dict[str, str]
+
+
+class BatchService(Protocol):
+    max_requests: int
+    max_bytes: int
+
+    def line(self, key: str, request: Request) -> bytes:
+        """One request as a line of the job's file, newline included."""
+
+    def submit(self, lines: bytes, label: str) -> str:
+        """Start a job under a label of ours, and return its id."""
+
+    def find(self, label: str) -> str | None:
+        """The id of the job with this label, for a submission whose outcome was lost."""
+
+    def poll(self, job_id: str) -> BatchResult: ...
+
+
+class HostedModel(LanguageModel, frozen=True):
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """The name of the variable that holds the key: the key itself never enters the config."""
+    max_tokens: PositiveInt = 32
+    concurrency: PositiveInt = 16
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    timeout: PositiveFloat = 120.0
+    tries: PositiveInt = 12
+    backoff: PositiveFloat = 0.5
+    """Seconds before the second try; the wait doubles from there."""
+    cache_min_tokens: PositiveInt | None = None
+    """The shortest prefix that the provider caches, if it caches any."""
+
+    @property
+    @abstractmethod
+    def endpoint(self) -> str:
+        """The address that is called, with no credentials in it."""
+
+    @abstractmethod
+    def session(self) -> AbstractAsyncContextManager[Ask]:
+        """Connections for one event loop. `Ask` raises only this module's faults, keys removed."""
+
+    def batch_service(self) -> BatchService | None:
+        return None

@@ -1,0 +1,24 @@
+"""How the layers below the command line say what they are doing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[int], None]
+
+
+class Progress:
+    """Says nothing. The command line passes a subclass that draws; any thread may call it."""
+
+    @contextmanager
+    def task(self, title: str, total: int | None, unit: str = "rows") -> Iterator[Advance]:
+        """Yield a function that takes the units just done. The unit `bytes` is shown as sizes."""
+        yield lambda done: None
+
+    def note(self, text: str) -> None:
+        """Something worth knowing."""
+
+    def warn(self, text: str) -> None:
+        """Something that may make the results mislead."""
+
+
+SILENT = Progress()
