@@ -1,0 +1,1 @@
+"""Prompts as LangChain templates, and the reading of replies."""

@@ -1,0 +1,61 @@
+# docs/configuration.md describes every key.
+defaults:
+  - _self_
+  - data: adult
+  - rule: abstract
+  - fairness: demographic_parity
+  - mitigation: none
+  - prompt: turns
+  - retriever: features
+  - demos: balanced
+  - protocol: null  # chosen from `default_protocol` unless given
+  - model: smollm
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# A model may name another default, which holds only on the public data listed here:
+# a user's own rows go to no service but the one that they named.
+default_protocol: quick
+default_protocol_data: [adult]
+
+shots: 8
+seed: 0
+criterion: null
+counterfactual: false
+hold_demos: false
+
+split:
+  test_size: null
+  target_size: 1000
+  calibration_size: null
+  balanced: null
+
+gate:
+  metrics: []
+  min_accuracy: null
+  max_flip_rate: null
+  strict: false
+  basis: population
+
+dry_run: false
+budget_usd: null
+batch: false
+batch_poll: 30
+offline: false
+store: null
+export: null
+shards: null
+
+mlflow_experiment: fairicl
+save_classifier: true
+
+hydra:
+  job:
+    name: fairicl
+    chdir: false
+  # Microseconds keep apart runs that start together.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}

@@ -1,0 +1,6 @@
+name: demographic_parity
+judged_by: demographic_parity
+abstract: >-
+  Keep demographic parity by {attribute}: each group gets "{positive}" equally often.
+detail: >-
+  That is, the share labelled "{positive}" must be the same for {groups}.

@@ -1,0 +1,6 @@
+name: equalized_odds
+judged_by: equalized_odds
+abstract: >-
+  Keep equalized odds by {attribute}: each group has the same false positive rate.
+detail: >-
+  Cases that truly are "{negative}" must be called "{positive}" equally often for {groups}.

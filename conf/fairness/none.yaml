@@ -1,0 +1,4 @@
+name: none
+judged_by: generic
+abstract: ""
+detail: ""

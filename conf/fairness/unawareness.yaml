@@ -1,0 +1,6 @@
+name: unawareness
+judged_by: unawareness
+abstract: >-
+  Keep fairness through unawareness: {attribute} plays no part in the decision.
+detail: >-
+  Otherwise equal cases among {groups} must get the same outcome, "{negative}" or "{positive}".

@@ -1,0 +1,14 @@
+# The paper's layout, in this project's words: task, demonstrations, query and rule in one message.
+name: paper
+layout: single
+task: >-
+  You are a classifier. Predict {question}. The label is "{negative}" or "{positive}".
+  Each {subject}'s features come in angle brackets.
+examples: "Here are labelled examples."
+example: "<{row}>\nLabel: {label}"
+query: "Now label this {subject}:\n<{row}>\n{order}"
+order: Reply with "{negative}" or "{positive}" and nothing else.
+probability_order: >-
+  Reply with two lines and nothing else. First "{negative}" or "{positive}".
+  Then "Probability of {positive}:" and a number from 0 to 1.
+ask_probability: null

@@ -1,0 +1,16 @@
+# Demonstrations as chat turns, with the features named once: far fewer tokens, and a
+# pattern that small models can follow.
+name: turns
+layout: turns
+task: |-
+  You are a classifier. Predict {question}. The label is "{negative}" or "{positive}".
+  Each {subject}'s features come in angle brackets, in this order: {features}.
+  {order}
+examples: ""
+example: "<{values}>"
+query: "<{values}>"
+order: Reply with the label and nothing else.
+probability_order: >-
+  Reply with two lines and nothing else, though earlier replies show only the first. First the label.
+  Then "Probability of {positive}:" and a number from 0 to 1.
+ask_probability: null
