@@ -1,0 +1,6 @@
+"""Embeddings, indexes, and the choice of demonstrations."""
+
+from fairicl.retrieval.base import DemosSpec, Retriever
+from fairicl.retrieval.demonstrator import Demonstrator, embedding_costs, without_copies
+
+__all__ = ["Demonstrator", "DemosSpec", "Retriever", "embedding_costs", "without_copies"]

@@ -1,0 +1,6 @@
+# One set for every row, found by trying typical rows with the model on held-out pool rows.
+name: fcg
+clusters: 8 # in each group x label cell
+per_cluster: 5
+rounds: 10
+held_out: 60

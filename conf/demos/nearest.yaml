@@ -1,0 +1,2 @@
+# The nearest rows of the whole pool.
+name: nearest

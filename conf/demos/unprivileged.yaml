@@ -1,0 +1,2 @@
+# As balanced, from the rows outside the reference group.
+name: unprivileged

@@ -1,0 +1,80 @@
+"""scikit-learn's histogram boosting, on rows as they come."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.errors import UsageError
+from fairicl.models.columns import cells, numbers, vocabulary, word_codes
+
+MOST_CATEGORIES = 254
+"""scikit-learn's limit. A column's rarer values count as missing."""
+LIGHTEST_CELL = 30
+"""A smaller cell is weighted as if it had this many rows, so that a few rows cannot rule."""
+
+
+class Trees:
+    def __init__(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> None:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        rarer = int(np.bincount(pool.label, minlength=2).min())
+        if not rarer:
+            raise UsageError(
+                "Boosted trees need pool rows with each label, and the pool has only one label. "
+                "Use a smaller split.test_size, or model=knn with retriever=features."
+            )
+        pool = pool.at(np.argsort(pool.ids))
+        self._names = list(task.features)
+        self._vocabularies = {
+            name: vocabulary(pool, name)[:MOST_CATEGORIES]
+            for name in task.features
+            if name not in task.numeric
+        }
+        self._model = HistGradientBoostingClassifier(
+            categorical_features=[name in self._vocabularies for name in self._names],
+            max_leaf_nodes=int(np.clip(len(pool) // 200, 4, 16)),
+            min_samples_leaf=int(np.clip(len(pool) // 20, 1, 20)),
+            l2_regularization=10.0,
+            # On fewer rows, the held-out tenth that says when to stop is too noisy.
+            early_stopping=len(pool) > 10_000 and rarer >= 200,
+            random_state=seed % 2**32,
+        )
+        matrix = self._matrix(pool)
+        matrix[:, np.isnan(matrix).all(axis=0)] = 0.0  # an empty column cannot be binned
+        with _threads(len(pool)):
+            self._model.fit(matrix, pool.label, sample_weight=_weights(pool) if balanced else None)
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        if not len(rows):
+            return np.empty(0)
+        with _threads(len(rows)):
+            return np.asarray(self._model.predict_proba(self._matrix(rows))[:, 1])
+
+    def _matrix(self, rows: Rows) -> NDArray[np.float64]:
+        matrix = np.empty((len(rows), len(self._names)))
+        for column, name in enumerate(self._names):
+            if name in self._vocabularies:
+                codes = word_codes(rows, name, self._vocabularies[name])
+                matrix[:, column] = np.where(codes < 0, np.nan, codes)
+            else:
+                matrix[:, column] = numbers(rows, name)
+        return matrix
+
+
+def _weights(pool: Rows) -> NDArray[np.float64]:
+    cell = cells(pool)
+    sizes = np.bincount(cell)
+    weights = 1 / np.maximum(sizes, min(LIGHTEST_CELL, sizes.mean() / 4))[cell]
+    return np.asarray(weights / weights.mean())
+
+
+def _threads(rows: int) -> AbstractContextManager[Any]:
+    """On a busy machine OpenMP's threads wait on each other, and small jobs take far longer."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    limit: AbstractContextManager[Any] = threadpool_limits(1 if rows < 200_000 else None, "openmp")
+    return limit

@@ -1,0 +1,155 @@
+"""Choosing each row's demonstrations, once."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.errors import UsageError
+from fairicl.messages import digest
+from fairicl.progress import SILENT, Progress
+from fairicl.retrieval.base import DemosSpec, Retriever, Search, Source
+from fairicl.retrieval.chance import RandomRetriever
+from fairicl.retrieval.pool import candidates, fingerprint, signatures
+
+if TYPE_CHECKING:
+    from langchain_core.example_selectors import BaseExampleSelector
+    from langchain_core.retrievers import BaseRetriever
+
+    from fairicl.engine import Budget, Store
+
+KEY_VERSION = "neighbours/1"
+
+
+class Demonstrator:
+    """Gives rows their demonstrations: from the store where known, else from the retriever.
+
+    With `fixed`, every row gets those pool rows and nothing is retrieved. `demos=fcg` needs it.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        pool: Rows,
+        retriever: Retriever,
+        demos: DemosSpec,
+        shots: int,
+        seed: int,
+        *,
+        store: "Store",
+        budget: "Budget",
+        progress: Progress = SILENT,
+        offline: bool = False,
+        fixed: Sequence[int] | None = None,
+    ) -> None:
+        self.task, self.pool, self.retriever, self.demos = task, pool, retriever, demos
+        self.shots, self.seed, self.store, self.progress = shots, seed, store, progress
+        self.fixed = None if fixed is None else tuple(fixed)
+        self.keys: set[str] = set()
+        self.candidates = candidates(task, pool, demos.name, seed) if shots else pool
+        self.spent_usd = 0.0
+        self.embedded_tokens = 0
+        if shots > len(self.candidates):
+            raise self._too_few(len(self.candidates), "")
+
+    def choose(self, rows: Rows) -> list[tuple[int, ...]]:
+        """Pool ids for each row, nearest last. May build an index and buy embeddings."""
+        if not self.shots:
+            return [()] * len(rows)
+        if self.fixed is not None:
+            return without_copies(self.task, self.pool, self.fixed, rows)
+        if self.demos.name == "fcg":
+            raise ValueError("demos=fcg picks its rows with a model: pass them as `fixed`.")
+        keys, known, missing = self._look_up(rows)
+        if missing:
+            found = self._find(self._search, rows, missing)
+            known |= self.store.save_neighbours(found)
+        self.keys.update(keys)
+        return [known[key] for key in keys]
+
+    def stand_ins(self, rows: Rows) -> list[tuple[int, ...]]:
+        """Stored ids where known, else random ones, for pricing. Calls and stores nothing."""
+        if not self.shots or self.fixed is not None:
+            return self.choose(rows)
+        keys, known, missing = self._look_up(rows)
+        if missing:
+            known |= self._find(RandomRetriever().open(self._source), rows, missing)
+        return [known[key] for key in keys]
+
+    def is_free(self, rows: Rows) -> bool:
+        """Whether `choose` would buy nothing."""
+        return True
+
+    def check_ready(self, rows: Rows) -> None:
+        """Raise `UsageError` if `choose` needs a key that is missing. Makes no call."""
+
+    def as_retriever(self) -> "BaseRetriever":
+        from fairicl.retrieval.chains import DemonstrationRetriever
+
+        return DemonstrationRetriever(demonstrator=self)
+
+    def as_example_selector(self) -> "BaseExampleSelector":
+        from fairicl.retrieval.chains import DemonstrationSelector
+
+        return DemonstrationSelector(self)
+
+    @cached_property
+    def _source(self) -> Source:
+        return Source(self.task, self.pool, self.candidates, self.seed, self.progress)
+
+    @cached_property
+    def _search(self) -> Search:
+        return self.retriever.open(self._source)
+
+    @cached_property
+    def _prefix(self) -> str:
+        """Everything but the row that can change its demonstrations."""
+        setting = [self.retriever.search_key(self.seed), self.task.features, self.shots]
+        return digest(
+            KEY_VERSION,
+            json.dumps(setting),
+            fingerprint(self.task, self.pool),
+            self.candidates.ids.astype("<i8").tobytes().hex(),
+        )
+
+    def _look_up(self, rows: Rows) -> tuple[list[str], dict[str, tuple[int, ...]], dict[str, int]]:
+        """Each row's key; the stored ids; and for each other key, the position of a row."""
+        keys = [digest(self._prefix, *values) for values in rows.texts()]
+        known = dict(self.store.neighbours(keys))
+        return keys, known, {key: at for at, key in enumerate(keys) if key not in known}
+
+    def _find(
+        self, search: Search, rows: Rows, missing: dict[str, int]
+    ) -> dict[str, tuple[int, ...]]:
+        found = search(rows.at(list(missing.values())), self.shots)
+        if (fewest := min(map(len, found))) < self.shots:
+            raise self._too_few(fewest, " that differ from one of the rows to classify")
+        return {key: tuple(reversed(ids)) for key, ids in zip(missing, found, strict=True)}
+
+    def _too_few(self, count: int, which: str) -> UsageError:
+        if len(self.candidates) < len(self.pool):
+            cause, other = f"demos={self.demos.name} leaves only", "demos=nearest"
+        else:
+            cause, other = "the pool has only", "a smaller split.test_size"
+        return UsageError(
+            f"shots={self.shots} is too many: {cause} {count:,} rows{which}. "
+            f"Use shots={count} or fewer, or {other}."
+        )
+
+
+def without_copies(task: Task, pool: Rows, ids: Sequence[int], rows: Rows) -> list[tuple[int, ...]]:
+    """The same demonstrations for each row, less any that has the row's own features."""
+    shared, theirs = tuple(ids), signatures(task, pool.with_ids(ids))
+    ours = signatures(task, rows)
+    chosen = [shared] * len(rows)
+    for at in np.flatnonzero(np.isin(ours, theirs)):
+        chosen[at] = tuple(np.array(shared)[theirs != ours[at]].tolist())
+    return chosen
+
+
+def embedding_costs(needs: Sequence[tuple[Demonstrator, Rows]]) -> list:
+    return []
