@@ -1,0 +1,5 @@
+"""Hugging Face causal language models, run in this process."""
+
+from fairicl.models.local.model import LocalModel
+
+__all__ = ["LocalModel"]

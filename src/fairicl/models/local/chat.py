@@ -1,0 +1,66 @@
+"""An in-process model as a LangChain chat model, which answers with the likelier of two labels."""
+
+from typing import Any
+
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from fairicl.errors import UsageError
+from fairicl.messages import Message, Request, Role
+from fairicl.models.base import InProcessModel
+from fairicl.progress import SILENT
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "human": "user",
+    "user": "user",
+    "ai": "assistant",
+    "assistant": "assistant",
+    "AIMessageChunk": "assistant",
+}
+
+
+class LocalChat(BaseChatModel):
+    local: InProcessModel
+    labels: tuple[str, str]
+
+    @property
+    def _llm_type(self) -> str:
+        return "fairicl-local"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return {**self.local.identity(), "labels": self.labels}
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        request = Request(tuple(map(_message, messages)), self.labels)
+        (replies,) = self.local.answer([{"": request}], SILENT)
+        reply = replies[""]
+        message = AIMessage(
+            reply.text,
+            response_metadata={
+                "model_name": reply.served_model,
+                "label_logits": reply.label_logits,
+            },
+            usage_metadata={
+                "input_tokens": reply.usage.input_tokens,
+                "output_tokens": reply.usage.output_tokens,
+                "total_tokens": reply.usage.input_tokens + reply.usage.output_tokens,
+            },
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _message(message: BaseMessage) -> Message:
+    kind = getattr(message, "role", message.type)
+    if kind not in _ROLES:
+        raise UsageError(f"A local model takes system, user and assistant messages, not {kind}.")
+    return Message(_ROLES[kind], str(message.text))

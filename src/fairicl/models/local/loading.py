@@ -1,0 +1,154 @@
+"""Loads weights once a process, and finds the fastest way to run them that is still exact."""
+
+import math
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairicl.errors import UsageError
+from fairicl.models.local import kernels
+from fairicl.models.local.attention import TreeAttention
+from fairicl.models.local.encoding import read_config
+from fairicl.models.local.network import Logits, Network
+from fairicl.models.local.quiet import first_line, quiet
+from fairicl.models.local.sources import Source
+from fairicl.models.local.tree import Query, passes
+from fairicl.progress import Progress
+
+_LAYER_KINDS = {"full_attention", "sliding_attention", "chunked_attention"}
+# Branches at several depths, and a prompt that shares nothing with the one before it.
+_PROBE = [
+    Query(tokens, (5, 9))
+    for tokens in (
+        [11, 12, 13, 14, 15, 16, 17, 18],
+        [11, 12, 13, 24, 25, 26],
+        [11, 12, 13, 24, 35],
+        [41, 42, 43],
+    )
+]
+
+_loaded: dict[tuple[Source, str, torch.device], Network] = {}
+_lock = threading.Lock()
+
+
+def load_network(source: Source, dtype: str, device: str, progress: Progress) -> Network:
+    place = pick_device(device)
+    with _lock:
+        if (source, dtype, place) not in _loaded:
+            folder = source.with_weights(progress)
+            _loaded.clear()  # A sweep over models would otherwise hold them all.
+            with quiet("transformers"):
+                network = _tuned(source.name, folder, dtype, place)
+            if not network.tree_limit:
+                progress.note(
+                    f"The architecture of {source.name} cannot share prefixes between prompts, "
+                    "so each is read in full."
+                )
+            _loaded[source, dtype, place] = network
+        return _loaded[source, dtype, place]
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        torch.ones(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(
+            f"torch cannot use model.device={name} here. Set model.device to auto or cpu, "
+            "or to a GPU that this build of torch can see, such as cuda:0 or mps."
+        ) from error
+    return torch.device(name)
+
+
+def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network:
+    network = Network(_load(name, folder, dtype, device))
+    limit = _tree_limit(network.model)
+    if limit < max(len(query.tokens) for query in _PROBE):
+        return network
+    expected = [network.run_alone(query) for query in _PROBE]
+    if not _tree_agrees(network, expected):
+        return network
+    if device.type == "cpu" and dtype == "float32" and kernels.onednn_works():
+        network.onednn = True
+        kernels.pack(network.model, network.pass_size, network.model.get_output_embeddings())
+        if not _tree_agrees(network, expected):
+            # The model reaches into its layers' weights, which packing has taken away.
+            del network
+            network = Network(_load(name, folder, dtype, device))
+    network.tree_limit = limit
+    return network
+
+
+def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
+    from transformers import AutoModelForCausalLM
+
+    read_config(name, folder)
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=getattr(torch, dtype),
+            local_files_only=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        model = model.to(device).eval().requires_grad_(False)
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise UsageError(
+            f"{name} does not fit in the memory of {device}. "
+            "Try model.dtype=bfloat16, or a smaller model."
+        ) from error
+    except Exception as error:
+        raise UsageError(
+            f"Cannot load the weights in {folder}: {first_line(error)}. "
+            "If they are damaged, delete them and fetch them again."
+        ) from error
+    if missing := sorted(report["missing_keys"]):
+        # transformers would fill them with random numbers.
+        raise UsageError(
+            f"{name} lacks weights that a causal language model needs, such as {missing[0]}. "
+            "Set model.id to a model that generates text."
+        )
+    return model
+
+
+def _tree_limit(model: Any) -> float:
+    """The longest prompt in which each token sees all before it, and sees them in a fixed way."""
+    config = model.config.get_text_config()
+    if (
+        not model._supports_attention_backend
+        or not _LAYER_KINDS.issuperset(getattr(config, "layer_types", None) or ())
+        or any(isinstance(module, torch.nn.Conv1d) for module in model.modules())
+    ):
+        return 0
+    spans = ("sliding_window", "attention_chunk_size", "window_size", "index_topk")
+    limits = [getattr(config, key, None) for key in spans]
+    rope = getattr(config, "rope_parameters", None) or {}
+    for part in (rope, *rope.values()):
+        # These kinds change every position's encoding once a prompt passes the trained length.
+        if isinstance(part, dict) and part.get("rope_type") in ("dynamic", "longrope"):
+            limits += [part.get("original_max_position_embeddings"), config.max_position_embeddings]
+    return min(
+        (limit for limit in limits if isinstance(limit, int) and limit > 0), default=math.inf
+    )
+
+
+def _tree_agrees(network: Network, expected: list[Logits]) -> bool:
+    """No list of architectures stays complete, so each model is tried against its plain self."""
+    tree = TreeAttention(onednn=network.onednn, block=6)
+    try:
+        found = [
+            logits
+            for step in passes([enumerate(_PROBE)], 10)
+            for _, logits, _, _ in network.run_pass(step, tree)
+        ]
+        layers = network.model.config.get_text_config().num_hidden_layers
+    except Exception:
+        return False
+    exact = network.model.dtype == torch.float32
+    rtol, atol = (1e-5, 3e-4) if exact else (0.05, 0.25)
+    return tree.layers_seen == layers and torch.allclose(
+        torch.tensor(found), torch.tensor(expected), rtol=rtol, atol=atol
+    )

@@ -1,0 +1,77 @@
+"""Lays prompts out as a prefix tree, walked depth first and cut into passes of one size.
+
+In that order the depths alone describe the tree: a token's parent is the latest token one level
+up. So whatever comes next needs only the path to the last token, however long the stream is.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tag = TypeVar("Tag")
+
+
+class Query(NamedTuple):
+    tokens: list[int]
+    pair: tuple[int, int]
+    """The candidates for the next token."""
+
+
+@dataclass(frozen=True)
+class Read(Generic[Tag]):
+    """A prompt that ends at `index` in its pass. Its first `shared` tokens were another's."""
+
+    index: int
+    tag: Tag
+    query: Query
+    shared: int
+
+
+@dataclass
+class Pass(Generic[Tag]):
+    tokens: list[int] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    reads: list[Read[Tag]] = field(default_factory=list)
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    for index, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return index
+    return min(len(first), len(second))
+
+
+def passes(groups: Iterable[Iterable[tuple[Tag, Query]]], size: int) -> Iterator[Pass[Tag]]:
+    """Each group is sorted, which is its tree's depth-first order."""
+    current: Pass[Tag] = Pass()
+    path: list[int] = []
+    for group in groups:
+        for tag, query in sorted(group, key=lambda item: item[1].tokens):
+            # The last token is always computed, as its logits are wanted.
+            shared = depth = min(shared_length(path, query.tokens), len(query.tokens) - 1)
+            path = query.tokens
+            while depth < len(path):
+                end = min(len(path), depth + size - len(current.tokens))
+                current.tokens += path[depth:end]
+                current.depths += range(depth, end)
+                depth = end
+                if depth == len(path):
+                    current.reads.append(Read(len(current.tokens) - 1, tag, query, shared))
+                if len(current.tokens) == size:
+                    yield current
+                    current = Pass()
+    if current.tokens:
+        yield current
+
+
+def ancestry(depths: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """What each token of a run may see: first the path to the run's first token, then the run."""
+    order = np.arange(len(depths))
+    on_path = np.arange(depths[0]) < np.minimum.accumulate(depths)[:, None]
+    # A token stops being an ancestor at the first later token that is no deeper than itself.
+    closes = (order[:, None] > order) & (depths[:, None] <= depths)
+    in_run = (order[:, None] >= order) & ~np.logical_or.accumulate(closes, axis=0)
+    return np.concatenate([on_path, in_run], axis=1)
