@@ -45,13 +45,13 @@ class Trees:
         )
         matrix = self._matrix(pool)
         matrix[:, np.isnan(matrix).all(axis=0)] = 0.0  # an empty column cannot be binned
-        with _threads(len(pool)):
+        with few_threads(len(pool)):
             self._model.fit(matrix, pool.label, sample_weight=_weights(pool) if balanced else None)
 
     def probabilities(self, rows: Rows) -> NDArray[np.float64]:
         if not len(rows):
             return np.empty(0)
-        with _threads(len(rows)):
+        with few_threads(len(rows)):
             return np.asarray(self._model.predict_proba(self._matrix(rows))[:, 1])
 
     def _matrix(self, rows: Rows) -> NDArray[np.float64]:
@@ -72,7 +72,7 @@ def _weights(pool: Rows) -> NDArray[np.float64]:
     return np.asarray(weights / weights.mean())
 
 
-def _threads(rows: int) -> AbstractContextManager[Any]:
+def few_threads(rows: int) -> AbstractContextManager[Any]:
     """On a busy machine OpenMP's threads wait on each other, and small jobs take far longer."""
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 

@@ -1,0 +1,10 @@
+# Try each rule x demonstrations x method on calibration rows, and evaluate the best alone.
+# The run's own rule and demonstrations are always tried.
+name: auto
+basis: sample # or population: the mix of groups and labels to fit for
+tolerance: 0.2 # on the calibration rows, every ratio lies between 1 - tolerance and its inverse
+caution: 0.05 # the most accuracy to give up for ratios that will hold on new rows
+randomise: true # whether some labels may be settled by a seeded draw
+fairness: [none]
+demos: [balanced, unprivileged]
+methods: [none, calibrate, thresholds] # without thresholds, no decision uses the group

@@ -1,0 +1,101 @@
+"""Choosing among classifiers by how they do on the calibration rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fairicl.metrics import Setup
+from fairicl.mitigation.decision import Decision, Standing
+from fairicl.mitigation.fitting import meets
+from fairicl.mitigation.goal import FAR, Floats, Goal
+from fairicl.mitigation.spec import MitigationSpec
+
+UNRELIABLE = 0.05
+"""With a larger share of rows unanswered, a trial's figures describe only the easy rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One rule, set of demonstrations and method, on the calibration rows."""
+
+    name: str
+    decision: Decision | None
+    labels: ArrayLike
+    groups: ArrayLike
+    scores: ArrayLike
+    predictions: Sequence[bool | None] | Floats
+    """The model's own labels, None or NaN where it gave none. Read only with no decision."""
+
+    def chances(self) -> Floats:
+        if self.decision is not None:
+            return self.decision.chances(self.scores, self.groups)
+        return np.array([np.nan if p is None else float(p) for p in self.predictions])
+
+
+@dataclass(frozen=True)
+class Choice:
+    index: int
+    met: bool
+    table: tuple[dict[str, Any], ...]
+    """One JSON-able line for each trial, in the order given."""
+    sentences: tuple[str, ...]
+
+    def describe(self) -> list[str]:
+        return list(self.sentences)
+
+
+def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choice:
+    """The most accurate trial that meets the criterion, or else the one that comes nearest.
+
+    Among many trials, some scrape inside the tolerance by luck. So accuracy is weighed with the
+    chance of holding on new rows, by `spec.caution`. A tie goes to the earlier trial.
+    """
+    table, ranks = [], []
+    for trial in trials:
+        labels = np.asarray(trial.labels, dtype=np.bool_)
+        groups = np.asarray(trial.groups, dtype=object)
+        standing = Goal.of(spec, setup, labels, groups).standing(trial.chances(), labels, groups)
+        method = trial.decision.method if trial.decision else "none"
+        reliable = standing.rows >= (1 - UNRELIABLE) * len(labels)
+        met = reliable and meets(standing, method, setup.criterion)
+        merit = (standing.accuracy or 0.0) + spec.caution * (standing.chance or 0.0)
+        usable = reliable and not standing.degenerate
+        ranks.append((met, usable, merit if met else merit - _miss(standing, spec.tolerance)))
+        table.append(
+            {
+                "name": trial.name,
+                "accuracy": standing.accuracy,
+                **{f"{metric}_ratio": ratio for metric, ratio in standing.ratios.items()},
+                "chance": standing.chance,
+                "met": met,
+                "chosen": False,
+                "note": "" if usable else "degenerate" if reliable else "unreliable",
+            }
+        )
+    index = max(range(len(trials)), key=ranks.__getitem__)
+    table[index]["chosen"] = True
+    return Choice(index, ranks[index][0], tuple(table), _explain(table, index, setup.criterion))
+
+
+def _miss(standing: Standing, tolerance: float) -> float:
+    gaps = [abs(np.log(ratio)) if ratio else FAR for ratio in standing.ratios.values()]
+    return float(max(max(gaps, default=0.0) + np.log1p(-tolerance), 0.0))
+
+
+def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[str, ...]:
+    chosen, passed = table[index], [line for line in table if line["met"]]
+    tried = f"of {len(table)} trials met {criterion.replace('_', ' ')} on the calibration rows."
+    if not passed:
+        return (f"None {tried} The nearest was evaluated: {chosen['name']}.",)
+    sentences = [f"{len(passed)} {tried} Chosen, and evaluated alone: {chosen['name']}."]
+    top = max(passed, key=lambda line: line["accuracy"])
+    if top["accuracy"] > chosen["accuracy"]:
+        sentences.append(
+            f"{top['name']} was more accurate there ({top['accuracy']:.3f} against "
+            f"{chosen['accuracy']:.3f}), but is less likely to stay fair on new rows. "
+            "mitigation.caution=0 chooses by accuracy alone."
+        )
+    return tuple(sentences)

@@ -1,0 +1,54 @@
+"""The `mitigation` config node, and which method can serve which definition."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from fairicl.errors import UsageError
+from fairicl.metrics import JUDGED_BY
+
+Method = Literal["none", "calibrate", "thresholds", "counterfactual"]
+
+
+class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
+    name: Method | Literal["auto"]
+    basis: Literal["sample", "population"] = "sample"
+    """The mix of groups and labels to fit for: the test rows' or the whole table's."""
+    tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """On the calibration rows, each ratio and its inverse must be at least 1 - tolerance."""
+    caution: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """The accuracy that is worth giving up to turn a sure miss on new rows into a sure hit."""
+    randomise: bool = True
+    """Whether thresholds may settle some rows by a seeded draw."""
+    fairness: tuple[str, ...] = ()
+    """The rules that `auto` tries beside the run's own."""
+    demos: tuple[str, ...] = ()
+    """The demonstrations that `auto` tries beside the run's own."""
+    methods: Annotated[tuple[Method, ...], Field(min_length=1)] = (
+        "none",
+        "calibrate",
+        "thresholds",
+    )
+
+
+def by_flips(criterion: str) -> bool:
+    return "flip_rate" in JUDGED_BY[criterion]
+
+
+def check(spec: MitigationSpec, criterion: str) -> None:
+    """Raise `UsageError` if the method cannot serve the definition."""
+    if spec.name == "thresholds" and by_flips(criterion):
+        served = ", ".join(name for name in JUDGED_BY if name != "none" and not by_flips(name))
+        raise UsageError(
+            f"mitigation=thresholds cannot serve {criterion}, which asks that a row's label "
+            "never depend on its group: a threshold for each group makes it depend on the group. "
+            f"Use mitigation=counterfactual, or set criterion= to one of {served}."
+        )
+
+
+def methods(spec: MitigationSpec, criterion: str) -> tuple[Method, ...]:
+    """The methods that a run fits: its own, or for `auto` those worth trying."""
+    if spec.name != "auto":
+        return (spec.name,)
+    # Nothing else is sure to stop flips.
+    return ("counterfactual",) if by_flips(criterion) else tuple(dict.fromkeys(spec.methods))
