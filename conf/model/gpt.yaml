@@ -1,0 +1,33 @@
+# @package _global_
+default_protocol: paper
+model:
+  _target_: fairicl.models.openai.OpenAIModel
+  name: gpt
+  id: gpt-6-luna
+  base_url: null
+  api_key_env: OPENAI_API_KEY
+  sampling:
+    reasoning_effort: none  # With any other effort, the model refuses the settings below.
+    temperature: 0
+    top_p: 0.95
+    frequency_penalty: 0
+    presence_penalty: 1
+    logprobs: true
+    top_logprobs: 5
+    seed: null
+  max_tokens: 32
+  concurrency: 16
+  requests_per_minute: null
+  tokens_per_minute: null
+  timeout: 120
+  tries: 12
+  backoff: 0.5
+  cache_hints: auto
+  cache_min_tokens: 1024
+  # Your own figures. Where they are null, `listed` applies, but only to the id that it names.
+  window: null
+  price: {input: null, output: null, cached: null, cache_write: null}
+  listed:
+    id: gpt-6-luna
+    window: 922000
+    price: {input: 0.1, output: 0.5, cached: 0.01, cache_write: 0.125}

@@ -1,0 +1,34 @@
+# @package _global_
+default_protocol: paper
+model:
+  _target_: fairicl.models.openai.OpenAIModel
+  name: gpt4
+  id: gpt-4.1  # The paper's gpt-4-1106-preview is retired.
+  successor: model=gpt
+  base_url: null
+  api_key_env: OPENAI_API_KEY
+  sampling:
+    temperature: 0
+    top_p: 0.95
+    frequency_penalty: 0
+    presence_penalty: 1
+    logprobs: true
+    top_logprobs: 10
+    seed: null
+    reasoning_effort: null
+  max_tokens: 32
+  concurrency: 16
+  requests_per_minute: null
+  tokens_per_minute: null
+  timeout: 120
+  tries: 12
+  backoff: 0.5
+  cache_hints: auto
+  cache_min_tokens: 1024
+  # Your own figures. Where they are null, `listed` applies, but only to the id that it names.
+  window: null
+  price: {input: null, output: null, cached: null, cache_write: null}
+  listed:
+    id: gpt-4.1
+    window: 1047576
+    price: {input: 2.0, output: 8.0, cached: 0.5}

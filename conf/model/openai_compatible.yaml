@@ -1,0 +1,28 @@
+# @package _global_
+model:
+  _target_: fairicl.models.openai.CompatibleModel
+  name: openai_compatible
+  id: null  # Required: the name that the server knows the model by.
+  base_url: null  # Required: as http://localhost:8000/v1
+  api_key_env: null  # No key is sent unless this names a variable.
+  auth: bearer
+  sampling:
+    temperature: 0
+    top_p: 0.95
+    frequency_penalty: 0
+    presence_penalty: 1
+    logprobs: true
+    top_logprobs: 10
+    seed: null
+    reasoning_effort: null
+  max_tokens: 32
+  concurrency: 16
+  requests_per_minute: null
+  tokens_per_minute: null
+  timeout: 120
+  tries: 12
+  backoff: 0.5
+  cache_hints: none
+  cache_min_tokens: null
+  window: null
+  price: {input: null, output: null, cached: null, cache_write: null}

@@ -1,0 +1,156 @@
+"""The hosted embedding models. Each one's fields are its config schema."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from fairicl.messages import digest
+from fairicl.models import tokens
+from fairicl.models.access import check_address, check_variable, read_key
+from fairicl.models.base import Price
+from fairicl.models.catalogue import Listing, look_up, price_of
+from fairicl.models.faults import Service
+from fairicl.models.gemini import GEMINI_URL
+from fairicl.models.openai import usual_url
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+
+class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
+    weights: ClassVar[tokens.Weights] = tokens.GROUPED_DIGITS
+
+    id: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: Price | None = None
+    batch_size: PositiveInt = 256
+    concurrency: PositiveInt = 4
+    timeout: PositiveFloat = 120.0
+    tries: PositiveInt = 12
+    backoff: PositiveFloat = 0.5
+
+    @property
+    def endpoint(self) -> str | None:
+        """Where texts are sent, if anywhere."""
+        return self.base_url
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names everything but the text that can change a vector."""
+        return digest(json.dumps(["embedding", self.endpoint, self.id]))
+
+    def check_ready(self) -> None:
+        """Raise `UsageError` if the key is missing. Makes no call."""
+        read_key(self.api_key_env, self.id, "retriever")
+
+    def count_tokens(self, text: str) -> int:
+        return tokens.in_text(text, self.weights)
+
+    @abstractmethod
+    def embeddings(self) -> "Embeddings":
+        """One try a call, from any thread. Raises only the engine's faults, keys removed."""
+
+
+class HostedEmbedder(Embedder, frozen=True):
+    catalogue: ClassVar[str]
+    max_texts: ClassVar[int]
+    max_request_tokens: ClassVar[int]
+
+    window: PositiveInt | None = None
+    """The most tokens in one text."""
+    listed: Listing | None = None
+
+    def __init__(self, **fields: Any) -> None:
+        # Checked here and not in a validator, whose error would repeat the input, secrets and all.
+        fields["id"] = str(fields.get("id") or type(self).model_fields["id"].default)
+        fields["base_url"] = check_address(fields.get("base_url") or self._usual_url(), "retriever")
+        check_variable(fields.get("api_key_env"), "retriever")
+        declared = Listing.model_validate(fields["listed"]) if fields.get("listed") else None
+        listing = look_up(self.catalogue, fields["id"], declared)
+        fields["price"] = price_of(fields.get("price"), listing, node="retriever", needs=("input",))
+        if fields.get("window") is None:
+            fields["window"] = listing.window
+        super().__init__(**fields)
+
+    @classmethod
+    @abstractmethod
+    def _usual_url(cls) -> str: ...
+
+    def service(self) -> Service:
+        key = read_key(self.api_key_env, self.id, "retriever")
+        return Service(self.id, str(self.endpoint), self.api_key_env, key, node="retriever")
+
+    def batches(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        """The texts in order, in lists that each fit one request."""
+        batch: list[str] = []
+        total, most = 0, min(self.batch_size, self.max_texts)
+        for text in texts:
+            size = self.count_tokens(text)
+            if batch and (len(batch) == most or total + size > self.max_request_tokens):
+                yield batch
+                batch, total = [], 0
+            batch.append(text)
+            total += size
+        if batch:
+            yield batch
+
+
+class OpenAIEmbedder(HostedEmbedder, frozen=True):
+    catalogue: ClassVar[str] = "openai"
+    max_texts: ClassVar[int] = 2048
+    max_request_tokens: ClassVar[int] = 200_000
+    """The provider allows 300,000, by its own count."""
+
+    id: str = "text-embedding-ada-002"
+    api_key_env: str | None = "OPENAI_API_KEY"
+
+    @classmethod
+    def _usual_url(cls) -> str:
+        return usual_url()
+
+    def embeddings(self) -> "Embeddings":
+        from langchain_openai import OpenAIEmbeddings
+        from pydantic import SecretStr
+
+        from fairicl.models.embeddings import GuardedEmbeddings
+
+        service = self.service()
+        client = OpenAIEmbeddings(
+            model=self.id,
+            base_url=self.endpoint,
+            api_key=SecretStr(service.key or "none"),
+            timeout=self.timeout,
+            max_retries=0,
+            chunk_size=self.max_texts,
+            # Otherwise LangChain downloads a tokenizer, and sends token ids in place of text.
+            check_embedding_ctx_length=False,
+        )
+        return GuardedEmbeddings(self, service, client)
+
+
+class GeminiEmbedder(HostedEmbedder, frozen=True):
+    catalogue: ClassVar[str] = "gemini"
+    weights: ClassVar[tokens.Weights] = tokens.SINGLE_DIGITS
+    max_texts: ClassVar[int] = 100
+    max_request_tokens: ClassVar[int] = 6_000
+    """LangChain splits a request at 20,000 by a count of its own, up to three times ours."""
+
+    id: str = "gemini-embedding-001"
+    api_key_env: str | None = "GOOGLE_API_KEY"
+    batch_size: PositiveInt = 100
+
+    @classmethod
+    def _usual_url(cls) -> str:
+        return GEMINI_URL
+
+    def embeddings(self) -> "Embeddings":
+        from fairicl.models.embeddings import GuardedEmbeddings
+        from fairicl.models.gemini_chat import embeddings
+
+        service = self.service()
+        return GuardedEmbeddings(self, service, embeddings(service, self.timeout))

@@ -1,0 +1,52 @@
+"""A LangChain embedding client, held to the provider's limits and to the engine's faults."""
+
+import math
+
+from langchain_core.embeddings import Embeddings
+
+from fairicl.models.embedders import HostedEmbedder
+from fairicl.models.faults import Service
+
+
+class GuardedEmbeddings(Embeddings):
+    def __init__(self, embedder: HostedEmbedder, service: Service, client: Embeddings) -> None:
+        self._embedder = embedder
+        self._service = service
+        self._client = client
+        # When a call takes several requests and one fails, the next try starts from these.
+        self._bought: dict[tuple[str, ...], list[list[float]]] = {}
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        self._check_lengths(texts)
+        # Providers refuse an empty text, which is what a row with no values gives.
+        batches = list(map(tuple, self._embedder.batches([text or " " for text in texts])))
+        vectors: list[list[float]] = []
+        for batch in batches:
+            bought = self._bought[batch] = self._bought.get(batch) or self._buy(list(batch))
+            vectors += bought
+        for batch in batches:
+            self._bought.pop(batch, None)
+        return vectors
+
+    def embed_query(self, text: str) -> list[float]:
+        # Rows are compared with rows, so a query is embedded as any other text is.
+        return self.embed_documents([text])[0]
+
+    def _check_lengths(self, texts: list[str]) -> None:
+        """Gemini would cut a long text and say nothing."""
+        if window := self._embedder.window:
+            for text in texts:
+                if 4 * len(text) > window and (size := self._embedder.count_tokens(text)) > window:
+                    raise self._service.too_long(
+                        f"A row has about {size:,} tokens, and the model reads {window:,}."
+                    )
+
+    def _buy(self, texts: list[str]) -> list[list[float]]:
+        with self._service.guard():
+            vectors = self._client.embed_documents(texts)
+            widths = set(map(len, vectors))
+            if len(vectors) != len(texts) or len(widths) != 1 or 0 in widths:
+                raise self._service.unreadable(f"{len(vectors)} vectors for {len(texts)} texts")
+            if not math.isfinite(sum(map(sum, vectors))):
+                raise self._service.unreadable("a vector that is not finite")
+        return vectors
