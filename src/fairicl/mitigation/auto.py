@@ -26,13 +26,17 @@ class Trial:
     labels: ArrayLike
     groups: ArrayLike
     scores: ArrayLike
-    predictions: Sequence[bool | None] | Floats
-    """The model's own labels, None or NaN where it gave none. Read only with no decision."""
+    predictions: ArrayLike
+    """True where positive. With a decision its expected labels count, so no draw is lucky."""
+    answered: ArrayLike | None = None
+    """Which rows have a prediction, unless all do."""
 
     def chances(self) -> Floats:
-        if self.decision is not None:
-            return self.decision.chances(self.scores, self.groups)
-        return np.array([np.nan if p is None else float(p) for p in self.predictions])
+        if self.decision is None:
+            chances = np.asarray(self.predictions, dtype=np.float64)
+        else:
+            chances = self.decision.chances(self.scores, self.groups)
+        return chances if self.answered is None else np.where(self.answered, chances, np.nan)
 
 
 @dataclass(frozen=True)
