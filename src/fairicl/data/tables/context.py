@@ -1,0 +1,74 @@
+"""What one reading of a table carries along: its limits, options and remarks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fairicl.data.tables.options import ReadOptions
+from fairicl.errors import UsageError
+
+MAX_BYTES = 2_000_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 200_000_000
+MAX_CELL_LENGTH = 100_000
+
+
+@dataclass
+class Context:
+    name: str
+    options: ReadOptions
+    key_format: str = "data.{}={}"
+    separator: str | None = None
+    """As found, in a text file. It hints at the decimal mark."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def override(self, key: str, value: object) -> str:
+        """A setting as the user would type it."""
+        if self.key_format.startswith("--"):
+            key = key.replace("_", "-")
+        return self.key_format.format(key, value)
+
+    def error(self, message: str) -> UsageError:
+        return UsageError(f"{self.name}: {message}")
+
+    def empty(self) -> UsageError:
+        return self.error("the file is empty. It needs a header and at least one row.")
+
+    def too_long(self, where: str) -> UsageError:
+        return self.error(
+            f"{where} has a cell longer than the limit of {MAX_CELL_LENGTH:,} characters. "
+            "Shorten it, or look for a quote that is never closed."
+        )
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise self.error(
+                f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Save only the columns that you need."
+            )
+        if rows * columns > MAX_CELLS:
+            raise self.error(
+                f"the table has more than the limit of {MAX_CELLS:,} cells. Save a sample of it."
+            )
+
+    def check_bytes(self, size: int, limit: int, verb: str = "holds") -> None:
+        if size > limit:
+            raise self.error(
+                f"the file {verb} {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. "
+                "Save fewer rows or columns."
+            )
+
+
+def quoted(text: str, most: int = 50) -> str:
+    """A user's text, short enough and safe for a message."""
+    return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def listed(texts: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,102 @@
+"""Finding the header under a title, and the notes under a table."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fairicl.data.tables.context import Context, counted, quoted
+
+SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,\s:/-]*(?:[eE][-+]?\d+)?[%$€£)]?")
+
+
+class Record(NamedTuple):
+    line: int
+    """Where it starts, counted from 1."""
+    cells: list[str]
+
+    @property
+    def filled(self) -> set[int]:
+        return {place for place, cell in enumerate(self.cells) if cell.strip()}
+
+
+class Header(NamedTuple):
+    names: list[str]
+    body: int
+    """The position, among the records, of the first one under the header."""
+
+
+def find_header(records: Sequence[Record], context: Context) -> Header:
+    """`records` is the start of the file, blank lines included."""
+    rows = [record for record in records if record.filled]
+    if not rows:
+        raise context.empty()
+    wanted = context.options.header_row
+    if wanted == 0:
+        return Header([f"column {n + 1}" for n in range(len(rows[0].cells))], 0)
+    if wanted is None:
+        header = _likeliest(rows, context)
+        if above := rows[: rows.index(header)]:
+            title = " ".join(" ".join(above[0].cells).split())
+            context.notes.append(
+                f"Skipped {counted(len(above), 'line')} above the header on line {header.line}: "
+                f"{quoted(title)}."
+            )
+    elif found := [row for row in rows if row.line == wanted]:
+        header = found[0]
+    else:
+        raise context.error(
+            f"{context.override('header_row', wanted)} names a line that is empty or past the "
+            f"end. Lines count from 1, and the first with text is {rows[0].line}."
+        )
+    return Header(header.cells, records.index(header) + 1)
+
+
+def is_footnote(filled: int, width: int) -> bool:
+    """Whether a last row, set off by a blank one, is too sparse to be part of the table."""
+    return filled == 1 and width > 2
+
+
+def _likeliest(rows: list[Record], context: Context) -> Record:
+    body = rows[len(rows) // 2 :]
+    use = Counter(place for row in body for place in row.filled)
+    used = {place for place, count in use.items() if count > len(body) / 2} or set(use)
+    length = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    wide = [row for row in rows if len(row.filled) > len(used) / 2]
+    if not wide:
+        return rows[0]
+    above: list[Record] = []
+    for position, row in enumerate(wide[:30]):
+        if _is_data(row, wide[position + 1 :] or wide[1:position]):
+            break
+        above.append(row)
+    if not above:
+        first = wide[0]
+        raise context.error(
+            f"no header was found: line {first.line} ({quoted(', '.join(first.cells))}) looks like "
+            f"data. If it does name the columns, set {context.override('header_row', first.line)}. "
+            f"If nothing does, set {context.override('header_row', 0)}."
+        )
+    # Only when the rows above the data are few is it clear that none of them is data.
+    if len(above) > 5 or len(above) == len(wide):
+        above = [row for row in above[:1] if len(row.filled) >= len(used) - 1] or above
+    fitting = [row for row in above if len(row.cells) == length] or above
+    # A column of row numbers often has no name.
+    named = used - {min(used)} if len(used) > 2 else used
+    return next((row for row in fitting if named <= row.filled), fitting[0])
+
+
+def _is_data(row: Record, others: list[Record]) -> bool:
+    """Whether half of its cells are like those under them: numbers, or the very same words."""
+    cells = {place: row.cells[place].strip() for place in row.filled}
+    others = [other for other in others if other.cells != row.cells]
+    numbers = [int(cell) for _, cell in sorted(cells.items()) if re.fullmatch("[0-9]{1,4}", cell)]
+    # Columns may be named 0, 1, 2 or 2021, 2022, 2023.
+    if len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        return False
+    alike = 0
+    for place, cell in cells.items():
+        column = [other.cells[place].strip() for other in others if place < len(other.cells)]
+        alike += cell in column or bool(_NUMBER.fullmatch(cell) and any(map(_NUMBER.match, column)))
+    return alike >= len(cells) / 2

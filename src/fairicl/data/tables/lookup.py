@@ -1,0 +1,67 @@
+"""From what a user typed to a table's own column or value."""
+
+import re
+import unicodedata
+from typing import Any
+
+import pandas as pd
+
+from fairicl.data.rows import show
+from fairicl.errors import UsageError, suggest
+
+_TRUTHS = ({"true", "t", "yes", "y", "on", "1"}, {"false", "f", "no", "n", "off", "0"})
+_MOST_SUGGESTED = 2_000
+
+
+def find_column(frame: pd.DataFrame, name: object, key: str) -> str:
+    """The column of this name, whatever its letter case and spaces. `key` names the setting."""
+    wanted, names = show(name), [str(column) for column in frame.columns]
+    if wanted in names:
+        return wanted
+    for fold in (_folded, _squeezed):
+        found = [column for column in names if fold(column) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = " or ".join(map(repr, found))
+            raise UsageError(f"{key}: {wanted!r} could be the column {choices}. Spell it exactly.")
+    raise UsageError(f"{key}: the table has no column {wanted!r}. {suggest(wanted, names)}")
+
+
+def find_value(column: "pd.Series[Any]", value: object, key: str) -> str:
+    """The column's own word for a value, which a command line may have turned into any type."""
+    wanted = show(value)
+    words = [show(cell) for cell in column.dropna().unique().tolist()]
+    if wanted in words:
+        return wanted
+    found = [word for word in words if _folded(word) == _folded(wanted)]
+    if not found and (number := _number(wanted)) is not None:
+        found = [word for word in words if _number(word) == number]
+    # Only in a column of yes and no: elsewhere "F" and "1" mean other things.
+    if not found and all(_folded(word) in _TRUTHS[0] | _TRUTHS[1] for word in words):
+        for truth in _TRUTHS:
+            if _folded(wanted) in truth:
+                found = [word for word in words if _folded(word) in truth]
+    if len(found) == 1:
+        return found[0]
+    where = "the column" if column.name is None else f"column {column.name!r}"
+    if found:
+        choices = " or ".join(map(repr, found))
+        raise UsageError(f"{key}: {wanted!r} could be {choices} in {where}. Spell it exactly.")
+    hint = suggest(wanted, sorted(words[:_MOST_SUGGESTED])) if words else "It is empty."
+    raise UsageError(f"{key}: {where} has no value {wanted!r}. {hint}")
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[ _-]", "", _folded(text))
+
+
+def _number(text: str) -> tuple[float, str] | None:
+    """Comparable by value. Long codes keep their digits, which a float would round."""
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text.strip()):
+        return None
+    return float(text), text if abs(float(text)) >= 1e15 else ""

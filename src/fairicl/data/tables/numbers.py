@@ -1,0 +1,124 @@
+"""Numbers as people write them. A column is read in one style, never cell by cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fairicl.data.tables.cells import MAX_DIGITS
+from fairicl.data.tables.context import Context, quoted
+
+_UNIT = r"[$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b"
+
+
+def _pattern(decimal: str, group: str) -> str:
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+" for mark in (group, " ", "'", "\u2019"))
+    lakhs = rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    whole = rf"0|[1-9]\d*|{grouped}|{lakhs}"
+    return rf"^[+-]?(?:(?:{whole})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d{{1,3}})?$"
+
+
+_STYLES = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
+_EITHER = "|".join(_STYLES.values())
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's distinct words, all of which are numbers."""
+
+    name: str
+    words: pa.Array
+    styles: frozenset[str]
+    """The decimal marks under which every word is a number."""
+    example: str | None
+    """A word with a point or a comma in it, if there is one."""
+    unit: str | None = None
+
+    def values(self, style: str) -> NDArray[np.float64]:
+        words = self.words
+        for mark in (" ", "'", "\u2019", "," if style == "point" else "."):
+            words = pc.replace_substring(words, mark, "")
+        return np.asarray(pc.replace_substring(words, ",", ".").cast(pa.float64()))
+
+
+def matches(words: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(words, pattern), dtype=bool)
+
+
+def are_numbers(words: pa.Array) -> NDArray[np.bool_]:
+    return matches(words, _EITHER)
+
+
+def as_numbers(name: str, words: pa.Array) -> Numbers | None:
+    """None for text, which includes codes with leading zeros and very long whole numbers."""
+    if not matches(words[:20], r"\d").all():
+        return None
+    unit = None
+    fits = {style: matches(words, pattern) for style, pattern in _STYLES.items()}
+    if not (fits["point"] | fits["comma"]).all():
+        units = pc.unique(pc.extract_regex(words, f"(?P<unit>{_UNIT})").drop_null().field(0))
+        if len(units) > 1:
+            return None
+        unit = units[0].as_py() if len(units) else None
+        words = _undressed(words)
+        fits = {style: matches(words, pattern) for style, pattern in _STYLES.items()}
+    if not (fits["point"] | fits["comma"]).all():
+        return None
+    if matches(words, rf"^[+-]?\d{{{MAX_DIGITS + 1},}}$").any():
+        return None
+    marked = words.filter(matches(words, "[.,]"))
+    styles = frozenset(style for style, fit in fits.items() if fit.all())
+    return Numbers(name, words, styles, marked[0].as_py() if len(marked) else None, unit)
+
+
+def _undressed(words: pa.Array) -> pa.Array:
+    """Without a currency or per cent sign, and with the minus sign plain and in front."""
+    for pattern, plain in (
+        (f" ?(?:{_UNIT}) ?", ""),
+        ("^[\u2212\u2013-] ?", "-"),
+        (r"^\((.*)\)$", r"-\1"),
+        (r"^(.*[.,]\d+)-$", r"-\1"),
+    ):
+        words = pc.replace_substring_regex(words, pattern, plain, max_replacements=1)
+    return words
+
+
+def choose_style(column: Numbers, table: Sequence[Numbers], context: Context) -> str | None:
+    """The column's decimal mark, or None if the one that the user set makes it text."""
+    if column.example is None:
+        return "point"
+    if stated := context.options.decimal:
+        return stated if stated in column.styles else None
+    if len(column.styles) == 1:
+        return min(column.styles)
+    name, point, comma = quoted(column.name), *(context.override("decimal", s) for s in _STYLES)
+    if not column.styles:
+        odd = [column.words.filter(~matches(column.words, p))[0].as_py() for p in _STYLES.values()]
+        raise context.error(
+            f"column {name} mixes decimal marks: {quoted(odd[0])} and {quoted(odd[1])}. Write "
+            f"them one way, or set {point} to keep the column as text."
+        )
+    # Such as 1,234 or 1.234: other columns may show how this file writes its numbers.
+    shown = {min(other.styles) for other in table if len(other.styles) == 1}
+    if len(shown) == 1:
+        return shown.pop()
+    doubt = f"{quoted(column.example)} in column {name}"
+    if not shown and "." in column.example and context.separator != ";":
+        # Whoever writes 850 beside 1.200 is grouping thousands.
+        grouped = (
+            matches(column.words, r"\.\d\d0$").any() and not matches(column.words, r"\.").all()
+        )
+        if not grouped:
+            if context.separator == "\t":
+                context.warnings.append(f"Read {doubt} as a fraction. If it is not, set {comma}.")
+            return "point"
+    elif not shown and context.separator == ",":
+        context.warnings.append(f"Read {doubt} as thousands. If it is a fraction, set {comma}.")
+        return "point"
+    raise context.error(
+        f"{doubt} could be thousands or a fraction. Set {point} if this file writes one and a "
+        f"half as 1.5, or {comma} if it writes 1,5."
+    )

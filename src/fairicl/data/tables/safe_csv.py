@@ -1,0 +1,98 @@
+"""The CSV files that we write: safe to open in a spreadsheet, and read back unchanged."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from fairicl.errors import UsageError
+
+# A cell that already starts with the guard is guarded again, so that reading can undo it.
+_FORMULA = r"(?s)^'*(?:[\s\p{Z}]*[=+\-@].|[\t\r])"
+_NUMBER = r"^[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?$"
+_BLOCK = 100_000
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write the whole file or none of it. A missing value is an empty cell."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        with draft.open("wb") as file:
+            file.write(_lines([pa.array([str(name)]) for name in frame.columns]))
+            for start in range(0, len(frame), _BLOCK):
+                block = frame.iloc[start : start + _BLOCK]
+                file.write(_lines([_texts(column) for _, column in block.items()]))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """A file from `write_csv`, with every cell as text."""
+    try:
+        data = Path(path).read_bytes()
+        reading = arrow_csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 24)
+        # The first line's commas bound its cells, unless a name holds a line break.
+        most = data.count(b",", 0, 1 << 16) + 1
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            reading,
+            arrow_csv.ParseOptions(newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types={f"f{n}": pa.string() for n in range(most)}),
+        )
+    except OSError as fault:
+        raise UsageError(f"{path} cannot be read ({fault.strerror}).") from None
+    except pa.ArrowInvalid:
+        raise UsageError(f"{path} is damaged: it is not the CSV file that was written.") from None
+    columns = [_unguarded(column) for column in table.columns]
+    names = [column[0].as_py() for column in columns]
+    frame: pd.DataFrame = pa.table([column[1:] for column in columns], names=names).to_pandas()
+    return frame
+
+
+def _texts(column: "pd.Series[Any]") -> pa.Array:
+    if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
+        words = pa.table({"": column})[0].combine_chunks()
+        return words.cast(pa.string()).fill_null("")
+    cells = [
+        "" if absent else str(cell)
+        for cell, absent in zip(column.tolist(), column.isna().tolist(), strict=True)
+    ]
+    try:
+        return pa.array(cells, pa.string())
+    except UnicodeError:
+        # A reply can end on half of a surrogate pair, which UTF-8 cannot hold.
+        return pa.array([cell.encode(errors="replace").decode() for cell in cells])
+
+
+def _is_formula(words: pa.Array) -> pa.Array:
+    return pc.and_not(
+        pc.match_substring_regex(words, _FORMULA), pc.match_substring_regex(words, _NUMBER)
+    )
+
+
+def _lines(columns: list[pa.Array]) -> bytes:
+    # A lone empty cell would be a blank line.
+    special = r'[",;\t\r\n\x{feff}]' + ("|^$" if len(columns) == 1 else "")
+    cells = []
+    for words in columns:
+        words = pc.if_else(_is_formula(words), pc.binary_join_element_wise("'", words, ""), words)
+        inside = pc.binary_join_element_wise('"', pc.replace_substring(words, '"', '""'), '"', "")
+        cells.append(pc.if_else(pc.match_substring_regex(words, special), inside, words))
+    lines = pc.binary_join_element_wise(*cells, ",").to_pylist() if cells else []
+    return "\n".join([*lines, ""]).encode()
+
+
+def _unguarded(words: pa.ChunkedArray) -> pa.ChunkedArray:
+    guarded = pc.starts_with(words, "'")
+    if not pc.any(guarded).as_py():
+        return words
+    rest = pc.utf8_slice_codeunits(words, 1)
+    return pc.if_else(pc.and_(guarded, _is_formula(rest)), rest, words)

@@ -1,0 +1,80 @@
+"""A text column, cleaned by its distinct words and not by its cells."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+_INVISIBLE = r"[\x{200b}\x{2060}\x{feff}\x{ad}\x{200e}\x{200f}]"
+_SPACE = r"[\s\p{Z}\p{Cc}]"
+_UNTIDY = rf'^ | $|  |[^ -~]|^="'
+
+
+def tidy_text(words: pa.Array) -> pa.Array:
+    """One space between words, none around them, and one way to write each accent."""
+    untidy = pc.match_substring_regex(words, _UNTIDY)
+    if not pc.any(untidy).as_py():
+        return words
+    some = pc.replace_substring_regex(words.filter(untidy), _INVISIBLE, "")
+    some = pc.utf8_trim(pc.replace_substring_regex(some, f"{_SPACE}+", " "), " ")
+    # Exports guard a code's leading zeros from Excel as ="007".
+    some = pc.replace_substring_regex(some, r'^="(\d+)"$', r"\1")
+    if not pc.all(pc.string_is_ascii(some)).as_py():
+        some = pa.array([unicodedata.normalize("NFC", word) for word in some.to_pylist()])
+    return pc.replace_with_mask(words, untidy, some)
+
+
+@dataclass(frozen=True)
+class Words:
+    words: pa.Array
+    codes: NDArray[np.int32]
+    """For each row, its place in `words`, or -1 where it has none."""
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray) -> "Words":
+        whole = column.unify_dictionaries().combine_chunks()
+        codes = np.asarray(whole.indices.fill_null(-1), dtype=np.int32)
+        return cls(tidy_text(whole.dictionary.fill_null("")), codes)
+
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+
+    def spread(self, values: NDArray[np.generic], absent: object) -> np.ndarray:
+        """From a value for each word to a value for each row."""
+        return np.append(values, np.array([absent], dtype=values.dtype))[self.codes]
+
+    def keeping(self, keep: NDArray[np.bool_]) -> "Words":
+        if keep.all():
+            return self
+        places = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
+        return Words(self.words.filter(keep), self.spread(places, -1))
+
+    def rows(self, keep: NDArray[np.bool_]) -> "Words":
+        kept = Words(self.words, self.codes[keep])
+        return kept.keeping(kept.counts() > 0)
+
+    def categories(self) -> tuple[pd.Categorical, list[str]]:
+        """Each word in its commonest letter case, sorted; and the spellings that gave way."""
+        if not len(self.words):
+            return pd.Categorical.from_codes(self.codes, pd.Index([], dtype="str")), []
+        exact = self.words.dictionary_encode()
+        spellings, spelling = exact.dictionary, np.asarray(exact.indices)
+        word = np.asarray(pc.utf8_lower(spellings).dictionary_encode().indices)
+        uses = np.bincount(spelling, self.counts())
+        rank = np.asarray(pc.rank(spellings, tiebreaker="first"), dtype=np.int64)
+        shouted = np.asarray(pc.utf8_is_upper(spellings)) & (
+            np.asarray(pc.utf8_length(spellings)) > 2
+        )
+        order = np.lexsort((rank, shouted, -uses, word))
+        winners = order[np.diff(word[order], prepend=-1) > 0]
+        by_rank = np.argsort(rank[winners])
+        places = np.argsort(by_rank).astype(np.int32)
+        names = pd.Index(spellings.take(winners[by_rank]).to_pandas(), dtype="str")
+        merged = np.ones(len(spellings), dtype=bool)
+        merged[winners] = False
+        column = pd.Categorical.from_codes(self.spread(places[word[spelling]], -1), names)
+        return column, spellings.filter(merged)[:3].to_pylist()
