@@ -84,7 +84,7 @@ def _without_missing(
     name: str, column: pa.ChunkedArray, spellings: dict[str, None], context: Context
 ) -> _Column:
     if pa.types.is_floating(column.type):
-        return np.array(column, dtype=np.float64)
+        return np.asarray(column, dtype=np.float64)
     found = Words.of(column)
     if (pc.max(pc.utf8_length(found.words)).as_py() or 0) > MAX_CELL_LENGTH:
         raise context.too_long(f"column {quoted(name)}")
@@ -163,8 +163,8 @@ def _finite(name: str, values: NDArray[np.float64], context: Context) -> NDArray
     infinite = np.isinf(values)
     if infinite.any():
         context.notes.append(f"Read as missing among the numbers of {quoted(name)}: 'inf'.")
-    values[infinite | np.isin(values, missing.missing_numbers(context.options))] = np.nan
-    return values
+    absent = infinite | np.isin(values, missing.missing_numbers(context.options))
+    return np.where(absent, np.nan, values)
 
 
 def _text(name: str, column: Words, context: Context) -> pd.Categorical:
