@@ -1,14 +1,15 @@
 # Demonstrations as chat turns, with the features named once: far fewer tokens, and a
-# pattern that small models can follow.
+# pattern that small models can follow. Rows have no angle brackets here, since brackets
+# pull a small model toward a label that starts with one.
 name: turns
 layout: turns
 task: |-
   You are a classifier. Predict {question}. The label is "{negative}" or "{positive}".
-  Each {subject}'s features come in angle brackets, in this order: {features}.
+  Each {subject} is given as: {features}.
   {order}
 examples: ""
-example: "<{values}>"
-query: "<{values}>"
+example: "{values}"
+query: "{values}"
 order: Reply with the label and nothing else.
 probability_order: >-
   Reply with two lines and nothing else, though earlier replies show only the first. First the label.

@@ -1,6 +1,7 @@
 """A request is a value, and its reply is stored under its content."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,10 @@ Finish = Literal["stop", "length", "refusal"]
 class Message(NamedTuple):
     role: Role
     content: str
+
+
+def transcript(messages: Iterable[Message]) -> str:
+    return "\n\n".join(f"[{role}]\n{content}" for role, content in messages) + "\n"
 
 
 def digest(*parts: str) -> str:

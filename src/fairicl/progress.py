@@ -20,5 +20,8 @@ class Progress:
     def warn(self, text: str) -> None:
         """Something that may make the results mislead."""
 
+    def show(self, view: object) -> None:
+        """A table or a header, as anything that Rich can print."""
+
 
 SILENT = Progress()

@@ -27,17 +27,23 @@ class Prompt:
     A user's text only ever fills a placeholder, so braces in it are never read as a template.
     """
 
-    def __init__(self, task: Task, spec: PromptSpec, rule: str = "", *, stated: bool = False) -> None:
+    def __init__(
+        self, task: Task, spec: PromptSpec, rule: str = "", *, stated: bool = False
+    ) -> None:
         self.task = task
         self.spec = spec
         words = task_words(task)
         self.rule = _fill(rule, words)
         self._tail = f"\n{self.rule}" if self.rule else ""
-        self._words = words | {"order": _fill(spec.probability_order if stated else spec.order, words)}
+        self._words = words | {
+            "order": _fill(spec.probability_order if stated else spec.order, words)
+        }
         self._heading = _fill(spec.examples, words)
         self._example = lru_cache(maxsize=8192)(self._render_example)
         if spec.layout == "turns":
-            self._example_template = ChatPromptTemplate([("human", spec.example), ("ai", "{label}")])
+            self._example_template = ChatPromptTemplate(
+                [("human", spec.example), ("ai", "{label}")]
+            )
             template = ChatPromptTemplate(
                 [
                     ("system", spec.task),
@@ -47,7 +53,9 @@ class Prompt:
             )
         else:
             self._example_template = ChatPromptTemplate([("human", spec.example)])
-            template = ChatPromptTemplate([("human", spec.task + "\n\n{examples}" + spec.query + "{rule}")])
+            template = ChatPromptTemplate(
+                [("human", spec.task + "\n\n{examples}" + spec.query + "{rule}")]
+            )
         self.template: ChatPromptTemplate = template.partial(**self._words, rule=self._tail)
 
     def inputs(self, values: Values, examples: Sequence[Example]) -> dict[str, Any]:
@@ -66,7 +74,9 @@ class Prompt:
     def _render_example(self, example: Example) -> list[BaseMessage]:
         values, positive = example
         label = self.task.answers[positive]
-        return self._example_template.format_messages(**self._words, **self._row(values), label=label)
+        return self._example_template.format_messages(
+            **self._words, **self._row(values), label=label
+        )
 
     def _row(self, values: Values) -> dict[str, str]:
         # Quotes keep a value from closing the row's brackets or passing for two values.

@@ -1,0 +1,60 @@
+"""Hydra's errors, reworded as one message that names the fix."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from fairicl.errors import UsageError, suggest
+
+
+@contextmanager
+def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        hint = suggest(name, error.options or [])
+        if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
+            hint = 'Install the launchers with: pip install ".[cluster]" (in a clone of fairicl).'
+        raise UsageError(f"There is no {group}={name}. {hint}") from None
+    except OverrideParseException as error:
+        key = error.override.partition("=")[0]
+        raise UsageError(
+            f"Cannot read the override {key!r}. Write key=value, and quote a value that holds "
+            f"symbols twice over: \"{key}='>50K'\"."
+        ) from None
+    except MissingMandatoryValue as error:
+        raise UsageError(f"{error.full_key} is not set. Add {error.full_key}=...") from None
+    except YAMLError as error:
+        raise UsageError(
+            f"A config file is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
+        if isinstance(error, UsageError):
+            raise
+        text = str(error) or str(error.__cause__)
+        if found := re.match(r"Could not override '([^']+)'", text):
+            key = found[1]
+            raise UsageError(f"{key} is not a setting here. {suggest(key, known_keys())}") from None
+        if found := re.match(r"Ambiguous value for argument '([^=]+)=(.*)'", text):
+            raise UsageError(
+                f"{found[1]}={found[2]} gives several values. Add --multirun to sweep over them, "
+                f"or write {found[1]}=[{found[2]}] for a list."
+            ) from None
+        raise UsageError(" ".join(text.split())) from None
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested config under the dotted keys that override it."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
