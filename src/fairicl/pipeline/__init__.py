@@ -1,0 +1,1 @@
+"""Rows in, decisions out: the parts that `fairicl.experiment` joins."""

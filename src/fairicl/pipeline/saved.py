@@ -1,0 +1,140 @@
+"""A fitted classifier on disk: JSON and Parquet, never pickle."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from fairicl.config.schema import Recipe, Spending, validate
+from fairicl.data.load import new_rows
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.errors import UsageError
+from fairicl.mitigation import Decision
+from fairicl.models.baselines import Baseline
+from fairicl.pipeline.buying import Buyer
+from fairicl.pipeline.classifier import Classifier
+from fairicl.pipeline.questions import Stage, Steps, require
+from fairicl.pipeline.scorer import Scorer
+from fairicl.pipeline.workbench import Workbench
+from fairicl.progress import SILENT, Progress
+
+FORMAT = 1
+FOLDER = "classifier"
+
+
+class Description(BaseModel, frozen=True, extra="forbid"):
+    format: int = FORMAT
+    task: Task
+    recipe: Recipe
+    balanced: bool
+    fixed_demos: tuple[int, ...] | None
+    averaged: bool
+    decision: Decision | None
+    labels: tuple[bool | int | float | str, ...] = ()
+    """`task.classes` with the types that they had in an estimator's `y`."""
+
+
+@dataclass(frozen=True)
+class SavedClassifier:
+    """Everything needed to decide a new row as the run did. It holds the pool's rows."""
+
+    description: Description
+    pool: Rows
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> "SavedClassifier":
+        scorer = classifier.scorer
+        pool = scorer.pool
+        learns = isinstance(scorer.recipe.model, Baseline) and not scorer.shots
+        if scorer.demonstrator is None and not learns:
+            pool = pool.with_ids(scorer.fixed or ())
+        description = Description(
+            task=scorer.task,
+            recipe=scorer.recipe,
+            balanced=scorer.balanced,
+            fixed_demos=scorer.fixed,
+            averaged=classifier.averaged,
+            decision=classifier.decision,
+        )
+        return cls(description, pool)
+
+    def labelled(self, labels: Sequence[bool | int | float | str]) -> "SavedClassifier":
+        return replace(
+            self, description=self.description.model_copy(update={"labels": tuple(labels)})
+        )
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        features = self.pool.features
+        # Columns go by position, so that no name of the user's can clash with ours.
+        table = features.set_axis([f"f{at}" for at in range(features.shape[1])], axis=1)
+        table = table.assign(id=self.pool.ids, group=self.pool.group, label=self.pool.label)
+        for name in table.select_dtypes("category"):
+            table[name] = table[name].cat.remove_unused_categories()
+        table.to_parquet(folder / "pool.parquet", index=False)
+        (folder / "classifier.json").write_text(self.description.model_dump_json(indent=1), "utf-8")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "SavedClassifier":
+        """Open a run's folder, or the classifier's own folder inside it."""
+        given = Path(folder)
+        folder = given / FOLDER if (given / FOLDER).is_dir() else given
+        try:
+            values: dict[str, Any] = json.loads((folder / "classifier.json").read_text("utf-8"))
+            if values["format"] > FORMAT:
+                raise UsageError(f"{given} was saved by a newer fairicl. Upgrade to open it.")
+            description = validate(Description, values)
+            table = pd.read_parquet(folder / "pool.parquet")
+            names = description.task.features
+            features = table[[f"f{at}" for at in range(len(names))]].set_axis(list(names), axis=1)
+            features.index = pd.Index(table["id"].to_numpy(dtype=np.int64))
+            pool = Rows(
+                features, table["group"].to_numpy(dtype=object), table["label"].to_numpy(dtype=bool)
+            )
+        except UsageError:
+            raise
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(
+                f"{given} holds no saved classifier. Give the folder of one finished run, "
+                "such as outputs/DATE/TIME or multirun/DATE/TIME/0."
+            ) from None
+        except (ValueError, KeyError, TypeError, OSError):
+            raise UsageError(
+                f"The classifier in {given} is damaged. Repeat its run: the answers are stored."
+            ) from None
+        return cls(description, pool)
+
+    @property
+    def needs_group(self) -> bool:
+        decision = self.description.decision
+        return decision is not None and decision.uses_group
+
+    def rows(self, table: Any, sensitive_features: Any = None) -> Rows:
+        task = self.description.task
+        return new_rows(task, table, sensitive_features, need_group=self.needs_group)
+
+    def predict(
+        self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
+    ) -> pd.DataFrame:
+        """`prediction`, `score` and `status` for each row, in order. Answers are stored as ever."""
+        with Workbench(spending or Spending(), progress) as bench:
+            return Buyer(bench).finish(self._steps(rows, bench))
+
+    def _steps(self, rows: Rows, bench: Workbench) -> Steps[pd.DataFrame]:
+        saved = self.description
+        scorer = Scorer(
+            saved.recipe, saved.task, self.pool, saved.balanced, bench, saved.fixed_demos
+        )
+        classifier = Classifier(scorer, saved.averaged, saved.decision)
+        questions = classifier.questions(rows)
+        yield Stage(questions, [])
+        require(questions)
+        decided = classifier.decide(rows)
+        words = decided.words(saved.task.classes)
+        return pd.DataFrame({"prediction": words, "score": decided.score, "status": decided.status})

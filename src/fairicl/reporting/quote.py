@@ -1,0 +1,91 @@
+"""The price before the bill."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from fairicl.engine import CostLine, Estimate
+from fairicl.reporting.console import text
+from fairicl.reporting.words import NOTHING, counted, dollars, listed
+
+LARGE_USD = 1.0
+
+
+@dataclass(frozen=True)
+class Quote:
+    answers: Estimate
+    embeddings: Sequence[CostLine] = ()
+    stand_in_neighbours: bool = False
+    stand_in_choices: bool = False
+    budget_usd: float | None = None
+
+    @property
+    def to_pay(self) -> list[CostLine]:
+        lines = [*self.answers.lines, *self.embeddings]
+        return [line for line in lines if line.hosted and line.requests > line.stored]
+
+    @property
+    def usd(self) -> float | None:
+        return _total(
+            [self.answers.usd, *(line.usd_list for line in self.embeddings if line.hosted)]
+        )
+
+    def unpriced(self) -> str:
+        ids = listed(line.model_id for line in self.to_pay if line.usd_list is None)
+        key = "retriever" if self.answers.usd is not None else "model"
+        return (
+            f"budget_usd cannot be kept: the price of {ids} is not known. Give it in dollars per "
+            f"million tokens, as '++{key}.price={{input:0.5,output:1.5}}', or drop the budget."
+        )
+
+    def brief(self) -> RenderableType:
+        if self.usd is not None and self.usd >= LARGE_USD:
+            return self.table()
+        tokens = sum(line.input_tokens for line in self.to_pay)
+        price = "price unknown" if self.usd is None else dollars(self.usd)
+        return text(f"To buy: about {counted(tokens, 'input token')}, {price}.")
+
+    def table(self) -> RenderableType:
+        table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
+        table.add_column("Model", overflow="fold")
+        for name in (
+            "Requests",
+            "Stored",
+            "Tokens\nto buy",
+            "List\nprice",
+            "With\ncache",
+            "With\nbatch",
+        ):
+            table.add_column(name, justify="right", no_wrap=True)
+        for line in (*self.answers.lines, *self.embeddings):
+            discounts = [
+                NOTHING if usd is None else dollars(usd)
+                for usd in (line.usd_cached, line.usd_batch)
+            ]
+            prices = (
+                [dollars(line.usd_list), *discounts] if line.hosted else ["free", NOTHING, NOTHING]
+            )
+            counts = (line.requests, line.stored, line.input_tokens + line.output_tokens)
+            table.add_row(*map(text, [line.model_id, *(f"{n:,}" for n in counts), *prices]))
+        total = f"Expected cost: {dollars(self.usd)}"
+        if self.budget_usd is not None:
+            total += f", against budget_usd={self.budget_usd:g}"
+        notes = [
+            "Hosted token counts are estimates, and a provider's cache is not promised to hit."
+        ] * bool(self.to_pay)
+        if self.stand_in_neighbours:
+            notes.append(
+                "Neighbours need embeddings that are not bought yet, so prompts were sized with "
+                "stand-in rows. The budget is checked again after indexing."
+            )
+        if self.stand_in_choices:
+            notes.append("Some prompts depend on earlier answers, and were sized with stand-ins.")
+        rows = [table] if table.row_count else []
+        return Group(*rows, text(f"{total}.", "bold"), *(text(note, "dim") for note in notes))
+
+
+def _total(amounts: Iterable[float | None]) -> float | None:
+    known = list(amounts)
+    return None if None in known else sum(filter(None, known), 0.0)

@@ -1,0 +1,206 @@
+"""Logs finished runs to MLflow. Their folders are written first, so a fault here loses nothing."""
+
+import json
+import math
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from fairicl.errors import RunError
+from fairicl.progress import Progress
+from fairicl.reporting import tracking_store
+from fairicl.reporting.runs import RunRecord
+
+_MODEL = "classifier"
+
+
+def log_runs(
+    records: Sequence[RunRecord],
+    experiments: Sequence[str],
+    *,
+    started: float,
+    sweep: tuple[str, Path, str] | None,
+    progress: Progress,
+) -> None:
+    """One MLflow run for each record; under one parent if `sweep` gives (name, folder, command)."""
+    try:
+        with progress.task("Logging to MLflow", len(records), "runs") as advance:
+            tracker = _Tracker(set(experiments), started)
+            with (
+                tracker.parent(experiments[0], records, *sweep)
+                if sweep
+                else nullcontext() as parent
+            ):
+                for record, experiment in zip(records, experiments, strict=True):
+                    tracker.log(record, experiment, parent)
+                    advance(1)
+    except Exception as error:
+        uri = tracking_store.tracking_uri()
+        cause = " ".join(str(error).split())
+        if "Max retries exceeded" in cause:
+            cause = "the server does not answer"
+        raise RunError(
+            tracking_store.without_passwords(
+                f"Could not log to MLflow at {uri}: {cause[:300].rstrip('.')}. The results are in "
+                "their folder and every answer is stored: mend that, then run the same command again."
+            )
+        ) from error
+
+
+class _Tracker:
+    def __init__(self, experiments: set[str], started: float) -> None:
+        self.client = tracking_store.open_client()
+        self.started = int(started * 1000)
+        self.ids = {name: tracking_store.experiment_id(self.client, name) for name in experiments}
+        for experiment in self.ids.values():
+            tracking_store.close_abandoned(self.client, experiment)
+
+    @contextmanager
+    def _run(self, experiment: str, name: str, tags: dict[str, str], ok: bool) -> Iterator[str]:
+        tags = {
+            tracking_store.OWNER: tracking_store.owner(),
+            "mlflow.source.name": "fairicl",
+        } | tags
+        run = self.client.create_run(
+            self.ids[experiment], self.started, tags, name[:250]
+        ).info.run_id
+        try:
+            yield run
+        except BaseException as error:
+            with suppress(Exception):
+                self.client.set_terminated(
+                    run, "FAILED" if isinstance(error, Exception) else "KILLED"
+                )
+            raise
+        self.client.set_terminated(run, "FINISHED" if ok else "FAILED")
+
+    @contextmanager
+    def parent(
+        self, experiment: str, records: Sequence[RunRecord], name: str, folder: Path, command: str
+    ) -> Iterator[str]:
+        failed = sum(not record.finished for record in records)
+        with self._run(experiment, name, {"fairicl.command": command[:5000]}, not failed) as run:
+            costs = [record.info.cost_usd for record in records]
+            totals = {
+                "jobs": len(records),
+                "failed_jobs": failed,
+                "requests_bought": sum(record.info.bought for record in records),
+                "cost_usd": None if None in costs else sum(filter(None, costs)),
+            }
+            self._values(run, {}, totals)
+            self._files(run, folder, folders=("tables",))
+            yield run
+
+    def log(self, record: RunRecord, experiment: str, parent: str | None) -> None:
+        info = record.info
+        tags = _tags(record) | ({"mlflow.parentRunId": parent} if parent else {})
+        with self._run(experiment, info.name, tags, record.finished) as run:
+            params = info.settings | {f"sent.{key}": value for key, value in info.sent.items()}
+            params |= {
+                "criterion": info.config.get("criterion"),
+                "data.hash": info.data_digest,
+                "served_model": ", ".join(info.served_models),
+                "score_source": info.score_source,
+            }
+            self._values(run, params, _metrics(record))
+            if record.folder:
+                self._files(run, record.folder)
+                if (record.folder / _MODEL).is_dir():
+                    self._model(run, experiment, record.folder / _MODEL)
+            if info.data_digest:
+                self._dataset(run, info.data_name, info.data_digest)
+
+    def _values(self, run: str, params: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
+        from mlflow.entities import Metric, Param
+
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            run,
+            metrics=[
+                # MLflow refuses None, and would store infinity as a finite number.
+                Metric(_key(key), math.nan if value is None else float(value), now, 0)
+                for key, value in metrics.items()
+                if value is None or isinstance(value, int | float)
+            ],
+            params=[
+                Param(key, str(value)[:6000])
+                for key, value in {_key(k): v for k, v in params.items()}.items()
+                if value not in (None, "")
+            ],
+        )
+
+    def _files(self, run: str, folder: Path, folders: Sequence[str] = ()) -> None:
+        # Only our own files: the user may have pointed hydra.run.dir at a folder of theirs.
+        ours = ("predictions.csv", "metrics.json", "run.json", "config.yaml", "prompt.txt")
+        for name in (*ours, "summary.csv", "report.html", "gate.md", "junit.xml"):
+            if (folder / name).is_file():
+                self.client.log_artifact(run, str(folder / name))
+        for name in folders:
+            if (folder / name).is_dir():
+                self.client.log_artifacts(run, str(folder / name), name)
+
+    def _dataset(self, run: str, name: str, digest: str) -> None:
+        from mlflow.entities import Dataset, DatasetInput
+
+        dataset = Dataset(name, digest[:32], "code", json.dumps({"tags": {"name": name}}))
+        self.client.log_inputs(run, [DatasetInput(dataset, [])])
+
+    def _model(self, run: str, experiment: str, classifier: Path) -> None:
+        import mlflow.pyfunc
+        from mlflow.entities import LoggedModelOutput
+
+        model = self.client.create_logged_model(self.ids[experiment], _MODEL, run).model_id
+        with tempfile.TemporaryDirectory() as scratch:
+            # fairicl is not listed: no package index holds it, so the name could be a stranger's.
+            mlflow.pyfunc.save_model(
+                f"{scratch}/model",
+                loader_module="fairicl.serving",
+                data_path=str(classifier),
+                pip_requirements=[f"mlflow=={mlflow.__version__}"],
+            )
+            self.client.log_model_artifacts(model, f"{scratch}/model")
+        self.client.finalize_logged_model(model, "READY")
+        self.client.log_outputs(run, [LoggedModelOutput(model, 0)])
+
+
+def _key(name: str) -> str:
+    """A user's column or group may be part of a key, and MLflow takes few symbols."""
+    return re.sub(r"[^\w\-. ]|\.(?=\.)", "_", name)[:250]
+
+
+def _metrics(record: RunRecord) -> dict[str, Any]:
+    info, usage = record.info, record.info.usage
+    return {
+        **(record.result.metrics if record.result else {}),
+        "requests": info.requests,
+        "requests_bought": info.bought,
+        "input_tokens": usage.input_tokens,
+        "cached_tokens": usage.cached_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+        "output_tokens": usage.output_tokens,
+        "cached_share": usage.cached_tokens / usage.input_tokens if usage.input_tokens else None,
+        "cost_usd": info.cost_usd,
+        "worth_usd": info.worth_usd,
+    }
+
+
+def _tags(record: RunRecord) -> dict[str, str]:
+    info, result = record.info, record.result
+    tags = {"fairicl.command": info.command, "served_model": ", ".join(info.served_models)}
+    lines = [f"Failed: {info.error}"] if info.error else []
+    if result:
+        tags |= {
+            "verdict": result.verdict.outcome,
+            "unreliable": str(result.unreliable).lower(),
+            "degenerate": str(result.degenerate).lower(),
+        }
+        lines += [result.verdict.headline, *result.warnings]
+    if info.gate:
+        tags["gate"] = "exempt" if info.gate_exempt else "passed" if info.gate.passed else "failed"
+    # Indented, since MLflow reads a note as Markdown and these lines hold the user's words.
+    tags["mlflow.note.content"] = "\n".join(f"    {' '.join(line.split())}" for line in lines)
+    return {key: value[:5000] for key, value in tags.items() if value}

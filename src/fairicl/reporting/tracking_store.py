@@ -1,0 +1,93 @@
+"""Opens MLflow's tracking store, and closes the runs that dead processes left open."""
+
+import os
+import re
+import socket
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock
+
+OWNER = "fairicl.process"
+_LONGEST_LOGGING_MS = 3_600_000
+_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",
+    # MLflow's own default waits four minutes for a server that is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def open_client() -> Any:
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    uri = tracking_uri()
+    if uri.startswith("sqlite:///"):
+        _create(Path(uri.removeprefix("sqlite:///")).absolute())
+    return MlflowClient(uri)
+
+
+def _create(database: Path) -> None:
+    """Under a lock and a temporary name: MLflow cannot share or resume its first migration."""
+    if database.exists():
+        return
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{database}.lock"):
+        if database.exists():
+            return
+        for abandoned in database.parent.glob(f"{database.name}.*.new*"):
+            abandoned.unlink()
+        draft = Path(f"{database}.{time.time_ns()}.new")
+        SqlAlchemyStore(f"sqlite:///{draft}", "./mlruns").engine.dispose()
+        draft.rename(database)
+
+
+def experiment_id(client: Any, name: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    found = client.get_experiment_by_name(name)
+    if found is None:
+        try:
+            # This tag makes the UI open on the table of runs, and not on traces.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return str(client.create_experiment(name, tags=tags))
+        except MlflowException:
+            # Another process may have just made it.
+            if (found := client.get_experiment_by_name(name)) is None:
+                raise
+    if found.lifecycle_stage == "deleted":
+        raise MlflowException(
+            f"the experiment {name!r} was deleted; restore it, or set mlflow_experiment=NAME"
+        )
+    return str(found.experiment_id)
+
+
+def owner() -> str:
+    return f"{socket.gethostname()} {os.getpid()} {int(time.time() * 1000)}"
+
+
+def close_abandoned(client: Any, experiment: str) -> None:
+    for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+        if tag := run.data.tags.get(OWNER):
+            host, pid, since = tag.rsplit(" ", 2)
+            dead = host == socket.gethostname() and not psutil.pid_exists(int(pid))
+            # A run is open only while it is being logged, so one from elsewhere cannot be old.
+            if dead or time.time() * 1000 - int(since) > _LONGEST_LOGGING_MS:
+                client.set_terminated(run.info.run_id, "KILLED")

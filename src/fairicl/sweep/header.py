@@ -1,0 +1,66 @@
+"""What was chosen and understood, shown before anything is spent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import RenderableType
+
+from fairicl.experiment import Experiment
+from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.reporting.console import hanging, text
+from fairicl.reporting.words import counted, listed
+
+
+def header(experiments: Sequence[Experiment]) -> RenderableType:
+    """One line a topic, or a few where a sweep's jobs differ."""
+    topics: dict[str, dict[str, None]] = {}
+    if len(experiments) > 1:
+        topics["Sweep"] = {counted(len(experiments), "job"): None}
+    configs = [experiment.config for experiment in experiments]
+    for experiment in experiments:
+        for topic, line in _lines(experiment):
+            topics.setdefault(topic, {})[line] = None
+    choices = {
+        "protocol": [c.protocol for c in configs],
+        "prompt": [c.prompt.name for c in configs],
+        "shots": [c.shots for c in configs],
+        "retriever": [c.retriever.name for c in configs if c.shots],
+        "demos": [c.demos.name for c in configs if c.shots],
+        "fairness": [c.fairness.name for c in configs],
+        "rule": [c.rule.name for c in configs if c.fairness.name != "none"],
+        "mitigation": [c.mitigation.name for c in configs],
+        "seed": [c.seed for c in configs],
+    }
+    if set(choices["mitigation"]) == {"none"}:
+        del choices["mitigation"]
+    words = [f"{key}={_joined(values)}" for key, values in choices.items() if values]
+    topics["Setting"] = {" ".join(words): None}
+    return hanging(
+        (text(topic if at == 0 else "", "bold"), text(line))
+        for topic, lines in topics.items()
+        for at, line in enumerate(lines)
+    )
+
+
+def _joined(values: Iterable[object]) -> str:
+    distinct = [str(value) for value in dict.fromkeys(values)]
+    return ",".join(distinct) if len(distinct) <= 4 else f"({len(distinct)} values)"
+
+
+def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    config, data, split = experiment.config, experiment.data, experiment.split
+    for note in data.notes:
+        yield "Data", note
+    for note in split.notes:
+        yield "Split", note
+    model = config.model
+    where = "" if not isinstance(model, LanguageModel) else ", on this machine"
+    if isinstance(model, HostedModel):
+        where = f", at {model.endpoint}"
+    yield "Model", f"{model.name}: {model.id}{where}" if model.id != model.name else model.name
+    services = [model.endpoint] if isinstance(model, HostedModel) else []
+    if config.shots and config.retriever.endpoint:
+        services.append(config.retriever.endpoint)
+    if services:
+        columns = ", ".join(data.task.features)
+        labels = f" (and {data.task.label}, in demonstrations)" if config.shots else ""
+        yield "Sent", f"To {listed(dict.fromkeys(services))}: {columns}{labels}"

@@ -1,0 +1,105 @@
+"""A job's outcome as the record that is written, shown and logged."""
+
+from typing import Any
+
+from fairicl.config.compose import Job
+from fairicl.config.faults import flatten
+from fairicl.errors import FairiclError
+from fairicl.experiment import Experiment, Outcome
+from fairicl.messages import Usage
+from fairicl.metrics import apply_gate
+from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.reporting import RunInfo, RunRecord
+
+_GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
+# How a call is made or paid for changes no answer.
+_HINTS = {
+    *("_target_", "name", "api_key_env", "concurrency", "timeout", "tries", "backoff", "price"),
+    *("requests_per_minute", "tokens_per_minute", "batch_size", "device", "judged_by"),
+}
+
+
+def settings(job: Job, experiment: Experiment) -> dict[str, Any]:
+    """Whatever can change a prediction: what makes two runs comparable, or not."""
+    config, split = job.config, experiment.split
+    found: dict[str, Any] = {group: getattr(config, group).name for group in _GROUPS}
+    found |= {"shots": config.shots, "seed": config.seed, "protocol": config.protocol}
+    found |= {"split.test_size": len(split.test), "split.calibration_size": len(split.calibration)}
+    found |= {"split.balanced": split.balanced, "hold_demos": config.hold_demos}
+    for group in _GROUPS:
+        for key, value in job.resolved[group].items():
+            if key not in _HINTS and value not in (None, "", [], {}):
+                shallow = group == "data" or not isinstance(value, dict)
+                found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
+    return found
+
+
+def run_name(job: Job, swept: tuple[str, ...]) -> str:
+    config = job.config
+    words = [config.data.name, config.model.name, f"{config.shots}-shot"]
+    rule = config.fairness.name
+    words.append("no rule" if rule == "none" else f"{rule} ({config.rule.name})")
+    if config.mitigation.name != "none":
+        words.append(config.mitigation.name)
+    named = {"data", "model", "shots", "fairness", "mitigation"} | (
+        {"rule"} if rule != "none" else set()
+    )
+    others = [o for o in job.overrides if o.partition("=")[0].lstrip("+~") in set(swept) - named]
+    return " ".join([*words, *others])
+
+
+def make_record(
+    job: Job, experiment: Experiment, outcome: Outcome | FairiclError, **context: Any
+) -> RunRecord:
+    config, data = job.config, experiment.data
+    info: dict[str, Any] = context | {
+        "config": job.resolved,
+        "data_name": data.task.name,
+        "data_digest": data.digest,
+        "model_id": config.model.id,
+        "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
+        "notes": (*data.notes, *experiment.split.notes),
+        "warnings": data.warnings,
+    }
+    if isinstance(outcome, FairiclError):
+        return RunRecord(RunInfo(**info, error=str(outcome)))
+    fitted, first = outcome.fitted, outcome.asked[0]
+    decision = fitted.classifier.decision
+    return RunRecord(
+        RunInfo(
+            **info,
+            **_bill(experiment, outcome),
+            score_source=", ".join(sorted(first.answers.sources)) or None,
+            example_prompt=first.work.requests[0].messages if first.work else (),
+            mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
+            trials=fitted.trials,
+            flip_examples=outcome.flip_examples,
+            gate=apply_gate(outcome.result, config.gate) if config.gate.active else None,
+            error=str(outcome.failure) if outcome.failure else None,
+        ),
+        outcome.result,
+    )
+
+
+def _bill(experiment: Experiment, outcome: Outcome) -> dict[str, Any]:
+    model, bench = experiment.config.model, experiment.bench
+    questions = [*outcome.fitted.asked, *outcome.asked]
+    receipts = {key: r for question in questions for key, r in question.answers.receipts.items()}
+    bought = bench.claim(receipts)
+    sources = {source for question in questions if (source := question.scorer.demonstrator)}
+    embeddings = sum(bench.claim_embeddings(source) for source in sources)
+
+    def cost(keys: Any) -> float | None:
+        amounts = [receipts[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
+        return None if None in amounts else sum(filter(None, amounts), 0.0)
+
+    spent = cost(bought)
+    served = {receipt.served_model for receipt in receipts.values()}
+    return {
+        "served_models": tuple(sorted(served)) if isinstance(model, LanguageModel) else (),
+        "usage": sum((receipt.usage for receipt in receipts.values()), Usage()),
+        "requests": len(receipts),
+        "bought": len(bought),
+        "cost_usd": None if spent is None else spent + embeddings,
+        "worth_usd": cost(receipts),
+    }

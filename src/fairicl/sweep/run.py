@@ -1,0 +1,105 @@
+"""Runs a grid: prepare every job, buy their answers as one plan, then write and log each."""
+
+import time
+from dataclasses import dataclass, field
+
+from omegaconf import OmegaConf
+
+from fairicl.config.compose import Grid
+from fairicl.engine import export_answers
+from fairicl.errors import FairiclError, RunError
+from fairicl.experiment import Experiment, Outcome
+from fairicl.pipeline.buying import Buyer
+from fairicl.pipeline.workbench import Workbench
+from fairicl.progress import SILENT, Progress
+from fairicl.reporting import RunRecord, write_sweep
+from fairicl.reporting.pairing import baseline_of
+from fairicl.reporting.quote import Quote
+from fairicl.reporting.tracking import log_runs
+from fairicl.sweep.folders import check_writable, write_job
+from fairicl.sweep.header import header
+from fairicl.sweep.launch import launcher_for
+from fairicl.sweep.records import make_record, run_name, settings
+
+
+@dataclass(frozen=True)
+class Finished:
+    records: list[RunRecord] = field(default_factory=list)
+    quote: Quote | None = None
+    """A dry run has this, and no records."""
+    tracking_error: RunError | None = None
+
+    def check(self) -> None:
+        """Raise `RunError` unless every job finished and was logged."""
+        failed = [record.info for record in self.records if not record.finished]
+        causes = list(dict.fromkeys(str(info.error) for info in failed))
+        if failed and len(self.records) > 1:
+            causes.insert(0, f"{len(failed)} of {len(self.records)} jobs could not finish.")
+        if self.tracking_error:
+            causes.append(str(self.tracking_error))
+        if causes:
+            raise RunError("\n".join(causes))
+
+    @property
+    def exit_code(self) -> int:
+        """Of a command whose jobs all finished."""
+        gates = [record.info.gate for record in self.records if not record.info.gate_exempt]
+        return 3 if any(gate and not gate.passed for gate in gates) else 0
+
+
+def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
+    started = time.time()
+    spending = grid.jobs[0].config.spending
+    with Workbench(spending, progress) as bench:
+        experiments = [Experiment.prepare(job.config, bench) for job in grid.jobs]
+        progress.show(header(experiments))
+        for warning in dict.fromkeys(w for e in experiments for w in e.data.warnings):
+            progress.warn(warning)
+        chosen = [settings(job, e) for job, e in zip(grid.jobs, experiments, strict=True)]
+        baselines = baseline_of(chosen)
+        # A run with twins is compared with its baseline on them, so the baseline gets twins too.
+        twinned = [n for n, job in enumerate(grid.jobs) if job.config.twins]
+        twins = {*twinned, *(baselines[n] for n in twinned)}
+
+        if not spending.dry_run:
+            check_writable(grid.folder)
+        buyer = Buyer(bench, launcher_for(grid))
+        outcomes = buyer.run([e.run(twins=n in twins) for n, e in enumerate(experiments)])
+        if spending.dry_run:
+            return Finished(quote=buyer.quote)
+
+        records = []
+        for n, (job, outcome) in enumerate(zip(grid.jobs, outcomes, strict=True)):
+            record = make_record(
+                *(job, experiments[n], outcome),
+                name=run_name(job, grid.swept),
+                command=grid.composer.command(job.overrides) if grid.sweep else grid.command,
+                settings=chosen[n],
+                swept=grid.swept,
+                gate_exempt=job.config.gate.active and n in baselines,
+            )
+            records.append(write_job(grid, job, record, _usable(outcome)))
+        if grid.sweep:
+            OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
+            write_sweep(records, grid.folder, grid.command)
+        if spending.export:
+            neighbours = {key for source in bench.demonstrators for key in source.keys}
+            export_answers(bench.store, spending.export, bench.reply_keys, neighbours)
+            progress.note(f"Exported {len(bench.reply_keys):,} answers to {spending.export}.")
+
+    name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
+    try:
+        log_runs(
+            records,
+            [job.config.mlflow_experiment for job in grid.jobs],
+            started=started,
+            sweep=(name, grid.folder, grid.command) if grid.sweep else None,
+            progress=progress,
+        )
+    except RunError as error:
+        return Finished(records, tracking_error=error)
+    return Finished(records)
+
+
+def _usable(outcome: Outcome | FairiclError) -> Outcome | None:
+    return outcome if isinstance(outcome, Outcome) else None
