@@ -1,1 +1,43 @@
-"""Measure and improve the fairness of language-model classifiers."""
+"""Measure and improve the fairness of language-model classifiers.
+
+Names load when they are first used: `fairicl.audit` needs none of Hydra, MLflow or LangChain.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairicl.api import chain, multirun, run
+    from fairicl.errors import FairiclError, RunError, UsageError
+    from fairicl.estimator import FairICLClassifier
+    from fairicl.metrics import Result, audit
+
+__all__ = [
+    "FairICLClassifier",
+    "FairiclError",
+    "Result",
+    "RunError",
+    "UsageError",
+    "audit",
+    "chain",
+    "multirun",
+    "run",
+]
+
+_HOMES = {
+    "api": ("run", "multirun", "chain"),
+    "errors": ("FairiclError", "RunError", "UsageError"),
+    "estimator": ("FairICLClassifier",),
+    "metrics": ("Result", "audit"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"fairicl.{module}"), name)
+    raise AttributeError(f"module 'fairicl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,49 @@
+"""Chooses the command, and turns every fault into one message and an exit code."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from importlib import import_module
+
+from rich.console import Console
+from rich.text import Text
+
+from fairicl.cli.terminal import Terminal
+from fairicl.errors import FairiclError
+
+COMMANDS = ("audit", "predict", "prompt", "report", "store")
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    name, rest = (words[0], words[1:]) if words and words[0] in COMMANDS else ("run", words)
+    console = Console(highlight=False)
+    debug = bool(os.environ.get("FAIRICL_DEBUG"))
+    # A scheduler's SIGTERM is handled like Ctrl-C: stop, and keep what has arrived.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            if not debug:
+                warnings.simplefilter("ignore")
+                logging.disable(logging.ERROR)
+            code: int = import_module(f"fairicl.cli.{name}").main(rest, console, Terminal(console))
+            return code
+    except KeyboardInterrupt:
+        return _fail("Stopped. What was answered is kept: run the same command again to go on.", 1)
+    except (FairiclError, OSError) as error:
+        if debug:
+            raise
+        if isinstance(error, FairiclError):
+            return _fail(f"Error: {error}", error.exit_code)
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        return _fail(f"Error: {cause}. Mend that and run again: what was answered is kept.", 1)
+    finally:
+        logging.disable(logging.NOTSET)
+        signal.signal(signal.SIGTERM, before)
+
+
+def _fail(message: str, code: int) -> int:
+    Console(stderr=True).print(Text(message, style="red"), soft_wrap=True)
+    return code

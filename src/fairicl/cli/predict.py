@@ -1,0 +1,59 @@
+"""`fairicl predict`: label new rows with the classifier that a run saved."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+
+from fairicl.errors import UsageError
+from fairicl.progress import Progress
+
+
+def main(argv: list[str], console: Console, progress: Progress) -> int:
+    from fairicl.cli.reading import add_read_flags, read_options
+
+    parser = argparse.ArgumentParser(
+        "fairicl predict",
+        description="Label new rows, in their order. Answers are stored as they arrive, so the "
+        "same command goes on where it stopped.",
+    )
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN_DIR", help="the folder of a finished run")
+    add("file", type=Path, metavar="FILE", help="a table with the run's columns; no label needed")
+    add("--out", type=Path, help="a CSV file (default: FILE's name with -predicted.csv)")
+    add("--budget-usd", type=float, help="spend no more than this")
+    add("--batch", action="store_true", help="use the provider's batch service")
+    add("--offline", action="store_true", help="use stored answers only")
+    add("--store", help="the answer store's path or URL")
+    add_read_flags(parser)
+    args = parser.parse_args(argv)
+    out: Path = args.out or args.file.with_name(f"{args.file.stem}-predicted.csv")
+    if out.exists() and args.file.exists() and out.samefile(args.file):
+        raise UsageError("--out names the input file, which is never changed. Choose another.")
+    if out.is_dir() or not out.absolute().parent.is_dir():
+        raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
+
+    from fairicl.config.environment import load_keys
+    from fairicl.config.schema import Spending, validate
+    from fairicl.data.load import read_new
+    from fairicl.data.tables import write_csv
+    from fairicl.pipeline.saved import SavedClassifier
+
+    load_keys()
+    keys = ("budget_usd", "batch", "offline", "store")
+    spending = validate(Spending, {key: getattr(args, key) for key in keys})
+    classifier = SavedClassifier.load(args.run)
+    task, options = classifier.description.task, read_options(args)
+    table, rows = read_new(task, args.file, options, need_group=classifier.needs_group)
+    decided = classifier.predict(rows, spending, progress)
+    # The user's own columns keep their names.
+    clash = bool(set(decided.columns) & set(table.columns))
+    added = decided.add_prefix("fairicl_" if clash else "")
+    write_csv(table.reset_index(drop=True).join(added), out)
+
+    counts = (
+        decided["prediction"].where(decided["status"] == "ok", decided["status"]).value_counts()
+    )
+    summary = ", ".join(f"{count:,} {word}" for word, count in counts.items())
+    progress.note(f"Wrote {len(decided):,} rows to {out}: {summary}.")
+    return 0

@@ -1,0 +1,47 @@
+"""`fairicl prompt`: the exact prompt for a row, with no model called and nothing bought."""
+
+import argparse
+
+from rich.console import Console
+
+from fairicl.errors import UsageError
+from fairicl.messages import transcript
+from fairicl.progress import Progress
+
+
+def main(argv: list[str], console: Console, progress: Progress) -> int:
+    parser = argparse.ArgumentParser(
+        "fairicl prompt", description="Print the prompt that a run would send for one test row."
+    )
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for a run")
+    parser.add_argument("--row", type=int, help="a row_id of the test set (default: the first)")
+    parser.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your own config")
+    args = parser.parse_intermixed_args(argv)
+
+    from fairicl.config.compose import Composer
+    from fairicl.experiment import Experiment
+    from fairicl.pipeline.questions import ask
+    from fairicl.pipeline.workbench import Workbench
+
+    config = Composer(args.config_dir).single(args.overrides).config
+    with Workbench(config.spending, progress) as bench:
+        experiment = Experiment.prepare(config, bench)
+        scorer, test = experiment.scorers()[0], experiment.split.test
+        row = int(test.ids[0]) if args.row is None else args.row
+        if row not in test.ids:
+            some = ", ".join(map(str, test.ids[:5]))
+            raise UsageError(f"Row {row} is not in this test set. Its row ids start with {some}.")
+        if scorer.needs_search:
+            raise UsageError(
+                "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
+            )
+        question = ask(scorer, test.with_ids([row]))
+        if (work := question.sketch()) is None:
+            raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
+        if question.needs_embeddings:
+            progress.warn(
+                "The demonstrations below are stand-ins: the real ones need embeddings that are "
+                "not bought yet. After one run, or with retriever=features, this is exact."
+            )
+        console.out(transcript(work.requests[0].messages), end="")
+    return 0
