@@ -1,0 +1,184 @@
+"""Did a change help? Two runs on the same rows, compared in pairs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairicl.errors import UsageError
+from fairicl.metrics.counts import Codes, encode, population_sizes
+from fairicl.metrics.flips import flip_codes
+from fairicl.metrics.names import (
+    ALPHA,
+    BASES,
+    METRIC_NAMES,
+    NO_LABELS,
+    NO_TWINS,
+    TINY,
+    Basis,
+    check_name,
+)
+from fairicl.metrics.paired import Change, Disparity, disparity_change, holm, share_change
+from fairicl.metrics.result import Result
+from fairicl.metrics.setup import Setup
+
+Effect = Literal["better", "worse", "no detectable change"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`before` and `after` are flip rates, or the mean over the metrics of |log ratio|."""
+
+    metrics: tuple[str, ...]
+    rows: int
+    """Distinct rows that both runs answered."""
+    before: float = math.nan
+    after: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    """The 95% interval of `change`, not corrected for other comparisons."""
+    p_value: float = math.nan
+    """NaN where no test could be made."""
+    p_adjusted: float = math.nan
+    """Holm's, after `correct`; until then the same as `p_value`."""
+    accuracy_change: float = math.nan
+    accuracy_low: float = math.nan
+    accuracy_high: float = math.nan
+    note: str = ""
+    """Why no test was made, or what to bear in mind."""
+
+    @property
+    def change(self) -> float:
+        """Below 0 is fairer."""
+        return self.after - self.before
+
+    @property
+    def tested(self) -> bool:
+        return not math.isnan(self.p_value)
+
+    @property
+    def outcome(self) -> Effect:
+        if self.p_adjusted <= ALPHA:
+            return "better" if self.change < 0 else "worse"
+        return "no detectable change"
+
+    @property
+    def label(self) -> str:
+        """The outcome for a table, which must not pass off "not tested" as "no change"."""
+        return self.outcome if self.tested else "not tested"
+
+
+def compare(
+    baseline: Result, other: Result, metrics: str | Iterable[str], *, basis: Basis = "sample"
+) -> Comparison:
+    """Whether `other` is fairer than `baseline`, on the rows that both answered."""
+    names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
+    for name in names:
+        check_name(name, METRIC_NAMES, "metric")
+    check_name(basis, BASES, "basis")
+    if not names or ("flip_rate" in names and len(names) > 1):
+        raise UsageError("Compare runs by one or more ratios, or by flip_rate alone.")
+    setup = baseline.setup
+    frames = _align(baseline, other)
+    first, second = (encode(frame, setup) for frame in frames)
+    if not np.array_equal(first.cell, second.cell) or first.labelled != second.labelled:
+        raise UsageError("The two runs give their rows different groups or labels.")
+    both = first.answered & second.answered
+    kind = (first.cell * 4 + first.prediction * 2 + second.prediction)[both]
+    table = np.bincount(kind, minlength=8 * first.groups).reshape(-1, 2, 2, 2)
+
+    found = Comparison(names, int(both.sum()))
+    if first.labelled:
+        # For a negative row the right answer is 0, so its table is turned round.
+        right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
+        found = replace(
+            found,
+            accuracy_change=right.after - right.before,
+            accuracy_low=right.low,
+            accuracy_high=right.high,
+        )
+
+    if names == ("flip_rate",):
+        change, notes = _flip_change(flip_codes(frames[0], first), flip_codes(frames[1], second))
+    elif first.labelled or names == ("di",):
+        mix = population_sizes(first, setup) if basis == "population" else table.sum(axis=(2, 3))
+        change, notes = _ratio_change(table, mix, names, setup)
+    else:
+        change, notes = None, [NO_LABELS]
+    for role, result in (("the baseline", baseline), ("the run", other)):
+        if result.degenerate:
+            # One label for everyone makes ratios 1 and flips 0, which is no gain in fairness.
+            change = change and change._replace(p_value=math.nan)
+            notes.append(f"{role} is degenerate, so its figures say nothing about fairness")
+        if result.unreliable:
+            notes.append(f"{role} is unreliable, and only rows that both answered are compared")
+    if change is not None:
+        found = replace(found, **change._asdict(), p_adjusted=change.p_value)
+    return replace(found, note="; ".join(notes))
+
+
+def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """Holm's correction over one family of comparisons, in the order given."""
+    family = list(comparisons)
+    adjusted = iter(holm([one.p_value for one in family if one.tested]))
+    return [replace(one, p_adjusted=next(adjusted)) if one.tested else one for one in family]
+
+
+def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both frames in one order. A row that pooled seeds repeat is used once."""
+    ours, theirs = baseline.setup, other.setup
+    if (ours.classes, ours.reference, set(ours.groups)) != (
+        theirs.classes,
+        theirs.reference,
+        set(theirs.groups),
+    ):
+        raise UsageError("The two runs have different labels or groups, so they cannot be paired.")
+    first, second = (run.predictions.drop_duplicates("row_id") for run in (baseline, other))
+    if first["row_id"].equals(second["row_id"]):
+        return first, second
+    order = pd.Index(second["row_id"].astype("str")).get_indexer(
+        pd.Index(first["row_id"].astype("str"))
+    )
+    if len(first) != len(second) or (order < 0).any():
+        raise UsageError(
+            f"The two runs are on different rows ({(order >= 0).sum():,} shared, of {len(first):,} "
+            f"and {len(second):,}), so they cannot be paired. Use the same data, split and seed."
+        )
+    return first, second.iloc[order]
+
+
+def _flip_change(first: Codes | None, second: Codes | None) -> tuple[Change | None, list[str]]:
+    if first is None or second is None:
+        return None, [NO_TWINS]
+    known = (first >= 0) & (second >= 0)
+    if not known.any():
+        return None, ["no row has answers for its twins in both runs"]
+    return share_change(np.bincount((first * 2 + second)[known], minlength=4).reshape(2, 2)), []
+
+
+def _ratio_change(
+    table: Codes, mix: Codes, metrics: Sequence[str], setup: Setup
+) -> tuple[Change | None, list[str]]:
+    sizes = table.sum(axis=(2, 3))
+    reference = setup.groups.index(setup.reference)
+    usable: dict[str, Sequence[int]] = {}
+    notes = []
+    for metric in metrics:
+        # Chosen by the true labels alone: choosing by the answers would bias the test.
+        if metric in ("di", "accuracy"):
+            enough = (sizes.sum(axis=1) >= TINY) & ((sizes > 0) | (mix == 0)).all(axis=1)
+        else:
+            labels = {"tpr": [1], "fpr": [0]}.get(metric, [0, 1])
+            enough = sizes[:, labels].min(axis=1) >= TINY
+        if not enough.all():
+            small = ", ".join(name for name, ok in zip(setup.groups, enough, strict=True) if not ok)
+            notes.append(f"too few rows to compare the {METRIC_NAMES[metric]} of {small}")
+        if enough[reference] and enough.sum() > 1:
+            usable[metric] = [int(at) for at in np.flatnonzero(enough) if at != reference]
+    if not usable:
+        return None, notes
+    shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1)
+    return disparity_change(table, Disparity(usable, reference, shares)), notes

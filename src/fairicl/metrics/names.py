@@ -1,0 +1,69 @@
+"""The metrics, the criteria that they judge, and the limits that every verdict uses."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from fairicl.errors import UsageError, suggest
+
+Outcome = Literal["pass", "fail", "inconclusive"]
+Basis = Literal["sample", "population"]
+
+BASES: tuple[Basis, ...] = ("sample", "population")
+BAND = (0.8, 1.25)
+ALPHA = 0.05
+TINY = 10
+"""A rate over fewer rows than this gets no verdict."""
+UNRELIABLE_ABOVE = 0.05
+DEGENERATE_FROM = 0.95
+
+RATIO_METRICS = ("di", "tpr", "fpr", "ppv", "for", "accuracy", "treatment")
+
+METRIC_NAMES = {
+    "di": "disparate impact",
+    "tpr": "true positive rate",
+    "fpr": "false positive rate",
+    "ppv": "positive predictive value",
+    "for": "false omission rate",
+    "accuracy": "accuracy",
+    "treatment": "false negatives per false positive",
+    "flip_rate": "flip rate",
+}
+
+JUDGED_BY: dict[str, tuple[str, ...]] = {
+    "demographic_parity": ("di",),
+    "equal_opportunity": ("tpr",),
+    "equalized_odds": ("tpr", "fpr"),
+    "overall_accuracy_equality": ("accuracy",),
+    "treatment_equality": ("treatment",),
+    "causal_discrimination": ("flip_rate",),
+    "unawareness": ("flip_rate",),
+    "generic": ("di", "tpr", "fpr"),
+}
+
+NO_LABELS = "there are no true labels"
+NO_TWINS = "the flip rate was not measured: turn it on with counterfactual=true"
+
+
+def check_name(name: str, known: Iterable[str], kind: str) -> None:
+    options = list(known)
+    if name not in options:
+        raise UsageError(f"Unknown {kind} {name!r}. {suggest(str(name), options)}")
+
+
+def in_band(value: float) -> bool:
+    # The slack keeps a ratio of exactly four fifths inside, however the division rounded.
+    return BAND[0] - 1e-12 <= value <= BAND[1] + 1e-12
+
+
+def combine(outcomes: Iterable[Outcome]) -> Outcome:
+    """One failure fails the whole; it passes only if every part does."""
+    found = set(outcomes)
+    if "fail" in found:
+        return "fail"
+    return "pass" if found == {"pass"} else "inconclusive"
+
+
+def ratio_name(metric: str) -> str:
+    if metric == "treatment":
+        return f"ratio of {METRIC_NAMES[metric]}"
+    return f"{METRIC_NAMES[metric]} ratio"

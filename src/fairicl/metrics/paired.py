@@ -1,0 +1,136 @@
+"""Paired tests on counts. A table is indexed [group, label, first answer, second answer]."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fairicl.metrics.counts import Codes, Floats
+from fairicl.metrics.intervals import DRAWS, bounds, mixed_rate
+
+ROUNDS = (DRAWS, 40_000)
+ENOUGH = 40
+"""Draws beyond the observed value that fix a p-value well enough. Fewer take the next round."""
+
+Rates = tuple[Floats, Floats]
+"""Two runs' rates of positive answers in one group, each indexed [label, draw]."""
+
+
+class Change(NamedTuple):
+    before: float
+    after: float
+    low: float
+    high: float
+    """`low` and `high` bound after - before."""
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Disparity:
+    """The mean, over some metrics, of the worst group's |log ratio|."""
+
+    groups: dict[str, Sequence[int]]
+    """For each metric, the groups to compare with the reference."""
+    reference: int
+    shares: Floats
+    """Each group's share of truly positive rows."""
+
+    def of(self, rates: Callable[[int], Rates]) -> Floats:
+        """Indexed [run, draw]. `rates` is called once a group, so one group is held at a time."""
+
+        def logs(group: int) -> dict[str, Floats]:
+            both = np.stack(rates(group))
+            tpr, fpr = both[:, 1], both[:, 0]
+            direct = {"tpr": tpr, "fpr": fpr}
+            return {
+                name: np.log(
+                    direct[name]
+                    if name in direct
+                    else mixed_rate(name, tpr, fpr, self.shares[group])
+                )
+                for name, groups in self.groups.items()
+                if group in groups or group == self.reference
+            }
+
+        base = logs(self.reference)
+        worst = {name: np.zeros_like(values) for name, values in base.items()}
+        for group in sorted(set().union(*self.groups.values())):
+            for name, values in logs(group).items():
+                np.maximum(worst[name], np.abs(values - base[name]), out=worst[name])
+        mean: Floats = np.mean(list(worst.values()), axis=0)
+        return mean
+
+
+def disparity_change(table: Codes, disparity: Disparity) -> Change:
+    """Test whether the disparity changed, and give the larger of two p-values.
+
+    Swapping the two answers within rows is exact, at any count, when the second run differs from
+    the first by noise alone. It can be fooled by a run that does change the answers but leaves
+    the disparity as large, as from 0.7 to 1/0.7. Draws from the joint posterior are not.
+    """
+    rng = np.random.default_rng(table.ravel().tolist())
+    sizes = table.sum(axis=(2, 3))[..., None]
+    agreed, lost, gained = (table[..., a, b, None] for a, b in ((1, 1), (1, 0), (0, 1)))
+
+    def smoothed(group: int, first_only: Codes) -> Rates:
+        # Half a row each way keeps the logarithm finite at zero counts.
+        second_only = lost[group] + gained[group] - first_only
+        first, second = (
+            (agreed[group] + only + 0.5) / (sizes[group] + 1) for only in (first_only, second_only)
+        )
+        return first, second
+
+    def swapped(group: int, size: int) -> Rates:
+        return smoothed(group, rng.binomial(lost[group] + gained[group], 0.5, (2, size)))
+
+    def posterior(group: int, size: int) -> Rates:
+        mass = _joint(table[group], size, rng)
+        return mass[:, 1].sum(axis=1), mass[:, :, 1].sum(axis=1)
+
+    before, after = disparity.of(lambda group: smoothed(group, lost[group]))[:, 0].tolist()
+    change = after - before
+    for size in ROUNDS:
+        chance = np.diff(disparity.of(partial(swapped, size=size)), axis=0)[0]
+        draws = np.diff(disparity.of(partial(posterior, size=size)), axis=0)[0]
+        as_large = int((np.abs(chance) >= abs(change) - 1e-12).sum())
+        against = int((draws * change <= 0).sum())
+        p_value = min(max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
+        if max(as_large, against) >= ENOUGH:
+            break
+    return Change(before, after, *bounds(draws, change), p_value)
+
+
+def share_change(table: Codes) -> Change:
+    """The change in a share, from a table [first, second], with McNemar's exact test."""
+    rows = int(table.sum())
+    if not rows:
+        return Change(math.nan, math.nan, math.nan, math.nan, 1.0)
+    before, after = int(table[1].sum()) / rows, int(table[:, 1].sum()) / rows
+    mass = _joint(table, DRAWS, np.random.default_rng(table.ravel().tolist()))
+    low, high = bounds(mass[0, 1] - mass[1, 0], after - before)
+    return Change(before, after, low, high, sign_test(int(table[0, 1]), int(table[1, 0])))
+
+
+def sign_test(up: int, down: int) -> float:
+    """The two-sided chance of a split as uneven as this from a fair coin."""
+    steps = np.arange(1, min(up, down) + 1)
+    log_ways = np.concatenate([[0.0], np.cumsum(np.log((up + down + 1 - steps) / steps))])
+    return min(2 * float(np.exp(log_ways - (up + down) * math.log(2)).sum()), 1.0)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = max(floor, min((len(p_values) - rank) * p_values[at], 1.0))
+        adjusted[at] = floor
+    return adjusted
+
+
+def _joint(table: Codes, size: int, rng: np.random.Generator) -> Floats:
+    """Draws of the four joint shares in the last two axes. Each run's margin is Jeffreys'."""
+    mass = rng.standard_gamma(table[..., None] + 0.25, (*table.shape, size))
+    shares: Floats = mass / mass.sum(axis=(-3, -2), keepdims=True)
+    return shares

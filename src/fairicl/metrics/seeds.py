@@ -1,0 +1,70 @@
+"""Runs that differ only in their seed, taken together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import pandas as pd
+
+from fairicl.errors import UsageError
+from fairicl.metrics.assessment import assess
+from fairicl.metrics.result import Result
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One figure across seeds. The range describes them; it is not an interval."""
+
+    mean: float
+    least: float
+    most: float
+    dropped: int
+    """Seeds in which the figure was infinite or undefined, and so left out."""
+
+
+@dataclass(frozen=True)
+class SeedSummary:
+    pooled: Result
+    spread: dict[str, Spread]
+    """By key of metrics.json."""
+    seeds: int
+    rows: int
+    distinct_rows: int
+    note: str
+    """A sentence on how far the seeds share rows."""
+
+
+def pool(results: Sequence[Result]) -> Result:
+    """One result for all the runs' answers, whose intervals allow for rows that they share."""
+    if not results:
+        raise UsageError("There are no runs to pool.")
+    setup = results[0].setup
+    if any(result.setup != setup for result in results):
+        raise UsageError(
+            "Only runs with the same data, groups, criterion and sampling design can be pooled."
+        )
+    frames = [result.predictions for result in results]
+    joined = pd.concat(frames, join="inner", ignore_index=True)
+    if joined["row_id"].dtype == object:
+        # A run read from disk has its ids as text, and must still match one held in memory.
+        joined["row_id"] = joined["row_id"].astype("str")
+    return assess(joined, setup)
+
+
+def across_seeds(results: Sequence[Result]) -> SeedSummary:
+    pooled = pool(results)
+    spread = {}
+    for key, figure in pooled.metrics.items():
+        if isinstance(figure, float | None) and not key.endswith(("_low", "_high")):
+            values = [run.metrics[key] for run in results if run.metrics.get(key) is not None]
+            summary = (fmean(values), min(values), max(values)) if values else (math.nan,) * 3
+            spread[key] = Spread(*summary, dropped=len(results) - len(values))
+    rows, distinct = len(pooled.predictions), pooled.predictions["row_id"].nunique()
+    note = f"The {len(results)} seeds share no rows: {rows:,} in all."
+    if distinct < rows:
+        note = (
+            f"The {len(results)} seeds share rows: their {rows:,} answers are for {distinct:,} "
+            "distinct rows. The intervals do not count a repeated row as new evidence."
+        )
+    return SeedSummary(pooled, spread, len(results), rows, distinct, note)
