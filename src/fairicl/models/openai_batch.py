@@ -1,0 +1,108 @@
+"""OpenAI's batch service: half the price, within 24 hours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import openai
+
+from fairicl.messages import Reply, Request
+from fairicl.models.base import BatchResult
+from fairicl.models.batch_files import from_lines, gone, sort_lines, to_line
+from fairicl.models.faults import Service
+from fairicl.models.openai import OpenAIModel
+from fairicl.models.openai_chat import Chat, body_of
+
+_ENDED = ("completed", "failed", "expired", "cancelled")
+_UNRUN = ("batch_expired", "batch_cancelled")
+
+
+class OpenAIBatches:
+    max_requests = 50_000
+    max_bytes = 200_000_000
+
+    def __init__(self, model: OpenAIModel) -> None:
+        self._model = model
+        self._chat = Chat.of(model)
+
+    def line(self, key: str, request: Request) -> bytes:
+        # No cache hints: lines run in no set order, so a write could be paid for and never read.
+        body = body_of(self._chat, request, "none")
+        return to_line(
+            {"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body}
+        )
+
+    def submit(self, lines: bytes, label: str) -> str:
+        with self._client() as (client, service):
+            file = client.files.create(file=("fairicl.jsonl", lines), purpose="batch")
+            if not file.id:
+                raise service.unreadable("an upload with no id")
+            job = client.batches.create(
+                input_file_id=file.id,
+                endpoint="/v1/chat/completions",
+                completion_window="24h",
+                metadata={"fairicl": label},
+            )
+            if not job.id:
+                raise service.unreadable("a job with no id")
+            return job.id
+
+    def find(self, label: str) -> str | None:
+        with self._client() as (client, service):
+            for page in client.batches.list(limit=100).iter_pages():
+                # Taking a broken page for an empty one would submit the job twice.
+                if not isinstance(page.data, list):
+                    raise service.unreadable("a page with no list of jobs")
+                for job in page.data:
+                    if (job.metadata or {}).get("fairicl") == label:
+                        return job.id
+        return None
+
+    def poll(self, job_id: str) -> BatchResult:
+        with self._client() as (client, service):
+            try:
+                job = client.batches.retrieve(job_id)
+            except openai.NotFoundError:
+                return gone()
+            if not job.status:
+                raise service.unreadable("a job with no status")
+            counts = job.request_counts
+            done = counts.completed + counts.failed if counts else 0
+            if job.status not in _ENDED:
+                return BatchResult(False, job.status, done, {}, {})
+            # An expired or cancelled job still has the answers that it got to, and bills them.
+            lines = self._lines(client, job.output_file_id, job.error_file_id)
+            replies, errors = sort_lines(lines, "custom_id", lambda line: self._read(line, service))
+            state: str = job.status
+            if job.errors and job.errors.data:
+                state += f": {service.quote(job.errors.data[0].message or '')}"
+            return BatchResult(True, state, len(replies) + len(errors), replies, errors)
+
+    def _lines(self, client: openai.OpenAI, *files: str | None) -> Iterator[dict[str, Any]]:
+        for file in filter(None, files):
+            try:
+                yield from from_lines(client.files.content(file).content)
+            except openai.NotFoundError:
+                continue
+
+    def _read(self, line: dict[str, Any], service: Service) -> Reply | None:
+        error, response = line.get("error") or {}, line.get("response") or {}
+        if error.get("code") in _UNRUN:
+            return None
+        if error or response.get("status_code") != 200:
+            raise service.refusal(response.get("status_code") or 500, error or response.get("body"))
+        return self._chat.read(response.get("body") or {}, service)
+
+    @contextmanager
+    def _client(self) -> Iterator[tuple[openai.OpenAI, Service]]:
+        service = self._model.service()
+        with (
+            service.guard(),
+            openai.OpenAI(
+                api_key=service.key or "none",
+                base_url=service.endpoint,
+                timeout=self._model.timeout,
+                max_retries=0,
+            ) as client,
+        ):
+            yield client, service

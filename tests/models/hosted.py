@@ -1,0 +1,55 @@
+"""Builds the hosted models from their YAML files, pointed at the stub."""
+
+import asyncio
+from pathlib import Path
+
+from hydra.utils import get_class
+from omegaconf import OmegaConf
+
+from fairicl.messages import Message, Request
+
+CONF = Path(__file__).parents[2] / "conf" / "model"
+NAMES = ("gpt4", "gpt", "gemini", "llama2", "openai_compatible")
+PROVIDERS = ("gpt4", "gemini", "llama2")
+LABELS = ("<=50K", ">50K")
+TASK = Message("system", 'Answer "<=50K" or ">50K".')
+
+
+def declared(name, *overrides):
+    """The option's `model` node. As on the command line, only keys that exist can be set."""
+    node = OmegaConf.load(CONF / f"{name}.yaml").model
+    OmegaConf.set_struct(node, True)
+    return OmegaConf.to_container(OmegaConf.merge(node, OmegaConf.from_dotlist(list(overrides))))
+
+
+def build(name, stub=None, *overrides, **fields):
+    if stub is not None:
+        url = stub.gemini_url if name == "gemini" else stub.openai_url
+        served = ("id=served", "api_key_env=OPENAI_API_KEY") if name == "openai_compatible" else ()
+        overrides = (f"base_url={url}", "backoff=0.001", *served, *overrides)
+    node = {**declared(name, *overrides), **fields}
+    return get_class(node.pop("_target_"))(**node)
+
+
+def request(row=0, rule="", shots=0):
+    """About 28 tokens a shot, and every row has its own."""
+    shown = "".join(
+        f"<age: {20 + (row + n) % 50}, id: {row}, workclass: Private, education: Masters, "
+        f"capital gain: {n * 37}, hours per week: 40> {LABELS[n % 2]}\n"
+        for n in range(shots)
+    )
+    return Request((TASK, Message("user", f"{shown}<row: {row}>{rule}")), LABELS, len(rule))
+
+
+def ask(model, *requests, shared=False, together=False):
+    async def run():
+        async with model.session() as one:
+            if together:
+                return await asyncio.gather(*(one(r, shared) for r in requests))
+            return [await one(r, shared) for r in requests]
+
+    return asyncio.run(run())
+
+
+def ask_one(model, one=None):
+    return ask(model, one or request())[0]

@@ -1,0 +1,179 @@
+import json
+import socket
+import traceback
+from email.utils import formatdate
+from time import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairicl.errors import RunError
+from fairicl.messages import Reply
+from fairicl.models import gemini_chat
+from fairicl.models.base import ModelUnavailable, PassingFault, RequestRejected
+from fairicl.models.faults import Service
+from fairicl.models.openai_chat import Chat
+from tests.models.hosted import PROVIDERS, ask_one, build
+from tests.stubs import Faults
+
+SERVICE = Service("some-model", "http://localhost/v1", "MY_KEY", "my/own+key=1234")
+
+
+def failure(model, kind):
+    with pytest.raises(kind) as caught:
+        ask_one(model)
+    return caught.value
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("fault", ["429", "500", "503", "reset", "hang", "cut", "html", "empty"])
+def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
+    stub.faults = Faults([fault], retry_after=7)
+    model = build(name, stub, f"timeout={0.3 if fault == 'hang' else 30}")
+    error = failure(model, PassingFault)
+    assert len(stub.calls) == 1
+    assert (error.throttled, error.wait) == ((True, 7) if fault == "429" else (False, None))
+    assert stub.key not in "".join(traceback.format_exception(error))
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_rejected_key_stops_the_run_and_is_not_repeated(name, stub, monkeypatch):
+    model = build(name, stub)
+    monkeypatch.setenv(model.api_key_env, "an-old-secret")
+    error = failure(model, ModelUnavailable)
+    assert f"The key in {model.api_key_env} was rejected" in str(error)
+    assert "[key]" in str(error)
+    assert "an-old-secret" not in "".join(traceback.format_exception(error))
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_spent_quota_is_not_throttling(name, stub):
+    stub.faults = Faults(["quota"])
+    assert "is spent" in str(failure(build(name, stub), ModelUnavailable))
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_retired_model_says_what_to_use(name, stub):
+    model = build(name, stub)
+    stub.retired.add(model.id)
+    message = str(failure(model, ModelUnavailable))
+    assert f"{model.id} is retired" in message
+    assert "model.id=NAME" in message
+    assert ("model=gpt," in message) == (name == "gpt4")
+
+
+@pytest.mark.parametrize(
+    ("name", "sampling"),
+    [
+        ("gemini", {"presence_penalty": 1}),
+        ("gemini", {"response_logprobs": True}),
+        ("gpt", {"reasoning_effort": "low", "temperature": 0}),
+        ("gpt4", {"reasoning_effort": "none"}),
+        ("llama2", {"temperature": 0}),
+    ],
+)
+def test_a_refused_setting_stops_the_run(name, sampling, stub):
+    error = failure(build(name, stub, sampling=sampling), ModelUnavailable)
+    assert "model.sampling.NAME=null" in str(error)
+
+
+def test_a_server_that_is_down_may_come_back(stub):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
+        assert url in str(failure(build("gpt4", stub, f"base_url={url}"), PassingFault))
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, {"error": {"message": "Flagged.", "code": "invalid_prompt"}}, RequestRejected),
+        (403, {"error": {"message": "Country not supported"}}, ModelUnavailable),
+        (307, "", ModelUnavailable),
+        (429, {"error": {"message": "Request too large for gpt-4.1 (TPM)"}}, ModelUnavailable),
+        (429, {"error": {"message": "Quota exceeded, limit: 0, model: x"}}, ModelUnavailable),
+        (429, {"error": {"message": "Quota exceeded, limit: 15, model: x"}}, PassingFault),
+        (400, {"error": {"message": "exceeds the available context size"}}, ModelUnavailable),
+        (503, {"error": {"message": "Loading model"}}, PassingFault),
+        (502, "<html>Bad gateway</html>", PassingFault),
+    ],
+)
+def test_errors_are_sorted_by_what_can_be_done(status, body, kind):
+    assert type(SERVICE.refusal(status, body)) is kind
+
+
+def test_every_form_of_retry_after_is_read():
+    def wait(value):
+        return SERVICE.refusal(429, "", {"retry-after": value}).wait
+
+    assert [wait(value) for value in ("3", "-1", "soon", "inf")] == [3, 0, None, None]
+    assert wait(formatdate(time() + 3600, usegmt=True)) == pytest.approx(3600, abs=60)
+
+
+def test_quoted_errors_are_short_plain_and_free_of_keys():
+    said = SERVICE.quote(
+        f"\x1b[31m{SERVICE.key} my%2Fown%2Bkey%3D1234 {SERVICE.basic_key} sk-proj-ab****wxyz "
+        + "x" * 345
+        + SERVICE.key * 9
+    )
+    assert said.startswith("[31m[key] [key] [key] [key] xxx")
+    assert "my/" not in said
+    assert len(said) <= 400
+
+
+def test_an_error_inside_a_successful_reply_is_an_error(stub):
+    chat = Chat.of(build("openai_compatible", stub))
+    with pytest.raises(PassingFault) as caught:
+        chat.read({"error": {"code": 429, "message": "Upstream is busy"}}, SERVICE)
+    assert caught.value.throttled
+
+
+def test_a_servers_reasoning_and_impossible_tokens_are_kept_storable(stub):
+    top = [{"token": "a", "logprob": -0.1}, {"token": "a", "logprob": -5.0}]
+    top += [{"token": "b", "logprob": None}, {"token": "c", "logprob": float("-inf")}]
+    choice = {
+        "message": {"role": "assistant", "content": "a", "reasoning_content": "Hmm."},
+        "finish_reason": "stop",
+        "logprobs": {"content": [{**top[0], "top_logprobs": top}]},
+    }
+    reply = Chat.of(build("openai_compatible", stub)).read({"choices": [choice]}, SERVICE)
+    assert reply.tokens == (("a", {"a": -0.1}),)
+    assert (reply.details["reasoning"], reply.served_model) == ("Hmm.", "served")
+
+
+def test_geminis_thoughts_are_billed_but_are_not_the_answer():
+    parts = [{"text": "Hmm.", "thought": True}, {"text": "yes"}]
+    body = {
+        "candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {"candidatesTokenCount": 1, "thoughtsTokenCount": 9},
+    }
+    reply = gemini_chat.read(body, SERVICE)
+    assert (reply.text, reply.usage.output_tokens) == ("yes", 10)
+
+
+FIELDS = st.sampled_from(
+    [
+        *("choices", "message", "role", "content", "finish_reason", "logprobs", "usage", "error"),
+        *("candidates", "parts", "text", "finishReason", "promptFeedback", "usageMetadata"),
+    ]
+)
+JSON = st.recursive(
+    st.none() | st.integers() | st.sampled_from(["", "stop", "STOP", "assistant"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(FIELDS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+def test_any_json_gives_a_reply_or_one_of_our_faults(stub):
+    readers = (Chat.of(build("gpt4", stub)).read, gemini_chat.read)
+
+    @given(st.dictionaries(FIELDS, JSON, max_size=4))
+    def check(body):
+        for read in readers:
+            try:
+                assert isinstance(read(json.loads(json.dumps(body)), SERVICE), Reply)
+            except RunError as error:
+                assert "localhost" in str(error)
+
+    check()
