@@ -1,0 +1,230 @@
+"""Providers' batch services: half the price, and safe to leave and come back to."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
+
+from fairicl.engine.budget import Reservation
+from fairicl.engine.claims import Claims
+from fairicl.engine.cost import most_usd
+from fairicl.engine.jobs import Job
+from fairicl.engine.lane import Lane
+from fairicl.engine.plan import Item
+from fairicl.engine.retry import retrying
+from fairicl.errors import RunError
+from fairicl.models.base import (
+    BatchResult,
+    BatchService,
+    HostedModel,
+    ModelUnavailable,
+    PassingFault,
+    RequestRejected,
+)
+
+T = TypeVar("T")
+SUBMISSIONS = 3
+"""How often one run sends a line that fails or expires."""
+_LISTING_LAG = 10.0
+
+
+class Halted(Exception):
+    """The run is being stopped."""
+
+
+class Batches:
+    """A job is stored before it is submitted, and dropped after its answers are stored."""
+
+    def __init__(self, lane: Lane, model: HostedModel, poll_seconds: float) -> None:
+        self._lane, self._model, self._poll_seconds = lane, model, poll_seconds
+        self._held: dict[str, Reservation] = {}
+        self._states: dict[str, str] = {}
+        self._failed: Counter[str] = Counter()
+        self._out: dict[str, int] = {}
+        self._most_out: int | None = None
+        self._told_of_budget = False
+
+    @cached_property
+    def _service(self) -> BatchService:
+        service = self._model.batch_service()
+        if service is None:
+            raise RunError(f"{self._model.id} has a batch job open, but no batch service to ask.")
+        return service
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._held)
+
+    def close(self) -> None:
+        """Jobs that are still open will be billed."""
+        for reservation in self._held.values():
+            reservation.settle(0.0, doubtful=reservation.usd)
+
+    def submit(self, claims: Claims) -> None:
+        lane = self._lane
+        room = None if self._most_out is None else self._most_out - sum(self._out.values())
+        parcels = claims.parcels(lane.families(), 5000, lane.finish)
+        items = (item for parcel in parcels for family in parcel for item in family)
+        for lines, reservation in self._fill(items, room):
+            self._send(Job(f"fairicl-{uuid.uuid4().hex}", list(lines), reservation), lines)
+
+    def _fill(
+        self, items: Iterator[Item], room: int | None
+    ) -> Iterator[tuple[dict[str, bytes], float]]:
+        """Files within the service's limits, each with the most that it can cost."""
+        lines: dict[str, bytes] = {}
+        size, usd = 0, 0.0
+        with ExitStack() as pledges:
+            for count, item in enumerate(items):
+                if self._lane.halt.is_set():
+                    raise Halted
+                if room is not None and count >= room:
+                    break
+                line = self._service.line(item.key, item.render())
+                if len(line) > self._service.max_bytes:
+                    self._lane.fail(item.key, "The request is too large for a batch job.")
+                    continue
+                full = len(lines) >= self._service.max_requests
+                if full or size + len(line) > self._service.max_bytes:
+                    yield lines, usd
+                    pledges.close()
+                    lines, size, usd = {}, 0, 0.0
+                pledge = self._lane.budget.try_reserve(most_usd(self._model, item.size, batch=True))
+                if pledge is None:
+                    self._tell_of_budget()
+                    break
+                pledges.callback(pledge.settle, 0.0)
+                lines[item.key] = line
+                size, usd = size + len(line), usd + pledge.usd
+            if lines:
+                yield lines, usd
+
+    def _tell_of_budget(self) -> None:
+        if not self._told_of_budget:
+            self._told_of_budget = True
+            self._lane.progress.note(
+                f"The most that {self._model.id}'s batch jobs could cost is over the budget, so "
+                "they go in rounds. A larger budget_usd lets more go at once."
+            )
+
+    def _send(self, job: Job, lines: dict[str, bytes]) -> None:
+        lane, tried = self._lane, False
+
+        def submit_once() -> str:
+            nonlocal tried
+            if tried and (found := self._look_for(job.label)):
+                return found
+            try:
+                tried = True
+                return self._service.submit(b"".join(lines.values()), job.label)
+            except (RequestRejected, ModelUnavailable):
+                lane.jobs.drop(job.label)
+                raise
+
+        with lane.store.lock(job.lock_name):
+            lane.jobs.save(job)
+            job = replace(job, id=self._patiently(submit_once))
+            lane.jobs.save(job)
+        self._watch(job)
+        lane.progress.note(
+            f"Submitted {len(lines):,} requests to {self._model.id} as batch job {job.id}. It may "
+            "take a day. You can stop now: the same command collects it later."
+        )
+
+    def _watch(self, job: Job) -> None:
+        if job.label not in self._held:
+            self._held[job.label] = self._lane.budget.hold(job.most_usd)
+            self._out[job.label] = len(job.keys)
+
+    def collect(self) -> None:
+        """Look once at each open job that has a request of ours, whoever submitted it."""
+        lane = self._lane
+        open_jobs = lane.jobs.keys()
+        for label in self._held.keys() - open_jobs.keys():
+            self._forget(label)
+        for label, keys in open_jobs.items():
+            if label in self._held or not keys.isdisjoint(lane.left):
+                with lane.store.try_lock(Job(label, [], 0.0).lock_name) as ours:
+                    if ours and (job := lane.jobs.get(label)):
+                        self._check(job)
+
+    def _forget(self, label: str, spent: float = 0.0) -> None:
+        self._held.pop(label).settle(spent)
+        del self._out[label]
+
+    def _check(self, job: Job) -> None:
+        lane = self._lane
+        if job.label not in self._held:
+            lane.progress.note(
+                f"{len(job.keys):,} requests to {self._model.id} are in a batch job from another "
+                "run. Waiting for it, so as not to pay twice."
+            )
+        self._watch(job)
+        job_id = job.id or self._patiently(lambda: self._look_for(job.label))
+        if job_id is None:
+            lane.jobs.drop(job.label)
+            self._forget(job.label)
+            return
+        if job.id is None:
+            lane.jobs.save(replace(job, id=job_id))
+        try:
+            result = self._patiently(lambda: self._service.poll(job_id))
+        except RequestRejected as fault:
+            lane.progress.warn(f"Batch job {job_id} is gone; its requests are asked again. {fault}")
+            result = BatchResult(True, "gone", 0, {}, {})
+        if result.finished:
+            self._finish(job, result)
+        elif self._states.get(job.label, "") != (state := _stage(job, result)):
+            self._states[job.label] = state
+            lane.progress.note(f"Batch job {job_id}: {state}.")
+
+    def _finish(self, job: Job, result: BatchResult) -> None:
+        lane = self._lane
+        replies = {
+            key: lane.priced(result.replies[key], batch=True)
+            for key in job.keys
+            if key in result.replies
+        }
+        lane.save(replies)
+        lane.jobs.drop(job.label)
+        out = sum(self._out.values())
+        self._forget(job.label, sum(reply.cost_usd or 0.0 for reply in replies.values()))
+        said = " ".join([result.state, *list(result.errors.values())[:1]]).lower()
+        if not replies and out > 1 and ("enqueued" in said or "token_limit" in said):
+            # The account's queue is full, which says nothing against these lines.
+            self._most_out = out // 2
+            return
+        for key in job.keys:
+            if key in lane.left:
+                self._failed[key] += 1
+                if self._failed[key] >= SUBMISSIONS:
+                    ended = f"Its batch job ended as {result.state!r} without running it."
+                    lane.fail(key, result.errors.get(key, ended))
+
+    def _look_for(self, label: str) -> str | None:
+        """Twice, since a job that was being created a moment ago may not be listed yet."""
+        if found := self._service.find(label):
+            return found
+        self._sleep(min(self._poll_seconds, _LISTING_LAG))
+        return self._service.find(label)
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        try:
+            return retrying(self._model.tries, self._model.backoff).copy(sleep=self._sleep)(call)
+        except PassingFault as fault:
+            raise ModelUnavailable(
+                f"{self._model.id}'s batch service is not answering. {fault} Run again later: "
+                "jobs already submitted are remembered."
+            ) from None
+
+    def _sleep(self, seconds: float) -> None:
+        if self._lane.halt.wait(seconds):
+            raise Halted
+
+
+def _stage(job: Job, result: BatchResult) -> str:
+    """In tenths, so that a day of polling prints only a few lines."""
+    return f"{result.state}, {10 * result.done // len(job.keys) * 10}% done"

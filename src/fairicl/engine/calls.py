@@ -1,0 +1,269 @@
+"""Call a hosted model: slots kept full, each reply stored before its slot is used again."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tenacity import AsyncRetrying, RetryCallState
+
+from fairicl.engine.budget import BudgetExceeded, Reservation, may_be_billed
+from fairicl.engine.cost import most_usd
+from fairicl.engine.database import StoreError
+from fairicl.engine.feed import Feed, Turn
+from fairicl.engine.lane import Lane
+from fairicl.engine.pacing import Gate, Pulse
+from fairicl.engine.plan import Family
+from fairicl.engine.retry import is_passing, policy
+from fairicl.messages import Reply
+from fairicl.models.base import Ask, HostedModel, ModelUnavailable, PassingFault, RequestRejected
+
+_TICK = 0.05
+_GRACE_SECONDS = 10.0
+"""How long a model that has stopped waits for calls that are already being paid for."""
+_MOST_REJECTIONS = 32
+
+
+def call_all(lane: Lane, model: HostedModel, parcels: Iterator[list[Family]]) -> None:
+    """Runs its own event loop, so call it in a thread that has none."""
+
+    async def session() -> None:
+        async with model.session() as ask:
+            await Caller(lane, model, feed, ask).run()
+
+    feed = Feed(model, parcels)
+    if feed.has_turn():
+        asyncio.run(session())
+
+
+@dataclass(slots=True)
+class _Call:
+    turn: Turn
+    answers_before: int
+    answers_at_last_try: int
+    has_slot: bool = True
+    in_flight: bool = False
+    failed: int = 0
+    lost: int = 0
+    """Tries that brought no reply but may be billed."""
+
+
+class _Stopped(Exception):
+    """The model stopped while this call waited."""
+
+
+class Caller:
+    def __init__(self, lane: Lane, model: HostedModel, feed: Feed, ask: Ask) -> None:
+        self._lane, self._model, self._feed, self._ask = lane, model, feed, ask
+        self._gate, self._pulse = Gate(model), Pulse(model.tries)
+        self._calls: dict[asyncio.Task[None], _Call] = {}
+        # Calls that back off give up their slot, so more are open than are in flight.
+        self._most_open = max(2 * model.concurrency, model.concurrency + 8)
+        self._call_ended = asyncio.Event()
+        self._stop = asyncio.Event()
+        self._failure: BaseException | None = None
+        self._rejections = 0
+        self._unsaved: dict[str, Reply] = {}
+        self._saving = asyncio.Lock()
+
+    async def run(self) -> None:
+        dispatcher = asyncio.create_task(self._dispatch())
+        stop = asyncio.create_task(self._stop.wait())
+        while not (stop.done() or self._lane.halt.is_set()):
+            await asyncio.wait([stop], timeout=_TICK)
+        for task in (dispatcher, stop):
+            task.cancel()
+        await self._wind_down()
+        if self._failure is not None:
+            raise self._failure
+
+    async def _wind_down(self) -> None:
+        for task, call in self._calls.items():
+            if not call.in_flight:
+                task.cancel()
+        patience = self._model.timeout if self._is_over_budget() else _GRACE_SECONDS
+        deadline = time.monotonic() + patience
+        while self._calls and not self._lane.halt.is_set() and time.monotonic() < deadline:
+            await asyncio.wait(self._calls, timeout=_TICK)
+        for task in self._calls:
+            task.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        # Replies whose calls were cancelled while they queued for the store.
+        await asyncio.get_running_loop().shutdown_default_executor()
+        if self._unsaved and not isinstance(self._failure, StoreError):
+            self._lane.save(self._unsaved)
+
+    def _is_over_budget(self) -> bool:
+        return isinstance(self._failure, BudgetExceeded)
+
+    def _stopped(self) -> bool:
+        return self._stop.is_set() or self._lane.halt.is_set()
+
+    def _fail(self, failure: BaseException) -> None:
+        if isinstance(failure, StoreError):
+            self._failure = failure
+            self._lane.halt.set()
+        self._failure = self._failure or failure
+        self._stop.set()
+
+    async def _dispatch(self) -> None:
+        try:
+            while (has_turn := self._feed.has_turn()) or self._calls:
+                if not has_turn or len(self._calls) >= self._most_open:
+                    self._call_ended.clear()
+                    await self._call_ended.wait()
+                    continue
+                # The turn is chosen last, when it is known which siblings are ready.
+                await self._gate.enter()
+                turn = self._feed.next_turn(new_row=self._pulse.weak and not self._is_sound())
+                self._start(turn)
+                call = _Call(turn, self._pulse.answers, self._pulse.answers)
+                task = asyncio.create_task(self._answer(call))
+                self._calls[task] = call
+                task.add_done_callback(self._forget)
+        except Exception as error:
+            self._fail(error)
+        self._stop.set()
+
+    def _is_sound(self) -> bool:
+        """If not, other rows are tried, to learn whether the fault is the endpoint's."""
+        return self._pulse.answers > 0 and len(self._calls) <= self._model.concurrency
+
+    def _forget(self, task: "asyncio.Task[None]") -> None:
+        self._leave(self._calls.pop(task))
+        self._call_ended.set()
+
+    def _start(self, turn: Turn) -> None:
+        model = self._model
+        counted = model.tokens_per_minute is not None
+        self._gate.start(model.count_tokens(turn.request) + model.max_tokens if counted else 0)
+
+    def _leave(self, call: _Call) -> None:
+        if call.has_slot:
+            call.has_slot = False
+            self._gate.leave()
+
+    async def _answer(self, call: _Call) -> None:
+        key, answered = call.turn.item.key, False
+        try:
+            try:
+                reply = await self._with_tries(call)
+            except (PassingFault, RequestRejected) as fault:
+                self._lane.fail(key, str(fault))
+                self._count_rejection(fault)
+            else:
+                answered = True
+                await self._save(key, reply)
+            self._feed.ended(call.turn, answered=answered)
+        except _Stopped:
+            pass
+        except Exception as error:
+            self._fail(error)
+
+    async def _with_tries(self, call: _Call) -> Reply:
+        try:
+            return await self._try(call)
+        except PassingFault as fault:
+            earlier = [fault]
+
+        # Tenacity comes in only after a fault: its bookkeeping costs more than all of ours.
+        async def attempt() -> Reply:
+            if earlier:
+                raise earlier.pop()
+            return await self._try(call)
+
+        def used_up(state: RetryCallState) -> bool:
+            return call.failed >= self._model.tries
+
+        rules = policy(self._model.tries, self._model.backoff) | {"stop": used_up}
+        reply: Reply = await AsyncRetrying(**rules)(attempt)
+        return reply
+
+    async def _try(self, call: _Call) -> Reply:
+        model, turn = self._model, call.turn
+        if not call.has_slot:
+            await self._gate.enter()
+            call.has_slot = True
+            self._start(turn)
+        try:
+            with await self._reserve(most_usd(model, turn.item.size)) as reservation:
+                reply = self._lane.priced(await self._send(call))
+                self._settle(call, reservation, reply)
+        except PassingFault as fault:
+            self._note_fault(call, fault)
+            raise
+        self._gate.succeeded()
+        self._pulse.answered()
+        return reply
+
+    async def _reserve(self, usd: float) -> Reservation:
+        while not self._stopped():
+            if reservation := self._lane.budget.try_reserve(usd):
+                return reservation
+            await asyncio.sleep(0.01)
+        raise _Stopped
+
+    async def _send(self, call: _Call) -> Reply:
+        call.in_flight = True
+        try:
+            async with asyncio.timeout(self._model.timeout):
+                return await self._ask(call.turn.request, bool(call.turn.row.cacheable))
+        except TimeoutError:
+            raise PassingFault(
+                f"{self._model.endpoint} did not answer in {self._model.timeout:g} s. "
+                "If it is only slow, raise model.timeout."
+            ) from None
+        finally:
+            call.in_flight = False
+
+    def _settle(self, call: _Call, reservation: Reservation, reply: Reply) -> None:
+        if not reply.usage.input_tokens:
+            reservation.settle(0.0, doubtful=reservation.usd)
+            return
+        # Now that the prompt's true length is known, so is the most that lost tries cost.
+        excess = reservation.usd - most_usd(self._model, reply.usage.input_tokens)
+        reservation.settle(reply.cost_usd or 0.0, doubtful=-call.lost * excess)
+
+    def _note_fault(self, call: _Call, fault: PassingFault) -> None:
+        pulse = self._pulse
+        call.lost += may_be_billed(fault)
+        # Being throttled while other calls get through is only a queue.
+        call.failed += not (fault.throttled and pulse.answers > call.answers_at_last_try)
+        call.answers_at_last_try = pulse.answers
+        if not is_passing(fault):
+            raise ModelUnavailable(
+                f"{self._model.id} asks for a wait of {(fault.wait or 0) / 60:,.0f} minutes. "
+                f"{fault} Run again then; the answers so far are kept."
+            )
+        if pulse.is_dead(fault, call.turn.row.number, call.failed, call.answers_before):
+            raise ModelUnavailable(
+                f"{self._model.id} is not answering: every call fails. {fault} Check "
+                "model.base_url and the service, then run again; the answers so far are kept."
+            )
+        if self._stopped():
+            raise _Stopped
+        if fault.throttled:
+            self._gate.throttled()
+        if fault.wait:
+            # The slot waits too, or the next request would go just when we were asked to stop.
+            asyncio.get_running_loop().call_later(fault.wait, self._gate.leave)
+            call.has_slot = False
+        self._leave(call)
+
+    def _count_rejection(self, fault: Exception) -> None:
+        self._rejections += isinstance(fault, RequestRejected)
+        ever_answered = self._pulse.answers or self._lane.part.stored
+        if self._rejections >= _MOST_REJECTIONS and not ever_answered and self._feed.has_turn():
+            raise ModelUnavailable(f"{self._model.id} rejects every request. {fault}")
+
+    async def _save(self, key: str, reply: Reply) -> None:
+        """Replies that arrive during one commit share the next."""
+        self._unsaved[key] = reply
+        async with self._saving:
+            if key in self._unsaved:
+                group = dict(self._unsaved)
+                await asyncio.to_thread(self._lane.store.save_replies, self._model, group)
+                self._lane.outcome.bought.update(group)
+                self._lane.finish(group)
+                for saved in group:
+                    del self._unsaved[saved]

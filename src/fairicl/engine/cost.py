@@ -1,0 +1,129 @@
+"""The price before the bill."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fairicl.engine.plan import Item, ModelPlan, Plan
+from fairicl.messages import Usage
+from fairicl.models.base import HostedModel
+
+SAMPLE = 200
+REPLY_TOKENS = 10
+"""A label, with room for a stated probability."""
+_CACHE_STEP = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostLine:
+    """Tokens and dollars are for what is still to buy. None is unknown, or not offered."""
+
+    name: str
+    model_id: str
+    requests: int
+    """Distinct ones, the stored included."""
+    stored: int
+    input_tokens: int
+    output_tokens: int = 0
+    usd_list: float | None = None
+    usd_cached: float | None = None
+    usd_batch: float | None = None
+    hosted: bool = True
+    sampled: bool = False
+    """Tokens were counted for a sample of the prompts, and scaled to the rest by length."""
+
+    def usd(self, *, batch: bool = False) -> float | None:
+        """What is expected to be paid."""
+        if not self.hosted or self.requests == self.stored:
+            return 0.0
+        if batch and self.usd_batch is not None:
+            return self.usd_batch
+        return self.usd_list if self.usd_cached is None else self.usd_cached
+
+
+@dataclass(frozen=True)
+class Estimate:
+    lines: list[CostLine]
+    batch: bool = False
+
+    @property
+    def usd(self) -> float | None:
+        """What is expected to be paid; None if a hosted price is unknown."""
+        amounts = [line.usd(batch=self.batch) for line in self.lines]
+        return None if None in amounts else sum(amount or 0.0 for amount in amounts)
+
+
+def estimate(plan: Plan, *, batch: bool = False) -> Estimate:
+    """Makes no call and needs no key."""
+    return Estimate([cost_line(part) for part in plan.models], batch)
+
+
+def most_usd(model: HostedModel, prompt_tokens: int, *, batch: bool = False) -> float:
+    """The cost of a call with the longest reply, at the dearest rate for its prompt."""
+    if model.price is None:
+        return 0.0
+    return max(
+        model.price.of(Usage(prompt_tokens, 0, written, model.max_tokens), batch=batch)
+        for written in (0, prompt_tokens)
+    )
+
+
+def can_cache(model: HostedModel, prefix_tokens: float) -> bool:
+    return model.cache_min_tokens is not None and prefix_tokens >= model.cache_min_tokens
+
+
+def offers_batch(model: HostedModel) -> bool:
+    """Building the service itself would import the provider's SDK."""
+    return type(model).batch_service is not HostedModel.batch_service
+
+
+def cost_line(part: ModelPlan) -> CostLine:
+    model = part.model
+    tokens = _token_counter(part)
+    prompt = round(sum(map(tokens, part.items())))
+    hosted = isinstance(model, HostedModel)
+    output, listed, cached, batched = 0, None, None, None
+    if not isinstance(model, HostedModel):
+        listed = cached = 0.0
+    else:
+        output = part.pending * min(REPLY_TOKENS, model.max_tokens)
+        if model.price is not None:
+            plain = Usage(prompt, output_tokens=output)
+            listed = model.price.of(plain)
+            cached = model.price.of(Usage(prompt, *_cache_use(part, model, tokens), output))
+            batched = model.price.of(plain, batch=True) if offers_batch(model) else None
+    return CostLine(
+        name=model.name,
+        model_id=model.id,
+        requests=part.distinct,
+        stored=part.stored,
+        input_tokens=prompt,
+        output_tokens=output,
+        usd_list=listed,
+        usd_cached=cached,
+        usd_batch=batched,
+        hosted=hosted,
+        sampled=part.pending > SAMPLE,
+    )
+
+
+def _token_counter(part: ModelPlan) -> Callable[[Item], float]:
+    items = list(part.items())
+    sample = items if len(items) <= SAMPLE else random.Random(0).sample(items, SAMPLE)
+    counted = {item.key: part.model.count_tokens(item.render()) for item in sample}
+    rate = sum(counted.values()) / max(1, sum(item.size for item in sample))
+    return lambda item: counted.get(item.key, rate * item.size)
+
+
+def _cache_use(
+    part: ModelPlan, model: HostedModel, tokens: Callable[[Item], float]
+) -> tuple[int, int]:
+    """Tokens read from the provider's cache, and written to it."""
+    read = written = 0
+    for first, *siblings in part.families:
+        prefix = int(tokens(first) * first.shared)
+        if siblings and can_cache(model, prefix):
+            # Providers cache whole blocks; rounding down errs toward a higher price.
+            read += len(siblings) * (prefix - prefix % _CACHE_STEP)
+            written += prefix
+    return read, written

@@ -1,0 +1,60 @@
+"""Batch jobs that are with a provider, remembered until their answers are stored."""
+
+import json
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, select
+
+from fairicl.engine.store import Store
+from fairicl.engine.tables import JOBS, make_record, to_json
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    keys: list[str]
+    most_usd: float
+    id: str | None = None
+    """None while we do not know whether the submission arrived."""
+
+    @property
+    def lock_name(self) -> str:
+        return f"job {self.label}"
+
+
+class Jobs:
+    """One model's open jobs."""
+
+    def __init__(self, store: Store, fingerprint: str) -> None:
+        self._store = store
+        self._fingerprint = fingerprint
+        self._keys: dict[str, frozenset[str]] = {}
+
+    def keys(self) -> dict[str, frozenset[str]]:
+        """The requests of each job, by label."""
+        query = select(JOBS.c.key).where(JOBS.c.model == self._fingerprint).order_by(JOBS.c.saved)
+        labels = self._store.database.run(lambda connection: connection.scalars(query).all())
+        for label in labels:
+            if label not in self._keys and (job := self.get(label)):
+                self._keys[label] = frozenset(job.keys)
+        return {label: self._keys[label] for label in labels if label in self._keys}
+
+    def get(self, label: str) -> Job | None:
+        for record in self._store.read(JOBS, [label]):
+            return Job(label, **json.loads(record.body))
+        return None
+
+    def save(self, job: Job) -> None:
+        body = to_json({"keys": job.keys, "most_usd": job.most_usd, "id": job.id})
+        record = make_record(JOBS, job.label, self._fingerprint, int(time.time()), body)
+
+        def replace(connection: Connection) -> None:
+            connection.execute(delete(JOBS).where(JOBS.c.key == job.label))
+            self._store.database.add(connection, JOBS, [record])
+
+        self._store.database.run(replace)
+
+    def drop(self, label: str) -> None:
+        statement = delete(JOBS).where(JOBS.c.key == label)
+        self._store.database.run(lambda connection: connection.execute(statement).close())

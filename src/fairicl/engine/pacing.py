@@ -1,0 +1,86 @@
+"""How many calls may be in flight, and how fast they may start."""
+
+import asyncio
+import time
+
+from fairicl.models.base import HostedModel, PassingFault
+
+_WITNESSES = 8
+_TRIES_IF_NEVER_ANSWERED = 6
+_SILENT_SECONDS = 300.0
+
+
+class Gate:
+    """Starts wide open. Each throttled call closes a slot; a round of successes opens one."""
+
+    def __init__(self, model: HostedModel) -> None:
+        self._model = model
+        self._limit = float(model.concurrency)
+        self._busy = 0
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+        self._next_start = 0.0
+
+    async def enter(self) -> None:
+        """First come, first served. Call `start` next, before any other await."""
+        async with self._queue:
+            while True:
+                if self._busy >= int(self._limit):
+                    self._freed.clear()
+                    await self._freed.wait()
+                elif (wait := self._next_start - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                else:
+                    break
+            self._busy += 1
+
+    def start(self, tokens: int) -> None:
+        """Spaces calls evenly, since providers enforce a minute's cap over shorter spans too."""
+        requests_cap, tokens_cap = self._model.requests_per_minute, self._model.tokens_per_minute
+        gap = max(60 / requests_cap if requests_cap else 0, 60 * tokens / (tokens_cap or 1e99))
+        if requests_cap or tokens_cap:
+            self._next_start = max(self._next_start, time.monotonic()) + gap
+
+    def leave(self) -> None:
+        self._busy -= 1
+        self._freed.set()
+
+    def succeeded(self) -> None:
+        self._limit = min(self._limit + 1 / self._limit, self._model.concurrency)
+
+    def throttled(self) -> None:
+        self._limit = max(self._limit - 1, 1)
+
+
+class Pulse:
+    """Tells a dead endpoint from a few requests that always fail."""
+
+    def __init__(self, tries: int) -> None:
+        self.answers = 0
+        self._tries = tries
+        self._failing: set[int] = set()
+        self._since = 0.0
+
+    @property
+    def weak(self) -> bool:
+        return bool(self._failing)
+
+    def answered(self) -> None:
+        self.answers += 1
+        self._failing.clear()
+
+    def is_dead(self, fault: PassingFault, row: int, failed: int, answers_before: int) -> bool:
+        """Note a request's latest failed try. `answers_before` is from when it was first sent."""
+        if answers_before != self.answers:
+            return False
+        if not self._failing:
+            self._since = time.monotonic()
+        self._failing.add(row)
+        if len(self._failing) < _WITNESSES:
+            return False
+        if failed >= self._tries:
+            return True
+        if fault.throttled:
+            return False
+        silent = failed > 1 and time.monotonic() - self._since > _SILENT_SECONDS
+        return silent or (not self.answers and failed >= _TRIES_IF_NEVER_ANSWERED)

@@ -1,0 +1,159 @@
+"""What a sweep still has to ask: each distinct request once, grouped by model and by row."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from fairicl.engine.store import Store
+from fairicl.errors import UsageError
+from fairicl.messages import Request
+from fairicl.models.base import HostedModel, LanguageModel
+
+_TOKENS_AROUND_MESSAGE = 8
+_TOKENS_AROUND_PROMPT = 32
+
+
+def most_tokens(request: Request) -> int:
+    """No tokenizer makes more than one token of a byte; chat templates add a few."""
+    return _TOKENS_AROUND_PROMPT + sum(
+        _TOKENS_AROUND_MESSAGE
+        + (len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass")))
+        for _, text in request.messages
+    )
+
+
+class _Survey(NamedTuple):
+    keys: list[str]
+    families: Sequence[int]
+    sizes: Sequence[int]
+    tails: Sequence[int]
+
+
+class Work:
+    """One run's requests to one model. `requests` may render each item when it is indexed."""
+
+    def __init__(self, model: LanguageModel, requests: Sequence[Request]) -> None:
+        self.model = model
+        self.requests = requests
+
+    @property
+    def keys(self) -> list[str]:
+        return self._survey.keys
+
+    @cached_property
+    def _survey(self) -> _Survey:
+        """All that planning and pricing need, from one rendering of each request."""
+        keys, families, sizes, tails = [], array("Q"), array("Q"), array("Q")
+        for position in range(len(self.requests)):
+            request = self.requests[position]
+            keys.append(self.model.key(request))
+            families.append(int(request.family[:16], 16))
+            sizes.append(most_tokens(request))
+            tails.append(request.tail)
+        return _Survey(keys, families, sizes, tails)
+
+
+class Item(NamedTuple):
+    """Where a request can be found. It holds no prompt."""
+
+    key: str
+    work: Work
+    position: int
+
+    def render(self) -> Request:
+        return self.work.requests[self.position]
+
+    @property
+    def size(self) -> int:
+        """The most tokens that the prompt can have."""
+        return self.work._survey.sizes[self.position]
+
+    @property
+    def shared(self) -> float:
+        """The part of the prompt that comes before the rule."""
+        return max(0.0, 1 - self.work._survey.tails[self.position] / self.size)
+
+
+Family = list[Item]
+
+
+@dataclass
+class ModelPlan:
+    model: LanguageModel
+    requests: int = 0
+    distinct: int = 0
+    stored: int = 0
+    families: list[Family] = field(default_factory=list, repr=False)
+    """The pending requests. Those in one family differ only in their rule."""
+
+    @property
+    def pending(self) -> int:
+        return self.distinct - self.stored
+
+    def items(self) -> Iterator[Item]:
+        return (item for family in self.families for item in family)
+
+
+class Plan:
+    """Models with one fingerprint are one model, run with the settings of the first."""
+
+    def __init__(self, works: Sequence[Work], store: Store) -> None:
+        by_model: dict[str, list[Work]] = {}
+        for work in works:
+            by_model.setdefault(work.model.fingerprint, []).append(work)
+        self.store = store
+        self.models = [_plan_model(same, store) for same in by_model.values()]
+
+    @property
+    def pending(self) -> int:
+        return sum(part.pending for part in self.models)
+
+    def check_ready(self) -> None:
+        for part in self.models:
+            if part.pending:
+                part.model.check_ready()
+
+    def check_windows(self) -> None:
+        for part in self.models:
+            model = part.model
+            for rank, item in enumerate(sorted(part.items(), key=lambda item: -item.size)):
+                if rank and _surely_fits(model, item):
+                    break
+                model.check_window(item.render())
+
+    def check_prices(self) -> None:
+        """A budget cannot hold for a model whose price is unknown."""
+        for part in self.models:
+            if part.pending and isinstance(part.model, HostedModel) and part.model.price is None:
+                raise UsageError(
+                    f"budget_usd needs the price of {part.model.id}, which is not known. Give it "
+                    "in dollars per million tokens, as in '++model.price={input:0.5,output:1.5}', "
+                    "or leave budget_usd out."
+                )
+
+
+def _surely_fits(model: LanguageModel, item: Item) -> bool:
+    if not isinstance(model, HostedModel):
+        return False
+    return model.window is None or item.size + model.max_tokens <= model.window
+
+
+def _plan_model(works: list[Work], store: Store) -> ModelPlan:
+    seen: set[str] = set()
+    families: dict[int, Family] = {}
+    part = ModelPlan(works[0].model)
+    for work in works:
+        new = {key: position for position, key in enumerate(work.keys) if key not in seen}
+        stored = store.stored(new)
+        seen.update(new)
+        part.requests += len(work.keys)
+        part.stored += len(stored)
+        for key, position in new.items():
+            if key not in stored:
+                family = work._survey.families[position]
+                families.setdefault(family, []).append(Item(key, work, position))
+    part.distinct = len(seen)
+    part.families = list(families.values())
+    return part

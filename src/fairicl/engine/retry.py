@@ -1,0 +1,40 @@
+"""The one policy for passing faults."""
+
+import random
+from typing import Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from fairicl.models.base import PassingFault
+
+LONGEST_BACKOFF = 30.0
+LONGEST_RETRY_AFTER = 900.0
+"""A provider that asks for a longer wait has a limit for the day, which is no passing fault."""
+
+
+def is_passing(fault: BaseException) -> bool:
+    return isinstance(fault, PassingFault) and (fault.wait or 0.0) <= LONGEST_RETRY_AFTER
+
+
+def pause(fault: BaseException | None, failed: int, backoff: float) -> float:
+    """Seconds to wait after `failed` tries. The jitter keeps many calls from returning at once."""
+    doubled = min(backoff * 2.0 ** min(failed - 1, 40), max(backoff, LONGEST_BACKOFF))
+    asked = fault.wait if isinstance(fault, PassingFault) else None
+    return max(doubled * random.uniform(1.0, 1.25), asked or 0.0)
+
+
+def policy(tries: int, backoff: float) -> dict[str, Any]:
+    def wait(state: RetryCallState) -> float:
+        return pause(state.outcome and state.outcome.exception(), state.attempt_number, backoff)
+
+    return {
+        "retry": retry_if_exception(is_passing),
+        "stop": stop_after_attempt(tries),
+        "wait": wait,
+        "reraise": True,
+    }
+
+
+def retrying(tries: int, backoff: float) -> Retrying:
+    """Raises the last fault itself when the tries are used up."""
+    return Retrying(**policy(tries, backoff))
