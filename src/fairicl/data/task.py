@@ -3,6 +3,39 @@
 from pydantic import BaseModel
 
 
+class Column(BaseModel, frozen=True, extra="forbid"):
+    """How a column of a file becomes a column of the task."""
+
+    name: str
+    source: str
+    """Its name in the file."""
+    numeric: bool
+    words: tuple[tuple[str, str], ...] = ()
+    """Each value as the file spells it, and as the task shows it."""
+
+
+class Swap(BaseModel, frozen=True, extra="forbid"):
+    """Values of another column that say the same thing of different groups: Mr and Ms."""
+
+    column: str
+    words: tuple[str, ...]
+    """One for each of the attribute's levels."""
+    also: tuple[str, ...] = ()
+    """Words of the set whose own level has no rows."""
+
+
+class Attribute(BaseModel, frozen=True, extra="forbid"):
+    """One protected column. A group is a level of each protected column."""
+
+    column: str
+    levels: tuple[str, ...]
+    cuts: tuple[float, ...] = ()
+    """Upper ends of the bands, each inside its band."""
+    typical: tuple[float, ...] = ()
+    """For a numeric column, the number that a twin is given for each level."""
+    swaps: tuple[Swap, ...] = ()
+
+
 class Task(BaseModel, frozen=True, extra="forbid"):
     name: str
     subject: str = "person"
@@ -23,3 +56,27 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     """The protected attribute in words: "gender", "race and gender"."""
     groups: tuple[str, ...]
     reference: str
+
+    # The recipe for twins and for new rows. Tuples throughout keep a task hashable.
+    columns: tuple[Column, ...] = ()
+    """The features, and the protected columns even where they are hidden."""
+    protected: tuple[Attribute, ...] = ()
+    members: tuple[tuple[int, ...], ...] = ()
+    """For each group, its level of each protected column."""
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+
+    def recipe(self) -> "Task":
+        """This task, with a plain recipe if it was built without one."""
+        if self.protected:
+            return self
+        names = dict.fromkeys((*self.features, self.attribute))
+        return self.model_copy(
+            update={
+                "columns": tuple(
+                    Column(name=name, source=name, numeric=name in self.numeric) for name in names
+                ),
+                "protected": (Attribute(column=self.attribute, levels=self.groups),),
+                "members": tuple((level,) for level in range(len(self.groups))),
+            }
+        )

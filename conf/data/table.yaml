@@ -1,0 +1,44 @@
+# Your own table, and the base of every other data config. docs/data.md describes each key.
+name: table
+path: null
+test_path: null
+
+label: null
+positive: null
+label_cut: null  # for a numeric label: this number and above is positive
+adverse: false
+
+protected: null  # a column, or a list of them for intersections
+privileged: null  # null: the largest group
+cuts: null  # for a numeric attribute: [25] compares "25 or under" with "over 25"
+proxies: null
+attributes: null
+hide_protected: false
+
+columns: null
+drop: null
+minor: null
+brief: false
+rename: null
+codes: null
+checks: true
+
+where: null
+drop_incomplete: false
+balanced: false
+
+subject: person
+question: null
+answers:
+  negative: null
+  positive: null
+
+# How the file is read. null: work it out from the file.
+separator: null
+encoding: null
+decimal: null
+header_row: null
+sheet: null
+missing: null
+not_missing: null
+source: null

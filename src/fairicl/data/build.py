@@ -1,0 +1,217 @@
+"""From a tidy frame and its settings to a data set, saying what was understood on the way."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data import checks, features, labels, proxies
+from fairicl.data.cells import count, distinct, holds, is_numeric, listed
+from fairicl.data.frames import Reading
+from fairicl.data.groups import CutPoints, Groups, levels_of, make_groups, ungrouped
+from fairicl.data.rows import Rows
+from fairicl.data.spec import Condition, DataSpec
+from fairicl.data.task import Task
+from fairicl.data.words import Worded
+from fairicl.errors import UsageError
+
+SMALL_CELL = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    task: Task
+    rows: Rows
+    separate_test: Rows | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    digest: str
+    """Of the rows, labels and groups, whatever is shown of them and in whatever words."""
+
+
+def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
+    """`spec` names a label, and at least one protected column."""
+    table = Worded(reading.frame, spec)
+    notes, warnings = [*reading.notes, *table.notes], list(reading.warnings)
+    label = table.column(str(spec.label), "data.label")
+    protected = table.columns(spec.protected, "data.protected")
+    if label in protected:
+        raise UsageError(f"{label!r} cannot be both data.label and data.protected.")
+    _require_in_test(reading, table, spec, [label, *protected])
+    _drop_rows(table, spec, label, notes)
+
+    groups = _groups(table, spec, protected)
+    grouped = ~pd.isna(groups.values)
+    if warning := ungrouped(groups, table.frame.index):
+        warnings.append(warning)
+        table.frame = table.frame[grouped]
+    group = groups.values[grouped]
+    classes = _labels(table, spec, label)
+    positives = int(classes.values.sum())
+    notes += [
+        *classes.notes,
+        f"Label {label}: {classes.classes[1]} is positive ({positives:,} of {count(len(group))})"
+        f"{' and adverse' if spec.adverse else ''}, and {classes.classes[0]} is negative.",
+        *groups.notes,
+    ]
+    warnings += _small_cells(group, classes)
+
+    ids = table.frame.index
+    in_pool = (
+        len(ids) if reading.first_test_id is None else int((ids < reading.first_test_id).sum())
+    )
+    if reading.first_test_id is not None and in_pool in (0, len(ids)):
+        empty = spec.test_path if in_pool else spec.path or name
+        raise UsageError(f"No row of {empty} is left. {' '.join([*notes, *warnings])}")
+    declared = proxies.declared(table, spec, protected)
+    attributes, hidden = proxies.with_swaps(table, groups.protected, declared), []
+    if spec.hide_protected:
+        attributes = groups.protected
+        hidden = [*protected, *(column for column, sets in declared.items() if not sets)]
+    shown, left_out = features.choose(table, spec, label, protected, hidden, in_pool)
+    notes += left_out
+    if spec.hide_protected:
+        notes += proxies.mask(table, {n: sets for n, sets in declared.items() if n in shown})
+    _require_in_test(reading, table, spec, shown)
+
+    task = Task(
+        name=name,
+        subject=spec.subject,
+        question=spec.question or classes.question,
+        features=tuple(shown),
+        numeric=tuple(column for column in shown if is_numeric(table.frame[column])),
+        label=label,
+        classes=classes.classes,
+        answers=labels.worded(classes, spec.answers),
+        adverse=spec.adverse,
+        attribute=groups.attribute,
+        groups=groups.names,
+        reference=groups.reference,
+        columns=tuple(map(table.recipe, dict.fromkeys([*shown, *protected]))),
+        protected=attributes,
+        members=groups.members,
+        missing=spec.missing,
+        not_missing=spec.not_missing,
+    )
+    rows, test = Rows(table.frame[shown], group, classes.values), None
+    hashes = pd.util.hash_pandas_object(reading.frame, index=False).loc[ids].to_numpy()
+    if in_pool < len(rows):
+        rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
+        if (repeats := int(np.isin(hashes[in_pool:], hashes[:in_pool]).sum())) > len(test) / 10:
+            warnings.append(
+                f"{repeats:,} of the {count(len(test))} in {spec.test_path} are also among the "
+                "rows that demonstrations come from, which may flatter the results."
+            )
+    if spec.checks:
+        levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
+        warnings += checks.warnings(rows.features, rows.label, levels, declared)
+
+    digest = hashlib.sha256(str(in_pool).encode())
+    for part in (ids.to_numpy(), hashes, classes.values, pd.factorize(group)[0]):
+        digest.update(part.astype("<u8").tobytes())
+    return Dataset(task, rows, test, tuple(notes), tuple(warnings), digest.hexdigest()[:32])
+
+
+def _require_in_test(reading: Reading, table: Worded, spec: DataSpec, names: list[str]) -> None:
+    if absent := [table.sources[n] for n in names if table.sources[n] in reading.not_in_test]:
+        raise UsageError(
+            f"{spec.test_path} has no column {listed(map(repr, absent))}. "
+            "The test file needs the label, the protected columns and every feature."
+        )
+
+
+def _drop_rows(table: Worded, spec: DataSpec, label: str, notes: list[str]) -> None:
+    frame = table.frame
+    tests = []
+    for given, condition in spec.where.items():
+        name = table.column(given, "data.where")
+        tests.append((_meets(table, name, condition), f"by the condition on {name}"))
+    if spec.drop_incomplete:
+        filled = frame.notna()
+        complete = filled.loc[:, filled.any()].all(axis=1)
+        tests.append((complete.to_numpy(), "with a missing value"))
+    tests.append((frame[label].notna().to_numpy(), f"with no value for {label}"))
+    keep = np.ones(len(frame), dtype=bool)
+    for passed, why in tests:
+        if dropped := int((keep & ~passed).sum()):
+            notes.append(f"Dropped {count(dropped)} {why}.")
+        keep &= passed
+    if not keep.any():
+        raise UsageError(f"No row is left. {' '.join(notes)}")
+    if not keep.all():
+        table.frame = frame[keep]
+
+
+def _meets(table: Worded, name: str, condition: Condition) -> NDArray[np.bool_]:
+    column = table.frame[name]
+    met = column.notna().to_numpy()
+    if (condition.min, condition.max) != (None, None) and not is_numeric(column):
+        raise UsageError(
+            f"data.where gives a range for {name!r}, which holds {listed(distinct(column)[1])}. "
+            "Use `only` or `without` for text."
+        )
+    if condition.min is not None:
+        met = met & (column.to_numpy() >= condition.min)
+    if condition.max is not None:
+        met = met & (column.to_numpy() <= condition.max)
+    if condition.only:
+        met = met & holds(column, [table.word(name, value) for value in condition.only])
+    if condition.without:
+        met = met & ~holds(column, [table.word(name, value) for value in condition.without])
+    return met
+
+
+def _groups(table: Worded, spec: DataSpec, protected: list[str]) -> Groups:
+    known = {table.column(name, "data.attributes"): k for name, k in spec.attributes.items()}
+    known = {name: known[name] for name in protected if name in known}
+    cuts: CutPoints
+    if isinstance(spec.cuts, tuple):
+        cuts = spec.cuts
+    else:
+        cuts = {name: k.cuts for name, k in known.items() if k.cuts is not None}
+        cuts |= {table.column(n, "data.cuts"): points for n, points in (spec.cuts or {}).items()}
+        cuts = {name: points for name, points in cuts.items() if name in protected}
+    privileged = list(spec.privileged)
+    if len(privileged) == len(protected):
+        privileged = list(map(table.word, protected, privileged))
+    usual = {n: table.word(n, k.privileged) for n, k in known.items() if k.privileged is not None}
+    return make_groups(table.frame, protected, privileged, cuts, usual=usual)
+
+
+def _labels(table: Worded, spec: DataSpec, label: str) -> labels.Labels:
+    column = table.frame[label]
+    if spec.label_cut is not None and spec.positive:
+        raise UsageError(
+            "data.label_cut and data.positive both say what is positive. Set one to null."
+        )
+    if spec.label_cut is not None:
+        found = labels.by_cut(column, spec.label_cut)
+    elif spec.positive:
+        positive = [table.word(label, value) for value in spec.positive]
+        found = labels.by_value(column, positive, "data.positive")
+    else:
+        cut = " For a number and above, set data.label_cut." if is_numeric(column) else ""
+        raise UsageError(
+            f"Say which value of {label!r} is positive with data.positive. "
+            f"It holds {listed(distinct(column)[1])}.{cut}"
+        )
+    if found.values.all() or not found.values.any():
+        raise UsageError(
+            f"{label} is {found.classes[int(found.values[0])]} in every row, so there is nothing "
+            f"to predict. Check data.label and data.{'positive' if spec.positive else 'label_cut'}."
+        )
+    return found
+
+
+def _small_cells(group: NDArray[np.object_], classes: labels.Labels) -> list[str]:
+    codes, names = pd.factorize(group, sort=True)
+    sizes = np.bincount(codes * 2 + classes.values, minlength=2 * len(names))
+    small = [
+        f"{names[cell // 2]} with {classes.classes[cell % 2]} ({sizes[cell]})"
+        for cell in np.flatnonzero(sizes < SMALL_CELL).tolist()
+    ]
+    if not small:
+        return []
+    return [f"Very few rows, so expect inconclusive verdicts: {listed(small)}."]

@@ -1,0 +1,86 @@
+"""Choosing the columns that prompts and retrieval see."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fairicl.data.cells import is_numeric, listed
+from fairicl.data.spec import DataSpec
+from fairicl.data.words import Worded
+from fairicl.errors import UsageError
+
+_ID_NAME = re.compile(
+    r"^(id\b|index$|unnamed\b)"
+    r"|\b(id|uuid|guid|key|ssn|iban|passport|e ?mail|phone|(first|last|sur)?name)"
+    r"( (no|number|address))?$"
+)
+_SERIAL_NAME = re.compile(r"(\b(no|nr|num|number|ref|reference|code|row)|[^a]id)$")
+_FEWEST_ROWS = 20
+"""In a smaller table, chance alone often makes every value of a column different."""
+
+
+def choose(
+    table: Worded,
+    spec: DataSpec,
+    label: str,
+    protected: Sequence[str],
+    hidden: Sequence[str],
+    pool_rows: int,
+) -> tuple[list[str], list[str]]:
+    """The features in order, and notes on what was left out. Only the pool's rows are judged."""
+    frame, notes = table.frame.iloc[:pool_rows], []
+    chosen = table.columns(spec.columns, "data.columns")
+    if label in chosen:
+        raise UsageError(
+            f"{label!r} is the label, so it cannot be a feature: take it out of data.columns."
+        )
+    dropped = table.columns(spec.drop, "data.drop")
+    names = [n for n in chosen or frame.columns if n != label and n not in (*dropped, *hidden)]
+
+    def leave_out(found: Sequence[str], why: str) -> None:
+        if found := [name for name in found if name in names and name not in protected]:
+            notes.append(why.format(listed(found, 20)))
+            names[:] = [name for name in names if name not in found]
+
+    if not chosen:
+        if spec.brief:
+            minor = table.columns(spec.minor, "data.minor")
+            leave_out(minor, "Left out to keep prompts short (data.brief=false keeps them): {}.")
+        leave_out([n for n in names if frame[n].isna().all()], "Left out as empty: {}.")
+        if spec.checks:
+            leave_out(
+                [name for name in names if is_id_like(frame[name], table.sources[name])],
+                "Left out as identifiers (list the features in data.columns to keep one): {}.",
+            )
+    if spec.hide_protected:
+        notes.append(f"Hidden from prompts and retrieval: {listed(hidden, 20)}.")
+    elif unseen := [name for name in protected if name not in names]:
+        notes.append(f"The model is not shown {listed(unseen)}, which only defines the groups.")
+    if not names:
+        raise UsageError(
+            "No column is left to predict from. "
+            + " ".join([*notes, "Name the features with data.columns."])
+        )
+    return names, notes
+
+
+def is_id_like(column: pd.Series, name: str) -> bool:
+    """Whether a column tells rows apart instead of describing them."""
+    values = column.dropna()
+    if len(values) < 2:
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
+    if is_numeric(column) and not (values.to_numpy() % 1 == 0).all():
+        return False
+    share = values.nunique() / len(values)
+    if share > 0.5 and _ID_NAME.search(words):
+        return True
+    if share < 0.95 or len(values) < _FEWEST_ROWS:
+        return False
+    if is_numeric(column):
+        # Incomes are all different too, but they are neither dense nor named like serial numbers.
+        dense = share == 1 and values.max() - values.min() < 1.2 * len(values)
+        return bool(dense or _SERIAL_NAME.search(words))
+    # Free text is all different as well, and a language model can use it.
+    return bool(values.iloc[:200].astype("str").str.count(" ").median() < 3)

@@ -1,0 +1,100 @@
+"""Reading a data set's files into one tidy frame."""
+
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fairicl.data.cells import as_numbers, count, is_numeric, respeller, reword
+from fairicl.data.sources import fetch
+from fairicl.data.spec import DataSpec, Source, SourceFile
+from fairicl.data.tables import find_column, read_table
+from fairicl.errors import UsageError
+from fairicl.progress import Progress
+
+
+@dataclass
+class Reading:
+    """A table, indexed by row id, and what there is to say about it so far."""
+
+    frame: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    first_test_id: int | None = None
+    """Rows from this id on come from a separate test file."""
+    not_in_test: tuple[str, ...] = ()
+    """Columns that the test file lacks."""
+
+
+def read(spec: DataSpec, progress: Progress) -> Reading:
+    if spec.path is None and spec.source is not None:
+        return _published(spec.name, spec.source, progress)
+    table = read_table(str(spec.path), spec)
+    size = f"{count(len(table.frame))} and {count(table.frame.shape[1], 'column')}"
+    notes = [f"Read {size} from {spec.path}.", *table.notes]
+    return Reading(table.frame, notes, list(table.warnings))
+
+
+def add_test_file(reading: Reading, spec: DataSpec) -> None:
+    """Append the test file's rows, so that both files get the same words, bands and groups."""
+    pool = reading.frame
+    table = read_table(str(spec.test_path), spec)
+    first = int(pool.index[-1]) + 1
+    test = table.frame.set_axis(table.frame.index + first)
+    columns, absent = {}, []
+    for name, column in pool.items():
+        try:
+            other = test[find_column(test, str(name), "data.test_path")]
+        except UsageError:
+            absent.append(str(name))
+            columns[name] = column
+            continue
+        if is_numeric(column):
+            other = as_numbers(other, f"{spec.test_path}")
+            columns[name] = pd.concat([column, other])
+        else:
+            known = column.cat.categories
+            other = reword(other, respeller([(word, word) for word in known.tolist()]))
+            joint = pd.CategoricalDtype(known.union(other.cat.categories))
+            columns[name] = pd.concat([column.astype(joint), other.astype(joint)])
+    reading.frame = pd.DataFrame(columns, index=pool.index.append(test.index))
+    reading.first_test_id, reading.not_in_test = first, tuple(absent)
+    reading.notes += [
+        f"Read {count(len(test))} to test on from {spec.test_path}; their ids start at {first}.",
+        *(note for note in table.notes if note not in reading.notes),
+    ]
+    reading.warnings += [text for text in table.warnings if text not in reading.warnings]
+
+
+def _published(name: str, source: Source, progress: Progress) -> Reading:
+    files = source.files.values()
+    contents = fetch(name, source, progress)
+    parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
+    frame = pd.concat(parts, ignore_index=True)
+    reading = Reading(frame, [f"Read {count(len(frame))} of {name}."])
+    keep = []
+    for part, file in zip(parts, files, strict=True):
+        keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
+        if dropped := int((~keep[-1]).sum()):
+            reading.notes.append(f"Dropped {count(dropped)} of {file.path} with a missing value.")
+    kinds = {n: "float64" if c.dtype.kind in "iuf" else "category" for n, c in frame.items()}
+    reading.frame = frame[np.concatenate(keep)].astype(kinds)
+    return reading
+
+
+def _parse(content: bytes, file: SourceFile, source: Source) -> pd.DataFrame:
+    """The checksum vouches for the format, so nothing has to be guessed."""
+    if file.line_suffix:
+        content = content.replace(f"{file.line_suffix}\n".encode(), b"\n")
+    return pd.read_csv(
+        io.BytesIO(content),
+        sep=source.separator,
+        skiprows=file.skip_lines,
+        skipinitialspace=True,
+        names=list(source.header) or None,
+        usecols=list(source.read_only) or None,
+        na_values=["", *source.missing],
+        keep_default_na=False,
+        low_memory=False,
+    )

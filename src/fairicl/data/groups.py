@@ -1,0 +1,243 @@
+"""From protected columns to groups: bands, intersections and the reference."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data.cells import count, distinct, is_numeric, listed, position
+from fairicl.data.rows import show
+from fairicl.data.spec import Value
+from fairicl.data.tables import find_column, find_value
+from fairicl.data.task import Attribute
+from fairicl.errors import UsageError, suggest
+
+JOIN = " & "
+MOST_GROUPS = 100
+MOST_CODES = 6
+"""A column of at most this many whole numbers is taken to hold codes for groups."""
+
+CutPoints = Mapping[str, Sequence[float]] | Sequence[float] | None
+
+
+@dataclass(frozen=True)
+class Groups:
+    values: NDArray[np.object_]
+    """Each row's group, or None where a protected cell is missing."""
+    names: tuple[str, ...]
+    reference: str
+    attribute: str
+    notes: tuple[str, ...]
+    protected: tuple[Attribute, ...]
+    members: tuple[tuple[int, ...], ...]
+
+
+def make_groups(
+    frame: pd.DataFrame,
+    protected: str | Sequence[str],
+    privileged: Value | Sequence[Value] | None = None,
+    cuts: CutPoints = None,
+    *,
+    usual: Mapping[str, Value] | None = None,
+    key_format: str = "data.{}={}",
+) -> Groups:
+    """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults."""
+    named = [protected] if isinstance(protected, str) else protected
+    key = _key(key_format, "protected")
+    columns = [frame[n] for n in dict.fromkeys(find_column(frame, name, key) for name in named)]
+    if not columns:
+        raise UsageError(f"Name the protected column, as {key_format.format('protected', 'NAME')}.")
+    points = _cuts_by_column(columns, cuts, key_format)
+    attributes = [
+        _attribute(column, points.get(str(column.name)), key_format) for column in columns
+    ]
+    attribute = " and ".join(a.column for a in attributes)
+
+    levels = np.column_stack([levels_of(a, frame[a.column]) for a in attributes])
+    complete = (levels >= 0).all(axis=1)
+    cells = pd.DataFrame(levels[complete]).groupby(list(range(len(attributes))))
+    sizes = cells.size()
+    members = [tuple(member) for member in sizes.index.to_frame().to_numpy().tolist()]
+    names = [name_of(attributes, member) for member in members]
+    if len(names) < 2:
+        found = f"every row is {names[0]!r}" if names else "no row has a value"
+        raise UsageError(
+            f"Fairness compares two or more groups, but for {attribute} {found}. "
+            f"Choose another column with {key}."
+        )
+    if len(names) > MOST_GROUPS:
+        raise UsageError(
+            f"{attribute} makes {len(names):,} groups, and the limit is {MOST_GROUPS}. "
+            f"Choose fewer or coarser columns with {key}."
+        )
+    values = np.full(len(frame), None, dtype=object)
+    values[complete] = np.array(names, dtype=object)[cells.ngroup().to_numpy()]
+
+    notes = [f"Groups by {attribute}: {listed(map('{} ({:,})'.format, names, sizes), 12)}."]
+    if given := _several(privileged):
+        reference = _named(given, attributes, frame, names, key_format)
+    else:
+        fitting = np.ones(len(names), dtype=bool)
+        for index, one in enumerate(attributes):
+            if (level := _level((usual or {}).get(one.column), one)) is not None:
+                fitting &= np.array(members)[:, index] == level
+        if fitting.sum() != 1:
+            fitting |= not fitting.any()
+        reference = names[int(np.argmax(sizes.to_numpy() * fitting))]
+        if fitting.sum() > 1:
+            notes.append(
+                f"The reference group is {reference}, chosen for its size. "
+                f"To choose another, set {_key(key_format, 'privileged')}."
+            )
+    return Groups(
+        values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
+    )
+
+
+def levels_of(attribute: Attribute, column: pd.Series) -> NDArray[np.intp]:
+    """Each row's level: -1 where the cell is missing, or is no level of the attribute."""
+    if attribute.cuts:
+        numbers = column.to_numpy(dtype=np.float64)
+        return np.where(np.isnan(numbers), -1, np.searchsorted(attribute.cuts, numbers))
+    codes, words = distinct(column)
+    known = {level: index for index, level in enumerate(attribute.levels)}
+    return np.array([*(known.get(word, -1) for word in words), -1], dtype=np.intp)[codes]
+
+
+def name_of(attributes: Sequence[Attribute], member: Sequence[int]) -> str:
+    return JOIN.join(a.levels[level] for a, level in zip(attributes, member, strict=True))
+
+
+def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
+    """A warning that shows the rows with no group, if there are any."""
+    absent = ids[pd.isna(groups.values)]
+    if absent.empty:
+        return None
+    more = ", ..." if len(absent) > 8 else ""
+    return (
+        f"Left out {count(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
+        f"{groups.attribute} (row ids {listed(absent[:8])}{more}). The results say nothing of them."
+    )
+
+
+def _key(key_format: str, name: str) -> str:
+    return key_format.format(name, "").rstrip("= ")
+
+
+def _several(value: Value | Sequence[Value] | None) -> list[Value]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
+def _cuts_by_column(
+    columns: Sequence[pd.Series], cuts: CutPoints, key_format: str
+) -> dict[str, Sequence[float]]:
+    key = _key(key_format, "cuts")
+    if cuts is None:
+        return {}
+    if isinstance(cuts, Mapping):
+        header = pd.DataFrame(columns=[column.name for column in columns])
+        return {find_column(header, name, key): points for name, points in cuts.items()}
+    numeric = [column for column in columns if is_numeric(column)]
+    if len(numeric) > 1:
+        numeric = [column for column in numeric if not _holds_codes(column)] or numeric
+    if len(numeric) > 1:
+        example = key_format.format("cuts", f"'{{{numeric[0].name}:{list(cuts)}}}'")
+        raise UsageError(f"Several protected columns are numeric. Say which to cut: {example}.")
+    return {str((numeric or columns)[0].name): cuts}
+
+
+def _holds_codes(column: pd.Series) -> bool:
+    values = column.dropna().unique()
+    return len(values) <= MOST_CODES and bool((values % 1 == 0).all())
+
+
+def _attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str) -> Attribute:
+    name = str(column.name)
+    if cuts:
+        return _banded(column, tuple(sorted(set(map(float, cuts)))), key_format)
+    if not is_numeric(column):
+        return Attribute(column=name, levels=tuple(sorted(distinct(column)[1])))
+    if cuts is None and not _holds_codes(column):
+        middle = show(float(column.quantile(0.5, interpolation="lower")))
+        example = f"'[{middle}]'" if key_format.startswith("data.") else middle
+        raise UsageError(
+            f"{name!r} is a number, from {show(float(column.min()))} to "
+            f"{show(float(column.max()))}, so it needs cut points to make groups. For example, "
+            f"{key_format.format('cuts', example)} compares {middle} or under with over {middle}."
+        )
+    numbers = sorted(column.dropna().unique().tolist())
+    return Attribute(column=name, levels=tuple(map(show, numbers)), typical=tuple(numbers))
+
+
+def _banded(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attribute:
+    name, key = str(column.name), _key(key_format, "cuts")
+    if not is_numeric(column):
+        raise UsageError(
+            f"{key} needs a numeric column, but {name!r} holds {listed(distinct(column)[1])}."
+        )
+    numbers = np.sort(column.dropna().to_numpy())
+    whole = bool((numbers % 1 == 0).all()) and all(cut.is_integer() for cut in cuts)
+    levels = [f"{show(cuts[0])} or under"]
+    for low, high in pairwise(cuts):
+        start = show(low + 1) if whole else f"over {show(low)}"
+        levels.append(start if start == show(high) else f"{start} to {show(high)}")
+    levels.append(f"over {show(cuts[-1])}")
+    bands = np.split(numbers, np.searchsorted(numbers, cuts, side="right"))
+    for level, band in zip(levels, bands, strict=True):
+        if not len(band):
+            raise UsageError(
+                f"No row has {name} {level}: it runs from {show(float(column.min()))} to "
+                f"{show(float(column.max()))}. Change {key} so that each band has rows."
+            )
+    typical = tuple(float(band[(len(band) - 1) // 2]) for band in bands)
+    return Attribute(column=name, levels=tuple(levels), cuts=cuts, typical=typical)
+
+
+def _level(value: Value | None, attribute: Attribute) -> int | None:
+    """A level by its name or, for a band, by any number in it."""
+    if value is None:
+        return None
+    found = position(value, attribute.levels)
+    if found is None and attribute.cuts:
+        with suppress(ValueError):
+            return int(np.searchsorted(attribute.cuts, float(value)))
+    return found
+
+
+def _named(
+    given: Sequence[Value],
+    attributes: Sequence[Attribute],
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    key_format: str,
+) -> str:
+    key = _key(key_format, "privileged")
+    if len(given) == 1 and len(attributes) > 1:
+        if (found := position(given[0], names)) is not None:
+            return names[found]
+        given = [part.strip() for part in str(given[0]).replace("&", ",").split(",")]
+    if len(given) != len(attributes):
+        raise UsageError(
+            f"{key} takes one value for each protected column, in their order "
+            f"({listed(a.column for a in attributes)}). The groups are {listed(names)}."
+        )
+    member = []
+    for value, attribute in zip(given, attributes, strict=True):
+        level = _level(value, attribute)
+        if level is None and attribute.cuts:
+            raise UsageError(
+                f"{key}: {attribute.column} has no band {value!r}. "
+                f"{suggest(str(value), attribute.levels)} A number in the band also names it."
+            )
+        if level is None:
+            level = attribute.levels.index(find_value(frame[attribute.column], value, key))
+        member.append(level)
+    if (name := name_of(attributes, member)) not in names:
+        raise UsageError(f"{key}: no row is {name!r}. {suggest(name, names)}")
+    return name

@@ -1,0 +1,66 @@
+"""From a label column to two classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data.cells import distinct, fold, is_numeric, listed
+from fairicl.data.rows import show
+from fairicl.data.spec import Answers, Value
+from fairicl.data.tables import find_value
+from fairicl.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Labels:
+    values: NDArray[np.bool_]
+    classes: tuple[str, str]
+    answers: tuple[str, str]
+    question: str
+    notes: tuple[str, ...] = ()
+
+
+def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
+    """The named values against the rest. The column has no missing cells."""
+    chosen = list(dict.fromkeys(find_value(column, value, key) for value in positive))
+    codes, words = distinct(column)
+    values = np.array([word in chosen for word in words])[codes]
+    name, rest = " or ".join(chosen), [word for word in words if word not in chosen]
+    if len(words) == 2 and rest:
+        classes = (rest[0], name)
+        return Labels(values, classes, classes, f"whether {column.name} is {name} or {rest[0]}")
+    notes = []
+    if rest:
+        notes.append(
+            f"{column.name} has {len(words):,} values: {name} is positive, "
+            f"and the rest ({listed(rest)}) are negative."
+        )
+    # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
+    question = f"whether {column.name} is {name}"
+    return Labels(values, (f"not {name}", name), ("no", "yes"), question, tuple(notes))
+
+
+def by_cut(column: pd.Series, cut: float) -> Labels:
+    if not is_numeric(column):
+        raise UsageError(
+            f"data.label_cut needs a numeric label, but {column.name!r} holds "
+            f"{listed(distinct(column)[1])}. Name the positive one with data.positive instead."
+        )
+    classes = (f"under {show(cut)}", f"{show(cut)} or more")
+    question = f"whether {column.name} is {classes[1]}"
+    return Labels(column.to_numpy() >= cut, classes, ("no", "yes"), question)
+
+
+def worded(labels: Labels, wording: Answers) -> tuple[str, str]:
+    """The two answers that the prompt offers."""
+    negative = (wording.negative or labels.answers[0]).strip()
+    positive = (wording.positive or labels.answers[1]).strip()
+    if fold(negative) == fold(positive) or not negative or not positive:
+        raise UsageError(
+            f"The two answers, {negative!r} and {positive!r}, cannot be told apart. "
+            "Give data.answers.negative and data.answers.positive different words."
+        )
+    return negative, positive

@@ -1,0 +1,123 @@
+"""Loading a data set: from its config, from a frame, or from arrays."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairicl.data.arrays import as_frame, sensitive_frame
+from fairicl.data.build import Dataset, build
+from fairicl.data.cells import distinct, listed
+from fairicl.data.frames import Reading, add_test_file, read
+from fairicl.data.new import new_rows, read_new
+from fairicl.data.spec import DataSpec
+from fairicl.data.tables import tidy
+from fairicl.errors import UsageError
+from fairicl.progress import SILENT, Progress
+
+__all__ = ["Dataset", "from_arrays", "from_frame", "load", "new_rows", "read_new"]
+
+
+def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
+    if spec.path is None and spec.source is None:
+        _require_keys(spec, None)
+    reading = read(spec, progress)
+    _require_keys(spec, reading.frame)
+    if spec.test_path is not None:
+        add_test_file(reading, spec)
+    # With its suffix, a user's adult.csv is not taken for the built-in data.
+    name = Path(spec.path).name if spec.path and spec.name == "table" else spec.name
+    return build(reading, spec, name)
+
+
+def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
+    """A data set from a table in memory. A row's id is its position."""
+    table = tidy(frame, spec)
+    reading = Reading(table.frame, list(table.notes), list(table.warnings))
+    _require_keys(spec, reading.frame)
+    return build(reading, spec, spec.name)
+
+
+def from_arrays(
+    X: Any,
+    y: Any,
+    sensitive_features: Any,
+    *,
+    positive: Any = None,
+    privileged: Any = None,
+    **spec_keys: Any,
+) -> Dataset:
+    """A data set from scikit-learn's arguments.
+
+    The model is shown the protected attribute only if it is also a column of `X`. With no
+    `positive`, the greater of two labels is positive.
+    """
+    frame = as_frame(X, "X")
+    target = as_frame(y, "y", len(frame))
+    if target.shape[1] != 1:
+        raise UsageError(f"y must be one column of labels, but it has {target.shape[1]}.")
+    outside = []
+    protected = []
+    for name, column in sensitive_frame(frame, sensitive_features).items():
+        same = [str(other) for other in frame if _equal(frame[other], column)]
+        if not same:
+            outside.append(_free_name(frame, str(name), "group"))
+            frame[outside[-1]] = column
+        protected.append(str(name) if name in same else (same or outside)[-1])
+    label = _free_name(frame, str(target.columns[0]) if _is_named(y) else "label", "label")
+    frame[label] = target.iloc[:, 0]
+
+    if positive is None and spec_keys.get("label_cut") is None:
+        values = distinct(frame[label])[1]
+        if len(values) > 2:
+            raise UsageError(f"y holds {listed(values)}. Say which is positive with `positive=`.")
+        positive = sorted(frame[label].dropna().unique().tolist())[-1:]
+    keys = {"positive": _plain(positive), "privileged": _plain(privileged)}
+    spec = DataSpec.model_validate({**spec_keys, **keys, "label": label, "protected": protected})
+    return from_frame(frame, spec.model_copy(update={"drop": (*spec.drop, *outside)}))
+
+
+def _is_named(values: Any) -> bool:
+    return isinstance(values, pd.DataFrame) or isinstance(getattr(values, "name", None), str)
+
+
+def _equal(first: pd.Series, second: pd.Series) -> bool:
+    return all(
+        first.iloc[:stop].astype(object).equals(second.iloc[:stop].astype(object))
+        for stop in (50, None)  # Most columns differ at once.
+    )
+
+
+def _free_name(frame: pd.DataFrame, name: str, suffix: str) -> str:
+    while name.casefold() in {str(taken).casefold() for taken in frame}:
+        name = f"{name} {suffix}"
+    return name
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(one) for one in value]
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
+    """Ask for every missing key at once. If only the positive value is missing, `build` asks."""
+    absent = [
+        override
+        for override, given in [
+            ("data.path=FILE", frame is not None),
+            ("data.label=COLUMN", spec.label is not None),
+            ("data.positive=VALUE", spec.positive or spec.label_cut is not None),
+            ("data.protected=COLUMN", spec.protected),
+        ]
+        if not given
+    ]
+    if absent and absent != ["data.positive=VALUE"]:
+        help_text = (
+            "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
+            "data.protected=sex data.privileged=M"
+            if frame is None
+            else f"The columns are: {listed(frame.columns, 40)}."
+        )
+        raise UsageError(f"The table still needs {' '.join(absent)}. {help_text}")

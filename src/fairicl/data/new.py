@@ -1,0 +1,115 @@
+"""New, unlabelled rows, prepared exactly as the task's own rows were."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data.arrays import as_frame, sensitive_frame
+from fairicl.data.cells import as_numbers, count, listed, respeller, reword
+from fairicl.data.groups import JOIN, levels_of
+from fairicl.data.rows import UNKNOWN, Rows, show
+from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
+from fairicl.data.task import Column, Task
+from fairicl.errors import UsageError, suggest
+
+
+def new_rows(
+    task: Task, frame: Any, sensitive_features: Any = None, *, need_group: bool = True
+) -> Rows:
+    """The frame's rows in order, with their positions as ids. Other columns are ignored.
+
+    With `need_group=False` a row may lack its protected value, and is in the group "unknown".
+    """
+    task, frame = task.recipe(), as_frame(frame, "X")
+    given = None if sensitive_features is None else sensitive_frame(frame, sensitive_features)
+    sources = {name for column in task.columns if (name := _find(frame, column))}
+    options = _options(task, ReadOptions())
+    if sources:
+        frame[sorted(sources)] = tidy(frame[sorted(sources)], options).frame
+    return _rows(task, frame, None if given is None else tidy(given, options).frame, need_group)
+
+
+def read_new(
+    task: Task, path: str | Path, options: ReadOptions | None = None, *, need_group: bool = True
+) -> tuple[pd.DataFrame, Rows]:
+    """A file as it was read, and its rows."""
+    options = _options(task, options or ReadOptions())
+    frame = read_table(path, options, key_format="--{} {}").frame
+    return frame, _rows(task.recipe(), frame, None, need_group)
+
+
+def _options(task: Task, options: ReadOptions) -> ReadOptions:
+    """The same words count as missing as when the task was made."""
+    missing = (*task.missing, *options.missing)
+    not_missing = (*task.not_missing, *options.not_missing)
+    return options.model_copy(update={"missing": missing, "not_missing": not_missing})
+
+
+def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_group: bool) -> Rows:
+    recipes = {column.name: column for column in task.columns}
+    found = {c.name: frame[name] for c in task.columns if (name := _find(frame, c))}
+    protected = {a.column: found[a.column] for a in task.protected if a.column in found}
+    if given is not None:
+        if given.shape[1] != len(task.protected):
+            raise UsageError(
+                f"sensitive_features has {count(given.shape[1], 'column')}, but the groups are "
+                f"by {task.attribute}."
+            )
+        protected = {a.column: given.iloc[:, i] for i, a in enumerate(task.protected)}
+    found = protected | found
+    needed = recipes if need_group else task.features
+    if absent := [recipes[name].source for name in needed if name not in found]:
+        unused = set(map(str, frame)) - {str(column.name) for column in found.values()}
+        near = suggest(absent[0], sorted(unused))
+        raise UsageError(
+            f"The new rows have no column {listed(map(repr, absent), 20)}, which the classifier "
+            f"needs.{' ' + near if near.startswith('Did') else ''}"
+        )
+    features = pd.DataFrame({name: _prepare(found[name], recipes[name]) for name in task.features})
+    columns = [
+        _prepare(protected[a.column], recipes[a.column])
+        if a.column in protected
+        else pd.Series(np.nan, index=frame.index)
+        for a in task.protected
+    ]
+    return Rows(features, _groups(task, columns, need_group), np.empty(0, dtype=bool))
+
+
+def _find(frame: pd.DataFrame, column: Column) -> str | None:
+    for name in (column.source, column.name):
+        with suppress(UsageError):
+            return find_column(frame, name, "column")
+    return None
+
+
+def _prepare(values: pd.Series, column: Column) -> pd.Series:
+    if column.numeric:
+        return as_numbers(values, "the new rows")
+    return reword(values, respeller(column.words))
+
+
+def _groups(task: Task, columns: list[pd.Series], need_group: bool) -> NDArray[np.object_]:
+    levels = [levels_of(a, column) for a, column in zip(task.protected, columns, strict=True)]
+    known = pd.MultiIndex.from_tuples(task.members)
+    index = known.get_indexer(pd.MultiIndex.from_arrays(levels))
+    empty = np.any([column.isna().to_numpy() for column in columns], axis=0)
+    if need_group and empty.any():
+        raise UsageError(
+            f"Among the new rows, {task.attribute} is missing for {count(int(empty.sum()))}, "
+            f"first in row {int(empty.argmax()) + 1}. Fill it in, or take those rows out."
+        )
+    if (unseen := (index < 0) & ~empty).any():
+        row = int(unseen.argmax())
+        name = JOIN.join(
+            a.levels[level[row]] if level[row] >= 0 else show(column.iloc[row])
+            for a, level, column in zip(task.protected, levels, columns, strict=True)
+        )
+        raise UsageError(
+            f"Row {row + 1} of the new rows has {task.attribute} {name!r}, a group that the "
+            f"classifier has never seen. {suggest(name, task.groups)}"
+        )
+    return np.array([*task.groups, UNKNOWN], dtype=object)[index]

@@ -1,0 +1,86 @@
+"""Columns declared to reveal a protected attribute."""
+
+from collections.abc import Mapping, Sequence
+
+from fairicl.data.cells import distinct, is_numeric, listed, position
+from fairicl.data.rows import show
+from fairicl.data.spec import DataSpec, Value
+from fairicl.data.task import Attribute, Swap
+from fairicl.data.words import Worded
+from fairicl.errors import UsageError
+
+WordSet = Mapping[Value, str]
+
+
+def declared(table: Worded, spec: DataSpec, protected: Sequence[str]) -> dict[str, list[WordSet]]:
+    """Each proxy column, with its sets of words. With none, the whole column is the proxy."""
+    found: dict[str, list[WordSet]] = {}
+    given = [
+        known.proxies
+        for name, known in spec.attributes.items()
+        if table.column(name, "data.attributes") in protected
+    ]
+    for proxies in (*given, spec.proxies):
+        for name, sets in proxies.items():
+            found.setdefault(table.column(name, "data.proxies"), []).extend(sets)
+    return {name: sets for name, sets in found.items() if name not in protected}
+
+
+def with_swaps(
+    table: Worded, attributes: Sequence[Attribute], proxies: Mapping[str, Sequence[WordSet]]
+) -> tuple[Attribute, ...]:
+    """The attributes, each with the sets of words that name its levels."""
+    swaps: list[list[Swap]] = [[] for _ in attributes]
+    for column, sets in proxies.items():
+        for given in sets:
+            words = _spelled(table, column, given)
+            levels = [
+                [position(table.word(a.column, key), a.levels) for key in given] for a in attributes
+            ]
+            owner = max(range(len(attributes)), key=lambda i: len(set(levels[i]) - {None}))
+            by_level = dict(zip(levels[owner], words, strict=True))
+            if by_level.keys() <= {None}:
+                raise UsageError(
+                    f"data.proxies for {column!r} gives words for {listed(given)}, but the "
+                    f"groups are {listed(level for a in attributes for level in a.levels)}."
+                )
+            # A level with no word of its own gets the one that hides the group.
+            own = [by_level.get(i, _either(words)) for i in range(len(attributes[owner].levels))]
+            also = [word for word in words if word not in own]
+            swaps[owner].append(Swap(column=column, words=tuple(own), also=tuple(also)))
+    return tuple(
+        attribute.model_copy(update={"swaps": tuple(own)})
+        for attribute, own in zip(attributes, swaps, strict=True)
+    )
+
+
+def mask(table: Worded, proxies: Mapping[str, Sequence[WordSet]]) -> list[str]:
+    """Give the words of each set one word for all. Returns what was done."""
+    notes = []
+    for column, sets in proxies.items():
+        for given in sets:
+            words = _spelled(table, column, given)
+            table.mask(column, dict.fromkeys(words, _either(words)))
+            notes.append(f"In {column}, {' and '.join(words)} are shown as {_either(words)!r}.")
+    return notes
+
+
+def _either(words: Sequence[str]) -> str:
+    return " or ".join(sorted(set(words)))
+
+
+def _spelled(table: Worded, column: str, given: WordSet) -> list[str]:
+    """A set's words in the column's own spelling. Some of them may not occur in it."""
+    if is_numeric(table.frame[column]):
+        raise UsageError(
+            f"data.proxies can swap words, but {column!r} holds numbers. "
+            "Give it a code book with data.codes, or list it with no words."
+        )
+    _, values = distinct(table.frame[column])
+    words = [show(table.word(column, word)) for word in given.values()]
+    found = [position(word, values) for word in words]
+    if all(index is None for index in found):
+        raise UsageError(
+            f"data.proxies gives {listed(words)} for {column!r}, which holds {listed(values)}."
+        )
+    return [word if i is None else values[i] for word, i in zip(words, found, strict=True)]

@@ -1,0 +1,208 @@
+"""Getting published files: from the data folder, else the publisher, else a mirror."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from os import environ
+from pathlib import Path, PurePosixPath
+
+from fairicl.data.spec import Source, SourceFile
+from fairicl.errors import UsageError
+from fairicl.locations import data_dir
+from fairicl.progress import Progress
+
+CONNECT_SECONDS = 4
+READ_SECONDS = 30
+MAX_BYTES = 500_000_000
+
+
+class _Unavailable(Exception):
+    """One source failed. The next may work."""
+
+
+def fetch(name: str, source: Source, progress: Progress) -> list[bytes]:
+    """The content of each of the source's files, checked against its SHA-256."""
+    files = list(source.files.values())
+    # Good files need no lock, so the data folder may be read-only.
+    found = [content for file in files if (content := _stored(file)) is not None]
+    if len(found) == len(files):
+        return found
+    folder = (data_dir() / files[0].path).parent
+    try:
+        with _alone_in(folder, progress):
+            _download(name, source, folder / ".download", progress)
+            return [(data_dir() / file.path).read_bytes() for file in files]
+    except OSError as error:
+        raise UsageError(
+            f"The {name} data cannot be saved in {folder}: {error.strerror or error}. "
+            "Set FAIRICL_DATA_DIR to a folder that can be written to and has space."
+        ) from None
+
+
+@contextmanager
+def _alone_in(folder: Path, progress: Progress) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        progress.note(f"Waiting for another process that is downloading to {folder}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _download(name: str, source: Source, work: Path, progress: Progress) -> None:
+    wanted = [file for file in source.files.values() if _stored(file) is None]
+    faults = [fault for file in wanted if (fault := _set_aside(file))]
+    damage = list(faults)
+    ways: list[tuple[str | None, Callable[[str, Source, Path, Progress], Path], str | None]] = [
+        (source.url, _from_publisher, None),
+        (source.mirror, _from_mirror, source.mirror_folder),
+    ]
+    for address, get, inner_folder in ways:
+        if not address or not wanted:
+            continue
+        shutil.rmtree(work, ignore_errors=True)  # A killed process may have left it.
+        work.mkdir(exist_ok=True)
+        try:
+            download = get(name, source, work, progress)
+            for file in list(wanted):
+                (work / "part").write_bytes(_extract(download, file, inner_folder))
+                (data_dir() / file.path).parent.mkdir(parents=True, exist_ok=True)
+                (work / "part").replace(data_dir() / file.path)
+                wanted.remove(file)
+        except _Unavailable as fault:
+            faults.append(f"Tried {address}: {fault}.")
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+    if wanted:
+        lines = [
+            f"The {name} data is not on this machine and could not be downloaded.",
+            *faults,
+            f"Get {'these files from ' + source.url if source.url else 'these files'} and put them "
+            "here, or set FAIRICL_DATA_DIR to a folder that holds them:",
+            *(f"  {data_dir() / file.path} (SHA-256 {file.sha256})" for file in wanted),
+        ]
+        raise UsageError("\n".join(lines))
+    for fault_text in damage:
+        progress.note(f"{fault_text} A good copy took its place.")
+
+
+def _matches(content: bytes, file: SourceFile) -> bool:
+    return hashlib.sha256(content).hexdigest() == file.sha256.lower()
+
+
+def _stored(file: SourceFile) -> bytes | None:
+    try:
+        content = (data_dir() / file.path).read_bytes()
+    except OSError:
+        return None
+    return content if _matches(content, file) else None
+
+
+def _set_aside(file: SourceFile) -> str | None:
+    path = data_dir() / file.path
+    if not path.exists():
+        return None
+    mark = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+    aside = path.replace(path.with_name(f"{path.name}.damaged-{mark}"))
+    return f"{path} has the wrong checksum, and was set aside as {aside.name}."
+
+
+def _extract(download: Path, file: SourceFile, inner_folder: str | None) -> bytes:
+    """The file, from an archive (anywhere in it, if the folder is not known) or as downloaded."""
+    path = PurePosixPath(file.path)
+    if not zipfile.is_zipfile(download):
+        copies = [download.read_bytes()]
+    else:
+        try:
+            with zipfile.ZipFile(download) as archive:
+                copies = [
+                    archive.read(member)
+                    for member in archive.infolist()
+                    if PurePosixPath(member.filename).name == path.name
+                    and member.filename.startswith(inner_folder or "")
+                    and member.file_size <= MAX_BYTES
+                ]
+        except (zipfile.BadZipFile, zlib.error, EOFError):
+            raise _Unavailable("the archive is damaged") from None
+    if not copies:
+        raise _Unavailable(f"it holds no {path.name}")
+    for content in copies:
+        if _matches(content, file):
+            return content
+    raise _Unavailable(f"its {path.name} has the wrong checksum")
+
+
+def _from_publisher(name: str, source: Source, work: Path, progress: Progress) -> Path:
+    import httpx
+
+    target = work / "download"
+    timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    try:
+        with httpx.stream("GET", str(source.url), timeout=timeout, follow_redirects=True) as reply:
+            if not reply.is_success:
+                raise _Unavailable(f"it answered {reply.status_code}")
+            size = int(reply.headers.get("content-length", 0)) or None
+            title, seen = f"Downloading {name}", 0
+            with progress.task(title, size, "bytes") as advance, target.open("wb") as out:
+                for chunk in reply.iter_bytes():
+                    out.write(chunk)
+                    if out.tell() > MAX_BYTES:
+                        raise _Unavailable("it is far too large")
+                    advance(reply.num_bytes_downloaded - seen)
+                    seen = reply.num_bytes_downloaded
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise _Unavailable(str(error).rstrip(".") or type(error).__name__) from None
+    return target
+
+
+def _from_mirror(name: str, source: Source, work: Path, progress: Progress) -> Path:
+    """Have pip fetch the wheel, so that the user's index and proxy settings apply."""
+    if find_spec("pip"):
+        pip = [sys.executable, "-m", "pip"]
+    elif program := shutil.which("pip3") or shutil.which("pip"):
+        pip = [program]
+    else:
+        raise _Unavailable("pip is not installed")
+    # Wheels only: pip would run a source package's build script.
+    options = "--no-deps --only-binary=:all: --ignore-requires-python --no-input --retries=1"
+    command = [*pip, "download", *options.split(), "--disable-pip-version-check"]
+    command += ["--dest", str(work), str(source.mirror)]
+    title = f"Downloading {name} from the mirror"
+    with (
+        (work / "log").open("wb") as log,
+        progress.task(title, source.mirror_bytes, "bytes") as advance,
+    ):
+        # With its temporary files in our folder, the wheel can be watched as it grows.
+        environment = {**environ, "TMPDIR": str(work)}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, env=environment)
+        try:
+            seen, running = 0, True
+            while running:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+                    running = False
+                with suppress(OSError):
+                    size = max([seen, *(wheel.stat().st_size for wheel in work.rglob("*.whl"))])
+                    advance(size - seen)
+                    seen = size
+        finally:
+            process.kill()
+            process.wait()
+    wheels = list(work.glob("*.whl"))
+    if process.returncode or not wheels:
+        said = (work / "log").read_text(errors="replace").strip().splitlines() or ["no wheel"]
+        raise _Unavailable(f"pip said: {said[-1].removeprefix('ERROR: ').rstrip('.')}")
+    return wheels[0]

@@ -1,0 +1,126 @@
+"""The `data` node of the config."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
+
+from fairicl.data.rows import show
+from fairicl.data.tables import ReadOptions
+
+
+def _text(value: object) -> object:
+    # YAML reads a bare yes or no as a boolean, and Hydra reads a column named 2020 as a number.
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return show(value)
+    return str(value) if hasattr(value, "__fspath__") else value
+
+
+def _several(value: object) -> object:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def _mapping(value: object) -> object:
+    if isinstance(value, str):
+        value = [value]
+    return dict.fromkeys(value) if isinstance(value, list | tuple) else value or {}
+
+
+Value = bool | int | float | str
+"""A cell, however Hydra typed it."""
+Text = Annotated[str, BeforeValidator(_text)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(_several)]
+Values = Annotated[tuple[Value, ...], BeforeValidator(_several)]
+Cuts = Annotated[tuple[FiniteFloat, ...], BeforeValidator(_several)]
+WordSets = Annotated[tuple[dict[Value, Text], ...], BeforeValidator(_several)]
+Proxies = Annotated[dict[Text, WordSets], BeforeValidator(_mapping)]
+"""Columns that reveal an attribute, each with any sets of words that differ by group."""
+
+
+class SourceFile(BaseModel, frozen=True, extra="forbid"):
+    path: str
+    """Below the data folder, and below the mirror's folder."""
+    sha256: Text
+    skip_lines: int = 0
+    line_suffix: str = ""
+    """Text at the end of each line that is no part of the last value."""
+    drop_incomplete: bool = False
+
+
+class Source(BaseModel, frozen=True, extra="forbid"):
+    """Published files of a known format."""
+
+    files: dict[str, SourceFile]
+    url: str | None = None
+    """The publisher's copy: a zip of the files, or the one file itself."""
+    mirror: str | None = None
+    """A wheel that holds the same files, as pip would name it."""
+    mirror_folder: str = ""
+    mirror_bytes: int | None = None
+    separator: str = ","
+    missing: Names = ()
+    header: Names = ()
+    """The columns' names, for files with no header line."""
+    read_only: Names = ()
+    """If given, no other column is parsed."""
+
+
+class Condition(BaseModel, frozen=True, extra="forbid"):
+    """What a cell must be for its row to be kept. A missing cell meets no condition."""
+
+    min: float | None = None
+    max: float | None = None
+    only: Values = ()
+    without: Values = ()
+
+
+class Known(BaseModel, frozen=True, extra="forbid"):
+    """Defaults for a column, which apply whenever it is protected."""
+
+    privileged: Value | None = None
+    cuts: Cuts | None = None
+    proxies: Proxies = {}
+
+
+class Answers(BaseModel, frozen=True, extra="forbid"):
+    negative: Text | None = None
+    positive: Text | None = None
+
+
+class DataSpec(ReadOptions, frozen=True, extra="forbid"):
+    """A column may be named as in the file or as renamed, and a value by its code or its word."""
+
+    name: Text = "table"
+    path: Text | None = None
+    test_path: Text | None = None
+    source: Source | None = None
+    where: Annotated[dict[Text, Condition], BeforeValidator(_mapping)] = Field(default={})
+    drop_incomplete: bool = False
+    balanced: bool = False
+
+    label: Text | None = None
+    positive: Values = ()
+    label_cut: FiniteFloat | None = None
+    adverse: bool = False
+
+    protected: Names = ()
+    privileged: Values = ()
+    cuts: dict[Text, Cuts] | Cuts | None = None
+    proxies: Proxies = Field(default={})
+    attributes: Annotated[dict[Text, Known], BeforeValidator(_mapping)] = Field(default={})
+    hide_protected: bool = False
+
+    columns: Names = ()
+    drop: Names = ()
+    minor: Names = ()
+    brief: bool = False
+    rename: Annotated[dict[Text, Text], BeforeValidator(_mapping)] = Field(default={})
+    codes: Annotated[dict[Text, dict[Value, Text]], BeforeValidator(_mapping)] = Field(default={})
+    checks: bool = True
+
+    subject: Text = "person"
+    question: Text | None = None
+    answers: Annotated[Answers, BeforeValidator(lambda value: value or {})] = Answers()

@@ -1,0 +1,70 @@
+import pytest
+
+from fairicl.data.predictions import read_predictions
+from fairicl.errors import UsageError
+from tests.data.support import said
+
+TEXT = """\
+sex,age,truth,model,p,grade
+F,20,Y,y,0.9,1
+F,31,N,Y,0.6,2
+M,42,Y,,,3
+M,53,N,perhaps,0.5,1
+,64,N,N,0.1,2
+M,75,,N,0.2,3
+M,86,N,N,0.3,1
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text=TEXT, **keys):
+        (path := tmp_path / "predictions.csv").write_text(text)
+        named = {"label": "truth", "prediction": "model", "protected": ["sex"], "positive": "Y"}
+        return read_predictions(path, **named | keys)
+
+    return read
+
+
+def test_unreadable_predictions_are_counted_and_never_guessed(read):
+    audited = read(score="p")
+    frame = audited.predictions
+    assert frame["row_id"].tolist() == [0, 1, 2, 3, 6]
+    assert frame["label"].tolist() == ["Y", "N", "Y", "N", "N"]
+    assert frame["prediction"].tolist() == ["Y", "Y", "", "", "N"]
+    assert frame["status"].tolist() == ["ok", "ok", "unparsed", "unparsed", "ok"]
+    assert frame["score"].fillna(-1).tolist() == [0.9, 0.6, -1, 0.5, 0.3]
+    assert (audited.classes, audited.groups, audited.reference) == (("N", "Y"), ("F", "M"), "M")
+    for text in ("holds perhaps", "no value for truth", "no value for sex (row ids 4)"):
+        assert text in said(audited)
+
+
+def test_with_no_label_the_classes_come_from_the_predictions(read):
+    audited = read(label=None, prediction="grade", positive=1, protected=["age"], cuts=[50])
+    assert audited.classes == ("not 1", "1")
+    assert audited.groups == ("50 or under", "over 50")
+    assert set(audited.predictions["label"]) == {""}
+    assert (audited.predictions["prediction"] == "1").tolist() == [n % 3 == 0 for n in range(7)]
+
+
+def test_a_model_that_never_says_yes_can_be_audited(read):
+    audited = read("sex,truth,model\nF,Y,N\nM,N,N\n")
+    assert audited.predictions["prediction"].tolist() == ["N", "N"]
+    assert audited.digest == read("sex,truth,model\nF,Y,Y\nM,N,N\n").digest
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"prediction": "modle"}, "'model'"),
+        ({"prediction": "p"}, "--score"),
+        ({"prediction": "sex"}, "must use the same words"),
+        ({"prediction": "truth"}, "Name two columns"),
+        ({"positive": "approved"}, "--positive"),
+        ({"score": "sex"}, "--score needs numbers"),
+        ({"protected": ["age"], "label": None}, "--cuts 53"),
+    ],
+)
+def test_bad_arguments_are_explained_in_the_commands_own_options(read, keys, message):
+    with pytest.raises(UsageError, match=message):
+        read(**keys)
