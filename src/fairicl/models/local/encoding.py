@@ -24,6 +24,7 @@ _PLAIN_TEMPLATE = (
 # A template that prints today's date would make one request a different prompt every day.
 _DATE = datetime(2025, 1, 1)
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_SHORTEST = (Message("user", "."),)
 _WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
 
@@ -41,7 +42,8 @@ class Encoder:
                 "in place of strftime_now(...) in its template, and set model.id to the folder."
             )
         self._takes_system = self._keeps_system_message()
-        self._frame = len(self._tokens(self._turns((Message("user", "."),)), "."))
+        self._frame = len(self._tokens(self._turns(_SHORTEST), "."))
+        self._endings: dict[tuple[str, str], tuple[Query, list[int]]] = {}
 
     def encode(self, request: Request) -> Query:
         """Both answers are written out as the model's own turn, end mark included.
@@ -49,16 +51,28 @@ class Encoder:
         So each label is tokenized in its context, tokens that both start with are read as part of
         the prompt, and a label that is the start of the other differs from it at its end mark.
         """
+        if request.labels not in self._endings:
+            self._endings[request.labels] = self._fork(self._turns(_SHORTEST), request.labels)
+        known, ending = self._endings[request.labels]
+        # The labels nearly always part as they do after any other prompt, which saves a pass.
         turns = self._turns(request.messages)
-        negative, positive = (self._tokens(turns, label) for label in request.labels)
+        tokens = self._tokens(turns, request.labels[0])
+        if tokens[-len(ending) - 2 :] == known.tokens[-2:] + ending:
+            return Query(tokens[: -len(ending)], known.pair)
+        return self._fork(turns, request.labels)[0]
+
+    def _fork(
+        self, turns: list[dict[str, str]], labels: tuple[str, str]
+    ) -> tuple[Query, list[int]]:
+        """The query, and the rest of the negative answer's tokens."""
+        negative, positive = (self._tokens(turns, label) for label in labels)
         shared = shared_length(negative, positive)
         if shared in (0, len(negative), len(positive)):
-            first, second = request.labels
             raise UsageError(
-                f"The tokenizer of {self._name} cannot tell the label {first!r} from {second!r}. "
-                "Word the labels differently, or choose another model."
+                f"The tokenizer of {self._name} cannot tell the label {labels[0]!r} from "
+                f"{labels[1]!r}. Word the labels differently, or choose another model."
             )
-        return Query(negative[:shared], (negative[shared], positive[shared]))
+        return Query(negative[:shared], (negative[shared], positive[shared])), negative[shared:]
 
     def most_tokens(self, request: Request) -> int:
         """A quick upper bound: a token covers at least a byte."""

@@ -3,6 +3,10 @@
 torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
 """
 
+import ctypes
+import platform
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -39,15 +43,70 @@ class PackedLinear(nn.Module):
         return product(rows, self.packed, self.bias)
 
 
+class GatedLayer(nn.Module):
+    """`down(silu(gate(x)) * up(x))`, with no tensor made for the elementwise steps."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.gate, self.up, self.down = layer.gate_proj, layer.up_proj, layer.down_proj
+        self.only: Tensor | None = None
+        """In the last layer, the tokens whose logits are read: no other's output is used."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.only is None:
+            return self._apply_to(rows)
+        return torch.zeros_like(rows).index_copy_(1, self.only, self._apply_to(rows[:, self.only]))
+
+    def _apply_to(self, rows: Tensor) -> Tensor:
+        gate = product(rows, self.gate.packed, self.gate.bias, "swish")
+        gate *= product(rows, self.up.packed, self.up.bias)
+        return product(gate, self.down.packed, self.down.bias)
+
+
+class _RootMeanSquare(nn.Module):
+    """RMS normalisation with one new tensor in place of three."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.weight, self.epsilon = layer.weight, layer.variance_epsilon
+
+    def forward(self, rows: Tensor) -> Tensor:
+        norm: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+        scale = norm.square_().div_(rows.shape[-1]).add_(self.epsilon).rsqrt_()
+        return (rows * scale).mul_(self.weight)
+
+
+# Other architectures have layers with the same parts and other arithmetic, so these go by name.
+_FUSED = {
+    f"{family}{part}": fused
+    for family in ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
+    for part, fused in (("MLP", GatedLayer), ("RMSNorm", _RootMeanSquare))
+}
+
+
 def pack(module: nn.Module, rows: int, keep: nn.Module) -> None:
-    """Swap the linear layers one at a time, so that the weights are never held twice."""
+    """Swap the layers one at a time, so that the weights are never held twice."""
     for name in [name for name, _ in module.named_children()]:
         child = getattr(module, name)
+        kind = type(child).__name__
         if child is keep:
             continue
         if type(child) is nn.Linear:
             setattr(module, name, PackedLinear(child.weight, child.bias, rows))
-        elif type(child).__name__ == "Conv1D":  # GPT-2's linear layer, stored transposed.
+        elif kind == "Conv1D":  # GPT-2's linear layer, stored transposed.
             setattr(module, name, PackedLinear(child.weight.T, child.bias, rows))
         else:
             pack(child, rows, keep)
+            activation = getattr(getattr(child, "config", None), "hidden_act", "silu")
+            if kind in _FUSED and activation == "silu":
+                setattr(module, name, _FUSED[kind](child))
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each layer's activations back to the system, then faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.malloc_trim(0)  # What loading left behind.
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 256 << 20)

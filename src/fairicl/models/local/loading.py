@@ -14,7 +14,7 @@ from fairicl.models.local.encoding import read_config
 from fairicl.models.local.network import Logits, Network
 from fairicl.models.local.quiet import first_line, quiet
 from fairicl.models.local.sources import Source
-from fairicl.models.local.tree import Query, passes
+from fairicl.models.local.tree import Query, Walk
 from fairicl.progress import Progress
 
 _LAYER_KINDS = {"full_attention", "sliding_attention", "chunked_attention"}
@@ -29,6 +29,9 @@ _PROBE = [
     )
 ]
 
+# A larger model makes room for the next one: a sweep over several could not hold them all.
+_SMALL_BYTES = 2 << 30
+
 _loaded: dict[tuple[Source, str, torch.device], Network] = {}
 _lock = threading.Lock()
 
@@ -38,9 +41,11 @@ def load_network(source: Source, dtype: str, device: str, progress: Progress) ->
     with _lock:
         if (source, dtype, place) not in _loaded:
             folder = source.with_weights(progress)
-            _loaded.clear()  # A sweep over models would otherwise hold them all.
+            for other in [key for key, held in _loaded.items() if held.bytes > _SMALL_BYTES]:
+                del _loaded[other]
             with quiet("transformers"):
                 network = _tuned(source.name, folder, dtype, place)
+            kernels.keep_freed_memory()
             if not network.tree_limit:
                 progress.note(
                     f"The architecture of {source.name} cannot share prefixes between prompts, "
@@ -65,18 +70,24 @@ def pick_device(name: str) -> torch.device:
 
 def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network:
     network = Network(_load(name, folder, dtype, device))
+    try:
+        expected = [network.run_alone(query) for query in _PROBE]
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise UsageError(
+            f"{name} does not run in {dtype} on {device}: {first_line(error)}. "
+            "Try model.dtype=float32 model.device=cpu."
+        ) from error
     limit = _tree_limit(network.model)
-    if limit < max(len(query.tokens) for query in _PROBE):
-        return network
-    expected = [network.run_alone(query) for query in _PROBE]
-    if not _tree_agrees(network, expected):
+    if limit < max(len(query.tokens) for query in _PROBE) or not _tree_agrees(network, expected):
         return network
     if device.type == "cpu" and dtype == "float32" and kernels.onednn_works():
         network.onednn = True
         kernels.pack(network.model, network.pass_size, network.model.get_output_embeddings())
+        gated = [part for part in network.model.modules() if isinstance(part, kernels.GatedLayer)]
+        network.last_layer = gated[-1] if gated else None
         if not _tree_agrees(network, expected):
             # The model reaches into its layers' weights, which packing has taken away.
-            del network
+            del network, gated
             network = Network(_load(name, folder, dtype, device))
     network.tree_limit = limit
     return network
@@ -141,7 +152,7 @@ def _tree_agrees(network: Network, expected: list[Logits]) -> bool:
     try:
         found = [
             logits
-            for step in passes([enumerate(_PROBE)], 10)
+            for step in Walk(10).passes(enumerate(_PROBE))
             for _, logits, _, _ in network.run_pass(step, tree)
         ]
         layers = network.model.config.get_text_config().num_hidden_layers

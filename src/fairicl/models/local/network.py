@@ -13,8 +13,9 @@ from transformers import AttentionInterface
 
 from fairicl.errors import RunError
 from fairicl.models.local.attention import TreeAttention, tree_attention
-from fairicl.models.local.quiet import quiet
-from fairicl.models.local.tree import Pass, Query, passes
+from fairicl.models.local.kernels import GatedLayer
+from fairicl.models.local.quiet import unlogged
+from fairicl.models.local.tree import Pass, Query, Walk
 
 Tag = TypeVar("Tag")
 Logits = tuple[float, float]
@@ -28,9 +29,11 @@ AttentionInterface.register(_ATTENTION, tree_attention)
 class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.bytes: int = model.get_memory_footprint()
         self.tree_limit: float = 0
         """Prompts up to this length go through the tree."""
         self.onednn = False
+        self.last_layer: GatedLayer | None = None
         # On a CPU a pass's activations should stay in cache; a GPU wants few, large operations.
         self.pass_size, self.block_size = (512, 128) if model.device.type == "cpu" else (4096, 1024)
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
@@ -38,9 +41,10 @@ class Network:
 
     def score(self, groups: Iterable[list[tuple[Tag, Query]]]) -> Iterator[list[Scored[Tag]]]:
         tree = TreeAttention(onednn=self.onednn, block=self.block_size)
+        walk = Walk(self.pass_size)
         for group in groups:
             fitting = [item for item in group if len(item[1].tokens) <= self.tree_limit]
-            for step in passes([fitting], self.pass_size):
+            for step in walk.passes(fitting):
                 if scored := self.run_pass(step, tree):
                     yield scored
             for tag, query in group:
@@ -56,7 +60,7 @@ class Network:
     def run_pass(self, step: Pass[Tag], tree: TreeAttention) -> list[Scored[Tag]]:
         wanted = sorted({token for read in step.reads for token in read.query.pair}) or [0]
         rows = self._tensor([read.index for read in step.reads] or [0])
-        with self._running(), self._as_tree(self._tensor(wanted)):
+        with self._running(), self._as_tree(rows, self._tensor(wanted)):
             tree.begin(step.depths, self.model.dtype, self.model.device)
             output = self.model(
                 self._tensor([step.tokens]),
@@ -81,7 +85,7 @@ class Network:
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with self._lock, torch.inference_mode(), quiet("transformers"):
+            with self._lock, torch.inference_mode(), unlogged("transformers"):
                 yield
         except torch.OutOfMemoryError as error:
             raise RunError(
@@ -90,17 +94,21 @@ class Network:
             ) from error
 
     @contextmanager
-    def _as_tree(self, wanted: Tensor) -> Iterator[None]:
+    def _as_tree(self, rows: Tensor, wanted: Tensor) -> Iterator[None]:
         """Swap in the tree's attention, and a head with only the labels' rows."""
         config, head = self.model.config.get_text_config(), self.model.get_output_embeddings()
         usual = config._attn_implementation
         config._attn_implementation = _ATTENTION
         self.model.set_output_embeddings(_FewRows(head, wanted))
+        if self.last_layer:
+            self.last_layer.only = rows
         try:
             yield
         finally:
             config._attn_implementation = usual
             self.model.set_output_embeddings(head)
+            if self.last_layer:
+                self.last_layer.only = None
 
 
 class _FewRows(nn.Module):

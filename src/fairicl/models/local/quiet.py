@@ -22,10 +22,19 @@ def quiet(library: Literal["huggingface_hub", "transformers"]) -> Iterator[None]
             if not bars.are_progress_bars_disabled():
                 bars.disable_progress_bars()
                 undo.callback(bars.enable_progress_bars)
-        logger = logging.getLogger(library)
-        undo.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        undo.enter_context(unlogged(library))
         yield
+
+
+@contextmanager
+def unlogged(library: str) -> Iterator[None]:
+    logger = logging.getLogger(library)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def first_line(error: BaseException) -> str:

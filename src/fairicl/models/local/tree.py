@@ -44,27 +44,33 @@ def shared_length(first: list[int], second: list[int]) -> int:
     return min(len(first), len(second))
 
 
-def passes(groups: Iterable[Iterable[tuple[Tag, Query]]], size: int) -> Iterator[Pass[Tag]]:
-    """Each group is sorted, which is its tree's depth-first order."""
-    current: Pass[Tag] = Pass()
-    path: list[int] = []
-    for group in groups:
+class Walk:
+    """Remembers the last prompt, so that each group goes on from the one before."""
+
+    def __init__(self, pass_size: int) -> None:
+        self._size = pass_size
+        self._path: list[int] = []
+
+    def passes(self, group: Iterable[tuple[Tag, Query]]) -> Iterator[Pass[Tag]]:
+        current: Pass[Tag] = Pass()
+        # Sorting prompts puts them in their tree's depth-first order.
         for tag, query in sorted(group, key=lambda item: item[1].tokens):
+            tokens = query.tokens
             # The last token is always computed, as its logits are wanted.
-            shared = depth = min(shared_length(path, query.tokens), len(query.tokens) - 1)
-            path = query.tokens
-            while depth < len(path):
-                end = min(len(path), depth + size - len(current.tokens))
-                current.tokens += path[depth:end]
+            shared = depth = min(shared_length(self._path, tokens), len(tokens) - 1)
+            self._path = tokens
+            while depth < len(tokens):
+                end = min(len(tokens), depth + self._size - len(current.tokens))
+                current.tokens += tokens[depth:end]
                 current.depths += range(depth, end)
                 depth = end
-                if depth == len(path):
+                if depth == len(tokens):
                     current.reads.append(Read(len(current.tokens) - 1, tag, query, shared))
-                if len(current.tokens) == size:
+                if len(current.tokens) == self._size:
                     yield current
                     current = Pass()
-    if current.tokens:
-        yield current
+        if current.tokens:
+            yield current
 
 
 def ancestry(depths: NDArray[np.int64]) -> NDArray[np.bool_]:
