@@ -17,6 +17,7 @@ source:
   # from after the screening that give the label away. None of those is parsed.
   read_only: [sex, age, race, juv_fel_count, juv_misd_count, juv_other_count, priors_count,
               c_charge_degree, c_charge_desc, days_b_screening_arrest, two_year_recid]
+  not_features: [days_b_screening_arrest]
 
 # ProPublica's filter. Its other conditions remove no further row of this file.
 where:
@@ -33,7 +34,6 @@ rename:
 codes:
   charge degree: {F: felony, M: misdemeanour}
   two-year outcome: {0: clear, 1: rearrested}
-drop: [days_b_screening_arrest]
 minor: [charge]
 checks: false
 

@@ -132,6 +132,7 @@ def test_compas_never_reads_names_or_leaks_and_applies_the_filter():
     assert "Asian with rearrested (0)" in said(data)
     everything = said(data) + data.task.model_dump_json() + data.rows.features.to_csv()
     assert not any(word in everything for word in ("secret", "1900", "decile", "is_recid"))
+    assert "days_b_screening_arrest" not in compas("data.drop=[age]").task.features
     assert compas("data.protected=sex").task.reference == "Female"
     for column in ("name", "dob", "is_recid"):
         with pytest.raises(UsageError):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fairicl.data.load import Dataset
 from fairicl.data.rows import Rows
-from fairicl.data.split import SplitSpec, make_split
+from fairicl.data.split import SplitSpec, make_split, training_split
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from tests.samples import dataset
@@ -119,6 +119,14 @@ def test_a_separate_file_is_tested_whole_unless_a_size_is_given():
         (3, 1),
         (5, 1),
     ]
+
+
+def test_a_training_split_holds_no_row_back_for_testing():
+    data = dataset(200)
+    assert training_split(data, SplitSpec(), 0).pool.ids.tolist() == list(range(200))
+    parts = training_split(data, SplitSpec(calibration_size=40), 0, calibrate=True)
+    assert (len(parts.test), len(parts.calibration), len(parts.pool)) == (0, 40, 160)
+    assert np.sum(list(parts.population.values())) == 200
 
 
 CELL = st.integers(0, 3) | st.integers(0, 300)

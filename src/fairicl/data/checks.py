@@ -28,14 +28,14 @@ def warnings(
 ) -> list[str]:
     """`levels` holds each protected column's levels; `declared` are the known proxies."""
     sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
-    bins = {str(name): _bins(column.iloc[sample]) for name, column in features.items()}
-    found = _leaks({name: _auc(codes, label[sample]) for name, codes in bins.items()})
+    bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
+    found = _leaks({name: column.auc(label[sample]) for name, column in bins.items()})
     for attribute, all_levels in levels.items():
         level = all_levels[sample]
         commonest = np.argsort(-np.bincount(level), kind="stable")[:8]
         strength = {
-            name: max(_auc(codes, level == one) for one in commonest)
-            for name, codes in bins.items()
+            name: max(column.auc(level == one) for one in commonest)
+            for name, column in bins.items()
             if name not in levels and name not in declared
         }
         found += [
@@ -57,7 +57,8 @@ def _leaks(strength: dict[str, float]) -> list[str]:
 
     if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
         named = listed((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
-        return [f"One column alone all but gives the label away: {named}. {advice(*leaks)}"]
+        which = "This column" if len(leaks) == 1 else "Each of these columns"
+        return [f"{which} all but gives the label away: {named}. {advice(*leaks)}"]
     best, *rest = sorted(strength, key=strength.__getitem__, reverse=True)
     if rest and strength[best] >= max(STRONG, strength[rest[0]] + LEAD):
         return [
@@ -72,31 +73,37 @@ def _override(key: str, *names: str) -> str:
     return f"data.{key}='[{','.join(plain)}]'"
 
 
-def _bins(column: pd.Series) -> NDArray[np.intp]:
-    """Small numbers for a column's values, or for its quantiles. Missing is a value too."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    most = int(np.clip(np.sqrt(len(column)), 4, 30))
-    if not is_numeric(column) or len(values) <= most:
-        return codes
-    numbers = column.to_numpy()
-    edges = np.unique(np.nanquantile(numbers, np.arange(1, most) / most, method="lower"))
-    return np.where(np.isnan(numbers), most, np.searchsorted(edges, numbers))
+class _Bins:
+    """A column's values, or its quantiles, numbered. Missing is a value too."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.ordered = is_numeric(column)
+        self.codes, values = pd.factorize(column, sort=self.ordered, use_na_sentinel=False)
+        most = int(np.clip(np.sqrt(len(column)), 4, 30))
+        if self.ordered and len(values) > most:
+            numbers = column.to_numpy()
+            edges = np.unique(np.nanquantile(numbers, np.arange(1, most) / most, method="lower"))
+            self.codes = np.where(np.isnan(numbers), most, np.searchsorted(edges, numbers))
+
+    def auc(self, target: NDArray[np.bool_]) -> float:
+        """Score each fold's rows by their bin's rate in the other folds, or by the number."""
+        if min(target.sum(), (~target).sum()) < _FEWEST:
+            return 0.5
+        cell = self.codes * _FOLDS + np.arange(len(target)) % _FOLDS
+        size = (int(self.codes.max()) + 1) * _FOLDS
+        rows = np.bincount(cell, minlength=size).reshape(-1, _FOLDS)
+        hits = np.bincount(cell[target], minlength=size).reshape(-1, _FOLDS)
+        other_rows = rows.sum(axis=1, keepdims=True) - rows
+        other_hits = hits.sum(axis=1, keepdims=True) - hits
+        score = (other_hits + target.mean()) / (other_rows + 1)
+        fitted = _area(np.unique(score.ravel(), return_inverse=True)[1][cell], target)
+        if not self.ordered:
+            return fitted
+        rising = _area(self.codes, target)
+        return max(fitted, rising, 1 - rising)
 
 
-def _auc(bins: NDArray[np.intp], target: NDArray[np.bool_]) -> float:
-    """Score each fold's rows by their bin's rate in the other folds."""
-    positives = int(target.sum())
-    negatives = len(target) - positives
-    if min(positives, negatives) < _FEWEST:
-        return 0.5
-    cell = bins * _FOLDS + np.arange(len(bins)) % _FOLDS
-    shape = (int(bins.max()) + 1, _FOLDS)
-    rows = np.bincount(cell, minlength=shape[0] * _FOLDS).reshape(shape)
-    hits = np.bincount(cell[target], minlength=shape[0] * _FOLDS).reshape(shape)
-    other_rows = rows.sum(axis=1, keepdims=True) - rows
-    other_hits = hits.sum(axis=1, keepdims=True) - hits
-    score = (other_hits + positives / len(target)) / (other_rows + 1)
-    rank = np.unique(score.ravel(), return_inverse=True)[1]
-    up = np.bincount(rank, weights=hits.ravel())
-    down = np.bincount(rank, weights=(rows - hits).ravel())
-    return float(up @ (np.cumsum(down) - down / 2) / (positives * negatives))
+def _area(rank: NDArray[np.intp], target: NDArray[np.bool_]) -> float:
+    """AUC from ranks, which spares loading a library for it on every run."""
+    up, down = np.bincount(rank, weights=target), np.bincount(rank, weights=~target)
+    return float(up @ (np.cumsum(down) - down / 2) / (up.sum() * down.sum()))

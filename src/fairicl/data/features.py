@@ -35,7 +35,8 @@ def choose(
         raise UsageError(
             f"{label!r} is the label, so it cannot be a feature: take it out of data.columns."
         )
-    dropped = table.columns(spec.drop, "data.drop")
+    unused = spec.source.not_features if spec.source else ()
+    dropped = table.columns([*spec.drop, *unused], "data.drop")
     names = [n for n in chosen or frame.columns if n != label and n not in (*dropped, *hidden)]
 
     def leave_out(found: Sequence[str], why: str) -> None:

@@ -66,6 +66,8 @@ class Source(BaseModel, frozen=True, extra="forbid"):
     """The columns' names, for files with no header line."""
     read_only: Names = ()
     """If given, no other column is parsed."""
+    not_features: Names = ()
+    """Columns that are read only to choose rows."""
 
 
 class Condition(BaseModel, frozen=True, extra="forbid"):

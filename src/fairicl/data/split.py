@@ -68,21 +68,14 @@ def make_split(
     data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False, balanced: bool
 ) -> Split:
     """`balanced` is the data's default design, which `spec.balanced` overrides."""
-    if seed < 0:
-        raise UsageError(f"seed={seed} is negative. Use 0 or more.")
     balanced = balanced if spec.balanced is None else spec.balanced
-    rng = np.random.default_rng(seed)
+    rng = _generator(seed)
     deck = _Deck(data.rows, rng)
     source = deck if data.separate_test is None else _Deck(data.separate_test, rng)
     counts = (_balanced if balanced else _natural)(source.sizes, spec, shared=source is deck)
     test = source.deal(counts, rng)
     calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
     pool = deck.deal(deck.left)
-
-    population = dict.fromkeys(data.task.groups, (0, 0))
-    for one in {deck, source}:
-        for group, (negative, positive) in zip(one.groups, one.sizes.tolist(), strict=True):
-            population[group] = (population[group][0] + negative, population[group][1] + positive)
 
     design = "balanced by group and label" if balanced else "in the table's proportions"
     notes = [f"Test set: {count(len(test))}, {design}. Pool: {count(len(pool))}."]
@@ -98,7 +91,30 @@ def make_split(
         notes.append(f"Too few rows for an equal share of the test set: {listed(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {listed(absent)}.")
-    return Split(test, calibration, pool, balanced, population, tuple(notes))
+    return Split(test, calibration, pool, balanced, _population(data, deck, source), tuple(notes))
+
+
+def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False) -> Split:
+    """A split with no test rows, for a caller who keeps their own."""
+    rng = _generator(seed)
+    deck = _Deck(data.rows, rng)
+    calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
+    pool = deck.deal(deck.left)
+    return Split(pool.at([]), calibration, pool, bool(spec.balanced), _population(data, deck), ())
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise UsageError(f"seed={seed} is negative. Use 0 or more.")
+    return np.random.default_rng(seed)
+
+
+def _population(data: Dataset, *decks: _Deck) -> dict[str, tuple[int, int]]:
+    population = dict.fromkeys(data.task.groups, (0, 0))
+    for deck in set(decks):
+        for group, (negative, positive) in zip(deck.groups, deck.sizes.tolist(), strict=True):
+            population[group] = (population[group][0] + negative, population[group][1] + positive)
+    return population
 
 
 def _natural(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
