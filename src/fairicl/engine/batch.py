@@ -11,7 +11,7 @@ from typing import TypeVar
 from fairicl.engine.budget import Reservation
 from fairicl.engine.claims import Claims
 from fairicl.engine.cost import most_usd
-from fairicl.engine.jobs import Job
+from fairicl.engine.jobs import Job, lock_name
 from fairicl.engine.lane import Lane
 from fairicl.engine.plan import Item
 from fairicl.engine.retry import retrying
@@ -68,8 +68,8 @@ class Batches:
         room = None if self._most_out is None else self._most_out - sum(self._out.values())
         parcels = claims.parcels(lane.families(), 5000, lane.finish)
         items = (item for parcel in parcels for family in parcel for item in family)
-        for lines, reservation in self._fill(items, room):
-            self._send(Job(f"fairicl-{uuid.uuid4().hex}", list(lines), reservation), lines)
+        for lines, usd in self._fill(items, room):
+            self._send(Job(f"fairicl-{uuid.uuid4().hex}", list(lines), usd), lines)
 
     def _fill(
         self, items: Iterator[Item], room: int | None
@@ -124,7 +124,7 @@ class Batches:
                 lane.jobs.drop(job.label)
                 raise
 
-        with lane.store.lock(job.lock_name):
+        with lane.store.try_lock(lock_name(job.label)):
             lane.jobs.save(job)
             job = replace(job, id=self._patiently(submit_once))
             lane.jobs.save(job)
@@ -147,7 +147,7 @@ class Batches:
             self._forget(label)
         for label, keys in open_jobs.items():
             if label in self._held or not keys.isdisjoint(lane.left):
-                with lane.store.try_lock(Job(label, [], 0.0).lock_name) as ours:
+                with lane.store.try_lock(lock_name(label)) as ours:
                     if ours and (job := lane.jobs.get(label)):
                         self._check(job)
 

@@ -14,7 +14,7 @@ class BudgetExceeded(RunError):
 def may_be_billed(fault: BaseException) -> bool:
     """Whether the provider may have done the work of a call that brought us no answer."""
     if isinstance(fault, PassingFault):
-        return bool(getattr(fault, "maybe_billed", not fault.throttled))
+        return not fault.throttled and fault.wait is None
     return not isinstance(fault, RequestRejected | ModelUnavailable)
 
 

@@ -22,6 +22,7 @@ class Claims:
         self._store = store
         self._jobs = jobs
         self._owner = owner
+        self.met_others = False
 
     def take(self, keys: list[str]) -> tuple[set[str], set[str]]:
         """The keys that are ours to ask, and those already answered. Others have the rest."""
@@ -29,6 +30,7 @@ class Claims:
         if self._clear_dead(set(owners.values()) - {self._owner}):
             owners = self._claim(keys)
         ours = {key for key, owner in owners.items() if owner == self._owner}
+        self.met_others |= len(ours) < len(keys)
         # In this order: a job is dropped only after its answers are stored.
         for submitted in self._jobs.keys().values():
             ours = ours - submitted
@@ -88,7 +90,7 @@ class Claims:
 @contextmanager
 def claiming(store: Store, jobs: Jobs) -> Iterator[Claims]:
     owner = f"run {uuid.uuid4().hex}"
-    with store.lock(owner):
+    with store.try_lock(owner):
         claims = Claims(store, jobs, owner)
         try:
             yield claims

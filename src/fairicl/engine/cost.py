@@ -11,7 +11,7 @@ from fairicl.models.base import HostedModel
 SAMPLE = 200
 REPLY_TOKENS = 10
 """A label, with room for a stated probability."""
-_CACHE_STEP = 128
+_CACHE_BLOCK = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,11 +119,12 @@ def _cache_use(
     part: ModelPlan, model: HostedModel, tokens: Callable[[Item], float]
 ) -> tuple[int, int]:
     """Tokens read from the provider's cache, and written to it."""
+    # A cache that charges for writes ends at our breakpoint; the others keep whole blocks.
+    block = 1 if model.price and model.price.cache_write is not None else _CACHE_BLOCK
     read = written = 0
     for first, *siblings in part.families:
         prefix = int(tokens(first) * first.shared)
         if siblings and can_cache(model, prefix):
-            # Providers cache whole blocks; rounding down errs toward a higher price.
-            read += len(siblings) * (prefix - prefix % _CACHE_STEP)
+            read += len(siblings) * (prefix - prefix % block)
             written += prefix
     return read, written

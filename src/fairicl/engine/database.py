@@ -25,6 +25,11 @@ class Database(ABC):
     location: str
     """The path or URL, with no password."""
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The variables that another process needs, beside `location`, to connect."""
+        return {}
+
     @abstractmethod
     def run(self, work: Callable[[Connection], T]) -> T:
         """One transaction. It is repeated after a rescue or a lost connection."""

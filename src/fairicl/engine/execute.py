@@ -104,7 +104,7 @@ def _rounds(lane: Lane, claims: Claims, batches: Batches | None, poll: float) ->
         if batches is not None and batches.waiting:
             lane.halt.wait(poll)
             continue
-        if not told and not lane.halt.is_set():
+        if claims.met_others and not told and not lane.halt.is_set():
             told = True
             lane.progress.note(
                 f"Another run is asking {lane.part.model.id} some of the same requests. "

@@ -18,9 +18,10 @@ class Job:
     id: str | None = None
     """None while we do not know whether the submission arrived."""
 
-    @property
-    def lock_name(self) -> str:
-        return f"job {self.label}"
+
+def lock_name(label: str) -> str:
+    """Held while a job is submitted or looked at."""
+    return f"job {label}"
 
 
 class Jobs:

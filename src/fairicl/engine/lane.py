@@ -41,7 +41,9 @@ class Lane:
         self.left = {item.key for item in self.part.items()}
 
     def families(self) -> list[Family]:
-        kept = ([item for item in family if item.key in self.left] for family in self.part.families)
+        """What is left, but for what is in a batch job."""
+        keys = self.left.difference(*self.jobs.keys().values())
+        kept = ([item for item in family if item.key in keys] for family in self.part.families)
         return [family for family in kept if family]
 
     def priced(self, reply: Reply, *, batch: bool = False) -> Reply:

@@ -129,8 +129,8 @@ class Plan:
             if part.pending and isinstance(part.model, HostedModel) and part.model.price is None:
                 raise UsageError(
                     f"budget_usd needs the price of {part.model.id}, which is not known. Give it "
-                    "in dollars per million tokens, as in '++model.price={input:0.5,output:1.5}', "
-                    "or leave budget_usd out."
+                    "in dollars per million tokens, as in model.price.input=0.5 "
+                    "model.price.output=1.5, or leave budget_usd out."
                 )
 
 

@@ -75,6 +75,10 @@ class PostgreSQL(Database):
         except DBAPIError as error:
             raise self._explain(error, UsageError) from None
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        return {PASSWORD_VARIABLE: self.password} if self.password else {}
+
     def run(self, work: Callable[[Connection], T]) -> T:
         waits = iter(_RECONNECT_WAITS)
         with self._mutex:
@@ -147,7 +151,7 @@ class PostgreSQL(Database):
             cause = cause.replace(self.password, "***")
         return kind(
             f"The answer store at {self.location} cannot be used: {cause}. Check that the server "
-            f"is up, and the URL in store= or FAIRICL_STORE. A password goes in {PASSWORD_VARIABLE}."
+            f"is up and the URL is right. A password goes in {PASSWORD_VARIABLE}."
         )
 
 

@@ -94,6 +94,10 @@ class SQLite(Database):
         try:
             yield lock.is_locked
         finally:
+            # Nobody queues for these, and each run and job has its own: leave no litter.
+            if lock.is_locked and not wait:
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink()
             lock.release()
 
     def size(self) -> int:

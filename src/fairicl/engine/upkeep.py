@@ -1,0 +1,143 @@
+"""See what a store holds, prune it, and copy it to another."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Table, delete, func, select
+
+from fairicl.engine.store import Store
+from fairicl.engine.tables import JOBS, MODELS, NEIGHBOURS, RECORD_TABLES, REPLIES, VECTORS
+from fairicl.errors import UsageError, suggest
+from fairicl.progress import SILENT, Progress
+
+Kind = Literal["answers", "embeddings", "neighbours", "batch jobs"]
+_KINDS: dict[Table, Kind] = {
+    REPLIES: "answers",
+    VECTORS: "embeddings",
+    NEIGHBOURS: "neighbours",
+    JOBS: "batch jobs",
+}
+_SHORTEST_FINGERPRINT = 6
+
+
+@dataclass(frozen=True)
+class Holding:
+    """The records of one kind from one model."""
+
+    kind: Kind
+    name: str
+    model_id: str
+    fingerprint: str
+    """Tells apart one id's endpoints and settings. Empty but for answers and jobs."""
+    count: int
+    bytes: int
+    newest: int
+    """Seconds since 1970."""
+    usd: float | None
+    """What the answers cost when bought, if any price was known."""
+
+
+def contents(store: Store) -> list[Holding]:
+    return [holding for table in _KINDS for holding in _holdings(store, table, [])]
+
+
+def prune(
+    store: Store,
+    *,
+    model: str | None = None,
+    older_than_days: float | None = None,
+    embeddings: bool = False,
+    apply: bool = False,
+) -> list[Holding]:
+    """The answers, or the embeddings, that meet every condition. Only `apply` deletes them.
+
+    Neighbour ids stay: they are small, and the prompts of the remaining answers hang on them.
+    """
+    if model is None and older_than_days is None and not embeddings:
+        raise UsageError("Say what to prune: --model NAME, --older-than DAYS or --embeddings.")
+    table = VECTORS if embeddings else REPLIES
+    conditions: list[ColumnElement[bool]] = []
+    if model is not None and embeddings:
+        known = [holding.model_id for holding in _holdings(store, VECTORS, [])]
+        if model not in known:
+            raise _unknown("embeddings", model, known)
+        conditions.append(table.c.model == model)
+    elif model is not None:
+        conditions.append(table.c.model.in_(fingerprints_of(store, model)))
+    if older_than_days is not None:
+        conditions.append(table.c.saved <= int(max(0, time.time() - older_than_days * 86400)))
+    going = _holdings(store, table, conditions)
+    if apply and going:
+        store.database.run(lambda c: c.execute(delete(table).where(*conditions)).close())
+        store.database.compact()
+    return going
+
+
+def copy(source: Store, target: Store, progress: Progress = SILENT) -> dict[Kind, int]:
+    """Add to `target` what it lacks, and return how much that was. Safe to stop and repeat."""
+    if source.location == target.location:
+        raise UsageError(f"Both stores are {source.location}. Name another one to copy to.")
+    added = dict.fromkeys(_KINDS.values(), 0)
+    with progress.task("Copying", sum(_count(source, t) for t in RECORD_TABLES), "records") as done:
+        for table in RECORD_TABLES:
+            for page in source.scan(table):
+                known = target.present(table, [record.key for record in page])
+                target.add(table, [record for record in page if record.key not in known])
+                if table in _KINDS:
+                    added[_KINDS[table]] += len(page) - len(known)
+                done(len(page))
+    return added
+
+
+def fingerprints_of(store: Store, model: str) -> list[str]:
+    """The stored models that have this name, this id, or a fingerprint that starts so."""
+    names = _names(store)
+    found = [
+        fingerprint
+        for fingerprint, called in names.items()
+        if model in called
+        or (len(model) >= _SHORTEST_FINGERPRINT and fingerprint.startswith(model))
+    ]
+    if not found:
+        raise _unknown("answers", model, [name for called in names.values() for name in called])
+    return found
+
+
+def _unknown(kind: Kind, model: str, known: list[str]) -> UsageError:
+    hint = suggest(model, sorted(set(known))) if known else "It holds none at all."
+    return UsageError(f"The store has no {kind} from {model!r}. {hint}")
+
+
+def _names(store: Store) -> dict[str, tuple[str, str]]:
+    found = {record.key: json.loads(record.body) for page in store.scan(MODELS) for record in page}
+    return {fingerprint: (body["name"], body["id"]) for fingerprint, body in found.items()}
+
+
+def _count(store: Store, table: Table) -> int:
+    query = select(func.count()).select_from(table)
+    return store.database.run(lambda connection: connection.scalar(query)) or 0
+
+
+def _holdings(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -> list[Holding]:
+    # First, since reading every reply finds damage, and a rescue changes the counts.
+    costs: dict[str, float] = {}
+    for page in store.scan(table, *conditions) if table is REPLIES else ():
+        for record in page:
+            if (usd := json.loads(record.body)["cost_usd"]) is not None:
+                costs[record.model] = costs.get(record.model, 0.0) + usd
+    totals = func.count(), func.sum(func.length(table.c.body)), func.max(table.c.saved)
+    query = select(table.c.model, *totals).where(*conditions).group_by(table.c.model)
+    names, holdings = _names(store), []
+    for model, count, size, newest in store.database.run(lambda c: c.execute(query).all()):
+        if table in (REPLIES, JOBS):
+            (name, model_id), fingerprint = names.get(model, ("", "")), model
+        else:
+            name, model_id, fingerprint = "", model, ""
+        holdings.append(
+            Holding(
+                _KINDS[table], name, model_id, fingerprint, count, size, newest, costs.get(model)
+            )
+        )
+    return sorted(holdings, key=lambda holding: (holding.model_id, holding.fingerprint))
