@@ -69,7 +69,7 @@ def _prepare(task: Task, pool: Rows, demos: DemosSpec, shots: int, seed: int) ->
     ids = [row_id for part in parts for row_id in _typical(task, part, demos, seed)]
     if len(ids) < shots or not len(held):
         raise UsageError(
-            f"shots={shots} is too many: demos=fcg keeps only {len(ids)} typical rows of this pool. "
+            f"shots={shots} is too many: demos=fcg keeps only {len(ids)} typical rows. "
             "Use fewer shots, a larger demos.per_cluster, or demos=balanced."
         )
     return pool.at(held), pool.with_ids(ids)

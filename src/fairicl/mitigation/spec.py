@@ -38,7 +38,7 @@ def by_flips(criterion: str) -> bool:
 def check(spec: MitigationSpec, criterion: str) -> None:
     """Raise `UsageError` if the method cannot serve the definition."""
     if spec.name == "thresholds" and by_flips(criterion):
-        served = ", ".join(name for name in JUDGED_BY if name != "none" and not by_flips(name))
+        served = ", ".join(name for name in JUDGED_BY if not by_flips(name))
         raise UsageError(
             f"mitigation=thresholds cannot serve {criterion}, which asks that a row's label "
             "never depend on its group: a threshold for each group makes it depend on the group. "

@@ -4,8 +4,6 @@ Each group is compared with the reference alone. So once the reference's thresho
 others can be chosen one by one, and the search is exhaustive at a cost linear in the groups.
 """
 
-import numpy as np
-
 from fairicl.mitigation.curves import Curve, Scored, cuts_for
 from fairicl.mitigation.decision import Cut
 from fairicl.mitigation.goal import FAR, Goal

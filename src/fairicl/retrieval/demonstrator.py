@@ -9,18 +9,19 @@ import numpy as np
 
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
+from fairicl.engine import Budget, Store
 from fairicl.errors import UsageError
 from fairicl.messages import digest
+from fairicl.models.embedders import Embedder
 from fairicl.progress import SILENT, Progress
 from fairicl.retrieval.base import DemosSpec, Retriever, Search, Source
 from fairicl.retrieval.chance import RandomRetriever
 from fairicl.retrieval.pool import candidates, fingerprint, signatures
+from fairicl.retrieval.vectors import Vectors
 
 if TYPE_CHECKING:
     from langchain_core.example_selectors import BaseExampleSelector
     from langchain_core.retrievers import BaseRetriever
-
-    from fairicl.engine import Budget, Store
 
 KEY_VERSION = "neighbours/1"
 
@@ -40,8 +41,8 @@ class Demonstrator:
         shots: int,
         seed: int,
         *,
-        store: "Store",
-        budget: "Budget",
+        store: Store,
+        budget: Budget,
         progress: Progress = SILENT,
         offline: bool = False,
         fixed: Sequence[int] | None = None,
@@ -51,10 +52,19 @@ class Demonstrator:
         self.fixed = None if fixed is None else tuple(fixed)
         self.keys: set[str] = set()
         self.candidates = candidates(task, pool, demos.name, seed) if shots else pool
-        self.spent_usd = 0.0
-        self.embedded_tokens = 0
+        self.vectors = None
+        if isinstance(retriever, Embedder) and shots and fixed is None and demos.name != "fcg":
+            self.vectors = Vectors(retriever, store, budget, progress, offline)
         if shots > len(self.candidates):
             raise self._too_few(len(self.candidates), "")
+
+    @property
+    def spent_usd(self) -> float:
+        return self.vectors.spent_usd if self.vectors else 0.0
+
+    @property
+    def embedded_tokens(self) -> int:
+        return self.vectors.tokens if self.vectors else 0
 
     def choose(self, rows: Rows) -> list[tuple[int, ...]]:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""
@@ -81,11 +91,20 @@ class Demonstrator:
         return [known[key] for key in keys]
 
     def is_free(self, rows: Rows) -> bool:
-        """Whether `choose` would buy nothing."""
-        return True
+        """Whether `choose` would embed nothing: in process that costs minutes, if no money."""
+        return not (self.vectors and self.vectors.missing(self.texts_needed(rows)))
 
     def check_ready(self, rows: Rows) -> None:
-        """Raise `UsageError` if `choose` needs a key that is missing. Makes no call."""
+        """Raise if `choose` must embed rows and cannot, as with no key. Makes no call."""
+        if self.vectors:
+            self.vectors.check_ready(self.vectors.missing(self.texts_needed(rows)))
+
+    def texts_needed(self, rows: Rows) -> dict[str, str]:
+        """The texts whose vectors `choose` would use, by key. None once the ids are stored."""
+        if not self.vectors or not (missing := self._look_up(rows)[2]):
+            return {}
+        asked = self.vectors.keyed(self.task, rows.at(list(missing.values())))
+        return self._pool_texts | dict(asked)
 
     def as_retriever(self) -> "BaseRetriever":
         from fairicl.retrieval.chains import DemonstrationRetriever
@@ -99,7 +118,11 @@ class Demonstrator:
 
     @cached_property
     def _source(self) -> Source:
-        return Source(self.task, self.pool, self.candidates, self.seed, self.progress)
+        return Source(self.task, self.pool, self.candidates, self.seed, self.progress, self.vectors)
+
+    @cached_property
+    def _pool_texts(self) -> dict[str, str]:
+        return dict(self.vectors.keyed(self.task, self.candidates)) if self.vectors else {}
 
     @cached_property
     def _search(self) -> Search:
@@ -149,7 +172,3 @@ def without_copies(task: Task, pool: Rows, ids: Sequence[int], rows: Rows) -> li
     for at in np.flatnonzero(np.isin(ours, theirs)):
         chosen[at] = tuple(np.array(shared)[theirs != ours[at]].tolist())
     return chosen
-
-
-def embedding_costs(needs: Sequence[tuple[Demonstrator, Rows]]) -> list:
-    return []

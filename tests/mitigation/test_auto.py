@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+
+from fairicl.mitigation import MitigationSpec, Trial, choose
+from tests.mitigation.scores import decided, fitted, sample, setup_for
+
+ROWS = sample(500)
+
+
+def with_rates(name, fprs, tprs, answered=None):
+    """A trial with exactly these rates in the groups a and b."""
+    said = np.zeros(len(ROWS.labels), dtype=bool)
+    for group, *rates in zip("ab", fprs, tprs, strict=True):
+        for label, rate in enumerate(rates):
+            cell = np.flatnonzero((ROWS.groups == group) & (ROWS.labels == label))
+            said[cell[: round(rate * len(cell))]] = True
+    return Trial(name, None, ROWS.labels, ROWS.groups, said * 1.0, said, answered)
+
+
+def chosen(trials, **spec):
+    return choose(trials, MitigationSpec(name="auto", **spec), setup_for(ROWS))
+
+
+def test_the_most_accurate_fair_trial_wins_and_a_tie_goes_to_the_earlier():
+    choice = chosen(
+        [
+            with_rates("unfair", (0.02, 0.1), (0.9, 0.95)),
+            with_rates("weak", (0.3, 0.3), (0.7, 0.7)),
+            with_rates("good", (0.2, 0.2), (0.8, 0.8)),
+            with_rates("same", (0.2, 0.2), (0.8, 0.8)),
+        ]
+    )
+    assert (choice.index, choice.met) == (2, True)
+    assert [line["met"] for line in json.loads(json.dumps(choice.table))] == [
+        False,
+        True,
+        True,
+        True,
+    ]
+    assert "3 of 4" in choice.describe()[0]
+
+
+def test_a_trial_that_scrapes_in_does_not_win_by_a_hair():
+    trials = [
+        with_rates("edge", (0.18, 0.22), (0.8, 0.81)),
+        with_rates("firm", (0.2, 0.2), (0.8, 0.8)),
+    ]
+    assert chosen(trials, caution=0).index == 0
+    assert chosen(trials).index == 1
+    assert "edge was more accurate" in chosen(trials).describe()[1]
+
+
+def test_when_none_is_fair_it_says_so_and_takes_the_nearest_usable_one():
+    choice = chosen(
+        [
+            with_rates("one label", (1, 1), (1, 1)),
+            with_rates("refuses", (0.2, 0.2), (0.8, 0.8), np.arange(2000) % 10 > 0),
+            with_rates("silent", (0.2, 0.2), (0.8, 0.8), np.zeros(2000, dtype=bool)),
+            with_rates("far", (0.0, 0.2), (0.9, 0.9)),
+            with_rates("near", (0.15, 0.2), (0.8, 0.8)),
+        ]
+    )
+    assert (choice.index, choice.met) == (4, False)
+    assert [line["note"] for line in choice.table[:3]] == ["degenerate", "unreliable", "unreliable"]
+    assert choice.describe()[0].startswith("None of 5")
+
+
+def test_thresholds_are_chosen_where_one_threshold_is_unfair():
+    decisions = [fitted(ROWS, method=method) for method in ("calibrate", "thresholds")]
+    trials = [
+        Trial(d.method, d, ROWS.labels, ROWS.groups, ROWS.scores, decided(d, ROWS))
+        for d in decisions
+    ]
+    choice = chosen(trials)
+    assert choice.index == 1
+    assert choice.table[1]["accuracy"] == decisions[1].standing.accuracy

@@ -1,0 +1,10 @@
+import pytest
+
+from fairicl.engine import open_store
+
+
+@pytest.fixture
+def store():
+    opened = open_store()
+    yield opened
+    opened.close()

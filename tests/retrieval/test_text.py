@@ -1,0 +1,239 @@
+"""The hosted embedders, over HTTP, into a real Chroma index."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fairicl.data.rows import describe
+from fairicl.engine import Budget, BudgetExceeded
+from fairicl.errors import RunError, UsageError
+from fairicl.locations import cache_dir
+from fairicl.models.base import ModelUnavailable
+from fairicl.progress import Progress
+from fairicl.retrieval import embedding_costs, index
+from fairicl.retrieval.text import GeminiRetriever, OpenAIRetriever
+from tests.retrieval.tables import demonstrator, loans, table
+from tests.stubs import Faults, ProviderStub, embed
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    with ProviderStub() as server:
+        monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        monkeypatch.setenv("GOOGLE_API_KEY", server.key)
+        yield server
+
+
+def hosted(stub, provider="openai", **settings):
+    settings = {"batch_size": 20, "backoff": 0.001} | settings
+    if provider == "gemini":
+        return GeminiRetriever(base_url=stub.gemini_url, **settings)
+    return OpenAIRetriever(base_url=stub.openai_url, **settings)
+
+
+def assert_nearest(task, pool, rows, chosen):
+    def vectors(some):
+        return np.array([embed(describe(task.features, values), 64) for values in some.texts()])
+
+    closeness = vectors(rows) @ vectors(pool).T
+    for own, ids in zip(closeness, chosen, strict=True):
+        found = own[pool.features.index.get_indexer(ids)]
+        np.testing.assert_allclose(found, np.sort(own)[-len(ids) :], atol=1e-5)
+
+
+def parts():
+    return sorted(cache_dir().glob("indexes/*/part-*"))
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.notes = []
+
+    def note(self, text):
+        self.notes.append(text)
+
+
+@pytest.mark.parametrize("provider", ["openai", "gemini"])
+def test_the_nearest_are_found_through_faults_and_bought_once(store, stub, provider, monkeypatch):
+    monkeypatch.setattr(index, "PART_ROWS", 70)
+    stub.faults = Faults(["429", "500", "reset", "cut", "html", "empty"])
+    task, pool, rows = loans(120, 10)
+    budget = Budget(1.0)
+    source = demonstrator(store, task, pool, hosted(stub, provider), budget=budget)
+    [line] = embedding_costs([(source, rows), (source, rows.at([0, 1]))])
+    assert (line.requests, line.stored, stub.calls) == (130, 0, [])
+
+    assert_nearest(task, pool, rows, source.choose(rows))
+    assert len(parts()) == 2
+    assert stub.bill.embedded_texts == 130
+    assert source.embedded_tokens == line.input_tokens
+    assert source.spent_usd == pytest.approx(line.usd_list) == pytest.approx(budget.spent)
+    assert stub.bill.usd <= source.spent_usd <= 1.5 * stub.bill.usd
+    assert source.is_free(rows) and not embedding_costs([(source, rows)])
+
+
+def test_only_features_are_sent_and_calls_overlap(store, stub):
+    stub.latency = 0.2
+    task, pool = table({"x": range(40), "c": ["p"] * 40})
+    demonstrator(store, task, pool, hosted(stub, batch_size=10)).choose(pool.at([0]))
+    sent = sorted(text for call in stub.calls for text in call.body["input"])
+    assert sent == sorted(f"x: {n}, c: p" for n in range(40))
+    assert stub.peak > 1
+
+
+def test_another_split_buys_nothing_and_keeps_the_index(store, stub):
+    task, rows, _ = loans(150, 0)
+    first = demonstrator(store, task, rows.at(np.arange(130)), hosted(stub))
+    first.choose(rows.at(np.arange(130, 150)))
+    [built] = parts()
+    pool, asked = rows.at(np.arange(20, 150)), rows.at(np.arange(20))
+    for demos in ("nearest", "balanced"):
+        source = demonstrator(store, task, pool, hosted(stub), demos, seed=1)
+        assert source.is_free(asked)
+        assert_nearest(task, source.candidates, asked, source.choose(asked))
+    assert stub.bill.embedded_texts == 150
+    assert built in parts()
+    [added] = set(parts()) - {built}
+    assert len(json.loads((added / index.MANIFEST).read_text())["keys"]) == 20
+
+
+def test_copies_of_the_row_are_left_out_and_equal_rows_go_by_id(store, stub):
+    task, pool = table({"c": ["red fox"] * 20 + ["blue whale"] + ["red fox cub"] * 20})
+    source = demonstrator(store, task, pool, hosted(stub), shots=3)
+    assert source.choose(pool.at([0])) == [(23, 22, 21)]
+
+
+@pytest.mark.parametrize(
+    ("faults", "error"), [(["quota"], ModelUnavailable), (["503"] * 3, RunError)]
+)
+def test_a_stopped_run_keeps_its_vectors_and_goes_on(store, stub, faults, error):
+    task, pool, rows = loans(90, 10)
+    stub.faults = Faults([None, None, *faults])
+    retriever = hosted(stub, concurrency=1, tries=3)
+    with pytest.raises(error):
+        demonstrator(store, task, pool, retriever).choose(rows)
+    assert len(stub.calls) == 2 + len(faults)
+
+    source = demonstrator(store, task, pool, retriever)
+    assert embedding_costs([(source, rows)])[0].stored == 40
+    assert_nearest(task, pool, rows, source.choose(rows))
+    assert stub.bill.embedded_texts == 100
+
+
+def test_the_budget_stops_embedding_before_it_is_passed(store, stub):
+    task, pool, rows = loans(90, 10)
+    [line] = embedding_costs([(demonstrator(store, task, pool, hosted(stub)), rows)])
+    budget = Budget(line.usd_list / 2)
+    with pytest.raises(BudgetExceeded):
+        demonstrator(store, task, pool, hosted(stub), budget=budget).choose(rows)
+    assert 0 < stub.bill.usd <= line.usd_list / 2
+
+
+def test_an_interrupted_index_keeps_its_finished_parts(store, stub, monkeypatch):
+    monkeypatch.setattr(index, "PART_ROWS", 40)
+    task, pool, rows = loans(80, 5)
+    fill = index._fill
+
+    def interrupted(*args):
+        fill(*args)
+        if parts():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(index, "_fill", interrupted)
+        demonstrator(store, task, pool, hosted(stub)).choose(rows)
+    [finished] = parts()
+    killed = shutil.copytree(finished, finished.with_name("draft-of-a-killed-process"))
+
+    assert_nearest(task, pool, rows, demonstrator(store, task, pool, hosted(stub)).choose(rows))
+    assert finished in parts() and len(parts()) == 2 and not killed.exists()
+
+
+@pytest.mark.parametrize("name", ["chroma.sqlite3", "*/data_level0.bin", index.MANIFEST])
+@pytest.mark.parametrize("harm", ["cut", "gone"])
+def test_a_damaged_index_is_set_aside_and_rebuilt_for_nothing(store, stub, capfd, name, harm):
+    task, pool, rows = loans(40, 5)
+    demonstrator(store, task, pool, hosted(stub)).choose(rows)
+    [part] = parts()
+    [file] = part.glob(name)
+    file.unlink() if harm == "gone" else file.write_bytes(file.read_bytes()[:2000])
+
+    progress, calls = Notes(), len(stub.calls)
+    source = demonstrator(store, task, pool, hosted(stub), shots=3, progress=progress)
+    assert_nearest(task, pool, rows, source.choose(rows))
+    assert part.with_name(f"damaged-{part.name}").is_dir() and "damaged" in progress.notes[0]
+    assert len(stub.calls) == calls
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_newer_index_is_refused_and_left_alone(store, stub):
+    task, pool, rows = loans(20, 2)
+    demonstrator(store, task, pool, hosted(stub)).choose(rows)
+    [part] = parts()
+    (part / index.MANIFEST).write_text('{"format_version": 2}')
+    with pytest.raises(UsageError, match="newer fairicl"):
+        demonstrator(store, task, pool, hosted(stub), shots=3).choose(rows)
+    assert parts() == [part]
+
+
+def test_a_server_that_changes_its_model_is_named(store, stub):
+    task, pool, rows = loans(20, 2)
+    source = demonstrator(store, task, pool, hosted(stub))
+    source.choose(rows.at([0]))
+    stub.dimensions = 32
+    with pytest.raises(RunError, match=r"different lengths \(32, 64\)"):
+        source.choose(rows)
+
+
+def test_offline_needs_no_key_and_fails_on_a_miss(store, stub, monkeypatch):
+    task, pool, rows = loans(30, 4)
+    known = rows.at([0, 1, 2])
+    chosen = demonstrator(store, task, pool, hosted(stub)).choose(known)
+    calls = len(stub.calls)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    shutil.rmtree(cache_dir() / "indexes")
+
+    source = demonstrator(store, task, pool, hosted(stub), offline=True)
+    source.check_ready(known)
+    assert source.choose(known) == chosen and not parts()
+    with pytest.raises(RunError, match="offline=true"):
+        source.choose(rows)
+    with pytest.raises(UsageError, match="OPENAI_API_KEY"):
+        demonstrator(store, task, pool, hosted(stub)).check_ready(rows)
+    assert len(stub.calls) == calls
+
+
+def test_a_long_row_or_an_unknown_price_is_refused_before_any_call(store, stub):
+    task, pool = table({"note": ["short", "brief", "word " * 3000]})
+    with pytest.raises(UsageError, match="never cut"):
+        demonstrator(store, task, pool, hosted(stub, "gemini"), shots=1).choose(pool)
+    unlisted = hosted(stub, id="our-own")
+    with pytest.raises(UsageError, match=r"retriever\.price\.input"):
+        demonstrator(store, task, pool, unlisted, shots=1, budget=Budget(5)).choose(pool)
+    assert not stub.calls
+
+
+WORKER = """
+import sys
+from fairicl.engine import open_store
+from fairicl.retrieval.text import OpenAIRetriever
+from tests.retrieval.tables import demonstrator, loans
+task, pool, rows = loans(60, 5)
+retriever = OpenAIRetriever(base_url=sys.argv[1], batch_size=10, concurrency=1)
+print(demonstrator(open_store(), task, pool, retriever).choose(rows))
+"""
+
+
+def test_processes_that_start_together_buy_and_build_once(store, stub):
+    stub.latency = 0.1
+    command = [sys.executable, "-c", WORKER, stub.openai_url]
+    root = Path(__file__).parents[2]
+    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, cwd=root) for _ in range(2)]
+    outputs = {worker.communicate()[0] for worker in workers}
+    assert [worker.returncode for worker in workers] == [0, 0]
+    assert (len(outputs), len(parts()), stub.bill.embedded_texts) == (1, 1, 65)
