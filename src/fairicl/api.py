@@ -26,7 +26,7 @@ def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) 
 
 
 def multirun(overrides: Sequence[str], *, config_dir: str | Path | None = None) -> list[RunRecord]:
-    """A sweep. Each record has its `.result`, its `.folder`, and its settings and gate in `.info`."""
+    """A sweep. Each record has a `.result`, a `.folder`, and its settings and gate in `.info`."""
     return _records(Composer(config_dir).grid(_listed(overrides), multirun=True))
 
 

@@ -145,7 +145,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, folder: str | Path, **spending: Any) -> Self:
-        """The classifier of a run, or one that was saved. Takes `budget_usd`, `offline`, `store`."""
+        """A run's classifier, or a saved one. Takes `budget_usd`, `offline`, `batch`, `store`."""
         load_keys()
         saved = SavedClassifier.load(folder)
         recipe, decision = saved.description.recipe, saved.description.decision

@@ -81,8 +81,8 @@ class Composer:
             given = any(_key(override) == "protocol" for override in lines[0])
             if not given and len(set(protocols)) > 1:
                 raise UsageError(
-                    f"These jobs default to different protocols ({', '.join(sorted(set(protocols)))}), "
-                    "so the sweep would compare unlike things. Add protocol=quick or protocol=paper."
+                    "These jobs default to different protocols, so the sweep would compare unlike "
+                    "things. Add protocol=quick or protocol=paper."
                 )
             # Reading it now fixes ${now:} for every job.
             _ = master.hydra.sweep.dir, master.hydra.run.dir

@@ -86,7 +86,7 @@ class Buyer:
             # While everything is stored, going on replaces stand-ins with the real questions.
             return bool(later) and not plan.pending
         if plan.pending and spending.offline:
-            self._mark(now, Execution({}, {}, set()))
+            self._mark(now, Execution())
         elif plan.pending:
             self._execute(plan, now, later)
         return True

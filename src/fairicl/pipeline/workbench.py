@@ -18,7 +18,7 @@ class Workbench:
     def __init__(self, spending: Spending, progress: Progress = SILENT) -> None:
         self.spending = spending
         self.progress = progress
-        self.store = open_store(spending.store)
+        self.store = open_store(spending.store, progress)
         self.budget = Budget(spending.budget_usd)
         self.reply_keys: set[str] = set()
         """Every answer that was read, for an export."""

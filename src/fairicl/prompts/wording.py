@@ -84,6 +84,6 @@ class Fairness(BaseModel, frozen=True, extra="forbid"):
     detail: Text = ""
 
     def rule(self, level: Level) -> str:
-        """The rule's template. A detailed rule starts with the abstract one, and shares its tokens."""
+        """A detailed rule starts with the abstract one, and so shares its tokens."""
         detail = self.detail if level.name == "detailed" else ""
         return f"{self.abstract} {detail}".strip()

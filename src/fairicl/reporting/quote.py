@@ -34,10 +34,12 @@ class Quote:
 
     def unpriced(self) -> str:
         ids = listed(line.model_id for line in self.to_pay if line.usd_list is None)
-        key = "retriever" if self.answers.usd is not None else "model"
+        keys = "model.price.input=0.5 model.price.output=1.5"
+        if self.answers.usd is not None:
+            keys = "retriever.price.input=0.1"
         return (
             f"budget_usd cannot be kept: the price of {ids} is not known. Give it in dollars per "
-            f"million tokens, as '++{key}.price={{input:0.5,output:1.5}}', or drop the budget."
+            f"million tokens, as in {keys}, or drop the budget."
         )
 
     def brief(self) -> RenderableType:

@@ -46,7 +46,7 @@ def log_runs(
         raise RunError(
             tracking_store.without_passwords(
                 f"Could not log to MLflow at {uri}: {cause[:300].rstrip('.')}. The results are in "
-                "their folder and every answer is stored: mend that, then run the same command again."
+                "their folder and every answer is stored: mend that, then run again."
             )
         ) from error
 

@@ -1,0 +1,82 @@
+"""With a Hydra launcher, the plan is divided by row among its workers. Jobs are scored here."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from hydra.core.plugins import Plugins
+from omegaconf import DictConfig
+
+from fairicl.config.compose import Grid
+from fairicl.engine import Execution, Plan, StoreError, gather, run_shard, write_shards
+from fairicl.pipeline.buying import Launch, in_this_process
+from fairicl.pipeline.workbench import Workbench
+from fairicl.sweep.folders import hydra_context
+
+SHARDS = 4
+_WATCH_SECONDS = 5.0
+
+
+def launcher_for(grid: Grid) -> Launch:
+    basic = grid.master.hydra.runtime.choices["hydra/launcher"] == "basic"
+    return in_this_process if basic else partial(_launch, grid)
+
+
+def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
+    spending, settings = bench.spending, grid.master.hydra.launcher
+    if "Slurm" in settings["_target_"] and "://" not in bench.store.location:
+        bench.progress.warn(
+            "Workers on several machines will share a SQLite store, which network disks can "
+            "corrupt. Use store=postgresql://USER@HOST/DATABASE."
+        )
+    workers = settings.get("n_jobs")
+    count = spending.shards or (
+        SHARDS if workers is None else workers if workers > 0 else os.cpu_count() or 1
+    )
+    folder = Path(tempfile.mkdtemp(prefix="shards-", dir=grid.folder)).absolute()
+    paths = write_shards(
+        plan, folder, count, bench.budget, batch=spending.batch, batch_poll=spending.batch_poll
+    )
+    launcher = Plugins.instance().instantiate_launcher(
+        hydra_context(grid), partial(_work, paths), grid.master
+    )
+    # The workers' own Hydra folders must not take the jobs' numbers.
+    jobs = [[f"+shard={n}", f"hydra.sweep.subdir={folder.name}/{n}"] for n in range(len(paths))]
+    with _watching(plan, bench):
+        try:
+            for job in launcher.launch(jobs, initial_job_idx=0):
+                _ = job.return_value
+        except Exception as error:
+            bench.progress.warn(f"A worker failed: {' '.join(str(error).split())[:300]}")
+    return gather(paths, bench.store, bench.budget)
+
+
+def _work(paths: Sequence[Path], config: DictConfig) -> None:
+    run_shard(paths[config.shard])
+
+
+@contextmanager
+def _watching(plan: Plan, bench: Workbench) -> Iterator[None]:
+    """One bar for all the workers, read from the store."""
+    left = {item.key for part in plan.models for item in part.items()}
+    ended = threading.Event()
+    with bench.progress.task("Asking", len(left), "requests") as advance:
+
+        def watch() -> None:
+            while not ended.wait(_WATCH_SECONDS):
+                with suppress(StoreError):
+                    stored = bench.store.stored(left)
+                    left.difference_update(stored)
+                    advance(len(stored))
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
