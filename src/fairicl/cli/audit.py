@@ -1,0 +1,221 @@
+"""`fairicl audit`: verdicts, a report and a gate for predictions made anywhere else."""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rich.console import Console
+from rich.text import Text
+
+from fairicl.errors import UsageError
+from fairicl.progress import Progress
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from fairicl.metrics import GateSpec
+
+Spec = TypeVar("Spec", bound="BaseModel")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fairicl audit",
+        description="Judge the fairness of a file of predictions. No model is called.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed.",
+    )
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="CSV, TSV, text, xlsx, Parquet or JSON Lines")
+    add("--label", metavar="C", help="the true labels; without it, selection rates alone")
+    add("--prediction", metavar="C", required=True, help="the predicted labels")
+    add(
+        "--protected",
+        metavar="C",
+        required=True,
+        action="append",
+        help="the protected attribute; repeat it for intersections",
+    )
+    add("--positive", metavar="V", required=True, help="the positive label")
+    add(
+        "--privileged",
+        metavar="V",
+        action="append",
+        help="the reference group, once for each --protected (default: the largest)",
+    )
+    add("--out", type=Path, default=Path("audit"), metavar="DIR", help="default: audit")
+    add(
+        "--cuts",
+        metavar="[C=]N,N",
+        action="append",
+        help="cut points for a numeric attribute, as 25,60 or age=25,60",
+    )
+    add("--score", metavar="C", help="scores that rise with the positive label, for the AUC")
+    add(
+        "--criterion", metavar="NAME", default="generic", help="what to judge by (default: generic)"
+    )
+    add("--adverse", action="store_true", help="the positive label is the unwanted one")
+
+    add = parser.add_argument_group("gate").add_argument
+    add("--gate-metrics", metavar="M,M", help="ratios that must be in the band, as di,tpr")
+    add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
+    add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
+
+    add = parser.add_argument_group("reading, where the file leaves it open").add_argument
+    add("--separator", metavar="S", help="one character, or tab, semicolon, comma, pipe, space")
+    add("--encoding", metavar="E", help="such as utf-8, utf-16 or cp1252")
+    add("--decimal", metavar="D", help="point or comma")
+    add("--header-row", "--header_row", metavar="N", help="the line of column names; 0 for none")
+    add("--sheet", metavar="S", help="a workbook's sheet")
+    add("--missing", metavar="V", action="append", help="another spelling of a missing value")
+    add("--not-missing", "--not_missing", metavar="V", action="append", help="a real value")
+    return parser
+
+
+def main(argv: list[str], console: Console, progress: Progress) -> int:
+    args = _parser().parse_args(argv)
+
+    from fairicl.data.predictions import read_predictions
+    from fairicl.data.tables import ReadOptions
+    from fairicl.metrics import JUDGED_BY, Setup, apply_gate, assess
+    from fairicl.metrics.names import check_name
+    from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
+
+    check_name(args.criterion, JUDGED_BY, "criterion")
+    gate = _gate(args)
+    options = _checked(ReadOptions, {key: getattr(args, key) for key in ReadOptions.model_fields})
+    _check_out(args.out, args.file)
+    with progress.task("Reading the predictions", None):
+        found = read_predictions(
+            args.file,
+            label=args.label,
+            prediction=args.prediction,
+            protected=args.protected,
+            positive=args.positive,
+            privileged=args.privileged,
+            score=args.score,
+            cuts=_cuts(args.cuts),
+            options=options,
+        )
+    for note in found.notes:
+        progress.note(note)
+    for warning in found.warnings:
+        progress.warn(warning)
+
+    setup = Setup(
+        classes=found.classes,
+        groups=found.groups,
+        reference=found.reference,
+        attribute=found.attribute,
+        adverse=args.adverse,
+        criterion=args.criterion,
+    )
+    result = assess(found.predictions, setup)
+    source = f"{args.prediction} in {args.file.name}"
+    info = RunInfo(
+        name=f"audit of {source}",
+        command=shlex.join(["fairicl", "audit", *argv]),
+        settings={
+            "file": str(args.file),
+            "label": args.label,
+            "protected": found.attribute,
+            "privileged": found.reference,
+            "positive": found.classes[1],
+        },
+        data_name=args.file.name,
+        data_digest=found.digest,
+        model_id=source,
+        notes=found.notes,
+        warnings=found.warnings,
+        gate=apply_gate(result, gate) if gate.active else None,
+    )
+    record = RunRecord(info, result, args.out)
+    try:
+        write_run(record, args.out)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {args.out}: {error.strerror}. Change --out.") from None
+    console.print()
+    console.print(run_view(record))
+    console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
+    return 3 if info.gate and not info.gate.passed else 0
+
+
+def _checked(spec: type[Spec], values: dict[str, Any], prefix: str = "--") -> Spec:
+    from pydantic import ValidationError
+
+    try:
+        return spec(**{key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = prefix + str(fault["loc"][0]).replace("_", "-")
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        raise UsageError(f"{flag} cannot be {fault['input']!r}: {cause}.") from None
+
+
+def _gate(args: argparse.Namespace) -> "GateSpec":
+    from fairicl.metrics import GateSpec
+
+    metrics = _items(args.gate_metrics or "")
+    if "flip_rate" in metrics:
+        raise UsageError("A file has no flip rate: that takes a model to ask about twins.")
+    values = {
+        "metrics": metrics,
+        "min_accuracy": args.gate_min_accuracy,
+        "strict": args.gate_strict,
+    }
+    gate = _checked(GateSpec, values, "--gate-")
+    if gate.strict and not gate.metrics:
+        raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
+    if args.label is None and (set(gate.metrics) - {"di"} or gate.min_accuracy is not None):
+        raise UsageError("Without true labels only di can be gated. Name them with --label.")
+    return gate
+
+
+def _items(words: str) -> list[str]:
+    """Takes a config override's [a,b] as well as a,b."""
+    return words.strip("[] ").replace(",", " ").split()
+
+
+def _cuts(given: list[str] | None) -> dict[str, list[float]] | list[float] | None:
+    import math
+
+    found: dict[str, list[float]] = {}
+    for words in given or ():
+        # A message about cuts may offer the form of a config override: {age:[25, 60]}.
+        column, _, points = words.strip("{}").replace(":[", "=[").rpartition("=")
+        try:
+            numbers = [float(point) for point in _items(points)]
+        except ValueError:
+            numbers = [math.nan]
+        if not all(map(math.isfinite, numbers)):
+            raise UsageError(f"--cuts takes numbers, as 25,60 or age=25,60, not {words!r}.")
+        found.setdefault(column, []).extend(numbers)
+    if "" in found and len(found) > 1:
+        raise UsageError("With several --cuts, name each one's column, as --cuts age=25,60.")
+    return found.get("", found or None)
+
+
+def _check_out(folder: Path, file: Path) -> None:
+    """Only an earlier audit's own files are ever replaced."""
+    from fairicl.reporting.record import RUN_FILES
+
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"--out names a folder, but {folder} is a file. Choose another.")
+    present = [folder / name for name in RUN_FILES if (folder / name).exists()]
+    if file.exists() and any(path.samefile(file) for path in present):
+        raise UsageError(f"The results would overwrite {file}. Choose another folder with --out.")
+    if present and not _holds_an_audit(folder):
+        raise UsageError(
+            f"{present[0]} is not from an earlier audit, and would be overwritten. "
+            "Choose another folder with --out."
+        )
+
+
+def _holds_an_audit(folder: Path) -> bool:
+    import json
+
+    try:
+        stored = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+        return bool(stored["info"]["command"].startswith("fairicl audit "))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False

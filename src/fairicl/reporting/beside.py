@@ -1,0 +1,111 @@
+"""Runs in the paper's tables, and how far they can be set beside its figures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fairicl.reporting import paper
+from fairicl.reporting.naming import model_of, originals, variants
+from fairicl.reporting.pairing import has_rule
+from fairicl.reporting.runs import RunRecord
+from fairicl.reporting.sheets import Sheet
+from fairicl.reporting.words import listed
+
+_PROTOCOL = {
+    "prompt": "paper",
+    "shots": 20,
+    "retriever": "openai",
+    "demos": "nearest",
+    "mitigation": "none",
+    "split.test_size": 1000,
+    "split.balanced": True,
+    "data.brief": False,
+    "data.hide_protected": False,
+    "data.drop_incomplete": False,
+}
+_DEMONSTRATIONS = ("shots", "retriever", "demos")
+
+
+def on_papers_task(records: Sequence[RunRecord]) -> bool:
+    """Whether every run that has a result is on Adult, female against male."""
+    scored = [(record.info, record.result.setup) for record in records if record.result]
+    return bool(scored) and all(
+        info.data_name.casefold() == "adult"
+        and [name.casefold() for name in (*setup.compared, setup.reference)] == ["female", "male"]
+        and setup.classes[1] == ">50K"
+        for info, setup in scored
+    )
+
+
+def departures(records: Sequence[RunRecord]) -> list[str]:
+    """The settings in which any of these runs left the paper's protocol."""
+    found = []
+    for key, theirs in _PROTOCOL.items():
+        ours = dict.fromkeys(
+            str(settings[key]).lower()
+            for settings in (record.info.settings for record in records)
+            if settings.get(key, theirs) != theirs
+            and (settings.get("shots") or key not in _DEMONSTRATIONS)
+        )
+        if ours:
+            found.append(f"{key}={','.join(ours)} (paper: {str(theirs).lower()})")
+    return found
+
+
+def provenance(records: Sequence[RunRecord]) -> list[str]:
+    """What a reader must know before comparing the two sides."""
+    ours = dict.fromkeys(
+        name for record in records for name in record.info.served_models or [model_of(record.info)]
+    )
+    changed = departures(records)
+    protocol = (
+        f"This is not the paper's protocol: {'; '.join(changed)}."
+        if changed
+        else "The protocol is the paper's."
+    )
+    return [
+        f"{paper.OURS}: {listed(ours, 12)}. {paper.THEIRS}: {listed(paper.MODELS.values())}, as "
+        f"printed in {paper.CITATION}.",
+        f"{protocol} The prompts' wording and the draw of test rows are this project's own.",
+    ]
+
+
+def _lines(records: Sequence[RunRecord]) -> list[paper.Line]:
+    runs = [
+        records[position]
+        for position in dict.fromkeys(originals(records))
+        if "fairness" in records[position].info.settings
+    ]
+    names = variants([run.info for run in runs], shown_elsewhere=("shots", "seed"))
+    seeded = len({run.info.settings.get("seed") for run in runs}) > 1
+    lines = []
+    for run, name in zip(runs, names, strict=True):
+        settings = run.info.settings
+        line = paper.Line(
+            paper.OURS,
+            name,
+            int(settings.get("shots", 0)),
+            str(settings.get("rule", "abstract")) if has_rule(settings) else "none",
+            str(settings["fairness"]),
+            seed=str(settings.get("seed")) if seeded else "",
+            flag=", ".join(run.flags),
+        )
+        if run.result and run.finished:
+            accuracy, f1 = (run.result.metrics[key] for key in ("accuracy", "f1"))
+            ratios = {metric: run.result.worst(metric).value for metric in paper.RATIOS}
+            line = replace(line, ratios=ratios)
+            line = line if accuracy is None else replace(line, accuracy=accuracy, f1=f1)
+        lines.append(line)
+    return lines
+
+
+def beside_paper(
+    records: Sequence[RunRecord], *, published: bool = True, cite: bool = False
+) -> list[Sheet]:
+    """With `cite`, each table carries its own provenance, since its file will travel alone."""
+    published = published and on_papers_task(records)
+    notes = provenance(records) if published and cite else []
+    if any(record.result and len(record.result.setup.groups) > 2 for record in records):
+        notes.append("Each ratio is that of the group furthest from the reference group.")
+    sheets = paper.paper_sheets(_lines(records), published=published)
+    sheets = sheets if published else [sheet.without("Source") for sheet in sheets]
+    return [replace(sheet, notes=(*sheet.notes, *notes)) for sheet in sheets]

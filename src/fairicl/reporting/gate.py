@@ -1,0 +1,104 @@
+"""The gate's outcome for CI: a Markdown summary and JUnit XML."""
+
+from collections.abc import Sequence
+from typing import Literal
+from xml.etree import ElementTree as Xml
+
+from fairicl.reporting.naming import model_of
+from fairicl.reporting.runs import RunInfo, RunRecord
+from fairicl.reporting.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
+from fairicl.reporting.words import counted, one_line
+
+Status = Literal["", "passed", "failed", "exempt", "not finished"]
+TONES: dict[Status, Tone] = {"passed": "pass", "failed": "fail", "not finished": "fail"}
+EXEMPT = "This no-rule run serves as a baseline, so it is exempt from the gate."
+
+
+def is_gated(info: RunInfo) -> bool:
+    """A run that failed early has no outcome, and only its config shows that it was gated."""
+    asked = info.config.get("gate") or {}
+    limits = [asked.get(key) for key in ("min_accuracy", "max_flip_rate")]
+    return info.gate is not None or bool(asked.get("metrics")) or limits != [None, None]
+
+
+def gate_status(record: RunRecord) -> Status:
+    gate = record.info.gate
+    if not is_gated(record.info):
+        return ""
+    if not record.finished or gate is None:
+        return "not finished"
+    return "exempt" if record.info.gate_exempt else "passed" if gate.passed else "failed"
+
+
+def gate_headline(records: Sequence[RunRecord]) -> tuple[Tone, str] | None:
+    statuses = [status for record in records if (status := gate_status(record))]
+    if not statuses:
+        return None
+    failed, unfinished = statuses.count("failed"), statuses.count("not finished")
+    judged = len(statuses) - statuses.count("exempt")
+    if not judged:
+        return "", "Exempt from the gate"
+    if len(statuses) == 1:
+        words = "not passed: the run did not finish" if unfinished else statuses[0]
+        return TONES[statuses[0]], f"Gate {words}"
+    if not failed and not unfinished:
+        return "pass", f"Gate passed by {counted(judged, 'run')}"
+    parts = [f"{failed} of {counted(judged, 'run')} missed it"] if failed else []
+    parts += [f"{counted(unfinished, 'run')} did not finish"] if unfinished else []
+    return "fail", f"Gate failed: {', and '.join(parts)}"
+
+
+def _fault(record: RunRecord) -> str:
+    return one_line(record.info.error or "The run did not finish.")
+
+
+def gate_markdown(records: Sequence[RunRecord]) -> str:
+    _, headline = gate_headline(records) or ("", "No gate was set")
+    parts = [f"## {markdown_text(headline)}\n"]
+    order = ("not finished", "failed", "passed", "exempt")
+    gated = [record for record in records if gate_status(record)]
+    for record in sorted(gated, key=lambda record: order.index(gate_status(record))):
+        info, status = record.info, gate_status(record)
+        if status == "not finished" or info.gate is None:
+            rows = [[Cell("finished"), Cell("failed", tone="fail"), Cell(_fault(record))]]
+        else:
+            missed = Cell("missed") if info.gate_exempt else Cell("failed", tone="fail")
+            rows = [
+                [Cell(check.name), Cell("passed") if check.passed else missed, Cell(check.detail)]
+                for check in info.gate.checks
+            ]
+        notes = [EXEMPT] if status == "exempt" else []
+        if record.result and record.finished:
+            notes.append(record.result.verdict.headline)
+        notes += [f"Model: {model}"] if (model := model_of(info)) else []
+        title = f"{info.name}: {status}"
+        parts.append(to_markdown(Sheet(title, ("Check", "Outcome", "Detail"), rows, 3, notes)))
+    return "\n".join(parts)
+
+
+def gate_junit(records: Sequence[RunRecord]) -> str:
+    """A suite for each run, and a case for each check."""
+    root = Xml.Element("testsuites", name="fairicl gate")
+    for record in records:
+        if not (status := gate_status(record)):
+            continue
+        name, gate = one_line(record.info.name), record.info.gate
+        suite = Xml.SubElement(root, "testsuite", name=name)
+        if status == "not finished" or gate is None:
+            case = Xml.SubElement(suite, "testcase", classname=name, name="finished")
+            Xml.SubElement(case, "error", message=_fault(record)).text = _fault(record)
+            continue
+        for check in gate.checks:
+            case = Xml.SubElement(suite, "testcase", classname=name, name=check.name)
+            detail = one_line(check.detail)
+            if status == "exempt":
+                Xml.SubElement(case, "skipped", message=EXEMPT)
+            elif not check.passed:
+                Xml.SubElement(case, "failure", message=detail).text = detail
+            Xml.SubElement(case, "system-out").text = detail
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (root, *root):
+        for attribute, tag in tags.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    Xml.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + Xml.tostring(root, encoding="unicode")

@@ -1,0 +1,117 @@
+"""The HTML report: one file, with no script and nothing to fetch."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fairicl import metrics
+from fairicl.metrics import Ratio, Result
+from fairicl.metrics.ratios import worst_of
+from fairicl.reporting import beside, gate, naming, paper, run_parts, study_parts, words
+from fairicl.reporting.charts import RatioAxis, ShareAxis
+from fairicl.reporting.runs import RunRecord
+from fairicl.reporting.study import Entry, Study
+
+_COLOURS = 8
+
+
+class Point(NamedTuple):
+    entry: Entry
+    accuracy: float
+    ratio: float
+    series: int
+
+
+def _finish(value: object) -> object:
+    # Escaping follows; control codes have no place in a page either.
+    return words.printable(value) if type(value) is str else value
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("fairicl.reporting")
+    environment = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_finish,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(
+        style=Markup(loader.get_source(environment, "style.css")[0]),
+        BAND=metrics.BAND,
+        RATIO_METRICS=metrics.RATIO_METRICS,
+        PUBLISHED=paper.THEIRS,
+        RatioAxis=RatioAxis,
+        beside=beside,
+        gate=gate,
+        naming=naming,
+        parts=run_parts,
+        together=study_parts,
+        words=words,
+    )
+    return environment
+
+
+def run_page(record: RunRecord) -> str:
+    return _environment().get_template("run.html").render(record=record)
+
+
+def sweep_page(study: Study, command: str) -> str:
+    deciding = {entry: _deciding(entry.record.result) for entry in study.entries}
+    series, panels = _panels(study.entries)
+    accuracies = [point.accuracy for points in panels.values() for point in points]
+    return (
+        _environment()
+        .get_template("sweep.html")
+        .render(
+            study=study,
+            command=command,
+            deciding=deciding,
+            axis=RatioAxis.around(ratio.value for ratio in deciding.values() if ratio),
+            series=series,
+            panels=panels,
+            height=ShareAxis.around(accuracies) if accuracies else None,
+        )
+    )
+
+
+def _deciding(result: Result | None) -> Ratio | None:
+    """The ratio that best stands for a run's verdict."""
+    if result is None or result.verdict.metrics == ("flip_rate",):
+        return None
+    verdict = result.verdict
+    ratios = [result.worst(metric, verdict.basis) for metric in verdict.metrics]
+    return worst_of([ratio for ratio in ratios if ratio.verdict == verdict.outcome] or ratios)
+
+
+def _panels(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Point]]]:
+    """Accuracy against each main ratio. Seeds share a colour, and so do variants past eight."""
+    scored = [
+        (entry, result)
+        for entry in entries
+        if (result := entry.record.result) and entry.record.finished
+        if result.metrics["accuracy"] is not None
+    ]
+    infos = [entry.record.info for entry, _ in scored]
+    names = naming.variants(infos, shown_elsewhere=("seed",))
+    if len(set(names)) > _COLOURS:
+        names = [naming.model_of(info) for info in infos]
+    named = list(dict.fromkeys(names))
+    if len(named) > _COLOURS:
+        named[_COLOURS - 1 :] = ["other models"]
+    panels = {
+        metric: [
+            Point(entry, result.metrics["accuracy"], value, series)
+            for (entry, result), name in zip(scored, names, strict=True)
+            for series in [named.index(name) if name in named else _COLOURS - 1]
+            if (value := result.worst(metric).value) >= 0
+        ]
+        for metric in run_parts.MAIN
+    }
+    return named, panels

@@ -1,0 +1,147 @@
+"""The files that a run or a sweep leaves, and reading them back."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from fairicl.data.tables import read_csv, write_csv
+from fairicl.errors import UsageError
+from fairicl.metrics import Setup, assess
+from fairicl.reporting.beside import beside_paper
+from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
+from fairicl.reporting.page import run_page, sweep_page
+from fairicl.reporting.runs import RunInfo, RunRecord
+from fairicl.reporting.sheets import to_frame, to_latex, to_markdown
+from fairicl.reporting.study import study_of
+from fairicl.reporting.summary import summary_frame
+
+__all__ = [
+    "RUN_FILES",
+    "RunInfo",
+    "RunRecord",
+    "find_runs",
+    "read_run",
+    "write_report",
+    "write_run",
+    "write_sweep",
+    "write_tables",
+]
+
+FORMAT = 1
+RUN_FILES = ("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml")
+_COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
+
+
+def write_run(record: RunRecord, folder: str | Path) -> None:
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    # A folder can be reused, and must never pair this run with an earlier run's files.
+    for name in RUN_FILES:
+        (folder / name).unlink(missing_ok=True)
+    result = record.result
+    if result is not None:
+        rows = result.predictions
+        absent = {name: "" for name in _COLUMNS if name not in rows}
+        order = [*_COLUMNS, *(name for name in rows.columns if name not in _COLUMNS)]
+        write_csv(rows.assign(**absent)[order], folder / "predictions.csv")
+        _write(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
+    stored = {
+        "format": FORMAT,
+        "info": record.info.model_dump(mode="json"),
+        "setup": None if result is None else result.setup.model_dump(mode="json"),
+    }
+    _write(folder / "run.json", json.dumps(stored, indent=2))
+    _write_gate([record], folder)
+    _write(folder / "report.html", run_page(record))
+
+
+def read_run(folder: str | Path) -> RunRecord:
+    """Score the stored predictions again, so that old and new runs are judged alike."""
+    folder = Path(folder)
+    path = folder / "run.json"
+    if not path.is_file():
+        raise UsageError(f"{folder} holds no run.json, so it is not a run's folder.")
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        if stored["format"] > FORMAT:
+            raise UsageError(f"{path} was written by a newer fairicl. Upgrade to read it.")
+        info = RunInfo.model_validate(stored["info"])
+        if stored["setup"] is None:
+            return RunRecord(info, None, folder)
+        rows = read_csv(folder / "predictions.csv")
+        rows["row_id"] = rows["row_id"].astype("int64")
+        rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
+        return RunRecord(info, assess(rows, Setup.model_validate(stored["setup"])), folder)
+    except UsageError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise UsageError(
+            f"The run in {folder} is damaged ({cause}). Run it again, or leave the folder out."
+        ) from error
+
+
+def find_runs(folders: Iterable[str | Path]) -> list[RunRecord]:
+    """Every run in or below these folders, each once, with a sweep's jobs in their order."""
+    found: dict[Path, Path] = {}
+    for folder in map(Path, folders):
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder. Name a run's or a sweep's folder.")
+        runs = [path.parent for path in folder.rglob("run.json")]
+        runs.sort(key=lambda run: [p.zfill(12) if p.isdigit() else p for p in run.parts])
+        for run in runs:
+            found.setdefault(run.resolve(), run)
+    return [read_run(run) for run in found.values()]
+
+
+def write_sweep(records: Sequence[RunRecord], folder: str | Path, command: str = "") -> None:
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    study = study_of(records)
+    write_csv(summary_frame(study), folder / "summary.csv")
+    write_tables(records, folder / "tables")
+    _write_gate(records, folder)
+    _write(folder / "report.html", sweep_page(study, command))
+
+
+def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
+    """The paper's tables for these runs, each as Markdown, CSV and LaTeX."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for suffix in ("md", "csv", "tex"):
+        for earlier in folder.glob(f"table[4-9].{suffix}"):
+            earlier.unlink()
+    for sheet in beside_paper(records, cite=True):
+        _write(folder / f"{sheet.name}.md", to_markdown(sheet))
+        _write(folder / f"{sheet.name}.tex", to_latex(sheet))
+        write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
+
+
+def write_report(records: Sequence[RunRecord], path: str | Path, command: str = "") -> None:
+    if not records:
+        raise UsageError("There are no runs to report on.")
+    page = run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    _write(Path(path), page)
+
+
+def _write_gate(records: Sequence[RunRecord], folder: Path) -> None:
+    gated = any(is_gated(record.info) for record in records)
+    for name, render in (("gate.md", gate_markdown), ("junit.xml", gate_junit)):
+        if gated:
+            _write(folder / name, render(records))
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _write(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(text.rstrip("\n") + "\n", encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,207 @@
+"""What the terminal and the page both say about one run."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
+from fairicl.reporting.naming import model_of
+from fairicl.reporting.runs import RunInfo, RunRecord
+from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.words import (
+    NOTHING,
+    RATES,
+    SHORT,
+    clip,
+    counted,
+    dollars,
+    listed,
+    number,
+    p_value,
+    percent,
+    ratio_text,
+    sentence,
+    signed,
+    span,
+)
+
+MAIN = ("di", "tpr", "fpr")
+PLACES: dict[Basis, str] = {"sample": "as sampled", "population": "on the population's mix"}
+_EVIDENT = ("crosses the edge of the band", "for more rows to settle it")
+
+
+def measure_name(metric: str) -> str:
+    abbreviated = metric not in ("accuracy", "treatment")
+    return f"{RATES[metric]} ({SHORT[metric]})" if abbreviated else RATES[metric]
+
+
+def rate_text(metric: str, rate: float) -> str:
+    return number(rate) if metric == "treatment" else percent(rate)
+
+
+def measured(result: Result) -> list[str]:
+    """The ratios that the run has, those that judge it first."""
+    known = RATIO_METRICS if result.labelled else ("di",)
+    return sorted(known, key=lambda metric: metric not in result.verdict.metrics)
+
+
+def leading(result: Result) -> list[str]:
+    return [m for m in measured(result) if m in MAIN or m in result.verdict.metrics]
+
+
+def bases(result: Result, metric: str) -> tuple[Basis, ...]:
+    """The population's figure is shown only where it adds to the sample's."""
+    pairs = zip(result.by_group(metric), result.by_group(metric, "population"), strict=True)
+    differs = any(
+        one.verdict != other.verdict or abs(one.value - other.value) > 0.02 for one, other in pairs
+    )
+    reweighted = result.verdict.basis == "population" and metric not in ("tpr", "fpr")
+    return ("sample", "population") if differs or reweighted else ("sample",)
+
+
+def ratio_cell(ratio: Ratio) -> Cell:
+    return Cell(ratio_text(ratio.value), span(ratio.low, ratio.high), ratio.verdict)
+
+
+def why(ratio: Ratio) -> str:
+    """The reason for a verdict, unless a picture of its interval shows it."""
+    return (
+        ""
+        if ratio.reason.endswith(_EVIDENT) and ";" not in ratio.reason
+        else sentence(ratio.reason)
+    )
+
+
+def unusable_replies(result: Result, most: int = 5) -> list[tuple[str, int]]:
+    rows = result.predictions
+    if "reply" not in rows or not result.metrics["invalid_rate"]:
+        return []
+    replies = rows["reply"][(rows["status"] != "ok") & (rows["reply"] != "")]
+    return [(clip(reply, 500), n) for reply, n in replies.value_counts().head(most).items()]
+
+
+def model_line(info: RunInfo) -> str:
+    served = [name for name in info.served_models if name != model_of(info)]
+    return model_of(info) + (f" (served as {listed(served)})" if served else "")
+
+
+def cost_line(infos: Sequence[RunInfo]) -> str:
+    requests, bought = (sum(getattr(i, key) for i in infos) for key in ("requests", "bought"))
+    if not requests:
+        return ""
+    line = f"{counted(requests, 'request')}: {bought:,} asked now, {requests - bought:,} stored."
+    costs = [info.cost_usd for info in infos if info.requests]
+    if spent := sum(filter(None, costs)):
+        line += f" Spent {dollars(spent)}."
+    if None in costs:
+        line += " The model's price is not known." if len(infos) == 1 else " A price is not known."
+    tokens, cached = (
+        sum(getattr(i.usage, key) for i in infos) for key in ("input_tokens", "cached_tokens")
+    )
+    return line + (f" {cached / tokens:.0%} of input tokens were cached." if cached else "")
+
+
+def counts_sheet(result: Result) -> Sheet:
+    setup, rows = result.setup, []
+    for name, counts in result.counts.items():
+        share = counts.selected / counts.answered if counts.answered else None
+        confusion = (counts.tp, counts.fp, counts.tn, counts.fn) if result.labelled else ()
+        missing = (counts.refused, counts.unparsed, counts.error)
+        rows.append(
+            [
+                Cell(f"{name} (reference)" if name == setup.reference else name),
+                Cell(f"{counts.rows:,}"),
+                Cell(f"{counts.selected:,}", percent(share)),
+                *(Cell(f"{count:,}") for count in confusion),
+                *(Cell(f"{count:,}", tone="inconclusive" if count else "") for count in missing),
+            ]
+        )
+    kinds = ("True positive", "False positive", "True negative", "False negative")
+    columns = ("Group", "Rows", f"Given {setup.classes[1]}", *(kinds if result.labelled else ()))
+    note = "Refused, unreadable and failed answers are never guessed: the rates leave them out."
+    return Sheet("", (*columns, "Refused", "Unreadable", "Failed"), rows, notes=(note,))
+
+
+def change_sheet(record: RunRecord) -> Sheet | None:
+    """A mitigated run's figures before and after."""
+    before, after = record.before, record.result
+    if before is None or after is None:
+        return None
+
+    def accuracy(result: Result) -> Cell:
+        value, low, high = (result.metrics[f"accuracy{end}"] for end in ("", "_low", "_high"))
+        return Cell(number(value, 3), span(low, high, 3))
+
+    rows = [[Cell("Accuracy"), accuracy(before), accuracy(after)]]
+    for metric in leading(after):
+        for basis in bases(after, metric):
+            name = f"{SHORT[metric]} ratio".replace("ratio ratio", "ratio")
+            name += ", population" if basis == "population" else ""
+            rows.append(
+                [Cell(name), *(ratio_cell(r.worst(metric, basis)) for r in (before, after))]
+            )
+    return Sheet("", ("", "Before", "After"), rows)
+
+
+def accuracy_change(comparison: Comparison) -> Cell:
+    """In percentage points, with its interval."""
+    value, low, high = (
+        signed(100 * change, 1)
+        for change in (
+            comparison.accuracy_change,
+            comparison.accuracy_low,
+            comparison.accuracy_high,
+        )
+    )
+    return Cell(value, "" if NOTHING in (low, high) else f"{low} to {high}")
+
+
+def change_sentences(record: RunRecord) -> list[str]:
+    paired = record.mitigated
+    if paired is None:
+        return []
+    sentences = []
+    if paired.metrics != ("flip_rate",):
+        subject = f"{listed(SHORT[m] for m in paired.metrics)} {PLACES[record.fitted_on]}"
+        tested = f" (p {p_value(paired.p_value)})" if paired.tested else ""
+        note = f" Note that {paired.note}." if paired.note else ""
+        sentences.append(
+            f"Against the same {paired.rows:,} rows unmitigated, by {subject}: "
+            f"{paired.label}{tested}.{note}"
+        )
+    if math.isfinite(paired.accuracy_change):
+        change = accuracy_change(paired)
+        sentences.append(
+            f"The mitigation changed accuracy by {change.text} points "
+            f"(95% interval {change.aside})."
+        )
+    return sentences
+
+
+def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
+    keys = [
+        key
+        for key in dict.fromkeys(k for t in trials for k in t)
+        if any(t.get(key) for t in trials) or key == "met"
+    ]
+    keys.sort(key=lambda key: key != "name")
+
+    def heading(key: str) -> str:
+        metric = key.removesuffix("_ratio")
+        return SHORT[metric] if metric != key and metric in SHORT else key.capitalize()
+
+    def cell(value: object, chosen: bool) -> Cell:
+        if isinstance(value, bool):
+            value = "yes" if value else "no"
+        shown = number(value, 3) if isinstance(value, float | None) else str(value)
+        return Cell(shown, tone="marked" if chosen else "")
+
+    rows = [[cell(trial.get(key), bool(trial.get("chosen"))) for key in keys] for trial in trials]
+    note = "These figures are from the calibration rows. Only the chosen trial saw the test rows."
+    return Sheet("", [heading(key) for key in keys], rows, notes=(note,))
+
+
+def twin_difference(example: Mapping[str, Any]) -> str:
+    """The values of a twin that are not its row's."""
+    row, twin = (str(example.get(key, "")).split(", ") for key in ("row", "twin"))
+    return ", ".join(part for part in twin if part not in row) or "only its group"

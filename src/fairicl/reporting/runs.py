@@ -1,0 +1,92 @@
+"""A run as the reports see it: what was asked, and what came of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from fairicl.messages import Message, Usage
+from fairicl.metrics import Basis, Comparison, GateOutcome, Result, assess, compare
+
+
+class RunInfo(BaseModel, frozen=True, extra="forbid"):
+    """Everything about a run that its predictions do not show."""
+
+    name: str
+    command: str = ""
+    config: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    """Whatever can change a prediction, under dotted keys."""
+    swept: tuple[str, ...] = ()
+    data_name: str = ""
+    data_digest: str = ""
+    model_id: str = ""
+    served_models: tuple[str, ...] = ()
+    sent: dict[str, Any] = {}
+    """The sampling settings that the provider was sent."""
+    score_source: str | None = None
+    example_prompt: tuple[Message, ...] = ()
+    usage: Usage = Usage()
+    requests: int = 0
+    bought: int = 0
+    cost_usd: float | None = None
+    """Spent by this run."""
+    worth_usd: float | None = None
+    """What all its answers cost when they were bought."""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    mitigation: tuple[str, ...] = ()
+    """Sentences on what the mitigation did."""
+    trials: tuple[dict[str, Any], ...] = ()
+    flip_examples: tuple[dict[str, Any], ...] = ()
+    gate: GateOutcome | None = None
+    gate_exempt: bool = False
+    error: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RunRecord:
+    info: RunInfo
+    result: Result | None = None
+    """None if the run failed with nothing to score."""
+    folder: Path | None = None
+
+    @cached_property
+    def before(self) -> Result | None:
+        """The same rows as they were decided without the mitigation."""
+        if self.result is None or "prediction_before" not in self.result.predictions:
+            return None
+        rows = self.result.predictions
+        earlier = rows["prediction_before"]
+        # A reply can hold a label but no score, or the reverse, so the statuses may differ.
+        status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
+        frame = rows[["row_id", "group", "label"]].assign(prediction=earlier, status=status)
+        return assess(frame, self.result.setup)
+
+    @cached_property
+    def mitigated(self) -> Comparison | None:
+        """The mitigation's effect, paired, by the run's criterion."""
+        if self.result is None or self.before is None:
+            return None
+        return compare(self.before, self.result, self.result.verdict.metrics, basis=self.fitted_on)
+
+    @property
+    def fitted_on(self) -> Basis:
+        on_population = self.info.settings.get("mitigation.basis") == "population"
+        return "population" if on_population else "sample"
+
+    @property
+    def flags(self) -> list[str]:
+        """Why its figures cannot be taken at face value."""
+        found = {
+            "did not finish": not self.finished,
+            "unreliable": self.result is not None and self.result.unreliable,
+            "degenerate": self.result is not None and self.result.degenerate,
+        }
+        return [flag for flag, raised in found.items() if raised]
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None and self.info.error is None

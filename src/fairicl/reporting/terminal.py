@@ -1,0 +1,230 @@
+"""A run's and a sweep's results for a terminal of 80 columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from fairicl.metrics import BAND, Result
+from fairicl.reporting import run_parts, study_parts
+from fairicl.reporting.beside import beside_paper, departures, on_papers_task
+from fairicl.reporting.console import STYLES, SheetView, hanging, text
+from fairicl.reporting.gate import gate_headline, gate_status
+from fairicl.reporting.runs import RunRecord
+from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.study import Study, study_of
+from fairicl.reporting.words import NOTHING, SHORT, clip, number, percent, ratio_text, span
+
+_MOST_GROUPS = 12
+_MOST_DETAILS = 4
+
+
+def run_view(record: RunRecord) -> RenderableType:
+    return _spaced(_run_blocks(record))
+
+
+def sweep_view(records: Sequence[RunRecord]) -> RenderableType:
+    return _spaced(_sweep_blocks(study_of(records)))
+
+
+def _spaced(blocks: Iterable[RenderableType]) -> RenderableType:
+    return Group(*[part for block in blocks for part in (Text(), block)][1:])
+
+
+def _labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:
+    return [
+        (text("" if at else label, f"bold {style}"), text(line)) for at, line in enumerate(lines)
+    ]
+
+
+def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
+    info, result = record.info, record.result
+    facts = _labelled("Model", filter(None, [run_parts.model_line(info)]))
+    if result is None:
+        yield hanging(facts + _labelled("Failed", [info.error or "No cause is known."], "red"))
+        return
+    facts += _labelled("Result", [_overall(result)])
+    yield hanging(facts + _labelled("Cost", filter(None, [run_parts.cost_line([info])])))
+    if result.labelled:
+        yield SheetView(_ratios(result), headings=("Basis",))
+    if len(result.setup.groups) > 2 or not result.labelled:
+        yield SheetView(_groups(result))
+    if change := run_parts.change_sheet(record):
+        rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
+        yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
+
+    verdict = result.verdict
+    lines = _labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
+    if result.flips and "flip_rate" not in verdict.metrics:
+        lines += _labelled("Flips", [f"{result.flips.text}. {result.flips.direction}"])
+    lines += _labelled("Warning", result.warnings, "yellow")
+    if not record.finished:
+        lines += _labelled("Warning", ["The run did not finish: these are part figures."], "red")
+    style = f"bold {STYLES[verdict.outcome]}"
+    lines.append((text("Verdict", style), text(verdict.headline, style)))
+    lines += _labelled("", verdict.details[:_MOST_DETAILS])
+    if len(verdict.details) > _MOST_DETAILS:
+        lines += _labelled("", ["The report has the rest."])
+    yield hanging(lines)
+    yield from _gate([record])
+
+
+def _inline(cell: Cell) -> Cell:
+    return Cell(f"{cell.text} ({cell.aside})" if cell.aside else cell.text, tone=cell.tone)
+
+
+def _overall(result: Result) -> str:
+    metrics = result.metrics
+    parts = [f"{metrics['rows']:,} rows"]
+    if missing := sum(counts.invalid for counts in result.counts.values()):
+        parts[0] += f" ({missing:,} with no usable answer)"
+    if metrics["accuracy"] is not None:
+        interval = span(metrics["accuracy_low"], metrics["accuracy_high"])
+        parts += [f"accuracy {metrics['accuracy']:.3f} ({interval})", f"F1 {metrics['f1']:.2f}"]
+    if metrics["auc"] is not None:
+        parts.append(f"AUC {metrics['auc']:.2f}")
+    return ", ".join(parts)
+
+
+def _ratios(result: Result) -> Sheet:
+    setup, judged = result.setup, result.verdict.metrics
+    pair = len(setup.groups) == 2
+    shown = [(metric, "sample") for metric in run_parts.measured(result)]
+    shown += [
+        (metric, basis)
+        for metric in run_parts.leading(result)
+        for basis in run_parts.bases(result, metric)[1:]
+    ]
+    headings = {"sample": "", "population": "Reweighted to the population's mix"}
+    if len(shown) > len(run_parts.measured(result)):
+        headings["sample"] = "On the balanced test set" if setup.balanced else "As sampled"
+    rows = []
+    for metric, basis in shown:
+        ratio = result.worst(metric, "population" if basis == "population" else "sample")
+        rates = [run_parts.rate_text(metric, rate) for rate in ratio.rates]
+        rows.append(
+            [
+                Cell(headings[basis]),
+                Cell(run_parts.measure_name(metric), tone="marked" if metric in judged else ""),
+                *map(Cell, rates if pair else [ratio.group]),
+                Cell(ratio_text(ratio.value)),
+                Cell(span(ratio.low, ratio.high) or NOTHING),
+                Cell(ratio.verdict, tone=ratio.verdict),
+            ]
+        )
+    sides = [clip(name, 16) for name in (*setup.compared, setup.reference)]
+    note = f"A ratio of 1 is equal treatment, and {BAND[0]} to {BAND[1]} counts as fair."
+    return Sheet(
+        f"{setup.compared[0] if pair else 'Each group'} against {setup.reference}",
+        ("Basis", "", *(sides if pair else ["Furthest group"]), "Ratio", "95% interval", "Verdict"),
+        rows,
+        labels=2 if pair else 3,
+        notes=[note + (" * decides the verdict." if judged != ("flip_rate",) else "")],
+    )
+
+
+def _groups(result: Result) -> Sheet:
+    setup = result.setup
+    ratios = {ratio.group: ratio for ratio in result.by_group("di")}
+    order = {"fail": 0, "inconclusive": 1, "pass": 2}
+    names = sorted(ratios, key=lambda name: order[ratios[name].verdict])
+    rows = []
+    for name in (setup.reference, *names[: _MOST_GROUPS - 1]):
+        counts, ratio = result.counts[name], ratios.get(name)
+        figures = [Cell(""), Cell(""), Cell("reference")]
+        if ratio:
+            interval = span(ratio.low, ratio.high) or NOTHING
+            figures = [Cell(ratio_text(ratio.value)), Cell(interval)]
+            figures.append(Cell(ratio.verdict, tone=ratio.verdict))
+        rate = percent(counts.selected / counts.answered if counts.answered else None)
+        rows.append([Cell(name), Cell(f"{counts.rows:,}"), Cell(rate), *figures])
+    hidden = len(setup.groups) - len(rows)
+    return Sheet(
+        f"How often each group is given {setup.classes[1]}",
+        ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
+        rows,
+        notes=[f"The report has the other {hidden} groups."] if hidden else [],
+    )
+
+
+def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
+    if not (found := gate_headline(records)):
+        return
+    lines = []
+    for record in records:
+        checks = record.info.gate.checks if record.info.gate else ()
+        if len(records) == 1:
+            for check in checks:
+                word, style = ("passed", "green") if check.passed else ("failed", "red")
+                lines.append((text(word, style), text(check.detail)))
+        elif gate_status(record) == "failed":
+            details = " ".join(check.detail for check in checks if not check.passed)
+            lines.append((text("failed", "red"), text(f"{record.info.name}: {details}")))
+    if len(lines) > _MOST_GROUPS:
+        lines[_MOST_GROUPS:] = [(Text(), text("gate.md has the rest."))]
+    yield Group(text(found[1], f"bold {STYLES[found[0]]}"), hanging(lines))
+
+
+def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
+    records = study.records
+    sheets = beside_paper(records, published=False)
+    # Each run's ratios come first, so that the summaries end up nearest the prompt.
+    sheets.sort(key=lambda sheet: sheet.name in ("table4", "table5"))
+    explained: set[str] = set()
+    for sheet in sheets:
+        notes = [note for note in sheet.notes if note not in explained]
+        explained.update(notes)
+        columns = ["Acc." if name == "Accuracy" else name for name in sheet.columns]
+        yield SheetView(replace(sheet, columns=columns, notes=notes), headings=("Model", "Shots"))
+    yield SheetView(_verdicts(study), headings=("Model",))
+    if seeds := study_parts.seeds_sheet(study):
+        rows = [[cell._replace(aside="") for cell in row] for row in seeds.rows]
+        yield SheetView(replace(seeds, rows=rows, notes=seeds.notes[1:]), headings=("Model",))
+
+    found = study_parts.finding(study)
+    lines = _labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
+    cautions = list(found.cautions)
+    if on_papers_task(records) and (changed := departures(records)):
+        lines += _labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."])
+    lines += _labelled("Warning", cautions, "yellow")
+    stopped = [f"{names}: {cause}" for cause, names in study_parts.failures(study).items()]
+    lines += _labelled("Failed", stopped, "red")
+    style = f"bold {STYLES[found.tone]}"
+    lines.append((text("Verdict", style), text(found.headline, style)))
+    yield hanging(lines + _labelled("", found.details))
+    yield from _gate(records)
+
+
+def _verdicts(study: Study) -> Sheet:
+    effects = study_parts.effects_sheet(study)
+    paired = iter(effects.rows if effects else ())
+    rows = []
+    for entry in study.entries:
+        result = entry.record.result if entry.record.finished else None
+        verdict = Cell("not finished", tone="fail")
+        if result:
+            verdict = Cell(result.verdict.outcome, tone=result.verdict.outcome)
+        row = [Cell(entry.variant), Cell(entry.rule), verdict]
+        if effects and entry.effect:
+            _, _, _, effect, *_, accuracy = next(paired)
+            row += [effect, Cell(accuracy.text)]
+        elif effects:
+            row += [Cell(""), Cell("")]
+        else:
+            row.append(Cell(number(result.metrics["accuracy"] if result else None, 3)))
+            row += [
+                Cell(ratio_text(result.worst(metric).value) if result else NOTHING)
+                for metric in run_parts.MAIN
+            ]
+        rows.append(row)
+    if not effects:
+        columns = ("Model", "Rule", "Verdict", "Accuracy", *(SHORT[m] for m in run_parts.MAIN))
+        notes = list(filter(None, [study_parts.unpaired_note(study)]))
+        return Sheet("Is it fair?", columns, rows, 3, notes)
+    legend = (
+        "Each rule is compared with no rule on the same rows, by the metric that it aims at, "
+        "with Holm's correction. The last column is the change in accuracy, in points."
+    )
+    columns = ("Model", "Rule", "Verdict", "Against no rule", "Acc.")
+    return Sheet("Is it fair, and did the rule help?", columns, rows, 4, (legend, *effects.notes))

@@ -1,0 +1,108 @@
+"""Figures and names as a reader sees them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from fairicl.metrics import in_band
+
+NOTHING = "-"
+SHORT = {
+    "di": "DI",
+    "tpr": "TPR",
+    "fpr": "FPR",
+    "ppv": "PPV",
+    "for": "FOR",
+    "accuracy": "Acc. ratio",
+    "treatment": "FN/FP",
+    "flip_rate": "Flip rate",
+}
+RATES = {
+    "di": "Selection rate",
+    "tpr": "True positive rate",
+    "fpr": "False positive rate",
+    "ppv": "Precision",
+    "for": "False omission rate",
+    "accuracy": "Accuracy",
+    "treatment": "Misses per false alarm",
+}
+KEY = (
+    "DI: selection rate. TPR, FPR: true and false positive rates. PPV: precision. "
+    "FOR: false omission rate."
+)
+
+# Terminals obey control codes, XML forbids them, and bidirectional overrides reorder their line.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object) -> str:
+    return printable(" ".join(str(text).split()))
+
+
+def clip(text: object, most: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    if value is None or math.isnan(value):
+        return NOTHING
+    if math.isinf(value):
+        return "inf"
+    return f"{value:.{digits}f}" if abs(value) < 100 else f"{value:.0f}"
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    return NOTHING if value is None or math.isnan(value) else f"{value:.1%}"
+
+
+def span(low: float | None, high: float | None, digits: int = 2) -> str:
+    ends = number(low, digits), number(high, digits)
+    return "" if NOTHING in ends else " to ".join(ends)
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    if 0 < value < 0.0001:
+        return "under $0.0001"
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int = 6) -> str:
+    names = list(items)
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def ratio_text(value: float) -> str:
+    """Never rounded onto the edge of the band from outside it."""
+    digits = next((n for n in (2, 3, 4) if in_band(round(value, n)) == in_band(value)), 4)
+    return number(value, digits)
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].rstrip('.')}." if clause else ""
+
+
+def rule_name(fairness: object) -> str:
+    return "no rule" if fairness == "none" else str(fairness).replace("_", " ")
