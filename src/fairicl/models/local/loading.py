@@ -45,6 +45,7 @@ def load_network(source: Source, dtype: str, device: str, progress: Progress) ->
                 del _loaded[other]
             with quiet("transformers"):
                 network = _tuned(source.name, folder, dtype, place)
+            kernels.release_freed_memory()
             kernels.keep_freed_memory()
             if not network.tree_limit:
                 progress.note(
