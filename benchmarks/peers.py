@@ -1,0 +1,30 @@
+"""The other harnesses, in an environment of their own: `python -m benchmarks.peers`."""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+from filelock import FileLock
+
+LOCK = Path(__file__).with_name("peers.lock")
+FOLDER = LOCK.absolute().parent.parent / ".venv-peers"
+
+
+def ensure() -> Path:
+    """Install the peers unless the lock is already installed, and return their `bin` folder."""
+    programs, installed = FOLDER / "bin", FOLDER / "installed.lock"
+    FOLDER.mkdir(exist_ok=True)
+    with FileLock(FOLDER / "installing"):
+        if not installed.exists() or installed.read_bytes() != LOCK.read_bytes():
+            print(f"Installing the peers into {FOLDER.name}, once.", file=sys.stderr)
+            venv.create(FOLDER, with_pip=True, symlinks=True)
+            subprocess.run(
+                [programs / "python", "-m", "pip", "install", "--quiet", "-r", LOCK], check=True
+            )
+            installed.write_bytes(LOCK.read_bytes())
+    return programs
+
+
+if __name__ == "__main__":
+    print(ensure())
