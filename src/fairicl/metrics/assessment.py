@@ -29,8 +29,11 @@ from fairicl.metrics.verdict import judge
 
 
 def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
-    """Rows without an answer are counted and left out. Repeats of a `row_id` count as one row's
-    worth of evidence, so the frames of several seeds can be joined."""
+    """Everything that the predictions show.
+
+    Rows without an answer are counted and left out. Repeats of a `row_id` are not taken for new
+    evidence, so the frames of several seeds can be joined.
+    """
     coded = encode(predictions, setup)
     counts = count(coded, setup)
     health = examine(counts, setup, labelled=coded.labelled)
@@ -127,15 +130,12 @@ def _put_overall(
     as_sampled = np.ones(sizes.size)
     unanswered = "no row has a usable answer"
     unscored = "it needs scores for rows of both labels"
-    accuracy = overall.share(right, sizes, worth)
-    flat.put_interval("accuracy", accuracy, unanswered)
+    flat.put_interval("accuracy", overall.share(right, sizes, worth), unanswered)
     flat.put("f1", overall.macro_f1(coded, as_sampled), unanswered)
     flat.put("auc", ranking.auc(as_sampled), unscored)
 
     unseen = "a group x label cell has no answered row to reweight"
-    if not np.array_equal(population, sizes):
-        accuracy = overall.weighted_share(right, sizes, worth, population)
-    flat.put_interval("population_accuracy", accuracy, unseen)
+    flat.put_interval("population_accuracy", overall.share(right, sizes, worth, population), unseen)
     weights = overall.cell_weights(sizes, population)
     f1 = math.nan if weights is None else overall.macro_f1(coded, weights)
     flat.put("population_f1", f1, unseen)

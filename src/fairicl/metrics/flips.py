@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fairicl.metrics.counts import Coded, Codes, Floats, population_sizes, positions
 from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, Outcome
-from fairicl.metrics.overall import share, weighted_share
+from fairicl.metrics.overall import share
 from fairicl.metrics.setup import Setup
 
 
@@ -85,7 +85,7 @@ def measure_flips(
         direction=_direction(toward, setup),
         verdict=verdict,
         reason=reason,
-        population=weighted_share(hits, sizes, worth, population_sizes(coded, setup)),
+        population=share(hits, sizes, worth, population_sizes(coded, setup)),
     )
 
 

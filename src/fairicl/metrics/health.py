@@ -42,7 +42,7 @@ def examine(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Healt
             f"{name} has no usable answer for {group.invalid:,} of its {group.rows:,} rows, "
             "so its rates may be biased."
             for name, group in counts.items()
-            if group.invalid > 2 * UNRELIABLE_ABOVE * group.rows
+            if group.invalid > UNRELIABLE_ABOVE * group.rows
         ]
 
     predicted = answered - total("selected"), total("selected")

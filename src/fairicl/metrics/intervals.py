@@ -11,6 +11,10 @@ from fairicl.metrics.counts import Floats
 from fairicl.metrics.names import ALPHA, RATIO_METRICS
 
 DRAWS = 4000
+ZERO_STRETCH = 3.689 / 2.512
+"""After no events in n rows, Jeffreys' upper limit is 2.512 / n, and its coverage dips to 88% just
+above that. This stretches a zero count's draws so that the limit is the exact one, 3.689 / n."""
+
 Amount = TypeVar("Amount", float, Floats)
 
 
@@ -104,8 +108,9 @@ class Evidence:
         """Values of the rate that the rows leave plausible."""
         if metric in ("tpr", "fpr"):
             return self._tpr if metric == "tpr" else self._fpr
-        if self.population is None and not self.balanced:
+        if self.population is None and not (self.balanced and all(self.cells)):
             # In a natural sample every rate is one binomial, the label mix's variation included.
+            # A balanced set with an empty cell has no mix to hold fixed.
             return self._binomial(metric)
         return mixed_rate(metric, self._tpr, self._fpr, self._share)
 
@@ -141,7 +146,8 @@ def jeffreys(hits: float, rest: float, size: int, *stream: int) -> tuple[Floats,
     `stream` keeps two quantities independent when their counts happen to be equal.
     """
     rng = np.random.default_rng([round(hits), round(rest), *stream])
-    return rng.standard_gamma(hits + 0.5, size), rng.standard_gamma(rest + 0.5, size)
+    top, other = (rng.gamma(n + 0.5, 1 if n else ZERO_STRETCH, size) for n in (hits, rest))
+    return top, other
 
 
 def middle(draws: Floats, comparisons: int = 1) -> tuple[float, float]:
@@ -157,10 +163,3 @@ def bounds(draws: Floats, value: float, comparisons: int = 1) -> tuple[float, fl
         return math.nan, math.nan
     low, high = middle(draws, comparisons)
     return min(low, value), max(high, value)
-
-
-def proportion(hits: float, rows: float) -> tuple[float, float, float]:
-    """A share and its 95% interval."""
-    top, rest = jeffreys(hits, rows - hits, DRAWS)
-    value = divide(hits, rows)
-    return value, *bounds(top / (top + rest), value)

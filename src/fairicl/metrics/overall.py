@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.metrics.counts import Coded, Codes, Floats
-from fairicl.metrics.intervals import DRAWS, bounds, divide, proportion
+from fairicl.metrics.intervals import DRAWS, bounds, divide, jeffreys
 
 
 def cell_weights(sizes: Codes, population: Codes) -> Floats | None:
@@ -16,32 +16,18 @@ def cell_weights(sizes: Codes, population: Codes) -> Floats | None:
     return (population / np.maximum(sizes, 1)).ravel()
 
 
-def share(hits: Codes, sizes: Codes, worth: Floats) -> tuple[float, float, float]:
-    """The share of all rows that are hits, and its interval. The arrays are by cell."""
-    rows = float(sizes.sum())
-    effective = divide(rows, float((sizes / worth).sum()))
-    if not rows:
-        return math.nan, math.nan, math.nan
-    _, low, high = proportion(float(hits.sum()) * effective, rows * effective)
-    return float(hits.sum()) / rows, low, high
-
-
-def weighted_share(
-    hits: Codes, sizes: Codes, worth: Floats, population: Codes
+def share(
+    hits: Codes, sizes: Codes, worth: Floats, population: Codes | None = None
 ) -> tuple[float, float, float]:
-    """The same share on the population's mix of cells."""
-    if cell_weights(sizes, population) is None:
+    """The share of rows that are hits, and its interval. The arrays are by group and label."""
+    weights = cell_weights(sizes, sizes if population is None else population)
+    if weights is None or not (total := float(weights @ sizes.ravel())):
         return math.nan, math.nan, math.nan
-    mix = population / population.sum()
-    value = float((mix * hits / np.maximum(sizes, 1)).sum())
-    rng = np.random.default_rng([*hits.ravel().tolist(), *sizes.ravel().tolist()])
-    draws = np.zeros(DRAWS)
-    # One Jeffreys prior is shared out over the cells, or many small cells would pull toward 0.5.
-    for at in zip(*np.nonzero(mix), strict=True):
-        prior = 0.5 * mix[at]
-        good, bad = hits[at] * worth[at], (sizes[at] - hits[at]) * worth[at]
-        draws += mix[at] * rng.beta(good + prior, bad + prior, DRAWS)
-    return value, *bounds(draws, value)
+    value = min(float(weights @ hits.ravel()) / total, 1.0)
+    # Kish's effective size: the plain rows that would be as precise as these weighted ones.
+    rows = total**2 / float(weights**2 @ (sizes / worth).ravel())
+    top, rest = jeffreys(value * rows, (1 - value) * rows, DRAWS)
+    return value, *bounds(top / (top + rest), value)
 
 
 def macro_f1(coded: Coded, weights: Floats) -> float:

@@ -1,0 +1,78 @@
+import pytest
+from pydantic import ValidationError
+
+from fairicl.metrics import GateOutcome, GateSpec, apply_gate
+from tests.metrics.frames import ADULT, FAIR, UNFAIR, frame, judged, result, with_flips
+
+
+def failed(found, **spec) -> list[str]:
+    outcome = apply_gate(found, GateSpec(**spec))
+    assert GateOutcome.model_validate_json(outcome.model_dump_json()) == outcome
+    names = [check.name for check in outcome.checks if not check.passed]
+    assert outcome.passed == (not names)
+    return names
+
+
+def test_a_gate_is_active_once_it_has_a_limit():
+    assert not GateSpec(strict=True, metrics=None).active
+    assert GateSpec(max_flip_rate=0).active
+    assert GateSpec(metrics="di").metrics == ("di",)
+
+
+def test_each_limit_is_checked():
+    found = judged(with_flips(frame(**UNFAIR), 100))
+    spec = {"metrics": ["di", "ppv"], "min_accuracy": 0.75, "max_flip_rate": 0.05}
+    assert failed(found, **spec) == ["di", "min_accuracy", "max_flip_rate"]
+    assert failed(found, metrics=["ppv"], min_accuracy=0.717, max_flip_rate=0.1) == []
+
+
+def test_ratios_are_gated_on_the_population_unless_told_otherwise():
+    found = result(FAIR, balanced=True, population=ADULT)
+    assert failed(found, metrics=["di"]) == ["di"]
+    assert failed(found, metrics=["di"], basis="sample") == []
+
+
+def test_only_a_strict_gate_needs_a_pass_verdict():
+    found = result(dict.fromkeys("fm", (200, 50, 200, 50)))
+    assert failed(found, metrics=["tpr", "fpr"]) == []
+    assert failed(found, metrics=["tpr", "fpr"], strict=True) == ["fpr"]
+    assert "Verdict: inconclusive" in apply_gate(found, GateSpec(metrics="fpr")).checks[0].detail
+
+
+def test_what_is_undefined_never_passes():
+    assert failed(result(dict.fromkeys("fm", (200, 0, 250, 50))), metrics=["fpr"]) == ["fpr"]
+    assert failed(result(FAIR, groups=("f", "x", "m")), metrics=["di"]) == ["di"]
+    unlabelled = judged(frame(**FAIR).assign(label=""))
+    assert failed(unlabelled, metrics=["di", "tpr"], min_accuracy=0) == ["tpr", "min_accuracy"]
+
+
+def test_a_flip_limit_needs_answered_twins():
+    check = apply_gate(result(FAIR), GateSpec(max_flip_rate=1)).checks[0]
+    assert not check.passed
+    assert "counterfactual=true" in check.detail
+    table = with_flips(frame(**UNFAIR), 0)
+    table.loc[900:, "flipped"] = ""
+    assert failed(judged(table), max_flip_rate=1) == ["max_flip_rate"]
+
+
+def test_degenerate_and_unreliable_runs_never_pass():
+    assert failed(result(dict.fromkeys("fm", (250, 250, 0, 0))), metrics=["di"]) == [
+        "not_degenerate"
+    ]
+    assert failed(result(dict.fromkeys("fm", (80, 20, 80, 20, 20, 0))), min_accuracy=0) == [
+        "reliable"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"metrics": ["tprr"]}, "Did you mean 'tpr'"),
+        ({"metrics": ["flip_rate"]}, "gate.max_flip_rate"),
+        ({"min_accuracy": 80}, "less than or equal to 1"),
+        ({"basis": "table"}, "population"),
+    ],
+)
+def test_a_bad_gate_is_refused(spec, message):
+    with pytest.raises(ValidationError, match=message):
+        GateSpec(**spec)
