@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 from fairicl.mitigation import MitigationSpec, Trial, choose
-from tests.mitigation.scores import decided, fitted, sample, setup_for
+from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
 ROWS = sample(500)
 
@@ -75,3 +75,17 @@ def test_thresholds_are_chosen_where_one_threshold_is_unfair():
     choice = chosen(trials)
     assert choice.index == 1
     assert choice.table[1]["accuracy"] == decisions[1].standing.accuracy
+
+
+def test_a_tiny_group_that_no_trial_can_serve_does_not_decide_the_choice():
+    extra = ([0.0, 0.0], [False, True], np.array(["A", "A"], dtype=object))
+    rows = Sample(*(np.concatenate(pair) for pair in zip(ROWS, extra, strict=True)))
+    trials = [
+        Trial(t.name, None, rows.labels, rows.groups, rows.scores, np.append(t.predictions, [0, 0]))
+        for t in (
+            with_rates("unfair", (0.02, 0.1), (0.9, 0.95)),
+            with_rates("fair but for A", (0.2, 0.2), (0.8, 0.8)),
+        )
+    ]
+    choice = choose(trials, MitigationSpec(name="auto"), setup_for(rows))
+    assert (choice.index, choice.met) == (1, False)

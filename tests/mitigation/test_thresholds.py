@@ -169,7 +169,8 @@ def test_a_group_with_too_few_rows_gets_the_shared_threshold_and_is_named():
     assert decision.cuts["b"] == decision.shared != decision.cuts["a"]
     assert not decision.met and decision.standing.rows == 1500
     assert "300 calibration rows had no score" in decision.warnings[0]
-    assert ": b. They get" in decision.warnings[1]
+    assert ": b. They get" in decision.warnings[-1]
+    assert "not met for b," in " ".join(decision.describe())
 
 
 def test_calibrate_removes_a_lean_and_never_reads_the_group():
@@ -209,7 +210,7 @@ score = st.one_of(st.floats(0, 1), st.sampled_from([0.0, 0.5, 1.0, np.nan]))
 @settings(max_examples=80)
 @given(
     st.lists(st.tuples(score, st.booleans(), st.sampled_from("abc")), max_size=60),
-    st.integers(0, 3),
+    st.sampled_from([0, 5]),
     st.sampled_from(RATES),
     st.sampled_from(["calibrate", "thresholds"]),
     st.booleans(),

@@ -6,7 +6,7 @@ import pytest
 from fairicl.data.rows import Rows
 from fairicl.engine import open_store
 from fairicl.errors import UsageError
-from fairicl.retrieval import embedding_costs
+from fairicl.retrieval import embedding_costs, without_copies
 from fairicl.retrieval.chance import RandomRetriever
 from fairicl.retrieval.features import FeatureRetriever
 from fairicl.retrieval.learned import LearnedRetriever
@@ -136,10 +136,10 @@ def test_stand_ins_are_never_stored(store):
     assert source.choose(rows) != guessed
 
 
-def test_fixed_demonstrations_leave_out_a_rows_copy(store):
+def test_fixed_demonstrations_leave_out_a_rows_copy():
     task, rows = table({"x": [1, 2, 3, 2, 9]})
-    source = demonstrator(store, task, rows.at([0, 1, 2]), demos="fcg", shots=3, fixed=[2, 1, 0])
-    assert source.choose(rows.at([3, 4])) == [(2, 0), (2, 1, 0)]
+    shown = without_copies(task, rows.at([0, 1, 2]), [2, 1, 0], rows.at([3, 4]))
+    assert shown == [(2, 0), (2, 1, 0)]
 
 
 def test_langchain_gets_the_prompts_own_demonstrations(store):

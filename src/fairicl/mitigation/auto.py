@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairicl.metrics import Setup
-from fairicl.mitigation.decision import Decision, Standing
+from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitting import meets
-from fairicl.mitigation.goal import FAR, Floats, Goal
+from fairicl.mitigation.goal import Floats, Goal
 from fairicl.mitigation.spec import MitigationSpec
 
 UNRELIABLE = 0.05
@@ -67,7 +67,7 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
         met = reliable and meets(standing, method, setup.criterion)
         merit = (standing.accuracy or 0.0) + spec.caution * (standing.chance or 0.0)
         usable = reliable and not standing.degenerate
-        ranks.append((met, usable, merit if met else merit - _miss(standing, spec.tolerance)))
+        ranks.append((met, usable, merit - standing.shortfall))
         table.append(
             {
                 "name": trial.name,
@@ -82,11 +82,6 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
     index = max(range(len(trials)), key=ranks.__getitem__)
     table[index]["chosen"] = True
     return Choice(index, ranks[index][0], tuple(table), _explain(table, index, setup.criterion))
-
-
-def _miss(standing: Standing, tolerance: float) -> float:
-    gaps = [abs(np.log(ratio)) if ratio else FAR for ratio in standing.ratios.values()]
-    return float(max(max(gaps, default=0.0) + np.log1p(-tolerance), 0.0))
 
 
 def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ class Cut(BaseModel, frozen=True, extra="forbid"):
 
     def chances(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         by_score = (scores > self.threshold) + self.at_tie * (scores == self.threshold)
-        return (1 - self.drawn) * by_score + self.drawn * self.draw_rate
+        return np.asarray((1 - self.drawn) * by_score + self.drawn * self.draw_rate)
 
     @property
     def is_random(self) -> bool:
@@ -56,12 +56,14 @@ class Standing(BaseModel, frozen=True, extra="forbid"):
     accuracy: float | None
     ratios: dict[str, float | None]
     """For each of the criterion's metrics, the worst group's ratio. None if it has no value."""
-    within: bool
-    """Whether every ratio is known and within the tolerance."""
-    chance: float | None
+    missed: tuple[str, ...]
+    """The groups with a ratio that is past the tolerance, or cannot be measured."""
+    shortfall: float
+    """How far past it they are, in log ratio up to 1, as a mean over the groups by their size."""
+    chance: float | None = None
     """Roughly, the chance that as many new rows would have every ratio inside the band."""
-    degenerate: bool
-    trivial: bool
+    degenerate: bool = False
+    trivial: bool = False
     """Whether one label for everyone would be as accurate."""
 
 
@@ -108,7 +110,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
         """
         chances = self.chances(scores, groups)
         positive = chances == 1
-        for at in np.flatnonzero((chances > 0) & (chances < 1)):
+        for at in np.flatnonzero((chances > 0) & (chances < 1)).tolist():
             draw = int(digest("draw", str(self.seed), row_keys[at])[:13], 16) / 16**13
             positive[at] = draw < chances[at]
         return np.asarray(positive)
@@ -139,9 +141,10 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
             f"{metric} ratio {'undefined' if ratio is None else f'{ratio:.2f}'}"
             for metric, ratio in self.standing.ratios.items()
         ]
-        low = 1 - self.tolerance
+        low, missed = 1 - self.tolerance, self.standing.missed
+        outcome = "met" if self.met else f"not met for {', '.join(missed)}" if missed else "not met"
         return (
-            f"On those rows {self.criterion.replace('_', ' ')} is {'' if self.met else 'not '}met, "
+            f"On those rows {self.criterion.replace('_', ' ')} is {outcome}, "
             f"with a tolerance of {low:.3g} to {1 / low:.3g}: {', '.join(figures)}, "
             f"overall accuracy {self.standing.accuracy:.3f}."
         )

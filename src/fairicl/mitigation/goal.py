@@ -52,15 +52,16 @@ class Rates:
         tpr = (self.tpr * positives + 0.5) / (positives + 1)
         shrunk = replace(self, fpr=fpr, tpr=tpr)
         low, high = self.weights
-        slopes = {
+        slopes: dict[str, tuple[Floats | float, Floats | float]] = {
             "fpr": (1 / fpr, 0.0),
             "tpr": (0.0, 1 / tpr),
             "treatment": (1 / fpr, 1 / (1 - tpr)),
             "di": (low / shrunk.selected, high / shrunk.selected),
             "accuracy": (low / shrunk.correct, high / shrunk.correct),
-        }[metric]
-        variance = slopes[0] ** 2 * fpr * (1 - fpr) / (negatives + 1)
-        variance += slopes[1] ** 2 * tpr * (1 - tpr) / (positives + 1)
+        }
+        by_fpr, by_tpr = slopes[metric]
+        variance = by_fpr**2 * fpr * (1 - fpr) / (negatives + 1)
+        variance += by_tpr**2 * tpr * (1 - tpr) / (positives + 1)
         return shrunk.log_rate(metric), variance
 
 
@@ -138,31 +139,33 @@ class Goal:
             shares = (weights[0] * bool(len(low)), weights[1] * bool(len(high)))
             rates[group] = Rates(fpr, tpr, (len(low), len(high)), shares)
         covered = sum(sum(r.weights) for r in rates.values())
+        ratios = {metric: self._worst(metric, rates) for metric in self.metrics}
+        known = {g for g in rates if all(self._measured(m, g, rates[g]) for m in self.metrics)}
+        reference, others = rates[self.reference], [g for g in rates if g != self.reference]
+        excess, chances_held = dict.fromkeys(others, 1.0), []
+        for group in others:
+            if {group, self.reference} <= known:
+                excess[group] = min(self.excess(reference, rates[group]).item(), 1.0)
+                chances_held.append(self.chance(reference, rates[group]).item())
+        sizes = [sum(self.weights[group]) + 1e-12 for group in others]
+        standing = Standing(
+            rows=int(answered.sum()),
+            accuracy=None,
+            ratios=ratios,
+            missed=tuple(group for group in others if excess[group]),
+            shortfall=float(np.average(list(excess.values()), weights=sizes)),
+            chance=float(np.prod(chances_held)) if chances_held and self.metrics else None,
+        )
         if not covered:
-            ratios: dict[str, float | None] = dict.fromkeys(self.metrics)
-            return Standing(
-                rows=0,
-                accuracy=None,
-                ratios=ratios,
-                within=False,
-                chance=None,
-                degenerate=False,
-                trivial=False,
-            )
+            return standing
         accuracy = float(sum(r.correct[0] for r in rates.values()) / covered)
         selected = np.array([sum(r.selected[0] for r in rates.values()) / covered])
-        known = all(self._measured(m, group, rates[group]) for m in self.metrics for group in rates)
-        ratios = {metric: self._worst(metric, rates) for metric in self.metrics}
-        reference = rates.pop(self.reference)
-        chance = [self.chance(reference, r).item() for r in rates.values() if known and ratios]
-        return Standing(
-            rows=int(answered.sum()),
-            accuracy=accuracy,
-            ratios=ratios,
-            within=known and not any(self.excess(reference, r).item() for r in rates.values()),
-            chance=float(np.prod(chance)) if chance else None,
-            degenerate=bool(self.degenerate(selected)[0]),
-            trivial=accuracy <= max(self.base_rate, 1 - self.base_rate),
+        return standing.model_copy(
+            update={
+                "accuracy": accuracy,
+                "degenerate": bool(self.degenerate(selected)[0]),
+                "trivial": accuracy <= max(self.base_rate, 1 - self.base_rate),
+            }
         )
 
     def _measured(self, metric: str, group: str, rates: Rates) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from langchain_core.callbacks import CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
@@ -73,7 +74,7 @@ def _parse(task: Task, text: str) -> dict[str, str]:
 def _row(task: Task, values: Mapping[str, Any]) -> Rows:
     if missing := [name for name in task.features if name not in values]:
         raise UsageError(f"The row has no {', '.join(map(repr, missing))}. Give every feature.")
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in task.features:
         text = show(values[name])
         if name not in task.numeric:
@@ -83,5 +84,4 @@ def _row(task: Task, values: Mapping[str, Any]) -> Rows:
             columns[name] = pd.Series([float("nan" if text in (UNKNOWN, "") else text)])
         except ValueError:
             raise UsageError(f"{name!r} must be a number, and is {text!r}.") from None
-    group, label = pd.Series([""], dtype=object), pd.Series([], dtype=bool)
-    return Rows(pd.DataFrame(columns), group.to_numpy(), label.to_numpy())
+    return Rows(pd.DataFrame(columns), np.array([""], dtype=object), np.array([], dtype=bool))

@@ -27,10 +27,7 @@ KEY_VERSION = "neighbours/1"
 
 
 class Demonstrator:
-    """Gives rows their demonstrations: from the store where known, else from the retriever.
-
-    With `fixed`, every row gets those pool rows and nothing is retrieved. `demos=fcg` needs it.
-    """
+    """Gives rows their demonstrations: from the store where known, else from the retriever."""
 
     def __init__(
         self,
@@ -45,15 +42,13 @@ class Demonstrator:
         budget: Budget,
         progress: Progress = SILENT,
         offline: bool = False,
-        fixed: Sequence[int] | None = None,
     ) -> None:
         self.task, self.pool, self.retriever, self.demos = task, pool, retriever, demos
         self.shots, self.seed, self.store, self.progress = shots, seed, store, progress
-        self.fixed = None if fixed is None else tuple(fixed)
         self.keys: set[str] = set()
         self.candidates = candidates(task, pool, demos.name, seed) if shots else pool
         self.vectors = None
-        if isinstance(retriever, Embedder) and shots and fixed is None and demos.name != "fcg":
+        if isinstance(retriever, Embedder) and shots:
             self.vectors = Vectors(retriever, store, budget, progress, offline)
         if shots > len(self.candidates):
             raise self._too_few(len(self.candidates), "")
@@ -70,10 +65,8 @@ class Demonstrator:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""
         if not self.shots:
             return [()] * len(rows)
-        if self.fixed is not None:
-            return without_copies(self.task, self.pool, self.fixed, rows)
         if self.demos.name == "fcg":
-            raise ValueError("demos=fcg picks its rows with a model: pass them as `fixed`.")
+            raise ValueError("demos=fcg picks its rows with a model: see fairicl.mitigation.fcg.")
         keys, known, missing = self._look_up(rows)
         if missing:
             found = self._find(self._search, rows, missing)
@@ -83,7 +76,7 @@ class Demonstrator:
 
     def stand_ins(self, rows: Rows) -> list[tuple[int, ...]]:
         """Stored ids where known, else random ones, for pricing. Calls and stores nothing."""
-        if not self.shots or self.fixed is not None:
+        if not self.shots:
             return self.choose(rows)
         keys, known, missing = self._look_up(rows)
         if missing:

@@ -42,7 +42,7 @@ def thin(pool: Rows, seed: int) -> NDArray[np.intp]:
     size = sizes[sizes >= min(TINY_CELL, sizes.mean() / 4)].min()
     order = shuffled(pool, seed)
     place = pd.Series(cell[order]).groupby(cell[order]).cumcount().to_numpy()
-    return order[place < size]
+    return np.asarray(order[place < size])
 
 
 def shuffled(rows: Rows, seed: int) -> NDArray[np.intp]:
