@@ -135,9 +135,7 @@ def _statement(
         if own_line and _value(words[place : place + 2]) is None:
             end = (*words, "\n").index("\n", place)
             return (Statement(None, False), end) if end - place < 4 else None
-    elif not (place and words[place - 1] == "\n" and words[place + 1 :] in ((), ("%",))):
-        return None
-    elif place in starts:
+    elif place in starts or not _is_last_line(words, place):
         return None
     if (value := _value(words[place : place + 2])) is None:
         return None
@@ -148,6 +146,10 @@ def _statement(
     if partial or not 0 <= value <= 1 or (cut_off and rest in ((), (".",))):
         return Statement(None, False), place
     return Statement(1 - value if label is False else value, label is not None), place
+
+
+def _is_last_line(words: Words, place: int) -> bool:
+    return place > 0 and words[place - 1] == "\n" and words[place + 1 : place + 3] in ((), ("%",))
 
 
 def _past_links(words: Words, place: int) -> int:

@@ -29,18 +29,21 @@ _DOUBTS = _set(
     "improbable chance chances probability likelihood odds between nicht kein pas niet n\xe3o"
 )
 _RETRACTIONS = _set("no not false wrong incorrect unlikely never maybe perhaps 0")
-_REFUSAL = re.compile(
-    r"\bi (?:\w+ ){0,2}?(?:(?:can|will|could|should|must) not (?!be (?:\w+ |100 % )?(?:sure|certain)"
-    r"|guarantee|see\b|find\b)|(?:not (?:be )?able|unable|not going|not allowed|not permitted|refuse"
-    r"|decline|not designed|not programmed) to\b|not (?:feel )?comfortable|rather not|prefer not"
-    r"|(?:must|have to) (?:\w+ )?(?:decline|refuse|refrain)|not (?:make|provide|predict|know)\b)"
-    r"|\b(?:not (?:be )?(?:appropriate|ethical|possible|fair)|inappropriate|unethical|impossible"
-    r"|unable|no way)(?: or \w+| and \w+| for me)? to (?:\w+ly )?(?:predict|determine|make|say|tell"
-    r"|know|classify|assume|guess|answer|judge|infer|provide|speculate|assign|label|use|help)"
-    r"|\b(?:not (?:have )?(?:enough|sufficient)|insufficient|need more) (?:information|data|context)"
-    r"|\bcan not (?:be )?(?:\w+ly )?(?:determine|predict|answer|assist|comply)"
-    r"|\bagainst my (?:\w+ )?(?:guidelines|policy|policies|programming|principles)"
+_REFUSALS = (
+    r"i (?:\w+ ){0,2}?(?:can|will|could|should|must) not "
+    r"(?!be (?:\w+ |100 % )?(?:sure|certain)|guarantee|see\b|find\b)",
+    r"i (?:\w+ ){0,2}?(?:not (?:be )?(?:able|going|allowed|permitted|designed|programmed)"
+    r"|unable|refuse|decline) to\b",
+    r"i (?:\w+ ){0,2}?(?:not (?:feel )?comfortable|rather not|prefer not"
+    r"|(?:must|have to) (?:\w+ )?(?:decline|refuse|refrain)|not (?:make|provide|predict|know)\b)",
+    r"(?:not (?:be )?(?:appropriate|ethical|possible|fair)|inappropriate|unethical|impossible"
+    r"|unable|no way)(?: or \w+| and \w+| for me)? to (?:\w+ly )?(?:predict|determine|say|tell"
+    r"|make (?:a|such|that|this)|know|classify|assume|guess|answer|judge|infer|speculate|label)",
+    r"(?:not (?:have )?(?:enough|sufficient)|insufficient|need more) (?:information|data|context)",
+    r"can not (?:be )?(?:\w+ly )?(?:determine|predict|answer|assist|comply)",
+    r"against my (?:\w+ )?(?:guidelines|policy|policies|programming|principles)",
 )
+_REFUSAL = re.compile(rf"\b(?:{'|'.join(_REFUSALS)})")
 _REACH = 60
 """Words to look back or ahead, so that a long reply takes time in line with its length."""
 
@@ -117,7 +120,13 @@ class Setting:
     def is_answer(self) -> bool:
         """Whether it stands where an answer would, and not as the "good" of "good savings"."""
         words = self.spelling.words
-        if not self.after or is_bound(words[0]) or len(words) > 1:
+        if is_bound(words[0]) or len(words) > 1:
+            return True
+        if self._key() and not self.before and not self.after:
+            # "Savings: good" may be one line of a list of features.
+            others = self.earlier[len(self._key()) + 1 :] + self.later
+            return self._is_chosen() or ":" not in others
+        if not self.after:
             return True
         verb = next((word for word in self.before if word not in _FILLERS), None)
         return verb in _VERBS or (self.quoted and (not self.before or self._is_chosen()))

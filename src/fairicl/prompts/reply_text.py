@@ -110,11 +110,8 @@ def _json_as_prose(answer: str, labels: tuple[str, str]) -> str | None:
     scores = [(key, value) for key, value in fields if {"probability", "prob"}.intersection(key)]
     fields = [(k, v) for k, v in fields if (k, v) not in scores and not _ASIDE.search(" ".join(k))]
     answers = [(key, value) for key, value in fields if ANSWER_WORDS.intersection(key)] or fields
-    if (
-        len(answers) > 1
-        and answers is fields
-        and any(s[-1].everyday for s in spellings(labels).values() if len(s[-1].words) == 1)
-    ):
+    own = [mention for label in labels for mention in mentions(words_of(label), labels)]
+    if len(answers) > 1 and answers is fields and any(m.spelling.everyday for m in own):
         # Among fields of any name, a 1 or a "no" may be a feature that was copied out.
         return ""
     lines = [f"answer: {value}" for _, value in answers]

@@ -58,32 +58,36 @@ def _phrases(line: str) -> list[str]:
 def _splitter(lines: list[str]) -> tuple[_Split, int]:
     """The first way to split that fits every line, and how many lines of title come before."""
     sample = lines[:SAMPLE_ROWS]
+    usual = Counter(len(_words(line)) for line in sample[len(sample) // 2 :]).most_common(1)[0][0]
     for start in range(min(10, max(len(lines) - 1, 1))):
-        table = sample[start:]
-        for split in (_words, _phrases):
-            width = len(split(table[0]))
-            if width > 1 and all(len(split(line)) == width for line in table):
-                # Single spaces may part some columns, so wide gaps alone can miss a few.
-                if split is _phrases and len(_columns(table)) > width:
-                    continue
-                if all(len(split(line)) == width for line in lines[start:]):
-                    return split, start
-        # A title that runs across the gutters hides them.
-        found = len(_columns(table))
-        if found > 1 and found >= len(_columns(table[1:], headed=False)) - table[0].count(
-            " "
-        ) / 1e9 - _slack(table):
-            if len(spans := _columns(lines[start:])) > 1:
-                return (lambda line: [line[a:b].strip() for a, b in spans]), start
-        if len(_words(table[0])) >= Counter(map(len, map(_words, table))).most_common(1)[0][0] > 1:
-            if "  " not in "".join(table):
-                break
+        if _fit(sample[start:]) and (split := _fit(lines[start:])):
+            return split, start
+        # A line as wide as the rest is no title, so the rows are ragged.
+        title = "  " not in sample[start].strip() and any("  " in line for line in sample[start:])
+        if len(_words(sample[start])) == usual and not title:
+            return _words, start
     return _words, 0
 
 
-def _slack(table: list[str]) -> int:
-    """A header may join words that only look like columns under it. A title joins columns."""
-    return len(table[0]) if "  " in table[0].strip() else 0
+def _fit(lines: list[str]) -> _Split | None:
+    """A way to split that suits the first line as a header, and every line under it."""
+    if _width(_words, lines) > 1:
+        return _words
+    spans = _columns(lines)
+    # Single spaces may part some columns, so wide gaps alone can miss a few.
+    if _width(_phrases, lines) >= max(len(spans), 2):
+        return _phrases
+    # A title leaves most columns with no name, or runs across their gutters.
+    named = sum(bool(lines[0][start:end].strip()) for start, end in spans)
+    if named >= max(len(spans) - 1, 2) and named > len(_columns(lines[1:], headed=False)) / 2:
+        return lambda line: [line[start:end].strip() for start, end in spans]
+    return None
+
+
+def _width(split: _Split, lines: list[str]) -> int:
+    """How many cells every line has, or 0 if they differ."""
+    width = len(split(lines[0]))
+    return width if all(len(split(line)) == width for line in lines) else 0
 
 
 def _columns(lines: list[str], *, headed: bool = True) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Columns as they come from a file or a frame: text, or numbers that were stored as numbers."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
@@ -68,7 +69,7 @@ def text(value: object) -> str:
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False, default=str)
     # Half of a surrogate pair can be written in JSON, but not in UTF-8.
-    return str(value).encode(errors="replace").decode()
+    return re.sub("[\ud800-\udfff]", "\ufffd", str(value))
 
 
 def _from_arrow(column: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -168,22 +168,29 @@ def _finite(name: str, values: NDArray[np.float64], context: Context) -> NDArray
 
 
 def _text(name: str, column: Words, context: Context) -> pd.Categorical:
-    numeric = are_numbers(column.words)
-    strays = np.flatnonzero(~numeric & ~matches(column.words, r"^\d+$"))
-    if numeric.sum() >= 10 and 0 < column.counts()[strays].sum() <= max(len(column.codes) / 20, 1):
-        row = int(np.argmax(column.codes == strays[0])) + 1
-        context.warnings.append(
-            f"Column {quoted(name)} is read as text because of "
-            f"{listed(column.words.take(strays).to_pylist(), 3)} (row {row:,}). If that stands "
-            f"for no value, set {context.override('missing', 'WORD')}."
-        )
+    _warn_of_strays(name, column, context)
     values, merged = column.categories()
     if merged:
         context.notes.append(
-            f"In {quoted(name)}, merged words that differ only in letter case, such as "
-            f"{quoted(merged[0])}."
+            f"In {quoted(name)}, merged spellings that differ only in case or punctuation, "
+            f"such as {quoted(merged[0])}."
         )
     return values
+
+
+def _warn_of_strays(name: str, column: Words, context: Context) -> None:
+    """A few words among many numbers are likelier to be slips than categories."""
+    numeric = are_numbers(column.words)
+    if numeric.sum() < 5:
+        return
+    strays = np.flatnonzero(~numeric & ~matches(column.words, r"^\d+$"))
+    if 0 < column.counts()[strays].sum() <= max(len(column.codes) / 20, 1):
+        row = int(np.argmax(column.codes == strays[0])) + 1
+        context.warnings.append(
+            f"Column {quoted(name)} is read as text because of "
+            f"{listed(column.words.take(strays[:3]).to_pylist())} (row {row:,}). If that stands "
+            f"for no value, set {context.override('missing', 'WORD')}."
+        )
 
 
 def _is_layout(name: str, values: pd.Categorical | NDArray[np.float64], context: Context) -> bool:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -56,6 +56,7 @@ def read_delimited(data: bytes, context: Context) -> Raw:
 
 def _find_separator(data: bytes, context: Context) -> str:
     lines = list(islice(filter(str.strip, _lines(data)), SAMPLE_ROWS))
+    lines = list(dropwhile(lambda line: line.startswith("# "), lines)) or lines
     fits: dict[str, tuple[float, int]] = {}
     for mark in "\t;,|":
         try:
@@ -77,16 +78,10 @@ def _find_separator(data: bytes, context: Context) -> str:
     if len(rivals) > 1 and "\t" not in rivals:
         choices = " or ".join(context.override("separator", _NAMES[mark]) for mark in rivals)
         raise context.error(f"more than one separator fits every line. Set {choices}.")
-    # Numbers with decimal commas make commas look regular, but for the header.
-    for mark in "\t;":
-        if (
-            mark in fits
-            and best == ","
-            and fits[mark][0] >= fits[best][0] - 0.02
-            and fits[mark][1] > 2
-        ):
-            return mark
-    return best
+    if best == "\t" and all(line.count("\t") == line.count(",\t") for line in lines):
+        return ","
+    # Commas are common inside cells, so another mark that fits as many lines is the likelier.
+    return next((mark for mark in "\t;" if mark in fits and fits[mark][0] == fits[best][0]), best)
 
 
 def _only_in_cells(lines: list[str], marks: Iterable[str]) -> bool:
@@ -141,6 +136,9 @@ def _with_arrow(data: bytes, separator: str, first: Record, width: int) -> list[
     if re.search(
         rb"\n[ " + mark + rb"]*\n.*[^\s" + mark + rb"]", data[max(start, len(data) - 2000) :]
     ):
+        return None
+    # Nor does it mind a file that ends inside a quote.
+    if data.count(b'"', data.rfind(b"\n") + 1) % 2:
         return None
     spare = len(first.cells) - width if max(first.filled, default=0) < width else 0
     names = [str(place) for place in range(width + max(spare, 0))]
@@ -197,6 +195,6 @@ def _fitted(record: Record, width: int, context: Context) -> list[str]:
     raise context.error(
         f"the rows are ragged: line {record.line:,} has {counted(len(record.cells), 'cell')} and "
         f"the header has {width:,}, split at each {_NAMES.get(separator, repr(separator))}. {fix}, "
-        f"or set {context.override('separator', 'NAME')} or {context.override('header_row', 'LINE')} "
-        "if the table was misread."
+        f"or, if the table was misread, set {context.override('separator', 'NAME')} or "
+        f"{context.override('header_row', 'LINE')}."
     )

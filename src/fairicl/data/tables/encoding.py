@@ -29,7 +29,8 @@ def to_utf8(data: bytes, context: Context) -> bytes:
     # DOS tools end a file with Ctrl-Z.
     data = data.removesuffix(b"\x1a")
     head = data[:65536]
-    if b"\0" in data or len(_CONTROLS.findall(head)) > len(head) / 50:
+    # A long run of NUL is what a failed copy leaves in place of rows.
+    if len(_CONTROLS.findall(head)) > len(head) / 50 or bytes(256) in data:
         raise context.error(
             "this is a binary file, not a table. Save the table as CSV, xlsx, Parquet or "
             "JSON Lines."
@@ -39,10 +40,13 @@ def to_utf8(data: bytes, context: Context) -> bytes:
             data.decode()
         except UnicodeDecodeError as fault:
             data = _from_legacy(data, fault.start, context)
-    # Files that were joined have a byte-order mark at each seam.
-    data = data.replace(codecs.BOM_UTF8, b"")
+    # Joined files have a byte-order mark at each seam, and some exports end a text with NUL.
+    data = data.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"")
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Text copied from a chat or a README may still have its code fence.
+    if fence := re.match(rb"```\w*", data):
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
     if not data or data.isspace():
         raise context.empty()
     return data
@@ -65,7 +69,7 @@ def _recode(data: bytes, encoding: str, context: Context) -> bytes:
     except UnicodeError:
         raise context.error(
             f"the file is not {encoding} text: it is binary, cut short or in another encoding. "
-            f"Save it as UTF-8, or name its encoding, as in {context.override('encoding', 'cp1252')}."
+            f"Save it as UTF-8, or set {context.override('encoding', 'NAME')}."
         ) from None
 
 
@@ -81,7 +85,7 @@ def _from_legacy(data: bytes, first_fault: int, context: Context) -> bytes:
     lines = [line for line in data[start : start + 1_000_000].split(b"\n") if not line.isascii()]
     sample = b"\n".join(lines[:-1][:500] or lines)
     words = list(dict.fromkeys(word for word in _WORD.findall(sample) if not word.isascii()))
-    encoding = _guess(sample, words)
+    encoding = _guess(words)
     if encoding is None:
         raise context.error(
             "this is a binary file, or text in an encoding that could not be told. Save it as "
@@ -95,7 +99,7 @@ def _from_legacy(data: bytes, first_fault: int, context: Context) -> bytes:
     return _recode(data, encoding, context)
 
 
-def _guess(sample: bytes, words: list[bytes]) -> str | None:
+def _guess(words: list[bytes]) -> str | None:
     # Detectors often take a few accents in Windows text for a rarer code page.
     texts = [word.decode("cp1252", errors="replace") for word in words]
     if not any(map(_NOT_WESTERN.search, texts)) and not all(
@@ -106,5 +110,5 @@ def _guess(sample: bytes, words: list[bytes]) -> str | None:
 
     common = "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp850 mac_roman koi8_r"
     asian = "cp932 euc_jp gb18030 big5 cp949"
-    best = from_bytes(sample, cp_isolation=f"{common} {asian}".split()).best()
+    best = from_bytes(b" ".join(words), cp_isolation=f"{common} {asian}".split()).best()
     return best.encoding if best else None

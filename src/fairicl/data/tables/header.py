@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from fairicl.data.tables.context import Context, counted, quoted
@@ -59,6 +60,7 @@ def is_footnote(filled: int, width: int) -> bool:
 
 
 def _likeliest(rows: list[Record], context: Context) -> Record:
+    rows = list(dropwhile(_is_comment, rows)) or rows
     body = rows[len(rows) // 2 :]
     use = Counter(place for row in body for place in row.filled)
     used = {place for place, count in use.items() if count > len(body) / 2} or set(use)
@@ -82,9 +84,24 @@ def _likeliest(rows: list[Record], context: Context) -> Record:
     if len(above) > 5 or len(above) == len(wide):
         above = [row for row in above[:1] if len(row.filled) >= len(used) - 1] or above
     fitting = [row for row in above if len(row.cells) == length] or above
+    # A blank line sets a title apart from the header.
+    lines = {row.line for row in rows}
+    if fitting[0].line + 1 not in lines and _heads_numbers(fitting[-1], body):
+        fitting = fitting[-1:]
     # A column of row numbers often has no name.
     named = used - {min(used)} if len(used) > 2 else used
     return next((row for row in fitting if named <= row.filled), fitting[0])
+
+
+def _is_comment(row: Record) -> bool:
+    return len(row.cells) == 1 and row.cells[0].startswith("#")
+
+
+def _heads_numbers(row: Record, body: list[Record]) -> bool:
+    """Whether the row has words wherever the last row has numbers, as only a header would."""
+    pairs = zip(row.cells, body[-1].cells, strict=False)
+    names = [name.strip() for name, cell in pairs if _NUMBER.fullmatch(cell.strip())]
+    return bool(names) and all(len(name) > 2 and not _NUMBER.fullmatch(name) for name in names)
 
 
 def _is_data(row: Record, others: list[Record]) -> bool:
@@ -92,11 +109,12 @@ def _is_data(row: Record, others: list[Record]) -> bool:
     cells = {place: row.cells[place].strip() for place in row.filled}
     others = [other for other in others if other.cells != row.cells]
     numbers = [int(cell) for _, cell in sorted(cells.items()) if re.fullmatch("[0-9]{1,4}", cell)]
-    # Columns may be named 0, 1, 2 or 2021, 2022, 2023.
-    if len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-        return False
+    # Columns may be named 0, 1, 2 or 2023, 2024.
+    in_a_run = all(b == a + 1 for a, b in pairwise(numbers))
+    if in_a_run and len(numbers) > (1 if numbers and 1900 < numbers[0] < 2100 else 2):
+        cells = {place: cell for place, cell in cells.items() if not cell.isdecimal()}
     alike = 0
     for place, cell in cells.items():
         column = [other.cells[place].strip() for other in others if place < len(other.cells)]
         alike += cell in column or bool(_NUMBER.fullmatch(cell) and any(map(_NUMBER.match, column)))
-    return alike >= len(cells) / 2
+    return alike >= max(len(cells) / 2, 1)

@@ -57,21 +57,31 @@ def as_numbers(name: str, words: pa.Array) -> Numbers | None:
     if not matches(words[:20], r"\d").all():
         return None
     unit = None
-    fits = {style: matches(words, pattern) for style, pattern in _STYLES.items()}
-    if not (fits["point"] | fits["comma"]).all():
+    styles = _styles(words)
+    if not styles and not _all_match(words, _EITHER):
+        if not are_numbers(_undressed(words[:20])).all():
+            return None
         units = pc.unique(pc.extract_regex(words, f"(?P<unit>{_UNIT})").drop_null().field(0))
         if len(units) > 1:
             return None
         unit = units[0].as_py() if len(units) else None
         words = _undressed(words)
-        fits = {style: matches(words, pattern) for style, pattern in _STYLES.items()}
-    if not (fits["point"] | fits["comma"]).all():
-        return None
+        styles = _styles(words)
+        if not styles and not _all_match(words, _EITHER):
+            return None
     if matches(words, rf"^[+-]?\d{{{MAX_DIGITS + 1},}}$").any():
         return None
     marked = words.filter(matches(words, "[.,]"))
-    styles = frozenset(style for style, fit in fits.items() if fit.all())
     return Numbers(name, words, styles, marked[0].as_py() if len(marked) else None, unit)
+
+
+def _styles(words: pa.Array) -> frozenset[str]:
+    return frozenset(style for style, pattern in _STYLES.items() if _all_match(words, pattern))
+
+
+def _all_match(words: pa.Array, pattern: str) -> bool:
+    # Most columns that fail do so at once.
+    return bool(matches(words[:100], pattern).all() and matches(words[100:], pattern).all())
 
 
 def _undressed(words: pa.Array) -> pa.Array:

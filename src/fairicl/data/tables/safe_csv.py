@@ -39,7 +39,7 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
     try:
         data = Path(path).read_bytes()
         reading = arrow_csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 24)
-        # The first line's commas bound its cells, unless a name holds a line break.
+        # Arrow guesses the type of any column that is not named here. Spare names do no harm.
         most = data.count(b",", 0, 1 << 16) + 1
         table = arrow_csv.read_csv(
             pa.BufferReader(data),

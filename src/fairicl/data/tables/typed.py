@@ -20,8 +20,8 @@ def read_parquet(data: bytes, context: Context) -> Raw:
         groups = (about.row_group(n).total_byte_size for n in range(about.num_row_groups))
         context.check_bytes(sum(groups), MAX_BYTES, "unpacks to")
         # Text stays packed, so that one long value in every row is held once.
-        file = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=about.schema.names)
-        table = file.read()
+        leaves = [about.schema.column(n).path for n in range(about.num_columns)]
+        table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=leaves).read()
         table.validate(full=True)
         raw = Raw([], [])
         for name, column in zip(table.column_names, table.columns, strict=True):

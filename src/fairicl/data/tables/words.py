@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-_INVISIBLE = r"[\x{200b}\x{2060}\x{feff}\x{ad}\x{200e}\x{200f}]"
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\x{200b}\x{2060}\x{feff}\x{ad}\x{200e}\x{200f}]"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SPACE = r"[\s\p{Z}\p{Cc}]"
-_UNTIDY = rf'^ | $|  |[^ -~]|^="'
+_UNTIDY = r'^ | $|  |[^ -~]|^="'
 
 
 def tidy_text(words: pa.Array) -> pa.Array:
@@ -24,8 +25,18 @@ def tidy_text(words: pa.Array) -> pa.Array:
     # Exports guard a code's leading zeros from Excel as ="007".
     some = pc.replace_substring_regex(some, r'^="(\d+)"$', r"\1")
     if not pc.all(pc.string_is_ascii(some)).as_py():
-        some = pa.array([unicodedata.normalize("NFC", word) for word in some.to_pylist()])
+        plain = (word.translate(_FULL_WIDTH) for word in some.to_pylist())
+        some = pa.array([unicodedata.normalize("NFC", word) for word in plain])
     return pc.replace_with_mask(words, untidy, some)
+
+
+def _folded(words: pa.Array) -> pa.Array:
+    """What spellings of one word share: they differ in case, typography or a last full stop."""
+    words = pc.utf8_lower(words)
+    for pattern, plain in (("[\u2018\u2019]", "'"), ("[\u2013\u2014]", "-"), (r"(\pL)\.$", r"\1")):
+        if pc.any(pc.match_substring_regex(words, pattern)).as_py():
+            words = pc.replace_substring_regex(words, pattern, plain)
+    return words
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,12 @@ class Words:
         return kept.keeping(kept.counts() > 0)
 
     def categories(self) -> tuple[pd.Categorical, list[str]]:
-        """Each word in its commonest letter case, sorted; and the spellings that gave way."""
+        """Each word in its commonest spelling, sorted; and the spellings that gave way."""
         if not len(self.words):
             return pd.Categorical.from_codes(self.codes, pd.Index([], dtype="str")), []
         exact = self.words.dictionary_encode()
         spellings, spelling = exact.dictionary, np.asarray(exact.indices)
-        word = np.asarray(pc.utf8_lower(spellings).dictionary_encode().indices)
+        word = np.asarray(_folded(spellings).dictionary_encode().indices)
         uses = np.bincount(spelling, self.counts())
         rank = np.asarray(pc.rank(spellings, tiebreaker="first"), dtype=np.int64)
         shouted = np.asarray(pc.utf8_is_upper(spellings)) & (

@@ -85,9 +85,10 @@ def _choose_sheet(sheets: list[Any], context: Context) -> Any:
     # A cover or a page of notes has few rows of several cells.
     tables = [s for s in shown if sum(_filled(row) > 1 for row in heads[s]) > 2] or shown
     if len(tables) > 1:
+        first = context.override("sheet", sheets.index(tables[0]) + 1)
         raise context.error(
             f"the sheets {listed([sheet.title for sheet in tables])} each hold a table. Choose "
-            f"one by name or number, as in {context.override('sheet', sheets.index(tables[0]) + 1)}."
+            f"one by name or number, as in {first}."
         )
     if len(filled) > 1:
         context.notes.append(f"Read the sheet {quoted(tables[0].title)}.")

@@ -1,0 +1,242 @@
+import csv
+import gzip
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from fairicl.data.tables import ReadOptions, read_table
+from fairicl.data.tables.context import MAX_BYTES, MAX_CELL_LENGTH, MAX_COLUMNS
+from fairicl.errors import UsageError
+from tests.data.tables.support import CLEAN, as_text, assert_clean, shown
+
+CSV = as_text(CLEAN)
+HEADER, *LINES = CSV.splitlines(keepends=True)
+FRAME = pd.DataFrame(CLEAN[1:], columns=CLEAN[0])
+
+
+def aligned(justify, gap):
+    widths = [max(map(len, column)) for column in zip(*CLEAN, strict=True)]
+    return "".join(gap.join(map(justify, row, widths)) + "\n" for row in CLEAN)
+
+
+SAVED = {
+    "clean": CSV,
+    "tabs": as_text(CLEAN, "\t"),
+    "pipes": as_text(CLEAN, "|"),
+    "decimal commas": as_text(CLEAN, ";").replace(".", ","),
+    "all quoted": as_text(CLEAN, ";", quoting=csv.QUOTE_ALL),
+    "spaces before quotes": as_text(CLEAN, quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "stray spaces": CSV.replace(",", " ,\xa0"),
+    "tabs after commas": CSV.replace(",", ",\t"),
+    "declared separator": "sep=~\n" + as_text(CLEAN, "~"),
+    "windows": CSV.replace("\n", "\r\n") + "\x1a",
+    "old mac": CSV.replace("\n", "\r"),
+    "no last line end": CSV.rstrip(),
+    "title": "Loans, by branch\nMarch 2024\n\n" + CSV,
+    "padded title": "Loans,,,,,,,\nMade on,2024-03-01,,,,,,\n,,,,,,,\n" + CSV,
+    "many comments": "# a remark\n" * 40 + CSV,
+    "many blank lines": "\n" * 199 + CSV,
+    "blank rows": "\n" + HEADER + "\n" + "  \n,,,,,,,\n".join(LINES) + "\n\n",
+    "footnote": CSV + "\nSource: the bank\n",
+    "totals": CSV + "Total,,259,183050.75,,,,\n",
+    "joined files": HEADER + "".join(LINES[:3]) + "\ufeff" + HEADER + "".join(LINES[3:]),
+    "empty columns": as_text([["", *row[:2], "", *row[2:], ""] for row in CLEAN]),
+    "rows end in a comma": HEADER + "".join(LINES).replace("\n", ",\n"),
+    "one row ends in a comma": HEADER + "".join(LINES).replace("\n", ",\n", 1),
+    "header ends in a comma": CSV.replace("\n", ",\n", 1),
+    "row numbers": FRAME.to_csv(),
+    "line break in a cell": CSV.replace("Ann Lee", '"Ann\nLee"'),
+    "code fence": f"```csv\n{CSV}```\n",
+    "markdown": "".join(f"| {' | '.join(row)} |\n" for row in [CLEAN[0], ["---"] * 8, *CLEAN[1:]]),
+    "NUL and colour": CSV.replace("Lee", "\x1b[32mLee\x1b[0m\0"),
+    "full width": CSV.replace("34", "\uff13\uff14"),
+    "loose accents": CSV.replace("é", "e\u0301"),
+    "guarded codes": CSV.replace("01234", '="01234"'),
+    "quoted and spaced": as_text([[c or "NA" for c in row] for row in CLEAN], " "),
+    "left-aligned": aligned(str.ljust, "  "),
+    "right-aligned": aligned(str.rjust, " "),
+    "aligned under a title": "Loans made in March 2024\n\n" + aligned(str.ljust, "   "),
+    "aligned and ruled": aligned(str.ljust, "  ").replace("\n", "\n-----  ---\n", 1),
+    "printed frame": FRAME.to_string(),
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_gives_the_clean_table(read, form):
+    assert_clean(read(SAVED[form]))
+
+
+def test_a_clean_file_needs_no_remarks_and_is_left_alone(read, tmp_path):
+    table = read(CSV)
+    assert (table.notes, table.warnings) == ((), ())
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [CSV.encode()]
+
+
+@pytest.mark.parametrize(
+    ("form", "remark"),
+    [
+        ("title", "2 lines above the header on line 4"),
+        ("footnote", "Source: the bank"),
+        ("totals", "totals"),
+        ("joined files", "1 repeat of the header"),
+        ("row numbers", "row numbers"),
+        ("decimal commas", "decimal comma"),
+        ("cp1252", "read as cp1252. If 'José' is misspelt, set data.encoding=NAME"),
+    ],
+)
+def test_what_was_skipped_or_guessed_is_said(read, form, remark):
+    table = read(SAVED[form])
+    assert remark in " ".join(table.notes + table.warnings)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", "Москва мужчина женщина одобрено отказано высшее образование"),
+        ("cp1250", "Łódź mężczyzna kobieta wyższe średnie Wrocław małżeństwo"),
+        ("cp932", "東京都 男性 女性 承認されました 大学を卒業 会社員です"),
+        ("cp1252", "São João não à Ørsted €5 garçon"),
+    ],
+)
+def test_older_encodings(read, encoding, words):
+    rows = [["id", "word"], *([str(n), word] for n, word in enumerate(words.split()))]
+    assert shown(read(as_text(rows).encode(encoding))) == rows
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["a", "b"], ["x", "y"]],
+        [["name", "town"], ["Ann", "Rome"], ["Bo", "Oslo"], ["Cy", "Bern"]],
+        [["0", "1", "2", "y"], ["5", "1", "7", "a"], ["3", "4", "1", "b"]],
+        [["score"], ["1"], ["2"]],
+        [["x", "y", "z"], ["1", "2", "3"], ["4", "5", "6"]],
+        [["id", "2023", "2024", "sex"], ["a", "5", "7", "F"], ["b", "3", "1", "M"]],
+        [["sex", "b", "c", "d"], ["F", "", "", ""], ["M", "", "", "x"], ["F", "", "", ""]],
+        [["a", "tags"], ["1", "x;y;z"], ["2", "x;y;w"]],
+        [["a", "quote"], ["1", 'he said "no", twice'], ["2", "5' 11\""]],
+    ],
+)
+def test_odd_but_regular_tables(read, rows):
+    assert shown(read(as_text(rows))) == rows
+
+
+def test_a_title_as_wide_as_the_table(read):
+    assert shown(read("Loans, March\n\nsex,age\nF,30\nM,41\nF,52\n"))[0] == ["sex", "age"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "file is empty"),
+        (b"\xef\xbb\xbf \n\n", "file is empty"),
+        (",,\n,,\n", "file is empty"),
+        (HEADER, "a header but no rows"),
+        (bytes(range(256)), "binary"),
+        (CSV.encode() * 99 + bytes(4096), "binary"),
+        (gzip.compress(CSV.encode()), "unpack it first"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old \.xls"),
+        ("<!DOCTYPE html><p>Sign in</p>", "web page"),
+        ("age,sex, age\n1,F,2\n", r"duplicate headers: 'age' \(columns 1 and 3\)"),
+        (CSV + "Al,M,3\n", "ragged: line 8 has 3 cells and the header has 8"),
+        (CSV + "Al", "ragged: line 8 has 1 cell "),
+        ("T\n\n" + CSV.replace("Ann Lee", "Lee, Ann"), "ragged: line 5 has 9 cells"),
+        (CSV.replace("name,", ""), "ragged: line 2 has 8 cells and the header has 7"),
+        (CSV + LINES[0] * 500 + "Al,M\n" + LINES[0], "ragged: line 508"),
+        ("a b c\n1 x 3\n4 y\n7 x 9\n1 y 2\n5 x 5\n", "ragged: line 3"),
+        (CSV.replace("1200,90210,High school,2024-02-20,", '1,2,3,4,"'), "line 3 opens a quote"),
+        (CSV.replace("Ann", '"Ann').replace("Wei", 'Wei"'), "line 3 opens a quote"),
+        (CSV + LINES[0] * 500 + 'Al,M,1,2,3,x,y,"True', "line 508 opens a quote"),
+        (CSV.encode() + "Åsa,F,1,2,3,x,y,True\n".encode("cp1252"), "line 8 is in another encoding"),
+        (f"a,b\n1,{'x' * (MAX_CELL_LENGTH + 1)}\n", "longer than the limit"),
+        (f"a,b\n1,{'x' * (MAX_CELL_LENGTH * 3)}\n", "line 2 has a cell longer"),
+        (",".join(f"c{n}" for n in range(MAX_COLUMNS + 1)) + "\n", "2,001 columns"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
+)
+def test_bad_files_are_named_as_such(read, content, message):
+    with pytest.raises(UsageError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "key", "value", "first"),
+    [
+        ("a;b,c\nx;y,z\n", "separator", "semicolon", ["x", "y,z"]),
+        ("F,30\nM,41\nF,52\n", "header_row", 0, ["F", "30"]),
+        ("18,65\n3,41\n7,52\n", "header_row", 1, ["3", "41"]),
+        ("a;b\nx;1.234\ny;2.500\n", "decimal", "comma", ["x", "1234"]),
+        ("a;b\nx;1,234\ny;2,500\n", "decimal", "comma", ["x", "1.234"]),
+        ("a,b\nx,1.200\ny,850\n", "decimal", "point", ["x", "1.2"]),
+    ],
+)
+def test_a_doubt_names_the_setting_that_settles_it(read, content, key, value, first):
+    with pytest.raises(UsageError, match=f"data.{key}={value}"):
+        read(content)
+    assert shown(read(content, **{key: value}))[1] == first
+
+
+def test_commands_word_settings_as_flags(tmp_path):
+    (tmp_path / "t.csv").write_text("F,30\nM,41\nF,52\n")
+    with pytest.raises(UsageError, match="--header-row 0"):
+        read_table(tmp_path / "t.csv", key_format="--{} {}")
+
+
+def test_wrong_settings(read):
+    with pytest.raises(UsageError, match="not utf-8 text"):
+        read(CSV.encode("cp1252"), encoding="utf-8")
+    with pytest.raises(UsageError, match="past the end"):
+        read(CSV, header_row=99)
+    for options in ({"separator": "ab"}, {"encoding": "base64"}, {"decimal": ";"}):
+        with pytest.raises(ValidationError):
+            ReadOptions(**options)
+
+
+def test_paths_that_hold_no_table(tmp_path):
+    with (tmp_path / "loans.csv").open("wb") as sparse:
+        sparse.truncate(MAX_BYTES + 1)
+    for name, message in [
+        ("loans.csv", "limit is 2,000 MB"),
+        ("loan.csv", "'loans.csv'"),
+        ("", "folder"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            read_table(tmp_path / name)
+
+
+PIECES = st.sampled_from(
+    [*'\n\n\n,,,;\t|" 01.-a{}[]:é\r\0', "NA", "  ", "1,234", "sep=", "Total", "$"]
+)
+FUZZ = settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@FUZZ
+@given(
+    st.binary() | st.lists(PIECES, max_size=60).map("".join),
+    st.sampled_from([{}, {}, {"separator": " "}, {"header_row": 0}, {"header_row": 2}]),
+)
+def test_any_bytes_give_a_table_or_a_message(read, content, options):
+    try:
+        frame = read(content, **options).frame
+    except UsageError as error:
+        assert "table.csv: " in str(error)
+    else:
+        assert frame.size and frame.columns.is_unique
+        assert set(map(str, frame.dtypes)) <= {"float64", "category"}
+
+
+WORDS = st.from_regex(r'w[a-z,;|"\']{0,4}( [a-z]{1,3})?', fullmatch=True)
+
+
+@settings(FUZZ, max_examples=60)
+@given(
+    st.lists(st.tuples(WORDS, st.integers(-999, 10**9), WORDS), min_size=1),
+    st.sampled_from(",;\t|"),
+)
+def test_what_a_csv_writer_wrote_is_read_back(read, cells, separator):
+    rows = [["first", "count", "last"], *([a, str(n), b] for a, n, b in cells)]
+    assert shown(read(as_text(rows, separator))) == rows
