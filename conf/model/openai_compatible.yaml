@@ -10,7 +10,8 @@ model:
     temperature: 0
     top_p: 0.95
     frequency_penalty: 0
-    presence_penalty: 1
+    # The paper's is 1. llama.cpp applies it to the prompt too, and so against the last labels shown.
+    presence_penalty: 0
     logprobs: true
     top_logprobs: 10
     seed: null

@@ -52,7 +52,7 @@ def test_a_second_try_buys_only_what_is_missing(make, stub):
 def test_faults_are_sorted_tried_once_and_free_of_keys(make, stub):
     kinds = dict.fromkeys(["429", "503", "reset", "hang", "cut", "html", "empty"], PassingFault)
     kinds |= dict.fromkeys(["key", "quota"], ModelUnavailable)
-    patient, hasty = make().embeddings(), make(timeout=0.3).embeddings()
+    patient, hasty = make().embeddings(), make(timeout=1).embeddings()
     stub.faults = Faults(list(kinds), retry_after=7)
     for count, (fault, kind) in enumerate(kinds.items(), 1):
         with pytest.raises(kind) as caught:

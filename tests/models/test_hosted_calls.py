@@ -66,7 +66,7 @@ def test_what_is_declared_is_exactly_what_is_sent(name, stub):
         settings_of(stub.calls[0]) == model.sent == {**sampling, model.limit_name: model.max_tokens}
     )
     assert (sampling["temperature"], sampling["top_p"]) == (0.01 if name == "llama2" else 0, 0.95)
-    assert sampling.get("presence_penalty") == (None if name == "gemini" else 1)
+    assert sampling.get("presence_penalty") == {"gemini": None, "openai_compatible": 0}.get(name, 1)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ def test_replicate_is_polled_through_faults_and_paid_once(stub):
 def test_a_prediction_that_never_ends_is_cancelled(stub):
     stub.cold_polls = 10**6
     with pytest.raises(PassingFault, match=r"model\.timeout"):
-        ask_one(build("llama2", stub, "timeout=1"))
+        ask_one(build("llama2", stub, "timeout=2"))
     assert stub.calls[-1].kind == "cancel"
 
 

@@ -30,7 +30,7 @@ def failure(model, kind):
 @pytest.mark.parametrize("fault", ["429", "500", "503", "reset", "hang", "cut", "html", "empty"])
 def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
     stub.faults = Faults([fault], retry_after=7)
-    model = build(name, stub, f"timeout={0.3 if fault == 'hang' else 30}")
+    model = build(name, stub, f"timeout={1 if fault == 'hang' else 30}")
     error = failure(model, PassingFault)
     assert len(stub.calls) == 1
     assert (error.throttled, error.wait) == ((True, 7) if fault == "429" else (False, None))
@@ -101,6 +101,11 @@ def test_a_server_that_is_down_may_come_back(stub):
 )
 def test_errors_are_sorted_by_what_can_be_done(status, body, kind):
     assert type(SERVICE.refusal(status, body)) is kind
+
+
+def test_a_window_shared_by_too_many_calls_is_throttling():
+    fault = SERVICE.refusal(500, {"error": {"message": "Context size has been exceeded."}})
+    assert (type(fault), fault.throttled) == (PassingFault, True)
 
 
 def test_every_form_of_retry_after_is_read():

@@ -161,6 +161,11 @@ class HostedModel(LanguageModel, frozen=True):
     def endpoint(self) -> str:
         """The address that is called, with no credentials in it."""
 
+    @property
+    def sent(self) -> dict[str, Any]:
+        """The settings that go with every request."""
+        return {"max_tokens": self.max_tokens}
+
     @abstractmethod
     def session(self) -> AbstractAsyncContextManager[Ask]:
         """Connections for one event loop. `Ask` raises only this module's faults, keys removed."""

@@ -31,6 +31,8 @@ _SPENT = _any_of(
 )
 _BAD_KEY = _any_of("API_KEY_INVALID", "invalid_api_key", "API key (not valid|expired)")
 _NO_MODEL = _any_of("model_not_found", "model_decommissioned", "invalid model", "not a valid model")
+# From llama.cpp, when prompts that each fit its window do not fit it together.
+_CROWDED = _any_of("Context size has been exceeded")
 _TOO_LONG = _any_of(
     "context[ _](length|size|window)",
     "exceeds the maximum number of tokens",
@@ -138,6 +140,12 @@ class Service:
             )
         if status in (405, 407, 501) or 300 <= status < 400:
             return ModelUnavailable(f"{said} Check {node}.base_url, and any proxy settings.")
+        if status == 500 and _CROWDED.search(whole):
+            return PassingFault(
+                f"{said} Its requests share one window: lower {node}.concurrency, or start the "
+                "server with a larger context.",
+                throttled=True,
+            )
         if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(whole)):
             return self.too_long(said)
         if status in (408, 409, 425, 429) or status >= 500:

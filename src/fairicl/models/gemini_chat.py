@@ -63,11 +63,11 @@ class Chat(ChatGoogleGenerativeAI):
         chat = cls(
             model=model.id,
             api_key=SecretStr((service and service.key) or "none"),
-            base_url=model.endpoint,
+            client_options=model.endpoint,
             vertexai=False,
             use_interactions_api=False,
-            timeout=model.timeout,
-            max_retries=1,  # It counts tries.
+            request_timeout=model.timeout,
+            retries=1,  # It counts tries.
             declared=model.sent if service else {},
         )
         if service is not None:

@@ -69,7 +69,6 @@ class ProviderModel(HostedModel, frozen=True):
 
     @property
     def sent(self) -> dict[str, Any]:
-        """The settings that go with every request."""
         settings = {name: value for name, value in self.sampling.items() if value is not None}
         return {**settings, self.limit_name: self.max_tokens}
 

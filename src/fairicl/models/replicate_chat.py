@@ -36,7 +36,8 @@ async def session(model: ReplicateModel) -> AsyncIterator[Ask]:
         watch = TruncationWatch(model, connection)
 
         async def ask(request: Request, shared: bool) -> Reply:
-            deadline = time.monotonic() + model.timeout
+            # Early enough to cancel the prediction before the engine gives up on this try.
+            deadline = time.monotonic() + 0.9 * model.timeout
             prediction = await connection.call(
                 "POST", url, {"input": model.inputs(request.messages)}
             )

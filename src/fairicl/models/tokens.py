@@ -1,7 +1,7 @@
 """Token counts without a tokenizer, from counts of words, digits and marks.
 
-The weights were fitted to the providers' tokenizers on table rows and prompts, then raised a
-little: a budget or a window is safer with a count that is too high.
+The weights are the least that never fell short of real tokenizers on a sample of our prompts:
+a budget or a window is safer with a count that is too high. docs/models.md has the errors.
 """
 
 import math
@@ -17,6 +17,8 @@ class Weights(NamedTuple):
     word: float
     letter: float
     number: float
+    gap: float
+    """A space before a digit, which is a token of its own."""
     digit: float
     mark: float
     """Punctuation and line breaks."""
@@ -25,11 +27,11 @@ class Weights(NamedTuple):
     message: int
 
 
-GROUPED_DIGITS = Weights(0.8, 0.07, 1.6, 0.25, 0.9, 0.4, 4)
+GROUPED_DIGITS = Weights(1.0, 0.027, 0.75, 1.5, 0.2, 0.965, 0.4, 4)
 """OpenAI's vocabularies, which take up to three digits at a time."""
-SINGLE_DIGITS = Weights(0.8, 0.07, 0.9, 1.0, 1.0, 0.4, 5)
+SINGLE_DIGITS = Weights(0.96, 0.028, 0.0, 1.07, 1.0, 1.0, 0.4, 5)
 """Large vocabularies that take one digit at a time, as Gemini's does."""
-SMALL_VOCABULARY = Weights(0.7, 0.13, 1.0, 1.0, 1.0, 0.7, 6)
+SMALL_VOCABULARY = Weights(0.425, 0.186, 0.0, 0.55, 1.0, 1.3, 0.7, 6)
 """Llama 2's, which also splits more words. The cautious choice for an unknown model."""
 
 
@@ -48,13 +50,14 @@ _DIGITS = bytes(byte if byte == ord("0") else ord(" ") for byte in _KINDS)
 
 
 def counts(text: str) -> tuple[int, ...]:
-    """What `Weights` weighs, in its order. Byte tables are ten times faster than a regex."""
+    """What `Weights` weighs, in its order."""
     data = b" " + text.encode("utf-8", "replace")
     kinds = data.translate(_KINDS)
     return (
         data.translate(_LETTERS).count(b" a"),
         kinds.count(b"a"),
         data.translate(_DIGITS).count(b" 0"),
+        kinds.count(b" 0"),
         kinds.count(b"0"),
         kinds.count(b"."),
         0 if data.isascii() else kinds.count(b"u"),
