@@ -133,7 +133,10 @@ def test_a_label_in_other_words(labels, text, positive):
             ["Good question!", "The applicant has good savings.", "far from good", "goodness"],
         ),
         (CREDIT, ["good. The history is bad.", "Savings: good\nDebts: many"]),
-        (YES, ["No idea.", "There is no clear pattern.", "nothing", "yesterday", "I know"]),
+        (
+            YES,
+            ["No idea.", "There is no clear pattern.", "nothing", "yesterday", "Yes, I can help."],
+        ),
         (YES, ["Housing: yes\nAge: 40", '{"housing": "yes", "age": 40}']),
         (Y, ["N/A", "Y/N", "Nope", "Why"]),
         (

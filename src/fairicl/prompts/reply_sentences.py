@@ -78,7 +78,7 @@ class Setting:
         """Whether a label is meant at all, and not the "no" of "no debts"."""
         if not self.spelling.everyday or self.quoted:
             return True
-        if self._is_list_marker():
+        if self._is_list_marker() or self.later[:3] == [",", "i", "can"]:
             return False
         if len(self.spelling.words) > 1:
             return True

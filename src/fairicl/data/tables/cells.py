@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from decimal import Decimal
@@ -30,11 +31,7 @@ class Raw:
 
     def add(self, values: "pa.ChunkedArray | pd.Series[Any] | Sequence[object]") -> None:
         if isinstance(values, pd.Series):
-            plain = values.dtype != object
-            try:
-                values = pa.chunked_array(pa.table({"": values})[0]) if plain else values.tolist()
-            except (pa.ArrowException, ValueError, TypeError):
-                values = values.tolist()
+            values = _from_series(values)
         if isinstance(values, pa.ChunkedArray):
             if (column := _from_arrow(values)) is not None:
                 self.columns.append(column)
@@ -70,6 +67,13 @@ def text(value: object) -> str:
         value = json.dumps(value, ensure_ascii=False, default=str)
     # Half of a surrogate pair can be written in JSON, but not in UTF-8.
     return re.sub("[\ud800-\udfff]", "\ufffd", str(value))
+
+
+def _from_series(series: "pd.Series[Any]") -> pa.ChunkedArray | list[Any]:
+    if series.dtype != object:
+        with suppress(pa.ArrowException, ValueError, TypeError):
+            return pa.table({"": series})[0]
+    return series.tolist()
 
 
 def _from_arrow(column: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -48,10 +48,10 @@ def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
     frame: dict[str, pd.Categorical | NDArray[np.float64]] = {}
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
         if place in numbers:
-            words, found = numbers[place]
-            known = place in raw.pointed and "point" in found.styles
-            if style := "point" if known else choose_style(found, table, context):
-                column = _converted(words, found, style, context)
+            words, parsed = numbers[place]
+            known = place in raw.pointed and "point" in parsed.styles
+            if style := "point" if known else choose_style(parsed, table, context):
+                column = _converted(words, parsed, style, context)
         if isinstance(column, Words):
             values: pd.Categorical | NDArray[np.float64] = _text(name, column, context)
         else:
@@ -111,9 +111,10 @@ def _data_rows(names: list[str], columns: list[_Column], context: Context) -> li
         context.notes.append(f"Skipped {counted(empty, 'empty row')}.")
     header = keep & (len(columns) > 1)
     for name, column in zip(names, columns, strict=True):
-        if name and header.any():
-            is_text = isinstance(column, Words)
-            header &= is_text and column.spread(np.asarray(pc.equal(column.words, name)), False)
+        if name and not isinstance(column, Words):
+            header[:] = False
+        elif name and isinstance(column, Words) and header.any():
+            header &= column.spread(np.asarray(pc.equal(column.words, name)), False)
     if any(names) and header.any():
         context.notes.append(f"Skipped {counted(int(header.sum()), 'repeat')} of the header.")
         keep &= ~header
