@@ -94,7 +94,7 @@ def test_the_probe_catches_an_architecture_that_looks_able(tmp_path, monkeypatch
 
 
 def test_without_onednn(tmp_path, monkeypatch):
-    monkeypatch.setattr(kernels, "onednn_works", lambda: False)
+    monkeypatch.setattr(kernels, "onednn_works", lambda dtype: False)
     assert check(tiny.save(tmp_path / "m"), tiny.families())[-1].cached_tokens
 
 

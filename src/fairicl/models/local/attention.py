@@ -43,6 +43,7 @@ class TreeAttention:
     def begin(self, depths: list[int], dtype: torch.dtype, device: torch.device) -> None:
         """Work out a pass's masks, once for all layers."""
         self.layers_seen = 0
+        dtype = torch.float32 if self._onednn else dtype
         self._blocks = [
             _block(start, np.array(depths[start : start + self._block]), dtype, device)
             for start in range(0, len(depths), self._block)
@@ -50,8 +51,11 @@ class TreeAttention:
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """From (head, token, feature) to (token, head, feature)."""
-        keys, values = self._path(key, value)
         result = query.new_empty(query.shape[1], query.shape[0], value.shape[2])
+        if self._onednn:
+            # Attention scores are too large for bfloat16's few digits.
+            query, key, value = query.float(), key.float(), value.float()
+        keys, values = self._path(key, value)
         attend = _attend_onednn if self._onednn else _attend
         for block in self._blocks:
             end = block.depth + block.rows.stop - block.rows.start

@@ -1,4 +1,4 @@
-"""Matrix products through oneDNN, which ships in torch. The arithmetic stays float32.
+"""Matrix products through oneDNN, which ships in torch. The arithmetic keeps the model's type.
 
 torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
 """
@@ -19,16 +19,18 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, then: str 
     return result
 
 
-def onednn_works() -> bool:
+def onednn_works(dtype: torch.dtype) -> bool:
     """These operators are private to torch, so they are tried before they are trusted."""
     if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):  # type: ignore[no-untyped-call]
         return False
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return False
-    rows = torch.linspace(-1, 1, 64).view(4, 16)
+    rows = torch.linspace(-1, 1, 64).view(4, 16).to(dtype)
     try:
         packed = torch.ops.mkldnn._reorder_linear_weight(rows, 4)
-        return torch.allclose(product(rows, packed), rows @ rows.T, atol=1e-5)
+        return torch.allclose(
+            product(rows, packed), rows @ rows.T, atol=100 * torch.finfo(dtype).eps
+        )
     except (AttributeError, RuntimeError):
         return False
 
@@ -73,9 +75,10 @@ class _RootMeanSquare(nn.Module):
         self.weight, self.epsilon = layer.weight, layer.variance_epsilon
 
     def forward(self, rows: Tensor) -> Tensor:
-        norm: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+        wide = rows.float()
+        norm: Tensor = torch.linalg.vector_norm(wide, dim=-1, keepdim=True)
         scale = norm.square_().div_(rows.shape[-1]).add_(self.epsilon).rsqrt_()
-        return (rows * scale).mul_(self.weight)
+        return (wide * scale).to(rows.dtype).mul_(self.weight)
 
 
 # Other architectures have layers with the same parts and other arithmetic, so these go by name.

@@ -81,7 +81,7 @@ def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network
     limit = _tree_limit(network.model)
     if limit < max(len(query.tokens) for query in _PROBE) or not _tree_agrees(network, expected):
         return network
-    if device.type == "cpu" and dtype == "float32" and kernels.onednn_works():
+    if device.type == "cpu" and kernels.onednn_works(network.model.dtype):
         network.onednn = True
         kernels.pack(network.model, network.pass_size, network.model.get_output_embeddings())
         gated = [part for part in network.model.modules() if isinstance(part, kernels.GatedLayer)]
