@@ -31,8 +31,13 @@ def test_the_vote_reads_the_very_demonstrations():
         False,
         False,
     ]
+    assert np.isnan(score(rows.at([0, 4]), [(), ()])).all()
+
+
+def test_only_the_vote_refuses_zero_shots():
+    Boosting().check_shots(0)
     with pytest.raises(UsageError, match="shots=0"):
-        score(rows.at([0]), [()])
+        NeighbourVote().check_shots(0)
 
 
 def test_boosting_learns_from_the_pool_alone_and_repeats_itself():

@@ -14,7 +14,7 @@ from fairicl.models.base import Model
 from fairicl.models.trees import Trees
 
 Scorer = Callable[[Rows, Sequence[tuple[int, ...]]], NDArray[np.float64]]
-"""Scores for rows, given each row's demonstrations. Above 0.5 is the positive label."""
+"""Scores for rows, given each row's demonstrations. Above 0.5 is positive; NaN is no answer."""
 
 
 class Baseline(Model, ABC, frozen=True):
@@ -44,7 +44,6 @@ class NeighbourVote(Baseline, frozen=True):
             if not demos:
                 return np.empty(0)
             sizes = [len(ids) for ids in demos]
-            self.check_shots(min(sizes))
             labels = pool.with_ids([row_id for ids in demos for row_id in ids]).label
             return np.array([vote(part) for part in np.split(labels, np.cumsum(sizes)[:-1])])
 
@@ -57,6 +56,8 @@ def vote(labels: NDArray[np.bool_]) -> float:
     Half of that vote goes with the nearest neighbour, a quarter with the next, and so on. It can
     settle a tie but never overturn a majority, and it gives thresholds 2**k steps in place of k.
     """
+    if not len(labels):  # as in the first round of demos=fcg
+        return np.nan
     nearest = labels[::-1][:24]
     shares = 0.5 ** np.arange(1, len(nearest) + 1)
     return float((labels.sum() + shares @ nearest + shares[-1] / 2) / (len(labels) + 1))
