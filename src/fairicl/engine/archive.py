@@ -1,4 +1,4 @@
-"""Answers and neighbour ids as one file: gzipped JSON lines, the same bytes for the same answers."""
+"""Answers and neighbour ids as gzipped JSON lines. The same answers give the same bytes."""
 
 import gzip
 import json

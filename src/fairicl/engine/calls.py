@@ -22,6 +22,7 @@ _TICK = 0.05
 _GRACE_SECONDS = 10.0
 """How long a model that has stopped waits for calls that are already being paid for."""
 _MOST_REJECTIONS = 32
+_TRIES_BEFORE_TELLING = 3
 
 
 def call_all(lane: Lane, model: HostedModel, parcels: Iterator[list[Family]]) -> None:
@@ -43,6 +44,7 @@ class _Call:
     answers_at_last_try: int
     has_slot: bool = True
     in_flight: bool = False
+    """Sent and not yet stored: cancelling it would waste money."""
     failed: int = 0
     lost: int = 0
     """Tries that brought no reply but may be billed."""
@@ -63,6 +65,7 @@ class Caller:
         self._stop = asyncio.Event()
         self._failure: BaseException | None = None
         self._rejections = 0
+        self._told: set[str] = set()
         self._unsaved: dict[str, Reply] = {}
         self._saving = asyncio.Lock()
 
@@ -81,8 +84,8 @@ class Caller:
         for task, call in self._calls.items():
             if not call.in_flight:
                 task.cancel()
-        patience = self._model.timeout if self._is_over_budget() else _GRACE_SECONDS
-        deadline = time.monotonic() + patience
+        over_budget = isinstance(self._failure, BudgetExceeded)
+        deadline = time.monotonic() + (self._model.timeout if over_budget else _GRACE_SECONDS)
         while self._calls and not self._lane.halt.is_set() and time.monotonic() < deadline:
             await asyncio.wait(self._calls, timeout=_TICK)
         for task in self._calls:
@@ -92,9 +95,6 @@ class Caller:
         await asyncio.get_running_loop().shutdown_default_executor()
         if self._unsaved and not isinstance(self._failure, StoreError):
             self._lane.save(self._unsaved)
-
-    def _is_over_budget(self) -> bool:
-        return isinstance(self._failure, BudgetExceeded)
 
     def _stopped(self) -> bool:
         return self._stop.is_set() or self._lane.halt.is_set()
@@ -152,7 +152,7 @@ class Caller:
                 self._lane.fail(key, str(fault))
                 self._count_rejection(fault)
             else:
-                answered = True
+                answered = call.in_flight = True
                 await self._save(key, reply)
             self._feed.ended(call.turn, answered=answered)
         except _Stopped:
@@ -175,7 +175,8 @@ class Caller:
         def used_up(state: RetryCallState) -> bool:
             return call.failed >= self._model.tries
 
-        rules = policy(self._model.tries, self._model.backoff) | {"stop": used_up}
+        rules = policy(self._model.tries, self._model.backoff)
+        rules["stop"] = used_up
         reply: Reply = await AsyncRetrying(**rules)(attempt)
         return reply
 
@@ -244,11 +245,20 @@ class Caller:
             raise _Stopped
         if fault.throttled:
             self._gate.throttled()
+            if self._gate.narrowed:
+                self._tell_once("is limiting the rate of calls, so fewer are made at once", fault)
+        elif call.failed >= _TRIES_BEFORE_TELLING and pulse.answers == call.answers_before:
+            self._tell_once("is not answering; still trying", fault)
         if fault.wait:
             # The slot waits too, or the next request would go just when we were asked to stop.
             asyncio.get_running_loop().call_later(fault.wait, self._gate.leave)
             call.has_slot = False
         self._leave(call)
+
+    def _tell_once(self, news: str, fault: PassingFault) -> None:
+        if news not in self._told:
+            self._told.add(news)
+            self._lane.progress.note(f"{self._model.id} {news}. {fault}")
 
     def _count_rejection(self, fault: Exception) -> None:
         self._rejections += isinstance(fault, RequestRejected)

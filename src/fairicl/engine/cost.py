@@ -29,6 +29,8 @@ class CostLine:
     usd_cached: float | None = None
     usd_batch: float | None = None
     hosted: bool = True
+    submitted: int = 0
+    """Requests in a batch job already. They are priced here, since their bill is still to come."""
     sampled: bool = False
     """Tokens were counted for a sample of the prompts, and scaled to the rest by length."""
 
@@ -36,9 +38,11 @@ class CostLine:
         """What is expected to be paid."""
         if not self.hosted or self.requests == self.stored:
             return 0.0
-        if batch and self.usd_batch is not None:
-            return self.usd_batch
-        return self.usd_list if self.usd_cached is None else self.usd_cached
+        direct = self.usd_list if self.usd_cached is None else self.usd_cached
+        if direct is None or self.usd_batch is None:
+            return direct
+        batched = 1 if batch else self.submitted / (self.requests - self.stored)
+        return batched * self.usd_batch + (1 - batched) * direct
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,7 @@ def cost_line(part: ModelPlan) -> CostLine:
         usd_cached=cached,
         usd_batch=batched,
         hosted=hosted,
+        submitted=part.submitted,
         sampled=part.pending > SAMPLE,
     )
 

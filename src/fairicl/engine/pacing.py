@@ -6,8 +6,9 @@ import time
 from fairicl.models.base import HostedModel, PassingFault
 
 _WITNESSES = 8
-_TRIES_IF_NEVER_ANSWERED = 6
-_SILENT_SECONDS = 300.0
+SILENT_SECONDS = 300.0
+SILENT_SECONDS_AT_START = 15.0
+"""An endpoint that has never answered is more likely a wrong address than an outage."""
 
 
 class Gate:
@@ -45,6 +46,10 @@ class Gate:
         self._busy -= 1
         self._freed.set()
 
+    @property
+    def narrowed(self) -> bool:
+        return self._limit <= self._model.concurrency / 2
+
     def succeeded(self) -> None:
         self._limit = min(self._limit + 1 / self._limit, self._model.concurrency)
 
@@ -80,7 +85,5 @@ class Pulse:
             return False
         if failed >= self._tries:
             return True
-        if fault.throttled:
-            return False
-        silent = failed > 1 and time.monotonic() - self._since > _SILENT_SECONDS
-        return silent or (not self.answers and failed >= _TRIES_IF_NEVER_ANSWERED)
+        patience = SILENT_SECONDS if self.answers else SILENT_SECONDS_AT_START
+        return not fault.throttled and failed > 1 and time.monotonic() - self._since > patience

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from fairicl.engine.jobs import Jobs
 from fairicl.engine.store import Store
 from fairicl.errors import UsageError
 from fairicl.messages import Request
@@ -85,6 +86,8 @@ class ModelPlan:
     requests: int = 0
     distinct: int = 0
     stored: int = 0
+    submitted: int = 0
+    """Pending requests that are in a batch job already."""
     families: list[Family] = field(default_factory=list, repr=False)
     """The pending requests. Those in one family differ only in their rule."""
 
@@ -156,4 +159,7 @@ def _plan_model(works: list[Work], store: Store) -> ModelPlan:
                 families.setdefault(family, []).append(Item(key, work, position))
     part.distinct = len(seen)
     part.families = list(families.values())
+    if jobs := Jobs(store, part.model.fingerprint).keys():
+        in_jobs = frozenset().union(*jobs.values())
+        part.submitted = sum(item.key in in_jobs for item in part.items())
     return part

@@ -25,7 +25,8 @@ def pause(fault: BaseException | None, failed: int, backoff: float) -> float:
 
 def policy(tries: int, backoff: float) -> dict[str, Any]:
     def wait(state: RetryCallState) -> float:
-        return pause(state.outcome and state.outcome.exception(), state.attempt_number, backoff)
+        fault = None if state.outcome is None else state.outcome.exception()
+        return pause(fault, state.attempt_number, backoff)
 
     return {
         "retry": retry_if_exception(is_passing),

@@ -35,6 +35,7 @@ from fairicl.progress import SILENT, Progress
 
 T = TypeVar("T")
 KEYS_PER_QUERY = 900
+_NAME_SECONDS = 5
 
 
 def chunks(items: Iterable[T], size: int = KEYS_PER_QUERY) -> Iterator[list[T]]:
@@ -49,14 +50,15 @@ def store_location(url: str | None = None) -> str | Path:
     if not text:
         return cache_dir() / "answers.sqlite"
     scheme, separator, rest = text.partition("://")
-    if not separator:
+    # A mistyped URL must not become a file with a password in its name.
+    if not separator and not text.startswith(("postgres:", "postgresql:", "postgresql+")):
         return Path(text).expanduser()
     if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
         return Path(rest[1:]).expanduser()
-    if scheme.partition("+")[0] in ("postgresql", "postgres"):
+    if separator and scheme.partition("+")[0] in ("postgresql", "postgres"):
         return text
     raise UsageError(
-        f"The store cannot be this {scheme}:// URL. Use store=PATH, store=sqlite:///PATH or "
+        "The store is not a URL that can be used. Write store=PATH, store=sqlite:///PATH or "
         "store=postgresql://USER@HOST/DATABASE."
     )
 
@@ -78,6 +80,7 @@ class Store:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._name_again: dict[str, int] = {}
 
     @property
     def location(self) -> str:
@@ -96,14 +99,12 @@ class Store:
             make_record(REPLIES, key, owner, now, encode_reply(reply))
             for key, reply in replies.items()
         ]
-        name = make_record(MODELS, owner, owner, now, to_json({"name": model.name, "id": model.id}))
-
-        def save(connection: Connection) -> None:
-            self.database.add(connection, MODELS, [name])
-            self.database.add(connection, REPLIES, records)
-
-        if records:
-            self.database.run(save)
+        # Now and then, not once: the file may have been replaced since.
+        if records and now >= self._name_again.get(owner, 0):
+            name = to_json({"name": model.name, "id": model.id})
+            self.add(MODELS, [make_record(MODELS, owner, owner, now, name)])
+            self._name_again[owner] = now + _NAME_SECONDS
+        self.add(REPLIES, records)
 
     def neighbours(self, keys: Iterable[str]) -> dict[str, tuple[int, ...]]:
         return {r.key: tuple(json.loads(r.body)) for r in self.read(NEIGHBOURS, keys)}
