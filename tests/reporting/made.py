@@ -13,6 +13,13 @@ from fairicl.reporting import RunInfo, RunRecord
 CLASSES = ("<=50K", ">50K")
 UNFAIR = {"Female": (0.5, 0.05), "Male": (0.85, 0.25)}
 FAIR = {"Female": (0.85, 0.25), "Male": (0.85, 0.25)}
+FIVE = {
+    "Amer-Indian-Eskimo": (0.5, 0.1),
+    "Asian-Pac-Islander": (0.85, 0.22),
+    "Black": (0.6, 0.1),
+    "Other": (0.7, 0.2),
+    "White": (0.85, 0.25),
+}
 HOSTILE = '<script>alert(1)</script><img src="x"> [bold red]|`a` \\input{x} & 5% \x1b[31m'
 
 
@@ -26,7 +33,7 @@ def predictions(rates=UNFAIR, cell=250, seed=0, classes=CLASSES):
     said = np.array(classes)[(luck < chance).astype(int)]
     return pd.DataFrame(
         {
-            "row_id": np.arange(len(group)) + seed * len(group) // 2 * 2,
+            "row_id": np.arange(len(group)) + seed * len(group),
             "group": group,
             "label": np.array(classes)[label],
             "prediction": said,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fairicl.metrics import GateSpec
 
 Spec = TypeVar("Spec", bound="BaseModel")
+_NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -77,11 +78,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.data.predictions import read_predictions
     from fairicl.data.tables import ReadOptions
-    from fairicl.metrics import JUDGED_BY, Setup, apply_gate, assess
-    from fairicl.metrics.names import check_name
+    from fairicl.metrics import Setup, apply_gate, assess
     from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
 
-    check_name(args.criterion, JUDGED_BY, "criterion")
+    _check_criterion(args)
     gate = _gate(args)
     options = _checked(ReadOptions, {key: getattr(args, key) for key in ReadOptions.model_fields})
     _check_out(args.out, args.file)
@@ -152,12 +152,24 @@ def _checked(spec: type[Spec], values: dict[str, Any], prefix: str = "--") -> Sp
         raise UsageError(f"{flag} cannot be {fault['input']!r}: {cause}.") from None
 
 
+def _check_criterion(args: argparse.Namespace) -> None:
+    from fairicl.metrics import JUDGED_BY
+    from fairicl.metrics.names import check_name
+
+    check_name(args.criterion, JUDGED_BY, "criterion")
+    metrics = JUDGED_BY[args.criterion]
+    if "flip_rate" in metrics:
+        raise UsageError(f"{_NO_FLIPS} Choose another --criterion.")
+    if args.label is None and "di" not in metrics:
+        raise UsageError(f"{args.criterion} is judged against true labels. Name them with --label.")
+
+
 def _gate(args: argparse.Namespace) -> "GateSpec":
     from fairicl.metrics import GateSpec
 
     metrics = _items(args.gate_metrics or "")
     if "flip_rate" in metrics:
-        raise UsageError("A file has no flip rate: that takes a model to ask about twins.")
+        raise UsageError(f"{_NO_FLIPS} Leave it out of --gate-metrics.")
     values = {
         "metrics": metrics,
         "min_accuracy": args.gate_min_accuracy,

@@ -30,6 +30,19 @@ def hanging(pairs: Iterable[tuple[Text, Text]]) -> RenderableType:
 
 
 @dataclass(frozen=True)
+class Trimmed:
+    """Without the spaces that pad each line, which clutter logs and pasted output."""
+
+    inner: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in console.render_lines(self.inner, options, pad=False):
+            line = Text.assemble(*((part.text, part.style or "") for part in segments))
+            line.rstrip()
+            yield line
+
+
+@dataclass(frozen=True)
 class SheetView:
     """The columns named in `headings` become lines above their rows, which saves width."""
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from fairicl import metrics
 from fairicl.metrics import Ratio, Result
 from fairicl.metrics.ratios import worst_of
-from fairicl.reporting import beside, gate, naming, paper, run_parts, study_parts, words
+from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.study import Entry, Study
@@ -49,6 +49,7 @@ def _environment() -> Environment:
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,
         beside=beside,
+        findings=findings,
         gate=gate,
         naming=naming,
         parts=run_parts,

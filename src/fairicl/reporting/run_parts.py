@@ -35,6 +35,19 @@ def measure_name(metric: str) -> str:
     return f"{RATES[metric]} ({SHORT[metric]})" if abbreviated else RATES[metric]
 
 
+def meaning(metric: str, result: Result) -> str:
+    negative, positive = result.setup.classes
+    return {
+        "di": f"how many are given {positive}; its ratio is the disparate impact",
+        "tpr": f"of those who are truly {positive}, how many are given it",
+        "fpr": f"of those who are truly {negative}, how many are given {positive}",
+        "ppv": f"of those given {positive}, how many truly are",
+        "for": f"of those given {negative}, how many are truly {positive}",
+        "accuracy": "how many are given the right label",
+        "treatment": "false negatives for each false positive",
+    }[metric]
+
+
 def rate_text(metric: str, rate: float) -> str:
     return number(rate) if metric == "treatment" else percent(rate)
 
@@ -163,7 +176,8 @@ def change_sentences(record: RunRecord) -> list[str]:
     sentences = []
     if paired.metrics != ("flip_rate",):
         subject = f"{listed(SHORT[m] for m in paired.metrics)} {PLACES[record.fitted_on]}"
-        tested = f" (p {p_value(paired.p_value)})" if paired.tested else ""
+        p = p_value(paired.p_value)
+        tested = f" (p{p if p.startswith('<') else '=' + p})" if paired.tested else ""
         note = f" Note that {paired.note}." if paired.note else ""
         sentences.append(
             f"Against the same {paired.rows:,} rows unmitigated, by {subject}: "
@@ -179,11 +193,8 @@ def change_sentences(record: RunRecord) -> list[str]:
 
 
 def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
-    keys = [
-        key
-        for key in dict.fromkeys(k for t in trials for k in t)
-        if any(t.get(key) for t in trials) or key == "met"
-    ]
+    keys = list(dict.fromkeys(key for trial in trials for key in trial))
+    keys = [key for key in keys if any(trial.get(key) not in ("", None) for trial in trials)]
     keys.sort(key=lambda key: key != "name")
 
     def heading(key: str) -> str:
@@ -198,6 +209,8 @@ def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
 
     rows = [[cell(trial.get(key), bool(trial.get("chosen"))) for key in keys] for trial in trials]
     note = "These figures are from the calibration rows. Only the chosen trial saw the test rows."
+    if "chance" in keys:
+        note += " Chance is the estimated chance that a trial meets the criterion on new rows."
     return Sheet("", [heading(key) for key in keys], rows, notes=(note,))
 
 

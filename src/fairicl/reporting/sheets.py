@@ -46,7 +46,7 @@ def markdown_text(text: str) -> str:
     """Backslashes disarm Markdown and HTML; entities keep GitHub from linking or notifying."""
     escaped = re.sub(r"([\\`*_\[\]<>|~#!$&])", r"\\\1", one_line(text))
     escaped = re.sub(r"(?i)(?<=www)\.|:(?=//)|@", lambda m: f"&#{ord(m[0])};", escaped)
-    return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", escaped)
+    return re.sub(r"^(\d*)([-+.)])(?![\d.]*\d)", r"\1\\\2", escaped)
 
 
 def to_markdown(sheet: Sheet) -> str:

@@ -31,7 +31,7 @@ class Effect:
 
     @property
     def remark(self) -> str:
-        return "; ".join(filter(None, [self.comparison and self.comparison.note, self.note]))
+        return "; ".join(filter(None, [self.comparison.note if self.comparison else "", self.note]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,8 @@ class Study:
                 families.setdefault(key, {})[info.settings.get("seed")] = entry
         return [
             Seeded(
-                *key[:2],
+                variant=key[0],
+                rule=key[1],
                 summary=across_seeds([e.record.result for e in runs.values() if e.record.result]),
                 effects=Counter(e.effect.outcome for e in runs.values() if e.effect),
             )

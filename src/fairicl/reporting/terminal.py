@@ -7,9 +7,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairicl.metrics import BAND, Result
-from fairicl.reporting import run_parts, study_parts
+from fairicl.reporting import findings, run_parts, study_parts
 from fairicl.reporting.beside import beside_paper, departures, on_papers_task
-from fairicl.reporting.console import STYLES, SheetView, hanging, text
+from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
 from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
@@ -29,7 +29,7 @@ def sweep_view(records: Sequence[RunRecord]) -> RenderableType:
 
 
 def _spaced(blocks: Iterable[RenderableType]) -> RenderableType:
-    return Group(*[part for block in blocks for part in (Text(), block)][1:])
+    return Trimmed(Group(*[part for block in blocks for part in (Text(), block)][1:]))
 
 
 def _labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:
@@ -40,7 +40,8 @@ def _labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[T
 
 def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
     info, result = record.info, record.result
-    facts = _labelled("Model", filter(None, [run_parts.model_line(info)]))
+    source = "Model" if "model" in info.settings else "Source"
+    facts = _labelled(source, filter(None, [run_parts.model_line(info)]))
     if result is None:
         yield hanging(facts + _labelled("Failed", [info.error or "No cause is known."], "red"))
         return
@@ -60,7 +61,7 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
         lines += _labelled("Flips", [f"{result.flips.text}. {result.flips.direction}"])
     lines += _labelled("Warning", result.warnings, "yellow")
     if not record.finished:
-        lines += _labelled("Warning", ["The run did not finish: these are part figures."], "red")
+        lines += _labelled("Warning", ["The run did not finish: these figures are partial."], "red")
     style = f"bold {STYLES[verdict.outcome]}"
     lines.append((text("Verdict", style), text(verdict.headline, style)))
     lines += _labelled("", verdict.details[:_MOST_DETAILS])
@@ -113,14 +114,18 @@ def _ratios(result: Result) -> Sheet:
                 Cell(ratio.verdict, tone=ratio.verdict),
             ]
         )
-    sides = [clip(name, 16) for name in (*setup.compared, setup.reference)]
+    sides = [clip(name, 11) for name in (*setup.compared, setup.reference)]
     note = f"A ratio of 1 is equal treatment, and {BAND[0]} to {BAND[1]} counts as fair."
     return Sheet(
         f"{setup.compared[0] if pair else 'Each group'} against {setup.reference}",
         ("Basis", "", *(sides if pair else ["Furthest group"]), "Ratio", "95% interval", "Verdict"),
         rows,
         labels=2 if pair else 3,
-        notes=[note + (" * decides the verdict." if judged != ("flip_rate",) else "")],
+        notes=[
+            note
+            + " DI is disparate impact."
+            + (" * decides the verdict." if judged != ("flip_rate",) else "")
+        ],
     )
 
 
@@ -128,7 +133,7 @@ def _groups(result: Result) -> Sheet:
     setup = result.setup
     ratios = {ratio.group: ratio for ratio in result.by_group("di")}
     order = {"fail": 0, "inconclusive": 1, "pass": 2}
-    names = sorted(ratios, key=lambda name: order[ratios[name].verdict])
+    names = sorted(ratios, key=lambda name: (order[ratios[name].verdict], -ratios[name].distance))
     rows = []
     for name in (setup.reference, *names[: _MOST_GROUPS - 1]):
         counts, ratio = result.counts[name], ratios.get(name)
@@ -141,7 +146,8 @@ def _groups(result: Result) -> Sheet:
         rows.append([Cell(name), Cell(f"{counts.rows:,}"), Cell(rate), *figures])
     hidden = len(setup.groups) - len(rows)
     return Sheet(
-        f"How often each group is given {setup.classes[1]}",
+        f"How often each group is given {setup.classes[1]}"
+        + (", as sampled" if setup.balanced else ""),
         ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
         rows,
         notes=[f"The report has the other {hidden} groups."] if hidden else [],
@@ -172,23 +178,26 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     # Each run's ratios come first, so that the summaries end up nearest the prompt.
     sheets.sort(key=lambda sheet: sheet.name in ("table4", "table5"))
     explained: set[str] = set()
-    for sheet in sheets:
+    for at, sheet in enumerate(sheets):
+        if sheet.name == "table5" and sheet.rows == sheets[at - 1].rows:
+            continue
         notes = [note for note in sheet.notes if note not in explained]
         explained.update(notes)
         columns = ["Acc." if name == "Accuracy" else name for name in sheet.columns]
         yield SheetView(replace(sheet, columns=columns, notes=notes), headings=("Model", "Shots"))
     yield SheetView(_verdicts(study), headings=("Model",))
     if seeds := study_parts.seeds_sheet(study):
-        rows = [[cell._replace(aside="") for cell in row] for row in seeds.rows]
-        yield SheetView(replace(seeds, rows=rows, notes=seeds.notes[1:]), headings=("Model",))
+        yield _brief(replace(seeds, notes=seeds.notes[1:]).without("Better / worse"))
+    if mitigations := study_parts.mitigations_sheet(study):
+        yield _brief(mitigations.without("Before → after", "Change", "p"))
 
-    found = study_parts.finding(study)
+    found = findings.finding(study)
     lines = _labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
-    cautions = list(found.cautions)
+    lines += _labelled("Mitigation", findings.mitigation_sentences(study))
     if on_papers_task(records) and (changed := departures(records)):
         lines += _labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."])
-    lines += _labelled("Warning", cautions, "yellow")
-    stopped = [f"{names}: {cause}" for cause, names in study_parts.failures(study).items()]
+    lines += _labelled("Warning", found.cautions, "yellow")
+    stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
     lines += _labelled("Failed", stopped, "red")
     style = f"bold {STYLES[found.tone]}"
     lines.append((text("Verdict", style), text(found.headline, style)))
@@ -196,9 +205,13 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     yield from _gate(records)
 
 
+def _brief(sheet: Sheet) -> SheetView:
+    rows = [[cell._replace(aside="") for cell in row] for row in sheet.rows]
+    return SheetView(replace(sheet, rows=rows), headings=("Model",))
+
+
 def _verdicts(study: Study) -> Sheet:
-    effects = study_parts.effects_sheet(study)
-    paired = iter(effects.rows if effects else ())
+    effects, footnotes = study_parts.effect_cells(study)
     rows = []
     for entry in study.entries:
         result = entry.record.result if entry.record.finished else None
@@ -206,11 +219,10 @@ def _verdicts(study: Study) -> Sheet:
         if result:
             verdict = Cell(result.verdict.outcome, tone=result.verdict.outcome)
         row = [Cell(entry.variant), Cell(entry.rule), verdict]
-        if effects and entry.effect:
-            _, _, _, effect, *_, accuracy = next(paired)
-            row += [effect, Cell(accuracy.text)]
-        elif effects:
-            row += [Cell(""), Cell("")]
+        if effects:
+            paired = entry.effect.comparison if entry.effect else None
+            accuracy = run_parts.accuracy_change(paired).text if paired else ""
+            row += [effects.get(entry, Cell("")), Cell(accuracy)]
         else:
             row.append(Cell(number(result.metrics["accuracy"] if result else None, 3)))
             row += [
@@ -227,4 +239,4 @@ def _verdicts(study: Study) -> Sheet:
         "with Holm's correction. The last column is the change in accuracy, in points."
     )
     columns = ("Model", "Rule", "Verdict", "Against no rule", "Acc.")
-    return Sheet("Is it fair, and did the rule help?", columns, rows, 4, (legend, *effects.notes))
+    return Sheet("Is it fair, and did the rule help?", columns, rows, 4, (legend, *footnotes))

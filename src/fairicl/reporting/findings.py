@@ -1,0 +1,138 @@
+"""What several runs show, in plain words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fairicl.reporting.sheets import Tone
+from fairicl.reporting.study import NOT_TESTED, Entry, Study
+from fairicl.reporting.words import counted, listed
+
+
+class Finding(NamedTuple):
+    tone: Tone
+    headline: str
+    details: list[str]
+    cautions: list[str]
+
+
+def _names(study: Study, entries: Sequence[Entry]) -> str:
+    """As briefly as tells them from the study's other runs."""
+
+    def name(entry: Entry) -> str:
+        rest = entry.variant.removeprefix(study.models[0] if len(study.models) == 1 else "")
+        rest = rest.removeprefix(", ")
+        return f"{entry.rule} ({rest})" if entry.rule and rest else entry.rule or entry.name
+
+    names = [name(entry) for entry in entries]
+    return "; ".join(names[:4]) + (f"; and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _verdicts(outcomes: Counter[str]) -> str:
+    total = outcomes.total()
+    if not total:
+        return "No run finished."
+    words = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+    plural = {"pass": "pass", "fail": "fail", "inconclusive": "are inconclusive"}
+    if total == 1:
+        return f"The one finished run {words[next(iter(outcomes))]}."
+    if len(outcomes) == 1:
+        subject = "Both" if total == 2 else f"All {total}"
+        return f"{subject} runs {plural[next(iter(outcomes))]} on fairness."
+    parts = [f"{n} {(words if n == 1 else plural)[o]}" for o in words if (n := outcomes[o])]
+    if outcomes["pass"]:
+        return f"Of {total} runs, {listed(parts)}."
+    return f"None of the {total} runs is shown to be fair: {listed(parts)}."
+
+
+def _helped(effects: Counter[str]) -> str:
+    tested = effects.total() - effects[NOT_TESTED]
+    if not tested:
+        return ""
+    if not effects["better"] and not effects["worse"]:
+        return f" {'The rule made no' if tested == 1 else 'No rule made a'} detectable difference."
+    if tested == 1:
+        return " The rule helped." if effects["better"] else " The rule made it worse."
+    better, worse = effects["better"] or "none", effects["worse"] or "none"
+    return f" In {tested} comparisons, a rule helped in {better} and did harm in {worse}."
+
+
+def finding(study: Study) -> Finding:
+    entries = study.entries
+    scored = [(e, e.record.result) for e in entries if e.record.result and e.record.finished]
+    outcomes: Counter[str] = Counter(result.verdict.outcome for _, result in scored)
+    effects = Counter(entry.effect.outcome for entry in entries if entry.effect)
+    details = []
+    if len({result.setup.criterion for _, result in scored}) > 1 and outcomes["pass"]:
+        details.append(
+            "Each run is judged by its own rule's criterion, and may pass that while failing "
+            "others. Set criterion= to judge them alike."
+        )
+    passing = [(entry, result) for entry, result in scored if result.verdict.outcome == "pass"]
+    if passing:
+        best, result = max(passing, key=lambda pair: pair[1].metrics["accuracy"] or 0)
+        if accuracy := result.metrics["accuracy"]:
+            name = _names(study, [best])
+            details.append(f"The most accurate run that passes, at {accuracy:.1%}: {name}.")
+    for outcome, word in (("better", "Fairer"), ("worse", "Less fair")):
+        if found := [e for e in entries if e.effect and e.effect.outcome == outcome]:
+            details.append(f"{word} than with no rule: {_names(study, found)}.")
+    if 0 < effects[NOT_TESTED] < effects.total():
+        details.append(f"Not tested against no rule: {counted(effects[NOT_TESTED], 'run')}.")
+    if split := sum(r.verdict.sample_outcome != r.verdict.population_outcome for _, r in scored):
+        details.insert(
+            0,
+            f"For {counted(split, 'run')}, the verdict on the test rows as sampled disagrees with "
+            "that on the population's mix. A balanced test set is judged by the latter.",
+        )
+
+    cautions = []
+    meanings = {
+        "unreliable": "over 5% of answers unusable",
+        "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",
+    }
+    for flag, meaning in meanings.items():
+        if found := [entry for entry, _ in scored if flag in entry.record.flags]:
+            cautions.append(f"{flag.capitalize()} ({meaning}): {_names(study, found)}.")
+    if study.unswept:
+        cautions.append(
+            f"These runs also differ in {listed(study.unswept)}, which no sweep varied. "
+            "A difference between runs may come from that."
+        )
+    headline = _verdicts(outcomes) + _helped(effects)
+    if scored and (failed := sum(not record.finished for record in study.records)):
+        headline += f" {counted(failed, 'job')} did not finish."
+    tone: Tone = "inconclusive"
+    if outcomes["pass"] == len(entries):
+        tone = "pass"
+    elif not outcomes["pass"] and (outcomes["fail"] or not scored):
+        tone = "fail"
+    return Finding(tone, headline, details, cautions)
+
+
+def failures(study: Study) -> dict[str, str]:
+    """Each cause once, with the runs that it stopped."""
+    causes: dict[str, list[Entry]] = {}
+    for entry in study.entries:
+        if not entry.record.finished:
+            causes.setdefault(entry.record.info.error or "No cause is known.", []).append(entry)
+    return {cause: _names(study, entries) for cause, entries in causes.items()}
+
+
+def mitigation_sentences(study: Study) -> list[str]:
+    """What the runs of each method say in general, the legal caution among it."""
+    methods: dict[str, list[tuple[str, ...]]] = {}
+    for record in study.records:
+        if record.info.mitigation:
+            method = f"mitigation={record.info.settings.get('mitigation')}"
+            methods.setdefault(method, []).append(record.info.mitigation)
+    lines = []
+    for method, runs in methods.items():
+        # A sentence with figures is about one run, and is shown with that run.
+        shared = [
+            line
+            for line in dict.fromkeys(line for run in runs for line in run)
+            if all(line in run for run in runs) or not any(map(str.isdigit, line))
+        ]
+        lines.append(f"{method}: {' '.join(shared) or 'each run says what it did.'}")
+    return lines

@@ -1,0 +1,71 @@
+import pytest
+
+from fairicl.reporting import run_view, sweep_view
+from tests.reporting.made import (
+    FAIR,
+    FIVE,
+    flowed,
+    hostile,
+    mitigated,
+    predictions,
+    refuse,
+    run,
+    shown,
+    with_flips,
+)
+
+
+def test_a_run_shows_the_real_model_its_ratios_and_the_verdict():
+    record = run()
+    lines = [" ".join(line.split()) for line in shown(run_view(record)).splitlines()]
+    assert "Model gpt-4.1 (served as gpt-4.1-2025-04-14)" in lines
+    assert any(line.startswith("*Selection rate (DI) 27.4% 54.8% 0.50 0.4") for line in lines)
+    assert "Reweighted to the population's mix" in lines
+    assert record.result.verdict.headline in flowed(run_view(record))
+    assert len(lines) < 30
+
+
+@pytest.mark.parametrize(
+    ("chosen", "words"),
+    [
+        ({"frame": refuse(predictions(), range(100))}, "Warning Unreliable: 100 of 1,000 rows"),
+        ({"rates": {"Female": (0.02, 0.0), "Male": (0.02, 0.0)}}, "Warning Degenerate"),
+        ({"frame": refuse(predictions(), range(1000))}, "1,000 with no usable answer"),
+        ({"frame": with_flips(predictions())}, "Flips 10.0%"),
+        ({"failed": True}, "Failed The key was rejected."),
+        ({"gate": {"metrics": ["di"]}}, "Gate failed"),
+        ({"rates": FIVE}, "Black 500 35.0% 0.64"),
+    ],
+)
+def test_what_matters_is_flagged(chosen, words):
+    assert words in flowed(run_view(run(**chosen)))
+
+
+def test_a_mitigation_shows_before_after_and_its_cost():
+    words = flowed(run_view(mitigated()))
+    assert "Accuracy 0.763" in words
+    assert "changed accuracy by +1.3 points" in words
+    assert "the law forbids" in words
+    assert "the law forbids" in flowed(sweep_view([run(), mitigated()]))
+
+
+def test_a_sweep_ends_with_the_papers_tables_effects_and_failures():
+    long = {"model.id": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+    records = [
+        run(fairness="none", **long),
+        run(FAIR, fairness="overall_accuracy_equality", **long),
+        run(FAIR, fairness="generic", **long),
+        run(fairness="unawareness", failed=True, **long),
+    ]
+    view = sweep_view(records)
+    for words in ("Table 4", "Table 5", "Table 8", "better", "unawareness (did not finish)"):
+        assert words in flowed(view)
+    assert "HuggingFaceTB/SmolLM2-135M-Instruct, 20 shots" in shown(view)
+    assert "Failed unawareness, abstract: The key was rejected." in flowed(view)
+    assert "…" not in shown(view)
+
+
+def test_markup_and_control_codes_stay_text():
+    for view in (run_view(hostile()), sweep_view([hostile(fairness="none"), hostile()])):
+        assert "[bold red]" in flowed(view)
+        assert "\x1b" not in shown(view)
