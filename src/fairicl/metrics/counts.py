@@ -67,7 +67,7 @@ class Coded:
 
     @property
     def answered(self) -> NDArray[np.bool_]:
-        return self.status == 0
+        return np.equal(self.status, 0)
 
     def cell_sizes(self, rows: NDArray[np.bool_] | None = None) -> Codes:
         """Rows by group and label."""

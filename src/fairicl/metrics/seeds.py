@@ -58,8 +58,8 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
     for key, figure in pooled.metrics.items():
         if isinstance(figure, float | None) and not key.endswith(("_low", "_high")):
             values = [run.metrics[key] for run in results if run.metrics.get(key) is not None]
-            summary = (fmean(values), min(values), max(values)) if values else (math.nan,) * 3
-            spread[key] = Spread(*summary, dropped=len(results) - len(values))
+            known = values or [math.nan]
+            spread[key] = Spread(fmean(known), min(known), max(known), len(results) - len(values))
     rows, distinct = len(pooled.predictions), pooled.predictions["row_id"].nunique()
     note = f"The {len(results)} seeds share no rows: {rows:,} in all."
     if distinct < rows:

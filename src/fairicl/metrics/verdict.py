@@ -149,7 +149,7 @@ def _sentence(ratio: Ratio, setup: Setup, health: Health) -> str:
     if ratio.rows_needed is None or ratio.rows_available is None or health.distrust:
         return text
     text += f" About {ratio.rows_needed:,} test rows would settle it"
-    if ratio.rows_needed <= ratio.rows_available:
+    if ratio.rows_needed < ratio.rows_available:  # Some rows must be left for the pool.
         return f"{text}, and the data has them (split.test_size={ratio.rows_needed})."
     most = f"{ratio.rows_available:,}" + (" in a balanced test set" if setup.balanced else "")
     return f"{text}, but the data has only {most}."
