@@ -75,6 +75,15 @@ def test_a_changed_answer_is_never_served(path):
     assert len(warnings) == 1
 
 
+def test_a_plan_asks_again_for_just_the_damaged_answer(tmp_path):
+    path, works = tmp_path / "answers.sqlite", grid(Hosted(), 200)
+    with open_store(path) as store:
+        run(works, store)
+    path.write_bytes(path.read_bytes().replace(b"row 123 rule", b"row 321 rule"))
+    with open_store(path) as store:
+        assert run(works, store).bought == {works[0].keys[123]}
+
+
 def test_garbage_gives_an_empty_store(path):
     path.write_bytes(random.Random(0).randbytes(50_000))
     assert read_all(path)[0] == {}

@@ -44,9 +44,9 @@ def chunks(items: Iterable[T], size: int = KEYS_PER_QUERY) -> Iterator[list[T]]:
         yield chunk
 
 
-def store_location(url: str | None = None) -> str | Path:
+def store_location(url: str | Path | None = None) -> str | Path:
     """A PostgreSQL URL, or the path of a SQLite file."""
-    text = url or os.environ.get("FAIRICL_STORE")
+    text = str(url or os.environ.get("FAIRICL_STORE", ""))
     if not text:
         return cache_dir() / "answers.sqlite"
     scheme, separator, rest = text.partition("://")
@@ -63,7 +63,7 @@ def store_location(url: str | None = None) -> str | Path:
     )
 
 
-def open_store(url: str | None = None, progress: Progress = SILENT) -> "Store":
+def open_store(url: str | Path | None = None, progress: Progress = SILENT) -> "Store":
     """`progress` is warned if the store proves damaged, now or later."""
     location = store_location(url)
     if isinstance(location, Path):
@@ -91,7 +91,8 @@ class Store:
         return {record.key: decode_reply(record.body) for record in self.read(REPLIES, keys)}
 
     def stored(self, keys: Iterable[str]) -> set[str]:
-        return self.present(REPLIES, keys)
+        """Reads the replies, so that damage is found while a plan can still ask again."""
+        return {record.key for record in self.read(REPLIES, keys)}
 
     def save_replies(self, model: LanguageModel, replies: Mapping[str, Reply]) -> None:
         now, owner = int(time.time()), model.fingerprint
