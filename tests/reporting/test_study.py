@@ -129,3 +129,8 @@ def test_the_map_outlines_the_aim_and_shades_by_direction():
 def test_mitigations_are_compared_with_their_own_runs_before():
     (row,) = mitigations_sheet(study_of([run(), mitigated()])).rows
     assert [cell.text for cell in row[2:4]] == ["better", "DI 0.50 → 1.00"]
+
+
+def test_a_mitigated_run_is_always_named_as_one():
+    study = study_of([run(), mitigated(prompt="turns")])
+    assert "mitigation=thresholds" in study.jobs[1].name

@@ -62,6 +62,7 @@ def test_a_sweep_ends_with_the_papers_tables_effects_and_failures():
         assert words in flowed(view)
     assert "HuggingFaceTB/SmolLM2-135M-Instruct, 20 shots" in shown(view)
     assert "Failed unawareness, abstract: The key was rejected." in flowed(view)
+    assert "Population DI 0.76 (0.6" in flowed(view)
     assert "…" not in shown(view)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sheets import Tone
 from fairicl.reporting.study import NOT_TESTED, Entry, Study
 from fairicl.reporting.words import counted, listed
@@ -117,6 +118,11 @@ def failures(study: Study) -> dict[str, str]:
         if not entry.record.finished:
             causes.setdefault(entry.record.info.error or "No cause is known.", []).append(entry)
     return {cause: _names(study, entries) for cause, entries in causes.items()}
+
+
+def gate_misses(study: Study) -> list[str]:
+    missed = [entry for entry in study.entries if gate_status(entry.record) == "failed"]
+    return [f'Missed by {_names(study, missed)}. "Each run" has the checks.'] if missed else []
 
 
 def mitigation_sentences(study: Study) -> list[str]:

@@ -43,6 +43,8 @@ def gate_headline(records: Sequence[RunRecord]) -> tuple[Tone, str] | None:
         return TONES[statuses[0]], f"Gate {words}"
     if not failed and not unfinished:
         return "pass", f"Gate passed by {counted(judged, 'run')}"
+    if judged == failed == 1:
+        return "fail", "Gate failed"
     parts = [f"{failed} of {counted(judged, 'run')} missed it"] if failed else []
     parts += [f"{counted(unfinished, 'run')} did not finish"] if unfinished else []
     return "fail", f"Gate failed: {', and '.join(parts)}"

@@ -8,6 +8,8 @@ from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.words import clip, rule_name
 
 _RULE = ("fairness", "rule")
+# Named whenever they differ, even where another setting would tell the runs apart.
+_WEIGHTY = ("data", "shots", "mitigation")
 
 
 def model_of(info: RunInfo) -> str:
@@ -71,7 +73,7 @@ def variants(infos: Sequence[RunInfo], *, shown_elsewhere: Sequence[str] = ()) -
     known: list[tuple[str, ...]] = [(model_of(info),) for info in infos]
     for key in (*shown_elsewhere, *varying(infos)):
         finer = [(*mark, value) for mark, value in zip(known, _values(infos, key), strict=True)]
-        if key in _RULE or len(set(finer)) == len(set(known)):
+        if key in _RULE or (len(set(finer)) == len(set(known)) and key not in _WEIGHTY):
             continue
         known = finer
         if key not in shown_elsewhere:

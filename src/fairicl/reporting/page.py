@@ -8,8 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fairicl import metrics
-from fairicl.metrics import Ratio, Result
-from fairicl.metrics.ratios import worst_of
 from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.runs import RunRecord
@@ -64,7 +62,7 @@ def run_page(record: RunRecord) -> str:
 
 
 def sweep_page(study: Study, command: str) -> str:
-    deciding = {entry: _deciding(entry.record.result) for entry in study.entries}
+    deciding = {entry: run_parts.deciding(entry.record.result) for entry in study.entries}
     series, panels = _panels(study.entries)
     accuracies = [point.accuracy for points in panels.values() for point in points]
     return (
@@ -80,15 +78,6 @@ def sweep_page(study: Study, command: str) -> str:
             height=ShareAxis.around(accuracies) if accuracies else None,
         )
     )
-
-
-def _deciding(result: Result | None) -> Ratio | None:
-    """The ratio that best stands for a run's verdict."""
-    if result is None or result.verdict.metrics == ("flip_rate",):
-        return None
-    verdict = result.verdict
-    ratios = [result.worst(metric, verdict.basis) for metric in verdict.metrics]
-    return worst_of([ratio for ratio in ratios if ratio.verdict == verdict.outcome] or ratios)
 
 
 def _panels(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Point]]]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
+from fairicl.metrics.ratios import worst_of
 from fairicl.reporting.naming import model_of
 from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
@@ -70,6 +71,15 @@ def bases(result: Result, metric: str) -> tuple[Basis, ...]:
     )
     reweighted = result.verdict.basis == "population" and metric not in ("tpr", "fpr")
     return ("sample", "population") if differs or reweighted else ("sample",)
+
+
+def deciding(result: Result | None) -> Ratio | None:
+    """The ratio that best stands for a run's verdict."""
+    if result is None or result.verdict.metrics == ("flip_rate",):
+        return None
+    verdict = result.verdict
+    ratios = [result.worst(metric, verdict.basis) for metric in verdict.metrics]
+    return worst_of([ratio for ratio in ratios if ratio.verdict == verdict.outcome] or ratios)
 
 
 def ratio_cell(ratio: Ratio) -> Cell:

@@ -16,7 +16,7 @@ from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study import Study, study_of
 from fairicl.reporting.words import NOTHING, SHORT, clip, number, percent, ratio_text, span
 
-_MOST_GROUPS = 12
+_MOST_LINES = 12
 _MOST_DETAILS = 4
 
 
@@ -135,7 +135,7 @@ def _groups(result: Result) -> Sheet:
     order = {"fail": 0, "inconclusive": 1, "pass": 2}
     names = sorted(ratios, key=lambda name: (order[ratios[name].verdict], -ratios[name].distance))
     rows = []
-    for name in (setup.reference, *names[: _MOST_GROUPS - 1]):
+    for name in (setup.reference, *names[: _MOST_LINES - 1]):
         counts, ratio = result.counts[name], ratios.get(name)
         figures = [Cell(""), Cell(""), Cell("reference")]
         if ratio:
@@ -167,8 +167,8 @@ def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
         elif gate_status(record) == "failed":
             details = " ".join(check.detail for check in checks if not check.passed)
             lines.append((text("failed", "red"), text(f"{record.info.name}: {details}")))
-    if len(lines) > _MOST_GROUPS:
-        lines[_MOST_GROUPS:] = [(Text(), text("gate.md has the rest."))]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [(Text(), text("gate.md has the rest."))]
     yield Group(text(found[1], f"bold {STYLES[found[0]]}"), hanging(lines))
 
 
@@ -210,6 +210,15 @@ def _brief(sheet: Sheet) -> SheetView:
     return SheetView(replace(sheet, rows=rows), headings=("Model",))
 
 
+def _grounds(result: Result | None) -> str:
+    """The figure behind a verdict, which for a balanced test set is in none of the tables."""
+    if (ratio := run_parts.deciding(result)) is None:
+        return f"Flip rate {percent(result.flips.rate)}" if result and result.flips else ""
+    reweighted = ratio.basis == "population" and ratio.metric not in ("tpr", "fpr")
+    name = f"{'Population ' if reweighted else ''}{SHORT[ratio.metric]}"
+    return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}"
+
+
 def _verdicts(study: Study) -> Sheet:
     effects, footnotes = study_parts.effect_cells(study)
     rows = []
@@ -218,7 +227,8 @@ def _verdicts(study: Study) -> Sheet:
         verdict = Cell("not finished", tone="fail")
         if result:
             verdict = Cell(result.verdict.outcome, tone=result.verdict.outcome)
-        row = [Cell(entry.variant), Cell(entry.rule), verdict]
+        grounds = _grounds(result) if len(study.entries) <= _MOST_LINES else ""
+        row = [Cell(entry.variant), Cell(entry.rule, grounds and f"· {grounds}"), verdict]
         if effects:
             paired = entry.effect.comparison if entry.effect else None
             accuracy = run_parts.accuracy_change(paired).text if paired else ""
