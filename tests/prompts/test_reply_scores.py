@@ -144,3 +144,10 @@ PIECES = st.sampled_from([">", "<=", "50", "K", " ", "*", "", "</think>", ">50K"
 def test_any_logprobs_give_a_probability_or_nothing(tokens):
     score = read_reply(Reply(">50K", "model", tokens=tuple(tokens)), INCOME).score
     assert score is None or 0 <= score <= 1
+
+
+def test_a_sign_split_across_tokens_keeps_its_score():
+    tokens = [Token("<", {"<": math.log(0.7), ">": math.log(0.3)})]
+    tokens += [Token(piece, {piece: 0.0}) for piece in "=50K"]
+    reading = read_reply(Reply("<=50K", "model", tokens=tuple(tokens)), ("<=50K", ">50K"))
+    assert reading.score == pytest.approx(0.3)

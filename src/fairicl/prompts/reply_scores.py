@@ -58,7 +58,8 @@ def from_logprobs(tokens: Sequence[Token], labels: tuple[str, str], positive: bo
 
 @lru_cache(maxsize=8192)
 def _squeezed(text: str) -> str:
-    return _DRESS.sub("", plain(text))
+    # Alone, it is the rest of a "<=" that the tokenizer split.
+    return text if text == "=" else _DRESS.sub("", plain(text))
 
 
 @lru_cache(maxsize=256)
