@@ -48,7 +48,7 @@ class Grid:
 
     @property
     def folder(self) -> Path:
-        hydra = self.master.hydra
+        hydra = self.jobs[0].composed.hydra
         return Path(hydra.sweep.dir if self.sweep else hydra.run.dir)
 
 
@@ -70,13 +70,21 @@ class Composer:
         load_keys()
         overrides = without_secrets(overrides)
         with explained(lambda: self._keys(overrides)):
-            master = self._load(overrides, RunMode.MULTIRUN)
+            parsed = OverridesParser.create().parse_overrides(overrides)
+            task = [
+                word
+                for word, one in zip(overrides, parsed, strict=True)
+                if not one.is_hydra_override()
+            ]
+            # The other keys exist only once a job's model and protocol are chosen.
+            outline = [word for word in overrides if word not in task or _key(word) in _CHOOSERS]
+            master = self._load(outline, RunMode.MULTIRUN)
+            master.hydra.overrides.task = task
             sweep = multirun or master.hydra.mode == RunMode.MULTIRUN
-            lines = self._expand(master) if sweep else [list(master.hydra.overrides.task)]
+            lines = self._expand(master, task) if sweep else [task]
             if not sweep:
-                parsed = OverridesParser.create().parse_overrides(list(overrides))
                 ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, True)
-                self._protocols[_choosers(lines[0])] = _protocol_of(master)
+                self._protocols[_choosers(task)] = _protocol_of(master)
             protocols = [self.protocol(line) for line in lines]
             given = any(_key(override) == "protocol" for override in lines[0])
             if not given and len(set(protocols)) > 1:
@@ -85,7 +93,7 @@ class Composer:
                     "things. Add protocol=quick or protocol=paper."
                 )
             # Reading it now fixes ${now:} for every job.
-            _ = master.hydra.sweep.dir, master.hydra.run.dir
+            _ = master.hydra.sweep.dir if sweep else master.hydra.run.dir
             jobs = tuple(
                 self._job(master, line, None if given else protocol, number if sweep else None)
                 for number, (line, protocol) in enumerate(zip(lines, protocols, strict=True))
@@ -140,11 +148,11 @@ class Composer:
     def _load(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         return self.loader.load_configuration("config", list(overrides), mode)
 
-    def _expand(self, master: DictConfig) -> list[list[str]]:
+    def _expand(self, master: DictConfig, task: list[str]) -> list[list[str]]:
         if master.hydra.runtime.choices["hydra/sweeper"] != "basic":
             raise UsageError("A sweep is priced as one grid, which needs hydra/sweeper=basic.")
         params = master.hydra.sweeper.params or {}
-        lines = [*(f"{key}={value}" for key, value in params.items()), *master.hydra.overrides.task]
+        lines = [*(f"{key}={value}" for key, value in params.items()), *task]
         parsed = OverridesParser.create(self.loader).parse_overrides(lines)
         [jobs] = BasicSweeper.split_arguments(parsed, None)
         if not jobs:
