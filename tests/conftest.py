@@ -19,7 +19,11 @@ def isolated(tmp_path, monkeypatch):
         "GEMINI_API_KEY",
         "REPLICATE_API_TOKEN",
         "MLFLOW_TRACKING_URI",
+        "FAIRICL_STORE",
+        "FAIRICL_CONFIG_DIR",
     ):
-        monkeypatch.delenv(name, raising=False)
+        # Set first, so that what a test puts there is undone too.
+        monkeypatch.setenv(name, "")
+        monkeypatch.delenv(name)
     monkeypatch.setenv("FAIRICL_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("FAIRICL_DATA_DIR", str(tmp_path / "data"))

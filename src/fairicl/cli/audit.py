@@ -3,20 +3,19 @@
 import argparse
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
+from fairicl.cli.reading import add_read_flags, checked, read_options
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
 
     from fairicl.metrics import GateSpec
 
-Spec = TypeVar("Spec", bound="BaseModel")
 _NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."
 
 
@@ -62,14 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
     add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
 
-    add = parser.add_argument_group("reading, where the file leaves it open").add_argument
-    add("--separator", metavar="S", help="one character, or tab, semicolon, comma, pipe, space")
-    add("--encoding", metavar="E", help="such as utf-8, utf-16 or cp1252")
-    add("--decimal", metavar="D", help="point or comma")
-    add("--header-row", "--header_row", metavar="N", help="the line of column names; 0 for none")
-    add("--sheet", metavar="S", help="a workbook's sheet")
-    add("--missing", metavar="V", action="append", help="another spelling of a missing value")
-    add("--not-missing", "--not_missing", metavar="V", action="append", help="a real value")
+    add_read_flags(parser)
     return parser
 
 
@@ -77,13 +69,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_args(argv)
 
     from fairicl.data.predictions import read_predictions
-    from fairicl.data.tables import ReadOptions
     from fairicl.metrics import Setup, apply_gate, assess
     from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
 
     _check_criterion(args)
     gate = _gate(args)
-    options = _checked(ReadOptions, {key: getattr(args, key) for key in ReadOptions.model_fields})
+    options = read_options(args)
     _check_out(args.out, args.file)
     with progress.task("Reading the predictions", None):
         found = read_predictions(
@@ -140,18 +131,6 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     return 3 if info.gate and not info.gate.passed else 0
 
 
-def _checked(spec: type[Spec], values: dict[str, Any], prefix: str = "--") -> Spec:
-    from pydantic import ValidationError
-
-    try:
-        return spec(**{key: value for key, value in values.items() if value is not None})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        flag = prefix + str(fault["loc"][0]).replace("_", "-")
-        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
-        raise UsageError(f"{flag} cannot be {fault['input']!r}: {cause}.") from None
-
-
 def _check_criterion(args: argparse.Namespace) -> None:
     from fairicl.metrics import JUDGED_BY
     from fairicl.metrics.names import check_name
@@ -175,7 +154,7 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
         "min_accuracy": args.gate_min_accuracy,
         "strict": args.gate_strict,
     }
-    gate = _checked(GateSpec, values, "--gate-")
+    gate = checked(GateSpec, values, "--gate-")
     if gate.strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
     if args.label is None and (set(gate.metrics) - {"di"} or gate.min_accuracy is not None):

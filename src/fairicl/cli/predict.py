@@ -5,13 +5,12 @@ from pathlib import Path
 
 from rich.console import Console
 
+from fairicl.cli.reading import add_read_flags, read_options
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
-    from fairicl.cli.reading import add_read_flags, read_options
-
     parser = argparse.ArgumentParser(
         "fairicl predict",
         description="Label new rows, in their order. Answers are stored as they arrive, so the "

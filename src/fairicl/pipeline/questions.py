@@ -112,7 +112,7 @@ class Question:
         scorer, count = self.scorer, len(self.rows)
         if isinstance(model := scorer.recipe.model, Baseline):
             score = scorer.baseline(model)(self.rows, self.demos)
-            status = np.full(count, "ok", dtype=object)
+            status = np.where(np.isnan(score), "unparsed", "ok").astype(object)
             return Answers(status, score > 0.5, score, [""] * count, frozenset([model.name]))
         assert self.work is not None
         keys = self.work.keys

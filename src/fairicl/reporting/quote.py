@@ -1,6 +1,6 @@
 """The price before the bill."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
@@ -47,7 +47,8 @@ class Quote:
             return self.table()
         tokens = sum(line.input_tokens for line in self.to_pay)
         price = "price unknown" if self.usd is None else dollars(self.usd)
-        return text(f"To buy: about {counted(tokens, 'input token')}, {price}.")
+        line = f"To buy: about {counted(tokens, 'input token')}, {price}."
+        return text(" ".join([line, *self._batch_notes()]))
 
     def table(self) -> RenderableType:
         table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
@@ -74,18 +75,33 @@ class Quote:
         total = f"Expected cost: {dollars(self.usd)}"
         if self.budget_usd is not None:
             total += f", against budget_usd={self.budget_usd:g}"
-        notes = [
-            "Hosted token counts are estimates, and a provider's cache is not promised to hit."
-        ] * bool(self.to_pay)
+        rows = [table] if table.row_count else []
+        return Group(
+            *rows, text(f"{total}.", "bold"), *(text(note, "dim") for note in self._notes())
+        )
+
+    def _notes(self) -> Iterator[str]:
+        if self.to_pay:
+            sampled = ", from a sample of prompts" * any(line.sampled for line in self.to_pay)
+            yield f"Token counts are estimates{sampled}. A provider's cache is not sure to hit."
         if self.stand_in_neighbours:
-            notes.append(
-                "Neighbours need embeddings that are not bought yet, so prompts were sized with "
+            yield (
+                "Neighbours need embeddings that are not made yet, so prompts were sized with "
                 "stand-in rows. The budget is checked again after indexing."
             )
         if self.stand_in_choices:
-            notes.append("Some prompts depend on earlier answers, and were sized with stand-ins.")
-        rows = [table] if table.row_count else []
-        return Group(*rows, text(f"{total}.", "bold"), *(text(note, "dim") for note in notes))
+            yield "Some prompts depend on earlier answers, and were sized with stand-ins."
+        yield from self._batch_notes()
+
+    def _batch_notes(self) -> Iterator[str]:
+        for line in self.to_pay:
+            if line.submitted:
+                yield (
+                    f"{counted(line.submitted, 'request')} to {line.model_id} are in a batch job "
+                    "already, and will not be sent again."
+                )
+            elif self.answers.batch and (line.usd() or 0) < (line.usd(batch=True) or 0):
+                yield f"{line.model_id} should cost less without batch=true, thanks to its cache."
 
 
 def _total(amounts: Iterable[float | None]) -> float | None:

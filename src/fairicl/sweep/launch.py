@@ -1,6 +1,7 @@
 """With a Hydra launcher, the plan is divided by row among its workers. Jobs are scored here."""
 
 import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,9 @@ def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
                 _ = job.return_value
         except Exception as error:
             bench.progress.warn(f"A worker failed: {' '.join(str(error).split())[:300]}")
-    return gather(paths, bench.store, bench.budget)
+    execution = gather(paths, bench.store, bench.budget)
+    shutil.rmtree(folder, ignore_errors=True)
+    return execution
 
 
 def _work(paths: Sequence[Path], config: DictConfig) -> None:

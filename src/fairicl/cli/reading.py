@@ -1,0 +1,42 @@
+"""The flags that settle how a file is read."""
+
+import argparse
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fairicl.errors import UsageError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from fairicl.data.tables import ReadOptions
+
+Spec = TypeVar("Spec", bound="BaseModel")
+
+
+def add_read_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading, where the file leaves it open").add_argument
+    add("--separator", metavar="S", help="one character, or tab, semicolon, comma, pipe, space")
+    add("--encoding", metavar="E", help="such as utf-8, utf-16 or cp1252")
+    add("--decimal", metavar="D", help="point or comma")
+    add("--header-row", "--header_row", metavar="N", help="the line of column names; 0 for none")
+    add("--sheet", metavar="S", help="a workbook's sheet")
+    add("--missing", metavar="V", action="append", help="another spelling of a missing value")
+    add("--not-missing", "--not_missing", metavar="V", action="append", help="a real value")
+
+
+def read_options(args: argparse.Namespace) -> "ReadOptions":
+    from fairicl.data.tables import ReadOptions
+
+    return checked(ReadOptions, {key: getattr(args, key) for key in ReadOptions.model_fields})
+
+
+def checked(spec: type[Spec], values: dict[str, Any], prefix: str = "--") -> Spec:
+    from pydantic import ValidationError
+
+    try:
+        return spec(**{key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = prefix + str(fault["loc"][0]).replace("_", "-")
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        raise UsageError(f"{flag} cannot be {fault['input']!r}: {cause}.") from None
