@@ -1,0 +1,13 @@
+"""`make bench` runs them all, and `make bench BENCH="hosted bill"` some."""
+
+import subprocess
+import sys
+
+ALL = ("local", "hosted", "bill", "stored", "audit", "table", "coverage")
+
+if __name__ == "__main__":
+    failed = False
+    for name in sys.argv[1:] or ALL:
+        print(f"\n== {name}", flush=True)
+        failed |= bool(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode)
+    sys.exit(failed)
