@@ -21,6 +21,9 @@ class Timed:
     seconds: float
     gigabytes: float
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
 
 def timed(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] = {}) -> Timed:
     log = folder / "process.log"

@@ -14,9 +14,7 @@ def main() -> None:
         for rows in (100, 1000):
             place.empty_store()
             bought[rows] = place.fairicl(*grid, f"split.test_size={rows}")
-            print(
-                f"Buying 36 jobs of {rows:,} rows: {bought[rows].seconds:.1f} s, {bought[rows].gigabytes:.2f} GB"
-            )
+            print(f"Buying 36 jobs of {rows:,} rows: {bought[rows]}")
         judge(
             "Ten times the rows, times the time",
             bought[1000].seconds / bought[100].seconds,

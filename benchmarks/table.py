@@ -30,7 +30,7 @@ def write(folder: Path, rows: int) -> None:
 
 
 def main() -> None:
-    knn = "model=knn data=table data.path=pool.csv data.label=approved data.positive=Y data.protected=sex"
+    knn = "model=knn data=table data.path=pool.csv data.label=approved data.positive=Y"
     audit = (
         "audit decisions.csv --label approved --prediction decision --protected sex --positive Y"
     )
@@ -40,9 +40,9 @@ def main() -> None:
             # Elsewhere, since a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1) as writer:
                 writer.submit(write, place.folder, rows + 1000).result()
-            runs.append(place.fairicl(*knn.split(), "split.test_size=1000"))
+            runs.append(place.fairicl(*knn.split(), "data.protected=sex", "split.test_size=1000"))
             audits.append(place.fairicl(*audit.split(), "--out", f"audit-{rows}"))
-            print(f"{rows:,} rows: knn {runs[-1].seconds:.1f} s, audit {audits[-1].seconds:.1f} s")
+            print(f"{rows:,} rows: knn {runs[-1]}; audit {audits[-1]}")
     judge("A million-row pool, seconds", runs[-1].seconds, most=120)
     judge("A million-row pool, GB", runs[-1].gigabytes, most=4)
     judge("A million predictions, seconds", audits[-1].seconds, most=15)

@@ -19,7 +19,6 @@ from fairicl.data.tables import find_value, tidy
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment import Experiment
 from fairicl.pipeline.buying import Buyer
-from fairicl.pipeline.fitting import fit_classifier
 from fairicl.pipeline.saved import SavedClassifier
 from fairicl.pipeline.workbench import Workbench
 
@@ -83,16 +82,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         calibrate = config.mitigation.name != "none"
         split = training_split(data, config.split, config.seed, calibrate=calibrate)
         with Workbench(config.spending) as bench:
-            experiment = Experiment(config, data, split, bench)
-            fitted = Buyer(bench).finish(
-                fit_classifier(
-                    experiment.scorers(),
-                    config.mitigation,
-                    split.calibration,
-                    experiment.setup,
-                    lambda _: [],
-                )
-            )
+            fitted = Buyer(bench).finish(Experiment(config, data, split, bench).fit())
         column = tidy(pd.DataFrame({"y": classes})).frame["y"]
         first_is_positive = find_value(column, classes.tolist()[0], "y") == data.task.classes[1]
         self._adopt(

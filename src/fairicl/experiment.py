@@ -17,7 +17,7 @@ from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.metrics import Result, Setup, assess
 from fairicl.pipeline.classifier import Classifier, in_words
-from fairicl.pipeline.fitting import Fitted, fit_classifier
+from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.scorer import Scorer, make_scorer
@@ -77,6 +77,12 @@ class Experiment:
             for change in tries or [{}]
         ]
 
+    def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
+        setup = self.setup.model_copy(update={"population": self.split.training_mix})
+        return fit_classifier(
+            self.scorers(), self.config.mitigation, self.split.calibration, setup, upcoming
+        )
+
     def run(self, *, twins: bool = False) -> Steps[Outcome]:
         config, task, test = self.config, self.data.task, self.split.test
         twin_test = None
@@ -90,9 +96,7 @@ class Experiment:
                 twin_test.questions(classifier) if twin_test else []
             )
 
-        fitted = yield from fit_classifier(
-            self.scorers(), config.mitigation, self.split.calibration, self.setup, about_test_rows
-        )
+        fitted = yield from self.fit(about_test_rows)
         classifier = fitted.classifier
         asked = about_test_rows(classifier)
         yield Stage(asked, [])

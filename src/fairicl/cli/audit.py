@@ -13,7 +13,6 @@ from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-
     from fairicl.metrics import GateSpec
 
 _NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."

@@ -39,6 +39,8 @@ class Split:
     balanced: bool
     population: dict[str, tuple[int, int]]
     """The whole table's negative and positive rows, by group."""
+    training_mix: dict[str, tuple[int, int]]
+    """The same without a separate test file: all that a mitigation may know of the population."""
     notes: tuple[str, ...]
 
 
@@ -91,7 +93,8 @@ def make_split(
         notes.append(f"Too few rows for an equal share of the test set: {listed(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {listed(absent)}.")
-    return Split(test, calibration, pool, balanced, _population(data, deck, source), tuple(notes))
+    mixes = _population(data, deck, source), _population(data, deck)
+    return Split(test, calibration, pool, balanced, *mixes, tuple(notes))
 
 
 def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False) -> Split:
@@ -100,7 +103,8 @@ def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool
     deck = _Deck(data.rows, rng)
     calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
     pool = deck.deal(deck.left)
-    return Split(pool.at([]), calibration, pool, bool(spec.balanced), _population(data, deck), ())
+    mix = _population(data, deck)
+    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, ())
 
 
 def _generator(seed: int) -> np.random.Generator:
