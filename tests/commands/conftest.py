@@ -1,0 +1,113 @@
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from fairicl.cli.main import main
+from fairicl.data.tables import read_csv
+from fairicl.reporting import tracking_store
+from tests.samples import people, write_fake_adult
+from tests.stubs import ProviderStub
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def said(self):
+        return " ".join(f"{self.out} {self.err}".split())
+
+    def metrics(self, job=""):
+        return json.loads((self.folder / str(job) / "metrics.json").read_text())
+
+    def predictions(self, job=""):
+        return read_csv(self.folder / str(job) / "predictions.csv")
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow(tmp_path_factory):
+    """Making the store takes seconds, so tests copy one."""
+    database = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(database.parent)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        tracking_store.open_client()
+    return database
+
+
+@pytest.fixture(autouse=True)
+def workdir(tmp_path, monkeypatch, empty_mlflow):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    shutil.copy(empty_mlflow, folder)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("COLUMNS", "100")
+    return folder
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*words, folder=Path()):
+        code = main([str(word) for word in words])
+        return Ran(code, *capsys.readouterr(), folder)
+
+    return run
+
+
+@pytest.fixture
+def fairicl(command, workdir):
+    """A run or a sweep, each into a folder of its own."""
+    folders = (workdir / f"out-{n}" for n in range(1000))
+
+    def run(*words):
+        folder = next(folders)
+        places = [f"hydra.run.dir={folder.name}", f"hydra.sweep.dir={folder.name}"]
+        return command(*words, *places, folder=folder)
+
+    return run
+
+
+@pytest.fixture
+def loans(workdir):
+    people(600).to_csv(workdir / "loans.csv", index=False)
+    keys = "path=loans.csv label=approved positive=Y protected=sex privileged=Male"
+    return [
+        "data=table",
+        *(f"data.{key}" for key in keys.split()),
+        "data.checks=false",
+        "split.test_size=40",
+    ]
+
+
+@pytest.fixture
+def adult(tmp_path):
+    return write_fake_adult(tmp_path / "data", n=900)
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    with ProviderStub() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def gpt4(stub):
+    return ["model=gpt4", f"model.base_url={stub.openai_url}", "model.backoff=0.001"]
+
+
+@pytest.fixture
+def mlflow_runs():
+    def runs():
+        client = tracking_store.open_client()
+        found = client.get_experiment_by_name("fairicl")
+        return client.search_runs([found.experiment_id]) if found else []
+
+    return runs

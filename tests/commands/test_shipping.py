@@ -1,0 +1,130 @@
+import asyncio
+import json
+
+import mlflow
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+
+from fairicl import FairICLClassifier, RunError, UsageError
+from fairicl.data.tables import read_csv
+from fairicl.reporting import tracking_store
+from tests.commands.judges import scoring
+from tests.samples import people
+
+
+@pytest.fixture
+def table():
+    return people(600)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "mitigation=thresholds criterion=generic retriever=learned",
+        "mitigation=counterfactual",
+        "model=boosting mitigation=calibrate",
+        "demos=fcg demos.rounds=2",
+        "retriever=random data.hide_protected=true",
+    ],
+)
+def test_all_three_give_the_runs_own_predictions(
+    fairicl, command, loans, table, mlflow_runs, monkeypatch, words
+):
+    ran = fairicl(*loans, "model=knn", *words.split())
+    expected = ran.predictions()
+    new = table.iloc[expected["row_id"].astype(int)].drop(columns="approved")
+    new.to_csv("new.csv", index=False)
+    monkeypatch.setenv("FAIRICL_CACHE_DIR", "another cache")
+
+    assert command("predict", ran.folder, "new.csv", "--out", "out.csv").code == 0
+    written = read_csv("out.csv")
+    assert written[["prediction", "score"]].equals(expected[["prediction", "score"]])
+    assert written["job"].tolist() == new["job"].tolist()
+
+    assert (
+        FairICLClassifier.load(ran.folder).predict(new).tolist() == expected["prediction"].tolist()
+    )
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_store.tracking_uri())
+    model = mlflow.pyfunc.load_model(f"runs:/{mlflow_runs()[0].info.run_id}/classifier")
+    assert model.predict(new)["prediction"].tolist() == expected["prediction"].tolist()
+    assert {file.suffix for file in (ran.folder / "classifier").iterdir()} == {".json", ".parquet"}
+
+
+def test_predict_goes_on_where_it_stopped(fairicl, command, loans, gpt4, stub, workdir):
+    stub.answer = scoring()
+    ran = fairicl(*loans, *gpt4, "model.concurrency=1")
+    people(30, seed=5).drop(columns="approved").to_csv("new.csv", index=False)
+    stub.reset()
+    stub.faults = [None] * 10 + ["quota"]
+    assert command("predict", ran.folder, "new.csv").code == 1
+    assert not (workdir / "new-predicted.csv").exists()
+    assert command("predict", ran.folder, "new.csv").code == 0
+    assert stub.bill.requests == len(read_csv("new-predicted.csv")) == 30
+
+
+def test_predict_names_what_is_wrong(fairicl, command, loans, table, workdir):
+    folder = fairicl(*loans, "model=knn", "mitigation=thresholds").folder
+
+    def error(frame, run=folder, out="out.csv"):
+        frame.to_csv("new.csv", index=False)
+        ran = command("predict", run, "new.csv", "--out", out)
+        assert ran.code == 2
+        return ran.err
+
+    assert "'debt'" in error(table.drop(columns="debt"))
+    assert "never seen" in error(table.assign(sex="X"))
+    assert "never changed" in error(table, out="new.csv")
+    assert "no saved classifier" in error(table, run=workdir)
+    description = folder / "classifier" / "classifier.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 99}))
+    assert "newer fairicl" in error(table)
+    description.write_text("{")
+    assert "damaged" in error(table)
+
+
+def test_the_estimator_follows_scikit_learn(table):
+    X, y = table.drop(columns="approved"), (table["approved"] == "Y").astype(int)
+    estimator = FairICLClassifier("knn", shots=9, mitigation="calibrate")
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    assert clone(estimator).get_params() == estimator.get_params()
+    scores = cross_val_score(estimator, X, y, cv=2, params={"sensitive_features": X["sex"]})
+    assert min(scores) > 0.7
+
+    estimator.fit(X, y, sensitive_features=X["sex"]).save("saved")
+    predicted = estimator.predict(X.head(50))
+    assert estimator.classes_.tolist() == [0, 1]
+    assert predicted.dtype == y.dtype
+    assert np.array_equal(estimator.predict(X.head(50).to_numpy()), predicted)
+    assert np.array_equal(FairICLClassifier.load("saved").predict(X.head(50)), predicted)
+    with pytest.raises(UsageError, match="6 columns"):
+        estimator.predict(np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("positive", ["N", "Y"])
+def test_probabilities_follow_the_order_of_the_classes(table, positive):
+    X, y = table[["income", "debt"]].to_numpy(), table["approved"].to_numpy()
+    groups = table["sex"].to_numpy()
+    estimator = FairICLClassifier("knn", positive=positive).fit(X, y, sensitive_features=groups)
+    chances = estimator.predict_proba(X)
+    assert np.array_equal(estimator.classes_[chances.argmax(axis=1)], estimator.predict(X))
+    assert estimator.score(X, y) > 0.7
+
+
+def test_the_estimator_works_inside_an_event_loop_and_guesses_nothing(table, gpt4, stub):
+    X, y = table.drop(columns="approved"), table["approved"]
+    estimator = FairICLClassifier("gpt4", overrides=gpt4[1:]).fit(X, y, sensitive_features="sex")
+
+    async def notebook(rows):
+        return estimator.predict(rows)
+
+    stub.answer = lambda _: "Y"
+    assert asyncio.run(notebook(X.head(3))).tolist() == ["Y"] * 3
+    stub.answer = lambda _: "Hmm."
+    with pytest.raises(RunError, match="no label for 2 of 5"):
+        asyncio.run(notebook(X.head(5)))
+    assert estimator.decisions(X.head(5))["status"].tolist() == ["ok"] * 3 + ["unparsed"] * 2

@@ -1,0 +1,71 @@
+"""The manual's examples run, its links lead somewhere, and its reference is whole."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from fairicl.cli.main import COMMANDS
+from fairicl.config.compose import Composer
+from fairicl.config.faults import flatten
+from fairicl.config.folders import config_folders, options
+from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
+
+ROOT = Path(__file__).parent.parent
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
+FILES = r"`(my-conf/\w+/\w+\.yaml)`(?:(?!```).)*?```yaml\n(.*?)```"
+
+
+def python_blocks(name):
+    return re.findall(r"^```python\n(.*?)^```", TEXTS[name], re.S | re.M)
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if python_blocks(name)])
+def test_python_examples_run(name):
+    exec(compile("\n".join(python_blocks(name)), name, "exec"), {"__name__": "example"})
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if "python -m fairicl" in TEXTS[name]])
+def test_commands_and_config_files_compose(name):
+    text = TEXTS[name].replace("\\\n", " ")
+    for path, content in re.findall(FILES, text, re.S):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(content)
+    for line in re.findall(r"python -m fairicl([^`#\n]*)", text):
+        words = shlex.split(line)
+        if (words and words[0] in COMMANDS) or {"--help", "--cfg"} & set(words):
+            continue
+        composer = Composer("my-conf" if "my-conf" in words else None)
+        # One job of each sweep shows that its keys exist, in a fraction of the time.
+        overrides = [re.sub(r"=(\w+),[\w,]+$", r"=\1", word) for word in words if "=" in word]
+        if {"experiment=paper", "fairness=glob(*)"} & set(words):
+            overrides += ["fairness=generic", "rule=abstract"]
+        assert composer.grid(overrides, multirun=True).jobs, line
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+        return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in headings}
+
+    for name, page in PAGES.items():
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", TEXTS[name]):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            assert target.exists(), f"{name}: {link}"
+            assert not anchor or anchor in anchors(target), f"{name}: {link}"
+
+
+def test_the_reference_names_every_key_and_option():
+    [conf] = config_folders()
+    keys = flatten(yaml.safe_load((conf / "config.yaml").read_text()))
+    names = [key for key in keys if key != "defaults" and not key.startswith("hydra.job")]
+    names += [name for group in conf.glob("*/") for name in options(group.name, [conf])]
+    assert [name for name in names if f"`{name}`" not in TEXTS["configuration.md"]] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [name for name in PAGES if f"docs/{name}" not in TEXTS["README.md"]] == ["README.md"]
