@@ -19,6 +19,7 @@ from fairicl.retrieval import embedding_costs, index
 from fairicl.retrieval.text import GeminiRetriever, OpenAIRetriever
 from tests.retrieval.tables import demonstrator, loans, table
 from tests.stubs import Faults, ProviderStub, embed
+from tests.stubs.state import reply
 
 
 @pytest.fixture
@@ -71,10 +72,39 @@ def test_the_nearest_are_found_through_faults_and_bought_once(store, stub, provi
     assert_nearest(task, pool, rows, source.choose(rows))
     assert len(parts()) == 2
     assert stub.bill.embedded_texts == 130
-    assert source.embedded_tokens == line.input_tokens
-    assert source.spent_usd == pytest.approx(line.usd_list) == pytest.approx(budget.spent)
-    assert stub.bill.usd <= source.spent_usd <= 1.5 * stub.bill.usd
+    assert source.spent_usd == pytest.approx(budget.spent)
+    assert stub.bill.usd <= line.usd_list <= 1.5 * stub.bill.usd
     assert source.is_free(rows) and not embedding_costs([(source, rows)])
+
+
+def test_the_recorded_cost_is_the_providers_bill(store, stub):
+    stub.latency, stub.faults = 0.02, Faults(["429", "500", "cut"])
+    task, pool, rows = loans(90, 10)
+    budget = Budget(1.0)
+    source = demonstrator(store, task, pool, hosted(stub), budget=budget)
+    [line] = embedding_costs([(source, rows)])
+    source.vectors.ensure(source.texts_needed(rows))
+    assert source.embedded_tokens == stub.bill.input_tokens != line.input_tokens
+    assert source.spent_usd == pytest.approx(stub.bill.usd) == pytest.approx(budget.spent)
+
+
+@pytest.mark.parametrize("count", [7, 0, None])
+@pytest.mark.parametrize(
+    ("provider", "usage", "field"),
+    [("openai", "usage", "prompt_tokens"), ("gemini", "usageMetadata", "promptTokenCount")],
+)
+def test_the_estimate_is_recorded_only_where_no_count_is_given(
+    store, stub, monkeypatch, provider, usage, field, count
+):
+    given = {usage: None if count is None else {field: count}}
+    monkeypatch.setattr(f"tests.stubs.{provider}.reply", lambda body: reply(body | given))
+    task, pool, rows = loans(35, 5)
+    source = demonstrator(store, task, pool, hosted(stub, provider))
+    [line] = embedding_costs([(source, rows)])
+    source.vectors.ensure(source.texts_needed(rows))
+    tokens = count * len(stub.calls) if count else line.input_tokens
+    assert source.embedded_tokens == tokens
+    assert source.spent_usd == pytest.approx(line.usd_list * tokens / line.input_tokens)
 
 
 def test_only_features_are_sent_and_calls_overlap(store, stub):

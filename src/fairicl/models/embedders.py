@@ -2,7 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -19,6 +21,33 @@ from fairicl.models.openai import usual_url
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
+
+_reports: ContextVar[list[int | None] | None] = ContextVar("reports", default=None)
+
+
+@contextmanager
+def reported_tokens() -> Iterator[list[int | None]]:
+    """The provider's token count for each request that this thread makes; None if it gave none."""
+    reports: list[int | None] = []
+    token = _reports.set(reports)
+    try:
+        yield reports
+    finally:
+        _reports.reset(token)
+
+
+def _metered(call: Callable[..., Any], usage: str, field: str) -> Callable[..., Any]:
+    """LangChain drops the usage in a reply, so it is read from the SDK's call underneath."""
+
+    def metered(*args: Any, **kwargs: Any) -> Any:
+        response = call(*args, **kwargs)
+        if (reports := _reports.get()) is not None:
+            count = getattr(getattr(response, usage, None), field, None)
+            # Servers that do not count send 0.
+            reports.append(count if isinstance(count, int) and count > 0 else None)
+        return response
+
+    return metered
 
 
 class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
@@ -130,6 +159,7 @@ class OpenAIEmbedder(HostedEmbedder, frozen=True):
             # Otherwise LangChain downloads a tokenizer, and sends token ids in place of text.
             check_embedding_ctx_length=False,
         )
+        client.client.create = _metered(client.client.create, "usage", "prompt_tokens")
         return GuardedEmbeddings(self, service, client)
 
 
@@ -153,4 +183,7 @@ class GeminiEmbedder(HostedEmbedder, frozen=True):
         from fairicl.models.gemini_chat import embeddings
 
         service = self.service()
-        return GuardedEmbeddings(self, service, embeddings(service, self.timeout))
+        client: Any = embeddings(service, self.timeout)
+        sdk = client.client.models
+        sdk.embed_content = _metered(sdk.embed_content, "usage_metadata", "prompt_token_count")
+        return GuardedEmbeddings(self, service, client)

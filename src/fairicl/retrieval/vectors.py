@@ -15,7 +15,7 @@ from fairicl.engine import Budget, Store, retrying
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Usage, digest
 from fairicl.models.base import PassingFault
-from fairicl.models.embedders import Embedder, HostedEmbedder
+from fairicl.models.embedders import Embedder, HostedEmbedder, reported_tokens
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
@@ -113,11 +113,13 @@ class Vectors:
         return (texts[start : start + size] for start in range(0, len(texts), size))
 
     def _buy(self, client: "Embeddings", texts: Mapping[str, str]) -> int:
-        """One try at one batch. LangChain passes on no token count, so ours is used."""
+        """One try at one batch: reserved by our token count, and billed by the provider's."""
         tokens = sum(map(self.embedder.count_tokens, texts.values()))
-        usd = self.price(tokens) or 0.0
-        with self.budget.reserve(usd) as held:
+        with self.budget.reserve(self.price(tokens) or 0.0) as held, reported_tokens() as reports:
             matrix = np.asarray(client.embed_documents(list(texts.values())), dtype=np.float32)
+            if reports and None not in reports:
+                tokens = sum(filter(None, reports))
+            usd = self.price(tokens) or 0.0
             held.settle(usd)
         with self._tally:
             self.spent_usd += usd
