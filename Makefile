@@ -40,8 +40,10 @@ $(BIN)/python:
 $(VENV)/.installed: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing into $(VENV); the first time takes a few minutes."
 	$(INSTALL) --editable '.[local]'
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable '.[local,cluster,dev]'
+	@$(BIN)/python -m compileall -q src
 	@touch $@ $(VENV)/.installed

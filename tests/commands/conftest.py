@@ -8,6 +8,7 @@ import pytest
 from fairicl.cli.main import main
 from fairicl.data.tables import read_csv
 from fairicl.reporting import tracking_store
+from tests.postgres import postgres_url  # noqa: F401
 from tests.samples import people, write_fake_adult
 from tests.stubs import ProviderStub
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from tests.commands.processes import finish, mlflow_serving, start
-from tests.postgres import postgres_url  # noqa: F401
 from tests.samples import people
 
 RULES = ["-m", "fairness=none,demographic_parity,generic"]

@@ -1,11 +1,13 @@
 """Chooses the command, and turns every fault into one message and an exit code."""
 
+import gc
 import logging
 import os
 import signal
 import sys
 import warnings
 from importlib import import_module
+from typing import NoReturn
 
 from rich.console import Console
 from rich.text import Text
@@ -42,6 +44,16 @@ def main(argv: list[str] | None = None) -> int:
     finally:
         logging.disable(logging.NOTSET)
         signal.signal(signal.SIGTERM, before)
+
+
+def program() -> NoReturn:
+    """`main`, as a whole process."""
+    # Collecting after every few hundred new objects takes a fifth of the time of imports.
+    gc.set_threshold(100_000)
+    code = main()
+    # Nor need the last collection walk the libraries, just before the process ends.
+    gc.freeze()
+    sys.exit(code)
 
 
 def _fail(message: str, code: int) -> int:

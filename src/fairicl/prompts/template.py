@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder, PromptTemplate
 
 from fairicl.data.rows import describe
@@ -35,53 +35,59 @@ class Prompt:
         words = task_words(task)
         self.rule = _fill(rule, words)
         self._tail = f"\n{self.rule}" if self.rule else ""
-        self._words = words | {
-            "order": _fill(spec.probability_order if stated else spec.order, words)
-        }
         self._heading = _fill(spec.examples, words)
-        self._example = lru_cache(maxsize=8192)(self._render_example)
-        if spec.layout == "turns":
-            self._example_template = ChatPromptTemplate(
-                [("human", spec.example), ("ai", "{label}")]
-            )
-            template = ChatPromptTemplate(
-                [
-                    ("system", spec.task),
-                    MessagesPlaceholder("examples"),
-                    ("human", spec.query + "{rule}"),
-                ]
-            )
-        else:
-            self._example_template = ChatPromptTemplate([("human", spec.example)])
-            template = ChatPromptTemplate(
-                [("human", spec.task + "\n\n{examples}" + spec.query + "{rule}")]
-            )
-        self.template: ChatPromptTemplate = template.partial(**self._words, rule=self._tail)
+        self._example = _example_writer(spec.example, task.features, task.answers, *words.items())
+        self._labels = [AIMessage(label) for label in task.answers]
+        query = spec.query + "{rule}"
+        template = ChatPromptTemplate(
+            [("system", spec.task), MessagesPlaceholder("examples"), ("human", query)]
+            if spec.layout == "turns"
+            else [("human", spec.task + "\n\n{examples}" + query)]
+        )
+        order = _fill(spec.probability_order if stated else spec.order, words)
+        self.template: ChatPromptTemplate = template.partial(**words, order=order, rule=self._tail)
 
     def inputs(self, values: Values, examples: Sequence[Example]) -> dict[str, Any]:
         """What `template` needs for one row."""
-        shown = [message for example in examples for message in self._example(example)]
+        row = _row(self.task.features, values)
         if self.spec.layout == "turns":
-            return {**self._row(values), "examples": shown}
-        blocks = [self._heading, *[str(message.content) for message in shown]] if shown else []
-        return {**self._row(values), "examples": "".join([f"{b}\n\n" for b in blocks if b])}
+            turns: list[BaseMessage] = []
+            for example in examples:
+                turns += [_said(self._example(example)), self._labels[example[1]]]
+            return {**row, "examples": turns}
+        blocks = [self._heading, *map(self._example, examples)] if examples else []
+        return {**row, "examples": "".join([f"{block}\n\n" for block in blocks if block])}
 
     def request(self, values: Values, examples: Sequence[Example]) -> Request:
         rendered = self.template.format_messages(**self.inputs(values, examples))
         messages = tuple([Message(_ROLES[m.type], str(m.content)) for m in rendered])
         return Request(messages, self.task.answers, len(self._tail))
 
-    def _render_example(self, example: Example) -> list[BaseMessage]:
-        values, positive = example
-        label = self.task.answers[positive]
-        return self._example_template.format_messages(
-            **self._words, **self._row(values), label=label
-        )
 
-    def _row(self, values: Values) -> dict[str, str]:
+@lru_cache(maxsize=4)
+def _example_writer(
+    template: str, features: tuple[str, ...], labels: tuple[str, str], *words: tuple[str, str]
+) -> Callable[[Example], str]:
+    """One for all of a sweep's rules, which show the same demonstrations."""
+    named = dict(words)
+
+    @lru_cache(maxsize=1 << 15)
+    def write(example: Example) -> str:
+        values, positive = example
+        # LangChain's own syntax, filled by Python: this runs for every pool row that is shown.
+        return template.format(**named, **_row(features, values), label=labels[positive])
+
+    return write
+
+
+_said = lru_cache(maxsize=1 << 14)(HumanMessage)
+
+
+def _row(features: Sequence[str], values: Sequence[str]) -> dict[str, str]:
+    if _DELIMITERS.search("".join(values)):
         # Quotes keep a value from closing the row's brackets or passing for two values.
-        cells = [json.dumps(v, ensure_ascii=False) if _DELIMITERS.search(v) else v for v in values]
-        return {"row": describe(self.task.features, cells), "values": ", ".join(cells)}
+        values = [json.dumps(v, ensure_ascii=False) if _DELIMITERS.search(v) else v for v in values]
+    return {"row": describe(features, values), "values": ", ".join(values)}
 
 
 def _fill(template: str, words: dict[str, str]) -> str:

@@ -3,11 +3,14 @@
 import os
 import re
 import socket
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import psutil
 from filelock import FileLock
 
 OWNER = "fairicl.process"
@@ -31,21 +34,41 @@ def without_passwords(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
-def open_client() -> Any:
+def open_client(*, create: bool = True) -> Any:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
     uri = tracking_uri()
-    if uri.startswith("sqlite:///"):
-        _create(Path(uri.removeprefix("sqlite:///")).absolute())
+    database = Path(uri.removeprefix("sqlite:///")).absolute()
+    if uri.startswith("sqlite:///") and not database.exists():
+        if not create:
+            return None
+        _create(database)
     return MlflowClient(uri)
+
+
+@contextmanager
+def warming_up() -> Iterator[None]:
+    """Load MLflow while a provider is being waited for, once its own client has loaded."""
+
+    def load() -> None:
+        # Any fault comes up again when the runs are logged.
+        with suppress(Exception):
+            open_client(create=False)
+            import_module("mlflow.pyfunc")
+
+    timer = threading.Timer(2.0, load)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _create(database: Path) -> None:
     """Under a lock and a temporary name: MLflow cannot share or resume its first migration."""
-    if database.exists():
-        return
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     database.parent.mkdir(parents=True, exist_ok=True)
@@ -84,6 +107,8 @@ def owner() -> str:
 
 
 def close_abandoned(client: Any, experiment: str) -> None:
+    import psutil
+
     for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
         if tag := run.data.tags.get(OWNER):
             host, pid, since = tag.rsplit(" ", 2)

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from fairicl.experiment import Experiment
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.reporting.console import hanging, text
-from fairicl.reporting.words import counted, listed
+from fairicl.words import counted, listed
 
 
 def header(experiments: Sequence[Experiment]) -> RenderableType:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +14,10 @@ from omegaconf import DictConfig
 
 from fairicl.config.compose import Grid
 from fairicl.engine import Execution, Plan, StoreError, gather, run_shard, write_shards
+from fairicl.models.base import HostedModel
 from fairicl.pipeline.buying import Launch, in_this_process
 from fairicl.pipeline.workbench import Workbench
+from fairicl.reporting.tracking_store import warming_up
 from fairicl.sweep.folders import hydra_context
 
 SHARDS = 4
@@ -24,7 +26,13 @@ _WATCH_SECONDS = 5.0
 
 def launcher_for(grid: Grid) -> Launch:
     basic = grid.master.hydra.runtime.choices["hydra/launcher"] == "basic"
-    return in_this_process if basic else partial(_launch, grid)
+    return _here if basic else partial(_launch, grid)
+
+
+def _here(plan: Plan, bench: Workbench) -> Execution:
+    waiting = all(isinstance(part.model, HostedModel) for part in plan.models if part.pending)
+    with warming_up() if waiting else nullcontext():
+        return in_this_process(plan, bench)
 
 
 def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
