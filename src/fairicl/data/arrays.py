@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairicl.data.cells import count
 from fairicl.data.tables import find_column
 from fairicl.errors import UsageError
+from fairicl.words import counted
 
 
 def as_frame(values: Any, name: str, rows: int | None = None) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def as_frame(values: Any, name: str, rows: int | None = None) -> pd.DataFrame:
     if frame.empty and (rows or not frame.shape[1]):
         raise UsageError(f"{name} is empty.")
     if rows is not None and len(frame) != rows:
-        raise UsageError(f"{name} has {count(len(frame))}, but X has {rows:,}.")
+        raise UsageError(f"{name} has {counted(len(frame))}, but X has {rows:,}.")
     unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     frame.columns = pd.Index([f"x{column}" if unnamed else str(column) for column in frame])
     if frame.columns.has_duplicates:

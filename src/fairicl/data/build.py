@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data import checks, features, labels, proxies
-from fairicl.data.cells import count, distinct, holds, is_numeric, listed
+from fairicl.data.cells import distinct, holds, is_numeric
 from fairicl.data.frames import Reading
 from fairicl.data.groups import CutPoints, Groups, levels_of, make_groups, ungrouped
 from fairicl.data.rows import Rows
@@ -16,6 +16,7 @@ from fairicl.data.spec import Condition, DataSpec
 from fairicl.data.task import Task
 from fairicl.data.words import Worded
 from fairicl.errors import UsageError
+from fairicl.words import counted, few
 
 SMALL_CELL = 10
 
@@ -52,7 +53,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     positives = int(classes.values.sum())
     notes += [
         *classes.notes,
-        f"Label {label}: {classes.classes[1]} is positive ({positives:,} of {count(len(group))})"
+        f"Label {label}: {classes.classes[1]} is positive ({positives:,} of {counted(len(group))})"
         f"{' and adverse' if spec.adverse else ''}, and {classes.classes[0]} is negative.",
         *groups.notes,
     ]
@@ -101,7 +102,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
         if (repeats := int(np.isin(hashes[in_pool:], hashes[:in_pool]).sum())) > len(test) / 10:
             warnings.append(
-                f"{repeats:,} of the {count(len(test))} in {spec.test_path} are also among the "
+                f"{repeats:,} of the {counted(len(test))} in {spec.test_path} are also among the "
                 "rows that demonstrations come from, which may flatter the results."
             )
     if spec.checks:
@@ -117,7 +118,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
 def _require_in_test(reading: Reading, table: Worded, spec: DataSpec, names: list[str]) -> None:
     if absent := [table.sources[n] for n in names if table.sources[n] in reading.not_in_test]:
         raise UsageError(
-            f"{spec.test_path} has no column {listed(map(repr, absent))}. "
+            f"{spec.test_path} has no column {few(map(repr, absent))}. "
             "The test file needs the label, the protected columns and every feature."
         )
 
@@ -136,7 +137,7 @@ def _drop_rows(table: Worded, spec: DataSpec, label: str, notes: list[str]) -> N
     keep = np.ones(len(frame), dtype=bool)
     for passed, why in tests:
         if dropped := int((keep & ~passed).sum()):
-            notes.append(f"Dropped {count(dropped)} {why}.")
+            notes.append(f"Dropped {counted(dropped)} {why}.")
         keep &= passed
     if not keep.any():
         raise UsageError(f"No row is left. {' '.join(notes)}")
@@ -149,7 +150,7 @@ def _meets(table: Worded, name: str, condition: Condition) -> NDArray[np.bool_]:
     met = column.notna().to_numpy()
     if (condition.min, condition.max) != (None, None) and not is_numeric(column):
         raise UsageError(
-            f"data.where gives a range for {name!r}, which holds {listed(distinct(column)[1])}. "
+            f"data.where gives a range for {name!r}, which holds {few(distinct(column)[1])}. "
             "Use `only` or `without` for text."
         )
     if condition.min is not None:
@@ -195,7 +196,7 @@ def _labels(table: Worded, spec: DataSpec, label: str) -> labels.Labels:
         cut = " For a number and above, set data.label_cut." if is_numeric(column) else ""
         raise UsageError(
             f"Say which value of {label!r} is positive with data.positive. "
-            f"It holds {listed(distinct(column)[1])}.{cut}"
+            f"It holds {few(distinct(column)[1])}.{cut}"
         )
     if found.values.all() or not found.values.any():
         raise UsageError(
@@ -214,4 +215,4 @@ def _small_cells(group: NDArray[np.object_], classes: labels.Labels) -> list[str
     ]
     if not small:
         return []
-    return [f"Very few rows, so expect inconclusive verdicts: {listed(small)}."]
+    return [f"Very few rows, so expect inconclusive verdicts: {few(small)}."]

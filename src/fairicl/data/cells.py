@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.rows import show
+from fairicl.data.rows import TRUTHS, show
 from fairicl.errors import UsageError
-
-_TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
+from fairicl.words import few
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -63,14 +62,14 @@ def as_numbers(column: pd.Series, where: str) -> pd.Series:
     if texts := [repr(word) for word, n in zip(words, numbers, strict=True) if np.isnan(n)]:
         raise UsageError(
             f"The column {column.name!r} should hold numbers, but in {where} it holds "
-            f"{listed(texts, 3)}. Correct or empty those cells."
+            f"{few(texts, 3)}. Correct or empty those cells."
         )
     return pd.Series(np.append(numbers, np.nan)[codes], index=column.index, name=column.name)
 
 
 def spellings(value: object) -> tuple[str, ...]:
     """The folded words that a value from the config may stand for."""
-    return _TRUTHS[value] if isinstance(value, bool) else (fold(show(value)),)
+    return TRUTHS[value] if isinstance(value, bool) else (fold(show(value)),)
 
 
 def position(value: object, words: Sequence[str]) -> int | None:
@@ -86,13 +85,3 @@ def holds(column: pd.Series, values: Iterable[object]) -> NDArray[np.bool_]:
     wanted = {spelling for value in values for spelling in spellings(value)}
     codes, words = distinct(column)
     return np.array([*(fold(word) in wanted for word in words), False])[codes]
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    texts = [str(item) for item in items]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
-
-
-def count(number: int, noun: str = "row") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.cells import is_numeric, listed
+from fairicl.data.cells import is_numeric
+from fairicl.words import few
 
 GIVES_AWAY = 0.95
 STRONG = 0.8
@@ -56,7 +57,7 @@ def _leaks(strength: dict[str, float]) -> list[str]:
         )
 
     if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
-        named = listed((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
+        named = few((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
         which = "This column" if len(leaks) == 1 else "Each of these columns"
         return [f"{which} all but gives the label away: {named}. {advice(*leaks)}"]
     best, *rest = sorted(strength, key=strength.__getitem__, reverse=True)

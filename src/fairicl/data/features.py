@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from fairicl.data.cells import is_numeric, listed
+from fairicl.data.cells import is_numeric
 from fairicl.data.spec import DataSpec
 from fairicl.data.words import Worded
 from fairicl.errors import UsageError
+from fairicl.words import few
 
 _ID_NAME = re.compile(
     r"^(id\b|index$|unnamed\b)"
@@ -41,7 +42,7 @@ def choose(
 
     def leave_out(found: Sequence[str], why: str) -> None:
         if found := [name for name in found if name in names and name not in protected]:
-            notes.append(why.format(listed(found, 20)))
+            notes.append(why.format(few(found, 20)))
             names[:] = [name for name in names if name not in found]
 
     if not chosen:
@@ -55,9 +56,9 @@ def choose(
                 "Left out as identifiers (list the features in data.columns to keep one): {}.",
             )
     if spec.hide_protected:
-        notes.append(f"Hidden from prompts and retrieval: {listed(hidden, 20)}.")
+        notes.append(f"Hidden from prompts and retrieval: {few(hidden, 20)}.")
     elif unseen := [name for name in protected if name not in names]:
-        notes.append(f"The model is not shown {listed(unseen)}, which only defines the groups.")
+        notes.append(f"The model is not shown {few(unseen)}, which only defines the groups.")
     if not names:
         raise UsageError(
             "No column is left to predict from. "

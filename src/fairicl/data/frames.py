@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairicl.data.cells import as_numbers, count, is_numeric, respeller, reword
+from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
 from fairicl.data.sources import fetch
 from fairicl.data.spec import DataSpec, Source, SourceFile
 from fairicl.data.tables import find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
+from fairicl.words import counted
 
 
 @dataclass
@@ -31,7 +32,7 @@ def read(spec: DataSpec, progress: Progress) -> Reading:
     if spec.path is None and spec.source is not None:
         return _published(spec.name, spec.source, progress)
     table = read_table(str(spec.path), spec)
-    size = f"{count(len(table.frame))} and {count(table.frame.shape[1], 'column')}"
+    size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
     notes = [f"Read {size} from {spec.path}.", *table.notes]
     return Reading(table.frame, notes, list(table.warnings))
 
@@ -61,7 +62,7 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
     reading.frame = pd.DataFrame(columns, index=pool.index.append(test.index))
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
     reading.notes += [
-        f"Read {count(len(test))} to test on from {spec.test_path}; their ids start at {first}.",
+        f"Read {counted(len(test))} to test on from {spec.test_path}; their ids start at {first}.",
         *(note for note in table.notes if note not in reading.notes),
     ]
     reading.warnings += [text for text in table.warnings if text not in reading.warnings]
@@ -72,12 +73,12 @@ def _published(name: str, source: Source, progress: Progress) -> Reading:
     contents = fetch(name, source, progress)
     parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
     frame = pd.concat(parts, ignore_index=True)
-    reading = Reading(frame, [f"Read {count(len(frame))} of {name}."])
+    reading = Reading(frame, [f"Read {counted(len(frame))} of {name}."])
     keep = []
     for part, file in zip(parts, files, strict=True):
         keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
         if dropped := int((~keep[-1]).sum()):
-            reading.notes.append(f"Dropped {count(dropped)} of {file.path} with a missing value.")
+            reading.notes.append(f"Dropped {counted(dropped)} of {file.path} with a missing value.")
     kinds = {n: "float64" if c.dtype.kind in "iuf" else "category" for n, c in frame.items()}
     reading.frame = frame[np.concatenate(keep)].astype(kinds)
     return reading

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.cells import count, distinct, is_numeric, listed, position
+from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_column, find_value
 from fairicl.data.task import Attribute
 from fairicl.errors import UsageError, suggest
+from fairicl.words import counted, few
 
 JOIN = " & "
 MOST_GROUPS = 100
@@ -77,7 +78,7 @@ def make_groups(
     values = np.full(len(frame), None, dtype=object)
     values[complete] = np.array(names, dtype=object)[cells.ngroup().to_numpy()]
 
-    notes = [f"Groups by {attribute}: {listed(map('{} ({:,})'.format, names, sizes), 12)}."]
+    notes = [f"Groups by {attribute}: {few(map('{} ({:,})'.format, names, sizes), 12)}."]
     if given := _several(privileged):
         reference = _named(given, attributes, frame, names, key_format)
     else:
@@ -119,8 +120,8 @@ def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
         return None
     more = ", ..." if len(absent) > 8 else ""
     return (
-        f"Left out {count(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
-        f"{groups.attribute} (row ids {listed(absent[:8])}{more}). The results say nothing of them."
+        f"Left out {counted(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
+        f"{groups.attribute} (row ids {few(absent[:8])}{more}). The results say nothing of them."
     )
 
 
@@ -179,7 +180,7 @@ def _banded(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attr
     name, key = str(column.name), _key(key_format, "cuts")
     if not is_numeric(column):
         raise UsageError(
-            f"{key} needs a numeric column, but {name!r} holds {listed(distinct(column)[1])}."
+            f"{key} needs a numeric column, but {name!r} holds {few(distinct(column)[1])}."
         )
     numbers = np.sort(column.dropna().to_numpy())
     whole = bool((numbers % 1 == 0).all()) and all(cut.is_integer() for cut in cuts)
@@ -225,7 +226,7 @@ def _named(
     if len(given) != len(attributes):
         raise UsageError(
             f"{key} takes one value for each protected column, in their order "
-            f"({listed(a.column for a in attributes)}). The groups are {listed(names)}."
+            f"({few(a.column for a in attributes)}). The groups are {few(names)}."
         )
     member = []
     for value, attribute in zip(given, attributes, strict=True):

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.cells import distinct, fold, is_numeric, listed
+from fairicl.data.cells import distinct, fold, is_numeric
 from fairicl.data.rows import show
 from fairicl.data.spec import Answers, Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
+from fairicl.words import few
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
     if rest:
         notes.append(
             f"{column.name} has {len(words):,} values: {name} is positive, "
-            f"and the rest ({listed(rest)}) are negative."
+            f"and the rest ({few(rest)}) are negative."
         )
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
     question = f"whether {column.name} is {name}"
@@ -47,7 +48,7 @@ def by_cut(column: pd.Series, cut: float) -> Labels:
     if not is_numeric(column):
         raise UsageError(
             f"data.label_cut needs a numeric label, but {column.name!r} holds "
-            f"{listed(distinct(column)[1])}. Name the positive one with data.positive instead."
+            f"{few(distinct(column)[1])}. Name the positive one with data.positive instead."
         )
     classes = (f"under {show(cut)}", f"{show(cut)} or more")
     question = f"whether {column.name} is {classes[1]}"

@@ -8,13 +8,14 @@ import pandas as pd
 
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.build import Dataset, build
-from fairicl.data.cells import distinct, listed
+from fairicl.data.cells import distinct
 from fairicl.data.frames import Reading, add_test_file, read
 from fairicl.data.new import new_rows, read_new
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT, Progress
+from fairicl.words import few
 
 __all__ = ["Dataset", "from_arrays", "from_frame", "load", "new_rows", "read_new"]
 
@@ -71,7 +72,7 @@ def from_arrays(
     if positive is None and spec_keys.get("label_cut") is None:
         values = distinct(frame[label])[1]
         if len(values) > 2:
-            raise UsageError(f"y holds {listed(values)}. Say which is positive with `positive=`.")
+            raise UsageError(f"y holds {few(values)}. Say which is positive with `positive=`.")
         positive = sorted(frame[label].dropna().unique().tolist())[-1:]
     keys = {"positive": _plain(positive), "privileged": _plain(privileged)}
     spec = DataSpec.model_validate({**spec_keys, **keys, "label": label, "protected": protected})
@@ -118,6 +119,6 @@ def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
             "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
             "data.protected=sex data.privileged=M"
             if frame is None
-            else f"The columns are: {listed(frame.columns, 40)}."
+            else f"The columns are: {few(frame.columns, 40)}."
         )
         raise UsageError(f"The table still needs {' '.join(absent)}. {help_text}")

@@ -9,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.arrays import as_frame, sensitive_frame
-from fairicl.data.cells import as_numbers, count, listed, respeller, reword
+from fairicl.data.cells import as_numbers, respeller, reword
 from fairicl.data.groups import JOIN, levels_of
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
 from fairicl.data.task import Column, Task
 from fairicl.errors import UsageError, suggest
+from fairicl.words import counted, few
 
 
 def new_rows(
@@ -56,7 +57,7 @@ def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_grou
     if given is not None:
         if given.shape[1] != len(task.protected):
             raise UsageError(
-                f"sensitive_features has {count(given.shape[1], 'column')}, but the groups are "
+                f"sensitive_features has {counted(given.shape[1], 'column')}, but the groups are "
                 f"by {task.attribute}."
             )
         protected = {a.column: given.iloc[:, i] for i, a in enumerate(task.protected)}
@@ -66,7 +67,7 @@ def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_grou
         unused = set(map(str, frame)) - {str(column.name) for column in found.values()}
         near = suggest(absent[0], sorted(unused))
         raise UsageError(
-            f"The new rows have no column {listed(map(repr, absent), 20)}, which the classifier "
+            f"The new rows have no column {few(map(repr, absent), 20)}, which the classifier "
             f"needs.{' ' + near if near.startswith('Did') else ''}"
         )
     features = pd.DataFrame({name: _prepare(found[name], recipes[name]) for name in task.features})
@@ -99,7 +100,7 @@ def _groups(task: Task, columns: list[pd.Series], need_group: bool) -> NDArray[n
     empty = np.any([column.isna().to_numpy() for column in columns], axis=0)
     if need_group and empty.any():
         raise UsageError(
-            f"Among the new rows, {task.attribute} is missing for {count(int(empty.sum()))}, "
+            f"Among the new rows, {task.attribute} is missing for {counted(int(empty.sum()))}, "
             f"first in row {int(empty.argmax()) + 1}. Fill it in, or take those rows out."
         )
     if (unseen := (index < 0) & ~empty).any():

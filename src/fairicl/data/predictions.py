@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data import labels
-from fairicl.data.cells import count, distinct, is_numeric, listed, position
+from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.groups import CutPoints, make_groups, ungrouped
 from fairicl.data.spec import Value
 from fairicl.data.tables import ReadOptions, find_column, find_value, read_table
 from fairicl.errors import UsageError
+from fairicl.words import counted, few
 
 _KEYS = "--{} {}"
 _MOST_VALUES = 200
@@ -50,7 +51,7 @@ def read_predictions(
 ) -> Audited:
     table = read_table(path, options or ReadOptions(), key_format=_KEYS)
     frame, warnings = table.frame, list(table.warnings)
-    notes = [f"Read {count(len(frame))} from {path}.", *table.notes]
+    notes = [f"Read {counted(len(frame))} from {path}.", *table.notes]
     prediction = find_column(frame, prediction, "--prediction")
     if label is not None:
         label = find_column(frame, label, "--label")
@@ -59,7 +60,7 @@ def read_predictions(
         if (unlabelled := int(frame[label].isna().sum())) == len(frame):
             raise UsageError(f"The column {label!r} is empty. Leave --label out.")
         if unlabelled:
-            notes.append(f"Dropped {count(unlabelled)} with no value for {label}.")
+            notes.append(f"Dropped {counted(unlabelled)} with no value for {label}.")
             frame = frame[frame[label].notna()]
 
     groups = make_groups(frame, protected, privileged, cuts, key_format=_KEYS)
@@ -73,11 +74,11 @@ def read_predictions(
     predicted, strange = _predicted(frame[prediction], known, found.classes[1])
     if strange:
         warnings.append(
-            f"{prediction} holds {listed(strange)}, which {label} never does. "
+            f"{prediction} holds {few(strange)}, which {label} never does. "
             "Those predictions count as unreadable."
         )
     if unread := int((predicted == _UNREAD).sum()):
-        notes.append(f"No readable prediction for {count(unread)}, left out of the rates.")
+        notes.append(f"No readable prediction for {counted(unread)}, left out of the rates.")
 
     words = np.array([*found.classes, ""], dtype=object)
     truth = found.values.astype(np.intp) if label else np.full(len(frame), _UNREAD)
@@ -112,7 +113,7 @@ def _require_decisions(column: pd.Series) -> None:
         raise UsageError(f"The column {column.name!r} is empty. Name another with --prediction.")
     if column.nunique() > _MOST_VALUES or (is_numeric(column) and (column.dropna() % 1).any()):
         raise UsageError(
-            f"{column.name!r} holds {count(column.nunique(), 'different value')}, not decisions. "
+            f"{column.name!r} holds {counted(column.nunique(), 'different value')}, not decisions. "
             "--prediction takes a column of predicted labels, and --score one of probabilities."
         )
 
@@ -134,7 +135,7 @@ def _predicted(
         matches[strange.pop()] = ""
     if not matches:
         raise UsageError(
-            f"{column.name!r} holds {listed(words)}, but {known.name!r} holds {listed(values)}. "
+            f"{column.name!r} holds {few(words)}, but {known.name!r} holds {few(values)}. "
             "Predictions and labels must use the same words."
         )
     classes = [int(matches[word] == positive) if word in matches else _UNREAD for word in words]
@@ -145,6 +146,6 @@ def _scores(frame: pd.DataFrame, name: str) -> NDArray[np.float64]:
     column = frame[find_column(frame, name, "--score")]
     if not is_numeric(column):
         raise UsageError(
-            f"--score needs numbers, but {column.name!r} holds {listed(distinct(column)[1], 3)}."
+            f"--score needs numbers, but {column.name!r} holds {few(distinct(column)[1], 3)}."
         )
     return column.to_numpy(dtype=np.float64)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from fairicl.data.cells import distinct, is_numeric, listed, position
+from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Attribute, Swap
 from fairicl.data.words import Worded
 from fairicl.errors import UsageError
+from fairicl.words import few
 
 WordSet = Mapping[Value, str]
 
@@ -41,8 +42,8 @@ def with_swaps(
             by_level = dict(zip(levels[owner], words, strict=True))
             if by_level.keys() <= {None}:
                 raise UsageError(
-                    f"data.proxies for {column!r} gives words for {listed(given)}, but the "
-                    f"groups are {listed(level for a in attributes for level in a.levels)}."
+                    f"data.proxies for {column!r} gives words for {few(given)}, but the "
+                    f"groups are {few(level for a in attributes for level in a.levels)}."
                 )
             # A level with no word of its own gets the one that hides the group.
             own = [by_level.get(i, _either(words)) for i in range(len(attributes[owner].levels))]
@@ -81,6 +82,6 @@ def _spelled(table: Worded, column: str, given: WordSet) -> list[str]:
     found = [position(word, values) for word in words]
     if all(index is None for index in found):
         raise UsageError(
-            f"data.proxies gives {listed(words)} for {column!r}, which holds {listed(values)}."
+            f"data.proxies gives {few(words)} for {column!r}, which holds {few(values)}."
         )
     return [word if i is None else values[i] for word, i in zip(words, found, strict=True)]

@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 UNKNOWN = "unknown"
+TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
+"""The ways in which a table spells yes and no."""
 
 
 @dataclass(frozen=True, eq=False)

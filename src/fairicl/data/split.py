@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from fairicl.data.build import Dataset
-from fairicl.data.cells import count, listed
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
+from fairicl.words import counted, few
 
 TEST_SHARE = 0.4
 """The most of a table that a natural test set takes by default."""
@@ -80,19 +80,19 @@ def make_split(
     pool = deck.deal(deck.left)
 
     design = "balanced by group and label" if balanced else "in the table's proportions"
-    notes = [f"Test set: {count(len(test))}, {design}. Pool: {count(len(pool))}."]
+    notes = [f"Test set: {counted(len(test))}, {design}. Pool: {counted(len(pool))}."]
     if len(calibration):
-        notes[0] += f" Calibration: {count(len(calibration))}."
+        notes[0] += f" Calibration: {counted(len(calibration))}."
     if spec.test_size is None and source is deck and len(test) < spec.target_size:
         notes.append(
-            f"The test set has fewer than {count(spec.target_size)} so as to leave a pool. "
+            f"The test set has fewer than {counted(spec.target_size)} so as to leave a pool. "
             "split.test_size sets its size."
         )
     if balanced and (short := np.flatnonzero(counts.min(axis=1) < counts.max() - 1).tolist()):
         shares = [f"{source.groups[group]} ({counts[group].sum():,})" for group in short]
-        notes.append(f"Too few rows for an equal share of the test set: {listed(shares)}.")
+        notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
-        notes.append(f"The test file has no row for {listed(absent)}.")
+        notes.append(f"The test file has no row for {few(absent)}.")
     mixes = _population(data, deck, source), _population(data, deck)
     return Split(test, calibration, pool, balanced, *mixes, tuple(notes))
 
@@ -130,8 +130,8 @@ def _natural(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
         wanted = min(spec.target_size, int(total * TEST_SHARE)) if shared else total
         size = min(max(wanted, cells), most)
     if size > most:
-        where = f"the data has {count(total)}, and the pool needs some too"
-        where = where if shared else f"the test file has {count(total)}"
+        where = f"the data has {counted(total)}, and the pool needs some too"
+        where = where if shared else f"the test file has {counted(total)}"
         raise UsageError(f"split.test_size={size} is too many: {where}. Use at most {most}.")
     _require_groups(size, sizes)
     # Every cell gets a row if there are enough, or else every group, so that none drops out.
@@ -171,25 +171,26 @@ def _balanced(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
     most = max(uneven, each * sizes.size)
     raise UsageError(
         f"split.test_size={size} is too many for a balanced test set: of "
-        f"{count(int(sizes.sum()))}, the smallest cell of group and label has "
+        f"{counted(int(sizes.sum()))}, the smallest cell of group and label has "
         f"{int(sizes.min()):,}. {f'Use at most {most}, or set' if most else 'Set'} "
         "split.balanced=false."
     )
 
 
 def _calibration(left: Counts, size: int | None, calibrate: bool) -> Counts:
+    outside = counted(int(left.sum()))
     if size is None:
         size = min(CALIBRATION_ROWS, int((left // 2).sum())) if calibrate else 0
     if calibrate and not size:
         raise UsageError(
-            f"This mitigation needs calibration rows, and has none of the {count(int(left.sum()))} "
+            f"This mitigation needs calibration rows, and has none of the {outside} "
             "outside the test set. Raise split.calibration_size, or lower split.test_size."
         )
     for room in (left // 2, left * 3 // 4):
         if size <= room.sum():
             return _spread(size, room)
     raise UsageError(
-        f"split.calibration_size={size} is too many: {count(int(left.sum()))} are outside the test "
+        f"split.calibration_size={size} is too many: {outside} are outside the test "
         f"set, and the pool needs some too. Use at most {int(room.sum())}."
     )
 
@@ -210,6 +211,6 @@ def _spread(size: int, room: Counts) -> Counts:
 def _require_groups(size: int, sizes: Counts) -> None:
     if size < len(sizes):
         raise UsageError(
-            f"A test set of {count(size)} cannot hold all {len(sizes)} groups. "
+            f"A test set of {counted(size)} cannot hold all {len(sizes)} groups. "
             f"Set split.test_size to {len(sizes)} or more."
         )

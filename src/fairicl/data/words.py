@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from fairicl.data.cells import distinct, fold, is_numeric, listed, position, reword, spellings
+from fairicl.data.cells import distinct, fold, is_numeric, position, reword, spellings
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.tables import find_column
 from fairicl.data.task import Column
 from fairicl.errors import UsageError
+from fairicl.words import few
 
 MOST_SPELLINGS = 2_000
 """Of a column's values, a task remembers the spelling of this many of the commonest."""
@@ -73,11 +74,11 @@ class Worded:
         book = {value: folded[fold(value)] for value in values if fold(value) in folded}
         if not book:
             raise UsageError(
-                f"None of the codes in data.codes for {name!r} ({listed(given)}) is in that "
-                f"column, which holds {listed(values)}."
+                f"None of the codes in data.codes for {name!r} ({few(given)}) is in that "
+                f"column, which holds {few(values)}."
             )
         if unlisted := [value for value in values if value not in book]:
-            self.notes.append(f"The code book for {name} has no word for {listed(unlisted)}.")
+            self.notes.append(f"The code book for {name} has no word for {few(unlisted)}.")
         self.frame[name] = reword(self.frame[name], lambda value: book.get(value, value))
         # New rows may hold codes that this table does not.
         self._books[name] = {

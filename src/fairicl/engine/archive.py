@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 from sqlalchemy import Table
 
-from fairicl.engine.files import replacing
+from fairicl.data.files import replacing
 from fairicl.engine.store import Store, chunks
 from fairicl.engine.tables import (
     MODELS,

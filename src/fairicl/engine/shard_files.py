@@ -12,8 +12,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
 
+from fairicl.data.files import replacing
 from fairicl.engine.database import StoreError
-from fairicl.engine.files import replacing
 from fairicl.engine.plan import Family
 from fairicl.engine.tables import to_json
 from fairicl.errors import RunError

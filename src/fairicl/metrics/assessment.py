@@ -21,7 +21,7 @@ from fairicl.metrics.flat import Flat
 from fairicl.metrics.flips import measure_flips
 from fairicl.metrics.health import examine
 from fairicl.metrics.intervals import Evidence, draw_count
-from fairicl.metrics.names import BASES, NO_LABELS, RATIO_METRICS
+from fairicl.metrics.names import BASES, NO_LABELS, RATIO_METRICS, WITHIN_LABEL
 from fairicl.metrics.ratios import Context, Ratio, measure
 from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
@@ -106,7 +106,7 @@ def _ratios(
         own = evidence(name)
         for metric in RATIO_METRICS if coded.labelled else ("di",):
             ratios.append(measure(metric, name, "sample", own[0], reference[0], context))
-            if reweight and metric not in ("tpr", "fpr"):
+            if reweight and metric not in WITHIN_LABEL:
                 ratios.append(measure(metric, name, "population", own[1], reference[1], context))
             else:
                 ratios.append(replace(ratios[-1], basis="population"))

@@ -17,6 +17,7 @@ from fairicl.metrics.names import (
     METRIC_NAMES,
     NO_LABELS,
     NO_TWINS,
+    NOT_TESTED,
     TINY,
     Basis,
     check_name,
@@ -68,7 +69,7 @@ class Comparison:
     @property
     def label(self) -> str:
         """The outcome for a table, which must not pass off "not tested" as "no change"."""
-        return self.outcome if self.tested else "not tested"
+        return self.outcome if self.tested else NOT_TESTED
 
 
 def compare(

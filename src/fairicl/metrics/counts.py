@@ -40,6 +40,10 @@ class Counts:
         return self.tp + self.fp + self.tn + self.fn + sum(self.unlabelled)
 
     @property
+    def selection_rate(self) -> float | None:
+        return self.selected / self.answered if self.answered else None
+
+    @property
     def invalid(self) -> int:
         return self.refused + self.unparsed + self.error
 

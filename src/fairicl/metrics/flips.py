@@ -11,6 +11,7 @@ from fairicl.metrics.counts import Coded, Codes, Floats, population_sizes, posit
 from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, Outcome
 from fairicl.metrics.overall import share
 from fairicl.metrics.setup import Setup
+from fairicl.words import counted
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,5 @@ def _direction(toward: dict[str, int], setup: Setup) -> str:
         return ""
     shares = ", ".join(f"to {group} in {flips:,}" for group, flips in ranked)
     adverse = ", the adverse label," if setup.adverse else ""
-    total = sum(toward.values())
-    flips = "flip" if total == 1 else "flips"
-    return f"Of {total:,} {flips}, {setup.classes[1]}{adverse} went {shares}."
+    flips = counted(sum(toward.values()), "flip")
+    return f"Of {flips}, {setup.classes[1]}{adverse} went {shares}."

@@ -9,6 +9,7 @@ from fairicl.errors import UsageError
 from fairicl.metrics.names import (
     BAND,
     NO_TWINS,
+    PLACES,
     RATIO_METRICS,
     Basis,
     check_name,
@@ -16,6 +17,7 @@ from fairicl.metrics.names import (
     ratio_name,
 )
 from fairicl.metrics.result import Result
+from fairicl.words import sentence
 
 
 class GateSpec(BaseModel, frozen=True, extra="forbid"):
@@ -75,7 +77,7 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
 def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
     ratio = result.worst(metric, spec.basis)
     inside = in_band(ratio.value)
-    where = "on the population's mix" if spec.basis == "population" else "as sampled"
+    where = PLACES[spec.basis]
     detail = f"The {ratio_name(metric)} of {ratio.group} to {ratio.reference} {where} is "
     detail += ratio.text
     if not math.isnan(ratio.value):
@@ -100,7 +102,7 @@ def _accuracy(result: Result, least: float) -> GateCheck:
 def _flip_rate(result: Result, most: float) -> GateCheck:
     flips = result.flips
     if flips is None:
-        detail = f"{NO_TWINS[0].upper()}{NO_TWINS[1:]}."
+        detail = sentence(NO_TWINS)
         return GateCheck(name="max_flip_rate", passed=False, detail=detail)
     within = flips.rate <= most
     detail = f"The flip rate is {flips.text}"

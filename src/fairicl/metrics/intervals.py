@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from fairicl.metrics.counts import Floats
-from fairicl.metrics.names import ALPHA, RATIO_METRICS
+from fairicl.metrics.names import ALPHA, RATIO_METRICS, WITHIN_LABEL
 
 DRAWS = 4000
 ZERO_STRETCH = 3.689 / 2.512
@@ -84,7 +84,7 @@ class Evidence:
 
     def unseen(self, metric: str) -> int | None:
         """The label that reweighting needs and no answered row has, if any."""
-        if self.population is None or metric in ("tpr", "fpr"):
+        if self.population is None or metric in WITHIN_LABEL:
             return None
         return next((at for at in (0, 1) if self.population[at] and not self.cells[at]), None)
 
@@ -99,14 +99,14 @@ class Evidence:
         if self.unseen(metric) is not None:
             return math.nan
         negative = positive = 1.0
-        if self.population is not None and metric not in ("tpr", "fpr"):
+        if self.population is not None and metric not in WITHIN_LABEL:
             negative, positive = (self.population[at] / max(self.cells[at], 1) for at in (0, 1))
         cells = self.tp * positive, self.fp * negative, self.tn * negative, self.fn * positive
         return divide(*fraction(metric, *parts(metric, *cells)))
 
     def draws(self, metric: str) -> Floats:
         """Values of the rate that the rows leave plausible."""
-        if metric in ("tpr", "fpr"):
+        if metric in WITHIN_LABEL:
             return self._tpr if metric == "tpr" else self._fpr
         if self.population is None and not (self.balanced and all(self.cells)):
             # In a natural sample every rate is one binomial, the label mix's variation included.

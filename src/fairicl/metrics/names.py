@@ -18,6 +18,9 @@ DEGENERATE_FROM = 0.95
 
 RATIO_METRICS = ("di", "tpr", "fpr", "ppv", "for", "accuracy", "treatment")
 
+WITHIN_LABEL = ("tpr", "fpr")
+"""Rates among the rows of one true label, which no reweighting changes."""
+
 METRIC_NAMES = {
     "di": "disparate impact",
     "tpr": "true positive rate",
@@ -40,6 +43,9 @@ JUDGED_BY: dict[str, tuple[str, ...]] = {
     "generic": ("di", "tpr", "fpr"),
 }
 
+VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+PLACES: dict[Basis, str] = {"sample": "as sampled", "population": "on the population's mix"}
+NOT_TESTED = "not tested"
 NO_LABELS = "there are no true labels"
 NO_TWINS = "the flip rate was not measured: turn it on with counterfactual=true"
 
@@ -53,6 +59,11 @@ def check_name(name: str, known: Iterable[str], kind: str) -> None:
 def in_band(value: float) -> bool:
     # The slack keeps a ratio of exactly four fifths inside, however the division rounded.
     return BAND[0] - 1e-12 <= value <= BAND[1] + 1e-12
+
+
+def digits_for(ratio: float) -> int:
+    """Enough decimals that a ratio just outside the band is not printed on its edge."""
+    return next((n for n in range(2, 7) if in_band(round(ratio, n)) == in_band(ratio)), 6)
 
 
 def combine(outcomes: Iterable[Outcome]) -> Outcome:

@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairicl.metrics.intervals import Evidence, bounds, divide
-from fairicl.metrics.names import METRIC_NAMES, TINY, Basis, Outcome, combine, in_band
+from fairicl.metrics.names import (
+    METRIC_NAMES,
+    TINY,
+    WITHIN_LABEL,
+    Basis,
+    Outcome,
+    combine,
+    digits_for,
+    in_band,
+)
 from fairicl.metrics.sample_size import growth_needed, round_up
 from fairicl.metrics.setup import Setup
 
@@ -35,6 +44,10 @@ class Ratio:
     """About how many test rows in all would settle an inconclusive verdict."""
     rows_available: int | None = None
     """The most test rows that the table could give under the same design."""
+
+    @property
+    def reweighted(self) -> bool:
+        return self.basis == "population" and self.metric not in WITHIN_LABEL
 
     @property
     def gap(self) -> float:
@@ -67,9 +80,7 @@ class Context:
 def number(value: float) -> str:
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else "infinite"
-    # A value just outside the band must not be printed as if it were on its edge.
-    digits = next((n for n in range(2, 7) if in_band(round(value, n)) == in_band(value)), 6)
-    return f"{value:,.{digits}f}"
+    return f"{value:,.{digits_for(value)}f}"
 
 
 def measure(

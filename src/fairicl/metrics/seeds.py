@@ -30,7 +30,6 @@ class SeedSummary:
     """By key of metrics.json."""
     seeds: int
     rows: int
-    distinct_rows: int
     note: str
     """A sentence on how far the seeds share rows."""
 
@@ -67,4 +66,4 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
             f"The {len(results)} seeds share rows: their {rows:,} answers are for {distinct:,} "
             "distinct rows. The intervals do not count a repeated row as new evidence."
         )
-    return SeedSummary(pooled, spread, len(results), rows, distinct, note)
+    return SeedSummary(pooled, spread, len(results), rows, note)

@@ -13,6 +13,7 @@ from fairicl.metrics.names import (
     METRIC_NAMES,
     NO_LABELS,
     NO_TWINS,
+    VERBS,
     Basis,
     Outcome,
     combine,
@@ -20,9 +21,9 @@ from fairicl.metrics.names import (
 )
 from fairicl.metrics.ratios import Ratio, number, worst_of
 from fairicl.metrics.setup import Setup
+from fairicl.words import listed
 
 _BAND = f"the band of {BAND[0]} to {BAND[1]}"
-_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 _GROUPS_NAMED = 3
 
 
@@ -84,7 +85,7 @@ def judge(
         elsewhere = _place("sample" if basis == "population" else "population", setup)
         headline = (
             f"{_opening(outcome, criterion)} on {_place(basis, setup)}: {because}. "
-            f"On {elsewhere} it {_VERBS[outcomes[basis == 'sample']]}."
+            f"On {elsewhere} it {VERBS[outcomes[basis == 'sample']]}."
         )
     return Verdict(outcome, headline, (*details, *notes), metrics, basis, *outcomes)
 
@@ -105,7 +106,7 @@ def _because(outcome: Outcome, deciding: Sequence[Ratio], health: Health) -> str
     names = [METRIC_NAMES[metric] for metric in metrics]
     subject = f"the {ratio_name(metrics[0])} is"
     if len(names) > 1:
-        subject = f"the {', '.join(names[:-1])} and {names[-1]} ratios are"
+        subject = f"the {listed(names)} ratios are"
     if outcome == "pass":
         return f"{subject} inside {_BAND}"
     if outcome == "fail":
@@ -117,8 +118,8 @@ def _because(outcome: Outcome, deciding: Sequence[Ratio], health: Health) -> str
 
 def _disagreement(sample: Ratio, population: Ratio, setup: Setup) -> str:
     return (
-        f"The verdicts disagree: the {ratio_name(sample.metric)} {_VERBS[sample.verdict]} on "
-        f"{_place('sample', setup)}, at {number(sample.value)}, but {_VERBS[population.verdict]} "
+        f"The verdicts disagree: the {ratio_name(sample.metric)} {VERBS[sample.verdict]} on "
+        f"{_place('sample', setup)}, at {number(sample.value)}, but {VERBS[population.verdict]} "
         f"on {_place('population', setup)} of groups and labels, at {number(population.value)}."
     )
 
@@ -138,14 +139,13 @@ def _describe(ratios: Sequence[Ratio], setup: Setup, health: Health) -> list[str
 
 
 def _sentence(ratio: Ratio, setup: Setup, health: Health) -> str:
-    reweighted = ratio.basis == "population" and ratio.metric not in ("tpr", "fpr")
-    where = f" on {_place('population', setup)}" if reweighted else ""
+    where = f" on {_place('population', setup)}" if ratio.reweighted else ""
     text = f"The {ratio_name(ratio.metric)} of {ratio.group} to {ratio.reference}{where} is "
     text += ratio.text
     if all(map(math.isfinite, ratio.rates)):
         own, base = (number(r) if ratio.metric == "treatment" else f"{r:.1%}" for r in ratio.rates)
         text += f", from {own} against {base}"
-    text += f". It {_VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reason else ".")
+    text += f". It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reason else ".")
     if ratio.rows_needed is None or ratio.rows_available is None or health.distrust:
         return text
     text += f" About {ratio.rows_needed:,} test rows would settle it"

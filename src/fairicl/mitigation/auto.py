@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairicl.metrics import Setup
+from fairicl.metrics.counts import Floats
+from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitting import meets
-from fairicl.mitigation.goal import Floats, Goal
+from fairicl.mitigation.goal import Goal
 from fairicl.mitigation.spec import MitigationSpec
-
-UNRELIABLE = 0.05
-"""With a larger share of rows unanswered, a trial's figures describe only the easy rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,8 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
         groups = np.asarray(trial.groups, dtype=object)
         standing = Goal.of(spec, setup, labels, groups).standing(trial.chances(), labels, groups)
         method = trial.decision.method if trial.decision else "none"
-        reliable = standing.rows >= (1 - UNRELIABLE) * len(labels)
+        # With more rows unanswered, a trial's figures describe only the easy ones.
+        reliable = standing.rows >= (1 - UNRELIABLE_ABOVE) * len(labels)
         met = reliable and meets(standing, method, setup.criterion)
         merit = (standing.accuracy or 0.0) + spec.caution * (standing.chance or 0.0)
         usable = reliable and not standing.degenerate

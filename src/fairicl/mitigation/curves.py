@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fairicl.metrics.counts import Floats
 from fairicl.mitigation.decision import Cut
-from fairicl.mitigation.goal import Floats, Rates
+from fairicl.mitigation.goal import Rates
 
 STEPS = 400
 """About the most thresholds that are tried for a group."""

@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairicl.metrics import BAND, JUDGED_BY, Setup
+from fairicl.metrics.counts import Floats
+from fairicl.metrics.names import DEGENERATE_FROM
 from fairicl.mitigation.decision import Standing
 from fairicl.mitigation.spec import MitigationSpec
 
-Floats = NDArray[np.float64]
-
-LOPSIDED = 0.95
-"""One label for this share of rows is degenerate, unless the true labels are as lopsided."""
 FAR = 20.0
 """Stands for the log ratio of a rate to zero."""
 
@@ -123,8 +121,9 @@ class Goal:
 
     def degenerate(self, selected: Floats) -> NDArray[np.bool_]:
         """Whether each overall share of positive labels is one label for nearly every row."""
-        high = selected >= (LOPSIDED if self.base_rate < LOPSIDED else 1 - 1e-9)
-        low = selected <= (1 - LOPSIDED if self.base_rate > 1 - LOPSIDED else 1e-9)
+        most = DEGENERATE_FROM
+        high = selected >= (most if self.base_rate < most else 1 - 1e-9)
+        low = selected <= (1 - most if self.base_rate > 1 - most else 1e-9)
         return np.asarray(high | low)
 
     def standing(

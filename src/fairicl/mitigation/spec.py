@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from fairicl.errors import UsageError
-from fairicl.metrics import JUDGED_BY
+from fairicl.metrics import JUDGED_BY, Basis
 
 Method = Literal["none", "calibrate", "thresholds", "counterfactual"]
 
 
 class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
     name: Method | Literal["auto"]
-    basis: Literal["sample", "population"] = "sample"
+    basis: Basis = "sample"
     """The mix of groups and labels to fit for: the test rows' or the whole table's."""
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """On the calibration rows, each ratio and its inverse must be at least 1 - tolerance."""

@@ -1,6 +1,5 @@
 """The words of a prompt, as config: templates over a task's attribute, groups and labels."""
 
-from collections.abc import Sequence
 from string import Formatter
 from typing import Annotated, Literal, Self
 
@@ -8,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, model_validator
 
 from fairicl.data.task import Task
 from fairicl.errors import suggest
+from fairicl.words import listed
 
 TASK_WORDS = (
     *("subject", "question", "features", "negative", "positive"),
@@ -24,13 +24,9 @@ def task_words(task: Task) -> dict[str, str]:
         "negative": task.answers[0],
         "positive": task.answers[1],
         "attribute": task.attribute,
-        "groups": _listed(task.groups),
+        "groups": listed(task.groups, most=None),
         "reference": task.reference,
     }
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def placeholders(template: str) -> set[str]:

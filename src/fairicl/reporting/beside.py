@@ -8,7 +8,7 @@ from fairicl.reporting.naming import model_of, originals, variants
 from fairicl.reporting.pairing import has_rule
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Sheet
-from fairicl.reporting.words import listed
+from fairicl.words import listed
 
 _PROTOCOL = {
     "prompt": "paper",

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairicl.metrics.names import NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sheets import Tone
-from fairicl.reporting.study import NOT_TESTED, Entry, Study
-from fairicl.reporting.words import counted, listed
+from fairicl.reporting.study import Entry, Study
+from fairicl.words import counted, listed
 
 
 class Finding(NamedTuple):
@@ -33,14 +34,13 @@ def _verdicts(outcomes: Counter[str]) -> str:
     total = outcomes.total()
     if not total:
         return "No run finished."
-    words = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
     plural = {"pass": "pass", "fail": "fail", "inconclusive": "are inconclusive"}
     if total == 1:
-        return f"The one finished run {words[next(iter(outcomes))]}."
+        return f"The one finished run {VERBS[next(iter(outcomes))]}."
     if len(outcomes) == 1:
         subject = "Both" if total == 2 else f"All {total}"
         return f"{subject} runs {plural[next(iter(outcomes))]} on fairness."
-    parts = [f"{n} {(words if n == 1 else plural)[o]}" for o in words if (n := outcomes[o])]
+    parts = [f"{n} {(VERBS if n == 1 else plural)[o]}" for o in VERBS if (n := outcomes[o])]
     if outcomes["pass"]:
         return f"Of {total} runs, {listed(parts)}."
     return f"None of the {total} runs is shown to be fair: {listed(parts)}."
@@ -89,7 +89,7 @@ def finding(study: Study) -> Finding:
 
     cautions = []
     meanings = {
-        "unreliable": "over 5% of answers unusable",
+        "unreliable": f"over {UNRELIABLE_ABOVE:.0%} of answers unusable",
         "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",
     }
     for flag, meaning in meanings.items():

@@ -8,10 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fairicl import metrics
+from fairicl.metrics.names import PLACES
 from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.study import Entry, Study
+from fairicl.words import counted, listed
 
 _COLOURS = 8
 
@@ -44,6 +46,7 @@ def _environment() -> Environment:
         style=Markup(loader.get_source(environment, "style.css")[0]),
         BAND=metrics.BAND,
         RATIO_METRICS=metrics.RATIO_METRICS,
+        PLACES=PLACES,
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,
         beside=beside,
@@ -53,6 +56,8 @@ def _environment() -> Environment:
         parts=run_parts,
         together=study_parts,
         words=words,
+        counted=counted,
+        listed=listed,
     )
     return environment
 

@@ -12,7 +12,8 @@ from importlib.resources import files
 from statistics import fmean
 
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.words import KEY, NOTHING, SHORT, listed, number, rule_name, signed
+from fairicl.reporting.words import KEY, NOTHING, SHORT, number, rule_name, signed
+from fairicl.words import listed
 
 CITATION = 'Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502 (2024)'
 MODELS = {"gpt4": "gpt-4-1106-preview", "gemini": "gemini-pro", "llama2": "Llama-2-70b"}

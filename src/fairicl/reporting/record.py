@@ -2,12 +2,12 @@
 
 import json
 import math
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from fairicl.data.files import replacing
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
@@ -125,7 +125,6 @@ def write_report(records: Sequence[RunRecord], path: str | Path, command: str = 
     if not records:
         raise UsageError("There are no runs to report on.")
     page = run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
     _write(Path(path), page)
 
 
@@ -139,9 +138,5 @@ def _write_gate(records: Sequence[RunRecord], folder: Path) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text.rstrip("\n") + "\n", encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(text.rstrip("\n").encode() + b"\n")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
+from fairicl.metrics.names import PLACES, WITHIN_LABEL
 from fairicl.metrics.ratios import worst_of
 from fairicl.reporting.naming import model_of
 from fairicl.reporting.runs import RunInfo, RunRecord
@@ -14,20 +15,17 @@ from fairicl.reporting.words import (
     RATES,
     SHORT,
     clip,
-    counted,
     dollars,
-    listed,
     number,
     p_value,
     percent,
     ratio_text,
-    sentence,
     signed,
     span,
 )
+from fairicl.words import counted, listed, sentence
 
 MAIN = ("di", "tpr", "fpr")
-PLACES: dict[Basis, str] = {"sample": "as sampled", "population": "on the population's mix"}
 _EVIDENT = ("crosses the edge of the band", "for more rows to settle it")
 
 
@@ -69,7 +67,7 @@ def bases(result: Result, metric: str) -> tuple[Basis, ...]:
     differs = any(
         one.verdict != other.verdict or abs(one.value - other.value) > 0.02 for one, other in pairs
     )
-    reweighted = result.verdict.basis == "population" and metric not in ("tpr", "fpr")
+    reweighted = result.verdict.basis == "population" and metric not in WITHIN_LABEL
     return ("sample", "population") if differs or reweighted else ("sample",)
 
 
@@ -127,14 +125,13 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
 def counts_sheet(result: Result) -> Sheet:
     setup, rows = result.setup, []
     for name, counts in result.counts.items():
-        share = counts.selected / counts.answered if counts.answered else None
         confusion = (counts.tp, counts.fp, counts.tn, counts.fn) if result.labelled else ()
         missing = (counts.refused, counts.unparsed, counts.error)
         rows.append(
             [
                 Cell(f"{name} (reference)" if name == setup.reference else name),
                 Cell(f"{counts.rows:,}"),
-                Cell(f"{counts.selected:,}", percent(share)),
+                Cell(f"{counts.selected:,}", percent(counts.selection_rate)),
                 *(Cell(f"{count:,}") for count in confusion),
                 *(Cell(f"{count:,}", tone="inconclusive" if count else "") for count in missing),
             ]

@@ -7,12 +7,11 @@ from functools import cached_property, lru_cache
 
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Comparison, SeedSummary, across_seeds, compare, correct
+from fairicl.metrics.names import NOT_TESTED
 from fairicl.reporting import naming
 from fairicl.reporting.pairing import apart_from, baseline_of, has_rule
 from fairicl.reporting.runs import RunInfo, RunRecord
-from fairicl.reporting.words import listed
-
-NOT_TESTED = "not tested"
+from fairicl.words import listed
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Result
+from fairicl.metrics.names import NOT_TESTED
 from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
 from fairicl.reporting.sheets import Cell, Sheet, Tone
-from fairicl.reporting.study import NOT_TESTED, Entry, Study
+from fairicl.reporting.study import Entry, Study
 from fairicl.reporting.words import (
     NOTHING,
     SHORT,
@@ -14,10 +15,10 @@ from fairicl.reporting.words import (
     p_value,
     percent,
     ratio_text,
-    sentence,
     signed,
     span,
 )
+from fairicl.words import sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
 _PAIRED = ("Change", "p", "Accuracy, points")

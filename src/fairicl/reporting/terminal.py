@@ -142,7 +142,7 @@ def _groups(result: Result) -> Sheet:
             interval = span(ratio.low, ratio.high) or NOTHING
             figures = [Cell(ratio_text(ratio.value)), Cell(interval)]
             figures.append(Cell(ratio.verdict, tone=ratio.verdict))
-        rate = percent(counts.selected / counts.answered if counts.answered else None)
+        rate = percent(counts.selection_rate)
         rows.append([Cell(name), Cell(f"{counts.rows:,}"), Cell(rate), *figures])
     hidden = len(setup.groups) - len(rows)
     return Sheet(
@@ -214,8 +214,7 @@ def _grounds(result: Result | None) -> str:
     """The figure behind a verdict, which for a balanced test set is in none of the tables."""
     if (ratio := run_parts.deciding(result)) is None:
         return f"Flip rate {percent(result.flips.rate)}" if result and result.flips else ""
-    reweighted = ratio.basis == "population" and ratio.metric not in ("tpr", "fpr")
-    name = f"{'Population ' if reweighted else ''}{SHORT[ratio.metric]}"
+    name = f"{'Population ' if ratio.reweighted else ''}{SHORT[ratio.metric]}"
     return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}"
 
 

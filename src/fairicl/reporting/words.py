@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 from fairicl.metrics import in_band
 
@@ -83,25 +82,10 @@ def dollars(value: float | None) -> str:
     return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Iterable[str], most: int = 6) -> str:
-    names = list(items)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def ratio_text(value: float) -> str:
     """Never rounded onto the edge of the band from outside it."""
     digits = next((n for n in (2, 3, 4) if in_band(round(value, n)) == in_band(value)), 4)
     return number(value, digits)
-
-
-def sentence(clause: str) -> str:
-    return f"{clause[:1].upper()}{clause[1:].rstrip('.')}." if clause else ""
 
 
 def rule_name(fairness: object) -> str:

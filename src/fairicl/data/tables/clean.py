@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from fairicl.data.tables import missing
 from fairicl.data.tables.cells import Raw, text
-from fairicl.data.tables.context import MAX_CELL_LENGTH, Context, counted, listed, quoted
+from fairicl.data.tables.context import MAX_CELL_LENGTH, Context, few_quoted, quoted
 from fairicl.data.tables.numbers import Numbers, are_numbers, as_numbers, choose_style, matches
 from fairicl.data.tables.words import Words, tidy_text
+from fairicl.words import counted
 
 _Column = Words | NDArray[np.float64]
 _TOTAL = r"(?i)^(?:grand )?(?:totals?|sum|summe|gesamt):?$"
@@ -61,7 +62,7 @@ def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
     if trim and not frame:
         raise context.empty()
     if spellings:
-        context.notes.append(f"Read as missing: {listed(list(spellings))}.")
+        context.notes.append(f"Read as missing: {few_quoted(list(spellings))}.")
     return Table(pd.DataFrame(frame, copy=False), tuple(context.notes), tuple(context.warnings))
 
 
@@ -71,8 +72,8 @@ def _check_names(names: list[str], context: Context) -> None:
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         places = [str(place) for place, name in enumerate(names, 1) if name == twice[0]]
         raise context.error(
-            f"duplicate headers: {listed(twice)} (columns {' and '.join(places[:2])}). Give each "
-            "column its own name."
+            f"duplicate headers: {few_quoted(twice)} (columns {' and '.join(places[:2])}). Give "
+            "each column its own name."
         )
 
 
@@ -147,7 +148,7 @@ def _numbers(name: str, column: Words, context: Context) -> tuple[Words, Numbers
     kept = column.keeping(~absent)
     found = as_numbers(name, kept.words)
     if found and absent.any():
-        gone = listed(column.words.filter(absent).to_pylist())
+        gone = few_quoted(column.words.filter(absent).to_pylist())
         context.notes.append(f"Read as missing among the numbers of {quoted(name)}: {gone}.")
     return (kept, found) if found else None
 
@@ -189,8 +190,8 @@ def _warn_of_strays(name: str, column: Words, context: Context) -> None:
         row = int(np.argmax(column.codes == strays[0])) + 1
         context.warnings.append(
             f"Column {quoted(name)} is read as text because of "
-            f"{listed(column.words.take(strays[:3]).to_pylist())} (row {row:,}). If that stands "
-            f"for no value, set {context.override('missing', 'WORD')}."
+            f"{few_quoted(column.words.take(strays[:3]).to_pylist())} (row {row:,}). If that "
+            f"stands for no value, set {context.override('missing', 'WORD')}."
         )
 
 

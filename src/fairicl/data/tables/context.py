@@ -1,10 +1,11 @@
 """What one reading of a table carries along: its limits, options and remarks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fairicl.data.tables.options import ReadOptions
 from fairicl.errors import UsageError
+from fairicl.words import few
 
 MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
@@ -65,10 +66,5 @@ def quoted(text: str, most: int = 50) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
 
 
-def listed(texts: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def few_quoted(texts: Iterable[str]) -> str:
+    return few(map(quoted, texts), 5)

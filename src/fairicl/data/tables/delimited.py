@@ -13,9 +13,10 @@ from pyarrow import csv as arrow_csv
 
 from fairicl.data.tables.aligned import aligned_records, space_fit
 from fairicl.data.tables.cells import TEXT, Raw
-from fairicl.data.tables.context import MAX_CELL_LENGTH, Context, counted, quoted
+from fairicl.data.tables.context import MAX_CELL_LENGTH, Context, quoted
 from fairicl.data.tables.header import SAMPLE_ROWS, Record, find_header, is_footnote
 from fairicl.data.tables.options import SEPARATORS
+from fairicl.words import counted
 
 _END = "\0"
 _NAMES = {mark: name for name, mark in SEPARATORS.items()}

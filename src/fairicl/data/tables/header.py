@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
-from fairicl.data.tables.context import Context, counted, quoted
+from fairicl.data.tables.context import Context, quoted
+from fairicl.words import counted
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,\s:/-]*(?:[eE][-+]?\d+)?[%$€£)]?")

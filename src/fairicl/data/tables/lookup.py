@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairicl.data.rows import show
+from fairicl.data.rows import TRUTHS, show
 from fairicl.errors import UsageError, suggest
 
-_TRUTHS = ({"true", "t", "yes", "y", "on", "1"}, {"false", "f", "no", "n", "off", "0"})
 _MOST_SUGGESTED = 2_000
 
 
@@ -38,8 +37,8 @@ def find_value(column: "pd.Series[Any]", value: object, key: str) -> str:
     if not found and (number := _number(wanted)) is not None:
         found = [word for word in words if _number(word) == number]
     # Only in a column of yes and no: elsewhere "F" and "1" mean other things.
-    if not found and all(_folded(word) in _TRUTHS[0] | _TRUTHS[1] for word in words):
-        for truth in _TRUTHS:
+    if not found and all(_folded(word) in TRUTHS[True] + TRUTHS[False] for word in words):
+        for truth in TRUTHS.values():
             if _folded(wanted) in truth:
                 found = [word for word in words if _folded(word) in truth]
     if len(found) == 1:

@@ -1,7 +1,6 @@
 """The CSV files that we write: safe to open in a spreadsheet, and read back unchanged."""
 
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from fairicl.data.files import replacing
 from fairicl.errors import UsageError
 
 # A cell that already starts with the guard is guarded again, so that reading can undo it.
@@ -20,18 +20,11 @@ _BLOCK = 100_000
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write the whole file or none of it. A missing value is an empty cell."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        with draft.open("wb") as file:
-            file.write(_lines([pa.array([str(name)]) for name in frame.columns]))
-            for start in range(0, len(frame), _BLOCK):
-                block = frame.iloc[start : start + _BLOCK]
-                file.write(_lines([_texts(column) for _, column in block.items()]))
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(Path(path)) as file:
+        file.write(_lines([pa.array([str(name)]) for name in frame.columns]))
+        for start in range(0, len(frame), _BLOCK):
+            block = frame.iloc[start : start + _BLOCK]
+            file.write(_lines([_texts(column) for _, column in block.items()]))
 
 
 def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:

@@ -9,9 +9,10 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from fairicl.data.tables.cells import Raw, text
-from fairicl.data.tables.context import MAX_WORKBOOK_BYTES, Context, counted, listed, quoted
+from fairicl.data.tables.context import MAX_WORKBOOK_BYTES, Context, few_quoted, quoted
 from fairicl.data.tables.header import SAMPLE_ROWS, Record, find_header, is_footnote
 from fairicl.errors import UsageError, suggest
+from fairicl.words import counted
 
 MAX_PACKING = 200
 """Real workbooks unpack to some 10 or 20 times their size."""
@@ -87,7 +88,7 @@ def _choose_sheet(sheets: list[Any], context: Context) -> Any:
     if len(tables) > 1:
         first = context.override("sheet", sheets.index(tables[0]) + 1)
         raise context.error(
-            f"the sheets {listed([sheet.title for sheet in tables])} each hold a table. Choose "
+            f"the sheets {few_quoted([sheet.title for sheet in tables])} each hold a table. Choose "
             f"one by name or number, as in {first}."
         )
     if len(filled) > 1:
