@@ -19,6 +19,7 @@ from fairicl.reporting.words import (
     number,
     p_value,
     percent,
+    ratio_span,
     ratio_text,
     signed,
     span,
@@ -81,7 +82,7 @@ def deciding(result: Result | None) -> Ratio | None:
 
 
 def ratio_cell(ratio: Ratio) -> Cell:
-    return Cell(ratio_text(ratio.value), span(ratio.low, ratio.high), ratio.verdict)
+    return Cell(ratio_text(ratio.value), ratio_span(ratio), ratio.verdict)
 
 
 def why(ratio: Ratio) -> str:

@@ -14,7 +14,16 @@ from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study import Study, study_of
-from fairicl.reporting.words import NOTHING, SHORT, clip, number, percent, ratio_text, span
+from fairicl.reporting.words import (
+    NOTHING,
+    SHORT,
+    clip,
+    number,
+    percent,
+    ratio_span,
+    ratio_text,
+    span,
+)
 
 _MOST_LINES = 12
 _MOST_DETAILS = 4
@@ -110,7 +119,7 @@ def _ratios(result: Result) -> Sheet:
                 Cell(run_parts.measure_name(metric), tone="marked" if metric in judged else ""),
                 *map(Cell, rates if pair else [ratio.group]),
                 Cell(ratio_text(ratio.value)),
-                Cell(span(ratio.low, ratio.high) or NOTHING),
+                Cell(ratio_span(ratio) or NOTHING),
                 Cell(ratio.verdict, tone=ratio.verdict),
             ]
         )
@@ -139,7 +148,7 @@ def _groups(result: Result) -> Sheet:
         counts, ratio = result.counts[name], ratios.get(name)
         figures = [Cell(""), Cell(""), Cell("reference")]
         if ratio:
-            interval = span(ratio.low, ratio.high) or NOTHING
+            interval = ratio_span(ratio) or NOTHING
             figures = [Cell(ratio_text(ratio.value)), Cell(interval)]
             figures.append(Cell(ratio.verdict, tone=ratio.verdict))
         rate = percent(counts.selection_rate)

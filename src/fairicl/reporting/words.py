@@ -3,7 +3,8 @@
 import math
 import re
 
-from fairicl.metrics import in_band
+from fairicl.metrics import Ratio
+from fairicl.metrics.names import digits_for
 
 NOTHING = "-"
 SHORT = {
@@ -84,8 +85,13 @@ def dollars(value: float | None) -> str:
 
 def ratio_text(value: float) -> str:
     """Never rounded onto the edge of the band from outside it."""
-    digits = next((n for n in (2, 3, 4) if in_band(round(value, n)) == in_band(value)), 4)
-    return number(value, digits)
+    return number(value, digits_for(value))
+
+
+def ratio_span(ratio: Ratio) -> str:
+    """Its interval, which must not seem to lie inside the band when an end is just outside."""
+    ends = ratio_text(ratio.low), ratio_text(ratio.high)
+    return "" if NOTHING in ends else " to ".join(ends)
 
 
 def rule_name(fairness: object) -> str:
