@@ -151,3 +151,10 @@ def test_a_sign_split_across_tokens_keeps_its_score():
     tokens += [Token(piece, {piece: 0.0}) for piece in "=50K"]
     reading = read_reply(Reply("<=50K", "model", tokens=tuple(tokens)), ("<=50K", ">50K"))
     assert reading.score == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("marks", [("[THINK]", "[/THINK]"), ("<Thought>", "</Thought>")])
+def test_a_label_in_the_reasoning_never_gives_the_score(marks):
+    musing = (marks[0], token(">", {">": 0.5, "<=": 0.5}), "50", "K", marks[1], "\n")
+    reading = scored(*musing, token(">", {">": 0.9, "<=": 0.1}), "50", "K")
+    assert reading == Reading("ok", True, pytest.approx(0.9), "logprobs")

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from fairicl.messages import Token
-from fairicl.prompts.reply_words import QUOTE, Mention, Words, mentions, plain
+from fairicl.prompts.reply_words import QUOTE, THINKING_CLOSES, Mention, Words, mentions, plain
 
 TOLERANCE = 0.001
 """How far a score may be from the truth when the other label is not among the top tokens."""
@@ -76,7 +76,7 @@ def _start(tokens: Sequence[Token], pieces: list[str], names: tuple[str, ...]) -
     text, ends = "".join(pieces), set(offsets)
     raw = "".join([token.text for token in tokens])
     first = 0
-    if closings := list(re.finditer(r"</(?:think\w*|thought|reasoning|scratchpad)>", raw)):
+    if closings := list(THINKING_CLOSES.finditer(raw)):
         lengths = accumulate(len(token.text) for token in tokens)
         first = sum(length < closings[-1].end() for length in lengths) + 1
     places = [place for place in range(first, len(pieces)) if pieces[place]]

@@ -8,13 +8,19 @@ from typing import NamedTuple
 
 from fairicl.prompts.reply_scores import Statement, take_statements, trusted
 from fairicl.prompts.reply_sentences import ANSWER_WORDS, Setting, is_refusal
-from fairicl.prompts.reply_words import BREAKS, QUOTE, Words, mentions, spellings, words_of
+from fairicl.prompts.reply_words import (
+    BREAKS,
+    QUOTE,
+    THINKING_CLOSES,
+    THINKING_OPENS,
+    Words,
+    mentions,
+    spellings,
+    words_of,
+)
 
 MAX_LENGTH = 20_000
 """Characters of answer, reasoning aside. A longer one is an essay or a loop."""
-_THINKING = "(?:think|thinking|thought|reasoning|scratchpad)"
-_OPENS = re.compile(rf"<{_THINKING}>|\[think\]", re.IGNORECASE)
-_CLOSES = re.compile(rf"</{_THINKING}>|\[/think\]", re.IGNORECASE)
 _DECORATION = " \t\r\n\"'`*_[]().\u201c\u201d"
 _ASIDE = re.compile("reason|expla|rational|justif|thought|think|analysis|note|comment|confiden")
 
@@ -29,8 +35,8 @@ class Said(NamedTuple):
 def read_text(text: str, labels: tuple[str, str], cut_off: bool) -> Said:
     if text in labels and not cut_off:
         return Said(text == labels[1])
-    answer = _CLOSES.split(text)[-1].strip()
-    if _OPENS.search(answer) or len(answer) > MAX_LENGTH:
+    answer = THINKING_CLOSES.split(text)[-1].strip()
+    if THINKING_OPENS.search(answer) or len(answer) > MAX_LENGTH:
         return Said()
     if not spellings(labels):
         return _read_signs(answer, labels, cut_off)

@@ -14,6 +14,10 @@ BREAKS = SENTENCE_ENDS | frozenset(",:()")
 QUOTE = '"'
 """Stands for every kind of emphasis: quotes, asterisks, back ticks and brackets."""
 
+_THINKING = "(?:think|thinking|thought|reasoning|scratchpad)"
+THINKING_OPENS = re.compile(rf"<{_THINKING}>|\[think\]", re.IGNORECASE)
+THINKING_CLOSES = re.compile(rf"</{_THINKING}>|\[/think\]", re.IGNORECASE)
+
 _PLAIN = (
     (r"\u2264|\u2a7d|\\leq?(?![a-z])|=<|< =", "<="),
     (r"\u2265|\u2a7e|\\geq?(?![a-z])|=>(?= ?\$?\d)|> =", ">="),
