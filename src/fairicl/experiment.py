@@ -63,6 +63,7 @@ class Experiment:
             criterion=self.config.criterion,
             balanced=self.split.balanced,
             population=self.split.population,
+            testable=self.split.testable,
         )
 
     def scorers(self) -> list[Scorer]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.config.environment import load_keys
 from fairicl.pipeline.saved import SavedClassifier
 
 
@@ -18,4 +19,5 @@ class Served:
 
 
 def _load_pyfunc(path: str) -> Served:
+    load_keys()
     return Served(SavedClassifier.load(path))

@@ -24,3 +24,11 @@ def few(items: Iterable[object], most: int = 8) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:].rstrip('.')}." if clause else ""
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    if 0 < value < 0.0001:
+        return "under $0.0001"
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"

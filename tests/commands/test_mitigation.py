@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from fairicl.reporting import read_run
 from tests.commands.judges import scoring
 from tests.samples import people
 
@@ -49,7 +50,8 @@ def test_averaging_over_twins_leaves_no_flip(fairicl, loans, workdir, groups):
     people(900, groups=groups).to_csv(workdir / "loans.csv", index=False)
     line = [*loans, "model=knn", "counterfactual=true", "split.test_size=200"]
     assert fairicl(*line).metrics()["flip_rate"] > 0.05
-    assert fairicl(*line, "mitigation=counterfactual").metrics()["flip_rate"] == 0
+    mended = read_run(fairicl(*line, "mitigation=counterfactual").folder)
+    assert mended.result.metrics["flip_rate"] == 0 < mended.before.metrics["flip_rate"]
 
 
 @pytest.mark.parametrize(

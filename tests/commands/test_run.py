@@ -6,8 +6,9 @@ import pytest
 from sklearn.metrics import accuracy_score
 
 import fairicl as package
-from fairicl.reporting import tracking_store
+from fairicl.reporting import read_run, tracking_store
 from tests.commands.judges import query, scoring
+from tests.samples import people
 
 COLUMNS = ["row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids"]
 
@@ -159,8 +160,6 @@ def test_python_callers_get_the_result_that_audit_gives(loans):
 
 
 def test_the_chain_sends_the_runs_prompt(loans, gpt4, stub):
-    from tests.samples import people
-
     stub.answer = scoring()
     rows = package.run([*loans, *gpt4, "model.concurrency=1"]).predictions
     sent = stub.calls[0].messages
@@ -174,3 +173,10 @@ def test_help_imports_no_heavy_library():
     words = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "openai_compatible," in words
     assert not {"torch", "mlflow", "pandas", "numpy", "langchain_core", "chromadb"} & set(words)
+
+
+def test_a_test_file_has_no_more_rows_to_offer_than_its_own(fairicl, loans, workdir):
+    people(20_000).to_csv(workdir / "loans.csv", index=False)
+    people(150, seed=3).to_csv(workdir / "test.csv", index=False)
+    ran = fairicl(*loans[:-1], "model=knn", "data.test_path=test.csv")
+    assert {ratio.rows_available for ratio in read_run(ran.folder).result.ratios} - {None} == {150}

@@ -11,8 +11,9 @@ from sklearn.model_selection import cross_val_score
 from fairicl import FairICLClassifier, RunError, UsageError
 from fairicl.data.tables import read_csv
 from fairicl.reporting import tracking_store
-from tests.commands.judges import scoring
+from tests.commands.judges import query, scoring
 from tests.samples import people
+from tests.stubs.state import Refused
 
 
 @pytest.fixture
@@ -128,3 +129,32 @@ def test_the_estimator_works_inside_an_event_loop_and_guesses_nothing(table, gpt
     with pytest.raises(RunError, match="no label for 2 of 5"):
         asyncio.run(notebook(X.head(5)))
     assert estimator.decisions(X.head(5))["status"].tolist() == ["ok"] * 3 + ["unparsed"] * 2
+
+
+def test_a_row_that_is_always_rejected_blocks_no_other(fairicl, command, loans, gpt4, stub, table):
+    judge = scoring()
+
+    def answer(messages):
+        if query(messages)[0] in (30, 31):
+            raise Refused(400, "The content was filtered.")
+        return judge(messages)
+
+    stub.answer = answer
+    table.head(80).query("age < 30").to_csv("test.csv", index=False)
+    ran = fairicl(*loans[:-1], *gpt4, "data.test_path=test.csv", "mitigation=calibrate")
+    assert ran.code == 0, ran.said
+    assert any(call.status == 400 for call in stub.calls)
+
+    table.head(3).assign(age=[29, 30, 32]).to_csv("new.csv", index=False)
+    assert command("predict", ran.folder, "new.csv").code == 1
+    assert read_csv("new-predicted.csv")["status"].tolist() == ["ok", "error", "ok"]
+
+
+def test_new_rows_are_read_with_the_runs_decimal_mark(fairicl, command, loans, workdir):
+    folder = fairicl(*loans, "model=knn", "data.decimal=comma", "data.columns=[sex,income]").folder
+    (workdir / "new.csv").write_text("sex,income\nFemale,91.000\nMale,12.000\n")
+    assert command("predict", folder, "new.csv").code == 0
+    assert read_csv("new-predicted.csv")[["income", "prediction"]].to_numpy().tolist() == [
+        ["91000", "Y"],
+        ["12000", "N"],
+    ]

@@ -113,3 +113,24 @@ def test_earlier_runs_combine_in_one_report(fairicl, command, loans, workdir):
     page = (workdir / "both.html").read_text()
     assert "knn" in page
     assert "boosting" in page
+
+
+def test_a_job_that_fails_still_logs_what_it_spent(fairicl, loans, gpt4, stub, mlflow_runs):
+    stub.faults = [None] * 10 + ["quota"]
+    assert fairicl(*loans, *gpt4, "mitigation=calibrate", "model.concurrency=1").code == 1
+    [run] = mlflow_runs()
+    assert (run.info.status, run.data.metrics["requests_bought"]) == ("FAILED", 10)
+    assert run.data.metrics["cost_usd"] == pytest.approx(stub.bill.usd)
+
+
+def test_a_failed_run_leaves_an_earlier_export_alone(fairicl, loans, gpt4, workdir):
+    fairicl(*loans, *gpt4, "export=a.gz")
+    exported = (workdir / "a.gz").read_bytes()
+    assert fairicl(*loans, *gpt4, "export=a.gz", "offline=true", "shots=3").code == 1
+    assert (workdir / "a.gz").read_bytes() == exported
+
+
+def test_a_reused_folder_keeps_nothing_of_the_earlier_run(command, loans, gpt4, workdir):
+    command(*loans, *gpt4, "hydra.run.dir=same")
+    command(*loans, "model=knn", "save_classifier=false", "hydra.run.dir=same")
+    assert not {"prompt.txt", "classifier"} & {file.name for file in (workdir / "same").iterdir()}

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from fairicl.config.compose import Composer
@@ -87,11 +89,10 @@ def test_users_add_rules_and_models_in_a_folder_of_their_own(tmp_path):
     assert (found.model.id, found.protocol) == ("gpt-4.1-mini", "paper")
 
 
-def test_a_stores_password_stays_out_of_the_config(monkeypatch):
-    import os
-
-    monkeypatch.setenv("FAIRICL_STORE", "")
+@pytest.mark.parametrize("value", ["{url}", "${{oc.env:PG}}"])
+def test_a_stores_password_stays_out_of_the_config(monkeypatch, value):
     url = "postgresql://me:hunter2@127.0.0.1/answers"
-    grid = Composer().grid([f"store={url}"])
+    monkeypatch.setenv("PG", url)
+    grid = Composer().grid([f"store={value.format(url=url)}"])
     assert os.environ["FAIRICL_STORE"] == url
-    assert "hunter2" not in f"{grid.command} {grid.master} {grid.jobs[0].composed}"
+    assert "hunter2" not in f"{grid.command} {grid.master} {grid.jobs}"

@@ -41,14 +41,14 @@ def test_the_most_accurate_fair_trial_wins_and_a_tie_goes_to_the_earlier():
     assert "3 of 4" in choice.describe()[0]
 
 
-def test_a_trial_that_scrapes_in_does_not_win_by_a_hair():
+def test_a_winner_that_scrapes_in_is_said_to():
     trials = [
-        with_rates("edge", (0.18, 0.22), (0.8, 0.81)),
+        with_rates("edge", (0.18, 0.224), (0.8, 0.81)),
         with_rates("firm", (0.2, 0.2), (0.8, 0.8)),
     ]
-    assert chosen(trials, caution=0).index == 0
-    assert chosen(trials).index == 1
-    assert "edge was more accurate" in chosen(trials).describe()[1]
+    assert chosen(trials).index == 0
+    assert "by luck" in chosen(trials).describe()[1]
+    assert chosen(trials, tolerance=0.1).index == 1
 
 
 def test_when_none_is_fair_it_says_so_and_takes_the_nearest_usable_one():

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_snake
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
 from fairicl.models.base import ModelUnavailable, PassingFault
-from fairicl.models.chat import to_langchain
+from fairicl.prompts.chat import to_langchain
 from tests.models.hosted import (
     LABELS,
     NAMES,

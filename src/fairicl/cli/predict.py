@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from fairicl.cli.reading import add_read_flags, read_options
-from fairicl.errors import UsageError
+from fairicl.errors import RunError, UsageError
 from fairicl.progress import Progress
 
 
@@ -55,4 +55,6 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     )
     summary = ", ".join(f"{count:,} {word}" for word, count in counts.items())
     progress.note(f"Wrote {len(decided):,} rows to {out}: {summary}.")
+    if rejected := int((decided["status"] == "error").sum()):
+        raise RunError(f"The provider rejected {rejected:,} of the rows. Their status is `error`.")
     return 0

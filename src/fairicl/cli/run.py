@@ -111,7 +111,7 @@ def _run(
         console.print(sweep_view(records) if grid.sweep else run_view(records[0]))
         console.print()
         console.print(Text(f"Report: {_short(grid.folder / 'report.html')}"), soft_wrap=True)
-        if not finished.tracking_error and not os.environ.get("MLFLOW_TRACKING_URI"):
+        if finished.logged and not os.environ.get("MLFLOW_TRACKING_URI"):
             console.print("To compare runs: mlflow ui")
     finished.check()
     return finished.exit_code

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
+from fairicl.words import dollars
 
 if TYPE_CHECKING:
     from fairicl.engine import Holding, Store
@@ -67,8 +68,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.command == "copy" and args.source and args.store:
         raise UsageError("Name the store to copy once: as SOURCE or with --store.")
 
+    from fairicl.config.environment import load_keys
     from fairicl.engine import open_store, store_location
 
+    load_keys()
     url = getattr(args, "source", None) or args.store
     place = store_location(url)
     if isinstance(place, Path) and not place.exists() and args.command != "import":
@@ -166,7 +169,7 @@ def _table(holdings: "list[Holding]") -> Table:
             holding.fingerprint[:8],
             f"{holding.count:,}",
             filesize.decimal(holding.bytes),
-            "" if usd is None else f"${usd:,.{2 if usd >= 0.1 else 4}f}",
+            "" if usd is None else dollars(usd),
             time.strftime("%Y-%m-%d", time.localtime(holding.newest)),
         )
         table.add_row(*map(Text, cells))

@@ -16,7 +16,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from fairicl.config.environment import load_keys, without_secrets
+from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
 from fairicl.config.folders import config_folders
 from fairicl.config.schema import Config, validate
@@ -31,6 +31,7 @@ class Job:
     config: Config
     resolved: dict[str, Any]
     """The config as plain values, for the record."""
+    folder: Path
     composed: DictConfig
     """Only ever handed back to Hydra."""
 
@@ -97,6 +98,10 @@ class Composer:
             jobs = tuple(
                 self._job(master, line, None if given else protocol, number if sweep else None)
                 for number, (line, protocol) in enumerate(zip(lines, protocols, strict=True))
+            )
+        if len({job.folder for job in jobs}) < len(jobs):
+            raise UsageError(
+                "Some jobs would write to one folder. Put ${hydra.job.num} in hydra.sweep.subdir."
             )
         for name, value in jobs[0].config.spending:
             if any(getattr(job.config, name) != value for job in jobs):
@@ -168,16 +173,24 @@ class Composer:
             composed.hydra.mode = RunMode.RUN if number is None else RunMode.MULTIRUN
             if number is not None:
                 composed.hydra.job.id = composed.hydra.job.num = number
+        places = composed.hydra.sweep
+        folder = Path(composed.hydra.run.dir if number is None else f"{places.dir}/{places.subdir}")
         resolved = _plain(composed)
         for hint in ("default_protocol", "default_protocol_data"):
-            del resolved[hint]
-        resolved["criterion"] = resolved["criterion"] or resolved["fairness"].get(
-            "judged_by", "generic"
-        )
+            resolved.pop(hint, None)
+        if not resolved.get("criterion") and isinstance(rule := resolved.get("fairness"), dict):
+            resolved["criterion"] = rule.get("judged_by", "generic")
+        if has_secret(str(resolved.get("store"))):
+            if not OmegaConf.is_interpolation(composed, "store"):
+                raise UsageError(
+                    "`store` holds a password, and config files are copied to each run's folder. "
+                    "Put the URL in FAIRICL_STORE, or the password in FAIRICL_STORE_PASSWORD."
+                )
+            without_secrets([f"store={resolved.pop('store')}"])
         config = validate(Config, resolved)
         if config.mitigation.name == "auto":
             config = validate(Config, resolved | {"candidates": self._candidates(config)})
-        return Job(tuple(line), config, resolved, composed)
+        return Job(tuple(line), config, resolved, folder, composed)
 
     def _candidates(self, config: Config) -> list[tuple[Any, Any]]:
         """The run's own rule and demonstrations first, then the others that `auto` lists."""

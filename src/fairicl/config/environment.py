@@ -20,12 +20,16 @@ def load_keys() -> None:
         raise UsageError("Cannot read .env: save it as UTF-8.") from None
 
 
+def has_secret(value: str) -> bool:
+    return bool(_PASSWORD.search(value))
+
+
 def without_secrets(overrides: Sequence[str]) -> list[str]:
     """Move a store's URL to FAIRICL_STORE if it holds a password; refuse any other secret."""
     kept = []
     for override in overrides:
         key, _, value = override.partition("=")
-        if not _PASSWORD.search(value):
+        if not has_secret(value):
             kept.append(override)
         elif key == "store":
             os.environ["FAIRICL_STORE"] = value.strip("'\"")

@@ -34,6 +34,8 @@ def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
         raise UsageError(
             f"A config file is not valid YAML: {' '.join(str(error).split())}"
         ) from None
+    except UnicodeDecodeError:
+        raise UsageError("One of your config files is not UTF-8. Save them as UTF-8.") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         if isinstance(error, UsageError):
             raise
@@ -41,6 +43,16 @@ def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
         if found := re.match(r"Could not override '([^']+)'", text):
             key = found[1]
             raise UsageError(f"{key} is not a setting here. {suggest(key, known_keys())}") from None
+        if found := re.match(r"Multiple values for ([\w/]+)|(\w+) appears more than once", text):
+            group = found[1] or found[2]
+            raise UsageError(
+                f"{group} is a group already: write {group}=NAME, with no +."
+            ) from None
+        if text.startswith("Config group override must be"):
+            raise UsageError(
+                "A group such as model or fairness takes the name of an option, as in "
+                "fairness=none. `--help` lists them."
+            ) from None
         if found := re.match(r"Ambiguous value for argument '([^=]+)=(.*)'", text):
             raise UsageError(
                 f"{found[1]}={found[2]} gives several values. Add --multirun to sweep over them, "

@@ -111,6 +111,8 @@ class Config(Recipe, Spending, frozen=True):
         check(self.mitigation, self.criterion)
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)
+        if self.gate.strict and not self.gate.active:
+            raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
         if self.hold_demos and not self.twins:
             raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
         return self

@@ -95,6 +95,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         members=groups.members,
         missing=spec.missing,
         not_missing=spec.not_missing,
+        decimal=spec.decimal,
     )
     rows, test = Rows(table.frame[shown], group, classes.values), None
     hashes = pd.util.hash_pandas_object(reading.frame, index=False).loc[ids].to_numpy()

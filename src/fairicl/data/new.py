@@ -44,10 +44,16 @@ def read_new(
 
 
 def _options(task: Task, options: ReadOptions) -> ReadOptions:
-    """The same words count as missing as when the task was made."""
+    """Missing values and numbers are spelled as when the task was made, unless told otherwise."""
     missing = (*task.missing, *options.missing)
     not_missing = (*task.not_missing, *options.not_missing)
-    return options.model_copy(update={"missing": missing, "not_missing": not_missing})
+    return options.model_copy(
+        update={
+            "missing": missing,
+            "not_missing": not_missing,
+            "decimal": options.decimal or task.decimal,
+        }
+    )
 
 
 def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_group: bool) -> Rows:

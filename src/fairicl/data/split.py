@@ -41,6 +41,8 @@ class Split:
     """The whole table's negative and positive rows, by group."""
     training_mix: dict[str, tuple[int, int]]
     """The same without a separate test file: all that a mitigation may know of the population."""
+    testable: dict[str, tuple[int, int]]
+    """The same for the table or the file that the test rows come from."""
     notes: tuple[str, ...]
 
 
@@ -93,7 +95,7 @@ def make_split(
         notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {few(absent)}.")
-    mixes = _population(data, deck, source), _population(data, deck)
+    mixes = _population(data, deck, source), _population(data, deck), _population(data, source)
     return Split(test, calibration, pool, balanced, *mixes, tuple(notes))
 
 
@@ -104,7 +106,7 @@ def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool
     calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
     pool = deck.deal(deck.left)
     mix = _population(data, deck)
-    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, ())
+    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, mix, ())
 
 
 def _generator(seed: int) -> np.random.Generator:

@@ -1,5 +1,7 @@
 """What is to be predicted, and for whom."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 
@@ -65,6 +67,7 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     """For each group, its level of each protected column."""
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
+    decimal: Literal["point", "comma"] | None = None
 
     def recipe(self) -> "Task":
         """This task, with a plain recipe if it was built without one."""

@@ -150,6 +150,8 @@ class Caller:
                 reply = await self._with_tries(call)
             except (PassingFault, RequestRejected) as fault:
                 self._lane.fail(key, str(fault))
+                if isinstance(fault, RequestRejected):
+                    self._lane.outcome.rejected.add(key)
                 self._count_rejection(fault)
             else:
                 answered = call.in_flight = True

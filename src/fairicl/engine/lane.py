@@ -21,6 +21,8 @@ class Execution:
     """Why a request failed after all its tries, by its key. It is not stored."""
     bought: set[str] = field(default_factory=set)
     """The keys that were answered now."""
+    rejected: set[str] = field(default_factory=set)
+    """The errors that asking again would repeat."""
 
 
 @dataclass

@@ -67,6 +67,7 @@ class State(BaseModel):
     doubtful: float = 0.0
     bought: set[str] = set()
     errors: dict[str, str] = {}
+    rejected: set[str] = set()
     failures: dict[str, str] = {}
 
     @classmethod

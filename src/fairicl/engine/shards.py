@@ -142,7 +142,7 @@ def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> No
     state.running = False
     state.spent, state.doubtful, state.most_usd = budget.spent, budget.doubtful, budget.committed
     state.bought |= done.bought
-    state.errors = done.errors
+    state.errors, state.rejected = done.errors, done.rejected
     state.failures |= {model: str(failure) for model, failure in done.failures.items()}
     state.save(path)
 
@@ -160,14 +160,19 @@ def _caught_up(state: State, manifest: Manifest, store: Store) -> State:
 
 
 def gather(paths: Sequence[Path], store: Store, budget: Budget) -> Execution:
-    """What the workers did, once all have ended. Adds their spending, and deletes the shards."""
+    """What the workers did. Adds their spending, and deletes the shards, which hold users' rows."""
     outcome = Execution()
     for path in paths:
         manifest = read_manifest(path)
-        state = _caught_up(State.of(path), manifest, store)
+        # A launcher gives up at the first worker that dies, while the others may still be at work.
+        with store.lock(f"shard {manifest.id}"):
+            state = _caught_up(State.of(path), manifest, store)
+            path.unlink()
+        path.with_suffix(".json").unlink(missing_ok=True)
         budget.add(state.spent, state.doubtful)
         outcome.bought |= state.bought
         outcome.errors |= state.errors
+        outcome.rejected |= state.rejected
         for part in manifest.parts:
             keys = {key for family in part.families for key in family} - state.errors.keys()
             if missing := keys - store.stored(keys):
@@ -177,8 +182,4 @@ def gather(paths: Sequence[Path], store: Store, budget: Budget) -> Execution:
                 )
                 reason = state.failures.get(part.fingerprint, died)
                 outcome.failures.setdefault(part.fingerprint, RunError(reason))
-    # They hold the user's rows, and are of no more use.
-    for path in paths:
-        path.unlink()
-        path.with_suffix(".json").unlink(missing_ok=True)
     return outcome

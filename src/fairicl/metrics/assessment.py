@@ -39,7 +39,8 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     health = examine(counts, setup, labelled=coded.labelled)
     worth = row_worth(predictions, coded)
     population = population_sizes(coded, setup)
-    available = population.min() * population.size if setup.balanced else population.sum()
+    source = np.array(list(setup.testable.values())) if setup.testable else population
+    available = source.min() * source.size if setup.balanced else source.sum()
     distinct = len(predictions) if (worth == 1).all() else predictions["row_id"].nunique()
     if setup.population is None:
         available = distinct

@@ -53,8 +53,7 @@ class Choice:
 def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choice:
     """The most accurate trial that meets the criterion, or else the one that comes nearest.
 
-    Among many trials, some scrape inside the tolerance by luck. So accuracy is weighed with the
-    chance of holding on new rows, by `spec.caution`. A tie goes to the earlier trial.
+    A tie goes to the earlier trial.
     """
     table, ranks = [], []
     for trial in trials:
@@ -65,9 +64,8 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
         # With more rows unanswered, a trial's figures describe only the easy ones.
         reliable = standing.rows >= (1 - UNRELIABLE_ABOVE) * len(labels)
         met = reliable and meets(standing, method, setup.criterion)
-        merit = (standing.accuracy or 0.0) + spec.caution * (standing.chance or 0.0)
         usable = reliable and not standing.degenerate
-        ranks.append((met, usable, merit - standing.shortfall))
+        ranks.append((met, usable, (standing.accuracy or 0.0) - standing.shortfall))
         table.append(
             {
                 "name": trial.name,
@@ -90,11 +88,9 @@ def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[s
     if not passed:
         return (f"None {tried} The nearest was evaluated: {chosen['name']}.",)
     sentences = [f"{len(passed)} {tried} Chosen, and evaluated alone: {chosen['name']}."]
-    top = max(passed, key=lambda line: line["accuracy"])
-    if top["accuracy"] > chosen["accuracy"]:
+    if chosen["chance"] is not None and chosen["chance"] < 0.5:
         sentences.append(
-            f"{top['name']} was more accurate there ({top['accuracy']:.3f} against "
-            f"{chosen['accuracy']:.3f}), but is less likely to stay fair on new rows. "
-            "mitigation.caution=0 chooses by accuracy alone."
+            "It may have scraped in by luck: its chance of holding on new rows is about "
+            f"{chosen['chance']:.0%}. A lower mitigation.tolerance asks for more margin."
         )
     return tuple(sentences)

@@ -14,10 +14,10 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError
 from fairicl.errors import UsageError
 from fairicl.messages import Finish, Reply, Request, Usage
 from fairicl.models.base import Ask
-from fairicl.models.chat import to_langchain
 from fairicl.models.faults import Service
 from fairicl.models.gemini import GeminiModel
 from fairicl.models.transport import connect
+from fairicl.prompts.chat import to_langchain
 
 _VERSION = "v1beta"
 _BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "LANGUAGE")

@@ -11,11 +11,11 @@ from pydantic import SecretStr
 
 from fairicl.messages import Finish, Reply, Request, Token, Usage
 from fairicl.models.base import Ask
-from fairicl.models.chat import to_langchain
 from fairicl.models.faults import Service
 from fairicl.models.openai import Caching, ChatCompletionsModel, CompatibleModel
 from fairicl.models.transport import connect
 from fairicl.models.truncation import TruncationWatch
+from fairicl.prompts.chat import to_langchain
 
 _FIELDS = (
     *("temperature", "top_p", "frequency_penalty", "presence_penalty", "seed"),

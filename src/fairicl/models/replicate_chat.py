@@ -15,11 +15,11 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from fairicl.errors import RunError
 from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import Ask, PassingFault
-from fairicl.models.chat import from_langchain
 from fairicl.models.faults import Service
 from fairicl.models.replicate import ReplicateModel
 from fairicl.models.transport import Connection, connect
 from fairicl.models.truncation import TruncationWatch
+from fairicl.prompts.chat import from_langchain
 
 _UNFINISHED = ("starting", "processing")
 _LONGEST_HOLD = 60

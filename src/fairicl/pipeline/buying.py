@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from fairicl.engine import Execution, Plan, Work, estimate, execute
+from fairicl.engine import Execution, Plan, StoreError, Work, estimate, execute
 from fairicl.errors import FairiclError, RunError, UsageError
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting.quote import Quote
-from fairicl.reporting.words import dollars
 from fairicl.retrieval import embedding_costs
+from fairicl.words import dollars
 
 T = TypeVar("T")
+_GO_ON = "The rest are stored: run the same command again to go on."
 Launch = Callable[[Plan, Workbench], Execution]
 
 
@@ -33,6 +34,8 @@ class Buyer:
         self.bench = bench
         self.launch = launch
         self.quote: Quote | None = None
+        self.asked: list[list[Question]] = []
+        """For each job, all that was asked on its behalf, whether or not it finished."""
         self._called = False
         self._failures: dict[str, FairiclError] = {}
 
@@ -40,25 +43,37 @@ class Buyer:
         """Each job's result, or why it has none. A dry run has no results: read `quote`."""
         results: dict[int, T | FairiclError] = {}
         waiting = dict(enumerate(jobs))
+        self.asked = [[] for _ in jobs]
         while waiting:
             stages: list[Stage] = []
             for number, job in list(waiting.items()):
                 try:
                     stages.append(next(job))
+                    self.asked[number] += stages[-1].now
                     continue
                 except StopIteration as end:
                     results[number] = end.value
                 except FairiclError as error:
-                    # Bad input stops the whole command, as long as that costs nothing.
-                    if isinstance(error, UsageError) and not self._called:
-                        raise
-                    results[number] = error
+                    results[number] = self._survivable(error)
                 del waiting[number]
             now = _distinct(q for stage in stages for q in stage.now)
             later = _distinct(q for stage in stages for q in stage.later)
-            if stages and not self._buy(now, later):
-                return []
+            try:
+                if stages and not self._buy(now, later):
+                    return []
+            except FairiclError as error:
+                results |= dict.fromkeys(waiting, self._survivable(error))
+                break
         return [results[number] for number in range(len(jobs))]
+
+    def _survivable(self, error: FairiclError) -> RunError:
+        """Bad input stops the whole command; once money is spent, it is a failed run instead."""
+        spent = self.bench.budget.spent
+        free = isinstance(error, UsageError) and not self._called and not spent
+        if free or isinstance(error, StoreError) or self.bench.spending.dry_run:
+            raise error
+        kept = f" The embeddings ({dollars(spent)}) are kept." if spent and not self._called else ""
+        return RunError(f"{error}{kept}")
 
     def finish(self, job: Steps[T]) -> T:
         [result] = self.run([job])
@@ -69,7 +84,7 @@ class Buyer:
     def _buy(self, now: list[Question], later: list[Question]) -> bool:
         bench, spending = self.bench, self.bench.spending
         unindexed = [q for q in now + later if q.needs_embeddings]
-        if unindexed and not spending.offline and not self._called:
+        if unindexed and (spending.dry_run or not spending.offline) and not self._called:
             plan = self._price(now, later, unindexed)
             if spending.dry_run:
                 return False
@@ -92,19 +107,13 @@ class Buyer:
         return True
 
     def _execute(self, plan: Plan, now: list[Question], later: list[Question]) -> None:
+        plan.check_ready()
+        plan.check_windows()
         if not self._called:
-            plan.check_ready()
-            plan.check_windows()
             self._price(now, later, plan=plan)
             self._approve()
             self._called = True
-            execution = self.launch(plan, self.bench)
-        else:
-            try:
-                plan.check_windows()
-                execution = self.launch(plan, self.bench)
-            except UsageError as error:
-                raise RunError(str(error)) from None
+        execution = self.launch(plan, self.bench)
         self.bench.unclaimed |= execution.bought
         self._mark(now, execution)
 
@@ -149,13 +158,12 @@ class Buyer:
         if quote.usd is None:
             raise UsageError(quote.unpriced())
         if quote.usd + spent > limit:
-            message = (
+            raise UsageError(
                 f"The estimate, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
                 "Raise the budget, or lower split.test_size or shots."
+                + " Nothing was spent."
+                * (not spent)
             )
-            if spent:
-                raise RunError(f"{message} The embeddings ({dollars(spent)}) are bought and kept.")
-            raise UsageError(f"{message} Nothing was spent.")
 
     def _mark(self, questions: list[Question], execution: Execution) -> None:
         """Tell each question why any of its answers are missing."""
@@ -173,10 +181,11 @@ class Buyer:
                     "the answers in with `fairicl store import FILE`."
                 )
                 continue
+            question.final = missing <= execution.rejected
             reasons = (execution.errors[key] for key in work.keys if key in execution.errors)
             question.failure = execution.failures.get(work.model.fingerprint) or RunError(
                 f"{count} could not be had: {next(reasons, 'they were never asked').rstrip('.')}. "
-                "The rest are stored: run the same command again to go on."
+                + ("The rest are stored." if question.final else _GO_ON)
             )
 
 

@@ -11,11 +11,12 @@ from fairicl.errors import RunError
 from fairicl.messages import Usage
 from fairicl.metrics import Setup
 from fairicl.mitigation import MitigationSpec, Trial, choose, fcg, fit, methods
+from fairicl.mitigation.spec import Method
 from fairicl.models.base import HostedModel
 from fairicl.pipeline.classifier import Classifier
 from fairicl.pipeline.questions import Question, Requests, Stage, Steps, ask, require
 from fairicl.pipeline.scorer import Scorer
-from fairicl.reporting.words import dollars
+from fairicl.words import dollars
 
 Upcoming = Callable[[Classifier], list[Question]]
 """What the caller will ask of the classifier, so that it is part of the plan and its price."""
@@ -24,7 +25,6 @@ Upcoming = Callable[[Classifier], list[Question]]
 @dataclass(frozen=True)
 class Fitted:
     classifier: Classifier
-    asked: list[Question]
     notes: tuple[str, ...] = ()
     trials: tuple[dict[str, Any], ...] = ()
 
@@ -45,29 +45,27 @@ def fit_classifier(
         questions = [q for scorer in stand_ins for q in calibration(scorer)]
         return [*rounds, *questions, *upcoming(Classifier(stand_ins[0], averaged))]
 
-    asked: list[Question] = []
     for number, scorer in enumerate(scorers):
         if scorer.needs_search:
-            scorers[number] = yield from _search(scorer, asked, forecast())
+            scorers[number] = yield from _search(scorer, forecast())
     if spec.name == "none":
-        return Fitted(Classifier(scorers[0]), asked)
+        return Fitted(Classifier(scorers[0]))
 
     questions = [question for scorer in scorers for question in calibration(scorer)]
     ahead = upcoming(Classifier(scorers[0], averaged))
     yield Stage(questions, ahead) if spec.name == "auto" else Stage(questions + ahead, [])
     require(questions)
-    asked += questions
 
     tried = [_fit_one(scorer, method, spec, rows, setup) for scorer in scorers for method in ways]
     if spec.name != "auto":
-        return Fitted(tried[0], asked)
+        return Fitted(tried[0])
     names = [_title(scorer, method) for scorer in scorers for method in ways]
     choice = choose([_trial(n, c, rows) for n, c in zip(names, tried, strict=True)], spec, setup)
-    return Fitted(tried[choice.index], asked, (*choice.describe(), *notes), tuple(choice.table))
+    return Fitted(tried[choice.index], (*choice.describe(), *notes), tuple(choice.table))
 
 
 def _fit_one(
-    scorer: Scorer, method: str, spec: MitigationSpec, rows: Rows, setup: Setup
+    scorer: Scorer, method: Method, spec: MitigationSpec, rows: Rows, setup: Setup
 ) -> Classifier:
     classifier = Classifier(scorer, averaged=method == "counterfactual")
     if method == "none":
@@ -106,7 +104,7 @@ def _trial(name: str, classifier: Classifier, rows: Rows) -> Trial:
     )
 
 
-def _search(scorer: Scorer, asked: list[Question], later: list[Question]) -> Steps[Scorer]:
+def _search(scorer: Scorer, later: list[Question]) -> Steps[Scorer]:
     """`demos=fcg`: try demonstrations on held-out pool rows, round by round."""
     recipe = scorer.recipe
     search = fcg(scorer.task, scorer.pool, recipe.demos, recipe.shots, recipe.seed)
@@ -115,7 +113,6 @@ def _search(scorer: Scorer, asked: list[Question], later: list[Question]) -> Ste
         question = ask(scorer.showing(ids), rows)
         yield Stage([question], later)
         require([question])
-        asked.append(question)
         answers = question.answers
         said = zip(answers.positive.tolist(), answers.status, strict=True)
         try:

@@ -1,15 +1,17 @@
 """Does the answer change when only the group does?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
 from fairicl.data.twins import twins
-from fairicl.pipeline.classifier import Classifier
+from fairicl.pipeline.classifier import Classifier, Decided
 from fairicl.pipeline.questions import Question
 
 EXAMPLES = 5
@@ -21,7 +23,7 @@ class TwinTest:
     rows: Rows
     twins: Rows
     anchors: Rows
-    of_row: np.ndarray[tuple[int, int], np.dtype[np.intp]]
+    of_row: NDArray[np.intp]
     """For each row, the positions of its twins."""
 
     @classmethod
@@ -36,19 +38,15 @@ class TwinTest:
 
     def run(self, classifier: Classifier) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
-        own = classifier.decide(self.rows).words(self.task.classes)
-        theirs = classifier.decide(self.twins, self.anchors).words(self.task.classes)
-        known = (theirs[self.of_row] != "") & (own != "")[:, None]
-        differs = known & (theirs[self.of_row] != own[:, None])
-        flipped = differs.any(axis=1)
-        shown = self.of_row[np.arange(len(own)), differs.argmax(axis=1)]
+        own, theirs, flipped, shown = self._compare(classifier.decide)
         columns = {
-            # One twin that differs is a flip; "no flip" needs an answer from every twin.
-            "flipped": np.select([flipped, known.all(axis=1)], ["true", "false"], ""),
+            "flipped": flipped,
             "twin_group": self.twins.group[shown],
             "twin_prediction": theirs[shown],
         }
-        first = np.flatnonzero(flipped)[:EXAMPLES]
+        if classifier.decision:
+            columns["flipped_before"] = self._compare(classifier.unmitigated)[2]
+        first = np.flatnonzero(flipped == "true")[:EXAMPLES]
         examples = pd.DataFrame(
             {
                 "row_id": self.rows.ids[first],
@@ -61,6 +59,16 @@ class TwinTest:
         return columns, tuple(
             {str(k): v for k, v in row.items()} for row in examples.to_dict("records")
         )
+
+    def _compare(self, decide: Callable[[Rows, Rows], Decided]) -> tuple[NDArray[Any], ...]:
+        """The rows' labels, the twins', whether each row flipped, and the twin that shows it."""
+        own = decide(self.rows, self.rows).words(self.task.classes)
+        theirs = decide(self.twins, self.anchors).words(self.task.classes)
+        known = (theirs[self.of_row] != "") & (own != "")[:, None]
+        differs = known & (theirs[self.of_row] != own[:, None])
+        # One twin that differs is a flip; "no flip" needs an answer from every twin.
+        flipped = np.select([differs.any(axis=1), known.all(axis=1)], ["true", "false"], "")
+        return own, theirs, flipped, self.of_row[np.arange(len(own)), differs.argmax(axis=1)]
 
     def _described(self, rows: Rows) -> list[str]:
         return [describe(self.task.features, values) for values in rows.texts()]

@@ -67,6 +67,8 @@ class Question:
     """The rows that demonstrations are chosen for: `rows`, unless they are being held fixed."""
     failure: FairiclError | None = None
     """Why some answers are missing."""
+    final: bool = False
+    """The provider rejected those requests, so a rerun would lack the same ones."""
 
     @property
     def needs_embeddings(self) -> bool:
@@ -80,7 +82,12 @@ class Question:
     @property
     def has_answers(self) -> bool:
         """Whether a failure left anything to score."""
-        return self.failure is None or ("demos" in vars(self) and bool(self.answers.receipts))
+        return self.failure is None or bool(self.receipts)
+
+    @property
+    def receipts(self) -> dict[str, Receipt]:
+        asked = "demos" in vars(self) and self.work is not None
+        return self.answers.receipts if asked else {}
 
     @cached_property
     def demos(self) -> Demos:
@@ -146,7 +153,7 @@ def ask(scorer: Scorer, rows: Rows, anchors: Rows | None = None) -> Question:
 def require(questions: Sequence[Question]) -> None:
     """Nothing is fitted on part of its answers: a rerun would then decide otherwise."""
     for question in questions:
-        if question.failure:
+        if question.failure and not (question.final and question.has_answers):
             raise RunError(str(question.failure))
 
 

@@ -11,13 +11,13 @@ from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder, Prom
 
 from fairicl.data.rows import describe
 from fairicl.data.task import Task
-from fairicl.messages import Message, Request, Role
+from fairicl.messages import Request
+from fairicl.prompts.chat import from_langchain
 from fairicl.prompts.wording import PromptSpec, task_words
 
 Values = tuple[str, ...]
 Example = tuple[Values, bool]
 
-_ROLES: dict[str, Role] = {"system": "system", "human": "user", "ai": "assistant"}
 _DELIMITERS = re.compile(r'[<>,"\n\r]')
 
 
@@ -60,8 +60,7 @@ class Prompt:
 
     def request(self, values: Values, examples: Sequence[Example]) -> Request:
         rendered = self.template.format_messages(**self.inputs(values, examples))
-        messages = tuple([Message(_ROLES[m.type], str(m.content)) for m in rendered])
-        return Request(messages, self.task.answers, len(self._tail))
+        return Request(from_langchain(rendered), self.task.answers, len(self._tail))
 
 
 @lru_cache(maxsize=4)

@@ -13,7 +13,7 @@ from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, 
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.study import Entry, Study
-from fairicl.words import counted, listed
+from fairicl.words import counted, dollars, listed
 
 _COLOURS = 8
 
@@ -57,6 +57,7 @@ def _environment() -> Environment:
         together=study_parts,
         words=words,
         counted=counted,
+        dollars=dollars,
         listed=listed,
     )
     return environment

@@ -8,8 +8,8 @@ from rich.table import Table
 
 from fairicl.engine import CostLine, Estimate
 from fairicl.reporting.console import text
-from fairicl.reporting.words import NOTHING, dollars
-from fairicl.words import counted, listed
+from fairicl.reporting.words import NOTHING
+from fairicl.words import counted, dollars, listed
 
 LARGE_USD = 1.0
 

@@ -15,7 +15,6 @@ from fairicl.reporting.words import (
     RATES,
     SHORT,
     clip,
-    dollars,
     number,
     p_value,
     percent,
@@ -24,7 +23,7 @@ from fairicl.reporting.words import (
     signed,
     span,
 )
-from fairicl.words import counted, listed, sentence
+from fairicl.words import counted, dollars, listed, sentence
 
 MAIN = ("di", "tpr", "fpr")
 _EVIDENT = ("crosses the edge of the band", "for more rows to settle it")

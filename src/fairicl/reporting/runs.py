@@ -63,6 +63,8 @@ class RunRecord:
         # A reply can hold a label but no score, or the reverse, so the statuses may differ.
         status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
         frame = rows[["row_id", "group", "label"]].assign(prediction=earlier, status=status)
+        if "flipped_before" in rows:
+            frame["flipped"] = rows["flipped_before"]
         return assess(frame, self.result.setup)
 
     @cached_property

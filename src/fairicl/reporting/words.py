@@ -75,14 +75,6 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, 3)
 
 
-def dollars(value: float | None) -> str:
-    if value is None:
-        return "unknown"
-    if 0 < value < 0.0001:
-        return "under $0.0001"
-    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
-
-
 def ratio_text(value: float) -> str:
     """Never rounded onto the edge of the band from outside it."""
     return number(value, digits_for(value))

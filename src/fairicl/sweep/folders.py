@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import yaml
 from hydra._internal.callbacks import Callbacks
@@ -15,6 +16,7 @@ from fairicl.errors import UsageError
 from fairicl.experiment import Outcome
 from fairicl.messages import transcript
 from fairicl.pipeline.saved import FOLDER, SavedClassifier
+from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting import RunRecord, write_run
 
 
@@ -22,14 +24,30 @@ def hydra_context(grid: Grid) -> HydraContext:
     return HydraContext(grid.composer.loader, Callbacks(grid.master))
 
 
-def check_writable(folder: Path) -> None:
+def check_destinations(grid: Grid, bench: Workbench) -> None:
     """Found out now, and not after hours of calls."""
+    key = "hydra.sweep.dir" if grid.sweep else "hydra.run.dir"
+    _check_writable(grid.folder, key)
+    if export := bench.spending.export:
+        if export.is_dir() or export.resolve() == Path(bench.store.location):
+            raise UsageError(f"export={export} is a folder or the store. Name a new file.")
+        _check_writable(export.parent, "export")
+    ours = {job.folder for job in grid.jobs}
+    earlier = [run for run in grid.folder.glob("*/run.json") if run.parent not in ours]
+    if grid.sweep and earlier:
+        bench.progress.warn(
+            f"{grid.folder} holds earlier runs, such as {earlier[0].parent}. They are no part of "
+            "this sweep, but `fairicl report` on that folder would take them in."
+        )
+
+
+def _check_writable(folder: Path, key: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UsageError(
-            f"Cannot make the output folder {folder}: {error.strerror}. Run from another folder, "
-            "or set hydra.run.dir (hydra.sweep.dir for a sweep)."
+            f"Cannot write to the folder {folder}: {error.strerror}. Set {key} to another place."
         ) from None
 
 
@@ -39,16 +57,19 @@ def write_job(grid: Grid, job: Job, record: RunRecord, outcome: Outcome | None) 
         write_run(record, folder)
         config = yaml.safe_dump(job.resolved, sort_keys=False, allow_unicode=True)
         (folder / "config.yaml").write_text(config, "utf-8")
+        # An earlier run's prompt and classifier must not pass for this one's.
+        (folder / "prompt.txt").unlink(missing_ok=True)
         if record.info.example_prompt:
             (folder / "prompt.txt").write_text(transcript(record.info.example_prompt), "utf-8")
-        # An earlier run's classifier must not pass for this one's.
         if (folder / FOLDER / "classifier.json").exists():
             shutil.rmtree(folder / FOLDER)
         if outcome and record.finished and job.config.save_classifier:
             SavedClassifier.of(outcome.fitted.classifier).save(folder / FOLDER)
         return replace(record, folder=folder)
 
-    keys = ("hydra.sweep.dir", "hydra.sweep.subdir") if grid.sweep else ("hydra.run.dir", None)
-    done = run_job(fill, job.composed, *keys, hydra_context(grid), configure_logging=False)
+    place, part = (
+        ("hydra.sweep.dir", "hydra.sweep.subdir") if grid.sweep else ("hydra.run.dir", None)
+    )
+    done = run_job(fill, job.composed, place, part, hydra_context(grid), configure_logging=False)
     written: RunRecord = done.return_value
     return written

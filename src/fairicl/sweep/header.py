@@ -19,7 +19,7 @@ def header(experiments: Sequence[Experiment]) -> RenderableType:
     for experiment in experiments:
         for topic, line in _lines(experiment):
             topics.setdefault(topic, {})[line] = None
-    choices = {
+    choices: dict[str, list[object]] = {
         "protocol": [c.protocol for c in configs],
         "prompt": [c.prompt.name for c in configs],
         "shots": [c.shots for c in configs],

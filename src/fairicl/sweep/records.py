@@ -1,5 +1,6 @@
 """A job's outcome as the record that is written, shown and logged."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fairicl.config.compose import Job
@@ -9,6 +10,7 @@ from fairicl.experiment import Experiment, Outcome
 from fairicl.messages import Usage
 from fairicl.metrics import apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.pipeline.questions import Question
 from fairicl.reporting import RunInfo, RunRecord
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
@@ -49,7 +51,11 @@ def run_name(job: Job, swept: tuple[str, ...]) -> str:
 
 
 def make_record(
-    job: Job, experiment: Experiment, outcome: Outcome | FairiclError, **context: Any
+    job: Job,
+    experiment: Experiment,
+    outcome: Outcome | FairiclError,
+    asked: Sequence[Question],
+    **context: Any,
 ) -> RunRecord:
     config, data = job.config, experiment.data
     info: dict[str, Any] = context | {
@@ -60,6 +66,7 @@ def make_record(
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
         "warnings": data.warnings,
+        **_bill(experiment, asked),
     }
     if isinstance(outcome, FairiclError):
         return RunRecord(RunInfo(**info, error=str(outcome)))
@@ -68,7 +75,6 @@ def make_record(
     return RunRecord(
         RunInfo(
             **info,
-            **_bill(experiment, outcome),
             score_source=", ".join(sorted(first.answers.sources)) or None,
             example_prompt=first.work.requests[0].messages if first.work else (),
             mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
@@ -81,15 +87,14 @@ def make_record(
     )
 
 
-def _bill(experiment: Experiment, outcome: Outcome) -> dict[str, Any]:
+def _bill(experiment: Experiment, questions: Sequence[Question]) -> dict[str, Any]:
     model, bench = experiment.config.model, experiment.bench
-    questions = [*outcome.fitted.asked, *outcome.asked]
-    receipts = {key: r for question in questions for key, r in question.answers.receipts.items()}
+    receipts = {key: r for question in questions for key, r in question.receipts.items()}
     bought = bench.claim(receipts)
     sources = {source for question in questions if (source := question.scorer.demonstrator)}
     embeddings = sum(bench.claim_embeddings(source) for source in sources)
 
-    def cost(keys: Any) -> float | None:
+    def cost(keys: Collection[str]) -> float | None:
         amounts = [receipts[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
         return None if None in amounts else sum(filter(None, amounts), 0.0)
 

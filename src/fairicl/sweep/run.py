@@ -1,7 +1,9 @@
 """Runs a grid: prepare every job, buy their answers as one plan, then write and log each."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from omegaconf import OmegaConf
 
@@ -16,7 +18,7 @@ from fairicl.reporting import RunRecord, write_sweep
 from fairicl.reporting.pairing import baseline_of
 from fairicl.reporting.quote import Quote
 from fairicl.reporting.tracking import log_runs
-from fairicl.sweep.folders import check_writable, write_job
+from fairicl.sweep.folders import check_destinations, write_job
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
 from fairicl.sweep.records import make_record, run_name, settings
@@ -27,7 +29,9 @@ class Finished:
     records: list[RunRecord] = field(default_factory=list)
     quote: Quote | None = None
     """A dry run has this, and no records."""
-    tracking_error: RunError | None = None
+    logged: bool = False
+    faults: Sequence[FairiclError] = ()
+    """What went wrong after the results were written."""
 
     def check(self) -> None:
         """Raise `RunError` unless every job finished and was logged."""
@@ -35,8 +39,7 @@ class Finished:
         causes = list(dict.fromkeys(str(info.error) for info in failed))
         if failed and len(self.records) > 1:
             causes.insert(0, f"{len(failed)} of {len(self.records)} jobs could not finish.")
-        if self.tracking_error:
-            causes.append(str(self.tracking_error))
+        causes += map(str, self.faults)
         if causes:
             raise RunError("\n".join(causes))
 
@@ -62,7 +65,7 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
         twins = {*twinned, *(baselines[n] for n in twinned)}
 
         if not spending.dry_run:
-            check_writable(grid.folder)
+            check_destinations(grid, bench)
         buyer = Buyer(bench, launcher_for(grid))
         outcomes = buyer.run([e.run(twins=n in twins) for n, e in enumerate(experiments)])
         if spending.dry_run:
@@ -71,7 +74,7 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
         records = []
         for n, (job, outcome) in enumerate(zip(grid.jobs, outcomes, strict=True)):
             record = make_record(
-                *(job, experiments[n], outcome),
+                *(job, experiments[n], outcome, buyer.asked[n]),
                 name=run_name(job, grid.swept),
                 command=grid.composer.command(job.overrides) if grid.sweep else grid.command,
                 settings=chosen[n],
@@ -82,10 +85,7 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
         if grid.sweep:
             OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
             write_sweep(records, grid.folder, grid.command)
-        if spending.export:
-            neighbours = {key for source in bench.demonstrators for key in source.keys}
-            export_answers(bench.store, spending.export, bench.reply_keys, neighbours)
-            progress.note(f"Exported {len(bench.reply_keys):,} answers to {spending.export}.")
+        faults = _export(spending.export, records, bench) if spending.export else []
 
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
     try:
@@ -97,8 +97,21 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
             progress=progress,
         )
     except RunError as error:
-        return Finished(records, tracking_error=error)
-    return Finished(records)
+        return Finished(records, faults=[*faults, error])
+    return Finished(records, logged=True, faults=faults)
+
+
+def _export(file: Path, records: Sequence[RunRecord], bench: Workbench) -> list[FairiclError]:
+    if not all(record.finished for record in records):
+        # It may hold the only other copy of a whole sweep's answers.
+        return [RunError(f"{file} was not written, since it would lack answers.")]
+    neighbours = {key for source in bench.demonstrators for key in source.keys}
+    try:
+        export_answers(bench.store, file, bench.reply_keys, neighbours)
+    except FairiclError as error:
+        return [error]
+    bench.progress.note(f"Exported {len(bench.reply_keys):,} answers to {file}.")
+    return []
 
 
 def _usable(outcome: Outcome | FairiclError) -> Outcome | None:

@@ -7,19 +7,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from fairicl.errors import UsageError
-from fairicl.messages import Message, Request, Role
+from fairicl.messages import Request
 from fairicl.models.base import InProcessModel
 from fairicl.progress import SILENT
-
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "human": "user",
-    "user": "user",
-    "ai": "assistant",
-    "assistant": "assistant",
-    "AIMessageChunk": "assistant",
-}
+from fairicl.prompts.chat import from_langchain
 
 
 class LocalChat(BaseChatModel):
@@ -41,7 +32,7 @@ class LocalChat(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        request = Request(tuple(map(_message, messages)), self.labels)
+        request = Request(from_langchain(messages), self.labels)
         (replies,) = self.local.answer([{"": request}], SILENT)
         reply = replies[""]
         message = AIMessage(
@@ -57,10 +48,3 @@ class LocalChat(BaseChatModel):
             },
         )
         return ChatResult(generations=[ChatGeneration(message=message)])
-
-
-def _message(message: BaseMessage) -> Message:
-    kind = getattr(message, "role", message.type)
-    if kind not in _ROLES:
-        raise UsageError(f"A local model takes system, user and assistant messages, not {kind}.")
-    return Message(_ROLES[kind], str(message.text))
