@@ -56,6 +56,7 @@ def _environment() -> Environment:
         parts=run_parts,
         together=study_parts,
         words=words,
+        dollars=dollars,
         counted=counted,
         dollars=dollars,
         listed=listed,
