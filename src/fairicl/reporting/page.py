@@ -56,7 +56,6 @@ def _environment() -> Environment:
         parts=run_parts,
         together=study_parts,
         words=words,
-        dollars=dollars,
         counted=counted,
         dollars=dollars,
         listed=listed,
