@@ -66,6 +66,11 @@ class Experiment:
             testable=self.split.testable,
         )
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        source = self.scorers()[0].demonstrator
+        return (*self.data.warnings, *(source.warnings if source else ()))
+
     def scorers(self) -> list[Scorer]:
         """The run's own prompt and demonstrations, or all that `mitigation=auto` tries."""
         recipe = self.config.recipe

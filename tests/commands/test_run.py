@@ -180,3 +180,14 @@ def test_a_test_file_has_no_more_rows_to_offer_than_its_own(fairicl, loans, work
     people(150, seed=3).to_csv(workdir / "test.csv", index=False)
     ran = fairicl(*loans[:-1], "model=knn", "data.test_path=test.csv")
     assert {ratio.rows_available for ratio in read_run(ran.folder).result.ratios} - {None} == {150}
+
+
+def test_a_group_that_cannot_be_balanced_is_warned_of(fairicl, loans, workdir):
+    assert "Too few pool rows" not in fairicl(*loans, "model=knn").said
+    table = people(1200)
+    table.drop(table.query("sex == 'Female' and approved == 'Y'").index[20:]).to_csv(
+        "loans.csv", index=False
+    )
+    ran = fairicl(*loans, "model=knn")
+    assert "demonstrations of Female (19 of" in ran.said
+    assert "Too few pool rows" in (ran.folder / "report.html").read_text()

@@ -16,7 +16,7 @@ from fairicl.models.embedders import Embedder
 from fairicl.progress import SILENT, Progress
 from fairicl.retrieval.base import DemosSpec, Retriever, Search, Source
 from fairicl.retrieval.chance import RandomRetriever
-from fairicl.retrieval.pool import candidates, fingerprint, signatures
+from fairicl.retrieval.pool import candidates, fingerprint, lopsided, signatures
 from fairicl.retrieval.vectors import Vectors
 
 if TYPE_CHECKING:
@@ -60,6 +60,10 @@ class Demonstrator:
     @property
     def embedded_tokens(self) -> int:
         return self.vectors.tokens if self.vectors else 0
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [] if self.demos.name == "nearest" else lopsided(self.task, self.candidates)
 
     def choose(self, rows: Rows) -> list[tuple[int, ...]]:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""

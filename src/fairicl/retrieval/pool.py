@@ -12,6 +12,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from fairicl.models.columns import cells, numbers, words
+from fairicl.words import listed
 
 TINY_CELL = 100
 """A cell is tiny below this size, if it is also under a quarter of the mean cell."""
@@ -31,6 +32,21 @@ def candidates(task: Task, pool: Rows, demos: str, seed: int) -> Rows:
     if demos in ("balanced", "unprivileged"):
         pool = pool.at(thin(pool, seed))
     return pool if pool.features.index.is_monotonic_increasing else pool.at(np.argsort(pool.ids))
+
+
+def lopsided(task: Task, thinned: Rows) -> list[str]:
+    """A warning for groups that a tiny cell has left with mostly one label."""
+    shares = pd.Series(thinned.label).groupby(thinned.group).agg(["sum", "size"])
+    found = [
+        f"{group} ({positive:,} of {size:,} are {task.classes[1]})"
+        for group, positive, size in shares.itertuples()
+        if abs(positive / size - 0.5) > 0.1
+    ]
+    warning = (
+        f"Too few pool rows of one label to balance the demonstrations of {listed(found)}. "
+        "That alone can tilt their predictions: compare with demos=nearest."
+    )
+    return [warning] if found else []
 
 
 def thin(pool: Rows, seed: int) -> NDArray[np.intp]:

@@ -65,7 +65,7 @@ def make_record(
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
-        "warnings": data.warnings,
+        "warnings": experiment.warnings,
         **_bill(experiment, asked),
     }
     if isinstance(outcome, FairiclError):

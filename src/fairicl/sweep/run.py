@@ -56,7 +56,7 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     with Workbench(spending, progress) as bench:
         experiments = [Experiment.prepare(job.config, bench) for job in grid.jobs]
         progress.show(header(experiments))
-        for warning in dict.fromkeys(w for e in experiments for w in e.data.warnings):
+        for warning in dict.fromkeys(w for e in experiments for w in e.warnings):
             progress.warn(warning)
         chosen = [settings(job, e) for job, e in zip(grid.jobs, experiments, strict=True)]
         baselines = baseline_of(chosen)
