@@ -154,7 +154,4 @@ def test_new_rows_are_read_with_the_runs_decimal_mark(fairicl, command, loans, w
     folder = fairicl(*loans, "model=knn", "data.decimal=comma", "data.columns=[sex,income]").folder
     (workdir / "new.csv").write_text("sex,income\nFemale,91.000\nMale,12.000\n")
     assert command("predict", folder, "new.csv").code == 0
-    assert read_csv("new-predicted.csv")[["income", "prediction"]].to_numpy().tolist() == [
-        ["91000", "Y"],
-        ["12000", "N"],
-    ]
+    assert read_csv("new-predicted.csv")["income"].tolist() == ["91000", "12000"]

@@ -82,7 +82,11 @@ class State(BaseModel):
     def save(self, shard: Path) -> None:
         try:
             with replacing(shard.with_suffix(".json")) as file:
-                file.write(to_json({**self.model_dump(), "bought": sorted(self.bought)}))
+                file.write(
+                    to_json(
+                        self.model_dump() | {"bought": [*self.bought], "rejected": [*self.rejected]}
+                    )
+                )
         except OSError as error:
             raise StoreError(
                 f"Cannot write beside {shard}: {error.strerror}. Mend that and run again; the "

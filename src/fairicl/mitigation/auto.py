@@ -15,6 +15,8 @@ from fairicl.mitigation.fitting import meets
 from fairicl.mitigation.goal import Goal
 from fairicl.mitigation.spec import MitigationSpec
 
+_LIKELY = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -88,7 +90,7 @@ def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[s
     if not passed:
         return (f"None {tried} The nearest was evaluated: {chosen['name']}.",)
     sentences = [f"{len(passed)} {tried} Chosen, and evaluated alone: {chosen['name']}."]
-    if chosen["chance"] is not None and chosen["chance"] < 0.5:
+    if chosen["chance"] is not None and chosen["chance"] < _LIKELY:
         sentences.append(
             "It may have scraped in by luck: its chance of holding on new rows is about "
             f"{chosen['chance']:.0%}. A lower mitigation.tolerance asks for more margin."
