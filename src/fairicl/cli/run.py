@@ -112,7 +112,7 @@ def _run(
         console.print()
         console.print(Text(f"Report: {_short(grid.folder / 'report.html')}"), soft_wrap=True)
         if finished.logged and not os.environ.get("MLFLOW_TRACKING_URI"):
-            console.print("To compare runs: mlflow ui")
+            console.print('To compare runs: mlflow ui, then the experiment\'s "Training runs"')
     finished.check()
     return finished.exit_code
 

@@ -10,6 +10,7 @@ from rich import filesize
 from rich.console import Console
 from rich.progress import BarColumn, ProgressColumn, Task, TextColumn
 from rich.progress import Progress as Bars
+from rich.table import Column
 from rich.text import Text
 
 from fairicl.progress import Advance, Progress
@@ -39,8 +40,10 @@ class Terminal(Progress):
         self.console = console
         self._lock = threading.Lock()
         self._bars = Bars(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=24),
+            TextColumn(
+                "{task.description}", markup=False, table_column=Column(max_width=24, no_wrap=True)
+            ),
+            BarColumn(bar_width=14),
             _Status(),
             console=console,
             transient=True,

@@ -88,9 +88,7 @@ def experiment_id(client: Any, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         try:
-            # This tag makes the UI open on the table of runs, and not on traces.
-            tags = {"mlflow.experimentKind": "custom_model_development"}
-            return str(client.create_experiment(name, tags=tags))
+            return str(client.create_experiment(name))
         except MlflowException:
             # Another process may have just made it.
             if (found := client.get_experiment_by_name(name)) is None:
