@@ -1,9 +1,10 @@
 """A request is a value, and its reply is stored under its content."""
 
 import hashlib
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 Role = Literal["system", "user", "assistant"]
 Finish = Literal["stop", "length", "refusal"]
@@ -37,6 +38,21 @@ class Request:
         """Names the prompt without its rule, which one row's requests share."""
         *earlier, last = (message.content for message in self.messages)
         return digest(*earlier, last[: len(last) - self.tail])[:32]
+
+
+class LazyRequests(Sequence[Request]):
+    """Makes a request when it is asked for, so that a sweep never holds them all."""
+
+    @abstractmethod
+    def make(self, position: int) -> Request: ...
+
+    @overload
+    def __getitem__(self, at: int) -> Request: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Request]: ...
+    def __getitem__(self, at: int | slice) -> Request | list[Request]:
+        chosen = range(len(self))[at]
+        return self.make(chosen) if isinstance(chosen, int) else list(map(self.make, chosen))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, overload
+from typing import Any, Literal
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
@@ -17,7 +17,7 @@ from fairicl.engine.database import StoreError
 from fairicl.engine.plan import Family
 from fairicl.engine.tables import to_json
 from fairicl.errors import RunError
-from fairicl.messages import Message, Request
+from fairicl.messages import LazyRequests, Message, Request
 from fairicl.models.base import LanguageModel
 
 
@@ -130,7 +130,7 @@ def _unreadable(path: Path) -> RunError:
     )
 
 
-class PackedRequests(Sequence[Request]):
+class PackedRequests(LazyRequests):
     """Reads a family when one of its requests is wanted."""
 
     def __init__(self, archive: ZipFile, number: int, part: Part) -> None:
@@ -140,14 +140,7 @@ class PackedRequests(Sequence[Request]):
     def __len__(self) -> int:
         return self._starts[-1]
 
-    @overload
-    def __getitem__(self, at: int) -> Request: ...
-    @overload
-    def __getitem__(self, at: slice) -> list[Request]: ...
-    def __getitem__(self, at: int | slice) -> Request | list[Request]:
-        if isinstance(at, slice):
-            return [self[position] for position in range(len(self))[at]]
-        position = range(len(self))[at]
+    def make(self, position: int) -> Request:
         family = bisect_right(self._starts, position) - 1
         messages, labels, tail = self._family(family)[position - self._starts[family]]
         return Request(tuple(Message(*message) for message in messages), tuple(labels), tail)

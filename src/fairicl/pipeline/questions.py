@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeVar, overload
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.engine import Work
 from fairicl.errors import FairiclError, RunError
-from fairicl.messages import Request, Usage
+from fairicl.messages import LazyRequests, Request, Usage
 from fairicl.models.base import LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.pipeline.scorer import Demos, Scorer
@@ -20,9 +20,7 @@ from fairicl.prompts.replies import read_reply
 T = TypeVar("T")
 
 
-class Requests(Sequence[Request]):
-    """Renders a prompt when it is asked for, so that a sweep never holds them all."""
-
+class Requests(LazyRequests):
     def __init__(self, scorer: Scorer, rows: Rows, demos: Demos) -> None:
         self._prompt = scorer.prompt
         self._texts = scorer.texts(rows)
@@ -32,14 +30,9 @@ class Requests(Sequence[Request]):
     def __len__(self) -> int:
         return len(self._texts)
 
-    @overload
-    def __getitem__(self, at: int) -> Request: ...
-    @overload
-    def __getitem__(self, at: slice) -> list[Request]: ...
-    def __getitem__(self, at: int | slice) -> Request | list[Request]:
-        if isinstance(at, slice):
-            return [self[i] for i in range(len(self))[at]]
-        return self._prompt.request(self._texts[at], [self._examples[i] for i in self._demos[at]])
+    def make(self, position: int) -> Request:
+        examples = [self._examples[i] for i in self._demos[position]]
+        return self._prompt.request(self._texts[position], examples)
 
 
 class Receipt(NamedTuple):
