@@ -110,7 +110,8 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
     requests, bought = (sum(getattr(i, key) for i in infos) for key in ("requests", "bought"))
     if not requests:
         return ""
-    line = f"{counted(requests, 'request')}: {bought:,} asked now, {requests - bought:,} stored."
+    reused = "stored" if len(infos) == 1 else "stored or shared"
+    line = f"{counted(requests, 'request')}: {bought:,} asked now, {requests - bought:,} {reused}."
     costs = [info.cost_usd for info in infos if info.requests]
     if spent := sum(filter(None, costs)):
         line += f" Spent {dollars(spent)}."
