@@ -15,7 +15,7 @@ from fairicl.messages import Reply, Request, Usage, digest
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain.chat_models import BaseChatModel
 
 
 class PassingFault(RunError):

@@ -20,7 +20,7 @@ from fairicl.models.gemini import GEMINI_URL
 from fairicl.models.openai import usual_url
 
 if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
+    from langchain.embeddings import Embeddings
 
 _reports: ContextVar[list[int | None] | None] = ContextVar("reports", default=None)
 

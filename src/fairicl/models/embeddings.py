@@ -2,7 +2,7 @@
 
 import math
 
-from langchain_core.embeddings import Embeddings
+from langchain.embeddings import Embeddings
 
 from fairicl.models.embedders import HostedEmbedder
 from fairicl.models.faults import Service

@@ -8,7 +8,7 @@ from fairicl.models.base import Ask, BatchService
 from fairicl.models.provider import ProviderModel
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain.chat_models import BaseChatModel
 
 GEMINI_URL = "https://generativelanguage.googleapis.com"
 

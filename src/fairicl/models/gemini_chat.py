@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from google import genai
 from google.genai import types
-from langchain_core.embeddings import Embeddings
+from langchain.embeddings import Embeddings
 from langchain_core.messages import BaseMessage
 from langchain_google_genai import ChatGoogleGenerativeAI, GoogleGenerativeAIEmbeddings
 from pydantic import BaseModel, Field, SecretStr, ValidationError

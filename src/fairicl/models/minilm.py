@@ -17,7 +17,7 @@ from fairicl.models.embedders import Embedder
 from fairicl.models.local.quiet import first_line, quiet
 
 if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
+    from langchain.embeddings import Embeddings
 
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model.onnx"
 _PASS_TOKENS = 2048  # more in one pass is no faster, and attention takes the memory
@@ -45,7 +45,7 @@ class MiniLMEmbedder(Embedder, frozen=True):
         """Needs no key."""
 
     def embeddings(self) -> "Embeddings":
-        from langchain_core.embeddings import Embeddings
+        from langchain.embeddings import Embeddings
 
         tokenizer, session = _load(self._file(TOKENIZER), self._file(NETWORK), self.fingerprint)
         window = self.window

@@ -13,7 +13,7 @@ from fairicl.models.faults import Service
 from fairicl.models.provider import ProviderModel
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain.chat_models import BaseChatModel
 
 OPENAI_URL = "https://api.openai.com/v1"
 Caching = Literal["key", "breakpoint", "none"]

@@ -12,7 +12,7 @@ from fairicl.models.base import Ask
 from fairicl.models.provider import ProviderModel
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain.chat_models import BaseChatModel
 
 
 class ReplicateModel(ProviderModel, frozen=True):

@@ -186,8 +186,8 @@ def _client(folder: Path) -> Iterator[Any]:
 
 
 def _fill(folder: Path, keys: list[str], matrix: NDArray[np.float32]) -> None:
+    from langchain.embeddings import Embeddings
     from langchain_chroma import Chroma
-    from langchain_core.embeddings import Embeddings
 
     class Stored(Embeddings):
         def embed_documents(self, texts: list[str]) -> Any:

@@ -19,7 +19,7 @@ from fairicl.models.embedders import Embedder, HostedEmbedder, reported_tokens
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
+    from langchain.embeddings import Embeddings
 
 Keyed = list[tuple[str, str]]
 """For each row, the key of its vector and the text that is embedded."""

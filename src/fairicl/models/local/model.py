@@ -13,7 +13,7 @@ from fairicl.models.local.sources import Source, locate
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain.chat_models import BaseChatModel
 
     from fairicl.models.local.encoding import Encoder
     from fairicl.models.local.tree import Query
