@@ -19,7 +19,8 @@ OWN_DATA += "label: approved\npositive: Y\nprotected: sex\n"
 
 
 def install(folder: Path, args: argparse.Namespace) -> Path:
-    source = f"git+{ROOT.as_uri()}"
+    # Older pips refuse a git URL with no host.
+    source = ROOT.as_uri().replace("file://", "git+file://localhost")
     if not args.git:
         build = [sys.executable, "-m", "build", "--outdir", folder, ROOT]
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)

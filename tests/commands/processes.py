@@ -17,7 +17,7 @@ def start(*words, program=("-m", "fairicl")):
 
 def finish(process):
     try:
-        output, _ = process.communicate(timeout=300)
+        output, _ = process.communicate(timeout=150)
     finally:
         process.kill()
     assert "Traceback" not in output, output
@@ -25,7 +25,7 @@ def finish(process):
 
 
 def wait_for(condition, process):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 150
     while not condition():
         assert process.poll() is None, process.stdout and process.stdout.read()
         assert time.monotonic() < deadline

@@ -145,9 +145,14 @@ class _Tracker:
 
     def _dataset(self, run: str, name: str, digest: str) -> None:
         from mlflow.entities import Dataset, DatasetInput
+        from mlflow.exceptions import MlflowException
 
         dataset = Dataset(name, digest[:32], "code", json.dumps({"tags": {"name": name}}))
-        self.client.log_inputs(run, [DatasetInput(dataset, [])])
+        try:
+            self.client.log_inputs(run, [DatasetInput(dataset, [])])
+        except MlflowException:
+            # Two first runs on the same data both add it, and the loser now finds it there.
+            self.client.log_inputs(run, [DatasetInput(dataset, [])])
 
     def _model(self, run: str, experiment: str, classifier: Path) -> None:
         import mlflow.pyfunc
