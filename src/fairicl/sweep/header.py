@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 
+from fairicl.config.schema import Config
 from fairicl.experiment import Experiment
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.reporting.console import hanging, text
@@ -19,6 +20,7 @@ def header(experiments: Sequence[Experiment]) -> RenderableType:
     for experiment in experiments:
         for topic, line in _lines(experiment):
             topics.setdefault(topic, {})[line] = None
+    topics["Sent"] = dict.fromkeys(_sent(experiments))
     choices: dict[str, list[object]] = {
         "protocol": [c.protocol for c in configs],
         "prompt": [c.prompt.name for c in configs],
@@ -57,10 +59,18 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     if isinstance(model, HostedModel):
         where = f", at {model.endpoint}"
     yield "Model", f"{model.name}: {model.id}{where}" if model.id != model.name else model.name
-    services = [model.endpoint] if isinstance(model, HostedModel) else []
-    if config.shots and config.retriever.endpoint:
-        services.append(config.retriever.endpoint)
-    if services:
-        columns = ", ".join(data.task.features)
-        labels = f" (and {data.task.label}, in demonstrations)" if config.shots else ""
-        yield "Sent", f"To {listed(dict.fromkeys(services))}: {columns}{labels}"
+
+
+def _sent(experiments: Sequence[Experiment]) -> Iterator[str]:
+    """Which columns leave this machine, and for where: one line for each set of columns."""
+    by_columns: dict[tuple[str, str], list[Config]] = {}
+    for experiment in experiments:
+        task = experiment.data.task
+        by_columns.setdefault((", ".join(task.features), task.label), []).append(experiment.config)
+    for (columns, label), configs in by_columns.items():
+        models = [(c.model.endpoint, c.shots) for c in configs if isinstance(c.model, HostedModel)]
+        services = [address for address, _ in models]
+        services += [c.retriever.endpoint for c in configs if c.shots and c.retriever.endpoint]
+        labels = f" (and {label}, in demonstrations)" if any(shots for _, shots in models) else ""
+        if services:
+            yield f"To {listed(dict.fromkeys(services), None)}: {columns}{labels}"
