@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score
 import fairicl as package
 from fairicl.reporting import read_run, tracking_store
 from tests.commands.judges import query, scoring
+from tests.commands.processes import finish, start
 from tests.samples import people
 
 COLUMNS = ["row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids"]
@@ -191,3 +192,11 @@ def test_a_group_that_cannot_be_balanced_is_warned_of(fairicl, loans, workdir):
     ran = fairicl(*loans, "model=knn")
     assert "demonstrations of Female (19 of" in ran.said
     assert "Too few pool rows" in (ran.folder / "report.html").read_text()
+
+
+def test_a_terminal_that_shows_only_ascii(loans, monkeypatch):
+    people(200, groups=("Žena", "Male")).to_csv("loans.csv", index=False)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    code, output = finish(start(*loans, "model=knn"))
+    assert code == 0
+    assert "\\u017dena" in output

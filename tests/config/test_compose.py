@@ -96,3 +96,8 @@ def test_a_stores_password_stays_out_of_the_config(monkeypatch, value):
     grid = Composer().grid([f"store={value.format(url=url)}"])
     assert os.environ["FAIRICL_STORE"] == url
     assert "hunter2" not in f"{grid.command} {grid.master} {grid.jobs}"
+
+
+@pytest.mark.parametrize("path", ["Données (1).csv", "贷款.csv", "it's >50K.csv", "C:\\é\\a.csv"])
+def test_a_value_needs_no_quotes_of_hydras(path):
+    assert config("data=table", f"data.path={path}").data.path == path

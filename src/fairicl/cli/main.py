@@ -1,6 +1,7 @@
 """Chooses the command, and turns every fault into one message and an exit code."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -50,6 +51,10 @@ def program() -> NoReturn:
     """`main`, as a whole process."""
     # Collecting after every few hundred new objects takes a fifth of the time of imports.
     gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal that cannot show a user's word must not end the run.
+            stream.reconfigure(errors="backslashreplace")
     code = main()
     # Nor need the last collection walk the libraries, just before the process ends.
     gc.freeze()

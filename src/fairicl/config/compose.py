@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
 from fairicl.config.folders import config_folders
+from fairicl.config.quoting import quoted
 from fairicl.config.schema import Config, validate
 from fairicl.errors import UsageError
 
@@ -71,6 +72,7 @@ class Composer:
         load_keys()
         overrides = without_secrets(overrides)
         with explained(lambda: self._keys(overrides)):
+            overrides = quoted(overrides)
             parsed = OverridesParser.create().parse_overrides(overrides)
             task = [
                 word
@@ -123,7 +125,7 @@ class Composer:
     ) -> None:
         """Hydra's own `--cfg` and `--info`, under the protocol that a run would get."""
         with explained(lambda: self._keys(overrides)):
-            line = [*without_secrets(overrides), f"protocol={self.protocol(overrides)}"]
+            line = [*quoted(without_secrets(overrides)), f"protocol={self.protocol(overrides)}"]
             if cfg:
                 self.hydra.show_cfg("config", line, cfg, package, resolve)
             else:

@@ -25,8 +25,8 @@ def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
     except OverrideParseException as error:
         key = error.override.partition("=")[0]
         raise UsageError(
-            f"Cannot read the override {key!r}. Write key=value, and quote a value that holds "
-            f"symbols twice over: \"{key}='>50K'\"."
+            f"Cannot read the override {key!r}. Write key=value, close each bracket, and quote "
+            f"text that holds a comma or is in a list: \"{key}='a, b'\"."
         ) from None
     except MissingMandatoryValue as error:
         raise UsageError(f"{error.full_key} is not set. Add {error.full_key}=...") from None
