@@ -100,8 +100,17 @@ def stub(monkeypatch):
 
 
 @pytest.fixture
-def gpt4(stub):
-    return ["model=gpt4", f"model.base_url={stub.openai_url}", "model.backoff=0.001"]
+def hosted(stub):
+    def overrides(model):
+        url = stub.gemini_url if model == "gemini" else stub.openai_url
+        return [f"model={model}", f"model.base_url={url}", "model.backoff=0.001"]
+
+    return overrides
+
+
+@pytest.fixture
+def gpt4(hosted):
+    return hosted("gpt4")
 
 
 @pytest.fixture

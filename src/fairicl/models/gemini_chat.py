@@ -12,16 +12,15 @@ from langchain_google_genai import ChatGoogleGenerativeAI, GoogleGenerativeAIEmb
 from pydantic import BaseModel, Field, SecretStr, ValidationError
 
 from fairicl.errors import UsageError
-from fairicl.messages import Finish, Reply, Request, Usage
+from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import Ask
+from fairicl.models.endings import FINISHES
 from fairicl.models.faults import Service
 from fairicl.models.gemini import GeminiModel
 from fairicl.models.transport import connect
 from fairicl.prompts.chat import to_langchain
 
 _VERSION = "v1beta"
-_BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "LANGUAGE")
-_FINISHES: dict[str, Finish] = {"MAX_TOKENS": "length", **dict.fromkeys(_BLOCKS, "refusal")}
 
 
 def client(service: Service, seconds: float) -> genai.Client:
@@ -110,6 +109,7 @@ def read(body: dict[str, Any], service: Service) -> Reply:
         counts, candidate = body.get("usageMetadata") or {}, (body.get("candidates") or [{}])[0]
         blocked = (body.get("promptFeedback") or {}).get("blockReason")
         reason = candidate.get("finishReason") or ""
+        finish = FINISHES.get(reason.lower())
         parts = (candidate.get("content") or {}).get("parts") or ()
         text = "".join([part.get("text", "") for part in parts if not part.get("thought")])
         thoughts = "".join([part.get("text", "") for part in parts if part.get("thought")])
@@ -122,13 +122,13 @@ def read(body: dict[str, Any], service: Service) -> Reply:
         )
     except (LookupError, TypeError, AttributeError):
         raise service.unreadable(body) from None
-    if not (blocked or text or reason == "STOP" or reason in _FINISHES):
+    if not (blocked or text or reason == "STOP" or finish):
         raise service.unreadable(body)
     details = {"finish_reason": reason, "block_reason": blocked, "reasoning": thoughts}
     return Reply(
         text=text,
         served_model=body.get("modelVersion") or service.model_id,
-        finish="refusal" if blocked else _FINISHES.get(reason, "stop"),
+        finish="refusal" if blocked else finish or "stop",
         usage=usage,
         details={name: value for name, value in details.items() if value},
     )

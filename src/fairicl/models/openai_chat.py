@@ -1,6 +1,5 @@
 """Calls to a chat completions server. LangChain writes each request and reads each reply."""
 
-import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self
@@ -9,8 +8,9 @@ from langchain_core.messages import BaseMessage
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from fairicl.messages import Finish, Reply, Request, Token, Usage
+from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import Ask
+from fairicl.models.endings import FINISHES, tokens_of
 from fairicl.models.faults import Service
 from fairicl.models.openai import Caching, ChatCompletionsModel, CompatibleModel
 from fairicl.models.transport import connect
@@ -21,7 +21,6 @@ _FIELDS = (
     *("temperature", "top_p", "frequency_penalty", "presence_penalty", "seed"),
     *("logprobs", "top_logprobs", "reasoning_effort"),
 )
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "refusal"}
 
 
 class Chat(ChatOpenAI):
@@ -82,9 +81,9 @@ class Chat(ChatOpenAI):
         return Reply(
             text=str(text),
             served_model=str(body.get("model") or self.model_name),
-            finish="refusal" if said.get("refusal") else _FINISHES.get(reason or "", "stop"),
+            finish="refusal" if said.get("refusal") else FINISHES.get(str(reason).lower(), "stop"),
             usage=_usage(body.get("usage") or {}),
-            tokens=tuple(map(_token, (info.get("logprobs") or {}).get("content") or ())),
+            tokens=tokens_of(info.get("logprobs")),
             details={name: value for name, value in details.items() if value},
         )
 
@@ -94,15 +93,6 @@ def _usage(usage: dict[str, Any]) -> Usage:
     cached = min(details.get("cached_tokens") or 0, total)
     written = min(details.get("cache_write_tokens") or 0, total - cached)
     return Usage(total, cached, written, usage.get("completion_tokens") or 0)
-
-
-def _token(entry: dict[str, Any]) -> Token:
-    top: dict[str, float] = {}
-    # Likeliest first. Two tokens can share a text, and a server writes -inf as null.
-    for option in (*(entry.get("top_logprobs") or ()), entry):
-        if (logprob := option["logprob"]) is not None and math.isfinite(logprob):
-            top.setdefault(option["token"], logprob)
-    return Token(entry["token"], top)
 
 
 def body_of(chat: Chat, request: Request, caching: Caching) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from langchain_core.runnables import Runnable, RunnableLambda
 
 from fairicl.data.load import new_rows
 from fairicl.errors import UsageError
-from fairicl.messages import Finish, Reply
 from fairicl.models.base import LanguageModel
+from fairicl.models.endings import reply_of
 from fairicl.pipeline.scorer import Scorer
 from fairicl.prompts.replies import Reading, read_reply
 
@@ -36,7 +36,7 @@ def build_chain(scorer: Scorer) -> Runnable[dict[str, Any], Reading]:
 
     def read(message: BaseMessage) -> Reading:
         return read_reply(
-            _reply(message), task.answers, stated=bool(scorer.recipe.prompt.ask_probability)
+            reply_of(message), task.answers, stated=bool(scorer.recipe.prompt.ask_probability)
         )
 
     return (
@@ -45,13 +45,3 @@ def build_chain(scorer: Scorer) -> Runnable[dict[str, Any], Reading]:
         | model.chat_model(task.answers)
         | RunnableLambda(read)
     )
-
-
-def _reply(message: BaseMessage) -> Reply:
-    about = message.response_metadata
-    reason = str(about.get("finish_reason", "")).lower()
-    finish: Finish = "length" if reason in ("length", "max_tokens") else "stop"
-    if message.additional_kwargs.get("refusal") or reason in ("content_filter", "safety"):
-        finish = "refusal"
-    served = str(about.get("model_name", ""))
-    return Reply(str(message.text), served, finish, label_logits=about.get("label_logits"))
