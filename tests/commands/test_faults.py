@@ -10,7 +10,12 @@ from fairicl.data.tables import read_csv
 from tests.commands.processes import finish, free_port, start, wait_for
 from tests.stubs import Faults
 
-STOPS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
+# Ctrl-C and SIGTERM take one path, so the other providers get one of the two.
+STOPS = [
+    *(("gpt4", how) for how in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)),
+    *(("gemini", how) for how in (signal.SIGTERM, signal.SIGKILL)),
+    *(("llama2", how) for how in (signal.SIGINT, signal.SIGKILL)),
+]
 IN_FLIGHT = 2
 
 
@@ -31,18 +36,19 @@ def clean(fairicl, stub, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def embedded(loans, gpt4, stub):
-    keys = [
-        f"base_url={stub.openai_url}",
-        "batch_size=20",
-        f"concurrency={IN_FLIGHT}",
-        "backoff=0.001",
-    ]
+def model():
+    return "gpt4"
+
+
+@pytest.fixture
+def embedded(loans, hosted, stub, model):
+    name, url = ("gemini", stub.gemini_url) if model == "gemini" else ("openai", stub.openai_url)
+    keys = [f"base_url={url}", "batch_size=20", f"concurrency={IN_FLIGHT}", "backoff=0.001"]
     return [
         *loans,
-        *gpt4,
+        *hosted(model),
         f"model.concurrency={IN_FLIGHT}",
-        "retriever=openai",
+        f"retriever={name}",
         *(f"retriever.{k}" for k in keys),
     ]
 
@@ -56,17 +62,16 @@ def stop(process, how):
 
 
 @pytest.mark.parametrize("model", ["gpt4", "gemini", "llama2"])
-def test_three_calls_in_ten_fail(fairicl, clean, loans, stub, model):
-    url = stub.gemini_url if model == "gemini" else stub.openai_url
-    line = [*loans, f"model={model}", f"model.base_url={url}"]
+def test_three_calls_in_ten_fail(fairicl, clean, loans, hosted, stub, model):
+    line = [*loans, *hosted(model)]
     expected, bill = clean(*line)
     stub.faults = Faults(rate=0.3)
-    ran = fairicl(*line, "model.backoff=0.001", "model.timeout=1")
+    ran = fairicl(*line, "model.timeout=1")
     assert ran.predictions().equals(expected)
     assert stub.received > bill.requests + 5
 
 
-@pytest.mark.parametrize("how", STOPS)
+@pytest.mark.parametrize(("model", "how"), STOPS)
 def test_stopped_while_indexing_and_again_while_calling(fairicl, clean, embedded, stub, how):
     expected, bill = clean(*embedded)
     stub.latency = 0.1
@@ -86,12 +91,12 @@ def test_stopped_while_indexing_and_again_while_calling(fairicl, clean, embedded
     assert stub.bill.requests <= bill.requests + IN_FLIGHT
 
 
-@pytest.mark.parametrize("how", STOPS)
+@pytest.mark.parametrize(("model", "how"), [one for one in STOPS if one[0] != "llama2"])
 def test_stopped_while_polling_a_batch_and_again_while_logging(
-    fairicl, clean, loans, gpt4, stub, mlflow_runs, how
+    fairicl, clean, loans, hosted, stub, mlflow_runs, model, how
 ):
-    line = [*loans, *gpt4, "batch=true", "batch_poll=0.01"]
-    expected, _ = clean(*loans, *gpt4)
+    line = [*loans, *hosted(model), "batch=true", "batch_poll=0.01"]
+    expected, _ = clean(*loans, *hosted(model))
     stub.batches.polls = 10**9
     process = start(*line)
     wait_for(lambda: any(job.polled for job in stub.batches.jobs.values()), process)
