@@ -24,6 +24,7 @@ def isolated(tmp_path, monkeypatch):
         "MLFLOW_TRACKING_URI",
         "FAIRICL_STORE",
         "FAIRICL_CONFIG_DIR",
+        "FAIRICL_DEBUG",
     ):
         # Set first, so that what a test puts there is undone too.
         monkeypatch.setenv(name, "")

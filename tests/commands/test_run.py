@@ -10,6 +10,7 @@ from fairicl.reporting import read_run, tracking_store
 from tests.commands.judges import query, scoring
 from tests.commands.processes import finish, start
 from tests.samples import people
+from tests.stubs import Answer
 
 COLUMNS = ["row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids"]
 
@@ -167,6 +168,23 @@ def test_the_chain_sends_the_runs_prompt(loans, gpt4, stub):
     reading = package.chain([*loans, *gpt4]).invoke(people(600).iloc[rows["row_id"][0]].to_dict())
     assert stub.calls[-1].messages == sent
     assert reading.positive == (rows["prediction"][0] == "Y")
+    assert (reading.score, reading.source) == (pytest.approx(rows["score"][0]), "logprobs")
+
+
+@pytest.mark.parametrize(
+    ("model", "ending"), [("gpt4", "refusal"), ("gemini", "refusal"), ("gemini", "blocked")]
+)
+def test_the_chain_takes_no_label_from_a_withheld_reply(loans, hosted, stub, model, ending):
+    stub.answer = lambda _: Answer("Y", ending)
+    chain = package.chain([*loans, *hosted(model)])
+    assert chain.invoke(people(600).iloc[0].to_dict())[:2] == ("refused", None)
+
+
+def test_dotenv_names_the_config_folder(command, workdir):
+    (workdir / "mine" / "model").mkdir(parents=True)
+    (workdir / "mine" / "model" / "house_model.yaml").write_text("defaults: [knn]\n")
+    (workdir / ".env").write_text("FAIRICL_CONFIG_DIR=mine\n")
+    assert "house_model" in command("--help").out
 
 
 def test_help_imports_no_heavy_library():

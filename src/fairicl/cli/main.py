@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fairicl.cli.terminal import Terminal
+from fairicl.config.environment import load_keys
 from fairicl.errors import FairiclError
 
 COMMANDS = ("audit", "predict", "prompt", "report", "store")
@@ -23,12 +24,12 @@ def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     name, rest = (words[0], words[1:]) if words and words[0] in COMMANDS else ("run", words)
     console = Console(highlight=False)
-    debug = bool(os.environ.get("FAIRICL_DEBUG"))
     # A scheduler's SIGTERM is handled like Ctrl-C: stop, and keep what has arrived.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
-            if not debug:
+            load_keys()
+            if not _debug():
                 warnings.simplefilter("ignore")
                 logging.disable(logging.ERROR)
             code: int = import_module(f"fairicl.cli.{name}").main(rest, console, Terminal(console))
@@ -36,7 +37,7 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Stopped. What was answered is kept: run the same command again to go on.", 1)
     except (FairiclError, OSError) as error:
-        if debug:
+        if _debug():
             raise
         if isinstance(error, FairiclError):
             return _fail(f"Error: {error}", error.exit_code)
@@ -59,6 +60,10 @@ def program() -> NoReturn:
     # Nor need the last collection walk the libraries, just before the process ends.
     gc.freeze()
     sys.exit(code)
+
+
+def _debug() -> bool:
+    return bool(os.environ.get("FAIRICL_DEBUG"))
 
 
 def _fail(message: str, code: int) -> int:

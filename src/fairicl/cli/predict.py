@@ -32,13 +32,11 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
-    from fairicl.config.environment import load_keys
     from fairicl.config.schema import Spending, validate
     from fairicl.data.load import read_new
     from fairicl.data.tables import write_csv
     from fairicl.pipeline.saved import SavedClassifier
 
-    load_keys()
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})
     classifier = SavedClassifier.load(args.run)

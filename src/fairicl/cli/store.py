@@ -68,10 +68,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.command == "copy" and args.source and args.store:
         raise UsageError("Name the store to copy once: as SOURCE or with --store.")
 
-    from fairicl.config.environment import load_keys
     from fairicl.engine import open_store, store_location
 
-    load_keys()
     url = getattr(args, "source", None) or args.store
     place = store_location(url)
     if isinstance(place, Path) and not place.exists() and args.command != "import":

@@ -58,6 +58,7 @@ class Composer:
     """A Hydra of our own: the global one may belong to the program or notebook that calls us."""
 
     def __init__(self, config_dir: str | Path | None = None) -> None:
+        load_keys()
         version.setbase("1.3")
         own, *users = config_folders(config_dir)
         path = create_config_search_path(str(own))
@@ -69,7 +70,6 @@ class Composer:
         self._protocols: dict[tuple[str, ...], str] = {}
 
     def grid(self, overrides: Sequence[str], *, multirun: bool = False) -> Grid:
-        load_keys()
         overrides = without_secrets(overrides)
         with explained(lambda: self._keys(overrides)):
             overrides = quoted(overrides)
