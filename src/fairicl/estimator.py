@@ -1,5 +1,6 @@
 """The classifier, under scikit-learn's conventions."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,7 @@ from fairicl.experiment import Experiment
 from fairicl.pipeline.buying import Buyer
 from fairicl.pipeline.saved import SavedClassifier
 from fairicl.pipeline.workbench import Workbench
+from fairicl.words import counted
 
 _KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation")
 
@@ -75,6 +77,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "question": self.question,
         }
         keys |= {key: value for key, value in given.items() if value is not None}
+        if absent := int(np.sum(pd.isna(np.asarray(y, dtype=object)))):
+            raise UsageError(f"y has no label for {counted(absent)}. Take those out of X and y.")
         data = from_arrays(X, y, sensitive_features, **keys)
         classes = np.unique(np.asarray(y))
         if len(classes) != 2:
@@ -82,7 +86,13 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         calibrate = config.mitigation.name != "none"
         split = training_split(data, config.split, config.seed, calibrate=calibrate)
         with Workbench(config.spending) as bench:
-            fitted = Buyer(bench).finish(Experiment(config, data, split, bench).fit())
+            experiment = Experiment(config, data, split, bench)
+            fitted = Buyer(bench).finish(experiment.fit())
+            cautions = experiment.warnings
+        decision = fitted.classifier.decision
+        self.notes_ = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
+        for caution in (*cautions, *(decision.warnings if decision else ())):
+            warnings.warn(caution, stacklevel=2)
         column = tidy(pd.DataFrame({"y": classes})).frame["y"]
         first_is_positive = find_value(column, classes.tolist()[0], "y") == data.task.classes[1]
         self._adopt(
@@ -91,9 +101,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             int(not first_is_positive),
             config.spending,
         )
-        self.n_features_in_ = np.shape(X)[1]
-        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = X.columns.to_numpy(dtype=object)
+        named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+        self._expect(list(X.columns) if named else [None] * np.shape(X)[1])
         return self
 
     def decisions(self, X: Any, sensitive_features: Any = None) -> pd.DataFrame:
@@ -131,7 +140,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write a folder that `load` and `fairicl predict` open. It holds the training rows."""
         check_is_fitted(self)
         labels = (self.classes_[1 - self._positive], self.classes_[self._positive])
-        self.classifier_.labelled(np.asarray(labels).tolist()).save(Path(folder))
+        inputs = getattr(self, "feature_names_in_", [None] * getattr(self, "n_features_in_", 0))
+        self.classifier_.of_estimator(np.asarray(labels).tolist(), inputs).save(Path(folder))
 
     @classmethod
     def load(cls, folder: str | Path, **spending: Any) -> Self:
@@ -152,6 +162,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = saved.description.labels or saved.description.task.classes
         classes = np.unique(labels)
         made._adopt(saved, classes, classes.tolist().index(labels[1]), Spending(**spending))
+        if saved.description.inputs:
+            made._expect(saved.description.inputs)
         return made
 
     def _adopt(
@@ -159,6 +171,12 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.classifier_, self.classes_, self.spending_ = saved, classes, spending
         self._positive = positive
+
+    def _expect(self, inputs: Sequence[str | None]) -> None:
+        self.n_features_in_ = len(inputs)
+        self.__dict__.pop("feature_names_in_", None)
+        if None not in inputs:
+            self.feature_names_in_ = np.array(inputs, dtype=object)
 
     def _config(self) -> Config:
         chosen = [f"{key}={value}" for key in _KEYS if (value := getattr(self, key)) is not None]

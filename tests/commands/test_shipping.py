@@ -101,7 +101,7 @@ def test_the_estimator_follows_scikit_learn(table):
     assert estimator.classes_.tolist() == [0, 1]
     assert predicted.dtype == y.dtype
     assert np.array_equal(estimator.predict(X.head(50).to_numpy()), predicted)
-    assert np.array_equal(FairICLClassifier.load("saved").predict(X.head(50)), predicted)
+    assert np.array_equal(FairICLClassifier.load("saved").predict(X.head(50).to_numpy()), predicted)
     with pytest.raises(UsageError, match="6 columns"):
         estimator.predict(np.zeros((2, 3)))
 
@@ -152,6 +152,46 @@ def test_a_row_that_is_always_rejected_blocks_no_other(fairicl, command, loans, 
 
 def test_new_rows_are_read_with_the_runs_decimal_mark(fairicl, command, loans, workdir):
     folder = fairicl(*loans, "model=knn", "data.decimal=comma", "data.columns=[sex,income]").folder
-    (workdir / "new.csv").write_text("sex,income\nFemale,91.000\nMale,12.000\n")
+    scores = []
+    for incomes in (("91.000", "52.000"), ("91000", "52000"), ("91", "52")):
+        (workdir / "new.csv").write_text("sex,income\nFemale,{}\nMale,{}\n".format(*incomes))
+        assert command("predict", folder, "new.csv").code == 0
+        scores.append(read_csv("new-predicted.csv")["score"].tolist())
+    assert scores[0] == scores[1] != scores[2]
+
+
+def test_predict_passes_the_users_cells_through(fairicl, command, loans, workdir):
+    folder = fairicl(*loans, "model=knn", "data.columns=[sex,income]").folder
+    lines = [
+        "sex,income,account,phone,country,note",
+        "female,$91000,98765432101,+4915112345678,NA,OK.",
+        "Male,$12000,007,+4915112345679,DE,Ok",
+    ]
+    (workdir / "new.csv").write_text("\n".join([*lines[:2], ",,,,,", lines[2]]))
     assert command("predict", folder, "new.csv").code == 0
-    assert read_csv("new-predicted.csv")["income"].tolist() == ["91000", "12000"]
+    written = (workdir / "new-predicted.csv").read_text().splitlines()
+    assert [line.rsplit(",", 3)[0] for line in written] == lines
+
+    people(2).assign(account=[98765432101, None]).to_parquet("new.parquet")
+    assert command("predict", folder, "new.parquet").code == 0
+    assert read_csv("new-predicted.csv")["account"].tolist() == ["98765432101", ""]
+    assert "is a CSV file" in command("predict", folder, "new.csv", "--out", "out.xlsx").err
+
+
+def test_fit_warns_as_a_run_does_and_refuses_missing_labels(table):
+    X, y = table.drop(columns="approved"), table["approved"]
+    with pytest.warns(UserWarning, match="no value for sex"):
+        fitted = FairICLClassifier("knn", mitigation="calibrate").fit(
+            X, y, sensitive_features=X["sex"].where(X.index > 20)
+        )
+    assert any("One threshold for everyone" in note for note in fitted.notes_)
+    with pytest.raises(UsageError, match="no label for 1 row"):
+        fitted.fit(X, y.where(y.index > 0), sensitive_features="sex")
+
+
+def test_named_protected_columns_are_matched_by_name(table):
+    X, y = table[["income", "debt"]], table["approved"]
+    groups = table[[]].assign(female=table["sex"] == "Female", young=table["age"] < 40).astype(int)
+    fitted = FairICLClassifier("knn").fit(X, y, sensitive_features=groups).classifier_
+    expected = fitted.rows(X, groups.to_numpy()).group.tolist()
+    assert fitted.rows(X, groups[["young", "female"]]).group.tolist() == expected

@@ -29,6 +29,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     out: Path = args.out or args.file.with_name(f"{args.file.stem}-predicted.csv")
     if out.exists() and args.file.exists() and out.samefile(args.file):
         raise UsageError("--out names the input file, which is never changed. Choose another.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv"):
+        raise UsageError(f"The output is a CSV file. Use --out {out.with_suffix('.csv')}.")
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 

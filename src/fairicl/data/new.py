@@ -37,10 +37,11 @@ def new_rows(
 def read_new(
     task: Task, path: str | Path, options: ReadOptions | None = None, *, need_group: bool = True
 ) -> tuple[pd.DataFrame, Rows]:
-    """A file as it was read, and its rows."""
+    """A file's cells as they are written, and its rows."""
     options = _options(task, options or ReadOptions())
-    frame = read_table(path, options, key_format="--{} {}").frame
-    return frame, _rows(task.recipe(), frame, None, need_group)
+    table = read_table(path, options, key_format="--{} {}", written=True)
+    assert table.written is not None
+    return table.written, _rows(task.recipe(), table.frame, None, need_group)
 
 
 def _options(task: Task, options: ReadOptions) -> ReadOptions:
@@ -66,7 +67,7 @@ def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_grou
                 f"sensitive_features has {counted(given.shape[1], 'column')}, but the groups are "
                 f"by {task.attribute}."
             )
-        protected = {a.column: given.iloc[:, i] for i, a in enumerate(task.protected)}
+        protected = _by_name(task, given, recipes)
     found = protected | found
     needed = recipes if need_group else task.features
     if absent := [recipes[name].source for name in needed if name not in found]:
@@ -84,6 +85,13 @@ def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_grou
         for a in task.protected
     ]
     return Rows(features, _groups(task, columns, need_group), np.empty(0, dtype=bool))
+
+
+def _by_name(task: Task, given: pd.DataFrame, recipes: dict[str, Column]) -> dict[str, pd.Series]:
+    """Columns with an attribute's name go to that attribute, and the others in their order."""
+    names = {a.column: _find(given, recipes[a.column]) for a in task.protected}
+    others = (name for name in given if name not in names.values())
+    return {attribute: given[name or next(others)] for attribute, name in names.items()}
 
 
 def _find(frame: pd.DataFrame, column: Column) -> str | None:

@@ -38,6 +38,8 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     decision: Decision | None
     labels: tuple[bool | int | float | str, ...] = ()
     """`task.classes` with the types that they had in an estimator's `y`."""
+    inputs: tuple[str | None, ...] = ()
+    """The columns of an estimator's `X`, by name where they had names."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,11 @@ class SavedClassifier:
         )
         return cls(description, pool)
 
-    def labelled(self, labels: Sequence[bool | int | float | str]) -> "SavedClassifier":
-        return replace(
-            self, description=self.description.model_copy(update={"labels": tuple(labels)})
-        )
+    def of_estimator(
+        self, labels: Sequence[bool | int | float | str], inputs: Sequence[str | None]
+    ) -> "SavedClassifier":
+        facts = {"labels": tuple(labels), "inputs": tuple(inputs)}
+        return replace(self, description=self.description.model_copy(update=facts))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -27,9 +27,11 @@ class Table:
     """float64 where a column is numeric, else categories of tidy text; NaN where missing."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    written: pd.DataFrame | None = None
+    """If asked for: the same rows and columns, with each cell as the file has it."""
 
 
-def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
+def clean(raw: Raw, context: Context, *, trim: bool, written: bool = False) -> Table:
     """`trim` drops the rows and columns that belong to a file's layout and not to its data."""
     names = tidy_text(pa.array(map(text, raw.names), pa.string())).to_pylist()
     _check_names(names, context)
@@ -38,8 +40,9 @@ def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
         _without_missing(name, column, spellings, context)
         for name, column in zip(names, raw.columns, strict=True)
     ]
-    if trim:
-        columns = _data_rows(names, columns, context)
+    keep = _data_rows(names, columns, context) if trim else None
+    if keep is not None and not keep.all():
+        columns = [c.rows(keep) if isinstance(c, Words) else c[keep] for c in columns]
     numbers = {
         place: found
         for place, column in enumerate(columns)
@@ -47,6 +50,7 @@ def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
     }
     table = [found for _, found in numbers.values()]
     frame: dict[str, pd.Categorical | NDArray[np.float64]] = {}
+    cells: dict[str, pa.ChunkedArray] = {}
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
         if place in numbers:
             words, parsed = numbers[place]
@@ -58,12 +62,20 @@ def clean(raw: Raw, context: Context, *, trim: bool) -> Table:
         else:
             values = _finite(name, column, context)
         if not (trim and _is_layout(name, values, context)):
-            frame[name or _unused(f"column {place + 1}", names)] = values
+            header = name or _unused(f"column {place + 1}", names)
+            frame[header], cells[header] = values, raw.columns[place]
     if trim and not frame:
         raise context.empty()
     if spellings:
         context.notes.append(f"Read as missing: {few_quoted(list(spellings))}.")
-    return Table(pd.DataFrame(frame, copy=False), tuple(context.notes), tuple(context.warnings))
+    said = tuple(context.notes), tuple(context.warnings)
+    return Table(pd.DataFrame(frame, copy=False), *said, _written(cells, keep) if written else None)
+
+
+def _written(cells: dict[str, pa.ChunkedArray], keep: NDArray[np.bool_] | None) -> pd.DataFrame:
+    table = pa.table(cells) if keep is None else pa.table(cells).filter(keep)
+    frame: pd.DataFrame = table.to_pandas()
+    return frame
 
 
 def _check_names(names: list[str], context: Context) -> None:
@@ -102,8 +114,8 @@ def _without_missing(
     return found
 
 
-def _data_rows(names: list[str], columns: list[_Column], context: Context) -> list[_Column]:
-    """Without empty rows, copies of the header, and a last row of totals."""
+def _data_rows(names: list[str], columns: list[_Column], context: Context) -> NDArray[np.bool_]:
+    """All but empty rows, copies of the header, and a last row of totals."""
     if not columns:
         raise context.empty()
     filled = [c.codes >= 0 if isinstance(c, Words) else ~np.isnan(c) for c in columns]
@@ -125,9 +137,7 @@ def _data_rows(names: list[str], columns: list[_Column], context: Context) -> li
     if keep.sum() > 2 and _is_total(columns, last):
         context.notes.append("Skipped the last row, which holds totals.")
         keep[last] = False
-    if keep.all():
-        return columns
-    return [c.rows(keep) if isinstance(c, Words) else c[keep] for c in columns]
+    return np.asarray(keep)
 
 
 def _is_total(columns: list[_Column], row: int) -> bool:

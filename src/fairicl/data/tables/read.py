@@ -31,10 +31,12 @@ def read_table(
     options: ReadOptions = _DEFAULTS,
     *,
     key_format: str = "data.{}={}",
+    written: bool = False,
 ) -> Table:
     """Read a file, which is never changed. `key_format` words the settings that messages name."""
     context = Context(str(path), options, key_format)
-    return clean(_parse(Path(os.path.expanduser(path)), context), context, trim=True)  # noqa: PTH111
+    raw = _parse(Path(os.path.expanduser(path)), context)  # noqa: PTH111
+    return clean(raw, context, trim=True, written=written)
 
 
 def tidy(frame: pd.DataFrame, options: ReadOptions = _DEFAULTS) -> Table:

@@ -53,7 +53,12 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
 def _texts(column: "pd.Series[Any]") -> pa.Array:
     if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
         words = pa.table({"": column})[0].combine_chunks()
-        return words.cast(pa.string()).fill_null("")
+        if column.dtype.kind != "f":
+            return words.cast(pa.string()).fill_null("")
+        # Arrow would write a long account number as 9.8765432101e+10.
+        whole = pc.and_(pc.equal(pc.floor(words), words), pc.less(pc.abs(words), 2.0**53))
+        digits = pc.if_else(whole, words, 0.0).cast(pa.int64()).cast(pa.string())
+        return pc.if_else(whole, digits, words.cast(pa.string())).fill_null("")
     cells = [
         "" if absent else str(cell)
         for cell, absent in zip(column.tolist(), column.isna().tolist(), strict=True)
