@@ -134,3 +134,11 @@ def test_mitigations_are_compared_with_their_own_runs_before():
 def test_a_mitigated_run_is_always_named_as_one():
     study = study_of([run(), mitigated(prompt="turns")])
     assert "mitigation=thresholds" in study.jobs[1].name
+
+
+def test_thresholds_fitted_to_another_criterion_are_not_the_rules_doing():
+    plain = run(fairness="none", criterion="generic", mitigation="thresholds")
+    ruled = [
+        run(FAIR, criterion=c, mitigation="thresholds") for c in ("equal_opportunity", "generic")
+    ]
+    assert [effects(plain, one)[1].outcome for one in ruled] == ["not tested", "better"]

@@ -61,7 +61,13 @@ def fit_classifier(
         return Fitted(tried[0])
     names = [_title(scorer, method) for scorer in scorers for method in ways]
     choice = choose([_trial(n, c, rows) for n, c in zip(names, tried, strict=True)], spec, setup)
-    return Fitted(tried[choice.index], (*choice.describe(), *notes), tuple(choice.table))
+    chosen = tried[choice.index]
+    if chosen.scorer is not scorers[0]:
+        notes += (
+            "The chosen rule and demonstrations are not the run's own, and any figure before "
+            "mitigation is theirs. Only the table of trials shows what that change cost.",
+        )
+    return Fitted(chosen, (*choice.describe(), *notes), tuple(choice.table))
 
 
 def _fit_one(

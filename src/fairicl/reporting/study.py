@@ -165,18 +165,18 @@ def _why_unpaired(own: dict[str, object], settings: Sequence[dict[str, object]])
 def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
     metrics = aim(record.info)
     assert baseline.result and record.result
+    theirs, ours = baseline.info, record.info
+    fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto")
+    if fitted and baseline.result.setup.criterion != record.result.setup.criterion:
+        why = "its mitigation was fitted to another criterion than its baseline's: set criterion="
+        return Effect(metrics, note=why)
     try:
         comparison = compare(baseline.result, record.result, metrics)
     except UsageError:
         return Effect(metrics, note="its baseline is on different rows, so they are not paired")
-    theirs, ours = baseline.info, record.info
     others = {
         "the model version that answered": theirs.served_models != ours.served_models,
         "the sampling settings sent": theirs.sent != ours.sent,
-        "the criterion that the mitigation was fitted to": (
-            ours.settings.get("mitigation", "none") in ("thresholds", "auto")
-            and baseline.result.setup.criterion != record.result.setup.criterion
-        ),
     }
     differing = [what for what, differs in others.items() if differs]
     note = f"the two runs also differ in {listed(differing)}" if differing else ""
