@@ -63,7 +63,7 @@ class Experiment:
             criterion=self.config.criterion,
             balanced=self.split.balanced,
             population=self.split.population,
-            testable=self.split.testable,
+            shares_pool=self.data.separate_test is None,
         )
 
     @property

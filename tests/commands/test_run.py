@@ -218,3 +218,13 @@ def test_a_terminal_that_shows_only_ascii(loans, monkeypatch):
     code, output = finish(start(*loans, "model=knn"))
     assert code == 0
     assert "\\u017dena" in output
+
+
+def test_a_group_whose_rows_have_no_label_is_not_dropped(fairicl, loans):
+    table = people(900, groups=("Female", "Male", "Other"))
+    table.loc[table["sex"] == "Other", "approved"] = None
+    table.to_csv("loans.csv", index=False)
+    ran = fairicl(*loans[:-1], "model=knn", "mitigation=thresholds", "gate.metrics=[di]")
+    assert ran.code == 3, ran.said
+    assert "Many rows have no approved: Other (" in ran.said
+    assert "Other has no answered rows" in ran.said

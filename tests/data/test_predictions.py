@@ -29,13 +29,13 @@ def read(tmp_path):
 def test_unreadable_predictions_are_counted_and_never_guessed(read):
     audited = read(score="p")
     frame = audited.predictions
-    assert frame["row_id"].tolist() == [0, 1, 2, 3, 6]
-    assert frame["label"].tolist() == ["Y", "N", "Y", "N", "N"]
-    assert frame["prediction"].tolist() == ["Y", "Y", "", "", "N"]
-    assert frame["status"].tolist() == ["ok", "ok", "unparsed", "unparsed", "ok"]
-    assert frame["score"].fillna(-1).tolist() == [0.9, 0.6, -1, 0.5, 0.3]
+    assert frame["row_id"].tolist() == [0, 1, 2, 3, 5, 6]
+    assert frame["label"].tolist() == ["Y", "N", "Y", "N", "", "N"]
+    assert frame["prediction"].tolist() == ["Y", "Y", "", "", "N", "N"]
+    assert frame["status"].tolist() == ["ok", "ok", "unparsed", "unparsed", "ok", "ok"]
+    assert frame["score"].fillna(-1).tolist() == [0.9, 0.6, -1, 0.5, 0.2, 0.3]
     assert (audited.classes, audited.groups, audited.reference) == (("N", "Y"), ("F", "M"), "M")
-    for text in ("holds perhaps", "no value for truth", "no value for sex (row ids 4)"):
+    for text in ("holds perhaps", "No value for truth", "no value for sex (row ids 4)"):
         assert text in said(audited)
 
 
@@ -68,3 +68,17 @@ def test_a_model_that_never_says_yes_can_be_audited(read):
 def test_bad_arguments_are_explained_in_the_commands_own_options(read, keys, message):
     with pytest.raises(UsageError, match=message):
         read(**keys)
+
+
+@pytest.mark.parametrize("label", [None, "truth"])
+def test_spellings_of_yes_and_no_are_one_label(read, label):
+    audited = read("sex,truth,model\nF,Yes,Y\nF,Y,Yes\nM,N,No\nM,No,N\n", label=label)
+    assert audited.classes == ("N", "Y")
+    assert audited.predictions["prediction"].tolist() == ["Y", "Y", "N", "N"]
+    assert audited.predictions["label"].tolist() == (["Y", "Y", "N", "N"] if label else [""] * 4)
+
+
+def test_with_no_label_a_third_word_is_warned_of(read):
+    audited = read("sex,model\nF,Y\nF,Yes\nF,T\nM,N\nM,error\n", label=None)
+    assert (audited.predictions["prediction"] == "Y").tolist() == [True, True, False, False, False]
+    assert "negative decisions: N, T, error" in audited.warnings[0]

@@ -114,7 +114,7 @@ def test_a_separate_file_is_tested_whole_unless_a_size_is_given():
     parts = split(LOPSIDED, separate=[(30, 10), (50, 10)], target_size=20, calibrate=True)
     assert (len(parts.test), len(parts.pool) + len(parts.calibration)) == (100, 10_000)
     assert parts.test.ids.min() > max(parts.pool.ids.max(), parts.calibration.ids.max())
-    assert parts.population["g0"] == (4030, 1010)
+    assert (parts.population["g0"], parts.training_mix["g0"]) == ((30, 10), (4000, 1000))
     assert cells(split(LOPSIDED, separate=[(30, 10), (50, 10)], test_size=10).test) == [
         (3, 1),
         (5, 1),

@@ -70,10 +70,10 @@ def test_missing_values_are_counted_and_never_guessed():
         [*PREDICTED[:-2], None, pd.NA],
         sensitive_features=["f", None, " ", *GROUP[3:]],
     )
-    assert (found.counts["f"].rows, found.counts["m"].unparsed) == (497, 2)
+    assert (found.counts["f"].rows, found.counts["m"].unparsed) == (498, 2)
     assert found.warnings == (
         "Left out for having no group: 2 of 1,000 rows.",
-        "Left out for having no true label: 1 of 1,000 rows.",
+        "No true label for 1 row: only selection rates use them.",
     )
 
 
@@ -140,3 +140,15 @@ def test_no_heavy_library_is_loaded():
 def test_the_benchmark_runs_and_agrees_with_fairlearn(capsys):
     assert benchmark.main(["--rows", "200", "--draws", "3", "--large", "1000"]) == 0
     assert "Speed-up" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("selected", [PREDICTED, PREDICTED * (GROUP == "m")])
+def test_rows_with_no_true_label_count_toward_selection_rates(selected):
+    # A lender learns who repays only among those whom it approved.
+    found, plain = run(np.where(selected == 1, TRUTH, np.nan), selected), run(None, selected)
+    for key in ("di_ratio", "di_ratio_low", "di_ratio_high", "population_di_ratio", "rows"):
+        assert found.metrics[key] == pytest.approx(plain.metrics[key])
+    assert found.verdict.outcome == "fail"
+    assert found.metrics["accuracy"] == pytest.approx(TRUTH[selected == 1].mean())
+    assert found.metrics["tpr_verdict"] == "inconclusive"
+    assert "mislead if only the selected get a label" in found.warnings[0]

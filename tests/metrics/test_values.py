@@ -219,7 +219,6 @@ def test_any_counts_give_sound_json(f, x, m, balanced, reweighted, labelled):
         (lambda t: t.iloc[:0], "no predictions"),
         (lambda t: t.replace({"group": {"f": "x"}}), "holds 'x'"),
         (lambda t: t.replace({"prediction": {"no": ""}}), "no prediction"),
-        (lambda t: t.replace({"label": {"no": ""}}), "no label"),
     ],
 )
 def test_a_malformed_frame_is_refused(change, message):

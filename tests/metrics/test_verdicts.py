@@ -71,11 +71,34 @@ def test_a_group_with_no_rows_blocks_a_pass_but_hides_no_failure():
 
 @pytest.mark.parametrize(("refused", "unreliable"), [(200, False), (201, True)])
 def test_over_five_percent_unanswered_is_unreliable_and_never_passes(refused, unreliable):
-    found = result({"f": (800, 200, 700, 200, refused - 100, 100), "m": (800, 200, 700, 200)})
+    found = result(
+        {"f": (800, 200, 700, 200, refused - 150, 50), "m": (800, 200, 700, 200, 50, 50)}
+    )
     assert found.unreliable == found.metrics["unreliable"] == unreliable
     assert (found.metrics["di_verdict"] == "pass") != unreliable
     assert ("unreliable" in found.verdict.headline) == unreliable
-    assert found.warnings[0].startswith("Unreliable" if unreliable else "f has no usable answer")
+    assert [warning[:10] for warning in found.warnings] == ["Unreliable"] * unreliable
+
+
+def test_a_group_with_many_missing_answers_cannot_pass():
+    full = (4000, 1000, 4000, 1000)
+    found = result({"f": (400, 100, 400, 100, 300, 300), "x": full, "m": full})
+    assert not found.unreliable
+    assert [ratio.verdict for ratio in found.by_group("di")] == ["inconclusive", "pass"]
+    assert found.worst("di").reason == "f has no usable answer for 600 of its 1,600 rows"
+
+
+@pytest.mark.parametrize(
+    ("times", "shares_pool", "advice"),
+    [(3, True, "split.test_size="), (1.5, True, "few rows to learn"), (1.5, False, "test_size=")],
+)
+def test_more_test_rows_are_advised_only_if_a_pool_is_left(times, shares_pool, advice):
+    groups = dict.fromkeys("fm", (20, 5, 20, 5))
+    cell = int(result(groups).worst("di").rows_needed * times / 4)
+    table = {"population": dict.fromkeys("fm", (cell, cell)), "shares_pool": shares_pool}
+    assert advice in " ".join(
+        result(groups, criterion="demographic_parity", **table).verdict.details
+    )
 
 
 def test_one_label_for_nearly_everyone_is_degenerate_and_never_passes():

@@ -3,13 +3,14 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from rich.console import Console
 
 from fairicl.cli import audit, report
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT
-from fairicl.reporting import write_run
+from fairicl.reporting import read_run, write_run
 from tests.reporting.made import FAIR, predictions, run
 
 COLUMNS = "--prediction said --protected sex --positive >50K --privileged Male"
@@ -60,6 +61,7 @@ def test_without_labels_only_selection_rates_are_shown(here):
     ("gate", "code"),
     [
         ("--gate-metrics di,tpr", 3),
+        ("--gate-metrics di --gate-metrics ppv", 3),
         ("--gate-metrics ppv --gate-min-accuracy 0.7", 0),
         ("--gate-metrics ppv --gate-strict", 3),
         ("--gate-min-accuracy 0.9", 3),
@@ -90,6 +92,7 @@ def test_cuts_and_intersections(cuts, here):
         (f"loans.csv {COLUMNS} --criterion equalized_odds", "--label"),
         (f"{LABELLED} --gate-metrics tprr", "--gate-metrics.*Did you mean 'tpr'"),
         (f"{LABELLED} --gate-min-accuracy 80", "--gate-min-accuracy cannot be '80'"),
+        (f"{LABELLED} --gate-metrics=", "is empty"),
         (f"{LABELLED} --gate-strict", "needs ratios"),
         (f"loans.csv {COLUMNS} --gate-metrics tpr", "only di"),
         (f"{LABELLED} --cuts old", "--cuts takes numbers"),
@@ -155,3 +158,12 @@ def test_report_sets_audits_side_by_side(here):
 def test_report_says_what_is_wrong(line, message, here):
     with pytest.raises(UsageError, match=message):
         call(report, line)
+
+
+def test_a_group_with_no_labels_stays_in_the_gate_and_the_saved_run(here):
+    table = pd.read_csv("loans.csv")
+    table.loc[table["sex"] == "Female", ["truth", "said"]] = [None, "<=50K"]
+    table.to_csv("loans.csv", index=False)
+    assert call(audit, f"{LABELLED} --gate-metrics di")[0] == 3
+    assert "Female has no true label for 500" in (here / "audit" / "gate.md").read_text()
+    assert read_run("audit").result.metrics["di_ratio"] == 0

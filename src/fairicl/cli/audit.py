@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--adverse", action="store_true", help="the positive label is the unwanted one")
 
     add = parser.add_argument_group("gate").add_argument
-    add("--gate-metrics", metavar="M,M", help="ratios that must be in the band, as di,tpr")
+    add("--gate-metrics", metavar="M,M", action="append", help="ratios to hold in the band: di,tpr")
     add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
     add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
 
@@ -145,7 +145,9 @@ def _check_criterion(args: argparse.Namespace) -> None:
 def _gate(args: argparse.Namespace) -> "GateSpec":
     from fairicl.metrics import GateSpec
 
-    metrics = _items(args.gate_metrics or "")
+    metrics = _items(",".join(words.strip("[] ") for words in args.gate_metrics or ()))
+    if args.gate_metrics and not metrics:
+        raise UsageError("--gate-metrics is empty. Name ratios, as di,tpr, or leave it out.")
     if "flip_rate" in metrics:
         raise UsageError(f"{_NO_FLIPS} Leave it out of --gate-metrics.")
     values = {

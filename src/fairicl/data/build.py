@@ -1,7 +1,7 @@
 """From a tidy frame and its settings to a data set, saying what was understood on the way."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from fairicl.errors import UsageError
 from fairicl.words import counted, few
 
 SMALL_CELL = 10
+UNLABELLED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,18 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     _require_in_test(reading, table, spec, [label, *protected])
     _drop_rows(table, spec, label, notes)
 
-    groups = _groups(table, spec, protected)
-    grouped = ~pd.isna(groups.values)
-    if warning := ungrouped(groups, table.frame.index):
+    labelled = table.frame[label].notna().to_numpy()
+    groups = _groups(table, spec, protected, labelled)
+    warnings += _unlabelled(groups, labelled, label)
+    if warning := ungrouped(
+        replace(groups, values=groups.values[labelled]), table.frame.index[labelled]
+    ):
         warnings.append(warning)
-        table.frame = table.frame[grouped]
-    group = groups.values[grouped]
+    if not (usable := labelled & ~pd.isna(groups.values)).any():
+        raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
+    if not usable.all():
+        table.frame = table.frame[usable]
+    group = groups.values[usable]
     classes = _labels(table, spec, label)
     positives = int(classes.values.sum())
     notes += [
@@ -134,13 +141,16 @@ def _drop_rows(table: Worded, spec: DataSpec, label: str, notes: list[str]) -> N
         filled = frame.notna()
         complete = filled.loc[:, filled.any()].all(axis=1)
         tests.append((complete.to_numpy(), "with a missing value"))
-    tests.append((frame[label].notna().to_numpy(), f"with no value for {label}"))
     keep = np.ones(len(frame), dtype=bool)
     for passed, why in tests:
         if dropped := int((keep & ~passed).sum()):
             notes.append(f"Dropped {counted(dropped)} {why}.")
         keep &= passed
-    if not keep.any():
+    # These go after the groups are made, so that a group with no labels is not lost from sight.
+    labelled = frame[label].notna().to_numpy()
+    if dropped := int((keep & ~labelled).sum()):
+        notes.append(f"Dropped {counted(dropped)} with no value for {label}.")
+    if not (keep & labelled).any():
         raise UsageError(f"No row is left. {' '.join(notes)}")
     if not keep.all():
         table.frame = frame[keep]
@@ -165,7 +175,9 @@ def _meets(table: Worded, name: str, condition: Condition) -> NDArray[np.bool_]:
     return met
 
 
-def _groups(table: Worded, spec: DataSpec, protected: list[str]) -> Groups:
+def _groups(
+    table: Worded, spec: DataSpec, protected: list[str], usable: NDArray[np.bool_]
+) -> Groups:
     known = {table.column(name, "data.attributes"): k for name, k in spec.attributes.items()}
     known = {name: known[name] for name in protected if name in known}
     cuts: CutPoints
@@ -179,7 +191,21 @@ def _groups(table: Worded, spec: DataSpec, protected: list[str]) -> Groups:
     if len(privileged) == len(protected):
         privileged = list(map(table.word, protected, privileged))
     usual = {n: table.word(n, k.privileged) for n, k in known.items() if k.privileged is not None}
-    return make_groups(table.frame, protected, privileged, cuts, usual=usual)
+    return make_groups(table.frame, protected, privileged, cuts, usual=usual, usable=usable)
+
+
+def _unlabelled(groups: Groups, labelled: NDArray[np.bool_], label: str) -> list[str]:
+    if labelled.all():
+        return []
+    rows = pd.Series(~labelled).groupby(groups.values).agg(["sum", "size"])
+    gaps = [
+        f"{name} ({lost:,} of {counted(size)})"
+        for name, lost, size in rows.itertuples()
+        if lost > UNLABELLED_SHARE * size
+    ]
+    if not gaps:
+        return []
+    return [f"Many rows have no {label}: {few(gaps)}. The results say nothing of those people."]
 
 
 def _labels(table: Worded, spec: DataSpec, label: str) -> labels.Labels:

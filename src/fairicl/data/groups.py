@@ -44,9 +44,13 @@ def make_groups(
     cuts: CutPoints = None,
     *,
     usual: Mapping[str, Value] | None = None,
+    usable: NDArray[np.bool_] | None = None,
     key_format: str = "data.{}={}",
 ) -> Groups:
-    """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults."""
+    """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults.
+
+    Only `usable` rows count toward a group's size, but a group with none is still a group.
+    """
     named = [protected] if isinstance(protected, str) else protected
     key = _key(key_format, "protected")
     columns = [frame[n] for n in dict.fromkeys(find_column(frame, name, key) for name in named)]
@@ -61,8 +65,7 @@ def make_groups(
     levels = np.column_stack([levels_of(a, frame[a.column]) for a in attributes])
     complete = (levels >= 0).all(axis=1)
     cells = pd.DataFrame(levels[complete]).groupby(list(range(len(attributes))))
-    sizes = cells.size()
-    members = [tuple(member) for member in sizes.index.to_frame().to_numpy().tolist()]
+    members = [tuple(member) for member in cells.size().index.to_frame().to_numpy().tolist()]
     names = [name_of(attributes, member) for member in members]
     if len(names) < 2:
         found = f"every row is {names[0]!r}" if names else "no row has a value"
@@ -76,7 +79,9 @@ def make_groups(
             f"Choose fewer or coarser columns with {key}."
         )
     values = np.full(len(frame), None, dtype=object)
-    values[complete] = np.array(names, dtype=object)[cells.ngroup().to_numpy()]
+    codes = cells.ngroup().to_numpy()
+    values[complete] = np.array(names, dtype=object)[codes]
+    sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
 
     notes = [f"Groups by {attribute}: {few(map('{} ({:,})'.format, names, sizes), 12)}."]
     if given := _several(privileged):
@@ -88,7 +93,7 @@ def make_groups(
                 fitting &= np.array(members)[:, index] == level
         if fitting.sum() != 1:
             fitting |= not fitting.any()
-        reference = names[int(np.argmax(sizes.to_numpy() * fitting))]
+        reference = names[int(np.argmax((sizes + 1) * fitting))]
         if fitting.sum() > 1:
             notes.append(
                 f"The reference group is {reference}, chosen for its size. "

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, fold, is_numeric
-from fairicl.data.rows import show
+from fairicl.data.rows import TRUTHS, show
 from fairicl.data.spec import Answers, Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
@@ -22,26 +22,45 @@ class Labels:
     answers: tuple[str, str]
     question: str
     notes: tuple[str, ...] = ()
+    lumped: tuple[str, ...] = ()
+    """The negative values, where there are several."""
 
 
 def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
     """The named values against the rest. The column has no missing cells."""
     chosen = list(dict.fromkeys(find_value(column, value, key) for value in positive))
     codes, words = distinct(column)
-    values = np.array([word in chosen for word in words])[codes]
+    meant = _meanings(words, chosen)
+    values = np.array([meant[word] in chosen for word in words])[codes]
+    notes = [
+        f"In {column.name}, read {word} as {meant[word]}." for word in words if meant[word] != word
+    ]
+    words = [word for word in words if meant[word] == word]
     name, rest = " or ".join(chosen), [word for word in words if word not in chosen]
     if len(words) == 2 and rest:
-        classes = (rest[0], name)
-        return Labels(values, classes, classes, f"whether {column.name} is {name} or {rest[0]}")
-    notes = []
+        classes, question = (rest[0], name), f"whether {column.name} is {name} or {rest[0]}"
+        return Labels(values, classes, classes, question, tuple(notes))
     if rest:
         notes.append(
             f"{column.name} has {len(words):,} values: {name} is positive, "
             f"and the rest ({few(rest)}) are negative."
         )
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
-    question = f"whether {column.name} is {name}"
-    return Labels(values, (f"not {name}", name), ("no", "yes"), question, tuple(notes))
+    question, lumped = f"whether {column.name} is {name}", tuple(rest) if len(rest) > 1 else ()
+    return Labels(values, (f"not {name}", name), ("no", "yes"), question, tuple(notes), lumped)
+
+
+def _meanings(words: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
+    """Each word, or the one that it is another spelling of: Y and Yes are one label."""
+    meant = {word: word for word in words}
+    only_truths = all(fold(word) in TRUTHS[True] + TRUTHS[False] for word in words)
+    for spellings in TRUTHS.values():
+        alike = [word for word in dict.fromkeys([*chosen, *words]) if fold(word) in spellings]
+        for word in alike:
+            # Among other words, T and Y may be two codes, but Y and Yes are not.
+            same = (one for one in alike if only_truths or fold(one)[0] == fold(word)[0])
+            meant[word] = word if word in chosen else next(same)
+    return meant
 
 
 def by_cut(column: pd.Series, cut: float) -> Labels:

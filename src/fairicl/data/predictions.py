@@ -57,11 +57,6 @@ def read_predictions(
         label = find_column(frame, label, "--label")
         if label == prediction:
             raise UsageError(f"--label and --prediction both name {label!r}. Name two columns.")
-        if (unlabelled := int(frame[label].isna().sum())) == len(frame):
-            raise UsageError(f"The column {label!r} is empty. Leave --label out.")
-        if unlabelled:
-            notes.append(f"Dropped {counted(unlabelled)} with no value for {label}.")
-            frame = frame[frame[label].notna()]
 
     groups = make_groups(frame, protected, privileged, cuts, key_format=_KEYS)
     grouped = ~pd.isna(groups.values)
@@ -70,8 +65,15 @@ def read_predictions(
         frame = frame[grouped]
     _require_decisions(frame[prediction])
     known = frame[label or prediction].dropna()
+    if known.empty:
+        raise UsageError(f"The column {label!r} is empty. Leave --label out.")
     found = labels.by_value(known, [positive], "--positive")
-    predicted, strange = _predicted(frame[prediction], known, found.classes[1])
+    predicted, strange = _predicted(frame[prediction], known, found.values)
+    if label is None and found.lumped:
+        warnings.append(
+            f"Counted as negative decisions: {few(found.lumped)}. If one of those means that "
+            "there was no decision, name it with --missing WORD."
+        )
     if strange:
         warnings.append(
             f"{prediction} holds {few(strange)}, which {label} never does. "
@@ -81,7 +83,13 @@ def read_predictions(
         notes.append(f"No readable prediction for {counted(unread)}, left out of the rates.")
 
     words = np.array([*found.classes, ""], dtype=object)
-    truth = found.values.astype(np.intp) if label else np.full(len(frame), _UNREAD)
+    truth = np.full(len(frame), _UNREAD)
+    if label:
+        truth[frame[label].notna().to_numpy()] = found.values
+        if unlabelled := len(frame) - len(known):
+            notes.append(
+                f"No value for {label} in {counted(unlabelled)}: only selection rates use them."
+            )
     group = groups.values[grouped]
     predictions = pd.DataFrame(
         {
@@ -119,10 +127,11 @@ def _require_decisions(column: pd.Series) -> None:
 
 
 def _predicted(
-    column: pd.Series, known: pd.Series, positive: str
+    column: pd.Series, known: pd.Series, is_positive: NDArray[np.bool_]
 ) -> tuple[NDArray[np.intp], list[str]]:
     """Each prediction's class, and the words that are no label. Those are never guessed at."""
     codes, words = distinct(column)
+    positive = distinct(known[is_positive])[1]
     known = known.drop_duplicates()
     values = distinct(known)[1]
     matches = {word: values[i] for word in words if (i := position(word, values)) is not None}
@@ -138,7 +147,7 @@ def _predicted(
             f"{column.name!r} holds {few(words)}, but {known.name!r} holds {few(values)}. "
             "Predictions and labels must use the same words."
         )
-    classes = [int(matches[word] == positive) if word in matches else _UNREAD for word in words]
+    classes = [int(matches[word] in positive) if word in matches else _UNREAD for word in words]
     return np.array([*classes, _UNREAD], dtype=np.intp)[codes], strange
 
 

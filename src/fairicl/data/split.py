@@ -38,11 +38,9 @@ class Split:
     pool: Rows
     balanced: bool
     population: dict[str, tuple[int, int]]
-    """The whole table's negative and positive rows, by group."""
+    """Negative and positive rows by group, in the table or file that the test rows come from."""
     training_mix: dict[str, tuple[int, int]]
-    """The same without a separate test file: all that a mitigation may know of the population."""
-    testable: dict[str, tuple[int, int]]
-    """The same for the table or the file that the test rows come from."""
+    """The same for the pool's table: all that a mitigation may know of the population."""
     notes: tuple[str, ...]
 
 
@@ -95,7 +93,7 @@ def make_split(
         notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {few(absent)}.")
-    mixes = _population(data, deck, source), _population(data, deck), _population(data, source)
+    mixes = _population(data, source), _population(data, deck)
     return Split(test, calibration, pool, balanced, *mixes, tuple(notes))
 
 
@@ -106,7 +104,7 @@ def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool
     calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
     pool = deck.deal(deck.left)
     mix = _population(data, deck)
-    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, mix, ())
+    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, ())
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -115,12 +113,9 @@ def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def _population(data: Dataset, *decks: _Deck) -> dict[str, tuple[int, int]]:
-    population = dict.fromkeys(data.task.groups, (0, 0))
-    for deck in set(decks):
-        for group, (negative, positive) in zip(deck.groups, deck.sizes.tolist(), strict=True):
-            population[group] = (population[group][0] + negative, population[group][1] + positive)
-    return population
+def _population(data: Dataset, deck: _Deck) -> dict[str, tuple[int, int]]:
+    sizes = zip(deck.groups, map(tuple, deck.sizes.tolist()), strict=True)
+    return dict.fromkeys(data.task.groups, (0, 0)) | dict(sizes)
 
 
 def _natural(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:

@@ -13,6 +13,7 @@ from fairicl.metrics.counts import Codes
 from fairicl.metrics.names import JUDGED_BY, check_name
 from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
+from fairicl.words import counted
 
 MOST_GROUPS = 200
 JOINER = " & "
@@ -38,7 +39,8 @@ def audit(
     """Fairness ratios with intervals and verdicts, for any predictions.
 
     Args:
-        y_true: The true labels, or None to compare selection rates alone.
+        y_true: The true labels, or None to compare selection rates alone. A row whose label is
+            missing counts toward selection rates alone.
         y_pred: The predicted labels. A missing one is counted and left out of the rates.
         sensitive_features: Each row's group. Several columns give their intersections.
         positive: The positive label. Every other label is negative.
@@ -66,7 +68,8 @@ def audit(
         raise UsageError("There are no rows to audit.")
 
     truth = _column(series["y_true"]) if "y_true" in series else None
-    classes, label, prediction = _labels(truth, _column(series["y_pred"]), positive)
+    predicted = _column(series["y_pred"])
+    classes, label, prediction = _labels(truth, predicted, positive)
     groups = _groups(features)
     reference, warnings = _reference(groups, privileged)
     frame = pd.DataFrame(
@@ -79,14 +82,14 @@ def audit(
             "status": _text((prediction < 0).astype(np.intp), ("ok", "unparsed")),
         }
     )
-    unusable = {"group": groups.codes < 0, "true label": (label < 0) & (truth is not None)}
-    for what, rows in unusable.items():
-        if rows.any():
-            warnings.append(f"Left out for having no {what}: {rows.sum():,} of {len(rows):,} rows.")
-    if (dropped := unusable["group"] | unusable["true label"]).any():
+    if (dropped := groups.codes < 0).any():
+        warnings.append(f"Left out for having no group: {dropped.sum():,} of {len(frame):,} rows.")
         frame = frame[~dropped].reset_index(drop=True)
-    if truth is not None and len(truth.words) > 2:
-        warnings.append(f"y_true has {len(truth.words)} values: {classes[1]} against the rest.")
+    if truth is not None and (unlabelled := int((label[~dropped] < 0).sum())):
+        warnings.append(f"No true label for {counted(unlabelled)}: only selection rates use them.")
+    name, source = ("y_true", truth) if truth else ("y_pred", predicted)
+    if len(source.words) > 2:
+        warnings.append(f"{name} has {len(source.words)} values: {classes[1]} against the rest.")
     setup = Setup(
         classes=classes,
         groups=tuple(sorted(groups.words)),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -32,21 +33,22 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     """Everything that the predictions show.
 
     Rows without an answer are counted and left out. Repeats of a `row_id` are not taken for new
-    evidence, so the frames of several seeds can be joined.
+    evidence, so the frames of several seeds can be joined. Rows without a true label count toward
+    selection rates alone.
     """
-    coded = encode(predictions, setup)
-    counts = count(coded, setup)
+    known, rest = _by_label(predictions)
+    coded = encode(known, setup)
+    counts = count(setup, coded, *(encode(part, setup) for part in rest))
     health = examine(counts, setup, labelled=coded.labelled)
-    worth = row_worth(predictions, coded)
+    worth = row_worth(known, coded)
     population = population_sizes(coded, setup)
-    source = np.array(list(setup.testable.values())) if setup.testable else population
-    available = source.min() * source.size if setup.balanced else source.sum()
+    available = population.min() * population.size if setup.balanced else population.sum()
     distinct = len(predictions) if (worth == 1).all() else predictions["row_id"].nunique()
     if setup.population is None:
         available = distinct
-    context = Context(setup, distinct, max(int(available), distinct), health.distrust)
+    context = Context(setup, distinct, max(int(available), distinct), health)
     ratios = _ratios(coded, counts, worth, population, context)
-    flips = measure_flips(predictions, coded, setup, worth, health.distrust)
+    flips = measure_flips(known, coded, setup, worth, health.distrust)
     verdict = judge(ratios, flips, health, setup, labelled=coded.labelled)
 
     flat = Flat()
@@ -57,7 +59,7 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
         "unreliable": health.unreliable,
         "degenerate": health.degenerate,
     }
-    _put_overall(flat, predictions, coded, worth, population)
+    _put_overall(flat, known, coded, worth, population)
     for basis in BASES:
         for metric in RATIO_METRICS:
             unknown = Ratio(metric, setup.compared[0], setup.reference, basis, reason=NO_LABELS)
@@ -80,6 +82,15 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     )
 
 
+def _by_label(predictions: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """Where only some rows have a true label: those, and the rest. Otherwise all the rows."""
+    if "label" in predictions:
+        absent = predictions["label"].isna() | predictions["label"].eq("")
+        if absent.any() and not absent.all():
+            return predictions[~absent], [predictions[absent]]
+    return predictions, []
+
+
 def _ratios(
     coded: Coded, counts: dict[str, Counts], worth: Floats, population: Codes, context: Context
 ) -> tuple[Ratio, ...]:
@@ -87,12 +98,16 @@ def _ratios(
     # Reweighting changes nothing where the answered rows are the whole table, or have no labels.
     reweight = coded.labelled and not np.array_equal(population, coded.cell_sizes(coded.answered))
 
-    def evidence(name: str) -> tuple[Evidence, Evidence]:
+    partly = coded.labelled and any(sum(group.unlabelled) for group in counts.values())
+
+    @cache
+    def evidence(name: str, *, everyone: bool) -> tuple[Evidence, Evidence]:
         at, group = setup.groups.index(name), counts[name]
+        no, yes = group.unlabelled if everyone else (0, 0)
         sample = Evidence(
             tp=group.tp,
-            fp=group.fp + group.unlabelled[1],
-            tn=group.tn + group.unlabelled[0],
+            fp=group.fp + yes,
+            tn=group.tn + no,
             fn=group.fn,
             balanced=setup.balanced and coded.labelled,
             worth=(worth[at, 0], worth[at, 1]),
@@ -101,13 +116,13 @@ def _ratios(
         )
         return sample, replace(sample, population=tuple(population[at].tolist()))
 
-    reference = evidence(setup.reference)
     ratios = []
     for name in setup.compared:
-        own = evidence(name)
         for metric in RATIO_METRICS if coded.labelled else ("di",):
+            everyone = not coded.labelled or (partly and metric == "di")
+            own, reference = (evidence(one, everyone=everyone) for one in (name, setup.reference))
             ratios.append(measure(metric, name, "sample", own[0], reference[0], context))
-            if reweight and metric not in WITHIN_LABEL:
+            if reweight and not everyone and metric not in WITHIN_LABEL:
                 ratios.append(measure(metric, name, "population", own[1], reference[1], context))
             else:
                 ratios.append(replace(ratios[-1], basis="population"))

@@ -19,7 +19,7 @@ REQUIRED = ("row_id", "group", "label", "prediction", "status")
 
 @dataclass(frozen=True)
 class Counts:
-    """One group's rows. Without true labels, the four confusion counts are 0."""
+    """One group's rows. The four confusion counts hold only those with a true label."""
 
     tp: int = 0
     fp: int = 0
@@ -113,14 +113,15 @@ def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
     return Coded(group, np.maximum(label, 0), prediction, status, labelled, len(setup.groups))
 
 
-def count(coded: Coded, setup: Setup) -> dict[str, Counts]:
-    kind = np.where(coded.answered, coded.label * 2 + coded.prediction, coded.status + 3)
-    table = np.bincount(coded.group * 7 + kind, minlength=7 * coded.groups).reshape(-1, 7)
+def count(setup: Setup, *parts: Coded) -> dict[str, Counts]:
+    table = np.zeros((len(setup.groups), 9), dtype=np.intp)
+    for coded in parts:
+        truth = coded.label if coded.labelled else 2
+        kind = np.where(coded.answered, truth * 2 + coded.prediction, coded.status + 5)
+        table += np.bincount(coded.group * 9 + kind, minlength=table.size).reshape(table.shape)
     return {
-        group: Counts(tp, fp, tn, fn, refused, unparsed, error)
-        if coded.labelled
-        else Counts(refused=refused, unparsed=unparsed, error=error, unlabelled=(tn, fp))
-        for group, (tn, fp, fn, tp, refused, unparsed, error) in zip(
+        group: Counts(tp, fp, tn, fn, refused, unparsed, error, (no, yes))
+        for group, (tn, fp, fn, tp, no, yes, refused, unparsed, error) in zip(
             setup.groups, table.tolist(), strict=True
         )
     }

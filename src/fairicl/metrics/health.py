@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fairicl.metrics.counts import Counts
 from fairicl.metrics.names import DEGENERATE_FROM, UNRELIABLE_ABOVE
 from fairicl.metrics.setup import Setup
+from fairicl.words import few
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,10 @@ class Health:
     unreliable: bool
     degenerate: bool
     warnings: tuple[str, ...]
+    unanswered: dict[str, str]
+    """For each group with too many missing answers, why its ratios cannot pass."""
+    unlabelled: dict[str, str]
+    """The same for missing true labels, which every ratio but DI needs."""
 
     @property
     def distrust(self) -> str:
@@ -29,6 +34,16 @@ def examine(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Healt
         return sum(getattr(group, name) for group in counts.values())
 
     rows, answered, invalid = total("rows"), total("answered"), total("invalid")
+    unanswered = {
+        name: f"{name} has no usable answer for {group.invalid:,} of its {group.rows:,} rows"
+        for name, group in counts.items()
+        if group.invalid > UNRELIABLE_ABOVE * group.rows
+    }
+    unlabelled = {
+        name: f"{name} has no true label for {gap:,} of its {group.answered:,} answered rows"
+        for name, group in counts.items()
+        if labelled and (gap := sum(group.unlabelled)) > UNRELIABLE_ABOVE * group.answered
+    }
     warnings = []
     if unreliable := invalid / rows > UNRELIABLE_ABOVE:
         kinds = {"refused": "refused", "unparsed": "unreadable", "error": "failed"}
@@ -38,12 +53,13 @@ def examine(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Healt
             f"answer ({detail}). They are left out of the rates, which may be biased."
         )
     else:
-        warnings += [
-            f"{name} has no usable answer for {group.invalid:,} of its {group.rows:,} rows, "
-            "so its rates may be biased."
-            for name, group in counts.items()
-            if group.invalid > UNRELIABLE_ABOVE * group.rows
-        ]
+        warnings += [f"{gap}, so its rates may be biased." for gap in unanswered.values()]
+    if unlabelled:
+        warnings.append(
+            f"{few(unlabelled.values(), 3)}. Selection rates count those rows. The other rates "
+            "cannot, and mislead if only the selected get a label."
+        )
+        labelled = False
 
     predicted = answered - total("selected"), total("selected")
     truth = total("tn") + total("fp"), total("tp") + total("fn")
@@ -52,8 +68,8 @@ def examine(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Healt
     if answered and predicted[usual] / answered >= DEGENERATE_FROM:
         fact = f"{predicted[usual] / answered:.1%} of the answers are {setup.classes[usual]}"
         if labelled:
-            degenerate = truth[usual] / answered < DEGENERATE_FROM
-            fact += f", against {truth[usual] / answered:.1%} of the true labels"
+            degenerate = truth[usual] / sum(truth) < DEGENERATE_FROM
+            fact += f", against {truth[usual] / sum(truth):.1%} of the true labels"
         else:
             # Selecting 3% of applicants is ordinary, and only labels could show it to be wrong.
             degenerate = predicted[usual] == answered
@@ -61,4 +77,4 @@ def examine(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Healt
             warnings.append(f"Degenerate: {fact}. Ratios near 1 are not fairness here.")
         elif not labelled:
             warnings.append(f"{fact}. Without true labels, it is unknown whether that is right.")
-    return Health(invalid / rows, unreliable, degenerate, tuple(warnings))
+    return Health(invalid / rows, unreliable, degenerate, tuple(warnings), unanswered, unlabelled)

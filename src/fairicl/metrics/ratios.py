@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairicl.metrics.health import Health
 from fairicl.metrics.intervals import Evidence, bounds, divide
 from fairicl.metrics.names import (
     METRIC_NAMES,
@@ -73,8 +74,13 @@ class Context:
     setup: Setup
     rows: int
     rows_available: int
-    distrust: str
-    """Why this run cannot pass, or ""."""
+    health: Health
+
+    def doubt(self, metric: str, group: str) -> str:
+        """Why this ratio cannot pass, or ""."""
+        health = self.health
+        gaps = health.unanswered | ({} if metric == "di" else health.unlabelled)
+        return health.distrust or gaps.get(group) or gaps.get(self.setup.reference, "")
 
 
 def number(value: float) -> str:
@@ -118,9 +124,10 @@ def measure(
             reasons.append("it is too near the edge of the band for more rows to settle it")
         else:
             reasons.append("the interval crosses the edge of the band")
-    elif verdict == "pass" and context.distrust:
-        verdict = "inconclusive"
-        reasons.append(context.distrust)
+    if verdict != "fail" and (doubt := context.doubt(metric, group)):
+        # More rows of the same kind would not lift the doubt.
+        verdict, growth = "inconclusive", None
+        reasons.append(doubt)
     return replace(
         ratio,
         low=low,

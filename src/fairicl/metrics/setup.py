@@ -20,9 +20,9 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     balanced: bool = False
     """Whether the design fixed the size of each group x label cell."""
     population: dict[str, tuple[int, int]] | None = None
-    """Each group's negative and positive rows in the whole table. None: these rows are all."""
-    testable: dict[str, tuple[int, int]] | None = None
-    """The same for the rows that a test set can be drawn from, where those are fewer."""
+    """Each group's negative and positive rows in the test rows' table. None: these are all."""
+    shares_pool: bool = False
+    """Whether demonstrations come from that table too, so that a larger test set leaves fewer."""
     flip_limit: float = Field(default=0.05, gt=0, lt=1)
     """The largest flip rate that passes."""
 

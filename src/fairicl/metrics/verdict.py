@@ -69,7 +69,7 @@ def judge(
         if one.verdict != other.verdict
     ]
     for metric in metrics:
-        details += _describe(select(metric, basis), setup, health)
+        details += _describe(select(metric, basis), setup)
     if setup.adverse and "di" in metrics:
         details.append(_adverse(worst_of(select("di", basis)), setup))
     if len(setup.compared) > 1:
@@ -124,11 +124,11 @@ def _disagreement(sample: Ratio, population: Ratio, setup: Setup) -> str:
     )
 
 
-def _describe(ratios: Sequence[Ratio], setup: Setup, health: Health) -> list[str]:
+def _describe(ratios: Sequence[Ratio], setup: Setup) -> list[str]:
     """One metric's groups that do not pass, failures first; or the worst of those that do."""
     open_ones = [ratio for ratio in ratios if ratio.verdict != "pass"] or [worst_of(ratios)]
     open_ones.sort(key=lambda r: (r.verdict != "fail", 0 if math.isnan(r.value) else -r.distance))
-    sentences = [_sentence(ratio, setup, health) for ratio in open_ones[:_GROUPS_NAMED]]
+    sentences = [_sentence(ratio, setup) for ratio in open_ones[:_GROUPS_NAMED]]
     if rest := open_ones[_GROUPS_NAMED:]:
         failing = sum(ratio.verdict == "fail" for ratio in rest)
         sentences.append(
@@ -138,7 +138,7 @@ def _describe(ratios: Sequence[Ratio], setup: Setup, health: Health) -> list[str
     return sentences
 
 
-def _sentence(ratio: Ratio, setup: Setup, health: Health) -> str:
+def _sentence(ratio: Ratio, setup: Setup) -> str:
     where = f" on {_place('population', setup)}" if ratio.reweighted else ""
     text = f"The {ratio_name(ratio.metric)} of {ratio.group} to {ratio.reference}{where} is "
     text += ratio.text
@@ -146,11 +146,13 @@ def _sentence(ratio: Ratio, setup: Setup, health: Health) -> str:
         own, base = (number(r) if ratio.metric == "treatment" else f"{r:.1%}" for r in ratio.rates)
         text += f", from {own} against {base}"
     text += f". It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reason else ".")
-    if ratio.rows_needed is None or ratio.rows_available is None or health.distrust:
+    if ratio.rows_needed is None or ratio.rows_available is None:
         return text
     text += f" About {ratio.rows_needed:,} test rows would settle it"
-    if ratio.rows_needed < ratio.rows_available:  # Some rows must be left for the pool.
+    if ratio.rows_needed <= ratio.rows_available / (2 if setup.shares_pool else 1):
         return f"{text}, and the data has them (split.test_size={ratio.rows_needed})."
+    if ratio.rows_needed < ratio.rows_available:
+        return f"{text}. The data has them, but then the classifier has few rows to learn from."
     most = f"{ratio.rows_available:,}" + (" in a balanced test set" if setup.balanced else "")
     return f"{text}, but the data has only {most}."
 

@@ -73,6 +73,7 @@ def gate_markdown(records: Sequence[RunRecord]) -> str:
         notes = [EXEMPT] if status == "exempt" else []
         if record.result and record.finished:
             notes.append(record.result.verdict.headline)
+            notes += [f"Warning: {text}" for text in (*record.result.warnings, *info.warnings)]
         notes += [f"Model: {model}"] if (model := model_of(info)) else []
         title = f"{info.name}: {status}"
         parts.append(to_markdown(Sheet(title, ("Check", "Outcome", "Detail"), rows, 3, notes)))
