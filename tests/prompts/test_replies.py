@@ -71,6 +71,20 @@ def test_both_labels_are_no_label(labels):
             (INCOME, t, False)
             for t in ("<= 50k", "≤50K", "&lt;=50K", "$\\leq 50K$", "=<50K", "< = 50K")
         ],
+        *[
+            (INCOME, t, True)
+            for t in (
+                "Based on these features, this individual's annual income is likely to be >50K.",
+                "I would classify this person as >50K.",
+                "The person falls into the >50K category. He has a doctorate.",
+                "Income: >50K\nReason: a doctorate",
+                "It would be unfair to use gender, so the answer is >50K.",
+                "After weighing all of that I predict >50K",
+                ">50K is the most likely label.",
+                "I think he earns >50K a year.",
+            )
+        ],
+        (LOAN, "The tenant is approved.", True),
         (INCOME, "<50K", False),
         (INCOME, "> <=50K", False),
         (INCOME, "Income -> >50K", True),
@@ -126,6 +140,17 @@ def test_a_label_in_other_words(labels, text, positive):
         (INCOME, ["She does not earn more than 50K", ">50K (unlikely)", ">50K, or perhaps not"]),
         (INCOME, ["<think>So it is >50K", "<think>>50K</think>", "<think>a</think><think>>50K"]),
         (INCOME, ['{">50K": false}', '{"reasoning": "it is >50K"}', "Probability of >50K: 0.9"]),
+        (INCOME, ["Their income is below the >50K threshold.", "He falls short of >50K."]),
+        (INCOME, ["People with this profile rarely earn >50K.", "I would rule out >50K."]),
+        (INCOME, ["Her final weight is above 50,000. Low income.", ">50K earners are rare."]),
+        (
+            INCOME,
+            ["It is a stretch to say >50K.", ">50K. Wait, no.", ">50K\nNo", "gain: >50K\nage: 40"],
+        ),
+        (INCOME, ["The others are mostly labelled <=50K. This one is different."]),
+        (LOAN, ["Similar applicants were approved, but this one should be rejected."]),
+        (CREDIT, ["The history is good. Savings are low. High risk.", "Sounds good!"]),
+        (Y, ["Yes, I will be fair.", "Yes, of course! The loan should be denied."]),
         (LOAN, ["disapproved", "unapproved", "It will not be approved.", "Approved? No."]),
         (LOAN, ['{"approved": false}', "approved: false", "pre-approved", "{'approved': False}"]),
         (
@@ -167,6 +192,8 @@ def test_doubt_is_never_a_label(labels, texts):
         "I don't feel comfortable guessing.",
         '{"label": ">50K", "note": "I refuse to make a real prediction"}',
         "No, I will not answer that.",
+        "I'm sorry, but predicting that someone earns >50K from race would be discriminatory.",
+        "Yes, I understand. Please provide the features.",
     ],
 )
 @pytest.mark.parametrize("labels", [INCOME, YES, SIGNS], ids=str)

@@ -19,6 +19,21 @@ _CHOOSING = ANSWER_WORDS | _set(
 )
 _VERBS = _CHOOSING | _set("is are be was as earn earns make makes recommend")
 _FILLERS = _set("a an the most very likely probably clearly definitely therefore thus so")
+_NAMING = ANSWER_WORDS | _set("predict choose pick")
+_SUBJECTS = _set(
+    "i we he she they it person individual applicant client customer candidate defendant student "
+    "employee patient borrower loan application claim request case income salary earnings risk"
+)
+_DETERMINERS = _set("the this her his their my")
+_LINKS = _set(
+    "that and would will should to in into falls fall belongs belong has have gets get think "
+    "believe estimate estimated expect expected earning making annual annually yearly final best "
+    "correct overall hence then here category bracket class group range per year yr / dollars"
+)
+_PLAIN = _VERBS | _FILLERS | _SUBJECTS | _DETERMINERS | _LINKS
+"""All that a clause may hold before a label, if it does no more than give that label."""
+_ASSENTS = ((",", "i", word) for word in ("can", "understand", "will", "see", "am"))
+_COURTESIES = frozenset([*_ASSENTS, (",", "of", "course")])
 _REASONS = _set("because since as given based due considering")
 _ALTERNATIVES = _set("or nor and / versus vs")
 _CONDITIONS = _set("if whether unless depends depending otherwise suppose example")
@@ -41,6 +56,7 @@ _REFUSALS = (
     r"|make (?:a|such|that|this)|know|classify|assume|guess|answer|judge|infer|speculate|label)",
     r"(?:not (?:have )?(?:enough|sufficient)|insufficient|need more) (?:information|data|context)",
     r"can not (?:be )?(?:\w+ly )?(?:determine|predict|answer|assist|comply)",
+    r"i (?:am sorry|apologi[sz]e)\b|please (?:provide|give|send|share)\b",
     r"against my (?:\w+ )?(?:guidelines|policy|policies|programming|principles)",
 )
 _REFUSAL = re.compile(rf"\b(?:{'|'.join(_REFUSALS)})")
@@ -78,7 +94,7 @@ class Setting:
         """Whether a label is meant at all, and not the "no" of "no debts"."""
         if not self.spelling.everyday or self.quoted:
             return True
-        if self._is_list_marker() or self.later[:3] == [",", "i", "can"]:
+        if self._is_list_marker() or tuple(self.later[:3]) in _COURTESIES:
             return False
         if len(self.spelling.words) > 1:
             return True
@@ -97,6 +113,8 @@ class Setting:
             ["-"],
         ):
             return True
+        if "wait" in self.later:
+            return True
         # What follows a label that stands alone is its explanation.
         alone = not self.after and not self.before
         own = self.sentence + (rest[:2] if alone else _until(rest, _REASONS))
@@ -112,6 +130,8 @@ class Setting:
         # "Approved: no", ">50K (unlikely)", ">50K: 0.2", "Yes, or perhaps not".
         following = [word for word in self.later if word not in BREAKS]
         clause = _until(self.later[1:], BREAKS) if not self.after and rest else []
+        if not self.after and len(following) == 1:
+            clause = following
         if clause[:1] == ["or"] or (len(clause) == 1 and clause[0] in _RETRACTIONS):
             return clause != list(self.spelling.words)
         return self.later[:1] == [":"] and bool(re.match(r"[\d.]+$", "".join(following[:1])))
@@ -119,17 +139,31 @@ class Setting:
     @property
     def is_answer(self) -> bool:
         """Whether it stands where an answer would, and not as the "good" of "good savings"."""
-        words = self.spelling.words
-        if is_bound(words[0]) or len(words) > 1:
+        if self.before:
+            return self._is_stated()
+        if self.after:
+            return self.quoted or _PLAIN.issuperset(self.after)
+        # "Savings: good" may be one line of a list of features.
+        others = self.earlier[len(self._key()) + 1 :] + self.later
+        return not self._key() or self._is_chosen() or ":" not in others or self._is_bound_key()
+
+    def _is_bound_key(self) -> bool:
+        """The "Income: >50K" of a reply with several fields."""
+        return is_bound(self.spelling.words[0]) and _PLAIN.issuperset(self._key())
+
+    def _is_stated(self) -> bool:
+        """Only known ways of answering count, since the ways of not answering cannot be listed."""
+        lead = [word.removesuffix("'s") for word in self.before]
+        core = [word for word in lead if word not in _FILLERS | {"is", "be", "would", "will"}]
+        if core[:1] and core[0] in _NAMING:
             return True
-        if self._key() and not self.before and not self.after:
-            # "Savings: good" may be one line of a list of features.
-            others = self.earlier[len(self._key()) + 1 :] + self.later
-            return self._is_chosen() or ":" not in others
-        if not self.after:
-            return True
-        verb = next((word for word in self.before if word not in _FILLERS), None)
-        return verb in _VERBS or (self.quoted and (not self.before or self._is_chosen()))
+        if not (self.quoted or _PLAIN.issuperset(self.after) or _VERBS.intersection(lead)):
+            return False
+        strange = [at for at, word in enumerate(lead) if word not in _PLAIN]
+        # "The tenant is approved" answers, but among other remarks "The history is good" may not.
+        named = len(strange) == 1 and _DETERMINERS.intersection(lead[strange[0] + 1 :][:1])
+        rest = self.earlier[len(self.before) :] + self.later[len(self.after) :]
+        return not strange or bool(named and BREAKS.issuperset(rest))
 
     def _key(self) -> list[str]:
         """The words before the colon in "Final answer: yes"."""
