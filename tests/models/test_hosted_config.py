@@ -119,6 +119,7 @@ def test_a_compatible_server_must_be_named():
         ({"base_url": "ann:s3cret@localhost:8000"}, "not a web address"),
         ({"base_url": "http://localhost:s3cret/v1"}, "not a web address"),
         ({"api_key_env": "sk-s3cret"}, "not the key itself"),
+        ({"api_key_env": "a3f9c1e77b2d460358s3cret"}, "not the key itself"),
         ({"api_key_env": "r8_s3cret"}, "not the key itself"),
     ],
 )

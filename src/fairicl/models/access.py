@@ -32,13 +32,18 @@ def check_address(url: object, node: str) -> str:
 
 
 def check_variable(name: object, node: str) -> None:
-    if name is not None and (
-        not _VARIABLE.fullmatch(str(name)) or str(name).startswith(_KEY_START)
-    ):
+    if name is not None and _looks_like_a_key(str(name)):
         raise UsageError(
             f"{node}.api_key_env takes the name of an environment variable, not the key itself. "
             f"Put the key in a variable, then pass its name, as in {node}.api_key_env=MY_KEY."
         )
+
+
+def _looks_like_a_key(name: str) -> bool:
+    if not _VARIABLE.fullmatch(name) or name.startswith(_KEY_START):
+        return True
+    # Names have words between underscores, and keys a long run of letters and digits.
+    return name not in os.environ and max(map(len, name.split("_"))) >= 20
 
 
 def read_key(variable: str | None, model_id: str, node: str) -> str | None:
