@@ -32,14 +32,18 @@ def execute(
     *,
     batch: bool = False,
     batch_poll: float = 30.0,
+    halt: threading.Event | None = None,
 ) -> Execution:
-    """A model's failure is returned, and leaves the others running. `StoreError` stops all."""
+    """A model's failure is returned, and leaves the others running.
+
+    A `StoreError` stops them all, and so does setting `halt`.
+    """
     outcome = Execution()
     if not plan.pending:
         return outcome
     if budget.limit_usd is not None:
         plan.check_prices()
-    halt = threading.Event()
+    halt = halt or threading.Event()
     with progress.task("Asking", plan.pending, "requests") as advance:
         lanes = [
             Lane(part, store, budget, progress, advance, outcome, halt)

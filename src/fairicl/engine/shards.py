@@ -5,8 +5,10 @@ the rate caps, so the totals hold however many run at once.
 """
 
 import os
+import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -23,6 +25,7 @@ from fairicl.errors import FairiclError, RunError
 from fairicl.models.base import HostedModel
 from fairicl.progress import SILENT, Progress
 
+_LOOK_SECONDS = 0.5
 _STEP = 0.02
 """How much of its budget a worker notes as spent ahead of time. A kill forfeits what is unused."""
 
@@ -117,6 +120,8 @@ def run_shard(path: str | Path, progress: Progress = SILENT) -> None:
         with open_store(manifest.store, progress) as store, store.lock(f"shard {manifest.id}"):
             _run(path, manifest, store, progress)
     except FairiclError as error:
+        if not path.exists():
+            return
         state = State.of(path)
         state.failures = {part.fingerprint: str(error) for part in manifest.parts}
         state.save(path)
@@ -126,7 +131,7 @@ def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> No
     state = _caught_up(State.of(path), manifest, store)
     state.errors, state.failures = {}, {}
     budget = _Ledger(manifest.limit_usd, state, path)
-    with ZipFile(path) as archive:
+    with ZipFile(path) as archive, _until_deleted(path) as halt:
         works = []
         for number, part in enumerate(manifest.parts):
             try:
@@ -137,14 +142,39 @@ def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> No
         state.running = True
         state.save(path)
         done = execute(
-            plan, store, budget, progress, batch=manifest.batch, batch_poll=manifest.batch_poll
+            plan,
+            store,
+            budget,
+            progress,
+            batch=manifest.batch,
+            batch_poll=manifest.batch_poll,
+            halt=halt,
         )
+    if not path.exists():
+        return
     state.running = False
     state.spent, state.doubtful, state.most_usd = budget.spent, budget.doubtful, budget.committed
     state.bought |= done.bought
     state.errors, state.rejected = done.errors, done.rejected
     state.failures |= {model: str(failure) for model, failure in done.failures.items()}
     state.save(path)
+
+
+@contextmanager
+def _until_deleted(path: Path) -> Iterator[threading.Event]:
+    """Deleting a shard stops its worker, wherever that runs: no signal reaches other machines."""
+    halt = threading.Event()
+
+    def watch() -> None:
+        while not halt.wait(_LOOK_SECONDS):
+            if not path.exists():
+                halt.set()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield halt
+    finally:
+        halt.set()
 
 
 def _caught_up(state: State, manifest: Manifest, store: Store) -> State:

@@ -47,6 +47,15 @@ def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
         SHARDS if workers is None else workers if workers > 0 else os.cpu_count() or 1
     )
     folder = Path(tempfile.mkdtemp(prefix="shards-", dir=grid.folder)).absolute()
+    try:
+        return _share_out(grid, plan, bench, folder, count)
+    finally:
+        # After Ctrl-C, this is also what stops the workers.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _share_out(grid: Grid, plan: Plan, bench: Workbench, folder: Path, count: int) -> Execution:
+    spending = bench.spending
     paths = write_shards(
         plan, folder, count, bench.budget, batch=spending.batch, batch_poll=spending.batch_poll
     )
@@ -61,9 +70,7 @@ def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
                 _ = job.return_value
         except Exception as error:
             bench.progress.warn(f"A worker failed: {' '.join(str(error).split())[:300]}")
-    execution = gather(paths, bench.store, bench.budget)
-    shutil.rmtree(folder, ignore_errors=True)
-    return execution
+    return gather(paths, bench.store, bench.budget)
 
 
 def _work(paths: Sequence[Path], config: DictConfig) -> None:
