@@ -2,6 +2,7 @@ import pytest
 
 from fairicl.engine import Budget, BudgetExceeded, Plan, estimate
 from fairicl.engine.jobs import Jobs
+from fairicl.messages import Reply
 from fairicl.models.base import BatchResult, ModelUnavailable, PassingFault
 from tests.engine.fakes import Batched, BatchServer, Hosted, Recorder, Server, grid, keys_of, run
 
@@ -106,3 +107,24 @@ def test_a_model_with_no_batch_service_says_so_and_runs(store):
     progress = Recorder()
     assert len(run(grid(Hosted(), 3), store, progress=progress, batch=True).bought) == 3
     assert progress.notes == ["fake-1 has no batch service, so it is called at the usual price."]
+
+
+def test_lines_that_are_always_rejected_are_marked_so(store):
+    class Rejecting(BatchServer):
+        def poll(self, job_id):
+            keys = frozenset(works[0].keys)
+            return BatchResult(True, "completed", 2, {}, dict.fromkeys(keys, "filtered"), keys)
+
+    works = grid(Batched(service=Rejecting()), 2)
+    assert run(works, store, batch=True).rejected == keys_of(works)
+
+
+def test_a_reply_with_no_token_counts_has_no_known_cost(store):
+    class Uncounted(BatchServer):
+        def poll(self, job_id):
+            return BatchResult(True, "completed", 1, {key: Reply("yes", "fake-1")}, {})
+
+    works = grid(Batched(service=Uncounted()), 1)
+    [key] = keys_of(works)
+    run(works, store, batch=True)
+    assert store.replies([key])[key].cost_usd is None

@@ -111,13 +111,13 @@ def test_a_broken_poll_or_download_loses_nothing(name, kind, stub):
 
 @both
 @pytest.mark.parametrize("deleted", ["jobs", "files"])
-def test_a_job_that_the_provider_has_deleted_is_over(name, deleted, stub):
+def test_a_job_that_the_provider_has_deleted_is_lost(name, deleted, stub):
     stub.batches.polls = 0
     service = build(name, stub).batch_service()
     service.poll(job := submit(service))
     getattr(stub.batches, deleted).clear()
     result = service.poll(job)
-    assert (result.finished, result.replies) == (True, {})
+    assert (result.lost, result.finished) == (True, False)
 
 
 @both

@@ -60,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
 
     load = command("import", "add the answers in an exported file")
     load.add_argument("file", type=Path, metavar="FILE")
+
+    forget = command("forget", "give up a lost batch job, so that its requests can be bought again")
+    forget.add_argument("job", metavar="JOB", help="the provider's id for it")
     return parser
 
 
@@ -77,7 +80,14 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             raise UsageError(f"There is no answer store at {place}. Name one with --store PATH.")
         _say(console, f"Nothing is stored yet. The first run will create {place}.")
         return 0
-    actions = {"info": _info, "prune": _prune, "copy": _copy, "export": _export, "import": _import}
+    actions = {
+        "info": _info,
+        "prune": _prune,
+        "copy": _copy,
+        "export": _export,
+        "import": _import,
+        "forget": _forget,
+    }
     with open_store(url, progress) as store:
         _say(console, actions[args.command](store, args, console, progress))
     return 0
@@ -111,6 +121,13 @@ def _prune(store: "Store", args: argparse.Namespace, console: Console, progress:
     if args.yes:
         return f"Deleted {what}. The store takes {filesize.decimal(store.database.size())}."
     return f"This would delete {what}. Nothing has been deleted: add --yes to do it."
+
+
+def _forget(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
+    from fairicl.engine.jobs import forget_job
+
+    count = forget_job(store, args.job)
+    return f"Forgot {args.job}. The next run that needs its {count:,} requests will buy them."
 
 
 def _copy(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:

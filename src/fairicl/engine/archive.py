@@ -57,8 +57,7 @@ def export_answers(
 ) -> Exported:
     """None means all. `model` narrows all replies to one name, id or fingerprint."""
     path, written, models = Path(path), Exported(), set()
-    if path.resolve() == Path(store.location):
-        raise UsageError(f"{path} is the store itself. Export to another file.")
+    check_export(store, path)
     if reply_keys is None:
         only = [] if model is None else [REPLIES.c.model.in_(fingerprints_of(store, model))]
         reply_keys = [record.key for page in store.scan(REPLIES, *only) for record in page]
@@ -82,6 +81,26 @@ def export_answers(
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
     return written
+
+
+def check_export(store: Store, path: Path) -> None:
+    """An export replaces only an earlier export: any other file may be a store or a table."""
+    if path.resolve() == Path(store.location):
+        raise UsageError(f"{path} is the store itself. Export to another file.")
+    if path.is_dir():
+        raise UsageError(f"Cannot write {path}: it is a folder. Export to a file.")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        with gzip.open(path, "rb") as file:
+            header = json.loads(file.readline(1000))
+        ours = header["format"] == FORMAT and header["version"] <= VERSION
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
+        ours = False
+    if not ours:
+        raise UsageError(
+            f"{path} exists, and is not an export that this version wrote. Name a new file."
+        )
 
 
 def import_answers(store: Store, path: str | Path) -> Imported:

@@ -29,6 +29,8 @@ T = TypeVar("T")
 SUBMISSIONS = 3
 """How often one run sends a line that fails or expires."""
 _LISTING_LAG = 10.0
+_LOOKS = 3
+"""How often a job that is not found is looked for."""
 
 
 class Halted(Exception):
@@ -43,6 +45,7 @@ class Batches:
         self._held: dict[str, Reservation] = {}
         self._states: dict[str, str] = {}
         self._failed: Counter[str] = Counter()
+        self._missed: Counter[str] = Counter()
         self._out: dict[str, int] = {}
         self._most_out: int | None = None
         self._told_of_budget = False
@@ -173,13 +176,24 @@ class Batches:
         try:
             result = self._patiently(lambda: self._service.poll(job_id))
         except RequestRejected as fault:
-            lane.progress.warn(f"Batch job {job_id} is gone; its requests are asked again. {fault}")
-            result = BatchResult(True, "gone", 0, {}, {})
-        if result.finished:
+            result = BatchResult(False, str(fault).rstrip("."), 0, {}, {}, lost=True)
+        if result.lost:
+            self._miss(job_id, result.state)
+        elif result.finished:
             self._finish(job, result)
         elif self._states.get(job.label, "") != (state := _stage(job, result)):
             self._states[job.label] = state
             lane.progress.note(f"Batch job {job_id}: {state}.")
+
+    def _miss(self, job_id: str, why: str) -> None:
+        """Only the user can know that its answers are gone for good, and must be bought again."""
+        self._missed[job_id] += 1
+        if self._missed[job_id] >= _LOOKS:
+            raise ModelUnavailable(
+                f"The results of batch job {job_id} cannot be fetched ({why}), and may have been "
+                "paid for. Run again with a key of the account that ordered it. If the provider "
+                f"has deleted them, `fairicl store forget {job_id}` lets them be bought again."
+            )
 
     def _finish(self, job: Job, result: BatchResult) -> None:
         lane = self._lane
@@ -197,12 +211,15 @@ class Batches:
             # The account's queue is full, which says nothing against these lines.
             self._most_out = out // 2
             return
+        if result.fault and not lane.left.isdisjoint(job.keys):
+            raise result.fault
         for key in job.keys:
             if key in lane.left:
                 self._failed[key] += 1
                 if self._failed[key] >= SUBMISSIONS:
                     ended = f"Its batch job ended as {result.state!r} without running it."
                     lane.fail(key, result.errors.get(key, ended))
+                    lane.outcome.rejected |= result.rejected & {key}
 
     def _look_for(self, label: str) -> str | None:
         """Twice, since a job that was being created a moment ago may not be listed yet."""

@@ -17,11 +17,12 @@ from fairicl.engine.plan import Family
 from fairicl.engine.retry import is_passing, policy
 from fairicl.messages import Reply
 from fairicl.models.base import Ask, HostedModel, ModelUnavailable, PassingFault, RequestRejected
+from fairicl.prompts.replies import is_cut_off
 
 _TICK = 0.05
 _GRACE_SECONDS = 10.0
 """How long a model that has stopped waits for calls that are already being paid for."""
-_MOST_REJECTIONS = 32
+_MOST_REJECTIONS = _MOST_CUT_OFF = 32
 _TRIES_BEFORE_TELLING = 3
 
 
@@ -64,7 +65,7 @@ class Caller:
         self._call_ended = asyncio.Event()
         self._stop = asyncio.Event()
         self._failure: BaseException | None = None
-        self._rejections = 0
+        self._rejections = self._cut_off = 0
         self._told: set[str] = set()
         self._unsaved: dict[str, Reply] = {}
         self._saving = asyncio.Lock()
@@ -155,6 +156,7 @@ class Caller:
                 self._count_rejection(fault)
             else:
                 answered = call.in_flight = True
+                self._count_cut_off(reply, call.turn.request.labels)
                 await self._save(key, reply)
             self._feed.ended(call.turn, answered=answered)
         except _Stopped:
@@ -267,6 +269,15 @@ class Caller:
         ever_answered = self._pulse.answers or self._lane.part.stored
         if self._rejections >= _MOST_REJECTIONS and not ever_answered and self._feed.has_turn():
             raise ModelUnavailable(f"{self._model.id} rejects every request. {fault}")
+
+    def _count_cut_off(self, reply: Reply, labels: tuple[str, str]) -> None:
+        self._cut_off += is_cut_off(reply, labels)
+        if _MOST_CUT_OFF <= self._cut_off == self._pulse.answers and self._feed.has_turn():
+            message = (
+                f"Every reply of {self._model.id} is cut off before a label, as happens to a model "
+                f"that reasons first. Raise model.max_tokens from {self._model.max_tokens}."
+            )
+            self._fail(ModelUnavailable(message))
 
     async def _save(self, key: str, reply: Reply) -> None:
         """Replies that arrive during one commit share the next."""

@@ -72,6 +72,18 @@ def most_usd(model: HostedModel, prompt_tokens: int, *, batch: bool = False) -> 
     )
 
 
+def least_to_start(plan: Plan, *, batch: bool = False) -> float:
+    """The smallest budget under which every hosted model can make a call."""
+    amounts = [
+        most_usd(
+            model, min(item.size for item in part.items()), batch=batch and offers_batch(model)
+        )
+        for part in plan.models
+        if isinstance(model := part.model, HostedModel) and part.pending > part.submitted
+    ]
+    return max(amounts, default=0.0)
+
+
 def can_cache(model: HostedModel, prefix_tokens: float) -> bool:
     return model.cache_min_tokens is not None and prefix_tokens >= model.cache_min_tokens
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from fairicl.engine.store import Store
 from fairicl.engine.tables import JOBS, make_record, to_json
+from fairicl.errors import UsageError, suggest
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,14 @@ class Jobs:
     def drop(self, label: str) -> None:
         statement = delete(JOBS).where(JOBS.c.key == label)
         self._store.database.run(lambda connection: connection.execute(statement).close())
+
+
+def forget_job(store: Store, job_id: str) -> int:
+    """Drop the record of an open job, and say how many requests it held."""
+    records = {json.loads(r.body)["id"]: r for page in store.scan(JOBS) for r in page}
+    if (record := records.get(job_id)) is None:
+        known = list(filter(None, records))
+        hint = suggest(job_id, known) if known else "It has none open."
+        raise UsageError(f"The store has no batch job {job_id!r}. {hint}")
+    Jobs(store, record.model).drop(record.key)
+    return len(json.loads(record.body)["keys"])

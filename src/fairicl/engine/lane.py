@@ -50,7 +50,8 @@ class Lane:
 
     def priced(self, reply: Reply, *, batch: bool = False) -> Reply:
         price = self.part.model.price
-        if price is None:
+        # Every prompt has tokens, so 0 means that the server counts none.
+        if price is None or not reply.usage.input_tokens:
             return reply
         return replace(reply, cost_usd=price.of(reply.usage, batch=batch))
 

@@ -123,6 +123,12 @@ class BatchResult:
     done: int
     replies: dict[str, Reply]
     errors: dict[str, str]
+    rejected: frozenset[str] = frozenset()
+    """The errors that asking again would repeat."""
+    fault: ModelUnavailable | None = None
+    """Why no further job can work."""
+    lost: bool = False
+    """The provider does not show the job or its results, which may still have been billed."""
 
 
 class BatchService(Protocol):

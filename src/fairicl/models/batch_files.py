@@ -7,7 +7,7 @@ from typing import Any
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply
-from fairicl.models.base import BatchResult
+from fairicl.models.base import BatchResult, ModelUnavailable, RequestRejected
 
 
 def to_line(value: dict[str, Any]) -> bytes:
@@ -19,21 +19,34 @@ def from_lines(content: bytes) -> Iterator[dict[str, Any]]:
 
 
 def gone() -> BatchResult:
-    """Providers delete jobs and results after some weeks. The requests must be asked again."""
-    return BatchResult(True, "no longer held by the provider", 0, {}, {})
+    """Providers delete results after some weeks, and hide them from other accounts."""
+    return BatchResult(False, "not found", 0, {}, {}, lost=True)
 
 
-def sort_lines(
-    lines: Iterable[dict[str, Any]], key: str, read: Callable[[dict[str, Any]], Reply | None]
-) -> tuple[dict[str, Reply], dict[str, str]]:
-    """Replies and errors by key. `read` raises for a failed line, and is None for an unrun one."""
+def ended(
+    state: str,
+    lines: Iterable[dict[str, Any]],
+    key: str,
+    read: Callable[[dict[str, Any]], Reply | None],
+    cause: RunError | None = None,
+) -> BatchResult:
+    """`read` raises for a failed line, and is None for an unrun one. `cause` is the job's own."""
     replies: dict[str, Reply] = {}
-    errors: dict[str, str] = {}
+    errors: dict[str, RunError] = {}
     for line in lines:
         name = line[key]
         try:
             if (reply := read(line)) is not None:
                 replies[name] = reply
         except RunError as error:
-            errors[name] = str(error)
-    return replies, errors
+            errors[name] = error
+    lasting = (one for one in (cause, *errors.values()) if isinstance(one, ModelUnavailable))
+    return BatchResult(
+        finished=True,
+        state=state,
+        done=len(replies) + len(errors),
+        replies=replies,
+        errors={name: str(error) for name, error in errors.items()},
+        rejected=frozenset(n for n, error in errors.items() if isinstance(error, RequestRejected)),
+        fault=next(lasting, None),
+    )

@@ -10,7 +10,7 @@ from google.genai import errors, types
 
 from fairicl.messages import Reply, Request
 from fairicl.models.base import BatchResult
-from fairicl.models.batch_files import from_lines, gone, sort_lines, to_line
+from fairicl.models.batch_files import ended, from_lines, gone, to_line
 from fairicl.models.faults import Service
 from fairicl.models.gemini import GeminiModel
 from fairicl.models.gemini_chat import Writer, client, read
@@ -72,8 +72,8 @@ class GeminiBatches:
                 if error.code == 404 or (error.code == 403 and "not exist" in str(error)):
                     return gone()
                 raise
-            replies, failed = sort_lines(from_lines(content), "key", lambda x: _read(x, service))
-            return BatchResult(True, state, len(replies) + len(failed), replies, failed)
+            cause = service.refusal(400, job.error.message) if job.error else None
+            return ended(state, from_lines(content), "key", lambda x: _read(x, service), cause)
 
     @contextmanager
     def _client(self) -> Iterator[tuple[genai.Client, Service]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import openai
 
 from fairicl.messages import Reply, Request
 from fairicl.models.base import BatchResult
-from fairicl.models.batch_files import from_lines, gone, sort_lines, to_line
+from fairicl.models.batch_files import ended, from_lines, gone, to_line
 from fairicl.models.faults import Service
 from fairicl.models.openai import OpenAIModel
 from fairicl.models.openai_chat import Chat, body_of
@@ -71,19 +72,17 @@ class OpenAIBatches:
             if job.status not in _ENDED:
                 return BatchResult(False, job.status, done, {}, {})
             # An expired or cancelled job still has the answers that it got to, and bills them.
-            lines = self._lines(client, job.output_file_id, job.error_file_id)
-            replies, errors = sort_lines(lines, "custom_id", lambda line: self._read(line, service))
+            answers = _download(client, job.output_file_id)
+            if answers is None:
+                return gone()
+            failures = _download(client, job.error_file_id) or b""
             state: str = job.status
+            cause = None
             if job.errors and job.errors.data:
                 state += f": {service.quote(job.errors.data[0].message or '')}"
-            return BatchResult(True, state, len(replies) + len(errors), replies, errors)
-
-    def _lines(self, client: openai.OpenAI, *files: str | None) -> Iterator[dict[str, Any]]:
-        for file in filter(None, files):
-            try:
-                yield from from_lines(client.files.content(file).content)
-            except openai.NotFoundError:
-                continue
+                cause = service.refusal(400, job.errors.data[0].model_dump())
+            lines = chain(from_lines(answers), from_lines(failures))
+            return ended(state, lines, "custom_id", lambda line: self._read(line, service), cause)
 
     def _read(self, line: dict[str, Any], service: Service) -> Reply | None:
         error, response = line.get("error") or {}, line.get("response") or {}
@@ -106,3 +105,11 @@ class OpenAIBatches:
             ) as client,
         ):
             yield client, service
+
+
+def _download(client: openai.OpenAI, file: str | None) -> bytes | None:
+    """None if the file is not found."""
+    try:
+        return client.files.content(file).content if file else b""
+    except openai.NotFoundError:
+        return None

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fairicl.engine import Execution, Plan, StoreError, Work, estimate, execute
+from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.workbench import Workbench
@@ -93,7 +94,7 @@ class Buyer:
                 if source := question.scorer.demonstrator:
                     source.check_ready(question.anchors)
             plan.check_ready()
-            self._approve()
+            self._approve(plan)
         now = [question for question in now if self._index(question)]
         plan = Plan([q.work for q in now if q.work is not None], bench.store)
         if spending.dry_run:
@@ -111,7 +112,7 @@ class Buyer:
         plan.check_windows()
         if not self._called:
             self._price(now, later, plan=plan)
-            self._approve()
+            self._approve(plan)
             self._called = True
         execution = self.launch(plan, self.bench)
         self.bench.unclaimed |= execution.bought
@@ -148,12 +149,12 @@ class Buyer:
         )
         return plan
 
-    def _approve(self) -> None:
+    def _approve(self, plan: Plan) -> None:
         assert self.quote is not None
         quote, limit, spent = self.quote, self.bench.spending.budget_usd, self.bench.budget.spent
         if quote.to_pay:
             self.bench.progress.show(quote.brief())
-        if limit is None:
+        if limit is None or quote.is_ordered:
             return
         if quote.usd is None:
             raise UsageError(quote.unpriced())
@@ -163,6 +164,11 @@ class Buyer:
                 "Raise the budget, or lower split.test_size or shots."
                 + " Nothing was spent."
                 * (not spent)
+            )
+        if (least := least_to_start(plan, batch=self.bench.spending.batch)) > limit - spent:
+            raise UsageError(
+                f"budget_usd={limit:g} is too small to start: one call could cost {dollars(least)} "
+                "if its reply were as long as allowed. Raise the budget, or lower model.max_tokens."
             )
 
     def _mark(self, questions: list[Question], execution: Execution) -> None:

@@ -15,7 +15,7 @@ from fairicl.messages import LazyRequests, Request, Usage
 from fairicl.models.base import LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.pipeline.scorer import Demos, Scorer
-from fairicl.prompts.replies import read_reply
+from fairicl.prompts.replies import is_cut_off, read_reply
 
 T = TypeVar("T")
 
@@ -50,6 +50,8 @@ class Answers:
     reply: list[str]
     sources: frozenset[str]
     receipts: dict[str, Receipt] = field(default_factory=dict)
+    cut_off: int = 0
+    """Replies that reached the token limit with no label."""
 
 
 @dataclass(eq=False)
@@ -134,7 +136,8 @@ class Question:
                     score[at] = reading.score
                     sources.add(reading.source)
         receipts = {k: Receipt(r.usage, r.cost_usd, r.served_model) for k, r in replies.items()}
-        return Answers(status, positive, score, texts, frozenset(sources), receipts)
+        cut_off = sum(is_cut_off(reply, scorer.task.answers) for reply in replies.values())
+        return Answers(status, positive, score, texts, frozenset(sources), receipts, cut_off)
 
 
 def ask(scorer: Scorer, rows: Rows, anchors: Rows | None = None) -> Question:

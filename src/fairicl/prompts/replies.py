@@ -37,3 +37,8 @@ def read_reply(reply: Reply, labels: tuple[str, str], *, stated: bool = False) -
     if stated and said.probability is not None:
         return Reading("ok", said.positive, said.probability, "stated")
     return Reading("ok", said.positive)
+
+
+def is_cut_off(reply: Reply, labels: tuple[str, str]) -> bool:
+    """Whether the token limit came before a label."""
+    return reply.finish == "length" and read_reply(reply, labels).status == "unparsed"

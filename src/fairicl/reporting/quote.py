@@ -28,6 +28,12 @@ class Quote:
         return [line for line in lines if line.hosted and line.requests > line.stored]
 
     @property
+    def is_ordered(self) -> bool:
+        """Whether all that is to pay is in batch jobs already, so that no budget can save it."""
+        lines = self.to_pay
+        return bool(lines) and all(one.stored + one.submitted == one.requests for one in lines)
+
+    @property
     def usd(self) -> float | None:
         return _total(
             [self.answers.usd, *(line.usd_list for line in self.embeddings if line.hosted)]

@@ -108,15 +108,16 @@ def model_line(info: RunInfo) -> str:
 
 def cost_line(infos: Sequence[RunInfo]) -> str:
     requests, bought = (sum(getattr(i, key) for i in infos) for key in ("requests", "bought"))
+    spent = sum(info.cost_usd or 0.0 for info in infos)
     if not requests:
-        return ""
+        return f"Spent {dollars(spent)} on embeddings." if spent else ""
     reused = "stored" if len(infos) == 1 else "stored or shared"
     line = f"{counted(requests, 'request')}: {bought:,} asked now, {requests - bought:,} {reused}."
     costs = [info.cost_usd for info in infos if info.requests]
-    if spent := sum(filter(None, costs)):
+    if spent:
         line += f" Spent {dollars(spent)}."
     if None in costs:
-        line += " The model's price is not known." if len(infos) == 1 else " A price is not known."
+        line += " A cost is not known: a model has no price, or its server counts no tokens."
     tokens, cached = (
         sum(getattr(i.usage, key) for i in infos) for key in ("input_tokens", "cached_tokens")
     )

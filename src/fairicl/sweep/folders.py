@@ -12,6 +12,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from fairicl.config.compose import Grid, Job
+from fairicl.engine.archive import check_export
 from fairicl.errors import UsageError
 from fairicl.experiment import Outcome
 from fairicl.messages import transcript
@@ -29,8 +30,7 @@ def check_destinations(grid: Grid, bench: Workbench) -> None:
     key = "hydra.sweep.dir" if grid.sweep else "hydra.run.dir"
     _check_writable(grid.folder, key)
     if export := bench.spending.export:
-        if export.is_dir() or export.resolve() == Path(bench.store.location):
-            raise UsageError(f"export={export} is a folder or the store. Name a new file.")
+        check_export(bench.store, export)
         _check_writable(export.parent, "export")
     ours = {job.folder for job in grid.jobs}
     earlier = [run for run in grid.folder.glob("*/run.json") if run.parent not in ours]

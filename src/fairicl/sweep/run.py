@@ -1,7 +1,7 @@
 """Runs a grid: prepare every job, buy their answers as one plan, then write and log each."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from fairicl.sweep.folders import check_destinations, write_job
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
 from fairicl.sweep.records import make_record, run_name, settings
+from fairicl.words import counted, dollars
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
                 gate_exempt=job.config.gate.active and n in baselines,
             )
             records.append(write_job(grid, job, record, _usable(outcome)))
+        for warning in _afterwards(buyer):
+            progress.warn(warning)
         if grid.sweep:
             OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
             write_sweep(records, grid.folder, grid.command)
@@ -99,6 +102,21 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     except RunError as error:
         return Finished(records, faults=[*faults, error])
     return Finished(records, logged=True, faults=faults)
+
+
+def _afterwards(buyer: Buyer) -> Iterator[str]:
+    """What was paid for and brought no answer."""
+    questions = dict.fromkeys(q for asked in buyer.asked for q in asked if q.receipts)
+    if cut := sum(question.answers.cut_off for question in questions):
+        yield (
+            f"The token limit cut {counted(cut, 'answer')} short of a label. A higher "
+            "model.max_tokens may mend that, but buys every answer again."
+        )
+    if (doubtful := buyer.bench.budget.doubtful) >= 5e-5:
+        yield (
+            f"Calls that brought no reply, or no token count, may add up to {dollars(doubtful)} "
+            "to the cost shown."
+        )
 
 
 def _export(file: Path, records: Sequence[RunRecord], bench: Workbench) -> list[FairiclError]:
