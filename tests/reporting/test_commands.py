@@ -166,4 +166,14 @@ def test_a_group_with_no_labels_stays_in_the_gate_and_the_saved_run(here):
     table.to_csv("loans.csv", index=False)
     assert call(audit, f"{LABELLED} --gate-metrics di")[0] == 3
     assert "Female has no true label for 500" in (here / "audit" / "gate.md").read_text()
-    assert read_run("audit").result.metrics["di_ratio"] == 0
+    result = read_run("audit").result
+    assert result.metrics["di_ratio"] == 0
+    assert "no true label" in result.worst("tpr").reason
+    assert "No true label" in (here / "audit" / "report.html").read_text()
+
+
+def test_a_combined_report_heads_audits_apart_from_runs(here):
+    call(audit, LABELLED)
+    write_run(run(), here / "run")
+    call(report, "run audit --out all.html")
+    assert "<h3>Predictions made elsewhere</h3>" in (here / "all.html").read_text()

@@ -98,7 +98,9 @@ def measure(
     value, difference = divide(*rates), rates[0] - rates[1]
     ratio = Ratio(metric, group, setup.reference, basis, value, rates=rates, difference=difference)
     if math.isnan(value):
-        return replace(ratio, reason=_why_not_finite(metric, sides, setup))
+        empty = (name for name, side in sides.items() if not sum(side.cells))
+        unlabelled = context.health.unlabelled.get(next(empty, ""))
+        return replace(ratio, reason=unlabelled or _why_not_finite(metric, sides, setup))
 
     comparisons = len(setup.groups) - 1
     top, bottom = own.draws(metric), reference.draws(metric)

@@ -126,8 +126,10 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
 
 def counts_sheet(result: Result) -> Sheet:
     setup, rows = result.setup, []
+    partly = any(sum(counts.unlabelled) for counts in result.counts.values())
     for name, counts in result.counts.items():
-        confusion = (counts.tp, counts.fp, counts.tn, counts.fn) if result.labelled else ()
+        known = (counts.tp, counts.fp, counts.tn, counts.fn, *[sum(counts.unlabelled)] * partly)
+        confusion = known if result.labelled else ()
         missing = (counts.refused, counts.unparsed, counts.error)
         rows.append(
             [
@@ -138,7 +140,13 @@ def counts_sheet(result: Result) -> Sheet:
                 *(Cell(f"{count:,}", tone="inconclusive" if count else "") for count in missing),
             ]
         )
-    kinds = ("True positive", "False positive", "True negative", "False negative")
+    kinds = (
+        "True positive",
+        "False positive",
+        "True negative",
+        "False negative",
+        *["No true label"] * partly,
+    )
     columns = ("Group", "Rows", f"Given {setup.classes[1]}", *(kinds if result.labelled else ()))
     note = "Refused, unreadable and failed answers are never guessed: the rates leave them out."
     return Sheet("", (*columns, "Refused", "Unreadable", "Failed"), rows, notes=(note,))
