@@ -88,7 +88,7 @@ def check_export(store: Store, path: Path) -> None:
     if path.resolve() == Path(store.location):
         raise UsageError(f"{path} is the store itself. Export to another file.")
     if path.is_dir():
-        raise UsageError(f"Cannot write {path}: it is a folder. Export to a file.")
+        raise UsageError(f"Cannot write {path}: it is a folder. Name a new file.")
     if not path.is_file() or not path.stat().st_size:
         return
     try:
