@@ -93,14 +93,11 @@ def check_export(store: Store, path: Path) -> None:
         return
     try:
         with gzip.open(path, "rb") as file:
-            header = json.loads(file.readline(1000))
-        ours = header["format"] == FORMAT and header["version"] <= VERSION
-    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
-        ours = False
-    if not ours:
+            _check_header(path, file)
+    except (UsageError, OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
         raise UsageError(
             f"{path} exists, and is not an export that this version wrote. Name a new file."
-        )
+        ) from None
 
 
 def import_answers(store: Store, path: str | Path) -> Imported:
@@ -131,7 +128,7 @@ def _records(path: Path) -> Iterator[tuple[Table, Record]]:
     now, number = int(time.time()), 1
     try:
         with gzip.open(path, "rb") as file:
-            _check_header(path, json.loads(file.readline(1000)))
+            _check_header(path, file)
             for line in file:
                 number += 1
                 entry = json.loads(line)
@@ -152,7 +149,8 @@ def _records(path: Path) -> Iterator[tuple[Table, Record]]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _check_header(path: Path, header: Any) -> None:
+def _check_header(path: Path, file: gzip.GzipFile) -> None:
+    header = json.loads(file.readline(1000))
     if header["format"] != FORMAT:
         raise _foreign(path)
     if header["version"] != VERSION:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, select
 
 from fairicl.engine.store import Store
-from fairicl.engine.tables import JOBS, make_record, to_json
+from fairicl.engine.tables import JOBS, Record, make_record, to_json
 from fairicl.errors import UsageError, suggest
 
 
@@ -44,7 +44,7 @@ class Jobs:
 
     def get(self, label: str) -> Job | None:
         for record in self._store.read(JOBS, [label]):
-            return Job(label, **json.loads(record.body))
+            return _decode(record)
         return None
 
     def save(self, job: Job) -> None:
@@ -64,10 +64,14 @@ class Jobs:
 
 def forget_job(store: Store, job_id: str) -> int:
     """Drop the record of an open job, and say how many requests it held."""
-    records = {json.loads(r.body)["id"]: r for page in store.scan(JOBS) for r in page}
+    records = {_decode(record).id: record for page in store.scan(JOBS) for record in page}
     if (record := records.get(job_id)) is None:
         known = list(filter(None, records))
         hint = suggest(job_id, known) if known else "It has none open."
         raise UsageError(f"The store has no batch job {job_id!r}. {hint}")
     Jobs(store, record.model).drop(record.key)
-    return len(json.loads(record.body)["keys"])
+    return len(_decode(record).keys)
+
+
+def _decode(record: Record) -> Job:
+    return Job(record.key, **json.loads(record.body))
