@@ -1,11 +1,36 @@
 """What the predictions alone cannot say: the labels' order, the groups and the sampling design."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from fairicl.errors import UsageError
 from fairicl.metrics.names import JUDGED_BY, check_name
+
+
+class Ungrouped(BaseModel, frozen=True, extra="forbid"):
+    """Rows that were left out for having no group."""
+
+    rows: int
+    of: int
+    """All the table's rows, these included."""
+    fix: str = ""
+    """The setting that would keep them as a group, if there is one."""
+
+    @property
+    def share(self) -> float:
+        return self.rows / self.of
+
+
+class KeptProxy(BaseModel, frozen=True, extra="forbid"):
+    """A column that gives the group away, and that twins keep as it is."""
+
+    column: str
+    share: float
+    """Of the rows that it gives away."""
+    values: tuple[str, ...] = ()
+    fix: str = ""
+    """The setting that would swap or remove it."""
 
 
 class Setup(BaseModel, frozen=True, extra="forbid"):
@@ -21,10 +46,16 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     """Whether the design fixed the size of each group x label cell."""
     population: dict[str, tuple[int, int]] | None = None
     """Each group's negative and positive rows in the test rows' table. None: these are all."""
+    population_weight: dict[str, tuple[float, float]] | None = None
+    """The sampling weights of those rows, summed, if they have any."""
     shares_pool: bool = False
     """Whether demonstrations come from that table too, so that a larger test set leaves fewer."""
     flip_limit: float = Field(default=0.05, gt=0, lt=1)
     """The largest flip rate that passes."""
+    ungrouped: Ungrouped | None = None
+    proxies: tuple[KeptProxy, ...] = ()
+    flips_impossible: Literal["hidden", "averaged"] | None = None
+    """Why a row and its twins must get one answer, whatever the model."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
