@@ -14,6 +14,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import binom, qmc
 
+from benchmarks import coverage_designs
 from fairicl.metrics.intervals import Evidence, bounds, divide, mixed_rate
 
 RATES = (0.02, 0.05, 0.2, 0.5, 0.8, 0.95, 0.98)
@@ -28,7 +29,7 @@ TABLE = 15_000
 """Rows a group in the table that a balanced sample is reweighted to."""
 
 MEAN_TARGET = (0.94, 0.97)
-LEAST_TARGET = 0.89
+LEAST_TARGET = 0.92
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,8 @@ def simulate(
 
 def main() -> int:
     points = list(simulate())
+    plain = {point.name for point in points}
+    points += [Point(*found) for found in coverage_designs.simulate()]
     print("| Ratio | Grid points | Mean | Least | Zero counts | Least at |")
     print("|---|---|---|---|---|---|")
     names = list(dict.fromkeys(point.name for point in points))
@@ -139,9 +142,13 @@ def main() -> int:
             f"| {name} | {len(chosen):,} | {mean:.1%} | {least.coverage:.1%} | {zero:.0%} "
             f"| {least.where} |"
         )
-        if not MEAN_TARGET[0] <= mean <= MEAN_TARGET[1] or least.coverage < LEAST_TARGET:
+        # Intervals that allow for many pairs, or for the worst of a design, are wider than 95%.
+        loose = name in plain and not MEAN_TARGET[0] <= mean <= MEAN_TARGET[1]
+        if loose or least.coverage < LEAST_TARGET:
             missed.append(name)
-    print(f"\nTarget: a mean of 94-97%, and never under 89%. Missed by: {missed or 'none'}")
+    print(
+        f"\nTarget: never under 92%, and for plain pairs a mean of 94-97%. Missed by: {missed or 'none'}"
+    )
     return bool(missed)
 
 

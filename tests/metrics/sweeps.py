@@ -67,7 +67,7 @@ def sweep(scenario: Scenario, rng: np.random.Generator) -> list[float]:
         if aims == ("flip_rate",):
             changes.append(share_change(table.sum(axis=(0, 1))))
         else:
-            disparity = Disparity(dict.fromkeys(aims, range(1, groups)), 0, np.full(groups, 0.5))
+            disparity = Disparity(dict.fromkeys(aims, range(groups)), np.full(groups, 0.5))
             changes.append(disparity_change(table, disparity))
     adjusted = holm([change.p_value for change in changes])
     return [(c.after - c.before) * (p <= ALPHA) for c, p in zip(changes, adjusted, strict=True)]

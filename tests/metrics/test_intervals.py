@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from benchmarks.coverage import LEAST_TARGET, MEAN_TARGET, simulate
+from benchmarks.coverage import MEAN_TARGET, simulate
+from benchmarks.coverage_designs import DESIGNS, cover, plain
 from fairicl.metrics.overall import share
 from tests.metrics.frames import ADULT, FAIR, UNFAIR, result
 
@@ -22,10 +23,22 @@ def test_coverage_on_a_small_grid():
         )
     )
     assert max(point.zero_counts for point in points) > 0.5
-    assert min(point.coverage for point in points) >= LEAST_TARGET
+    assert min(point.coverage for point in points) >= 0.89  # With few samples
     for name in {point.name for point in points}:
         mean = fmean(point.coverage for point in points if point.name == name)
         assert MEAN_TARGET[0] <= mean <= MEAN_TARGET[1], name
+
+
+@pytest.mark.parametrize(
+    ("rows", "rates"),
+    [
+        (plain, [0.5] * 5),
+        (DESIGNS["weights"]["a heavy stratum"], [0.5, 0.35]),
+        (DESIGNS["ids"]["uneven repeats with weights"], [0.5, 0.35]),
+    ],
+)
+def test_many_groups_weights_and_repeated_people_are_covered(rows, rates):
+    assert cover(rows, np.array(rates), 100, samples=100)[0] >= 0.9
 
 
 def test_a_reweighted_share_is_covered():
@@ -69,7 +82,8 @@ def test_more_groups_widen_the_intervals():
     two = result(FAIR).worst("fpr")
     six = result(FAIR | dict.fromkeys("abcd", FAIR["f"])).worst("fpr")
     assert math.log(six.high / six.low) / math.log(two.high / two.low) == pytest.approx(
-        2.576 / 1.96, abs=0.06
+        2.935 / 1.96,  # For 15 pairs
+        abs=0.06,
     )
 
 

@@ -57,6 +57,12 @@ def test_the_flat_metrics_hold_the_group_furthest_from_one_on_a_log_scale():
 def test_a_tiny_group_does_not_hide_anothers_failure():
     found = result({"a": (0, 1, 1, 3), "b": (800, 400, 1600, 1200), "m": FAIR["m"]})
     worst = found.worst("tpr")
+    assert (worst.group, worst.verdict, found.verdict.outcome) == ("b", "fail", "fail")
+
+
+def test_a_thin_cell_does_not_hide_anothers_failure():
+    found = result({"a": (0, 10, 10, 3), "b": (800, 400, 1600, 1200), "m": FAIR["m"]})
+    worst = found.worst("tpr")
     assert (worst.group, worst.verdict, found.verdict.outcome) == ("a", "fail", "fail")
     assert "the verdict is that of b" in worst.reason
 
@@ -144,10 +150,12 @@ def test_without_labels_a_low_selection_rate_is_not_degenerate_but_a_constant_is
 
 def test_an_adverse_label_keeps_the_ratio_and_says_how_to_read_it():
     plain, adverse = result(UNFAIR), result(UNFAIR, adverse=True)
-    assert plain.metrics == adverse.metrics
-    assert adverse.verdict.details[-1] == (
+    differing = {key for key, value in plain.metrics.items() if adverse.metrics[key] != value}
+    assert all("impact" in key or key == "notes" for key in differing)
+    assert adverse.metrics["impact_ratio"] == pytest.approx(316 / 397)
+    assert adverse.verdict.details[-1].startswith(
         "yes is the adverse label, so a disparate impact ratio above 1 counts against f and one "
-        "below 1 against m. For the favourable label, no, the ratio is 1.26."
+        "below 1 against m. For the favourable label, no, the impact ratio (m to f) is 0.796"
     )
 
 

@@ -88,7 +88,7 @@ def test_a_run_opens_with_its_verdict_and_draws_ratios_against_the_band(page, tm
 
 
 def test_a_sweep_has_every_section(page, tmp_path):
-    load(page, SCENES["sweep"](), tmp_path)
+    load(page, [*SCENES["sweep"](), run(protocol="paper", shots=0)], tmp_path)
     assert "a rule helped in 2" in page.inner_text("h1")
     assert page.locator("h2").all_inner_texts() == [
         "Is it fair?",
@@ -100,4 +100,4 @@ def test_a_sweep_has_every_section(page, tmp_path):
         "Each run",
         "Cost and command",
     ]
-    assert page.locator(".panels circle").count() == 3 * 5
+    assert page.locator(".panels circle").count() == 3 * 6

@@ -1,9 +1,11 @@
+import pandas as pd
 import pytest
 
 from fairicl.reporting import run_view, sweep_view
 from tests.reporting.made import (
     FAIR,
     FIVE,
+    UNFAIR,
     flowed,
     hostile,
     mitigated,
@@ -16,7 +18,7 @@ from tests.reporting.made import (
 
 
 def test_a_run_shows_the_real_model_its_ratios_and_the_verdict():
-    record = run()
+    record = run(protocol="paper")
     lines = [" ".join(line.split()) for line in shown(run_view(record)).splitlines()]
     assert "Model gpt-4.1 (served as gpt-4.1-2025-04-14)" in lines
     assert any(line.startswith("*Selection rate (DI) 27.4% 54.8% 0.50 0.4") for line in lines)
@@ -31,14 +33,44 @@ def test_a_run_shows_the_real_model_its_ratios_and_the_verdict():
         ({"frame": refuse(predictions(), range(100))}, "Warning Unreliable: 100 of 1,000 rows"),
         ({"rates": {"Female": (0.02, 0.0), "Male": (0.02, 0.0)}}, "Warning Degenerate"),
         ({"frame": refuse(predictions(), range(1000))}, "1,000 with no usable answer"),
-        ({"frame": with_flips(predictions())}, "Flips 10.0%"),
+        ({"frame": with_flips(predictions())}, "Flips The answer changed for 100 of 1,000 rows"),
         ({"failed": True}, "Failed The key was rejected."),
         ({"gate": {"metrics": ["di"]}}, "Gate failed"),
-        ({"rates": FIVE}, "Black 500 35.0% 0.64"),
+        ({"rates": FIVE}, "Black 500 15.9% 0.38"),
     ],
 )
 def test_what_matters_is_flagged(chosen, words):
     assert words in flowed(run_view(run(**chosen)))
+
+
+@pytest.mark.parametrize("rates", [FAIR, UNFAIR])
+def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
+    lines = shown(run_view(run(rates))).splitlines()
+    labels = [line.split()[0] for line in lines if line[:1].isalpha()]
+    assert labels[:3] == ["Verdict", "Cost", "Next"]
+    assert "(95% interval" in " ".join(" ".join(lines[:6]).split())
+    assert len(lines) <= 22
+
+
+def test_the_papers_tables_and_stars_need_its_protocol():
+    def words(protocol):
+        records = [run(fairness=rule, protocol=protocol, shots=8) for rule in ("none", "generic")]
+        return flowed(sweep_view(records)) + flowed(run_view(records[0]))
+
+    for mark in ("Table 8", "*", "Not the paper's protocol"):
+        assert (mark in words("paper"), mark in words("quick")) == (True, False)
+    assert words("quick").startswith("Verdict Both runs fail")
+
+
+def test_each_row_is_one_groups_own_and_the_failing_group_comes_first():
+    small = predictions({"Asian": (0.2, 0.0)}, cell=6)
+    frame = pd.concat([small, predictions({"Black": (0.6, 0.1), "White": (0.85, 0.25)})])
+    record = run(frame=frame.assign(row_id=range(len(frame))))
+    rows = [line.split() for line in shown(run_view(record)).splitlines()]
+    [di] = [row for row in rows if row[:3] == ["Selection", "rate", "(DI)"]]
+    assert (di[3], di[-1]) == ("Black", "fail")
+    groups = [(row[0], row[-1]) for row in rows if row[:2] in (["Asian", "12"], ["Black", "500"])]
+    assert groups == [("Black", "fail"), ("Asian", "inconclusive")]
 
 
 def test_a_mitigation_shows_before_after_and_its_cost():
@@ -50,7 +82,7 @@ def test_a_mitigation_shows_before_after_and_its_cost():
 
 
 def test_a_sweep_ends_with_the_papers_tables_effects_and_failures():
-    long = {"model.id": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+    long = {"model.id": "HuggingFaceTB/SmolLM2-135M-Instruct", "protocol": "paper"}
     records = [
         run(fairness="none", **long),
         run(FAIR, fairness="overall_accuracy_equality", **long),

@@ -16,10 +16,9 @@ from fairicl.metrics.names import (
     in_band,
 )
 from fairicl.metrics.ratios import Ratio
-from fairicl.metrics.result import Result
+from fairicl.metrics.result import Result, Verdict
 from fairicl.metrics.seeds import SeedSummary, Spread, across_seeds, pool
 from fairicl.metrics.setup import Setup
-from fairicl.metrics.verdict import Verdict
 
 __all__ = [
     "BAND",

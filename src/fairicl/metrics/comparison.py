@@ -9,22 +9,24 @@ import numpy as np
 import pandas as pd
 
 from fairicl.errors import UsageError
-from fairicl.metrics.counts import Codes, encode, population_sizes
+from fairicl.metrics.counts import Coded, Codes, Floats, Mask, encode, population_totals, sums
+from fairicl.metrics.effective_size import Design
 from fairicl.metrics.flips import flip_codes
 from fairicl.metrics.names import (
     ALPHA,
     BASES,
     METRIC_NAMES,
-    NO_LABELS,
-    NO_TWINS,
     NOT_TESTED,
+    RATIO_METRICS,
     TINY,
     Basis,
     check_name,
 )
 from fairicl.metrics.paired import Change, Disparity, disparity_change, holm, share_change
+from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
+from fairicl.words import few
 
 Effect = Literal["better", "worse", "no detectable change"]
 
@@ -75,10 +77,17 @@ class Comparison:
 def compare(
     baseline: Result, other: Result, metrics: str | Iterable[str], *, basis: Basis = "sample"
 ) -> Comparison:
-    """Whether `other` is fairer than `baseline`, on the rows that both answered."""
+    """Whether `other` is fairer than `baseline`, on the rows that both answered.
+
+    Args:
+        baseline: The earlier result.
+        other: A result for the same rows.
+        metrics: One or more ratios, such as "di", or "flip_rate" alone.
+        basis: "population" reweights the rates to the whole table's mix.
+    """
     names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
     for name in names:
-        check_name(name, METRIC_NAMES, "metric")
+        check_name(name, (*RATIO_METRICS, "flip_rate"), "metric")
     check_name(basis, BASES, "basis")
     if not names or ("flip_rate" in names and len(names) > 1):
         raise UsageError("Compare runs by one or more ratios, or by flip_rate alone.")
@@ -88,10 +97,8 @@ def compare(
     if not np.array_equal(first.cell, second.cell) or first.labelled != second.labelled:
         raise UsageError("The two runs give their rows different groups or labels.")
     both = first.answered & second.answered
-    kind = (first.cell * 4 + first.prediction * 2 + second.prediction)[both]
-    table = np.bincount(kind, minlength=8 * first.groups).reshape(-1, 2, 2, 2)
-
     found = Comparison(names, int(both.sum()))
+    table = _paired_table(first, first.prediction, second.prediction, both & first.has_label)
     if first.labelled:
         # For a negative row the right answer is 0, so its table is turned round.
         right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
@@ -103,12 +110,19 @@ def compare(
         )
 
     if names == ("flip_rate",):
-        change, notes = _flip_change(flip_codes(frames[0], first), flip_codes(frames[1], second))
+        flips = flip_codes(frames[0], first), flip_codes(frames[1], second)
+        change, notes = _flip_change(first, *flips)
+        if setup.proxies or other.setup.proxies:
+            notes.append("the twins keep a column that gives the group away")
     elif first.labelled or names == ("di",):
-        mix = population_sizes(first, setup) if basis == "population" else table.sum(axis=(2, 3))
+        if names == ("di",) and not first.has_label.all():
+            first = first.without_labels()
+            table = _paired_table(first, first.prediction, second.prediction, both)
+        mix = first.cell_totals(both & (first.has_label | (not first.labelled)))
+        mix = population_totals(first, setup) if basis == "population" else mix
         change, notes = _ratio_change(table, mix, names, setup)
     else:
-        change, notes = None, [NO_LABELS]
+        change, notes = None, [Cause.NO_LABELS.value]
     for role, result in (("the baseline", baseline), ("the run", other)):
         if result.degenerate:
             # One label for everyone makes ratios 1 and flips 0, which is no gain in fairness.
@@ -122,7 +136,11 @@ def compare(
 
 
 def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
-    """Holm's correction over one family of comparisons, in the order given."""
+    """Holm's correction, keeping the order.
+
+    Args:
+        comparisons: One family, such as all that a sweep makes for one model.
+    """
     family = list(comparisons)
     adjusted = iter(holm([one.p_value for one in family if one.tested]))
     return [replace(one, p_adjusted=next(adjusted)) if one.tested else one for one in family]
@@ -151,17 +169,28 @@ def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]
     return first, second.iloc[order]
 
 
-def _flip_change(first: Codes | None, second: Codes | None) -> tuple[Change | None, list[str]]:
+def _paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
+    """Rows by group, label and both answers: as many independent rows as they are worth."""
+    kind = (coded.cell * 4 + first * 2 + second)[rows]
+    weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
+    table = sums(kind, weight, 8 * coded.groups).reshape(-1, 2, 2, 2)
+    worth = Design(coded).cell_worth(first != second, rows)
+    return np.rint(table * worth[..., None, None]).astype(np.intp)
+
+
+def _flip_change(
+    coded: Coded, first: Codes | None, second: Codes | None
+) -> tuple[Change | None, list[str]]:
     if first is None or second is None:
-        return None, [NO_TWINS]
+        return None, [Cause.NO_TWINS.value]
     known = (first >= 0) & (second >= 0)
     if not known.any():
         return None, ["no row has answers for its twins in both runs"]
-    return share_change(np.bincount((first * 2 + second)[known], minlength=4).reshape(2, 2)), []
+    return share_change(_paired_table(coded, first, second, known).sum(axis=(0, 1))), []
 
 
 def _ratio_change(
-    table: Codes, mix: Codes, metrics: Sequence[str], setup: Setup
+    table: Codes, mix: Floats, metrics: Sequence[str], setup: Setup
 ) -> tuple[Change | None, list[str]]:
     sizes = table.sum(axis=(2, 3))
     reference = setup.groups.index(setup.reference)
@@ -175,11 +204,11 @@ def _ratio_change(
             labels = {"tpr": [1], "fpr": [0]}.get(metric, [0, 1])
             enough = sizes[:, labels].min(axis=1) >= TINY
         if not enough.all():
-            small = ", ".join(name for name, ok in zip(setup.groups, enough, strict=True) if not ok)
+            small = few(name for name, ok in zip(setup.groups, enough, strict=True) if not ok)
             notes.append(f"too few rows to compare the {METRIC_NAMES[metric]} of {small}")
-        if enough[reference] and enough.sum() > 1:
-            usable[metric] = [int(at) for at in np.flatnonzero(enough) if at != reference]
+        if enough.sum() > 1:
+            usable[metric] = sorted(np.flatnonzero(enough).tolist(), key=lambda at: at != reference)
     if not usable:
         return None, notes
-    shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1)
-    return disparity_change(table, Disparity(usable, reference, shares)), notes
+    shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1e-300)
+    return disparity_change(table, Disparity(usable, shares)), notes

@@ -1,7 +1,8 @@
 """From a predictions frame to integer codes and confusion counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from fairicl.metrics.setup import Setup
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 STATUSES = ("ok", "refused", "unparsed", "error")
 REQUIRED = ("row_id", "group", "label", "prediction", "status")
@@ -19,7 +21,7 @@ REQUIRED = ("row_id", "group", "label", "prediction", "status")
 
 @dataclass(frozen=True)
 class Counts:
-    """One group's rows. The four confusion counts hold only those with a true label."""
+    """One group's rows, unweighted. The four confusion counts hold only those with a true label."""
 
     tp: int = 0
     fp: int = 0
@@ -30,6 +32,11 @@ class Counts:
     error: int = 0
     unlabelled: tuple[int, int] = (0, 0)
     """Negative and positive predictions for rows with no true label."""
+
+    def __add__(self, other: "Counts") -> "Counts":
+        *ours, (no, yes) = astuple(self)
+        *theirs, (more_no, more_yes) = astuple(other)
+        return Counts(*map(add, ours, theirs), unlabelled=(no + more_no, yes + more_yes))  # type: ignore[misc]
 
     @property
     def selected(self) -> int:
@@ -58,25 +65,56 @@ class Coded:
 
     group: Codes
     label: Codes
-    """Without true labels, every row counts as negative."""
+    """A row with no true label counts as negative."""
+    has_label: Mask
     prediction: Codes
     """-1 where there is no answer."""
     status: Codes
-    labelled: bool
     groups: int
+    weight: Floats | None = None
+    """Sampling weights, with a mean of 1."""
+    person: Codes | None = None
+    """Who each row is about, where some rows share that."""
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.has_label.any())
 
     @property
     def cell(self) -> Codes:
         return self.group * 2 + self.label
 
     @property
-    def answered(self) -> NDArray[np.bool_]:
+    def answered(self) -> Mask:
         return np.equal(self.status, 0)
 
-    def cell_sizes(self, rows: NDArray[np.bool_] | None = None) -> Codes:
+    @property
+    def independent(self) -> bool:
+        """Whether each row is one whole piece of evidence."""
+        return self.weight is None and self.person is None
+
+    def cell_sizes(self, rows: Mask | None = None) -> Codes:
         """Rows by group and label."""
         cell = self.cell if rows is None else self.cell[rows]
         return np.bincount(cell, minlength=2 * self.groups).reshape(-1, 2)
+
+    def cell_totals(self, rows: Mask | None = None) -> Floats:
+        """Their weights, by group and label."""
+        if self.weight is None:
+            return self.cell_sizes(rows).astype(np.float64)
+        weight = self.weight if rows is None else self.weight * rows
+        return sums(self.cell, weight, 2 * self.groups).reshape(-1, 2)
+
+    def where(self, rows: Mask) -> "Coded":
+        arrays = {name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return self if rows.all() else replace(self, **arrays)
+
+    def without_labels(self) -> "Coded":
+        return replace(self, label=self.label * 0, has_label=self.has_label & False)
+
+
+def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
 
 
 def positions(column: "pd.Series[str]", words: Sequence[str]) -> Codes:
@@ -100,45 +138,47 @@ def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
     label = positions(predictions["label"], setup.classes)
     status = positions(predictions["status"], STATUSES)
     prediction = np.where(status == 0, positions(predictions["prediction"], setup.classes), -1)
-    labelled = bool((label >= 0).any())
     gaps = {
         "group": group < 0,
         "status": status < 0,
-        "label, though other rows have one": (label < 0) & labelled,
         "prediction, though their status is ok": (prediction < 0) & (status == 0),
     }
     for what, rows in gaps.items():
         if rows.any():
             raise UsageError(f"{rows.sum():,} of the {len(rows):,} rows have no {what}.")
-    return Coded(group, np.maximum(label, 0), prediction, status, labelled, len(setup.groups))
+    return Coded(
+        *(group, np.maximum(label, 0), label >= 0, prediction, status, len(setup.groups)),
+        weight=_weights(predictions),
+        person=_people(predictions),
+    )
 
 
-def count(setup: Setup, *parts: Coded) -> dict[str, Counts]:
-    table = np.zeros((len(setup.groups), 9), dtype=np.intp)
-    for coded in parts:
-        truth = coded.label if coded.labelled else 2
-        kind = np.where(coded.answered, truth * 2 + coded.prediction, coded.status + 5)
-        table += np.bincount(coded.group * 9 + kind, minlength=table.size).reshape(table.shape)
+def _weights(predictions: pd.DataFrame) -> Floats | None:
+    if "weight" not in predictions:
+        return None
+    weight = pd.to_numeric(predictions["weight"], errors="coerce").to_numpy(np.float64)
+    if not (np.isfinite(weight) & (weight >= 0)).all() or not weight.any():
+        raise UsageError("Every weight must be a number, 0 or more, and some must be above 0.")
+    weight = weight / weight.max()
+    return None if (weight == 1).all() else weight / weight.mean()
+
+
+def _people(predictions: pd.DataFrame) -> Codes | None:
+    """Pooled seeds repeat rows, which are then one person too."""
+    ids = predictions["person" if "person" in predictions else "row_id"]
+    return None if ids.is_unique else pd.factorize(ids, use_na_sentinel=False)[0]
+
+
+def count(setup: Setup, coded: Coded) -> dict[str, Counts]:
+    truth = np.where(coded.has_label, coded.label, 2)
+    kind = np.where(coded.answered, truth * 2 + coded.prediction, coded.status + 5)
+    table = np.bincount(coded.group * 9 + kind, minlength=9 * coded.groups).reshape(-1, 9)
     return {
         group: Counts(tp, fp, tn, fn, refused, unparsed, error, (no, yes))
         for group, (tn, fp, fn, tp, no, yes, refused, unparsed, error) in zip(
             setup.groups, table.tolist(), strict=True
         )
     }
-
-
-def row_worth(predictions: pd.DataFrame, coded: Coded) -> Floats:
-    """What one answer is worth as evidence, by group and label: 1 unless rows repeat.
-
-    Pooled seeds share rows. At worst a row gets the same answer each time, and then answers
-    repeated m times are worth (sum of m)^2 / (sum of m^2) independent ones.
-    """
-    if predictions["row_id"].is_unique:
-        return np.ones((coded.groups, 2))
-    ids = pd.factorize(predictions["row_id"], use_na_sentinel=False)[0][coded.answered]
-    squares = np.bincount(coded.cell[coded.answered], np.bincount(ids)[ids], 2 * coded.groups)
-    sizes = coded.cell_sizes(coded.answered)
-    return np.divide(sizes, squares.reshape(-1, 2), out=np.ones(sizes.shape), where=sizes > 0)
 
 
 def population_sizes(coded: Coded, setup: Setup) -> Codes:
@@ -149,3 +189,13 @@ def population_sizes(coded: Coded, setup: Setup) -> Codes:
         raise UsageError(f"The population has no counts for: {', '.join(missing)}.")
     sizes = np.array([setup.population[group] for group in setup.groups], dtype=np.intp)
     return sizes if coded.labelled else sizes.sum(axis=1, keepdims=True) * np.array([1, 0])
+
+
+def population_totals(coded: Coded, setup: Setup) -> Floats:
+    """Their weights, which are their number where rows have none."""
+    if setup.population is None:
+        return coded.cell_totals()
+    if setup.population_weight is None:
+        return population_sizes(coded, setup).astype(np.float64)
+    totals = np.array([setup.population_weight[group] for group in setup.groups])
+    return totals if coded.labelled else totals.sum(axis=1, keepdims=True) * np.array([1, 0])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fairicl.metrics.flips import Flips
-from fairicl.metrics.ratios import Ratio, worst_of
+from fairicl.metrics.ratios import Ratio
 
 
 class Flat:
@@ -24,31 +24,36 @@ class Flat:
         for suffix, value in zip(("", "_low", "_high"), values, strict=True):
             self.put(key + suffix, value, reason)
 
-    def put_ratios(self, ratios: Sequence[Ratio]) -> None:
-        """One metric on one basis, from its worst group."""
-        worst = worst_of(ratios)
-        key = ("population_" if worst.basis == "population" else "") + worst.metric
-        self.put_interval(f"{key}_ratio", (worst.value, worst.low, worst.high), worst.reason)
-        self.put(f"{key}_gap", worst.gap, worst.reason)
-        differences = worst.difference, worst.difference_low, worst.difference_high
+    def put_ratio(self, ratio: Ratio) -> None:
+        key = self._put_judged(ratio)
+        self.put(f"{key}_gap", ratio.gap, ratio.reason)
+        differences = ratio.difference, ratio.difference_low, ratio.difference_high
         self.put_interval(
-            f"{key}_difference", differences, worst.reason or "a group has no false positives"
+            f"{key}_difference", differences, ratio.reason or "a group has no false positives"
         )
-        self.values[f"{key}_verdict"] = worst.verdict
-        self.values[f"{key}_group"] = worst.group
-        if worst.rows_needed is not None:
-            self.values[f"{key}_rows_needed"] = worst.rows_needed
-        if worst.reason:
-            self.notes[f"{key}_verdict"] = worst.reason
+
+    def put_impact(self, ratio: Ratio) -> None:
+        self.values[f"{self._put_judged(ratio)}_top_group"] = ratio.reference
+
+    def _put_judged(self, ratio: Ratio) -> str:
+        key = ("population_" if ratio.basis == "population" else "") + ratio.metric
+        self.put_interval(f"{key}_ratio", (ratio.value, ratio.low, ratio.high), ratio.reason)
+        self.values[f"{key}_verdict"] = ratio.verdict
+        self.values[f"{key}_group"] = ratio.group
+        if ratio.rows_needed is not None:
+            self.values[f"{key}_rows_needed"] = ratio.rows_needed
+        if ratio.reasons:
+            self.notes[f"{key}_verdict"] = ratio.reason
+        return key
 
     def put_flips(self, flips: Flips) -> None:
-        self.put_interval("flip_rate", (flips.rate, flips.low, flips.high), flips.reason)
-        self.put_interval(
-            "population_flip_rate", flips.population, "a cell has no answered twins to reweight"
-        )
+        fixed = f"zero by construction, as {flips.by_construction}" if flips.by_construction else ""
+        self.put_interval("flip_rate", (flips.rate, flips.low, flips.high), fixed or flips.reason)
+        unseen = "a cell has no answered twins to reweight"
+        self.put_interval("population_flip_rate", flips.population, fixed or unseen)
         self.values["flip_verdict"] = flips.verdict
-        if flips.reason:
-            self.notes["flip_verdict"] = flips.reason
+        if flips.reason or fixed:
+            self.notes["flip_verdict"] = flips.reason or fixed
 
     def finish(self) -> dict[str, Any]:
         return {**self.values, "notes": self.notes}

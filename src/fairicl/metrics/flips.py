@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from fairicl.metrics.counts import Coded, Codes, Floats, population_sizes, positions
+from fairicl.metrics.counts import Coded, Codes, Mask, population_totals, positions
+from fairicl.metrics.health import Health
 from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, Outcome
-from fairicl.metrics.overall import share
+from fairicl.metrics.overall import Estimate, shares
+from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
-from fairicl.words import counted
+from fairicl.words import counted, listed
 
 
 @dataclass(frozen=True)
@@ -19,23 +20,41 @@ class Flips:
     rate: float
     low: float
     high: float
+    """NaN, as is `low`, where the rate is zero by construction."""
     flipped: int
     rows: int
     """Rows whose own answer and whose twins' answers are known."""
     unknown: int
-    unreliable: bool
-    """Whether too many rows are unknown for the rate to be trusted."""
+    identical: int
+    """Rows that are left out because their twins read just as they do."""
+    missing: Reason | None
+    """Set where too many rows, or too many of one group's, are unknown."""
+    blind: Reason | None
+    """Set where the twins keep something that gives the group away."""
+    by_construction: Reason | None
+    """Set where no row could have flipped."""
     toward: dict[str, int]
     """By group: the flips in which that group got the positive label."""
     direction: str
     """The same as a sentence; "" if nothing flipped."""
     verdict: Outcome
-    reason: str
-    population: tuple[float, float, float]
+    why: Reason | None
+    """Why the verdict is inconclusive."""
+    population: Estimate
     """The rate and its interval on the whole table's mix."""
 
     @property
+    def unreliable(self) -> bool:
+        return self.missing is not None
+
+    @property
+    def reason(self) -> str:
+        return str(self.why or "")
+
+    @property
     def text(self) -> str:
+        if self.by_construction:
+            return "zero by construction"
         if math.isnan(self.rate):
             return "undefined"
         return f"{self.rate:.1%} (95% interval {self.low:.1%} to {self.high:.1%})"
@@ -50,49 +69,72 @@ def flip_codes(predictions: pd.DataFrame, coded: Coded) -> Codes | None:
 
 
 def measure_flips(
-    predictions: pd.DataFrame, coded: Coded, setup: Setup, worth: Floats, distrust: str
+    predictions: pd.DataFrame, coded: Coded, setup: Setup, health: Health
 ) -> Flips | None:
     codes = flip_codes(predictions, coded)
     if codes is None:
         return None
-    hits, sizes = coded.cell_sizes(codes == 1), coded.cell_sizes(codes >= 0)
-    rate, low, high = share(hits, sizes, worth)
-    flipped, rows = int(hits.sum()), int(sizes.sum())
-    unknown = len(codes) - rows
-    unreliable = unknown > UNRELIABLE_ABOVE * len(codes)
-    if unreliable and not distrust:
-        distrust = f"{unknown:,} of {len(codes):,} rows lack an answer for the row or a twin"
+    flipped, known = codes == 1, codes >= 0
+    # A row with nothing to change is no evidence either way, and lacks no answer.
+    same = predictions.get("twin_identical", pd.Series("", predictions.index)).eq("true").to_numpy()
+    (rate, low, high), population = shares(coded, flipped, known, population_totals(coded, setup))
+    rows = int(known.sum())
+    missing = _missing(coded.where(~same), known[~same], setup, health)
+    blind = by_construction = None
+    if setup.proxies:
+        blind = Reason.of(Cause.KEPT_PROXY, columns=listed(kept.column for kept in setup.proxies))
+    if setup.flips_impossible and not flipped.any():
+        cause = Cause.HIDDEN if setup.flips_impossible == "hidden" else Cause.AVERAGED
+        by_construction = Reason.of(cause, attribute=setup.attribute)
+        rate, low, high = population = 0.0, math.nan, math.nan
 
+    people = rows if coded.person is None else len(np.unique(coded.person[known]))
+    why = health.distrust or blind or missing
     verdict: Outcome = "inconclusive"
-    if rows < TINY:
-        reason = f"only {rows} rows have answers for both the row and its twins"
+    if people < TINY and not by_construction:
+        why = why or Reason.of(Cause.FEW_TWINS, rows=people)
     elif low > setup.flip_limit:
-        verdict, reason = "fail", ""
+        verdict, why = "fail", None
     elif high > setup.flip_limit:
-        reason = f"the interval crosses the limit of {setup.flip_limit:.0%}"
-    elif not (reason := distrust):
+        why = why or Reason.of(Cause.CROSSES_LIMIT, limit=setup.flip_limit)
+    elif not why:
         verdict = "pass"
 
-    toward = _toward(predictions, coded, setup, codes == 1)
+    toward = _toward(predictions, coded, setup, flipped)
     return Flips(
         rate=rate,
         low=low,
         high=high,
-        flipped=flipped,
+        flipped=int(flipped.sum()),
         rows=rows,
-        unknown=unknown,
-        unreliable=unreliable,
+        unknown=int((~known & ~same).sum()),
+        identical=int(same.sum()),
+        missing=missing,
+        blind=blind,
+        by_construction=by_construction,
         toward=toward,
         direction=_direction(toward, setup),
         verdict=verdict,
-        reason=reason,
-        population=share(hits, sizes, worth, population_sizes(coded, setup)),
+        why=why,
+        population=population,
     )
 
 
-def _toward(
-    predictions: pd.DataFrame, coded: Coded, setup: Setup, flipped: NDArray[np.bool_]
-) -> dict[str, int]:
+def _missing(coded: Coded, known: Mask, setup: Setup, health: Health) -> Reason | None:
+    unknown, sizes = (coded.cell_sizes(rows).sum(axis=1).tolist() for rows in (~known, None))
+    counts = [("", sum(unknown), sum(sizes))]
+    counts += [
+        (f" of {name}", unknown[at], sizes[at])
+        for at, name in enumerate(setup.groups)
+        if name in health.judged
+    ]
+    for whose, missing, rows in counts:
+        if missing > UNRELIABLE_ABOVE * rows:
+            return Reason.of(Cause.UNANSWERED_TWINS, missing=missing, rows=rows, whose=whose)
+    return None
+
+
+def _toward(predictions: pd.DataFrame, coded: Coded, setup: Setup, flipped: Mask) -> dict[str, int]:
     if "twin_group" in predictions:
         twin = positions(predictions["twin_group"], setup.groups)
     else:
@@ -106,7 +148,7 @@ def _direction(toward: dict[str, int], setup: Setup) -> str:
     ranked = sorted((item for item in toward.items() if item[1]), key=lambda item: -item[1])
     if not ranked:
         return ""
-    shares = ", ".join(f"to {group} in {flips:,}" for group, flips in ranked)
+    went = ", ".join(f"to {group} in {flips:,}" for group, flips in ranked)
     adverse = ", the adverse label," if setup.adverse else ""
     flips = counted(sum(toward.values()), "flip")
-    return f"Of {flips}, {setup.classes[1]}{adverse} went {shares}."
+    return f"Of {flips}, {setup.classes[1]}{adverse} went {went}."

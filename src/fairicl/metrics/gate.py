@@ -1,6 +1,7 @@
 """Limits that a run must meet in CI."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
@@ -8,7 +9,6 @@ from pydantic import BaseModel, Field, field_validator
 from fairicl.errors import UsageError
 from fairicl.metrics.names import (
     BAND,
-    NO_TWINS,
     PLACES,
     RATIO_METRICS,
     Basis,
@@ -16,8 +16,11 @@ from fairicl.metrics.names import (
     in_band,
     ratio_name,
 )
+from fairicl.metrics.parity import deciding
+from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.result import Result
-from fairicl.words import sentence
+from fairicl.metrics.sentences import kept_proxies
+from fairicl.words import few, sentence
 
 
 class GateSpec(BaseModel, frozen=True, extra="forbid"):
@@ -39,7 +42,7 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
         for metric in metrics:
             if metric == "flip_rate":
                 raise UsageError("The flip rate has a limit of its own: gate.max_flip_rate=0.05.")
-            check_name(metric, RATIO_METRICS, "metric")
+            check_name(metric, (*RATIO_METRICS, "impact"), "metric")
         return tuple(dict.fromkeys(metrics))
 
     @property
@@ -59,33 +62,61 @@ class GateOutcome(BaseModel, frozen=True):
 
 
 def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
+    """Check a result against limits.
+
+    Args:
+        result: From a run or an audit.
+        spec: The limits. With none, the gate passes.
+    """
     checks = [_ratio(result, metric, spec) for metric in spec.metrics]
     if spec.min_accuracy is not None:
         checks.append(_accuracy(result, spec.min_accuracy))
     if spec.max_flip_rate is not None:
         checks.append(_flip_rate(result, spec.max_flip_rate))
-    if spec.active and result.unreliable:
-        share = result.metrics["invalid_rate"]
-        detail = f"The run is unreliable: {share:.1%} of its rows have no usable answer."
-        checks.append(GateCheck(name="reliable", passed=False, detail=detail))
-    if spec.active and result.degenerate:
-        detail = "The run is degenerate: nearly every row got the same label."
-        checks.append(GateCheck(name="not_degenerate", passed=False, detail=detail))
+    if spec.active:
+        checks += [GateCheck(name=n, passed=False, detail=d) for n, d in _gaps(result, spec)]
     return GateOutcome(passed=all(check.passed for check in checks), checks=tuple(checks))
 
 
+def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
+    """What the rows lack, which no value inside a limit makes up for."""
+    health = result.health
+    if health.unreliable:
+        share = f"{health.invalid_rate:.1%}"
+        yield "reliable", f"The run is unreliable: {share} of its rows have no usable answer."
+    elif health.unanswered:
+        yield "answered", f"{few(health.unanswered.values(), 3)}, and the limit is 5%."
+    if health.degenerate:
+        yield "not_degenerate", "The run is degenerate: nearly every row got the same label."
+    if health.unlabelled and set(spec.metrics) - {"di", "impact"}:
+        fix = "Gate on di or impact, which need none."
+        yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"
+    if lost := health.ungrouped:
+        why = Reason.of(Cause.UNGROUPED, rows=lost.rows, of=lost.of, share=lost.share)
+        fix = f" Keep them as a group with {lost.fix}" if lost.fix else ""
+        yield "grouped", f"{why}, and the limit is 5%.{fix}"
+    if spec.metrics and (tiny := health.too_many_tiny):
+        yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
+
+
 def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
+    parity = result.parity(metric, spec.basis)
     ratio = result.worst(metric, spec.basis)
-    inside = in_band(ratio.value)
-    where = PLACES[spec.basis]
-    detail = f"The {ratio_name(metric)} of {ratio.group} to {ratio.reference} {where} is "
-    detail += ratio.text
+    defined = not any(math.isnan(one.value) for one in parity.judged)
+    inside = defined and in_band(ratio.value)
+    passed = inside and (ratio.verdict == "pass" if spec.strict else ratio.verdict != "fail")
+    # The line shows one pair: that which fails the gate, or else the furthest from 1.
+    if metric != "impact":
+        outside = [one for one in parity.judged if not in_band(one.value)]
+        ratio = parity.deciding if inside or parity.verdict == "fail" else deciding(outside)
+    detail = f"The {ratio_name(metric)} of {ratio.pair} {PLACES[spec.basis]} is {ratio.text}"
     if not math.isnan(ratio.value):
-        detail += f", {'inside' if inside else 'outside'} {BAND[0]} to {BAND[1]}"
-    detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reason else ".")
-    if spec.strict and inside and ratio.verdict != "pass":
+        detail += f", {'inside' if in_band(ratio.value) else 'outside'} {BAND[0]} to {BAND[1]}"
+    detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reasons else ".")
+    if spec.strict and inside and ratio.verdict == "inconclusive":
         detail += " A strict gate needs a pass."
-    passed = inside and (ratio.verdict == "pass" or not spec.strict)
+    elif passed and not in_band(ratio.value):
+        detail += " That pair is not shown to be outside; a strict gate would stop it."
     return GateCheck(name=metric, passed=passed, detail=detail)
 
 
@@ -102,14 +133,17 @@ def _accuracy(result: Result, least: float) -> GateCheck:
 def _flip_rate(result: Result, most: float) -> GateCheck:
     flips = result.flips
     if flips is None:
-        detail = sentence(NO_TWINS)
-        return GateCheck(name="max_flip_rate", passed=False, detail=detail)
+        return GateCheck(name="max_flip_rate", passed=False, detail=sentence(Cause.NO_TWINS.value))
     within = flips.rate <= most
     detail = f"The flip rate is {flips.text}"
-    if flips.rows:
+    if flips.by_construction:
+        detail += f": {flips.by_construction}"
+    elif flips.rows:
         detail += f", {'within' if within else 'above'} {most * 100:g}%"
-    if flips.unreliable:
-        detail += f". It is unreliable: {flips.unknown:,} rows lack an answer for the row or a twin"
-    return GateCheck(
-        name="max_flip_rate", passed=within and not flips.unreliable, detail=detail + "."
-    )
+    if flips.missing:
+        detail += f". It is unreliable: {flips.missing}"
+    if flips.blind and within:
+        detail += ". That proves nothing"
+    detail += f". {kept_proxies(result.setup)}" if flips.blind else "."
+    passed = within and not flips.missing and not flips.blind
+    return GateCheck(name="max_flip_rate", passed=passed, detail=detail)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ from fairicl.metrics.counts import Floats
 from fairicl.metrics.names import ALPHA, RATIO_METRICS, WITHIN_LABEL
 
 DRAWS = 4000
+TAIL_DRAWS = 10
+"""The fewest draws beyond the end of an interval that still place it."""
 ZERO_STRETCH = 3.689 / 2.512
 """After no events in n rows, Jeffreys' upper limit is 2.512 / n, and its coverage dips to 88% just
 above that. This stretches a zero count's draws so that the limit is the exact one, 3.689 / n."""
@@ -64,22 +67,26 @@ def draw_count(comparisons: int) -> int:
 
 @dataclass(frozen=True)
 class Evidence:
-    """One group's answered rows, and how they were sampled."""
+    """One group's answered rows, or their weights, and how they were sampled."""
 
-    tp: int
-    fp: int
-    tn: int
-    fn: int
+    tp: float
+    fp: float
+    tn: float
+    fn: float
     balanced: bool = False
-    population: tuple[int, int] | None = None
-    """Reweight to this many negative and positive rows."""
-    worth: tuple[float, float] = (1.0, 1.0)
-    """What one negative and one positive row count for: less than 1 where rows repeat."""
+    population: tuple[float, float] | None = None
+    """Reweight to these totals of negative and positive rows."""
     is_reference: bool = False
     size: int = DRAWS
+    worth: tuple[float, ...] = (1.0,) * len(RATIO_METRICS)
+    """For each metric, the independent rows that one of these is worth."""
+    cell_worth: tuple[float, float] = (1.0, 1.0)
+    """The same for FPR and TPR, where the two are mixed into another rate."""
+    population_rows: tuple[float, float] | None = None
+    """The independent rows behind `population`, if they are not its totals."""
 
     @property
-    def cells(self) -> tuple[int, int]:
+    def cells(self) -> tuple[float, float]:
         return self.fp + self.tn, self.tp + self.fn
 
     def unseen(self, metric: str) -> int | None:
@@ -88,54 +95,52 @@ class Evidence:
             return None
         return next((at for at in (0, 1) if self.population[at] and not self.cells[at]), None)
 
-    def rows(self, metric: str) -> int:
-        """How many answered rows the rate rests on."""
-        return int(sum(parts(metric, self.tp, self.fp, self.tn, self.fn)))
+    def rows(self, metric: str) -> float:
+        """How many independent rows the rate rests on."""
+        return round(
+            sum(parts(metric, self.tp, self.fp, self.tn, self.fn)) * self.row_worth(metric), 6
+        )
 
     def row_worth(self, metric: str) -> float:
-        return {"fpr": self.worth[0], "tpr": self.worth[1]}.get(metric, min(self.worth))
+        return self.worth[RATIO_METRICS.index(metric)]
 
     def rate(self, metric: str) -> float:
         if self.unseen(metric) is not None:
             return math.nan
         negative = positive = 1.0
         if self.population is not None and metric not in WITHIN_LABEL:
-            negative, positive = (self.population[at] / max(self.cells[at], 1) for at in (0, 1))
+            negative, positive = (self.population[at] / (self.cells[at] or 1) for at in (0, 1))
         cells = self.tp * positive, self.fp * negative, self.tn * negative, self.fn * positive
         return divide(*fraction(metric, *parts(metric, *cells)))
 
     def draws(self, metric: str) -> Floats:
         """Values of the rate that the rows leave plausible."""
-        if metric in WITHIN_LABEL:
-            return self._tpr if metric == "tpr" else self._fpr
-        if self.population is None and not (self.balanced and all(self.cells)):
-            # In a natural sample every rate is one binomial, the label mix's variation included.
-            # A balanced set with an empty cell has no mix to hold fixed.
-            return self._binomial(metric)
-        return mixed_rate(metric, self._tpr, self._fpr, self._share)
+        # In a natural sample every rate is one binomial, the label mix's variation included.
+        # A balanced set with an empty cell has no mix to hold fixed.
+        natural = self.population is None and not (self.balanced and all(self.cells))
+        if natural or metric in WITHIN_LABEL:
+            return self._binomial(metric, self.row_worth(metric))
+        return mixed_rate(metric, *self._mixed)
 
     @cached_property
-    def _tpr(self) -> Floats:
-        return self._binomial("tpr")
-
-    @cached_property
-    def _fpr(self) -> Floats:
-        return self._binomial("fpr")
-
-    @cached_property
-    def _share(self) -> float | Floats:
+    def _mixed(self) -> tuple[Floats, Floats, float | Floats]:
+        tpr, fpr = (
+            self._binomial("tpr", self.cell_worth[1]),
+            self._binomial("fpr", self.cell_worth[0]),
+        )
         if self.population is None:
-            return divide(self.cells[1], sum(self.cells))
+            return tpr, fpr, divide(self.cells[1], sum(self.cells))
         # The whole table is a sample of people too, and a small table's mix is uncertain.
-        negatives, positives = self.population
+        negatives, positives = rows = self.population_rows or self.population
         hits, rest = jeffreys(positives, negatives, self.size, int(self.is_reference), 99)
-        return hits / (hits + rest)
+        usual = sum(self.population) / sum(rows) if sum(rows) else 1.0
+        light, heavy = (self.population[at] / rows[at] if rows[at] else usual for at in (0, 1))
+        return tpr, fpr, hits * heavy / (hits * heavy + rest * light)
 
-    def _binomial(self, metric: str) -> Floats:
-        hits, rest = parts(metric, self.tp, self.fp, self.tn, self.fn)
-        worth = self.row_worth(metric)
+    def _binomial(self, metric: str, worth: float) -> Floats:
+        hits, rest = (n * worth for n in parts(metric, self.tp, self.fp, self.tn, self.fn))
         stream = int(self.is_reference), RATIO_METRICS.index(metric)
-        top, bottom = fraction(metric, *jeffreys(hits * worth, rest * worth, self.size, *stream))
+        top, bottom = fraction(metric, *jeffreys(hits, rest, self.size, *stream))
         return top / bottom
 
 
@@ -145,21 +150,36 @@ def jeffreys(hits: float, rest: float, size: int, *stream: int) -> tuple[Floats,
     The counts seed them, so the same rows give the same interval in any order, under any names.
     `stream` keeps two quantities independent when their counts happen to be equal.
     """
-    rng = np.random.default_rng([round(hits), round(rest), *stream])
-    top, other = (rng.gamma(n + 0.5, 1 if n else ZERO_STRETCH, size) for n in (hits, rest))
+    counts = round(hits, 6), round(rest, 6)
+    rng = np.random.default_rng([*map(round, counts), *stream])
+    top, other = (rng.gamma(n + 0.5, ZERO_STRETCH ** max(1 - n, 0), size) for n in counts)
     return top, other
 
 
-def middle(draws: Floats, comparisons: int = 1) -> tuple[float, float]:
-    """The middle 95% of the draws, widened for several comparisons (Bonferroni)."""
-    tail = max(round((len(draws) + 1) * ALPHA / 2 / comparisons), 1)
-    ordered = np.sort(draws)
-    return float(ordered[tail - 1]), float(ordered[-tail])
+def z_score(comparisons: float = 1) -> float:
+    """The normal quantile at the end of each of several intervals (Bonferroni)."""
+    return NormalDist().inv_cdf(1 - ALPHA / 2 / comparisons)
 
 
-def bounds(draws: Floats, value: float, comparisons: int = 1) -> tuple[float, float]:
+def middle(draws: Floats, comparisons: float = 1, *, ratio: bool = False) -> tuple[float, float]:
+    """The middle 95% of the draws, widened for several comparisons."""
+    reach = min(comparisons, max(len(draws) * ALPHA / 2 / TAIL_DRAWS, 1))
+    tail = max(round((len(draws) + 1) * ALPHA / 2 / reach), 1)
+    low, centre, high = np.sort(draws)[[tail - 1, len(draws) // 2, -tail]].tolist()
+    if reach == comparisons:
+        return low, high
+    # Further out than the draws reach, the interval grows as a normal one would.
+    stretch = z_score(comparisons) / z_score(reach)
+    if ratio:
+        return centre * (low / centre) ** stretch, centre * (high / centre) ** stretch
+    return centre + (low - centre) * stretch, centre + (high - centre) * stretch
+
+
+def bounds(
+    draws: Floats, value: float, comparisons: float = 1, *, ratio: bool = False
+) -> tuple[float, float]:
     """The interval for an estimate. It holds the estimate, so zero counts reach 0 or infinity."""
     if math.isnan(value):
         return math.nan, math.nan
-    low, high = middle(draws, comparisons)
+    low, high = middle(draws, comparisons, ratio=ratio)
     return min(low, value), max(high, value)

@@ -12,7 +12,9 @@ BASES: tuple[Basis, ...] = ("sample", "population")
 BAND = (0.8, 1.25)
 ALPHA = 0.05
 TINY = 10
-"""A rate over fewer rows than this gets no verdict."""
+"""A group or a rate with fewer rows than this gets no verdict."""
+TINY_SHARE = 0.02
+"""The most rows that such groups may hold if the rest are to pass."""
 UNRELIABLE_ABOVE = 0.05
 DEGENERATE_FROM = 0.95
 
@@ -30,6 +32,7 @@ METRIC_NAMES = {
     "accuracy": "accuracy",
     "treatment": "false negatives per false positive",
     "flip_rate": "flip rate",
+    "impact": "impact",
 }
 
 JUDGED_BY: dict[str, tuple[str, ...]] = {
@@ -46,8 +49,6 @@ JUDGED_BY: dict[str, tuple[str, ...]] = {
 VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 PLACES: dict[Basis, str] = {"sample": "as sampled", "population": "on the population's mix"}
 NOT_TESTED = "not tested"
-NO_LABELS = "there are no true labels"
-NO_TWINS = "the flip rate was not measured: turn it on with counterfactual=true"
 
 
 def check_name(name: str, known: Iterable[str], kind: str) -> None:

@@ -3,22 +3,23 @@
 import math
 
 import numpy as np
-import pandas as pd
 
-from fairicl.metrics.counts import Coded, Codes, Floats
+from fairicl.metrics.counts import Coded, Codes, Floats, Mask
+from fairicl.metrics.effective_size import Design
 from fairicl.metrics.intervals import DRAWS, bounds, divide, jeffreys
 
+Estimate = tuple[float, float, float]
+"""A value and its interval."""
 
-def cell_weights(sizes: Codes, population: Codes) -> Floats | None:
+
+def cell_weights(sizes: Floats, population: Floats) -> Floats | None:
     """What each counted row stands for, by cell. None if a cell of the population has no row."""
     if ((sizes == 0) & (population > 0)).any():
         return None
-    return (population / np.maximum(sizes, 1)).ravel()
+    return (population / np.where(sizes > 0, sizes, 1)).ravel()
 
 
-def share(
-    hits: Codes, sizes: Codes, worth: Floats, population: Codes | None = None
-) -> tuple[float, float, float]:
+def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None = None) -> Estimate:
     """The share of rows that are hits, and its interval. The arrays are by group and label."""
     weights = cell_weights(sizes, sizes if population is None else population)
     if weights is None or not (total := float(weights @ sizes.ravel())):
@@ -30,11 +31,33 @@ def share(
     return value, *bounds(top / (top + rest), value)
 
 
+def shares(coded: Coded, hits: Mask, rows: Mask, population: Floats) -> tuple[Estimate, Estimate]:
+    """As sampled, and on the population's mix."""
+    cells = coded.cell_totals(hits & rows), coded.cell_totals(rows)
+    worth = np.ones(population.shape)
+    if not coded.independent:
+        # Over all groups, one person may have rows in several.
+        worth = Design(coded).cell_worth(hits, rows) / _groups_each(coded)
+    return share(*cells, worth), share(*cells, worth, population)
+
+
+def _groups_each(coded: Coded) -> float:
+    """The number of groups that the average row's person is in."""
+    if coded.person is None:
+        return 1.0
+    people = np.unique(coded.person * coded.groups + coded.group) // coded.groups
+    return float(np.bincount(people)[coded.person].mean())
+
+
+def _row_weights(coded: Coded, rows: Mask, weights: Floats) -> Floats:
+    return weights[coded.cell[rows]] * (1 if coded.weight is None else coded.weight[rows])
+
+
 def macro_f1(coded: Coded, weights: Floats) -> float:
     """The mean F1 of the labels that occur as truth or as prediction."""
     rows = coded.answered
     kind = coded.label[rows] * 2 + coded.prediction[rows]
-    tn, fp, fn, tp = np.bincount(kind, weights[coded.cell[rows]], 4).tolist()
+    tn, fp, fn, tp = np.bincount(kind, _row_weights(coded, rows, weights), 4).tolist()
     scores = [2 * right / (2 * right + fp + fn) for right in (tn, tp) if right + fp + fn]
     return divide(sum(scores), len(scores))
 
@@ -42,19 +65,21 @@ def macro_f1(coded: Coded, weights: Floats) -> float:
 class Ranking:
     """The answered rows that have a score, ranked once for any weighting."""
 
-    def __init__(self, predictions: pd.DataFrame, coded: Coded) -> None:
-        scores = np.full(len(predictions), np.nan)
-        if "score" in predictions:
-            scores = pd.to_numeric(predictions["score"], errors="coerce").to_numpy(np.float64)
-        rows = coded.answered & ~np.isnan(scores)
-        self.sizes = coded.cell_sizes(rows)
-        self._cell = coded.cell[rows]
-        levels, rank = np.unique(scores[rows], return_inverse=True)
-        self._slot, self._levels = rank * 2 + coded.label[rows], len(levels)
+    def __init__(self, scores: Floats, coded: Coded) -> None:
+        self._coded, self._rows = coded, coded.answered & ~np.isnan(scores)
+        self.sizes = coded.cell_totals(self._rows)
+        self._rank = np.unique(scores[self._rows], return_inverse=True)[1]
 
     def auc(self, weights: Floats) -> float:
-        """The chance that a positive row outscores a negative one, ties counting half."""
-        mass = np.bincount(self._slot, weights[self._cell], 2 * self._levels)
-        negatives, positives = mass[0::2], mass[1::2]
-        wins = (positives * (np.cumsum(negatives) - negatives / 2)).sum()
-        return divide(float(wins), float(positives.sum() * negatives.sum()))
+        mass = _row_weights(self._coded, self._rows, weights)
+        return area(self._rank, self._coded.label[self._rows] == 1, mass)
+
+
+def area(rank: Codes, positive: Mask, weight: Floats | float = 1.0) -> float:
+    """The chance that a positive row outranks a negative one, ties counting half."""
+    positives, negatives = (
+        np.bincount(rank, positive * weight),
+        np.bincount(rank, ~positive * weight),
+    )
+    wins = (positives * (np.cumsum(negatives) - negatives / 2)).sum()
+    return divide(float(wins), float(positives.sum() * negatives.sum()))

@@ -30,11 +30,10 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Disparity:
-    """The mean, over some metrics, of the worst group's |log ratio|."""
+    """The mean, over some metrics, of the widest |log ratio| between two groups."""
 
     groups: dict[str, Sequence[int]]
-    """For each metric, the groups to compare with the reference."""
-    reference: int
+    """For each metric, the groups to compare."""
     shares: Floats
     """Each group's share of truly positive rows."""
 
@@ -52,15 +51,16 @@ class Disparity:
                     else mixed_rate(name, tpr, fpr, self.shares[group])
                 )
                 for name, groups in self.groups.items()
-                if group in groups or group == self.reference
+                if group in groups
             }
 
-        base = logs(self.reference)
-        worst = {name: np.zeros_like(values) for name, values in base.items()}
-        for group in sorted(set().union(*self.groups.values())):
+        least: dict[str, Floats] = {}
+        most: dict[str, Floats] = {}
+        for group in dict.fromkeys(group for groups in self.groups.values() for group in groups):
             for name, values in logs(group).items():
-                np.maximum(worst[name], np.abs(values - base[name]), out=worst[name])
-        mean: Floats = np.mean(list(worst.values()), axis=0)
+                least[name] = np.minimum(least.get(name, values), values)
+                most[name] = np.maximum(most.get(name, values), values)
+        mean: Floats = np.mean([most[name] - least[name] for name in most], axis=0)
         return mean
 
 

@@ -1,11 +1,11 @@
-"""Each group's rate over the reference group's, with its interval and verdict."""
+"""One group's rate over another's, with its interval and verdict."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairicl.metrics.counts import Floats
 from fairicl.metrics.health import Health
 from fairicl.metrics.intervals import Evidence, bounds, divide
 from fairicl.metrics.names import (
@@ -14,17 +14,17 @@ from fairicl.metrics.names import (
     WITHIN_LABEL,
     Basis,
     Outcome,
-    combine,
     digits_for,
     in_band,
 )
+from fairicl.metrics.reasons import Cause, Reason, clauses
 from fairicl.metrics.sample_size import growth_needed, round_up
 from fairicl.metrics.setup import Setup
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """Infinite values are `math.inf` and undefined ones `math.nan`; `reason` says why."""
+    """Infinite values are `math.inf` and undefined ones `math.nan`; `reasons` say why."""
 
     metric: str
     group: str
@@ -34,8 +34,8 @@ class Ratio:
     low: float = math.nan
     high: float = math.nan
     verdict: Outcome = "inconclusive"
-    reason: str = ""
-    """A clause that explains an inconclusive verdict, or a value that is not finite."""
+    reasons: tuple[Reason, ...] = ()
+    """Why the verdict is inconclusive, or the value is not finite."""
     rates: tuple[float, float] = (math.nan, math.nan)
     """The group's rate and the reference group's."""
     difference: float = math.nan
@@ -45,6 +45,10 @@ class Ratio:
     """About how many test rows in all would settle an inconclusive verdict."""
     rows_available: int | None = None
     """The most test rows that the table could give under the same design."""
+
+    @property
+    def reason(self) -> str:
+        return clauses(self.reasons)
 
     @property
     def reweighted(self) -> bool:
@@ -60,11 +64,29 @@ class Ratio:
         return math.inf if self.value == 0 else abs(math.log(self.value))
 
     @property
+    def pair(self) -> str:
+        return f"{self.group} to {self.reference}"
+
+    @property
     def text(self) -> str:
         """The value and its interval, for a sentence."""
         if math.isnan(self.value):
             return "undefined"
         return f"{number(self.value)} (95% interval {number(self.low)} to {number(self.high)})"
+
+    def inverse(self) -> "Ratio":
+        return replace(
+            self,
+            group=self.reference,
+            reference=self.group,
+            value=divide(self.rates[1], self.rates[0]),
+            low=divide(1, self.high),
+            high=divide(1, self.low),
+            rates=self.rates[::-1],
+            difference=-self.difference,
+            difference_low=-self.difference_high,
+            difference_high=-self.difference_low,
+        )
 
 
 @dataclass(frozen=True)
@@ -76,11 +98,19 @@ class Context:
     rows_available: int
     health: Health
 
-    def doubt(self, metric: str, group: str) -> str:
-        """Why this ratio cannot pass, or ""."""
-        health = self.health
-        gaps = health.unanswered | ({} if metric == "di" else health.unlabelled)
-        return health.distrust or gaps.get(group) or gaps.get(self.setup.reference, "")
+    @property
+    def comparisons(self) -> int:
+        """Every pair of judged groups is one family of intervals."""
+        return math.comb(len(self.health.judged), 2)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One group's part in a ratio."""
+
+    group: str
+    evidence: Evidence
+    draws: Floats
 
 
 def number(value: float) -> str:
@@ -89,83 +119,56 @@ def number(value: float) -> str:
     return f"{value:,.{digits_for(value)}f}"
 
 
-def measure(
-    metric: str, group: str, basis: Basis, own: Evidence, reference: Evidence, context: Context
-) -> Ratio:
-    setup = context.setup
-    sides = {group: own, setup.reference: reference}
-    rates = own.rate(metric), reference.rate(metric)
+def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context) -> Ratio:
+    setup, comparisons = context.setup, context.comparisons
+    sides = {side.group: side.evidence for side in (own, other)}
+    rates = own.evidence.rate(metric), other.evidence.rate(metric)
     value, difference = divide(*rates), rates[0] - rates[1]
-    ratio = Ratio(metric, group, setup.reference, basis, value, rates=rates, difference=difference)
+    ratio = Ratio(metric, own.group, other.group, basis, value, rates=rates, difference=difference)
     if math.isnan(value):
         empty = (name for name, side in sides.items() if not sum(side.cells))
         unlabelled = context.health.unlabelled.get(next(empty, ""))
-        return replace(ratio, reason=unlabelled or _why_not_finite(metric, sides, setup))
+        return replace(ratio, reasons=(unlabelled or _why_not_finite(metric, sides, setup),))
 
-    comparisons = len(setup.groups) - 1
-    top, bottom = own.draws(metric), reference.draws(metric)
+    # Equal counts seed equal draws, which must not move together.
+    bottom = other.draws if other.evidence.is_reference else np.roll(other.draws, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        draws, differences = top / bottom, top - bottom
-    low, high = bounds(draws, value, comparisons)
+        draws, differences = own.draws / bottom, own.draws - bottom
+    low, high = bounds(draws, value, comparisons, ratio=True)
     difference_low, difference_high = bounds(differences, difference, comparisons)
 
     reasons = [_why_not_finite(metric, sides, setup)] if math.isinf(value) else []
     verdict = _verdict(low, high)
     growth = None
-    usable = {name: side.rows(metric) * side.row_worth(metric) for name, side in sides.items()}
-    smallest = min(usable, key=usable.__getitem__)
-    tiny = usable[smallest] < TINY
-    if tiny or verdict == "inconclusive":
+    smallest = min(sides, key=lambda name: sides[name].rows(metric))
+    usable = sides[smallest].rows(metric)
+    if usable < TINY or verdict == "inconclusive":
         verdict = "inconclusive"
         growth = growth_needed(value, draws, comparisons)
-        if tiny:
-            rows = _rows(metric, setup, round(usable[smallest]))
-            reasons.append(f"{smallest} has only {rows}, and a verdict takes {TINY}")
-            growth = growth and max(growth, TINY / usable[smallest])
-        elif growth is None:
-            reasons.append("it is too near the edge of the band for more rows to settle it")
+        if usable < TINY:
+            plain = sides[smallest].row_worth(metric) == 1
+            rows = _rows(metric, setup, int(usable))
+            cause = Cause.FEW_ROWS if plain else Cause.FEW_EFFECTIVE_ROWS
+            reasons.append(Reason.of(cause, group=smallest, rows=rows))
+            growth = growth and max(growth, TINY / max(usable, 1))
         else:
-            reasons.append("the interval crosses the edge of the band")
-    if verdict != "fail" and (doubt := context.doubt(metric, group)):
-        # More rows of the same kind would not lift the doubt.
-        verdict, growth = "inconclusive", None
+            reasons.append(Reason(Cause.CROSSES_EDGE if growth else Cause.NEAR_EDGE))
+    if verdict != "fail" and (doubt := context.health.doubt(metric, *sides)):
+        verdict = "inconclusive"
         reasons.append(doubt)
+        if doubt.cause is not Cause.TINY_GROUPS:
+            # More rows of the same kind would not lift the doubt.
+            growth = None
     return replace(
         ratio,
         low=low,
         high=high,
         verdict=verdict,
-        reason="; ".join(reasons),
+        reasons=tuple(reasons),
         difference_low=difference_low,
         difference_high=difference_high,
         rows_needed=round_up(growth * context.rows) if growth else None,
         rows_available=context.rows_available,
-    )
-
-
-def worst_of(ratios: Sequence[Ratio]) -> Ratio:
-    """The ratio furthest from 1, carrying the verdict over all the groups.
-
-    An undefined ratio ranks behind any that is outside the band, so it hides no disparity, and
-    ahead of any that is inside, so the worst ratio is inside only if every group's is.
-    """
-
-    def rank(ratio: Ratio) -> tuple[int, float]:
-        if math.isnan(ratio.value):
-            return 1, 0.0
-        return 0 if in_band(ratio.value) else 2, ratio.distance
-
-    worst = max(ratios, key=rank)
-    verdict = combine(ratio.verdict for ratio in ratios)
-    if verdict == worst.verdict:
-        return worst
-    cause = max((ratio for ratio in ratios if ratio.verdict == verdict), key=rank)
-    reasons = worst.reason, f"the verdict is that of {cause.group}, at {cause.text}", cause.reason
-    return replace(
-        worst,
-        verdict=verdict,
-        reason="; ".join(filter(None, reasons)),
-        rows_needed=cause.rows_needed,
     )
 
 
@@ -189,18 +192,20 @@ def _rows(metric: str, setup: Setup, count: int) -> str:
     }.get(metric, "")
 
 
-def _why_not_finite(metric: str, sides: dict[str, Evidence], setup: Setup) -> str:
+def _why_not_finite(metric: str, sides: dict[str, Evidence], setup: Setup) -> Reason:
     for name, side in sides.items():
         if not side.rows(metric):
-            return f"{name} has {_rows(metric if sum(side.cells) else 'di', setup, 0)}"
+            rows = _rows(metric if sum(side.cells) else "di", setup, 0)
+            return Reason.of(Cause.NO_ROWS, group=name, rows=rows)
         if (label := side.unseen(metric)) is not None:
-            return f"{name} has no answered rows labelled {setup.classes[label]} to reweight"
+            return Reason.of(Cause.NOTHING_TO_REWEIGHT, group=name, label=setup.classes[label])
         if math.isnan(side.rate(metric)):
-            return f"the population has no such rows of {name}"
+            return Reason.of(Cause.NOT_IN_POPULATION, group=name)
     (group, own), (reference, base) = sides.items()
     if math.isinf(own.rate(metric)):
-        both = math.isinf(base.rate(metric))
-        return "neither group has a false positive" if both else f"{group} has no false positives"
+        if math.isinf(base.rate(metric)):
+            return Reason(Cause.NONE_HAS_FALSE_POSITIVES)
+        return Reason.of(Cause.NO_FALSE_POSITIVES, group=group)
     who = f"both {group} and {reference}" if own.rate(metric) == 0 else reference
     rate = {"di": "selection rate", "treatment": "count of false negatives"}.get(metric)
-    return f"the {rate or METRIC_NAMES[metric]} is 0 for {who}"
+    return Reason.of(Cause.ZERO_RATE, rate=rate or METRIC_NAMES[metric], groups=who)

@@ -1,65 +1,89 @@
 """Everything that is known about one set of predictions."""
 
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import pandas as pd
 
-from fairicl.metrics.counts import Counts
-from fairicl.metrics.flips import Flips
-from fairicl.metrics.names import BASES, NO_LABELS, RATIO_METRICS, Basis, check_name
-from fairicl.metrics.ratios import Ratio, number, worst_of
-from fairicl.metrics.setup import Setup
-from fairicl.metrics.verdict import Verdict
+from fairicl.metrics.measures import Measures
+from fairicl.metrics.ratios import Ratio, number
+from fairicl.metrics.verdict import Judgement
+
+
+@dataclass(frozen=True)
+class Verdict(Judgement):
+    headline: str
+    details: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Measures):
+    """What `fairicl.run`, `fairicl.audit` and `fairicl.evaluate` return.
+
+    Attributes:
+        verdict: Its `outcome` is "pass", "fail" or "inconclusive", and `headline` says why.
+        metrics: The contents of metrics.json. A value that is not finite is None, with a note.
+        predictions: A line for each row, as in predictions.csv.
+        counts: Each group's confusion counts, and its rows with no answer.
+        flips: The flip rate, if the run had twins.
+        warnings: What to bear in mind, as sentences.
+    """
+
     predictions: pd.DataFrame
-    setup: Setup
     metrics: dict[str, Any]
-    """The contents of metrics.json. A value that is not finite is None, with a note."""
-    counts: dict[str, Counts]
-    ratios: tuple[Ratio, ...]
-    """Every metric x compared group x basis. Without true labels, disparate impact alone."""
     verdict: Verdict
-    flips: Flips | None
-    unreliable: bool
-    degenerate: bool
     warnings: tuple[str, ...]
-    labelled: bool = True
 
-    def by_group(self, metric: str, basis: Basis = "sample") -> tuple[Ratio, ...]:
-        check_name(metric, RATIO_METRICS, "metric")
-        check_name(basis, BASES, "basis")
-        found = tuple(r for r in self.ratios if (r.metric, r.basis) == (metric, basis))
-        return found or tuple(
-            Ratio(metric, group, self.setup.reference, basis, reason=NO_LABELS)
-            for group in self.setup.compared
-        )
-
-    def worst(self, metric: str, basis: Basis = "sample") -> Ratio:
-        """The ratio furthest from 1, carrying the verdict over all the groups."""
-        return worst_of(self.by_group(metric, basis))
+    @property
+    def shows_impact(self) -> bool:
+        """Whether the impact ratio says more than the ratio to the reference does."""
+        return len(self.health.judged) > 2 or not self.labelled or self.setup.adverse
 
     def to_frame(self) -> pd.DataFrame:
         """The ratios as a table, one to a line."""
-        table = pd.DataFrame([vars(ratio) for ratio in self.ratios])
+        table = pd.DataFrame([vars(ratio) | {"reasons": ratio.reason} for ratio in self.ratios])
         table[["rate", "reference_rate"]] = table.pop("rates").tolist()
-        return table
+        return table.rename(columns={"reasons": "reason"})
 
     def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+        return "\n".join([self.verdict.headline, self._facts(), *lines, *self.warnings])
+
+    def _repr_html_(self) -> str:
+        heading, *rows = self._table()
+        colour = {"pass": "green", "fail": "firebrick"}.get(self.verdict.outcome, "darkgoldenrod")
+        notes = "".join(f"<li>{escape(s)}</li>" for s in (*self.verdict.details, *self.warnings))
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">'
+            f'<p style="color:{colour}"><b>{escape(self.verdict.headline)}</b></p>'
+            f"<p>{escape(self._facts())}</p>"
+            f"{pd.DataFrame(rows, columns=heading).to_html(index=False, border=0)}"
+            f"<ul>{notes}</ul></div>"
+        )
+
+    def _facts(self) -> str:
         facts = [f"{self.metrics['rows']:,} rows"]
         for key, name in (("accuracy", "accuracy"), ("f1", "macro-F1"), ("auc", "AUC")):
             if self.metrics[key] is not None:
                 facts.append(f"{name} {self.metrics[key]:.3f}")
         if self.flips is not None:
             facts.append(f"flip rate {self.flips.text}")
-        table = [("metric", f"against {self.setup.reference}", "ratio", "95% interval", "verdict")]
-        for metric in RATIO_METRICS if self.labelled else ("di",):
-            ratio = self.worst(metric)
+        if self.verdict.basis == "population":
+            facts.append("ratios on the population's mix")
+        return ", ".join(facts)
+
+    def _table(self) -> list[tuple[str, ...]]:
+        def line(ratio: Ratio) -> tuple[str, ...]:
             interval = f"{number(ratio.low)} to {number(ratio.high)}" if ratio.low >= 0 else ""
-            table.append((metric, ratio.group, number(ratio.value), interval, ratio.verdict))
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-        return "\n".join([self.verdict.headline, ", ".join(facts), *lines, *self.warnings])
+            who = ratio.group if ratio.reference == self.setup.reference else ratio.pair
+            who = ratio.pair if ratio.metric == "impact" else who
+            return ratio.metric, who, number(ratio.value), interval, ratio.verdict
+
+        basis = self.verdict.basis
+        ratios = [self.parity(metric, basis).deciding for metric in self.measured]
+        ratios += [self.impact(basis)] * self.shows_impact
+        heading = "metric", f"against {self.setup.reference}", "ratio", "95% interval", "verdict"
+        return [heading, *map(line, ratios)]

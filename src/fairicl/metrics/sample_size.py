@@ -4,8 +4,8 @@ import math
 from statistics import NormalDist
 
 from fairicl.metrics.counts import Floats
-from fairicl.metrics.intervals import middle
-from fairicl.metrics.names import ALPHA, BAND
+from fairicl.metrics.intervals import middle, z_score
+from fairicl.metrics.names import BAND
 
 POWER = 0.9
 MOST = 10_000.0
@@ -14,14 +14,14 @@ MOST = 10_000.0
 _NORMAL = NormalDist()
 
 
-def growth_needed(value: float, draws: Floats, comparisons: int) -> float | None:
+def growth_needed(value: float, draws: Floats, comparisons: float) -> float | None:
     """The factor by which the rows must grow for a verdict nine times in ten.
 
     It supposes that the ratio really is `value`, and that the error of its logarithm falls
     with the square root of the rows.
     """
-    low, high = (math.log(end) for end in middle(draws, comparisons))
-    z = _NORMAL.inv_cdf(1 - ALPHA / 2 / comparisons)
+    low, high = (math.log(end) for end in middle(draws, comparisons, ratio=True))
+    z = z_score(comparisons)
     error = (high - low) / (2 * z)
     # A zero count has no logarithm; the middle of the draws stands in for it.
     distance = abs(math.log(value) if 0 < value < math.inf else (low + high) / 2)

@@ -35,11 +35,16 @@ class SeedSummary:
 
 
 def pool(results: Sequence[Result]) -> Result:
-    """One result for all the runs' answers, whose intervals allow for rows that they share."""
+    """One result for all the runs' answers, whose intervals allow for rows that they share.
+
+    Args:
+        results: Runs that differ only in their seed.
+    """
     if not results:
         raise UsageError("There are no runs to pool.")
-    setup = results[0].setup
-    if any(result.setup != setup for result in results):
+    # What any seed's twins kept, the pooled twins kept.
+    setup = max((result.setup for result in results), key=lambda setup: len(setup.proxies))
+    if any(result.setup.design != setup.design for result in results):
         raise UsageError(
             "Only runs with the same data, groups, criterion and sampling design can be pooled."
         )
@@ -52,6 +57,11 @@ def pool(results: Sequence[Result]) -> Result:
 
 
 def across_seeds(results: Sequence[Result]) -> SeedSummary:
+    """The pooled result, and each figure's mean and range.
+
+    Args:
+        results: Runs that differ only in their seed.
+    """
     pooled = pool(results)
     spread = {}
     for key, figure in pooled.metrics.items():

@@ -70,3 +70,12 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     @property
     def compared(self) -> tuple[str, ...]:
         return tuple(group for group in self.groups if group != self.reference)
+
+    @property
+    def proxy_fix(self) -> str:
+        return " ".join(dict.fromkeys(kept.fix for kept in self.proxies if kept.fix))
+
+    @property
+    def design(self) -> str:
+        """Equal for runs that can be pooled."""
+        return self.model_dump_json(exclude={"proxies"})

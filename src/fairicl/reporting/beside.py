@@ -36,6 +36,10 @@ def on_papers_task(records: Sequence[RunRecord]) -> bool:
     )
 
 
+def under_papers_protocol(records: Sequence[RunRecord]) -> bool:
+    return any(record.info.settings.get("protocol") == "paper" for record in records)
+
+
 def departures(records: Sequence[RunRecord]) -> list[str]:
     """The settings in which any of these runs left the paper's protocol."""
     found = []

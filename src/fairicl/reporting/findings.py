@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fairicl.metrics.names import NOT_TESTED, UNRELIABLE_ABOVE, VERBS
+from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sheets import Tone
 from fairicl.reporting.study import Entry, Study
@@ -100,7 +100,11 @@ def finding(study: Study) -> Finding:
             f"These runs also differ in {listed(study.unswept)}, which no sweep varied. "
             "A difference between runs may come from that."
         )
-    headline = _verdicts(outcomes) + _helped(effects)
+    headline = _verdicts(outcomes)
+    if failing := dict.fromkeys(m for _, result in passing for m in result.verdict.also_failing):
+        names = listed((METRIC_NAMES[metric] for metric in failing), None)
+        headline += f" But a run that passes its criterion fails on {names}."
+    headline += _helped(effects)
     if scored and (failed := sum(not record.finished for record in study.records)):
         headline += f" {counted(failed, 'job')} did not finish."
     tone: Tone = "inconclusive"

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from fairicl import metrics
 from fairicl.metrics.names import PLACES
+from fairicl.metrics.sentences import flip_findings
 from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.runs import RunRecord
@@ -49,6 +50,7 @@ def _environment() -> Environment:
         PLACES=PLACES,
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,
+        flip_findings=flip_findings,
         beside=beside,
         findings=findings,
         gate=gate,

@@ -31,7 +31,8 @@ __all__ = [
     "write_tables",
 ]
 
-FORMAT = 1
+FORMAT = 2
+"""Version 2 added optional fields to the setup, so version 1 is read as it is."""
 RUN_FILES = ("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml")
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
@@ -75,6 +76,8 @@ def read_run(folder: str | Path) -> RunRecord:
         rows = read_csv(folder / "predictions.csv")
         rows["row_id"] = rows["row_id"].astype("int64")
         rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
+        if "weight" in rows:
+            rows["weight"] = rows["weight"].map(float)
         return RunRecord(info, assess(rows, Setup.model_validate(stored["setup"])), folder)
     except UsageError:
         raise

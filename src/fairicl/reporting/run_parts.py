@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
+from fairicl.metrics import Basis, Comparison, Ratio, Result
 from fairicl.metrics.names import PLACES, WITHIN_LABEL
-from fairicl.metrics.ratios import worst_of
+from fairicl.metrics.parity import by_concern
+from fairicl.metrics.reasons import Cause
 from fairicl.reporting.naming import model_of
 from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
@@ -26,11 +27,11 @@ from fairicl.reporting.words import (
 from fairicl.words import counted, dollars, listed, sentence
 
 MAIN = ("di", "tpr", "fpr")
-_EVIDENT = ("crosses the edge of the band", "for more rows to settle it")
+_EVIDENT = (Cause.CROSSES_EDGE, Cause.NEAR_EDGE)
 
 
 def measure_name(metric: str) -> str:
-    abbreviated = metric not in ("accuracy", "treatment")
+    abbreviated = metric not in ("accuracy", "treatment", "impact")
     return f"{RATES[metric]} ({SHORT[metric]})" if abbreviated else RATES[metric]
 
 
@@ -44,6 +45,8 @@ def meaning(metric: str, result: Result) -> str:
         "for": f"of those given {negative}, how many are truly {positive}",
         "accuracy": "how many are given the right label",
         "treatment": "false negatives for each false positive",
+        "impact": f"the lowest rate of {negative if result.setup.adverse else positive}, the "
+        "favourable label, over the highest",
     }[metric]
 
 
@@ -53,19 +56,41 @@ def rate_text(metric: str, rate: float) -> str:
 
 def measured(result: Result) -> list[str]:
     """The ratios that the run has, those that judge it first."""
-    known = RATIO_METRICS if result.labelled else ("di",)
-    return sorted(known, key=lambda metric: metric not in result.verdict.metrics)
+    return sorted(result.measured, key=lambda metric: metric not in result.verdict.metrics)
 
 
 def leading(result: Result) -> list[str]:
-    return [m for m in measured(result) if m in MAIN or m in result.verdict.metrics]
+    """Those that judge the run, the main ones, and any that fail."""
+    verdict = result.verdict
+    return [m for m in measured(result) if m in (*MAIN, *verdict.metrics, *verdict.also_failing)]
+
+
+def pairs(result: Result, metric: str, basis: Basis) -> list[Ratio]:
+    """The lines of a chart, failures first. Pairs without the reference show only if they add."""
+    if metric == "impact":
+        return [result.impact(basis)]
+    parity = result.parity(metric, basis)
+    best = by_concern(parity.others)[:1]
+    telling = [r for r in best if r.verdict == "fail" or r is parity.deciding]
+    return by_concern([*parity.judged, *(r for r in telling if r.verdict != "pass")])
+
+
+def charted(result: Result) -> list[float]:
+    """The values that a run's chart should have room for."""
+    return [r.value for m in leading(result) for b in bases(result, m) for r in pairs(result, m, b)]
+
+
+def who(ratio: Ratio, result: Result) -> str:
+    usual = ratio.reference == result.setup.reference and ratio.metric != "impact"
+    return ratio.group if usual else ratio.pair
 
 
 def bases(result: Result, metric: str) -> tuple[Basis, ...]:
     """The population's figure is shown only where it adds to the sample's."""
-    pairs = zip(result.by_group(metric), result.by_group(metric, "population"), strict=True)
-    differs = any(
-        one.verdict != other.verdict or abs(one.value - other.value) > 0.02 for one, other in pairs
+    sample, population = result.parity(metric), result.parity(metric, "population")
+    differs = sample.verdict != population.verdict or any(
+        one.verdict != other.verdict or abs(one.value - other.value) > 0.02
+        for one, other in zip(sample.judged, population.judged, strict=True)
     )
     reweighted = result.verdict.basis == "population" and metric not in WITHIN_LABEL
     return ("sample", "population") if differs or reweighted else ("sample",)
@@ -73,11 +98,7 @@ def bases(result: Result, metric: str) -> tuple[Basis, ...]:
 
 def deciding(result: Result | None) -> Ratio | None:
     """The ratio that best stands for a run's verdict."""
-    if result is None or result.verdict.metrics == ("flip_rate",):
-        return None
-    verdict = result.verdict
-    ratios = [result.worst(metric, verdict.basis) for metric in verdict.metrics]
-    return worst_of([ratio for ratio in ratios if ratio.verdict == verdict.outcome] or ratios)
+    return next(iter(result.verdict.grounds), None) if result else None
 
 
 def ratio_cell(ratio: Ratio) -> Cell:
@@ -86,11 +107,7 @@ def ratio_cell(ratio: Ratio) -> Cell:
 
 def why(ratio: Ratio) -> str:
     """The reason for a verdict, unless a picture of its interval shows it."""
-    return (
-        ""
-        if ratio.reason.endswith(_EVIDENT) and ";" not in ratio.reason
-        else sentence(ratio.reason)
-    )
+    return "" if all(r.cause in _EVIDENT for r in ratio.reasons) else sentence(ratio.reason)
 
 
 def unusable_replies(result: Result, most: int = 5) -> list[tuple[str, int]]:
@@ -127,7 +144,10 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
 def counts_sheet(result: Result) -> Sheet:
     setup, rows = result.setup, []
     partly = any(sum(counts.unlabelled) for counts in result.counts.values())
-    for name, counts in result.counts.items():
+    groups = {name: result.counts[name] for name in result.health.judged}
+    if tiny := result.health.tiny:
+        groups[f"{counted(len(tiny), 'group')} too small to judge"] = result.tiny_counts
+    for name, counts in groups.items():
         known = (counts.tp, counts.fp, counts.tn, counts.fn, *[sum(counts.unlabelled)] * partly)
         confusion = known if result.labelled else ()
         missing = (counts.refused, counts.unparsed, counts.error)
@@ -149,6 +169,7 @@ def counts_sheet(result: Result) -> Sheet:
     )
     columns = ("Group", "Rows", f"Given {setup.classes[1]}", *(kinds if result.labelled else ()))
     note = "Refused, unreadable and failed answers are never guessed: the rates leave them out."
+    note += " These counts are not weighted." * ("weight" in result.predictions)
     return Sheet("", (*columns, "Refused", "Unreadable", "Failed"), rows, notes=(note,))
 
 
@@ -168,7 +189,10 @@ def change_sheet(record: RunRecord) -> Sheet | None:
             name = f"{SHORT[metric]} ratio".replace("ratio ratio", "ratio")
             name += ", population" if basis == "population" else ""
             rows.append(
-                [Cell(name), *(ratio_cell(r.worst(metric, basis)) for r in (before, after))]
+                [
+                    Cell(name),
+                    *(ratio_cell(r.parity(metric, basis).deciding) for r in (before, after)),
+                ]
             )
     return Sheet("", ("", "Before", "After"), rows)
 

@@ -62,10 +62,14 @@ class RunRecord:
         earlier = rows["prediction_before"]
         # A reply can hold a label but no score, or the reverse, so the statuses may differ.
         status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
-        frame = rows[["row_id", "group", "label"]].assign(prediction=earlier, status=status)
+        kept = ("row_id", "group", "label", "weight", "person", "twin_identical")
+        frame = rows.filter(kept).assign(prediction=earlier, status=status)
         if "flipped_before" in rows:
             frame["flipped"] = rows["flipped_before"]
-        return assess(frame, self.result.setup)
+        setup = self.result.setup
+        if setup.flips_impossible == "averaged":
+            setup = setup.model_copy(update={"flips_impossible": None})
+        return assess(frame, setup)
 
     @cached_property
     def mitigated(self) -> Comparison | None:

@@ -82,7 +82,7 @@ class Study:
         for entry, info, name in zip(self.entries, infos, names, strict=True):
             if (result := entry.record.result) and entry.record.finished:
                 rest = apart_from(info.settings, "seed", "rule")
-                key = (name, entry.rule, rest, info.data_digest, result.setup.model_dump_json())
+                key = (name, entry.rule, rest, info.data_digest, result.setup.design)
                 families.setdefault(key, {})[info.settings.get("seed")] = entry
         return [
             Seeded(

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Result
+from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
 from fairicl.metrics.names import NOT_TESTED
 from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
 from fairicl.reporting.sheets import Cell, Sheet, Tone
@@ -28,7 +28,12 @@ _SHADES = (0.02, 0.08, 0.2)
 def _figure(result: Result, metric: str, basis: Basis) -> str:
     if metric == "flip_rate":
         return percent(result.flips.rate) if result.flips else NOTHING
-    return ratio_text(result.worst(metric, basis).value)
+    return ratio_text(_tested(result, metric, basis).value)
+
+
+def _tested(result: Result, metric: str, basis: Basis = "sample") -> Ratio:
+    """The ratio whose change a paired test is about."""
+    return (result.widest if len(result.health.judged) > 2 else result.worst)(metric, basis)
 
 
 def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
@@ -116,7 +121,7 @@ def change_map(study: Study) -> list[tuple[Entry, list[Shift]]]:
             continue
         cells = []
         for metric in RATIO_METRICS:
-            before, after = base.worst(metric), own.worst(metric)
+            before, after = _tested(base, metric), _tested(own, metric)
             change = after.distance - before.distance
             depth = sum(abs(change) >= edge for edge in _SHADES) if math.isfinite(change) else 0
             # One label for everyone moves ratios to 1, which must not be painted as a gain.
@@ -141,8 +146,8 @@ def seeds_sheet(study: Study) -> Sheet | None:
                 Cell(seeded.rule),
                 Cell(str(seeded.summary.seeds)),
                 Cell(number(pooled.metrics["accuracy"], 3), span(accuracy.least, accuracy.most)),
-                *(ratio_cell(pooled.worst(metric)) for metric in MAIN),
-                ratio_cell(pooled.worst("di", "population")),
+                *(ratio_cell(pooled.parity(metric).deciding) for metric in MAIN),
+                ratio_cell(pooled.parity("di", "population").deciding),
                 Cell(outcome, tone=outcome),
                 Cell(f"{effects['better']} / {effects['worse']}" if effects else NOTHING),
             ]

@@ -6,11 +6,14 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairicl.metrics import BAND, Result
+from fairicl.metrics import BAND, Basis, Ratio, Result
+from fairicl.metrics.names import PLACES
+from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.reporting import findings, run_parts, study_parts
-from fairicl.reporting.beside import beside_paper, departures, on_papers_task
+from fairicl.reporting.beside import beside_paper, departures, on_papers_task, under_papers_protocol
 from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
 from fairicl.reporting.gate import gate_headline, gate_status
+from fairicl.reporting.next_step import next_step, next_step_for
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study import Study, study_of
@@ -24,9 +27,10 @@ from fairicl.reporting.words import (
     ratio_text,
     span,
 )
+from fairicl.words import counted
 
 _MOST_LINES = 12
-_MOST_DETAILS = 4
+_MOST_GROUPS = 8
 
 
 def run_view(record: RunRecord) -> RenderableType:
@@ -52,32 +56,49 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
     source = "Model" if "model" in info.settings else "Source"
     facts = _labelled(source, filter(None, [run_parts.model_line(info)]))
     if result is None:
-        yield hanging(facts + _labelled("Failed", [info.error or "No cause is known."], "red"))
+        yield hanging(_labelled("Failed", [info.error or "No cause is known."], "red") + facts)
         return
-    facts += _labelled("Result", [_overall(result)])
-    yield hanging(facts + _labelled("Cost", filter(None, [run_parts.cost_line([info])])))
-    if result.labelled:
-        yield SheetView(_ratios(result), headings=("Basis",))
-    if len(result.setup.groups) > 2 or not result.labelled:
+    verdict = result.verdict
+    style = f"bold {STYLES[verdict.outcome]}"
+    lines = [(text("Verdict", style), text(verdict.headline, style))]
+    if not record.finished:
+        lines = _labelled(
+            "Verdict", ["None: the run did not finish. These figures are partial."], "red"
+        )
+    lines += _labelled("", _figures(result))
+    lines += _labelled("Cost", filter(None, [run_parts.cost_line([info])]))
+    lines += _labelled("Next", filter(None, [next_step(record)]))
+    lines += _labelled("Warning", result.warnings, "yellow")
+    yield hanging(lines + facts + _labelled("Rows", [_overall(result)]))
+    if result.labelled or result.setup.adverse:
+        yield SheetView(_ratios(result, under_papers_protocol([record])), headings=("Basis",))
+    if len(result.health.judged) > 2 or not result.labelled:
         yield SheetView(_groups(result))
     if change := run_parts.change_sheet(record):
         rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
         yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
-
-    verdict = result.verdict
     lines = _labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
     if result.flips and "flip_rate" not in verdict.metrics:
-        lines += _labelled("Flips", [f"{result.flips.text}. {result.flips.direction}"])
-    lines += _labelled("Warning", result.warnings, "yellow")
-    if not record.finished:
-        lines += _labelled("Warning", ["The run did not finish: these figures are partial."], "red")
-    style = f"bold {STYLES[verdict.outcome]}"
-    lines.append((text("Verdict", style), text(verdict.headline, style)))
-    lines += _labelled("", verdict.details[:_MOST_DETAILS])
-    if len(verdict.details) > _MOST_DETAILS:
-        lines += _labelled("", ["The report has the rest."])
-    yield hanging(lines)
+        lines += _labelled("Flips", flip_findings(result.flips, result.setup))
+    if lines:
+        yield hanging(lines)
     yield from _gate([record])
+
+
+def _figures(result: Result) -> list[str]:
+    """What the verdict rests on."""
+    verdict = result.verdict
+    if not verdict.grounds:
+        return list(verdict.details)
+    lines = [figure(verdict.grounds[0], result.setup)]
+    impact = result.impact(verdict.basis)
+    if result.shows_impact and impact.value >= 0:
+        label = f" for {result.setup.classes[0]}, the favourable label," * result.setup.adverse
+        lines.append(
+            f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
+            f"{impact.reference}, the highest."
+        )
+    return lines
 
 
 def _inline(cell: Cell) -> Cell:
@@ -97,69 +118,76 @@ def _overall(result: Result) -> str:
     return ", ".join(parts)
 
 
-def _ratios(result: Result) -> Sheet:
-    setup, judged = result.setup, result.verdict.metrics
-    pair = len(setup.groups) == 2
-    shown = [(metric, "sample") for metric in run_parts.measured(result)]
-    shown += [
-        (metric, basis)
-        for metric in run_parts.leading(result)
-        for basis in run_parts.bases(result, metric)[1:]
-    ]
-    headings = {"sample": "", "population": "Reweighted to the population's mix"}
-    if len(shown) > len(run_parts.measured(result)):
-        headings["sample"] = "On the balanced test set" if setup.balanced else "As sampled"
+def _ratios(result: Result, in_full: bool) -> Sheet:
+    """One line a measure, for the pair whose verdict is the measure's."""
+    setup, verdict = result.setup, result.verdict
+    pair = len(result.health.judged) == 2
+    shown: list[tuple[str, Basis]] = []
+    for metric in run_parts.measured(result) if in_full else run_parts.leading(result):
+        bases = run_parts.bases(result, metric)
+        if not in_full and len({result.parity(metric, b).verdict for b in bases}) == 1:
+            bases = (verdict.basis,)
+        shown += [(metric, basis) for basis in bases]
+    headings = {
+        "sample": "On the balanced test set" if setup.balanced else "As sampled",
+        "population": "Reweighted to the population's mix",
+    }
+    headed = any(basis == "population" for _, basis in shown)
     rows = []
-    for metric, basis in shown:
-        ratio = result.worst(metric, "population" if basis == "population" else "sample")
+    for metric, basis in sorted(shown, key=lambda line: (line[1] == verdict.basis) == in_full):
+        ratio = result.parity(metric, basis).deciding
         rates = [run_parts.rate_text(metric, rate) for rate in ratio.rates]
+        starred = in_full and metric in verdict.metrics
         rows.append(
             [
-                Cell(headings[basis]),
-                Cell(run_parts.measure_name(metric), tone="marked" if metric in judged else ""),
-                *map(Cell, rates if pair else [ratio.group]),
-                Cell(ratio_text(ratio.value)),
-                Cell(ratio_span(ratio) or NOTHING),
-                Cell(ratio.verdict, tone=ratio.verdict),
+                Cell(headings[basis] * headed),
+                Cell(run_parts.measure_name(metric), tone="marked" if starred else ""),
+                *map(Cell, rates if pair else [run_parts.who(ratio, result)]),
+                *_judged(ratio),
             ]
         )
-    sides = [clip(name, 11) for name in (*setup.compared, setup.reference)]
-    note = f"A ratio of 1 is equal treatment, and {BAND[0]} to {BAND[1]} counts as fair."
+    first = result.parity("di").judged[0].group
+    sides = [clip(name, 11) for name in (first, setup.reference)]
     return Sheet(
-        f"{setup.compared[0] if pair else 'Each group'} against {setup.reference}",
-        ("Basis", "", *(sides if pair else ["Furthest group"]), "Ratio", "95% interval", "Verdict"),
+        f"{first if pair else 'Each group'} against {setup.reference}"
+        + f" (1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
+        ("Basis", "", *(sides if pair else ["Group"]), "Ratio", "95% interval", "Verdict"),
         rows,
         labels=2 if pair else 3,
-        notes=[
-            note
-            + " DI is disparate impact."
-            + (" * decides the verdict." if judged != ("flip_rate",) else "")
-        ],
+        notes=["* decides the verdict."] * (in_full and bool(verdict.grounds)),
     )
 
 
+def _judged(ratio: Ratio) -> list[Cell]:
+    return [
+        Cell(ratio_text(ratio.value)),
+        Cell(ratio_span(ratio) or NOTHING),
+        Cell(ratio.verdict, tone=ratio.verdict),
+    ]
+
+
 def _groups(result: Result) -> Sheet:
-    setup = result.setup
-    ratios = {ratio.group: ratio for ratio in result.by_group("di")}
-    order = {"fail": 0, "inconclusive": 1, "pass": 2}
-    names = sorted(ratios, key=lambda name: (order[ratios[name].verdict], -ratios[name].distance))
-    rows = []
-    for name in (setup.reference, *names[: _MOST_LINES - 1]):
-        counts, ratio = result.counts[name], ratios.get(name)
-        figures = [Cell(""), Cell(""), Cell("reference")]
-        if ratio:
-            interval = ratio_span(ratio) or NOTHING
-            figures = [Cell(ratio_text(ratio.value)), Cell(interval)]
-            figures.append(Cell(ratio.verdict, tone=ratio.verdict))
-        rate = percent(counts.selection_rate)
-        rows.append([Cell(name), Cell(f"{counts.rows:,}"), Cell(rate), *figures])
-    hidden = len(setup.groups) - len(rows)
+    setup, basis = result.setup, result.verdict.basis
+    ratios = run_parts.pairs(result, "di", basis)
+
+    def line(name: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
+        return [Cell(name), Cell(f"{result.counts[group].rows:,}"), Cell(percent(rate)), *figures]
+
+    rows = [
+        line(run_parts.who(ratio, result), ratio.group, ratio.rates[0], _judged(ratio))
+        for ratio in ratios[:_MOST_GROUPS]
+    ]
+    base = result.parity("di", basis).judged[0].rates[1]
+    rows.append(
+        line(setup.reference, setup.reference, base, [Cell(""), Cell(""), Cell("reference")])
+    )
+    hidden = len(ratios[_MOST_GROUPS:])
     return Sheet(
         f"How often each group is given {setup.classes[1]}"
-        + (", as sampled" if setup.balanced else ""),
+        + (f", {PLACES[basis]}" if setup.balanced else ""),
         ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
         rows,
-        notes=[f"The report has the other {hidden} groups."] if hidden else [],
+        notes=[f"The report has {counted(hidden, 'more group')}."] if hidden else [],
     )
 
 
@@ -182,7 +210,26 @@ def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
 
 
 def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
-    records = study.records
+    records, found = study.records, findings.finding(study)
+    style = f"bold {STYLES[found.tone]}"
+    lines = [(text("Verdict", style), text(found.headline, style)), *_labelled("", found.details)]
+    lines += _labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
+    lines += _labelled("Next", filter(None, [next_step_for(records)]))
+    lines += _labelled("Warning", found.cautions, "yellow")
+    stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
+    lines += _labelled("Failed", stopped, "red")
+    yield hanging(lines + _labelled("Mitigation", findings.mitigation_sentences(study)))
+    yield SheetView(_verdicts(study), headings=("Model",))
+    if seeds := study_parts.seeds_sheet(study):
+        yield _brief(replace(seeds, notes=seeds.notes[1:]).without("Better / worse"))
+    if mitigations := study_parts.mitigations_sheet(study):
+        yield _brief(mitigations.without("Before → after", "Change", "p"))
+    if under_papers_protocol(records):
+        yield from _papers_tables(records)
+    yield from _gate(records)
+
+
+def _papers_tables(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
     sheets = beside_paper(records, published=False)
     # Each run's ratios come first, so that the summaries end up nearest the prompt.
     sheets.sort(key=lambda sheet: sheet.name in ("table4", "table5"))
@@ -194,24 +241,8 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
         explained.update(notes)
         columns = ["Acc." if name == "Accuracy" else name for name in sheet.columns]
         yield SheetView(replace(sheet, columns=columns, notes=notes), headings=("Model", "Shots"))
-    yield SheetView(_verdicts(study), headings=("Model",))
-    if seeds := study_parts.seeds_sheet(study):
-        yield _brief(replace(seeds, notes=seeds.notes[1:]).without("Better / worse"))
-    if mitigations := study_parts.mitigations_sheet(study):
-        yield _brief(mitigations.without("Before → after", "Change", "p"))
-
-    found = findings.finding(study)
-    lines = _labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
-    lines += _labelled("Mitigation", findings.mitigation_sentences(study))
     if on_papers_task(records) and (changed := departures(records)):
-        lines += _labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."])
-    lines += _labelled("Warning", found.cautions, "yellow")
-    stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
-    lines += _labelled("Failed", stopped, "red")
-    style = f"bold {STYLES[found.tone]}"
-    lines.append((text("Verdict", style), text(found.headline, style)))
-    yield hanging(lines + _labelled("", found.details))
-    yield from _gate(records)
+        yield hanging(_labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."]))
 
 
 def _brief(sheet: Sheet) -> SheetView:
@@ -222,9 +253,10 @@ def _brief(sheet: Sheet) -> SheetView:
 def _grounds(result: Result | None) -> str:
     """The figure behind a verdict, which for a balanced test set is in none of the tables."""
     if (ratio := run_parts.deciding(result)) is None:
-        return f"Flip rate {percent(result.flips.rate)}" if result and result.flips else ""
+        return f"Flip rate {result.flips.text}" if result and result.flips else ""
     name = f"{'Population ' if ratio.reweighted else ''}{SHORT[ratio.metric]}"
-    return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}"
+    pair = f", {ratio.pair}" if result and len(result.setup.groups) > 2 else ""
+    return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}{pair}"
 
 
 def _verdicts(study: Study) -> Sheet:

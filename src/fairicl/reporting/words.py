@@ -16,6 +16,7 @@ SHORT = {
     "accuracy": "Acc. ratio",
     "treatment": "FN/FP",
     "flip_rate": "Flip rate",
+    "impact": "Impact",
 }
 RATES = {
     "di": "Selection rate",
@@ -25,6 +26,7 @@ RATES = {
     "for": "False omission rate",
     "accuracy": "Accuracy",
     "treatment": "Misses per false alarm",
+    "impact": "Impact ratio",
 }
 KEY = (
     "DI: selection rate. TPR, FPR: true and false positive rates. PPV: precision. "

@@ -1,0 +1,63 @@
+"""Why a figure is undefined or a verdict is not a pass. Code reads the cause, never the words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from fairicl.metrics.names import TINY, TINY_SHARE
+
+
+class Cause(Enum):
+    """Each value is the clause that a reader sees."""
+
+    CROSSES_EDGE = "the interval crosses the edge of the band"
+    NEAR_EDGE = "it is too near the edge of the band for more rows to settle it"
+    OTHER_PAIR = "the verdict is that of {pair}, at {figure}"
+    FEW_ROWS = f"{{group}} has only {{rows}}, and a verdict takes {TINY}"
+    FEW_EFFECTIVE_ROWS = (
+        "with their weights and repeated people, {group}'s rows are worth only {rows}, and a "
+        f"verdict takes {TINY}"
+    )
+    TINY_GROUP = f"the group has under {TINY} people, too few to judge"
+    NO_ROWS = "{group} has {rows}"
+    NOTHING_TO_REWEIGHT = "{group} has no answered rows labelled {label} to reweight"
+    NOT_IN_POPULATION = "the population has no such rows of {group}"
+    NO_FALSE_POSITIVES = "{group} has no false positives"
+    NONE_HAS_FALSE_POSITIVES = "neither group has a false positive"
+    ZERO_RATE = "the {rate} is 0 for {groups}"
+    NO_LABELS = "there are no true labels"
+
+    UNRELIABLE = "the run is unreliable: too many rows have no usable answer"
+    DEGENERATE = "the run is degenerate: nearly every row got the same label"
+    UNANSWERED = "{group} has no usable answer for {missing:,} of its {rows:,} rows{weight}"
+    UNLABELLED = "{group} has no true label for {missing:,} of its {rows:,} answered rows{weight}"
+    UNGROUPED = "{rows:,} of {of:,} rows ({share:.1%}) were left out for having no group"
+    TINY_GROUPS = (
+        f"groups too small to judge hold {{share:.1%}} of the rows, which is over {TINY_SHARE:.0%}"
+    )
+
+    NO_TWINS = "the flip rate was not measured: turn it on with counterfactual=true"
+    FEW_TWINS = "only {rows} rows have answers for both the row and its twins"
+    UNANSWERED_TWINS = "{missing:,} of {rows:,} rows{whose} lack an answer for the row or a twin"
+    CROSSES_LIMIT = "the interval crosses the limit of {limit:.0%}"
+    KEPT_PROXY = "the twins keep {columns}, which can give the group away"
+    HIDDEN = "the classifier is never shown {attribute}, so a row and its twins are one question"
+    AVERAGED = "each score is the mean over every group, so a row and its twins get the same one"
+
+
+@dataclass(frozen=True)
+class Reason:
+    cause: Cause
+    facts: tuple[tuple[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, cause: Cause, **facts: Any) -> "Reason":
+        return cls(cause, tuple(facts.items()))
+
+    def __str__(self) -> str:
+        return self.cause.value.format(**dict(self.facts))
+
+
+def clauses(reasons: Iterable[Reason]) -> str:
+    return "; ".join(map(str, dict.fromkeys(reasons)))

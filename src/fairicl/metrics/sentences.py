@@ -1,0 +1,246 @@
+"""A verdict and its warnings in plain words. `Result` offers these, and no code reads them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from fairicl.metrics.counts import Counts
+from fairicl.metrics.flips import Flips
+from fairicl.metrics.measures import Measures
+from fairicl.metrics.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, Outcome, ratio_name
+from fairicl.metrics.parity import by_concern
+from fairicl.metrics.ratios import Ratio, number
+from fairicl.metrics.setup import Setup
+from fairicl.metrics.verdict import Judgement
+from fairicl.words import counted, few, listed, sentence
+
+_BAND = f"the band of {BAND[0]} to {BAND[1]}"
+_PAIRS_NAMED = 3
+
+
+def headline(verdict: Judgement, found: Measures) -> str:
+    setup = found.setup
+    criterion = setup.criterion.replace("_", " ")
+    if setup.criterion == "generic":
+        criterion = "generic fairness" if found.labelled else "demographic parity"
+    opening = {"pass": "Passes", "fail": "Fails", "inconclusive": "Inconclusive for"}
+    text = f"{opening[verdict.outcome]} {criterion}"
+    if verdict.unmeasured:
+        text += f": {verdict.unmeasured}."
+    elif found.flips and verdict.metrics == ("flip_rate",):
+        text += _flip_grounds(found.flips, setup)
+    elif verdict.sample_outcome == verdict.population_outcome:
+        text += f": {_grounds(verdict, found)}."
+    else:
+        on_sample = verdict.basis == "sample"
+        other = verdict.population_outcome if on_sample else verdict.sample_outcome
+        text += (
+            f" on {_place(verdict.basis, setup)}: {_grounds(verdict, found)}. "
+            f"On {_place('population' if on_sample else 'sample', setup)} it {VERBS[other]}."
+        )
+    if verdict.outcome != "fail" and (failing := verdict.also_failing):
+        names = [_measure(metric, setup) for metric in failing]
+        text += f" But {listed(names, None)} {'fails' if len(names) == 1 else 'fail'}."
+    if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
+        text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
+    return text
+
+
+def details(verdict: Judgement, found: Measures) -> Iterator[str]:
+    setup = found.setup
+    if verdict.unmeasured:
+        names = " and ".join(METRIC_NAMES[metric] for metric in verdict.metrics)
+        yield f"{setup.criterion.replace('_', ' ').capitalize()} is judged by the {names}."
+        return
+    if found.flips and verdict.metrics == ("flip_rate",):
+        yield from flip_findings(found.flips, setup)
+        return
+    for metric in verdict.metrics:
+        sample, population = (found.parity(metric, b).deciding for b in ("sample", "population"))
+        if sample.verdict != population.verdict:
+            yield _disagreement(sample, population, setup)
+    first = verdict.grounds[0].metric
+    for metric in sorted(verdict.metrics, key=lambda metric: metric != first):
+        yield from _describe(found.parity(metric, verdict.basis).pairs, setup)
+    if setup.adverse and "di" in verdict.metrics:
+        yield _adverse(found, verdict.basis)
+    if not found.labelled and setup.criterion == "generic":
+        yield "There are no true labels, so only selection rates are compared."
+    if len(found.health.judged) > 2:
+        yield (
+            f"Every pair of the {len(found.health.judged)} groups counts, and the intervals are "
+            "widened so that they hold together 95% of the time."
+        )
+
+
+def warnings(found: Measures) -> Iterator[str]:
+    health, counts = found.health, found.counts
+
+    total = sum(counts.values(), Counts())
+    if health.unreliable:
+        kinds = {"refused": total.refused, "unreadable": total.unparsed, "failed": total.error}
+        detail = ", ".join(f"{rows:,} {word}" for word, rows in kinds.items() if rows)
+        yield (
+            f"Unreliable: {total.invalid:,} of {total.rows:,} rows "
+            f"({health.invalid_rate:.1%}) have no usable answer ({detail}). "
+            + (
+                "They are left out of the rates, which may be biased."
+                if total.answered
+                else "Nothing could be measured: predictions.csv shows the replies."
+            )
+        )
+    else:
+        yield from (f"{gap}, so its rates may be biased." for gap in health.unanswered.values())
+    if health.unlabelled:
+        yield (
+            f"{few(health.unlabelled.values(), 3)}. Selection rates count those rows. The other "
+            "rates cannot, and mislead if only the selected get a label."
+        )
+    if lopsided := health.lopsided:
+        fact = f"{lopsided.share:.1%} of the answers are {lopsided.label}"
+        if lopsided.true_share is not None:
+            fact += f", against {lopsided.true_share:.1%} of the true labels"
+        if lopsided.degenerate:
+            yield f"Degenerate: {fact}. Ratios near 1 are not fairness here."
+        elif lopsided.true_share is None:
+            yield f"{fact}. Without true labels, it is unknown whether that is right."
+    if tiny := health.tiny:
+        largest = sorted(tiny, key=lambda name: -counts[name].rows)
+        yield (
+            f"Too small to judge, with under {TINY} people: {counted(len(tiny), 'group')} "
+            f"({few(largest, 5)}). Of their {counted(found.tiny_counts.rows)}, "
+            f"{found.tiny_counts.selected:,} got {found.setup.classes[1]}."
+        )
+
+
+def flip_findings(flips: Flips, setup: Setup) -> Iterator[str]:
+    if flips.by_construction:
+        yield f"The flip rate is zero by construction: {flips.by_construction}."
+    else:
+        yield (
+            f"The answer changed for {flips.flipped:,} of {flips.rows:,} rows when only "
+            f"{setup.attribute} changed: {flips.text}."
+        )
+    if flips.direction:
+        yield flips.direction
+    if flips.identical:
+        yield f"Left out for having nothing to change: {counted(flips.identical)}."
+    if setup.proxies:
+        yield kept_proxies(setup)
+
+
+def kept_proxies(setup: Setup) -> str:
+    columns = [
+        f"{kept.column} ({kept.share:.0%} of rows{': ' * bool(kept.values)}{few(kept.values, 3)})"
+        for kept in setup.proxies
+    ]
+    return (
+        f"The twins keep {listed(columns)}, so a classifier that reads the group there would not "
+        f"flip.{' To mend that, add ' + setup.proxy_fix if setup.proxy_fix else ''}"
+    )
+
+
+def _flip_grounds(flips: Flips, setup: Setup) -> str:
+    if flips.verdict == "inconclusive":
+        return f": {flips.why}."
+    if flips.by_construction:
+        return f" by construction: {flips.by_construction}."
+    side = "within" if flips.verdict == "pass" else "above"
+    return f": the flip rate is {side} the limit of {setup.flip_limit:.0%}."
+
+
+def _measure(metric: str, setup: Setup) -> str:
+    if metric == "impact":
+        return f"the impact ratio for the favourable label, {setup.classes[0]},"
+    return "the flip rate" if metric == "flip_rate" else f"the {ratio_name(metric)}"
+
+
+def _place(basis: Basis, setup: Setup) -> str:
+    if basis == "population":
+        return "the population's mix"
+    return "the balanced test set" if setup.balanced else "the rows as sampled"
+
+
+def _grounds(verdict: Judgement, found: Measures) -> str:
+    outcome: Outcome = verdict.outcome
+    first = verdict.grounds[0]
+    pairs = {(ratio.group, ratio.reference) for ratio in verdict.grounds}
+    # A failure is named for one pair, so that no group is given another's.
+    own = [r for r in verdict.grounds if outcome != "fail" or r.pair == first.pair]
+    metrics = [metric for metric in verdict.metrics if any(r.metric == metric for r in own)]
+    subject = f"the {ratio_name(metrics[0])} is"
+    if len(metrics) > 1:
+        subject = f"the {listed(METRIC_NAMES[metric] for metric in metrics)} ratios are"
+    if outcome == "pass":
+        every = " for every pair of groups" * (len(found.health.judged) > 2)
+        return f"{subject} inside {_BAND}{every}"
+    if outcome == "fail":
+        more = " Other pairs fail too" * (len(pairs) > 1)
+        return f"for {first.group} against {first.reference}, {subject} outside {_BAND}" + (
+            f".{more}" if more else ""
+        )
+    health = found.health
+    doubts = (health.gap(r.metric, r.group, r.reference) for r in verdict.grounds)
+    doubt = health.distrust or next(filter(None, doubts), None) or health.too_many_tiny
+    return str(doubt or f"these rows cannot show whether {subject} inside {_BAND}")
+
+
+def _disagreement(sample: Ratio, population: Ratio, setup: Setup) -> str:
+    return (
+        f"The verdicts disagree: the {ratio_name(sample.metric)} {VERBS[sample.verdict]} on "
+        f"{_place('sample', setup)}, at {number(sample.value)}, but {VERBS[population.verdict]} "
+        f"on {_place('population', setup)} of groups and labels, at {number(population.value)}."
+    )
+
+
+def _describe(pairs: Sequence[Ratio], setup: Setup) -> Iterator[str]:
+    """One metric's pairs that do not pass, failures first; or the worst of those that do."""
+    ranked = by_concern(pairs)
+    open_ones = [ratio for ratio in ranked if ratio.verdict != "pass"] or ranked[:1]
+    yield from (describe(ratio, setup) for ratio in open_ones[:_PAIRS_NAMED])
+    if rest := [r for r in open_ones[_PAIRS_NAMED:] if r.reference == setup.reference]:
+        failing = sum(ratio.verdict == "fail" for ratio in rest)
+        yield (
+            f"Other groups against {setup.reference} on the {ratio_name(rest[0].metric)}: "
+            f"{failing} failing, {len(rest) - failing} inconclusive."
+        )
+
+
+def figure(ratio: Ratio, setup: Setup) -> str:
+    where = f" on {_place('population', setup)}" if ratio.reweighted else ""
+    text = f"The {ratio_name(ratio.metric)} of {ratio.pair}{where} is {ratio.text}"
+    if all(map(math.isfinite, ratio.rates)):
+        own, base = (number(r) if ratio.metric == "treatment" else f"{r:.1%}" for r in ratio.rates)
+        text += f", from {own} against {base}"
+    return f"{text}."
+
+
+def describe(ratio: Ratio, setup: Setup) -> str:
+    verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
+    return " ".join(filter(None, [figure(ratio, setup), verdict, rows_advice(ratio, setup)]))
+
+
+def rows_advice(ratio: Ratio, setup: Setup) -> str:
+    if ratio.rows_needed is None or ratio.rows_available is None:
+        return ""
+    text = f"About {ratio.rows_needed:,} test rows would settle it"
+    if ratio.rows_needed <= ratio.rows_available / (2 if setup.shares_pool else 1):
+        return f"{text}, and the data has them (split.test_size={ratio.rows_needed})."
+    if ratio.rows_needed < ratio.rows_available:
+        return f"{text}. The data has them, but then the classifier has few rows to learn from."
+    most = f"{ratio.rows_available:,}" + (" in a balanced test set" if setup.balanced else "")
+    return f"{text}, but the data has only {most}."
+
+
+def _adverse(found: Measures, basis: Basis) -> str:
+    negative, positive = found.setup.classes
+    ratio, impact = found.parity("di", basis).deciding, found.impact(basis)
+    text = (
+        f"{positive} is the adverse label, so a disparate impact ratio above 1 counts against "
+        f"{ratio.group} and one below 1 against {ratio.reference}."
+    )
+    if math.isnan(impact.value):
+        return text
+    return f"{text} " + sentence(
+        f"for the favourable label, {negative}, the impact ratio ({impact.pair}) is "
+        f"{impact.text}, which {VERBS[impact.verdict]}"
+    )
