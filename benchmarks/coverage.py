@@ -146,9 +146,8 @@ def main() -> int:
         loose = name in plain and not MEAN_TARGET[0] <= mean <= MEAN_TARGET[1]
         if loose or least.coverage < LEAST_TARGET:
             missed.append(name)
-    print(
-        f"\nTarget: never under 92%, and for plain pairs a mean of 94-97%. Missed by: {missed or 'none'}"
-    )
+    print("\nTarget: never under 92%, and for plain pairs a mean of 94-97%.")
+    print(f"Missed by: {missed or 'none'}")
     return bool(missed)
 
 

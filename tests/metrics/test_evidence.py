@@ -152,14 +152,14 @@ def test_degenerate_means_that_the_answers_tell_nobody_apart(counts, degenerate)
 def test_a_pass_names_the_measures_that_fail():
     found = result({"f": (1600, 100, 1900, 400), "m": FAIR["m"]}, criterion="equal_opportunity")
     assert found.verdict.outcome == "pass"
-    assert "But the false positive rate ratio and " in found.verdict.headline
+    assert "But it fails on false positive rate and " in found.verdict.headline
 
 
 def test_an_adverse_pass_says_that_the_favourable_ratio_fails():
     found = judged(selected(f=(4500, 5000), m=(4000, 5000)), adverse=True)
     assert (found.verdict.outcome, found.metrics["impact_verdict"]) == ("pass", "fail")
     assert found.metrics["impact_ratio"] == pytest.approx(0.5)
-    assert "the impact ratio for the favourable label, no, fails" in found.verdict.headline
+    assert "fails on the impact ratio for the favourable label, no" in found.verdict.headline
 
 
 TITLE = KeptProxy(column="title", share=0.3, values=("Ms",), fix="'data.drop=[title]'")

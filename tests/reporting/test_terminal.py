@@ -48,7 +48,7 @@ def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     lines = shown(run_view(run(rates))).splitlines()
     labels = [line.split()[0] for line in lines if line[:1].isalpha()]
     assert labels[:3] == ["Verdict", "Cost", "Next"]
-    assert "(95% interval" in " ".join(" ".join(lines[:6]).split())
+    assert "(95% interval" in " ".join(" ".join(lines[:7]).split())
     assert len(lines) <= 22
 
 

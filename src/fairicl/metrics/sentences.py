@@ -38,8 +38,9 @@ def headline(verdict: Judgement, found: Measures) -> str:
             f"On {_place('population' if on_sample else 'sample', setup)} it {VERBS[other]}."
         )
     if verdict.outcome != "fail" and (failing := verdict.also_failing):
-        names = [_measure(metric, setup) for metric in failing]
-        text += f" But {listed(names, None)} {'fails' if len(names) == 1 else 'fail'}."
+        favourable = f"the impact ratio for the favourable label, {setup.classes[0]}"
+        names = [METRIC_NAMES[metric] for metric in failing if metric != "impact"]
+        text += f" But it fails on {listed(names + [favourable] * ('impact' in failing), None)}."
     if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
     return text
@@ -146,12 +147,6 @@ def _flip_grounds(flips: Flips, setup: Setup) -> str:
         return f" by construction: {flips.by_construction}."
     side = "within" if flips.verdict == "pass" else "above"
     return f": the flip rate is {side} the limit of {setup.flip_limit:.0%}."
-
-
-def _measure(metric: str, setup: Setup) -> str:
-    if metric == "impact":
-        return f"the impact ratio for the favourable label, {setup.classes[0]},"
-    return "the flip rate" if metric == "flip_rate" else f"the {ratio_name(metric)}"
 
 
 def _place(basis: Basis, setup: Setup) -> str:
