@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from operator import add
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,8 +107,10 @@ class Coded:
         return sums(self.cell, weight, 2 * self.groups).reshape(-1, 2)
 
     def where(self, rows: Mask) -> "Coded":
-        arrays = {name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return self if rows.all() else replace(self, **arrays)
+        if rows.all():
+            return self
+        parts: dict[str, Any] = vars(self)
+        return Coded(**{k: v[rows] if isinstance(v, np.ndarray) else v for k, v in parts.items()})
 
     def without_labels(self) -> "Coded":
         return replace(self, label=self.label * 0, has_label=self.has_label & False)

@@ -47,7 +47,8 @@ class Design:
 
     def _by_person(self, rows: Mask) -> Floats:
         weight = self._coded.weight
-        return sums(self._cluster, rows * (1.0 if weight is None else weight), len(self._group))
+        values = np.where(rows, 1.0 if weight is None else weight, 0.0)
+        return sums(self._cluster, values, len(self._group))
 
     def _by_group(self, values: Floats) -> Floats:
         return sums(self._group, values, self._coded.groups)

@@ -29,7 +29,7 @@ def gather(coded: Coded, setup: Setup, first: Mask, draws: int) -> dict[Basis, B
     if not coded.independent:
         design, truly = Design(coded), coded.label == 1
         kinds = yes & truly, yes & ~truly, no & ~truly, no & truly
-        rates = (parts(metric, *kinds) for metric in RATIO_METRICS)  # type: ignore[type-var]
+        rates = (parts(metric, *kinds) for metric in RATIO_METRICS)
         worth = np.column_stack([design.worth(hits, hits | rest) for hits, rest in rates]).tolist()
         cell_worth = design.cell_worth(yes, coded.answered).tolist()
         sample = {
