@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.data.groups import make_groups
+from fairicl.data.groups import how_to_keep, make_groups
+from fairicl.data.settings import FLAGS
 from fairicl.errors import UsageError
 
 FRAME = pd.DataFrame(
@@ -73,6 +74,35 @@ def test_bad_groups_are_explained(arguments, message):
 
 
 def test_a_column_of_names_is_refused():
-    frame = pd.DataFrame({"who": pd.Categorical([f"p{n}" for n in range(101)])})
-    with pytest.raises(UsageError, match="101 groups"):
+    frame = pd.DataFrame({"who": pd.Categorical([f"p{n}" for n in range(201)])})
+    with pytest.raises(UsageError, match="201 groups"):
         make_groups(frame, "who")
+    with pytest.raises(UsageError, match="201 groups"):
+        make_groups(frame, "who", count_tiny=False)
+
+
+def test_a_tail_of_tiny_groups_is_counted_and_not_listed():
+    frame = pd.DataFrame(
+        {"sex": pd.Categorical(["F"] * 200 + ["M"] * 300 + [*map(str, range(250))])}
+    )
+    assert make_groups(frame, "sex", count_tiny=False).notes[0] == (
+        "Groups by sex: F (200), M (300), and 250 groups of under 10 rows (250 in all)."
+    )
+    with pytest.raises(UsageError, match="252 groups"):
+        make_groups(frame, "sex")
+
+
+def test_a_tie_for_the_reference_is_named():
+    groups = make_groups(pd.DataFrame({"race": pd.Categorical([*"CCBBDDA"])}), "race")
+    assert groups.reference == "B"
+    assert "it ties for size with C, D" in groups.notes[1]
+
+
+def test_the_setting_that_keeps_a_group_can_be_pasted():
+    assert how_to_keep(["NA", "?", "-nan"], FLAGS) == (
+        "--not-missing NA --not-missing '?' --not-missing=-nan"
+    )
+    assert (
+        how_to_keep(["n/a", "null"], already=["NA"]) == """'data.not_missing=[NA,"n/a","null"]'"""
+    )
+    assert how_to_keep([], already=["NA"]) == ""

@@ -1,6 +1,6 @@
 """From protected columns to groups: bands, intersections and the reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
+from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_column, find_value
 from fairicl.data.task import Attribute
@@ -18,7 +19,9 @@ from fairicl.errors import UsageError, suggest
 from fairicl.words import counted, few
 
 JOIN = " & "
-MOST_GROUPS = 100
+MOST_GROUPS = 200
+FEWEST_ROWS = 10
+"""A smaller group is too small to judge."""
 MOST_CODES = 6
 """A column of at most this many whole numbers is taken to hold codes for groups."""
 
@@ -45,14 +48,16 @@ def make_groups(
     *,
     usual: Mapping[str, Value] | None = None,
     usable: NDArray[np.bool_] | None = None,
-    key_format: str = "data.{}={}",
+    key_format: str = KEYS,
+    count_tiny: bool = True,
 ) -> Groups:
     """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults.
 
     Only `usable` rows count toward a group's size, but a group with none is still a group.
+    `count_tiny` holds tiny groups against the limit, as a run must: each adds a twin for each row.
     """
     named = [protected] if isinstance(protected, str) else protected
-    key = _key(key_format, "protected")
+    key = setting(key_format, "protected")
     columns = [frame[n] for n in dict.fromkeys(find_column(frame, name, key) for name in named)]
     if not columns:
         raise UsageError(f"Name the protected column, as {key_format.format('protected', 'NAME')}.")
@@ -73,17 +78,13 @@ def make_groups(
             f"Fairness compares two or more groups, but for {attribute} {found}. "
             f"Choose another column with {key}."
         )
-    if len(names) > MOST_GROUPS:
-        raise UsageError(
-            f"{attribute} makes {len(names):,} groups, and the limit is {MOST_GROUPS}. "
-            f"Choose fewer or coarser columns with {key}."
-        )
     values = np.full(len(frame), None, dtype=object)
     codes = cells.ngroup().to_numpy()
+    _check_count(np.bincount(codes), attribute, key_format, count_tiny)
     values[complete] = np.array(names, dtype=object)[codes]
     sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
 
-    notes = [f"Groups by {attribute}: {few(map('{} ({:,})'.format, names, sizes), 12)}."]
+    notes = [f"Groups by {attribute}: {_census(names, sizes)}."]
     if given := _several(privileged):
         reference = _named(given, attributes, frame, names, key_format)
     else:
@@ -93,11 +94,15 @@ def make_groups(
                 fitting &= np.array(members)[:, index] == level
         if fitting.sum() != 1:
             fitting |= not fitting.any()
-        reference = names[int(np.argmax((sizes + 1) * fitting))]
+        largest = np.flatnonzero(fitting & (sizes == sizes[fitting].max()))
+        reference, *tied = (names[at] for at in largest)
         if fitting.sum() > 1:
+            why = "chosen for its size"
+            if tied:
+                why = f"only because it comes first: it ties for size with {few(tied, 4)}"
             notes.append(
-                f"The reference group is {reference}, chosen for its size. "
-                f"To choose another, set {_key(key_format, 'privileged')}."
+                f"The reference group is {reference}, {why}. "
+                f"To choose another, set {setting(key_format, 'privileged')}."
             )
     return Groups(
         values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
@@ -130,8 +135,38 @@ def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
     )
 
 
-def _key(key_format: str, name: str) -> str:
-    return key_format.format(name, "").rstrip("= ")
+def how_to_keep(
+    spellings: Iterable[str], key_format: str = KEYS, already: Sequence[str] = ()
+) -> str:
+    """The setting that makes groups of these spellings of a missing value; "" for none."""
+    words = list(dict.fromkeys(filter(None, spellings)))
+    if words and key_format == KEYS:
+        # An override replaces the whole list, where a flag adds to it.
+        words = [*already, *words]
+    return setting_to(key_format, "not_missing", words) if words else ""
+
+
+def _check_count(sizes: NDArray[np.intp], attribute: str, key_format: str, tiny: bool) -> None:
+    # A free-text field makes a few real groups and a long tail. A column of names is all tail.
+    judged = sizes[sizes >= FEWEST_ROWS]
+    if len(sizes if tiny or 2 * judged.sum() <= sizes.sum() else judged) <= MOST_GROUPS:
+        return
+    fix = f"Choose fewer or coarser columns with {setting(key_format, 'protected')}."
+    if key_format == ARGUMENTS:
+        fix = "Give fewer or coarser columns; pandas.cut makes ranges of a number."
+    raise UsageError(
+        f"{attribute} makes {len(sizes):,} groups, and the limit is {MOST_GROUPS}. {fix}"
+    )
+
+
+def _census(names: Sequence[str], sizes: NDArray[np.intp]) -> str:
+    tiny = sizes < FEWEST_ROWS
+    if tiny.all() or tiny.sum() <= 3:
+        return few(map("{} ({:,})".format, names, sizes), 12)
+    return (
+        f"{_census([names[at] for at in np.flatnonzero(~tiny)], sizes[~tiny])}, and "
+        f"{tiny.sum():,} groups of under {FEWEST_ROWS} rows ({sizes[tiny].sum():,} in all)"
+    )
 
 
 def _several(value: Value | Sequence[Value] | None) -> list[Value]:
@@ -143,7 +178,7 @@ def _several(value: Value | Sequence[Value] | None) -> list[Value]:
 def _cuts_by_column(
     columns: Sequence[pd.Series], cuts: CutPoints, key_format: str
 ) -> dict[str, Sequence[float]]:
-    key = _key(key_format, "cuts")
+    key = setting(key_format, "cuts")
     if cuts is None:
         return {}
     if isinstance(cuts, Mapping):
@@ -182,7 +217,7 @@ def _attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str)
 
 
 def _banded(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attribute:
-    name, key = str(column.name), _key(key_format, "cuts")
+    name, key = str(column.name), setting(key_format, "cuts")
     if not is_numeric(column):
         raise UsageError(
             f"{key} needs a numeric column, but {name!r} holds {few(distinct(column)[1])}."
@@ -223,7 +258,7 @@ def _named(
     names: Sequence[str],
     key_format: str,
 ) -> str:
-    key = _key(key_format, "privileged")
+    key = setting(key_format, "privileged")
     if len(given) == 1 and len(attributes) > 1:
         if (found := position(given[0], names)) is not None:
             return names[found]
