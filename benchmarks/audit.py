@@ -8,7 +8,7 @@ import time
 import numpy as np
 from fairlearn import metrics as fairlearn
 
-from fairicl.metrics import audit
+from fairicl import audit
 
 TARGET_MS = 50
 TARGET_SPEEDUP = 50

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairicl.api import chain, multirun, run
+    from fairicl.auditing import audit
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
-    from fairicl.metrics import Result, audit
+    from fairicl.metrics import Result
 
 __all__ = [
     "FairICLClassifier",
@@ -26,9 +27,10 @@ __all__ = [
 
 _HOMES = {
     "api": ("run", "multirun", "chain"),
+    "auditing": ("audit",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),
-    "metrics": ("Result", "audit"),
+    "metrics": ("Result",),
 }
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fairicl.metrics import GateSpec
 
 _NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."
+_OPTIONAL = ("cutoff", "weight", "id")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV, text, xlsx, Parquet or JSON Lines")
     add("--label", metavar="C", help="the true labels; without it, selection rates alone")
-    add("--prediction", metavar="C", required=True, help="the predicted labels")
+    add("--prediction", metavar="C", required=True, help="the predicted labels, or numbers")
     add(
         "--protected",
         metavar="C",
@@ -35,7 +36,16 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         help="the protected attribute; repeat it for intersections",
     )
-    add("--positive", metavar="V", required=True, help="the positive label")
+    add("--positive", metavar="V", action="append", help="the positive label; may be repeated")
+    add(
+        "--negative",
+        metavar="V",
+        action="append",
+        help="a prediction that is negative, though no true label is worded so; may be repeated",
+    )
+    add("--cutoff", metavar="X", help="predictions are numbers, and X or more is positive")
+    add("--weight", metavar="C", help="sampling weights")
+    add("--id", metavar="C", help="who a row is about: one person's rows count once")
     add(
         "--privileged",
         metavar="V",
@@ -56,7 +66,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--adverse", action="store_true", help="the positive label is the unwanted one")
 
     add = parser.add_argument_group("gate").add_argument
-    add("--gate-metrics", metavar="M,M", action="append", help="ratios to hold in the band: di,tpr")
+    add(
+        "--gate-metrics",
+        metavar="M,M",
+        action="append",
+        help="ratios to hold in the band: impact,tpr",
+    )
     add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
     add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
 
@@ -67,12 +82,14 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_args(argv)
 
+    from fairicl.auditing import assess_audited
     from fairicl.data.predictions import read_predictions
-    from fairicl.metrics import Setup, apply_gate, assess
+    from fairicl.metrics import apply_gate
     from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
 
     _check_criterion(args)
     gate = _gate(args)
+    cutoff = _cutoff(args.cutoff)
     options = read_options(args)
     _check_out(args.out, args.file)
     with progress.task("Reading the predictions", None):
@@ -86,21 +103,17 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             score=args.score,
             cuts=_cuts(args.cuts),
             options=options,
+            negative=args.negative,
+            cutoff=cutoff,
+            weight=args.weight,
+            person=args.id,
         )
     for note in found.notes:
         progress.note(note)
     for warning in found.warnings:
         progress.warn(warning)
 
-    setup = Setup(
-        classes=found.classes,
-        groups=found.groups,
-        reference=found.reference,
-        attribute=found.attribute,
-        adverse=args.adverse,
-        criterion=args.criterion,
-    )
-    result = assess(found.predictions, setup)
+    result = assess_audited(found, criterion=args.criterion, adverse=args.adverse)
     source = f"{args.prediction} in {args.file.name}"
     info = RunInfo(
         name=f"audit of {source}",
@@ -111,6 +124,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             "protected": found.attribute,
             "privileged": found.reference,
             "positive": found.classes[1],
+            **{key: value for key in _OPTIONAL if (value := getattr(args, key)) is not None},
         },
         data_name=args.file.name,
         data_digest=found.digest,
@@ -158,9 +172,20 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
     gate = checked(GateSpec, values, "--gate-")
     if gate.strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
-    if args.label is None and (set(gate.metrics) - {"di"} or gate.min_accuracy is not None):
-        raise UsageError("Without true labels only di can be gated. Name them with --label.")
+    if args.label is None and (
+        set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None
+    ):
+        raise UsageError(
+            "Without true labels only di and impact can be gated. Name them with --label."
+        )
     return gate
+
+
+def _cutoff(words: str | None) -> float | None:
+    try:
+        return None if words is None else float(words)
+    except ValueError:
+        raise UsageError(f"--cutoff takes a number, as 0.5, not {words!r}.") from None
 
 
 def _items(words: str) -> list[str]:

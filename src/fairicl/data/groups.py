@@ -85,7 +85,7 @@ def make_groups(
     sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
 
     notes = [f"Groups by {attribute}: {_census(names, sizes)}."]
-    if given := _several(privileged):
+    if given := several(privileged):
         reference = _named(given, attributes, frame, names, key_format)
     else:
         fitting = np.ones(len(names), dtype=bool)
@@ -169,7 +169,7 @@ def _census(names: Sequence[str], sizes: NDArray[np.intp]) -> str:
     )
 
 
-def _several(value: Value | Sequence[Value] | None) -> list[Value]:
+def several(value: Value | Sequence[Value] | None) -> list[Value]:
     if value is None:
         return []
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]

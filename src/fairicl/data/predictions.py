@@ -1,27 +1,26 @@
-"""A file of predictions that were made elsewhere."""
+"""Predictions that were made elsewhere, from a file or from columns, as rows to assess."""
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data import labels
-from fairicl.data.cells import distinct, is_numeric, position
-from fairicl.data.groups import CutPoints, make_groups, ungrouped
+from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
+from fairicl.data.groups import CutPoints, how_to_keep, make_groups, several, ungrouped
+from fairicl.data.rows import show
+from fairicl.data.sampling import as_numeric, read_people, read_weights, repeated_people
+from fairicl.data.settings import FLAGS
 from fairicl.data.spec import Value
-from fairicl.data.tables import ReadOptions, find_column, find_value, read_table
+from fairicl.data.tables import ReadOptions, find_column, read_table
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import counted
 
-_KEYS = "--{} {}"
 _MOST_VALUES = 200
-_UNREAD = 2
-"""Beside 0 for negative and 1 for positive."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,12 @@ class Audited:
     warnings: tuple[str, ...]
     digest: str
     """Of the row ids, labels and groups: the same for two models' predictions for the same rows."""
+    summary: tuple[str, ...] = ()
+    """What was found, where there is nothing to act on: the groups' sizes, the people."""
+    ungrouped: int = 0
+    """Rows that were left out for having no group."""
+    keep_ungrouped: str = ""
+    """The flag that would keep them, if there is one."""
 
 
 def read_predictions(
@@ -43,118 +48,146 @@ def read_predictions(
     label: str | None,
     prediction: str,
     protected: Sequence[str],
-    positive: Value,
+    positive: Value | Sequence[Value] | None = None,
     privileged: Value | Sequence[Value] | None = None,
     score: str | None = None,
     cuts: CutPoints = None,
     options: ReadOptions | None = None,
+    negative: Value | Sequence[Value] | None = None,
+    cutoff: float | None = None,
+    weight: str | None = None,
+    person: str | None = None,
 ) -> Audited:
-    table = read_table(path, options or ReadOptions(), key_format=_KEYS)
-    frame, warnings = table.frame, list(table.warnings)
-    notes = [f"Read {counted(len(frame))} from {path}.", *table.notes]
-    prediction = find_column(frame, prediction, "--prediction")
-    if label is not None:
-        label = find_column(frame, label, "--label")
-        if label == prediction:
-            raise UsageError(f"--label and --prediction both name {label!r}. Name two columns.")
+    """A file's predictions. Messages name the flags of `fairicl audit`."""
+    table = read_table(path, options or ReadOptions(), key_format=FLAGS)
+    frame = table.frame
+    given = {"prediction": prediction, "label": label, "score": score}
+    given |= {"weight": weight, "id": person}
+    names = {
+        role: find_column(frame, name, f"--{role}")
+        for role, name in given.items()
+        if name is not None
+    }
+    protected = [
+        find_column(frame, name, "--protected")
+        for name in ([protected] if isinstance(protected, str) else protected)
+    ]
+    _check_columns(frame, names, cutoff)
+    found = from_columns(
+        frame[list(dict.fromkeys(protected))],
+        {role: frame[name] for role, name in names.items()},
+        PositiveRule(several(positive), several(negative), cutoff),
+        privileged=privileged,
+        cuts=cuts,
+        key_format=FLAGS,
+    )
+    used = [*protected, *names.values()]
+    repeats = None if person else repeated_people(frame, FLAGS, ignore=used)
+    # A word kept among numbers would make their column text, which cannot be cut.
+    uncut = [name for name in protected if cuts is None or frame[name].dtype.kind != "f"]
+    spellings = [word for name in uncut for word in table.missing_spellings.get(name, ())]
+    keep = how_to_keep(spellings, FLAGS) if found.ungrouped else ""
+    warnings = [*table.warnings, *found.warnings, *filter(None, [repeats])]
+    read = f"Read {counted(len(frame))} from {path}."
+    return replace(
+        found,
+        notes=(read, *table.notes, *found.summary, *found.notes),
+        warnings=tuple(warnings),
+        keep_ungrouped=keep,
+    )
 
-    groups = make_groups(frame, protected, privileged, cuts, key_format=_KEYS)
-    grouped = ~pd.isna(groups.values)
-    if warning := ungrouped(groups, frame.index):
-        warnings.append(warning)
-        frame = frame[grouped]
-    _require_decisions(frame[prediction])
-    known = frame[label or prediction].dropna()
-    if known.empty:
-        raise UsageError(f"The column {label!r} is empty. Leave --label out.")
-    found = labels.by_value(known, [positive], "--positive")
-    predicted, strange = _predicted(frame[prediction], known, found.values)
-    if label is None and found.lumped:
-        warnings.append(
-            f"Counted as negative decisions: {few(found.lumped)}. If one of those means that "
-            "there was no decision, name it with --missing WORD."
-        )
-    if strange:
-        warnings.append(
-            f"{prediction} holds {few(strange)}, which {label} never does. "
-            "Those predictions count as unreadable."
-        )
-    if unread := int((predicted == _UNREAD).sum()):
+
+def from_columns(
+    protected: pd.DataFrame,
+    columns: Mapping[str, pd.Series],
+    rule: PositiveRule,
+    *,
+    privileged: Value | Sequence[Value] | None,
+    cuts: CutPoints,
+    key_format: str,
+) -> Audited:
+    """Tidy columns of the same rows: a prediction, and any of label, score, weight and id."""
+    groups = make_groups(
+        protected, list(protected), privileged, cuts, key_format=key_format, count_tiny=False
+    )
+    census, *notes = groups.notes
+    summary, warnings = [census], [*filter(None, [ungrouped(groups, protected.index)])]
+    keep = ~pd.isna(groups.values)
+    absent = int((~keep).sum())
+    extra: dict[str, Any] = {}
+    if "weight" in columns:
+        weights, said = read_weights(columns["weight"][keep], groups.values[keep], key_format)
+        extra["weight"] = weights[weights > 0]
+        keep[keep] = weights > 0
+        notes += said
+        summary.append(f"Rates are weighted by {columns['weight'].name}.")
+    if not keep.all():
+        columns = {role: column[keep] for role, column in columns.items()}
+    group, ids = groups.values[keep], protected.index.to_numpy()[keep]
+    if "id" in columns:
+        extra["person"], said = read_people(columns["id"], key_format)
+        warnings += said
+        people = len(pd.unique(extra["person"]))
+        summary.append(f"People by {columns['id'].name}: {people:,}, in {counted(len(ids))}.")
+
+    prediction, label = columns["prediction"], columns.get("label")
+    found = read_decisions(prediction, label, rule, key_format)
+    if rule.cutoff is not None:
+        summary.append(f"In {prediction.name}, {show(rule.cutoff)} or more is positive.")
+    if unread := int((found.predicted == UNREAD).sum()):
         notes.append(f"No readable prediction for {counted(unread)}, left out of the rates.")
-
-    words = np.array([*found.classes, ""], dtype=object)
-    truth = np.full(len(frame), _UNREAD)
-    if label:
-        truth[frame[label].notna().to_numpy()] = found.values
-        if unlabelled := len(frame) - len(known):
-            notes.append(
-                f"No value for {label} in {counted(unlabelled)}: only selection rates use them."
-            )
-    group = groups.values[grouped]
+    if label is not None and (unlabelled := int((found.truth == UNREAD).sum())):
+        notes.append(
+            f"No value for {label.name} in {counted(unlabelled)}: only selection rates use them."
+        )
+    score = columns.get("score", None if rule.cutoff is None else prediction)
     predictions = pd.DataFrame(
         {
-            "row_id": frame.index.to_numpy(),
+            "row_id": ids,
             "group": group,
-            "label": words[truth],
-            "prediction": words[predicted],
-            "score": np.nan if score is None else _scores(frame, score),
-            "status": np.array(["ok", "ok", "unparsed"], dtype=object)[predicted],
+            "label": _text(found.truth, found.classes),
+            "prediction": _text(found.predicted, found.classes),
+            "score": np.nan if score is None else as_numeric(score, "score", key_format),
+            "status": _text(np.equal(found.predicted, UNREAD).astype(np.intp), ("ok", "unparsed")),
+            **extra,
         }
     )
     digest = hashlib.sha256()
-    for part in (frame.index.to_numpy(), truth, pd.factorize(group)[0]):
+    # Stored digests have 2 for a row with no label.
+    for part in (ids, found.truth % 3, pd.factorize(group)[0]):
         digest.update(part.astype("<u8").tobytes())
+    for part in extra.values():
+        digest.update(pd.util.hash_array(part).astype("<u8").tobytes())
     return Audited(
         predictions,
         found.classes,
         groups.names,
         groups.reference,
         groups.attribute,
-        (*notes, *found.notes, *groups.notes),
-        tuple(warnings),
-        digest.hexdigest()[:32],
+        notes=(*notes, *found.notes),
+        warnings=(*warnings, *found.warnings),
+        digest=digest.hexdigest()[:32],
+        summary=tuple(summary),
+        ungrouped=absent,
     )
 
 
-def _require_decisions(column: pd.Series) -> None:
+def _check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float | None) -> None:
+    """Catches a flag that names the wrong column."""
+    for role, name in names.items():
+        if role not in ("prediction", "score") and name == names["prediction"]:
+            raise UsageError(f"--{role} and --prediction both name {name!r}. Name two columns.")
+    column = frame[names["prediction"]]
     if column.isna().all():
         raise UsageError(f"The column {column.name!r} is empty. Name another with --prediction.")
-    if column.nunique() > _MOST_VALUES or (is_numeric(column) and (column.dropna() % 1).any()):
+    if cutoff is None and column.nunique() > _MOST_VALUES:
         raise UsageError(
             f"{column.name!r} holds {counted(column.nunique(), 'different value')}, not decisions. "
-            "--prediction takes a column of predicted labels, and --score one of probabilities."
+            "--prediction takes a column of predicted labels, or of numbers with --cutoff X; "
+            "--score takes one of probabilities."
         )
 
 
-def _predicted(
-    column: pd.Series, known: pd.Series, is_positive: NDArray[np.bool_]
-) -> tuple[NDArray[np.intp], list[str]]:
-    """Each prediction's class, and the words that are no label. Those are never guessed at."""
-    codes, words = distinct(column)
-    positive = distinct(known[is_positive])[1]
-    known = known.drop_duplicates()
-    values = distinct(known)[1]
-    matches = {word: values[i] for word in words if (i := position(word, values)) is not None}
-    # 1 and 0 may stand for yes and no, but only if that explains every word.
-    with suppress(UsageError):
-        matches |= {w: find_value(known, w, "--prediction") for w in words if w not in matches}
-    strange = [word for word in words if word not in matches]
-    if len(values) == 1 and len(strange) == 1:
-        # Every true label is positive, so the one other word can only be the negative label.
-        matches[strange.pop()] = ""
-    if not matches:
-        raise UsageError(
-            f"{column.name!r} holds {few(words)}, but {known.name!r} holds {few(values)}. "
-            "Predictions and labels must use the same words."
-        )
-    classes = [int(matches[word] in positive) if word in matches else _UNREAD for word in words]
-    return np.array([*classes, _UNREAD], dtype=np.intp)[codes], strange
-
-
-def _scores(frame: pd.DataFrame, name: str) -> NDArray[np.float64]:
-    column = frame[find_column(frame, name, "--score")]
-    if not is_numeric(column):
-        raise UsageError(
-            f"--score needs numbers, but {column.name!r} holds {few(distinct(column)[1], 3)}."
-        )
-    return column.to_numpy(dtype=np.float64)
+def _text(codes: NDArray[np.intp], words: Sequence[str]) -> Any:
+    """The words at these positions; "" for -1."""
+    return pd.array([*words, ""], dtype="str").take(codes)

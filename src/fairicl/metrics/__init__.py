@@ -1,6 +1,9 @@
 """Counts, ratios, intervals, verdicts and paired tests. Nothing here reads or writes a file."""
 
-from fairicl.metrics.arrays import audit
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from fairicl.metrics.assessment import assess
 from fairicl.metrics.comparison import Comparison, compare, correct
 from fairicl.metrics.counts import Counts
@@ -48,3 +51,13 @@ __all__ = [
     "in_band",
     "pool",
 ]
+
+if TYPE_CHECKING:
+    audit: Callable[..., Result]
+else:
+
+    def __getattr__(name: str) -> object:
+        # Programs import it from here, though it lives in a package above this one.
+        if name == "audit":
+            return import_module("fairicl.auditing").audit
+        raise AttributeError(f"module 'fairicl.metrics' has no attribute {name!r}")

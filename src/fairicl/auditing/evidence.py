@@ -1,0 +1,22 @@
+"""From the rows of an audit to estimates and verdicts."""
+
+from fairicl.data.predictions import Audited
+from fairicl.metrics import Result, Setup, assess
+from fairicl.metrics.setup import Ungrouped
+
+
+def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
+    ungrouped = None
+    if found.ungrouped:
+        rows = len(found.predictions) + found.ungrouped
+        ungrouped = Ungrouped(rows=found.ungrouped, of=rows, fix=found.keep_ungrouped)
+    setup = Setup(
+        classes=found.classes,
+        groups=found.groups,
+        reference=found.reference,
+        attribute=found.attribute,
+        adverse=adverse,
+        criterion=criterion,
+        ungrouped=ungrouped,
+    )
+    return assess(found.predictions, setup)
