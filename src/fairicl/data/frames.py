@@ -1,6 +1,7 @@
 """Reading a data set's files into one tidy frame."""
 
 import io
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
 from fairicl.data.sources import fetch
 from fairicl.data.spec import DataSpec, Source, SourceFile
-from fairicl.data.tables import find_column, read_table
+from fairicl.data.tables import Table, find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 from fairicl.words import counted
@@ -26,6 +27,17 @@ class Reading:
     """Rows from this id on come from a separate test file."""
     not_in_test: tuple[str, ...] = ()
     """Columns that the test file lacks."""
+    missing_spellings: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By the file's name for a column, how many cells of each spelling were read as missing."""
+
+    @classmethod
+    def of(cls, table: Table, *notes: str) -> "Reading":
+        return cls(
+            table.frame,
+            [*notes, *table.notes],
+            list(table.warnings),
+            missing_spellings=dict(table.missing_spellings),
+        )
 
 
 def read(spec: DataSpec, progress: Progress) -> Reading:
@@ -33,8 +45,7 @@ def read(spec: DataSpec, progress: Progress) -> Reading:
         return _published(spec.name, spec.source, progress)
     table = read_table(str(spec.path), spec)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
-    notes = [f"Read {size} from {spec.path}.", *table.notes]
-    return Reading(table.frame, notes, list(table.warnings))
+    return Reading.of(table, f"Read {size} from {spec.path}.")
 
 
 def add_test_file(reading: Reading, spec: DataSpec) -> None:
@@ -51,6 +62,9 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
             absent.append(str(name))
             columns[name] = column
             continue
+        if more := table.missing_spellings.get(str(other.name)):
+            counts = Counter(reading.missing_spellings.get(str(name))) + Counter(more)
+            reading.missing_spellings[str(name)] = dict(counts)
         if is_numeric(column):
             other = as_numbers(other, f"{spec.test_path}")
             columns[name] = pd.concat([column, other])

@@ -182,3 +182,9 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(OSError, match="No space"):
         write_csv(pd.DataFrame({"x": [Unprintable()]}), tmp_path / "out.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_spellings_read_as_missing_are_counted_by_column(read):
+    table = read("g,n,ok\nNA,1,Y\nEU,?,N\n NA,2,Y\n,3,N\nnull,4,Y\n")
+    assert table.missing_spellings == {"g": {"NA": 2, "null": 1}, "n": {"?": 1}}
+    assert tidy(pd.DataFrame({"g": ["NA", "EU", None]})).missing_spellings == {"g": {"NA": 1}}

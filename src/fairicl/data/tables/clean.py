@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -29,13 +29,15 @@ class Table:
     warnings: tuple[str, ...] = ()
     written: pd.DataFrame | None = None
     """If asked for: the same rows and columns, with each cell as the file has it."""
+    missing_spellings: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By column, how many cells of each spelling were read as missing. Empty ones do not count."""
 
 
 def clean(raw: Raw, context: Context, *, trim: bool, written: bool = False) -> Table:
     """`trim` drops the rows and columns that belong to a file's layout and not to its data."""
     names = tidy_text(pa.array(map(text, raw.names), pa.string())).to_pylist()
     _check_names(names, context)
-    spellings: dict[str, None] = {}
+    spellings: dict[str, dict[str, int]] = {}
     columns = [
         _without_missing(name, column, spellings, context)
         for name, column in zip(names, raw.columns, strict=True)
@@ -66,10 +68,11 @@ def clean(raw: Raw, context: Context, *, trim: bool, written: bool = False) -> T
             frame[header], cells[header] = values, raw.columns[place]
     if trim and not frame:
         raise context.empty()
-    if spellings:
-        context.notes.append(f"Read as missing: {few_quoted(list(spellings))}.")
+    if gone := dict.fromkeys(word for words in spellings.values() for word in words):
+        context.notes.append(f"Read as missing: {few_quoted(gone)}.")
     said = tuple(context.notes), tuple(context.warnings)
-    return Table(pd.DataFrame(frame, copy=False), *said, _written(cells, keep) if written else None)
+    verbatim = _written(cells, keep) if written else None
+    return Table(pd.DataFrame(frame, copy=False), *said, verbatim, spellings)
 
 
 def _written(cells: dict[str, pa.ChunkedArray], keep: NDArray[np.bool_] | None) -> pd.DataFrame:
@@ -94,7 +97,7 @@ def _unused(name: str, names: list[str]) -> str:
 
 
 def _without_missing(
-    name: str, column: pa.ChunkedArray, spellings: dict[str, None], context: Context
+    name: str, column: pa.ChunkedArray, spellings: dict[str, dict[str, int]], context: Context
 ) -> _Column:
     if pa.types.is_floating(column.type):
         return np.asarray(column, dtype=np.float64)
@@ -104,7 +107,12 @@ def _without_missing(
     used = found.counts() > 0
     absent = missing.are_missing(found.words, context.options)
     gone = [word for word in found.words.filter(absent & used).to_pylist() if word]
-    spellings.update(dict.fromkeys(gone))
+    for word, count in zip(
+        found.words.filter(absent).to_pylist(), found.counts()[absent], strict=True
+    ):
+        if word and count:
+            counts = spellings.setdefault(name, {})
+            counts[word] = counts.get(word, 0) + int(count)
     found = found.keeping(used & ~absent)
     if "NA" in gone and len(found.words) > 1 and matches(found.words, "^[A-Z]{2}$").all():
         context.warnings.append(
