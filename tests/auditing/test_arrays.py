@@ -61,7 +61,7 @@ def test_several_attributes_give_intersections():
 def test_the_largest_group_is_the_default_reference_and_is_named():
     found = run(TRUTH[1:], PREDICTED[1:], sensitive_features=GROUP[1:], privileged=None)
     assert found.setup.reference == "m"
-    assert "largest group, m" in found.warnings[0]
+    assert "The reference group is m, chosen for its size" in found.warnings[0]
 
 
 def test_missing_values_are_counted_and_never_guessed():
@@ -72,16 +72,19 @@ def test_missing_values_are_counted_and_never_guessed():
     )
     assert (found.counts["f"].rows, found.counts["m"].unparsed) == (498, 2)
     assert found.warnings == (
-        "Left out for having no group: 2 of 1,000 rows.",
-        "No true label for 1 row: only selection rates use them.",
+        "Left out 2 rows (0.2%) with no value for sensitive_features (row ids 1, 2). "
+        "The results say nothing of them.",
+        "No readable prediction for 2 rows, left out of the rates.",
+        "No value for y_true in 1 row: only selection rates use them.",
     )
+    assert (found.setup.ungrouped.rows, found.setup.ungrouped.of) == (2, 1000)
 
 
 def test_more_than_two_labels_are_the_positive_against_the_rest():
     found = run(np.where(TRUTH == 1, 1, np.arange(1000) % 2 * 2))
     assert found.setup.classes == ("not 1", "1")
     assert found.metrics == run().metrics
-    assert "against the rest" in found.warnings[0]
+    assert "1 is positive, and the rest (0, 2) are negative" in found.warnings[0]
 
 
 def test_scores_give_the_auc_and_no_labels_give_di():
@@ -95,15 +98,25 @@ def test_scores_give_the_auc_and_no_labels_give_di():
         ({"y_pred": PREDICTED[1:]}, "y_true has 1,000, y_pred has 999"),
         ({"scores": [0.5]}, "scores has 1,"),
         ({"scores": GROUP}, "must be numbers"),
-        ({"sensitive_features": ["m"] * 1000}, "only one group, 'm'"),
+        ({"sensitive_features": ["m"] * 1000}, "sensitive_features every row is 'm'"),
         ({"sensitive_features": np.arange(1000)}, "1,000 groups"),
         ({"sensitive_features": "sex"}, "it is a str"),
-        ({"positive": "yes"}, "positive='yes' does not occur.*Choose from: 0, 1"),
-        ({"privileged": "M"}, "Did you mean 'm'"),
+        ({"positive": "good"}, "positive: .*no value 'good'.*Choose from: 0, 1"),
+        ({"privileged": "mm"}, "Did you mean 'm'"),
         ({"criterion": "equalised_odds"}, "Did you mean 'equalized_odds'"),
-        ({"y_pred": np.linspace(0, 1, 1000)}, "looks like a score"),
+        (
+            {"y_pred": np.linspace(0, 1, 1000)},
+            "looks like a score.* with cutoff, .* as y_pred and scores as scores",
+        ),
         ({"y_pred": np.ones((1000, 2))}, r"shape \(1000, 2\)"),
-        ({"y_pred": TABLE["prediction"]}, "which y_true never does"),
+        ({"y_pred": GROUP}, "'y_pred' holds f, m, but 'y_true' holds 0, 1"),
+        ({"y_pred": GROUP, "cutoff": 1}, "y_pred must be numbers"),
+        ({"cutoff": "high"}, "cutoff must be a number"),
+        ({"cutoff": np.nan}, "cutoff must be a finite number"),
+        ({"positive": []}, "Say which value of 'y_true' is positive with positive"),
+        ({"negative": 1}, "cannot be both positive and negative"),
+        ({"sample_weight": TRUTH - 1}, "sample_weight: a negative weight"),
+        ({"ids": [None] * 1000}, "ids: no id for 1,000"),
         ({"y_pred": None}, "y_pred must hold one value for each row"),
         ({"y_true": [None] * 1000}, "y_true=None"),
         ({"y_true": [], "y_pred": [], "sensitive_features": []}, "no rows"),
@@ -152,3 +165,57 @@ def test_rows_with_no_true_label_count_toward_selection_rates(selected):
     assert found.metrics["accuracy"] == pytest.approx(TRUTH[selected == 1].mean())
     assert found.metrics["tpr_verdict"] == "inconclusive"
     assert "mislead if only the selected get a label" in found.warnings[0]
+
+
+def test_spellings_of_a_group_are_merged_and_named():
+    found = run(sensitive_features=["M", "F ", *GROUP[2:]])
+    assert found.setup.groups == ("f", "m")
+    assert "merged spellings" in found.warnings[0]
+
+
+@pytest.mark.parametrize("names", [("NA", "EU"), ("?", "-"), ("10%", "20%"), ("1,5", "2.5")])
+def test_a_callers_words_for_groups_are_kept(names):
+    found = run(sensitive_features=np.where(GROUP == "f", *names), privileged=names[1])
+    assert set(found.setup.groups) == set(names)
+    assert found.metrics["di_ratio"] == run().metrics["di_ratio"]
+
+
+def test_each_number_or_range_is_a_group():
+    ages = 20 + np.arange(1000) % 10
+    assert len(run(sensitive_features=ages, privileged=25.0).setup.groups) == 10
+    bands = pd.cut(ages, [0, 24, 99])
+    assert run(sensitive_features=bands, privileged=bands[9]).setup.reference == "(24, 99]"
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_true_labels_of_one_class_leave_the_other_to_the_predictions(label):
+    found = run(np.full(1000, label))
+    assert found.setup.classes == ("0", "1")
+    assert found.metrics["di_ratio"] == run().metrics["di_ratio"]
+
+
+def test_a_word_that_is_no_label_is_unreadable_until_it_is_named():
+    said = np.where(PREDICTED == 1, "1", np.where(GROUP == "f", "held", "0"))
+    found = run(y_pred=said)
+    assert found.counts["f"].unparsed == 397
+    assert any("add negative='held'" in warning for warning in found.warnings)
+    assert run(y_pred=said, negative="held").metrics == run().metrics
+    own = np.where(PREDICTED == 1, np.where(GROUP == "f", "hire", "fast track"), "reject")
+    named = run(y_pred=own, positive=[1, "hire", "fast track"], negative="reject")
+    assert named.metrics == run().metrics
+
+
+def test_a_cutoff_is_met_by_a_float32_of_its_value():
+    numbers = np.where(PREDICTED == 1, 0.7, 0.2).astype(np.float32)
+    assert run(y_pred=numbers, cutoff=0.7).metrics == run(scores=numbers).metrics
+    assert run(None, numbers, cutoff=0.7).setup.classes == ("under 0.7", "0.7 or more")
+
+
+def test_series_in_different_orders_are_warned_of():
+    shuffled = pd.Series(PREDICTED).sample(frac=1, random_state=0)
+    found = run(pd.Series(TRUTH), shuffled)
+    assert any("indexes of y_true and y_pred hold the same labels" in w for w in found.warnings)
+    table = pd.DataFrame({"sex": GROUP})
+    assert any("indexes" in w for w in run(y_pred=shuffled, sensitive_features=table).warnings)
+    for quiet in (run(y_pred=shuffled), run(pd.Series(TRUTH, index=shuffled.index + 5), shuffled)):
+        assert not any("indexes" in warning for warning in quiet.warnings)
