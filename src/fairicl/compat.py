@@ -1,0 +1,64 @@
+"""The modules and names of earlier releases, which users' programs and stored files still hold.
+
+After moving a module or renaming a name in one, add a line here. `import`, Hydra's `_target_` and
+pickle then find it. Targets are today's paths: when one moves again, change its line.
+"""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+MOVED: dict[str, str] = {}
+"""A module that is gone, and the one with its contents. A package needs a line for each module."""
+
+RENAMED: dict[str, str] = {}
+"""A name under its released module, whether or not that still exists, and where it is now."""
+
+
+def install() -> None:
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name in MOVED:
+            return ModuleSpec(name, _MovedModule(name, __file__), is_package=True)
+        if not any(old.startswith(f"{name}:") for old in RENAMED):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _ModuleWithOldNames(name, spec.loader.path)
+        return spec
+
+
+class _MovedModule(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(vars(import_module(MOVED[self.name])) | vars(module))
+        _add_old_names(module)
+
+
+class _ModuleWithOldNames(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _add_old_names(module)
+
+
+def _add_old_names(module: ModuleType) -> None:
+    own = vars(module).get("__getattr__")
+
+    def look_up(name: str) -> Any:
+        if target := RENAMED.get(f"{module.__name__}:{name}"):
+            return pkgutil.resolve_name(target)
+        if own:
+            return own(name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = look_up
