@@ -6,12 +6,16 @@ Names load when they are first used: `fairicl.audit` needs none of Hydra, MLflow
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fairicl import compat
+
 if TYPE_CHECKING:
     from fairicl.api import chain, multirun, run
     from fairicl.auditing import audit
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
     from fairicl.metrics import Result
+
+compat.install()
 
 __all__ = [
     "FairICLClassifier",

@@ -209,12 +209,13 @@ def _words(values: pd.Series, spellings: _Spellings, said: list[str]) -> pd.Seri
         raise UsageError(f"{values.name} must hold single values, not lists.") from None
     words = pd.Categorical(pd.array([spellings.of(value) or None for value in found], dtype="str"))
     column = pd.Series(words.take(codes, allow_fill=True), name=values.name)
-    if values.dtype.kind in "biuf" or not len(words.categories):
+    names = words.categories.tolist()
+    # Most columns are too plain to hold two spellings of a word, and tidying takes milliseconds.
+    plain = {name.lower() for name in names if name.isascii() and name.isalnum()}
+    if values.dtype.kind in "biuf" or len(plain) == len(names):
         return column
     # A file has only words for a missing value, but a caller who writes "NA" means it.
-    table = tidy(
-        column.to_frame(), ReadOptions(not_missing=list(words.categories), decimal="point")
-    )
+    table = tidy(column.to_frame(), ReadOptions(not_missing=names, decimal="point"))
     if is_numeric(merged := table.frame.iloc[:, 0]):
         return column
     said += table.notes

@@ -107,8 +107,8 @@ def _with_labels(
     prediction: pd.Series, label: pd.Series, rule: PositiveRule, key_format: str
 ) -> Decisions:
     codes, words = distinct(prediction)
-    known = label.dropna().drop_duplicates()
-    values = distinct(known)[1]
+    label_codes, values = distinct(label)
+    known = pd.Series(values, dtype=object)
     negative = {_named(prediction, value, "negative", key_format) for value in rule.negative}
     matches = {word: values[i] for word in words if (i := position(word, values)) is not None}
     # 1 and 0 may stand for yes and no, but only if that explains every word.
@@ -124,7 +124,7 @@ def _with_labels(
     else:
         classes, notes = (values[0], " or ".join(own.values())), []
         truth = np.where(label.isna(), UNREAD, 0)
-    true_words = set(distinct(label[truth == 1])[1])
+    true_words = {values[code] for code in pd.unique(label_codes[truth == 1])}
     meant = {word: int(value in true_words) for word, value in matches.items()}
     meant |= dict.fromkeys(own.values(), 1)
     _refuse_both({word for word in negative if meant.get(word)}, key_format)
@@ -201,5 +201,5 @@ def _refuse_scores(prediction: pd.Series, label: pd.Series | None, key_format: s
 
 def _numbers(column: pd.Series) -> NDArray[np.float64]:
     """The distinct values as numbers; NaN for a word."""
-    values = np.asarray(column.dropna().unique(), dtype=object)
+    values = np.asarray(pd.factorize(column)[1], dtype=object)
     return np.asarray(pd.to_numeric(values, errors="coerce"), dtype=np.float64)

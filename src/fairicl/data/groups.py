@@ -69,8 +69,7 @@ def make_groups(
 
     levels = np.column_stack([levels_of(a, frame[a.column]) for a in attributes])
     complete = (levels >= 0).all(axis=1)
-    cells = pd.DataFrame(levels[complete]).groupby(list(range(len(attributes))))
-    members = [tuple(member) for member in cells.size().index.to_frame().to_numpy().tolist()]
+    codes, members = _combinations(levels[complete])
     names = [name_of(attributes, member) for member in members]
     if len(names) < 2:
         found = f"every row is {names[0]!r}" if names else "no row has a value"
@@ -79,7 +78,6 @@ def make_groups(
             f"Choose another column with {key}."
         )
     values = np.full(len(frame), None, dtype=object)
-    codes = cells.ngroup().to_numpy()
     _check_count(np.bincount(codes), attribute, key_format, count_tiny)
     values[complete] = np.array(names, dtype=object)[codes]
     sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
@@ -144,6 +142,16 @@ def how_to_keep(
         # An override replaces the whole list, where a flag adds to it.
         words = [*already, *words]
     return setting_to(key_format, "not_missing", words) if words else ""
+
+
+def _combinations(levels: NDArray[np.intp]) -> tuple[NDArray[np.intp], list[tuple[int, ...]]]:
+    """Each row's position among the combinations of levels that occur, and those, in order."""
+    codes = np.zeros(len(levels), dtype=np.intp)
+    for level in levels.T:
+        codes = pd.factorize(codes * (level.max(initial=0) + 1) + level, sort=True)[0]
+    example = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    return codes, [tuple(member) for member in levels[example].tolist()]
 
 
 def _check_count(sizes: NDArray[np.intp], attribute: str, key_format: str, tiny: bool) -> None:
