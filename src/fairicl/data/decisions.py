@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data import labels
-from fairicl.data.cells import distinct, position
+from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric
 from fairicl.data.settings import ARGUMENTS, setting, setting_to
@@ -55,7 +55,7 @@ def read_decisions(
         raise UsageError(
             f"Say which value of {column.name!r} is positive with "
             f"{setting(key_format, 'positive')}. It holds {few(distinct(column)[1])}."
-            f"{cut if label is None else ''}"
+            f"{cut if label is None and is_numeric(column) else ''}"
         )
     if rule.cutoff is not None:
         return _by_cutoff(prediction, label, rule, rule.cutoff, key_format)
@@ -76,7 +76,7 @@ def _by_cutoff(
             f"{key} already says which predictions are negative. "
             f"Leave {setting(key_format, 'negative')} out."
         )
-    numbers = as_numeric(prediction, "prediction", key_format)
+    numbers = as_numeric(prediction, f"With {key}, {setting(key_format, 'prediction')}", key_format)
     predicted = np.where(np.isnan(numbers), UNREAD, numbers >= cut)
     if label is not None:
         classes, truth, notes = _classes(label, rule.positive, key_format)

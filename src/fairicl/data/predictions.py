@@ -1,7 +1,7 @@
 """Predictions that were made elsewhere, from a file or from columns, as rows to assess."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.data.cells import fold, is_numeric
 from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
 from fairicl.data.groups import CutPoints, how_to_keep, make_groups, several, ungrouped
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric, read_people, read_weights, repeated_people
-from fairicl.data.settings import FLAGS
+from fairicl.data.settings import FLAGS, setting
 from fairicl.data.spec import Value
-from fairicl.data.tables import ReadOptions, find_column, read_table
+from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.errors import UsageError
-from fairicl.words import counted
+from fairicl.words import counted, listed
 
 _MOST_VALUES = 200
 
@@ -80,20 +81,16 @@ def read_predictions(
         privileged=privileged,
         cuts=cuts,
         key_format=FLAGS,
+        keep_ungrouped=_how_to_keep(table, protected, names.values(), cuts),
     )
     used = [*protected, *names.values()]
     repeats = None if person else repeated_people(frame, FLAGS, ignore=used)
-    # A word kept among numbers would make their column text, which cannot be cut.
-    uncut = [name for name in protected if cuts is None or frame[name].dtype.kind != "f"]
-    spellings = [word for name in uncut for word in table.missing_spellings.get(name, ())]
-    keep = how_to_keep(spellings, FLAGS) if found.ungrouped else ""
     warnings = [*table.warnings, *found.warnings, *filter(None, [repeats])]
     read = f"Read {counted(len(frame))} from {path}."
     return replace(
         found,
         notes=(read, *table.notes, *found.summary, *found.notes),
         warnings=tuple(warnings),
-        keep_ungrouped=keep,
     )
 
 
@@ -105,13 +102,17 @@ def from_columns(
     privileged: Value | Sequence[Value] | None,
     cuts: CutPoints,
     key_format: str,
+    keep_ungrouped: str = "",
 ) -> Audited:
     """Tidy columns of the same rows: a prediction, and any of label, score, weight and id."""
     groups = make_groups(
         protected, list(protected), privileged, cuts, key_format=key_format, count_tiny=False
     )
     census, *notes = groups.notes
-    summary, warnings = [census], [*filter(None, [ungrouped(groups, protected.index)])]
+    summary, warnings = [census], []
+    if warning := ungrouped(groups, protected.index):
+        fix = keep_ungrouped and f" To keep them as a group, add {keep_ungrouped}."
+        warnings.append(warning + fix)
     keep = ~pd.isna(groups.values)
     absent = int((~keep).sum())
     extra: dict[str, Any] = {}
@@ -141,13 +142,16 @@ def from_columns(
             f"No value for {label.name} in {counted(unlabelled)}: only selection rates use them."
         )
     score = columns.get("score", None if rule.cutoff is None else prediction)
+    scores = (
+        np.nan if score is None else as_numeric(score, setting(key_format, "score"), key_format)
+    )
     predictions = pd.DataFrame(
         {
             "row_id": ids,
             "group": group,
             "label": _text(found.truth, found.classes),
             "prediction": _text(found.predicted, found.classes),
-            "score": np.nan if score is None else as_numeric(score, "score", key_format),
+            "score": scores,
             "status": _text(np.equal(found.predicted, UNREAD).astype(np.intp), ("ok", "unparsed")),
             **extra,
         }
@@ -169,6 +173,7 @@ def from_columns(
         digest=digest.hexdigest()[:32],
         summary=tuple(summary),
         ungrouped=absent,
+        keep_ungrouped=keep_ungrouped,
     )
 
 
@@ -186,6 +191,16 @@ def _check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float 
             "--prediction takes a column of predicted labels, or of numbers with --cutoff X; "
             "--score takes one of probabilities."
         )
+
+
+def _how_to_keep(table: Table, protected: list[str], others: Iterable[str], cuts: CutPoints) -> str:
+    # A word kept among numbers would make their column text, which cannot be cut.
+    uncut = [name for name in protected if cuts is None or not is_numeric(table.frame[name])]
+    words = [word for name in uncut for word in table.missing_spellings.get(name, ())]
+    flag, kept = how_to_keep(words, FLAGS), set(map(fold, words))
+    # The flag holds for every column, and would turn a missing label into a negative one.
+    also = [name for name in others if kept & set(map(fold, table.missing_spellings.get(name, ())))]
+    return f"{flag} (after emptying the cells of {listed(also)} that say so too)" if also else flag
 
 
 def _text(codes: NDArray[np.intp], words: Sequence[str]) -> Any:

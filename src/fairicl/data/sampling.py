@@ -20,11 +20,11 @@ _PERSON_ID = re.compile(
 )
 
 
-def as_numeric(column: pd.Series, name: str, key_format: str = KEYS) -> NDArray[np.float64]:
-    """The numbers of the column that the setting `name` chose; NaN where missing."""
+def as_numeric(column: pd.Series, key: str, key_format: str = KEYS) -> NDArray[np.float64]:
+    """The numbers of the column that the setting `key` chose; NaN where missing."""
     if is_numeric(column) or column.isna().all():
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    key, words = setting(key_format, name), pd.Series(distinct(column)[1])
+    words = pd.Series(distinct(column)[1])
     texts = words[pd.to_numeric(words, errors="coerce").isna()].tolist() or words.tolist()
     found = few(map(repr, texts), 3)
     if key_format == ARGUMENTS:
@@ -39,7 +39,8 @@ def read_weights(
     column: pd.Series, group: NDArray[np.object_], key_format: str = KEYS
 ) -> tuple[NDArray[np.float64], list[str]]:
     """Each row's weight, and notes. The caller leaves out the rows of weight 0."""
-    weights, key = as_numeric(column, "weight", key_format), setting(key_format, "weight")
+    key = setting(key_format, "weight")
+    weights = as_numeric(column, key, key_format)
     faults = {"no weight": ~np.isfinite(weights), "a negative weight": weights < 0}
     for fault, rows in faults.items():
         if rows.any():
