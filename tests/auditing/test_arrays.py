@@ -173,7 +173,9 @@ def test_spellings_of_a_group_are_merged_and_named():
     assert "merged spellings" in found.warnings[0]
 
 
-@pytest.mark.parametrize("names", [("NA", "EU"), ("?", "-"), ("10%", "20%"), ("1,5", "2.5")])
+@pytest.mark.parametrize(
+    "names", [("NA", "EU"), ("?", "-"), ("10%", "20%"), ("1,5", "2.5"), ("a  b", "c")]
+)
 def test_a_callers_words_for_groups_are_kept(names):
     found = run(sensitive_features=np.where(GROUP == "f", *names), privileged=names[1])
     assert set(found.setup.groups) == set(names)

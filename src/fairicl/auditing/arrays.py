@@ -18,9 +18,9 @@ from fairicl.data.tables import ReadOptions, tidy
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Result
 from fairicl.metrics.names import check_name
+from fairicl.words import few
 
 _FEATURES = "sensitive_features"
-_SEVERAL = list | tuple | set | frozenset | range | np.ndarray | pd.Series | pd.Index
 
 
 def audit(
@@ -120,7 +120,7 @@ class _Spellings:
 
 
 def _listed(value: Any) -> list[Any]:
-    if isinstance(value, _SEVERAL) and getattr(value, "ndim", 1):
+    if pd.api.types.is_list_like(value):
         return list(value)
     return [] if value is None else [value]
 
@@ -160,7 +160,7 @@ def _features(values: Any) -> tuple[list[pd.Series], str]:
     elif getattr(values, "ndim", None) == 2:
         columns = [(name, column.array) for name, column in pd.DataFrame(values).items()]
     else:
-        columns = [(values.name if isinstance(values, pd.Series) else None, values)]
+        columns = [(getattr(values, "name", None), values)]
     if not columns:
         raise UsageError(f"{_FEATURES} has no columns. Give each row's group.")
     keys = [key for key, _ in columns]
@@ -215,8 +215,12 @@ def _words(values: pd.Series, spellings: _Spellings, said: list[str]) -> pd.Seri
     if values.dtype.kind in "biuf" or len(plain) == len(names):
         return column
     # A file has only words for a missing value, but a caller who writes "NA" means it.
-    table = tidy(column.to_frame(), ReadOptions(not_missing=names, decimal="point"))
-    if is_numeric(merged := table.frame.iloc[:, 0]):
+    options = ReadOptions(not_missing=tuple(names), decimal="point")
+    merged = tidy(column.to_frame(), options).frame.iloc[:, 0]
+    if is_numeric(merged) or len(merged.cat.categories) == len(names):
         return column
-    said += table.notes
+    gone = few(map(repr, sorted(set(names) - set(merged.cat.categories))), 3)
+    said.append(
+        f"In {values.name}, merged spellings that differ only in case, spacing or punctuation: {gone}."
+    )
     return merged
