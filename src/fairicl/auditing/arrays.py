@@ -221,6 +221,6 @@ def _words(values: pd.Series, spellings: _Spellings, said: list[str]) -> pd.Seri
         return column
     gone = few(map(repr, sorted(set(names) - set(merged.cat.categories))), 3)
     said.append(
-        f"In {values.name}, merged spellings that differ only in case, spacing or punctuation: {gone}."
+        f"In {values.name}, merged spellings that differ only in case or typography: {gone}."
     )
     return merged
