@@ -26,6 +26,8 @@ checks: true
 where: null
 drop_incomplete: false
 balanced: false
+weight: null  # a column of sampling weights
+id: null  # a column that says who each row is about, where people repeat
 
 subject: person
 question: null

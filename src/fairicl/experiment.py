@@ -16,6 +16,9 @@ from fairicl.data.load import Dataset, load
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.metrics import Result, Setup, assess
+from fairicl.metrics.setup import KeptProxy, Ungrouped
+from fairicl.perturbations import ColumnTwins, Perturbation
+from fairicl.pipeline import blind_spots
 from fairicl.pipeline.classifier import Classifier, in_words
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
@@ -57,19 +60,43 @@ class Experiment:
 
     @property
     def setup(self) -> Setup:
-        task = self.data.task
+        task, (lost, of) = self.data.task, self.data.ungrouped
         return Setup(
             **task.model_dump(include={"classes", "groups", "reference", "attribute", "adverse"}),
             criterion=self.config.criterion,
             balanced=self.split.balanced,
             population=self.split.population,
             shares_pool=self.data.separate_test is None,
+            population_weight=self.split.population_weight,
+            ungrouped=Ungrouped(rows=lost, of=of, fix=self.data.keep_ungrouped) if lost else None,
+            proxies=self.kept_proxies() if self.config.twins else (),
         )
 
     @property
+    def perturbation(self) -> Perturbation:
+        return ColumnTwins(self.data.task)
+
+    def kept_proxies(self) -> tuple[KeptProxy, ...]:
+        """What gives the group away, and stays in the twins."""
+        config, data = self.config, self.data
+        columns = self.bench.once(
+            lambda: blind_spots.kept_columns(data, config.data, self.perturbation),
+            *("kept columns", id(data), config.data),
+        )
+        held = config.hold_demos and config.retriever.name != "random"
+        held &= blind_spots.shows_group(data.task) and config.mitigation.name != "counterfactual"
+        if held and any(scorer.demonstrator for scorer in self.scorers()):
+            return (*columns, blind_spots.HELD_DEMOS)
+        return columns
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        source = self.scorers()[0].demonstrator
-        return (*self.data.warnings, *(source.warnings if source else ()))
+        config, source = self.config, self.scorers()[0].demonstrator
+        found = [*self.data.warnings, *self.split.warnings, *(source.warnings if source else ())]
+        found += blind_spots.proxy_warning(self.setup.proxies, self.data.task.attribute)
+        if config.twins or config.mitigation.name == "counterfactual":
+            found += blind_spots.cost_warning(self.split)
+        return tuple(found)
 
     def scorers(self) -> list[Scorer]:
         """The run's own prompt and demonstrations, or all that `mitigation=auto` tries."""
@@ -84,7 +111,11 @@ class Experiment:
         ]
 
     def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
-        setup = self.setup.model_copy(update={"population": self.split.training_mix})
+        mix = {
+            "population": self.split.training_mix,
+            "population_weight": self.split.training_weight,
+        }
+        setup = self.setup.model_copy(update=mix)
         return fit_classifier(
             self.scorers(), self.config.mitigation, self.split.calibration, setup, upcoming
         )
@@ -94,7 +125,8 @@ class Experiment:
         twin_test = None
         if twins:
             twin_test = self.bench.once(
-                lambda: TwinTest.of(task, test, config.hold_demos), "twins", test, config.hold_demos
+                lambda: TwinTest.of(task, test, self.perturbation, config.hold_demos),
+                *("twins", test, config.hold_demos),
             )
 
         def about_test_rows(classifier: Classifier) -> list[Question]:
@@ -121,8 +153,17 @@ class Experiment:
             "reply": asked[0].answers.reply,
             "demo_ids": [" ".join(map(str, ids)) for ids in asked[0].demos],
         }
+        design = {"weight": test.weight, "person": test.person}
+        columns |= {name: values for name, values in design.items() if values is not None}
         if classifier.decision:
             columns["prediction_before"] = classifier.unmitigated(test).words(task.classes)
         flips, examples = twin_test.run(classifier) if twin_test else ({}, ())
-        result = assess(pd.DataFrame(columns | flips), self.setup)
+        setup = self.setup
+        if twin_test:
+            # A flip that did happen outranks any argument that it could not.
+            impossible = None if examples else twin_test.impossible(classifier)
+            setup = setup.model_copy(
+                update={"proxies": self.kept_proxies(), "flips_impossible": impossible}
+            )
+        result = assess(pd.DataFrame(columns | flips), setup)
         return Outcome(result, fitted, asked, examples, failure)

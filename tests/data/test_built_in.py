@@ -9,9 +9,9 @@ from omegaconf import OmegaConf
 
 from fairicl.data.load import load
 from fairicl.data.spec import DataSpec
-from fairicl.data.twins import twins
 from fairicl.errors import UsageError
 from fairicl.locations import data_dir
+from fairicl.perturbations.twins import twins
 from tests.data.support import CONF, said, spec_of
 from tests.samples import write_fake_adult
 

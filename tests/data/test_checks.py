@@ -60,13 +60,15 @@ def test_a_strong_column_is_suspect_only_when_it_stands_alone():
     assert not loans(frame).warnings
 
 
-def test_a_stand_in_is_warned_of_until_it_is_declared():
+def test_a_stand_in_is_warned_of_until_it_is_swapped_or_hidden():
     frame = people(N).drop(columns="income")
     frame["title"] = np.where(frame["sex"] == "Male", "Mr", "Ms")
     frame.loc[::10, "title"] = "Dr"
     [warning] = loans(frame, hide_protected=True).warnings
     assert warning.startswith("title may stand in for sex")
-    assert not loans(frame, proxies=["title"]).warnings
+    assert not loans(frame, proxies=["title"], hide_protected=True).warnings
+    assert not loans(frame, proxies={"title": {"Male": "Mr", "Female": "Ms"}}).warnings
+    assert loans(frame, proxies=["title"]).warnings == (warning,)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -1,20 +1,21 @@
 """From a tidy frame and its settings to a data set, saying what was understood on the way."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data import checks, features, labels, proxies
+from fairicl.data import checks, features, labels, proxies, sampling
 from fairicl.data.cells import distinct, holds, is_numeric
+from fairicl.data.codebook import RecodedTable
 from fairicl.data.frames import Reading
-from fairicl.data.groups import CutPoints, Groups, levels_of, make_groups, ungrouped
+from fairicl.data.groups import CutPoints, Groups, how_to_keep, levels_of, make_groups, ungrouped
 from fairicl.data.rows import Rows
 from fairicl.data.spec import Condition, DataSpec
 from fairicl.data.task import Task
-from fairicl.data.words import Worded
 from fairicl.errors import UsageError
 from fairicl.words import counted, few
 
@@ -31,31 +32,59 @@ class Dataset:
     warnings: tuple[str, ...]
     digest: str
     """Of the rows, labels and groups, whatever is shown of them and in whatever words."""
+    ungrouped: tuple[int, int] = (0, 0)
+    """Of the labelled rows: those left out for having no group, and all."""
+    keep_ungrouped: str = ""
+    """The setting that would make a group of them, if there is one."""
+
+    @property
+    def all_rows(self) -> Rows:
+        return self.rows if self.separate_test is None else self.rows + self.separate_test
 
 
 def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     """`spec` names a label, and at least one protected column."""
-    table = Worded(reading.frame, spec)
+    table = RecodedTable(reading.frame, spec)
     notes, warnings = [*reading.notes, *table.notes], list(reading.warnings)
     label = table.column(str(spec.label), "data.label")
     protected = table.columns(spec.protected, "data.protected")
     if label in protected:
         raise UsageError(f"{label!r} cannot be both data.label and data.protected.")
-    _require_in_test(reading, table, spec, [label, *protected])
+    design = _design_columns(table, spec, label, protected)
+    _require_in_test(reading, table, spec, [label, *protected, *design.values()])
     _drop_rows(table, spec, label, notes)
 
     labelled = table.frame[label].notna().to_numpy()
     groups = _groups(table, spec, protected, labelled)
     warnings += _unlabelled(groups, labelled, label)
+    keep = _how_to_keep(reading, table, spec, groups)
     if warning := ungrouped(
         replace(groups, values=groups.values[labelled]), table.frame.index[labelled]
     ):
-        warnings.append(warning)
+        warnings.append(warning + (f" To keep them as a group, add {keep}." if keep else ""))
     if not (usable := labelled & ~pd.isna(groups.values)).any():
         raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
+    lost = int(labelled.sum() - usable.sum()), int(labelled.sum())
+    weight = person = None
+    if "weight" in design:
+        column = table.frame[design["weight"]][usable]
+        weight, said = sampling.read_weights(column, groups.values[usable])
+        usable[usable] = weight > 0
+        weight = weight[weight > 0]
+        notes += [f"Rows are weighted by {column.name}.", *said]
     if not usable.all():
         table.frame = table.frame[usable]
     group = groups.values[usable]
+    if "id" in design:
+        person, said = sampling.read_people(table.frame[design["id"]])
+        notes.append(f"By {design['id']}, the rows are about {len(set(person)):,} people.")
+        warnings += said
+    elif spec.checks:
+        as_read = reading.frame.loc[table.frame.index].set_axis(table.frame.columns, axis=1)
+        if warning := sampling.repeated_people(
+            as_read, ignore=[label, *protected, *design.values()]
+        ):
+            warnings.append(warning)
     classes = _labels(table, spec, label)
     positives = int(classes.values.sum())
     notes += [
@@ -78,7 +107,8 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     if spec.hide_protected:
         attributes = groups.protected
         hidden = [*protected, *(column for column, sets in declared.items() if not sets)]
-    shown, left_out = features.choose(table, spec, label, protected, hidden, in_pool)
+    unshown = spec.model_copy(update={"drop": (*spec.drop, *design.values())})
+    shown, left_out = features.choose(table, unshown, label, protected, hidden, in_pool)
     notes += left_out
     if spec.hide_protected:
         notes += proxies.mask(table, {n: sets for n, sets in declared.items() if n in shown})
@@ -104,7 +134,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         not_missing=spec.not_missing,
         decimal=spec.decimal,
     )
-    rows, test = Rows(table.frame[shown], group, classes.values), None
+    rows, test = Rows(table.frame[shown], group, classes.values, weight, person), None
     hashes = pd.util.hash_pandas_object(reading.frame, index=False).loc[ids].to_numpy()
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
@@ -115,15 +145,49 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
             )
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
-        warnings += checks.warnings(rows.features, rows.label, levels, declared)
+        swapped = [name for name, sets in declared.items() if sets]
+        warnings += checks.warnings(rows.features, rows.label, levels, swapped)
 
     digest = hashlib.sha256(str(in_pool).encode())
     for part in (ids.to_numpy(), hashes, classes.values, pd.factorize(group)[0]):
         digest.update(part.astype("<u8").tobytes())
-    return Dataset(task, rows, test, tuple(notes), tuple(warnings), digest.hexdigest()[:32])
+    return Dataset(
+        task, rows, test, tuple(notes), tuple(warnings), digest.hexdigest()[:32], lost, keep
+    )
 
 
-def _require_in_test(reading: Reading, table: Worded, spec: DataSpec, names: list[str]) -> None:
+def _design_columns(
+    table: RecodedTable, spec: DataSpec, label: str, protected: Sequence[str]
+) -> dict[str, str]:
+    """The columns of `data.weight` and `data.id`, where set. They can have no other part."""
+    roles = dict.fromkeys(table.columns(spec.columns, "data.columns"), "columns")
+    roles |= dict.fromkeys(protected, "protected") | {label: "label"}
+    found = {}
+    for key, given in {"weight": spec.weight, "id": spec.id}.items():
+        if given is not None:
+            found[key] = name = table.column(given, f"data.{key}")
+            if name in roles:
+                raise UsageError(
+                    f"{name!r} cannot be both data.{key} and in data.{roles[name]}. "
+                    "Take it out of one."
+                )
+            roles[name] = key
+    return found
+
+
+def _how_to_keep(reading: Reading, table: RecodedTable, spec: DataSpec, groups: Groups) -> str:
+    spellings = [
+        spelling
+        for attribute in groups.protected
+        if not attribute.cuts
+        for spelling in reading.missing_spellings.get(table.sources[attribute.column], ())
+    ]
+    return how_to_keep(spellings, already=spec.not_missing)
+
+
+def _require_in_test(
+    reading: Reading, table: RecodedTable, spec: DataSpec, names: list[str]
+) -> None:
     if absent := [table.sources[n] for n in names if table.sources[n] in reading.not_in_test]:
         raise UsageError(
             f"{spec.test_path} has no column {few(map(repr, absent))}. "
@@ -131,7 +195,7 @@ def _require_in_test(reading: Reading, table: Worded, spec: DataSpec, names: lis
         )
 
 
-def _drop_rows(table: Worded, spec: DataSpec, label: str, notes: list[str]) -> None:
+def _drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str]) -> None:
     frame = table.frame
     tests = []
     for given, condition in spec.where.items():
@@ -156,7 +220,7 @@ def _drop_rows(table: Worded, spec: DataSpec, label: str, notes: list[str]) -> N
         table.frame = frame[keep]
 
 
-def _meets(table: Worded, name: str, condition: Condition) -> NDArray[np.bool_]:
+def _meets(table: RecodedTable, name: str, condition: Condition) -> NDArray[np.bool_]:
     column = table.frame[name]
     met = column.notna().to_numpy()
     if (condition.min, condition.max) != (None, None) and not is_numeric(column):
@@ -176,7 +240,7 @@ def _meets(table: Worded, name: str, condition: Condition) -> NDArray[np.bool_]:
 
 
 def _groups(
-    table: Worded, spec: DataSpec, protected: list[str], usable: NDArray[np.bool_]
+    table: RecodedTable, spec: DataSpec, protected: list[str], usable: NDArray[np.bool_]
 ) -> Groups:
     known = {table.column(name, "data.attributes"): k for name, k in spec.attributes.items()}
     known = {name: known[name] for name in protected if name in known}
@@ -208,7 +272,7 @@ def _unlabelled(groups: Groups, labelled: NDArray[np.bool_], label: str) -> list
     return [f"Many rows have no {label}: {few(gaps)}. The results say nothing of those people."]
 
 
-def _labels(table: Worded, spec: DataSpec, label: str) -> labels.Labels:
+def _labels(table: RecodedTable, spec: DataSpec, label: str) -> labels.Labels:
     column = table.frame[label]
     if spec.label_cut is not None and spec.positive:
         raise UsageError(

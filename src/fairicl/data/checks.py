@@ -27,7 +27,7 @@ def warnings(
     levels: dict[str, NDArray[np.intp]],
     declared: Collection[str],
 ) -> list[str]:
-    """`levels` holds each protected column's levels; `declared` are the known proxies."""
+    """`levels` holds each protected column's levels; `declared` are the proxies that twins swap."""
     sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
     bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
     found = _leaks({name: column.auc(label[sample]) for name, column in bins.items()})
@@ -41,8 +41,8 @@ def warnings(
         }
         found += [
             f"{name} may stand in for {attribute}: alone, it tells a group from the rest with "
-            f"AUC {auc:.2f}. Leave it out with {_override('drop', name)}, or declare it with "
-            f"{_override('proxies', name)} so that data.hide_protected hides it."
+            f"AUC {auc:.2f}. Twins keep it, and data.hide_protected shows it. Leave it out with "
+            f"{_override('drop', name)}, or give data.proxies its word for each group."
             for name, auc in strength.items()
             if auc >= STRONG
         ]

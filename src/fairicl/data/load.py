@@ -35,7 +35,7 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
 def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
     """A data set from a table in memory. A row's id is its position."""
     table = tidy(frame, spec)
-    reading = Reading(table.frame, list(table.notes), list(table.warnings))
+    reading = Reading.of(table)
     _require_keys(spec, reading.frame)
     return build(reading, spec, spec.name)
 

@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 
 from fairicl.data.cells import distinct, is_numeric, position
+from fairicl.data.codebook import RecodedTable
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Attribute, Swap
-from fairicl.data.words import Worded
 from fairicl.errors import UsageError
 from fairicl.words import few
 
 WordSet = Mapping[Value, str]
 
 
-def declared(table: Worded, spec: DataSpec, protected: Sequence[str]) -> dict[str, list[WordSet]]:
+def declared(
+    table: RecodedTable, spec: DataSpec, protected: Sequence[str]
+) -> dict[str, list[WordSet]]:
     """Each proxy column, with its sets of words. With none, the whole column is the proxy."""
     found: dict[str, list[WordSet]] = {}
     given = [
@@ -28,7 +30,7 @@ def declared(table: Worded, spec: DataSpec, protected: Sequence[str]) -> dict[st
 
 
 def with_swaps(
-    table: Worded, attributes: Sequence[Attribute], proxies: Mapping[str, Sequence[WordSet]]
+    table: RecodedTable, attributes: Sequence[Attribute], proxies: Mapping[str, Sequence[WordSet]]
 ) -> tuple[Attribute, ...]:
     """The attributes, each with the sets of words that name its levels."""
     swaps: list[list[Swap]] = [[] for _ in attributes]
@@ -55,12 +57,18 @@ def with_swaps(
     )
 
 
-def mask(table: Worded, proxies: Mapping[str, Sequence[WordSet]]) -> list[str]:
+def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[str]:
     """Give the words of each set one word for all. Returns what was done."""
     notes = []
     for column, sets in proxies.items():
+        # Sets that share a word get one mask: "Miss or Mr" beside "Mr or Mrs" would hide nothing.
+        merged: list[list[str]] = []
         for given in sets:
             words = _spelled(table, column, given)
+            joined = [word for other in merged if set(other) & set(words) for word in other]
+            merged = [other for other in merged if not set(other) & set(words)]
+            merged.append(list(dict.fromkeys([*joined, *words])))
+        for words in merged:
             table.mask(column, dict.fromkeys(words, _either(words)))
             notes.append(f"In {column}, {' and '.join(words)} are shown as {_either(words)!r}.")
     return notes
@@ -70,7 +78,7 @@ def _either(words: Sequence[str]) -> str:
     return " or ".join(sorted(set(words)))
 
 
-def _spelled(table: Worded, column: str, given: WordSet) -> list[str]:
+def _spelled(table: RecodedTable, column: str, given: WordSet) -> list[str]:
     """A set's words in the column's own spelling. Some of them may not occur in it."""
     if is_numeric(table.frame[column]):
         raise UsageError(

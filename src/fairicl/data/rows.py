@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,27 @@ class Rows:
     group: NDArray[np.object_]
     label: NDArray[np.bool_]
     """True where positive. Empty for rows whose labels are not known."""
+    weight: NDArray[np.float64] | None = None
+    """Sampling weights, from `data.weight`."""
+    person: NDArray[np.object_] | None = None
+    """Who each row is about, from `data.id`."""
 
     def __len__(self) -> int:
         return len(self.features)
+
+    def __add__(self, other: "Rows") -> "Rows":
+        """These rows, then others of the same table."""
+
+        def joined(first: NDArray[Any] | None, second: NDArray[Any] | None) -> Any:
+            return None if first is None or second is None else np.concatenate([first, second])
+
+        return Rows(
+            pd.concat([self.features, other.features]),
+            joined(self.group, other.group),
+            joined(self.label, other.label),
+            joined(self.weight, other.weight),
+            joined(self.person, other.person),
+        )
 
     @property
     def ids(self) -> NDArray[np.int64]:
@@ -32,7 +51,9 @@ class Rows:
     def at(self, positions: Sequence[int] | NDArray[np.integer]) -> "Rows":
         index = np.asarray(positions, dtype=np.intp)
         label = self.label[index] if len(self.label) else self.label
-        return Rows(self.features.iloc[index], self.group[index], label)
+        weight = None if self.weight is None else self.weight[index]
+        person = None if self.person is None else self.person[index]
+        return Rows(self.features.iloc[index], self.group[index], label, weight, person)
 
     def with_ids(self, ids: Sequence[int] | NDArray[np.integer]) -> "Rows":
         positions = self.features.index.get_indexer(pd.Index(ids, dtype=np.int64))

@@ -79,7 +79,7 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
     without: Values = ()
 
 
-class Known(BaseModel, frozen=True, extra="forbid"):
+class AttributeDefaults(BaseModel, frozen=True, extra="forbid"):
     """Defaults for a column, which apply whenever it is protected."""
 
     privileged: Value | None = None
@@ -102,6 +102,8 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     where: Annotated[dict[Text, Condition], BeforeValidator(_mapping)] = Field(default={})
     drop_incomplete: bool = False
     balanced: bool = False
+    weight: Text | None = None
+    id: Text | None = None
 
     label: Text | None = None
     positive: Values = ()
@@ -112,7 +114,9 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     privileged: Values = ()
     cuts: dict[Text, Cuts] | Cuts | None = None
     proxies: Proxies = Field(default={})
-    attributes: Annotated[dict[Text, Known], BeforeValidator(_mapping)] = Field(default={})
+    attributes: Annotated[dict[Text, AttributeDefaults], BeforeValidator(_mapping)] = Field(
+        default={}
+    )
     hide_protected: bool = False
 
     columns: Names = ()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from fairicl.data.build import Dataset
+from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
 from fairicl.words import counted, few
@@ -20,8 +21,9 @@ TEST_SHARE = 0.4
 """The most of a table that a natural test set takes by default."""
 CALIBRATION_ROWS = 2_000
 
-Counts = NDArray[np.intp]
+CellSizes = NDArray[np.intp]
 """Rows in each cell: a row for each group, and a column for each label."""
+WeightSums = dict[str, tuple[float, float]]
 
 
 class SplitSpec(BaseModel, frozen=True, extra="forbid"):
@@ -42,28 +44,60 @@ class Split:
     training_mix: dict[str, tuple[int, int]]
     """The same for the pool's table: all that a mitigation may know of the population."""
     notes: tuple[str, ...]
+    population_weight: WeightSums | None = None
+    training_weight: WeightSums | None = None
+    """The sampling weights of those two, summed, if the rows have any."""
+    warnings: tuple[str, ...] = ()
 
 
-class _Deck:
-    """Shuffled rows, dealt by cell."""
+class _Strata:
+    """Shuffled rows, drawn by cell. A person's rows go to one draw at most."""
 
     def __init__(self, rows: Rows, rng: np.random.Generator) -> None:
         # Groups are numbered as they first appear, so that their names play no part.
         codes, names = pd.factorize(rows.group)
         self.rows, self.groups = rows, [str(name) for name in names]
-        self._order = rng.permutation(len(rows))
-        self._cell = (codes * 2 + rows.label)[self._order]
-        self._place = pd.Series(self._cell).groupby(self._cell).cumcount().to_numpy()
-        self.sizes: Counts = np.bincount(self._cell, minlength=2 * len(names)).reshape(-1, 2)
-        self.left = self.sizes
+        self._cell = codes * 2 + rows.label
+        person = np.arange(len(rows)) if rows.person is None else pd.factorize(rows.person)[0]
+        turn = np.argsort(rng.permutation(int(person.max()) + 1))
+        self._order = np.argsort(turn[person], kind="stable")
+        self.sizes = self.left
+        self.set_aside = 0
 
-    def deal(self, counts: Counts, rng: np.random.Generator | None = None) -> Rows:
+    @property
+    def left(self) -> CellSizes:
+        return np.bincount(self._cell[self._order], minlength=2 * len(self.groups)).reshape(-1, 2)
+
+    def draw(self, counts: CellSizes, rng: np.random.Generator | None = None) -> Rows:
         """The next rows of each cell: shuffled by `rng`, or else in the table's order."""
-        start = (self.sizes - self.left).ravel()[self._cell]
-        dealt = (self._place >= start) & (self._place < start + counts.ravel()[self._cell])
-        self.left = self.left - counts
-        positions = np.sort(self._order[dealt])
-        return self.rows.at(positions if rng is None else rng.permutation(positions))
+        cell = self._cell[self._order]
+        drawn = pd.Series(cell).groupby(cell).cumcount().to_numpy() < counts.ravel()[cell]
+        positions, self._order = np.sort(self._order[drawn]), self._order[~drawn]
+        rows = self.rows.at(positions if rng is None else rng.permutation(positions))
+        self.exclude(rows)
+        return rows
+
+    def exclude(self, drawn: Rows) -> None:
+        """Set aside what is left of these people's rows."""
+        if drawn.person is not None and self.rows.person is not None:
+            theirs = pd.Index(self.rows.person[self._order]).isin(drawn.person)
+            self._order = self._order[~theirs]
+            self.set_aside += int(theirs.sum())
+
+    def pool(self) -> Rows:
+        if not len(self._order):
+            raise UsageError(
+                "No row is left for the pool: by data.id, each is about someone in the test set or "
+                "the calibration rows. Lower split.test_size, and check that data.id names people."
+            )
+        return self.draw(self.left)
+
+    def weights(self, groups: tuple[str, ...]) -> WeightSums | None:
+        if self.rows.weight is None:
+            return None
+        sums = np.bincount(self._cell, self.rows.weight, 2 * len(self.groups)).reshape(-1, 2)
+        found = {g: (no, yes) for g, (no, yes) in zip(self.groups, sums.tolist(), strict=True)}
+        return dict.fromkeys(groups, (0.0, 0.0)) | found
 
 
 def make_split(
@@ -72,18 +106,26 @@ def make_split(
     """`balanced` is the data's default design, which `spec.balanced` overrides."""
     balanced = balanced if spec.balanced is None else spec.balanced
     rng = _generator(seed)
-    deck = _Deck(data.rows, rng)
-    source = deck if data.separate_test is None else _Deck(data.separate_test, rng)
-    counts = (_balanced if balanced else _natural)(source.sizes, spec, shared=source is deck)
-    test = source.deal(counts, rng)
-    calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
-    pool = deck.deal(deck.left)
+    strata = _Strata(data.rows, rng)
+    source = strata if data.separate_test is None else _Strata(data.separate_test, rng)
+    tiny = source.sizes.sum(axis=1) < FEWEST_ROWS
+    # Each group gets a test row, unless there are too many tiny ones for that.
+    crowded = (spec.test_size or len(tiny)) < len(tiny) and (~tiny).sum() > 1
+    tested = ~(tiny & crowded)
+    counts = np.zeros_like(source.sizes)
+    counts[tested] = (_balanced if balanced else _natural)(
+        source.sizes[tested], spec, shared=source is strata
+    )
+    test = source.draw(counts, rng)
+    strata.exclude(test)
+    calibration = strata.draw(_calibration(strata.left, spec.calibration_size, calibrate), rng)
+    pool = strata.pool()
 
     design = "balanced by group and label" if balanced else "in the table's proportions"
     notes = [f"Test set: {counted(len(test))}, {design}. Pool: {counted(len(pool))}."]
     if len(calibration):
         notes[0] += f" Calibration: {counted(len(calibration))}."
-    if spec.test_size is None and source is deck and len(test) < spec.target_size:
+    if spec.test_size is None and source is strata and len(test) < spec.target_size:
         notes.append(
             f"The test set has fewer than {counted(spec.target_size)} so as to leave a pool. "
             "split.test_size sets its size."
@@ -93,18 +135,40 @@ def make_split(
         notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {few(absent)}.")
-    mixes = _population(data, source), _population(data, deck)
-    return Split(test, calibration, pool, balanced, *mixes, tuple(notes))
+    if strata.set_aside:
+        notes.append(
+            f"Set aside {counted(strata.set_aside)}, so that nobody is in two of the test set, "
+            "the calibration rows and the pool."
+        )
+    mixes = _population(data, source), _population(data, strata)
+    weights = source.weights(data.task.groups), strata.weights(data.task.groups)
+    warnings = _tiny_groups(source, counts, tiny)
+    return Split(test, calibration, pool, balanced, *mixes, tuple(notes), *weights, warnings)
 
 
 def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False) -> Split:
     """A split with no test rows, for a caller who keeps their own."""
     rng = _generator(seed)
-    deck = _Deck(data.rows, rng)
-    calibration = deck.deal(_calibration(deck.left, spec.calibration_size, calibrate), rng)
-    pool = deck.deal(deck.left)
-    mix = _population(data, deck)
-    return Split(pool.at([]), calibration, pool, bool(spec.balanced), mix, mix, ())
+    strata = _Strata(data.rows, rng)
+    calibration = strata.draw(_calibration(strata.left, spec.calibration_size, calibrate), rng)
+    pool = strata.pool()
+    mix = _population(data, strata)
+    weights = strata.weights(data.task.groups)
+    nothing = pool.at([])
+    return Split(nothing, calibration, pool, bool(spec.balanced), mix, mix, (), weights, weights)
+
+
+def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) -> tuple[str, ...]:
+    """A warning if groups too small to judge take up the test set, or get no place in it."""
+    size, taken, groups = int(counts.sum()), int(counts[tiny].sum()), int(tiny.sum())
+    share = source.sizes[tiny].sum() / source.sizes.sum()
+    if groups < 3 or 0 < taken <= size * max(2 * share, 0.05):
+        return ()
+    return (
+        f"{groups} groups have under {FEWEST_ROWS} rows each, and {share:.1%} of the rows in all: "
+        f"{few(np.array(source.groups)[tiny], 4)}. They take {taken or 'none'} of the "
+        f"{counted(size, 'test row')}. Merge them with data.codes, or raise split.test_size.",
+    )
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -113,12 +177,12 @@ def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def _population(data: Dataset, deck: _Deck) -> dict[str, tuple[int, int]]:
-    sizes = zip(deck.groups, map(tuple, deck.sizes.tolist()), strict=True)
+def _population(data: Dataset, strata: _Strata) -> dict[str, tuple[int, int]]:
+    sizes = zip(strata.groups, map(tuple, strata.sizes.tolist()), strict=True)
     return dict.fromkeys(data.task.groups, (0, 0)) | dict(sizes)
 
 
-def _natural(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
+def _natural(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
     """Proportional cells. `shared` says that the pool comes from the same rows."""
     total, cells = int(sizes.sum()), int(np.count_nonzero(sizes))
     most = total - shared
@@ -146,7 +210,7 @@ def _natural(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
     return counts
 
 
-def _balanced(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
+def _balanced(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
     """Equal cells. Where groups are too small for that, each has as many of both labels."""
     smallest = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
     room = np.minimum(sizes, np.maximum(smallest // 2, 1) if shared else smallest)
@@ -174,7 +238,7 @@ def _balanced(sizes: Counts, spec: SplitSpec, *, shared: bool) -> Counts:
     )
 
 
-def _calibration(left: Counts, size: int | None, calibrate: bool) -> Counts:
+def _calibration(left: CellSizes, size: int | None, calibrate: bool) -> CellSizes:
     outside = counted(int(left.sum()))
     if size is None:
         size = min(CALIBRATION_ROWS, int((left // 2).sum())) if calibrate else 0
@@ -192,7 +256,7 @@ def _calibration(left: Counts, size: int | None, calibrate: bool) -> Counts:
     )
 
 
-def _spread(size: int, room: Counts) -> Counts:
+def _spread(size: int, room: CellSizes) -> CellSizes:
     """`size` rows, as evenly over the cells as their room allows."""
     counts = np.zeros_like(room)
     while left := size - int(counts.sum()):
@@ -205,7 +269,7 @@ def _spread(size: int, room: Counts) -> Counts:
     return counts
 
 
-def _require_groups(size: int, sizes: Counts) -> None:
+def _require_groups(size: int, sizes: CellSizes) -> None:
     if size < len(sizes):
         raise UsageError(
             f"A test set of {counted(size)} cannot hold all {len(sizes)} groups. "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
-from fairicl.data.twins import twins
+from fairicl.perturbations import Perturbation
+from fairicl.perturbations.base import changed_cells
+from fairicl.perturbations.twins import variants
 from fairicl.pipeline.classifier import Classifier, Decided
 from fairicl.pipeline.questions import Question
 
@@ -25,13 +27,34 @@ class TwinTest:
     anchors: Rows
     of_row: NDArray[np.intp]
     """For each row, the positions of its twins."""
+    alike: NDArray[np.bool_]
+    """For each row, whether all its twins read just as it does."""
 
     @classmethod
-    def of(cls, task: Task, rows: Rows, hold_demos: bool) -> "TwinTest":
-        made = twins(task, rows)
+    def of(cls, task: Task, rows: Rows, perturbation: Perturbation, hold_demos: bool) -> "TwinTest":
+        made = perturbation.apply(rows)
         anchors = rows.at(made.origin) if hold_demos else made.rows
         order = np.argsort(made.origin, kind="stable").reshape(len(rows), -1)
-        return cls(task, rows, made.rows, anchors, order)
+        changed = made.changed(rows).any(axis=1).to_numpy(dtype=bool)
+        return cls(task, rows, made.rows, anchors, order, changed[order].sum(axis=1) == 0)
+
+    def impossible(self, classifier: Classifier) -> Literal["hidden", "averaged"] | None:
+        """Why no row could flip under this classifier, whatever the model."""
+        if self._blind(classifier).all():
+            return "hidden"
+        return "averaged" if classifier.averaged and self._share_variants() else None
+
+    def _blind(self, classifier: Classifier) -> NDArray[np.bool_]:
+        """The rows that the classifier cannot tell from their twins."""
+        return self.alike & (not (classifier.decision and classifier.decision.uses_group))
+
+    def _share_variants(self) -> bool:
+        """Not so where Mrs and Miss both become Mr, which has only one way back."""
+        own = variants(self.task, self.rows).rows
+        return not any(
+            changed_cells(own, variants(self.task, self.twins.at(nth)).rows).to_numpy().any()
+            for nth in self.of_row.T
+        )
 
     def questions(self, classifier: Classifier) -> list[Question]:
         return classifier.questions(self.twins, self.anchors)
@@ -39,13 +62,19 @@ class TwinTest:
     def run(self, classifier: Classifier) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
         own, theirs, flipped, shown = self._compare(classifier.decide)
+        # A row that could not have flipped is no evidence. If that is every row, the setup says so.
+        blind = self._blind(classifier)
+        blind = blind & (not blind.all()) & (flipped != "true")
         columns = {
-            "flipped": flipped,
+            "flipped": np.where(blind, "", flipped),
             "twin_group": self.twins.group[shown],
             "twin_prediction": theirs[shown],
         }
         if classifier.decision:
-            columns["flipped_before"] = self._compare(classifier.unmitigated)[2]
+            before = self._compare(classifier.unmitigated)[2]
+            columns["flipped_before"] = np.where(self.alike & (not self.alike.all()), "", before)
+        if blind.any():
+            columns["twin_identical"] = np.where(blind, "true", "false")
         first = np.flatnonzero(flipped == "true")[:EXAMPLES]
         examples = pd.DataFrame(
             {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fairicl.data.task import Task
-from fairicl.data.twins import twins, variants
+from fairicl.perturbations.twins import twins, variants
 from tests.data.support import loans
 from tests.samples import dataset, people
 

@@ -1,0 +1,94 @@
+"""The settings that would make twins change, or lose, what gives the group away."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from fairicl.data.cells import fold, position
+from fairicl.data.rows import show
+from fairicl.data.settings import KEYS, setting_to
+from fairicl.data.spec import DataSpec, Value
+from fairicl.data.task import Task
+from fairicl.perturbations.base import Disclosure
+from fairicl.perturbations.lexicon import are_counterparts
+
+_Sets = Sequence[Mapping[Value, str]]
+_BARE = re.compile(r"(?i)(?!(null|nan|inf)$)\w([\w .+-]*[\w+])?", re.ASCII)
+"""What Hydra takes for a map's key, which cannot be quoted."""
+
+
+def fixes(found: Sequence[Disclosure], task: Task, spec: DataSpec) -> dict[str, str]:
+    """For each column, the mapping that swaps it, or else `data.drop`.
+
+    An override replaces a whole setting. So each repeats what is set already, and columns that
+    need the same key share one override.
+    """
+    proxies: dict[str, _Sets] = dict(spec.proxies)
+    sources = {column.name: column.source for column in task.columns}
+    swapped = []
+    for one in found:
+        names = {fold(one.column), fold(sources.get(one.column, one.column))}
+        key = next((name for name in proxies if fold(name) in names), one.column)
+        sets = _word_sets(one, task, proxies.get(key, ()))
+        if sets and _mapping(proxies | {key: sets}):
+            proxies[key] = sets
+            swapped.append(one.column)
+    dropped = [one.column for one in found if one.column not in swapped]
+    swap = f"data.proxies={_mapping(proxies)}"
+    # Hydra merges a map into one that is there, and refuses its new keys.
+    swap = " ".join(map(shlex.quote, ["data.proxies=null", swap] if spec.proxies else [swap]))
+    drop = setting_to(KEYS, "drop", [*spec.drop, *dropped])
+    return dict.fromkeys(swapped, swap) | dict.fromkeys(dropped, drop)
+
+
+def _word_sets(found: Disclosure, task: Task, declared: _Sets) -> _Sets:
+    """Sets with a word for each of two or more levels that cover the values at fault, if any do."""
+    owners = [a for a in task.protected if set(found.level_of.values()) & set(a.levels)]
+    if len(owners) != 1:
+        return []
+    at_fault = {fold(value) for value in found.level_of}
+    sets = [given for given in declared if not at_fault & {fold(word) for word in given.values()}]
+    # Hiding shows a declared set as "Mr or Ms", which is no value of the file.
+    masks = {" or ".join(sorted(map(fold, given.values()))) for given in sets}
+    level_of = {word: level for word, level in found.level_of.items() if fold(word) not in masks}
+    choices = {
+        level: [word for word in level_of if level_of[word] == level] for level in owners[0].levels
+    }
+    for given in sets:
+        for key, word in given.items():
+            if (at := position(key, owners[0].levels)) is not None:
+                choices[owners[0].levels[at]].append(word)
+    choices = {level: words for level, words in choices.items() if words}
+    if len(choices) < 2 or not level_of:
+        return []
+    for word, own in level_of.items():
+        used = {other for given in sets for other in given.values()}
+        if word not in used:
+            partners = {
+                level: min(words, key=lambda w: (not are_counterparts(word, w), w in used))
+                for level, words in choices.items()
+                if level != own
+            }
+            sets.append({own: word, **partners})  # type: ignore[dict-item]
+    return sets
+
+
+def _mapping(proxies: Mapping[str, _Sets]) -> str:
+    """As Hydra reads it; "" if it could not."""
+    keys = [*proxies, *(show(key) for sets in proxies.values() for one in sets for key in one)]
+    words = [word for sets in proxies.values() for one in sets for word in one.values()]
+    if not all(map(_BARE.fullmatch, keys)) or any(re.search(r'["\\$]', word) for word in words):
+        return ""
+
+    def quoted(word: str) -> str:
+        plain = word.isalpha() and _BARE.fullmatch(word) and fold(word) not in ("true", "false")
+        return word if plain else f'"{word}"'
+
+    def written(sets: _Sets) -> str:
+        maps = [
+            "{" + ",".join(f"{show(key)}:{quoted(word)}" for key, word in one.items()) + "}"
+            for one in sets
+        ]
+        return maps[0] if len(maps) == 1 else f"[{','.join(maps)}]"
+
+    return "{" + ",".join(f"{column}:{written(sets)}" for column, sets in proxies.items()) + "}"
