@@ -49,7 +49,7 @@ def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     labels = [line.split()[0] for line in lines if line[:1].isalpha()]
     assert labels[:3] == ["Verdict", "Cost", "Next"]
     assert "(95% interval" in " ".join(" ".join(lines[:7]).split())
-    assert len(lines) <= 22
+    assert len(lines) <= 24
 
 
 def test_the_papers_tables_and_stars_need_its_protocol():

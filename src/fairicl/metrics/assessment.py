@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairicl.metrics import overall, sentences
-from fairicl.metrics.counts import Coded, Mask, count, encode, population_sizes, population_totals
-from fairicl.metrics.evidence import gather
+from fairicl.metrics.counts import Coded, Floats, count, encode, population_sizes, population_totals
+from fairicl.metrics.distribution import cutoff_curve, label_rates, score_summaries
+from fairicl.metrics.evidence import ByGroup, gather
 from fairicl.metrics.flat import Flat
 from fairicl.metrics.flips import measure_flips
 from fairicl.metrics.health import Health, examine
@@ -30,20 +31,27 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
         predictions: A line for each row, with `row_id`, `group`, `label`, `prediction` and
             `status`, and optionally `score`, `weight`, `person` and `flipped`. Rows with no answer
             are counted and left out, and those with no true label count toward selection rates
-            alone. A repeated `row_id` or `person` is no new evidence.
+            alone. With `positive` and `label_positive`, the two hold any words. A repeated
+            `row_id` or `person` is no new evidence.
         setup: The labels, the groups and the sampling design.
     """
     coded = encode(predictions, setup)
     counts = count(setup, coded)
     health = examine(coded, counts, setup)
-    everyone = coded if coded.has_label.all() else coded.without_labels()
+    compare = _Comparer(predictions["row_id"], coded, setup, health)
+    scores = np.full(len(predictions), np.nan)
+    if "score" in predictions:
+        scores = pd.to_numeric(predictions["score"], errors="coerce").to_numpy(np.float64)
     found = Measures(
         setup=setup,
         counts=counts,
         health=health,
-        parities=_parities(predictions, coded, everyone, setup, health),
-        flips=measure_flips(predictions, everyone, setup, health),
+        parities=compare.parities(coded),
+        flips=measure_flips(predictions, coded.for_selection(), setup, health),
         labelled=coded.labelled,
+        by_label=label_rates(predictions, coded, setup, compare.selection, compare.errors),
+        scores=score_summaries(scores, coded, setup, health.judged),
+        cutoffs=cutoff_curve(scores, coded, setup, compare.selection),
     )
     judgement = judge(found)
 
@@ -57,7 +65,7 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
         "tiny_groups": len(health.tiny),
         "tiny_share": health.tiny_share,
     }
-    _put_overall(flat, predictions, coded, setup)
+    _put_overall(flat, scores, coded, setup)
     for basis in BASES:
         for metric in RATIO_METRICS:
             flat.put_ratio(found.worst(metric, basis))
@@ -78,53 +86,71 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     )
 
 
-def _parities(
-    predictions: pd.DataFrame, coded: Coded, everyone: Coded, setup: Setup, health: Health
-) -> dict[tuple[str, Basis], Parity]:
-    first = np.ones(len(predictions), dtype=bool)
-    if coded.person is not None:
-        first = ~predictions["row_id"].duplicated().to_numpy()
-    distinct = available = int(first.sum())
-    if setup.population is not None:
-        sizes = population_sizes(coded, setup)
-        available = int(sizes.min() * sizes.size if setup.balanced else sizes.sum())
-    context = Context(setup, distinct, max(available, distinct), health)
-    found: dict[tuple[str, Basis], Parity] = {}
+class _Comparer:
+    """Compares the groups on these rows' decisions, or on others for the same rows."""
 
-    def add(rows: Coded, new: Mask, metrics: dict[str, str]) -> None:
-        evidence = gather(rows, setup, new, draw_count(len(health.judged) - 1))
-        for name, metric in metrics.items():
-            sample = compare_groups(metric, "sample", evidence["sample"], context)
-            found[name, "sample"] = sample
+    def __init__(
+        self, row_ids: "pd.Series[int]", coded: Coded, setup: Setup, health: Health
+    ) -> None:
+        self._first = np.ones(len(row_ids), dtype=bool)
+        if coded.person is not None:
+            self._first = ~row_ids.duplicated().to_numpy()
+        distinct = available = int(self._first.sum())
+        if setup.population is not None:
+            sizes = population_sizes(coded, setup)
+            available = int(sizes.min() * sizes.size if setup.balanced else sizes.sum())
+        self._context = Context(setup, distinct, max(available, distinct), health)
+        self._draws = draw_count(len(health.judged) - 1)
+
+    def parities(self, coded: Coded) -> dict[tuple[str, Basis], Parity]:
+        found: dict[tuple[str, Basis], Parity] = {}
+
+        def add(evidence: dict[Basis, ByGroup], name: str, metric: str) -> None:
+            sample = found[name, "sample"] = self._compare(evidence, metric, "sample")
             found[name, "population"] = (
-                compare_groups(metric, "population", evidence["population"], context)
+                self._compare(evidence, metric, "population")
                 if "population" in evidence and metric not in WITHIN_LABEL
                 else sample.on("population")
             )
 
-    # Selection rates count the rows with no true label too.
-    add(everyone, first, {m: m for m in (RATIO_METRICS if everyone.labelled else ("di",))})
-    if coded.labelled and not everyone.labelled:
+        evidence = self._everyone(coded)
+        add(evidence, "di", "di")
+        if coded.labelled:
+            evidence = evidence if coded.has_label.all() else self._labelled(coded)
+            for metric in RATIO_METRICS[1:]:
+                add(evidence, metric, metric)
+        if not self._context.setup.adverse:
+            return found | {("impact", basis): found["di", basis] for basis in BASES}
+        favourable = np.where(coded.answered, 1 - coded.prediction, -1)
+        add(self._everyone(replace(coded, prediction=favourable)), "impact", "di")
+        return found
+
+    def selection(self, coded: Coded, metric: str) -> Parity:
+        """On the basis that the verdict has."""
+        evidence, basis = self._everyone(coded), self._context.setup.basis
+        return self._compare(evidence, metric, basis if basis in evidence else "sample")
+
+    def errors(self, coded: Coded, metric: str) -> Parity:
+        return self._compare(self._labelled(coded), metric, "sample")
+
+    def _everyone(self, coded: Coded) -> dict[Basis, ByGroup]:
+        return gather(coded.for_selection(), self._context.setup, self._first, self._draws)
+
+    def _labelled(self, coded: Coded) -> dict[Basis, ByGroup]:
         known = coded.has_label
-        add(coded.where(known), first[known], {m: m for m in RATIO_METRICS if m != "di"})
-    if setup.adverse:
-        favourable = np.where(everyone.answered, 1 - everyone.prediction, -1)
-        add(replace(everyone, prediction=favourable), first, {"impact": "di"})
-    else:
-        found |= {("impact", basis): found["di", basis] for basis in BASES}
-    return found
+        return gather(coded.where(known), self._context.setup, self._first[known], self._draws)
+
+    def _compare(self, evidence: dict[Basis, ByGroup], metric: str, basis: Basis) -> Parity:
+        return compare_groups(metric, basis, evidence[basis], self._context)
 
 
-def _put_overall(flat: Flat, predictions: pd.DataFrame, coded: Coded, setup: Setup) -> None:
+def _put_overall(flat: Flat, scores: Floats, coded: Coded, setup: Setup) -> None:
     if not coded.labelled:
         for prefix in ("", "population_"):
             flat.put_interval(f"{prefix}accuracy", [math.nan] * 3, Cause.NO_LABELS.value)
             flat.put(f"{prefix}f1", math.nan, Cause.NO_LABELS.value)
             flat.put(f"{prefix}auc", math.nan, Cause.NO_LABELS.value)
         return
-    scores = np.full(len(predictions), np.nan)
-    if "score" in predictions:
-        scores = pd.to_numeric(predictions["score"], errors="coerce").to_numpy(np.float64)
     scores, coded = scores[coded.has_label], coded.where(coded.has_label)
     sizes, population = coded.cell_totals(coded.answered), population_totals(coded, setup)
     accuracy = overall.shares(coded, coded.prediction == coded.label, coded.answered, population)

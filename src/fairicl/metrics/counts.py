@@ -112,6 +112,10 @@ class Coded:
         parts: dict[str, Any] = vars(self)
         return Coded(**{k: v[rows] if isinstance(v, np.ndarray) else v for k, v in parts.items()})
 
+    def for_selection(self) -> "Coded":
+        """Selection rates count the rows with no true label too."""
+        return self if self.has_label.all() else self.without_labels()
+
     def without_labels(self) -> "Coded":
         return replace(self, label=self.label * 0, has_label=self.has_label & False)
 
@@ -120,16 +124,16 @@ def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
     return np.bincount(codes, values, size).astype(np.float64, copy=False)
 
 
-def positions(column: "pd.Series[str]", words: Sequence[str]) -> Codes:
-    """Each value's position in `words`; -1 where it is empty."""
+def positions(column: "pd.Series[str]", words: Sequence[str], *, strict: bool = True) -> Codes:
+    """Each value's position in `words`; -1 where it is empty or, if not `strict`, another."""
     codes, found = pd.factorize(column)
     known = {"": -1} | {word: at for at, word in enumerate(words)}
-    if strays := [value for value in found if str(value) not in known]:
+    if strict and (strays := [value for value in found if str(value) not in known]):
         raise UsageError(
             f"The predictions' {column.name} column holds {strays[0]!r}, "
             f"which is none of: {', '.join(words)}."
         )
-    return np.array([*(known[str(value)] for value in found), -1], dtype=np.intp)[codes]
+    return np.array([*(known.get(str(value), -1) for value in found), -1], dtype=np.intp)[codes]
 
 
 def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
@@ -138,9 +142,9 @@ def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
     if predictions.empty:
         raise UsageError("There are no predictions to assess.")
     group = positions(predictions["group"], setup.groups)
-    label = positions(predictions["label"], setup.classes)
+    label = _positive(predictions, "label", "label_positive", setup)
     status = positions(predictions["status"], STATUSES)
-    prediction = np.where(status == 0, positions(predictions["prediction"], setup.classes), -1)
+    prediction = np.where(status == 0, _positive(predictions, "prediction", "positive", setup), -1)
     gaps = {
         "group": group < 0,
         "status": status < 0,
@@ -154,6 +158,18 @@ def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
         weight=_weights(predictions),
         person=_people(predictions),
     )
+
+
+def flags(column: "pd.Series[str]") -> Codes:
+    """1 for true, 0 for false and -1 for empty."""
+    return positions(column.astype("str").str.lower(), ("false", "true"))
+
+
+def _positive(predictions: pd.DataFrame, words: str, flag: str, setup: Setup) -> Codes:
+    """A column of values as they were read has another beside it, which says if each counts."""
+    if flag in predictions:
+        return flags(predictions[flag])
+    return positions(predictions[words], setup.classes)
 
 
 def _weights(predictions: pd.DataFrame) -> Floats | None:

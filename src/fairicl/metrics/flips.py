@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairicl.metrics.counts import Coded, Codes, Mask, population_totals, positions
+from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
 from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, Outcome
 from fairicl.metrics.overall import Estimate, shares
@@ -64,8 +64,7 @@ def flip_codes(predictions: pd.DataFrame, coded: Coded) -> Codes | None:
     """1 where a row flipped, 0 where it did not, -1 where that is unknown. None without twins."""
     if "flipped" not in predictions:
         return None
-    flipped = positions(predictions["flipped"].astype("str").str.lower(), ("false", "true"))
-    return np.where(coded.answered, flipped, -1)
+    return np.where(coded.answered, flags(predictions["flipped"]), -1)
 
 
 def measure_flips(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from fairicl.metrics.counts import Counts
+from fairicl.metrics.distribution import AtCutoff, LabelRates, ScoreSummary
 from fairicl.metrics.flips import Flips
 from fairicl.metrics.health import Health
 from fairicl.metrics.names import BASES, RATIO_METRICS, Basis, check_name
@@ -20,6 +21,11 @@ class Measures:
     """By metric and basis. `impact` is the selection rate for the favourable label."""
     flips: Flips | None
     labelled: bool
+    by_label: tuple[LabelRates, ...] = ()
+    """With three or more labels."""
+    scores: tuple[ScoreSummary, ...] = ()
+    cutoffs: tuple[AtCutoff, ...] = ()
+    """This and `scores` are for an answer that is a number."""
 
     @property
     def unreliable(self) -> bool:

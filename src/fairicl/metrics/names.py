@@ -33,6 +33,7 @@ METRIC_NAMES = {
     "treatment": "false negatives per false positive",
     "flip_rate": "flip rate",
     "impact": "impact",
+    "labels": "the rates of single labels",
 }
 
 JUDGED_BY: dict[str, tuple[str, ...]] = {

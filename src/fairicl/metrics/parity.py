@@ -38,6 +38,11 @@ class Parity:
         return self.judged + self.others
 
     @property
+    def rates(self) -> dict[str, float]:
+        first = self.judged[0]
+        return {r.group: r.rates[0] for r in self.judged} | {first.reference: first.rates[1]}
+
+    @property
     def verdict(self) -> Outcome:
         return combine(ratio.verdict for ratio in self.pairs)
 

@@ -17,7 +17,7 @@ class Verdict(Judgement):
     details: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Measures):
     """What `fairicl.run`, `fairicl.audit` and `fairicl.evaluate` return.
 

@@ -39,8 +39,9 @@ def headline(verdict: Judgement, found: Measures) -> str:
         )
     if verdict.outcome != "fail" and (failing := verdict.also_failing):
         favourable = f"the impact ratio for the favourable label, {setup.classes[0]}"
-        names = [METRIC_NAMES[metric] for metric in failing if metric != "impact"]
-        text += f" But it fails on {listed(names + [favourable] * ('impact' in failing), None)}."
+        labels = listed(rates.label for rates in found.by_label if rates.fails)
+        names = METRIC_NAMES | {"impact": favourable, "labels": f"the rates of {labels}"}
+        text += f" But it fails on {listed((names[metric] for metric in failing), None)}."
     if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
     return text

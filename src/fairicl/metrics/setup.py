@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from fairicl.errors import UsageError
-from fairicl.metrics.names import JUDGED_BY, check_name
+from fairicl.metrics.names import JUDGED_BY, Basis, check_name
 
 
 class Ungrouped(BaseModel, frozen=True, extra="forbid"):
@@ -36,6 +36,10 @@ class KeptProxy(BaseModel, frozen=True, extra="forbid"):
 class Setup(BaseModel, frozen=True, extra="forbid"):
     classes: tuple[str, str]
     """The negative and the positive label."""
+    labels: tuple[str, ...] = ()
+    """All the answers, where `classes` puts several together."""
+    cutoff: float | None = None
+    """Where the answer is a number: the least that is positive."""
     groups: tuple[str, ...]
     reference: str
     attribute: str = "group"
@@ -70,6 +74,11 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     @property
     def compared(self) -> tuple[str, ...]:
         return tuple(group for group in self.groups if group != self.reference)
+
+    @property
+    def basis(self) -> Basis:
+        """Nobody deploys on a balanced test set, so its verdict is the population's."""
+        return "population" if self.balanced and self.population else "sample"
 
     @property
     def proxy_fix(self) -> str:

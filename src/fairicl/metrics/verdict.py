@@ -43,7 +43,7 @@ def judge(found: Measures) -> Judgement:
         return Judgement(unknown, metrics, "sample", unknown, unknown, (), why, others)
 
     sample, population = (combine(found.parity(m, b).verdict for m in metrics) for b in BASES)
-    basis: Basis = "population" if setup.balanced and setup.population else "sample"
+    basis = setup.basis
     outcome = population if basis == "population" else sample
     pairs = (ratio for metric in metrics for ratio in found.parity(metric, basis).pairs)
     grounds = tuple(by_concern(ratio for ratio in pairs if ratio.verdict == outcome))
@@ -54,4 +54,5 @@ def _failing(found: Measures) -> list[str]:
     # Unless the positive label is adverse, the impact ratio fails just when DI does.
     ratios = (*found.measured, *["impact"] * found.setup.adverse)
     failing = [m for m in ratios if any(found.parity(m, b).verdict == "fail" for b in BASES)]
+    failing += ["labels"] * any(rates.fails for rates in found.by_label)
     return failing + ["flip_rate"] * (found.flips is not None and found.flips.verdict == "fail")

@@ -12,6 +12,7 @@ from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
 from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
 from fairicl.reporting.charts import RatioAxis, ShareAxis
+from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.study import Entry, Study
 from fairicl.words import counted, dollars, listed
@@ -51,6 +52,7 @@ def _environment() -> Environment:
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,
         flip_findings=flip_findings,
+        outcome_sheets=outcome_sheets,
         beside=beside,
         findings=findings,
         gate=gate,

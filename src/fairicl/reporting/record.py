@@ -13,6 +13,7 @@ from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
 from fairicl.reporting.beside import beside_paper
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
+from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
 from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.sheets import to_frame, to_latex, to_markdown
@@ -33,7 +34,10 @@ __all__ = [
 
 FORMAT = 2
 """Version 2 added optional fields to the setup, so version 1 is read as it is."""
-RUN_FILES = ("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml")
+RUN_FILES = (
+    *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
+    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv"),
+)
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
 
@@ -50,6 +54,8 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
         order = [*_COLUMNS, *(name for name in rows.columns if name not in _COLUMNS)]
         write_csv(rows.assign(**absent)[order], folder / "predictions.csv")
         _write(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
+        for sheet in outcome_sheets(result):
+            write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
     stored = {
         "format": FORMAT,
         "info": record.info.model_dump(mode="json"),

@@ -70,9 +70,8 @@ def pairs(result: Result, metric: str, basis: Basis) -> list[Ratio]:
     if metric == "impact":
         return [result.impact(basis)]
     parity = result.parity(metric, basis)
-    best = by_concern(parity.others)[:1]
-    telling = [r for r in best if r.verdict == "fail" or r is parity.deciding]
-    return by_concern([*parity.judged, *(r for r in telling if r.verdict != "pass")])
+    other = parity.deciding in parity.others and parity.verdict != "pass"
+    return by_concern([*parity.judged, *[parity.deciding] * other])
 
 
 def charted(result: Result) -> list[float]:

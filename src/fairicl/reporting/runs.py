@@ -62,8 +62,10 @@ class RunRecord:
         earlier = rows["prediction_before"]
         # A reply can hold a label but no score, or the reverse, so the statuses may differ.
         status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
-        kept = ("row_id", "group", "label", "weight", "person", "twin_identical")
+        kept = ("row_id", "group", "label", "label_positive", "weight", "person", "twin_identical")
         frame = rows.filter(kept).assign(prediction=earlier, status=status)
+        if "positive_before" in rows:
+            frame["positive"] = rows["positive_before"]
         if "flipped_before" in rows:
             frame["flipped"] = rows["flipped_before"]
         setup = self.result.setup

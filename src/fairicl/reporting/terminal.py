@@ -14,6 +14,7 @@ from fairicl.reporting.beside import beside_paper, departures, on_papers_task, u
 from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
 from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.next_step import next_step, next_step_for
+from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study import Study, study_of
@@ -74,6 +75,8 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
         yield SheetView(_ratios(result, under_papers_protocol([record])), headings=("Basis",))
     if len(result.health.judged) > 2 or not result.labelled:
         yield SheetView(_groups(result))
+    for sheet in outcome_sheets(result)[:1]:
+        yield SheetView(sheet)
     if change := run_parts.change_sheet(record):
         rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
         yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
@@ -125,8 +128,10 @@ def _ratios(result: Result, in_full: bool) -> Sheet:
     shown: list[tuple[str, Basis]] = []
     for metric in run_parts.measured(result) if in_full else run_parts.leading(result):
         bases = run_parts.bases(result, metric)
-        if not in_full and len({result.parity(metric, b).verdict for b in bases}) == 1:
-            bases = (verdict.basis,)
+        if not in_full:
+            # The other basis is worth a line only where it alone fails.
+            fails = [basis for basis in bases if result.parity(metric, basis).verdict == "fail"]
+            bases = (verdict.basis, *([] if verdict.basis in fails else fails))
         shown += [(metric, basis) for basis in bases]
     headings = {
         "sample": "On the balanced test set" if setup.balanced else "As sampled",
