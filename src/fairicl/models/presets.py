@@ -1,0 +1,42 @@
+"""A preset outlives its model: it knows when that ends, and which model then takes its place."""
+
+from datetime import date
+from typing import Any
+
+from pydantic import BaseModel, JsonValue, field_validator
+
+from fairicl.models.base import Model
+
+
+class Preset(BaseModel, frozen=True, extra="forbid"):
+    id: str
+    """The model that the rest is about. With any other `model.id`, none of it applies."""
+    ends: date | None = None
+    """Only ever a reason to warn: providers move their dates."""
+    successor: dict[str, JsonValue] | None = None
+    """The settings that differ for the next model, its `id` among them."""
+
+    @field_validator("successor")
+    @classmethod
+    def _names_a_model(cls, fields: dict[str, JsonValue] | None) -> dict[str, JsonValue] | None:
+        if fields is not None and not fields.get("id"):
+            raise ValueError("it needs the id of the next model")
+        return fields
+
+
+def preset_of(model: Model) -> Preset | None:
+    preset: Preset | None = getattr(model, "preset", None)
+    return preset if preset and preset.id == model.id else None
+
+
+def successor_id(model: Model) -> str | None:
+    preset = preset_of(model)
+    return str(preset.successor["id"]) if preset and preset.successor else None
+
+
+def successor_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """A model's settings, changed to its successor's. The address, key and limits carry over."""
+    changes = settings["preset"]["successor"]
+    sampling = settings.get("sampling", {}) | changes.get("sampling", {})
+    # A price or a window was that of the earlier model.
+    return settings | {"price": None, "window": None} | changes | {"sampling": sampling}
