@@ -15,7 +15,7 @@ from fairicl.progress import Progress
 from fairicl.words import dollars
 
 if TYPE_CHECKING:
-    from fairicl.engine import Holding, Store
+    from fairicl.store import RecordGroup, Store
 
 _A_STORE = "a SQLite path or a postgresql:// URL"
 _A_MODEL = "a name, an id or a fingerprint, as `info` shows them"
@@ -71,7 +71,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.command == "copy" and args.source and args.store:
         raise UsageError("Name the store to copy once: as SOURCE or with --store.")
 
-    from fairicl.engine import open_store, store_location
+    from fairicl.store import open_store, store_location
 
     url = getattr(args, "source", None) or args.store
     place = store_location(url)
@@ -88,24 +88,25 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         "import": _import,
         "forget": _forget,
     }
-    with open_store(url, progress) as store:
+    writes = args.command in ("import", "forget") or getattr(args, "yes", False)
+    with open_store(url, progress, must_write=writes) as store:
         _say(console, actions[args.command](store, args, console, progress))
     return 0
 
 
 def _info(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
-    from fairicl.engine import contents
+    from fairicl.store import contents
 
     with progress.task("Reading the store", None):
-        holdings = contents(store)
-    if holdings:
-        console.print(_table(holdings))
+        groups = contents(store)
+    if groups:
+        console.print(_table(groups))
     size = filesize.decimal(store.database.size())
-    return f"{store.location} takes {size}{'' if holdings else ' and is empty'}."
+    return f"{store.location} takes {size}{'' if groups else ' and is empty'}."
 
 
 def _prune(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
-    from fairicl.engine import prune
+    from fairicl.store import prune
 
     going = prune(
         store,
@@ -117,7 +118,7 @@ def _prune(store: "Store", args: argparse.Namespace, console: Console, progress:
     if not going:
         return "Nothing matches."
     console.print(_table(going))
-    what = f"{sum(holding.count for holding in going):,} {going[0].kind}"
+    what = f"{sum(group.count for group in going):,} {going[0].kind}"
     if args.yes:
         return f"Deleted {what}. The store takes {filesize.decimal(store.database.size())}."
     return f"This would delete {what}. Nothing has been deleted: add --yes to do it."
@@ -131,7 +132,7 @@ def _forget(store: "Store", args: argparse.Namespace, console: Console, progress
 
 
 def _copy(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
-    from fairicl.engine import copy, open_store
+    from fairicl.store import copy, open_store
 
     with open_store(args.target, progress) as target:
         added = copy(store, target, progress)
@@ -142,7 +143,7 @@ def _copy(store: "Store", args: argparse.Namespace, console: Console, progress: 
 
 
 def _export(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
-    from fairicl.engine import export_answers
+    from fairicl.store import export_answers
 
     with progress.task("Exporting", None):
         written = export_answers(store, args.file, model=args.model)
@@ -153,7 +154,7 @@ def _export(store: "Store", args: argparse.Namespace, console: Console, progress
 
 
 def _import(store: "Store", args: argparse.Namespace, console: Console, progress: Progress) -> str:
-    from fairicl.engine import import_answers
+    from fairicl.store import import_answers
 
     with progress.task("Importing", None):
         added = import_answers(store, args.file)
@@ -170,22 +171,22 @@ def _import(store: "Store", args: argparse.Namespace, console: Console, progress
     )
 
 
-def _table(holdings: "list[Holding]") -> Table:
+def _table(groups: "list[RecordGroup]") -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
     for name in ("Kind", "Model", "Fingerprint"):
         table.add_column(name, overflow="fold")
     for name in ("Count", "Size", "Paid", "Newest"):
         table.add_column(name, justify="right", no_wrap=True)
-    for holding in holdings:
-        usd = holding.usd
+    for group in groups:
+        usd = group.usd
         cells = (
-            holding.kind,
-            f"{holding.model_id} ({holding.name})" if holding.name else holding.model_id,
-            holding.fingerprint[:8],
-            f"{holding.count:,}",
-            filesize.decimal(holding.bytes),
+            group.kind,
+            f"{group.model_id} ({group.name})" if group.name else group.model_id,
+            group.fingerprint[:8],
+            f"{group.count:,}",
+            filesize.decimal(group.bytes),
             "" if usd is None else dollars(usd),
-            time.strftime("%Y-%m-%d", time.localtime(holding.newest)),
+            time.strftime("%Y-%m-%d", time.localtime(group.newest)),
         )
         table.add_row(*map(Text, cells))
     return table

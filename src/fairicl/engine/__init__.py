@@ -1,17 +1,26 @@
-"""Plan requests, price them, answer them once, and keep the answers."""
+"""Plan requests, price them, and answer each once."""
 
-from fairicl.engine.archive import export_answers, import_answers
 from fairicl.engine.budget import Budget, BudgetExceeded
 from fairicl.engine.cost import CostLine, Estimate, estimate
-from fairicl.engine.database import StoreError
 from fairicl.engine.execute import execute
 from fairicl.engine.lane import Execution
 from fairicl.engine.plan import ModelPlan, Plan, Work
 from fairicl.engine.retry import retrying
 from fairicl.engine.shards import gather, run_shard, write_shards
-from fairicl.engine.store import Store, open_store, store_location
-from fairicl.engine.upkeep import Holding, contents, copy, prune
+from fairicl.store import RecordGroup as Holding
+from fairicl.store import (
+    Store,
+    StoreError,
+    contents,
+    copy,
+    export_answers,
+    import_answers,
+    open_store,
+    prune,
+    store_location,
+)
 
+# The store's names were released here.
 __all__ = [
     "Budget",
     "BudgetExceeded",

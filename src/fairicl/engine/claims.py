@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, delete, select
 
-from fairicl.engine.database import StoreError
 from fairicl.engine.jobs import Jobs
 from fairicl.engine.plan import Family
-from fairicl.engine.store import Store, chunks
-from fairicl.engine.tables import CLAIMS
+from fairicl.store.database import StoreError
+from fairicl.store.schema import CLAIMS
+from fairicl.store.store import Store, chunks
 
 
 class Claims:

@@ -13,12 +13,12 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from pydantic import BaseModel, ValidationError
 
 from fairicl.data.files import replacing
-from fairicl.engine.database import StoreError
 from fairicl.engine.plan import Family
-from fairicl.engine.tables import to_json
 from fairicl.errors import RunError
 from fairicl.messages import LazyRequests, Message, Request
 from fairicl.models.base import LanguageModel
+from fairicl.store.database import StoreError
+from fairicl.store.schema import to_json
 
 
 class Part(BaseModel):

@@ -20,10 +20,11 @@ from fairicl.engine.execute import execute
 from fairicl.engine.lane import Execution
 from fairicl.engine.plan import Family, ModelPlan, Plan, Work
 from fairicl.engine.shard_files import Manifest, PackedRequests, Part, State, read_manifest
-from fairicl.engine.store import Store, chunks, open_store
 from fairicl.errors import FairiclError, RunError
 from fairicl.models.base import HostedModel
 from fairicl.progress import SILENT, Progress
+from fairicl.store import Store, open_store
+from fairicl.store.store import chunks
 
 _LOOK_SECONDS = 0.5
 _STEP = 0.02

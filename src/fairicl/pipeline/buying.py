@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from fairicl.engine import Execution, Plan, StoreError, Work, estimate, execute
+from fairicl.engine import Execution, Plan, Work, estimate, execute
 from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting.quote import Quote
 from fairicl.retrieval import embedding_costs
+from fairicl.store import StoreError
 from fairicl.words import dollars
 
 T = TypeVar("T")

@@ -7,9 +7,10 @@ from typing import Any, Self, TypeVar, cast
 from pydantic import BaseModel
 
 from fairicl.config.schema import Spending
-from fairicl.engine import Budget, open_store
+from fairicl.engine import Budget
 from fairicl.progress import SILENT, Progress
 from fairicl.retrieval import Demonstrator
+from fairicl.store import open_store
 
 T = TypeVar("T")
 
@@ -18,7 +19,9 @@ class Workbench:
     def __init__(self, spending: Spending, progress: Progress = SILENT) -> None:
         self.spending = spending
         self.progress = progress
-        self.store = open_store(spending.store, progress)
+        self.store = open_store(
+            spending.store, progress, must_write=not (spending.offline or spending.dry_run)
+        )
         self.budget = Budget(spending.budget_usd)
         self.reply_keys: set[str] = set()
         """Every answer that was read, for an export."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from fairicl.config.compose import Grid
-from fairicl.engine import export_answers
 from fairicl.errors import FairiclError, RunError
 from fairicl.experiment import Experiment, Outcome
 from fairicl.pipeline.buying import Buyer
@@ -18,6 +17,7 @@ from fairicl.reporting import RunRecord, write_sweep
 from fairicl.reporting.pairing import baseline_of
 from fairicl.reporting.quote import Quote
 from fairicl.reporting.tracking import log_runs
+from fairicl.store import export_answers
 from fairicl.sweep.folders import check_destinations, write_job
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fairicl.engine import StoreError, open_store
-from fairicl.engine.rescue import PAGE_SIZE, intact_records
-from fairicl.engine.tables import REPLIES, decode_reply
 from fairicl.messages import Reply
+from fairicl.store import StoreError, open_store
+from fairicl.store.recovery import PAGE_SIZE, intact_records
+from fairicl.store.schema import REPLIES, decode_reply
 from tests.engine.fakes import Hosted, Local, Recorder, Server, grid, keys_of, run
 
 # Some are longer than a page.

@@ -7,11 +7,11 @@ import pytest
 from rich.console import Console
 
 from fairicl.cli.store import main
-from fairicl.engine import contents, copy, export_answers, import_answers, open_store, prune
-from fairicl.engine.tables import RECORD_TABLES
 from fairicl.errors import UsageError
+from fairicl.store import contents, copy, export_answers, import_answers, open_store, prune
+from fairicl.store.schema import RECORD_TABLES
 from tests.engine.fakes import Hosted, Local, Recorder, grid, keys_of, run
-from tests.engine.test_store import AWKWARD
+from tests.store.test_store import AWKWARD
 
 HOSTED, LOCAL = grid(Hosted(), 30), grid(Local(), 10)
 

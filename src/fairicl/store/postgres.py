@@ -8,14 +8,24 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Boolean,
+    Connection,
+    NullPool,
+    Table,
+    create_engine,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from fairicl.engine.database import DamagedRecord, Database, StoreError, T
-from fairicl.engine.tables import SCHEMA
 from fairicl.errors import FairiclError, UsageError
 from fairicl.messages import digest
+from fairicl.store.database import DamagedRecord, Database, StoreError, T
+from fairicl.store.schema import REPLIES, SCHEMA
 
 PASSWORD_VARIABLE = "FAIRICL_STORE_PASSWORD"
 _RECONNECT_WAITS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
@@ -101,6 +111,12 @@ class PostgreSQL(Database):
                         f"The answer store at {self.location} has a damaged record: {error}. "
                         "Delete that row, and it will be asked for again."
                     ) from None
+
+    def is_read_only(self) -> bool:
+        """A role that may not insert, or a standby server."""
+        frozen = func.current_setting("transaction_read_only") == "on"
+        query = select(frozen | ~func.has_table_privilege(REPLIES.name, "INSERT", type_=Boolean))
+        return bool(self.run(lambda connection: connection.scalar(query)))
 
     def insert_new(self, table: Table) -> Any:
         return _insert_new(table)

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import make_url, update
 
-from fairicl.engine import open_store
-from fairicl.engine.tables import META, REPLIES, decode_reply, encode_reply, make_record
 from fairicl.errors import UsageError
 from fairicl.locations import cache_dir
 from fairicl.messages import Reply, Token, Usage
+from fairicl.store import open_store
+from fairicl.store.schema import META, REPLIES, decode_reply, encode_reply, make_record
 from tests.engine.fakes import Hosted
 
 AWKWARD = Reply(

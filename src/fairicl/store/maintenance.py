@@ -7,10 +7,10 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Table, delete, func, select
 
-from fairicl.engine.store import Store
-from fairicl.engine.tables import JOBS, MODELS, NEIGHBOURS, RECORD_TABLES, REPLIES, VECTORS
 from fairicl.errors import UsageError, suggest
 from fairicl.progress import SILENT, Progress
+from fairicl.store.schema import JOBS, MODELS, NEIGHBOURS, RECORD_TABLES, REPLIES, VECTORS
+from fairicl.store.store import Store
 
 Kind = Literal["answers", "embeddings", "neighbours", "batch jobs"]
 _KINDS: dict[Table, Kind] = {
@@ -23,7 +23,7 @@ _SHORTEST_FINGERPRINT = 6
 
 
 @dataclass(frozen=True)
-class Holding:
+class RecordGroup:
     """The records of one kind from one model."""
 
     kind: Kind
@@ -39,8 +39,8 @@ class Holding:
     """What the answers cost when bought, if any price was known."""
 
 
-def contents(store: Store) -> list[Holding]:
-    return [holding for table in _KINDS for holding in _holdings(store, table, [])]
+def contents(store: Store) -> list[RecordGroup]:
+    return [group for table in _KINDS for group in _groups(store, table, [])]
 
 
 def prune(
@@ -50,7 +50,7 @@ def prune(
     older_than_days: float | None = None,
     embeddings: bool = False,
     apply: bool = False,
-) -> list[Holding]:
+) -> list[RecordGroup]:
     """The answers, or the embeddings, that meet every condition. Only `apply` deletes them.
 
     Neighbour ids stay: they are small, and the prompts of the remaining answers hang on them.
@@ -60,7 +60,7 @@ def prune(
     table = VECTORS if embeddings else REPLIES
     conditions: list[ColumnElement[bool]] = []
     if model is not None and embeddings:
-        known = [holding.model_id for holding in _holdings(store, VECTORS, [])]
+        known = [group.model_id for group in _groups(store, VECTORS, [])]
         if model not in known:
             raise _unknown("embeddings", model, known)
         conditions.append(table.c.model == model)
@@ -68,7 +68,7 @@ def prune(
         conditions.append(table.c.model.in_(fingerprints_of(store, model)))
     if older_than_days is not None:
         conditions.append(table.c.saved <= int(max(0, time.time() - older_than_days * 86400)))
-    going = _holdings(store, table, conditions)
+    going = _groups(store, table, conditions)
     if apply and going:
         store.database.run(lambda c: c.execute(delete(table).where(*conditions)).close())
         store.database.compact()
@@ -120,8 +120,8 @@ def _count(store: Store, table: Table) -> int:
     return store.database.run(lambda connection: connection.scalar(query)) or 0
 
 
-def _holdings(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -> list[Holding]:
-    # First, since reading every reply finds damage, and a rescue changes the counts.
+def _groups(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -> list[RecordGroup]:
+    # First, since reading every reply finds damage, and a recovery changes the counts.
     costs: dict[str, float] = {}
     for page in store.scan(table, *conditions) if table is REPLIES else ():
         for record in page:
@@ -129,15 +129,15 @@ def _holdings(store: Store, table: Table, conditions: list[ColumnElement[bool]])
                 costs[record.model] = costs.get(record.model, 0.0) + usd
     totals = func.count(), func.sum(func.length(table.c.body)), func.max(table.c.saved)
     query = select(table.c.model, *totals).where(*conditions).group_by(table.c.model)
-    names, holdings = _names(store), []
+    names, groups = _names(store), []
     for model, count, size, newest in store.database.run(lambda c: c.execute(query).all()):
         if table in (REPLIES, JOBS):
             (name, model_id), fingerprint = names.get(model, ("", "")), model
         else:
             name, model_id, fingerprint = "", model, ""
-        holdings.append(
-            Holding(
+        groups.append(
+            RecordGroup(
                 _KINDS[table], name, model_id, fingerprint, count, size, newest, costs.get(model)
             )
         )
-    return sorted(holdings, key=lambda holding: (holding.model_id, holding.fingerprint))
+    return sorted(groups, key=lambda group: (group.model_id, group.fingerprint))

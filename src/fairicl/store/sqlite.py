@@ -17,12 +17,12 @@ from sqlalchemy import URL, Connection, NullPool, Table, create_engine
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DBAPIError
 
-from fairicl.engine.database import DamagedRecord, Database, StoreError, T
-from fairicl.engine.rescue import PAGE_SIZE, intact_records
-from fairicl.engine.tables import REPLIES
 from fairicl.errors import FairiclError, UsageError
 from fairicl.messages import digest
 from fairicl.progress import Progress
+from fairicl.store.database import DamagedRecord, Database, StoreError, T
+from fairicl.store.recovery import PAGE_SIZE, intact_records
+from fairicl.store.schema import REPLIES
 
 _SUFFIXES = (".sqlite", ".sqlite3", ".db")
 _BUSY_SECONDS = 300
@@ -35,14 +35,17 @@ def _insert_new(table: Table) -> Any:
 
 
 class SQLite(Database):
-    def __init__(self, path: Path, progress: Progress) -> None:
+    def __init__(self, path: Path, progress: Progress, *, read_only: bool = False) -> None:
         self.path = path.expanduser().resolve()
         self.location = str(self.path)
         self._progress = progress
-        self._locks = _beside(self.path, ".locks")
-        self._waiting_rescue = _beside(self.path, ".rescuing")
+        self._read_only = read_only
+        self._locks = _with_ending(self.path, ".locks")
+        self._recovering = _with_ending(self.path, ".rescuing")
         self._engine = create_engine(
-            URL.create("sqlite", database=self.location),
+            _read_only_url(self.path)
+            if read_only
+            else URL.create("sqlite", database=self.location),
             poolclass=NullPool,
             hide_parameters=True,
             connect_args={"timeout": _BUSY_SECONDS, "check_same_thread": False},
@@ -65,6 +68,12 @@ class SQLite(Database):
                     self.close()
                     if not _is_damage(error):
                         raise self._explain(error) from error
+                    if self._read_only:
+                        raise StoreError(
+                            f"The answer store at {self.location} is damaged, or changed while it "
+                            "was read, and is read-only. Copy it to a folder that you can write, "
+                            "and name the copy with store=PATH: what is intact is then recovered."
+                        ) from error
                     damaged = self._inode
                     continue
                 except BaseException:
@@ -84,6 +93,9 @@ class SQLite(Database):
 
     @contextmanager
     def lock(self, name: str, *, wait: bool) -> Iterator[bool]:
+        if self._read_only:
+            yield True
+            return
         lock = FileLock(self._locks / digest(name)[:32], thread_local=False)
         try:
             self._locks.mkdir(parents=True, exist_ok=True)
@@ -101,7 +113,7 @@ class SQLite(Database):
             lock.release()
 
     def size(self) -> int:
-        files = (self.path, _beside(self.path, "-wal"))
+        files = (self.path, _with_ending(self.path, "-wal"))
         return sum(file.stat().st_size for file in files if file.exists())
 
     def compact(self) -> None:
@@ -121,7 +133,7 @@ class SQLite(Database):
                 f"The answer store is a file, and {self.path} is a folder. "
                 f"Use store={self.path / 'answers.sqlite'}."
             )
-        if self.path.suffix in _SUFFIXES or not self.path.exists():
+        if self._read_only or self.path.suffix in _SUFFIXES or not self.path.exists():
             return
         try:
             with self._engine.connect() as connection:
@@ -134,10 +146,12 @@ class SQLite(Database):
                 ) from None
 
     def _connect(self, damaged: int | None) -> Connection:
+        if self._read_only:
+            return self._connect_to_read()
         with self.lock("open", wait=True):
             if damaged is not None and damaged == _inode(self.path):
-                self._keep_rescued()
-                _rename(self.path, self._waiting_rescue)
+                self._keep_damaged()
+                _rename(self.path, self._recovering)
             self._connection = connection = self._engine.connect()
             self._inode = _inode(self.path)
             is_set_up = self.is_set_up(connection)
@@ -147,30 +161,39 @@ class SQLite(Database):
             connection.commit()
             if not is_set_up:
                 self.set_up(connection)
-            if self._waiting_rescue.exists():
-                self._rescue(connection)
+            if self._recovering.exists():
+                self._recover(connection)
         return connection
 
-    def _rescue(self, connection: Connection) -> None:
-        """The damaged file keeps a telling name until this ends, so a killed rescue is redone."""
+    def _connect_to_read(self) -> Connection:
+        self._connection = connection = self._engine.connect()
+        if "vfs" in self._engine.url.query:
+            connection.exec_driver_sql("PRAGMA locking_mode=EXCLUSIVE").close()
+        self.is_set_up(connection)
+        connection.commit()
+        self._inode = _inode(self.path)
+        return connection
+
+    def _recover(self, connection: Connection) -> None:
+        """The damaged file keeps a telling name until this ends, so a killed recovery is redone."""
         answers: set[str] = set()
         with connection.begin():
-            log = _beside(self._waiting_rescue, "-wal")
-            for table, records in intact_records(self._waiting_rescue, log):
+            log = _with_ending(self._recovering, "-wal")
+            for table, records in intact_records(self._recovering, log):
                 self.add(connection, table, records)
                 if table is REPLIES:
                     answers.update(record.key for record in records)
         self._progress.warn(
-            f"The answer store was damaged. It is set aside as {self._keep_rescued()}, and the "
+            f"The answer store was damaged. It is set aside as {self._keep_damaged()}, and the "
             f"{len(answers):,} answers that were intact are in a new store. "
             "Any others will be asked for again."
         )
 
-    def _keep_rescued(self) -> Path:
+    def _keep_damaged(self) -> Path:
         stamp = time.strftime("%Y%m%d-%H%M%S")
-        names = (_beside(self.path, f".damaged-{stamp}-{number}") for number in count(1))
+        names = (_with_ending(self.path, f".damaged-{stamp}-{number}") for number in count(1))
         kept = next(name for name in names if not name.exists())
-        _rename(self._waiting_rescue, kept)
+        _rename(self._recovering, kept)
         return kept
 
     def _explain(self, error: Exception) -> FairiclError:
@@ -189,6 +212,8 @@ class SQLite(Database):
             return (UsageError if self._inode is None else StoreError)(
                 f"The answer store at {self.location} cannot be used: {cause}. Check the folder "
                 "and its permissions, or name another place with store=PATH or FAIRICL_CACHE_DIR."
+                + " To use only the answers in it, add offline=true."
+                * (not self._read_only and is_read_only(self.path))
             )
         return StoreError(
             f"The answer store at {self.location} cannot be written: {problem}. Free some space "
@@ -196,14 +221,35 @@ class SQLite(Database):
         )
 
 
-def _beside(path: Path, ending: str) -> Path:
+def is_read_only(path: Path) -> bool:
+    """Whether a store is there, but this user cannot write it or its companion files."""
+    path = path.resolve()
+    parts = [path.parent, *(_with_ending(path, end) for end in ("", "-wal", "-shm", ".locks"))]
+    effective = os.access in os.supports_effective_ids
+    return path.is_file() and any(
+        part.exists() and not os.access(part, os.W_OK, effective_ids=effective) for part in parts
+    )
+
+
+def _read_only_url(path: Path) -> URL:
+    """Reads the write-ahead log, which holds the latest answers, and creates no file."""
+    options = {"uri": "true", "mode": "ro"}
+    if not _with_ending(path, "-wal").exists():
+        options["immutable"] = "1"
+    elif not _with_ending(path, "-shm").exists():
+        # With no locks, and so in exclusive mode, SQLite keeps the log's index in memory.
+        options["vfs"] = "win32-none" if os.name == "nt" else "unix-none"
+    return URL.create("sqlite", database=path.as_uri(), query=options)
+
+
+def _with_ending(path: Path, ending: str) -> Path:
     return path.with_name(path.name + ending)
 
 
 def _rename(source: Path, target: Path) -> None:
     for ending in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            _beside(source, ending).rename(_beside(target, ending))
+            _with_ending(source, ending).rename(_with_ending(target, ending))
 
 
 def _inode(path: Path) -> int | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from sqlalchemy import Table
 
-from fairicl.engine.tables import RECORD_TABLES, Record, is_intact
+from fairicl.store.schema import RECORD_TABLES, Record, is_intact
 
 PAGE_SIZE = 4096
 _LEAF = b"\x0d"
