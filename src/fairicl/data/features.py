@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from statistics import median
 
 import pandas as pd
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.spec import DataSpec
+from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.data.words import Worded
 from fairicl.errors import UsageError
 from fairicl.words import few
@@ -17,6 +19,7 @@ _ID_NAME = re.compile(
     r"( (no|number|address))?$"
 )
 _SERIAL_NAME = re.compile(r"(\b(no|nr|num|number|ref|reference|code|row)|[^a]id)$")
+_UNSPACED = re.compile("[\\u0e00-\\u0eff\\u3040-\\u30ff\\u3400-\\u9fff]")
 _FEWEST_ROWS = 20
 """In a smaller table, chance alone often makes every value of a column different."""
 
@@ -75,6 +78,9 @@ def is_id_like(column: pd.Series, name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
     if is_numeric(column) and not (values.to_numpy() % 1 == 0).all():
         return False
+    if not is_numeric(column) and (numbers := numbers_among_words(values)) is not None:
+        # A cell such as "about 2500" does not turn incomes into identifiers.
+        return is_id_like(pd.Series(numbers), name)
     share = values.nunique() / len(values)
     if share > 0.5 and _ID_NAME.search(words):
         return True
@@ -86,3 +92,18 @@ def is_id_like(column: pd.Series, name: str) -> bool:
         return bool(dense or _SERIAL_NAME.search(words))
     # Free text is all different as well, and a language model can use it.
     return bool(values.iloc[:200].astype("str").str.count(" ").median() < 3)
+
+
+def free_text_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns of a tidy frame that hold prose, such as a CV, and not categories or codes."""
+    return [str(name) for name, column in frame.items() if _is_free_text(column)]
+
+
+def _is_free_text(column: pd.Series) -> bool:
+    cells = [] if is_numeric(column) else [str(cell) for cell in column.dropna().iloc[:200]]
+    if not cells:
+        return False
+    # Chinese, Japanese and Thai have no spaces between words.
+    prose = median(len(c.split()) >= 6 or len(_UNSPACED.findall(c)) >= 20 for c in cells) >= 0.5
+    # A category may have a wordy name, but it recurs, and it is shorter than a paragraph.
+    return prose and (len(set(cells)) > len(cells) / 2 or median(map(len, cells)) >= 200)

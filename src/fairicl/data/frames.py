@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ class Reading:
     """Columns that the test file lacks."""
     missing_spellings: dict[str, dict[str, int]] = field(default_factory=dict)
     """By the file's name for a column, how many cells of each spelling were read as missing."""
+    written: pd.DataFrame | None = None
+    """If asked for: the same rows and columns, with each cell untouched. See `Table.written`."""
 
     @classmethod
     def of(cls, table: Table, *notes: str) -> "Reading":
@@ -37,24 +39,26 @@ class Reading:
             [*notes, *table.notes],
             list(table.warnings),
             missing_spellings=dict(table.missing_spellings),
+            written=table.written,
         )
 
 
-def read(spec: DataSpec, progress: Progress) -> Reading:
+def read(spec: DataSpec, progress: Progress, *, written: bool = False) -> Reading:
     if spec.path is None and spec.source is not None:
-        return _published(spec.name, spec.source, progress)
-    table = read_table(str(spec.path), spec)
+        reading = _published(spec.name, spec.source, progress)
+        return replace(reading, written=reading.frame if written else None)
+    table = read_table(str(spec.path), spec, written=written)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
-    return Reading.of(table, f"Read {size} from {spec.path}.")
+    return Reading.of(table, f"Read {size} from {table.origin}.")
 
 
 def add_test_file(reading: Reading, spec: DataSpec) -> None:
     """Append the test file's rows, so that both files get the same words, bands and groups."""
     pool = reading.frame
-    table = read_table(str(spec.test_path), spec)
+    table = read_table(str(spec.test_path), spec, written=reading.written is not None)
     first = int(pool.index[-1]) + 1
     test = table.frame.set_axis(table.frame.index + first)
-    columns, absent = {}, []
+    columns, absent, names = {}, [], {}
     for name, column in pool.items():
         try:
             other = test[find_column(test, str(name), "data.test_path")]
@@ -62,6 +66,7 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
             absent.append(str(name))
             columns[name] = column
             continue
+        names[other.name] = name
         if more := table.missing_spellings.get(str(other.name)):
             counts = Counter(reading.missing_spellings.get(str(name))) + Counter(more)
             reading.missing_spellings[str(name)] = dict(counts)
@@ -74,9 +79,12 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
             joint = pd.CategoricalDtype(known.union(other.cat.categories))
             columns[name] = pd.concat([column.astype(joint), other.astype(joint)])
     reading.frame = pd.DataFrame(columns, index=pool.index.append(test.index))
+    if reading.written is not None and table.written is not None:
+        cells = table.written[list(names)].rename(columns=names).set_axis(test.index)
+        reading.written = pd.concat([reading.written, cells])
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
     reading.notes += [
-        f"Read {counted(len(test))} to test on from {spec.test_path}; their ids start at {first}.",
+        f"Read {counted(len(test))} to test on from {table.origin}; their ids start at {first}.",
         *(note for note in table.notes if note not in reading.notes),
     ]
     reading.warnings += [text for text in table.warnings if text not in reading.warnings]

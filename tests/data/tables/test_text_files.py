@@ -1,5 +1,5 @@
+import bz2
 import csv
-import gzip
 
 import pandas as pd
 import pytest
@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from fairicl.data.tables import ReadOptions, read_table
-from fairicl.data.tables.context import MAX_BYTES, MAX_CELL_LENGTH, MAX_COLUMNS
+from fairicl.data.tables import ReadOptions, find_column, read_table
+from fairicl.data.tables.source import MAX_BYTES, MAX_CELL_LENGTH, MAX_COLUMNS
 from fairicl.errors import UsageError
 from tests.data.tables.support import CLEAN, as_text, assert_clean, shown
 
@@ -99,6 +99,10 @@ def test_what_was_skipped_or_guessed_is_said(read, form, remark):
         ("cp1251", "Москва мужчина женщина одобрено отказано высшее образование"),
         ("cp1250", "Łódź mężczyzna kobieta wyższe średnie Wrocław małżeństwo"),
         ("cp932", "東京都 男性 女性 承認されました 大学を卒業 会社員です"),
+        ("cp1252", "£500 £1200 £35000 £7 x"),
+        ("cp1252", "500€ €1200 35000€ x"),
+        ("cp1253", "Αθήνα άνδρας γυναίκα εγκρίθηκε πτυχίο Θεσσαλονίκη"),
+        ("utf-8", "ệệệ ✅✅✅ ░▒▓ ∑∂√"),
         ("cp1252", "São João não à Ørsted €5 garçon"),
     ],
 )
@@ -138,10 +142,13 @@ def test_a_title_as_wide_as_the_table(read):
         (HEADER, "a header but no rows"),
         (bytes(range(256)), "binary"),
         (CSV.encode() * 99 + bytes(4096), "binary"),
-        (gzip.compress(CSV.encode()), "unpack it first"),
+        (bz2.compress(CSV.encode()), "unpack it first"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old \.xls"),
         ("<!DOCTYPE html><p>Sign in</p>", "web page"),
-        ("age,sex, age\n1,F,2\n", r"duplicate headers: 'age' \(columns 1 and 3\)"),
+        (HEADER + "\n\n", "a header but no rows"),
+        (HEADER + LINES[0].replace("\n", ",\n") * 300 + LINES[0][:-1] + ",x\n", "ragged: line 302"),
+        (CSV.replace("\n", "\r") + "Al,M\r", "ragged: line 8 "),
+        (CSV + LINES[0] * 500 + '"Al,M,1,2,3,x,y,True\n' + LINES[0], "line 508 opens a quote"),
         (CSV + "Al,M,3\n", "ragged: line 8 has 3 cells and the header has 8"),
         (CSV + "Al", "ragged: line 8 has 1 cell "),
         ("T\n\n" + CSV.replace("Ann Lee", "Lee, Ann"), "ragged: line 5 has 9 cells"),
@@ -240,3 +247,65 @@ WORDS = st.from_regex(r'w[a-z,;|"\']{0,4}( [a-z]{1,3})?', fullmatch=True)
 def test_what_a_csv_writer_wrote_is_read_back(read, cells, separator):
     rows = [["first", "count", "last"], *([a, str(n), b] for a, n, b in cells)]
     assert shown(read(as_text(rows, separator))) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_the_encoding_is_named(read, encoding):
+    assert read(CSV.encode(encoding)).origin.endswith(f"table.csv ({encoding})")
+
+
+def test_the_setting_overrides_the_detected_encoding(read):
+    table = read("town,n\nPlzeň,1\nPraha,2\n".encode("cp1250"), encoding="windows-1250")
+    assert (shown(table)[1][0], table.warnings) == ("Plzeň", ())
+    assert table.origin.endswith("(cp1250)")
+
+
+def test_identical_copies_of_a_column_are_read_once(read):
+    table = read("sex,note,ok, note\nF,a,Y,a\nM,b,N,b\nM,b,Y,b\n")
+    assert shown(table)[:2] == [["sex", "note", "ok"], ["F", "a", "Y"]]
+    assert find_column(table.frame, "note", "--label") == "note"
+
+
+def test_copies_that_differ_are_an_error_only_when_named(read):
+    frame = read("age,sex, age\n1,F,2\n3,M,3\n").frame
+    assert find_column(frame, "sex", "--protected") == "sex"
+    with pytest.raises(UsageError, match=r"repeats 'Age'.* age_column_1 or age_column_3"):
+        find_column(frame, "Age", "--protected")
+    assert frame[find_column(frame, "age_column_3", "--protected")].tolist() == [2, 3]
+
+
+@settings(FUZZ, max_examples=30)
+@given(st.lists(st.sampled_from(["\n", ",\n", ",,\r\n", "\n\n", "\n \n", "\n,\n"]), max_size=9))
+def test_uneven_rows_keep_their_order(read, ends):
+    ends = ["\n"] * 3 + ends
+    lines = "".join(f'{n},"a\nb",F{end}' for n, end in enumerate(ends))
+    assert read("n,text,sex\n" + lines).frame["n"].tolist() == list(range(len(ends)))
+
+
+TEXTS = {
+    "a Markdown table": "Ann\n" + "| skill | years |\n" * 250 + "end",
+    "semicolons and tabs": "a;b;c\n" * 30 + "d\te\n" * 30,
+    "aligned words": "Python  five  years\n" * 40,
+    "as many commas as a row": "Ann Lee\nPython, SQL, Java\nRome",
+    "a last line like a footnote": "Ann Lee\n\nReferences on request",
+    "quotes and Windows line ends": '  Said, "no"\r\n\r\n\t"then", "yes"; \r\n',
+}
+
+
+@pytest.mark.parametrize("form", TEXTS)
+@pytest.mark.parametrize(("separator", "title"), [(",", ""), (";", "CVs\n\n"), ("\t", "")])
+def test_cells_can_be_had_verbatim(tmp_path, form, separator, title):
+    rows = [[" NA", "007", TEXTS[form]], ["f ", "1.50", TEXTS[form] + "!"], ["F", "", TEXTS[form]]]
+    text = as_text([["sex", "code", "cv"], rows[0], ["", "", ""], *rows[1:]], separator)
+    (tmp_path / "cvs.csv").write_bytes((title + text).encode())
+    table = read_table(tmp_path / "cvs.csv", written=True)
+    assert table.written.to_numpy().tolist() == rows
+    assert list(table.written) == list(table.frame) == ["sex", "code", "cv"]
+    assert table.written.index.equals(table.frame.index)
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_one_column_of_long_texts(read, form):
+    cells = [f"{n} {TEXTS[form]}" for n in "abc"]
+    table = read(as_text([["cv"], *([cell] for cell in cells)]))
+    assert table.frame["cv"].tolist() == [" ".join(cell.split()) for cell in cells]

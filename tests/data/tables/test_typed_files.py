@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from pyarrow import parquet
 
-from fairicl.data.tables import tidy
+from fairicl.data.tables import cell_text, find_column, tidy
 from fairicl.errors import UsageError
 from tests.data.tables.support import CLEAN, assert_clean, shown
 
@@ -146,9 +146,7 @@ def archive(name, content):
     [
         (SAVED["xlsx"][:2000], "workbook is damaged"),
         (workbook(Empty=[]), "file is empty"),
-        (workbook(S=[["a", "a"], [1, 2]]), "duplicate headers"),
         (archive("xl/sharedStrings.xml", bytes(30_000_000)), "unpacks to 30 MB"),
-        (archive("loans.csv", "a,b"), "zip archive"),
         (SAVED["parquet"][:-20], "Parquet file is damaged"),
         (FRAME.head(0).to_parquet(), "no rows"),
         (f"{JSON[0]}\n\n{JSON[1][:-5]}", "line 3 is not valid JSON"),
@@ -175,3 +173,17 @@ def test_any_damage_gives_a_table_or_a_message(read, form, place, patch):
         assert len(read(data[:place] + patch + data[place + len(patch) :]).frame)
     except UsageError as error:
         assert "table.csv: " in str(error)
+
+
+def test_a_repeated_name_in_a_typed_file(read):
+    assert shown(read(workbook(S=[["a", "b", "a"], [1, 5, 1]]))) == [["a", "b"], ["1", "5"]]
+    assert shown(read('{"a": 1, "a": 1}')) == [["a"], ["1"]]
+    frame = read(workbook(S=[["a", "a"], [1, 2]])).frame
+    with pytest.raises(UsageError, match="repeats 'a'"):
+        find_column(frame, "a", "key")
+
+
+def test_a_frames_cells_can_be_had_verbatim():
+    written = tidy(pd.DataFrame({"t": [" a\nb", "NA", None], "n": [1, 2.5, None]}), written=True)
+    cells = [list(map(cell_text, row)) for row in written.written.to_numpy()]
+    assert cells == [[" a\nb", "1"], ["NA", "2.5"], ["", ""]]

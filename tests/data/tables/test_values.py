@@ -188,3 +188,10 @@ def test_spellings_read_as_missing_are_counted_by_column(read):
     table = read("g,n,ok\nNA,1,Y\nEU,?,N\n NA,2,Y\n,3,N\nnull,4,Y\n")
     assert table.missing_spellings == {"g": {"NA": 2, "null": 1}, "n": {"?": 1}}
     assert tidy(pd.DataFrame({"g": ["NA", "EU", None]})).missing_spellings == {"g": {"NA": 1}}
+
+
+def test_cells_are_quoted_only_where_a_reader_could_split_them(tmp_path):
+    write_csv(pd.DataFrame({"n": [1, 2], "t": ["a b", "c,d"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == b'n,t\n1,a b\n2,"c,d"\n'
+    write_csv(pd.DataFrame({"t": ["a;=1"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == b't\n"a;=1"\n'

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
-from fairicl.data.tables.context import Context, quoted
+from fairicl.data.tables.source import TableSource, quoted
 from fairicl.words import counted
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,\s:/-]*(?:[eE][-+]?\d+)?[%$€£)]?")
 
 
-class Record(NamedTuple):
+class SampleRow(NamedTuple):
     line: int
     """Where it starts, counted from 1."""
     cells: list[str]
@@ -29,27 +29,27 @@ class Header(NamedTuple):
     """The position, among the records, of the first one under the header."""
 
 
-def find_header(records: Sequence[Record], context: Context) -> Header:
+def find_header(records: Sequence[SampleRow], source: TableSource) -> Header:
     """`records` is the start of the file, blank lines included."""
     rows = [record for record in records if record.filled]
     if not rows:
-        raise context.empty()
-    wanted = context.options.header_row
+        raise source.empty()
+    wanted = source.options.header_row
     if wanted == 0:
         return Header([f"column {n + 1}" for n in range(len(rows[0].cells))], 0)
     if wanted is None:
-        header = _likeliest(rows, context)
+        header = _likeliest(records, source)
         if above := rows[: rows.index(header)]:
             title = " ".join(" ".join(above[0].cells).split())
-            context.notes.append(
+            source.notes.append(
                 f"Skipped {counted(len(above), 'line')} above the header on line {header.line}: "
                 f"{quoted(title)}."
             )
     elif found := [row for row in rows if row.line == wanted]:
         header = found[0]
     else:
-        raise context.error(
-            f"{context.override('header_row', wanted)} names a line that is empty or past the "
+        raise source.error(
+            f"{source.override('header_row', wanted)} names a line that is empty or past the "
             f"end. Lines count from 1, and the first with text is {rows[0].line}."
         )
     return Header(header.cells, records.index(header) + 1)
@@ -60,7 +60,8 @@ def is_footnote(filled: int, width: int) -> bool:
     return filled == 1 and width > 2
 
 
-def _likeliest(rows: list[Record], context: Context) -> Record:
+def _likeliest(records: Sequence[SampleRow], source: TableSource) -> SampleRow:
+    rows = [record for record in records if record.filled]
     rows = list(dropwhile(_is_comment, rows)) or rows
     body = rows[len(rows) // 2 :]
     use = Counter(place for row in body for place in row.filled)
@@ -69,43 +70,43 @@ def _likeliest(rows: list[Record], context: Context) -> Record:
     wide = [row for row in rows if len(row.filled) > len(used) / 2]
     if not wide:
         return rows[0]
-    above: list[Record] = []
+    above: list[SampleRow] = []
     for position, row in enumerate(wide[:30]):
         if _is_data(row, wide[position + 1 :] or wide[1:position]):
             break
         above.append(row)
     if not above:
         first = wide[0]
-        raise context.error(
+        raise source.error(
             f"no header was found: line {first.line} ({quoted(', '.join(first.cells))}) looks like "
-            f"data. If it does name the columns, set {context.override('header_row', first.line)}. "
-            f"If nothing does, set {context.override('header_row', 0)}."
+            f"data. If it does name the columns, set {source.override('header_row', first.line)}. "
+            f"If nothing does, set {source.override('header_row', 0)}."
         )
     # Only when the rows above the data are few is it clear that none of them is data.
     if len(above) > 5 or len(above) == len(wide):
         above = [row for row in above[:1] if len(row.filled) >= len(used) - 1] or above
     fitting = [row for row in above if len(row.cells) == length] or above
     # A blank line sets a title apart from the header.
-    lines = {row.line for row in rows}
-    if fitting[0].line + 1 not in lines and _heads_numbers(fitting[-1], body):
+    set_apart = {row.line for row, below in pairwise(records) if not below.filled}
+    if fitting[0].line in set_apart and _heads_numbers(fitting[-1], body):
         fitting = fitting[-1:]
     # A column of row numbers often has no name.
     named = used - {min(used)} if len(used) > 2 else used
     return next((row for row in fitting if named <= row.filled), fitting[0])
 
 
-def _is_comment(row: Record) -> bool:
+def _is_comment(row: SampleRow) -> bool:
     return len(row.cells) == 1 and row.cells[0].startswith("#")
 
 
-def _heads_numbers(row: Record, body: list[Record]) -> bool:
+def _heads_numbers(row: SampleRow, body: list[SampleRow]) -> bool:
     """Whether the row has words wherever the last row has numbers, as only a header would."""
     pairs = zip(row.cells, body[-1].cells, strict=False)
     names = [name.strip() for name, cell in pairs if _NUMBER.fullmatch(cell.strip())]
     return bool(names) and all(len(name) > 2 and not _NUMBER.fullmatch(name) for name in names)
 
 
-def _is_data(row: Record, others: list[Record]) -> bool:
+def _is_data(row: SampleRow, others: list[SampleRow]) -> bool:
     """Whether half of its cells are like those under them: numbers, or the very same words."""
     cells = {place: row.cells[place].strip() for place in row.filled}
     others = [other for other in others if other.cells != row.cells]

@@ -17,6 +17,14 @@ def find_column(frame: pd.DataFrame, name: object, key: str) -> str:
     wanted, names = show(name), [str(column) for column in frame.columns]
     if wanted in names:
         return wanted
+    repeats = ((column, re.fullmatch(r"(.+) column \d+_*", column)) for column in names)
+    copies = [column for column, m in repeats if m and _squeezed(m[1]) == _squeezed(wanted)]
+    if len(copies) > 1:
+        choices = " or ".join(column.replace(" ", "_") for column in copies)
+        raise UsageError(
+            f"{key}: the header repeats {wanted!r}, and those columns differ. Name one of them as "
+            f"{choices}, or rename them in the file."
+        )
     for fold in (_folded, _squeezed):
         found = [column for column in names if fold(column) == fold(wanted)]
         if len(found) == 1:

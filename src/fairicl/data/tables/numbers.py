@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fairicl.data.tables.cells import MAX_DIGITS
-from fairicl.data.tables.context import Context, quoted
+from fairicl.data.tables.raw import MAX_DIGITS
+from fairicl.data.tables.source import TableSource, quoted
 
 _UNIT = r"[$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b"
 
@@ -50,6 +52,30 @@ def matches(words: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def are_numbers(words: pa.Array) -> NDArray[np.bool_]:
     return matches(words, _EITHER)
+
+
+def stray_words(words: pa.Array, counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which distinct words keep a column of numbers as text. A few are slips, not categories."""
+    none = np.zeros(len(words), dtype=bool)
+    if not are_numbers(_undressed(words[:200])).any():
+        return none
+    numeric = are_numbers(_undressed(words))
+    strays = ~numeric & ~matches(words, r"^\d+$")
+    # Among many different numbers, even a frequent word is no category.
+    most = counts.sum() / (5 if numeric.sum() >= 20 else 20)
+    return strays if numeric.sum() >= 5 and counts[strays].sum() <= max(most, 1) else none
+
+
+def numbers_among_words(column: "pd.Series[Any]") -> NDArray[np.float64] | None:
+    """The numbers in a column that only a few stray words keep as text. Otherwise None."""
+    codes, distinct = pd.factorize(column.dropna())
+    words = pa.array(distinct.astype("str").tolist(), pa.string())
+    counts = np.bincount(codes, minlength=len(words))
+    strays = stray_words(words, counts)
+    found = as_numbers("", words.filter(~strays)) if strays.any() else None
+    if found is None or not found.styles:
+        return None
+    return np.repeat(found.values(max(found.styles)), counts[~strays])
 
 
 def as_numbers(name: str, words: pa.Array) -> Numbers | None:
@@ -96,18 +122,18 @@ def _undressed(words: pa.Array) -> pa.Array:
     return words
 
 
-def choose_style(column: Numbers, table: Sequence[Numbers], context: Context) -> str | None:
+def choose_style(column: Numbers, table: Sequence[Numbers], source: TableSource) -> str | None:
     """The column's decimal mark, or None if the one that the user set makes it text."""
     if column.example is None:
         return "point"
-    if stated := context.options.decimal:
+    if stated := source.options.decimal:
         return stated if stated in column.styles else None
     if len(column.styles) == 1:
         return min(column.styles)
-    name, point, comma = quoted(column.name), *(context.override("decimal", s) for s in _STYLES)
+    name, point, comma = quoted(column.name), *(source.override("decimal", s) for s in _STYLES)
     if not column.styles:
         odd = [column.words.filter(~matches(column.words, p))[0].as_py() for p in _STYLES.values()]
-        raise context.error(
+        raise source.error(
             f"column {name} mixes decimal marks: {quoted(odd[0])} and {quoted(odd[1])}. Write "
             f"them one way, or set {point} to keep the column as text."
         )
@@ -116,19 +142,19 @@ def choose_style(column: Numbers, table: Sequence[Numbers], context: Context) ->
     if len(shown) == 1:
         return shown.pop()
     doubt = f"{quoted(column.example)} in column {name}"
-    if not shown and "." in column.example and context.separator != ";":
+    if not shown and "." in column.example and source.separator != ";":
         # Whoever writes 850 beside 1.200 is grouping thousands.
         grouped = (
             matches(column.words, r"\.\d\d0$").any() and not matches(column.words, r"\.").all()
         )
         if not grouped:
-            if context.separator == "\t":
-                context.warnings.append(f"Read {doubt} as a fraction. If it is not, set {comma}.")
+            if source.separator == "\t":
+                source.warnings.append(f"Read {doubt} as a fraction. If it is not, set {comma}.")
             return "point"
-    elif not shown and context.separator == ",":
-        context.warnings.append(f"Read {doubt} as thousands. If it is a fraction, set {comma}.")
+    elif not shown and source.separator == ",":
+        source.warnings.append(f"Read {doubt} as thousands. If it is a fraction, set {comma}.")
         return "point"
-    raise context.error(
+    raise source.error(
         f"{doubt} could be thousands or a fraction. Set {point} if this file writes one and a "
         f"half as 1.5, or {comma} if it writes 1,5."
     )

@@ -8,6 +8,7 @@ from fairicl.data.rows import show
 
 # Marks have names because a shell and Hydra each give `,` `;` and `|` meanings of their own.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+SEPARATOR_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):

@@ -1,8 +1,10 @@
 """The CSV files that we write: safe to open in a spreadsheet, and read back unchanged."""
 
+import csv
+import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -15,16 +17,18 @@ from fairicl.errors import UsageError
 # A cell that already starts with the guard is guarded again, so that reading can undo it.
 _FORMULA = r"(?s)^'*(?:[\s\p{Z}]*[=+\-@].|[\t\r])"
 _NUMBER = r"^[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?$"
+# Python would leave these bare, and some spreadsheets start a new cell or row at them.
+_NEEDS_QUOTES = r"[;\t\r\x{feff}]"
 _BLOCK = 100_000
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write the whole file or none of it. A missing value is an empty cell."""
     with replacing(Path(path)) as file:
-        file.write(_lines([pa.array([str(name)]) for name in frame.columns]))
+        _write([pa.array([str(name)]) for name in frame.columns], file)
         for start in range(0, len(frame), _BLOCK):
             block = frame.iloc[start : start + _BLOCK]
-            file.write(_lines([_texts(column) for _, column in block.items()]))
+            _write([_texts(column) for _, column in block.items()], file)
 
 
 def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -76,16 +80,22 @@ def _is_formula(words: pa.Array) -> pa.Array:
     )
 
 
-def _lines(columns: list[pa.Array]) -> bytes:
-    # A lone empty cell would be a blank line.
-    special = r'[",;\t\r\n\x{feff}]' + ("|^$" if len(columns) == 1 else "")
-    cells = []
-    for words in columns:
-        words = pc.if_else(_is_formula(words), pc.binary_join_element_wise("'", words, ""), words)
-        inside = pc.binary_join_element_wise('"', pc.replace_substring(words, '"', '""'), '"', "")
-        cells.append(pc.if_else(pc.match_substring_regex(words, special), inside, words))
-    lines = pc.binary_join_element_wise(*cells, ",").to_pylist() if cells else []
-    return "\n".join([*lines, ""]).encode()
+def _write(columns: list[pa.Array], file: BinaryIO) -> None:
+    cells = [column.dictionary_encode() for column in columns]
+    words = [_guarded(column.dictionary) for column in cells]
+    risky = any(pc.any(pc.match_substring_regex(some, _NEEDS_QUOTES)).as_py() for some in words)
+    values = [
+        some.to_numpy(zero_copy_only=False)[column.indices.to_numpy()].tolist()
+        for some, column in zip(words, cells, strict=True)
+    ]
+    text = io.StringIO()
+    quoting: Any = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+    csv.writer(text, lineterminator="\n", quoting=quoting).writerows(zip(*values, strict=True))
+    file.write(text.getvalue().encode())
+
+
+def _guarded(words: pa.Array) -> pa.Array:
+    return pc.if_else(_is_formula(words), pc.binary_join_element_wise("'", words, ""), words)
 
 
 def _unguarded(words: pa.ChunkedArray) -> pa.ChunkedArray:

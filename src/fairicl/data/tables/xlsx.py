@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from fairicl.data.tables.cells import Raw, text
-from fairicl.data.tables.context import MAX_WORKBOOK_BYTES, Context, few_quoted, quoted
-from fairicl.data.tables.header import SAMPLE_ROWS, Record, find_header, is_footnote
+from fairicl.data.tables.compression import is_workbook
+from fairicl.data.tables.header import SAMPLE_ROWS, SampleRow, find_header, is_footnote
+from fairicl.data.tables.raw import RawTable, cell_text
+from fairicl.data.tables.source import MAX_WORKBOOK_BYTES, TableSource, few_quoted, quoted
 from fairicl.errors import UsageError, suggest
 from fairicl.words import counted
 
@@ -19,84 +20,81 @@ MAX_PACKING = 200
 _MAX_ROWS = 1_048_576
 
 
-def read_workbook(data: bytes, context: Context) -> Raw:
+def read_workbook(data: bytes, source: TableSource) -> RawTable:
     try:
-        _check_archive(data, context)
+        _check_archive(data, source)
         with warnings.catch_warnings(action="ignore"):
-            rows = _load(data, context)
+            rows = _load(data, source)
     except UsageError:
         raise
     except Exception:  # A damaged workbook can make openpyxl raise nearly anything.
-        raise context.error("the workbook is damaged or cut short. Save it again.") from None
+        raise source.error("the workbook is damaged or cut short. Save it again.") from None
     skip = next(number for number, row in enumerate(rows) if row)
-    stop = skip + SAMPLE_ROWS + (context.options.header_row or 0)
+    stop = skip + SAMPLE_ROWS + (source.options.header_row or 0)
     width = max(map(len, rows))
-    context.check_shape(len(rows), width)
+    source.check_shape(len(rows), width)
     head = [
-        Record(number, [*map(text, row), *[""] * (width - len(row))])
+        SampleRow(number, [*map(cell_text, row), *[""] * (width - len(row))])
         for number, row in enumerate(rows[skip:stop], skip + 1)
     ]
-    names, start = find_header(head, context)
-    body = [row for row in _without_footnotes(rows[skip + start :], width, context) if row]
-    raw = Raw(names, [])
+    names, start = find_header(head, source)
+    body = [row for row in _without_footnotes(rows[skip + start :], width, source) if row]
+    raw = RawTable(names, [])
     columns = zip_longest(*body)
     for _ in names:
         raw.add(next(columns, [None] * len(body)))
     return raw
 
 
-def _check_archive(data: bytes, context: Context) -> None:
+def _check_archive(data: bytes, source: TableSource) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if not any(name.startswith("xl/") and name.endswith(".xml") for name in archive.namelist()):
-            raise context.error(
-                "this is a binary file (a zip archive, but no xlsx workbook). Unpack it, or save "
-                "the table as CSV or xlsx."
-            )
+        if not is_workbook(archive):
+            raise source.error("this is a zip archive inside another. Unpack it first.")
         # zipfile never gives more bytes than a member declares.
         size = sum(member.file_size for member in archive.infolist())
     limit = min(MAX_WORKBOOK_BYTES, max(MAX_PACKING * len(data), 20_000_000))
-    context.check_bytes(size, limit, "unpacks to")
+    source.check_bytes(size, limit, "unpacks to")
 
 
-def _load(data: bytes, context: Context) -> list[list[object]]:
+def _load(data: bytes, source: TableSource) -> list[list[object]]:
     from openpyxl import load_workbook
 
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-    sheet = _choose_sheet(book.worksheets, context)
-    rows = list(_rows(sheet, context))
+    sheet = _choose_sheet(book.worksheets, source)
+    rows = list(_rows(sheet, source))
     if not any(rows):
-        raise context.error(f"the sheet {quoted(sheet.title)} is empty. Choose another.")
+        raise source.error(f"the sheet {quoted(sheet.title)} is empty. Choose another.")
     return rows
 
 
-def _choose_sheet(sheets: list[Any], context: Context) -> Any:
-    if (wanted := context.options.sheet) is not None:
+def _choose_sheet(sheets: list[Any], source: TableSource) -> Any:
+    if (wanted := source.options.sheet) is not None:
         for sheet in sheets:
             if sheet.title.strip().casefold() == str(wanted).strip().casefold():
                 return sheet
         if str(wanted).isdecimal() and 1 <= int(wanted) <= len(sheets):
             return sheets[int(wanted) - 1]
         titles = [sheet.title for sheet in sheets]
-        raise context.error(f"there is no sheet {wanted!r}. {suggest(str(wanted), titles)}")
-    heads = {sheet: list(islice(_rows(sheet, context), SAMPLE_ROWS)) for sheet in sheets}
+        raise source.error(f"there is no sheet {wanted!r}. {suggest(str(wanted), titles)}")
+    heads = {sheet: list(islice(_rows(sheet, source), SAMPLE_ROWS)) for sheet in sheets}
     filled = [sheet for sheet in sheets if any(heads[sheet])]
     if not filled:
-        raise context.empty()
+        raise source.empty()
     shown = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
     # A cover or a page of notes has few rows of several cells.
     tables = [s for s in shown if sum(_filled(row) > 1 for row in heads[s]) > 2] or shown
     if len(tables) > 1:
-        first = context.override("sheet", sheets.index(tables[0]) + 1)
-        raise context.error(
+        first = source.override("sheet", sheets.index(tables[0]) + 1)
+        raise source.error(
             f"the sheets {few_quoted([sheet.title for sheet in tables])} each hold a table. Choose "
             f"one by name or number, as in {first}."
         )
     if len(filled) > 1:
-        context.notes.append(f"Read the sheet {quoted(tables[0].title)}.")
+        source.notes.append(f"Read the sheet {quoted(tables[0].title)}.")
     return tables[0]
 
 
-def _rows(sheet: Any, context: Context) -> Iterator[list[object]]:
+def _rows(sheet: Any, source: TableSource) -> Iterator[list[object]]:
     """Each row, without the empty cells at its end."""
     # Some programs write a wrong size, and openpyxl would stop there.
     sheet.reset_dimensions()
@@ -104,7 +102,7 @@ def _rows(sheet: Any, context: Context) -> Iterator[list[object]]:
         row = [_value(cell) for cell in cells]
         while row and row[-1] is None:
             row.pop()
-        context.check_shape(1, len(row))
+        source.check_shape(1, len(row))
         yield row
 
 
@@ -126,7 +124,7 @@ def _filled(row: list[object]) -> int:
 
 
 def _without_footnotes(
-    rows: list[list[object]], width: int, context: Context
+    rows: list[list[object]], width: int, source: TableSource
 ) -> list[list[object]]:
     end = cut = len(rows)
     while end and (not rows[end - 1] or is_footnote(_filled(rows[end - 1]), width)):
@@ -134,8 +132,8 @@ def _without_footnotes(
         if not rows[end]:
             cut = end
     if footnotes := [row for row in rows[cut:] if row]:
-        context.notes.append(
+        source.notes.append(
             f"Skipped {counted(len(footnotes), 'line')} under the table: "
-            f"{quoted(text(footnotes[0][-1]))}."
+            f"{quoted(cell_text(footnotes[0][-1]))}."
         )
     return rows[:cut]

@@ -1,4 +1,4 @@
-"""What one reading of a table carries along: its limits, options and remarks."""
+"""The file or frame that is being read: its limits and options, and what to say about it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,12 +15,14 @@ MAX_CELL_LENGTH = 100_000
 
 
 @dataclass
-class Context:
+class TableSource:
     name: str
     options: ReadOptions
     key_format: str = "data.{}={}"
     separator: str | None = None
     """As found, in a text file. It hints at the decimal mark."""
+    encoding: str | None = None
+    """As found or as set, in a text file."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -35,6 +37,12 @@ class Context:
 
     def empty(self) -> UsageError:
         return self.error("the file is empty. It needs a header and at least one row.")
+
+    def binary(self) -> UsageError:
+        return self.error(
+            "this is a binary file, not a table. Save the table as CSV, xlsx, Parquet or JSON "
+            f"Lines. If it is text, name its encoding with {self.override('encoding', 'NAME')}."
+        )
 
     def too_long(self, where: str) -> UsageError:
         return self.error(

@@ -40,13 +40,13 @@ def _folded(words: pa.Array) -> pa.Array:
 
 
 @dataclass(frozen=True)
-class Words:
+class TextColumn:
     words: pa.Array
     codes: NDArray[np.int32]
     """For each row, its place in `words`, or -1 where it has none."""
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray) -> "Words":
+    def of(cls, column: pa.ChunkedArray) -> "TextColumn":
         whole = column.unify_dictionaries().combine_chunks()
         codes = np.asarray(whole.indices.fill_null(-1), dtype=np.int32)
         return cls(tidy_text(whole.dictionary.fill_null("")), codes)
@@ -58,14 +58,14 @@ class Words:
         """From a value for each word to a value for each row."""
         return np.append(values, np.array([absent], dtype=values.dtype))[self.codes]
 
-    def keeping(self, keep: NDArray[np.bool_]) -> "Words":
+    def keeping(self, keep: NDArray[np.bool_]) -> "TextColumn":
         if keep.all():
             return self
         places = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
-        return Words(self.words.filter(keep), self.spread(places, -1))
+        return TextColumn(self.words.filter(keep), self.spread(places, -1))
 
-    def rows(self, keep: NDArray[np.bool_]) -> "Words":
-        kept = Words(self.words, self.codes[keep])
+    def rows(self, keep: NDArray[np.bool_]) -> "TextColumn":
+        kept = TextColumn(self.words, self.codes[keep])
         return kept.keeping(kept.counts() > 0)
 
     def categories(self) -> tuple[pd.Categorical, list[str]]:

@@ -1,13 +1,15 @@
 """Tables whose columns are set apart by spaces, as programs print them."""
 
+import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from fairicl.data.tables.context import MAX_CELL_LENGTH, Context
-from fairicl.data.tables.header import SAMPLE_ROWS, Record
+from fairicl.data.tables.header import SAMPLE_ROWS
+from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource
 
 _Split = Callable[[str], list[str]]
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
@@ -26,23 +28,24 @@ def space_fit(lines: list[str]) -> tuple[float, int]:
     return count / len(lines), width if count > widths.total() / 2 else 1
 
 
-def aligned_records(text: str, context: Context) -> Iterator[Record]:
+def as_csv(text: str, source: TableSource) -> bytes:
+    """The same lines, with commas between their cells."""
     lines = [
         "" if len(line) < 1000 and _RULE.fullmatch(line) else line.rstrip()
-        for line in text.split("\n")
+        for line in re.split(r"\r\n?|\n", text)
     ]
-    skip = max((context.options.header_row or 1) - 1, 0)
+    skip = max((source.options.header_row or 1) - 1, 0)
     numbers = [n for n, line in enumerate(lines) if line and n >= skip]
     for n in numbers:
         if len(lines[n]) > 10 * MAX_CELL_LENGTH:
-            raise context.too_long(f"line {n + 1:,}")
-    if not numbers:
-        return iter([Record(n + 1, [line]) for n, line in enumerate(lines)])
-    split, start = _splitter([lines[n] for n in numbers])
-    return (
-        Record(n + 1, split(line) if line and n >= numbers[start] else [line])
-        for n, line in enumerate(lines)
-    )
+            raise source.too_long(f"line {n + 1:,}")
+    rows = [[line] for line in lines]
+    if numbers:
+        split, start = _splitter([lines[n] for n in numbers])
+        for n in numbers[start:]:
+            rows[n] = split(lines[n])
+    csv.writer(out := io.StringIO()).writerows(rows)
+    return out.getvalue().encode()
 
 
 def _words(line: str) -> list[str]:

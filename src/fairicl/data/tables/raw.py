@@ -22,7 +22,7 @@ MAX_DIGITS = 15
 
 
 @dataclass
-class Raw:
+class RawTable:
     names: list[str]
     columns: list[pa.ChunkedArray]
     """Each is `TEXT` or float64."""
@@ -39,6 +39,10 @@ class Raw:
             values = values.to_pylist()
         self._add_objects(list(values))
 
+    def same_cells(self, first: int, second: int) -> bool:
+        one, other = (self.columns[place].cast(pa.string()) for place in (first, second))
+        return bool(one.equals(other))
+
     def _add_objects(self, values: list[Any]) -> None:
         kinds = set(map(type, values)) - {type(None)}
         if kinds <= {str} or kinds <= {int, float} or kinds == {datetime}:
@@ -47,13 +51,15 @@ class Raw:
                 return
             except (pa.ArrowException, OverflowError, UnicodeError):
                 pass
-        if any(isinstance(v, float | np.floating | Decimal) and "." in text(v) for v in values):
+        if any(
+            isinstance(v, float | np.floating | Decimal) and "." in cell_text(v) for v in values
+        ):
             self.pointed.add(len(self.columns))
-        words = pa.array([text(value) for value in values], pa.string())
+        words = pa.array([cell_text(value) for value in values], pa.string())
         self.columns.append(pa.chunked_array([words.dictionary_encode()]))
 
 
-def text(value: object) -> str:
+def cell_text(value: object) -> str:
     """One typed cell, as the CSV of the same table would hold it."""
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
