@@ -3,7 +3,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fairicl.data.tables import find_column, find_value, read_csv, tidy, write_csv
+from fairicl.data.tables import find_column, find_value, read_csv, text_column, tidy, write_csv
 from fairicl.errors import UsageError
 from tests.data.tables.support import as_text, shown
 
@@ -195,3 +195,9 @@ def test_cells_are_quoted_only_where_a_reader_could_split_them(tmp_path):
     assert (tmp_path / "out.csv").read_bytes() == b'n,t\n1,a b\n2,"c,d"\n'
     write_csv(pd.DataFrame({"t": ["a;=1"]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == b't\n"a;=1"\n'
+
+
+def test_long_texts_are_tidied_alike_in_blocks(monkeypatch):
+    frame = pd.DataFrame({"t": [" a\nb", "A b.", "c", "", "e\u0301", "é", "d  d"] * 2})
+    monkeypatch.setattr(text_column, "_BLOCK_BYTES", 16)
+    assert [row[0] for row in shown(tidy(frame))[1:8]] == ["A b.", "A b.", "c", "", "é", "é", "d d"]

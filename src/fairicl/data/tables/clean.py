@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fairicl.data.tables import missing
 from fairicl.data.tables.layout import TextOrNumbers, data_rows, is_layout
 from fairicl.data.tables.numbers import Numbers, as_numbers, choose_style, matches, stray_words
-from fairicl.data.tables.raw import RawTable, cell_text
+from fairicl.data.tables.raw import TEXT, RawTable, cell_text
 from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource, few_quoted, quoted
 from fairicl.data.tables.text_column import TextColumn, tidy_text
 from fairicl.words import listed
@@ -88,9 +88,18 @@ def clean(raw: RawTable, source: TableSource, *, trim: bool, written: bool = Fal
 
 
 def _written(cells: dict[str, pa.ChunkedArray], keep: NDArray[np.bool_] | None) -> pd.DataFrame:
-    table = pa.table(cells) if keep is None else pa.table(cells).filter(keep)
+    table = pa.table({name: _unpacked_if_varied(column) for name, column in cells.items()})
+    if keep is not None and not keep.all():
+        table = table.filter(keep)
     frame: pd.DataFrame = table.to_pandas()
     return frame
+
+
+def _unpacked_if_varied(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As categories, texts that are all different would take several times the memory."""
+    text = column.type == TEXT
+    varied = text and sum(len(chunk.dictionary) for chunk in column.chunks) > len(column) / 2
+    return column.cast(pa.large_string()) if varied else column
 
 
 def _distinct_names(header: list[str], raw: RawTable, source: TableSource) -> dict[int, str]:

@@ -18,21 +18,12 @@ def to_utf8(data: bytes, source: TableSource) -> bytes:
     """The text, less the marks that belong to no cell. Line ends stay as they are."""
     encoding = codecs.lookup(source.options.encoding or _detect(data, source)).name
     source.encoding = "utf-8" if encoding == "ascii" else encoding
-    try:
-        text = data.decode(encoding)
-    except UnicodeError:
-        raise source.error(
-            f"the file is not {encoding} text: it is binary, cut short or in another encoding. "
-            f"Save it as UTF-8, or set {source.override('encoding', 'NAME')}."
-        ) from None
-    original, data = data, data if source.encoding == "utf-8" else text.encode()
+    if source.options.encoding or source.encoding != "utf-8":
+        data = _recode(data, encoding, source)
     head = data[:65536].removesuffix(b"\x1a")
     # A long run of NUL is what a failed copy leaves in place of rows.
     if len(_CONTROLS.findall(head)) > len(head) / 50 or bytes(256) in data:
         raise source.binary()
-    if not source.options.encoding and not source.encoding.startswith("utf"):
-        _warn_of_guess(original, text, source)
-    del text
     # DOS tools end a file with Ctrl-Z, joined files have a byte-order mark at each seam, and
     # some exports end a text with NUL.
     data = data.removesuffix(b"\x1a").replace(codecs.BOM_UTF8, b"").replace(b"\0", b"")
@@ -57,6 +48,20 @@ def _detect(data: bytes, source: TableSource) -> str:
     usual = [m.encoding for m in matches if m.encoding in ("ascii", "utf_8")]
     usual += ["cp1252" for m in matches if "cp1252" in m.could_be_from_charset and m.chaos <= close]
     return usual[0] if usual else best.encoding
+
+
+def _recode(data: bytes, encoding: str, source: TableSource) -> bytes:
+    try:
+        text = data.decode(encoding)
+        recoded = text.encode()
+    except UnicodeError:
+        raise source.error(
+            f"the file is not {encoding} text: it is binary, cut short or in another encoding. "
+            f"Save it as UTF-8, or set {source.override('encoding', 'NAME')}."
+        ) from None
+    if not source.options.encoding and not encoding.startswith("utf"):
+        _warn_of_guess(data, text, source)
+    return recoded
 
 
 def _warn_of_guess(data: bytes, text: str, source: TableSource) -> None:

@@ -1,6 +1,7 @@
 """A text column, cleaned by its distinct words and not by its cells."""
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,23 @@ _INVISIBLE = r"\x1b\[[0-9;]*m|[\x{200b}\x{2060}\x{feff}\x{ad}\x{200e}\x{200f}]"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SPACE = r"[\s\p{Z}\p{Cc}]"
 _UNTIDY = r'^ | $|  |[^ -~]|^="'
+_BLOCK_BYTES = 4_000_000
 
 
 def tidy_text(words: pa.Array) -> pa.Array:
     """One space between words, none around them, and one way to write each accent."""
+    return _in_blocks(_tidy, words)
+
+
+def _in_blocks(change: Callable[[pa.Array], pa.Array], words: pa.Array) -> pa.Array:
+    """Each step copies the text, so long texts go through a few megabytes at a time."""
+    step = max(len(words) * _BLOCK_BYTES // max(words.nbytes, 1), 1)
+    if step >= len(words):
+        return change(words)
+    return pa.concat_arrays([change(words[n : n + step]) for n in range(0, len(words), step)])
+
+
+def _tidy(words: pa.Array) -> pa.Array:
     untidy = pc.match_substring_regex(words, _UNTIDY)
     if not pc.any(untidy).as_py():
         return words
@@ -74,7 +88,7 @@ class TextColumn:
             return pd.Categorical.from_codes(self.codes, pd.Index([], dtype="str")), []
         exact = self.words.dictionary_encode()
         spellings, spelling = exact.dictionary, np.asarray(exact.indices)
-        word = np.asarray(_folded(spellings).dictionary_encode().indices)
+        word = np.asarray(_in_blocks(_folded, spellings).dictionary_encode().indices)
         uses = np.bincount(spelling, self.counts())
         rank = np.asarray(pc.rank(spellings, tiebreaker="first"), dtype=np.int64)
         shouted = np.asarray(pc.utf8_is_upper(spellings)) & (
