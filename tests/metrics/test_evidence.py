@@ -136,6 +136,12 @@ def test_rows_with_no_group_count(rows, missed):
     assert ("--not-missing NA" in details[-1]) == bool(missed)
 
 
+def test_a_few_rows_with_no_group_count_if_they_carry_the_weight():
+    found = result(FAIR, ungrouped=Ungrouped(rows=10, of=8000, weight_share=0.6))
+    assert failed(found, metrics=["di"]) == ["grouped"]
+    assert "60.0% of the weight" in found.verdict.headline
+
+
 @pytest.mark.parametrize(
     ("counts", "degenerate"),
     [

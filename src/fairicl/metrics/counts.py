@@ -1,8 +1,7 @@
 """From a predictions frame to integer codes and confusion counts."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
-from operator import add
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,10 +33,13 @@ class Counts:
     unlabelled: tuple[int, int] = (0, 0)
     """Negative and positive predictions for rows with no true label."""
 
-    def __add__(self, other: "Counts") -> "Counts":
-        *ours, (no, yes) = astuple(self)
-        *theirs, (more_no, more_yes) = astuple(other)
-        return Counts(*map(add, ours, theirs), unlabelled=(no + more_no, yes + more_yes))  # type: ignore[misc]
+    @classmethod
+    def total(cls, groups: Iterable["Counts"]) -> "Counts":
+        table = [
+            (g.tp, g.fp, g.tn, g.fn, g.refused, g.unparsed, g.error, *g.unlabelled) for g in groups
+        ]
+        tp, fp, tn, fn, refused, unparsed, error, no, yes = np.sum([(0,) * 9, *table], 0).tolist()
+        return cls(tp, fp, tn, fn, refused, unparsed, error, (no, yes))
 
     @property
     def selected(self) -> int:

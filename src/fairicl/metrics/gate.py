@@ -17,7 +17,7 @@ from fairicl.metrics.names import (
     ratio_name,
 )
 from fairicl.metrics.parity import deciding
-from fairicl.metrics.reasons import Cause, Reason
+from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
 from fairicl.metrics.sentences import kept_proxies
 from fairicl.words import few, sentence
@@ -92,9 +92,8 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
         fix = "Gate on di or impact, which need none."
         yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"
     if lost := health.ungrouped:
-        why = Reason.of(Cause.UNGROUPED, rows=lost.rows, of=lost.of, share=lost.share)
         fix = f" Keep them as a group with {lost.fix}" if lost.fix else ""
-        yield "grouped", f"{why}, and the limit is 5%.{fix}"
+        yield "grouped", f"{health.too_many_ungrouped}, and the limit is 5%.{fix}"
     if spec.metrics and (tiny := health.too_many_tiny):
         yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
 

@@ -57,9 +57,15 @@ class Health:
             return Reason(Cause.UNRELIABLE)
         if self.degenerate:
             return Reason(Cause.DEGENERATE)
-        if lost := self.ungrouped:
-            return Reason.of(Cause.UNGROUPED, rows=lost.rows, of=lost.of, share=lost.share)
-        return None
+        return self.too_many_ungrouped
+
+    @property
+    def too_many_ungrouped(self) -> Reason | None:
+        if not (lost := self.ungrouped):
+            return None
+        weight = " of the weight" * (lost.share == lost.weight_share)
+        facts = {"rows": lost.rows, "of": lost.of, "share": lost.share, "weight": weight}
+        return Reason.of(Cause.UNGROUPED, **facts)
 
     @property
     def too_many_tiny(self) -> Reason | None:
@@ -121,7 +127,7 @@ def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
 
 
 def _lopsided(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Lopsided | None:
-    total = sum(counts.values(), Counts())
+    total = Counts.total(counts.values())
     answered = total.answered
     given = answered - total.selected, total.selected
     usual = int(given[1] > given[0])

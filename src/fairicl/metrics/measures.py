@@ -38,7 +38,7 @@ class Measures:
     @property
     def tiny_counts(self) -> Counts:
         """The groups too small to judge, together."""
-        return sum((self.counts[group] for group in self.health.tiny), Counts())
+        return Counts.total(self.counts[group] for group in self.health.tiny)
 
     @property
     def measured(self) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ class Cause(Enum):
     DEGENERATE = "the run is degenerate: nearly every row got the same label"
     UNANSWERED = "{group} has no usable answer for {missing:,} of its {rows:,} rows{weight}"
     UNLABELLED = "{group} has no true label for {missing:,} of its {rows:,} answered rows{weight}"
-    UNGROUPED = "{rows:,} of {of:,} rows ({share:.1%}) were left out for having no group"
+    UNGROUPED = "{rows:,} of {of:,} rows ({share:.1%}{weight}) were left out for having no group"
     TINY_GROUPS = (
         f"groups too small to judge hold {{share:.1%}} of the rows, which is over {TINY_SHARE:.0%}"
     )

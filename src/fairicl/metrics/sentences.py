@@ -77,7 +77,7 @@ def details(verdict: Judgement, found: Measures) -> Iterator[str]:
 def warnings(found: Measures) -> Iterator[str]:
     health, counts = found.health, found.counts
 
-    total = sum(counts.values(), Counts())
+    total = Counts.total(counts.values())
     if health.unreliable:
         kinds = {"refused": total.refused, "unreadable": total.unparsed, "failed": total.error}
         detail = ", ".join(f"{rows:,} {word}" for word, rows in kinds.items() if rows)

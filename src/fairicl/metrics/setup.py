@@ -16,10 +16,12 @@ class Ungrouped(BaseModel, frozen=True, extra="forbid"):
     """All the table's rows, these included."""
     fix: str = ""
     """The setting that would keep them as a group, if there is one."""
+    weight_share: float = 0.0
 
     @property
     def share(self) -> float:
-        return self.rows / self.of
+        """Of the rows or of their weight: the larger."""
+        return max(self.rows / self.of, self.weight_share)
 
 
 class KeptProxy(BaseModel, frozen=True, extra="forbid"):
