@@ -221,3 +221,8 @@ def test_series_in_different_orders_are_warned_of():
     assert any("indexes" in w for w in run(y_pred=shuffled, sensitive_features=table).warnings)
     for quiet in (run(y_pred=shuffled), run(pd.Series(TRUTH, index=shuffled.index + 5), shuffled)):
         assert not any("indexes" in warning for warning in quiet.warnings)
+
+
+def test_the_weight_of_rows_with_no_group_is_given():
+    found = run(sensitive_features=[None, *GROUP[1:]], sample_weight=[333, *[1] * 999])
+    assert "The rows with no group hold 25.0% of the weight." in found.warnings

@@ -118,6 +118,10 @@ def from_columns(
     extra: dict[str, Any] = {}
     if "weight" in columns:
         weights, said = read_weights(columns["weight"][keep], groups.values[keep], key_format)
+        lost = pd.to_numeric(columns["weight"][~keep], errors="coerce").clip(lower=0).sum()
+        if lost:
+            share = lost / (lost + weights.sum())
+            warnings.append(f"The rows with no group hold {share:.1%} of the weight.")
         extra["weight"] = weights[weights > 0]
         keep[keep] = weights > 0
         notes += said
