@@ -12,6 +12,7 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
         ungrouped = Ungrouped(rows=found.ungrouped, of=rows, fix=found.keep_ungrouped)
     setup = Setup(
         classes=found.classes,
+        cutoff=found.cutoff,
         groups=found.groups,
         reference=found.reference,
         attribute=found.attribute,

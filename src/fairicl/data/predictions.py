@@ -41,6 +41,8 @@ class Audited:
     """Rows that were left out for having no group."""
     keep_ungrouped: str = ""
     """The flag that would keep them, if there is one."""
+    cutoff: float | None = None
+    """Where the predictions were cut from the scores: the least score that is positive."""
 
 
 def read_predictions(
@@ -177,6 +179,7 @@ def from_columns(
         digest=digest.hexdigest()[:32],
         summary=tuple(summary),
         ungrouped=absent,
+        cutoff=rule.cutoff if score is prediction else None,
         keep_ungrouped=keep_ungrouped,
     )
 
