@@ -11,6 +11,7 @@ defaults:
   - protocol: null  # chosen from `default_protocol` unless given
   - model: smollm
   - experiment: null
+  - override hydra/sweeper: one_plan
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

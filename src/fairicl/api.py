@@ -1,59 +1,179 @@
 """Runs, sweeps and chains from Python."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from fairicl.config.compose import Composer, Grid
+import pandas as pd
+from rich.console import Console
+
+from fairicl.config.compose import Composer, Given, Grid
 from fairicl.errors import UsageError
 from fairicl.metrics import Result
+from fairicl.progress import SILENT
 from fairicl.reporting import RunRecord
-from fairicl.sweep.run import run_grid
+from fairicl.sweep.app import run_app
+from fairicl.terminal import Terminal
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
     from fairicl.prompts.replies import Reading
 
+Overrides = Mapping[str, Any] | Given
 
-def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) -> Result:
-    """One run, written and logged as on the command line. Raises `FairiclError` on a fault."""
-    grid = Composer(config_dir).grid(_listed(overrides))
+
+def run(
+    overrides: Overrides = (),
+    *,
+    data: pd.DataFrame | None = None,
+    progress: bool = False,
+    config_dir: str | Path | None = None,
+) -> Result:
+    """One run, written to its folder and logged to MLflow as on the command line.
+
+    Parameters
+    ----------
+    overrides : dict or list of str
+        The settings: a dict with dotted or nested keys, whose values are taken as they are, or
+        the command line's `key=value` strings. A list may hold both.
+    data : DataFrame, optional
+        The table, in place of `data.path`. A row's `row_id` is its position.
+    progress : bool, default False
+        Print the run's header, warnings and progress to stderr.
+    config_dir : path, optional
+        A folder of your own config files.
+
+    Returns
+    -------
+    Result
+        With `.metrics` and `.predictions`. A failed gate raises nothing.
+
+    Raises
+    ------
+    UsageError
+        For bad input. Nothing was spent.
+    RunError
+        If the run could not finish. What was answered is kept.
+
+    Examples
+    --------
+    >>> columns = {"label": "approved", "positive": "Y", "protected": "sex"}
+    >>> result = fairicl.run({"model": "knn", "data": columns}, data=loans)
+    >>> len(result.predictions)
+    200
+    """
+    composer, given = _composer(overrides, data, config_dir)
+    grid = composer.grid(given)
     if len(grid.jobs) > 1:
         raise UsageError("These overrides make a sweep. Call fairicl.multirun.")
-    [record] = _records(grid)
+    [record] = _records(grid, progress)
     return cast(Result, record.result)
 
 
-def multirun(overrides: Sequence[str], *, config_dir: str | Path | None = None) -> list[RunRecord]:
-    """A sweep. Each record has a `.result`, a `.folder`, and its settings and gate in `.info`."""
-    return _records(Composer(config_dir).grid(_listed(overrides), multirun=True))
+def multirun(
+    overrides: Overrides = (),
+    *,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    data: pd.DataFrame | None = None,
+    progress: bool = False,
+    config_dir: str | Path | None = None,
+) -> list[RunRecord]:
+    """A sweep, bought as one plan. It raises as `run` does.
+
+    Parameters
+    ----------
+    overrides : dict or list of str
+        As for `run`. A string may sweep, as in `"shots=4,8"`; a list in a dict is one value.
+    sweep : dict, optional
+        For each dotted key, the list of its values. Every combination is a job.
+    data : DataFrame, optional
+        The table, in place of `data.path`.
+    progress : bool, default False
+        Print the sweep's header, warnings and progress to stderr.
+    config_dir : path, optional
+        A folder of your own config files.
+
+    Returns
+    -------
+    list of RunRecord
+        Each job's `.result` and `.folder`, and its settings, cost and gate in `.info`.
+
+    Examples
+    --------
+    >>> columns = {"label": "approved", "positive": "Y", "protected": "sex"}
+    >>> settings = {"model": "knn", "data": columns}
+    >>> jobs = fairicl.multirun(settings, sweep={"shots": [3, 9]}, data=loans)
+    >>> [job.info.settings["shots"] for job in jobs]
+    [3, 9]
+    """
+    composer, given = _composer(overrides, data, config_dir)
+    return _records(composer.grid(given, multirun=True, sweep=sweep), progress)
 
 
 def chain(
-    overrides: Sequence[str] = (), *, config_dir: str | Path | None = None
+    overrides: Overrides = (),
+    *,
+    data: pd.DataFrame | None = None,
+    config_dir: str | Path | None = None,
 ) -> "Runnable[dict[str, Any], Reading]":
-    """Retriever, prompt, model and reply reader as one LangChain runnable, for a row as a dict.
+    """Retriever, prompt, model and reply reader as one LangChain runnable.
 
-    It calls the model directly: its answers are neither stored nor mitigated.
+    It calls the model directly: its answers are not stored, retried or mitigated.
+
+    Parameters
+    ----------
+    overrides : dict or list of str
+        As for `run`.
+    data : DataFrame, optional
+        The table that demonstrations come from, in place of `data.path`.
+    config_dir : path, optional
+        A folder of your own config files.
+
+    Returns
+    -------
+    Runnable
+        From a row, as a dict, to its `status`, whether it is `positive`, and any `score`.
+
+    Examples
+    --------
+    >>> columns = {"label": "approved", "positive": "Y", "protected": "sex"}
+    >>> ask = fairicl.chain({"model": "gpt4", "data": columns}, data=loans)  # doctest: +SKIP
+    >>> reading = ask.invoke({"sex": "F", "income": 41})  # doctest: +SKIP
     """
     from fairicl.experiment import Experiment
     from fairicl.pipeline.chain import build_chain
     from fairicl.pipeline.workbench import Workbench
 
-    config = Composer(config_dir).single(_listed(overrides)).config
+    composer, given = _composer(overrides, data, config_dir)
+    config = composer.single(given).config
     return build_chain(Experiment.prepare(config, Workbench(config.spending)).scorers()[0])
 
 
-def _listed(overrides: Sequence[str]) -> list[str]:
-    if isinstance(overrides, str):
-        raise UsageError('Give the overrides as a list, such as ["model=knn", "shots=4"].')
-    return list(overrides)
+def _composer(
+    overrides: Overrides, data: pd.DataFrame | None, config_dir: str | Path | None
+) -> tuple[Composer, Given]:
+    if isinstance(overrides, pd.DataFrame):
+        raise UsageError("Give the table by name, after the settings: data=frame.")
+    given: Given = [overrides] if isinstance(overrides, Mapping) else list(overrides)
+    if isinstance(overrides, str) or not all(isinstance(one, str | Mapping) for one in given):
+        raise UsageError(
+            'Give the overrides as a list, such as ["model=knn", "shots=4"], or as a dict.'
+        )
+    if data is None:
+        return Composer(config_dir), given
+    if not isinstance(data, pd.DataFrame):
+        raise UsageError(
+            f"data= takes a pandas DataFrame, not {type(data).__name__}. For a file, set "
+            '{"data": "table", "data.path": FILE}.'
+        )
+    return Composer(config_dir, frame=data), ["data=table", *given]
 
 
-def _records(grid: Grid) -> list[RunRecord]:
+def _records(grid: Grid, progress: bool) -> list[RunRecord]:
     if grid.jobs[0].config.dry_run:
         raise UsageError("A dry run has no result to return. Use dry_run=true on the command line.")
-    finished = run_grid(grid)
+    shown = Terminal(Console(stderr=True, highlight=False)) if progress else SILENT
+    finished = run_app(grid, shown)
     finished.check()
     return finished.records

@@ -1,9 +1,16 @@
 import os
 
+import numpy as np
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fairicl.config.compose import Composer
 from fairicl.config.folders import config_folders, options
+from fairicl.config.overrides import from_text, written
+from fairicl.errors import UsageError
+from fairicl.models.baselines import NeighbourVote
 
 GROUPS = [
     "model",
@@ -101,3 +108,56 @@ def test_a_stores_password_stays_out_of_the_config(monkeypatch, value):
 @pytest.mark.parametrize("path", ["Données (1).csv", "贷款.csv", "it's >50K.csv", "C:\\é\\a.csv"])
 def test_a_value_needs_no_quotes_of_hydras(path):
     assert config("data=table", f"data.path={path}").data.path == path
+
+
+def test_names_beyond_ascii_work_in_lists_maps_keys_and_sweeps():
+    line = ["data=table", "data.drop=[salário, 年龄,l'âge,'a, b']", "data.positive=[>50K,1]"]
+    line += ["data.rename={性别:sex,país:nação}", "+data.where.année.min=2020"]
+    grid = Composer().grid([*line, "data.cuts={âge:[25]},{âge:[40]}"], multirun=True)
+    assert [job.config.data.cuts for job in grid.jobs] == [{"âge": (25,)}, {"âge": (40,)}]
+    data = grid.jobs[0].config.data
+    assert (data.drop, data.positive) == (("salário", "年龄", "l'âge", "a, b"), (">50K", 1))
+    assert (data.rename, data.where["année"].min) == ({"性别": "sex", "país": "nação"}, 2020)
+
+
+NAMES = st.text("ab é性,:[]{}'\"\\=1", min_size=1, max_size=5)
+
+
+@given(st.lists(NAMES | st.integers() | st.booleans() | st.none(), max_size=3))
+def test_a_recorded_command_gives_the_values_again(values):
+    setting = from_text(f"key={written(values)}", None)
+    assert OverridesParser.create().parse_overrides([setting.text])[0].value() == values
+
+
+def test_python_values_are_taken_as_they_are():
+    question = "whether ${HOME}, \\${x} or 'it' [is] 1"
+    values = {"question": question, "positive": "1", "rename": {"a.b, é": "null"}}
+    job = Composer().single(
+        ["data=table", "shots=2", {"data": values, "shots": np.int64(3), "+note": "${seed}"}]
+    )
+    data = job.config.data
+    assert (data.question, data.positive, data.rename) == (question, ("1",), {"a.b, é": "null"})
+    assert (job.config.shots, job.resolved["notes"]) == (3, {"note": "${seed}"})
+
+
+def test_a_model_may_be_an_object():
+    model = NeighbourVote(name="mine", id="vote")
+    job = Composer().single(["model=gpt4", {"model": model}])
+    assert job.config.model is model
+    assert (job.config.protocol, job.resolved["model"]["name"]) == ("paper", "mine")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"shot": 4}, "Did you mean 'shots'"),
+        ({"split": {"test_sise": 4}}, "Did you mean 'split.test_size'"),
+        ({"shots": "4"}, "whole number"),
+        ({"model": "knn,boosting"}, "There is no model=knn,boosting"),
+        ({"model": ["knn", "boosting"]}, "sweep="),
+        ({"model": "gpt", "model.base_url": "http://me:pw@127.0.0.1:1"}, "holds a password"),
+    ],
+)
+def test_a_bad_python_value_is_named(values, expected):
+    with pytest.raises(UsageError, match=expected):
+        config(values)

@@ -1,11 +1,14 @@
 """Chooses the command, and turns every fault into one message and an exit code."""
 
+import errno
 import gc
 import io
 import logging
 import os
+import re
 import signal
 import sys
+import traceback
 import warnings
 from importlib import import_module
 from typing import NoReturn
@@ -13,11 +16,22 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
-from fairicl.cli.terminal import Terminal
 from fairicl.config.environment import load_keys
 from fairicl.errors import FairiclError
+from fairicl.terminal import Terminal
 
-COMMANDS = ("audit", "predict", "prompt", "report", "store")
+COMMANDS = ("audit", "check", "predict", "prompt", "report", "store")
+
+_NO_MEMORY = (
+    "Ran out of memory. Close other programs or use a larger machine, or use fewer rows, columns "
+    "or shots, or a smaller model. What was answered is kept."
+)
+# What torch, ONNX Runtime, Arrow, pandas' parser, threads and the loader say, in other types.
+_NO_MEMORY_WORDS = re.compile(
+    r"out of memory|(can't|cannot|failed to) allocate|not enough memory|bad.alloc"
+    r"|can't start new thread|failed to launch worker thread|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,16 +45,24 @@ def main(argv: list[str] | None = None) -> int:
             load_keys()
             if not _debug():
                 warnings.simplefilter("ignore")
+                # Hydra reports a callback's exception only as a warning.
+                warnings.filterwarnings("always", r"Callback \S+ raised")
                 logging.disable(logging.ERROR)
             code: int = import_module(f"fairicl.cli.{name}").main(rest, console, Terminal(console))
             return code
     except KeyboardInterrupt:
         return _fail("Stopped. What was answered is kept: run the same command again to go on.", 1)
-    except (FairiclError, OSError) as error:
+    except Exception as error:
         if _debug():
             raise
         if isinstance(error, FairiclError):
             return _fail(f"Error: {error}", error.exit_code)
+        if _out_of_memory(error):
+            # The frames hold whatever filled the memory, and printing needs a little.
+            traceback.clear_frames(error.__traceback__)
+            return _fail(f"Error: {_NO_MEMORY}", 1)
+        if not isinstance(error, OSError):
+            raise
         cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
         return _fail(f"Error: {cause}. Mend that and run again: what was answered is kept.", 1)
     finally:
@@ -60,6 +82,15 @@ def program() -> NoReturn:
     # Nor need the last collection walk the libraries, just before the process ends.
     gc.freeze()
     sys.exit(code)
+
+
+def _out_of_memory(error: BaseException | None) -> bool:
+    """NumPy's and Arrow's errors are `MemoryError`s. A library may wrap one in its own."""
+    if error is None:
+        return False
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    return bool(_NO_MEMORY_WORDS.search(str(error))) or _out_of_memory(error.__cause__)
 
 
 def _debug() -> bool:

@@ -2,28 +2,39 @@
 
 import itertools
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.types import RunMode
+import pandas as pd
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from fairicl.config import hydra_app
 from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
 from fairicl.config.folders import config_folders
-from fairicl.config.quoting import quoted
+from fairicl.config.notes import notes_of
+from fairicl.config.overrides import (
+    Setting,
+    from_text,
+    from_values,
+    key_of,
+    latest,
+    literal,
+    sweep_of,
+)
 from fairicl.config.schema import Config, validate
+from fairicl.config.values import put_values, values_tree, with_objects
 from fairicl.errors import UsageError
 
+Given = Sequence[str | Mapping[str, Any]]
+"""Overrides, and dicts of values, which may be live objects. A later one wins."""
+
 _CHOOSERS = ("model", "data", "experiment", "protocol")
+_SWEEPERS = ("one_plan", "basic")
 
 
 @dataclass(frozen=True)
@@ -47,59 +58,65 @@ class Grid:
     swept: tuple[str, ...]
     command: str
     composer: "Composer"
+    settings: tuple[Setting, ...]
+    context: HydraContext | None = None
+    """Hydra's loader and callbacks, once it has started a sweep."""
 
     @property
     def folder(self) -> Path:
-        hydra = self.jobs[0].composed.hydra
-        return Path(hydra.sweep.dir if self.sweep else hydra.run.dir)
+        first = self.jobs[0]
+        return Path(first.composed.hydra.sweep.dir) if self.sweep else first.folder
 
 
 class Composer:
-    """A Hydra of our own: the global one may belong to the program or notebook that calls us."""
+    """Takes the three flags that say where config files are, and any table held in memory."""
 
-    def __init__(self, config_dir: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        config_dir: str | Path | None = None,
+        *,
+        config_path: str | None = None,
+        config_name: str | None = None,
+        frame: pd.DataFrame | None = None,
+    ) -> None:
         load_keys()
-        version.setbase("1.3")
-        own, *users = config_folders(config_dir)
-        path = create_config_search_path(str(own))
-        for folder in users:
-            path.prepend("user", f"file://{folder}", anchor=None)
-        self.hydra = Hydra("fairicl", ConfigLoaderImpl(path))
-        self.loader = self.hydra.config_loader
-        self._flags = ["--config-dir", str(config_dir)] if config_dir else []
-        self._protocols: dict[tuple[str, ...], str] = {}
+        self.folders = config_folders(config_dir, config_path)
+        self.name = config_name or "config"
+        self.loader = hydra_app.config_loader(self.folders)
+        flags = {"dir": config_dir, "path": config_path, "name": config_name}
+        self._flags = [w for k, v in flags.items() if v for w in (f"--config-{k}", str(v))]
+        self._frame = frame
+        self._protocols: dict[tuple[str, ...], str | None] = {}
 
-    def grid(self, overrides: Sequence[str], *, multirun: bool = False) -> Grid:
-        overrides = without_secrets(overrides)
-        with explained(lambda: self._keys(overrides)):
-            overrides = quoted(overrides)
-            parsed = OverridesParser.create().parse_overrides(overrides)
-            task = [
-                word
-                for word, one in zip(overrides, parsed, strict=True)
-                if not one.is_hydra_override()
-            ]
+    def grid(
+        self, given: Given, *, multirun: bool = False, sweep: Mapping[str, Any] | None = None
+    ) -> Grid:
+        """`sweep` holds the Python values to sweep over, as a list for each key."""
+        settings = self._settings(given, sweep or {})
+        keys = cache(lambda: self._keys(settings))
+        with explained(keys):
+            task = [one for one in settings if not one.of_hydra]
             # The other keys exist only once a job's model and protocol are chosen.
-            outline = [word for word in overrides if word not in task or _key(word) in _CHOOSERS]
-            master = self._load(outline, RunMode.MULTIRUN)
-            master.hydra.overrides.task = task
-            sweep = multirun or master.hydra.mode == RunMode.MULTIRUN
-            lines = self._expand(master, task) if sweep else [task]
-            if not sweep:
-                ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, True)
+            outline = [one for one in settings if one.of_hydra or _chooses(one)]
+            master = self._load(_texts(outline), RunMode.MULTIRUN)
+            put_values(master, [one for one in settings if one.of_hydra])
+            master.hydra.overrides.task = [literal(o.text) if o.direct else o.text for o in task]
+            multirun = multirun or master.hydra.mode == RunMode.MULTIRUN
+            lines = self._expand(master, task) if multirun else [_unswept(task)]
+            if not multirun:
                 self._protocols[_choosers(task)] = _protocol_of(master)
-            protocols = [self.protocol(line) for line in lines]
-            given = any(_key(override) == "protocol" for override in lines[0])
-            if not given and len(set(protocols)) > 1:
+            protocols = [self._protocol(line) for line in lines]
+            if len(set(protocols)) > 1:
                 raise UsageError(
                     "These jobs default to different protocols, so the sweep would compare unlike "
                     "things. Add protocol=quick or protocol=paper."
                 )
-            # Reading it now fixes ${now:} for every job.
-            _ = master.hydra.sweep.dir if sweep else master.hydra.run.dir
+            if multirun:
+                _ = master.hydra.sweep.dir  # Reading it now fixes ${now:} for every job.
+            shared = [one for one in settings if one.of_hydra and one.direct]
             jobs = tuple(
-                self._job(master, line, None if given else protocol, number if sweep else None)
-                for number, (line, protocol) in enumerate(zip(lines, protocols, strict=True))
+                self._job(master, line, shared, protocols[0], n if multirun else None, keys)
+                for n, line in enumerate(lines)
             )
         if len({job.folder for job in jobs}) < len(jobs):
             raise UsageError(
@@ -108,31 +125,21 @@ class Composer:
         for name, value in jobs[0].config.spending:
             if any(getattr(job.config, name) != value for job in jobs):
                 raise UsageError(f"{name} covers the whole sweep. Give it one value.")
-        swept = tuple(
-            _key(column[0]) for column in zip(*lines, strict=True) if len(set(column)) > 1
-        )
-        command = self.command([*(["--multirun"] if sweep else []), *overrides])
-        return Grid(jobs, master, sweep, swept, command, self)
+        columns = zip(*(job.overrides for job in jobs), strict=True)
+        swept = tuple(key_of(column[0]) for column in columns if len(set(column)) > 1)
+        command = self.command(["--multirun"] * multirun + [one.text for one in settings])
+        return Grid(jobs, master, multirun, swept, command, self, tuple(settings))
 
-    def show(
-        self,
-        overrides: Sequence[str],
-        cfg: str | None,
-        info: str | None,
-        package: str | None,
-        *,
-        resolve: bool,
-    ) -> None:
+    def show(self, overrides: Sequence[str], flags: Sequence[str]) -> None:
         """Hydra's own `--cfg` and `--info`, under the protocol that a run would get."""
-        with explained(lambda: self._keys(overrides)):
-            line = [*quoted(without_secrets(overrides)), f"protocol={self.protocol(overrides)}"]
-            if cfg:
-                self.hydra.show_cfg("config", line, cfg, package, resolve)
-            else:
-                self.hydra.show_info(str(info), "config", line)
+        settings = self._settings(overrides, {})
+        with explained(lambda: self._keys(settings)):
+            line = _with_protocol(_unswept(settings), self._protocol(settings))
+            arguments = [*flags, f"--config-name={self.name}", *line]
+            hydra_app.show(self.folders, arguments, values_tree(settings))
 
-    def single(self, overrides: Sequence[str]) -> Job:
-        grid = self.grid(overrides)
+    def single(self, given: Given) -> Job:
+        grid = self.grid(given)
         if len(grid.jobs) > 1:
             raise UsageError(
                 f"These overrides make {len(grid.jobs)} jobs, and one is needed here. "
@@ -142,100 +149,157 @@ class Composer:
 
     def command(self, words: Sequence[str]) -> str:
         """The command line that repeats a run, into a folder of its own."""
-        kept = [word for word in words if _key(word) not in ("hydra.run.dir", "hydra.sweep.dir")]
-        return shlex.join(["python", "-m", "fairicl", *self._flags, *kept])
+        kept = [word for word in words if key_of(word) not in ("hydra.run.dir", "hydra.sweep.dir")]
+        line = shlex.join(["python", "-m", "fairicl", *self._flags, *kept])
+        return line if self._frame is None else f"{line} data.path=FILE  # the DataFrame, saved"
 
-    def protocol(self, overrides: Sequence[str]) -> str:
-        """The protocol that is given, or else the default for this model on this data."""
-        choosers = _choosers(overrides)
+    def _settings(self, given: Given, sweep: Mapping[str, Any]) -> list[Setting]:
+        found: list[Setting] = []
+        with explained(list):
+            for one in given:
+                if isinstance(one, Mapping):
+                    found += from_values(one, self.loader)
+                else:
+                    found += [from_text(word, self.loader) for word in without_secrets([one])]
+            found += [sweep_of(key, values, self.loader) for key, values in sweep.items()]
+        return latest(found)
+
+    def _protocol(self, line: Sequence[Setting]) -> str | None:
+        """The default for this model on this data, or None where none is to be added."""
+        if any(one.key == "protocol" for one in line):
+            return None
+        choosers = _choosers(line)
         if choosers not in self._protocols:
             self._protocols[choosers] = _protocol_of(self._load(choosers, RunMode.RUN))
         return self._protocols[choosers]
 
     def _load(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
-        return self.loader.load_configuration("config", list(overrides), mode)
+        return self.loader.load_configuration(self.name, list(overrides), mode)
 
-    def _expand(self, master: DictConfig, task: list[str]) -> list[list[str]]:
-        if master.hydra.runtime.choices["hydra/sweeper"] != "basic":
-            raise UsageError("A sweep is priced as one grid, which needs hydra/sweeper=basic.")
+    def _expand(self, master: DictConfig, task: list[Setting]) -> list[list[Setting]]:
+        if master.hydra.runtime.choices["hydra/sweeper"] not in _SWEEPERS:
+            raise UsageError("A sweep is priced as one grid, which needs hydra/sweeper=one_plan.")
         params = master.hydra.sweeper.params or {}
-        lines = [*(f"{key}={value}" for key, value in params.items()), *task]
-        parsed = OverridesParser.create(self.loader).parse_overrides(lines)
-        [jobs] = BasicSweeper.split_arguments(parsed, None)
-        if not jobs:
-            raise UsageError("The sweep has no jobs: a glob() or range() in it matches nothing.")
-        return jobs
+        listed = [from_text(f"{key}={value}", self.loader) for key, value in params.items()]
+        axes = {
+            (one.text.partition("=")[0], one.live): (one,) if one.sweep is None else one.sweep
+            for one in [*listed, *task]
+        }
+        if not all(axes.values()):
+            raise UsageError("The sweep has no jobs: a list, glob() or range() in it is empty.")
+        return [list(line) for line in itertools.product(*axes.values())]
 
     def _job(
-        self, master: DictConfig, line: list[str], protocol: str | None, number: int | None
+        self,
+        master: DictConfig,
+        line: list[Setting],
+        shared: list[Setting],
+        protocol: str | None,
+        number: int | None,
+        known_keys: Callable[[], list[str]],
     ) -> Job:
-        overrides = [*line, f"protocol={protocol}"] if protocol else line
-        composed = self.loader.load_sweep_config(master, overrides)
+        composed = self.loader.load_sweep_config(master, _with_protocol(line, protocol))
+        put_values(composed, [*shared, *line])
+        hydra = composed.hydra
         with open_dict(composed):
-            composed.hydra.mode = RunMode.RUN if number is None else RunMode.MULTIRUN
+            hydra.mode = RunMode.RUN if number is None else RunMode.MULTIRUN
             if number is not None:
-                composed.hydra.job.id = composed.hydra.job.num = number
-        places = composed.hydra.sweep
-        folder = Path(composed.hydra.run.dir if number is None else f"{places.dir}/{places.subdir}")
-        resolved = _plain(composed)
-        for hint in ("default_protocol", "default_protocol_data"):
-            resolved.pop(hint, None)
-        if not resolved.get("criterion") and isinstance(rule := resolved.get("fairness"), dict):
-            resolved["criterion"] = rule.get("judged_by", "generic")
-        if has_secret(str(resolved.get("store"))):
-            if not OmegaConf.is_interpolation(composed, "store"):
-                raise UsageError(
-                    "`store` holds a password, and config files are copied to each run's folder. "
-                    "Put the URL in FAIRICL_STORE, or the password in FAIRICL_STORE_PASSWORD."
-                )
-            without_secrets([f"store={resolved.pop('store')}"])
-        config = validate(Config, resolved)
+                hydra.job.id = hydra.job.num = number
+        place = hydra.run.dir if number is None else f"{hydra.sweep.dir}/{hydra.sweep.subdir}"
+        hydra.runtime.output_dir = literal(str(Path(place).absolute()))
+        with hydra_app.as_current_job(composed):
+            resolved = _resolved(composed)
+        notes = notes_of(resolved, known_keys)
+        values = {k: v for k, v in with_objects(resolved, line).items() if k in Config.model_fields}
+        if self._frame is not None:
+            values["frame"] = self._frame
+        config = validate(Config, values)
         if config.mitigation.name == "auto":
-            config = validate(Config, resolved | {"candidates": self._candidates(config)})
-        return Job(tuple(line), config, resolved, folder, composed)
+            candidates = self._candidates(config, hydra.runtime.choices)
+            config = validate(Config, values | {"candidates": candidates})
+        if notes:
+            resolved["notes"] = notes
+        return Job(tuple(one.text for one in line), config, resolved, Path(place), composed)
 
-    def _candidates(self, config: Config) -> list[tuple[Any, Any]]:
+    def _candidates(self, config: Config, groups: Container[str]) -> list[tuple[Any, Any]]:
         """The run's own rule and demonstrations first, then the others that `auto` lists."""
 
+        def option(group: str, name: str) -> Any:
+            if group in groups:
+                composed = self._load([f"{group}={name}"], RunMode.RUN)
+            else:  # In a config that an earlier run saved.
+                composed = self.loader.load_configuration(f"{group}/{name}", [], RunMode.RUN)
+            return OmegaConf.to_container(composed[group], resolve=True)
+
         def choices(group: str, own: Any, names: Sequence[str]) -> list[Any]:
-            others = [name for name in dict.fromkeys(names) if name != own.name]
-            return [
-                own,
-                *(_plain(self._load([f"{group}={n}"], RunMode.RUN))[group] for n in others),
-            ]
+            return [own, *(option(group, n) for n in dict.fromkeys(names) if n != own.name)]
 
         rules = choices("fairness", config.fairness, config.mitigation.fairness)
         demos = choices("demos", config.demos, config.mitigation.demos if config.shots else ())
         return [(rule, demo) for demo, rule in itertools.product(demos, rules)]
 
-    def _keys(self, overrides: Sequence[str]) -> list[str]:
-        groups = [o for o in overrides if _key(o) in (*_CHOOSERS, "retriever", "mitigation")]
+    def _keys(self, settings: Sequence[Setting]) -> list[str]:
+        """The keys that a mistyped one may have meant."""
+        groups = [one for one in settings if one.key in (*_CHOOSERS, "retriever", "mitigation")]
         try:
-            tree = OmegaConf.to_container(self._load(groups, RunMode.MULTIRUN))
+            tree = OmegaConf.to_container(self._load(_texts(groups), RunMode.MULTIRUN))
         except Exception:
             tree = OmegaConf.to_container(self._load([], RunMode.RUN))
-        keys = [key for key in flatten(cast(dict[str, Any], tree)) if not key.startswith("hydra.")]
+        keys = list(flatten(cast(dict[str, Any], tree)))
+        keys = [key for key in keys if key.partition(".")[0] in Config.model_fields]
         return list(dict.fromkeys([*(key.partition(".")[0] for key in keys), *_CHOOSERS, *keys]))
 
 
-def _protocol_of(composed: DictConfig) -> str:
+def _protocol_of(composed: DictConfig) -> str | None:
     choices = composed.hydra.runtime.choices
-    public = choices.data in composed.default_protocol_data
+    if "protocol" not in choices:  # A config that an earlier run saved has no groups.
+        return None
+    public = choices.get("data") in composed.default_protocol_data
     return str(choices.protocol or (composed.default_protocol if public else "quick"))
 
 
-def _key(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
+def _texts(settings: Sequence[Setting]) -> list[str]:
+    return [one.text for one in settings if not one.direct]
 
 
-def _choosers(overrides: Sequence[str]) -> tuple[str, ...]:
-    return tuple(override for override in overrides if _key(override) in _CHOOSERS)
+def _with_protocol(line: Sequence[Setting], protocol: str | None) -> list[str]:
+    return _texts(line) + ([f"protocol={protocol}"] if protocol else [])
 
 
-def _plain(composed: DictConfig) -> dict[str, Any]:
+def _chooses(setting: Setting) -> bool:
+    return setting.key in _CHOOSERS
+
+
+def _choosers(line: Sequence[Setting]) -> tuple[str, ...]:
+    return tuple(_texts([one for one in line if _chooses(one)]))
+
+
+def _unswept(line: list[Setting]) -> list[Setting]:
+    for one in line:
+        if one.sweep is not None:
+            values = one.text.partition("=")[2]
+            listed = "" if "(" in values else f", or write {one.key}=[{values}] for a list"
+            raise UsageError(
+                f"{one.text} gives several values. Add --multirun to sweep over them{listed}."
+            )
+    return line
+
+
+def _resolved(composed: DictConfig) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if not OmegaConf.is_config(value):
             return value
         return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
 
-    return {str(key): plain(composed[key]) for key in composed if key != "hydra"}
+    hidden = ("hydra", "default_protocol", "default_protocol_data")
+    resolved = {str(key): plain(composed[key]) for key in composed if key not in hidden}
+    if not resolved.get("criterion") and isinstance(rule := resolved.get("fairness"), dict):
+        resolved["criterion"] = rule.get("judged_by", "generic")
+    if has_secret(str(resolved.get("store"))):
+        if not OmegaConf.is_interpolation(composed, "store"):
+            raise UsageError(
+                "`store` holds a password, and config files are copied to each run's folder. "
+                "Put the URL in FAIRICL_STORE, or the password in FAIRICL_STORE_PASSWORD."
+            )
+        without_secrets([f"store={resolved.pop('store')}"])
+    return resolved

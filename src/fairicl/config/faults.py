@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
@@ -17,17 +17,16 @@ def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
     try:
         yield
     except MissingConfigException as error:
+        if str(error).startswith("Cannot find primary config"):
+            raise UsageError(
+                f"There is no config named {error.missing_cfg_file}. --config-name takes a YAML "
+                "file in the folder that --config-dir or --config-path names."
+            ) from None
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         hint = suggest(name, error.options or [])
         if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
             hint = 'Install the launchers with: pip install ".[cluster]" (in a clone of fairicl).'
         raise UsageError(f"There is no {group}={name}. {hint}") from None
-    except OverrideParseException as error:
-        key = error.override.partition("=")[0]
-        raise UsageError(
-            f"Cannot read the override {key!r}. Write key=value, close each bracket, and quote "
-            f"text that holds a comma or is in a list: \"{key}='a, b'\"."
-        ) from None
     except MissingMandatoryValue as error:
         raise UsageError(f"{error.full_key} is not set. Add {error.full_key}=...") from None
     except YAMLError as error:
@@ -52,11 +51,6 @@ def explained(known_keys: Callable[[], list[str]]) -> Iterator[None]:
             raise UsageError(
                 "A group such as model or fairness takes the name of an option, as in "
                 "fairness=none. `--help` lists them."
-            ) from None
-        if found := re.match(r"Ambiguous value for argument '([^=]+)=(.*)'", text):
-            raise UsageError(
-                f"{found[1]}={found[2]} gives several values. Add --multirun to sweep over them, "
-                f"or write {found[1]}=[{found[2]}] for a list."
             ) from None
         raise UsageError(" ".join(text.split())) from None
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
+import pandas as pd
 from hydra.utils import get_class, instantiate
 from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    InstanceOf,
     NonNegativeFloat,
     PlainSerializer,
     PositiveFloat,
@@ -89,6 +91,8 @@ class Spending(BaseModel, frozen=True, extra="forbid"):
 
 class Config(Recipe, Spending, frozen=True):
     data: DataSpec
+    frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
+    """A Python caller's table, in place of `data.path`."""
     split: SplitSpec
     protocol: str
     criterion: str
@@ -108,6 +112,10 @@ class Config(Recipe, Spending, frozen=True):
                 f"criterion={self.criterion} is not a definition of fairness. "
                 + suggest(self.criterion, JUDGED_BY)
             )
+        files = [key for key in ("source", "path", "test_path") if getattr(self.data, key)]
+        if self.frame is not None and files:
+            fix = "choose data=table" if files[0] == "source" else f"set data.{files[0]} to None"
+            raise UsageError(f"The rows are in the DataFrame, so no file is read: {fix}.")
         check(self.mitigation, self.criterion)
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)

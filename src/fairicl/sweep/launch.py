@@ -18,7 +18,7 @@ from fairicl.models.base import HostedModel
 from fairicl.pipeline.buying import Launch, in_this_process
 from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting.tracking_store import warming_up
-from fairicl.sweep.folders import hydra_context
+from fairicl.sweep.folders import folder_override, hydra_context
 
 SHARDS = 4
 _WATCH_SECONDS = 5.0
@@ -63,7 +63,10 @@ def _share_out(grid: Grid, plan: Plan, bench: Workbench, folder: Path, count: in
         hydra_context(grid), partial(_work, paths), grid.master
     )
     # The workers' own Hydra folders must not take the jobs' numbers.
-    jobs = [[f"+shard={n}", f"hydra.sweep.subdir={folder.name}/{n}"] for n in range(len(paths))]
+    place = folder_override(grid).replace("hydra.run.", "hydra.sweep.", 1)
+    jobs = [
+        [f"+shard={n}", place, f"hydra.sweep.subdir={folder.name}/{n}"] for n in range(len(paths))
+    ]
     with _watching(plan, bench):
         try:
             for job in launcher.launch(jobs, initial_job_idx=0):
