@@ -48,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     prune.add_argument("--model", help=_A_MODEL)
     prune.add_argument("--older-than", type=_days, metavar="DAYS", help="saved this long ago")
     prune.add_argument("--embeddings", action="store_true", help="prune embeddings, not answers")
+    prune.add_argument("--empty", action="store_true", help="only replies with nothing in them")
     prune.add_argument("--yes", action="store_true", help="delete; without it, only show")
 
     copy = command("copy", "add everything in one store to another")
@@ -113,6 +114,7 @@ def _prune(store: "Store", args: argparse.Namespace, console: Console, progress:
         model=args.model,
         older_than_days=args.older_than,
         embeddings=args.embeddings,
+        empty=args.empty,
         apply=args.yes,
     )
     if not going:

@@ -2,8 +2,7 @@
 
 from fairicl.engine.budget import Budget, BudgetExceeded
 from fairicl.engine.cost import CostLine, Estimate, estimate
-from fairicl.engine.execute import execute
-from fairicl.engine.lane import Execution
+from fairicl.engine.execute import Execution, execute
 from fairicl.engine.plan import ModelPlan, Plan, Work
 from fairicl.engine.retry import retrying
 from fairicl.engine.shards import gather, run_shard, write_shards

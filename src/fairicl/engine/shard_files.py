@@ -69,6 +69,8 @@ class State(BaseModel):
     errors: dict[str, str] = {}
     rejected: set[str] = set()
     failures: dict[str, str] = {}
+    gone: list[str] = []
+    """The failures that are a provider's word that the model is gone."""
 
     @classmethod
     def of(cls, shard: Path) -> "State":

@@ -16,12 +16,11 @@ from zipfile import ZipFile
 from fairicl.engine import shard_files
 from fairicl.engine.budget import Budget, Reservation
 from fairicl.engine.cost import cost_line
-from fairicl.engine.execute import execute
-from fairicl.engine.lane import Execution
+from fairicl.engine.execute import Execution, execute
 from fairicl.engine.plan import Family, ModelPlan, Plan, Work
 from fairicl.engine.shard_files import Manifest, PackedRequests, Part, State, read_manifest
 from fairicl.errors import FairiclError, RunError
-from fairicl.models.base import HostedModel
+from fairicl.models.base import HostedModel, ModelGone
 from fairicl.progress import SILENT, Progress
 from fairicl.store import Store, open_store
 from fairicl.store.store import chunks
@@ -130,7 +129,7 @@ def run_shard(path: str | Path, progress: Progress = SILENT) -> None:
 
 def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> None:
     state = _caught_up(State.of(path), manifest, store)
-    state.errors, state.failures = {}, {}
+    state.errors, state.failures, state.gone = {}, {}, []
     budget = _Ledger(manifest.limit_usd, state, path)
     with ZipFile(path) as archive, _until_deleted(path) as halt:
         works = []
@@ -158,6 +157,7 @@ def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> No
     state.bought |= done.bought
     state.errors, state.rejected = done.errors, done.rejected
     state.failures |= {model: str(failure) for model, failure in done.failures.items()}
+    state.gone = [model for model, why in done.failures.items() if isinstance(why, ModelGone)]
     state.save(path)
 
 
@@ -212,5 +212,7 @@ def gather(paths: Sequence[Path], store: Store, budget: Budget) -> Execution:
                     "See the launcher's log, and run the same command again to go on."
                 )
                 reason = state.failures.get(part.fingerprint, died)
+                if part.fingerprint in state.gone:
+                    outcome.failures[part.fingerprint] = ModelGone(reason)
                 outcome.failures.setdefault(part.fingerprint, RunError(reason))
     return outcome

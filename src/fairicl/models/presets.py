@@ -1,11 +1,13 @@
 """A preset outlives its model: it knows when that ends, and which model then takes its place."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from pydantic import BaseModel, JsonValue, field_validator
 
 from fairicl.models.base import Model
+
+_NOTICE = timedelta(days=180)
 
 
 class Preset(BaseModel, frozen=True, extra="forbid"):
@@ -38,5 +40,30 @@ def successor_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """A model's settings, changed to its successor's. The address, key and limits carry over."""
     changes = settings["preset"]["successor"]
     sampling = settings.get("sampling", {}) | changes.get("sampling", {})
-    # A price or a window was that of the earlier model.
-    return settings | {"price": None, "window": None} | changes | {"sampling": sampling}
+    # These were about the earlier model.
+    stale = dict.fromkeys(("price", "window", "successor"))
+    return settings | stale | changes | {"sampling": sampling}
+
+
+def end_warning(model: Model) -> str | None:
+    preset = preset_of(model)
+    if preset is None or preset.ends is None or preset.ends - date.today() > _NOTICE:
+        return None
+    listed = "was" if preset.ends < date.today() else "is"
+    successor = successor_id(model)
+    return f"{model.id} {listed} listed to end on {preset.ends}. Stored answers stay in use." + (
+        f" Once it is refused, a run that needs more takes {successor}, unless model.id is given."
+        if successor
+        else ""
+    )
+
+
+def refit_advice(model: Model) -> str:
+    """For a fitted classifier whose model is gone."""
+    successor = successor_id(model)
+    override = getattr(model, "successor", None) or f"model.id={successor or 'NAME'}"
+    return (
+        f"The provider says that {model.id} is gone, and not all the answers are stored. A fitted "
+        "classifier never changes its model, since its decisions and thresholds belong to it. "
+        f"Run or fit it again with {override}."
+    )

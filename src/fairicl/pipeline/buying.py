@@ -7,6 +7,8 @@ from typing import TypeVar
 from fairicl.engine import Execution, Plan, Work, estimate, execute
 from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
+from fairicl.models.base import LanguageModel, ModelGone
+from fairicl.models.presets import refit_advice
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting.quote import Quote
@@ -38,11 +40,17 @@ class Buyer:
         self.quote: Quote | None = None
         self.asked: list[list[Question]] = []
         """For each job, all that was asked on its behalf, whether or not it finished."""
+        self.gone: dict[FairiclError, LanguageModel] = {}
+        """The failures that are a provider's word that a model is gone."""
         self._called = False
         self._failures: dict[str, FairiclError] = {}
 
     def run(self, jobs: Sequence[Steps[T]]) -> list[T | FairiclError]:
-        """Each job's result, or why it has none. A dry run has no results: read `quote`."""
+        """Each job's result, or why it has none. A dry run has no results: read `quote`.
+
+        Each call is priced afresh, against what is left of the budget.
+        """
+        self._called = False
         results: dict[int, T | FairiclError] = {}
         waiting = dict(enumerate(jobs))
         self.asked = [[] for _ in jobs]
@@ -71,15 +79,18 @@ class Buyer:
     def _survivable(self, error: FairiclError) -> RunError:
         """Bad input stops the whole command; once money is spent, it is a failed run instead."""
         spent = self.bench.budget.spent
-        free = isinstance(error, UsageError) and not self._called and not spent
+        asked = self._called or bool(self.bench.unclaimed)
+        free = isinstance(error, UsageError) and not asked and not spent
         if free or isinstance(error, StoreError) or self.bench.spending.dry_run:
             raise error
-        kept = f" The embeddings ({dollars(spent)}) are kept." if spent and not self._called else ""
+        kept = f" The embeddings ({dollars(spent)}) are kept." if spent and not asked else ""
         return RunError(f"{error}{kept}")
 
     def finish(self, job: Steps[T]) -> T:
         [result] = self.run([job])
         if isinstance(result, FairiclError):
+            for model in self.gone.values():
+                raise ModelGone(refit_advice(model))
             raise result
         return result
 
@@ -117,6 +128,9 @@ class Buyer:
             self._called = True
         execution = self.launch(plan, self.bench)
         self.bench.unclaimed |= execution.bought
+        for part in plan.models:
+            if isinstance(failure := execution.failures.get(part.model.fingerprint), ModelGone):
+                self.gone[failure] = part.model
         self._mark(now, execution)
 
     def _index(self, question: Question) -> bool:

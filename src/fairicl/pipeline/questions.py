@@ -16,6 +16,7 @@ from fairicl.models.base import LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.pipeline.scorer import Demos, Scorer
 from fairicl.prompts.replies import is_cut_off, read_reply
+from fairicl.store.maintenance import is_empty
 
 T = TypeVar("T")
 
@@ -52,6 +53,8 @@ class Answers:
     receipts: dict[str, Receipt] = field(default_factory=dict)
     cut_off: int = 0
     """Replies that reached the token limit with no label."""
+    empty: int = 0
+    """Replies that ended normally with nothing in them."""
 
 
 @dataclass(eq=False)
@@ -119,7 +122,6 @@ class Question:
         assert self.work is not None
         keys = self.work.keys
         replies = scorer.bench.store.replies(keys)
-        scorer.bench.reply_keys.update(replies)
         status = np.full(count, "error", dtype=object)
         positive, score = np.zeros(count, dtype=bool), np.full(count, np.nan)
         texts, sources = [""] * count, set[str]()
@@ -137,7 +139,8 @@ class Question:
                     sources.add(reading.source)
         receipts = {k: Receipt(r.usage, r.cost_usd, r.served_model) for k, r in replies.items()}
         cut_off = sum(is_cut_off(reply, scorer.task.answers) for reply in replies.values())
-        return Answers(status, positive, score, texts, frozenset(sources), receipts, cut_off)
+        empty = sum(map(is_empty, replies.values()))
+        return Answers(status, positive, score, texts, frozenset(sources), receipts, cut_off, empty)
 
 
 def ask(scorer: Scorer, rows: Rows, anchors: Rows | None = None) -> Question:

@@ -23,8 +23,6 @@ class Workbench:
             spending.store, progress, must_write=not (spending.offline or spending.dry_run)
         )
         self.budget = Budget(spending.budget_usd)
-        self.reply_keys: set[str] = set()
-        """Every answer that was read, for an export."""
         self.unclaimed: set[str] = set()
         """Answers bought now, and not yet put on a run's bill."""
         self._billed: dict[Demonstrator, float] = {}

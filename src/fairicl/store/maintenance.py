@@ -2,15 +2,26 @@
 
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Table, delete, func, select
 
 from fairicl.errors import UsageError, suggest
+from fairicl.messages import Reply
 from fairicl.progress import SILENT, Progress
-from fairicl.store.schema import JOBS, MODELS, NEIGHBOURS, RECORD_TABLES, REPLIES, VECTORS
-from fairicl.store.store import Store
+from fairicl.store.schema import (
+    JOBS,
+    MODELS,
+    NEIGHBOURS,
+    RECORD_TABLES,
+    REPLIES,
+    VECTORS,
+    Record,
+    decode_reply,
+)
+from fairicl.store.store import Store, chunks
 
 Kind = Literal["answers", "embeddings", "neighbours", "batch jobs"]
 _KINDS: dict[Table, Kind] = {
@@ -43,20 +54,30 @@ def contents(store: Store) -> list[RecordGroup]:
     return [group for table in _KINDS for group in _groups(store, table, [])]
 
 
+def is_empty(reply: Reply) -> bool:
+    """A server's hiccup, and no answer. Earlier versions stored these."""
+    return reply.finish == "stop" and not reply.text.strip() and reply.label_logits is None
+
+
 def prune(
     store: Store,
     *,
     model: str | None = None,
     older_than_days: float | None = None,
     embeddings: bool = False,
+    empty: bool = False,
     apply: bool = False,
 ) -> list[RecordGroup]:
     """The answers, or the embeddings, that meet every condition. Only `apply` deletes them.
 
     Neighbour ids stay: they are small, and the prompts of the remaining answers hang on them.
     """
-    if model is None and older_than_days is None and not embeddings:
-        raise UsageError("Say what to prune: --model NAME, --older-than DAYS or --embeddings.")
+    if model is None and older_than_days is None and not embeddings and not empty:
+        raise UsageError(
+            "Say what to prune: --model NAME, --older-than DAYS, --embeddings or --empty."
+        )
+    if embeddings and empty:
+        raise UsageError("Only answers can be empty. Leave out --embeddings or --empty.")
     table = VECTORS if embeddings else REPLIES
     conditions: list[ColumnElement[bool]] = []
     if model is not None and embeddings:
@@ -68,9 +89,17 @@ def prune(
         conditions.append(table.c.model.in_(fingerprints_of(store, model)))
     if older_than_days is not None:
         conditions.append(table.c.saved <= int(max(0, time.time() - older_than_days * 86400)))
-    going = _groups(store, table, conditions)
+    if empty:
+        pages = store.scan(table, *conditions)
+        records = [r for page in pages for r in page if is_empty(decode_reply(r.body))]
+        going = _reply_groups(store, records)
+        parts: list[Any] = [
+            [table.c.key.in_(keys)] for keys in chunks(record.key for record in records)
+        ]
+    else:
+        going, parts = _groups(store, table, conditions), [conditions]
     if apply and going:
-        store.database.run(lambda c: c.execute(delete(table).where(*conditions)).close())
+        store.database.run(lambda c: [c.execute(delete(table).where(*p)).close() for p in parts])
         store.database.compact()
     return going
 
@@ -112,7 +141,9 @@ def _unknown(kind: Kind, model: str, known: list[str]) -> UsageError:
 
 def _names(store: Store) -> dict[str, tuple[str, str]]:
     found = {record.key: json.loads(record.body) for page in store.scan(MODELS) for record in page}
-    return {fingerprint: (body["name"], body["id"]) for fingerprint, body in found.items()}
+    return {
+        key: (body["name"], body["id"]) for key, body in found.items() if "successor" not in body
+    }
 
 
 def _count(store: Store, table: Table) -> int:
@@ -121,23 +152,32 @@ def _count(store: Store, table: Table) -> int:
 
 
 def _groups(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -> list[RecordGroup]:
-    # First, since reading every reply finds damage, and a recovery changes the counts.
-    costs: dict[str, float] = {}
-    for page in store.scan(table, *conditions) if table is REPLIES else ():
-        for record in page:
-            if (usd := json.loads(record.body)["cost_usd"]) is not None:
-                costs[record.model] = costs.get(record.model, 0.0) + usd
+    if table is REPLIES:
+        return _reply_groups(store, (r for page in store.scan(table, *conditions) for r in page))
     totals = func.count(), func.sum(func.length(table.c.body)), func.max(table.c.saved)
     query = select(table.c.model, *totals).where(*conditions).group_by(table.c.model)
+    return _named(
+        store, table, [(*row, None) for row in store.database.run(lambda c: c.execute(query).all())]
+    )
+
+
+def _reply_groups(store: Store, records: Iterable[Record]) -> list[RecordGroup]:
+    """Every reply is read, which also finds damage."""
+    totals: dict[str, tuple[int, int, int, float | None]] = {}
+    for record in records:
+        count, size, newest, usd = totals.get(record.model, (0, 0, 0, None))
+        if (cost := json.loads(record.body)["cost_usd"]) is not None:
+            usd = (usd or 0.0) + cost
+        totals[record.model] = count + 1, size + len(record.body), max(newest, record.saved), usd
+    return _named(store, REPLIES, [(model, *sums) for model, sums in totals.items()])
+
+
+def _named(store: Store, table: Table, totals: list[tuple[Any, ...]]) -> list[RecordGroup]:
     names, groups = _names(store), []
-    for model, count, size, newest in store.database.run(lambda c: c.execute(query).all()):
+    for model, *sums in totals:
         if table in (REPLIES, JOBS):
             (name, model_id), fingerprint = names.get(model, ("", "")), model
         else:
             name, model_id, fingerprint = "", model, ""
-        groups.append(
-            RecordGroup(
-                _KINDS[table], name, model_id, fingerprint, count, size, newest, costs.get(model)
-            )
-        )
+        groups.append(RecordGroup(_KINDS[table], name, model_id, fingerprint, *sums))
     return sorted(groups, key=lambda group: (group.model_id, group.fingerprint))

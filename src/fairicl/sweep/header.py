@@ -1,14 +1,17 @@
 """What was chosen and understood, shown before anything is spent."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 
 from fairicl.config.schema import Config
 from fairicl.experiment import Experiment
-from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.reporting.console import hanging, text
 from fairicl.words import counted, listed
+
+_ADDRESS_VARIABLES = ("_BASE_URL", "_API_BASE", "_API_URL", "_ENDPOINT")
 
 
 def header(experiments: Sequence[Experiment]) -> RenderableType:
@@ -57,8 +60,23 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     model = config.model
     where = "" if not isinstance(model, LanguageModel) else ", on this machine"
     if isinstance(model, HostedModel):
-        where = f", at {model.endpoint}"
+        where = f", at {address(model)}"
     yield "Model", f"{model.name}: {model.id}{where}" if model.id != model.name else model.name
+    if withheld := not_sent(model):
+        yield "Model", withheld
+
+
+def address(model: HostedModel) -> str:
+    """A variable that was set long ago can send rows where nobody expects, so it is named."""
+    for name, value in sorted(os.environ.items()):
+        if name.endswith(_ADDRESS_VARIABLES) and value.rstrip("/") == model.endpoint.rstrip("/"):
+            return f"{model.endpoint} (as in {name})"
+    return model.endpoint
+
+
+def not_sent(model: Model) -> str | None:
+    names = ", ".join(getattr(model, "withheld", ()))
+    return f"Not sent, since {model.id} does not take them: {names}" if names else None
 
 
 def _sent(experiments: Sequence[Experiment]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A job's outcome as the record that is written, shown and logged."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 from fairicl.config.compose import Job
@@ -18,12 +19,29 @@ _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", 
 _HINTS = {
     *("_target_", "name", "api_key_env", "concurrency", "timeout", "tries", "backoff", "price"),
     *("requests_per_minute", "tokens_per_minute", "batch_size", "device", "judged_by"),
+    *("preset", "max_tokens_name", "former_url"),
 }
 
 
-def settings(job: Job, experiment: Experiment) -> dict[str, Any]:
+@dataclass(eq=False)
+class JobRun:
+    """A job, and how far it has come."""
+
+    job: Job
+    experiment: Experiment
+    twins: bool = False
+    outcome: Outcome | FairiclError | None = None
+    asked: list[Question] = field(default_factory=list)
+    replaced: str | None = None
+    """The id of the preset's own model, if the job has moved to its successor."""
+    unused: list[Question] = field(default_factory=list)
+    """What that model was asked before it was gone."""
+    warnings: tuple[str, ...] = ()
+
+
+def settings(run: JobRun) -> dict[str, Any]:
     """Whatever can change a prediction: what makes two runs comparable, or not."""
-    config, split = job.config, experiment.split
+    job, config, split = run.job, run.job.config, run.experiment.split
     found: dict[str, Any] = {group: getattr(config, group).name for group in _GROUPS}
     found |= {"shots": config.shots, "seed": config.seed, "protocol": config.protocol}
     found |= {"split.test_size": len(split.test), "split.calibration_size": len(split.calibration)}
@@ -33,12 +51,15 @@ def settings(job: Job, experiment: Experiment) -> dict[str, Any]:
             if key not in _HINTS and value not in (None, "", [], {}):
                 shallow = group == "data" or not isinstance(value, dict)
                 found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
-    return found
+    for name in getattr(config.model, "withheld", ()):
+        found.pop(f"model.sampling.{name}", None)
+    return found | ({"model.replaces": run.replaced} if run.replaced else {})
 
 
-def run_name(job: Job, swept: tuple[str, ...]) -> str:
-    config = job.config
-    words = [config.data.name, config.model.name, f"{config.shots}-shot"]
+def run_name(run: JobRun, swept: tuple[str, ...]) -> str:
+    job, config = run.job, run.job.config
+    model = f"{config.model.name} (now {config.model.id})" if run.replaced else config.model.name
+    words = [config.data.name, model, f"{config.shots}-shot"]
     rule = config.fairness.name
     words.append("no rule" if rule == "none" else f"{rule} ({config.rule.name})")
     if config.mitigation.name != "none":
@@ -50,13 +71,8 @@ def run_name(job: Job, swept: tuple[str, ...]) -> str:
     return " ".join([*words, *others])
 
 
-def make_record(
-    job: Job,
-    experiment: Experiment,
-    outcome: Outcome | FairiclError,
-    asked: Sequence[Question],
-    **context: Any,
-) -> RunRecord:
+def make_record(run: JobRun, **context: Any) -> RunRecord:
+    job, experiment, outcome = run.job, run.experiment, run.outcome
     config, data = job.config, experiment.data
     info: dict[str, Any] = context | {
         "config": job.resolved,
@@ -65,10 +81,10 @@ def make_record(
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
-        "warnings": experiment.warnings,
-        **_bill(experiment, asked),
+        "warnings": (*run.warnings, *experiment.warnings),
+        **_bill(run),
     }
-    if isinstance(outcome, FairiclError):
+    if not isinstance(outcome, Outcome):
         return RunRecord(RunInfo(**info, error=str(outcome)))
     fitted, first = outcome.fitted, outcome.asked[0]
     decision = fitted.classifier.decision
@@ -87,18 +103,19 @@ def make_record(
     )
 
 
-def _bill(experiment: Experiment, questions: Sequence[Question]) -> dict[str, Any]:
-    model, bench = experiment.config.model, experiment.bench
+def _bill(run: JobRun) -> dict[str, Any]:
+    model, bench, questions = run.job.config.model, run.experiment.bench, run.asked
     receipts = {key: r for question in questions for key, r in question.receipts.items()}
-    bought = bench.claim(receipts)
+    unused = {key: r for question in run.unused for key, r in question.receipts.items()}
+    bought, paid = bench.claim(receipts), receipts | unused
     sources = {source for question in questions if (source := question.scorer.demonstrator)}
     embeddings = sum(bench.claim_embeddings(source) for source in sources)
 
     def cost(keys: Collection[str]) -> float | None:
-        amounts = [receipts[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
+        amounts = [paid[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
         return None if None in amounts else sum(filter(None, amounts), 0.0)
 
-    spent = cost(bought)
+    spent = cost(bought | bench.claim(unused))
     served = {receipt.served_model for receipt in receipts.values()}
     return {
         "served_models": tuple(sorted(served)) if isinstance(model, LanguageModel) else (),

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from fairicl.config.compose import Grid
 from fairicl.errors import FairiclError, RunError
 from fairicl.experiment import Experiment, Outcome
+from fairicl.models.presets import end_warning
 from fairicl.pipeline.buying import Buyer
 from fairicl.pipeline.workbench import Workbench
 from fairicl.progress import SILENT, Progress
@@ -21,7 +22,8 @@ from fairicl.store import export_answers
 from fairicl.sweep.folders import check_destinations, write_job
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
-from fairicl.sweep.records import make_record, run_name, settings
+from fairicl.sweep.records import JobRun, make_record, run_name, settings
+from fairicl.sweep.successors import replace_gone, skip_retired
 from fairicl.words import counted, dollars
 
 
@@ -55,40 +57,37 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     started = time.time()
     spending = grid.jobs[0].config.spending
     with Workbench(spending, progress) as bench:
-        experiments = [Experiment.prepare(job.config, bench) for job in grid.jobs]
-        progress.show(header(experiments))
-        for warning in dict.fromkeys(w for e in experiments for w in e.warnings):
-            progress.warn(warning)
-        chosen = [settings(job, e) for job, e in zip(grid.jobs, experiments, strict=True)]
-        baselines = baseline_of(chosen)
+        runs = [JobRun(job, Experiment.prepare(job.config, bench)) for job in grid.jobs]
         # A run with twins is compared with its baseline on them, so the baseline gets twins too.
-        twinned = [n for n, job in enumerate(grid.jobs) if job.config.twins]
-        twins = {*twinned, *(baselines[n] for n in twinned)}
+        for run, baseline in zip(runs, baseline_of(list(map(settings, runs))), strict=True):
+            if run.job.config.twins:
+                run.twins = True
+                if baseline is not None:
+                    runs[baseline].twins = True
+        skip_retired(runs, bench)
+        progress.show(header([run.experiment for run in runs]))
+        for warning in dict.fromkeys(_beforehand(runs)):
+            progress.warn(warning)
 
         if not spending.dry_run:
             check_destinations(grid, bench)
         buyer = Buyer(bench, launcher_for(grid))
-        outcomes = buyer.run([e.run(twins=n in twins) for n, e in enumerate(experiments)])
-        if spending.dry_run:
-            return Finished(quote=buyer.quote)
+        waiting = runs
+        while waiting:
+            outcomes = buyer.run([run.experiment.run(twins=run.twins) for run in waiting])
+            if spending.dry_run:
+                return Finished(quote=buyer.quote)
+            for run, outcome, asked in zip(waiting, outcomes, buyer.asked, strict=True):
+                run.outcome, run.asked = outcome, asked
+            waiting = replace_gone(waiting, buyer)
 
-        records = []
-        for n, (job, outcome) in enumerate(zip(grid.jobs, outcomes, strict=True)):
-            record = make_record(
-                *(job, experiments[n], outcome, buyer.asked[n]),
-                name=run_name(job, grid.swept),
-                command=grid.composer.command(job.overrides) if grid.sweep else grid.command,
-                settings=chosen[n],
-                swept=grid.swept,
-                gate_exempt=job.config.gate.active and n in baselines,
-            )
-            records.append(write_job(grid, job, record, _usable(outcome)))
-        for warning in _afterwards(buyer):
+        for warning in _afterwards(runs, bench):
             progress.warn(warning)
+        records = list(_write(grid, runs))
         if grid.sweep:
             OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
             write_sweep(records, grid.folder, grid.command)
-        faults = _export(spending.export, records, bench) if spending.export else []
+        faults = _export(spending.export, runs, records, bench) if spending.export else []
 
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
     try:
@@ -104,33 +103,66 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     return Finished(records, logged=True, faults=faults)
 
 
-def _afterwards(buyer: Buyer) -> Iterator[str]:
+def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:
+    chosen = list(map(settings, runs))
+    baselines = baseline_of(chosen)
+    for n, run in enumerate(runs):
+        record = make_record(
+            run,
+            name=run_name(run, grid.swept),
+            command=grid.composer.command(run.job.overrides) if grid.sweep else grid.command,
+            settings=chosen[n],
+            swept=grid.swept,
+            gate_exempt=run.job.config.gate.active and n in baselines,
+        )
+        outcome = run.outcome if isinstance(run.outcome, Outcome) else None
+        yield write_job(grid, run.job, record, outcome)
+
+
+def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
+    for run in runs:
+        yield from run.experiment.warnings
+        if warning := end_warning(run.job.config.model):
+            yield warning
+
+
+def _afterwards(runs: Sequence[JobRun], bench: Workbench) -> Iterator[str]:
     """What was paid for and brought no answer."""
-    questions = dict.fromkeys(q for asked in buyer.asked for q in asked if q.receipts)
+    unused = {key for run in runs for question in run.unused for key in question.receipts}
+    if bought := len(unused & bench.unclaimed):
+        yield (
+            f"The cost includes {counted(bought, 'answer')} that the earlier model gave before it "
+            "was gone. They are stored, and not used."
+        )
+    questions = dict.fromkeys(q for run in runs for q in run.asked if q.receipts)
+    if empty := sum(question.answers.empty for question in questions):
+        yield (
+            f"The store holds an empty reply for {counted(empty, 'request')}. After "
+            "`fairicl store prune --empty --yes`, the next run asks again."
+        )
     if cut := sum(question.answers.cut_off for question in questions):
         yield (
             f"The token limit cut {counted(cut, 'answer')} short of a label. A higher "
             "model.max_tokens may mend that, but buys every answer again."
         )
-    if (doubtful := buyer.bench.budget.doubtful) >= 5e-5:
+    if (doubtful := bench.budget.doubtful) >= 5e-5:
         yield (
             f"Calls that brought no reply, or no token count, may add up to {dollars(doubtful)} "
             "to the cost shown."
         )
 
 
-def _export(file: Path, records: Sequence[RunRecord], bench: Workbench) -> list[FairiclError]:
+def _export(
+    file: Path, runs: Sequence[JobRun], records: Sequence[RunRecord], bench: Workbench
+) -> list[FairiclError]:
     if not all(record.finished for record in records):
         # It may hold the only other copy of a whole sweep's answers.
         return [RunError(f"{file} was not written, since it would lack answers.")]
+    replies = {key for run in runs for question in run.asked for key in question.receipts}
     neighbours = {key for source in bench.demonstrators for key in source.keys}
     try:
-        export_answers(bench.store, file, bench.reply_keys, neighbours)
+        export_answers(bench.store, file, replies, neighbours)
     except FairiclError as error:
         return [error]
-    bench.progress.note(f"Exported {len(bench.reply_keys):,} answers to {file}.")
+    bench.progress.note(f"Exported {len(replies):,} answers to {file}.")
     return []
-
-
-def _usable(outcome: Outcome | FairiclError) -> Outcome | None:
-    return outcome if isinstance(outcome, Outcome) else None
