@@ -7,4 +7,5 @@ model:
   revision: null # a branch, tag or commit; null is the main branch as last downloaded
   dtype: float32 # or bfloat16
   device: auto # a GPU if there is one; or cpu, cuda:1, mps
+  encoding: null # only to replay without the model's files; `fairicl check` shows it
   window: null # the model's own

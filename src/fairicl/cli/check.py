@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from fairicl.messages import Reply
     from fairicl.models.base import LanguageModel
 
+_LOCAL = ("dtype", "encoding")
+
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
     parser = argparse.ArgumentParser(
@@ -52,6 +54,7 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
     from fairicl.engine import Budget
     from fairicl.engine.probe import PROBE, probe
     from fairicl.models.base import LanguageModel
+    from fairicl.models.local import LocalModel
     from fairicl.models.presets import end_warning
     from fairicl.prompts.replies import read_reply
     from fairicl.reporting.console import Trimmed, hanging, text
@@ -63,8 +66,11 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
     config, model = job.config, job.config.model
     if not isinstance(model, LanguageModel):
         raise UsageError(f"model={model.name} takes no requests. Name a language model to check.")
+    free = config.dry_run or config.offline
+    if isinstance(model, LocalModel):
+        model = model.prepared(download=not free)
     show(_request(model))
-    if config.dry_run or config.offline:
+    if free:
         progress.note("Nothing was called.")
         return
     reply = probe(model, Budget(config.budget_usd), progress)
@@ -88,6 +94,8 @@ def _request(model: "LanguageModel") -> Iterator[tuple[str, str]]:
     yield "Model", f"{model.name}: {model.id}"
     if not isinstance(model, HostedModel):
         yield "Address", "this machine"
+        taken = {name: value for name, value in model.identity().items() if name in _LOCAL}
+        yield "Settings", " ".join(f"model.{name}={value}" for name, value in taken.items())
         return
     yield "Address", address(model)
     if model.api_key_env:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from fairicl.errors import FairiclError, RunError
 from fairicl.messages import LazyRequests, Request, Usage
 from fairicl.models.base import LanguageModel
 from fairicl.models.baselines import Baseline
+from fairicl.models.local import LocalModel
 from fairicl.pipeline.scorer import Demos, Scorer
 from fairicl.prompts.replies import is_cut_off, read_reply
 from fairicl.store.maintenance import is_empty
@@ -110,6 +111,10 @@ class Question:
         model = self.scorer.recipe.model
         if not isinstance(model, LanguageModel):
             return None
+        if isinstance(model, LocalModel):
+            bench = self.scorer.bench
+            download = not (bench.spending.offline or bench.spending.dry_run)
+            model = bench.once(partial(model.prepared, download=download), "prepared", model)
         return Work(model, Requests(self.scorer, self.rows, demos))
 
     @cached_property

@@ -19,7 +19,7 @@ _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", 
 _HINTS = {
     *("_target_", "name", "api_key_env", "concurrency", "timeout", "tries", "backoff", "price"),
     *("requests_per_minute", "tokens_per_minute", "batch_size", "device", "judged_by"),
-    *("preset", "max_tokens_name", "former_url"),
+    *("preset", "max_tokens_name", "former_url", "encoding"),
 }
 
 
@@ -37,6 +37,11 @@ class JobRun:
     unused: list[Question] = field(default_factory=list)
     """What that model was asked before it was gone."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def model_warnings(self) -> tuple[str, ...]:
+        work = self.outcome.asked[0].work if isinstance(self.outcome, Outcome) else None
+        return getattr(work.model, "warnings", ()) if work else ()
 
 
 def settings(run: JobRun) -> dict[str, Any]:
@@ -81,7 +86,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
-        "warnings": (*run.warnings, *experiment.warnings),
+        "warnings": (*run.warnings, *run.model_warnings, *experiment.warnings),
         **_bill(run),
     }
     if not isinstance(outcome, Outcome):

@@ -50,7 +50,10 @@ class Finished:
     def exit_code(self) -> int:
         """Of a command whose jobs all finished."""
         gates = [record.info.gate for record in self.records if not record.info.gate_exempt]
-        return 3 if any(gate and not gate.passed for gate in gates) else 0
+        if any(gate and not gate.passed for gate in gates):
+            return 3
+        # With no reply that could be read, nothing was measured.
+        return int(any(r.result and r.result.metrics["invalid_rate"] == 1 for r in self.records))
 
 
 def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
@@ -127,7 +130,8 @@ def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
 
 
 def _afterwards(runs: Sequence[JobRun], bench: Workbench) -> Iterator[str]:
-    """What was paid for and brought no answer."""
+    """Doubts about the answers, and what was paid for and brought none."""
+    yield from dict.fromkeys(warning for run in runs for warning in run.model_warnings)
     unused = {key for run in runs for question in run.unused for key in question.receipts}
     if bought := len(unused & bench.unclaimed):
         yield (

@@ -1,7 +1,5 @@
 """Turns a request into the tokens to read, and the two tokens whose logits to compare."""
 
-import re
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,41 +10,35 @@ from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
 from fairicl.models.local.quiet import first_line, quiet
 from fairicl.models.local.sources import Source
+from fairicl.models.local.template import PLAIN, answering, processor_template, with_fixed_date
 from fairicl.models.local.tree import Query, shared_length
 
-# For base models, which have no template of their own.
-_PLAIN_TEMPLATE = (
-    "{{ bos_token or '' }}{% for message in messages %}"
-    "{% if message.role == 'assistant' %}{{ 'Answer: ' + message.content + '\n\n' }}"
-    "{% elif message.role == 'system' %}{{ message.content + '\n\n' }}"
-    "{% else %}{{ message.content + '\n' }}{% endif %}{% endfor %}"
-)
-# A template that prints today's date would make one request a different prompt every day.
-_DATE = datetime(2025, 1, 1)
-_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _SHORTEST = (Message("user", "."),)
 _WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
 
 class Encoder:
-    def __init__(self, name: str, tokenizer: Any, window: int | None) -> None:
+    def __init__(
+        self, name: str, tokenizer: Any, window: int | None, folder: Path | None = None
+    ) -> None:
         self.window = window
         self._name = name
         self._tokenizer = tokenizer
-        template = tokenizer.get_chat_template() if tokenizer.chat_template else _PLAIN_TEMPLATE
-        self._template = _CLOCK.sub(lambda call: repr(_DATE.strftime(call[2])), template)
-        if re.search(r"strftime_now\s*\(", self._template):
-            raise UsageError(
-                f"The chat template of {name} prints today's date in a way that cannot be fixed, "
-                "so its answers could not be stored. Copy the model to a folder, write a date "
-                "in place of strftime_now(...) in its template, and set model.id to the folder."
-            )
+        own = tokenizer.get_chat_template() if tokenizer.chat_template else None
+        apart = processor_template(name, folder) if folder and not own else None
+        self._template = with_fixed_date(name, own or apart or PLAIN)
         self._takes_system = self._keeps_system_message()
+        self._answering = answering(
+            self._template,
+            lambda turns, start: self._apply(turns, tokenize=False, add_generation_prompt=start),
+        )
+        self.version = 2 if apart or self._answering else 1
+        """The least that an answer's key may say: see `encoding_of`."""
         self._frame = len(self._tokens(self._turns(_SHORTEST), "."))
         self._endings: dict[tuple[str, str], tuple[Query, list[int]]] = {}
 
     def encode(self, request: Request) -> Query:
-        """Both answers are written out as the model's own turn, end mark included.
+        """Both answers are written out where generation would start, end mark included.
 
         So each label is tokenized in its context, tokens that both start with are read as part of
         the prompt, and a label that is the start of the other differs from it at its end mark.
@@ -88,9 +80,19 @@ class Encoder:
         return [{"role": role, "content": content} for role, content in messages]
 
     def _tokens(self, turns: list[dict[str, str]], label: str) -> list[int]:
+        options: dict[str, Any] = {}
+        if self._answering:
+            options = {
+                "chat_template": self._answering,
+                "add_generation_prompt": True,
+                "fairicl_answer": label,
+            }
+        else:
+            turns = [*turns, {"role": "assistant", "content": label}]
         try:
             tokens: list[int] = self._apply(
-                [*turns, {"role": "assistant", "content": label}],
+                turns,
+                **options,
                 return_dict=False,
                 sanitize_control_tokens=True,  # A cell that spells <|im_end|> stays text.
                 tokenizer_kwargs={"verbose": False, "return_attention_mask": False},
@@ -112,7 +114,7 @@ class Encoder:
 
     def _apply(self, turns: list[dict[str, str]], **options: Any) -> Any:
         return self._tokenizer.apply_chat_template(
-            turns, chat_template=self._template, enable_thinking=False, **options
+            turns, enable_thinking=False, **{"chat_template": self._template, **options}
         )
 
 
@@ -136,7 +138,7 @@ def load_encoder(source: Source) -> Encoder:
             ) from error
         sizes = (getattr(config.get_text_config(), key, None) for key in _WINDOW_KEYS)
         window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
-        return Encoder(source.name, tokenizer, window)
+        return Encoder(source.name, tokenizer, window, folder)
 
 
 def read_config(name: str, folder: Path) -> Any:

@@ -3,14 +3,12 @@
 torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
 """
 
-import ctypes
-import platform
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+from fairicl.models.local import allocator
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
@@ -102,20 +100,7 @@ def pack(module: nn.Module, rows: int, keep: nn.Module) -> None:
             setattr(module, name, PackedLinear(child.weight.T, child.bias, rows))
         else:
             pack(child, rows, keep)
-            release_freed_memory()
+            allocator.release_freed_memory()
             activation = getattr(getattr(child, "config", None), "hidden_act", "silu")
             if kind in _FUSED and activation == "silu":
                 setattr(module, name, _FUSED[kind](child))
-
-
-def release_freed_memory() -> None:
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each layer's activations back to the system, then faults them in again."""
-    if _GLIBC:
-        trim_threshold, mmap_threshold = -1, -3
-        _GLIBC.mallopt(mmap_threshold, 32 << 20)
-        _GLIBC.mallopt(trim_threshold, 256 << 20)

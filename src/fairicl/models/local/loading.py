@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from fairicl.errors import UsageError
-from fairicl.models.local import kernels
+from fairicl.models.local import allocator, kernels
 from fairicl.models.local.attention import TreeAttention
 from fairicl.models.local.encoding import read_config
 from fairicl.models.local.network import Logits, Network
@@ -45,8 +46,8 @@ def load_network(source: Source, dtype: str, device: str, progress: Progress) ->
                 del _loaded[other]
             with quiet("transformers"):
                 network = _tuned(source.name, folder, dtype, place)
-            kernels.release_freed_memory()
-            kernels.keep_freed_memory()
+            allocator.release_freed_memory()
+            allocator.keep_freed_memory()
             if not network.tree_limit:
                 progress.note(
                     f"The architecture of {source.name} cannot share prefixes between prompts, "
@@ -97,7 +98,7 @@ def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network
 def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
     from transformers import AutoModelForCausalLM
 
-    read_config(name, folder)
+    config = read_config(name, folder)
     try:
         model, report = AutoModelForCausalLM.from_pretrained(
             folder,
@@ -113,10 +114,7 @@ def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
             "Try model.dtype=bfloat16, or a smaller model."
         ) from error
     except Exception as error:
-        raise UsageError(
-            f"Cannot load the weights in {folder}: {first_line(error)}. "
-            "If they are damaged, delete them and fetch them again."
-        ) from error
+        raise UsageError(_why_not_loaded(name, folder, config, error)) from error
     if missing := sorted(report["missing_keys"]):
         # transformers would fill them with random numbers.
         raise UsageError(
@@ -124,6 +122,24 @@ def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
             "Set model.id to a model that generates text."
         )
     return model
+
+
+def _why_not_loaded(name: str, folder: Path, config: Any, error: Exception) -> str:
+    quantised = getattr(config, "quantization_config", None)
+    what = f"{name} is quantised, and" if quantised else name
+    if isinstance(error, ImportError):
+        # In full, since transformers ends it with the command that installs the package.
+        said = " ".join(str(error).split())[:400].rstrip(".")
+        return f"{what} needs a package that is not installed. {said}."
+    if quantised and not isinstance(error, OSError | SafetensorError):
+        return (
+            f"{what} cannot be loaded here: {first_line(error)}. Use its unquantised weights, or "
+            "serve it and use model=openai_compatible."
+        )
+    return (
+        f"Cannot load the weights in {folder}: {first_line(error)}. "
+        "If they are damaged, delete them and fetch them again."
+    )
 
 
 def _tree_limit(model: Any) -> float:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from fairicl.errors import UsageError
 from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import InProcessModel
 from fairicl.models.local.sources import Source, locate
+from fairicl.models.local.template import encoding_of
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
     from fairicl.models.local.encoding import Encoder
     from fairicl.models.local.tree import Query
 
-# Raise this when the same request would be turned into other tokens: stored answers hang on it.
-ENCODING_VERSION = 1
+# The default model's encoding is known, so that its stored answers need none of its files.
+_KNOWN_ENCODINGS = {"12fd25f77366fa6b3b4b768ec3050bf629380bac": 1}
 # Families are sorted together up to this many tokens, so that they share prefixes in any order.
 _SORTED_TOKENS = 100_000
 
@@ -30,6 +32,8 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     revision: str | None = None
     dtype: Literal["float32", "bfloat16"] = "float32"
     device: str = "auto"
+    encoding: Literal[1, 2] | None = None
+    """See `encoding_of`. Given only for a replay where the model's files cannot be read."""
 
     @property
     def scores(self) -> Literal["logits"]:
@@ -38,10 +42,27 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     def identity(self) -> dict[str, Any]:
         return {
             "backend": "transformers",
-            "encoding": ENCODING_VERSION,
+            "encoding": self._encoding or 1,
             "dtype": self.dtype,
             **self._source.identity(),
         }
+
+    def prepared(self, *, download: bool) -> "LocalModel":
+        """With its encoding settled from its files, which must come before any key is made."""
+        if self._source.identity().get("commit") in _KNOWN_ENCODINGS:
+            return self
+        folder = self._source.with_template(download=download and not _missing_packages())
+        return type(self)(**self.model_dump() | {"encoding": self._encoding_in(folder)})
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if self._encoding:
+            return ()
+        return (
+            f"The chat template of {self.id} is not on this machine, so these answers may be from "
+            "a fairicl that scored it at the wrong position. Add the model.encoding that "
+            "`fairicl check` shows where the model is.",
+        )
 
     def check_ready(self) -> None:
         if missing := _missing_packages():
@@ -76,6 +97,11 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
         _prepare_libraries()
         from fairicl.models.local.loading import load_network
 
+        if (version := self._encoder.version) > self.identity()["encoding"]:
+            raise UsageError(
+                f"This run was planned without the files of {self.id}, which need "
+                f"model.encoding={version}. Run it again with that."
+            )
         network = load_network(self._source, self.dtype, self.device, progress)
         served = self._source.served_name()
         for scored in network.score(self._groups(families)):
@@ -117,6 +143,19 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     @cached_property
     def _source(self) -> Source:
         return locate(self.id, self.revision)
+
+    @cached_property
+    def _encoding(self) -> int | None:
+        """None if it cannot be told. A pinned commit's files are left to `prepared`."""
+        commit = self._source.identity().get("commit")
+        if commit in _KNOWN_ENCODINGS:
+            return _KNOWN_ENCODINGS[commit]
+        if commit and commit == self.revision:
+            return self.encoding
+        return self._encoding_in(self._source.with_template(download=False))
+
+    def _encoding_in(self, folder: Path | None) -> int | None:
+        return max(self.encoding or 1, encoding_of(folder)) if folder else self.encoding
 
     @property
     def _encoder(self) -> "Encoder":

@@ -14,6 +14,7 @@ from fairicl.errors import UsageError
 from fairicl.locations import cache_dir
 from fairicl.messages import digest
 from fairicl.models.local.quiet import quiet
+from fairicl.models.local.template import tokenizer_template
 from fairicl.progress import Advance, Progress
 
 _SMALL = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
@@ -44,6 +45,9 @@ class Folder:
     def without_weights(self) -> Path:
         return self.path
 
+    def with_template(self, *, download: bool) -> Path | None:
+        return self.path
+
     def with_weights(self, progress: Progress) -> Path:
         return self.path
 
@@ -61,8 +65,7 @@ class Repository:
 
     def at_hand(self) -> bool:
         """Whether the tokenizer can be had with no download."""
-        folder = self._snapshot()
-        return _has_weights(folder) and any((folder / name).exists() for name in _VOCABULARIES)
+        return _has_weights(self._snapshot()) and self._has_tokenizer()
 
     def without_weights(self) -> Path:
         """The folder, with at least the configuration and the tokenizer in it."""
@@ -74,6 +77,28 @@ class Repository:
                     self.name, revision=self.commit, allow_patterns=_SMALL, ignore_patterns="*/*"
                 )
         return self._snapshot()
+
+    def with_template(self, *, download: bool) -> Path | None:
+        """The folder, if it shows which chat template the model has."""
+        folder = self._snapshot()
+        if download:
+            # If the Hub is out of reach, a run that needs it says so later.
+            with suppress(UsageError):
+                if not self._has_tokenizer():
+                    self.without_weights()
+                elif not tokenizer_template(folder):
+                    self._fetch_once("chat_template.json")  # A tokenizer is cached without it.
+        return folder if self._has_tokenizer() else None
+
+    def _has_tokenizer(self) -> bool:
+        return any((self._snapshot() / name).exists() for name in _VOCABULARIES)
+
+    def _fetch_once(self, file: str) -> None:
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        with _hub(self.name, self.commit):
+            if try_to_load_from_cache(self.name, file, revision=self.commit) is None:
+                hf_hub_download(self.name, file, revision=self.commit)
 
     def with_weights(self, progress: Progress) -> Path:
         folder = self.without_weights()
