@@ -7,8 +7,8 @@ from typing import TypeVar
 from fairicl.engine import Execution, Plan, Work, estimate, execute
 from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
-from fairicl.models.base import LanguageModel, ModelGone
-from fairicl.models.presets import refit_advice
+from fairicl.models.base import LanguageModel
+from fairicl.models.presets import ModelGone, refit_advice
 from fairicl.pipeline.questions import Question, Stage, Steps
 from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting.quote import Quote
