@@ -101,6 +101,12 @@ def test_a_few_rows_with_no_group_do_not_fail_the_gate(audit):
     assert "--not-missing" not in audit.said
 
 
+def test_a_few_rows_with_no_group_and_much_weight_fail_the_gate(audit):
+    audit.write(group("e", 400, 800, w=1), group("w", 300, 600, w=1), group(None, 3, 30, w=20))
+    assert audit(f"{SELECTION} --gate-metrics di --weight w") == 3
+    assert "30.0% of the weight" in audit.said
+
+
 def test_the_flag_that_keeps_a_group_is_not_offered_blindly(audit):
     audit.write(group("EMEA", 40, 80), group("APAC", 30, 60), group("NA", 3, 30, good="NA"))
     audit(LABELLED)

@@ -9,7 +9,12 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
     ungrouped = None
     if found.ungrouped:
         rows = len(found.predictions) + found.ungrouped
-        ungrouped = Ungrouped(rows=found.ungrouped, of=rows, fix=found.keep_ungrouped)
+        ungrouped = Ungrouped(
+            rows=found.ungrouped,
+            of=rows,
+            weight_share=found.ungrouped_weight,
+            fix=found.keep_ungrouped,
+        )
     setup = Setup(
         classes=found.classes,
         cutoff=found.cutoff,

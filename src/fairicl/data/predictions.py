@@ -39,6 +39,8 @@ class Audited:
     """What was found, where there is nothing to act on: the groups' sizes, the people."""
     ungrouped: int = 0
     """Rows that were left out for having no group."""
+    ungrouped_weight: float = 0.0
+    """Their share of the sampling weights, if there are any."""
     keep_ungrouped: str = ""
     """The flag that would keep them, if there is one."""
     cutoff: float | None = None
@@ -116,14 +118,13 @@ def from_columns(
         fix = keep_ungrouped and f" To keep them as a group, add {keep_ungrouped}."
         warnings.append(warning + fix)
     keep = ~pd.isna(groups.values)
-    absent = int((~keep).sum())
+    absent, absent_weight = int((~keep).sum()), 0.0
     extra: dict[str, Any] = {}
     if "weight" in columns:
         weights, said = read_weights(columns["weight"][keep], groups.values[keep], key_format)
         lost = pd.to_numeric(columns["weight"][~keep], errors="coerce").clip(lower=0).sum()
-        if lost:
-            share = lost / (lost + weights.sum())
-            warnings.append(f"The rows with no group hold {share:.1%} of the weight.")
+        if absent_weight := float(lost / (lost + weights.sum())):
+            warnings.append(f"The rows with no group hold {absent_weight:.1%} of the weight.")
         extra["weight"] = weights[weights > 0]
         keep[keep] = weights > 0
         notes += said
@@ -179,6 +180,7 @@ def from_columns(
         digest=digest.hexdigest()[:32],
         summary=tuple(summary),
         ungrouped=absent,
+        ungrouped_weight=absent_weight,
         cutoff=rule.cutoff if score is prediction else None,
         keep_ungrouped=keep_ungrouped,
     )
