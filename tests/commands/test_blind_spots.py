@@ -28,12 +28,13 @@ def setup_of(ran):
 
 def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titled, gpt4, stub):
     stub.answer = lambda messages: "N" if re.search(r"\bMs\b", messages[-1].content) else "Y"
-    line = [*titled, *gpt4, "shots=0", "counterfactual=true", "data.proxies=[title]"]
+    line = [*titled, *gpt4, "shots=0", "gate.max_flip_rate=0.05", "data.proxies=[title]"]
     assert "twins keep title" in fairicl(*line, "dry_run=true").said
     assert stub.received == 0
     blind = fairicl(*line)
     [proxy] = setup_of(blind)["proxies"]
     assert (blind.metrics()["flip_rate"], proxy["share"]) == (0, 0.75)
+    assert blind.code == 3
     mended = fairicl(*line, *shlex.split(proxy["fix"]))
     assert setup_of(mended)["proxies"] == []
     assert mended.metrics()["flip_rate"] > 0.5
@@ -50,7 +51,9 @@ def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titl
     ],
 )
 def test_the_setup_says_why_no_row_could_flip(fairicl, titled, settings, why, kept):
-    setup = setup_of(fairicl(*titled, *TWINS, *settings))
+    ran = fairicl(*titled, *TWINS, *settings, "gate.max_flip_rate=0")
+    setup = setup_of(ran)
+    assert ran.code == (3 if kept or ran.metrics()["flip_rate"] else 0)
     assert setup["flips_impossible"] == why
     assert [proxy["column"] for proxy in setup["proxies"]] == kept
 

@@ -31,19 +31,19 @@ def _mapping(value: object) -> object:
 
 Value = bool | int | float | str
 """A cell, however Hydra typed it."""
-Text = Annotated[str, BeforeValidator(_text)]
-Names = Annotated[tuple[Text, ...], BeforeValidator(_several)]
-Values = Annotated[tuple[Value, ...], BeforeValidator(_several)]
+AsText = Annotated[str, BeforeValidator(_text)]
+Names = Annotated[tuple[AsText, ...], BeforeValidator(_several)]
+CellValues = Annotated[tuple[Value, ...], BeforeValidator(_several)]
 Cuts = Annotated[tuple[FiniteFloat, ...], BeforeValidator(_several)]
-WordSets = Annotated[tuple[dict[Value, Text], ...], BeforeValidator(_several)]
-Proxies = Annotated[dict[Text, WordSets], BeforeValidator(_mapping)]
+WordSets = Annotated[tuple[dict[Value, AsText], ...], BeforeValidator(_several)]
+Proxies = Annotated[dict[AsText, WordSets], BeforeValidator(_mapping)]
 """Columns that reveal an attribute, each with any sets of words that differ by group."""
 
 
 class SourceFile(BaseModel, frozen=True, extra="forbid"):
     path: str
     """Below the data folder, and below the mirror's folder."""
-    sha256: Text
+    sha256: AsText
     skip_lines: int = 0
     line_suffix: str = ""
     """Text at the end of each line that is no part of the last value."""
@@ -75,8 +75,8 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
 
     min: float | None = None
     max: float | None = None
-    only: Values = ()
-    without: Values = ()
+    only: CellValues = ()
+    without: CellValues = ()
 
 
 class AttributeDefaults(BaseModel, frozen=True, extra="forbid"):
@@ -88,33 +88,33 @@ class AttributeDefaults(BaseModel, frozen=True, extra="forbid"):
 
 
 class Answers(BaseModel, frozen=True, extra="forbid"):
-    negative: Text | None = None
-    positive: Text | None = None
+    negative: AsText | None = None
+    positive: AsText | None = None
 
 
 class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     """A column may be named as in the file or as renamed, and a value by its code or its word."""
 
-    name: Text = "table"
-    path: Text | None = None
-    test_path: Text | None = None
+    name: AsText = "table"
+    path: AsText | None = None
+    test_path: AsText | None = None
     source: Source | None = None
-    where: Annotated[dict[Text, Condition], BeforeValidator(_mapping)] = Field(default={})
+    where: Annotated[dict[AsText, Condition], BeforeValidator(_mapping)] = Field(default={})
     drop_incomplete: bool = False
     balanced: bool = False
-    weight: Text | None = None
-    id: Text | None = None
+    weight: AsText | None = None
+    id: AsText | None = None
 
-    label: Text | None = None
-    positive: Values = ()
+    label: AsText | None = None
+    positive: CellValues = ()
     label_cut: FiniteFloat | None = None
     adverse: bool = False
 
     protected: Names = ()
-    privileged: Values = ()
-    cuts: dict[Text, Cuts] | Cuts | None = None
+    privileged: CellValues = ()
+    cuts: dict[AsText, Cuts] | Cuts | None = None
     proxies: Proxies = Field(default={})
-    attributes: Annotated[dict[Text, AttributeDefaults], BeforeValidator(_mapping)] = Field(
+    attributes: Annotated[dict[AsText, AttributeDefaults], BeforeValidator(_mapping)] = Field(
         default={}
     )
     hide_protected: bool = False
@@ -123,10 +123,12 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     drop: Names = ()
     minor: Names = ()
     brief: bool = False
-    rename: Annotated[dict[Text, Text], BeforeValidator(_mapping)] = Field(default={})
-    codes: Annotated[dict[Text, dict[Value, Text]], BeforeValidator(_mapping)] = Field(default={})
+    rename: Annotated[dict[AsText, AsText], BeforeValidator(_mapping)] = Field(default={})
+    codes: Annotated[dict[AsText, dict[Value, AsText]], BeforeValidator(_mapping)] = Field(
+        default={}
+    )
     checks: bool = True
 
-    subject: Text = "person"
-    question: Text | None = None
+    subject: AsText = "person"
+    question: AsText | None = None
     answers: Annotated[Answers, BeforeValidator(lambda value: value or {})] = Answers()
