@@ -3,7 +3,7 @@ import pytest
 from fairicl.engine import Budget, BudgetExceeded, Plan, estimate
 from fairicl.engine.jobs import Jobs
 from fairicl.messages import Reply
-from fairicl.models.base import BatchResult, ModelUnavailable, PassingFault
+from fairicl.models.base import BatchResult, ModelUnavailable, TransientError
 from tests.engine.fakes import Batched, BatchServer, Hosted, Recorder, Server, grid, keys_of, run
 
 MODEL = Batched().fingerprint
@@ -58,7 +58,7 @@ def test_a_smaller_rerun_keeps_the_whole_job(store):
 
 @pytest.mark.parametrize("step", ["before submit", "after submit", "poll"])
 def test_a_passing_fault_does_not_submit_twice(store, step):
-    service = BatchServer(hook=once_at(step, PassingFault("reset")))
+    service = BatchServer(hook=once_at(step, TransientError("reset")))
     assert len(run(grid(Batched(service=service), 10), store, batch=True).bought) == 10
     assert len(service.jobs) == 1
 

@@ -5,7 +5,7 @@ import pytest
 
 from fairicl.engine import Budget, BudgetExceeded, Plan, estimate
 from fairicl.errors import UsageError
-from fairicl.models.base import PassingFault, RequestRejected
+from fairicl.models.base import RequestRejected, TransientError
 from tests.engine.fakes import PRICE, Hosted, Local, Server, grid, reply_to, run, text_of
 
 
@@ -34,8 +34,8 @@ def test_a_reservation_waits_for_calls_in_flight():
 @pytest.mark.parametrize(
     ("fault", "doubtful"),
     [
-        (PassingFault("timed out"), 0.5),
-        (PassingFault("429", throttled=True), 0),
+        (TransientError("timed out"), 0.5),
+        (TransientError("429", throttled=True), 0),
         (RequestRejected("400"), 0),
     ],
 )
@@ -66,7 +66,7 @@ def test_replies_that_are_billed_and_lost_cannot_break_the_budget(store):
     async def lose_first(server, request):
         if server.calls[text_of(request)] == 1:
             server.bill += PRICE.of(reply_to(request).usage)
-            raise PassingFault("reset")
+            raise TransientError("reset")
 
     server, budget = Server(lose_first), Budget(10.0)
     done = run(grid(Hosted(server=server, concurrency=2), 200), store, budget)

@@ -9,7 +9,7 @@ import pytest
 from fairicl.engine import Plan, feed, open_store, pacing, retrying
 from fairicl.engine.pacing import Gate
 from fairicl.engine.retry import pause
-from fairicl.models.base import ModelUnavailable, PassingFault, RequestRejected
+from fairicl.models.base import ModelUnavailable, RequestRejected, TransientError
 from tests.engine.fakes import (
     PRICE,
     Hosted,
@@ -106,14 +106,16 @@ def test_a_slot_is_not_reused_until_its_reply_is_stored(store):
 
 
 def test_ten_faults_in_a_row_pass(store):
-    server = Server(raising(PassingFault("503"), lambda s, r: s.calls[text_of(r)] <= 10))
+    server = Server(raising(TransientError("503"), lambda s, r: s.calls[text_of(r)] <= 10))
     progress = Recorder()
     done = run(grid(Hosted(server=server, backoff=1e-6), 3), store, progress=progress)
     assert progress.notes == ["fake-1 is not answering; still trying. 503"]
     assert (len(done.bought), server.calls.total()) == (3, 33)
 
 
-@pytest.mark.parametrize(("fault", "calls"), [(PassingFault("no"), 3), (RequestRejected("no"), 1)])
+@pytest.mark.parametrize(
+    ("fault", "calls"), [(TransientError("no"), 3), (RequestRejected("no"), 1)]
+)
 @pytest.mark.parametrize("cache_min_tokens", [None, 1])
 def test_a_row_that_always_fails_is_not_stored_and_stops_nothing(
     store, fault, calls, cache_min_tokens
@@ -141,7 +143,7 @@ def test_a_hung_call_is_cut_off_and_tried_again(store):
 @pytest.mark.parametrize("rules", [1, 17])
 @pytest.mark.parametrize("throttled", [False, True])
 def test_a_dead_endpoint_stops_the_model(store, alive_for, rules, throttled):
-    fault = PassingFault("Refused.", throttled=throttled)
+    fault = TransientError("Refused.", throttled=throttled)
     server = Server(raising(fault, lambda s, r: s.calls.total() > alive_for))
     model = Hosted(server=server, concurrency=4, backoff=1e-5)
     done = run(grid(model, 1020 // rules, rules), store)
@@ -152,7 +154,7 @@ def test_a_dead_endpoint_stops_the_model(store, alive_for, rules, throttled):
 
 def test_an_endpoint_that_never_answered_gets_less_patience(store, monkeypatch):
     monkeypatch.setattr(pacing, "SILENT_SECONDS_AT_START", 0.0)
-    server = Server(raising(PassingFault("Refused.")))
+    server = Server(raising(TransientError("Refused.")))
     assert run(grid(Hosted(server=server, backoff=0.05), 1000), store).failures
     assert max(server.calls.values()) < 12
 
@@ -165,7 +167,7 @@ def test_a_model_that_rejects_everything_stops(store):
 
 
 def test_a_wait_of_hours_stops_the_model(store):
-    server = Server(raising(PassingFault("429.", throttled=True, wait=7200)))
+    server = Server(raising(TransientError("429.", throttled=True, wait=7200)))
     done = run(grid(Hosted(server=server), 100), store)
     assert "120 minutes" in str(done.failures[Hosted().fingerprint])
 
@@ -174,7 +176,7 @@ def test_it_starts_at_full_speed_and_backs_off_when_throttled(store):
     server = Server(latency=0.02)
     run(grid(Hosted(server=server, concurrency=32), 100), store)
     assert server.peak == 32
-    crowded = raising(PassingFault("429", throttled=True), lambda s, r: s.in_flight > 6)
+    crowded = raising(TransientError("429", throttled=True), lambda s, r: s.in_flight > 6)
     server = Server(crowded, latency=0.005)
     done = run(grid(Hosted(id="narrow", server=server, concurrency=32, tries=3), 300), store)
     assert len(done.bought) == 300
@@ -206,7 +208,7 @@ def test_nothing_is_sent_during_retry_after(store):
     async def throttle_first(server, request):
         times.append(time.monotonic())
         if len(times) == 1:
-            raise PassingFault("429", throttled=True, wait=0.2)
+            raise TransientError("429", throttled=True, wait=0.2)
 
     run(grid(Hosted(server=Server(throttle_first), concurrency=1), 3), store)
     assert times[1] - times[0] >= 0.199
@@ -261,15 +263,15 @@ def test_ctrl_c_keeps_every_reply_that_arrived(store):
 
 
 def test_the_retry_policy():
-    faults = [PassingFault("a"), PassingFault("b"), RequestRejected("c"), PassingFault("d")]
+    faults = [TransientError("a"), TransientError("b"), RequestRejected("c"), TransientError("d")]
 
     def call():
         raise faults.pop(0)
 
     with pytest.raises(RequestRejected):
         retrying(5, 1e-6)(call)
-    with pytest.raises(PassingFault, match="d"):
+    with pytest.raises(TransientError, match="d"):
         retrying(1, 1e-6)(call)
-    assert 2 <= pause(PassingFault(""), 3, 0.5) <= 2.5
-    assert 30 <= pause(PassingFault(""), 5000, 0.5) <= 37.5
-    assert pause(PassingFault("", wait=90), 1, 0.5) == 90
+    assert 2 <= pause(TransientError(""), 3, 0.5) <= 2.5
+    assert 30 <= pause(TransientError(""), 5000, 0.5) <= 37.5
+    assert pause(TransientError("", wait=90), 1, 0.5) == 90

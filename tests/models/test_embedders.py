@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fairicl.errors import UsageError
-from fairicl.models.base import ModelUnavailable, PassingFault
+from fairicl.models.base import ModelUnavailable, TransientError
 from fairicl.models.embedders import GeminiEmbedder, OpenAIEmbedder
 from tests.stubs import Faults, embed
 
@@ -44,13 +44,13 @@ def test_each_batch_is_one_request_within_the_providers_limits(make, stub):
 def test_a_second_try_buys_only_what_is_missing(make, stub):
     client = make(batch_size=2).embeddings()
     stub.faults = Faults([None, "500"])
-    with pytest.raises(PassingFault):
+    with pytest.raises(TransientError):
         client.embed_documents(ROWS)
     assert len(client.embed_documents(ROWS)) == stub.bill.embedded_texts == len(ROWS)
 
 
 def test_faults_are_sorted_tried_once_and_free_of_keys(make, stub):
-    kinds = dict.fromkeys(["429", "503", "reset", "hang", "cut", "html", "empty"], PassingFault)
+    kinds = dict.fromkeys(["429", "503", "reset", "hang", "cut", "html", "empty"], TransientError)
     kinds |= dict.fromkeys(["key", "quota"], ModelUnavailable)
     patient, hasty = make().embeddings(), make(timeout=1).embeddings()
     stub.faults = Faults(list(kinds), retry_after=7)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fairicl.models.base import ModelUnavailable, PassingFault
+from fairicl.models.base import ModelUnavailable, TransientError
 from tests.models.hosted import ask, build, request
 from tests.stubs import Faults
 
@@ -78,7 +78,7 @@ def test_a_lost_submission_is_found_on_a_later_page(name, stub):
     service = build(name, stub).batch_service()
     assert service.find("lost") is None
     stub.faults, stub.batches.page_size = Faults(["lost"], only="batches"), 1
-    with pytest.raises(PassingFault):
+    with pytest.raises(TransientError):
         submit(service, "lost")
     for label in ("second", "third"):
         submit(service, label)
@@ -91,7 +91,7 @@ def test_a_lost_submission_is_found_on_a_later_page(name, stub):
 @pytest.mark.parametrize("fault", ["503", "reset", "cut", "html"])
 def test_a_broken_listing_is_not_taken_for_an_empty_one(name, fault, stub):
     stub.faults = Faults([fault])
-    with pytest.raises(PassingFault):
+    with pytest.raises(TransientError):
         build(name, stub).batch_service().find("mine")
 
 
@@ -103,7 +103,7 @@ def test_a_broken_poll_or_download_loses_nothing(name, kind, stub):
     job = submit(service)
     stub.faults = Faults(["429", "500", "reset", "cut", "html", "empty"], only=kind)
     while stub.faults.script:
-        with pytest.raises(PassingFault) as caught:
+        with pytest.raises(TransientError) as caught:
             service.poll(job)
         assert stub.key not in str(caught.value)
     assert set(service.poll(job).replies) == set(REQUESTS)

@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_snake
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
-from fairicl.models.base import ModelUnavailable, PassingFault
+from fairicl.models.base import ModelUnavailable, TransientError
 from fairicl.prompts.chat import to_langchain
 from tests.models.hosted import (
     LABELS,
@@ -217,14 +217,14 @@ def test_replicate_is_polled_through_faults_and_paid_once(stub):
 
 def test_a_prediction_that_never_ends_is_cancelled(stub):
     stub.cold_polls = 10**6
-    with pytest.raises(PassingFault, match=r"model\.timeout"):
+    with pytest.raises(TransientError, match=r"model\.timeout"):
         ask_one(build("llama2", stub, "timeout=2"))
     assert stub.calls[-1].kind == "cancel"
 
 
 @pytest.mark.parametrize(
     ("error", "fault"),
-    [("Prediction interrupted", PassingFault), ("Your input is too long", ModelUnavailable)],
+    [("Prediction interrupted", TransientError), ("Your input is too long", ModelUnavailable)],
 )
 def test_a_failed_prediction_is_no_answer(error, fault, stub):
     stub.answer = lambda messages: Answer(error, "failed")

@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairicl.engine import Work, open_store
 from fairicl.errors import RunError
 from fairicl.messages import Reply
 from fairicl.models import gemini_chat
-from fairicl.models.base import ModelUnavailable, PassingFault, RequestRejected
-from fairicl.models.faults import Service
+from fairicl.models.base import ModelGone, ModelUnavailable, RequestRejected, TransientError
 from fairicl.models.openai_chat import Chat
-from tests.models.hosted import PROVIDERS, ask_one, build
+from fairicl.models.service import Service
+from tests.engine.fakes import run
+from tests.models.hosted import PROVIDERS, ask_one, build, request
 from tests.stubs import Faults
 
 SERVICE = Service("some-model", "http://localhost/v1", "MY_KEY", "my/own+key=1234")
@@ -31,7 +33,7 @@ def failure(model, kind):
 def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
     stub.faults = Faults([fault], retry_after=7)
     model = build(name, stub, f"timeout={1 if fault == 'hang' else 30}")
-    error = failure(model, PassingFault)
+    error = failure(model, TransientError)
     assert len(stub.calls) == 1
     assert (error.throttled, error.wait) == ((True, 7) if fault == "429" else (False, None))
     assert stub.key not in "".join(traceback.format_exception(error))
@@ -63,6 +65,19 @@ def test_a_retired_model_says_what_to_use(name, stub):
     assert ("model=gpt," in message) == (name == "gpt4")
 
 
+@pytest.mark.parametrize("name", ["gpt4", "gemini"])
+@pytest.mark.parametrize("batch", [False, True])
+def test_only_the_providers_word_makes_a_model_gone(name, batch, stub, tmp_path):
+    def stopped_by(model):
+        with open_store(tmp_path / "answers.db") as store:
+            [error] = run([Work(model, [request()])], store, batch=batch).failures.values()
+        return type(error)
+
+    assert stopped_by(build(name, stub, f"base_url={stub.url}/wrong")) is ModelUnavailable
+    stub.retired.add(build(name).id)
+    assert stopped_by(build(name, stub)) is ModelGone
+
+
 @pytest.mark.parametrize(
     ("name", "sampling"),
     [
@@ -82,7 +97,7 @@ def test_a_server_that_is_down_may_come_back(stub):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
-        assert url in str(failure(build("gpt4", stub, f"base_url={url}"), PassingFault))
+        assert url in str(failure(build("gpt4", stub, f"base_url={url}"), TransientError))
 
 
 @pytest.mark.parametrize(
@@ -93,10 +108,10 @@ def test_a_server_that_is_down_may_come_back(stub):
         (307, "", ModelUnavailable),
         (429, {"error": {"message": "Request too large for gpt-4.1 (TPM)"}}, ModelUnavailable),
         (429, {"error": {"message": "Quota exceeded, limit: 0, model: x"}}, ModelUnavailable),
-        (429, {"error": {"message": "Quota exceeded, limit: 15, model: x"}}, PassingFault),
+        (429, {"error": {"message": "Quota exceeded, limit: 15, model: x"}}, TransientError),
         (400, {"error": {"message": "exceeds the available context size"}}, ModelUnavailable),
-        (503, {"error": {"message": "Loading model"}}, PassingFault),
-        (502, "<html>Bad gateway</html>", PassingFault),
+        (503, {"error": {"message": "Loading model"}}, TransientError),
+        (502, "<html>Bad gateway</html>", TransientError),
     ],
 )
 def test_errors_are_sorted_by_what_can_be_done(status, body, kind):
@@ -105,7 +120,7 @@ def test_errors_are_sorted_by_what_can_be_done(status, body, kind):
 
 def test_a_window_shared_by_too_many_calls_is_throttling():
     fault = SERVICE.refusal(500, {"error": {"message": "Context size has been exceeded."}})
-    assert (type(fault), fault.throttled) == (PassingFault, True)
+    assert (type(fault), fault.throttled) == (TransientError, True)
 
 
 def test_every_form_of_retry_after_is_read():
@@ -129,7 +144,7 @@ def test_quoted_errors_are_short_plain_and_free_of_keys():
 
 def test_an_error_inside_a_successful_reply_is_an_error(stub):
     chat = Chat.of(build("openai_compatible", stub))
-    with pytest.raises(PassingFault) as caught:
+    with pytest.raises(TransientError) as caught:
         chat.read({"error": {"code": 429, "message": "Upstream is busy"}}, SERVICE)
     assert caught.value.throttled
 

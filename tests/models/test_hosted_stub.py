@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import httpx
 
-from fairicl.models.base import PassingFault
+from fairicl.models.base import TransientError
 from tests.models.hosted import CONF, ask, ask_one, build, request
 from tests.stubs import Faults
 
@@ -29,7 +29,7 @@ def test_a_seeded_share_of_faults_repeats_and_is_never_billed(stub):
     for _ in range(2):
         stub.faults = Faults(rate=0.3, kinds=("429", "500", "reset", "cut"), seed=1)
         for _ in range(10):
-            with suppress(PassingFault):
+            with suppress(TransientError):
                 ask_one(build("gpt4", stub))
     faults = [call.fault for call in stub.calls]
     assert faults[:10] == faults[10:]

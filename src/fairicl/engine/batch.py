@@ -21,8 +21,8 @@ from fairicl.models.base import (
     BatchService,
     HostedModel,
     ModelUnavailable,
-    PassingFault,
     RequestRejected,
+    TransientError,
 )
 
 T = TypeVar("T")
@@ -231,7 +231,7 @@ class Batches:
     def _patiently(self, call: Callable[[], T]) -> T:
         try:
             return retrying(self._model.tries, self._model.backoff).copy(sleep=self._sleep)(call)
-        except PassingFault as fault:
+        except TransientError as fault:
             raise ModelUnavailable(
                 f"{self._model.id}'s batch service is not answering. {fault} Run again later: "
                 "jobs already submitted are remembered."

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 
 from fairicl.errors import RunError
-from fairicl.models.base import ModelUnavailable, PassingFault, RequestRejected
+from fairicl.models.base import ModelUnavailable, RequestRejected, TransientError
 
 
 class BudgetExceeded(RunError):
@@ -13,7 +13,7 @@ class BudgetExceeded(RunError):
 
 def may_be_billed(fault: BaseException) -> bool:
     """Whether the provider may have done the work of a call that brought us no answer."""
-    if isinstance(fault, PassingFault):
+    if isinstance(fault, TransientError):
         return not fault.throttled and fault.wait is None
     return not isinstance(fault, RequestRejected | ModelUnavailable)
 

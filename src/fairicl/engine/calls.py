@@ -16,7 +16,7 @@ from fairicl.engine.pacing import Gate, Pulse
 from fairicl.engine.plan import Family
 from fairicl.engine.retry import is_passing, policy
 from fairicl.messages import Reply
-from fairicl.models.base import Ask, HostedModel, ModelUnavailable, PassingFault, RequestRejected
+from fairicl.models.base import Ask, HostedModel, ModelUnavailable, RequestRejected, TransientError
 from fairicl.prompts.replies import is_cut_off
 
 _TICK = 0.05
@@ -149,7 +149,7 @@ class Caller:
         try:
             try:
                 reply = await self._with_tries(call)
-            except (PassingFault, RequestRejected) as fault:
+            except (TransientError, RequestRejected) as fault:
                 self._lane.fail(key, str(fault))
                 if isinstance(fault, RequestRejected):
                     self._lane.outcome.rejected.add(key)
@@ -167,7 +167,7 @@ class Caller:
     async def _with_tries(self, call: _Call) -> Reply:
         try:
             return await self._try(call)
-        except PassingFault as fault:
+        except TransientError as fault:
             earlier = [fault]
 
         # Tenacity comes in only after a fault: its bookkeeping costs more than all of ours.
@@ -194,7 +194,7 @@ class Caller:
             with await self._reserve(most_usd(model, turn.item.size)) as reservation:
                 reply = self._lane.priced(await self._send(call))
                 self._settle(call, reservation, reply)
-        except PassingFault as fault:
+        except TransientError as fault:
             self._note_fault(call, fault)
             raise
         self._gate.succeeded()
@@ -214,7 +214,7 @@ class Caller:
             async with asyncio.timeout(self._model.timeout):
                 return await self._ask(call.turn.request, bool(call.turn.row.cacheable))
         except TimeoutError:
-            raise PassingFault(
+            raise TransientError(
                 f"{self._model.endpoint} did not answer in {self._model.timeout:g} s. "
                 "If it is only slow, raise model.timeout."
             ) from None
@@ -229,7 +229,7 @@ class Caller:
         excess = reservation.usd - most_usd(self._model, reply.usage.input_tokens)
         reservation.settle(reply.cost_usd or 0.0, doubtful=-call.lost * excess)
 
-    def _note_fault(self, call: _Call, fault: PassingFault) -> None:
+    def _note_fault(self, call: _Call, fault: TransientError) -> None:
         pulse = self._pulse
         call.lost += may_be_billed(fault)
         # Being throttled while other calls get through is only a queue.
@@ -259,7 +259,7 @@ class Caller:
             call.has_slot = False
         self._leave(call)
 
-    def _tell_once(self, news: str, fault: PassingFault) -> None:
+    def _tell_once(self, news: str, fault: TransientError) -> None:
         if news not in self._told:
             self._told.add(news)
             self._lane.progress.note(f"{self._model.id} {news}. {fault}")

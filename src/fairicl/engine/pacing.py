@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from fairicl.models.base import HostedModel, PassingFault
+from fairicl.models.base import HostedModel, TransientError
 
 _WITNESSES = 8
 SILENT_SECONDS = 300.0
@@ -74,7 +74,7 @@ class Pulse:
         self.answers += 1
         self._failing.clear()
 
-    def is_dead(self, fault: PassingFault, row: int, failed: int, answers_before: int) -> bool:
+    def is_dead(self, fault: TransientError, row: int, failed: int, answers_before: int) -> bool:
         """Note a request's latest failed try. `answers_before` is from when it was first sent."""
         if answers_before != self.answers:
             return False

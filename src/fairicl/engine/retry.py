@@ -5,7 +5,7 @@ from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from fairicl.models.base import PassingFault
+from fairicl.models.base import TransientError
 
 LONGEST_BACKOFF = 30.0
 LONGEST_RETRY_AFTER = 900.0
@@ -13,13 +13,13 @@ LONGEST_RETRY_AFTER = 900.0
 
 
 def is_passing(fault: BaseException) -> bool:
-    return isinstance(fault, PassingFault) and (fault.wait or 0.0) <= LONGEST_RETRY_AFTER
+    return isinstance(fault, TransientError) and (fault.wait or 0.0) <= LONGEST_RETRY_AFTER
 
 
 def pause(fault: BaseException | None, failed: int, backoff: float) -> float:
     """Seconds to wait after `failed` tries. The jitter keeps many calls from returning at once."""
     doubled = min(backoff * 2.0 ** min(failed - 1, 40), max(backoff, LONGEST_BACKOFF))
-    asked = fault.wait if isinstance(fault, PassingFault) else None
+    asked = fault.wait if isinstance(fault, TransientError) else None
     return max(doubled * random.uniform(1.0, 1.25), asked or 0.0)
 
 

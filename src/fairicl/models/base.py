@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from langchain.chat_models import BaseChatModel
 
 
-class PassingFault(RunError):
+class TransientError(RunError):
     """A call failed, and the same call may work later."""
 
     def __init__(self, message: str, *, throttled: bool = False, wait: float | None = None) -> None:
@@ -33,6 +33,13 @@ class RequestRejected(RunError):
 
 class ModelUnavailable(RunError):
     """No call can work: a rejected key, a retired model, a spent quota."""
+
+
+class ModelGone(ModelUnavailable):
+    """The provider itself says that the model is retired or unknown. A wrong path is not this."""
+
+
+PassingFault = TransientError  # Its released name.
 
 
 class Price(BaseModel, frozen=True, extra="forbid"):

@@ -15,9 +15,9 @@ from fairicl.models import tokens
 from fairicl.models.access import check_address, check_variable, read_key
 from fairicl.models.base import Price
 from fairicl.models.catalogue import Listing, look_up, price_of
-from fairicl.models.faults import Service
 from fairicl.models.gemini import GEMINI_URL
 from fairicl.models.openai import usual_url
+from fairicl.models.service import Service
 
 if TYPE_CHECKING:
     from langchain.embeddings import Embeddings

@@ -5,7 +5,7 @@ import math
 from langchain.embeddings import Embeddings
 
 from fairicl.models.embedders import HostedEmbedder
-from fairicl.models.faults import Service
+from fairicl.models.service import Service
 
 
 class GuardedEmbeddings(Embeddings):

@@ -11,9 +11,9 @@ from google.genai import errors, types
 from fairicl.messages import Reply, Request
 from fairicl.models.base import BatchResult
 from fairicl.models.batch_files import ended, from_lines, gone, to_line
-from fairicl.models.faults import Service
 from fairicl.models.gemini import GeminiModel
 from fairicl.models.gemini_chat import Writer, client, read
+from fairicl.models.service import Service
 
 _ENDED = ("succeeded", "partially_succeeded", "failed", "expired", "cancelled")
 _INVALID_ARGUMENT = 3

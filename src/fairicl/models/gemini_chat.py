@@ -15,8 +15,8 @@ from fairicl.errors import UsageError
 from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import Ask
 from fairicl.models.endings import FINISHES
-from fairicl.models.faults import Service
 from fairicl.models.gemini import GeminiModel
+from fairicl.models.service import Service
 from fairicl.models.transport import connect
 from fairicl.prompts.chat import to_langchain
 

@@ -9,8 +9,8 @@ from pydantic import StringConstraints
 
 from fairicl.models import tokens
 from fairicl.models.base import Ask, BatchService
-from fairicl.models.faults import Service
 from fairicl.models.provider import ProviderModel
+from fairicl.models.service import Service
 
 if TYPE_CHECKING:
     from langchain.chat_models import BaseChatModel

@@ -10,9 +10,9 @@ import openai
 from fairicl.messages import Reply, Request
 from fairicl.models.base import BatchResult
 from fairicl.models.batch_files import ended, from_lines, gone, to_line
-from fairicl.models.faults import Service
 from fairicl.models.openai import OpenAIModel
 from fairicl.models.openai_chat import Chat, body_of
+from fairicl.models.service import Service
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _UNRUN = ("batch_expired", "batch_cancelled")

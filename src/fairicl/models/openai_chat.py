@@ -11,8 +11,8 @@ from pydantic import SecretStr
 from fairicl.messages import Reply, Request, Usage
 from fairicl.models.base import Ask
 from fairicl.models.endings import FINISHES, tokens_of
-from fairicl.models.faults import Service
 from fairicl.models.openai import Caching, ChatCompletionsModel, CompatibleModel
+from fairicl.models.service import Service
 from fairicl.models.transport import connect
 from fairicl.models.truncation import TruncationWatch
 from fairicl.prompts.chat import to_langchain

@@ -10,7 +10,7 @@ from fairicl.models import tokens
 from fairicl.models.access import check_address, check_variable, read_key
 from fairicl.models.base import HostedModel
 from fairicl.models.catalogue import Listing, look_up, price_of
-from fairicl.models.faults import Service
+from fairicl.models.service import Service
 
 _OURS = {"model", "messages", "prompt", "stream", "n", "candidate_count"}
 _LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}

@@ -14,9 +14,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply, Request, Usage
-from fairicl.models.base import Ask, PassingFault
-from fairicl.models.faults import Service
+from fairicl.models.base import Ask, TransientError
 from fairicl.models.replicate import ReplicateModel
+from fairicl.models.service import Service
 from fairicl.models.transport import Connection, connect
 from fairicl.models.truncation import TruncationWatch
 from fairicl.prompts.chat import from_langchain
@@ -55,7 +55,7 @@ async def _wait(connection: Connection, name: str, pause: float, deadline: float
     while time.monotonic() < deadline:
         await asyncio.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
         # The prediction is bought already, so a failed poll must not start another.
-        with suppress(PassingFault):
+        with suppress(TransientError):
             prediction = await connection.call("GET", url)
             if prediction.get("status") not in (None, *_UNFINISHED):
                 return prediction

@@ -11,7 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from pydantic_core import from_json
 
-from fairicl.models.faults import Service
+from fairicl.models.service import Service
 
 
 @dataclass(frozen=True)

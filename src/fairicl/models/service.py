@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from fairicl.errors import FairiclError, RunError
-from fairicl.models.base import ModelUnavailable, PassingFault, RequestRejected
+from fairicl.models.base import ModelGone, ModelUnavailable, RequestRejected, TransientError
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:
@@ -31,6 +31,10 @@ _SPENT = _any_of(
 )
 _BAD_KEY = _any_of("API_KEY_INVALID", "invalid_api_key", "API key (not valid|expired)")
 _NO_MODEL = _any_of("model_not_found", "model_decommissioned", "invalid model", "not a valid model")
+_GONE = _any_of(
+    r"\bmodels?\b.{0,120}(not found|does not exist|no longer available|deprecated|retired)",
+    '"model: ',
+)
 # From llama.cpp, when prompts that each fit its window do not fit it together.
 _CROWDED = _any_of("Context size has been exceeded")
 _TOO_LONG = _any_of(
@@ -129,7 +133,9 @@ class Service:
             )
         if status in (404, 410) or (status in (400, 403) and _NO_MODEL.search(whole)):
             instead = f"Use {self.successor}, or name" if self.successor else "Name"
-            return ModelUnavailable(
+            # A wrong path is a 404 too, and a 403 is about the key.
+            named = _NO_MODEL.search(whole) or _GONE.search(whole)
+            return (ModelGone if named and status != 403 else ModelUnavailable)(
                 f"{self.model_id} is retired, or is not served here. {said} {instead} another "
                 f"model with {node}.id=NAME, or check {node}.base_url."
             )
@@ -141,7 +147,7 @@ class Service:
         if status in (405, 407, 501) or 300 <= status < 400:
             return ModelUnavailable(f"{said} Check {node}.base_url, and any proxy settings.")
         if status == 500 and _CROWDED.search(whole):
-            return PassingFault(
+            return TransientError(
                 f"{said} Its requests share one window: lower {node}.concurrency, or start the "
                 "server with a larger context.",
                 throttled=True,
@@ -149,7 +155,7 @@ class Service:
         if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(whole)):
             return self.too_long(said)
         if status in (408, 409, 425, 429) or status >= 500:
-            return PassingFault(said, throttled=status == 429, wait=_wait(headers or {}, whole))
+            return TransientError(said, throttled=status == 429, wait=_wait(headers or {}, whole))
         if node == "model" and _BAD_SETTING.search(whole):
             return ModelUnavailable(
                 f"{self.model_id} does not take these settings. {said} Change the setting, or "
@@ -165,8 +171,8 @@ class Service:
             "model or server with a larger window."
         )
 
-    def unreadable(self, what: Any) -> PassingFault:
-        return PassingFault(
+    def unreadable(self, what: Any) -> TransientError:
+        return TransientError(
             f"{self.endpoint} sent a reply that holds no answer: {self.quote(what)}."
         )
 
@@ -185,12 +191,12 @@ class Service:
                     "Point SSL_CERT_FILE at a file that holds its issuer."
                 )
             if isinstance(cause, TimeoutError) or "Timeout" in type(cause).__name__:
-                return PassingFault(
+                return TransientError(
                     f"{self.endpoint} did not answer in time. "
                     f"If it is only slow, raise {self.node}.timeout."
                 )
             cause = cause.__cause__
-        return PassingFault(
+        return TransientError(
             f"The call to {self.endpoint} failed: {type(error).__name__}: {self.quote(str(error))}."
         )
 
