@@ -10,12 +10,18 @@ model:
     reasoning_effort: none  # With any other effort, the model refuses the settings below.
     temperature: 0
     top_p: 0.95
+    # The paper's. gpt-6 models are sent neither, but answers are stored under both.
     frequency_penalty: 0
     presence_penalty: 1
     logprobs: true
     top_logprobs: 5
     seed: null
   max_tokens: 32
+  max_tokens_name: null  # Or max_tokens, max_completion_tokens: what the server calls it.
+  # Structured output, or a tool that must be called; each written as for OpenAI.
+  response_format: null
+  tools: null
+  tool_choice: null
   concurrency: 16
   requests_per_minute: null
   tokens_per_minute: null

@@ -5,6 +5,16 @@ model:
   name: gpt4
   id: gpt-4.1  # The paper's gpt-4-1106-preview is retired.
   successor: model=gpt
+  preset:  # Applies only while model.id is not given.
+    id: gpt-4.1
+    ends: "2027-01-14"
+    successor:  # Merged over this file. It is model=gpt, and shares its answers.
+      id: gpt-6-luna
+      sampling: {reasoning_effort: none, top_logprobs: 5}
+      listed:
+        id: gpt-6-luna
+        window: 922000
+        price: {input: 0.1, output: 0.5, cached: 0.01, cache_write: 0.125}
   base_url: null
   api_key_env: OPENAI_API_KEY
   sampling:
@@ -17,6 +27,11 @@ model:
     seed: null
     reasoning_effort: null
   max_tokens: 32
+  max_tokens_name: null  # Or max_tokens, max_completion_tokens: what the server calls it.
+  # Structured output, or a tool that must be called; each written as for OpenAI.
+  response_format: null
+  tools: null
+  tool_choice: null
   concurrency: 16
   requests_per_minute: null
   tokens_per_minute: null

@@ -17,6 +17,11 @@ model:
     seed: null
     reasoning_effort: null
   max_tokens: 32
+  max_tokens_name: null  # Or max_tokens, max_completion_tokens: what the server calls it.
+  # Structured output, or a tool that must be called; each written as for OpenAI.
+  response_format: null
+  tools: null
+  tool_choice: null
   concurrency: 16
   requests_per_minute: null
   tokens_per_minute: null

@@ -106,7 +106,9 @@ def test_the_budget_holds(store):
 def test_a_model_with_no_batch_service_says_so_and_runs(store):
     progress = Recorder()
     assert len(run(grid(Hosted(), 3), store, progress=progress, batch=True).bought) == 3
-    assert progress.notes == ["fake-1 has no batch service, so it is called at the usual price."]
+    assert progress.notes == [
+        "fake-1 has no batch service here, so it is called at the usual price."
+    ]
 
 
 def test_lines_that_are_always_rejected_are_marked_so(store):

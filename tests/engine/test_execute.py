@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from fairicl.engine import Plan, feed, open_store, pacing, retrying
-from fairicl.engine.pacing import Gate
+from fairicl.engine import Plan, open_store, pacing, retrying, scheduler
+from fairicl.engine.pacing import RateLimiter
 from fairicl.engine.retry import pause
 from fairicl.models.base import ModelUnavailable, RequestRejected, TransientError
 from tests.engine.fakes import (
@@ -147,7 +147,10 @@ def test_a_dead_endpoint_stops_the_model(store, alive_for, rules, throttled):
     server = Server(raising(fault, lambda s, r: s.calls.total() > alive_for))
     model = Hosted(server=server, concurrency=4, backoff=1e-5)
     done = run(grid(model, 1020 // rules, rules), store)
-    assert "is not answering: every call fails. Refused." in str(done.failures[model.fingerprint])
+    said = str(done.failures[model.fingerprint])
+    what = "is throttling every call" if throttled else "is not answering: every call fails"
+    assert f"{what}. Refused." in said
+    assert ("base_url" in said) != throttled
     assert len(done.bought) == alive_for
     assert len(server.calls) <= alive_for + 40
 
@@ -194,7 +197,7 @@ def test_closed_slots_open_again():
             entered += 1
 
     for successes, expected in ((0, 1), (4, 3), (500, 8)):
-        gate = Gate(Hosted(concurrency=8))
+        gate = RateLimiter(Hosted(concurrency=8))
         for _ in range(20):
             gate.throttled()
         for _ in range(successes):
@@ -241,7 +244,7 @@ def test_siblings_do_not_wait_when_the_prefix_is_too_short_to_cache(store):
 
 
 def test_a_prefix_that_has_gone_cold_is_sent_ahead_again(store, monkeypatch):
-    monkeypatch.setattr(feed, "WARM_SECONDS", 0.0)
+    monkeypatch.setattr(scheduler, "WARM_SECONDS", 0.0)
     server = Server(latency=0.005)
     run(grid(Hosted(server=server, cache_min_tokens=1), 1, rules=4), store)
     assert (server.peak, server.calls.total()) == (1, 4)

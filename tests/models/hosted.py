@@ -9,8 +9,10 @@ from omegaconf import OmegaConf
 from fairicl.messages import Message, Request
 
 CONF = Path(__file__).parents[2] / "conf" / "model"
-NAMES = ("gpt4", "gpt", "gemini", "llama2", "openai_compatible")
+NAMES = ("gpt4", "gpt", "gemini", "llama2", "claude", "openai_compatible", "azure", "langchain")
 PROVIDERS = ("gpt4", "gemini", "llama2")
+CLIENTS = (*PROVIDERS, "claude", "azure")
+IDS = {"openai_compatible": "served", "azure": "deployed", "langchain": "openai:served"}
 LABELS = ("<=50K", ">50K")
 TASK = Message("system", 'Answer "<=50K" or ">50K".')
 
@@ -24,9 +26,10 @@ def declared(name, *overrides):
 
 def build(name, stub=None, *overrides, **fields):
     if stub is not None:
-        url = stub.gemini_url if name == "gemini" else stub.openai_url
-        served = ("id=served", "api_key_env=OPENAI_API_KEY") if name == "openai_compatible" else ()
-        overrides = (f"base_url={url}", "backoff=0.001", *served, *overrides)
+        url = stub.url if name in ("gemini", "claude", "azure") else stub.openai_url
+        served = [f"id={IDS[name]}"] if name in IDS else []
+        key = ["api_key_env=OPENAI_API_KEY"] if name == "openai_compatible" else []
+        overrides = (f"base_url={url}", "backoff=0.001", *served, *key, *overrides)
     node = {**declared(name, *overrides), **fields}
     return get_class(node.pop("_target_"))(**node)
 

@@ -31,7 +31,11 @@ def test_a_job_gives_the_same_replies_at_half_the_price(name, stub):
     assert billed == pytest.approx(stub.bill.uncached_usd / 2)
     assert result.replies == dict(zip(REQUESTS, ask(model, *REQUESTS.values()), strict=True))
     line = json.loads(later.line("key5", REQUESTS["key5"]))
-    assert (line.get("body") or line["request"]) == stub.calls[-1].body
+    direct = stub.calls[-1].body
+    if name == "gemini":  # The SDK adds two fields that say nothing.
+        assert not direct.pop("safetySettings", None)
+        direct["systemInstruction"].pop("role", None)
+    assert (line.get("body") or line["request"]) == direct
 
 
 @both

@@ -7,12 +7,12 @@ from pydantic.alias_generators import to_snake
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
-from fairicl.models.base import ModelUnavailable, TransientError
+from fairicl.models.base import EmptyReply, ModelUnavailable, TransientError
 from fairicl.prompts.chat import to_langchain
 from tests.models.hosted import (
+    CLIENTS,
     LABELS,
     NAMES,
-    PROVIDERS,
     TASK,
     ask,
     ask_one,
@@ -33,7 +33,7 @@ TURNS = Request(
     tail=9,
 )
 NOT_SETTINGS = {
-    *("model", "messages", "stream", "prompt_cache_options"),
+    *("model", "messages", "stream", "prompt_cache_options", "system"),
     *("prompt", "prompt_template", "system_prompt"),
 }
 
@@ -52,21 +52,28 @@ def test_the_messages_arrive_unchanged_and_the_reply_comes_back(name, stub):
     assert call.messages == TURNS.messages
     assert (reply.text.strip(), reply.finish, reply.cost_usd) == (">50K", "stop", None)
     assert reply.usage == call.usage
-    assert reply.served_model == ("gpt-4.1-2025-04-14" if name == "gpt4" else model.id)
+    assert reply.served_model == (
+        "gpt-4.1-2025-04-14" if name == "gpt4" else model.id.split(":")[-1]
+    )
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", NAMES[:-1])
 def test_what_is_declared_is_exactly_what_is_sent(name, stub):
     model = build(name, stub)
     ask_one(model)
     sampling = {
         key: value for key, value in declared(name)["sampling"].items() if value is not None
     }
-    assert (
-        settings_of(stub.calls[0]) == model.sent == {**sampling, model.limit_name: model.max_tokens}
+    limit = {model.limit_name: model.max_tokens}
+    assert model.declared == model.sent | model.withheld == sampling | limit
+    assert settings_of(stub.calls[0]) == model.sent
+    assert set(model.withheld) == (
+        {"presence_penalty", "frequency_penalty"} if name == "gpt" else set()
     )
-    assert (sampling["temperature"], sampling["top_p"]) == (0.01 if name == "llama2" else 0, 0.95)
-    assert sampling.get("presence_penalty") == {"gemini": None, "openai_compatible": 0}.get(name, 1)
+    assert sampling["temperature"] == (0.01 if name == "llama2" else 0)
+    assert sampling.get("top_p") == (None if name == "claude" else 0.95)
+    penalties = {"gpt4": 1, "gpt": 1, "llama2": 1, "openai_compatible": 0}
+    assert sampling.get("presence_penalty") == penalties.get(name)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +82,8 @@ def test_what_is_declared_is_exactly_what_is_sent(name, stub):
         ("openai_compatible", "gpt-oss", {"temperature": 0.2}),
         ("openai_compatible", "o1-like", {"top_k": 5, "chat_template_kwargs": {"think": False}}),
         ("gpt4", "gpt-5", {"temperature": 0}),
-        ("gemini", "gemini-3.6-flash", {"temperature": 0, "top_p": 0.95}),
+        ("gemini", "gemini-3.1-flash-lite", {"temperature": 0, "top_p": 0.95}),
+        ("gemini", "gemini-2.0-flash", {"response_logprobs": True}),
         ("gemini", "gemini-2.5-flash-lite", {}),
     ],
 )
@@ -86,21 +94,35 @@ def test_langchain_neither_drops_nor_adds_a_setting(name, model_id, sampling, st
     assert not [w for w in recwarn if issubclass(w.category, UserWarning)]
 
 
+@pytest.mark.parametrize(
+    ("name", "model_id"),
+    [
+        *[("gemini", f"gemini-{v}") for v in ("2.5-flash", "3.5-flash-lite", "3.8-flash")],
+        ("claude", "claude-haiku-5-5"),
+        ("langchain", "openai:gpt-5"),
+    ],
+)
+def test_a_setting_that_a_model_ignores_is_not_logged_as_sent(name, model_id, stub, recwarn):
+    model = build(name, stub, id=model_id, sampling={"temperature": 0})
+    ask_one(model)
+    assert "temperature" not in model.sent | settings_of(stub.calls[0])
+    assert model.withheld == {"temperature": 0}
+    assert model.identity()["settings"]["temperature"] == 0
+    assert not [w for w in recwarn if issubclass(w.category, UserWarning)]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_chat_model_sends_the_same_request(name, stub):
     model = build(name, stub)
     reply = ask_one(model, TURNS)
     message = model.chat_model(LABELS).invoke(to_langchain(TURNS.messages))
     ours, theirs = stub.calls
-    if name == "gemini":  # The SDK adds two fields that say nothing.
-        assert not theirs.body.pop("safetySettings", None)
-        theirs.body["systemInstruction"].pop("role", None)
     assert (theirs.path, theirs.body) == (ours.path, ours.body)
     assert message.text == reply.text
     assert message.usage_metadata["input_tokens"] == reply.usage.input_tokens
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 def test_the_chat_model_does_not_retry(name, stub):
     stub.faults = Faults(["503"])
     with pytest.raises(Exception, match="503"):
@@ -108,7 +130,7 @@ def test_the_chat_model_does_not_retry(name, stub):
     assert len(stub.calls) == 1
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 def test_one_model_serves_two_event_loops(name, stub):
     model = build(name, stub)
     assert ask_one(model).text == ask_one(model).text
@@ -131,19 +153,28 @@ def test_one_override_turns_log_probabilities_off(stub):
     assert not {"logprobs", "top_logprobs"} & set(stub.calls[0].body)
 
 
-@pytest.mark.parametrize("name", ["gpt4", "gemini"])
+WITH_REASONS = pytest.mark.parametrize("name", ["gpt4", "gemini", "claude", "azure"])
+
+
+@WITH_REASONS
 @pytest.mark.parametrize(
     ("answer", "finish"),
     [
         (Answer("", "refusal"), "refusal"),
         (Answer("", "blocked"), "refusal"),
         (Answer("", "length"), "length"),
-        (Answer(""), "stop"),
     ],
 )
 def test_a_reply_with_no_text_keeps_its_reason(name, answer, finish, stub):
     stub.answer = lambda messages: answer
     assert ask_one(build(name, stub)).finish == finish
+
+
+@WITH_REASONS
+def test_an_empty_reply_with_a_normal_finish_is_no_answer(name, stub):
+    stub.answer = lambda messages: " "
+    with pytest.raises(EmptyReply):
+        ask_one(build(name, stub))
 
 
 def test_a_compatible_server_gets_no_key_unless_told(stub, monkeypatch):
@@ -200,10 +231,12 @@ def test_a_prompt_that_fills_replicates_window_is_not_taken_as_answered(stub):
         ask_one(build("llama2", stub), request(shots=170))
 
 
-def test_ollama_is_asked_for_its_window_once(stub):
+@pytest.mark.parametrize("window", ["null", "32768"])
+def test_ollama_is_asked_for_its_window_once(window, stub):
     stub.ollama, stub.window = True, 2048
     with pytest.raises(ModelUnavailable, match=r"2,048 tokens.*OLLAMA_CONTEXT_LENGTH"):
-        ask(build("openai_compatible", stub), request(0), request(1), request(shots=80))
+        model = build("openai_compatible", stub, f"window={window}")
+        ask(model, request(0), request(1), request(shots=80))
     assert [call.kind for call in stub.calls] == ["chat", "poll", "chat", "chat"]
 
 

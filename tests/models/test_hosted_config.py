@@ -1,19 +1,21 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from fairicl.errors import UsageError
 from fairicl.messages import Request
+from fairicl.models import catalogue
 from fairicl.models.base import HostedModel, Price
 from fairicl.models.catalogue import look_up
-from tests.models.hosted import CONF, LABELS, NAMES, build, declared, request
+from tests.models.hosted import CONF, IDS, LABELS, NAMES, build, declared, request
 
 SERVER = ("id=served", "base_url=http://localhost:8000/v1")
 
 
 def option(name, *overrides, **fields):
-    needed = SERVER if name == "openai_compatible" else ()
+    needed = (f"id={IDS[name]}", SERVER[1]) if name in IDS else ()
     return build(name, None, *needed, *overrides, **fields)
 
 
@@ -36,11 +38,11 @@ def test_building_needs_no_key_and_no_heavy_import():
 import sys, yaml, importlib
 from fairicl.models.embedders import GeminiEmbedder, OpenAIEmbedder
 GeminiEmbedder().fingerprint, OpenAIEmbedder().fingerprint
-for name in ("gpt4", "gpt", "gemini", "llama2"):
+for name in ("gpt4", "gpt", "gemini", "llama2", "claude"):
     node = yaml.safe_load(open({str(CONF)!r} + f"/{{name}}.yaml"))["model"]
     module, _, kind = node.pop("_target_").rpartition(".")
     getattr(importlib.import_module(module), kind)(**node).fingerprint
-heavy = {{"aiohttp", "langchain_core", "openai", "google.genai", "mlflow"}}
+heavy = {{"httpx2", "anthropic", "langchain_core", "openai", "google.genai", "mlflow"}}
 print(sorted(heavy & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -49,7 +51,12 @@ print(sorted(heavy & set(sys.modules)))
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_key_of_an_answer_covers_what_can_change_it(name):
-    changes = ("id=other/model", "base_url=http://other/v1", "sampling.top_p=0.5", "max_tokens=7")
+    changes = (
+        "id=other:model" if name == "langchain" else "id=other/model",
+        "base_url=http://other/v1",
+        "sampling.top_p=0.5",
+        "max_tokens=7",
+    )
     keys = [option(name, *change).key(request()) for change in [(), *zip(changes)]]
     assert len({*keys, option(name).key(request(row=1))}) == len(changes) + 2
 
@@ -62,7 +69,7 @@ def test_the_key_of_an_answer_ignores_how_it_is_bought(name):
         *("name=mine", "concurrency=1", "timeout=5", "tries=2", "api_key_env=OTHER", "window=999"),
         *("price.input=9", "price.output=9", "cache_min_tokens=7", "tokens_per_minute=10"),
         f"base_url={plain.endpoint}/",
-        f"sampling.temperature={float(plain.sent['temperature'])}",
+        f"sampling.temperature={float(plain.declared['temperature'])}",
     )
     assert other.key(ruled) == plain.key(Request(ruled.messages, LABELS, tail=0))
 
@@ -91,10 +98,19 @@ def test_another_host_has_no_price_even_for_a_known_id():
     assert option("openai_compatible", "id=gpt-4.1").price is None
 
 
-@pytest.mark.parametrize("name", NAMES[:4])
+@pytest.mark.parametrize("name", NAMES[:5])
 def test_listed_figures_agree_with_the_catalogue(name):
     model = option(name)
-    assert model.listed == look_up(model.catalogue, model.id)
+    assert model.listed == look_up(model.host.catalogue, model.id)
+
+
+def test_a_catalogue_that_has_moved_is_an_error(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        catalogue, "find_spec", lambda _: SimpleNamespace(origin=f"{tmp_path}/x.py")
+    )
+    with pytest.raises(UsageError, match=r'pip install "(mlflow.*)"') as caught:
+        look_up("a provider not looked up before", "gpt-4.1")
+    assert str(caught.value).split('"')[1] in (CONF.parents[1] / "pyproject.toml").read_text()
 
 
 def test_a_users_figures_win():

@@ -1,4 +1,4 @@
-"""One loopback server that speaks OpenAI's, Gemini's and Replicate's protocols."""
+"""One loopback server that speaks every provider's protocol."""
 
 from tests.stubs.answers import Answer, count_tokens, embed, labels_of
 from tests.stubs.server import ProviderStub

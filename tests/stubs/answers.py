@@ -23,8 +23,8 @@ class Answer:
 
     text: str
     finish: str = "stop"
-    """`stop`, `length`, `refusal` (the reply is withheld), `blocked` (the prompt is), or
-    `failed` (on Replicate, where the text is then the error)."""
+    """`stop`, `length`, `refusal` (the reply is withheld), `blocked` (the prompt is),
+    `failed` (on Replicate, where the text is then the error), or one of `openai.ROW_ERRORS`."""
     probability: float | None = None
     """Of the positive label, for the log-probabilities."""
 

@@ -1,5 +1,7 @@
 """The Gemini Developer API's generation, embeddings, files and batches."""
 
+import json
+
 from aiohttp import web
 
 from fairicl.messages import Message, Usage
@@ -22,7 +24,7 @@ NOT_ENABLED = {
 }
 SETTINGS = {
     *("temperature", "topP", "topK", "seed", "candidateCount", "maxOutputTokens"),
-    *("stopSequences", "thinkingConfig", *NOT_ENABLED),
+    *("stopSequences", "thinkingConfig", "responseMimeType", "responseJsonSchema", *NOT_ENABLED),
 }
 RPC = "type.googleapis.com/google.rpc."
 
@@ -84,7 +86,7 @@ class Gemini:
         model = self.model_of(request)
         call.messages = self.admit(model, call.body)
         await self.state.work(call)
-        body, call.usage = self.complete(model, call.messages)
+        body, call.usage = self.complete(model, call.messages, call.body)
         self.state.bill.charge(model, call.usage)
         return reply(body)
 
@@ -107,7 +109,7 @@ class Gemini:
             )
         return tuple(messages)
 
-    def complete(self, model: str, messages: tuple[Message, ...]) -> tuple[dict, Usage]:
+    def complete(self, model: str, messages: tuple[Message, ...], body: dict) -> tuple[dict, Usage]:
         answer = self.state.say(messages)
         if answer.finish == "blocked":
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}, Usage()
@@ -116,6 +118,9 @@ class Gemini:
         if answer.text and answer.finish != "refusal":
             text = answer.text
             candidate["content"] = {"role": "model", "parts": [{"text": text}]}
+        if forced := body.get("toolConfig", {}).get("functionCallingConfig"):
+            use = {"name": forced["allowedFunctionNames"][0], "args": json.loads(text)}
+            candidate["content"]["parts"] = [{"functionCall": use}]
         tokens = sum(count_tokens(message.content) for message in messages)
         usage = Usage(tokens, output_tokens=count_tokens(text))
         counts = {
@@ -156,7 +161,14 @@ class Gemini:
     async def create_batch(self, request: web.Request, call: Call) -> web.Response:
         batch, name = call.body["batch"], f"batches/job{len(self.state.batches.jobs)}"
         source, model = batch["inputConfig"]["fileName"], self.model_of(request)
-        job = self.state.batches.start(name, source, batch.get("displayName"), model)
+        batches = self.state.batches
+        queued = sum(len(job.lines) for job in batches.jobs.values() if not job.ended)
+        if (
+            batches.queue is not None
+            and queued + batches.files[source].count(b"\n") > batches.queue
+        ):
+            raise Refused(429, "Resource has been exhausted.")
+        job = batches.start(name, source, batch.get("displayName"), model)
         return reply(self.describe(job))
 
     async def list_batches(self, request: web.Request, call: Call) -> web.Response:
@@ -183,7 +195,8 @@ class Gemini:
             try:
                 if job.fate(position) == "error":
                     raise Refused(500, "Internal error encountered.")
-                body, usage = self.complete(job.model, self.admit(job.model, line["request"]))
+                asked = line["request"]
+                body, usage = self.complete(job.model, self.admit(job.model, asked), asked)
             except Refused as error:
                 status = {"code": 3 if error.status == 400 else 13, "message": error.message}
                 results.append({"key": line["key"], "error": status})

@@ -15,7 +15,12 @@ SAMPLING = {"temperature", "top_p", "frequency_penalty", "presence_penalty", "lo
 PARAMETERS = SAMPLING | {
     *("model", "messages", "stream", "n", "stop", "seed", "user", "top_logprobs"),
     *("max_tokens", "max_completion_tokens", "reasoning_effort"),
-    *("prompt_cache_key", "prompt_cache_options"),
+    *("prompt_cache_key", "prompt_cache_options", "response_format", "tools", "tool_choice"),
+}
+ROW_ERRORS = {
+    "filtered": (400, "The response was filtered due to the prompt.", "content_filter"),
+    "flagged": (403, "This model requires moderation. Your input was flagged for violence."),
+    "over": (400, "Could not finish the message: max_tokens or model output limit was reached."),
 }
 SNAPSHOTS = {"gpt-4.1": "gpt-4.1-2025-04-14"}
 
@@ -34,6 +39,8 @@ class OpenAI:
     def routes(self):
         return [
             ("POST", "/v1/chat/completions", "chat", self.chat),
+            ("POST", "/openai/v1/chat/completions", "chat", self.chat),
+            ("POST", "/openai/deployments/{name}/chat/completions", "chat", self.azure_chat),
             ("POST", "/v1/embeddings", "embeddings", self.embeddings),
             ("POST", "/v1/files", "files", self.upload),
             ("GET", "/v1/files/{name}/content", "files", self.download),
@@ -44,7 +51,8 @@ class OpenAI:
         ]
 
     def key_of(self, request: web.Request) -> str:
-        return request.headers.get("Authorization", "").removeprefix("Bearer ")
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        return request.headers.get("api-key", bearer)
 
     def bad_key(self, key: str) -> Refused:
         return Refused(401, f"Incorrect API key provided: {key}.", "invalid_api_key")
@@ -77,23 +85,35 @@ class OpenAI:
         self.state.bill.charge(call.body["model"], call.usage)
         return reply(body)
 
+    async def azure_chat(self, request: web.Request, call: Call) -> web.Response:
+        if "api-version" not in request.query:
+            raise Refused(404, "Resource not found")
+        return await self.chat(request, call)
+
     def check(self, body: dict) -> None:
         model = body["model"]
         if model in self.state.retired:
             raise Refused(404, f"The model `{model}` does not exist.", "model_not_found")
-        if not model.startswith("gpt-"):
-            return
-        if not is_new(model):
+        if model.startswith("gpt-6") and body.get("presence_penalty"):
+            raise Refused(500, "The server had an error while processing your request.")
+        ours = model.startswith("gpt-")
+        if not ours:
+            unsupported = set()
+        elif not is_new(model):
             unsupported = {"reasoning_effort", "prompt_cache_options"}
         elif body.get("reasoning_effort") == "none":
             unsupported = {"max_tokens"}
         else:
             unsupported = {"max_tokens", *SAMPLING}
         for name in body:
-            if name in unsupported or name not in PARAMETERS:
+            if name in unsupported | self.state.unsupported or (ours and name not in PARAMETERS):
                 message = f"Unsupported parameter: '{name}' is not supported with this model."
                 raise Refused(400, message, "unsupported_parameter", name)
-        if "top_logprobs" in body and not (body.get("logprobs") and body["top_logprobs"] <= 20):
+        if (
+            ours
+            and "top_logprobs" in body
+            and not (body.get("logprobs") and body["top_logprobs"] <= 20)
+        ):
             raise Refused(400, "Invalid value for 'top_logprobs'.", None, "top_logprobs")
 
     def admit(self, body: dict) -> tuple[tuple[Message, ...], int, Lookup]:
@@ -130,6 +150,8 @@ class OpenAI:
 
     def complete(self, body: dict, messages, tokens: int, lookup: Lookup) -> tuple[dict, Usage]:
         answer = self.state.say(messages)
+        if answer.finish in ROW_ERRORS:
+            raise Refused(*ROW_ERRORS[answer.finish])
         usage = Usage(tokens, lookup.cached, lookup.written, count_tokens(answer.text))
         said = answer.finish in ("stop", "length")
         choice = {
@@ -144,7 +166,11 @@ class OpenAI:
             ),
             "logprobs": None,
         }
-        if body.get("logprobs"):
+        if isinstance(forced := body.get("tool_choice"), dict):
+            function = {**forced["function"], "arguments": answer.text}
+            use = {"id": "call_1", "type": "function", "function": function}
+            choice["message"] |= {"content": None, "tool_calls": [use]}
+        elif body.get("logprobs"):
             entries = logprobs(answer, labels_of(messages), body.get("top_logprobs", 0))
             choice["logprobs"] = {"content": entries if said else None, "refusal": None}
         return {

@@ -9,22 +9,28 @@ from dataclasses import asdict
 
 from aiohttp import web
 
+from tests.stubs.anthropic import Anthropic
 from tests.stubs.gemini import Gemini
 from tests.stubs.openai import OpenAI
 from tests.stubs.replicate import Replicate
 from tests.stubs.state import Bill, Call, Faults, Refused, State, reply
 
+KEY_VARIABLES = (
+    *("OPENAI_API_KEY", "GOOGLE_API_KEY", "REPLICATE_API_TOKEN"),
+    *("ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"),
+)
+
 
 class ProviderStub(State):
     """`with ProviderStub(latency=0.01) as stub:`. Every field of `State` can be set at any time."""
 
-    def __init__(self, port: int = 0, **settings):
+    def __init__(self, port: int = 0, tls=None, **settings):
         super().__init__(**settings)
-        self.port = port
+        self.port, self.tls = port, tls
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     @property
     def openai_url(self) -> str:
@@ -35,7 +41,7 @@ class ProviderStub(State):
 
     @property
     def environment(self) -> dict[str, str]:
-        return dict.fromkeys(("OPENAI_API_KEY", "GOOGLE_API_KEY", "REPLICATE_API_TOKEN"), self.key)
+        return dict.fromkeys(KEY_VARIABLES, self.key)
 
     def answered(self, kind: str = "chat") -> list[Call]:
         """The calls that were carried out and billed."""
@@ -71,14 +77,14 @@ class ProviderStub(State):
 
     async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(client_max_size=1 << 28)
-        for provider in (self._openai, Gemini(self), Replicate(self)):
+        for provider in (self._openai, Gemini(self), Anthropic(self), Replicate(self)):
             for method, path, kind, handle in provider.routes():
                 app.router.add_route(method, path, self._route(provider, kind, handle))
         app.router.add_get("/stub/totals", self._control)
         app.router.add_post("/stub/reset", self._control)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await runner.setup()
-        await web.SockSite(runner, listener, backlog=1024).start()
+        await web.SockSite(runner, listener, backlog=1024, ssl_context=self.tls).start()
         await self._stop.wait()
         await runner.cleanup()
 
@@ -128,6 +134,8 @@ class ProviderStub(State):
         match call.fault:
             case None:
                 return await handle(request, call)
+            case dict(body):
+                return reply(body)
             case "key":
                 raise provider.bad_key(key)
             case "quota":

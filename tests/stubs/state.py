@@ -1,4 +1,4 @@
-"""The stub's settings and records, which all three providers share."""
+"""The stub's settings and records, which all the providers share."""
 
 import asyncio
 import json
@@ -30,6 +30,8 @@ LISTINGS = {
     "gpt-4.1": Listing(1_047_576, 2.0, 8.0, 0.5),
     "gpt-6-luna": Listing(922_000, 0.1, 0.5, 0.01, 0.125),
     "gemini-2.5-flash-lite": Listing(1_048_576, 0.1, 0.4, 0.01),
+    "gemini-3.5-flash-lite": Listing(1_048_576, 0.3, 2.5, 0.03),
+    "claude-haiku-4-5": Listing(200_000, 1.0, 5.0, 0.1, 1.25),
     "meta/llama-2-70b-chat": Listing(4096, 0.65, 2.75),
     "text-embedding-ada-002": Listing(8191, 0.1),
     "gemini-embedding-001": Listing(2048, 0.15),
@@ -68,6 +70,7 @@ class Faults:
 
     Beside `PASSING` there are `quota`, `key`, `html` (a proxy's page, with status 200),
     `empty` (JSON with no answer in it) and `lost` (the work is done and billed, then a reset).
+    A dict is sent as the reply, with status 200.
     """
 
     script: list[str | None] = field(default_factory=list)
@@ -128,6 +131,8 @@ class Batches:
     """For the next jobs, in order: `completed` (the default), `expired` (after half of the
     lines), `cancelled` (likewise), `failed` (no line runs) or `flawed` (every third line fails)."""
     page_size: int = 100
+    queue: int | None = None
+    """Gemini answers 429 to a job that would put more lines than this in its queue."""
     jobs: dict[str, "Job"] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
@@ -179,6 +184,8 @@ class State:
     retired: set[str] = field(default_factory=lambda: {"gpt-4-1106-preview", "gemini-pro"})
     window: int | None = None
     """Replaces every chat model's own window."""
+    unsupported: set[str] = field(default_factory=set)
+    """Parameters that a chat completion is refused for, whatever its model."""
     ollama: bool = False
     """Behave as Ollama does: cut a prompt to the window, and say nothing."""
     capacity: int | None = None

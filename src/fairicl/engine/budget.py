@@ -11,11 +11,11 @@ class BudgetExceeded(RunError):
     """The next call could take spending past the limit."""
 
 
-def may_be_billed(fault: BaseException) -> bool:
+def may_be_billed(error: BaseException) -> bool:
     """Whether the provider may have done the work of a call that brought us no answer."""
-    if isinstance(fault, TransientError):
-        return not fault.throttled and fault.wait is None
-    return not isinstance(fault, RequestRejected | ModelUnavailable)
+    if isinstance(error, TransientError):
+        return not error.throttled and error.wait is None
+    return not isinstance(error, RequestRejected | ModelUnavailable)
 
 
 class Reservation:
@@ -35,8 +35,8 @@ class Reservation:
     def __enter__(self) -> "Reservation":
         return self
 
-    def __exit__(self, kind: object, fault: BaseException | None, trace: object) -> None:
-        self.settle(0.0, doubtful=self.usd if fault and may_be_billed(fault) else 0.0)
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self.settle(0.0, doubtful=self.usd if error and may_be_billed(error) else 0.0)
 
 
 class Budget:

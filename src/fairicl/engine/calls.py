@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, RetryCallState
@@ -10,13 +11,20 @@ from tenacity import AsyncRetrying, RetryCallState
 from fairicl.engine.budget import BudgetExceeded, Reservation, may_be_billed
 from fairicl.engine.cost import most_usd
 from fairicl.engine.database import StoreError
-from fairicl.engine.feed import Feed, Turn
-from fairicl.engine.lane import Lane
-from fairicl.engine.pacing import Gate, Pulse
+from fairicl.engine.model_run import ModelRun
+from fairicl.engine.pacing import CircuitBreaker, RateLimiter, outage
 from fairicl.engine.plan import Family
-from fairicl.engine.retry import is_passing, policy
+from fairicl.engine.retry import is_transient, policy
+from fairicl.engine.scheduler import Scheduled, Scheduler
 from fairicl.messages import Reply
-from fairicl.models.base import Ask, HostedModel, ModelUnavailable, RequestRejected, TransientError
+from fairicl.models.base import (
+    Ask,
+    EmptyReply,
+    HostedModel,
+    ModelUnavailable,
+    RequestRejected,
+    TransientError,
+)
 from fairicl.prompts.replies import is_cut_off
 
 _TICK = 0.05
@@ -24,29 +32,34 @@ _GRACE_SECONDS = 10.0
 """How long a model that has stopped waits for calls that are already being paid for."""
 _MOST_REJECTIONS = _MOST_CUT_OFF = 32
 _TRIES_BEFORE_TELLING = 3
+_MOST_EMPTY = 4
+"""Tries for an empty reply, each of which is billed."""
 
 
-def call_all(lane: Lane, model: HostedModel, parcels: Iterator[list[Family]]) -> None:
+def call_all(run: ModelRun, model: HostedModel, parcels: Iterator[list[Family]]) -> None:
     """Runs its own event loop, so call it in a thread that has none."""
 
     async def session() -> None:
+        # An integration with no async client takes a thread for each call.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(model.concurrency + 4))
         async with model.session() as ask:
-            await Caller(lane, model, feed, ask).run()
+            await Caller(run, model, scheduler, ask).run()
 
-    feed = Feed(model, parcels)
-    if feed.has_turn():
+    scheduler = Scheduler(model, parcels)
+    if scheduler.has_next():
         asyncio.run(session())
 
 
 @dataclass(slots=True)
 class _Call:
-    turn: Turn
+    scheduled: Scheduled
     answers_before: int
     answers_at_last_try: int
     has_slot: bool = True
     in_flight: bool = False
     """Sent and not yet stored: cancelling it would waste money."""
     failed: int = 0
+    empty: int = 0
     lost: int = 0
     """Tries that brought no reply but may be billed."""
 
@@ -56,9 +69,9 @@ class _Stopped(Exception):
 
 
 class Caller:
-    def __init__(self, lane: Lane, model: HostedModel, feed: Feed, ask: Ask) -> None:
-        self._lane, self._model, self._feed, self._ask = lane, model, feed, ask
-        self._gate, self._pulse = Gate(model), Pulse(model.tries)
+    def __init__(self, run: ModelRun, model: HostedModel, scheduler: Scheduler, ask: Ask) -> None:
+        self._run, self._model, self._scheduler, self._ask = run, model, scheduler, ask
+        self._limiter, self._breaker = RateLimiter(model), CircuitBreaker(model.tries)
         self._calls: dict[asyncio.Task[None], _Call] = {}
         # Calls that back off give up their slot, so more are open than are in flight.
         self._most_open = max(2 * model.concurrency, model.concurrency + 8)
@@ -73,7 +86,7 @@ class Caller:
     async def run(self) -> None:
         dispatcher = asyncio.create_task(self._dispatch())
         stop = asyncio.create_task(self._stop.wait())
-        while not (stop.done() or self._lane.halt.is_set()):
+        while not (stop.done() or self._run.halt.is_set()):
             await asyncio.wait([stop], timeout=_TICK)
         for task in (dispatcher, stop):
             task.cancel()
@@ -87,7 +100,7 @@ class Caller:
                 task.cancel()
         over_budget = isinstance(self._failure, BudgetExceeded)
         deadline = time.monotonic() + (self._model.timeout if over_budget else _GRACE_SECONDS)
-        while self._calls and not self._lane.halt.is_set() and time.monotonic() < deadline:
+        while self._calls and not self._run.halt.is_set() and time.monotonic() < deadline:
             await asyncio.wait(self._calls, timeout=_TICK)
         for task in self._calls:
             task.cancel()
@@ -95,30 +108,32 @@ class Caller:
         # Replies whose calls were cancelled while they queued for the store.
         await asyncio.get_running_loop().shutdown_default_executor()
         if self._unsaved and not isinstance(self._failure, StoreError):
-            self._lane.save(self._unsaved)
+            self._run.save(self._unsaved)
 
     def _stopped(self) -> bool:
-        return self._stop.is_set() or self._lane.halt.is_set()
+        return self._stop.is_set() or self._run.halt.is_set()
 
     def _fail(self, failure: BaseException) -> None:
         if isinstance(failure, StoreError):
             self._failure = failure
-            self._lane.halt.set()
+            self._run.halt.set()
         self._failure = self._failure or failure
         self._stop.set()
 
     async def _dispatch(self) -> None:
         try:
-            while (has_turn := self._feed.has_turn()) or self._calls:
-                if not has_turn or len(self._calls) >= self._most_open:
+            while (has_next := self._scheduler.has_next()) or self._calls:
+                if not has_next or len(self._calls) >= self._most_open:
                     self._call_ended.clear()
                     await self._call_ended.wait()
                     continue
-                # The turn is chosen last, when it is known which siblings are ready.
-                await self._gate.enter()
-                turn = self._feed.next_turn(new_row=self._pulse.weak and not self._is_sound())
-                self._start(turn)
-                call = _Call(turn, self._pulse.answers, self._pulse.answers)
+                # The request is chosen last, when it is known which siblings are ready.
+                await self._limiter.enter()
+                scheduled = self._scheduler.take(
+                    new_group=self._breaker.failing and not self._is_sound()
+                )
+                self._start(scheduled)
+                call = _Call(scheduled, self._breaker.answers, self._breaker.answers)
                 task = asyncio.create_task(self._answer(call))
                 self._calls[task] = call
                 task.add_done_callback(self._forget)
@@ -127,38 +142,41 @@ class Caller:
         self._stop.set()
 
     def _is_sound(self) -> bool:
-        """If not, other rows are tried, to learn whether the fault is the endpoint's."""
-        return self._pulse.answers > 0 and len(self._calls) <= self._model.concurrency
+        """If not, other rows are tried, to learn whether the endpoint is at fault."""
+        return self._breaker.answers > 0 and len(self._calls) <= self._model.concurrency
 
     def _forget(self, task: "asyncio.Task[None]") -> None:
         self._leave(self._calls.pop(task))
         self._call_ended.set()
 
-    def _start(self, turn: Turn) -> None:
+    def _start(self, scheduled: Scheduled) -> None:
         model = self._model
         counted = model.tokens_per_minute is not None
-        self._gate.start(model.count_tokens(turn.request) + model.max_tokens if counted else 0)
+        self._limiter.start(
+            model.count_tokens(scheduled.request) + model.max_tokens if counted else 0
+        )
 
     def _leave(self, call: _Call) -> None:
         if call.has_slot:
             call.has_slot = False
-            self._gate.leave()
+            self._limiter.leave()
 
     async def _answer(self, call: _Call) -> None:
-        key, answered = call.turn.item.key, False
+        key, answered = call.scheduled.item.key, False
         try:
             try:
                 reply = await self._with_tries(call)
-            except (TransientError, RequestRejected) as fault:
-                self._lane.fail(key, str(fault))
-                if isinstance(fault, RequestRejected):
-                    self._lane.outcome.rejected.add(key)
-                self._count_rejection(fault)
+            except (TransientError, RequestRejected) as error:
+                throttled = isinstance(error, TransientError) and error.throttled
+                self._run.fail(key, f"Throttled on every try. {error}" if throttled else str(error))
+                if isinstance(error, RequestRejected):
+                    self._run.outcome.rejected.add(key)
+                self._count_rejection(error)
             else:
                 answered = call.in_flight = True
-                self._count_cut_off(reply, call.turn.request.labels)
+                self._count_cut_off(reply, call.scheduled.request.labels)
                 await self._save(key, reply)
-            self._feed.ended(call.turn, answered=answered)
+            self._scheduler.ended(call.scheduled, answered=answered)
         except _Stopped:
             pass
         except Exception as error:
@@ -167,17 +185,17 @@ class Caller:
     async def _with_tries(self, call: _Call) -> Reply:
         try:
             return await self._try(call)
-        except TransientError as fault:
-            earlier = [fault]
+        except TransientError as error:
+            earlier = [error]
 
-        # Tenacity comes in only after a fault: its bookkeeping costs more than all of ours.
+        # Tenacity comes in only after an error: its bookkeeping costs more than all of ours.
         async def attempt() -> Reply:
             if earlier:
                 raise earlier.pop()
             return await self._try(call)
 
         def used_up(state: RetryCallState) -> bool:
-            return call.failed >= self._model.tries
+            return call.failed >= self._model.tries or call.empty >= _MOST_EMPTY
 
         rules = policy(self._model.tries, self._model.backoff)
         rules["stop"] = used_up
@@ -185,25 +203,30 @@ class Caller:
         return reply
 
     async def _try(self, call: _Call) -> Reply:
-        model, turn = self._model, call.turn
+        model, scheduled = self._model, call.scheduled
         if not call.has_slot:
-            await self._gate.enter()
+            await self._limiter.enter()
             call.has_slot = True
-            self._start(turn)
+            self._start(scheduled)
         try:
-            with await self._reserve(most_usd(model, turn.item.size)) as reservation:
-                reply = self._lane.priced(await self._send(call))
+            with await self._reserve(most_usd(model, scheduled.item.size)) as reservation:
+                try:
+                    reply = self._run.priced(await self._send(call))
+                except EmptyReply as error:
+                    call.empty += 1
+                    self._settle(call, reservation, self._run.priced(error.reply))
+                    raise
                 self._settle(call, reservation, reply)
-        except TransientError as fault:
-            self._note_fault(call, fault)
+        except TransientError as error:
+            self._note_error(call, error)
             raise
-        self._gate.succeeded()
-        self._pulse.answered()
+        self._limiter.succeeded()
+        self._breaker.answered()
         return reply
 
     async def _reserve(self, usd: float) -> Reservation:
         while not self._stopped():
-            if reservation := self._lane.budget.try_reserve(usd):
+            if reservation := self._run.budget.try_reserve(usd):
                 return reservation
             await asyncio.sleep(0.01)
         raise _Stopped
@@ -212,7 +235,7 @@ class Caller:
         call.in_flight = True
         try:
             async with asyncio.timeout(self._model.timeout):
-                return await self._ask(call.turn.request, bool(call.turn.row.cacheable))
+                return await self._ask(call.scheduled.request, bool(call.scheduled.group.cacheable))
         except TimeoutError:
             raise TransientError(
                 f"{self._model.endpoint} did not answer in {self._model.timeout:g} s. "
@@ -228,51 +251,55 @@ class Caller:
         # Now that the prompt's true length is known, so is the most that lost tries cost.
         excess = reservation.usd - most_usd(self._model, reply.usage.input_tokens)
         reservation.settle(reply.cost_usd or 0.0, doubtful=-call.lost * excess)
+        call.lost = 0
 
-    def _note_fault(self, call: _Call, fault: TransientError) -> None:
-        pulse = self._pulse
-        call.lost += may_be_billed(fault)
+    def _note_error(self, call: _Call, error: TransientError) -> None:
+        breaker = self._breaker
+        call.lost += may_be_billed(error) and not isinstance(error, EmptyReply)
         # Being throttled while other calls get through is only a queue.
-        call.failed += not (fault.throttled and pulse.answers > call.answers_at_last_try)
-        call.answers_at_last_try = pulse.answers
-        if not is_passing(fault):
+        call.failed += not (error.throttled and breaker.answers > call.answers_at_last_try)
+        call.answers_at_last_try = breaker.answers
+        if not is_transient(error):
             raise ModelUnavailable(
-                f"{self._model.id} asks for a wait of {(fault.wait or 0) / 60:,.0f} minutes. "
-                f"{fault} Run again then; the answers so far are kept."
+                f"{self._model.id} asks for a wait of {(error.wait or 0) / 60:,.0f} minutes. "
+                f"{error} Run again then; the answers so far are kept."
             )
-        if pulse.is_dead(fault, call.turn.row.number, call.failed, call.answers_before):
-            raise ModelUnavailable(
-                f"{self._model.id} is not answering: every call fails. {fault} Check "
-                "model.base_url and the service, then run again; the answers so far are kept."
-            )
+        if breaker.trips(error, call.scheduled.group.number, call.failed, call.answers_before):
+            raise outage(self._model, error)
         if self._stopped():
             raise _Stopped
-        if fault.throttled:
-            self._gate.throttled()
-            if self._gate.narrowed:
-                self._tell_once("is limiting the rate of calls, so fewer are made at once", fault)
-        elif call.failed >= _TRIES_BEFORE_TELLING and pulse.answers == call.answers_before:
-            self._tell_once("is not answering; still trying", fault)
-        if fault.wait:
+        if error.throttled:
+            self._limiter.throttled()
+            if self._limiter.narrowed:
+                self._tell_once("is limiting the rate of calls, so fewer are made at once", error)
+        elif call.failed >= _TRIES_BEFORE_TELLING and breaker.answers == call.answers_before:
+            self._tell_once("is not answering; still trying", error)
+        if error.wait:
             # The slot waits too, or the next request would go just when we were asked to stop.
-            asyncio.get_running_loop().call_later(fault.wait, self._gate.leave)
+            asyncio.get_running_loop().call_later(error.wait, self._limiter.leave)
             call.has_slot = False
         self._leave(call)
 
-    def _tell_once(self, news: str, fault: TransientError) -> None:
+    def _tell_once(self, news: str, error: TransientError) -> None:
         if news not in self._told:
             self._told.add(news)
-            self._lane.progress.note(f"{self._model.id} {news}. {fault}")
+            self._run.progress.note(f"{self._model.id} {news}. {error}")
 
-    def _count_rejection(self, fault: Exception) -> None:
-        self._rejections += isinstance(fault, RequestRejected)
-        ever_answered = self._pulse.answers or self._lane.part.stored
-        if self._rejections >= _MOST_REJECTIONS and not ever_answered and self._feed.has_turn():
-            raise ModelUnavailable(f"{self._model.id} rejects every request. {fault}")
+    def _count_rejection(self, error: Exception) -> None:
+        self._rejections += isinstance(error, RequestRejected | EmptyReply)
+        ever_answered = self._breaker.answers or self._run.part.stored
+        if (
+            self._rejections >= _MOST_REJECTIONS
+            and not ever_answered
+            and self._scheduler.has_next()
+        ):
+            if isinstance(error, EmptyReply):
+                raise outage(self._model, error)
+            raise ModelUnavailable(f"{self._model.id} rejects every request. {error}")
 
     def _count_cut_off(self, reply: Reply, labels: tuple[str, str]) -> None:
         self._cut_off += is_cut_off(reply, labels)
-        if _MOST_CUT_OFF <= self._cut_off == self._pulse.answers and self._feed.has_turn():
+        if _MOST_CUT_OFF <= self._cut_off == self._breaker.answers and self._scheduler.has_next():
             message = (
                 f"Every reply of {self._model.id} is cut off before a label, as happens to a model "
                 f"that reasons first. Raise model.max_tokens from {self._model.max_tokens}."
@@ -285,8 +312,8 @@ class Caller:
         async with self._saving:
             if key in self._unsaved:
                 group = dict(self._unsaved)
-                await asyncio.to_thread(self._lane.store.save_replies, self._model, group)
-                self._lane.outcome.bought.update(group)
-                self._lane.finish(group)
+                await asyncio.to_thread(self._run.store.save_replies, self._model, group)
+                self._run.outcome.bought.update(group)
+                self._run.finish(group)
                 for saved in group:
                     del self._unsaved[saved]

@@ -66,6 +66,7 @@ def most_usd(model: HostedModel, prompt_tokens: int, *, batch: bool = False) -> 
     """The cost of a call with the longest reply, at the dearest rate for its prompt."""
     if model.price is None:
         return 0.0
+    prompt_tokens += model.added_tokens
     return max(
         model.price.of(Usage(prompt_tokens, 0, written, model.max_tokens), batch=batch)
         for written in (0, prompt_tokens)

@@ -1,9 +1,9 @@
-"""How many calls may be in flight, and how fast they may start."""
+"""How many calls may be in flight, how fast they may start, and when to stop making them."""
 
 import asyncio
 import time
 
-from fairicl.models.base import HostedModel, TransientError
+from fairicl.models.base import EmptyReply, HostedModel, ModelUnavailable, TransientError
 
 _WITNESSES = 8
 SILENT_SECONDS = 300.0
@@ -11,7 +11,7 @@ SILENT_SECONDS_AT_START = 15.0
 """An endpoint that has never answered is more likely a wrong address than an outage."""
 
 
-class Gate:
+class RateLimiter:
     """Starts wide open. Each throttled call closes a slot; a round of successes opens one."""
 
     def __init__(self, model: HostedModel) -> None:
@@ -57,7 +57,7 @@ class Gate:
         self._limit = max(self._limit - 1, 1)
 
 
-class Pulse:
+class CircuitBreaker:
     """Tells a dead endpoint from a few requests that always fail."""
 
     def __init__(self, tries: int) -> None:
@@ -67,14 +67,14 @@ class Pulse:
         self._since = 0.0
 
     @property
-    def weak(self) -> bool:
+    def failing(self) -> bool:
         return bool(self._failing)
 
     def answered(self) -> None:
         self.answers += 1
         self._failing.clear()
 
-    def is_dead(self, fault: TransientError, row: int, failed: int, answers_before: int) -> bool:
+    def trips(self, error: TransientError, row: int, failed: int, answers_before: int) -> bool:
         """Note a request's latest failed try. `answers_before` is from when it was first sent."""
         if answers_before != self.answers:
             return False
@@ -86,4 +86,24 @@ class Pulse:
         if failed >= self._tries:
             return True
         patience = SILENT_SECONDS if self.answers else SILENT_SECONDS_AT_START
-        return not fault.throttled and failed > 1 and time.monotonic() - self._since > patience
+        return not error.throttled and failed > 1 and time.monotonic() - self._since > patience
+
+
+def outage(model: HostedModel, error: TransientError) -> ModelUnavailable:
+    """Why every call fails, as far as the last one's error tells."""
+    if error.throttled:
+        what = "is throttling every call"
+        fix = "Lower model.concurrency, set model.requests_per_minute, or raise the account's limit"
+    elif isinstance(error, EmptyReply):
+        what, fix = "gives only empty replies", "Try another prompt or model"
+    elif error.reached:
+        what = "fails on every call"
+        fix = (
+            "The service may be down, or may answer so to a setting that it does not take. It was "
+            f"sent {', '.join(model.sent)}. Wait, or leave one out with model.sampling.NAME=null"
+        )
+    else:
+        what, fix = "is not answering: every call fails", "Check model.base_url and the service"
+    return ModelUnavailable(
+        f"{model.id} {what}. {error} {fix}, then run again; the answers so far are kept."
+    )

@@ -43,6 +43,19 @@ class Work:
     def keys(self) -> list[str]:
         return self._survey.keys
 
+    def use_former_address(self, store: Store) -> None:
+        """Keep to answers that were bought before the gateway's variable was followed, if they
+        are all there. The two addresses are never mixed."""
+        former = self.model.at_former_address() if isinstance(self.model, HostedModel) else None
+        if former is None or not self.requests or not store.stored([former.key(self.requests[0])]):
+            return
+        earlier = Work(former, self.requests)
+        if earlier._is_stored(store) and not self._is_stored(store):
+            self.model, self._survey = former, earlier._survey
+
+    def _is_stored(self, store: Store) -> bool:
+        return store.stored(self.keys).issuperset(self.keys)
+
     @cached_property
     def _survey(self) -> _Survey:
         """All that planning and pricing need, from one rendering of each request."""
@@ -105,6 +118,7 @@ class Plan:
     def __init__(self, works: Sequence[Work], store: Store) -> None:
         by_model: dict[str, list[Work]] = {}
         for work in works:
+            work.use_former_address(store)
             by_model.setdefault(work.model.fingerprint, []).append(work)
         self.store = store
         self.models = [_plan_model(same, store) for same in by_model.values()]
@@ -140,7 +154,7 @@ class Plan:
 def _surely_fits(model: LanguageModel, item: Item) -> bool:
     if not isinstance(model, HostedModel):
         return False
-    return model.window is None or item.size + model.max_tokens <= model.window
+    return model.window is None or item.size + model.added_tokens + model.max_tokens <= model.window
 
 
 def _plan_model(works: list[Work], store: Store) -> ModelPlan:

@@ -1,17 +1,24 @@
 """Addresses and keys. A key is read from the environment when it is needed, and never kept."""
 
+import base64
 import os
 import re
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from urllib.parse import quote, unquote, urlsplit
 
 from fairicl.errors import UsageError
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _KEY_START = ("r8_", "hf_", "gsk_", "AIza")
+_KEY_SHAPE = re.compile(r"\b(sk-|r8_|AIza)[\w*-]{8,}")
+_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_ORDINARY_WORD = 7
 
 
-def check_address(url: object, node: str) -> str:
+def check_address(url: object, node: str, variable: str | None = None) -> str:
     """The address in one spelling. No message repeats it, since it may hold a secret."""
+    source = variable or f"{node}.base_url"
     try:
         parts = urlsplit(str(url).strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -19,12 +26,11 @@ def check_address(url: object, node: str) -> str:
         usable = False
     if not usable:
         raise UsageError(
-            f"{node}.base_url is not a web address. "
-            f"Give one such as {node}.base_url=http://localhost:8000/v1."
+            f"{source} is not a web address. Give one such as {source}=http://localhost:8000/v1."
         )
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise UsageError(
-            f"{node}.base_url holds a user name, a password or a query, and the config is saved "
+            f"{source} holds a user name, a password or a query, and the address is saved "
             "with every run. Take that part out, put the secret in an environment variable, and "
             f"name it with {node}.api_key_env=NAME."
         )
@@ -59,3 +65,30 @@ def read_key(variable: str | None, model_id: str, node: str) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a line break or a character that no key has. Reset it.")
     return key
+
+
+def basic(credentials: str) -> str:
+    """`user:password` as HTTP's basic scheme sends it."""
+    return base64.b64encode(credentials.encode("utf-8", "replace")).decode()
+
+
+def redact(text: str, key: str | None) -> str:
+    """The text without this key, any other in the environment, or a proxy's password."""
+    for secret in sorted({*filter(None, (key, *_secrets()))}, key=len, reverse=True):
+        for form in (secret, quote(secret, safe="", errors="replace"), basic(secret)):
+            # A short stand-in key, such as "none", must not eat parts of ordinary words.
+            alone = len(form) <= _ORDINARY_WORD
+            text = re.sub(
+                rf"(?<!\w){re.escape(form)}(?!\w)" if alone else re.escape(form), "[key]", text
+            )
+    return _KEY_SHAPE.sub("[key]", _USER_IN_URL.sub("", text))
+
+
+def _secrets() -> Iterator[str]:
+    for name in os.environ:
+        if name.lower().endswith("_proxy"):
+            login = unquote(os.environ[name].rpartition("@")[0].split("://")[-1])
+            yield from (login, login.partition(":")[2])
+        # A LangChain integration finds its own key, so we do not know which this is.
+        elif _SECRET_NAME.search(name) and len(value := os.environ[name].strip()) > _ORDINARY_WORD:
+            yield value

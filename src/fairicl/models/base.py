@@ -21,14 +21,43 @@ if TYPE_CHECKING:
 class TransientError(RunError):
     """A call failed, and the same call may work later."""
 
-    def __init__(self, message: str, *, throttled: bool = False, wait: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        throttled: bool = False,
+        wait: float | None = None,
+        reached: bool = False,
+    ) -> None:
         super().__init__(message)
         self.throttled = throttled
         self.wait = wait
+        self.reached = reached
+        """The service itself answered, so its address is not at fault."""
+
+
+class EmptyReply(TransientError):
+    """The model finished normally and said nothing. The call is billed all the same."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message, reached=True)
+        self.reply = reply
 
 
 class RequestRejected(RunError):
     """The provider will not take this request, but may take others."""
+
+
+class RequestDeclined(RequestRejected):
+    """An error that is this request's answer: a content filter's refusal, or a cut-off reply."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class QueueFull(RunError):
+    """A batch job was not taken, and a smaller one may be."""
 
 
 class ModelUnavailable(RunError):
@@ -136,6 +165,8 @@ class BatchResult:
     """Why no further job can work."""
     lost: bool = False
     """The provider does not show the job or its results, which may still have been billed."""
+    empty: tuple[Reply, ...] = ()
+    """Billed, but not answers."""
 
 
 class BatchService(Protocol):
@@ -179,9 +210,23 @@ class HostedModel(LanguageModel, frozen=True):
         """The settings that go with every request."""
         return {"max_tokens": self.max_tokens}
 
+    @property
+    def withheld(self) -> dict[str, Any]:
+        """Declared settings that this model does not take, and so is not sent."""
+        return {}
+
+    @property
+    def added_tokens(self) -> int:
+        """The most that tools or a reply's schema add to every prompt."""
+        return 0
+
+    def at_former_address(self) -> "HostedModel | None":
+        """The same model where an earlier release called it, if that was somewhere else."""
+        return None
+
     @abstractmethod
     def session(self) -> AbstractAsyncContextManager[Ask]:
-        """Connections for one event loop. `Ask` raises only this module's faults, keys removed."""
+        """Connections for one event loop. `Ask` raises only this module's errors, keys removed."""
 
     def batch_service(self) -> BatchService | None:
         return None

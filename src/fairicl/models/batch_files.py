@@ -7,7 +7,13 @@ from typing import Any
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply
-from fairicl.models.base import BatchResult, ModelUnavailable, RequestRejected
+from fairicl.models.base import (
+    BatchResult,
+    EmptyReply,
+    ModelUnavailable,
+    RequestDeclined,
+    RequestRejected,
+)
 
 
 def to_line(value: dict[str, Any]) -> bytes:
@@ -38,6 +44,8 @@ def ended(
         try:
             if (reply := read(line)) is not None:
                 replies[name] = reply
+        except RequestDeclined as declined:
+            replies[name] = declined.reply
         except RunError as error:
             errors[name] = error
     lasting = (one for one in (cause, *errors.values()) if isinstance(one, ModelUnavailable))
@@ -48,5 +56,6 @@ def ended(
         replies=replies,
         errors={name: str(error) for name, error in errors.items()},
         rejected=frozenset(n for n, error in errors.items() if isinstance(error, RequestRejected)),
+        empty=tuple(error.reply for error in errors.values() if isinstance(error, EmptyReply)),
         fault=next(lasting, None),
     )

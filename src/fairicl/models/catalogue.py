@@ -30,15 +30,19 @@ class Listing(BaseModel, frozen=True, extra="forbid"):
 
 @cache
 def _models(provider: str) -> dict[str, Any]:
+    """MLflow has no public way in, so pyproject.toml pins its version, and a test the layout."""
     # Importing MLflow takes seconds, and only its data files are needed.
     package = find_spec("mlflow")
-    if package is None or package.origin is None:
-        return {}
-    path = Path(package.origin).parent / "utils" / "model_catalog" / f"{provider}.json"
+    assert package and package.origin
+    folder = Path(package.origin).parent / "utils" / "model_catalog"
     try:
-        return dict(json.loads(path.read_bytes())["models"])
+        file = {path.stem: path for path in folder.iterdir()}.get(provider)
+        return dict(json.loads(file.read_bytes())["models"]) if file else {}
     except (OSError, ValueError, KeyError):
-        return {}
+        raise UsageError(
+            "This version of MLflow does not keep its list of prices where fairicl reads it. "
+            'Run pip install "mlflow>=3.18,<3.19".'
+        ) from None
 
 
 def look_up(provider: str | None, model_id: str, declared: Listing | None = None) -> Listing:
@@ -56,7 +60,7 @@ def look_up(provider: str | None, model_id: str, declared: Listing | None = None
     )
 
 
-def price_of(given: Any, listing: Listing, *, node: str, needs: tuple[str, ...]) -> Any:
+def _price_of(given: Any, listing: Listing, node: str, needs: tuple[str, ...]) -> Any:
     """The listed rates, with any that the user gave in their place."""
     if not isinstance(given, Mapping):
         return listing.price if given is None else given
@@ -70,3 +74,14 @@ def price_of(given: Any, listing: Listing, *, node: str, needs: tuple[str, ...])
             f"The price of {listing.id} is incomplete. Add {wanted} (a million tokens)."
         )
     return rates
+
+
+def fill_listing(
+    fields: dict[str, Any], provider: str | None, model_id: str, node: str, *needs: str
+) -> None:
+    """Give a model's fields the listed price and window, where the user gave none."""
+    declared = Listing.model_validate(fields["listed"]) if fields.get("listed") else None
+    listing = look_up(provider, model_id, declared)
+    fields["price"] = _price_of(fields.get("price"), listing, node, needs)
+    if fields.get("window") is None:
+        fields["window"] = listing.window

@@ -11,12 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from fairicl.messages import digest
-from fairicl.models import tokens
-from fairicl.models.access import check_address, check_variable, read_key
+from fairicl.models import hosts, tokens
+from fairicl.models.access import read_key
 from fairicl.models.base import Price
-from fairicl.models.catalogue import Listing, look_up, price_of
-from fairicl.models.gemini import GEMINI_URL
-from fairicl.models.openai import usual_url
+from fairicl.models.catalogue import Listing, fill_listing
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
@@ -86,33 +84,36 @@ class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
 
 
 class HostedEmbedder(Embedder, frozen=True):
-    catalogue: ClassVar[str]
+    host: ClassVar[hosts.Host]
     max_texts: ClassVar[int]
     max_request_tokens: ClassVar[int]
 
     window: PositiveInt | None = None
     """The most tokens in one text."""
     listed: Listing | None = None
+    former_url: str | None = None
+    """Set where a variable gives the address, and an earlier release ignored that variable."""
 
     def __init__(self, **fields: Any) -> None:
         # Checked here and not in a validator, whose error would repeat the input, secrets and all.
         fields["id"] = str(fields.get("id") or type(self).model_fields["id"].default)
-        fields["base_url"] = check_address(fields.get("base_url") or self._usual_url(), "retriever")
-        check_variable(fields.get("api_key_env"), "retriever")
-        declared = Listing.model_validate(fields["listed"]) if fields.get("listed") else None
-        listing = look_up(self.catalogue, fields["id"], declared)
-        fields["price"] = price_of(fields.get("price"), listing, node="retriever", needs=("input",))
-        if fields.get("window") is None:
-            fields["window"] = listing.window
+        self.host.fill_address(fields, "retriever")
+        fill_listing(fields, self.host.catalogue, fields["id"], "retriever", "input")
         super().__init__(**fields)
 
-    @classmethod
-    @abstractmethod
-    def _usual_url(cls) -> str: ...
+    @cached_property
+    def fingerprint(self) -> str:
+        # Vectors, neighbours and so prompts that were stored under the former address stay in use.
+        return digest(json.dumps(["embedding", self.former_url or self.endpoint, self.id]))
+
+    def check_ready(self) -> None:
+        self.service()
 
     def service(self) -> Service:
-        key = read_key(self.api_key_env, self.id, "retriever")
-        return Service(self.id, str(self.endpoint), self.api_key_env, key, node="retriever")
+        address = str(self.endpoint)
+        return self.host.service(
+            self.id, address, self.api_key_env, "retriever", timeout=self.timeout
+        )
 
     def batches(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """The texts in order, in lists that each fit one request."""
@@ -130,7 +131,7 @@ class HostedEmbedder(Embedder, frozen=True):
 
 
 class OpenAIEmbedder(HostedEmbedder, frozen=True):
-    catalogue: ClassVar[str] = "openai"
+    host: ClassVar[hosts.Host] = hosts.OPENAI
     max_texts: ClassVar[int] = 2048
     max_request_tokens: ClassVar[int] = 200_000
     """The provider allows 300,000, by its own count."""
@@ -138,14 +139,11 @@ class OpenAIEmbedder(HostedEmbedder, frozen=True):
     id: str = "text-embedding-ada-002"
     api_key_env: str | None = "OPENAI_API_KEY"
 
-    @classmethod
-    def _usual_url(cls) -> str:
-        return usual_url()
-
     def embeddings(self) -> "Embeddings":
         from langchain_openai import OpenAIEmbeddings
         from pydantic import SecretStr
 
+        from fairicl.models import transport
         from fairicl.models.embeddings import GuardedEmbeddings
 
         service = self.service()
@@ -155,6 +153,8 @@ class OpenAIEmbedder(HostedEmbedder, frozen=True):
             api_key=SecretStr(service.key or "none"),
             timeout=self.timeout,
             max_retries=0,
+            http_client=transport.client(service),
+            openai_proxy=None,
             chunk_size=self.max_texts,
             # Otherwise LangChain downloads a tokenizer, and sends token ids in place of text.
             check_embedding_ctx_length=False,
@@ -164,7 +164,7 @@ class OpenAIEmbedder(HostedEmbedder, frozen=True):
 
 
 class GeminiEmbedder(HostedEmbedder, frozen=True):
-    catalogue: ClassVar[str] = "gemini"
+    host: ClassVar[hosts.Host] = hosts.GEMINI
     weights: ClassVar[tokens.Weights] = tokens.SINGLE_DIGITS
     max_texts: ClassVar[int] = 100
     max_request_tokens: ClassVar[int] = 6_000
@@ -174,16 +174,12 @@ class GeminiEmbedder(HostedEmbedder, frozen=True):
     api_key_env: str | None = "GOOGLE_API_KEY"
     batch_size: PositiveInt = 100
 
-    @classmethod
-    def _usual_url(cls) -> str:
-        return GEMINI_URL
-
     def embeddings(self) -> "Embeddings":
         from fairicl.models.embeddings import GuardedEmbeddings
-        from fairicl.models.gemini_chat import embeddings
+        from fairicl.models.gemini_client import embeddings
 
         service = self.service()
-        client: Any = embeddings(service, self.timeout)
+        client: Any = embeddings(service)
         sdk = client.client.models
         sdk.embed_content = _metered(sdk.embed_content, "usage_metadata", "prompt_token_count")
         return GuardedEmbeddings(self, service, client)

@@ -1,15 +1,26 @@
-"""A LangChain embedding client, held to the provider's limits and to the engine's faults."""
+"""A LangChain embedding client, held to the provider's limits and to the engine's errors."""
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from langchain.embeddings import Embeddings
 
-from fairicl.models.embedders import HostedEmbedder
+from fairicl.models.errors import guard
 from fairicl.models.service import Service
 
 
+class EmbeddingLimits(Protocol):
+    @property
+    def window(self) -> int | None: ...
+
+    def count_tokens(self, text: str) -> int: ...
+
+    def batches(self, texts: Sequence[str]) -> Iterator[list[str]]: ...
+
+
 class GuardedEmbeddings(Embeddings):
-    def __init__(self, embedder: HostedEmbedder, service: Service, client: Embeddings) -> None:
+    def __init__(self, embedder: EmbeddingLimits, service: Service, client: Embeddings) -> None:
         self._embedder = embedder
         self._service = service
         self._client = client
@@ -42,7 +53,7 @@ class GuardedEmbeddings(Embeddings):
                     )
 
     def _buy(self, texts: list[str]) -> list[list[float]]:
-        with self._service.guard():
+        with guard(self._service):
             vectors = self._client.embed_documents(texts)
             widths = set(map(len, vectors))
             if len(vectors) != len(texts) or len(widths) != 1 or 0 in widths:

@@ -1,38 +1,50 @@
 """Google's Gemini, through the Developer API."""
 
-from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from fairicl.models import tokens
-from fairicl.models.base import Ask, BatchService
-from fairicl.models.provider import ProviderModel
+from fairicl.models import hosts, tokens
+from fairicl.models.adapter import ChatModelAdapter
+from fairicl.models.base import BatchService
+from fairicl.models.service import Service
 
 if TYPE_CHECKING:
+    import httpx2
     from langchain.chat_models import BaseChatModel
 
-GEMINI_URL = "https://generativelanguage.googleapis.com"
+    from fairicl.models.adapter import Chat
 
 
-class GeminiModel(ProviderModel, frozen=True):
+class GeminiModel(ChatModelAdapter, frozen=True):
     protocol: ClassVar[str] = "gemini"
-    default_url: ClassVar[str | None] = GEMINI_URL
-    catalogue: ClassVar[str | None] = "gemini"
+    host: ClassVar[hosts.Host] = hosts.GEMINI
     weights: ClassVar[tokens.Weights] = tokens.SINGLE_DIGITS
     limit_name: ClassVar[str] = "max_output_tokens"
 
     api_key_env: str | None = "GOOGLE_API_KEY"
 
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
-        from fairicl.models.gemini_chat import Chat
+    @property
+    def generation_config(self) -> dict[str, Any]:
+        settings, shape = self.sent_sampling, self.response_format or {}
+        if shape.get("type") in ("json_object", "json_schema"):
+            settings["response_mime_type"] = "application/json"
+        if schema := shape.get("json_schema", {}).get("schema"):
+            settings["response_json_schema"] = schema
+        return settings
 
-        return Chat.of(self, self.service())
+    def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
+        from fairicl.models.gemini_client import chat
 
-    def session(self) -> AbstractAsyncContextManager[Ask]:
-        from fairicl.models.gemini_chat import session
+        return chat(service, self.generation_config, http)
 
-        return session(self)
+    def bind(self, chat: "BaseChatModel") -> "Chat":
+        from fairicl.models.gemini_client import call_options
+
+        options = call_options(self.generation_config, self.tools or [], self.forced_tool)
+        return chat.bind(**options) if options else chat
 
     def batch_service(self) -> BatchService:
         from fairicl.models.gemini_batch import GeminiBatches
+        from fairicl.models.gemini_client import request_settings
 
-        return GeminiBatches(self)
+        settings = request_settings(self.generation_config, self.tools or [], self.forced_tool)
+        return GeminiBatches(settings, self.service)

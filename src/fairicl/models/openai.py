@@ -2,89 +2,132 @@
 
 import os
 import re
-from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import StringConstraints
 
-from fairicl.models import tokens
-from fairicl.models.base import Ask, BatchService
-from fairicl.models.provider import ProviderModel
+from fairicl.messages import Reply, Request
+from fairicl.models import hosts, tokens
+from fairicl.models.access import basic
+from fairicl.models.adapter import ChatModelAdapter
+from fairicl.models.base import BatchService
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
+    import httpx2
     from langchain.chat_models import BaseChatModel
+    from langchain_core.messages import BaseMessage
 
-OPENAI_URL = "https://api.openai.com/v1"
 Caching = Literal["key", "breakpoint", "none"]
+_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+_ACCOUNT_HEADERS = ("Authorization", "OpenAI-Organization", "OpenAI-Project")
 
 
-def usual_url() -> str:
-    """Where OpenAI's own SDK would send the user's key."""
-    return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-
-
-class ChatCompletionsModel(ProviderModel, frozen=True):
+class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     protocol: ClassVar[str] = "openai-chat"
+    breakpoint_mark: ClassVar[dict[str, Any]] = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
     cache_hints: Literal["auto", "key", "breakpoint", "none"] = "none"
     """`key` sends `prompt_cache_key`; `breakpoint` also marks where the rule starts."""
+    max_tokens_name: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """What the server calls the limit. It changes no answer."""
 
     @property
     def caching(self) -> Caching:
         if self.cache_hints != "auto":
             return self.cache_hints
-        version = re.search(r"\bgpt-(\d)(?!\d)(?:\.(\d+))?", self.id)
-        new = version and (int(version[1]), int(version[2] or 0)) >= (5, 6)
-        return "breakpoint" if new else "key"
+        return "breakpoint" if self._gpt_version >= (5, 6) else "key"
 
     @property
-    def sent(self) -> dict[str, Any]:
-        settings = super().sent
+    def _gpt_version(self) -> tuple[int, int]:
+        version = re.search(r"\bgpt-(\d)(?!\d)(?:\.(\d+))?", self.id)
+        return (int(version[1]), int(version[2] or 0)) if version else (0, 0)
+
+    @property
+    def declared(self) -> dict[str, Any]:
+        settings = super().declared
         if not settings.get("logprobs"):
             # Servers refuse this one alone, and one override should turn both off.
             settings.pop("top_logprobs", None)
         return settings
 
     @property
+    def sent(self) -> dict[str, Any]:
+        settings = super().sent
+        # OpenAI's newer models refuse the older name, wherever they are served.
+        newer = self._gpt_version >= (5, 0) or re.fullmatch(r"o\d(-mini|-pro)?[-\d]*", self.id)
+        name = self.max_tokens_name or ("max_completion_tokens" if newer else self.limit_name)
+        settings[name] = settings.pop(self.limit_name)
+        return settings
+
+    def _override_for(self, setting: str) -> str:
+        if setting in _LIMIT_NAMES:
+            return f"model.max_tokens_name={_LIMIT_NAMES[setting == 'max_tokens']}"
+        return super()._override_for(setting)
+
+    @property
     def scores(self) -> Literal["logprobs"] | None:
         return "logprobs" if self.sampling.get("logprobs") else None
 
-    def headers(self, service: Service) -> dict[str, str]:
-        return {"Authorization": f"Bearer {service.key}"} if service.key else {}
+    @property
+    def request_settings(self) -> dict[str, Any]:
+        """All of a request but the model and the messages, for calls and batch files alike."""
+        settings = self.sent
+        if self.tools:
+            settings["tools"] = self.openai_tools
+        if self.forced_tool:
+            settings["tool_choice"] = {"type": "function", "function": {"name": self.forced_tool}}
+        if self.caching == "breakpoint":
+            # Left to itself the provider writes every whole prompt to its cache, at a premium.
+            settings["prompt_cache_options"] = {"mode": "explicit"}
+        return settings
 
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
-        from fairicl.models.openai_chat import Chat
+    def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
+        from fairicl.models.openai_client import chat
 
-        return Chat.of(self, self.service())
+        return chat(service, self.request_settings, self.headers(service), http)
 
-    def session(self) -> AbstractAsyncContextManager[Ask]:
-        from fairicl.models.openai_chat import session
+    def bind(self, chat: "BaseChatModel") -> "BaseChatModel":
+        return chat
 
-        return session(self)
+    def cache_options(self, request: Request) -> tuple[bool, dict[str, Any]]:
+        if (caching := self.caching) == "none":
+            return False, {}
+        return caching == "breakpoint", {"prompt_cache_key": request.family}
+
+    def read(
+        self, said: "BaseMessage | Exception", response: "httpx2.Response | None", service: Service
+    ) -> Reply:
+        from fairicl.models.openai_client import read_completion
+        from fairicl.models.transport import body_of
+
+        if response is None or not response.is_success or not response.is_closed:
+            return super().read(said, response, service)
+        # LangChain raises on some replies that are paid for, and drops other servers' reasoning.
+        if (
+            isinstance(said, Exception)
+            or b'"reasoning"' in (raw := response.content)
+            or b'"reasoning_content"' in raw
+        ):
+            return read_completion(body_of(response), service)
+        return super().read(said, response, service)
 
 
 class OpenAIModel(ChatCompletionsModel, frozen=True):
-    catalogue: ClassVar[str | None] = "openai"
+    host: ClassVar[hosts.Host] = hosts.OPENAI
     weights: ClassVar[tokens.Weights] = tokens.GROUPED_DIGITS
     limit_name: ClassVar[str] = "max_completion_tokens"
 
     api_key_env: str | None = "OPENAI_API_KEY"
     cache_hints: Literal["auto", "key", "breakpoint", "none"] = "auto"
 
-    @classmethod
-    def _usual_url(cls) -> str:
-        return usual_url()
-
-    def headers(self, service: Service) -> dict[str, str]:
-        account = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-        chosen = {name: os.environ[var] for name, var in account.items() if os.environ.get(var)}
-        return {**super().headers(service), **chosen}
+    def headers(self, service: Service) -> dict[str, str | None]:
+        return {} if service.key else {"Authorization": None}
 
     def batch_service(self) -> BatchService:
         from fairicl.models.openai_batch import OpenAIBatches
 
-        return OpenAIBatches(self)
+        return OpenAIBatches({"model": self.id, **self.request_settings}, self.service)
 
 
 class CompatibleModel(ChatCompletionsModel, frozen=True):
@@ -95,9 +138,44 @@ class CompatibleModel(ChatCompletionsModel, frozen=True):
     auth: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] = "bearer"
     """How the key is sent: `bearer`, `basic` (the key is `user:password`), or a header's name."""
 
-    def headers(self, service: Service) -> dict[str, str]:
-        if service.key is None or self.auth == "bearer":
-            return super().headers(service)
-        if self.auth == "basic":
-            return {"Authorization": f"Basic {service.basic_key}"}
-        return {self.auth: service.key}
+    @property
+    def may_truncate(self) -> bool:
+        return True
+
+    def headers(self, service: Service) -> dict[str, str | None]:
+        headers: dict[str, str | None] = dict.fromkeys(_ACCOUNT_HEADERS)
+        if service.key is None:
+            return headers
+        schemes = {"bearer": f"Bearer {service.key}", "basic": f"Basic {basic(service.key)}"}
+        if self.auth in schemes:
+            return headers | {"Authorization": schemes[self.auth]}
+        return headers | {self.auth: service.key}
+
+
+class AzureModel(ChatCompletionsModel, frozen=True):
+    """An OpenAI model on Azure. `id` is the deployment, and `base_url` the resource."""
+
+    host: ClassVar[hosts.Host] = hosts.AZURE
+    weights: ClassVar[tokens.Weights] = tokens.GROUPED_DIGITS
+    limit_name: ClassVar[str] = "max_completion_tokens"
+    needs: ClassVar[dict[str, str]] = {
+        "id": "model.id=DEPLOYMENT",
+        "base_url": "model.base_url=https://RESOURCE.openai.azure.com",
+    }
+
+    api_key_env: str | None = "AZURE_OPENAI_API_KEY"
+    api_version: str | None = None
+
+    def headers(self, service: Service) -> dict[str, str | None]:
+        headers: dict[str, str | None] = dict.fromkeys((*_ACCOUNT_HEADERS, "api-key"))
+        if service.key_variable == "AZURE_OPENAI_AD_TOKEN":
+            return headers | {"Authorization": f"Bearer {service.key}"}
+        return headers | {"api-key": service.key}
+
+    def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
+        from fairicl.models.openai_client import chat
+
+        version = self.api_version or os.environ.get("OPENAI_API_VERSION") or "2024-10-21"
+        # Azure's v1 interface is OpenAI's own, and has no versions.
+        azure = None if self.endpoint.endswith("/v1") else version
+        return chat(service, self.request_settings, self.headers(service), http, azure)

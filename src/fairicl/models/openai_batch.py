@@ -1,6 +1,6 @@
 """OpenAI's batch service: half the price, within 24 hours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 import openai
 
 from fairicl.messages import Reply, Request
+from fairicl.models import transport
 from fairicl.models.base import BatchResult
 from fairicl.models.batch_files import ended, from_lines, gone, to_line
-from fairicl.models.openai import OpenAIModel
-from fairicl.models.openai_chat import Chat, body_of
+from fairicl.models.errors import from_status, guard
+from fairicl.models.openai_client import read_completion
+from fairicl.models.replies import checked
 from fairicl.models.service import Service
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -22,13 +24,14 @@ class OpenAIBatches:
     max_requests = 50_000
     max_bytes = 200_000_000
 
-    def __init__(self, model: OpenAIModel) -> None:
-        self._model = model
-        self._chat = Chat.of(model)
+    def __init__(self, settings: dict[str, Any], service: Callable[[], Service]) -> None:
+        self._settings = settings
+        self._service = service
 
     def line(self, key: str, request: Request) -> bytes:
         # No cache hints: lines run in no set order, so a write could be paid for and never read.
-        body = body_of(self._chat, request, "none")
+        messages = [{"role": role, "content": text} for role, text in request.messages]
+        body = {**self._settings, "messages": messages, "stream": False}
         return to_line(
             {"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body}
         )
@@ -80,7 +83,7 @@ class OpenAIBatches:
             cause = None
             if job.errors and job.errors.data:
                 state += f": {service.quote(job.errors.data[0].message or '')}"
-                cause = service.refusal(400, job.errors.data[0].model_dump())
+                cause = from_status(service, 400, job.errors.data[0].model_dump())
             lines = chain(from_lines(answers), from_lines(failures))
             return ended(state, lines, "custom_id", lambda line: self._read(line, service), cause)
 
@@ -89,19 +92,22 @@ class OpenAIBatches:
         if error.get("code") in _UNRUN:
             return None
         if error or response.get("status_code") != 200:
-            raise service.refusal(response.get("status_code") or 500, error or response.get("body"))
-        return self._chat.read(response.get("body") or {}, service)
+            raise from_status(
+                service, response.get("status_code") or 500, error or response.get("body")
+            )
+        return checked(read_completion(response.get("body") or {}, service), service)
 
     @contextmanager
     def _client(self) -> Iterator[tuple[openai.OpenAI, Service]]:
-        service = self._model.service()
+        service = self._service()
         with (
-            service.guard(),
+            guard(service),
             openai.OpenAI(
                 api_key=service.key or "none",
                 base_url=service.endpoint,
-                timeout=self._model.timeout,
+                timeout=service.timeout,
                 max_retries=0,
+                http_client=transport.client(service, downloads=True),
             ) as client,
         ):
             yield client, service

@@ -2,23 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
-from fairicl.models import tokens
-from fairicl.models.base import Ask
-from fairicl.models.provider import ProviderModel
+from fairicl.models import hosts, tokens
+from fairicl.models.adapter import ChatModelAdapter
+from fairicl.models.service import Service
 
 if TYPE_CHECKING:
+    import httpx2
     from langchain.chat_models import BaseChatModel
 
 
-class ReplicateModel(ProviderModel, frozen=True):
+class ReplicateModel(ChatModelAdapter, frozen=True):
     protocol: ClassVar[str] = "replicate"
-    default_url: ClassVar[str | None] = "https://api.replicate.com/v1"
-    catalogue: ClassVar[str | None] = "replicate"
+    host: ClassVar[hosts.Host] = hosts.REPLICATE
     weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
 
     api_key_env: str | None = "REPLICATE_API_TOKEN"
@@ -30,6 +29,11 @@ class ReplicateModel(ProviderModel, frozen=True):
                 f"model.id={self.id} does not name one of Replicate's official models. "
                 "Write it as owner/name, with no version, as in meta/llama-2-70b-chat."
             )
+        if self.response_format or self.tools:
+            raise UsageError(
+                "Replicate has no structured output and no tools. Leave out model.response_format "
+                "and model.tools, and ask for JSON in the prompt."
+            )
 
     def inputs(self, messages: Sequence[Message]) -> dict[str, Any]:
         """A prediction takes one prompt, so a conversation needs the model's own chat format."""
@@ -38,28 +42,36 @@ class ReplicateModel(ProviderModel, frozen=True):
         turns = [message for message in messages if message.role != "system"]
         if re.search(r"llama-2-\d+b-chat", self.id):
             prompt = {"prompt": _llama2(system, turns), "prompt_template": "{prompt}"}
-            return {**self.sent, **prompt, "system_prompt": ""}
+            return {**prompt, "system_prompt": ""}
         if len(turns) != 1:
             raise UsageError(
                 f"Replicate takes a single prompt, and the chat format of {self.id} is not known "
                 "here. Use prompt=paper, which has one turn."
             )
-        return {**self.sent, "prompt": turns[0].content, "system_prompt": system}
+        return {"prompt": turns[0].content, "system_prompt": system}
 
     def check_window(self, request: Request) -> None:
         super().check_window(request)
         self.inputs(request.messages)
 
+    @property
+    def may_truncate(self) -> bool:
+        return True
+
     def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+        return self.make_chat(self.service(), None)
+
+    def make_chat(self, service: Service, http: "httpx2.AsyncClient | None") -> "BaseChatModel":
         from fairicl.models.replicate_chat import ChatReplicate
 
-        self.check_ready()
-        return ChatReplicate(settings=self)
-
-    def session(self) -> AbstractAsyncContextManager[Ask]:
-        from fairicl.models.replicate_chat import session
-
-        return session(self)
+        return ChatReplicate(
+            service=service,
+            to_input=self.inputs,
+            http=http,
+            settings=self.sent,
+            window=self.window,
+            first_pause=self.backoff,
+        )
 
 
 def _llama2(system: str, turns: Sequence[Message]) -> str:

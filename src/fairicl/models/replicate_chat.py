@@ -1,24 +1,25 @@
-"""Calls to Replicate, and a LangChain chat model for it, since no maintained one exists."""
+"""A LangChain chat model for Replicate, since no maintained one exists."""
 
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
+import httpx2
 from langchain.chat_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import Field, InstanceOf
 
 from fairicl.errors import RunError
-from fairicl.messages import Reply, Request, Usage
-from fairicl.models.base import Ask, TransientError
-from fairicl.models.replicate import ReplicateModel
+from fairicl.messages import Message
+from fairicl.models import transport
+from fairicl.models.base import TransientError
+from fairicl.models.errors import from_status
 from fairicl.models.service import Service
-from fairicl.models.transport import Connection, connect
-from fairicl.models.truncation import TruncationWatch
 from fairicl.prompts.chat import from_langchain
 
 _UNFINISHED = ("starting", "processing")
@@ -26,72 +27,14 @@ _LONGEST_HOLD = 60
 _LONGEST_PAUSE = 2.0
 
 
-@asynccontextmanager
-async def session(model: ReplicateModel) -> AsyncIterator[Ask]:
-    service, url = model.service(), f"{model.endpoint}/models/{model.id}/predictions"
-    # The server must let go first: a call that we give up on leaves no id to poll.
-    hold = min(_LONGEST_HOLD, math.ceil(model.timeout / 2))
-    headers = {"Authorization": f"Bearer {service.key}", "Prefer": f"wait={hold}"}
-    async with connect(service, headers, model.timeout) as connection:
-        watch = TruncationWatch(model, connection)
-
-        async def ask(request: Request, shared: bool) -> Reply:
-            # Early enough to cancel the prediction before the engine gives up on this try.
-            deadline = time.monotonic() + 0.9 * model.timeout
-            prediction = await connection.call(
-                "POST", url, {"input": model.inputs(request.messages)}
-            )
-            if prediction.get("status") in _UNFINISHED and prediction.get("id"):
-                prediction = await _wait(connection, prediction["id"], model.backoff, deadline)
-            reply = _read(prediction, model, service)
-            await watch.check(request, reply)
-            return reply
-
-        yield ask
-
-
-async def _wait(connection: Connection, name: str, pause: float, deadline: float) -> dict[str, Any]:
-    url = f"{connection.service.endpoint}/predictions/{name}"
-    while time.monotonic() < deadline:
-        await asyncio.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
-        # The prediction is bought already, so a failed poll must not start another.
-        with suppress(TransientError):
-            prediction = await connection.call("GET", url)
-            if prediction.get("status") not in (None, *_UNFINISHED):
-                return prediction
-    with suppress(RunError):
-        prediction = await connection.call("POST", f"{url}/cancel")
-        if prediction.get("status") == "succeeded":
-            return prediction
-    raise connection.service.fault(TimeoutError())
-
-
-def _read(prediction: dict[str, Any], model: ReplicateModel, service: Service) -> Reply:
-    if prediction.get("status") == "failed":
-        raise service.refusal(500, prediction.get("error") or "the prediction failed")
-    # The rest of a prediction repeats the prompt, which has no place in an error.
-    if prediction.get("status") != "succeeded" or prediction.get("output") is None:
-        raise service.unreadable(f"a prediction with the status {prediction.get('status')}")
-    metrics = prediction.get("metrics") or {}
-    usage = Usage(
-        input_tokens=metrics.get("input_token_count") or 0,
-        output_tokens=metrics.get("output_token_count") or 0,
-    )
-    if model.window and usage.input_tokens + model.max_tokens >= model.window:
-        raise service.too_long(
-            f"A prompt filled its {model.window:,}-token window, and may have been cut."
-        )
-    return Reply(
-        text="".join(map(str, prediction["output"])),
-        served_model=prediction.get("model") or model.id,
-        finish="length" if usage.output_tokens >= model.max_tokens else "stop",
-        usage=usage,
-        details={"prediction": prediction.get("id")},
-    )
-
-
 class ChatReplicate(BaseChatModel):
-    settings: ReplicateModel
+    service: InstanceOf[Service] = Field(exclude=True)
+    to_input: Callable[[Sequence[Message]], dict[str, Any]] = Field(exclude=True, repr=False)
+    http: httpx2.AsyncClient | None = Field(default=None, exclude=True, repr=False)
+    """With none, each call opens its own, and so works in any event loop."""
+    settings: dict[str, Any]
+    window: int | None
+    first_pause: float
 
     @property
     def _llm_type(self) -> str:
@@ -99,7 +42,7 @@ class ChatReplicate(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return self.settings.identity()
+        return {"model": self.service.model_id, "endpoint": self.service.endpoint, **self.settings}
 
     def _generate(
         self,
@@ -119,19 +62,70 @@ class ChatReplicate(BaseChatModel):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
-        sampling = {**self.settings.sampling, **kwargs}
+        inputs = {**self.settings, **kwargs, **self.to_input(from_langchain(messages))}
         if stop:
-            sampling["stop_sequences"] = ",".join(stop)
-        async with session(self.settings.model_copy(update={"sampling": sampling})) as ask:
-            reply = await ask(Request(from_langchain(messages), ("", "")), False)
-        read, written = reply.usage.input_tokens, reply.usage.output_tokens
-        message = AIMessage(
-            reply.text,
-            response_metadata={"model_name": reply.served_model, "finish_reason": reply.finish},
+            inputs["stop_sequences"] = ",".join(stop)
+        if self.http is not None:
+            prediction = await self._predict(self.http, inputs)
+        else:
+            async with transport.async_client(self.service) as http:
+                prediction = await self._predict(http, inputs)
+        message = self._read(prediction, inputs["max_tokens"])
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    async def _predict(self, http: httpx2.AsyncClient, inputs: dict[str, Any]) -> dict[str, Any]:
+        service = self.service
+        # The server must let go first: a call that we give up on leaves no id to poll.
+        hold = min(_LONGEST_HOLD, math.ceil(service.timeout / 2))
+        headers = {"Authorization": f"Bearer {service.key}", "Prefer": f"wait={hold}"}
+        # Early enough to cancel the prediction before the engine gives up on this try.
+        deadline = time.monotonic() + 0.9 * service.timeout
+
+        async def call(method: str, path: str, body: Any = None) -> dict[str, Any]:
+            url = f"{service.endpoint}/{path}"
+            return await transport.call(http, service, method, url, json=body, headers=headers)
+
+        prediction = await call("POST", f"models/{service.model_id}/predictions", {"input": inputs})
+        if prediction.get("status") not in _UNFINISHED or not prediction.get("id"):
+            return prediction
+        path, pause = f"predictions/{prediction['id']}", self.first_pause
+        while time.monotonic() < deadline:
+            await asyncio.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
+            # The prediction is bought already, so a failed poll must not start another.
+            with suppress(TransientError):
+                prediction = await call("GET", path)
+                if prediction.get("status") not in (None, *_UNFINISHED):
+                    return prediction
+        with suppress(RunError):
+            prediction = await call("POST", f"{path}/cancel")
+            if prediction.get("status") == "succeeded":
+                return prediction
+        raise service.timed_out()
+
+    def _read(self, prediction: dict[str, Any], max_tokens: int) -> AIMessage:
+        service = self.service
+        if prediction.get("status") == "failed":
+            raise from_status(service, 500, prediction.get("error") or "the prediction failed")
+        # The rest of a prediction repeats the prompt, which has no place in an error.
+        if prediction.get("status") != "succeeded" or prediction.get("output") is None:
+            raise service.unreadable(f"a prediction with the status {prediction.get('status')}")
+        metrics = prediction.get("metrics") or {}
+        read = metrics.get("input_token_count") or 0
+        written = metrics.get("output_token_count") or 0
+        if self.window and read + max_tokens >= self.window:
+            raise service.too_long(
+                f"A prompt filled its {self.window:,}-token window, and may have been cut."
+            )
+        return AIMessage(
+            "".join(map(str, prediction["output"])),
+            response_metadata={
+                "model_name": prediction.get("model") or service.model_id,
+                "finish_reason": "length" if written >= max_tokens else "stop",
+                "prediction": prediction.get("id"),
+            },
             usage_metadata={
                 "input_tokens": read,
                 "output_tokens": written,
                 "total_tokens": read + written,
             },
         )
-        return ChatResult(generations=[ChatGeneration(message=message)])

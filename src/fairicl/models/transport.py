@@ -1,61 +1,101 @@
-"""JSON over aiohttp, which costs a fraction of the CPU time of the SDKs' own clients."""
+"""The SDKs' own HTTP client, which reads the proxy variables and the system's certificates.
 
-import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+We make it, and do not leave that to them, so that it follows no redirect (which could take the
+rows and the key to an address that nobody named) and is never shared between event loops.
+"""
 
-import aiohttp
-from pydantic_core import from_json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
+import httpx2
+
+from fairicl.errors import UsageError
+from fairicl.models.errors import from_status, guard
 from fairicl.models.service import Service
 
+C = TypeVar("C", httpx2.Client, httpx2.AsyncClient)
+Headers = Mapping[str, str | None]
+"""Set on every request, out of sight of LangChain's traces. None takes a header off."""
 
-@dataclass(frozen=True)
-class Connection:
-    service: Service
-    http: aiohttp.ClientSession
-
-    async def call(self, method: str, url: str, body: Any = None) -> dict[str, Any]:
-        """One try. Raises only the engine's faults."""
-        data = None if body is None else json.dumps(body).encode()
-        with self.service.guard():
-            # A redirect could take the rows and the key to an address that nobody named.
-            async with self.http.request(method, url, data=data, allow_redirects=False) as response:
-                content = await response.read()
-        try:
-            parsed = from_json(content)
-        except ValueError:
-            parsed = content.decode("utf-8", "replace")
-        if response.status >= 300:
-            raise self.service.refusal(response.status, parsed, response.headers)
-        if not isinstance(parsed, dict):
-            raise self.service.unreadable(parsed)
-        return parsed
+_responses: ContextVar[list[httpx2.Response] | None] = ContextVar("responses", default=None)
 
 
-def _proxy(url: str) -> str | None:
-    # Found once: aiohttp's `trust_env` looks it up in a thread for every request.
-    parts, proxies = urlsplit(url), getproxies()
-    if proxy_bypass(parts.netloc):
-        return None
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+@contextmanager
+def recorded() -> Iterator[list[httpx2.Response]]:
+    """The responses that this task gets, for the few fields that LangChain drops."""
+    responses: list[httpx2.Response] = []
+    token = _responses.set(responses)
+    try:
+        yield responses
+    finally:
+        _responses.reset(token)
 
 
-@asynccontextmanager
-async def connect(
-    service: Service, headers: Mapping[str, str], seconds: float
-) -> AsyncIterator[Connection]:
-    async with aiohttp.ClientSession(
-        # The engine limits the calls in flight.
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=seconds),
-        headers={"Content-Type": "application/json", **headers},
-        cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=_proxy(service.endpoint),
-    ) as http:
-        yield Connection(service, http)
+def client(
+    service: Service, headers: Headers | None = None, *, downloads: bool = False
+) -> httpx2.Client:
+    made = _make(httpx2.Client, service, {"request": [lambda sent: _set(sent, headers or {})]})
+    # A batch job's results may be handed on to where the file is.
+    made.follow_redirects = downloads
+    return made
+
+
+def async_client(service: Service, headers: Headers | None = None) -> httpx2.AsyncClient:
+    async def before(request: httpx2.Request) -> None:
+        _set(request, headers or {})
+
+    async def after(response: httpx2.Response) -> None:
+        if (responses := _responses.get()) is not None:
+            responses.append(response)
+
+    return _make(httpx2.AsyncClient, service, {"request": [before], "response": [after]})
+
+
+def _set(request: httpx2.Request, headers: Headers) -> None:
+    for name, value in headers.items():
+        if value is None:
+            request.headers.pop(name, None)
+        else:
+            request.headers[name] = value
+
+
+def _make(kind: type[C], service: Service, hooks: Mapping[str, list[Any]]) -> C:
+    # The engine limits the calls in flight.
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+    try:
+        return kind(timeout=service.timeout, limits=limits, proxy=service.proxy, event_hooks=hooks)
+    except OSError as error:
+        raise UsageError(
+            f"The certificates in SSL_CERT_FILE cannot be read: {error.strerror}. "
+            "Point it at a PEM file, or unset it to use the system's."
+        ) from None
+    except (ValueError, httpx2.InvalidURL):
+        # The library's own words would repeat a part of the address, which may be the password.
+        raise UsageError(
+            "A proxy variable (HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY) cannot be read. "
+            "Write a proxy as http://USER:PASSWORD@HOST:PORT or socks5://HOST:PORT, with marks "
+            "in the password escaped, as in %23 for #."
+        ) from None
+
+
+async def call(
+    http: httpx2.AsyncClient, service: Service, method: str, url: str, **parts: Any
+) -> dict[str, Any]:
+    """One try at a JSON call, for which there is no SDK. Raises only the engine's errors."""
+    with guard(service):
+        response = await http.request(method, url, **parts)
+    body = body_of(response)
+    if response.status_code >= 300:
+        raise from_status(service, response.status_code, body, response.headers)
+    if not isinstance(body, dict):
+        raise service.unreadable(body)
+    return body
+
+
+def body_of(response: httpx2.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return response.text

@@ -2,36 +2,39 @@
 
 import asyncio
 
+import httpx2
+
 from fairicl.messages import Reply, Request
-from fairicl.models import tokens
+from fairicl.models import tokens, transport
 from fairicl.models.base import ModelUnavailable, RequestRejected
 from fairicl.models.provider import ProviderModel
-from fairicl.models.transport import Connection
+from fairicl.models.service import Service
 
 _SMALLEST_WINDOW = 512
 _LEAST_SHARE = 0.5
 """No tokenizer reads a table in under this share of our count for the most compact ones."""
+_OLLAMA = "ollama:"
 
 
-class TruncationWatch:
-    def __init__(self, model: ProviderModel, connection: Connection) -> None:
-        self._model = model
-        self._connection = connection
+class TruncationCheck:
+    def __init__(self, model: ProviderModel, service: Service, http: httpx2.AsyncClient) -> None:
+        self._model, self._service, self._http = model, service, http
         self._lock = asyncio.Lock()
         self._ollama_window: int | None = None
 
     async def check(self, request: Request, reply: Reply) -> None:
-        service, read = self._connection.service, reply.usage.input_tokens
-        if reply.details.get("system_fingerprint") == "fp_ollama" and not self._model.window:
-            size, window = self._model.count_tokens(request), await self._ask_ollama()
-            if window and size + self._model.max_tokens > window:
-                raise service.too_long(
+        model, read = self._model, reply.usage.input_tokens
+        # Whatever `model.window` says: what counts is the window that Ollama loaded the model with.
+        if reply.details.get("system_fingerprint") == "fp_ollama" or model.id.startswith(_OLLAMA):
+            size, window = model.count_tokens(request), await self._ask_ollama()
+            if window and size + model.max_tokens > window:
+                raise self._service.too_long(
                     f"Ollama cuts prompts to {window:,} tokens, and one has about {size:,}. "
                     "OLLAMA_CONTEXT_LENGTH, set where the server starts, raises its window."
                 )
         size = tokens.in_request(request, tokens.GROUPED_DIGITS)
         if size > _SMALLEST_WINDOW and 0 < read < size * _LEAST_SHARE:
-            raise service.too_long(
+            raise self._service.too_long(
                 f"The server read {read:,} tokens of a prompt of about {size:,}, so it cut it."
             )
 
@@ -39,12 +42,18 @@ class TruncationWatch:
         """The window that the model was loaded with, or 0 if this Ollama does not say."""
         async with self._lock:
             if self._ollama_window is None:
-                url = f"{self._model.endpoint.removesuffix('/v1')}/api/ps"
+                service = self._service
+                url = f"{service.endpoint.removesuffix('/v1')}/api/ps"
+                key = {"Authorization": f"Bearer {service.key}"} if service.key else {}
                 try:
-                    loaded = (await self._connection.call("GET", url)).get("models") or []
+                    listing = await transport.call(self._http, service, "GET", url, headers=key)
                 except (ModelUnavailable, RequestRejected):
-                    loaded = []
-                names = (self._model.id, f"{self._model.id}:latest")
-                sizes = (m.get("context_length") or 0 for m in loaded if m.get("name") in names)
-                self._ollama_window = next(sizes, 0)
+                    listing = {}
+                name = self._model.id.removeprefix(_OLLAMA).removeprefix("openai:")
+                loaded = (
+                    m
+                    for m in listing.get("models") or ()
+                    if m.get("name") in (name, f"{name}:latest")
+                )
+                self._ollama_window = next((m.get("context_length") or 0 for m in loaded), 0)
             return self._ollama_window

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import traceback
 from email.utils import formatdate
@@ -11,12 +12,20 @@ from hypothesis import strategies as st
 from fairicl.engine import Work, open_store
 from fairicl.errors import RunError
 from fairicl.messages import Reply
-from fairicl.models import gemini_chat
-from fairicl.models.base import ModelGone, ModelUnavailable, RequestRejected, TransientError
-from fairicl.models.openai_chat import Chat
+from fairicl.models.access import basic
+from fairicl.models.base import (
+    ModelGone,
+    ModelUnavailable,
+    RequestDeclined,
+    RequestRejected,
+    TransientError,
+)
+from fairicl.models.errors import from_status
+from fairicl.models.gemini_batch import read_response
+from fairicl.models.openai_client import read_completion
 from fairicl.models.service import Service
 from tests.engine.fakes import run
-from tests.models.hosted import PROVIDERS, ask_one, build, request
+from tests.models.hosted import CLIENTS, ask_one, build, request
 from tests.stubs import Faults
 
 SERVICE = Service("some-model", "http://localhost/v1", "MY_KEY", "my/own+key=1234")
@@ -28,7 +37,7 @@ def failure(model, kind):
     return caught.value
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 @pytest.mark.parametrize("fault", ["429", "500", "503", "reset", "hang", "cut", "html", "empty"])
 def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
     stub.faults = Faults([fault], retry_after=7)
@@ -39,7 +48,7 @@ def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
     assert stub.key not in "".join(traceback.format_exception(error))
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 def test_a_rejected_key_stops_the_run_and_is_not_repeated(name, stub, monkeypatch):
     model = build(name, stub)
     monkeypatch.setenv(model.api_key_env, "an-old-secret")
@@ -49,13 +58,13 @@ def test_a_rejected_key_stops_the_run_and_is_not_repeated(name, stub, monkeypatc
     assert "an-old-secret" not in "".join(traceback.format_exception(error))
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 def test_a_spent_quota_is_not_throttling(name, stub):
     stub.faults = Faults(["quota"])
     assert "is spent" in str(failure(build(name, stub), ModelUnavailable))
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", CLIENTS)
 def test_a_retired_model_says_what_to_use(name, stub):
     model = build(name, stub)
     stub.retired.add(model.id)
@@ -78,19 +87,53 @@ def test_only_the_providers_word_makes_a_model_gone(name, batch, stub, tmp_path)
     assert stopped_by(build(name, stub)) is ModelGone
 
 
+def follow_the_advice(name, stub, overrides, **fields):
+    """Type what each error says, until a call works."""
+    for _ in range(6):
+        try:
+            ask_one(build(name, stub, *overrides, **fields))
+        except ModelUnavailable as error:
+            advice = re.search(r"Add (.*) to the command", str(error))[1]
+            overrides = [*overrides, *advice.replace("model.", "").split()]
+        else:
+            return overrides
+    raise AssertionError(f"Still refused after {overrides}")
+
+
 @pytest.mark.parametrize(
-    ("name", "sampling"),
+    ("name", "setting", "unsupported"),
     [
-        ("gemini", {"presence_penalty": 1}),
-        ("gemini", {"response_logprobs": True}),
-        ("gpt", {"reasoning_effort": "low", "temperature": 0}),
-        ("gpt4", {"reasoning_effort": "none"}),
-        ("llama2", {"temperature": 0}),
+        ("gpt", "sampling.reasoning_effort=low", None),
+        ("gpt4", "sampling.reasoning_effort=none", None),
+        ("gpt4", "max_tokens=9", "max_completion_tokens"),
+        ("llama2", "sampling.temperature=0", None),
+        ("claude", "sampling.top_p=0.9", None),
+        ("azure", "id=gpt-6-luna", None),
+        ("openai_compatible", "id=deployed", "max_tokens"),
+        ("openai_compatible", "id=deployed", "top_logprobs"),
+        ("langchain", "sampling.logprobs=true", "logprobs"),
     ],
 )
-def test_a_refused_setting_stops_the_run(name, sampling, stub):
-    error = failure(build(name, stub, sampling=sampling), ModelUnavailable)
-    assert "model.sampling.NAME=null" in str(error)
+def test_the_advice_on_a_refused_setting_works(name, setting, unsupported, stub):
+    stub.unsupported = {unsupported}
+    assert len(follow_the_advice(name, stub, [setting])) > 1
+    assert any("tokens" in key for key in stub.calls[-1].body.get("input", stub.calls[-1].body))
+
+
+@pytest.mark.parametrize("setting", ["presence_penalty", "response_logprobs"])
+def test_geminis_own_word_for_a_setting_is_traced_to_ours(setting, stub):
+    sampling = {"temperature": 0, setting: 1}
+    error = failure(build("gemini", stub, sampling=sampling), ModelUnavailable)
+    assert f"Add model.sampling.{setting}=null to" in str(error)
+    ask_one(build("gemini", stub, sampling=sampling | {setting: None}))
+
+
+def test_the_limits_name_is_no_part_of_an_answers_key(stub):
+    plain = build("openai_compatible", stub, "id=gpt-6-luna")
+    assert "max_completion_tokens" in plain.sent
+    assert "max_tokens" in plain.identity()["settings"]
+    named = build("openai_compatible", stub, "id=gpt-6-luna", "max_tokens_name=max_tokens")
+    assert ("max_tokens" in named.sent, named.fingerprint) == (True, plain.fingerprint)
 
 
 def test_a_server_that_is_down_may_come_back(stub):
@@ -103,7 +146,9 @@ def test_a_server_that_is_down_may_come_back(stub):
 @pytest.mark.parametrize(
     ("status", "body", "kind"),
     [
-        (400, {"error": {"message": "Flagged.", "code": "invalid_prompt"}}, RequestRejected),
+        (400, {"error": {"message": "Flagged.", "code": "invalid_prompt"}}, RequestDeclined),
+        (400, {"error": {"message": "The input is not valid UTF-8."}}, RequestRejected),
+        (403, {"error": {"message": "Your account was flagged."}}, ModelUnavailable),
         (403, {"error": {"message": "Country not supported"}}, ModelUnavailable),
         (307, "", ModelUnavailable),
         (429, {"error": {"message": "Request too large for gpt-4.1 (TPM)"}}, ModelUnavailable),
@@ -115,17 +160,17 @@ def test_a_server_that_is_down_may_come_back(stub):
     ],
 )
 def test_errors_are_sorted_by_what_can_be_done(status, body, kind):
-    assert type(SERVICE.refusal(status, body)) is kind
+    assert type(from_status(SERVICE, status, body)) is kind
 
 
 def test_a_window_shared_by_too_many_calls_is_throttling():
-    fault = SERVICE.refusal(500, {"error": {"message": "Context size has been exceeded."}})
+    fault = from_status(SERVICE, 500, {"error": {"message": "Context size has been exceeded."}})
     assert (type(fault), fault.throttled) == (TransientError, True)
 
 
 def test_every_form_of_retry_after_is_read():
     def wait(value):
-        return SERVICE.refusal(429, "", {"retry-after": value}).wait
+        return from_status(SERVICE, 429, "", {"retry-after": value}).wait
 
     assert [wait(value) for value in ("3", "-1", "soon", "inf")] == [3, 0, None, None]
     assert wait(formatdate(time() + 3600, usegmt=True)) == pytest.approx(3600, abs=60)
@@ -133,7 +178,7 @@ def test_every_form_of_retry_after_is_read():
 
 def test_quoted_errors_are_short_plain_and_free_of_keys():
     said = SERVICE.quote(
-        f"\x1b[31m{SERVICE.key} my%2Fown%2Bkey%3D1234 {SERVICE.basic_key} sk-proj-ab****wxyz "
+        f"\x1b[31m{SERVICE.key} my%2Fown%2Bkey%3D1234 {basic(SERVICE.key)} sk-proj-ab****wxyz "
         + "x" * 345
         + SERVICE.key * 9
     )
@@ -143,9 +188,9 @@ def test_quoted_errors_are_short_plain_and_free_of_keys():
 
 
 def test_an_error_inside_a_successful_reply_is_an_error(stub):
-    chat = Chat.of(build("openai_compatible", stub))
+    stub.faults = Faults([{"error": {"code": 429, "message": "Upstream is busy"}}])
     with pytest.raises(TransientError) as caught:
-        chat.read({"error": {"code": 429, "message": "Upstream is busy"}}, SERVICE)
+        ask_one(build("openai_compatible", stub))
     assert caught.value.throttled
 
 
@@ -157,19 +202,22 @@ def test_a_servers_reasoning_and_impossible_tokens_are_kept_storable(stub):
         "finish_reason": "stop",
         "logprobs": {"content": [{**top[0], "top_logprobs": top}]},
     }
-    reply = Chat.of(build("openai_compatible", stub)).read({"choices": [choice]}, SERVICE)
+    stub.faults = Faults([{"choices": [choice]}])
+    reply = ask_one(build("openai_compatible", stub))
     assert reply.tokens == (("a", {"a": -0.1}),)
     assert (reply.details["reasoning"], reply.served_model) == ("Hmm.", "served")
 
 
-def test_geminis_thoughts_are_billed_but_are_not_the_answer():
+def test_geminis_thoughts_are_billed_but_are_not_the_answer(stub):
     parts = [{"text": "Hmm.", "thought": True}, {"text": "yes"}]
     body = {
         "candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {"candidatesTokenCount": 1, "thoughtsTokenCount": 9},
     }
-    reply = gemini_chat.read(body, SERVICE)
-    assert (reply.text, reply.usage.output_tokens) == ("yes", 10)
+    stub.faults = Faults([body])
+    for reply in (read_response(body, SERVICE), ask_one(build("gemini", stub))):
+        assert (reply.text, reply.usage.output_tokens) == ("yes", 10)
+        assert reply.details["reasoning"] == "Hmm."
 
 
 FIELDS = st.sampled_from(
@@ -185,8 +233,8 @@ JSON = st.recursive(
 )
 
 
-def test_any_json_gives_a_reply_or_one_of_our_faults(stub):
-    readers = (Chat.of(build("gpt4", stub)).read, gemini_chat.read)
+def test_any_json_gives_a_reply_or_one_of_our_faults():
+    readers = (read_completion, read_response)
 
     @given(st.dictionaries(FIELDS, JSON, max_size=4))
     def check(body):

@@ -1,0 +1,45 @@
+"""Anthropic's Claude."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from fairicl.messages import Request
+from fairicl.models import hosts, tokens
+from fairicl.models.adapter import ChatModelAdapter
+from fairicl.models.service import Service
+
+if TYPE_CHECKING:
+    import httpx2
+    from langchain.chat_models import BaseChatModel
+
+
+class AnthropicModel(ChatModelAdapter, frozen=True):
+    protocol: ClassVar[str] = "anthropic"
+    host: ClassVar[hosts.Host] = hosts.ANTHROPIC
+    weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
+    breakpoint_mark: ClassVar[dict[str, Any]] = {"cache_control": {"type": "ephemeral"}}
+
+    api_key_env: str | None = "ANTHROPIC_API_KEY"
+
+    def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
+        from langchain_anthropic import ChatAnthropic
+
+        from fairicl.models import transport
+
+        settings = self.sent_sampling
+        fields = {name: settings.pop(name) for name in settings.keys() & ChatAnthropic.model_fields}
+        bearer = service.key_variable == "ANTHROPIC_AUTH_TOKEN"
+        fields["auth_token" if bearer else "api_key"] = service.key or "none"
+        return ChatAnthropic(
+            model_name=self.id,
+            base_url=self.endpoint,
+            timeout=self.timeout,
+            max_retries=0,
+            http_client=transport.client(service),
+            http_async_client=http,
+            anthropic_proxy=None,
+            model_kwargs=settings,
+            **fields,
+        )
+
+    def cache_options(self, request: Request) -> tuple[bool, dict[str, Any]]:
+        return True, {}
