@@ -78,5 +78,6 @@ def test_weights_ids_and_dropped_rows_reach_the_result(fairicl, loans, workdir):
     assert rows["person"].tolist() == asked["who"].tolist()
     shown = frame["who"][[int(n) for ids in rows["demo_ids"] for n in ids.split()]]
     assert not set(shown) & set(asked["who"])
-    assert setup_of(ran)["ungrouped"] == {"rows": 60, "of": 600, "fix": "'data.not_missing=[NA]'"}
+    lost = setup_of(ran)["ungrouped"]
+    assert (lost["rows"], lost["of"], lost["fix"]) == (60, 600, "'data.not_missing=[NA]'")
     assert "add up to 120 requests" in ran.said

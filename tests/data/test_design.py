@@ -100,6 +100,8 @@ def test_rows_with_no_group_are_counted_with_the_setting_that_keeps_them():
     data = loans(frame, rename={"sex": "region"})
     assert (data.ungrouped, data.keep_ungrouped) == ((100, N), "'data.not_missing=[NA]'")
     assert loans(frame, not_missing=["NA"]).ungrouped == (0, N)
+    frame["w"] = np.where(frame["sex"] == "NA", 6, 1)
+    assert loans(frame, weight="w").ungrouped_weight == 0.75
 
 
 @pytest.mark.parametrize("balanced", [False, True])

@@ -37,6 +37,8 @@ class Dataset:
     """Of the labelled rows: those left out for having no group, and all."""
     keep_ungrouped: str = ""
     """The setting that would make a group of them, if there is one."""
+    ungrouped_weight: float = 0.0
+    """Their share of the sampling weight."""
 
     @property
     def all_rows(self) -> Rows:
@@ -66,10 +68,13 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     if not (usable := labelled & ~pd.isna(groups.values)).any():
         raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
     lost = int(labelled.sum() - usable.sum()), int(labelled.sum())
-    weight = person = None
+    weight, person, lost_weight = None, None, 0.0
     if "weight" in design:
-        column = table.frame[design["weight"]][usable]
-        weight, said = sampling.read_weights(column, groups.values[usable])
+        column = table.frame[design["weight"]]
+        weight, said = sampling.read_weights(column[usable], groups.values[usable])
+        theirs = column.to_numpy(dtype=np.float64)[labelled & ~usable]
+        lost_weight = float(theirs[np.isfinite(theirs) & (theirs > 0)].sum())
+        lost_weight /= lost_weight + float(weight.sum())
         usable[usable] = weight > 0
         weight = weight[weight > 0]
         notes += [f"Rows are weighted by {column.name}.", *said]
@@ -153,7 +158,15 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     for part in (ids.to_numpy(), hashes, classes.values, pd.factorize(group)[0]):
         digest.update(part.astype("<u8").tobytes())
     return Dataset(
-        task, rows, test, tuple(notes), tuple(warnings), digest.hexdigest()[:32], lost, keep
+        task,
+        rows,
+        test,
+        tuple(notes),
+        tuple(warnings),
+        digest.hexdigest()[:32],
+        lost,
+        keep,
+        lost_weight,
     )
 
 
