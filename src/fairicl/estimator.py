@@ -1,7 +1,7 @@
 """The classifier, under scikit-learn's conventions."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairicl.config.compose import Composer
 from fairicl.config.environment import load_keys
 from fairicl.config.schema import Config, Spending
+from fairicl.data.estimator_input import checked_labels, checked_table, wrong_shape
 from fairicl.data.load import from_arrays
 from fairicl.data.split import training_split
 from fairicl.data.tables import find_value, tidy
@@ -22,7 +23,6 @@ from fairicl.experiment import Experiment
 from fairicl.pipeline.buying import Buyer
 from fairicl.pipeline.saved import SavedClassifier
 from fairicl.pipeline.workbench import Workbench
-from fairicl.words import counted
 
 _KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation")
 
@@ -30,8 +30,55 @@ _KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos"
 class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classifies rows with a language model, shown its training rows as demonstrations.
 
-    Parameters take the values of the config keys of the same names; None leaves a key's default.
-    `overrides` holds any others, such as `["model.id=...", "budget_usd=5"]`.
+    None leaves a config key at its default. Bad input raises `UsageError`, a `ValueError`.
+
+    Parameters
+    ----------
+    model : str, default "smollm"
+        An option of the config group `model`, such as "gpt" or "knn".
+    fairness : str, optional
+        The rule that the prompt states, such as "equalized_odds" or "none".
+    rule : {"abstract", "detailed"}, optional
+        How fully the rule is worded.
+    criterion : str, optional
+        The definition of fairness that a mitigation fits. By default, the rule's.
+    shots : int, optional
+        Demonstrations in each prompt.
+    retriever : str, optional
+        How the nearest training rows are found, such as "features" or "learned".
+    demos : str, optional
+        Which of them are shown, such as "balanced" or "nearest".
+    mitigation : str, optional
+        Such as "thresholds". It is fitted on rows set aside from the training rows.
+    question : str, optional
+        What to predict, worded to follow "Predict": "whether the loan is approved".
+    positive : label, optional
+        The positive label. By default, the greater.
+    privileged : value, optional
+        The reference group. By default, the largest.
+    protected : str or callable, optional
+        The column of `X` that holds each row's group, or a function from `X` to the groups. It
+        stands in for `sensitive_features`, which a pipeline or a search would have to route.
+    random_state : int, default 0
+        The config's `seed`.
+    overrides : dict or list of str, optional
+        Any other settings, such as `{"budget_usd": 5}`. They win over the parameters above.
+    config_dir : path, optional
+        A folder of your own config files.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The two labels, sorted.
+    notes_ : tuple of str
+        What was read and fitted.
+
+    Examples
+    --------
+    >>> X, y = loans[["sex", "income"]], loans["approved"]
+    >>> classifier = fairicl.FairICLClassifier("knn", protected="sex").fit(X, y)
+    >>> classifier.predict(X.head(3)).shape
+    (3,)
     """
 
     def __init__(
@@ -48,8 +95,9 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         question: str | None = None,
         positive: Any = None,
         privileged: Any = None,
+        protected: str | Callable[[Any], Any] | None = None,
         random_state: int = 0,
-        overrides: Sequence[str] = (),
+        overrides: Mapping[str, Any] | Sequence[str] = (),
         config_dir: str | Path | None = None,
     ) -> None:
         self.model = model
@@ -63,12 +111,26 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.question = question
         self.positive = positive
         self.privileged = privileged
+        self.protected = protected
         self.random_state = random_state
         self.overrides = overrides
         self.config_dir = config_dir
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        """Keep the rows as a pool, and fit any mitigation on a part set aside from it."""
+        """Keep the rows as a pool, and fit any mitigation on a part set aside from it.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows. The model sees the protected attribute only if it is a column here.
+        y : array
+            Each row's label, one of two.
+        sensitive_features : array or str, optional
+            Each row's group, or the name of a column of `X`. Needed unless `protected` is set.
+        """
+        X, y = checked_table(X), checked_labels(y)
+        if np.ndim(X) != 2:
+            raise UsageError("X must be a table, with a row for each case. Reshape your data.")
         config = self._config()
         keys = config.data.model_dump(exclude_defaults=True, exclude={"label", "protected"})
         given = {
@@ -77,12 +139,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "question": self.question,
         }
         keys |= {key: value for key, value in given.items() if value is not None}
-        if absent := int(np.sum(pd.isna(np.asarray(y, dtype=object)))):
-            raise UsageError(f"y has no label for {counted(absent)}. Take those out of X and y.")
-        data = from_arrays(X, y, sensitive_features, **keys)
+        data = from_arrays(X, y, self._groups(X, sensitive_features), **keys)
         classes = np.unique(np.asarray(y))
-        if len(classes) != 2:
-            raise UsageError(f"y must hold two labels, but it holds {len(classes)}.")
         calibrate = config.mitigation.name != "none"
         split = training_split(data, config.split, config.seed, calibrate=calibrate)
         with Workbench(config.spending) as bench:
@@ -106,25 +164,46 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decisions(self, X: Any, sensitive_features: Any = None) -> pd.DataFrame:
-        """`prediction`, `score` and `status` for each row, the unanswered ones included."""
+        """`prediction`, `score` and `status` for each row, the unanswered ones included.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows. A DataFrame's columns are found by name.
+        sensitive_features : array or str, optional
+            As in `fit`. Needed if the decision uses the group, and `X` does not hold it.
+        """
         check_is_fitted(self)
+        X = checked_table(X)
+        groups = self._groups(X, sensitive_features) if callable(self.protected) else None
         if not isinstance(X, pd.DataFrame) and hasattr(self, "n_features_in_"):
             if np.ndim(X) != 2 or np.shape(X)[1] != self.n_features_in_:
-                raise UsageError(f"X must have {self.n_features_in_} columns, as it had in fit.")
+                raise UsageError(wrong_shape(X, self.n_features_in_))
             X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
-        return self.classifier_.predict(
-            self.classifier_.rows(X, sensitive_features), self.spending_
-        )
+        rows = self.classifier_.rows(X, sensitive_features if groups is None else groups)
+        return self.classifier_.predict(rows, self.spending_)
 
     def predict(self, X: Any, sensitive_features: Any = None) -> NDArray[Any]:
-        """Raises `RunError` if the model gave a row no label: none is ever guessed."""
+        """Each row's label. Raises `RunError` if the model gave a row none: it is never guessed.
+
+        Parameters
+        ----------
+        X, sensitive_features
+            As in `decisions`.
+        """
         decided = self.decisions(X, sensitive_features)
         _require(decided["status"] == "ok", "label", "Call decisions() to see each row's status.")
         positive = decided["prediction"] == self.classifier_.description.task.classes[1]
         return np.asarray(self.classes_[np.where(positive, self._positive, 1 - self._positive)])
 
     def predict_proba(self, X: Any, sensitive_features: Any = None) -> NDArray[np.float64]:
-        """The model's scores, in the order of `classes_`. A fitted threshold need not be 0.5."""
+        """The model's scores, in the order of `classes_`. A fitted threshold need not be 0.5.
+
+        Parameters
+        ----------
+        X, sensitive_features
+            As in `decisions`.
+        """
         score = self.decisions(X, sensitive_features)["score"]
         _require(score.notna(), "score", "Add prompt.ask_probability=true to `overrides`.")
         pair = np.column_stack([1 - score, score])
@@ -133,11 +212,28 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None
     ) -> float:
+        """The accuracy.
+
+        Parameters
+        ----------
+        X, sensitive_features
+            As in `decisions`.
+        y : array
+            The true labels.
+        sample_weight : array, optional
+            Each row's weight.
+        """
         right = self.predict(X, sensitive_features) == np.ravel(y)
         return float(np.average(right, weights=sample_weight))
 
     def save(self, folder: str | Path) -> None:
-        """Write a folder that `load` and `fairicl predict` open. It holds the training rows."""
+        """Write a folder that `load` and `fairicl predict` open. It holds the training rows.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if need be.
+        """
         check_is_fitted(self)
         labels = (self.classes_[1 - self._positive], self.classes_[self._positive])
         inputs = getattr(self, "feature_names_in_", [None] * getattr(self, "n_features_in_", 0))
@@ -145,7 +241,15 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, folder: str | Path, **spending: Any) -> Self:
-        """A run's classifier, or a saved one. Takes `budget_usd`, `offline`, `batch`, `store`."""
+        """A run's classifier, or a saved one.
+
+        Parameters
+        ----------
+        folder : path
+            A run's folder, or one that `save` wrote.
+        **spending
+            `budget_usd`, `offline`, `batch` or `store`, as in the config.
+        """
         load_keys()
         saved = SavedClassifier.load(folder)
         recipe, decision = saved.description.recipe, saved.description.decision
@@ -166,6 +270,11 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             made._expect(saved.description.inputs)
         return made
 
+    def _groups(self, X: Any, given: Any) -> Any:
+        if given is not None:
+            return given
+        return self.protected(X) if callable(self.protected) else self.protected
+
     def _adopt(
         self, saved: SavedClassifier, classes: NDArray[Any], positive: int, spending: Spending
     ) -> None:
@@ -179,10 +288,13 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(inputs, dtype=object)
 
     def _config(self) -> Config:
-        chosen = [f"{key}={value}" for key in _KEYS if (value := getattr(self, key)) is not None]
+        chosen = {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
+        if isinstance(self.shots, str) and self.shots.isdecimal():
+            chosen["shots"] = int(self.shots)
         # All of the caller's columns are used, and nothing is downloaded.
-        line = ["data=table", f"seed={self.random_state or 0}", *chosen, *self.overrides]
-        config = Composer(self.config_dir).single(line).config
+        values = {"data": "table", "seed": self.random_state or 0, **chosen}
+        others = [self.overrides] if isinstance(self.overrides, Mapping | str) else self.overrides
+        config = Composer(self.config_dir).single([values, *others]).config
         if config.dry_run:
             raise UsageError("dry_run=true fits nothing. Set budget_usd to cap the cost.")
         return config
