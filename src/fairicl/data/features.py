@@ -7,9 +7,9 @@ from statistics import median
 import pandas as pd
 
 from fairicl.data.cells import is_numeric
+from fairicl.data.codebook import RecodedTable
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.numbers import numbers_among_words
-from fairicl.data.words import Worded
 from fairicl.errors import UsageError
 from fairicl.words import few
 
@@ -25,7 +25,7 @@ _FEWEST_ROWS = 20
 
 
 def choose(
-    table: Worded,
+    table: RecodedTable,
     spec: DataSpec,
     label: str,
     protected: Sequence[str],

@@ -90,7 +90,7 @@ def read_predictions(
     used = [*protected, *names.values()]
     repeats = None if person else repeated_people(frame, FLAGS, ignore=used)
     warnings = [*table.warnings, *found.warnings, *filter(None, [repeats])]
-    read = f"Read {counted(len(frame))} from {path}."
+    read = f"Read {counted(len(frame))} from {table.origin}."
     return replace(
         found,
         notes=(read, *table.notes, *found.summary, *found.notes),
