@@ -12,7 +12,9 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-MOVED: dict[str, str] = {}
+MOVED: dict[str, str] = {
+    "fairicl.cli.terminal": "fairicl.terminal",
+}
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
 RENAMED: dict[str, str] = {}

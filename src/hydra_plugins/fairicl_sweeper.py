@@ -31,6 +31,8 @@ ConfigStore.instance().store("one_plan", OnePlanSweeperConf, "hydra/sweeper", pr
 class OnePlanSweeper(Sweeper):
     """Hands the task the whole sweep: jobs launched one by one could not be priced beforehand."""
 
+    task: SweepTask
+
     def __init__(self, params: DictConfig | None = None, max_batch_size: int | None = None) -> None:
         self.launcher = None
 
