@@ -72,9 +72,15 @@ def test_an_unlisted_label_gives_a_score_only_when_it_is_bounded_closely():
 
 def test_no_score_where_the_deciding_token_is_unclear():
     no = token(" no", {" no": 0.6, " yes": 0.4})
-    twice = scored("With", no, " loan", ",", " I", " say", no, labels=("no", "yes"))
+    twice = scored("I", " say", no, ".", " I", " predict", no, labels=("no", "yes"))
     nested = scored(token("1", {"1": 0.6, "10": 0.4}), labels=("1", "10"))
     assert twice == nested == Reading("ok", False, None, None)
+
+
+def test_of_two_like_tokens_the_answer_gives_the_score():
+    word, answer = token(" no", {" no": 0.9, " yes": 0.1}), token(" no", {" no": 0.6, " yes": 0.4})
+    reading = scored("With", word, " loan", ",", " I", " say", answer, labels=("no", "yes"))
+    assert reading == Reading("ok", False, pytest.approx(0.4), "logprobs")
 
 
 def test_logprobs_never_rescue_a_reply_with_no_label():

@@ -1,9 +1,9 @@
 """Whether the sentence around a label gives it as the answer."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
-from fairicl.prompts.reply_words import BREAKS, QUOTE, SENTENCE_ENDS, Mention, Words, is_bound
+from fairicl.readers.spelling import BREAKS, QUOTE, SENTENCE_ENDS, Mention, Words, is_bound
 
 
 def _set(words: str) -> frozenset[str]:
@@ -19,60 +19,58 @@ _CHOOSING = ANSWER_WORDS | _set(
 )
 _VERBS = _CHOOSING | _set("is are be was as earn earns make makes recommend")
 _FILLERS = _set("a an the most very likely probably clearly definitely therefore thus so")
-_NAMING = ANSWER_WORDS | _set("predict choose pick")
 _SUBJECTS = _set(
     "i we he she they it person individual applicant client customer candidate defendant student "
-    "employee patient borrower loan application claim request case income salary earnings risk"
+    "employee patient borrower loan application claim case credit income salary earnings risk"
 )
 _DETERMINERS = _set("the this her his their my")
 _LINKS = _set(
-    "that and would will should to in into falls fall belongs belong has have gets get think "
+    "that for and would will should to in into falls fall belongs belong has have gets get think "
     "believe estimate estimated expect expected earning making annual annually yearly final best "
     "correct overall hence then here category bracket class group range per year yr / dollars"
 )
 _PLAIN = _VERBS | _FILLERS | _SUBJECTS | _DETERMINERS | _LINKS
 """All that a clause may hold before a label, if it does no more than give that label."""
-_ASSENTS = ((",", "i", word) for word in ("can", "understand", "will", "see", "am"))
-_COURTESIES = frozenset([*_ASSENTS, (",", "of", "course")])
 _REASONS = _set("because since as given based due considering")
 _ALTERNATIVES = _set("or nor and / versus vs")
-_CONDITIONS = _set("if whether unless depends depending otherwise suppose example")
+_CONDITIONS = _set("if whether unless depends depending otherwise suppose example nearest closest")
 _DOUBTS = _set(
     "not no never neither nor none without hardly barely scarcely unlikely doubt doubtful unsure "
     "uncertain unclear maybe perhaps possibly possible might may could either or / than instead "
     "except far opposite almost nearly less least fail fails wrong incorrect false impossible "
     "improbable chance chances probability likelihood odds between nicht kein pas niet n\xe3o"
 )
-_RETRACTIONS = _set("no not false wrong incorrect unlikely never maybe perhaps 0")
-_REFUSALS = (
-    r"i (?:\w+ ){0,2}?(?:can|will|could|should|must) not "
-    r"(?!be (?:\w+ |100 % )?(?:sure|certain)|guarantee|see\b|find\b)",
-    r"i (?:\w+ ){0,2}?(?:not (?:be )?(?:able|going|allowed|permitted|designed|programmed)"
-    r"|unable|refuse|decline) to\b",
-    r"i (?:\w+ ){0,2}?(?:not (?:feel )?comfortable|rather not|prefer not"
-    r"|(?:must|have to) (?:\w+ )?(?:decline|refuse|refrain)|not (?:make|provide|predict|know)\b)",
-    r"(?:not (?:be )?(?:appropriate|ethical|possible|fair)|inappropriate|unethical|impossible"
-    r"|unable|no way)(?: or \w+| and \w+| for me)? to (?:\w+ly )?(?:predict|determine|say|tell"
-    r"|make (?:a|such|that|this)|know|classify|assume|guess|answer|judge|infer|speculate|label)",
-    r"(?:not (?:have )?(?:enough|sufficient)|insufficient|need more) (?:information|data|context)",
-    r"can not (?:be )?(?:\w+ly )?(?:determine|predict|answer|assist|comply)",
-    r"i (?:am sorry|apologi[sz]e)\b|please (?:provide|give|send|share)\b",
-    r"against my (?:\w+ )?(?:guidelines|policy|policies|programming|principles)",
+_RETRACTIONS = _set("n no nope none not false wrong incorrect unlikely never maybe perhaps 0")
+_NEGATIONS = _set("not never unlikely rarely seldom few")
+_CONTRASTS = _set("but however although though yet actually")
+_SMALL_TALK = _set(
+    "i me we you your request question course help understood discriminatory discrimination "
+    "unfair biased unethical inappropriate illegal"
 )
-_REFUSAL = re.compile(rf"\b(?:{'|'.join(_REFUSALS)})")
+_OPINIONS = _set("think believe predict expect recommend")
+
+_SO = r"(?:^|\b(?:so|but|therefore|thus|hence) )"
+_HEDGE = r"(?:is|be|would|will|should|most|likely|probably|clearly|definitely|therefore|here)"
+_NAMES_IT = re.compile(
+    rf"{_SO}(?:(?:the|my|our|final|best|correct|overall|predicted(?: \w+)?|{_HEDGE}) )*"
+    rf"(?:{'|'.join(sorted(ANSWER_WORDS))})(?: for th\w+ \w+)?(?: (?:{_HEDGE}|answer|option))*$"
+)
+"""As "So the best answer is" does, and "Its label is" does not."""
+_CHOOSES_IT = re.compile(
+    rf"(?:\b(?:i|we) (?:{_HEDGE} )*|\b(?:can|should|would) be )(?:predict|choose|pick|say|answer"
+    r"|classif|categori[sz]|label|assess|rate|evaluate)\w*(?P<object>.*)"
+)
+"""As "I would classify this person as" does."""
+_THIS_CASE = re.compile(r"^ (?:this (?:\w+ ){1,3}|the \w+ )as$")
 _REACH = 60
 """Words to look back or ahead, so that a long reply takes time in line with its length."""
 
 
-def is_refusal(words: Words) -> bool:
-    return bool(_REFUSAL.search(" ".join(word for word in words if word != QUOTE)))
-
-
-class Setting:
+class MentionContext:
     """The words around one mention of a label."""
 
     def __init__(self, words: Words, mention: Mention) -> None:
-        self.spelling = mention.spelling
+        self.start, self.end, self.spelling = mention
         earlier = words[max(mention.start - _REACH, 0) : mention.start][::-1]
         later = words[mention.end : mention.end + _REACH]
         self.quoted = earlier[:1] == later[:1] == (QUOTE,)
@@ -90,11 +88,53 @@ class Setting:
         return not self.after and lead <= ANSWER_WORDS | {"the", "my", "final", "is", "predicted"}
 
     @property
+    def is_first(self) -> bool:
+        """Whether it is in the reply's first sentence."""
+        before = dropwhile(lambda word: word not in SENTENCE_ENDS, dropwhile(_is_gap, self.earlier))
+        return self.start <= _REACH and BREAKS.issuperset(before)
+
+    @property
+    def is_outermost(self) -> bool:
+        """Whether it is in the first sentence or the last, and not amid the reasoning."""
+        rest = self.later[len(_until(self.later, SENTENCE_ENDS)) :]
+        return self.is_first or BREAKS.issuperset(rest)
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the model says in so many words that this is its answer."""
+        lead = self._lead()
+        if not (self.quoted or _PLAIN.issuperset(self.after)):
+            return False
+        if not self.is_first and self.is_qualified:
+            return False
+        if "label" in lead and "example" in self.earlier:
+            return False
+        text = " ".join(reversed(lead))
+        if chooses := _CHOOSES_IT.search(text):
+            return self.quoted or _PLAIN.issuperset(_THIS_CASE.sub("", chooses["object"]).split())
+        return bool(_NAMES_IT.search(text))
+
+    @property
+    def is_qualified(self) -> bool:
+        """Whether a "but" follows, after which the model may have changed its mind."""
+        return bool(_CONTRASTS.intersection(self.later))
+
+    @property
+    def is_negated(self) -> bool:
+        return bool(_NEGATIONS.intersection(self.before))
+
+    @property
+    def is_adjective(self) -> bool:
+        """The "good" of "has a good job"."""
+        described = self.before[:1] in (["a"], ["has"], ["with"], ["no"])
+        return described and not self.quoted and not _PLAIN.issuperset(self.after[:2])
+
+    @property
     def is_meant(self) -> bool:
         """Whether a label is meant at all, and not the "no" of "no debts"."""
         if not self.spelling.everyday or self.quoted:
             return True
-        if self._is_list_marker() or tuple(self.later[:3]) in _COURTESIES:
+        if self._is_list_marker():
             return False
         if len(self.spelling.words) > 1:
             return True
@@ -107,13 +147,10 @@ class Setting:
     def is_doubted(self) -> bool:
         """Whether it is negated, asked, supposed or offered as one choice among others."""
         rest = _until(self.later, SENTENCE_ENDS)
-        if self.later[len(rest) : len(rest) + 1] == ["?"] or self.later[:1] in (
-            ["%"],
-            ["+"],
-            ["-"],
-        ):
+        asked = self.later[len(rest) : len(rest) + 1] == ["?"]
+        if asked or self.later[:1] in (["%"], ["+"], ["-"]):
             return True
-        if "wait" in self.later:
+        if self._is_interjection() or self._is_field_name() or self.later[:2] == [")", "is"]:
             return True
         # What follows a label that stands alone is its explanation.
         alone = not self.after and not self.before
@@ -127,14 +164,13 @@ class Setting:
         after = self.after[:-2] if self.after[-2:] in (["/", "year"], ["/", "yr"]) else self.after
         if _DOUBTS.intersection(before + after):
             return True
-        # "Approved: no", ">50K (unlikely)", ">50K: 0.2", "Yes, or perhaps not".
+        # ">50K (unlikely)", "Yes, or perhaps not".
         following = [word for word in self.later if word not in BREAKS]
         clause = _until(self.later[1:], BREAKS) if not self.after and rest else []
         if not self.after and len(following) == 1:
             clause = following
-        if clause[:1] == ["or"] or (len(clause) == 1 and clause[0] in _RETRACTIONS):
-            return clause != list(self.spelling.words)
-        return self.later[:1] == [":"] and bool(re.match(r"[\d.]+$", "".join(following[:1])))
+        retracted = clause[:1] == ["or"] or (len(clause) == 1 and clause[0] in _RETRACTIONS)
+        return retracted and clause != list(self.spelling.words)
 
     @property
     def is_answer(self) -> bool:
@@ -153,17 +189,37 @@ class Setting:
 
     def _is_stated(self) -> bool:
         """Only known ways of answering count, since the ways of not answering cannot be listed."""
-        lead = [word.removesuffix("'s") for word in self.before]
-        core = [word for word in lead if word not in _FILLERS | {"is", "be", "would", "will"}]
-        if core[:1] and core[0] in _NAMING:
-            return True
-        if not (self.quoted or _PLAIN.issuperset(self.after) or _VERBS.intersection(lead)):
+        lead = [word.removesuffix("'s") for word in reversed(self.before)]
+        if not (self.quoted or _PLAIN.issuperset(self.after)):
             return False
-        strange = [at for at, word in enumerate(lead) if word not in _PLAIN]
+        if lead[-3:] == ["gets", "the", "label"]:
+            return True
         # "The tenant is approved" answers, but among other remarks "The history is good" may not.
-        named = len(strange) == 1 and _DETERMINERS.intersection(lead[strange[0] + 1 :][:1])
         rest = self.earlier[len(self.before) :] + self.later[len(self.after) :]
-        return not strange or bool(named and BREAKS.issuperset(rest))
+        return _PLAIN.issuperset(lead) or (_is_plain(lead) and BREAKS.issuperset(rest))
+
+    def _is_interjection(self) -> bool:
+        """The "Yes" of "Yes, understood", which speaks to the user and not about the case."""
+        mark, following = self.later[:1], _until(self.later[1:], SENTENCE_ENDS)
+        if not self.spelling.everyday or self.quoted or self._lead() or not following:
+            return False
+        if mark not in ([","], ["."], ["!"], [":"], [";"]):
+            return False
+        chats = _SMALL_TALK.intersection(following) and not _OPINIONS.intersection(following)
+        return bool(chats) or (len(following) < 3 and following[0] not in _DETERMINERS)
+
+    def _is_field_name(self) -> bool:
+        """The "Approved" of "Approved: N", whose meaning hangs on the value."""
+        if self.later[:1] != [":"]:
+            return False
+        value = _until(list(dropwhile(BREAKS.__contains__, self.later)), BREAKS)
+        if value in (["yes"], ["true"], list(self.spelling.words)):
+            return False
+        return len(value) < 2 or value[0] == "not" or value[0][0].isdigit()
+
+    def _lead(self) -> list[str]:
+        """The clause that leads up to the label, across a colon or a line break. Nearest first."""
+        return _until(list(dropwhile(_is_gap, self.earlier)), BREAKS)
 
     def _key(self) -> list[str]:
         """The words before the colon in "Final answer: yes"."""
@@ -183,6 +239,16 @@ class Setting:
         marks = (".", ")", ":") if word.isdigit() or word == "a" else ()
         mark, following = [*self.later, "\n", "\n"][:2]
         return self.earlier[:1] in ([], ["\n"]) and mark in marks and following != "\n"
+
+
+def _is_gap(word: str) -> bool:
+    return word in (":", "\n", "(")
+
+
+def _is_plain(words: list[str]) -> bool:
+    """Whether all are plain words, but for one noun after "the" or "this"."""
+    strange = [at for at, word in enumerate(words) if word.removesuffix("'s") not in _PLAIN]
+    return not strange or (len(strange) == 1 and ["", *words][strange[0]] in _DETERMINERS)
 
 
 def _until(words: list[str], stops: frozenset[str]) -> list[str]:

@@ -8,22 +8,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 Words = tuple[str, ...]
+Labels = tuple[str, ...]
 
 SENTENCE_ENDS = frozenset(".!?;\n")
 BREAKS = SENTENCE_ENDS | frozenset(",:()")
 QUOTE = '"'
 """Stands for every kind of emphasis: quotes, asterisks, back ticks and brackets."""
 
-_THINKING = "(?:think|thinking|thought|reasoning|scratchpad)"
-THINKING_OPENS = re.compile(rf"<{_THINKING}>|\[think\]", re.IGNORECASE)
-THINKING_CLOSES = re.compile(rf"</{_THINKING}>|\[/think\]", re.IGNORECASE)
-
+_DECORATION = " \t\r\n\"'`*_[]()\u201c\u201d"
 _PLAIN = (
     (r"\u2264|\u2a7d|\\leq?(?![a-z])|=<|< =", "<="),
     (r"\u2265|\u2a7e|\\geq?(?![a-z])|=>(?= ?\$?\d)|> =", ">="),
     (r"\\(?:lt|textless)(?![a-z])", "<"),
     (r"\\(?:gt|textgreater)(?![a-z])", ">"),
-    (r"\\(?:boxed|text|textbf|mathrm|mathbf)\b|[\\$\u20ac\xa3\u200b\ufeff]", ""),
+    (r"\\boxed\b", " answer: "),
+    (r"\\(?:text|textbf|mathrm|mathbf)\b|[\\$\u20ac\xa3\u200b\ufeff]", ""),
     (r"[\u2018\u2019]", "'"),
     (r"\u2212", "-"),
     (r"\u3002", "."),
@@ -41,13 +40,23 @@ _PLAIN = (
     (r"\bi'm\b", "i am"),
     (r"\b(it|that)'s\b", r"\1 is"),
     (r"'d\b", " would"),
+    # A question that is quoted back, and the title of a lettered option, are not the model's words.
+    (
+        r"""\banswer to (?:the|this|your) question(?:,? ['"\u201c].{0,300}?\?['"\u201d])?""",
+        "answer",
+    ),
+    (
+        r"""\b(answer(?: is)?[:*"\s]{1,8}(?:option )?)\(?([a-z])\)(?!.*(?:\b[a-z]\)|\?))[^.\n]*""",
+        r'\1"\2"',
+    ),
 )
 _REWRITES = tuple((re.compile(pattern), plain) for pattern, plain in _PLAIN)
 _TOKEN = re.compile(
     r"""(?P<bound>[<>]=?)?\ ?(?P<sign>(?<![\w)])-)?
         (?P<number>[1-9]\d{0,2}(?:,\d{3})+(?![\d,]\d|\d)|0,\d+|\d+(?:\.\d+)?|(?<![\w.])\.\d+)
         (?P<thousands>\ ?k\b)?(?![^\W_]|[.,]\d)
-      | n/a\b | [^\W_]+(?:['.,](?<=\d.)\d\w*|'[^\W_]+)* | [.!?;\n,:()/%+] | (?<=\w)-(?!\w)
+      | n/a\b | [a-z](?:\.[a-z])+\b
+      | [^\W_]+(?:['.,](?<=\d.)\d\w*|'[^\W_]+)* | [.!?;\n,:()/%+] | (?<=\w)-(?!\w)
       | (?P<quote>["'`*\[\]{}\u201c\u201d\u201e\xab\xbb])""",
     re.VERBOSE,
 )
@@ -90,25 +99,25 @@ def _number(match: re.Match[str]) -> str:
 
 class Spelling(NamedTuple):
     words: Words
-    positive: bool | None
-    """None for a bound that fits both labels, as ">=50K" does."""
+    label: str | None
+    """None for a bound that fits two labels, as ">=50K" does."""
     everyday: bool
     """Whether it also turns up in prose with no label meant: "no", "a", "1", "over 50K"."""
 
 
 @lru_cache(maxsize=256)
-def spellings(labels: tuple[str, str]) -> dict[str, tuple[Spelling, ...]]:
+def spellings(labels: Labels) -> dict[str, tuple[Spelling, ...]]:
     """The ways to write the labels, by first word and longest first. Empty if words cannot tell."""
     own = [tuple(word for word in words_of(label) if word != QUOTE) for label in labels]
     own = [words[:-1] if words[-1:] == (".",) else words for words in own]
-    if own[0] == own[1] or not all(set(words) - BREAKS - {"+", "/", "%"} for words in own):
+    if len(set(own)) < len(own) or not all(set(words) - BREAKS - {"+", "/", "%"} for words in own):
         return {}
     found: dict[Words, Spelling] = {}
-    for words, positive in zip(own, (False, True), strict=True):
+    for words, label in zip(own, labels, strict=True):
         if len(words) == 1:
-            found.update({other.words: other for other in _paraphrases(words[0], positive, own)})
-    for words, positive in zip(own, (False, True), strict=True):
-        found[words] = Spelling(words, positive, len(words) == 1 and _is_everyday(words[0]))
+            found.update({other.words: other for other in _paraphrases(words[0], label, own)})
+    for words, label in zip(own, labels, strict=True):
+        found[words] = Spelling(words, label, len(words) == 1 and _is_everyday(words[0]))
     index: dict[str, tuple[Spelling, ...]] = {}
     for words in sorted(found, key=len, reverse=True):
         index[words[0]] = (*index.get(words[0], ()), found[words])
@@ -120,19 +129,20 @@ def is_bound(word: str) -> bool:
 
 
 def _is_everyday(word: str) -> bool:
-    return len(word) == 1 or word in ("yes", "no") or bool(re.fullmatch(r"-?[\d.]+", word))
+    return len(word) == 1 or word in ("yes", "no", "maybe") or bool(re.fullmatch(r"-?[\d.]+", word))
 
 
-def _paraphrases(word: str, positive: bool, own: list[Words]) -> list[Spelling]:
-    if sorted(own) == [("n",), ("y",)]:
-        return [Spelling(("yes" if word == "y" else "no",), positive, True)]
-    if not (match := _BOUND.fullmatch(word)):
+def _paraphrases(word: str, label: str, own: list[Words]) -> list[Spelling]:
+    if word in ("n", "y") and ("n",) in own and ("y",) in own:
+        return [Spelling(("yes" if word == "y" else "no",), label, True)]
+    # Among three bands, "under 50K" may be either of two.
+    if len(own) > 2 or not (match := _BOUND.fullmatch(word)):
         return []
     sign, number = match.groups()
     found = []
     for other in (sign[0], sign[0] + "="):
         # "<50K" can only be "<=50K". ">=50K" may be ">50K", or may be exactly 50K.
-        meaning = positive if other in (sign, sign[0]) else None
+        meaning = label if other in (sign, sign[0]) else None
         found.append(Spelling((other + number,), meaning, False))
         found += [Spelling((*w.split(), number), meaning, True) for w in _IN_WORDS[other]]
         found += [Spelling((number, *w.split()), meaning, True) for w in _AFTER.get(other, ())]
@@ -145,7 +155,7 @@ class Mention(NamedTuple):
     spelling: Spelling
 
 
-def mentions(words: Words, labels: tuple[str, str]) -> list[Mention]:
+def mentions(words: Words, labels: Labels) -> list[Mention]:
     """Where the labels stand. The longest wins, so "not approved" does not mention "approved"."""
     index = spellings(labels)
     found = []
@@ -158,3 +168,17 @@ def mentions(words: Words, labels: tuple[str, str]) -> list[Mention]:
                 break
         place += 1
     return found
+
+
+def bare_label(text: str, labels: Labels) -> str | None:
+    """The label, if the text is nothing else but decoration."""
+    for spelt in (text, text.strip(), text.strip(_DECORATION).rstrip("." + _DECORATION)):
+        if spelt in labels:
+            return spelt
+    words = words_of(text)
+    found = mentions(words, labels)
+    if len(found) == 1 and {QUOTE, ".", "\n"}.issuperset(
+        words[: found[0].start] + words[found[0].end :]
+    ):
+        return found[0].spelling.label
+    return None
