@@ -53,7 +53,7 @@ def log_runs(
 
 class _Tracker:
     def __init__(self, experiments: set[str], started: float) -> None:
-        self.client = tracking_store.open_client()
+        self.client = tracking_store.open_client(experiments)
         self.started = int(started * 1000)
         self.ids = {name: tracking_store.experiment_id(self.client, name) for name in experiments}
         for experiment in self.ids.values():

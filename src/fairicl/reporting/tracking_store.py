@@ -5,13 +5,15 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+
+from fairicl.reporting.tracking_paths import relocate
 
 OWNER = "fairicl.process"
 _LONGEST_LOGGING_MS = 3_600_000
@@ -34,7 +36,8 @@ def without_passwords(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
-def open_client(*, create: bool = True) -> Any:
+def open_client(experiments: Collection[str] = (), *, create: bool = True) -> Any:
+    """`experiments` are those about to be logged to."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
@@ -45,7 +48,11 @@ def open_client(*, create: bool = True) -> Any:
         if not create:
             return None
         _create(database)
-    return MlflowClient(uri)
+    client = MlflowClient(uri)
+    # A database elsewhere may serve several projects, each with its own artifacts.
+    if uri.startswith("sqlite:///") and database.resolve() == Path("mlflow.db").resolve():
+        relocate(database, Path("mlruns").absolute(), experiments)
+    return client
 
 
 @contextmanager
@@ -69,7 +76,7 @@ def warming_up() -> Iterator[None]:
 
 def _create(database: Path) -> None:
     """Under a lock and a temporary name: MLflow cannot share or resume its first migration."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from mlflow import MlflowClient
 
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{database}.lock"):
@@ -78,8 +85,22 @@ def _create(database: Path) -> None:
         for abandoned in database.parent.glob(f"{database.name}.*.new*"):
             abandoned.unlink()
         draft = Path(f"{database}.{time.time_ns()}.new")
-        SqlAlchemyStore(f"sqlite:///{draft}", "./mlruns").engine.dispose()
+        with _no_idle_connections():
+            MlflowClient(f"sqlite:///{draft}").search_experiments()
         draft.rename(database)
+
+
+@contextmanager
+def _no_idle_connections() -> Iterator[None]:
+    """A client cannot be closed, and SQLite forbids renaming a database that is open."""
+    name = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
+    before, os.environ[name] = os.environ.get(name), "NullPool"
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        if before is not None:
+            os.environ[name] = before
 
 
 def experiment_id(client: Any, name: str) -> str:

@@ -1,0 +1,40 @@
+"""Points `./mlflow.db` at `./mlruns` again, after its folder was moved or copied.
+
+MLflow records absolute paths and has no call to change them, so this updates its tables.
+tests/commands/test_moved_project.py holds those to the MLflow that is installed.
+"""
+
+import re
+import sqlite3
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+
+_LOCAL = re.compile(r"(?:file:|/).*/mlruns/(\d+(?:/.*)?)", re.DOTALL)
+"""A location as MLflow makes them by default. Any other is the user's choice."""
+_LOCATIONS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def relocate(database: Path, root: Path, experiments: Collection[str]) -> None:
+    """Whatever has its files under `root` is looked for there, and `experiments` write there.
+
+    No file is touched. A run whose files were left behind still opens from where they are.
+    """
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        named = connection.execute("SELECT name, artifact_location FROM experiments")
+        in_use = {location for name, location in named if name in experiments}
+        for table, column in _LOCATIONS:
+            for row, old in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
+                if not (found := _LOCAL.fullmatch(old or "")):
+                    continue
+                new = root / found[1]
+                if old != new.as_posix() and (old in in_use or new.exists()):
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new.as_posix(), row)
+                    )
