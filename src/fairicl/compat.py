@@ -12,12 +12,29 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-MOVED: dict[str, str] = {
+MOVED = {
     "fairicl.cli.terminal": "fairicl.terminal",
+    "fairicl.data.new": "fairicl.data.unlabelled",
+    "fairicl.mitigation.curves": "fairicl.mitigation.roc",
+    "fairicl.mitigation.goal": "fairicl.mitigation.constraint",
+    "fairicl.retrieval.chains": "fairicl.retrieval.documents",
+    "fairicl.retrieval.chance": "fairicl.retrieval.random",
+    "fairicl.retrieval.demonstrator": "fairicl.retrieval.selector",
 }
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
-RENAMED: dict[str, str] = {}
+RENAMED = {
+    "fairicl.mitigation.curves:Curve": "fairicl.mitigation.roc:RocCurve",
+    "fairicl.mitigation.curves:Scored": "fairicl.mitigation.roc:GroupScores",
+    "fairicl.mitigation.decision:Standing": "fairicl.mitigation.decision:FitMetrics",
+    "fairicl.mitigation.goal:Goal": "fairicl.mitigation.constraint:Constraint",
+    "fairicl.mitigation.goal:Rates": "fairicl.mitigation.rates:GroupRates",
+    "fairicl.models.baselines:Scorer": "fairicl.models.baselines:ScoreFunction",
+    "fairicl.retrieval:Demonstrator": "fairicl.retrieval.selector:ExampleSelector",
+    "fairicl.retrieval.base:Source": "fairicl.retrieval.base:Corpus",
+    "fairicl.retrieval.demonstrator:Demonstrator": "fairicl.retrieval.selector:ExampleSelector",
+    "fairicl.retrieval.features:Encoder": "fairicl.retrieval.features:FeatureEncoder",
+}
 """A name under its released module, whether or not that still exists, and where it is now."""
 
 

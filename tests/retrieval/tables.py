@@ -6,7 +6,7 @@ import pandas as pd
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.engine import Budget
-from fairicl.retrieval import Demonstrator, DemosSpec
+from fairicl.retrieval import DemosSpec, ExampleSelector
 from fairicl.retrieval.features import FeatureRetriever
 from tests.samples import people
 
@@ -40,9 +40,9 @@ def loans(n=300, queries=20, groups=("Female", "Male"), seed=0) -> tuple[Task, R
     return task, rows.at(np.arange(n)), rows.at(np.arange(n, n + queries))
 
 
-def demonstrator(store, task, pool, retriever=None, demos="nearest", shots=4, seed=0, **more):
+def selector(store, task, pool, retriever=None, demos="nearest", shots=4, seed=0, **more):
     more.setdefault("budget", Budget(None))
     retriever = retriever or FeatureRetriever()
-    return Demonstrator(
+    return ExampleSelector(
         task, pool, retriever, DemosSpec(name=demos), shots, seed, store=store, **more
     )

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from fairicl.progress import SILENT
 from fairicl.retrieval import exact
-from fairicl.retrieval.base import Source
+from fairicl.retrieval.base import Corpus
 from fairicl.retrieval.features import WIDEST, FeatureRetriever, encode
 from fairicl.retrieval.learned import LearnedRetriever
 from tests.retrieval.tables import loans, table
 
 
 def search(task, pool, rows, k, retriever=None):
-    return (retriever or FeatureRetriever()).open(Source(task, pool, pool, 0, SILENT))(rows, k)
+    return (retriever or FeatureRetriever()).open(Corpus(task, pool, pool, 0, SILENT))(rows, k)
 
 
 def test_neighbours_are_scikit_learns_on_standardised_numbers_and_one_hot_categories():

@@ -7,13 +7,13 @@ from fairicl.errors import UsageError
 from fairicl.models.minilm import NETWORK, TOKENIZER
 from fairicl.retrieval import embedding_costs
 from fairicl.retrieval.text import MiniLMRetriever
-from tests.retrieval.tables import demonstrator, table
+from tests.retrieval.tables import selector, table
 
 
 def test_rows_are_near_in_meaning_and_cost_nothing(store):
     task, rows = table({"job": ["plumber", "surgeon", "violinist", "doctor", "musician"]})
     source, asked = (
-        demonstrator(store, task, rows.at([0, 1, 2]), MiniLMRetriever(), shots=1),
+        selector(store, task, rows.at([0, 1, 2]), MiniLMRetriever(), shots=1),
         rows.at([3, 4]),
     )
     [line] = embedding_costs([(source, asked)])

@@ -17,7 +17,7 @@ from fairicl.models.base import ModelUnavailable
 from fairicl.progress import Progress
 from fairicl.retrieval import embedding_costs, index
 from fairicl.retrieval.text import GeminiRetriever, OpenAIRetriever
-from tests.retrieval.tables import demonstrator, loans, table
+from tests.retrieval.tables import loans, selector, table
 from tests.stubs import Faults, ProviderStub, embed
 from tests.stubs.state import reply
 
@@ -65,7 +65,7 @@ def test_the_nearest_are_found_through_faults_and_bought_once(store, stub, provi
     stub.faults = Faults(["429", "500", "reset", "cut", "html", "empty"])
     task, pool, rows = loans(120, 10)
     budget = Budget(1.0)
-    source = demonstrator(store, task, pool, hosted(stub, provider), budget=budget)
+    source = selector(store, task, pool, hosted(stub, provider), budget=budget)
     [line] = embedding_costs([(source, rows), (source, rows.at([0, 1]))])
     assert (line.requests, line.stored, stub.calls) == (130, 0, [])
 
@@ -81,10 +81,11 @@ def test_the_recorded_cost_is_the_providers_bill(store, stub):
     stub.latency, stub.faults = 0.02, Faults(["429", "500", "cut"])
     task, pool, rows = loans(90, 10)
     budget = Budget(1.0)
-    source = demonstrator(store, task, pool, hosted(stub), budget=budget)
+    source = selector(store, task, pool, hosted(stub), budget=budget)
     [line] = embedding_costs([(source, rows)])
     source.vectors.ensure(source.texts_needed(rows))
-    assert source.embedded_tokens == stub.bill.input_tokens != line.input_tokens
+    assert stub.bill.input_tokens != line.input_tokens
+    assert source.spent_usd == pytest.approx(source.vectors.price(stub.bill.input_tokens))
     assert source.spent_usd == pytest.approx(stub.bill.usd) == pytest.approx(budget.spent)
 
 
@@ -99,18 +100,18 @@ def test_the_estimate_is_recorded_only_where_no_count_is_given(
     given = {usage: None if count is None else {field: count}}
     monkeypatch.setattr(f"tests.stubs.{provider}.reply", lambda body: reply(body | given))
     task, pool, rows = loans(35, 5)
-    source = demonstrator(store, task, pool, hosted(stub, provider))
+    source = selector(store, task, pool, hosted(stub, provider))
     [line] = embedding_costs([(source, rows)])
     source.vectors.ensure(source.texts_needed(rows))
     tokens = count * len(stub.calls) if count else line.input_tokens
-    assert source.embedded_tokens == tokens
+    assert source.spent_usd == pytest.approx(source.vectors.price(tokens))
     assert source.spent_usd == pytest.approx(line.usd_list * tokens / line.input_tokens)
 
 
 def test_only_features_are_sent_and_calls_overlap(store, stub):
     stub.latency = 0.2
     task, pool = table({"x": range(40), "c": ["p"] * 40})
-    demonstrator(store, task, pool, hosted(stub, batch_size=10)).choose(pool.at([0]))
+    selector(store, task, pool, hosted(stub, batch_size=10)).choose(pool.at([0]))
     sent = sorted(text for call in stub.calls for text in call.body["input"])
     assert sent == sorted(f"x: {n}, c: p" for n in range(40))
     assert stub.peak > 1
@@ -118,12 +119,12 @@ def test_only_features_are_sent_and_calls_overlap(store, stub):
 
 def test_another_split_buys_nothing_and_keeps_the_index(store, stub):
     task, rows, _ = loans(150, 0)
-    first = demonstrator(store, task, rows.at(np.arange(130)), hosted(stub))
+    first = selector(store, task, rows.at(np.arange(130)), hosted(stub))
     first.choose(rows.at(np.arange(130, 150)))
     [built] = parts()
     pool, asked = rows.at(np.arange(20, 150)), rows.at(np.arange(20))
     for demos in ("nearest", "balanced"):
-        source = demonstrator(store, task, pool, hosted(stub), demos, seed=1)
+        source = selector(store, task, pool, hosted(stub), demos, seed=1)
         assert source.is_free(asked)
         assert_nearest(task, source.candidates, asked, source.choose(asked))
     assert stub.bill.embedded_texts == 150
@@ -134,7 +135,7 @@ def test_another_split_buys_nothing_and_keeps_the_index(store, stub):
 
 def test_copies_of_the_row_are_left_out_and_equal_rows_go_by_id(store, stub):
     task, pool = table({"c": ["red fox"] * 20 + ["blue whale"] + ["red fox cub"] * 20})
-    source = demonstrator(store, task, pool, hosted(stub), shots=3)
+    source = selector(store, task, pool, hosted(stub), shots=3)
     assert source.choose(pool.at([0])) == [(23, 22, 21)]
 
 
@@ -146,10 +147,10 @@ def test_a_stopped_run_keeps_its_vectors_and_goes_on(store, stub, faults, error)
     stub.faults = Faults([None, None, *faults])
     retriever = hosted(stub, concurrency=1, tries=3)
     with pytest.raises(error):
-        demonstrator(store, task, pool, retriever).choose(rows)
+        selector(store, task, pool, retriever).choose(rows)
     assert len(stub.calls) == 2 + len(faults)
 
-    source = demonstrator(store, task, pool, retriever)
+    source = selector(store, task, pool, retriever)
     assert embedding_costs([(source, rows)])[0].stored == 40
     assert_nearest(task, pool, rows, source.choose(rows))
     assert stub.bill.embedded_texts == 100
@@ -157,10 +158,10 @@ def test_a_stopped_run_keeps_its_vectors_and_goes_on(store, stub, faults, error)
 
 def test_the_budget_stops_embedding_before_it_is_passed(store, stub):
     task, pool, rows = loans(90, 10)
-    [line] = embedding_costs([(demonstrator(store, task, pool, hosted(stub)), rows)])
+    [line] = embedding_costs([(selector(store, task, pool, hosted(stub)), rows)])
     budget = Budget(line.usd_list / 2)
     with pytest.raises(BudgetExceeded):
-        demonstrator(store, task, pool, hosted(stub), budget=budget).choose(rows)
+        selector(store, task, pool, hosted(stub), budget=budget).choose(rows)
     assert 0 < stub.bill.usd <= line.usd_list / 2
 
 
@@ -176,11 +177,11 @@ def test_an_interrupted_index_keeps_its_finished_parts(store, stub, monkeypatch)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(index, "_fill", interrupted)
-        demonstrator(store, task, pool, hosted(stub)).choose(rows)
+        selector(store, task, pool, hosted(stub)).choose(rows)
     [finished] = parts()
     killed = shutil.copytree(finished, finished.with_name("draft-of-a-killed-process"))
 
-    assert_nearest(task, pool, rows, demonstrator(store, task, pool, hosted(stub)).choose(rows))
+    assert_nearest(task, pool, rows, selector(store, task, pool, hosted(stub)).choose(rows))
     assert finished in parts() and len(parts()) == 2 and not killed.exists()
 
 
@@ -188,13 +189,13 @@ def test_an_interrupted_index_keeps_its_finished_parts(store, stub, monkeypatch)
 @pytest.mark.parametrize("harm", ["cut", "gone"])
 def test_a_damaged_index_is_set_aside_and_rebuilt_for_nothing(store, stub, capfd, name, harm):
     task, pool, rows = loans(40, 5)
-    demonstrator(store, task, pool, hosted(stub)).choose(rows)
+    selector(store, task, pool, hosted(stub)).choose(rows)
     [part] = parts()
     [file] = part.glob(name)
     file.unlink() if harm == "gone" else file.write_bytes(file.read_bytes()[:2000])
 
     progress, calls = Notes(), len(stub.calls)
-    source = demonstrator(store, task, pool, hosted(stub), shots=3, progress=progress)
+    source = selector(store, task, pool, hosted(stub), shots=3, progress=progress)
     assert_nearest(task, pool, rows, source.choose(rows))
     assert part.with_name(f"damaged-{part.name}").is_dir() and "damaged" in progress.notes[0]
     assert len(stub.calls) == calls
@@ -203,17 +204,17 @@ def test_a_damaged_index_is_set_aside_and_rebuilt_for_nothing(store, stub, capfd
 
 def test_a_newer_index_is_refused_and_left_alone(store, stub):
     task, pool, rows = loans(20, 2)
-    demonstrator(store, task, pool, hosted(stub)).choose(rows)
+    selector(store, task, pool, hosted(stub)).choose(rows)
     [part] = parts()
     (part / index.MANIFEST).write_text('{"format_version": 2}')
     with pytest.raises(UsageError, match="newer fairicl"):
-        demonstrator(store, task, pool, hosted(stub), shots=3).choose(rows)
+        selector(store, task, pool, hosted(stub), shots=3).choose(rows)
     assert parts() == [part]
 
 
 def test_a_server_that_changes_its_model_is_named(store, stub):
     task, pool, rows = loans(20, 2)
-    source = demonstrator(store, task, pool, hosted(stub))
+    source = selector(store, task, pool, hosted(stub))
     source.choose(rows.at([0]))
     stub.dimensions = 32
     with pytest.raises(RunError, match=r"different lengths \(32, 64\)"):
@@ -223,28 +224,28 @@ def test_a_server_that_changes_its_model_is_named(store, stub):
 def test_offline_needs_no_key_and_fails_on_a_miss(store, stub, monkeypatch):
     task, pool, rows = loans(30, 4)
     known = rows.at([0, 1, 2])
-    chosen = demonstrator(store, task, pool, hosted(stub)).choose(known)
+    chosen = selector(store, task, pool, hosted(stub)).choose(known)
     calls = len(stub.calls)
     monkeypatch.delenv("OPENAI_API_KEY")
     shutil.rmtree(cache_dir() / "indexes")
 
-    source = demonstrator(store, task, pool, hosted(stub), offline=True)
+    source = selector(store, task, pool, hosted(stub), offline=True)
     source.check_ready(known)
     assert source.choose(known) == chosen and not parts()
     with pytest.raises(RunError, match="offline=true"):
         source.choose(rows)
     with pytest.raises(UsageError, match="OPENAI_API_KEY"):
-        demonstrator(store, task, pool, hosted(stub)).check_ready(rows)
+        selector(store, task, pool, hosted(stub)).check_ready(rows)
     assert len(stub.calls) == calls
 
 
 def test_a_long_row_or_an_unknown_price_is_refused_before_any_call(store, stub):
     task, pool = table({"note": ["short", "brief", "word " * 3000]})
     with pytest.raises(UsageError, match="never cut"):
-        demonstrator(store, task, pool, hosted(stub, "gemini"), shots=1).choose(pool)
+        selector(store, task, pool, hosted(stub, "gemini"), shots=1).choose(pool)
     unlisted = hosted(stub, id="our-own")
     with pytest.raises(UsageError, match=r"retriever\.price\.input"):
-        demonstrator(store, task, pool, unlisted, shots=1, budget=Budget(5)).choose(pool)
+        selector(store, task, pool, unlisted, shots=1, budget=Budget(5)).choose(pool)
     assert not stub.calls
 
 
@@ -252,10 +253,10 @@ WORKER = """
 import sys
 from fairicl.engine import open_store
 from fairicl.retrieval.text import OpenAIRetriever
-from tests.retrieval.tables import demonstrator, loans
+from tests.retrieval.tables import selector, loans
 task, pool, rows = loans(60, 5)
 retriever = OpenAIRetriever(base_url=sys.argv[1], batch_size=10, concurrency=1)
-print(demonstrator(open_store(), task, pool, retriever).choose(rows))
+print(selector(open_store(), task, pool, retriever).choose(rows))
 """
 
 

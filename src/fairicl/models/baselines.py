@@ -13,7 +13,7 @@ from fairicl.errors import UsageError
 from fairicl.models.base import Model
 from fairicl.models.trees import Trees
 
-Scorer = Callable[[Rows, Sequence[tuple[int, ...]]], NDArray[np.float64]]
+ScoreFunction = Callable[[Rows, Sequence[tuple[int, ...]]], NDArray[np.float64]]
 """Scores for rows, given each row's demonstrations. Above 0.5 is positive; NaN is no answer."""
 
 
@@ -21,7 +21,7 @@ class Baseline(Model, ABC, frozen=True):
     uses_demonstrations: ClassVar[bool]
 
     @abstractmethod
-    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> Scorer:
+    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
         """Learn from the pool. `balanced` gives each group x label cell the same weight."""
 
     def check_shots(self, shots: int) -> None:
@@ -39,7 +39,7 @@ class NeighbourVote(Baseline, frozen=True):
     id: str = "neighbour-vote"
     uses_demonstrations: ClassVar[bool] = True
 
-    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> Scorer:
+    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
         def score(rows: Rows, demos: Sequence[tuple[int, ...]]) -> NDArray[np.float64]:
             if not demos:
                 return np.empty(0)
@@ -70,6 +70,6 @@ class Boosting(Baseline, frozen=True):
     id: str = "hist-gradient-boosting"
     uses_demonstrations: ClassVar[bool] = False
 
-    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> Scorer:
+    def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
         trees = Trees(task, pool, seed, balanced=balanced)
         return lambda rows, demos: trees.probabilities(rows)

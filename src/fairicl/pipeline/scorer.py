@@ -13,7 +13,7 @@ from fairicl.data.task import Task
 from fairicl.models.baselines import Baseline
 from fairicl.pipeline.workbench import Workbench
 from fairicl.prompts.template import Example, Prompt, Values
-from fairicl.retrieval import Demonstrator, without_copies
+from fairicl.retrieval import ExampleSelector, without_copies
 
 Demos = list[tuple[int, ...]]
 
@@ -49,26 +49,30 @@ class Scorer:
         return Prompt(self.task, recipe.prompt, rule, stated=bool(recipe.prompt.ask_probability))
 
     @cached_property
-    def demonstrator(self) -> Demonstrator | None:
+    def selector(self) -> ExampleSelector | None:
         if not self.shots or self.recipe.demos.name == "fcg":
             return None
         recipe, bench = self.recipe, self.bench
         settings = (self.task, self.pool, recipe.retriever, recipe.demos, recipe.shots, recipe.seed)
         return bench.once(
-            lambda: Demonstrator(
+            lambda: ExampleSelector(
                 *settings,
                 store=bench.store,
                 budget=bench.budget,
                 progress=bench.progress,
                 offline=bench.spending.offline,
             ),
-            "demonstrator",
+            "selector",
             *settings,
         )
 
+    @property
+    def demonstrator(self) -> ExampleSelector | None:
+        return self.selector
+
     def demos(self, rows: Rows) -> Demos:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""
-        if source := self.demonstrator:
+        if source := self.selector:
             return self.bench.once(lambda: source.choose(rows), "demos", source, rows)
         if self.fixed:
             return without_copies(self.task, self.pool, self.fixed, rows)

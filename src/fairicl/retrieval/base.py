@@ -29,7 +29,7 @@ class DemosSpec(BaseModel, frozen=True, extra="forbid"):
 
 
 @dataclass(frozen=True)
-class Source:
+class Corpus:
     """What a search is built from."""
 
     task: Task
@@ -56,5 +56,5 @@ class Retriever(BaseModel, ABC, frozen=True, extra="forbid"):
         """Everything but the rows that can change the neighbours, as JSON. Needs no key."""
 
     @abstractmethod
-    def open(self, source: Source) -> Search:
+    def open(self, corpus: Corpus) -> Search:
         """Do the work that all queries share."""

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from fairicl.data.rows import Rows
 from fairicl.engine import CostLine
-from fairicl.retrieval.demonstrator import Demonstrator
+from fairicl.retrieval.selector import ExampleSelector
 from fairicl.retrieval.vectors import Vectors
 
 
-def embedding_costs(needs: Sequence[tuple[Demonstrator, Rows]]) -> list[CostLine]:
+def embedding_costs(needs: Sequence[tuple[ExampleSelector, Rows]]) -> list[CostLine]:
     """A line for each embedder with texts still to embed, each text counted once. No call."""
     wanted: dict[str, tuple[str, Vectors, dict[str, str]]] = {}
-    for demonstrator, rows in needs:
-        if vectors := demonstrator.vectors:
-            entry = (demonstrator.retriever.name, vectors, dict[str, str]())
+    for selector, rows in needs:
+        if vectors := selector.vectors:
+            entry = (selector.retriever.name, vectors, dict[str, str]())
             texts = wanted.setdefault(vectors.embedder.fingerprint, entry)[2]
-            texts.update(demonstrator.texts_needed(rows))
+            texts.update(selector.texts_needed(rows))
     lines = []
     for name, vectors, texts in wanted.values():
         if missing := vectors.missing(texts):

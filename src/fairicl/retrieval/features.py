@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.models.columns import numbers, vocabulary, word_codes
-from fairicl.retrieval.base import Retriever, Search, Source
+from fairicl.retrieval.base import Corpus, Retriever, Search
 from fairicl.retrieval.exact import Points, nearest
 from fairicl.retrieval.pool import signatures
 
@@ -20,7 +20,7 @@ WIDEST = 64
 
 
 @dataclass(frozen=True)
-class Encoder:
+class FeatureEncoder:
     task: Task
     scales: dict[str, tuple[float, float]]
     """The mean and the standard deviation of each numeric column that varies."""
@@ -51,7 +51,7 @@ class Encoder:
         return Points(scaled, codes, signatures(self.task, rows))
 
 
-def encode(task: Task, fit_on: Rows) -> Encoder:
+def encode(task: Task, fit_on: Rows) -> FeatureEncoder:
     scales, gappy, vocabularies = {}, [], {}
     for name in task.features:
         if name not in task.numeric:
@@ -63,15 +63,15 @@ def encode(task: Task, fit_on: Rows) -> Encoder:
             gappy.append(name)
         if len(known) and known.min() < known.max():
             scales[name] = (float(known.mean()), float(known.std()))
-    return Encoder(task, scales, tuple(gappy), vocabularies)
+    return FeatureEncoder(task, scales, tuple(gappy), vocabularies)
 
 
-def exact_search(source: Source, place: Callable[[Rows], Points]) -> Search:
+def exact_search(corpus: Corpus, place: Callable[[Rows], Points]) -> Search:
     """Search the candidates in whatever space `place` puts rows in."""
-    points, ids = place(source.candidates), source.candidates.ids
+    points, ids = place(corpus.candidates), corpus.candidates.ids
 
     def search(rows: Rows, k: int) -> list[list[int]]:
-        return [ids[found].tolist() for found in nearest(points, place(rows), k, source.progress)]
+        return [ids[found].tolist() for found in nearest(points, place(rows), k, corpus.progress)]
 
     return search
 
@@ -82,5 +82,5 @@ class FeatureRetriever(Retriever, frozen=True):
     def search_key(self, seed: int) -> list[Any]:
         return ["features"]
 
-    def open(self, source: Source) -> Search:
-        return exact_search(source, encode(source.task, source.candidates).points)
+    def open(self, corpus: Corpus) -> Search:
+        return exact_search(corpus, encode(corpus.task, corpus.candidates).points)

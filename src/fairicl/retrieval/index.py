@@ -45,7 +45,7 @@ class Versioned(BaseModel):
     format_version: int
 
 
-class Manifest(Versioned):
+class PartManifest(Versioned):
     keys: list[str]
     width: int
     checksums: dict[str, str]
@@ -57,7 +57,7 @@ class Index:
     def __init__(self, folder: Path, keys: Sequence[str], vectors: Vectors, progress: Progress):
         self.folder, self.vectors, self.progress = folder, vectors, progress
         self._keys = dict.fromkeys(keys)
-        self._parts: dict[Path, Manifest] = {}
+        self._parts: dict[Path, PartManifest] = {}
 
     def nearest(self, queries: NDArray[np.float32], count: int) -> Hits:
         """Each part's `count` nearest keys to each query, in no order."""
@@ -111,7 +111,7 @@ class Index:
                     advance(len(own))
         return shares
 
-    def _check(self, part: Path) -> Manifest | None:
+    def _check(self, part: Path) -> PartManifest | None:
         """A damaged graph can crash Chroma or mislead it, so the files are checked first."""
         if part not in self._parts:
             try:
@@ -121,7 +121,7 @@ class Index:
                         f"The index in {self.folder} was written by a newer fairicl. "
                         "Upgrade, or set FAIRICL_CACHE_DIR to another folder."
                     )
-                manifest = Manifest.model_validate_json(text)
+                manifest = PartManifest.model_validate_json(text)
                 if manifest.checksums != _checksums(part):
                     raise Damaged
             except (FileNotFoundError, NotADirectoryError, ValidationError, Damaged):
@@ -138,7 +138,7 @@ class Index:
         draft, matrix = self.folder / f"draft-{name}", self.vectors.load(keys)
         try:
             _fill(draft, keys, matrix)
-            manifest = Manifest(
+            manifest = PartManifest(
                 format_version=FORMAT_VERSION,
                 keys=keys,
                 width=matrix.shape[1],
@@ -205,7 +205,7 @@ def _fill(folder: Path, keys: list[str], matrix: NDArray[np.float32]) -> None:
 
 
 def _query(
-    part: Path, manifest: Manifest, keys: list[str], queries: NDArray[np.float32], count: int
+    part: Path, manifest: PartManifest, keys: list[str], queries: NDArray[np.float32], count: int
 ) -> Hits:
     among, count = None if len(keys) == len(manifest.keys) else keys, min(count, len(keys))
     hits: Hits = []

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fairicl.data.rows import Rows
 from fairicl.models.trees import Trees
-from fairicl.retrieval.base import Retriever, Search, Source
+from fairicl.retrieval.base import Corpus, Retriever, Search
 from fairicl.retrieval.exact import Points
 from fairicl.retrieval.features import encode, exact_search
 
@@ -23,17 +23,17 @@ class LearnedRetriever(Retriever, frozen=True):
     def search_key(self, seed: int) -> list[Any]:
         return ["learned", self.weight, seed]
 
-    def open(self, source: Source) -> Search:
+    def open(self, corpus: Corpus) -> Search:
         # Thinning changes the odds among the candidates, and the trees must predict those odds.
-        thinned = len(source.candidates) < len(source.pool)
-        with source.progress.task("Learning a distance", None):
-            trees = Trees(source.task, source.pool, source.seed, balanced=thinned)
-        encoder = encode(source.task, source.candidates)
+        thinned = len(corpus.candidates) < len(corpus.pool)
+        with corpus.progress.task("Learning a distance", None):
+            trees = Trees(corpus.task, corpus.pool, corpus.seed, balanced=thinned)
+        encoder = encode(corpus.task, corpus.candidates)
 
         def place(rows: Rows) -> Points:
-            chance = trees.probabilities(rows).clip(1e-6, 1 - 1e-6)
-            axis = self.weight * np.log(chance / (1 - chance))
+            probability = trees.probabilities(rows).clip(1e-6, 1 - 1e-6)
+            axis = self.weight * np.log(probability / (1 - probability))
             points = encoder.points(rows)
             return replace(points, numbers=np.column_stack([points.numbers, axis]))
 
-        return exact_search(source, place)
+        return exact_search(corpus, place)

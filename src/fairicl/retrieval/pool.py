@@ -34,17 +34,19 @@ def candidates(task: Task, pool: Rows, demos: str, seed: int) -> Rows:
     return pool if pool.features.index.is_monotonic_increasing else pool.at(np.argsort(pool.ids))
 
 
-def lopsided(task: Task, thinned: Rows) -> list[str]:
+def imbalance_warnings(task: Task, pool: Rows, thinned: Rows, demos: str) -> list[str]:
     """A warning for groups that a tiny cell has left with mostly one label."""
     shares = pd.Series(thinned.label).groupby(thinned.group).agg(["sum", "size"])
+    whole = pd.Series(pool.group).value_counts()
     found = [
-        f"{group} ({positive:,} of {size:,} are {task.classes[1]})"
+        f"{group} ({positive:,} of the {size:,} rows left after thinning its {whole[group]:,} "
+        f"are {task.classes[1]})"
         for group, positive, size in shares.itertuples()
         if abs(positive / size - 0.5) > 0.1
     ]
     warning = (
-        f"Too few pool rows of one label to balance the demonstrations of {listed(found)}. "
-        "That alone can tilt their predictions: compare with demos=nearest."
+        f"Too few pool rows of one label for demos={demos} to balance the demonstrations of "
+        f"{listed(found)}. That alone can tilt their predictions: compare with demos=nearest."
     )
     return [warning] if found else []
 

@@ -9,7 +9,7 @@ from fairicl.locations import cache_dir
 from fairicl.messages import digest
 from fairicl.models.embedders import Embedder, GeminiEmbedder, OpenAIEmbedder
 from fairicl.models.minilm import MiniLMEmbedder
-from fairicl.retrieval.base import Retriever, Search, Source
+from fairicl.retrieval.base import Corpus, Retriever, Search
 
 SPARE = 8
 """Neighbours fetched beyond those wanted, so that a tie for the last place goes by row id."""
@@ -21,17 +21,17 @@ class TextRetriever(Embedder, Retriever, frozen=True):
     def search_key(self, seed: int) -> list[Any]:
         return ["text", self.fingerprint]
 
-    def open(self, source: Source) -> Search:
+    def open(self, corpus: Corpus) -> Search:
         from fairicl.retrieval.index import Index
 
-        task, vectors = source.task, source.vectors
+        task, vectors = corpus.task, corpus.vectors
         assert vectors is not None
-        keyed = vectors.keyed(task, source.candidates)
+        keyed = vectors.keyed(task, corpus.candidates)
         texts, holders = dict(keyed), defaultdict(list)
-        for (key, _), row_id in zip(keyed, source.candidates.ids.tolist(), strict=True):
+        for (key, _), row_id in zip(keyed, corpus.candidates.ids.tolist(), strict=True):
             holders[key].append(row_id)
         folder = cache_dir() / "indexes" / digest(self.fingerprint, *task.features)[:16]
-        index = Index(folder, list(texts), vectors, source.progress)
+        index = Index(folder, list(texts), vectors, corpus.progress)
 
         def search(rows: Rows, k: int) -> list[list[int]]:
             asked = vectors.keyed(task, rows)

@@ -32,7 +32,6 @@ class Vectors:
         self.embedder, self.store, self.budget = embedder, store, budget
         self.progress, self.offline = progress, offline
         self.spent_usd = 0.0
-        self.tokens = 0
         self._tally = threading.Lock()
 
     def keyed(self, task: Task, rows: Rows) -> Keyed:
@@ -123,7 +122,6 @@ class Vectors:
             held.settle(usd)
         with self._tally:
             self.spent_usd += usd
-            self.tokens += tokens
         self.store.save_vectors(self.embedder.id, dict(zip(texts, matrix, strict=True)))
         return len(texts)
 

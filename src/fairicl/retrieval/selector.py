@@ -1,32 +1,33 @@
 """Choosing each row's demonstrations, once."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
+from langchain_core.example_selectors import BaseExampleSelector
 
-from fairicl.data.rows import Rows
+from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.task import Task
 from fairicl.engine import Budget, Store
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.models.embedders import Embedder
 from fairicl.progress import SILENT, Progress
-from fairicl.retrieval.base import DemosSpec, Retriever, Search, Source
-from fairicl.retrieval.chance import RandomRetriever
-from fairicl.retrieval.pool import candidates, fingerprint, lopsided, signatures
+from fairicl.retrieval.base import Corpus, DemosSpec, Retriever, Search
+from fairicl.retrieval.pool import candidates, fingerprint, imbalance_warnings, signatures
+from fairicl.retrieval.random import RandomRetriever
 from fairicl.retrieval.vectors import Vectors
 
 if TYPE_CHECKING:
-    from langchain_core.example_selectors import BaseExampleSelector
     from langchain_core.retrievers import BaseRetriever
 
 KEY_VERSION = "neighbours/1"
 
 
-class Demonstrator:
+class ExampleSelector(BaseExampleSelector):
     """Gives rows their demonstrations: from the store where known, else from the retriever."""
 
     def __init__(
@@ -57,13 +58,11 @@ class Demonstrator:
     def spent_usd(self) -> float:
         return self.vectors.spent_usd if self.vectors else 0.0
 
-    @property
-    def embedded_tokens(self) -> int:
-        return self.vectors.tokens if self.vectors else 0
-
     @cached_property
     def warnings(self) -> list[str]:
-        return [] if self.demos.name == "nearest" else lopsided(self.task, self.candidates)
+        if self.demos.name == "nearest":
+            return []
+        return imbalance_warnings(self.task, self.pool, self.candidates, self.demos.name)
 
     def choose(self, rows: Rows) -> list[tuple[int, ...]]:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""
@@ -84,7 +83,7 @@ class Demonstrator:
             return self.choose(rows)
         keys, known, missing = self._look_up(rows)
         if missing:
-            known |= self._find(RandomRetriever().open(self._source), rows, missing)
+            known |= self._find(RandomRetriever().open(self._corpus), rows, missing)
         return [known[key] for key in keys]
 
     def is_free(self, rows: Rows) -> bool:
@@ -103,19 +102,30 @@ class Demonstrator:
         asked = self.vectors.keyed(self.task, rows.at(list(missing.values())))
         return self._pool_texts | dict(asked)
 
+    def select_examples(self, input_variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """From `{feature: value}` to the examples that the prompt would hold, nearest last."""
+        shown = self.pool.with_ids(self.choose(_row(self.task, input_variables))[0])
+        parts = zip(shown.texts(), shown.label.tolist(), shown.ids.tolist(), strict=True)
+        return [{"values": v, "positive": label, "row_id": row_id} for v, label, row_id in parts]
+
+    def add_example(self, example: dict[str, str]) -> None:
+        raise UsageError(
+            "The pool is fixed, so that stored prompts stay the same. "
+            "Add the row to the data, and fit again."
+        )
+
     def as_retriever(self) -> "BaseRetriever":
-        from fairicl.retrieval.chains import DemonstrationRetriever
+        from fairicl.retrieval.documents import DemonstrationRetriever
 
-        return DemonstrationRetriever(demonstrator=self)
+        return DemonstrationRetriever(selector=self, task=self.task)
 
-    def as_example_selector(self) -> "BaseExampleSelector":
-        from fairicl.retrieval.chains import DemonstrationSelector
-
-        return DemonstrationSelector(self)
+    def as_example_selector(self) -> Self:
+        """For programs written when the selector was a separate object."""
+        return self
 
     @cached_property
-    def _source(self) -> Source:
-        return Source(self.task, self.pool, self.candidates, self.seed, self.progress, self.vectors)
+    def _corpus(self) -> Corpus:
+        return Corpus(self.task, self.pool, self.candidates, self.seed, self.progress, self.vectors)
 
     @cached_property
     def _pool_texts(self) -> dict[str, str]:
@@ -123,7 +133,7 @@ class Demonstrator:
 
     @cached_property
     def _search(self) -> Search:
-        return self.retriever.open(self._source)
+        return self.retriever.open(self._corpus)
 
     @cached_property
     def _prefix(self) -> str:
@@ -169,3 +179,19 @@ def without_copies(task: Task, pool: Rows, ids: Sequence[int], rows: Rows) -> li
     for at in np.flatnonzero(np.isin(ours, theirs)):
         chosen[at] = tuple(np.array(shared)[theirs != ours[at]].tolist())
     return chosen
+
+
+def _row(task: Task, values: Mapping[str, Any]) -> Rows:
+    if missing := [name for name in task.features if name not in values]:
+        raise UsageError(f"The row has no {', '.join(map(repr, missing))}. Give every feature.")
+    columns: dict[str, Any] = {}
+    for name in task.features:
+        text = show(values[name])
+        if name not in task.numeric:
+            columns[name] = pd.Series([text], dtype="category")
+            continue
+        try:
+            columns[name] = pd.Series([float("nan" if text in (UNKNOWN, "") else text)])
+        except ValueError:
+            raise UsageError(f"{name!r} must be a number, and is {text!r}.") from None
+    return Rows(pd.DataFrame(columns), np.array([""], dtype=object), np.array([], dtype=bool))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairicl.data.rows import Rows
 from fairicl.messages import digest
-from fairicl.retrieval.base import Retriever, Search, Source
+from fairicl.retrieval.base import Corpus, Retriever, Search
 from fairicl.retrieval.pool import signatures
 
 
@@ -17,16 +17,16 @@ class RandomRetriever(Retriever, frozen=True):
     def search_key(self, seed: int) -> list[Any]:
         return ["random", seed]
 
-    def open(self, source: Source) -> Search:
-        ids, theirs = source.candidates.ids, signatures(source.task, source.candidates)
+    def open(self, corpus: Corpus) -> Search:
+        ids, theirs = corpus.candidates.ids, signatures(corpus.task, corpus.candidates)
         ordered = np.sort(theirs)
 
         def search(rows: Rows, k: int) -> list[list[int]]:
-            ours = signatures(source.task, rows)
+            ours = signatures(corpus.task, rows)
             copies = ordered.searchsorted(ours, "right") - ordered.searchsorted(ours, "left")
             found = []
             for values, own, spare in zip(rows.texts(), ours, copies.tolist(), strict=True):
-                generator = random.Random(digest(str(source.seed), *values))
+                generator = random.Random(digest(str(corpus.seed), *values))
                 drawn = np.array(generator.sample(range(len(ids)), min(k + spare, len(ids))))
                 found.append(ids[drawn[theirs[drawn] != own][:k]].tolist())
             return found
