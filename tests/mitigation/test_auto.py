@@ -88,4 +88,11 @@ def test_a_tiny_group_that_no_trial_can_serve_does_not_decide_the_choice():
         )
     ]
     choice = choose(trials, MitigationSpec(name="auto"), setup_for(rows))
+    assert (choice.index, choice.met) == (1, True)
+    assert "not fitted or checked for 1 group" in choice.describe()[-1]
+
+    # Were A a tenth of the population, nothing could count as met; the rest are still served.
+    mix = {"a": (45, 45), "b": (45, 45), "A": (10, 10)}
+    setup = setup_for(rows, population=mix, balanced=False)
+    choice = choose(trials, MitigationSpec(name="auto"), setup)
     assert (choice.index, choice.met) == (1, False)

@@ -73,3 +73,23 @@ def test_a_small_pool_with_three_groups_works_or_says_why_not():
     with pytest.raises(UsageError, match="shots=30 is too many"):
         drive(task, pool, refuses, shots=30)
     assert drive(task, pool, refuses, shots=0) == ((), [])
+
+
+def test_tiny_groups_take_no_turns_and_do_not_hide_a_fair_round():
+    groups = np.resize(["a", "b", "c"], 630).astype(object)
+    groups[600:] = np.repeat([f"tiny {n}" for n in range(5)], 6)
+    task, pool = table({"x": np.arange(630)}, groups, np.resize([0, 1], 630))
+    fair = drive(task, pool, refuses, shots=6)[1][3][1]
+
+    def answer(rows, ids):
+        # Both are as accurate. The unfair one errs only for c.
+        rank = np.zeros(len(rows), dtype=int)
+        for group in set(rows.group):
+            own = (rows.group == group) & rows.label
+            rank[own] = np.arange(own.sum())
+        missed = rank < 2 if ids == fair else (rank < 6) & (rows.group == "c")
+        return (rows.label & ~missed).tolist()
+
+    best, rounds = drive(task, pool, answer, shots=6)
+    assert set(rounds[0][0].group) == set(pool.with_ids(best).group) == {"a", "b", "c"}
+    assert set(best) == set(fair)

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from fairicl.metrics import Setup
 from fairicl.metrics.counts import Floats
 from fairicl.metrics.names import UNRELIABLE_ABOVE
+from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Decision
-from fairicl.mitigation.fitting import meets
-from fairicl.mitigation.goal import Goal
+from fairicl.mitigation.fitting import meets, tiny_groups_note
+from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.spec import MitigationSpec
 
 _LIKELY = 0.8
@@ -31,6 +32,8 @@ class Trial:
     """True where positive. With a decision its expected labels count, so no draw is lucky."""
     answered: ArrayLike | None = None
     """Which rows have a prediction, unless all do."""
+    weights: ArrayLike | None = None
+    people: ArrayLike | None = None
 
     def chances(self) -> Floats:
         if self.decision is None:
@@ -59,15 +62,17 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
     """
     table, ranks = [], []
     for trial in trials:
-        labels = np.asarray(trial.labels, dtype=np.bool_)
-        groups = np.asarray(trial.groups, dtype=object)
-        standing = Goal.of(spec, setup, labels, groups).standing(trial.chances(), labels, groups)
+        rows = LabelledRows.of(trial.labels, trial.groups, trial.weights, trial.people)
+        constraint = Constraint.of(spec, setup, rows)
+        standing = constraint.assess(trial.chances(), rows)
         method = trial.decision.method if trial.decision else "none"
         # With more rows unanswered, a trial's figures describe only the easy ones.
-        reliable = standing.rows >= (1 - UNRELIABLE_ABOVE) * len(labels)
+        reliable = standing.rows >= (1 - UNRELIABLE_ABOVE) * len(rows.labels)
         met = reliable and meets(standing, method, setup.criterion)
         usable = reliable and not standing.degenerate
-        ranks.append((met, usable, (standing.accuracy or 0.0) - standing.shortfall))
+        # Tiny groups can keep every trial from counting as met, and the rest must still be served.
+        served = usable and not standing.shortfall
+        ranks.append((met, served, usable, (standing.accuracy or 0.0) - standing.shortfall))
         table.append(
             {
                 "name": trial.name,
@@ -81,7 +86,10 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
         )
     index = max(range(len(trials)), key=ranks.__getitem__)
     table[index]["chosen"] = True
-    return Choice(index, ranks[index][0], tuple(table), _explain(table, index, setup.criterion))
+    sentences = _explain(table, index, setup.criterion)
+    if constraint.tiny and constraint.metrics and trials[index].decision is None:
+        sentences += (tiny_groups_note(constraint),)
+    return Choice(index, ranks[index][0], tuple(table), sentences)
 
 
 def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from fairicl.errors import UsageError, suggest
 from fairicl.messages import digest
+from fairicl.words import few
 
 LEGAL_CAUTION = (
     "These thresholds use the protected attribute in the decision: two people with the same score "
@@ -49,17 +50,18 @@ class Cut(BaseModel, frozen=True, extra="forbid"):
         return text
 
 
-class Standing(BaseModel, frozen=True, extra="forbid"):
+class FitMetrics(BaseModel, frozen=True, extra="forbid"):
     """How a classifier does on the calibration rows, reweighted to the chosen mix."""
 
     rows: int
     accuracy: float | None
     ratios: dict[str, float | None]
-    """For each of the criterion's metrics, the worst group's ratio. None if it has no value."""
+    """For each of the criterion's metrics, a group's rate over the reference's or, with more than
+    two groups, the lowest over the highest. None if it has no value."""
     missed: tuple[str, ...]
     """The groups with a ratio that is past the tolerance, or cannot be measured."""
     shortfall: float
-    """How far past it they are, in log ratio up to 1, as a mean over the groups by their size."""
+    """How far past it, in log ratio up to 1: a mean over judged pairs, by their size."""
     chance: float | None = None
     """Roughly, the chance that as many new rows would have every ratio inside the band."""
     degenerate: bool = False
@@ -79,7 +81,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
     tolerance: float
     met: bool
     """Whether the criterion was met on the calibration rows."""
-    standing: Standing
+    standing: FitMetrics
     warnings: tuple[str, ...] = ()
 
     @property
@@ -119,13 +121,16 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
         fitted = f"fitted on {self.standing.rows:,} calibration rows for the {self.basis}'s mix"
         if self.uses_group:
             lines = [f"A threshold for each group, {fitted}."]
-            lines += [f"{name}: {cut.describe()}." for name, cut in self.cuts.items()]
+            sharing: dict[Cut, list[str]] = {}
+            for name, cut in self.cuts.items():
+                sharing.setdefault(cut, []).append(name)
+            lines += [f"{few(names)}: {cut.describe()}." for cut, names in sharing.items()]
         else:
             lines = [f"One threshold for everyone, {fitted}: {self.shared.describe()}."]
         if self.method == "counterfactual":
             lines.append(
                 "A row's score is its mean over every group, so changing only the group cannot "
-                "change the label."
+                "change the label. Other columns that give the group away still can."
             )
         if self.standing.ratios:
             lines.append(self._outcome())
@@ -142,7 +147,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
             for metric, ratio in self.standing.ratios.items()
         ]
         low, missed = 1 - self.tolerance, self.standing.missed
-        outcome = "met" if self.met else f"not met for {', '.join(missed)}" if missed else "not met"
+        outcome = "met" if self.met else f"not met for {few(missed)}" if missed else "not met"
         return (
             f"On those rows {self.criterion.replace('_', ' ')} is {outcome}, "
             f"with a tolerance of {low:.3g} to {1 / low:.3g}: {', '.join(figures)}, "

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
+from fairicl.mitigation.constraint import judged_groups
+from fairicl.mitigation.rates import LabelledRows
 from fairicl.models.columns import cells
 from fairicl.models.trees import few_threads
 from fairicl.retrieval import DemosSpec
@@ -21,12 +23,12 @@ FLOOR = 0.05
 MOST_CLUSTERED = 5000
 """A larger cell is clustered on a seeded sample of this size."""
 
-Answers = Sequence[bool | None]
+Predictions = Sequence[bool | None]
 
 
 def fcg(
     task: Task, pool: Rows, demos: DemosSpec, shots: int, seed: int
-) -> Generator[tuple[Rows, tuple[int, ...]], Answers, tuple[int, ...]]:
+) -> Generator[tuple[Rows, tuple[int, ...]], Predictions, tuple[int, ...]]:
     """Yield held-out pool rows and the demonstrations to try on them, and be sent the predictions.
 
     The first round has no demonstrations. None is a row that got no answer. Returns the
@@ -58,6 +60,10 @@ def fcg(
 
 def _prepare(task: Task, pool: Rows, demos: DemosSpec, shots: int, seed: int) -> tuple[Rows, Rows]:
     """The held-out rows, even over the cells, and each cell's typical rows."""
+    # A tiny group's rates are 0 or 1 whatever is shown, and its cells would take a turn each.
+    judged = judged_groups(task.groups, LabelledRows.of(pool.label, pool.group))
+    if len(judged) > 1:
+        pool = pool.at(np.flatnonzero(np.isin(pool.group, judged)))
     pool = pool.at(shuffled(pool, seed))
     cell = cells(pool)
     place = _places(cell)
@@ -104,17 +110,17 @@ def _places(cell: NDArray[np.intp]) -> NDArray[np.intp]:
     return places
 
 
-def _quality(task: Task, held: Rows, answers: Answers) -> NDArray[np.float64]:
-    """F1 and the equalized-odds ratio. Both are 0 with nothing to measure them on."""
-    answered = np.array([answer is not None for answer in answers])
-    said = np.array([bool(answer) for answer in answers])
+def _quality(task: Task, held: Rows, answers: Predictions) -> NDArray[np.float64]:
+    """F1, and the equalized-odds ratio of the widest pair. 0 with nothing to measure them on."""
+    rows = LabelledRows.of(held.label, held.group, getattr(held, "weight", None))
+    positive = np.array(answers, dtype=np.float64)
+    said = positive == 1
     # A positive row with no answer was not found, so that refusing cannot raise the score.
-    f1 = 2 * (said & held.label).sum() / max(said.sum() + held.label.sum(), 1)
+    f1 = 2 * rows.weights @ (said & held.label) / (rows.weights @ (1.0 * said + held.label) or 1)
     ratios = []
-    for label in (False, True):
-        parts = [said[answered & (held.label == label) & (held.group == g)] for g in task.groups]
-        if len(rates := [part.mean() for part in parts if len(part)]) > 1:
+    for by_group in zip(*(rows.cells(group, positive) for group in task.groups), strict=True):
+        if len(rates := [rows.mean(positive, cell) for cell in by_group if cell.any()]) > 1:
             ratios.append(min(rates) / max(rates) if max(rates) else 1.0)
     # One label for every row has equal rates, and is not fairness.
-    varied = len(np.unique(said[answered])) > 1
+    varied = said.any() and (positive == 0).any()
     return np.array([f1, min(ratios) if ratios and varied else 0.0])

@@ -8,12 +8,15 @@ from numpy.typing import ArrayLike
 
 from fairicl.errors import RunError
 from fairicl.metrics import Setup
+from fairicl.metrics.names import TINY
 from fairicl.mitigation.calibrate import shared_cut
-from fairicl.mitigation.curves import Scored
-from fairicl.mitigation.decision import Cut, Decision, Standing
-from fairicl.mitigation.goal import Goal
+from fairicl.mitigation.constraint import Constraint
+from fairicl.mitigation.decision import Cut, Decision, FitMetrics
+from fairicl.mitigation.rates import LabelledRows
+from fairicl.mitigation.roc import GroupScores
 from fairicl.mitigation.spec import MitigationSpec, by_flips, check
 from fairicl.mitigation.thresholds import group_cuts
+from fairicl.words import counted, few
 
 FEWEST = 5
 """A group gets its own threshold only with this many scored rows of each label."""
@@ -28,46 +31,55 @@ def fit(
     *,
     setup: Setup,
     seed: int,
+    weights: ArrayLike | None = None,
+    people: ArrayLike | None = None,
 ) -> Decision:
     """Fit on calibration rows; those with no score are left out.
 
-    For `counterfactual`, a row's score is its mean over the row set to every group.
+    For `counterfactual`, a row's score is its mean over the row set to every group. `weights` are
+    the rows' sampling weights, and `people` says who each row is about.
     """
     check(spec.model_copy(update={"name": method}), setup.criterion)
     values = np.asarray(scores, dtype=np.float64)
-    truth, names = np.asarray(labels, dtype=np.bool_), np.asarray(groups, dtype=object)
+    rows = LabelledRows.of(labels, groups, weights, people)
     known = ~np.isnan(values)
-    if len(np.unique(truth[known])) < 2:
+    if len(np.unique(rows.labels[known & (rows.weights > 0)])) < 2:
         raise RunError(
             f"mitigation={method} needs scores for calibration rows of both labels, and only "
             f"{known.sum():,} of the {len(values):,} rows have a score. Use a larger "
             "split.calibration_size, or a model that gives scores."
         )
-    goal = Goal.of(spec, setup, truth, names)
+    constraint = Constraint.of(spec, setup, rows)
     scored = {
-        name: Scored(values[rows], truth[rows], goal.weights[name])
+        name: GroupScores(name, values, rows, constraint.weights[name])
         for name in setup.groups
-        if (rows := known & (names == name)).any()
+        if np.any(rows.cells(name, values))
     }
-    shared, warnings = shared_cut(scored, goal), []
+    shared, warnings = shared_cut(scored, constraint), []
     if not known.all():
         warnings.append(f"{(~known).sum():,} calibration rows had no score and were left out.")
+    if constraint.tiny and constraint.metrics:
+        warnings.append(tiny_groups_note(constraint))
     own: dict[str, Cut] = {}
     if method == "thresholds":
-        enough = {name: g for name, g in scored.items() if min(g.sizes) >= FEWEST}
-        if setup.reference in enough and len(enough) > 1:
-            own = group_cuts(enough, goal, spec)
+        enough = {
+            name: scored[name]
+            for name in constraint.judged
+            if name in scored and _can_be_fitted(scored[name], constraint)
+        }
+        if len(enough) > 1:
+            own = group_cuts(enough, constraint, spec)
         if short := [name for name in setup.groups if name not in enough]:
             warnings.append(
                 f"Too few calibration rows for a threshold of their own ({FEWEST} of each label): "
-                f"{', '.join(short)}. {'They get' if own else 'Every group gets'} the one "
+                f"{few(short)}. {'They get' if own else 'Every group gets'} the one "
                 "threshold that is most accurate for everyone."
             )
     cuts = {name: own.get(name, shared) for name in setup.groups} if own else {}
-    chances = shared.chances(values)
+    positive = shared.chances(values)
     for name, cut in cuts.items():
-        chances[names == name] = cut.chances(values[names == name])
-    standing = goal.standing(np.where(known, chances, np.nan), truth, names)
+        positive[rows.groups == name] = cut.chances(values[rows.groups == name])
+    standing = constraint.assess(np.where(known, positive, np.nan), rows)
     return Decision(
         method=method,
         shared=shared,
@@ -82,12 +94,30 @@ def fit(
     )
 
 
-def meets(standing: Standing, method: str, criterion: str) -> bool:
+def _can_be_fitted(group: GroupScores, constraint: Constraint) -> bool:
+    """Among many groups, one with a rare label can still be fitted to rates that do not need it."""
+    if min(group.counts) >= FEWEST:
+        return True
+    negatives, positives = group.counts
+    behind = {"tpr": positives, "fpr": negatives, "treatment": min(group.counts)}
+    rows = min(behind.get(metric, negatives + positives) for metric in constraint.metrics)
+    return len(constraint.weights) > 2 and min(group.counts) > 0 and rows >= TINY
+
+
+def tiny_groups_note(constraint: Constraint) -> str:
+    share = sum(sum(constraint.weights[group]) for group in constraint.tiny)
+    return (
+        f"The criterion was not fitted or checked for {counted(len(constraint.tiny), 'group')} "
+        f"with under {TINY} calibration rows ({share:.1%} of the mix): {few(constraint.tiny)}."
+    )
+
+
+def meets(standing: FitMetrics, method: str, criterion: str) -> bool:
     fair = method == "counterfactual" if by_flips(criterion) else not standing.missed
     return fair and standing.rows > 0 and not standing.degenerate
 
 
-def _doubts(standing: Standing, own: Collection[str]) -> list[str]:
+def _doubts(standing: FitMetrics, own: Collection[str]) -> list[str]:
     """`own` are the groups that were given a threshold of their own."""
     if standing.degenerate:
         return [

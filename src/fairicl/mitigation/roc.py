@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairicl.metrics.counts import Floats
 from fairicl.mitigation.decision import Cut
-from fairicl.mitigation.goal import Rates
+from fairicl.mitigation.rates import GroupRates, LabelledRows
 
 STEPS = 400
 """About the most thresholds that are tried for a group."""
@@ -18,11 +17,11 @@ DRAWN = (0.05, 0.1, 0.15, 0.2, 0.275, 0.35, 0.45, 0.6)
 
 
 @dataclass(frozen=True)
-class Curve:
+class RocCurve:
     cuts: list[Cut]
-    seen: Rates
+    seen: GroupRates
     """As counted on the calibration rows."""
-    expected: Rates
+    expected: GroupRates
     """With the luck of those rows smoothed away."""
 
     @property
@@ -30,7 +29,7 @@ class Curve:
         """The group's part of the accuracy to expect on new rows."""
         return self.expected.correct
 
-    def with_draws(self) -> "Curve":
+    def with_draws(self) -> "RocCurve":
         """Rules that ignore some scores, which bring a group down to another's error rates."""
         stride = max(len(self.cuts) // 100, 1)
         rate = self.seen.selected[::stride] / sum(self.seen.weights)
@@ -46,25 +45,33 @@ class Curve:
         seen, expected = (
             replace(r, fpr=mixed(r.fpr), tpr=mixed(r.tpr)) for r in (self.seen, self.expected)
         )
-        return Curve(cuts, seen, expected)
+        return RocCurve(cuts, seen, expected)
 
 
-class Scored:
+class GroupScores:
     """One group's calibration rows, as counts at each distinct score."""
 
-    def __init__(self, scores: Floats, labels: NDArray[np.bool_], weights: tuple[float, float]):
-        self.values, index = np.unique(scores, return_inverse=True)
-        self.rows = np.bincount(index).astype(np.float64)
-        self.positives = np.bincount(index, weights=labels).astype(np.float64)
-        self.scores = scores
-        self.sizes = (int((~labels).sum()), int(labels.sum()))
-        self.weights = weights
+    def __init__(
+        self, group: str, scores: Floats, rows: LabelledRows, weights: tuple[float, float]
+    ) -> None:
+        low, high = rows.cells(group, scores)
+        own = low | high
+        self.scores, self.weights = scores[own], weights
+        self.counts = (int(low.sum()), int(high.sum()))
+        self.sizes = (rows.effective_size(low), rows.effective_size(high))
+        # The mix settles what each label weighs, and the smoother needs the rows' true number.
+        mass = rows.weights.copy()
+        for cell in (low, high):
+            mass[cell] /= mass[cell].mean() if cell.any() else 1
+        self.values, index = np.unique(self.scores, return_inverse=True)
+        self.positives = np.bincount(index, mass[own] * high[own]).astype(np.float64)
+        self.rows = self.positives + np.bincount(index, mass[own] * low[own])
         self._smoothed = _smooth(self.rows, self.positives)
 
-    def curve(self, cuts: list[Cut]) -> Curve:
-        return Curve(cuts, self._rates(cuts, self.positives), self._rates(cuts, self._smoothed))
+    def curve(self, cuts: list[Cut]) -> RocCurve:
+        return RocCurve(cuts, self._rates(cuts, self.positives), self._rates(cuts, self._smoothed))
 
-    def _rates(self, cuts: list[Cut], positives: Floats) -> Rates:
+    def _rates(self, cuts: list[Cut], positives: Floats) -> GroupRates:
         thresholds = np.array([cut.threshold for cut in cuts])
         at_tie = np.array([cut.at_tie for cut in cuts])
         reached, passed = (self.values.searchsorted(thresholds, s) for s in ("left", "right"))
@@ -74,7 +81,7 @@ class Scored:
             chosen = (1 - at_tie) * tail[passed] + at_tie * tail[reached]
             return np.asarray(chosen / max(tail[0], 1e-12))
 
-        return Rates(share(self.rows - positives), share(positives), self.sizes, self.weights)
+        return GroupRates(share(self.rows - positives), share(positives), self.sizes, self.weights)
 
 
 def cuts_for(scores: Floats, *, split_ties: bool = False) -> list[Cut]:
