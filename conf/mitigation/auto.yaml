@@ -7,4 +7,4 @@ caution: 0.05 # the most accuracy to give up for ratios that will hold on new ro
 randomise: true # whether some labels may be settled by a seeded draw
 fairness: [none]
 demos: [balanced, unprivileged]
-methods: [none, calibrate, thresholds] # without thresholds, no decision uses the group
+methods: [none, calibrate, thresholds] # without thresholds, no threshold depends on the group

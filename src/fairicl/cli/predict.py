@@ -35,15 +35,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
     from fairicl.config.schema import Spending, validate
-    from fairicl.data.load import read_new
     from fairicl.data.tables import write_csv
     from fairicl.pipeline.saved import SavedClassifier
 
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})
     classifier = SavedClassifier.load(args.run)
-    task, options = classifier.description.task, read_options(args)
-    table, rows = read_new(task, args.file, options, need_group=classifier.needs_group)
+    table, rows = classifier.read(args.file, read_options(args))
     decided = classifier.predict(rows, spending, progress)
     # The user's own columns keep their names.
     clash = bool(set(decided.columns) & set(table.columns))

@@ -6,7 +6,7 @@ import pandas as pd
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 
-from fairicl.data.load import new_rows
+from fairicl.data.unlabelled import new_rows
 from fairicl.errors import UsageError
 from fairicl.models.base import LanguageModel
 from fairicl.models.endings import reply_of
@@ -23,7 +23,7 @@ def build_chain(scorer: Scorer) -> Runnable[dict[str, Any], Reading]:
             "demos=fcg must be fitted first. Use FairICLClassifier, or demos=balanced."
         )
     model.check_ready()
-    selector = scorer.demonstrator.as_example_selector() if scorer.demonstrator else None
+    selector = scorer.selector
 
     def retrieve(row: dict[str, Any]) -> dict[str, Any]:
         [values] = new_rows(task, pd.DataFrame([row]), need_group=False).texts()

@@ -2,15 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
+from fairicl.data.task import Task
 from fairicl.data.twins import Twins, variants
 from fairicl.mitigation import Decision
+from fairicl.models.baselines import Baseline
 from fairicl.pipeline.questions import Question, ask
 from fairicl.pipeline.scorer import Scorer
+from fairicl.words import listed
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,36 @@ def in_words(
     positive: NDArray[np.bool_], classes: tuple[str, str], known: NDArray[np.bool_] | bool = True
 ) -> NDArray[np.object_]:
     return np.array([*classes, ""], dtype=object)[np.where(known, positive, 2)]
+
+
+GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
+
+
+def group_routes(
+    recipe: Recipe, task: Task, averaged: bool, decision: Decision | None
+) -> tuple[GroupRoute, ...]:
+    """The ways in which a row's own group can change its decision. Proxies are not counted."""
+    read = not averaged and any(a.column in task.features for a in task.recipe().protected)
+    model = recipe.model
+    learns = isinstance(model, Baseline) and not model.uses_demonstrations
+    routes: dict[GroupRoute, bool] = {
+        "threshold": decision is not None and decision.uses_group,
+        "prompt": read and not isinstance(model, Baseline),
+        # Even a fixed set of demonstrations leaves out a row's own copy.
+        "retrieval": read and not learns and recipe.shots > 0,
+        "model": read and learns,
+    }
+    return tuple(route for route, is_open in routes.items() if is_open)
+
+
+def describe_routes(routes: tuple[GroupRoute, ...]) -> str:
+    words = {
+        "threshold": "its threshold",
+        "prompt": "the prompt",
+        "retrieval": "the choice of demonstrations",
+        "model": "the model's columns",
+    }
+    return f"a row's group can change its label through {listed(words[r] for r in routes)}"
 
 
 @dataclass(frozen=True)

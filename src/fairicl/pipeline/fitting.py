@@ -13,7 +13,7 @@ from fairicl.metrics import Setup
 from fairicl.mitigation import MitigationSpec, Trial, choose, fcg, fit, methods
 from fairicl.mitigation.spec import Method
 from fairicl.models.base import HostedModel
-from fairicl.pipeline.classifier import Classifier
+from fairicl.pipeline.classifier import Classifier, describe_routes, group_routes
 from fairicl.pipeline.questions import Question, Requests, Stage, Steps, ask, require
 from fairicl.pipeline.scorer import Scorer
 from fairicl.words import dollars
@@ -58,7 +58,7 @@ def fit_classifier(
 
     tried = [_fit_one(scorer, method, spec, rows, setup) for scorer in scorers for method in ways]
     if spec.name != "auto":
-        return Fitted(tried[0])
+        return Fitted(tried[0], _group_note(tried[0]))
     names = [_title(scorer, method) for scorer in scorers for method in ways]
     choice = choose([_trial(n, c, rows) for n, c in zip(names, tried, strict=True)], spec, setup)
     chosen = tried[choice.index]
@@ -67,7 +67,19 @@ def fit_classifier(
             "The chosen rule and demonstrations are not the run's own, and any figure before "
             "mitigation is theirs. Only the table of trials shows what that change cost.",
         )
-    return Fitted(chosen, (*choice.describe(), *notes), tuple(choice.table))
+    return Fitted(chosen, (*choice.describe(), *notes, *_group_note(chosen)), tuple(choice.table))
+
+
+def _group_note(classifier: Classifier) -> tuple[str, ...]:
+    """One threshold for everyone is easily taken for a classifier that is blind to the group."""
+    scorer = classifier.scorer
+    routes = group_routes(scorer.recipe, scorer.task, classifier.averaged, classifier.decision)
+    if not routes or "threshold" in routes:
+        return ()
+    return (
+        f"No threshold depends on the group, but {describe_routes(routes)}. "
+        "data.hide_protected=true or mitigation=counterfactual stops that.",
+    )
 
 
 def _fit_one(
@@ -87,7 +99,15 @@ def _fit_one(
             )
         )
     decision = fit(
-        method, spec, scores, rows.label, rows.group, setup=setup, seed=scorer.recipe.seed
+        method,
+        spec,
+        scores,
+        rows.label,
+        rows.group,
+        setup=setup,
+        seed=scorer.recipe.seed,
+        weights=getattr(rows, "weight", None),
+        people=getattr(rows, "person", None),
     )
     return Classifier(scorer, classifier.averaged, decision)
 
@@ -107,6 +127,8 @@ def _trial(name: str, classifier: Classifier, rows: Rows) -> Trial:
         decided.score,
         decided.positive,
         decided.status == "ok",
+        getattr(rows, "weight", None),
+        getattr(rows, "person", None),
     )
 
 

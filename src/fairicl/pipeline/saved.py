@@ -11,14 +11,15 @@ import pandas as pd
 from pydantic import BaseModel
 
 from fairicl.config.schema import Recipe, Spending, validate
-from fairicl.data.load import new_rows
 from fairicl.data.rows import Rows
+from fairicl.data.tables import ReadOptions
 from fairicl.data.task import Task
+from fairicl.data.unlabelled import GroupUse, new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.mitigation import Decision
 from fairicl.models.baselines import Baseline
 from fairicl.pipeline.buying import Buyer
-from fairicl.pipeline.classifier import Classifier
+from fairicl.pipeline.classifier import Classifier, GroupRoute, describe_routes, group_routes
 from fairicl.pipeline.questions import Stage, Steps, require
 from fairicl.pipeline.scorer import Scorer
 from fairicl.pipeline.workbench import Workbench
@@ -54,7 +55,7 @@ class SavedClassifier:
         scorer = classifier.scorer
         pool = scorer.pool
         learns = isinstance(scorer.recipe.model, Baseline) and not scorer.shots
-        if scorer.demonstrator is None and not learns:
+        if scorer.selector is None and not learns:
             pool = pool.with_ids(scorer.fixed or ())
         description = Description(
             task=scorer.task,
@@ -114,13 +115,29 @@ class SavedClassifier:
         return cls(description, pool)
 
     @property
+    def group_routes(self) -> tuple[GroupRoute, ...]:
+        """How a row's group can change its decision. With none, new rows need not have one."""
+        saved = self.description
+        return group_routes(saved.recipe, saved.task, saved.averaged, saved.decision)
+
+    @property
     def needs_group(self) -> bool:
-        decision = self.description.decision
-        return decision is not None and decision.uses_group
+        """Whether no row's group may be empty. A prompt can say "unknown"; a threshold cannot."""
+        return "threshold" in self.group_routes
 
     def rows(self, table: Any, sensitive_features: Any = None) -> Rows:
-        task = self.description.task
-        return new_rows(task, table, sensitive_features, need_group=self.needs_group)
+        return new_rows(
+            self.description.task, table, sensitive_features, need_group=self._group_use
+        )
+
+    def read(self, path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Rows]:
+        """A file's cells as they are written, and its rows."""
+        return read_new(self.description.task, path, options, need_group=self._group_use)
+
+    @property
+    def _group_use(self) -> GroupUse:
+        routes = self.group_routes
+        return GroupUse(self.needs_group, bool(routes), describe_routes(routes) if routes else "")
 
     def predict(
         self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
@@ -135,7 +152,8 @@ class SavedClassifier:
             saved.recipe, saved.task, self.pool, saved.balanced, bench, saved.fixed_demos
         )
         classifier = Classifier(scorer, saved.averaged, saved.decision)
-        questions = classifier.questions(rows)
+        # A mean over every group has no use for the answer about the row as it is.
+        questions = classifier.questions(rows)[-1:]
         yield Stage(questions, [])
         require(questions)
         decided = classifier.decide(rows)

@@ -1,6 +1,7 @@
 """New, unlabelled rows, prepared exactly as the task's own rows were."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,20 @@ from fairicl.errors import UsageError, suggest
 from fairicl.words import counted, few
 
 
+@dataclass(frozen=True)
+class GroupUse:
+    """What a classifier asks of new rows' groups."""
+
+    required: bool = True
+    """Whether every row must have one. If not, a row without one is in the group "unknown"."""
+    matters: bool = True
+    """Whether it can change a decision. If not, its columns may be absent or hold new values."""
+    why: str = ""
+    """A clause for the message that asks for it."""
+
+
 def new_rows(
-    task: Task, frame: Any, sensitive_features: Any = None, *, need_group: bool = True
+    task: Task, frame: Any, sensitive_features: Any = None, *, need_group: bool | GroupUse = True
 ) -> Rows:
     """The frame's rows in order, with their positions as ids. Other columns are ignored.
 
@@ -35,7 +48,11 @@ def new_rows(
 
 
 def read_new(
-    task: Task, path: str | Path, options: ReadOptions | None = None, *, need_group: bool = True
+    task: Task,
+    path: str | Path,
+    options: ReadOptions | None = None,
+    *,
+    need_group: bool | GroupUse = True,
 ) -> tuple[pd.DataFrame, Rows]:
     """A file's cells as they are written, and its rows."""
     options = _options(task, options or ReadOptions())
@@ -57,7 +74,10 @@ def _options(task: Task, options: ReadOptions) -> ReadOptions:
     )
 
 
-def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_group: bool) -> Rows:
+def _rows(
+    task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_group: bool | GroupUse
+) -> Rows:
+    use = need_group if isinstance(need_group, GroupUse) else GroupUse(required=need_group)
     recipes = {column.name: column for column in task.columns}
     found = {c.name: frame[name] for c in task.columns if (name := _find(frame, c))}
     protected = {a.column: found[a.column] for a in task.protected if a.column in found}
@@ -69,22 +89,25 @@ def _rows(task: Task, frame: pd.DataFrame, given: pd.DataFrame | None, need_grou
             )
         protected = _by_name(task, given, recipes)
     found = protected | found
-    needed = recipes if need_group else task.features
-    if absent := [recipes[name].source for name in needed if name not in found]:
+    attributes = {attribute.column for attribute in task.protected}
+    empty = pd.Series(np.nan, index=frame.index)
+    if not use.matters:
+        found = dict.fromkeys(attributes, empty) | found
+    if lacking := [n for n in (recipes if use.required else task.features) if n not in found]:
+        absent = [recipes[name].source for name in lacking]
         unused = set(map(str, frame)) - {str(column.name) for column in found.values()}
         near = suggest(absent[0], sorted(unused))
+        why = f": {use.why}" if use.why and attributes.issuperset(lacking) else ""
         raise UsageError(
             f"The new rows have no column {few(map(repr, absent), 20)}, which the classifier "
-            f"needs.{' ' + near if near.startswith('Did') else ''}"
+            f"needs{why}.{' ' + near if near.startswith('Did') else ''}"
         )
     features = pd.DataFrame({name: _prepare(found[name], recipes[name]) for name in task.features})
     columns = [
-        _prepare(protected[a.column], recipes[a.column])
-        if a.column in protected
-        else pd.Series(np.nan, index=frame.index)
+        _prepare(protected[a.column], recipes[a.column]) if a.column in protected else empty
         for a in task.protected
     ]
-    return Rows(features, _groups(task, columns, need_group), np.empty(0, dtype=bool))
+    return Rows(features, _groups(task, columns, use), np.empty(0, dtype=bool))
 
 
 def _by_name(task: Task, given: pd.DataFrame, recipes: dict[str, Column]) -> dict[str, pd.Series]:
@@ -107,17 +130,17 @@ def _prepare(values: pd.Series, column: Column) -> pd.Series:
     return reword(values, respeller(column.words))
 
 
-def _groups(task: Task, columns: list[pd.Series], need_group: bool) -> NDArray[np.object_]:
+def _groups(task: Task, columns: list[pd.Series], use: GroupUse) -> NDArray[np.object_]:
     levels = [levels_of(a, column) for a, column in zip(task.protected, columns, strict=True)]
     known = pd.MultiIndex.from_tuples(task.members)
     index = known.get_indexer(pd.MultiIndex.from_arrays(levels))
     empty = np.any([column.isna().to_numpy() for column in columns], axis=0)
-    if need_group and empty.any():
+    if use.required and empty.any():
         raise UsageError(
             f"Among the new rows, {task.attribute} is missing for {counted(int(empty.sum()))}, "
             f"first in row {int(empty.argmax()) + 1}. Fill it in, or take those rows out."
         )
-    if (unseen := (index < 0) & ~empty).any():
+    if use.matters and (unseen := (index < 0) & ~empty).any():
         row = int(unseen.argmax())
         name = JOIN.join(
             a.levels[level[row]] if level[row] >= 0 else show(column.iloc[row])
