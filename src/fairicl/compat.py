@@ -15,6 +15,7 @@ from typing import Any
 MOVED = {
     "fairicl.cli.terminal": "fairicl.terminal",
     "fairicl.data.new": "fairicl.data.unlabelled",
+    "fairicl.metrics.arrays": "fairicl.auditing.arrays",
     "fairicl.mitigation.curves": "fairicl.mitigation.roc",
     "fairicl.mitigation.goal": "fairicl.mitigation.constraint",
     "fairicl.retrieval.chains": "fairicl.retrieval.documents",

@@ -39,8 +39,8 @@ def test_artifacts_follow_the_project(command, loans, workdir, mlflow_runs, monk
 
 def test_a_database_copied_alone_writes_here_and_reads_its_old_runs_there(workdir, monkeypatch):
     client = tracking_store.open_client()
-    ours = client.create_experiment("fairicl")
-    chosen = {"safe": str(workdir / "vault"), "other": str(workdir / "disk" / "mlruns" / "3")}
+    ours, unused = client.create_experiment("fairicl"), client.create_experiment("unused")
+    chosen = {"safe": str(workdir / "vault"), "other": str(workdir / "disk" / "mlruns" / "4")}
     theirs = [client.create_experiment(name, place) for name, place in chosen.items()]
     run = client.create_run(ours).info.run_id
     client.log_text(run, "kept", "note.txt")
@@ -49,7 +49,8 @@ def test_a_database_copied_alone_writes_here_and_reads_its_old_runs_there(workdi
     shutil.copy("mlflow.db", "copy")
     monkeypatch.chdir("copy")
     client = tracking_store.open_client(["fairicl", "safe"])
-    assert client.create_run(ours).info.artifact_uri.startswith(str(workdir / "copy" / "mlruns"))
+    for experiment in (ours, unused):
+        assert client.create_run(experiment).info.artifact_uri.startswith(str(workdir / "copy"))
     assert [file.path for file in client.list_artifacts(run)] == ["note.txt"]
     assert [client.get_experiment(one).artifact_location for one in theirs] == [*chosen.values()]
 

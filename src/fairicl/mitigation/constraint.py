@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 
 from fairicl.metrics import BAND, JUDGED_BY, Setup
 from fairicl.metrics.counts import Floats
-from fairicl.metrics.names import DEGENERATE_FROM, TINY
+from fairicl.metrics.names import DEGENERATE_FROM, TINY, TINY_SHARE
 from fairicl.mitigation.decision import FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
 from fairicl.mitigation.spec import MitigationSpec
 
 FAR = 20.0
 """Stands for the log ratio of a rate to zero."""
-NEGLIGIBLE = 0.02
-"""The criterion can be met for the rest if tiny groups are no more than this share of the mix."""
 
 
 def judged_groups(groups: Collection[str], rows: LabelledRows) -> tuple[str, ...]:
     """All but the tiny. Two groups are both kept, since there is nothing else to compare."""
-    sizes = Counter(rows.groups[rows.weights > 0].tolist())
+    counted = rows.weights > 0
+    people = set(zip(rows.groups[counted].tolist(), rows.people[counted].tolist(), strict=True))
+    sizes = Counter(group for group, _ in people)
     return tuple(group for group in groups if sizes[group] >= TINY or len(groups) == 2)
 
 
@@ -117,7 +117,7 @@ class Constraint:
     def _tiny_are_negligible(self) -> bool:
         shares = [sum(self.weights[group]) for group in self.tiny]
         # A group with no share at all is one of whose size nothing is known.
-        return len(self.judged) > 1 and all(shares) and sum(shares) <= NEGLIGIBLE
+        return len(self.judged) > 1 and all(shares) and sum(shares) <= TINY_SHARE
 
     def _to_blame(self, missed: Iterable[tuple[str, str]]) -> set[str]:
         """A few groups without which no pair would miss: those in the most such pairs."""

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-_LOCAL = re.compile(r"(?:file:|/).*/mlruns/(\d+(?:/.*)?)", re.DOTALL)
+_LOCAL = re.compile(r"(?P<root>(?:file:|/).*/mlruns)/(?P<rest>\d+(?:/.*)?)", re.DOTALL)
 """A location as MLflow makes them by default. Any other is the user's choice."""
 _LOCATIONS = (
     ("experiments", "artifact_location"),
@@ -24,17 +24,22 @@ _LOCATIONS = (
 def relocate(database: Path, root: Path, experiments: Collection[str]) -> None:
     """Whatever has its files under `root` is looked for there, and `experiments` write there.
 
-    No file is touched. A run whose files were left behind still opens from where they are.
+    So do the experiments that shared a root with those. No file is touched: a run whose files
+    were left behind still opens from where they are.
     """
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        named = connection.execute("SELECT name, artifact_location FROM experiments")
-        in_use = {location for name, location in named if name in experiments}
+        old_roots = {
+            found["root"]
+            for name, old in connection.execute("SELECT name, artifact_location FROM experiments")
+            if name in experiments and (found := _LOCAL.fullmatch(old or ""))
+        }
         for table, column in _LOCATIONS:
             for row, old in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
                 if not (found := _LOCAL.fullmatch(old or "")):
                     continue
-                new = root / found[1]
-                if old != new.as_posix() and (old in in_use or new.exists()):
+                new = root / found["rest"]
+                writes_here = table == "experiments" and found["root"] in old_roots
+                if old != new.as_posix() and (writes_here or new.exists()):
                     connection.execute(
                         f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new.as_posix(), row)
                     )
