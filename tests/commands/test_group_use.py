@@ -66,6 +66,9 @@ def test_the_group_is_asked_for_just_where_it_can_change_a_label(
 def test_a_mean_over_bands_needs_no_number_for_them():
     table = people(300)
     X, y = table.drop(columns=["approved", "sex"]), table["approved"]
-    settings = {"mitigation": "counterfactual", "overrides": ["data.cuts=[40]", "data.checks=false"]}
+    settings = {
+        "mitigation": "counterfactual",
+        "overrides": ["data.cuts=[40]", "data.checks=false"],
+    }
     fitted = FairICLClassifier("knn", **settings).fit(X, y, sensitive_features="age")
     pd.testing.assert_frame_equal(fitted.decisions(X), fitted.decisions(X.drop(columns="age")))
