@@ -10,9 +10,9 @@ from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.build import Dataset, build
 from fairicl.data.cells import distinct
 from fairicl.data.frames import Reading, add_test_file, read
-from fairicl.data.new import new_rows, read_new
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
+from fairicl.data.unlabelled import new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT, Progress
 from fairicl.words import few

@@ -112,7 +112,7 @@ def _places(cell: NDArray[np.intp]) -> NDArray[np.intp]:
 
 def _quality(task: Task, held: Rows, answers: Predictions) -> NDArray[np.float64]:
     """F1, and the equalized-odds ratio of the widest pair. 0 with nothing to measure them on."""
-    rows = LabelledRows.of(held.label, held.group, getattr(held, "weight", None))
+    rows = LabelledRows.of(held.label, held.group, held.weight)
     positive = np.array(answers, dtype=np.float64)
     said = positive == 1
     # A positive row with no answer was not found, so that refusing cannot raise the score.

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
-from fairicl.data.twins import Twins, variants
 from fairicl.mitigation import Decision
 from fairicl.models.baselines import Baseline
+from fairicl.perturbations import Variants
+from fairicl.perturbations.twins import variants
 from fairicl.pipeline.questions import Question, ask
 from fairicl.pipeline.scorer import Scorer
 from fairicl.words import listed
@@ -105,6 +106,6 @@ class Classifier:
             scored.status, self.decision.decide(scored.score, rows.group, keys), scored.score
         )
 
-    def _variants(self, rows: Rows) -> Twins:
+    def _variants(self, rows: Rows) -> Variants:
         task = self.scorer.task
         return self.scorer.bench.once(lambda: variants(task, rows), "variants", task, rows)

@@ -106,8 +106,8 @@ def _fit_one(
         rows.group,
         setup=setup,
         seed=scorer.recipe.seed,
-        weights=getattr(rows, "weight", None),
-        people=getattr(rows, "person", None),
+        weights=rows.weight,
+        people=rows.person,
     )
     return Classifier(scorer, classifier.averaged, decision)
 
@@ -127,8 +127,8 @@ def _trial(name: str, classifier: Classifier, rows: Rows) -> Trial:
         decided.score,
         decided.positive,
         decided.status == "ok",
-        getattr(rows, "weight", None),
-        getattr(rows, "person", None),
+        rows.weight,
+        rows.person,
     )
 
 
