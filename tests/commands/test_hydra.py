@@ -63,6 +63,15 @@ def test_a_sweep_calls_callbacks_also_when_a_job_fails(command, loans, stub, hea
     assert len(list(Path("multirun").glob("*/*"))) == 1
 
 
+def test_references_resolve_and_are_saved_unresolved(fairicl, loans, monkeypatch):
+    monkeypatch.setenv("WHO", "someone")
+    ran = fairicl(*loans, "model=knn", "+who=${oc.env:WHO}", "+place=${hydra:runtime.output_dir}")
+    assert yaml.safe_load((ran.folder / "config.yaml").read_text())["place"] == str(ran.folder)
+    saved = "".join(file.read_text() for file in (ran.folder / ".hydra").iterdir())
+    assert "+who=${oc.env:WHO}" in saved
+    assert "someone" not in saved
+
+
 def test_bad_input_leaves_no_folder_and_no_other_runs_config(command, loans, workdir):
     saved = workdir / "old" / ".hydra" / "config.yaml"
     saved.parent.mkdir(parents=True)

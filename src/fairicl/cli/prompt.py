@@ -7,6 +7,7 @@ from rich.console import Console
 from fairicl.errors import UsageError
 from fairicl.messages import transcript
 from fairicl.progress import Progress
+from fairicl.terminal import Terminal
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
@@ -26,6 +27,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     config = Composer(args.config_dir).single(args.overrides).config
     with Workbench(config.spending, progress) as bench:
         experiment = Experiment.prepare(config, bench)
+        for warning in experiment.data.warnings:
+            Terminal(Console(stderr=True)).warn(warning)  # stdout holds the prompt alone.
         scorer, test = experiment.scorers()[0], experiment.split.test
         row = int(test.ids[0]) if args.row is None else args.row
         if row not in test.ids:

@@ -118,8 +118,8 @@ def _ask_hydra(args: argparse.Namespace) -> None:
 
     if set(os.environ.get("COMP_LINE", "").split()[1:2]) & set(COMMANDS):
         return  # The other commands take files, which the shell then offers.
-    flag = "--hydra-help" if args.hydra_help else "--shell-completion"
-    arguments = [flag, f"--config-name={args.config_name or 'config'}", *args.overrides]
+    completion = ["-sc", f"--config-name={args.config_name or 'config'}", *args.overrides]
+    arguments = ["--hydra-help"] if args.hydra_help else completion
     # Hydra exits after its help.
     with explained(list), suppress(SystemExit):
         hydra_app.show(config_folders(args.config_dir, args.config_path), arguments)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from fairicl.config.environment import has_secret
 from fairicl.config.faults import flatten
 from fairicl.config.schema import Config
 from fairicl.errors import UsageError
@@ -26,8 +27,8 @@ def notes_of(values: Mapping[str, Any], known_keys: Callable[[], list[str]]) -> 
                 f"To keep it as a note, write +notes.{key}=..."
             )
     notes = {key.removeprefix("notes."): value for key, value in flatten(own).items()}
-    for key in notes:
-        if _SECRET.search(key):
+    for key, value in notes.items():
+        if _SECRET.search(key) or has_secret(str(value)):
             raise UsageError(
                 f"{key} is not a setting, and a note is written to the run's files. Put a key in "
                 "an environment variable, and name that with model.api_key_env=NAME."

@@ -4,8 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from hydra.types import HydraContext
+from omegaconf import OmegaConf
 
 from fairicl.config import hydra_app
 from fairicl.config.compose import Grid
@@ -54,10 +56,13 @@ def _arguments(grid: Grid) -> Iterator[str]:
     yield f"--config-name={grid.composer.name}"
     if grid.sweep:
         yield "--multirun"
-    yield from grid.master.hydra.overrides.hydra
+    # Unresolved: `${oc.env:NAME}` may stand for a secret, and Hydra saves what it is given.
+    source = grid.jobs[0].composed.hydra.overrides
+    typed = cast(dict[str, list[str]], OmegaConf.to_container(source, resolve=False))
+    yield from typed["hydra"]
     yield folder_override(grid)
     if not grid.sweep:
-        yield from grid.jobs[0].composed.hydra.overrides.task
+        yield from typed["task"]
         return
     yield "hydra/sweeper=one_plan"
     yield from filter(None, map(_for_any_option, grid.settings))
