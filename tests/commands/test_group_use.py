@@ -72,3 +72,15 @@ def test_a_mean_over_bands_needs_no_number_for_them():
     }
     fitted = FairICLClassifier("knn", **settings).fit(X, y, sensitive_features="age")
     pd.testing.assert_frame_equal(fitted.decisions(X), fitted.decisions(X.drop(columns="age")))
+
+
+def test_a_run_fits_its_thresholds_by_the_sampling_weights(fairicl, loans, workdir, monkeypatch):
+    monkeypatch.setattr("fairicl.reporting.tracking._Tracker.log", lambda *_: None)
+    table = people(3000)
+    heavy = (table["sex"] == "Female") & (table["income"] < 45_000)
+    table.assign(w=1 + 4 * heavy).to_csv(workdir / "loans.csv", index=False)
+    words = ["model=knn", "data.weight=w", "mitigation=thresholds", "mitigation.tolerance=0.05"]
+    metrics = fairicl(*loans, *words, "split.test_size=1000").metrics()
+    assert 0.8 <= metrics["di_ratio"] <= 1.25
+    before = fairicl(*loans, *words[:2], "split.test_size=1000").metrics()
+    assert before["di_ratio"] < 0.6

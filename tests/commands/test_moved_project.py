@@ -23,14 +23,14 @@ def test_artifacts_follow_the_project(command, loans, workdir, mlflow_runs, monk
     carry(workdir, new)
     left = files(workdir)
     monkeypatch.chdir(new)
-    assert command(*loans, "model=knn", "seed=1").code == 0
+    assert command(*loans, "model=knn", "+note=moved").code == 0
     assert files(workdir) == left
     assert len(list(new.glob("mlruns/**/pool.parquet"))) == 2
 
     shutil.rmtree(workdir, ignore_errors=True)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_store.tracking_uri())
     client, runs = tracking_store.open_client(), [run.info.run_id for run in mlflow_runs()]
-    assert len(runs) == 2
+    assert len(runs) == len({run.info.run_name for run in mlflow_runs()}) == 2
     for run in runs:
         assert "predictions.csv" in {file.path for file in client.list_artifacts(run)}
     for uri in ("models:/screen/1", *(f"runs:/{run}/classifier" for run in runs)):

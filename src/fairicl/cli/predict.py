@@ -26,7 +26,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     add("--store", help="the answer store's path or URL")
     add_read_flags(parser)
     args = parser.parse_args(argv)
-    out: Path = args.out or args.file.with_name(f"{args.file.stem}-predicted.csv")
+    stem = Path(args.file.name.removesuffix(".gz").removesuffix(".zip")).stem
+    out: Path = args.out or args.file.with_name(f"{stem}-predicted.csv")
     if out.exists() and args.file.exists() and out.samefile(args.file):
         raise UsageError("--out names the input file, which is never changed. Choose another.")
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv"):

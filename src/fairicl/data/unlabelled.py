@@ -16,6 +16,7 @@ from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
 from fairicl.data.task import Column, Task
 from fairicl.errors import UsageError, suggest
+from fairicl.progress import SILENT, Progress
 from fairicl.words import counted, few
 
 
@@ -53,11 +54,15 @@ def read_new(
     options: ReadOptions | None = None,
     *,
     need_group: bool | GroupUse = True,
+    progress: Progress = SILENT,
 ) -> tuple[pd.DataFrame, Rows]:
     """A file's cells as they are written, and its rows."""
     options = _options(task, options or ReadOptions())
     table = read_table(path, options, key_format="--{} {}", written=True)
     assert table.written is not None
+    progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
+    for warning in table.warnings:
+        progress.warn(warning)
     return table.written, _rows(task.recipe(), table.frame, None, need_group)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from fairicl.errors import RunError
 from fairicl.progress import Progress
-from fairicl.reporting import tracking_store
+from fairicl.reporting import run_names, tracking_store
 from fairicl.reporting.runs import RunRecord
 
 _MODEL = "classifier"
@@ -98,14 +98,9 @@ class _Tracker:
     def log(self, record: RunRecord, experiment: str, parent: str | None) -> None:
         info = record.info
         tags = _tags(record) | ({"mlflow.parentRunId": parent} if parent else {})
-        with self._run(experiment, info.name, tags, record.finished) as run:
-            params = info.settings | {f"sent.{key}": value for key, value in info.sent.items()}
-            params |= {
-                "criterion": info.config.get("criterion"),
-                "data.hash": info.data_digest,
-                "served_model": ", ".join(info.served_models),
-                "score_source": info.score_source,
-            }
+        params = _params(record)
+        name, tag = run_names.name_and_tag(self.client, self.ids[experiment], info.name, params)
+        with self._run(experiment, name, tags | tag, record.finished) as run:
             self._values(run, params, _metrics(record))
             if record.folder:
                 self._files(run, record.folder)
@@ -114,7 +109,7 @@ class _Tracker:
             if info.data_digest:
                 self._dataset(run, info.data_name, info.data_digest)
 
-    def _values(self, run: str, params: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
+    def _values(self, run: str, params: Mapping[str, str], metrics: Mapping[str, Any]) -> None:
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
@@ -126,11 +121,7 @@ class _Tracker:
                 for key, value in metrics.items()
                 if value is None or isinstance(value, int | float)
             ],
-            params=[
-                Param(key, str(value)[:6000])
-                for key, value in {_key(k): v for k, v in params.items()}.items()
-                if value not in (None, "")
-            ],
+            params=[Param(key, value) for key, value in params.items()],
         )
 
     def _files(self, run: str, folder: Path, folders: Sequence[str] = ()) -> None:
@@ -175,6 +166,20 @@ class _Tracker:
 def _key(name: str) -> str:
     """A user's column or group may be part of a key, and MLflow takes few symbols."""
     return re.sub(r"[^\w\-. ]|\.(?=\.)", "_", name)[:250]
+
+
+def _params(record: RunRecord) -> dict[str, str]:
+    info = record.info
+    params = {
+        **run_names.own_params(info.config),
+        **info.settings,
+        **{f"sent.{key}": value for key, value in info.sent.items()},
+        "criterion": info.config.get("criterion"),
+        "data.hash": info.data_digest,
+        "served_model": ", ".join(info.served_models),
+        "score_source": info.score_source,
+    }
+    return {_key(key): str(v)[:6000] for key, v in params.items() if v not in (None, "")}
 
 
 def _metrics(record: RunRecord) -> dict[str, Any]:

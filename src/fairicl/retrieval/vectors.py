@@ -14,7 +14,7 @@ from fairicl.data.task import Task
 from fairicl.engine import Budget, Store, retrying
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Usage, digest
-from fairicl.models.base import PassingFault
+from fairicl.models.base import TransientError
 from fairicl.models.embedders import Embedder, HostedEmbedder, reported_tokens
 from fairicl.progress import Progress
 
@@ -149,7 +149,7 @@ class Vectors:
             try:
                 for done in as_completed([workers.submit(buy, texts) for texts in batches]):
                     advance(done.result())
-            except PassingFault as fault:
+            except TransientError as fault:
                 raise RunError(
                     f"A batch of rows could not be embedded. {fault} "
                     "The rows embedded so far are kept: run the command again to go on."
