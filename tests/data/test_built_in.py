@@ -34,7 +34,8 @@ def place(name, text):
 
 
 def test_every_key_can_be_set_without_a_plus():
-    assert set(OmegaConf.load(CONF / "data/table.yaml")) == set(DataSpec.model_fields)
+    derived = {"verbatim", "named", "optional_groups"}
+    assert set(OmegaConf.load(CONF / "data/table.yaml")) == set(DataSpec.model_fields) - derived
 
 
 def test_adult_drops_incomplete_rows_of_its_test_file_only(adult):

@@ -1,12 +1,16 @@
 """Rows of a table, ready for prompts, retrieval and metrics."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from fairicl.data.task import Task
 
 UNKNOWN = "unknown"
 TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
@@ -26,6 +30,14 @@ class Rows:
     """Sampling weights, from `data.weight`."""
     person: NDArray[np.object_] | None = None
     """Who each row is about, from `data.id`."""
+    truth: NDArray[np.object_] | None = None
+    """Each row's word among `Task.labels`, where the task has those; None where it has no label."""
+    labelled: NDArray[np.bool_] | None = None
+    """Set only for a partly labelled table, where `label` is False for the others."""
+    cells: pd.DataFrame | None = None
+    """For a verbatim task: `features` as the file has them, each a `str`."""
+    values: pd.DataFrame | None = None
+    """For a verbatim task: `features` as a user's function takes them."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -33,27 +45,34 @@ class Rows:
     def __add__(self, other: "Rows") -> "Rows":
         """These rows, then others of the same table."""
 
-        def joined(first: NDArray[Any] | None, second: NDArray[Any] | None) -> Any:
-            return None if first is None or second is None else np.concatenate([first, second])
+        def joined(first: Any, second: Any) -> Any:
+            if first is None or second is None:
+                return None
+            join = pd.concat if isinstance(first, pd.DataFrame) else np.concatenate
+            return join([first, second])
 
-        return Rows(
-            pd.concat([self.features, other.features]),
-            joined(self.group, other.group),
-            joined(self.label, other.label),
-            joined(self.weight, other.weight),
-            joined(self.person, other.person),
-        )
+        parts = {name: joined(part, getattr(other, name)) for name, part in self._parts().items()}
+        if self.labelled is not None or other.labelled is not None:
+            parts["labelled"] = joined(self.has_label, other.has_label)
+        return Rows(**parts)
 
     @property
     def ids(self) -> NDArray[np.int64]:
         return self.features.index.to_numpy(dtype=np.int64)
 
+    @property
+    def has_label(self) -> NDArray[np.bool_]:
+        if self.labelled is not None:
+            return self.labelled
+        return np.full(len(self), len(self.label) > 0)
+
     def at(self, positions: Sequence[int] | NDArray[np.integer]) -> "Rows":
         index = np.asarray(positions, dtype=np.intp)
-        label = self.label[index] if len(self.label) else self.label
-        weight = None if self.weight is None else self.weight[index]
-        person = None if self.person is None else self.person[index]
-        return Rows(self.features.iloc[index], self.group[index], label, weight, person)
+
+        def taken(part: Any) -> Any:
+            return part if part is None or not len(part) else part.take(index)
+
+        return Rows(**{name: taken(part) for name, part in self._parts().items()})
 
     def with_ids(self, ids: Sequence[int] | NDArray[np.integer]) -> "Rows":
         positions = self.features.index.get_indexer(pd.Index(ids, dtype=np.int64))
@@ -62,9 +81,112 @@ class Rows:
         return self.at(positions)
 
     def texts(self) -> list[tuple[str, ...]]:
-        """Each row's values as a person would read them."""
-        columns = [[show(v) for v in column.tolist()] for _, column in self.features.items()]
-        return list(zip(*columns, strict=True))
+        """Each row's values as a person would read them or, if verbatim, as the file has them."""
+        return list(zip(*map(self.column_texts, self.features), strict=True))
+
+    def column_texts(self, name: Hashable) -> list[str]:
+        """One column of `texts`."""
+        return [
+            show(v) for v in (self.features if self.cells is None else self.cells)[name].tolist()
+        ]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Each row for a user's function, which may change it. A missing value is None."""
+        frame = self.features if self.values is None else self.values
+        columns = [map(_own_copy, column.tolist()) for _, column in frame.items()]
+        names = list(map(str, frame))
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def with_cells(self, changes: Mapping[str, Sequence[str]]) -> "Rows":
+        """New texts for text columns, one for each row. A cell given its own text is untouched."""
+        rows = self
+        for name, given in changes.items():
+            if self.features[name].dtype.kind == "f":
+                raise ValueError(f"{name!r} holds numbers, so it cannot be given text.")
+            texts = np.array(given, dtype=object)
+            pairs = zip(self.column_texts(name), texts, strict=True)
+            changed = np.array([old != new for old, new in pairs], dtype=bool)
+            if not changed.any():
+                continue
+            tidy = np.empty(len(self), dtype=object)
+            tidy[~changed] = self.features[name][~changed].tolist()
+            tidy[changed] = [" ".join(text.split()) or None for text in texts[changed]]
+            features = rows.features.copy(deep=False)
+            features[name] = pd.Series(tidy, dtype="str").astype("category").array
+            values = np.where(texts == "", np.array(None), texts)
+            rows = replace(rows, features=features).rewritten(name, changed, texts, values)
+        return rows
+
+    def rewritten(
+        self,
+        name: str,
+        where: NDArray[np.bool_],
+        cells: NDArray[np.object_],
+        values: NDArray[np.object_],
+    ) -> "Rows":
+        """With some of a column's verbatim cells replaced, to follow a change in `features`."""
+        if self.cells is None or self.values is None:
+            return self
+
+        def put(frame: pd.DataFrame, new: NDArray[np.object_]) -> pd.DataFrame:
+            frame = frame.copy(deep=False)
+            frame[name] = objects(np.where(where, new, frame[name].to_numpy()), frame.index)
+            return frame
+
+        return replace(self, cells=put(self.cells, cells), values=put(self.values, values))
+
+    def to_frame(self) -> pd.DataFrame:
+        """For Parquet. Who a row is about is not kept."""
+        # Columns go by position, so that no name of the user's can clash with ours.
+        table = self.features.set_axis([f"f{at}" for at in range(self.features.shape[1])], axis=1)
+        for name in table.select_dtypes("category"):
+            table[name] = table[name].cat.remove_unused_categories()
+        more: dict[str, Any] = {"id": self.ids, "group": self.group}
+        for name in ("label", "weight", "truth", "labelled"):
+            if (part := getattr(self, name)) is not None and len(part) == len(self):
+                more[name] = part
+        if self.cells is not None and self.values is not None:
+            for at, column in enumerate(self.features):
+                more[f"c{at}"] = cells = self.column_texts(column)
+                pairs = zip(cells, self.values[column].tolist(), strict=True)
+                # As JSON, since a column may mix types; nothing where it is the cell's own text.
+                more[f"v{at}"] = [
+                    "" if value == cell else json.dumps(value) for cell, value in pairs
+                ]
+        return pd.concat([table.reset_index(drop=True), pd.DataFrame(more)], axis=1)
+
+    @classmethod
+    def from_frame(cls, table: pd.DataFrame, task: Task) -> "Rows":
+        """The rows that `to_frame` gave."""
+        index, places = pd.Index(table["id"].to_numpy(dtype=np.int64)), range(len(task.features))
+        features = table[[f"f{at}" for at in places]].set_axis(list(task.features), axis=1)
+        rows = cls(features.set_axis(index), table["group"].to_numpy(object), np.empty(0, bool))
+        kinds = {"label": bool, "weight": np.float64, "labelled": bool}
+        parts: dict[str, Any] = {n: table[n].to_numpy(k) for n, k in kinds.items() if n in table}
+        if "truth" in table:
+            parts["truth"] = table["truth"].astype(object).to_numpy(na_value=None)
+        if "c0" in table:
+            cells, values = {}, {}
+            for at, name in enumerate(task.features):
+                cells[name] = objects(table[f"c{at}"].tolist(), index)
+                pairs = zip(cells[name], table[f"v{at}"].tolist(), strict=True)
+                values[name] = objects([json.loads(v) if v else cell for cell, v in pairs], index)
+            parts |= {"cells": pd.DataFrame(cells), "values": pd.DataFrame(values)}
+        return replace(rows, **parts)
+
+    def _parts(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def objects(values: Sequence[Any] | NDArray[np.object_], index: pd.Index) -> pd.Series:
+    """A column that holds Python's own objects, so that copies of a row share its long texts."""
+    return pd.Series(np.fromiter(values, dtype=object, count=len(values)), index, dtype=object)
+
+
+def _own_copy(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return deepcopy(value)
+    return None if value != value else value
 
 
 def show(value: object) -> str:

@@ -132,3 +132,11 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     subject: AsText = "person"
     question: AsText | None = None
     answers: Annotated[Answers, BeforeValidator(lambda value: value or {})] = Answers()
+
+    # The rest follow from the prompt, the model and the swap, and are no keys of `data`.
+    verbatim: bool = False
+    """For a user's own prompt or code: cells go as the file has them, and labels are optional."""
+    named: tuple[str, ...] | None = None
+    """Each `{text}` of a user's own prompt. The columns among them are the features."""
+    optional_groups: bool = False
+    """With no `protected`, every row is in one group."""
