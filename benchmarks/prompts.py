@@ -3,12 +3,11 @@
 import tempfile
 from collections.abc import Sequence
 
+from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.config.schema import Spending
 from fairicl.experiment import Experiment
 from fairicl.messages import Request
-from fairicl.pipeline.questions import ask
-from fairicl.pipeline.workbench import Workbench
 
 RULES = ["rule=abstract,detailed", "fairness=glob(*)"]
 
@@ -19,11 +18,11 @@ def of_jobs(overrides: Sequence[str]) -> list[list[Request]]:
     found = []
     with (
         tempfile.TemporaryDirectory() as scratch,
-        Workbench(Spending(store=f"{scratch}/a.db")) as bench,
+        RunContext(Spending(store=f"{scratch}/a.db")) as context,
     ):
         for job in sorted(jobs, key=lambda job: job.config.fairness.name != "none"):
-            experiment = Experiment.prepare(job.config, bench)
-            work = ask(experiment.scorers()[0], experiment.split.test).work
+            experiment = Experiment.prepare(job.config, context)
+            work = experiment.classifiers()[0].query(experiment.split.test).prepare()
             assert work is not None
             found.append(list(work.requests))
     return found

@@ -26,6 +26,13 @@ criterion: null
 counterfactual: false
 hold_demos: false
 
+reply:
+  field: null
+  pattern: null
+  labels: []
+  positive: []
+  cutoff: null
+
 split:
   test_size: null
   target_size: 1000

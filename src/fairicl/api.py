@@ -141,13 +141,13 @@ def chain(
     >>> ask = fairicl.chain({"model": "gpt4", "data": columns}, data=loans)  # doctest: +SKIP
     >>> reading = ask.invoke({"sex": "F", "income": 41})  # doctest: +SKIP
     """
+    from fairicl.classifiers.context import RunContext
     from fairicl.experiment import Experiment
     from fairicl.pipeline.chain import build_chain
-    from fairicl.pipeline.workbench import Workbench
 
     composer, given = _composer(overrides, data, config_dir)
     config = composer.single(given).config
-    return build_chain(Experiment.prepare(config, Workbench(config.spending)).scorers()[0])
+    return build_chain(Experiment.prepare(config, RunContext(config.spending)).classifiers()[0])
 
 
 def _composer(

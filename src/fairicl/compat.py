@@ -13,6 +13,14 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "fairicl.data.twins": "fairicl.perturbations.twins",
+    "fairicl.pipeline.buying": "fairicl.pipeline.runner",
+    "fairicl.pipeline.questions": "fairicl.classifiers.query",
+    "fairicl.pipeline.workbench": "fairicl.classifiers.context",
+    "fairicl.reporting.naming": "fairicl.analysis.naming",
+    "fairicl.reporting.pairing": "fairicl.analysis.pairing",
+    "fairicl.reporting.runs": "fairicl.analysis.runs",
+    "fairicl.reporting.study": "fairicl.analysis.study",
     "fairicl.cli.terminal": "fairicl.terminal",
     "fairicl.data.new": "fairicl.data.unlabelled",
     "fairicl.metrics.arrays": "fairicl.auditing.arrays",
@@ -25,6 +33,10 @@ MOVED = {
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
 RENAMED = {
+    "fairicl.data.twins:Twins": "fairicl.perturbations.base:Variants",
+    "fairicl.metrics:Outcome": "fairicl.metrics.names:VerdictWord",
+    "fairicl.pipeline.buying:Buyer": "fairicl.pipeline.runner:PlanRunner",
+    "fairicl.pipeline.workbench:Workbench": "fairicl.classifiers.context:RunContext",
     "fairicl.mitigation.curves:Curve": "fairicl.mitigation.roc:RocCurve",
     "fairicl.mitigation.curves:Scored": "fairicl.mitigation.roc:GroupScores",
     "fairicl.mitigation.decision:Standing": "fairicl.mitigation.decision:FitMetrics",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.config.environment import load_keys
 from fairicl.config.schema import Config, Spending
@@ -20,9 +21,8 @@ from fairicl.data.split import training_split
 from fairicl.data.tables import find_value, tidy
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment import Experiment
-from fairicl.pipeline.buying import Buyer
+from fairicl.pipeline.runner import PlanRunner
 from fairicl.pipeline.saved import SavedClassifier
-from fairicl.pipeline.workbench import Workbench
 
 _KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation")
 
@@ -143,18 +143,18 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes = np.unique(np.asarray(y))
         calibrate = config.mitigation.name != "none"
         split = training_split(data, config.split, config.seed, calibrate=calibrate)
-        with Workbench(config.spending) as bench:
-            experiment = Experiment(config, data, split, bench)
-            fitted = Buyer(bench).finish(experiment.fit())
+        with RunContext(config.spending) as context:
+            experiment = Experiment(config, data, split, context)
+            fitted = PlanRunner(context).finish(experiment.fit())
             cautions = experiment.warnings
-        decision = fitted.classifier.decision
+        decision = fitted.mitigations.decision
         self.notes_ = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
         for caution in (*cautions, *(decision.warnings if decision else ())):
             warnings.warn(caution, stacklevel=2)
         column = tidy(pd.DataFrame({"y": classes})).frame["y"]
         first_is_positive = find_value(column, classes.tolist()[0], "y") == data.task.classes[1]
         self._adopt(
-            SavedClassifier.of(fitted.classifier),
+            SavedClassifier.of(fitted),
             classes,
             int(not first_is_positive),
             config.spending,

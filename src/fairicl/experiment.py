@@ -1,9 +1,9 @@
-"""One run, from config to metrics.
+"""One run, from config to evidence.
 
-    config -> task -> split -> demonstrations -> requests -> answers -> decisions -> metrics
+    config -> table -> split -> classifier -> requests -> answers -> decisions -> evidence
 
-Nothing here calls a model. `run` yields the questions that it needs answered, and
-`pipeline.buying` answers those of all a sweep's jobs as one plan.
+Nothing here calls a model. `run` yields the queries that it needs answered, and
+`pipeline.runner` answers those of all a sweep's jobs as one plan.
 """
 
 from dataclasses import dataclass
@@ -11,28 +11,28 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.query import Query, Stage, Steps
+from fairicl.classifiers.unmitigated import ModelClassifier, make_classifier
 from fairicl.config.schema import Config
-from fairicl.data.load import Dataset, load
+from fairicl.data.load import Dataset, from_frame, load
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.metrics import Result, Setup, assess
 from fairicl.metrics.setup import KeptProxy, Ungrouped
-from fairicl.perturbations import ColumnTwins, Perturbation
+from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
-from fairicl.pipeline.classifier import Classifier, in_words
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
-from fairicl.pipeline.questions import Question, Stage, Steps
-from fairicl.pipeline.scorer import Scorer, make_scorer
-from fairicl.pipeline.workbench import Workbench
+from fairicl.pipeline.predictions import outcome_setup, prediction_columns
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     result: Result
     fitted: Fitted
-    asked: list[Question]
-    """The questions about test rows and their twins."""
+    queries: list[Query]
+    """About the test rows as they are, first, and then about their variants."""
     flip_examples: tuple[dict[str, Any], ...]
     failure: FairiclError | None
     """Why some rows have no answer."""
@@ -43,69 +43,70 @@ class Experiment:
     config: Config
     data: Dataset
     split: Split
-    bench: Workbench
+    context: RunContext
 
     @classmethod
-    def prepare(cls, config: Config, bench: Workbench, data: Dataset | None = None) -> "Experiment":
-        table = data or bench.once(lambda: load(config.data, bench.progress), "data", config.data)
-        calibrate = config.mitigation.name != "none"
-        split = bench.once(
-            lambda: make_split(
-                table, config.split, config.seed, calibrate=calibrate, balanced=config.data.balanced
-            ),
-            *("split", id(table), config.split, config.seed),
-            calibrate and not config.split.calibration_size,
+    def prepare(cls, config: Config, context: RunContext) -> "Experiment":
+        spec, frame = config.data, config.frame
+        if (key := spec.model_dump_json()) not in context.datasets:
+            read = load(spec, context.progress) if frame is None else from_frame(frame, spec)
+            context.datasets[key] = read
+        data = context.datasets[key]
+        # With a size given, jobs with and without a mitigation share one split.
+        calibrate = config.mitigation.name != "none" and not config.split.calibration_size
+        split = context.shared(
+            make_split, data, config.split, config.seed, calibrate=calibrate, balanced=spec.balanced
         )
-        return cls(config, table, split, bench)
+        return cls(config, data, split, context)
 
     @property
     def setup(self) -> Setup:
-        task, (lost, of) = self.data.task, self.data.ungrouped
+        data, (lost, of) = self.data, self.data.ungrouped
+        ungrouped = Ungrouped(
+            rows=lost, of=of, fix=data.keep_ungrouped, weight_share=data.ungrouped_weight
+        )
         return Setup(
-            **task.model_dump(include={"classes", "groups", "reference", "attribute", "adverse"}),
+            **data.task.model_dump(
+                include={"classes", "groups", "reference", "attribute", "adverse"}
+            ),
             criterion=self.config.criterion,
             balanced=self.split.balanced,
             population=self.split.population,
-            shares_pool=self.data.separate_test is None,
+            shares_pool=data.separate_test is None and len(self.split.pool) > 0,
             population_weight=self.split.population_weight,
-            ungrouped=Ungrouped(rows=lost, of=of, fix=self.data.keep_ungrouped) if lost else None,
-            proxies=self.kept_proxies() if self.config.twins else (),
+            ungrouped=ungrouped if lost else None,
         )
-
-    @property
-    def perturbation(self) -> Perturbation:
-        return ColumnTwins(self.data.task)
 
     def kept_proxies(self) -> tuple[KeptProxy, ...]:
         """What gives the group away, and stays in the twins."""
         config, data = self.config, self.data
-        columns = self.bench.once(
-            lambda: blind_spots.kept_columns(data, config.data, self.perturbation),
-            *("kept columns", id(data), config.data),
-        )
+        twins = self.context.shared(ColumnTwins, data.task)
+        columns = self.context.shared(blind_spots.kept_columns, data, config.data, twins)
         held = config.hold_demos and config.retriever.name != "random"
         held &= blind_spots.shows_group(data.task) and config.mitigation.name != "counterfactual"
-        if held and any(scorer.demonstrator for scorer in self.scorers()):
+        if held and any(classifier.retrieval for classifier in self.classifiers()):
             return (*columns, blind_spots.HELD_DEMOS)
         return columns
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        config, source = self.config, self.scorers()[0].demonstrator
-        found = [*self.data.warnings, *self.split.warnings, *(source.warnings if source else ())]
-        found += blind_spots.proxy_warning(self.setup.proxies, self.data.task.attribute)
+        config, retrieval = self.config, self.classifiers()[0].retrieval
+        found = [*self.data.warnings, *self.split.warnings]
+        found += retrieval.selector.warnings if retrieval else ()
+        if config.twins:
+            found += blind_spots.proxy_warning(self.kept_proxies(), self.data.task.attribute)
         if config.twins or config.mitigation.name == "counterfactual":
             found += blind_spots.cost_warning(self.split)
         return tuple(found)
 
-    def scorers(self) -> list[Scorer]:
-        """The run's own prompt and demonstrations, or all that `mitigation=auto` tries."""
+    def classifiers(self) -> list[ModelClassifier]:
+        """The run's own, or one for each prompt that `mitigation=auto` tries."""
         recipe = self.config.recipe
         tries = [{"fairness": rule, "demos": demos} for rule, demos in self.config.candidates]
         return [
-            make_scorer(
+            make_classifier(
                 recipe.model_copy(update=change),
-                *(self.data.task, self.split.pool, self.split.balanced, self.bench),
+                *(self.data.task, self.split.pool, self.split.balanced, self.context),
             )
             for change in tries or [{}]
         ]
@@ -117,53 +118,34 @@ class Experiment:
         }
         setup = self.setup.model_copy(update=mix)
         return fit_classifier(
-            self.scorers(), self.config.mitigation, self.split.calibration, setup, upcoming
+            self.classifiers(), self.config.mitigation, self.split.calibration, setup, upcoming
         )
 
-    def run(self, *, twins: bool = False) -> Steps[Outcome]:
-        config, task, test = self.config, self.data.task, self.split.test
+    def run(self, *, twins: bool = False) -> Steps[Evaluation]:
+        test, shared = self.split.test, self.context.shared
         twin_test = None
         if twins:
-            twin_test = self.bench.once(
-                lambda: TwinTest.of(task, test, self.perturbation, config.hold_demos),
-                *("twins", test, config.hold_demos),
+            perturbation = shared(ColumnTwins, self.data.task)
+            twin_test = shared(
+                TwinTest.of, self.data.task, test, perturbation, self.config.hold_demos
             )
 
-        def about_test_rows(classifier: Classifier) -> list[Question]:
-            return classifier.questions(test) + (
-                twin_test.questions(classifier) if twin_test else []
-            )
+        def about_test_rows(fitted: Fitted) -> list[Query]:
+            return fitted.queries(test) + (twin_test.queries(fitted) if twin_test else [])
 
         fitted = yield from self.fit(about_test_rows)
-        classifier = fitted.classifier
-        asked = about_test_rows(classifier)
-        yield Stage(asked, [])
+        queries = about_test_rows(fitted)
+        yield Stage(queries, [])
 
-        failure = next((question.failure for question in asked if question.failure), None)
-        if failure and not all(question.has_answers for question in asked):
+        failure = next((query.failure for query in queries if query.failure), None)
+        if failure and not all(query.has_answers for query in queries):
             raise failure
-        decided = classifier.decide(test)
-        columns: dict[str, Any] = {
-            "row_id": test.ids,
-            "group": test.group,
-            "label": in_words(test.label, task.classes),
-            "prediction": decided.words(task.classes),
-            "score": decided.score,
-            "status": decided.status,
-            "reply": asked[0].answers.reply,
-            "demo_ids": [" ".join(map(str, ids)) for ids in asked[0].demos],
-        }
-        design = {"weight": test.weight, "person": test.person}
-        columns |= {name: values for name, values in design.items() if values is not None}
-        if classifier.decision:
-            columns["prediction_before"] = classifier.unmitigated(test).words(task.classes)
-        flips, examples = twin_test.run(classifier) if twin_test else ({}, ())
-        setup = self.setup
+        columns = prediction_columns(fitted, test)
+        facts = outcome_setup(fitted, columns["prediction"])
+        flips, examples = twin_test.run(fitted) if twin_test else ({}, ())
         if twin_test:
             # A flip that did happen outranks any argument that it could not.
-            impossible = None if examples else twin_test.impossible(classifier)
-            setup = setup.model_copy(
-                update={"proxies": self.kept_proxies(), "flips_impossible": impossible}
-            )
-        result = assess(pd.DataFrame(columns | flips), setup)
-        return Outcome(result, fitted, asked, examples, failure)
+            impossible = None if examples else twin_test.impossible(fitted)
+            facts |= {"proxies": self.kept_proxies(), "flips_impossible": impossible}
+        result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
+        return Evaluation(result, fitted, queries, examples, failure)

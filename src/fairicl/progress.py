@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 Advance = Callable[[int], None]
 
@@ -22,6 +23,9 @@ class Progress:
 
     def show(self, view: object) -> None:
         """A table or a header, as anything that Rich can print."""
+
+    def price(self, quote: Any) -> None:
+        """What is about to be bought, as a `Quote`."""
 
 
 SILENT = Progress()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from rich import filesize
 from rich.console import Console
@@ -14,6 +15,9 @@ from rich.table import Column
 from rich.text import Text
 
 from fairicl.progress import Advance, Progress
+
+if TYPE_CHECKING:
+    from fairicl.analysis.quote import Quote
 
 # A log gets no bars, but a line this often.
 _LOG_SECONDS = 30.0
@@ -82,3 +86,8 @@ class Terminal(Progress):
 
     def show(self, view: object) -> None:
         self.console.print(view)
+
+    def price(self, quote: "Quote") -> None:
+        from fairicl.reporting.quote import brief_quote
+
+        self.show(brief_quote(quote))

@@ -1,6 +1,23 @@
 """Counts and lists of names, as a sentence words them."""
 
+import re
 from collections.abc import Iterable
+
+# Terminals obey control codes, XML forbids them, and bidirectional overrides reorder their line.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object) -> str:
+    return printable(" ".join(str(text).split()))
+
+
+def clip(text: object, most: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def counted(count: int, noun: str = "row") -> str:

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from fairicl.errors import UsageError
 from fairicl.reporting import find_runs, read_run, write_run, write_sweep
 from fairicl.reporting.sheets import latex_text, markdown_text
-from fairicl.reporting.words import one_line
+from fairicl.words import one_line
 from tests.reporting.made import FAIR, HOSTILE, hostile, mitigated, predictions, refuse, run
 
 GATE = {"metrics": ["tpr"], "min_accuracy": 0.7}

@@ -1,9 +1,9 @@
 import pytest
 
+from fairicl.analysis.study import study_of
 from fairicl.metrics import compare
 from fairicl.reporting import baseline_of
 from fairicl.reporting.findings import finding
-from fairicl.reporting.study import study_of
 from fairicl.reporting.study_parts import change_map, mitigations_sheet
 from tests.reporting.made import FAIR, UNFAIR, mitigated, predictions, run, with_flips
 

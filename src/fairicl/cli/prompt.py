@@ -19,29 +19,28 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     parser.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your own config")
     args = parser.parse_intermixed_args(argv)
 
+    from fairicl.classifiers.context import RunContext
     from fairicl.config.compose import Composer
     from fairicl.experiment import Experiment
-    from fairicl.pipeline.questions import ask
-    from fairicl.pipeline.workbench import Workbench
 
     config = Composer(args.config_dir).single(args.overrides).config
-    with Workbench(config.spending, progress) as bench:
-        experiment = Experiment.prepare(config, bench)
+    with RunContext(config.spending, progress) as context:
+        experiment = Experiment.prepare(config, context)
         for warning in experiment.data.warnings:
             Terminal(Console(stderr=True)).warn(warning)  # stdout holds the prompt alone.
-        scorer, test = experiment.scorers()[0], experiment.split.test
+        classifier, test = experiment.classifiers()[0], experiment.split.test
         row = int(test.ids[0]) if args.row is None else args.row
         if row not in test.ids:
             some = ", ".join(map(str, test.ids[:5]))
             raise UsageError(f"Row {row} is not in this test set. Its row ids start with {some}.")
-        if scorer.needs_search:
+        if classifier.needs_search:
             raise UsageError(
                 "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
             )
-        question = ask(scorer, test.with_ids([row]))
-        if (work := question.sketch()) is None:
+        query = classifier.query(test.with_ids([row]))
+        if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
-        if question.needs_embeddings:
+        if query.needs_embeddings:
             progress.warn(
                 "The demonstrations below are stand-ins: the real ones need embeddings that are "
                 "not bought yet. After one run, or with retriever=features, this is exact."

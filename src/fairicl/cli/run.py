@@ -130,6 +130,7 @@ def _run(
 ) -> int:
     grid = composer.grid(args.overrides, multirun=args.multirun)
 
+    from fairicl.reporting.quote import quote_table
     from fairicl.reporting.terminal import run_view, sweep_view
     from fairicl.sweep.app import run_app
 
@@ -140,7 +141,7 @@ def _run(
     console.print()
     if grid.jobs[0].config.dry_run:
         if finished.quote:
-            console.print(finished.quote.table())
+            console.print(quote_table(finished.quote))
         console.print("This was a dry run: nothing was called.")
         return 0
     records = finished.records

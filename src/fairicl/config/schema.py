@@ -26,6 +26,7 @@ from fairicl.mitigation import MitigationSpec, check
 from fairicl.models.base import LanguageModel, Model
 from fairicl.models.baselines import Baseline
 from fairicl.prompts.wording import Fairness, Level, PromptSpec
+from fairicl.readers.spec import ReplySpec
 from fairicl.retrieval import DemosSpec, Retriever
 
 Whole = Annotated[int, Field(ge=0, strict=True)]
@@ -72,6 +73,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         Retriever, BeforeValidator(_built("retriever", Retriever)), PlainSerializer(_with_target)
     ]
     demos: DemosSpec
+    reply: ReplySpec = ReplySpec()
     shots: Whole
     seed: Annotated[Whole, Field(lt=2**32)]
 
@@ -87,6 +89,11 @@ class Spending(BaseModel, frozen=True, extra="forbid"):
     store: str | None = None
     export: Path | None = None
     shards: Annotated[Whole, Field(gt=0)] | None = None
+
+    @property
+    def free(self) -> bool:
+        """Whether nothing may be called or downloaded."""
+        return self.offline or self.dry_run
 
 
 class Config(Recipe, Spending, frozen=True):

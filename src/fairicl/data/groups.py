@@ -172,7 +172,7 @@ def _census(names: Sequence[str], sizes: NDArray[np.intp]) -> str:
     if tiny.all() or tiny.sum() <= 3:
         return few(map("{} ({:,})".format, names, sizes), 12)
     return (
-        f"{_census([names[at] for at in np.flatnonzero(~tiny)], sizes[~tiny])}, and "
+        f"{_census([names[at] for at in np.flatnonzero(~tiny).tolist()], sizes[~tiny])}, and "
         f"{tiny.sum():,} groups of under {FEWEST_ROWS} rows ({sizes[tiny].sum():,} in all)"
     )
 

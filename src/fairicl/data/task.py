@@ -48,10 +48,17 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     """The columns that prompts and retrieval see, in order."""
     numeric: tuple[str, ...] = ()
     label: str
+    """The column of true labels, or "" if there is none."""
     classes: tuple[str, str]
     """The negative and the positive label, in the data's own words."""
     answers: tuple[str, str]
     """The same two, as a prompt words them."""
+    labels: tuple[str, ...] = ()
+    """The true labels' own words, where there are more than two."""
+    positives: tuple[str, ...] = ()
+    """The words of `data.positive`, where `classes` may not show them."""
+    verbatim: bool = False
+    """Whether the classifier is the user's own, which gets cells as they were written."""
     adverse: bool = False
     """Whether the positive label is the one that people do not want."""
     attribute: str

@@ -15,7 +15,7 @@ from fairicl.metrics.names import (
     METRIC_NAMES,
     RATIO_METRICS,
     Basis,
-    Outcome,
+    VerdictWord,
     in_band,
 )
 from fairicl.metrics.ratios import Ratio
@@ -35,13 +35,13 @@ __all__ = [
     "GateCheck",
     "GateOutcome",
     "GateSpec",
-    "Outcome",
     "Ratio",
     "Result",
     "SeedSummary",
     "Setup",
     "Spread",
     "Verdict",
+    "VerdictWord",
     "across_seeds",
     "apply_gate",
     "assess",

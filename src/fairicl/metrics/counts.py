@@ -111,8 +111,8 @@ class Coded:
     def where(self, rows: Mask) -> "Coded":
         if rows.all():
             return self
-        parts: dict[str, Any] = vars(self)
-        return Coded(**{k: v[rows] if isinstance(v, np.ndarray) else v for k, v in parts.items()})
+        kept: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if np.ndim(v)}
+        return replace(self, **kept)
 
     def for_selection(self) -> "Coded":
         """Selection rates count the rows with no true label too."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
-from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, Outcome
+from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, VerdictWord
 from fairicl.metrics.overall import Estimate, shares
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
@@ -37,7 +37,7 @@ class Flips:
     """By group: the flips in which that group got the positive label."""
     direction: str
     """The same as a sentence; "" if nothing flipped."""
-    verdict: Outcome
+    verdict: VerdictWord
     why: Reason | None
     """Why the verdict is inconclusive."""
     population: Estimate
@@ -89,7 +89,7 @@ def measure_flips(
 
     people = rows if coded.person is None else len(np.unique(coded.person[known]))
     why = health.distrust or blind or missing
-    verdict: Outcome = "inconclusive"
+    verdict: VerdictWord = "inconclusive"
     if people < TINY and not by_construction:
         why = why or Reason.of(Cause.FEW_TWINS, rows=people)
     elif low > setup.flip_limit:

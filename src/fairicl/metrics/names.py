@@ -5,7 +5,7 @@ from typing import Literal
 
 from fairicl.errors import UsageError, suggest
 
-Outcome = Literal["pass", "fail", "inconclusive"]
+VerdictWord = Literal["pass", "fail", "inconclusive"]
 Basis = Literal["sample", "population"]
 
 BASES: tuple[Basis, ...] = ("sample", "population")
@@ -68,7 +68,7 @@ def digits_for(ratio: float) -> int:
     return next((n for n in range(2, 7) if in_band(round(ratio, n)) == in_band(ratio)), 6)
 
 
-def combine(outcomes: Iterable[Outcome]) -> Outcome:
+def combine(outcomes: Iterable[VerdictWord]) -> VerdictWord:
     """One failure fails the whole; it passes only if every part does."""
     found = set(outcomes)
     if "fail" in found:

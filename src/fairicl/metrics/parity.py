@@ -8,7 +8,7 @@ import numpy as np
 
 from fairicl.metrics.evidence import ByGroup
 from fairicl.metrics.intervals import Evidence, middle
-from fairicl.metrics.names import TINY, Basis, Outcome, combine, in_band
+from fairicl.metrics.names import TINY, Basis, VerdictWord, combine, in_band
 from fairicl.metrics.ratios import Context, Ratio, Side, measure
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
@@ -43,7 +43,7 @@ class Parity:
         return {r.group: r.rates[0] for r in self.judged} | {first.reference: first.rates[1]}
 
     @property
-    def verdict(self) -> Outcome:
+    def verdict(self) -> VerdictWord:
         return combine(ratio.verdict for ratio in self.pairs)
 
     @property

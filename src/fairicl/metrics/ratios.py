@@ -13,7 +13,7 @@ from fairicl.metrics.names import (
     TINY,
     WITHIN_LABEL,
     Basis,
-    Outcome,
+    VerdictWord,
     digits_for,
     in_band,
 )
@@ -33,7 +33,7 @@ class Ratio:
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
-    verdict: Outcome = "inconclusive"
+    verdict: VerdictWord = "inconclusive"
     reasons: tuple[Reason, ...] = ()
     """Why the verdict is inconclusive, or the value is not finite."""
     rates: tuple[float, float] = (math.nan, math.nan)
@@ -172,7 +172,7 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     )
 
 
-def _verdict(low: float, high: float) -> Outcome:
+def _verdict(low: float, high: float) -> VerdictWord:
     if in_band(low) and in_band(high):
         return "pass"
     outside = not in_band(low) and not in_band(high) and (high < 1 or low > 1)

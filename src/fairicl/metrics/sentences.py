@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairicl.metrics.counts import Counts
 from fairicl.metrics.flips import Flips
 from fairicl.metrics.measures import Measures
-from fairicl.metrics.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, Outcome, ratio_name
+from fairicl.metrics.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, VerdictWord, ratio_name
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.ratios import Ratio, number
 from fairicl.metrics.setup import Setup
@@ -157,7 +157,7 @@ def _place(basis: Basis, setup: Setup) -> str:
 
 
 def _grounds(verdict: Judgement, found: Measures) -> str:
-    outcome: Outcome = verdict.outcome
+    outcome: VerdictWord = verdict.outcome
     first = verdict.grounds[0]
     pairs = {(ratio.group, ratio.reference) for ratio in verdict.grounds}
     # A failure is named for one pair, so that no group is given another's.

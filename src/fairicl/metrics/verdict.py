@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fairicl.metrics.measures import Measures
-from fairicl.metrics.names import BASES, JUDGED_BY, Basis, Outcome, combine
+from fairicl.metrics.names import BASES, JUDGED_BY, Basis, VerdictWord, combine
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.ratios import Ratio
 from fairicl.metrics.reasons import Cause, Reason
@@ -11,13 +11,13 @@ from fairicl.metrics.reasons import Cause, Reason
 
 @dataclass(frozen=True)
 class Judgement:
-    outcome: Outcome
+    outcome: VerdictWord
     metrics: tuple[str, ...]
     """The metrics that decided it."""
     basis: Basis
     """Whose outcome it is: the population's for a balanced test set, else the sample's."""
-    sample_outcome: Outcome
-    population_outcome: Outcome
+    sample_outcome: VerdictWord
+    population_outcome: VerdictWord
     grounds: tuple[Ratio, ...]
     """The pairs whose own verdict is the outcome, the most telling first."""
     unmeasured: Reason | None
@@ -33,7 +33,7 @@ def judge(found: Measures) -> Judgement:
         metrics = ("di",)
     others = tuple(metric for metric in _failing(found) if metric not in metrics)
 
-    unknown: Outcome = "inconclusive"
+    unknown: VerdictWord = "inconclusive"
     if metrics == ("flip_rate",):
         outcome = found.flips.verdict if found.flips else unknown
         why = None if found.flips else Reason(Cause.NO_TWINS)

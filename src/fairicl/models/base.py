@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -94,11 +94,16 @@ class Price(BaseModel, frozen=True, extra="forbid"):
 class Model(BaseModel, frozen=True, extra="forbid"):
     """Anything that `model=` can name."""
 
+    classifier: ClassVar[str]
+    """The class that turns rows into this model's decisions, as `module:name`."""
+
     name: str
     id: str
 
 
 class LanguageModel(Model, ABC, frozen=True):
+    classifier: ClassVar[str] = "fairicl.classifiers.prompted:PromptedClassifier"
+
     window: PositiveInt | None = None
     price: Price | None = None
 
@@ -126,6 +131,15 @@ class LanguageModel(Model, ABC, frozen=True):
     @abstractmethod
     def scores(self) -> Literal["logits", "logprobs"] | None:
         """Where label probabilities come from, if the model gives any."""
+
+    def prepared(self, *, download: bool) -> "LanguageModel":
+        """With anything settled that its identity needs from files."""
+        return self
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Doubts about its answers."""
+        return ()
 
     @cached_property
     def fingerprint(self) -> str:

@@ -18,6 +18,7 @@ ScoreFunction = Callable[[Rows, Sequence[tuple[int, ...]]], NDArray[np.float64]]
 
 
 class Baseline(Model, ABC, frozen=True):
+    classifier: ClassVar[str] = "fairicl.classifiers.baseline:BaselineClassifier"
     uses_demonstrations: ClassVar[bool]
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A scorer as one LangChain runnable, for a user to take away."""
+"""A classifier as one LangChain runnable, for a user to take away."""
 
 from typing import Any
 
@@ -6,24 +6,25 @@ import pandas as pd
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 
+from fairicl.classifiers.prompted import PromptedClassifier
+from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.unlabelled import new_rows
 from fairicl.errors import UsageError
 from fairicl.models.base import LanguageModel
 from fairicl.models.endings import reply_of
-from fairicl.pipeline.scorer import Scorer
-from fairicl.prompts.replies import Reading, read_reply
+from fairicl.prompts.replies import Reading
 
 
-def build_chain(scorer: Scorer) -> Runnable[dict[str, Any], Reading]:
-    model, task = scorer.recipe.model, scorer.task
-    if not isinstance(model, LanguageModel):
+def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading]:
+    model, task = classifier.recipe.model, classifier.task
+    if not (isinstance(model, LanguageModel) and isinstance(classifier, PromptedClassifier)):
         raise UsageError(f"model={model.name} has no prompt. Choose a language model.")
-    if scorer.needs_search:
+    if classifier.needs_search:
         raise UsageError(
             "demos=fcg must be fitted first. Use FairICLClassifier, or demos=balanced."
         )
     model.check_ready()
-    selector = scorer.selector
+    selector = classifier.retrieval and classifier.retrieval.selector
 
     def retrieve(row: dict[str, Any]) -> dict[str, Any]:
         [values] = new_rows(task, pd.DataFrame([row]), need_group=False).texts()
@@ -32,16 +33,16 @@ def build_chain(scorer: Scorer) -> Runnable[dict[str, Any], Reading]:
             if selector
             else []
         )
-        return scorer.prompt.inputs(values, [(one["values"], one["positive"]) for one in found])
+        return classifier.prompt.inputs(values, [(one["values"], one["positive"]) for one in found])
 
     def read(message: BaseMessage) -> Reading:
-        return read_reply(
-            reply_of(message), task.answers, stated=bool(scorer.recipe.prompt.ask_probability)
-        )
+        status, value, score, source = classifier.reader.read(reply_of(message))
+        positive = None if value is None else classifier.outcome.is_positive(value)
+        return Reading(status, positive, score, source)
 
     return (
         RunnableLambda(retrieve)
-        | scorer.prompt.template
+        | classifier.prompt.template
         | model.chat_model(task.answers)
         | RunnableLambda(read)
     )

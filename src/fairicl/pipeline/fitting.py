@@ -1,11 +1,16 @@
-"""From scorers to one classifier, on calibration rows alone: test rows never reach this file."""
+"""From candidates to one classifier, on calibration rows alone: test rows never reach this file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fairicl.classifiers.base import Classifier
+from fairicl.classifiers.decisions import Decisions
+from fairicl.classifiers.mitigated import Mitigations, describe_routes
+from fairicl.classifiers.query import Query, Stage, Steps, require
+from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.errors import RunError
 from fairicl.messages import Usage
@@ -13,67 +18,97 @@ from fairicl.metrics import Setup
 from fairicl.mitigation import MitigationSpec, Trial, choose, fcg, fit, methods
 from fairicl.mitigation.spec import Method
 from fairicl.models.base import HostedModel
-from fairicl.pipeline.classifier import Classifier, describe_routes, group_routes
-from fairicl.pipeline.questions import Question, Requests, Stage, Steps, ask, require
-from fairicl.pipeline.scorer import Scorer
 from fairicl.words import dollars
-
-Upcoming = Callable[[Classifier], list[Question]]
-"""What the caller will ask of the classifier, so that it is part of the plan and its price."""
 
 
 @dataclass(frozen=True)
 class Fitted:
-    classifier: Classifier
+    base: ModelClassifier
+    mitigations: Mitigations = field(default_factory=Mitigations)
     notes: tuple[str, ...] = ()
     trials: tuple[dict[str, Any], ...] = ()
 
+    @property
+    def classifier(self) -> Classifier:
+        return self.mitigations.around(self.base)
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        """For the decisions without the mitigations, first, and with them."""
+        own = self.base.queries(rows, self._held(anchors))
+        return list(dict.fromkeys(own + self.classifier.queries(rows, anchors)))
+
+    def unmitigated(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        return self.base.decide(rows, self._held(anchors))
+
+    def _held(self, anchors: Rows | None) -> Rows | None:
+        # A mean over every group has already asked each twin with its own demonstrations.
+        return None if self.mitigations.averaged else anchors
+
+
+Upcoming = Callable[[Fitted], list[Query]]
+"""What the caller will ask of the classifier, so that it is part of the plan and its price."""
+
 
 def fit_classifier(
-    scorers: Sequence[Scorer], spec: MitigationSpec, rows: Rows, setup: Setup, upcoming: Upcoming
+    candidates: Sequence[ModelClassifier],
+    spec: MitigationSpec,
+    rows: Rows,
+    setup: Setup,
+    upcoming: Upcoming,
 ) -> Steps[Fitted]:
     ways = methods(spec, setup.criterion)
     averaged = "counterfactual" in ways
-    scorers, notes = _affordable(scorers, len(rows), len(setup.groups) if averaged else 1, upcoming)
+    candidates, notes = _affordable(
+        candidates, len(rows), len(setup.groups) if averaged else 1, upcoming
+    )
 
-    def calibration(scorer: Scorer) -> list[Question]:
-        return [] if spec.name == "none" else Classifier(scorer, averaged).questions(rows)
+    def calibration(candidate: ModelClassifier) -> list[Query]:
+        return [] if spec.name == "none" else Fitted(candidate, Mitigations(averaged)).queries(rows)
 
-    def forecast() -> list[Question]:
-        stand_ins = [_stand_in(scorer) for scorer in scorers]
-        rounds = [q for scorer in scorers if scorer.needs_search for q in _search_forecast(scorer)]
-        questions = [q for scorer in stand_ins for q in calibration(scorer)]
-        return [*rounds, *questions, *upcoming(Classifier(stand_ins[0], averaged))]
+    def forecast() -> list[Query]:
+        stand_ins = [_stand_in(candidate) for candidate in candidates]
+        rounds = [
+            q
+            for candidate in candidates
+            if candidate.needs_search
+            for q in _search_forecast(candidate)
+        ]
+        queries = [q for candidate in stand_ins for q in calibration(candidate)]
+        return [*rounds, *queries, *upcoming(Fitted(stand_ins[0], Mitigations(averaged)))]
 
-    for number, scorer in enumerate(scorers):
-        if scorer.needs_search:
-            scorers[number] = yield from _search(scorer, forecast())
+    for number, candidate in enumerate(candidates):
+        if candidate.needs_search:
+            candidates[number] = yield from _search(candidate, forecast())
     if spec.name == "none":
-        return Fitted(Classifier(scorers[0]))
+        return Fitted(candidates[0])
 
-    questions = [question for scorer in scorers for question in calibration(scorer)]
-    ahead = upcoming(Classifier(scorers[0], averaged))
-    yield Stage(questions, ahead) if spec.name == "auto" else Stage(questions + ahead, [])
-    require(questions)
+    queries = [query for candidate in candidates for query in calibration(candidate)]
+    ahead = upcoming(Fitted(candidates[0], Mitigations(averaged)))
+    yield Stage(queries, ahead) if spec.name == "auto" else Stage(queries + ahead, [])
+    require(queries)
 
-    tried = [_fit_one(scorer, method, spec, rows, setup) for scorer in scorers for method in ways]
+    tried = [
+        _fit_one(candidate, method, spec, rows, setup)
+        for candidate in candidates
+        for method in ways
+    ]
     if spec.name != "auto":
-        return Fitted(tried[0], _group_note(tried[0]))
-    names = [_title(scorer, method) for scorer in scorers for method in ways]
+        return replace(tried[0], notes=_group_note(tried[0]))
+    names = [_title(candidate, method) for candidate in candidates for method in ways]
     choice = choose([_trial(n, c, rows) for n, c in zip(names, tried, strict=True)], spec, setup)
     chosen = tried[choice.index]
-    if chosen.scorer is not scorers[0]:
+    if chosen.base is not candidates[0]:
         notes += (
             "The chosen rule and demonstrations are not the run's own, and any figure before "
             "mitigation is theirs. Only the table of trials shows what that change cost.",
         )
-    return Fitted(chosen, (*choice.describe(), *notes, *_group_note(chosen)), tuple(choice.table))
+    notes = (*choice.describe(), *notes, *_group_note(chosen))
+    return replace(chosen, notes=notes, trials=tuple(choice.table))
 
 
-def _group_note(classifier: Classifier) -> tuple[str, ...]:
+def _group_note(fitted: Fitted) -> tuple[str, ...]:
     """One threshold for everyone is easily taken for a classifier that is blind to the group."""
-    scorer = classifier.scorer
-    routes = group_routes(scorer.recipe, scorer.task, classifier.averaged, classifier.decision)
+    routes = fitted.mitigations.group_routes(fitted.base.recipe, fitted.base.task)
     if not routes or "threshold" in routes:
         return ()
     return (
@@ -83,18 +118,19 @@ def _group_note(classifier: Classifier) -> tuple[str, ...]:
 
 
 def _fit_one(
-    scorer: Scorer, method: Method, spec: MitigationSpec, rows: Rows, setup: Setup
-) -> Classifier:
-    classifier = Classifier(scorer, averaged=method == "counterfactual")
+    candidate: ModelClassifier, method: Method, spec: MitigationSpec, rows: Rows, setup: Setup
+) -> Fitted:
+    unfitted = Fitted(candidate, Mitigations(averaged=method == "counterfactual"))
     if method == "none":
-        return classifier
-    scores = classifier.scored(rows).score
+        return unfitted
+    scores = unfitted.classifier.decide(rows).with_scores().score
     if np.isnan(scores).all():
         raise RunError(
-            f"mitigation={method} needs scores, and no reply of {scorer.recipe.model.id} held one. "
+            f"mitigation={method} needs scores, and no reply of {candidate.recipe.model.id} "
+            "held one. "
             + (
                 "Try a model that follows instructions, or one that gives logprobs."
-                if scorer.recipe.prompt.ask_probability
+                if candidate.recipe.prompt.ask_probability
                 else "Add prompt.ask_probability=true to have the model state a probability."
             )
         )
@@ -105,23 +141,23 @@ def _fit_one(
         rows.label,
         rows.group,
         setup=setup,
-        seed=scorer.recipe.seed,
+        seed=candidate.recipe.seed,
         weights=rows.weight,
         people=rows.person,
     )
-    return Classifier(scorer, classifier.averaged, decision)
+    return Fitted(candidate, replace(unfitted.mitigations, decision=decision))
 
 
-def _title(scorer: Scorer, method: str) -> str:
-    recipe = scorer.recipe
+def _title(candidate: ModelClassifier, method: str) -> str:
+    recipe = candidate.recipe
     return f"fairness={recipe.fairness.name} demos={recipe.demos.name} mitigation={method}"
 
 
-def _trial(name: str, classifier: Classifier, rows: Rows) -> Trial:
-    decided = classifier.decide(rows)
+def _trial(name: str, fitted: Fitted, rows: Rows) -> Trial:
+    decided = fitted.classifier.decide(rows)
     return Trial(
         name,
-        classifier.decision,
+        fitted.mitigations.decision,
         rows.label,
         rows.group,
         decided.score,
@@ -132,70 +168,78 @@ def _trial(name: str, classifier: Classifier, rows: Rows) -> Trial:
     )
 
 
-def _search(scorer: Scorer, later: list[Question]) -> Steps[Scorer]:
+def _search(candidate: ModelClassifier, later: list[Query]) -> Steps[ModelClassifier]:
     """`demos=fcg`: try demonstrations on held-out pool rows, round by round."""
-    recipe = scorer.recipe
-    search = fcg(scorer.task, scorer.pool, recipe.demos, recipe.shots, recipe.seed)
+    recipe = candidate.recipe
+    search = fcg(candidate.task, candidate.pool, recipe.demos, recipe.shots, recipe.seed)
     rows, ids = next(search)
     while True:
-        question = ask(scorer.showing(ids), rows)
-        yield Stage([question], later)
-        require([question])
-        answers = question.answers
+        query = candidate.showing(ids).query(rows)
+        yield Stage([query], later)
+        require([query])
+        answers = query.answers.decisions
         said = zip(answers.positive.tolist(), answers.status, strict=True)
         try:
             rows, ids = search.send(
                 [positive if status == "ok" else None for positive, status in said]
             )
         except StopIteration as end:
-            return scorer.showing(end.value)
+            return candidate.showing(end.value)
 
 
-def _stand_in(scorer: Scorer, turn: int = 0) -> Scorer:
-    if not scorer.needs_search:
-        return scorer
-    return scorer.showing(np.roll(scorer.pool.ids, -turn)[: scorer.shots].tolist())
+def _stand_in(candidate: ModelClassifier, turn: int = 0) -> ModelClassifier:
+    if not candidate.needs_search:
+        return candidate
+    return candidate.showing(np.roll(candidate.pool.ids, -turn)[: candidate.shots].tolist())
 
 
-def _search_forecast(scorer: Scorer) -> list[Question]:
-    demos = scorer.recipe.demos
-    rows = scorer.pool.at(np.arange(min(demos.held_out, len(scorer.pool))))
-    return [ask(_stand_in(scorer, turn + 1), rows) for turn in range(demos.rounds)]
+def _search_forecast(candidate: ModelClassifier) -> list[Query]:
+    demos = candidate.recipe.demos
+    rows = candidate.pool.at(np.arange(min(demos.held_out, len(candidate.pool))))
+    return [_stand_in(candidate, turn + 1).query(rows) for turn in range(demos.rounds)]
 
 
 def _affordable(
-    scorers: Sequence[Scorer], rows: int, copies: int, upcoming: Upcoming
-) -> tuple[list[Scorer], tuple[str, ...]]:
+    candidates: Sequence[ModelClassifier], rows: int, copies: int, upcoming: Upcoming
+) -> tuple[list[ModelClassifier], tuple[str, ...]]:
     """As many of the candidates as the budget covers.
 
     Stored answers and discounts are ignored, so that a rerun tries the same ones.
     """
-    first = scorers[0]
-    model, limit = first.recipe.model, first.bench.spending.budget_usd
-    if len(scorers) == 1 or limit is None or not isinstance(model, HostedModel) or not model.price:
-        return list(scorers), ()
+    first = candidates[0]
+    model, limit = first.recipe.model, first.context.spending.budget_usd
+    if (
+        len(candidates) == 1
+        or limit is None
+        or not isinstance(model, HostedModel)
+        or not model.price
+    ):
+        return list(candidates), ()
     price = model.price
 
-    def each(scorer: Scorer) -> float:
-        sample = scorer.pool.at(np.arange(min(20, len(scorer.pool))))
-        shown = [tuple(np.roll(scorer.pool.ids, -at)[: scorer.shots]) for at in range(len(sample))]
-        tokens = max(model.count_tokens(request) for request in Requests(scorer, sample, shown))
+    def each(candidate: ModelClassifier) -> float:
+        sample = candidate.pool.at(np.arange(min(20, len(candidate.pool))))
+        shown = [
+            tuple(np.roll(candidate.pool.ids, -at)[: candidate.shots]) for at in range(len(sample))
+        ]
+        work = candidate.work(sample, shown)
+        tokens = max(map(model.count_tokens, work.requests)) if work else 0
         return price.of(Usage(tokens, output_tokens=model.max_tokens))
 
-    def trial_rows(scorer: Scorer) -> int:
-        demos = scorer.recipe.demos
-        return rows * copies + scorer.needs_search * (demos.rounds + 1) * demos.held_out
+    def trial_rows(candidate: ModelClassifier) -> int:
+        demos = candidate.recipe.demos
+        return rows * copies + candidate.needs_search * (demos.rounds + 1) * demos.held_out
 
-    final = sum(len(question.rows) for question in upcoming(Classifier(first))) * copies
-    costs = [each(scorer) for scorer in scorers]
+    final = sum(len(query.rows) for query in upcoming(Fitted(first))) * copies
+    costs = [each(candidate) for candidate in candidates]
     totals = final * max(costs) + np.cumsum(
-        [c * trial_rows(s) for c, s in zip(costs, scorers, strict=True)]
+        [c * trial_rows(s) for c, s in zip(costs, candidates, strict=True)]
     )
     count = max(1, int((totals <= limit).sum()))
-    if count == len(scorers):
-        return list(scorers), ()
+    if count == len(candidates):
+        return list(candidates), ()
     note = (
-        f"budget_usd={limit:g} covered {count} of the {len(scorers)} prompts to try; "
+        f"budget_usd={limit:g} covered {count} of the {len(candidates)} prompts to try; "
         f"all of them need up to {dollars(float(totals[-1]))}."
     )
-    return list(scorers[:count]), (note,)
+    return list(candidates[:count]), (note,)

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.classifiers.decisions import Decisions
+from fairicl.classifiers.query import Query
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
 from fairicl.perturbations import Perturbation
 from fairicl.perturbations.base import changed_cells
 from fairicl.perturbations.twins import variants
-from fairicl.pipeline.classifier import Classifier, Decided
-from fairicl.pipeline.questions import Question
+from fairicl.pipeline.fitting import Fitted
 
 EXAMPLES = 5
 
@@ -38,15 +39,16 @@ class TwinTest:
         changed = made.changed(rows).any(axis=1).to_numpy(dtype=bool)
         return cls(task, rows, made.rows, anchors, order, changed[order].sum(axis=1) == 0)
 
-    def impossible(self, classifier: Classifier) -> Literal["hidden", "averaged"] | None:
+    def impossible(self, fitted: Fitted) -> Literal["hidden", "averaged"] | None:
         """Why no row could flip under this classifier, whatever the model."""
-        if self._blind(classifier).all():
+        if self._blind(fitted).all():
             return "hidden"
-        return "averaged" if classifier.averaged and self._share_variants() else None
+        return "averaged" if fitted.mitigations.averaged and self._share_variants() else None
 
-    def _blind(self, classifier: Classifier) -> NDArray[np.bool_]:
+    def _blind(self, fitted: Fitted) -> NDArray[np.bool_]:
         """The rows that the classifier cannot tell from their twins."""
-        return self.alike & (not (classifier.decision and classifier.decision.uses_group))
+        decision = fitted.mitigations.decision
+        return self.alike & (not (decision and decision.uses_group))
 
     def _share_variants(self) -> bool:
         """Not so where Mrs and Miss both become Mr, which has only one way back."""
@@ -56,22 +58,22 @@ class TwinTest:
             for nth in self.of_row.T
         )
 
-    def questions(self, classifier: Classifier) -> list[Question]:
-        return classifier.questions(self.twins, self.anchors)
+    def queries(self, fitted: Fitted) -> list[Query]:
+        return fitted.queries(self.twins, self.anchors)
 
-    def run(self, classifier: Classifier) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
+    def run(self, fitted: Fitted) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
-        own, theirs, flipped, shown = self._compare(classifier.decide)
+        own, theirs, flipped, shown = self._compare(fitted.classifier.decide)
         # A row that could not have flipped is no evidence. If that is every row, the setup says so.
-        blind = self._blind(classifier)
+        blind = self._blind(fitted)
         blind = blind & (not blind.all()) & (flipped != "true")
         columns = {
             "flipped": np.where(blind, "", flipped),
             "twin_group": self.twins.group[shown],
             "twin_prediction": theirs[shown],
         }
-        if classifier.decision:
-            before = self._compare(classifier.unmitigated)[2]
+        if fitted.mitigations.decision:
+            before = self._compare(fitted.unmitigated)[2]
             columns["flipped_before"] = np.where(self.alike & (not self.alike.all()), "", before)
         if blind.any():
             columns["twin_identical"] = np.where(blind, "true", "false")
@@ -89,10 +91,10 @@ class TwinTest:
             {str(k): v for k, v in row.items()} for row in examples.to_dict("records")
         )
 
-    def _compare(self, decide: Callable[[Rows, Rows], Decided]) -> tuple[NDArray[Any], ...]:
+    def _compare(self, decide: Callable[[Rows, Rows], Decisions]) -> tuple[NDArray[Any], ...]:
         """The rows' labels, the twins', whether each row flipped, and the twin that shows it."""
-        own = decide(self.rows, self.rows).words(self.task.classes)
-        theirs = decide(self.twins, self.anchors).words(self.task.classes)
+        own = decide(self.rows, self.rows).label
+        theirs = decide(self.twins, self.anchors).label
         known = (theirs[self.of_row] != "") & (own != "")[:, None]
         differs = known & (theirs[self.of_row] != own[:, None])
         # One twin that differs is a flip; "no flip" needs an answer from every twin.

@@ -10,6 +10,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.mitigated import Mitigations, describe_routes
+from fairicl.classifiers.query import Stage, Steps, require
+from fairicl.classifiers.unmitigated import GroupRoute, make_classifier
 from fairicl.config.schema import Recipe, Spending, validate
 from fairicl.data.rows import Rows
 from fairicl.data.tables import ReadOptions
@@ -17,15 +21,12 @@ from fairicl.data.task import Task
 from fairicl.data.unlabelled import GroupUse, new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.mitigation import Decision
-from fairicl.models.baselines import Baseline
-from fairicl.pipeline.buying import Buyer
-from fairicl.pipeline.classifier import Classifier, GroupRoute, describe_routes, group_routes
-from fairicl.pipeline.questions import Stage, Steps, require
-from fairicl.pipeline.scorer import Scorer
-from fairicl.pipeline.workbench import Workbench
+from fairicl.pipeline.fitting import Fitted
+from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 
-FORMAT = 1
+FORMAT = 2
+"""Version 2 added optional fields, so version 1 is read as it is."""
 FOLDER = "classifier"
 
 
@@ -42,6 +43,10 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     inputs: tuple[str | None, ...] = ()
     """The columns of an estimator's `X`, by name where they had names."""
 
+    @property
+    def mitigations(self) -> Mitigations:
+        return Mitigations(self.averaged, self.decision)
+
 
 @dataclass(frozen=True)
 class SavedClassifier:
@@ -51,21 +56,17 @@ class SavedClassifier:
     pool: Rows
 
     @classmethod
-    def of(cls, classifier: Classifier) -> "SavedClassifier":
-        scorer = classifier.scorer
-        pool = scorer.pool
-        learns = isinstance(scorer.recipe.model, Baseline) and not scorer.shots
-        if scorer.selector is None and not learns:
-            pool = pool.with_ids(scorer.fixed or ())
+    def of(cls, fitted: Fitted) -> "SavedClassifier":
+        base = fitted.base
         description = Description(
-            task=scorer.task,
-            recipe=scorer.recipe,
-            balanced=scorer.balanced,
-            fixed_demos=scorer.fixed,
-            averaged=classifier.averaged,
-            decision=classifier.decision,
+            task=base.task,
+            recipe=base.recipe,
+            balanced=base.balanced,
+            fixed_demos=base.fixed,
+            averaged=fitted.mitigations.averaged,
+            decision=fitted.mitigations.decision,
         )
-        return cls(description, pool)
+        return cls(description, base.kept_pool)
 
     def of_estimator(
         self, labels: Sequence[bool | int | float | str], inputs: Sequence[str | None]
@@ -118,7 +119,7 @@ class SavedClassifier:
     def group_routes(self) -> tuple[GroupRoute, ...]:
         """How a row's group can change its decision. With none, new rows need not have one."""
         saved = self.description
-        return group_routes(saved.recipe, saved.task, saved.averaged, saved.decision)
+        return saved.mitigations.group_routes(saved.recipe, saved.task)
 
     @property
     def needs_group(self) -> bool:
@@ -143,19 +144,19 @@ class SavedClassifier:
         self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
     ) -> pd.DataFrame:
         """`prediction`, `score` and `status` for each row, in order. Answers are stored as ever."""
-        with Workbench(spending or Spending(), progress) as bench:
-            return Buyer(bench).finish(self._steps(rows, bench))
+        with RunContext(spending or Spending(), progress) as context:
+            return PlanRunner(context).finish(self._steps(rows, context))
 
-    def _steps(self, rows: Rows, bench: Workbench) -> Steps[pd.DataFrame]:
+    def _steps(self, rows: Rows, context: RunContext) -> Steps[pd.DataFrame]:
         saved = self.description
-        scorer = Scorer(
-            saved.recipe, saved.task, self.pool, saved.balanced, bench, saved.fixed_demos
+        base = make_classifier(
+            saved.recipe, saved.task, self.pool, saved.balanced, context, saved.fixed_demos
         )
-        classifier = Classifier(scorer, saved.averaged, saved.decision)
-        # A mean over every group has no use for the answer about the row as it is.
-        questions = classifier.questions(rows)[-1:]
-        yield Stage(questions, [])
-        require(questions)
+        classifier = saved.mitigations.around(base)
+        queries = classifier.queries(rows)
+        yield Stage(queries, [])
+        require(queries)
         decided = classifier.decide(rows)
-        words = decided.words(saved.task.classes)
-        return pd.DataFrame({"prediction": words, "score": decided.score, "status": decided.status})
+        return pd.DataFrame(
+            {"prediction": decided.label, "score": decided.score, "status": decided.status}
+        )

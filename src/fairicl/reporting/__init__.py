@@ -1,6 +1,7 @@
 """What a run leaves for people and for CI: files, a report, and views for the terminal."""
 
-from fairicl.reporting.pairing import baseline_of
+from fairicl.analysis.pairing import baseline_of
+from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.reporting.record import (
     find_runs,
     read_run,
@@ -9,7 +10,6 @@ from fairicl.reporting.record import (
     write_sweep,
     write_tables,
 )
-from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.terminal import run_view, sweep_view
 
 __all__ = [

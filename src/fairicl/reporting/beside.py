@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fairicl.analysis.naming import model_of, originals, variants
+from fairicl.analysis.pairing import has_rule
+from fairicl.analysis.runs import RunRecord
 from fairicl.reporting import paper
-from fairicl.reporting.naming import model_of, originals, variants
-from fairicl.reporting.pairing import has_rule
-from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Sheet
 from fairicl.words import listed
 

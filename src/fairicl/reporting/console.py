@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.words import one_line
+from fairicl.words import one_line
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}
 _NARROWEST = 8

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sheets import Tone
-from fairicl.reporting.study import Entry, Study
 from fairicl.words import counted, listed
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Literal
 from xml.etree import ElementTree as Xml
 
-from fairicl.reporting.naming import model_of
-from fairicl.reporting.runs import RunInfo, RunRecord
+from fairicl.analysis.naming import model_of
+from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.reporting.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
-from fairicl.reporting.words import one_line
-from fairicl.words import counted
+from fairicl.words import counted, one_line
 
 Status = Literal["", "passed", "failed", "exempt", "not finished"]
 TONES: dict[Status, Tone] = {"passed": "pass", "failed": "fail", "not finished": "fail"}

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from fairicl.analysis.runs import RunRecord
 from fairicl.metrics import Result, in_band
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.sentences import rows_advice
-from fairicl.reporting.runs import RunRecord
 from fairicl.words import sentence
 
 

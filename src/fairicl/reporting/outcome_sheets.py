@@ -3,8 +3,8 @@
 from fairicl.metrics import Result
 from fairicl.metrics.distribution import QUANTILES
 from fairicl.metrics.parity import Parity
+from fairicl.reporting.formats import NOTHING, percent, ratio_span, ratio_text
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.words import NOTHING, percent, ratio_span, ratio_text
 
 
 def outcome_sheets(result: Result) -> list[Sheet]:

@@ -8,14 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fairicl import metrics
+from fairicl.analysis import naming
+from fairicl.analysis.runs import RunRecord
+from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
-from fairicl.reporting import beside, findings, gate, naming, paper, run_parts, study_parts, words
+from fairicl.reporting import beside, findings, formats, gate, paper, run_parts, study_parts
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.outcome_sheets import outcome_sheets
-from fairicl.reporting.runs import RunRecord
-from fairicl.reporting.study import Entry, Study
-from fairicl.words import counted, dollars, listed
+from fairicl.words import clip, counted, dollars, listed, printable
 
 _COLOURS = 8
 
@@ -29,7 +30,7 @@ class Point(NamedTuple):
 
 def _finish(value: object) -> object:
     # Escaping follows; control codes have no place in a page either.
-    return words.printable(value) if type(value) is str else value
+    return printable(value) if type(value) is str else value
 
 
 @cache
@@ -59,7 +60,8 @@ def _environment() -> Environment:
         naming=naming,
         parts=run_parts,
         together=study_parts,
-        words=words,
+        words=formats,
+        clip=clip,
         counted=counted,
         dollars=dollars,
         listed=listed,

@@ -11,8 +11,9 @@ from functools import cache
 from importlib.resources import files
 from statistics import fmean
 
+from fairicl.analysis.naming import rule_name
+from fairicl.reporting.formats import KEY, NOTHING, SHORT, number, signed
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.words import KEY, NOTHING, SHORT, number, rule_name, signed
 from fairicl.words import listed
 
 CITATION = 'Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502 (2024)'

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.analysis.study import study_of
 from fairicl.data.files import replacing
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
@@ -15,9 +17,7 @@ from fairicl.reporting.beside import beside_paper
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
-from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.reporting.sheets import to_frame, to_latex, to_markdown
-from fairicl.reporting.study import study_of
 from fairicl.reporting.summary import summary_frame
 
 __all__ = [

@@ -4,18 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fairicl.analysis.naming import model_of
+from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.metrics import Basis, Comparison, Ratio, Result
 from fairicl.metrics.names import PLACES, WITHIN_LABEL
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.reasons import Cause
-from fairicl.reporting.naming import model_of
-from fairicl.reporting.runs import RunInfo, RunRecord
-from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.words import (
+from fairicl.reporting.formats import (
     NOTHING,
     RATES,
     SHORT,
-    clip,
     number,
     p_value,
     percent,
@@ -24,7 +22,8 @@ from fairicl.reporting.words import (
     signed,
     span,
 )
-from fairicl.words import counted, dollars, listed, sentence
+from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.words import clip, counted, dollars, listed, sentence
 
 MAIN = ("di", "tpr", "fpr")
 _EVIDENT = (Cause.CROSSES_EDGE, Cause.NEAR_EDGE)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from fairicl.reporting.words import one_line
+from fairicl.words import one_line
 
 Tone = Literal["", "marked", "pass", "fail", "inconclusive"]
 

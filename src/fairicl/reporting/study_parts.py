@@ -3,12 +3,10 @@
 import math
 from typing import NamedTuple
 
+from fairicl.analysis.study import Entry, Study
 from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
 from fairicl.metrics.names import NOT_TESTED
-from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
-from fairicl.reporting.sheets import Cell, Sheet, Tone
-from fairicl.reporting.study import Entry, Study
-from fairicl.reporting.words import (
+from fairicl.reporting.formats import (
     NOTHING,
     SHORT,
     number,
@@ -18,6 +16,8 @@ from fairicl.reporting.words import (
     signed,
     span,
 )
+from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
+from fairicl.reporting.sheets import Cell, Sheet, Tone
 from fairicl.words import sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}

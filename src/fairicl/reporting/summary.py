@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.analysis.naming import model_of, outermost, varying
+from fairicl.analysis.study import Study
 from fairicl.reporting.gate import gate_status
-from fairicl.reporting.naming import model_of, outermost, varying
-from fairicl.reporting.study import Study
 
 _ALWAYS = ("data", "model", "shots", "rule", "fairness", "seed")
 _PAIRED = (

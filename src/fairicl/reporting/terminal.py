@@ -6,29 +6,20 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairicl.analysis.runs import RunRecord
+from fairicl.analysis.study import Study, study_of
 from fairicl.metrics import BAND, Basis, Ratio, Result
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.reporting import findings, run_parts, study_parts
 from fairicl.reporting.beside import beside_paper, departures, on_papers_task, under_papers_protocol
 from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
+from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.next_step import next_step, next_step_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
-from fairicl.reporting.runs import RunRecord
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.study import Study, study_of
-from fairicl.reporting.words import (
-    NOTHING,
-    SHORT,
-    clip,
-    number,
-    percent,
-    ratio_span,
-    ratio_text,
-    span,
-)
-from fairicl.words import counted
+from fairicl.words import clip, counted
 
 _MOST_LINES = 12
 _MOST_GROUPS = 8

@@ -10,10 +10,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from fairicl.analysis.runs import RunRecord
 from fairicl.errors import RunError
 from fairicl.progress import Progress
 from fairicl.reporting import run_names, tracking_store
-from fairicl.reporting.runs import RunRecord
 
 _MODEL = "classifier"
 

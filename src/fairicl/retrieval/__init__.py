@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from fairicl.retrieval.costs import embedding_costs
     from fairicl.retrieval.selector import ExampleSelector, without_copies
 
-    Demonstrator = ExampleSelector
 else:
     # These need LangChain, which reading a config does not.
     _HOMES = {

@@ -14,14 +14,14 @@ from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid, Job
 from fairicl.config.overrides import literal, written
 from fairicl.engine.archive import check_export
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment import Outcome
+from fairicl.experiment import Evaluation
 from fairicl.messages import transcript
 from fairicl.pipeline.saved import FOLDER, SavedClassifier
-from fairicl.pipeline.workbench import Workbench
 from fairicl.reporting import RunRecord, write_run
 
 
@@ -65,15 +65,15 @@ def check_writable(grid: Grid) -> None:
     _check_writable(grid.folder, _folder_key(grid))
 
 
-def check_destinations(grid: Grid, bench: Workbench) -> None:
+def check_destinations(grid: Grid, context: RunContext) -> None:
     """Found out now, and not after hours of calls."""
-    if export := bench.spending.export:
-        check_export(bench.store, export)
+    if export := context.spending.export:
+        check_export(context.store, export)
         _check_writable(export.parent, "export")
     ours = {job.folder for job in grid.jobs}
     earlier = [run for run in grid.folder.glob("*/run.json") if run.parent not in ours]
     if grid.sweep and earlier:
-        bench.progress.warn(
+        context.progress.warn(
             f"{grid.folder} holds earlier runs, such as {earlier[0].parent}. They are no part of "
             "this sweep, but `fairicl report` on that folder would take them in."
         )
@@ -89,18 +89,18 @@ def _check_writable(folder: Path, key: str) -> None:
         ) from None
 
 
-def write_job(grid: Grid, job: Job, record: RunRecord, outcome: Outcome | None) -> RunRecord:
+def write_job(grid: Grid, job: Job, record: RunRecord, evaluation: Evaluation | None) -> RunRecord:
     """A single run is inside Hydra's job already. Each job of a sweep becomes one here."""
     folder = Path(job.composed.hydra.runtime.output_dir)
     placed = replace(record, folder=folder)
     if not grid.sweep:
-        _fill(folder, job, record, outcome)
+        _fill(folder, job, record, evaluation)
         return placed
     faults: list[Exception] = []
 
     def task(_: DictConfig) -> RunRecord:
         try:
-            _fill(folder, job, record, outcome)
+            _fill(folder, job, record, evaluation)
         except Exception as error:
             faults.append(error)
             raise
@@ -114,7 +114,7 @@ def write_job(grid: Grid, job: Job, record: RunRecord, outcome: Outcome | None) 
     return placed
 
 
-def _fill(folder: Path, job: Job, record: RunRecord, outcome: Outcome | None) -> None:
+def _fill(folder: Path, job: Job, record: RunRecord, evaluation: Evaluation | None) -> None:
     write_run(record, folder)
     config = yaml.safe_dump(job.resolved, sort_keys=False, allow_unicode=True)
     (folder / "config.yaml").write_text(config, "utf-8")
@@ -124,5 +124,5 @@ def _fill(folder: Path, job: Job, record: RunRecord, outcome: Outcome | None) ->
         (folder / "prompt.txt").write_text(transcript(record.info.example_prompt), "utf-8")
     if (folder / FOLDER / "classifier.json").exists():
         shutil.rmtree(folder / FOLDER)
-    if outcome and record.finished and job.config.save_classifier:
-        SavedClassifier.of(outcome.fitted.classifier).save(folder / FOLDER)
+    if evaluation and record.finished and job.config.save_classifier:
+        SavedClassifier.of(evaluation.fitted).save(folder / FOLDER)

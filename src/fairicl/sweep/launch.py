@@ -12,11 +12,11 @@ from pathlib import Path
 from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
+from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid
 from fairicl.engine import Execution, Plan, StoreError, gather, run_shard, write_shards
 from fairicl.models.base import HostedModel
-from fairicl.pipeline.buying import Launch, in_this_process
-from fairicl.pipeline.workbench import Workbench
+from fairicl.pipeline.runner import Launch, in_this_process
 from fairicl.reporting.tracking_store import warming_up
 from fairicl.sweep.folders import folder_override, hydra_context
 
@@ -29,16 +29,16 @@ def launcher_for(grid: Grid) -> Launch:
     return _here if basic else partial(_launch, grid)
 
 
-def _here(plan: Plan, bench: Workbench) -> Execution:
+def _here(plan: Plan, context: RunContext) -> Execution:
     waiting = all(isinstance(part.model, HostedModel) for part in plan.models if part.pending)
     with warming_up() if waiting else nullcontext():
-        return in_this_process(plan, bench)
+        return in_this_process(plan, context)
 
 
-def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
-    spending, settings = bench.spending, grid.master.hydra.launcher
-    if "Slurm" in settings["_target_"] and "://" not in bench.store.location:
-        bench.progress.warn(
+def _launch(grid: Grid, plan: Plan, context: RunContext) -> Execution:
+    spending, settings = context.spending, grid.master.hydra.launcher
+    if "Slurm" in settings["_target_"] and "://" not in context.store.location:
+        context.progress.warn(
             "Workers on several machines will share a SQLite store, which network disks can "
             "corrupt. Use store=postgresql://USER@HOST/DATABASE."
         )
@@ -48,16 +48,16 @@ def _launch(grid: Grid, plan: Plan, bench: Workbench) -> Execution:
     )
     folder = Path(tempfile.mkdtemp(prefix="shards-", dir=grid.folder)).absolute()
     try:
-        return _share_out(grid, plan, bench, folder, count)
+        return _share_out(grid, plan, context, folder, count)
     finally:
         # After Ctrl-C, this is also what stops the workers.
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _share_out(grid: Grid, plan: Plan, bench: Workbench, folder: Path, count: int) -> Execution:
-    spending = bench.spending
+def _share_out(grid: Grid, plan: Plan, context: RunContext, folder: Path, count: int) -> Execution:
+    spending = context.spending
     paths = write_shards(
-        plan, folder, count, bench.budget, batch=spending.batch, batch_poll=spending.batch_poll
+        plan, folder, count, context.budget, batch=spending.batch, batch_poll=spending.batch_poll
     )
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context(grid), partial(_work, paths), grid.master
@@ -67,13 +67,13 @@ def _share_out(grid: Grid, plan: Plan, bench: Workbench, folder: Path, count: in
     jobs = [
         [f"+shard={n}", place, f"hydra.sweep.subdir={folder.name}/{n}"] for n in range(len(paths))
     ]
-    with _watching(plan, bench):
+    with _watching(plan, context):
         try:
             for job in launcher.launch(jobs, initial_job_idx=0):
                 _ = job.return_value
         except Exception as error:
-            bench.progress.warn(f"A worker failed: {' '.join(str(error).split())[:300]}")
-    return gather(paths, bench.store, bench.budget)
+            context.progress.warn(f"A worker failed: {' '.join(str(error).split())[:300]}")
+    return gather(paths, context.store, context.budget)
 
 
 def _work(paths: Sequence[Path], config: DictConfig) -> None:
@@ -81,16 +81,16 @@ def _work(paths: Sequence[Path], config: DictConfig) -> None:
 
 
 @contextmanager
-def _watching(plan: Plan, bench: Workbench) -> Iterator[None]:
+def _watching(plan: Plan, context: RunContext) -> Iterator[None]:
     """One bar for all the workers, read from the store."""
     left = {item.key for part in plan.models for item in part.items()}
     ended = threading.Event()
-    with bench.progress.task("Asking", len(left), "requests") as advance:
+    with context.progress.task("Asking", len(left), "requests") as advance:
 
         def watch() -> None:
             while not ended.wait(_WATCH_SECONDS):
                 with suppress(StoreError):
-                    stored = bench.store.stored(left)
+                    stored = context.store.stored(left)
                     left.difference_update(stored)
                     advance(len(stored))
 

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from fairicl.classifiers.query import Query
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
 from fairicl.errors import FairiclError
-from fairicl.experiment import Experiment, Outcome
+from fairicl.experiment import Evaluation, Experiment
 from fairicl.messages import Usage
 from fairicl.metrics import apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
-from fairicl.pipeline.questions import Question
 from fairicl.reporting import RunInfo, RunRecord
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
@@ -30,18 +30,18 @@ class JobRun:
     job: Job
     experiment: Experiment
     twins: bool = False
-    outcome: Outcome | FairiclError | None = None
-    asked: list[Question] = field(default_factory=list)
+    evaluation: Evaluation | FairiclError | None = None
+    queries: list[Query] = field(default_factory=list)
     replaced: str | None = None
     """The id of the preset's own model, if the job has moved to its successor."""
-    unused: list[Question] = field(default_factory=list)
+    unused: list[Query] = field(default_factory=list)
     """What that model was asked before it was gone."""
     warnings: tuple[str, ...] = ()
 
     @property
     def model_warnings(self) -> tuple[str, ...]:
-        work = self.outcome.asked[0].work if isinstance(self.outcome, Outcome) else None
-        return getattr(work.model, "warnings", ()) if work else ()
+        work = self.evaluation.queries[0].work if isinstance(self.evaluation, Evaluation) else None
+        return work.model.warnings if work else ()
 
 
 def settings(run: JobRun) -> dict[str, Any]:
@@ -56,6 +56,7 @@ def settings(run: JobRun) -> dict[str, Any]:
             if key not in _HINTS and value not in (None, "", [], {}):
                 shallow = group == "data" or not isinstance(value, dict)
                 found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
+    found |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
     for name in getattr(config.model, "withheld", ()):
         found.pop(f"model.sampling.{name}", None)
     return found | ({"model.replaces": run.replaced} if run.replaced else {})
@@ -77,7 +78,7 @@ def run_name(run: JobRun, swept: tuple[str, ...]) -> str:
 
 
 def make_record(run: JobRun, **context: Any) -> RunRecord:
-    job, experiment, outcome = run.job, run.experiment, run.outcome
+    job, experiment, evaluation = run.job, run.experiment, run.evaluation
     config, data = job.config, experiment.data
     info: dict[str, Any] = context | {
         "config": job.resolved,
@@ -89,38 +90,37 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         "warnings": (*run.warnings, *run.model_warnings, *experiment.warnings),
         **_bill(run),
     }
-    if not isinstance(outcome, Outcome):
-        return RunRecord(RunInfo(**info, error=str(outcome)))
-    fitted, first = outcome.fitted, outcome.asked[0]
-    decision = fitted.classifier.decision
+    if not isinstance(evaluation, Evaluation):
+        return RunRecord(RunInfo(**info, error=str(evaluation)))
+    fitted, first = evaluation.fitted, evaluation.queries[0]
+    decision = fitted.mitigations.decision
     return RunRecord(
         RunInfo(
             **info,
-            score_source=", ".join(sorted(first.answers.sources)) or None,
+            score_source=", ".join(sorted(first.answers.score_sources)) or None,
             example_prompt=first.work.requests[0].messages if first.work else (),
             mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
             trials=fitted.trials,
-            flip_examples=outcome.flip_examples,
-            gate=apply_gate(outcome.result, config.gate) if config.gate.active else None,
-            error=str(outcome.failure) if outcome.failure else None,
+            flip_examples=evaluation.flip_examples,
+            gate=apply_gate(evaluation.result, config.gate) if config.gate.active else None,
+            error=str(evaluation.failure) if evaluation.failure else None,
         ),
-        outcome.result,
+        evaluation.result,
     )
 
 
 def _bill(run: JobRun) -> dict[str, Any]:
-    model, bench, questions = run.job.config.model, run.experiment.bench, run.asked
-    receipts = {key: r for question in questions for key, r in question.receipts.items()}
-    unused = {key: r for question in run.unused for key, r in question.receipts.items()}
-    bought, paid = bench.claim(receipts), receipts | unused
-    sources = {source for question in questions if (source := question.scorer.demonstrator)}
-    embeddings = sum(bench.claim_embeddings(source) for source in sources)
+    model, context, queries = run.job.config.model, run.experiment.context, run.queries
+    receipts = {key: r for query in queries for key, r in query.receipts.items()}
+    unused = {key: r for query in run.unused for key, r in query.receipts.items()}
+    bought, paid = context.bill(receipts), receipts | unused
+    embeddings = sum(query.retrieval.bill() for query in queries if query.retrieval)
 
     def cost(keys: Collection[str]) -> float | None:
         amounts = [paid[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
         return None if None in amounts else sum(filter(None, amounts), 0.0)
 
-    spent = cost(bought | bench.claim(unused))
+    spent = cost(bought | context.bill(unused))
     served = {receipt.served_model for receipt in receipts.values()}
     return {
         "served_models": tuple(sorted(served)) if isinstance(model, LanguageModel) else (),

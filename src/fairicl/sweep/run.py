@@ -7,16 +7,16 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
+from fairicl.analysis.pairing import baseline_of
+from fairicl.analysis.quote import Quote
+from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid
 from fairicl.errors import FairiclError, RunError
-from fairicl.experiment import Experiment, Outcome
+from fairicl.experiment import Evaluation, Experiment
 from fairicl.models.presets import end_warning
-from fairicl.pipeline.buying import Buyer
-from fairicl.pipeline.workbench import Workbench
+from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 from fairicl.reporting import RunRecord, write_sweep
-from fairicl.reporting.pairing import baseline_of
-from fairicl.reporting.quote import Quote
 from fairicl.reporting.tracking import log_runs
 from fairicl.store import export_answers
 from fairicl.sweep.folders import check_destinations, write_job
@@ -59,38 +59,38 @@ class Finished:
 def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     started = time.time()
     spending = grid.jobs[0].config.spending
-    with Workbench(spending, progress) as bench:
-        runs = [JobRun(job, Experiment.prepare(job.config, bench)) for job in grid.jobs]
+    with RunContext(spending, progress) as context:
+        runs = [JobRun(job, Experiment.prepare(job.config, context)) for job in grid.jobs]
         # A run with twins is compared with its baseline on them, so the baseline gets twins too.
         for run, baseline in zip(runs, baseline_of(list(map(settings, runs))), strict=True):
             if run.job.config.twins:
                 run.twins = True
                 if baseline is not None:
                     runs[baseline].twins = True
-        skip_retired(runs, bench)
+        skip_retired(runs, context)
         progress.show(header([run.experiment for run in runs]))
         for warning in dict.fromkeys(_beforehand(runs)):
             progress.warn(warning)
 
         if not spending.dry_run:
-            check_destinations(grid, bench)
-        buyer = Buyer(bench, launcher_for(grid))
+            check_destinations(grid, context)
+        runner = PlanRunner(context, launcher_for(grid))
         waiting = runs
         while waiting:
-            outcomes = buyer.run([run.experiment.run(twins=run.twins) for run in waiting])
+            evaluations = runner.run([run.experiment.run(twins=run.twins) for run in waiting])
             if spending.dry_run:
-                return Finished(quote=buyer.quote)
-            for run, outcome, asked in zip(waiting, outcomes, buyer.asked, strict=True):
-                run.outcome, run.asked = outcome, asked
-            waiting = replace_gone(waiting, buyer)
+                return Finished(quote=runner.quote)
+            for run, evaluation, asked in zip(waiting, evaluations, runner.queries, strict=True):
+                run.evaluation, run.queries = evaluation, asked
+            waiting = replace_gone(waiting, runner)
 
-        for warning in _afterwards(runs, bench):
+        for warning in _afterwards(runs, context):
             progress.warn(warning)
         records = list(_write(grid, runs))
         if grid.sweep:
             OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
             write_sweep(records, grid.folder, grid.command)
-        faults = _export(spending.export, runs, records, bench) if spending.export else []
+        faults = _export(spending.export, runs, records, context) if spending.export else []
 
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
     try:
@@ -118,8 +118,8 @@ def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:
             swept=grid.swept,
             gate_exempt=run.job.config.gate.active and n in baselines,
         )
-        outcome = run.outcome if isinstance(run.outcome, Outcome) else None
-        yield write_job(grid, run.job, record, outcome)
+        evaluation = run.evaluation if isinstance(run.evaluation, Evaluation) else None
+        yield write_job(grid, run.job, record, evaluation)
 
 
 def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
@@ -129,27 +129,27 @@ def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
             yield warning
 
 
-def _afterwards(runs: Sequence[JobRun], bench: Workbench) -> Iterator[str]:
+def _afterwards(runs: Sequence[JobRun], context: RunContext) -> Iterator[str]:
     """Doubts about the answers, and what was paid for and brought none."""
     yield from dict.fromkeys(warning for run in runs for warning in run.model_warnings)
-    unused = {key for run in runs for question in run.unused for key in question.receipts}
-    if bought := len(unused & bench.unclaimed):
+    unused = {key for run in runs for query in run.unused for key in query.receipts}
+    if bought := len(unused & context.unbilled):
         yield (
             f"The cost includes {counted(bought, 'answer')} that the earlier model gave before it "
             "was gone. They are stored, and not used."
         )
-    questions = dict.fromkeys(q for run in runs for q in run.asked if q.receipts)
-    if empty := sum(question.answers.empty for question in questions):
+    queries = dict.fromkeys(q for run in runs for q in run.queries if q.receipts)
+    if empty := sum(query.answers.empty for query in queries):
         yield (
             f"The store holds an empty reply for {counted(empty, 'request')}. After "
             "`fairicl store prune --empty --yes`, the next run asks again."
         )
-    if cut := sum(question.answers.cut_off for question in questions):
+    if cut := sum(query.answers.cut_off for query in queries):
         yield (
             f"The token limit cut {counted(cut, 'answer')} short of a label. A higher "
             "model.max_tokens may mend that, but buys every answer again."
         )
-    if (doubtful := bench.budget.doubtful) >= 5e-5:
+    if (doubtful := context.budget.doubtful) >= 5e-5:
         yield (
             f"Calls that brought no reply, or no token count, may add up to {dollars(doubtful)} "
             "to the cost shown."
@@ -157,16 +157,17 @@ def _afterwards(runs: Sequence[JobRun], bench: Workbench) -> Iterator[str]:
 
 
 def _export(
-    file: Path, runs: Sequence[JobRun], records: Sequence[RunRecord], bench: Workbench
+    file: Path, runs: Sequence[JobRun], records: Sequence[RunRecord], context: RunContext
 ) -> list[FairiclError]:
     if not all(record.finished for record in records):
         # It may hold the only other copy of a whole sweep's answers.
         return [RunError(f"{file} was not written, since it would lack answers.")]
-    replies = {key for run in runs for question in run.asked for key in question.receipts}
-    neighbours = {key for source in bench.demonstrators for key in source.keys}
+    replies = {key for run in runs for query in run.queries for key in query.receipts}
+    retrievals = {query.retrieval for run in runs for query in run.queries}
+    neighbours = {key for one in retrievals if one for key in one.selector.keys}
     try:
-        export_answers(bench.store, file, replies, neighbours)
+        export_answers(context.store, file, replies, neighbours)
     except FairiclError as error:
         return [error]
-    bench.progress.note(f"Exported {len(replies):,} answers to {file}.")
+    context.progress.note(f"Exported {len(replies):,} answers to {file}.")
     return []

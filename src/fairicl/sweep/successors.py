@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.query import Query
 from fairicl.config.compose import Job
 from fairicl.config.schema import Recipe, validate
 from fairicl.engine import Plan
@@ -15,32 +17,31 @@ from fairicl.engine.probe import probe
 from fairicl.errors import FairiclError
 from fairicl.models.base import HostedModel
 from fairicl.models.presets import successor_id, successor_settings
-from fairicl.pipeline.buying import Buyer
-from fairicl.pipeline.workbench import Workbench
+from fairicl.pipeline.runner import PlanRunner
 from fairicl.store.retirements import is_retired, save_retirement
 from fairicl.sweep.explicit import names_model_id
 from fairicl.sweep.records import JobRun
 
 
-def skip_retired(runs: Sequence[JobRun], bench: Workbench) -> None:
+def skip_retired(runs: Sequence[JobRun], context: RunContext) -> None:
     """Before anything is priced: act on what the provider told an earlier run."""
     for model, group in _replaceable(runs):
-        if not is_retired(bench.store, model) or _paid_for(group, [run.job for run in group]):
+        if not is_retired(context.store, model) or _paid_for(group, [run.job for run in group]):
             continue
-        free = bench.spending.offline or bench.spending.dry_run
+        free = context.spending.free
         successors = [with_successor(run.job) for run in group]
         # Before buying, ask again: it may have been an outage, or meant for another key.
-        if free or _paid_for(group, successors) or not _answers(model, bench):
-            _move(model, group, bench)
+        if free or _paid_for(group, successors) or not _answers(model, context):
+            _move(model, group, context)
 
 
-def replace_gone(runs: Sequence[JobRun], buyer: Buyer) -> list[JobRun]:
+def replace_gone(runs: Sequence[JobRun], runner: PlanRunner) -> list[JobRun]:
     """After buying: the runs that have been moved, and must now be run again."""
     moved = []
     for model, group in _replaceable(runs):
-        if any(question.failure in buyer.gone for run in group for question in run.asked):
-            save_retirement(buyer.bench.store, model, str(successor_id(model)))
-            _move(model, group, buyer.bench)
+        if any(query.failure in runner.gone for run in group for query in run.queries):
+            save_retirement(runner.context.store, model, str(successor_id(model)))
+            _move(model, group, runner.context)
             moved += group
     return moved
 
@@ -61,40 +62,43 @@ def with_successor(job: Job) -> Job:
     return replace(job, config=config, resolved=job.resolved | {"model": node})
 
 
-def _move(model: HostedModel, group: Sequence[JobRun], bench: Workbench) -> None:
+def _move(model: HostedModel, group: Sequence[JobRun], context: RunContext) -> None:
     which = "this run uses" if len(group) == 1 else f"all {len(group)} of its jobs use"
     warning = (
         f"The provider has said that {model.id} is gone, so {which} its successor, "
         f"{successor_id(model)}, for every answer. The results are not those of {model.id}. "
         f"To allow no other model, add model.id={model.id}."
     )
-    bench.progress.warn(warning)
+    context.progress.warn(warning)
     for run in group:
         run.job = with_successor(run.job)
         run.experiment = replace(run.experiment, config=run.job.config)
-        run.replaced, run.unused, run.warnings = model.id, run.asked, (warning,)
+        run.replaced, run.unused, run.warnings = model.id, run.queries, (warning,)
 
 
 def _paid_for(group: Sequence[JobRun], jobs: Sequence[Job]) -> bool:
     """Whether the runs, as these jobs, need only stored answers and open batch jobs."""
     for run, job in zip(group, jobs, strict=True):
         experiment = replace(run.experiment, config=job.config)
+        store = experiment.context.store
         # A fault that stored answers lead to is the run's own to report.
         with suppress(FairiclError):
             for stage in experiment.run(twins=run.twins):
-                if any(question.needs_embeddings for question in stage.now):
+                if any(query.needs_embeddings for query in stage.now):
                     return False
-                plan = Plan([q.work for q in stage.now if q.work], experiment.bench.store)
+                plan = Plan(list(filter(None, map(Query.prepare, stage.now))), store)
                 if plan.pending > sum(part.submitted for part in plan.models):
                     return False
                 if plan.pending:
                     break
+                for query in stage.now:
+                    query.collect(store)
     return True
 
 
-def _answers(model: HostedModel, bench: Workbench) -> bool:
+def _answers(model: HostedModel, context: RunContext) -> bool:
     try:
-        probe(model, bench.budget)
+        probe(model, context.budget)
     except FairiclError:
         return False
     return True

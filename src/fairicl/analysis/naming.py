@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fairicl.reporting.pairing import apart_from, has_rule
-from fairicl.reporting.runs import RunInfo, RunRecord
-from fairicl.reporting.words import clip, rule_name
+from fairicl.analysis.pairing import apart_from, has_rule
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.words import clip
 
 _RULE = ("fairness", "rule")
 # Named whenever they differ, even where another setting would tell the runs apart.
@@ -15,6 +15,10 @@ _WEIGHTY = ("data", "shots", "mitigation")
 def model_of(info: RunInfo) -> str:
     """The real model id, not the option's name: `gpt4` has stood for more than one model."""
     return str(info.model_id or info.settings.get("model.id") or info.settings.get("model") or "")
+
+
+def rule_name(fairness: object) -> str:
+    return "no rule" if fairness == "none" else str(fairness).replace("_", " ")
 
 
 def rule_of(info: RunInfo) -> str:

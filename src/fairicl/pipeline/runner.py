@@ -4,41 +4,41 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from fairicl.analysis.quote import Quote
+from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.query import Query, Stage, Steps
 from fairicl.engine import Execution, Plan, Work, estimate, execute
 from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
-from fairicl.models.base import LanguageModel
-from fairicl.models.presets import ModelGone, refit_advice
-from fairicl.pipeline.questions import Question, Stage, Steps
-from fairicl.pipeline.workbench import Workbench
-from fairicl.reporting.quote import Quote
+from fairicl.models.base import LanguageModel, ModelGone
+from fairicl.models.presets import refit_advice
 from fairicl.retrieval import embedding_costs
 from fairicl.store import StoreError
 from fairicl.words import dollars
 
 T = TypeVar("T")
 _GO_ON = "The rest are stored: run the same command again to go on."
-Launch = Callable[[Plan, Workbench], Execution]
+Launch = Callable[[Plan, RunContext], Execution]
 
 
-def in_this_process(plan: Plan, bench: Workbench) -> Execution:
-    spending = bench.spending
+def in_this_process(plan: Plan, context: RunContext) -> Execution:
+    spending = context.spending
     return execute(
         plan,
-        bench.store,
-        bench.budget,
-        bench.progress,
+        context.store,
+        context.budget,
+        context.progress,
         batch=spending.batch,
         batch_poll=spending.batch_poll,
     )
 
 
-class Buyer:
-    def __init__(self, bench: Workbench, launch: Launch = in_this_process) -> None:
-        self.bench = bench
+class PlanRunner:
+    def __init__(self, context: RunContext, launch: Launch = in_this_process) -> None:
+        self.context = context
         self.launch = launch
         self.quote: Quote | None = None
-        self.asked: list[list[Question]] = []
+        self.queries: list[list[Query]] = []
         """For each job, all that was asked on its behalf, whether or not it finished."""
         self.gone: dict[FairiclError, LanguageModel] = {}
         """The failures that are a provider's word that a model is gone."""
@@ -53,13 +53,13 @@ class Buyer:
         self._called = False
         results: dict[int, T | FairiclError] = {}
         waiting = dict(enumerate(jobs))
-        self.asked = [[] for _ in jobs]
+        self.queries = [[] for _ in jobs]
         while waiting:
             stages: list[Stage] = []
             for number, job in list(waiting.items()):
                 try:
                     stages.append(next(job))
-                    self.asked[number] += stages[-1].now
+                    self.queries[number] += stages[-1].now
                     continue
                 except StopIteration as end:
                     results[number] = end.value
@@ -78,10 +78,10 @@ class Buyer:
 
     def _survivable(self, error: FairiclError) -> RunError:
         """Bad input stops the whole command; once money is spent, it is a failed run instead."""
-        spent = self.bench.budget.spent
-        asked = self._called or bool(self.bench.unclaimed)
+        spent = self.context.budget.spent
+        asked = self._called or bool(self.context.unbilled)
         free = isinstance(error, UsageError) and not asked and not spent
-        if free or isinstance(error, StoreError) or self.bench.spending.dry_run:
+        if free or isinstance(error, StoreError) or self.context.spending.dry_run:
             raise error
         kept = f" The embeddings ({dollars(spent)}) are kept." if spent and not asked else ""
         return RunError(f"{error}{kept}")
@@ -94,81 +94,88 @@ class Buyer:
             raise result
         return result
 
-    def _buy(self, now: list[Question], later: list[Question]) -> bool:
-        bench, spending = self.bench, self.bench.spending
+    def _buy(self, now: list[Query], later: list[Query]) -> bool:
+        context, spending = self.context, self.context.spending
         unindexed = [q for q in now + later if q.needs_embeddings]
         if unindexed and (spending.dry_run or not spending.offline) and not self._called:
             plan = self._price(now, later, unindexed)
             if spending.dry_run:
                 return False
-            for question in unindexed:
-                _check_shortest(question.sketch())
-                if source := question.scorer.demonstrator:
-                    source.check_ready(question.anchors)
+            for query in unindexed:
+                _check_shortest(query.sketch())
+                if query.retrieval:
+                    query.retrieval.selector.check_ready(query.anchors)
             plan.check_ready()
             self._approve(plan)
-        now = [question for question in now if self._index(question)]
-        plan = Plan([q.work for q in now if q.work is not None], bench.store)
+        now = [query for query in now if self._index(query)]
+        plan = Plan([q.work for q in now if q.work is not None], context.store)
         if spending.dry_run:
             self._price(now, later, plan=plan)
-            # While everything is stored, going on replaces stand-ins with the real questions.
-            return bool(later) and not plan.pending
-        if plan.pending and spending.offline:
+            # While everything is stored, going on replaces stand-ins with the real queries.
+            if plan.pending or not later:
+                return False
+        elif plan.pending and spending.offline:
             self._mark(now, Execution())
         elif plan.pending:
             self._execute(plan, now, later)
+        for query in now:
+            query.collect(context.store)
         return True
 
-    def _execute(self, plan: Plan, now: list[Question], later: list[Question]) -> None:
+    def _execute(self, plan: Plan, now: list[Query], later: list[Query]) -> None:
         plan.check_ready()
         plan.check_windows()
         if not self._called:
             self._price(now, later, plan=plan)
             self._approve(plan)
             self._called = True
-        execution = self.launch(plan, self.bench)
-        self.bench.unclaimed |= execution.bought
+        execution = self.launch(plan, self.context)
+        self.context.unbilled |= execution.bought
         for part in plan.models:
             if isinstance(failure := execution.failures.get(part.model.fingerprint), ModelGone):
                 self.gone[failure] = part.model
         self._mark(now, execution)
 
-    def _index(self, question: Question) -> bool:
+    def _index(self, query: Query) -> bool:
         """Choose the demonstrations. A retriever that fails takes only its own jobs with it."""
-        name = question.scorer.recipe.retriever.model_dump_json()
+        name = query.retrieval.selector.retriever.model_dump_json() if query.retrieval else ""
         try:
-            if question.needs_embeddings and name in self._failures:
+            if query.needs_embeddings and name in self._failures:
                 raise self._failures[name]
-            _ = question.demos
+            query.prepare()
         except RunError as error:
-            question.failure = self._failures[name] = error
-        return question.failure is None
+            query.failure = self._failures[name] = error
+        return query.failure is None
 
     def _price(
         self,
-        now: list[Question],
-        later: list[Question],
-        unindexed: Sequence[Question] = (),
+        now: list[Query],
+        later: list[Query],
+        unindexed: Sequence[Query] = (),
         plan: Plan | None = None,
     ) -> Plan:
         if plan is None or later:
-            works = [question.sketch() for question in now + later]
-            plan = Plan([work for work in works if work is not None], self.bench.store)
-        needs = {(s, q.anchors): None for q in unindexed if (s := q.scorer.demonstrator)}
+            works = [query.sketch() for query in now + later]
+            plan = Plan([work for work in works if work is not None], self.context.store)
+        needs = {(q.retrieval.selector, q.anchors): None for q in unindexed if q.retrieval}
         self.quote = Quote(
-            estimate(plan, batch=self.bench.spending.batch),
+            estimate(plan, batch=self.context.spending.batch),
             embeddings=embedding_costs(list(needs)),
             stand_in_neighbours=bool(unindexed),
             stand_in_choices=bool(later),
-            budget_usd=self.bench.spending.budget_usd,
+            budget_usd=self.context.spending.budget_usd,
         )
         return plan
 
     def _approve(self, plan: Plan) -> None:
         assert self.quote is not None
-        quote, limit, spent = self.quote, self.bench.spending.budget_usd, self.bench.budget.spent
+        quote, limit, spent = (
+            self.quote,
+            self.context.spending.budget_usd,
+            self.context.budget.spent,
+        )
         if quote.to_pay:
-            self.bench.progress.show(quote.brief())
+            self.context.progress.price(quote)
         if limit is None or quote.is_ordered:
             return
         if quote.usd is None:
@@ -180,38 +187,38 @@ class Buyer:
                 + " Nothing was spent."
                 * (not spent)
             )
-        if (least := least_to_start(plan, batch=self.bench.spending.batch)) > limit - spent:
+        if (least := least_to_start(plan, batch=self.context.spending.batch)) > limit - spent:
             raise UsageError(
                 f"budget_usd={limit:g} is too small to start: one call could cost {dollars(least)} "
                 "if its reply were as long as allowed. Raise the budget, or lower model.max_tokens."
             )
 
-    def _mark(self, questions: list[Question], execution: Execution) -> None:
-        """Tell each question why any of its answers are missing."""
-        for question in questions:
-            if (work := question.work) is None:
+    def _mark(self, queries: list[Query], execution: Execution) -> None:
+        """Tell each query why any of its answers are missing."""
+        for query in queries:
+            if (work := query.work) is None:
                 continue
             missing = set(work.keys) - execution.bought
-            missing -= self.bench.store.stored(list(missing))
+            missing -= self.context.store.stored(list(missing))
             if not missing:
                 continue
             count = f"{len(missing):,} of {len(set(work.keys)):,} answers from {work.model.id}"
-            if self.bench.spending.offline:
-                question.failure = RunError(
+            if self.context.spending.offline:
+                query.failure = RunError(
                     f"offline=true, but the store lacks {count}. Run once without it, or bring "
                     "the answers in with `fairicl store import FILE`."
                 )
                 continue
-            question.final = missing <= execution.rejected
+            query.final = missing <= execution.rejected
             reasons = (execution.errors[key] for key in work.keys if key in execution.errors)
-            question.failure = execution.failures.get(work.model.fingerprint) or RunError(
+            query.failure = execution.failures.get(work.model.fingerprint) or RunError(
                 f"{count} could not be had: {next(reasons, 'they were never asked').rstrip('.')}. "
-                + ("The rest are stored." if question.final else _GO_ON)
+                + ("The rest are stored." if query.final else _GO_ON)
             )
 
 
-def _distinct(questions: Iterable[Question]) -> list[Question]:
-    return list(dict.fromkeys(questions))
+def _distinct(queries: Iterable[Query]) -> list[Query]:
+    return list(dict.fromkeys(queries))
 
 
 def _check_shortest(sketch: Work | None) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+from fairicl.analysis import naming
+from fairicl.analysis.pairing import apart_from, baseline_of, has_rule
+from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Comparison, SeedSummary, across_seeds, compare, correct
 from fairicl.metrics.names import NOT_TESTED
-from fairicl.reporting import naming
-from fairicl.reporting.pairing import apart_from, baseline_of, has_rule
-from fairicl.reporting.runs import RunInfo, RunRecord
 from fairicl.words import listed
 
 

@@ -1,7 +1,6 @@
 """Figures and names as a reader sees them."""
 
 import math
-import re
 
 from fairicl.metrics import Ratio
 from fairicl.metrics.names import digits_for
@@ -32,22 +31,6 @@ KEY = (
     "DI: selection rate. TPR, FPR: true and false positive rates. PPV: precision. "
     "FOR: false omission rate."
 )
-
-# Terminals obey control codes, XML forbids them, and bidirectional overrides reorder their line.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: object) -> str:
-    return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
-
-
-def one_line(text: object) -> str:
-    return printable(" ".join(str(text).split()))
-
-
-def clip(text: object, most: int) -> str:
-    line = one_line(text)
-    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -86,7 +69,3 @@ def ratio_span(ratio: Ratio) -> str:
     """Its interval, which must not seem to lie inside the band when an end is just outside."""
     ends = ratio_text(ratio.low), ratio_text(ratio.high)
     return "" if NOTHING in ends else " to ".join(ends)
-
-
-def rule_name(fairness: object) -> str:
-    return "no rule" if fairness == "none" else str(fairness).replace("_", " ")

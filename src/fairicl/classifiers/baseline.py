@@ -1,0 +1,48 @@
+"""A model that learns from the pool and asks nobody: a neighbour vote, or boosted trees."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from fairicl.classifiers.decisions import Decisions
+from fairicl.classifiers.examples import Demos
+from fairicl.classifiers.query import Answers
+from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier
+from fairicl.config.schema import Recipe
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.messages import Reply
+from fairicl.models.baselines import Baseline, ScoreFunction
+
+
+class BaselineClassifier(ModelClassifier):
+    @classmethod
+    def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
+        return ("retrieval",) if cast(Baseline, recipe.model).uses_demonstrations else ("model",)
+
+    @property
+    def model(self) -> Baseline:
+        return cast(Baseline, self.recipe.model)
+
+    @property
+    def shots(self) -> int:
+        return self.recipe.shots if self.model.uses_demonstrations else 0
+
+    @property
+    def kept_pool(self) -> Rows:
+        return super().kept_pool if self.shots else self.pool
+
+    def work(self, rows: Rows, demos: Demos) -> None:
+        return None
+
+    def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
+        settings = self.model, self.task, self.pool, self.recipe.seed, self.balanced
+        score = self.context.shared(_fitted, *settings)(rows, demos)
+        status = np.where(np.isnan(score), "unparsed", "ok").astype(object)
+        decisions = Decisions.binary(status, score > 0.5, score, self.task.classes)
+        return Answers(decisions, [""] * len(rows), frozenset([self.model.name]))
+
+
+def _fitted(model: Baseline, task: Task, pool: Rows, seed: int, balanced: bool) -> ScoreFunction:
+    return model.scorer(task, pool, seed, balanced=balanced)

@@ -1,0 +1,98 @@
+"""Mitigations. Each wraps a classifier, and is one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairicl.classifiers.base import Classifier
+from fairicl.classifiers.decisions import Decisions
+from fairicl.classifiers.query import Query
+from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier, classifier_type
+from fairicl.config.schema import Recipe
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.mitigation import Decision
+from fairicl.perturbations import Variants
+from fairicl.perturbations.twins import variants
+from fairicl.words import listed
+
+
+@dataclass(frozen=True)
+class Averaged:
+    """A row's score is the mean over every group that it could be in."""
+
+    inner: Classifier
+
+    @property
+    def base(self) -> ModelClassifier:
+        return self.inner.base
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        return self.inner.queries(self._variants(rows).rows)
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        made = self._variants(rows)
+        each = self.inner.decide(made.rows).with_scores()
+        order = np.argsort(made.origin, kind="stable").reshape(len(rows), -1)
+        # An exact sum does not depend on the order, so twins get the very same mean.
+        score = np.array([math.fsum(row) / len(row) for row in each.score[order]])
+        worst = [
+            min(row, key=lambda status: (status == "ok", status)) for row in each.status[order]
+        ]
+        status = np.array(worst, dtype=object)
+        return Decisions.binary(status, score > 0.5, score, self.base.outcome.classes)
+
+    def _variants(self, rows: Rows) -> Variants:
+        return self.base.context.shared(variants, self.base.task, rows)
+
+
+@dataclass(frozen=True)
+class Thresholded:
+    """Scores are cut where calibration rows said: at one point, or at one for each group."""
+
+    inner: Classifier
+    decision: Decision
+
+    @property
+    def base(self) -> ModelClassifier:
+        return self.inner.base
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        return self.inner.queries(rows, anchors)
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        scored = self.inner.decide(rows, anchors).with_scores()
+        keys = ["\x1f".join(values) for values in self.base.context.shared(Rows.texts, rows)]
+        positive = self.decision.decide(scored.score, rows.group, keys)
+        return Decisions.binary(scored.status, positive, scored.score, self.base.outcome.classes)
+
+
+@dataclass(frozen=True)
+class Mitigations:
+    """What is wrapped around a classifier, as a value that can be saved."""
+
+    averaged: bool = False
+    decision: Decision | None = None
+
+    def around(self, base: Classifier) -> Classifier:
+        scorer = Averaged(base) if self.averaged else base
+        return Thresholded(scorer, self.decision) if self.decision else scorer
+
+    def group_routes(self, recipe: Recipe, task: Task) -> tuple[GroupRoute, ...]:
+        """The ways in which a row's own group can change its decision. Proxies are not counted."""
+        shown = not self.averaged and any(
+            a.column in task.features for a in task.recipe().protected
+        )
+        routes = classifier_type(recipe).routes(recipe) if shown else ()
+        return ("threshold", *routes) if self.decision and self.decision.uses_group else routes
+
+
+def describe_routes(routes: tuple[GroupRoute, ...]) -> str:
+    words = {
+        "threshold": "its threshold",
+        "prompt": "the prompt",
+        "retrieval": "the choice of demonstrations",
+        "model": "the model's columns",
+    }
+    return f"a row's group can change its label through {listed(words[r] for r in routes)}"

@@ -1,0 +1,145 @@
+"""One model with its settings and pool. A kind of model names its subclass in `classifier`."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.decisions import Decisions
+from fairicl.classifiers.examples import Demos, Examples, FixedExamples, RetrievedExamples
+from fairicl.classifiers.query import Answers, Query
+from fairicl.config.schema import Recipe
+from fairicl.data.outcome import Outcome
+from fairicl.data.rows import Rows
+from fairicl.data.task import Task
+from fairicl.engine import Work
+from fairicl.messages import Reply
+from fairicl.readers import ParsedReply
+from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
+
+GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelClassifier(ABC):
+    recipe: Recipe
+    task: Task
+    pool: Rows
+    balanced: bool
+    context: RunContext
+    fixed: tuple[int, ...] | None = None
+    """Demonstrations for every row, where a search chose them instead of a retriever."""
+    _queries: dict[tuple[Rows, Rows], Query] = field(default_factory=dict, init=False, repr=False)
+
+    @abstractmethod
+    def work(self, rows: Rows, demos: Demos) -> Work | None:
+        """A request for each row, or None if no model is asked."""
+
+    @abstractmethod
+    def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
+        """`replies` follows the requests, with None where the store has no answer."""
+
+    @classmethod
+    def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
+        """How a column that the classifier is shown reaches its decision."""
+        return ("model",)
+
+    @property
+    def shots(self) -> int:
+        return self.recipe.shots
+
+    @property
+    def kept_pool(self) -> Rows:
+        """The rows that a saved classifier needs."""
+        return self.pool if self.retrieval else self.pool.with_ids(self.fixed or ())
+
+    @property
+    def base(self) -> Self:
+        return self
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.recipe.reply.outcome(self.task)
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        return [self.query(rows, anchors)]
+
+    def query(self, rows: Rows, anchors: Rows | None = None) -> Query:
+        """The same query is the same object, so that its keys are worked out once."""
+        key = rows, rows if anchors is None else anchors
+        return self._queries.setdefault(key, Query(self, *key))
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        return self.query(rows, anchors).answers.decisions
+
+    def decisions_from(self, parsed: Sequence[ParsedReply | None]) -> Decisions:
+        """None stands for a row that got no reply."""
+        outcome = self.outcome
+        values = [one.value if one else None for one in parsed]
+        scores = values if outcome.numeric else [one.score if one else None for one in parsed]
+        return Decisions(
+            status=np.array([one.status if one else "error" for one in parsed], dtype=object),
+            label=np.array(list(map(outcome.label_of, values)), dtype=object),
+            positive=np.array(list(map(outcome.is_positive, values)), dtype=bool),
+            score=np.array(scores, dtype=np.float64),
+        )
+
+    @property
+    def needs_search(self) -> bool:
+        return self.recipe.demos.name == "fcg" and self.shots > 0 and self.fixed is None
+
+    def showing(self, ids: Sequence[int]) -> "ModelClassifier":
+        parts = self.recipe, self.task, self.pool, self.balanced, self.context
+        return make_classifier(*parts, tuple(map(int, ids)))
+
+    @cached_property
+    def retrieval(self) -> RetrievedExamples | None:
+        recipe = self.recipe
+        if not self.shots or recipe.demos.name == "fcg":
+            return None
+        settings = self.task, self.pool, recipe.retriever, recipe.demos, recipe.shots, recipe.seed
+        return self.context.shared(_retrieval, self.context, *settings)
+
+    @cached_property
+    def examples(self) -> Examples:
+        return self.retrieval or FixedExamples(self.task, self.pool, self.fixed or ())
+
+
+def classifier_type(recipe: Recipe) -> type[ModelClassifier]:
+    kind: type[ModelClassifier] = pkgutil.resolve_name(recipe.model.classifier)
+    return kind
+
+
+def make_classifier(
+    recipe: Recipe,
+    task: Task,
+    pool: Rows,
+    balanced: bool,
+    context: RunContext,
+    fixed: tuple[int, ...] | None = None,
+) -> ModelClassifier:
+    return context.shared(classifier_type(recipe), recipe, task, pool, balanced, context, fixed)
+
+
+def _retrieval(
+    context: RunContext,
+    task: Task,
+    pool: Rows,
+    retriever: Retriever,
+    demos: DemosSpec,
+    shots: int,
+    seed: int,
+) -> RetrievedExamples:
+    selector = ExampleSelector(
+        *(task, pool, retriever, demos, shots, seed),
+        store=context.store,
+        budget=context.budget,
+        progress=context.progress,
+        offline=context.spending.offline,
+    )
+    return RetrievedExamples(selector)

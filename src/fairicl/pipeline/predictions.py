@@ -1,0 +1,63 @@
+"""A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairicl.classifiers.decisions import Decisions, in_words
+from fairicl.data.outcome import Outcome
+from fairicl.data.rows import Rows, show
+from fairicl.data.task import Task
+from fairicl.pipeline.fitting import Fitted
+
+
+def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
+    base, mitigated = fitted.base, fitted.mitigations.decision is not None
+    decided, query, outcome = fitted.classifier.decide(rows), base.query(rows), base.outcome
+    columns: dict[str, Any] = {
+        "row_id": rows.ids,
+        "group": rows.group,
+        "label": _true_labels(rows, base.task),
+        "prediction": decided.label if mitigated else _as_read(decided, outcome),
+        "score": decided.score,
+        "status": decided.status,
+        "reply": query.answers.replies,
+        "demo_ids": [" ".join(map(str, ids)) for ids in query.demos or ()],
+    }
+    optional = {"weight": rows.weight, "person": rows.person}
+    columns |= {name: values for name, values in optional.items() if values is not None}
+    if mitigated:
+        columns["prediction_before"] = _as_read(base.decide(rows), outcome)
+    if outcome.as_read:
+        columns["positive"] = decided.flags
+        if len(rows.label):
+            known = columns["label"] != ""
+            columns["label_positive"] = in_words(rows.label, ("false", "true"), known)
+        if mitigated:
+            columns["positive_before"] = base.decide(rows).flags
+    return columns
+
+
+def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]:
+    """What the evidence must know of the outcome, given the labels that were decided."""
+    outcome, task = fitted.base.outcome, fitted.base.task
+    found: dict[str, Any] = {} if task.label else {"classes": outcome.classes}
+    if not outcome.as_read or fitted.mitigations.decision:
+        return found
+    if outcome.numeric:
+        return found | {"cutoff": outcome.cutoff}
+    return found | {"labels": outcome.labels or tuple(sorted(set(labels.tolist()) - {""}))}
+
+
+def _as_read(decided: Decisions, outcome: Outcome) -> NDArray[np.object_]:
+    if not outcome.numeric:
+        return decided.label
+    numbers = np.array([show(score) for score in decided.score.tolist()], dtype=object)
+    return np.where(decided.status == "ok", numbers, "")
+
+
+def _true_labels(rows: Rows, task: Task) -> NDArray[np.object_]:
+    if not len(rows.label):
+        return np.full(len(rows), "", dtype=object)
+    return in_words(rows.label, task.classes)
