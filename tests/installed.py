@@ -61,6 +61,7 @@ def main() -> None:
         hosted = f"model=gpt4 model.base_url={stub.openai_url} retriever=openai"
         hosted += f" retriever.base_url={stub.openai_url}"
         expect("--help", 0, "openai_compatible")
+        expect("--info plugins", 0, "OnePlanSweeper")
         expect(loans, *((0, "SmolLM2") if args.local else (2, "[local]")))
         expect(f"{loans} -m {hosted} fairness=none,generic hydra.sweep.dir=sweep", 0, "report.html")
         expect(f"{loans} model=gemini model.base_url={stub.gemini_url}", 0, "report.html")
