@@ -13,7 +13,7 @@ from sqlalchemy import make_url
 from fairicl.engine import Budget, Plan, Work, gather, open_store, run_shard, write_shards
 from fairicl.engine.shard_files import read_manifest
 from fairicl.errors import RunError
-from fairicl.models.base import ModelUnavailable
+from fairicl.models.base import ModelGone, ModelUnavailable
 from tests.engine import worker
 from tests.engine.fakes import Hosted, Local, Recorder, Requests, Server, grid, keys_of, run
 from tests.models.hosted import build
@@ -143,3 +143,11 @@ def test_shards_hold_no_key_or_password(postgres_url, stub, tmp_path):
             assert stub.key not in text
             assert (make_url(postgres_url).password or stub.key) not in text
         assert gather(paths, store, Budget()).bought == keys_of(works)
+
+
+def test_a_workers_word_that_the_model_is_gone_reaches_the_sweep(store, stub, tmp_path):
+    stub.retired.add("gpt-4.1")
+    model = build("gpt4", stub)
+    paths = write_shards(Plan(grid(model, 4), store), tmp_path, 2, Budget())
+    run_shard(paths[1])
+    assert isinstance(gather(paths, store, Budget()).failures[model.fingerprint], ModelGone)
