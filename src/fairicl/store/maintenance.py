@@ -99,7 +99,7 @@ def prune(
     else:
         going, parts = _groups(store, table, conditions), [conditions]
     if apply and going:
-        store.database.run(lambda c: [c.execute(delete(table).where(*p)).close() for p in parts])
+        store.database.run(lambda c: [c.execute(delete(table).where(*p)).rowcount for p in parts])
         store.database.compact()
     return going
 
