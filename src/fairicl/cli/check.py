@@ -30,7 +30,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = parser.parse_intermixed_args(argv)
 
     from fairicl.config.compose import Composer
-    from fairicl.models.presets import ModelGone, successor_id
+    from fairicl.models.base import ModelGone
+    from fairicl.models.presets import successor_id
     from fairicl.sweep.explicit import names_model_id
     from fairicl.sweep.successors import with_successor
 

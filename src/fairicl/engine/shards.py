@@ -20,8 +20,7 @@ from fairicl.engine.execute import Execution, execute
 from fairicl.engine.plan import Family, ModelPlan, Plan, Work
 from fairicl.engine.shard_files import Manifest, PackedRequests, Part, State, read_manifest
 from fairicl.errors import FairiclError, RunError
-from fairicl.models.base import HostedModel
-from fairicl.models.presets import ModelGone
+from fairicl.models.base import HostedModel, ModelGone
 from fairicl.progress import SILENT, Progress
 from fairicl.store import Store, open_store
 from fairicl.store.store import chunks

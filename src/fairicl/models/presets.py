@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue, field_validator
 
-from fairicl.models import base
 from fairicl.models.base import Model
+from fairicl.models.base import ModelGone as ModelGone
 
 _NOTICE = timedelta(days=180)
 
@@ -68,7 +68,3 @@ def refit_advice(model: Model) -> str:
         "classifier never changes its model, since its decisions and thresholds belong to it. "
         f"Run or fit it again with {override}."
     )
-
-
-ModelGone: Any = getattr(base, "ModelGone", type("ModelGone", (base.ModelUnavailable,), {}))
-"""Until models/base.py has it."""

@@ -75,7 +75,7 @@ def address(model: HostedModel) -> str:
 
 
 def not_sent(model: Model) -> str | None:
-    names = ", ".join(getattr(model, "withheld", ()))
+    names = ", ".join(model.withheld if isinstance(model, HostedModel) else ())
     return f"Not sent, since {model.id} does not take them: {names}" if names else None
 
 
