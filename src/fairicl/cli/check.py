@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rich.console import Console
+from rich.text import Text
 
 from fairicl.errors import RunError, UsageError
 from fairicl.progress import Progress
@@ -60,7 +61,7 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
     from fairicl.reporting.console import Trimmed, hanging, text
 
     def show(lines: Iterator[tuple[str, str]]) -> None:
-        rows = [(text(topic.ljust(8), "bold"), text(line)) for topic, line in lines]
+        rows = [(Text(topic.ljust(8), "bold"), text(line)) for topic, line in lines]
         console.print(Trimmed(hanging(rows)))
 
     config, model = job.config, job.config.model
