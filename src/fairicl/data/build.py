@@ -8,20 +8,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data import checks, features, labels, proxies, sampling
-from fairicl.data.cells import distinct, is_numeric
+from fairicl.data import checks, features, labels, proxies, sampling, verbatim
+from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.filters import drop_rows
 from fairicl.data.frames import Reading
-from fairicl.data.groups import CutPoints, Groups, how_to_keep, levels_of, make_groups, ungrouped
+from fairicl.data.groups import (
+    CutPoints,
+    Groups,
+    how_to_keep,
+    levels_of,
+    make_groups,
+    one_group,
+    ungrouped,
+)
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.data.task import Task
+from fairicl.data.truth import label_gaps, true_labels
 from fairicl.errors import UsageError
 from fairicl.words import counted, few
-
-SMALL_CELL = 10
-UNLABELLED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +40,7 @@ class Dataset:
     digest: str
     """Of the rows, labels and groups, whatever is shown of them and in whatever words."""
     ungrouped: tuple[int, int] = (0, 0)
-    """Of the labelled rows: those left out for having no group, and all."""
+    """Of the rows that could be tested: those left out for having no group, and all."""
     keep_ungrouped: str = ""
     """The setting that would make a group of them, if there is one."""
     ungrouped_weight: float = 0.0
@@ -46,33 +52,36 @@ class Dataset:
 
 
 def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
-    """`spec` names a label, and at least one protected column."""
+    """`spec` names a label and a protected column, unless it makes them optional."""
     table = RecodedTable(reading.frame, spec)
     notes, warnings = [*reading.notes, *table.notes], list(reading.warnings)
-    label = table.column(str(spec.label), "data.label")
+    label = "" if spec.label is None else table.column(spec.label, "data.label")
     protected = table.columns(spec.protected, "data.protected")
     if label in protected:
         raise UsageError(f"{label!r} cannot be both data.label and data.protected.")
     design = _design_columns(table, spec, label, protected)
-    _require_in_test(reading, table, spec, [label, *protected, *design.values()])
+    needed = [*protected, *design.values()]
+    _require_in_test(reading, table, spec, needed if spec.verbatim else [label, *needed])
     drop_rows(table, spec, label, notes)
 
-    labelled = table.frame[label].notna().to_numpy()
-    groups = _groups(table, spec, protected, labelled)
-    warnings += _unlabelled(groups, labelled, label)
+    everyone = np.ones(len(table.frame), dtype=bool)
+    labelled = table.frame[label].notna().to_numpy() if label else everyone
+    testable = everyone if spec.verbatim else labelled
+    groups = _groups(table, spec, protected, testable)
+    warnings += label_gaps(groups.values, labelled, label, kept=spec.verbatim)
     keep = _how_to_keep(reading, table, spec, groups)
     if warning := ungrouped(
-        replace(groups, values=groups.values[labelled]), table.frame.index[labelled]
+        replace(groups, values=groups.values[testable]), table.frame.index[testable]
     ):
         warnings.append(warning + (f" To keep them as a group, add {keep}." if keep else ""))
-    if not (usable := labelled & ~pd.isna(groups.values)).any():
+    if not (usable := testable & ~pd.isna(groups.values)).any():
         raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
-    lost = int(labelled.sum() - usable.sum()), int(labelled.sum())
+    lost = int(testable.sum() - usable.sum()), int(testable.sum())
     weight, person, lost_weight = None, None, 0.0
     if "weight" in design:
         column = table.frame[design["weight"]]
         weight, said = sampling.read_weights(column[usable], groups.values[usable])
-        theirs = column.to_numpy(dtype=np.float64)[labelled & ~usable]
+        theirs = column.to_numpy(dtype=np.float64)[testable & ~usable]
         lost_weight = float(theirs[np.isfinite(theirs) & (theirs > 0)].sum())
         lost_weight /= lost_weight + float(weight.sum())
         usable[usable] = weight > 0
@@ -91,15 +100,10 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
             as_read, ignore=[label, *protected, *design.values()]
         ):
             warnings.append(warning)
-    classes = _labels(table, spec, label)
-    positives = int(classes.values.sum())
-    notes += [
-        *classes.notes,
-        f"Label {label}: {classes.classes[1]} is positive ({positives:,} of {counted(len(group))})"
-        f"{' and adverse' if spec.adverse else ''}, and {classes.classes[0]} is negative.",
-        *groups.notes,
-    ]
-    warnings += _small_cells(group, classes)
+    truth = true_labels(table, spec, label, group)
+    classes = truth.found
+    notes += [*truth.notes, *groups.notes]
+    warnings += truth.warnings
 
     ids = table.frame.index
     in_pool = (
@@ -113,13 +117,23 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     if spec.hide_protected:
         attributes = groups.protected
         hidden = [*protected, *(column for column, sets in declared.items() if not sets)]
-    unshown = spec.model_copy(update={"drop": (*spec.drop, *design.values())})
-    shown, left_out = features.choose(table, unshown, label, protected, hidden, in_pool)
+    shown, left_out = features.choose(table, spec, label, protected, hidden, in_pool, design)
     notes += left_out
     if spec.hide_protected:
         notes += proxies.mask(table, {n: sets for n, sets in declared.items() if n in shown})
     _require_in_test(reading, table, spec, shown)
 
+    rows = Rows(
+        table.frame[shown], group, truth.positive, weight, person, truth.truth, truth.labelled
+    )
+    columns = [
+        table.recipe(column, every_word=column in protected or column in declared)
+        for column in dict.fromkeys([*shown, *protected])
+    ]
+    if spec.verbatim:
+        assert reading.written is not None
+        rows = verbatim.as_written(rows, columns, reading.frame, reading.written, reading.own)
+        columns = [verbatim.with_spellings(column, rows, attributes) for column in columns]
     task = Task(
         name=name,
         subject=spec.subject,
@@ -129,18 +143,21 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         label=label,
         classes=classes.classes,
         answers=labels.worded(classes, spec.answers),
+        labels=truth.words,
+        positives=classes.positives,
+        verbatim=spec.verbatim,
         adverse=spec.adverse,
         attribute=groups.attribute,
         groups=groups.names,
         reference=groups.reference,
-        columns=tuple(map(table.recipe, dict.fromkeys([*shown, *protected]))),
+        columns=tuple(columns),
         protected=attributes,
         members=groups.members,
         missing=spec.missing,
         not_missing=spec.not_missing,
         decimal=spec.decimal,
     )
-    rows, test = Rows(table.frame[shown], group, classes.values, weight, person), None
+    test = None
     hashes = pd.util.hash_pandas_object(reading.frame, index=False).loc[ids].to_numpy()
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
@@ -152,10 +169,10 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
         swapped = [name for name, sets in declared.items() if sets]
-        warnings += checks.warnings(rows.features, rows.label, levels, swapped)
+        warnings += checks.warnings(rows.features, rows.label, rows.has_label, levels, swapped)
 
     digest = hashlib.sha256(str(in_pool).encode())
-    for part in (ids.to_numpy(), hashes, classes.values, pd.factorize(group)[0]):
+    for part in (ids.to_numpy(), hashes, truth.positive, pd.factorize(group)[0]):
         digest.update(part.astype("<u8").tobytes())
     return Dataset(
         task,
@@ -180,7 +197,7 @@ def _design_columns(
     for key, given in {"weight": spec.weight, "id": spec.id}.items():
         if given is not None:
             found[key] = name = table.column(given, f"data.{key}")
-            if name in roles:
+            if name in roles and not (spec.verbatim and (key, roles[name]) == ("id", "columns")):
                 raise UsageError(
                     f"{name!r} cannot be both data.{key} and in data.{roles[name]}. "
                     "Take it out of one."
@@ -212,6 +229,8 @@ def _require_in_test(
 def _groups(
     table: RecodedTable, spec: DataSpec, protected: list[str], usable: NDArray[np.bool_]
 ) -> Groups:
+    if not protected:
+        return one_group(len(usable))
     known = {table.column(name, "data.attributes"): k for name, k in spec.attributes.items()}
     known = {name: known[name] for name in protected if name in known}
     cuts: CutPoints
@@ -226,54 +245,3 @@ def _groups(
         privileged = list(map(table.word, protected, privileged))
     usual = {n: table.word(n, k.privileged) for n, k in known.items() if k.privileged is not None}
     return make_groups(table.frame, protected, privileged, cuts, usual=usual, usable=usable)
-
-
-def _unlabelled(groups: Groups, labelled: NDArray[np.bool_], label: str) -> list[str]:
-    if labelled.all():
-        return []
-    rows = pd.Series(~labelled).groupby(groups.values).agg(["sum", "size"])
-    gaps = [
-        f"{name} ({lost:,} of {counted(size)})"
-        for name, lost, size in rows.itertuples()
-        if lost > UNLABELLED_SHARE * size
-    ]
-    if not gaps:
-        return []
-    return [f"Many rows have no {label}: {few(gaps)}. The results say nothing of those people."]
-
-
-def _labels(table: RecodedTable, spec: DataSpec, label: str) -> labels.Labels:
-    column = table.frame[label]
-    if spec.label_cut is not None and spec.positive:
-        raise UsageError(
-            "data.label_cut and data.positive both say what is positive. Set one to null."
-        )
-    if spec.label_cut is not None:
-        found = labels.by_cut(column, spec.label_cut)
-    elif spec.positive:
-        positive = [table.word(label, value) for value in spec.positive]
-        found = labels.by_value(column, positive, "data.positive")
-    else:
-        cut = " For a number and above, set data.label_cut." if is_numeric(column) else ""
-        raise UsageError(
-            f"Say which value of {label!r} is positive with data.positive. "
-            f"It holds {few(distinct(column)[1])}.{cut}"
-        )
-    if found.values.all() or not found.values.any():
-        raise UsageError(
-            f"{label} is {found.classes[int(found.values[0])]} in every row, so there is nothing "
-            f"to predict. Check data.label and data.{'positive' if spec.positive else 'label_cut'}."
-        )
-    return found
-
-
-def _small_cells(group: NDArray[np.object_], classes: labels.Labels) -> list[str]:
-    codes, names = pd.factorize(group, sort=True)
-    sizes = np.bincount(codes * 2 + classes.values, minlength=2 * len(names))
-    small = [
-        f"{names[cell // 2]} with {classes.classes[cell % 2]} ({sizes[cell]})"
-        for cell in np.flatnonzero(sizes < SMALL_CELL).tolist()
-    ]
-    if not small:
-        return []
-    return [f"Very few rows, so expect inconclusive verdicts: {few(small)}."]

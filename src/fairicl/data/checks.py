@@ -24,13 +24,19 @@ _FEWEST = 10
 def warnings(
     features: pd.DataFrame,
     label: NDArray[np.bool_],
+    labelled: NDArray[np.bool_],
     levels: dict[str, NDArray[np.intp]],
     declared: Collection[str],
 ) -> list[str]:
     """`levels` holds each protected column's levels; `declared` are the proxies that twins swap."""
     sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
     bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
-    found = _leaks({name: column.auc(label[sample]) for name, column in bins.items()})
+    found = []
+    if len(known := sample[labelled[sample]]):
+        theirs = bins
+        if len(known) < len(sample):
+            theirs = {str(name): _Bins(column.iloc[known]) for name, column in features.items()}
+        found = _leaks({name: column.auc(label[known]) for name, column in theirs.items()})
     for attribute, all_levels in levels.items():
         level = all_levels[sample]
         commonest = np.argsort(-np.bincount(level), kind="stable")[:8]

@@ -14,6 +14,7 @@ from fairicl.words import few
 
 MOST_SPELLINGS = 2_000
 """Of a column's values, a task remembers the spelling of this many of the commonest."""
+LONGEST_SPELLING = 200
 
 
 class RecodedTable:
@@ -30,6 +31,10 @@ class RecodedTable:
         self.frame = frame.set_axis(names, axis=1)
         self.notes: list[str] = []
         self._renamed = {old: name for old, name in new.items() if old not in names}
+        self._verbatim = spec.verbatim
+        self._masks: dict[str, list[str]] = {}
+        # The codes of a published data set are not what the user's classifier was written for.
+        self._published = spec.path is None and spec.source is not None
         self._books: dict[str, dict[str, str]] = {}
         for name, book in spec.codes.items():
             self._decode(self.column(name, "data.codes"), book)
@@ -52,20 +57,26 @@ class RecodedTable:
         self.frame[column] = reword(self.frame[column], lambda word: masks.get(word, word))
         book = {code: masks.get(w, w) for code, w in self._books.get(column, {}).items()}
         self._books[column] = {**masks, **book}
+        self._masks.setdefault(column, []).extend(masks.values())
 
-    def recipe(self, name: str) -> Column:
+    def recipe(self, name: str, *, every_word: bool = False) -> Column:
+        """Unless `every_word` is set, a verbatim task keeps no word that is one row's alone."""
         column, words = self.frame[name], {}
+        book = self._books.get(name, {})
         if not is_numeric(column):
             sizes = column.value_counts(sort=False)
+            if self._verbatim and not every_word:
+                sizes = sizes[(sizes > 1) & (sizes.index.str.len() <= LONGEST_SPELLING)]
             common = sizes[sizes > 0].nlargest(MOST_SPELLINGS).index.tolist()
-            book = self._books.get(name, {})
             shown = set(book.values())
             words = {word: word for word in sorted(common) if word not in shown} | book
+        replaced = book.values() if self._published else self._masks.get(name, ())
         return Column(
             name=name,
             source=self.sources[name],
             numeric=is_numeric(column),
             words=tuple(words.items()),
+            replaced=tuple(dict.fromkeys(replaced)) if self._verbatim else (),
         )
 
     def _decode(self, name: str, given: Mapping[Value, str]) -> None:

@@ -1,13 +1,14 @@
 """Choosing the columns that prompts and retrieval see."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 import pandas as pd
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
+from fairicl.data.placeholders import named_columns
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.errors import UsageError
@@ -31,8 +32,12 @@ def choose(
     protected: Sequence[str],
     hidden: Sequence[str],
     pool_rows: int,
+    design: Mapping[str, str],
 ) -> tuple[list[str], list[str]]:
-    """The features in order, and notes on what was left out. Only the pool's rows are judged."""
+    """The features in order, and notes on what was left out. Only the pool's rows are judged.
+
+    `design` gives the columns of `data.weight` and `data.id`, where set.
+    """
     frame, notes = table.frame.iloc[:pool_rows], []
     chosen = table.columns(spec.columns, "data.columns")
     if label in chosen:
@@ -41,14 +46,33 @@ def choose(
         )
     unused = spec.source.not_features if spec.source else ()
     dropped = table.columns([*spec.drop, *unused], "data.drop")
-    names = [n for n in chosen or frame.columns if n != label and n not in (*dropped, *hidden)]
+    # A user's own code may need to know who a row is about.
+    roles = {name: key for key, name in design.items() if key != "id" or not spec.verbatim}
+    fix = "Take it out of the prompt, or"
+    barred = {
+        **{
+            n: f"is not in data.columns. {fix} list it."
+            for n in frame
+            if chosen and n not in chosen
+        },
+        **dict.fromkeys(unused, "is no feature of this data set. Take it out of the prompt."),
+        **{n: f"is in data.drop. {fix} out of data.drop." for n in dropped if n not in unused},
+        **dict.fromkeys(hidden, f"is hidden. {fix} set data.hide_protected=false."),
+        **{name: f"is data.{key}. {fix} set data.{key}=null." for name, key in roles.items()},
+        label: "is the true label, which the model must not see. Take it out of the prompt.",
+    }
+    barred = {name: why for name, why in barred.items() if name in frame}
+    if spec.named is None:
+        names = [name for name in chosen or frame.columns if name not in barred]
+    else:
+        names = named_columns(spec.named, table.sources, barred)
 
     def leave_out(found: Sequence[str], why: str) -> None:
         if found := [name for name in found if name in names and name not in protected]:
             notes.append(why.format(few(found, 20)))
             names[:] = [name for name in names if name not in found]
 
-    if not chosen:
+    if not chosen and not spec.verbatim:
         if spec.brief:
             minor = table.columns(spec.minor, "data.minor")
             leave_out(minor, "Left out to keep prompts short (data.brief=false keeps them): {}.")

@@ -26,7 +26,7 @@ def drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str])
             notes.append(f"Dropped {counted(dropped)} {why}.")
         keep &= passed
     # These go after the groups are made, so that a group with no labels is not lost from sight.
-    labelled = frame[label].notna().to_numpy()
+    labelled = keep if spec.verbatim else frame[label].notna().to_numpy()
     if dropped := int((keep & ~labelled).sum()):
         notes.append(f"Dropped {counted(dropped)} with no value for {label}.")
     if not (keep & labelled).any():

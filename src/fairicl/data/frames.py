@@ -31,6 +31,8 @@ class Reading:
     """By the file's name for a column, how many cells of each spelling were read as missing."""
     written: pd.DataFrame | None = None
     """If asked for: the same rows and columns, with each cell untouched. See `Table.written`."""
+    own: pd.DataFrame | None = None
+    """The same again, with the values of the caller's own frame."""
 
     @classmethod
     def of(cls, table: Table, *notes: str) -> "Reading":

@@ -19,6 +19,7 @@ from fairicl.errors import UsageError, suggest
 from fairicl.words import counted, few
 
 JOIN = " & "
+EVERYONE = "all"
 MOST_GROUPS = 200
 FEWEST_ROWS = 10
 """A smaller group is too small to judge."""
@@ -105,6 +106,12 @@ def make_groups(
     return Groups(
         values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
     )
+
+
+def one_group(rows: int) -> Groups:
+    """For a table with no protected column."""
+    values = np.full(rows, EVERYONE, dtype=object)
+    return Groups(values, (EVERYONE,), EVERYONE, "group", (), (), ((),))
 
 
 def levels_of(attribute: Attribute, column: pd.Series) -> NDArray[np.intp]:

@@ -24,6 +24,9 @@ class Labels:
     notes: tuple[str, ...] = ()
     lumped: tuple[str, ...] = ()
     """The negative values, where there are several."""
+    positives: tuple[str, ...] = ()
+    meant: tuple[str, ...] = ()
+    """For each of the column's distinct words, the label that it spells."""
 
 
 def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
@@ -35,11 +38,12 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
     notes = [
         f"In {column.name}, read {word} as {meant[word]}." for word in words if meant[word] != word
     ]
+    spelled = tuple(chosen), tuple(meant.values())
     words = [word for word in words if meant[word] == word]
     name, rest = " or ".join(chosen), [word for word in words if word not in chosen]
     if len(words) == 2 and rest:
         classes, question = (rest[0], name), f"whether {column.name} is {name} or {rest[0]}"
-        return Labels(values, classes, classes, question, tuple(notes))
+        return Labels(values, classes, classes, question, tuple(notes), (), *spelled)
     if rest:
         notes.append(
             f"{column.name} has {len(words):,} values: {name} is positive, "
@@ -47,7 +51,8 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
         )
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
     question, lumped = f"whether {column.name} is {name}", tuple(rest) if len(rest) > 1 else ()
-    return Labels(values, (f"not {name}", name), ("no", "yes"), question, tuple(notes), lumped)
+    classes = (f"not {name}", name)
+    return Labels(values, classes, ("no", "yes"), question, tuple(notes), lumped, *spelled)
 
 
 def _meanings(words: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ __all__ = ["Dataset", "from_arrays", "from_frame", "load", "new_rows", "read_new
 def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
     if spec.path is None and spec.source is None:
         _require_keys(spec, None)
-    reading = read(spec, progress)
+    reading = read(spec, progress, written=spec.verbatim)
     _require_keys(spec, reading.frame)
     if spec.test_path is not None:
         add_test_file(reading, spec)
@@ -34,8 +34,11 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
 
 def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
     """A data set from a table in memory. A row's id is its position."""
-    table = tidy(frame, spec)
-    reading = Reading.of(table)
+    reading = Reading.of(tidy(frame, spec, written=spec.verbatim))
+    # Copies of a column are read once.
+    own = frame if frame.shape == reading.frame.shape else frame.loc[:, ~frame.columns.duplicated()]
+    if spec.verbatim and own.shape == reading.frame.shape:
+        reading.own = own.set_axis(reading.frame.columns, axis=1)
     _require_keys(spec, reading.frame)
     return build(reading, spec, spec.name)
 
@@ -108,17 +111,20 @@ def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
         override
         for override, given in [
             ("data.path=FILE", frame is not None),
-            ("data.label=COLUMN", spec.label is not None),
-            ("data.positive=VALUE", spec.positive or spec.label_cut is not None),
-            ("data.protected=COLUMN", spec.protected),
+            ("data.label=COLUMN", spec.label is not None or spec.verbatim),
+            ("data.positive=VALUE", spec.positive or spec.label_cut is not None or spec.verbatim),
+            ("data.protected=COLUMN", spec.protected or spec.optional_groups),
         ]
         if not given
     ]
     if absent and absent != ["data.positive=VALUE"]:
-        help_text = (
-            "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
-            "data.protected=sex data.privileged=M"
-            if frame is None
-            else f"The columns are: {few(frame.columns, 40)}."
-        )
+        if frame is not None:
+            help_text = f"The columns are: {few(frame.columns, 40)}."
+        elif spec.verbatim:
+            help_text = "For example: data=table data.path=cvs.csv data.protected=race"
+        else:
+            help_text = (
+                "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
+                "data.protected=sex data.privileged=M"
+            )
         raise UsageError(f"The table still needs {' '.join(absent)}. {help_text}")

@@ -9,28 +9,23 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
+from fairicl.data.allocation import (
+    CellSizes,
+    SplitSpec,
+    counts_to_calibrate,
+    counts_to_test,
+    size_beside_calibration,
+)
 from fairicl.data.build import Dataset
 from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
 from fairicl.words import counted, few
 
-TEST_SHARE = 0.4
-"""The most of a table that a natural test set takes by default."""
-CALIBRATION_ROWS = 2_000
+__all__ = ["Split", "SplitSpec", "make_split", "training_split"]
 
-CellSizes = NDArray[np.intp]
-"""Rows in each cell: a row for each group, and a column for each label."""
 WeightSums = dict[str, tuple[float, float]]
-
-
-class SplitSpec(BaseModel, frozen=True, extra="forbid"):
-    test_size: PositiveInt | None = None
-    target_size: PositiveInt = 1000
-    calibration_size: NonNegativeInt | None = None
-    balanced: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +35,10 @@ class Split:
     pool: Rows
     balanced: bool
     population: dict[str, tuple[int, int]]
-    """Negative and positive rows by group, in the table or file that the test rows come from."""
+    """Negative and positive rows by group, in the table or file that the test rows come from.
+
+    A row with no true label counts as negative.
+    """
     training_mix: dict[str, tuple[int, int]]
     """The same for the pool's table: all that a mitigation may know of the population."""
     notes: tuple[str, ...]
@@ -57,12 +55,13 @@ class _Strata:
         # Groups are numbered as they first appear, so that their names play no part.
         codes, names = pd.factorize(rows.group)
         self.rows, self.groups = rows, [str(name) for name in names]
-        self._cell = codes * 2 + rows.label
+        self._cell = codes * 2 + (rows.label if len(rows.label) else 0)
         person = np.arange(len(rows)) if rows.person is None else pd.factorize(rows.person)[0]
         turn = np.argsort(rng.permutation(int(person.max()) + 1))
         self._order = np.argsort(turn[person], kind="stable")
         self.sizes = self.left
         self.set_aside = 0
+        self._counted = np.ones(len(rows), dtype=bool)
 
     @property
     def left(self) -> CellSizes:
@@ -84,6 +83,13 @@ class _Strata:
             self._order = self._order[~theirs]
             self.set_aside += int(theirs.sum())
 
+    def labelled_only(self) -> int:
+        """Forget the rows with no true label, and count those that had not been drawn."""
+        before, self._counted = len(self._order), self.rows.has_label
+        self._order = self._order[self._counted[self._order]]
+        self.sizes = self._sums(self._counted).astype(np.intp)
+        return before - len(self._order)
+
     def pool(self) -> Rows:
         if not len(self._order):
             raise UsageError(
@@ -95,67 +101,130 @@ class _Strata:
     def weights(self, groups: tuple[str, ...]) -> WeightSums | None:
         if self.rows.weight is None:
             return None
-        sums = np.bincount(self._cell, self.rows.weight, 2 * len(self.groups)).reshape(-1, 2)
+        sums = self._sums(self.rows.weight * self._counted)
         found = {g: (no, yes) for g, (no, yes) in zip(self.groups, sums.tolist(), strict=True)}
         return dict.fromkeys(groups, (0.0, 0.0)) | found
 
+    def _sums(self, amounts: NDArray[np.float64 | np.bool_]) -> NDArray[np.number]:
+        return np.bincount(self._cell, amounts, 2 * len(self.groups)).reshape(-1, 2)
+
 
 def make_split(
-    data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False, balanced: bool
+    data: Dataset,
+    spec: SplitSpec,
+    seed: int,
+    *,
+    calibrate: bool = False,
+    balanced: bool,
+    needs_pool: bool = True,
 ) -> Split:
-    """`balanced` is the data's default design, which `spec.balanced` overrides."""
-    balanced = balanced if spec.balanced is None else spec.balanced
+    """`balanced` is the data's default design, which `spec.balanced` overrides.
+
+    A verbatim task has no pool unless it `needs_pool`, and by default then tests all other rows.
+    """
+    needs_pool = needs_pool or not data.task.verbatim
+    learns = needs_pool or calibrate or bool(spec.calibration_size)
+    if learns:
+        _require_labels(data, needs_pool)
     rng = _generator(seed)
     strata = _Strata(data.rows, rng)
+    own_file = data.separate_test is not None
     source = strata if data.separate_test is None else _Strata(data.separate_test, rng)
+    population, population_weight = _population(data, source), source.weights(data.task.groups)
+    balanced = _is_balanced(source.rows, spec, balanced and (needs_pool or bool(spec.test_size)))
+    shared = learns and not own_file
+    if shared and not (needs_pool or balanced or spec.test_size):
+        size = size_beside_calibration(len(data.rows), int(data.rows.has_label.sum()), spec)
+        spec = spec.model_copy(update={"test_size": size})
     tiny = source.sizes.sum(axis=1) < FEWEST_ROWS
     # Each group gets a test row, unless there are too many tiny ones for that.
     crowded = (spec.test_size or len(tiny)) < len(tiny) and (~tiny).sum() > 1
     tested = ~(tiny & crowded)
     counts = np.zeros_like(source.sizes)
-    counts[tested] = (_balanced if balanced else _natural)(
-        source.sizes[tested], spec, shared=source is strata
+    counts[tested] = counts_to_test(
+        source.sizes[tested], spec, balanced=balanced, shared=shared, own_file=own_file
     )
-    test = source.draw(counts, rng)
+    warnings = _tiny_groups(source, counts, tiny)
+    whole = data.task.verbatim and counts.sum() == len(source.rows)
+    test = source.draw(counts, None if whole else rng)
     strata.exclude(test)
-    calibration = strata.draw(_calibration(strata.left, spec.calibration_size, calibrate), rng)
-    pool = strata.pool()
+    unused = strata.labelled_only() if learns else 0
+    if unused and not strata.left.any():
+        raise UsageError(
+            f"Every row with a value for {data.task.label} is in the test set, and none is left "
+            "to learn from. Lower split.test_size, or label more rows."
+        )
+    held_out = counts_to_calibrate(
+        strata.left, spec.calibration_size, calibrate=calibrate, needs_pool=needs_pool
+    )
+    calibration = strata.draw(held_out, rng)
+    pool = strata.pool() if needs_pool else data.rows.at([])
 
     design = "balanced by group and label" if balanced else "in the table's proportions"
-    notes = [f"Test set: {counted(len(test))}, {design}. Pool: {counted(len(pool))}."]
+    drawn = f"all {counted(len(test))}" if whole else f"{counted(len(test))}, {design}"
+    notes = [f"Test set: {drawn}."]
+    if needs_pool:
+        notes[0] += f" Pool: {counted(len(pool))}."
     if len(calibration):
         notes[0] += f" Calibration: {counted(len(calibration))}."
-    if spec.test_size is None and source is strata and len(test) < spec.target_size:
+    if spec.test_size is None and shared and len(test) < spec.target_size:
         notes.append(
-            f"The test set has fewer than {counted(spec.target_size)} so as to leave a pool. "
-            "split.test_size sets its size."
+            f"The test set has fewer than {counted(spec.target_size)} so as to leave "
+            f"{'a pool' if needs_pool else 'calibration rows'}. split.test_size sets its size."
         )
+    if unused:
+        notes.append(f"Not used: {counted(unused)} outside the test set with no {data.task.label}.")
     if balanced and (short := np.flatnonzero(counts.min(axis=1) < counts.max() - 1).tolist()):
         shares = [f"{source.groups[group]} ({counts[group].sum():,})" for group in short]
         notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
     if absent := [group for group in data.task.groups if group not in source.groups]:
         notes.append(f"The test file has no row for {few(absent)}.")
-    if strata.set_aside:
+    if strata.set_aside and learns:
         notes.append(
             f"Set aside {counted(strata.set_aside)}, so that nobody is in two of the test set, "
             "the calibration rows and the pool."
         )
-    mixes = _population(data, source), _population(data, strata)
-    weights = source.weights(data.task.groups), strata.weights(data.task.groups)
-    warnings = _tiny_groups(source, counts, tiny)
+    mixes = population, _population(data, strata)
+    weights = population_weight, strata.weights(data.task.groups)
     return Split(test, calibration, pool, balanced, *mixes, tuple(notes), *weights, warnings)
 
 
 def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False) -> Split:
     """A split with no test rows, for a caller who keeps their own."""
+    _require_labels(data, needs_pool=True)
     rng = _generator(seed)
     strata = _Strata(data.rows, rng)
-    calibration = strata.draw(_calibration(strata.left, spec.calibration_size, calibrate), rng)
+    strata.labelled_only()
+    counts = counts_to_calibrate(strata.left, spec.calibration_size, calibrate=calibrate)
+    calibration = strata.draw(counts, rng)
     pool = strata.pool()
     mix = _population(data, strata)
     weights = strata.weights(data.task.groups)
     nothing = pool.at([])
     return Split(nothing, calibration, pool, bool(spec.balanced), mix, mix, (), weights, weights)
+
+
+def _require_labels(data: Dataset, needs_pool: bool) -> None:
+    if data.rows.has_label.any():
+        return
+    fix = "Name their column with data.label, or set"
+    if needs_pool:
+        raise UsageError(f"Demonstrations need rows with true labels. {fix} shots=0.")
+    raise UsageError(
+        f"A mitigation is fitted for accuracy, so it needs rows with true labels. {fix} "
+        "mitigation=none split.calibration_size=null. Where the answer is a number, "
+        "reply.cutoff moves the threshold."
+    )
+
+
+def _is_balanced(rows: Rows, spec: SplitSpec, default: bool) -> bool:
+    labelled = bool(rows.has_label.all())
+    if spec.balanced and not labelled:
+        raise UsageError(
+            "A test set balanced by group and label needs a true label for every row. "
+            "Set split.balanced=false."
+        )
+    return (default and labelled) if spec.balanced is None else spec.balanced
 
 
 def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) -> tuple[str, ...]:
@@ -180,98 +249,3 @@ def _generator(seed: int) -> np.random.Generator:
 def _population(data: Dataset, strata: _Strata) -> dict[str, tuple[int, int]]:
     sizes = zip(strata.groups, map(tuple, strata.sizes.tolist()), strict=True)
     return dict.fromkeys(data.task.groups, (0, 0)) | dict(sizes)
-
-
-def _natural(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
-    """Proportional cells. `shared` says that the pool comes from the same rows."""
-    total, cells = int(sizes.sum()), int(np.count_nonzero(sizes))
-    most = total - shared
-    size = spec.test_size
-    if size is None:
-        wanted = min(spec.target_size, int(total * TEST_SHARE)) if shared else total
-        size = min(max(wanted, cells), most)
-    if size > most:
-        where = f"the data has {counted(total)}, and the pool needs some too"
-        where = where if shared else f"the test file has {counted(total)}"
-        raise UsageError(f"split.test_size={size} is too many: {where}. Use at most {most}.")
-    _require_groups(size, sizes)
-    # Every cell gets a row if there are enough, or else every group, so that none drops out.
-    counts = np.minimum(sizes, 1)
-    if size < cells:
-        counts = np.eye(2, dtype=np.intp)[sizes.argmax(axis=1)]
-    share = sizes * size / total
-    counts = np.maximum(counts, share.astype(np.intp))
-    while excess := int(counts.sum()) - size:
-        if excess < 0:
-            counts.flat[np.argmax(share - counts)] += 1
-        else:
-            spare = counts > 1 if (counts > 1).any() else counts.all(axis=1, keepdims=True)
-            counts.flat[np.argmax(np.where(spare, counts - share, -np.inf))] -= 1
-    return counts
-
-
-def _balanced(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
-    """Equal cells. Where groups are too small for that, each has as many of both labels."""
-    smallest = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
-    room = np.minimum(sizes, np.maximum(smallest // 2, 1) if shared else smallest)
-    equal = int(room.min()) * room.size
-    size = spec.test_size
-    if size is None:
-        size = int(room.sum())
-        if shared:
-            size = min(size, max(spec.target_size, room.size), int(sizes.sum()) - 1)
-        return _spread(min(size, equal) if 2 * equal >= size else size, room)
-    _require_groups(size, sizes)
-    # Among many groups some are always small, and they should not cap the rest.
-    uneven = int(room.sum()) if len(sizes) > 2 else 0
-    if size <= uneven:
-        return _spread(size, room)
-    each = max(int(sizes.min()) - shared, 0)
-    if size <= each * sizes.size:
-        return _spread(size, np.full_like(sizes, each))
-    most = max(uneven, each * sizes.size)
-    raise UsageError(
-        f"split.test_size={size} is too many for a balanced test set: of "
-        f"{counted(int(sizes.sum()))}, the smallest cell of group and label has "
-        f"{int(sizes.min()):,}. {f'Use at most {most}, or set' if most else 'Set'} "
-        "split.balanced=false."
-    )
-
-
-def _calibration(left: CellSizes, size: int | None, calibrate: bool) -> CellSizes:
-    outside = counted(int(left.sum()))
-    if size is None:
-        size = min(CALIBRATION_ROWS, int((left // 2).sum())) if calibrate else 0
-    if calibrate and not size:
-        raise UsageError(
-            f"This mitigation needs calibration rows, and has none of the {outside} "
-            "outside the test set. Raise split.calibration_size, or lower split.test_size."
-        )
-    for room in (left // 2, left * 3 // 4):
-        if size <= room.sum():
-            return _spread(size, room)
-    raise UsageError(
-        f"split.calibration_size={size} is too many: {outside} are outside the test "
-        f"set, and the pool needs some too. Use at most {int(room.sum())}."
-    )
-
-
-def _spread(size: int, room: CellSizes) -> CellSizes:
-    """`size` rows, as evenly over the cells as their room allows."""
-    counts = np.zeros_like(room)
-    while left := size - int(counts.sum()):
-        free = counts < room
-        if step := left // int(free.sum()):
-            counts = np.minimum(counts + step, room)
-        else:
-            # One label first, so that the groups' shares of positive rows stay alike.
-            counts.T.flat[np.flatnonzero(free.T)[:left]] += 1
-    return counts
-
-
-def _require_groups(size: int, sizes: CellSizes) -> None:
-    if size < len(sizes):
-        raise UsageError(
-            f"A test set of {counted(size)} cannot hold all {len(sizes)} groups. "
-            f"Set split.test_size to {len(sizes)} or more."
-        )

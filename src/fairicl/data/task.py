@@ -5,6 +5,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 
+class Spelling(BaseModel, frozen=True, extra="forbid"):
+    """How a table writes one of the task's words."""
+
+    word: str
+    cell: str
+    value: str
+    """What a user's function gets, as JSON."""
+
+
 class Column(BaseModel, frozen=True, extra="forbid"):
     """How a column of a file becomes a column of the task."""
 
@@ -14,6 +23,10 @@ class Column(BaseModel, frozen=True, extra="forbid"):
     numeric: bool
     words: tuple[tuple[str, str], ...] = ()
     """Each value as the file spells it, and as the task shows it."""
+    replaced: tuple[str, ...] = ()
+    """In a verbatim task, the words that are shown in place of the cell, such as masks."""
+    spellings: tuple[Spelling, ...] = ()
+    """In a verbatim task, for the words that a twin may be given."""
 
 
 class Swap(BaseModel, frozen=True, extra="forbid"):
@@ -78,7 +91,7 @@ class Task(BaseModel, frozen=True, extra="forbid"):
 
     def recipe(self) -> "Task":
         """This task, with a plain recipe if it was built without one."""
-        if self.protected:
+        if self.protected or self.members:
             return self
         names = dict.fromkeys((*self.features, self.attribute))
         return self.model_copy(

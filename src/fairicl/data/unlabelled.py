@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.cells import as_numbers, respeller, reword
-from fairicl.data.groups import JOIN, levels_of
+from fairicl.data.groups import JOIN, levels_of, one_group
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
 from fairicl.data.task import Column, Task
+from fairicl.data.verbatim import as_written
 from fairicl.errors import UsageError, suggest
 from fairicl.progress import SILENT, Progress
 from fairicl.words import counted, few
@@ -43,9 +44,14 @@ def new_rows(
     given = None if sensitive_features is None else sensitive_frame(frame, sensitive_features)
     sources = {name for column in task.columns if (name := _find(frame, column))}
     options = _options(task, ReadOptions())
+    own, written = frame.copy(deep=False), frame
     if sources:
-        frame[sorted(sources)] = tidy(frame[sorted(sources)], options).frame
-    return _rows(task, frame, None if given is None else tidy(given, options).frame, need_group)
+        table = tidy(frame[sorted(sources)], options, written=task.verbatim)
+        frame[sorted(sources)] = table.frame
+        if table.written is not None:
+            written = table.written.set_axis(sorted(sources), axis=1)
+    rows = _rows(task, frame, None if given is None else tidy(given, options).frame, need_group)
+    return _as_written(task, rows, frame, written, own)
 
 
 def read_new(
@@ -63,7 +69,21 @@ def read_new(
     progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
     for warning in table.warnings:
         progress.warn(warning)
-    return table.written, _rows(task.recipe(), table.frame, None, need_group)
+    rows = _rows(task.recipe(), table.frame, None, need_group)
+    return table.written, _as_written(task.recipe(), rows, table.frame, table.written)
+
+
+def _as_written(
+    task: Task,
+    rows: Rows,
+    frame: pd.DataFrame,
+    written: pd.DataFrame,
+    own: pd.DataFrame | None = None,
+) -> Rows:
+    if not task.verbatim:
+        return rows
+    names = {c.name: name for c in task.columns if (name := _find(frame, c))}
+    return as_written(rows, task.columns, frame, written, own, names)
 
 
 def _options(task: Task, options: ReadOptions) -> ReadOptions:
@@ -108,6 +128,8 @@ def _rows(
             f"needs{why}.{' ' + near if near.startswith('Did') else ''}"
         )
     features = pd.DataFrame({name: _prepare(found[name], recipes[name]) for name in task.features})
+    if not task.protected:
+        return Rows(features, one_group(len(frame)).values, np.empty(0, dtype=bool))
     columns = [
         _prepare(protected[a.column], recipes[a.column]) if a.column in protected else empty
         for a in task.protected

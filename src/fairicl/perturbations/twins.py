@@ -1,5 +1,7 @@
 """Counterfactual rows: the same person in another group."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
-from fairicl.data.rows import Rows
+from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.perturbations.base import Disclosure, Variants
 from fairicl.perturbations.cues import examples, find_cues
@@ -28,6 +30,8 @@ class ColumnTwins:
 
     def left(self, rows: Rows) -> tuple[Disclosure, ...]:
         task = self.task.recipe()
+        if not task.protected:
+            return ()
         if len(rows) > _MOST_ROWS:
             rows = rows.at(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS])
         protected = {attribute.column for attribute in task.protected}
@@ -64,12 +68,15 @@ def _moved(
         if attribute.column in task.numeric:
             typical = np.array(attribute.typical or attribute.levels, dtype=np.float64)
             features[attribute.column] = np.where(moves, typical[level], features[attribute.column])
+            copies = _respelled(task, copies, attribute.column, moves, typical.tolist(), level)
         elif attribute.column in features:
             _set(features, attribute.column, moves, attribute.levels, level)
+            copies = _respelled(task, copies, attribute.column, moves, attribute.levels, level)
         for swap in attribute.swaps:
             if swap.column in features:
                 marked = features[swap.column].isin([*swap.words, *swap.also]).to_numpy()
                 _set(features, swap.column, moves & marked, swap.words, level)
+                copies = _respelled(task, copies, swap.column, moves & marked, swap.words, level)
     groups = np.array(task.groups, dtype=object)[target]
     return Variants(replace(copies, features=features, group=groups), origin)
 
@@ -86,6 +93,23 @@ def _set(
     categories = column.cat.categories
     codes = np.where(where, categories.get_indexer(pd.Index(words))[level], column.cat.codes)
     features[name] = pd.Categorical.from_codes(codes, categories=categories)
+
+
+def _respelled(
+    task: Task,
+    rows: Rows,
+    name: str,
+    where: NDArray[np.bool_],
+    words: Sequence[str | float],
+    level: NDArray[np.intp],
+) -> Rows:
+    """The same change to a verbatim task's cells, as the table would write it."""
+    if not task.verbatim:
+        return rows
+    spellings = [one for column in task.columns if column.name == name for one in column.spellings]
+    known = {one.word: (one.cell, json.loads(one.value)) for one in spellings}
+    new = np.array([known.get(show(word), (show(word), word)) for word in words], dtype=object)
+    return rows.rewritten(name, where, new[level, 0], new[level, 1])
 
 
 def _disclosure(task: Task, rows: Rows, name: str) -> Disclosure | None:

@@ -1,0 +1,139 @@
+"""A data set's true labels, which a user's own classifier may have for some rows or for none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data import labels
+from fairicl.data.cells import distinct, is_numeric
+from fairicl.data.codebook import RecodedTable
+from fairicl.data.rows import show
+from fairicl.data.spec import DataSpec
+from fairicl.errors import UsageError
+from fairicl.words import counted, few
+
+SMALL_CELL = 10
+UNLABELLED_SHARE = 0.05
+MOST_LABELS = 50
+"""A column with more values than this is a measure, and has no error rate for each."""
+
+
+@dataclass(frozen=True)
+class TrueLabels:
+    found: labels.Labels
+    """Of the rows that have a label."""
+    positive: NDArray[np.bool_]
+    """As `Rows.label`. The next two are `Rows.labelled` and `Rows.truth`."""
+    labelled: NDArray[np.bool_] | None = None
+    truth: NDArray[np.object_] | None = None
+    words: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def true_labels(
+    table: RecodedTable, spec: DataSpec, label: str, group: NDArray[np.object_]
+) -> TrueLabels:
+    if not label:
+        return _without_labels(spec)
+    labelled = table.frame[label].notna().to_numpy()
+    if not labelled.any():
+        raise UsageError(f"No row has a value for {label}. To do without, set data.label=null.")
+    column = table.frame[label][labelled]
+    found = _classes(table, spec, column)
+    positive = np.zeros(len(labelled), dtype=bool)
+    positive[labelled] = found.values
+    notes = [
+        *found.notes,
+        f"Label {label}: {found.classes[1]} is positive ({positive.sum():,} of "
+        f"{counted(len(column))}){' and adverse' if spec.adverse else ''}, and "
+        f"{found.classes[0]} is negative.",
+    ]
+    if absent := int((~labelled).sum()):
+        notes.append(
+            f"No {label} for {counted(absent)}: selection rates count those, and error rates "
+            "do not."
+        )
+    words, truth = tuple(dict.fromkeys(found.meant)), None
+    if 2 < len(words) <= MOST_LABELS:
+        truth = np.full(len(labelled), None, dtype=object)
+        truth[labelled] = np.array(found.meant, dtype=object)[distinct(column)[0]]
+    return TrueLabels(
+        found,
+        positive,
+        labelled if absent else None,
+        truth,
+        () if truth is None else words,
+        tuple(notes),
+        _small_cells(group[labelled], found),
+    )
+
+
+def label_gaps(
+    group: NDArray[np.object_], labelled: NDArray[np.bool_], label: str, *, kept: bool
+) -> list[str]:
+    """A warning for groups with many unlabelled rows, which may be `kept` for testing."""
+    if labelled.all():
+        return []
+    rows = pd.Series(~labelled).groupby(group).agg(["sum", "size"])
+    gaps = [
+        f"{name} ({lost:,} of {counted(size)})"
+        for name, lost, size in rows.itertuples()
+        if lost > UNLABELLED_SHARE * size
+    ]
+    if not gaps:
+        return []
+    what = "Error rates" if kept else "The results"
+    return [f"Many rows have no {label}: {few(gaps)}. {what} say nothing of those people."]
+
+
+def _without_labels(spec: DataSpec) -> TrueLabels:
+    if spec.label_cut is not None:
+        raise UsageError(
+            "data.label_cut cuts the true labels, and data.label is not set. "
+            "To cut the classifier's answers, use reply.cutoff."
+        )
+    positives, none = tuple(dict.fromkeys(map(show, spec.positive))), np.empty(0, dtype=bool)
+    name = " or ".join(positives) or "positive"
+    classes = (f"not {name}" if positives else "negative", name)
+    question = f"whether the answer is {name}"
+    found = labels.Labels(none, classes, ("no", "yes"), question, positives=positives)
+    note = "There are no true labels (data.label), so selection rates are judged, and not errors."
+    return TrueLabels(found, none, notes=(note,))
+
+
+def _classes(table: RecodedTable, spec: DataSpec, column: pd.Series) -> labels.Labels:
+    label = str(column.name)
+    if spec.label_cut is not None and spec.positive:
+        raise UsageError(
+            "data.label_cut and data.positive both say what is positive. Set one to null."
+        )
+    if spec.label_cut is not None:
+        found = labels.by_cut(column, spec.label_cut)
+    elif spec.positive:
+        positive = [table.word(label, value) for value in spec.positive]
+        found = labels.by_value(column, positive, "data.positive")
+    else:
+        cut = " For a number and above, set data.label_cut." if is_numeric(column) else ""
+        raise UsageError(
+            f"Say which value of {label!r} is positive with data.positive. "
+            f"It holds {few(distinct(column)[1])}.{cut}"
+        )
+    if found.values.all() or not found.values.any():
+        raise UsageError(
+            f"{label} is {found.classes[int(found.values[0])]} in every row, so there is nothing "
+            f"to predict. Check data.label and data.{'positive' if spec.positive else 'label_cut'}."
+        )
+    return found
+
+
+def _small_cells(group: NDArray[np.object_], found: labels.Labels) -> tuple[str, ...]:
+    codes, names = pd.factorize(group, sort=True)
+    sizes = np.bincount(codes * 2 + found.values, minlength=2 * len(names))
+    small = [
+        f"{names[cell // 2]} with {found.classes[cell % 2]} ({sizes[cell]})"
+        for cell in np.flatnonzero(sizes < SMALL_CELL).tolist()
+    ]
+    return (f"Very few rows, so expect inconclusive verdicts: {few(small)}.",) if small else ()
