@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import BaseModel, JsonValue, field_validator
 
 from fairicl.models.base import Model
-from fairicl.models.base import ModelGone as ModelGone
 
 _NOTICE = timedelta(days=180)
 

@@ -182,6 +182,7 @@ def _is_sound(table: Table, body: Any) -> bool:
         and _all([reply.details, *(token.top for token in reply.tokens)], dict)
         and _all(astuple(reply.usage), int)
         and _all([*(reply.label_logits or ()), reply.cost_usd or 0], int, float)
+        and (reply.label_logits is None or len(reply.label_logits) > 1)
         and all(_all(token.top.values(), int, float) for token in reply.tokens)
     )
 

@@ -105,7 +105,7 @@ def decode_reply(body: bytes) -> Reply:
         finish=fields["finish"],
         usage=Usage(*fields["usage"]),
         tokens=tuple(Token(text, top) for text, top in fields["tokens"]),
-        label_logits=None if logits is None else (logits[0], logits[1]),
+        label_logits=None if logits is None else tuple(logits),
         cost_usd=fields["cost_usd"],
         details=fields["details"],
     )
