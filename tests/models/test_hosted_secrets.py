@@ -18,6 +18,7 @@ WAYS = (
     *CLIENTS,
     "openai_compatible",
     "langchain",
+    "langchain google_genai",
     "gpt4 batch",
     "gemini batch",
     "gpt4 embed",
@@ -29,6 +30,8 @@ every_way = pytest.mark.parametrize("way", WAYS)
 def use(way, stub):
     name, _, kind = way.partition(" ")
     model = build(name, stub)
+    if name == "langchain" and kind:
+        model = build(name, stub, id=f"{kind}:mine", base_url=stub.url)
     if kind == "embed":
         embedder = OpenAIEmbedder if name == "gpt4" else GeminiEmbedder
         return embedder(base_url=model.endpoint).embeddings().embed_query("a row")
@@ -104,7 +107,13 @@ def test_the_systems_certificates_are_trusted(secure, authority, monkeypatch):
 
 @pytest.mark.parametrize(
     ("way", "name"),
-    [("gpt4", "OPENAI_PROXY"), ("gpt4 embed", "OPENAI_PROXY"), ("claude", "ANTHROPIC_PROXY")],
+    [
+        ("gpt4", "OPENAI_PROXY"),
+        ("gpt4 embed", "OPENAI_PROXY"),
+        ("claude", "ANTHROPIC_PROXY"),
+        ("langchain", "OPENAI_PROXY"),
+        ("langchain anthropic", "ANTHROPIC_PROXY"),
+    ],
 )
 def test_langchains_own_proxy_variables_apply(way, name, secure, monkeypatch):
     stub, proxy = secure

@@ -10,7 +10,6 @@ from tenacity import AsyncRetrying, RetryCallState
 
 from fairicl.engine.budget import BudgetExceeded, Reservation, may_be_billed
 from fairicl.engine.cost import most_usd
-from fairicl.engine.database import StoreError
 from fairicl.engine.model_run import ModelRun
 from fairicl.engine.pacing import CircuitBreaker, RateLimiter, outage
 from fairicl.engine.plan import Family
@@ -26,6 +25,7 @@ from fairicl.models.base import (
     TransientError,
 )
 from fairicl.prompts.replies import is_cut_off
+from fairicl.store import StoreError
 
 _TICK = 0.05
 _GRACE_SECONDS = 10.0

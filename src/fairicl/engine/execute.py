@@ -12,14 +12,13 @@ from fairicl.engine.budget import Budget
 from fairicl.engine.calls import call_all
 from fairicl.engine.claims import Claims, claiming
 from fairicl.engine.cost import offers_batch
-from fairicl.engine.database import StoreError
 from fairicl.engine.model_run import Execution, ModelRun
 from fairicl.engine.plan import Plan
-from fairicl.engine.store import Store
 from fairicl.errors import FairiclError, RunError
 from fairicl.messages import Request
 from fairicl.models.base import HostedModel, InProcessModel
 from fairicl.progress import SILENT, Progress
+from fairicl.store import Store, StoreError
 
 __all__ = ["Execution", "execute"]
 

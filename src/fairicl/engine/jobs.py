@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, select
 
-from fairicl.engine.store import Store
-from fairicl.engine.tables import JOBS, Record, make_record, to_json
 from fairicl.errors import UsageError, suggest
+from fairicl.store import Store
+from fairicl.store.schema import JOBS, Record, make_record, to_json
 
 
 @dataclass(frozen=True)

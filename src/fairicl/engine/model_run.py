@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from fairicl.engine.budget import Budget
 from fairicl.engine.jobs import Jobs
 from fairicl.engine.plan import Family, ModelPlan
-from fairicl.engine.store import Store
 from fairicl.errors import FairiclError
 from fairicl.messages import Reply
 from fairicl.progress import Advance, Progress
+from fairicl.store import Store
 
 
 @dataclass

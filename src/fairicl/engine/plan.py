@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fairicl.engine.jobs import Jobs
-from fairicl.engine.store import Store
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.store import Store
 
 _TOKENS_AROUND_MESSAGE = 8
 _TOKENS_AROUND_PROMPT = 32

@@ -188,7 +188,7 @@ def _no_access(service: Service, status: int, whole: str, said: str) -> ModelUna
     if status == 401 or (status == 400 and _BAD_KEY.search(whole)):
         if variable is None:
             return ModelUnavailable(
-                f"The server wants a key. {said} Put it in an environment variable, and name "
+                f"The server wants a key that it knows. {said} Put one in an environment variable, and name "
                 f"that with {node}.api_key_env=NAME."
             )
         return ModelUnavailable(

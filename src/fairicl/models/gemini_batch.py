@@ -96,7 +96,10 @@ class GeminiBatches:
                 if error.code == 404 or (error.code == 403 and "not exist" in str(error)):
                     return gone()
                 raise
-            cause = from_status(service, 400, job.error.message) if job.error else None
+            cause = None
+            if job.error:
+                status = _HTTP_STATUS.get(job.error.code or 0, 400)
+                cause = from_status(service, status, job.error.message)
             return ended(state, from_lines(content), "key", lambda x: _read(x, service), cause)
 
     @contextmanager

@@ -18,6 +18,7 @@ _COUNT_TRIES = ("google_genai", "mistralai")
 """These take `max_retries` to count the first try too."""
 _SHARE_A_CLIENT = ("langchain_openai", "langchain_anthropic")
 """Their classes keep one client for the process, which fails in a second event loop."""
+_PROXY_FIELDS = ("openai_proxy", "anthropic_proxy")
 
 
 class LangChainModel(ChatModelAdapter, frozen=True):
@@ -79,13 +80,19 @@ class LangChainModel(ChatModelAdapter, frozen=True):
         try:
             chat: BaseChatModel = init_chat_model(self.id, **options)
             if any(kind.__module__.startswith(_SHARE_A_CLIENT) for kind in type(chat).__mro__):
-                chat = init_chat_model(self.id, http_async_client=http, **options)
+                # Our client has the provider's proxy already, and these refuse to be given both.
+                proxies = {name: None for name in _PROXY_FIELDS if name in type(chat).model_fields}
+                chat = init_chat_model(self.id, http_async_client=http, **options | proxies)
         except ImportError as error:
             raise UsageError(f"{service.quote(str(error))}.") from None
         except Exception as error:
             raise UsageError(
                 f"LangChain cannot set up {self.id}: {_reason(error, service)}."
             ) from None
+        if self.provider == "google_genai":
+            from fairicl.models.gemini_client import client
+
+            return chat.model_copy(update={"client": client(service, http)})
         return chat
 
     def _options(self, service: Service) -> dict[str, Any]:
@@ -99,10 +106,9 @@ class LangChainModel(ChatModelAdapter, frozen=True):
         if self.base_url:
             azure = self.provider == "azure_openai"
             options["azure_endpoint" if azure else "base_url"] = self.base_url
-        # An integration finds a key of the other kind, such as a bearer token, by itself.
-        if (service.key and service.key_variable == self.api_key_env) or "KEY" in str(
-            service.key_variable
-        ):
+        # A bearer token in place of the usual key is left for the integration to find.
+        token = service.key_variable != self.api_key_env and "TOKEN" in str(service.key_variable)
+        if service.key and not token:
             options["api_key"] = service.key
         return options
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
 Caching = Literal["key", "breakpoint", "none"]
+_REASONING = re.compile(rb'"reasoning(_content)?": ?"')
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
 _ACCOUNT_HEADERS = ("Authorization", "OpenAI-Organization", "OpenAI-Project")
 
@@ -104,11 +105,7 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
         if response is None or not response.is_success or not response.is_closed:
             return super().read(said, response, service)
         # LangChain raises on some replies that are paid for, and drops other servers' reasoning.
-        if (
-            isinstance(said, Exception)
-            or b'"reasoning"' in (raw := response.content)
-            or b'"reasoning_content"' in raw
-        ):
+        if isinstance(said, Exception) or _REASONING.search(response.content):
             return read_completion(body_of(response), service)
         return super().read(said, response, service)
 

@@ -21,7 +21,10 @@ _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(_WITHHELD, "refusal"),
 }
 """The providers' reasons, in lower case. Any other is a plain stop."""
-_REASON_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_REASON_FIELDS = (
+    *("finish_reason", "stop_reason", "stopReason", "done_reason"),
+    "normalized_finish_reason",  # LangChain's own, which not every integration sets.
+)
 _BROKEN = ("error", "abort")
 
 
@@ -31,11 +34,8 @@ def reply_of(message: "BaseMessage") -> Reply:
     reason = next(filter(None, map(about.get, _REASON_FIELDS)), None)
     blocked = (about.get("prompt_feedback") or {}).get("block_reason")
     finish = _FINISHES.get(str(reason).lower(), "stop")
-    blocks = (
-        [block for block in message.content if isinstance(block, dict)]
-        if isinstance(message.content, list)
-        else []
-    )
+    parts = message.content if isinstance(message.content, list) else []
+    blocks = [part for part in parts if isinstance(part, dict)]
     thoughts = "".join([str(b.get("thinking") or b.get("reasoning") or "") for b in blocks])
     details = {
         "finish_reason": reason,

@@ -4,9 +4,12 @@ We make it, and do not leave that to them, so that it follows no redirect (which
 rows and the key to an address that nobody named) and is never shared between event loops.
 """
 
+import os
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import httpx2
@@ -65,7 +68,13 @@ def _make(kind: type[C], service: Service, hooks: Mapping[str, list[Any]]) -> C:
     # The engine limits the calls in flight.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
     try:
-        return kind(timeout=service.timeout, limits=limits, proxy=service.proxy, event_hooks=hooks)
+        return kind(
+            timeout=service.timeout,
+            limits=limits,
+            proxy=service.proxy,
+            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+            event_hooks=hooks,
+        )
     except OSError as error:
         raise UsageError(
             f"The certificates in SSL_CERT_FILE cannot be read: {error.strerror}. "
@@ -78,6 +87,12 @@ def _make(kind: type[C], service: Service, hooks: Mapping[str, list[Any]]) -> C:
             "Write a proxy as http://USER:PASSWORD@HOST:PORT or socks5://HOST:PORT, with marks "
             "in the password escaped, as in %23 for #."
         ) from None
+
+
+@lru_cache(maxsize=1)
+def _certificates(*variables: str | None) -> ssl.SSLContext:
+    """Loading them is slow, so it is done again only if the variables that name them change."""
+    return httpx2.create_ssl_context()
 
 
 async def call(

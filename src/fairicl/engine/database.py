@@ -1,5 +1,0 @@
-"""Moved to `fairicl.store`."""
-
-from fairicl.store import StoreError
-
-__all__ = ["StoreError"]

@@ -1,3 +1,0 @@
-from fairicl.engine.model_run import Execution
-
-__all__ = ["Execution"]
