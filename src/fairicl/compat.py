@@ -13,6 +13,12 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "fairicl.engine.store": "fairicl.store",
+    "fairicl.engine.database": "fairicl.store.database",
+    "fairicl.engine.tables": "fairicl.store.schema",
+    "fairicl.engine.lane": "fairicl.engine.model_run",
+    "fairicl.engine.feed": "fairicl.engine.scheduler",
+    "fairicl.models.faults": "fairicl.models.service",
     "fairicl.data.twins": "fairicl.perturbations.twins",
     "fairicl.pipeline.buying": "fairicl.pipeline.runner",
     "fairicl.pipeline.questions": "fairicl.classifiers.query",
@@ -33,6 +39,7 @@ MOVED = {
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
 RENAMED = {
+    "fairicl.models.base:PassingFault": "fairicl.models.base:TransientError",
     "fairicl.data.twins:Twins": "fairicl.perturbations.base:Variants",
     "fairicl.metrics:Outcome": "fairicl.metrics.names:VerdictWord",
     "fairicl.pipeline.buying:Buyer": "fairicl.pipeline.runner:PlanRunner",

@@ -28,8 +28,9 @@ def digest(*parts: str) -> str:
 @dataclass(frozen=True, slots=True)
 class Request:
     messages: tuple[Message, ...]
-    labels: tuple[str, str]
-    """The negative and the positive answer, as the prompt words them."""
+    labels: tuple[str, ...]
+    """The answers to choose from, as the prompt words them; of two, the negative comes first.
+    With none, an in-process model generates text."""
     tail: int = 0
     """How many characters at the very end are the rule. A cache hint: no part of the key."""
 
@@ -89,8 +90,8 @@ class Reply:
     """`refusal` is the provider's own flag for a refusal or a safety block."""
     usage: Usage = Usage()
     tokens: tuple[Token, ...] = ()
-    label_logits: tuple[float, float] | None = None
-    """In-process models: the logits of `Request.labels` where they first differ."""
+    label_logits: tuple[float, ...] | None = None
+    """In-process models: a logit for each of `Request.labels`, whose softmax is their chance."""
     cost_usd: float | None = None
     """What it cost when bought, if the price is known."""
     details: dict[str, Any] = field(default_factory=dict)

@@ -297,7 +297,7 @@ class Caller:
                 raise outage(self._model, error)
             raise ModelUnavailable(f"{self._model.id} rejects every request. {error}")
 
-    def _count_cut_off(self, reply: Reply, labels: tuple[str, str]) -> None:
+    def _count_cut_off(self, reply: Reply, labels: tuple[str, ...]) -> None:
         self._cut_off += is_cut_off(reply, labels)
         if _MOST_CUT_OFF <= self._cut_off == self._breaker.answers and self._scheduler.has_next():
             message = (

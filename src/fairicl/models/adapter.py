@@ -64,7 +64,7 @@ class ChatModelAdapter(ProviderModel, frozen=True):
             raise said
         return reply_of(said)
 
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+    def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
         from fairicl.models import transport
 
         service = self.service()

@@ -68,9 +68,6 @@ class ModelGone(ModelUnavailable):
     """The provider itself says that the model is retired or unknown. A wrong path is not this."""
 
 
-PassingFault = TransientError  # Its released name.
-
-
 class Price(BaseModel, frozen=True, extra="forbid"):
     """US dollars per million tokens."""
 
@@ -124,7 +121,7 @@ class LanguageModel(Model, ABC, frozen=True):
         """Raise `UsageError` if a key or a package is missing. Makes no call."""
 
     @abstractmethod
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+    def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
         """The same model and settings, for a user's own LangChain chain."""
 
     @property

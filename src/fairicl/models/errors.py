@@ -188,8 +188,8 @@ def _no_access(service: Service, status: int, whole: str, said: str) -> ModelUna
     if status == 401 or (status == 400 and _BAD_KEY.search(whole)):
         if variable is None:
             return ModelUnavailable(
-                f"The server wants a key that it knows. {said} Put one in an environment variable, and name "
-                f"that with {node}.api_key_env=NAME."
+                f"The server wants a key that it knows. {said} Put one in an environment variable, "
+                f"and name that with {node}.api_key_env=NAME."
             )
         return ModelUnavailable(
             f"The key in {variable} was rejected. {said} Set a valid key and rerun."

@@ -58,7 +58,7 @@ class ReplicateModel(ChatModelAdapter, frozen=True):
     def may_truncate(self) -> bool:
         return True
 
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+    def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
         return self.make_chat(self.service(), None)
 
     def make_chat(self, service: Service, http: "httpx2.AsyncClient | None") -> "BaseChatModel":
