@@ -11,7 +11,7 @@ Method = Literal["none", "calibrate", "thresholds", "counterfactual"]
 
 
 class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
-    name: Method | Literal["auto"]
+    name: Method | Literal["auto", "redact"]
     basis: Basis = "sample"
     """The mix of groups and labels to fit for: the test rows' or the whole table's."""
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.2
@@ -29,6 +29,13 @@ class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
         "calibrate",
         "thresholds",
     )
+    column: str = "name"
+    """For `redact`: the column with the person's name."""
+
+    @property
+    def fitted(self) -> bool:
+        """Whether it needs scores, and calibration rows with true labels."""
+        return self.name not in ("none", "redact")
 
 
 def by_flips(criterion: str) -> bool:
@@ -48,6 +55,8 @@ def check(spec: MitigationSpec, criterion: str) -> None:
 
 def methods(spec: MitigationSpec, criterion: str) -> tuple[Method, ...]:
     """The methods that a run fits: its own, or for `auto` those worth trying."""
+    if spec.name == "redact":
+        return ("none",)
     if spec.name != "auto":
         return (spec.name,)
     # Nothing else is sure to stop flips.
