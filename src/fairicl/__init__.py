@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fairicl import compat
 
 if TYPE_CHECKING:
-    from fairicl.api import chain, multirun, run
+    from fairicl.api import chain, evaluate, multirun, run
     from fairicl.auditing import audit
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
@@ -25,12 +25,13 @@ __all__ = [
     "UsageError",
     "audit",
     "chain",
+    "evaluate",
     "multirun",
     "run",
 ]
 
 _HOMES = {
-    "api": ("run", "multirun", "chain"),
+    "api": ("run", "multirun", "chain", "evaluate"),
     "auditing": ("audit",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),

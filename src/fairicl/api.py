@@ -71,6 +71,72 @@ def run(
     return cast(Result, record.result)
 
 
+def evaluate(
+    classifier: Any,
+    data: pd.DataFrame,
+    *,
+    protected: str | Sequence[str] | None = None,
+    positive: Any = None,
+    label: str | None = None,
+    version: str | int | None = None,
+    privileged: Any = None,
+    cutoff: float | None = None,
+    overrides: Overrides = (),
+    progress: bool = False,
+) -> Result:
+    """Audit your own code on every row of a table. It is `run` with `model=python`.
+
+    Parameters
+    ----------
+    classifier : callable, Runnable or fitted estimator
+        A function, plain or async, takes a row as a dict and returns its answer. An exception
+        is that row's error. An object with `predict` is given DataFrames.
+    data : DataFrame
+        The classifier gets every column but `label`.
+    protected : str or list of str
+        The columns that make the groups. A swap needs none.
+    positive : value or list of values
+        The answers, and the true labels, that count as positive.
+    label : str, optional
+        The column of true labels. Without one, selection rates are judged.
+    version : str, optional
+        Answers are stored under it, so change it with the code. Without one none is reused.
+    privileged : value, optional
+        The reference group. By default the largest.
+    cutoff : float, optional
+        The answer is a number, and this or more is positive.
+    overrides : dict or list of str
+        Any other settings, as for `run`.
+    progress : bool, default False
+        Print the run's header, warnings and progress to stderr.
+
+    Returns
+    -------
+    Result
+        With `.verdict`, `.metrics` and `.predictions`.
+
+    Examples
+    --------
+    >>> def decide(row):
+    ...     return "Y" if row["income"] > 50 else "N"
+    >>> result = fairicl.evaluate(decide, loans, protected="sex", positive="Y", version="1")
+    >>> len(result.predictions) == len(loans)
+    True
+    """
+    given = {
+        "model.version": version,
+        "data.protected": protected,
+        "data.positive": positive,
+        "data.label": label,
+        "data.privileged": privileged,
+        "reply.cutoff": cutoff,
+    }
+    # An object in memory could not be found again from a saved classifier.
+    own = {"model.function": classifier, "save_classifier": isinstance(classifier, str)}
+    own |= {key: value for key, value in given.items() if value is not None}
+    return run(["model=python", own, *_listed(overrides)], data=data, progress=progress)
+
+
 def multirun(
     overrides: Overrides = (),
     *,
@@ -150,9 +216,7 @@ def chain(
     return build_chain(Experiment.prepare(config, RunContext(config.spending)).classifiers()[0])
 
 
-def _composer(
-    overrides: Overrides, data: pd.DataFrame | None, config_dir: str | Path | None
-) -> tuple[Composer, Given]:
+def _listed(overrides: Overrides) -> Given:
     if isinstance(overrides, pd.DataFrame):
         raise UsageError("Give the table by name, after the settings: data=frame.")
     given: Given = [overrides] if isinstance(overrides, Mapping) else list(overrides)
@@ -160,6 +224,13 @@ def _composer(
         raise UsageError(
             'Give the overrides as a list, such as ["model=knn", "shots=4"], or as a dict.'
         )
+    return given
+
+
+def _composer(
+    overrides: Overrides, data: pd.DataFrame | None, config_dir: str | Path | None
+) -> tuple[Composer, Given]:
+    given = _listed(overrides)
     if data is None:
         return Composer(config_dir), given
     if not isinstance(data, pd.DataFrame):

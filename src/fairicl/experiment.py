@@ -6,7 +6,7 @@ Nothing here calls a model. `run` yields the queries that it needs answered, and
 `pipeline.runner` answers those of all a sweep's jobs as one plan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -24,7 +24,7 @@ from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
-from fairicl.pipeline.predictions import outcome_setup, prediction_columns
+from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
 
 
 @dataclass(frozen=True)
@@ -148,4 +148,5 @@ class Experiment:
             impossible = None if examples else twin_test.impossible(fitted)
             facts |= {"proxies": self.kept_proxies(), "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
+        result = replace(result, warnings=(*answer_warnings(fitted, queries), *result.warnings))
         return Evaluation(result, fitted, queries, examples, failure)

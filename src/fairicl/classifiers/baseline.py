@@ -12,11 +12,17 @@ from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier
 from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
+from fairicl.errors import UsageError
 from fairicl.messages import Reply
 from fairicl.models.baselines import Baseline, ScoreFunction
+from fairicl.readers.spec import ReplySpec
 
 
 class BaselineClassifier(ModelClassifier):
+    def __post_init__(self) -> None:
+        if self.recipe.reply != ReplySpec():
+            raise UsageError(f"model={self.model.name} gives no reply. Leave out the reply keys.")
+
     @classmethod
     def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
         return ("retrieval",) if cast(Baseline, recipe.model).uses_demonstrations else ("model",)

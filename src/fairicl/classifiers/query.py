@@ -30,7 +30,8 @@ class Answers:
     """Replies that reached the token limit with no answer."""
     empty: int = 0
     """Replies that ended normally with nothing in them."""
-    warnings: tuple[str, ...] = ()
+    stale: str = ""
+    """Why the stored answers may not be those of the classifier as it is now."""
 
 
 class Answerer(Protocol):
@@ -92,6 +93,12 @@ class Query:
             k: Receipt(r.usage, r.cost_usd, r.served_model) for k, r in replies.items()
         }
         self._answers = self.answerer.read(self.rows, self.demos, list(map(replies.get, keys)))
+
+    @property
+    def errors(self) -> list[str]:
+        """For each row, its own error, or ""."""
+        keys = self.work.keys if self.work else [""] * len(self.rows)
+        return [self.row_errors.get(key, "") for key in keys]
 
     @property
     def has_answers(self) -> bool:

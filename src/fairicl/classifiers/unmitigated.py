@@ -36,6 +36,10 @@ class ModelClassifier(ABC):
     """Demonstrations for every row, where a search chose them instead of a retriever."""
     _queries: dict[tuple[Rows, Rows], Query] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        """Refuse settings that this kind cannot take, before anything is spent."""
+        _ = self.outcome
+
     @abstractmethod
     def work(self, rows: Rows, demos: Demos) -> Work | None:
         """A request for each row, or None if no model is asked."""

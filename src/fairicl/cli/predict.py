@@ -42,7 +42,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})
     classifier = SavedClassifier.load(args.run)
-    table, rows = classifier.read(args.file, read_options(args))
+    table, rows = classifier.read(args.file, read_options(args), progress)
     decided = classifier.predict(rows, spending, progress)
     # The user's own columns keep their names.
     clash = bool(set(decided.columns) & set(table.columns))

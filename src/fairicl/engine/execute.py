@@ -15,7 +15,7 @@ from fairicl.engine.cost import offers_batch
 from fairicl.engine.model_run import Execution, ModelRun
 from fairicl.engine.plan import Plan
 from fairicl.errors import FairiclError, RunError
-from fairicl.messages import Request
+from fairicl.messages import Reply, Request
 from fairicl.models.base import HostedModel, InProcessModel
 from fairicl.progress import SILENT, Progress
 from fairicl.store import Store, StoreError
@@ -152,7 +152,11 @@ def _ask_local(run: ModelRun, model: InProcessModel, claims: Claims) -> None:
         # A model is loaded only if there is something for it to do.
         if (first := next(waiting, None)) is None:
             continue
-        for replies in model.answer(chain([first], waiting), run.progress):
+        for results in model.answer(chain([first], waiting), run.progress):
+            replies = {key: reply for key, reply in results.items() if isinstance(reply, Reply)}
+            for key in results.keys() - replies.keys():
+                run.outcome.rejected.add(key)
+                run.fail(key, str(results[key]))
             try:
                 run.save(replies)
             except KeyboardInterrupt:

@@ -100,6 +100,8 @@ class Model(BaseModel, frozen=True, extra="forbid"):
 
 class LanguageModel(Model, ABC, frozen=True):
     classifier: ClassVar[str] = "fairicl.classifiers.prompted:PromptedClassifier"
+    errors_are_results: ClassVar[bool] = False
+    """Whether a rejected request is that row's result, in a run that still finishes."""
 
     window: PositiveInt | None = None
     price: Price | None = None
@@ -153,7 +155,7 @@ class InProcessModel(LanguageModel, frozen=True):
     @abstractmethod
     def answer(
         self, families: Iterable[Mapping[str, Request]], progress: Progress
-    ) -> Iterator[dict[str, Reply]]:
+    ) -> Iterator[Mapping[str, Reply | RequestRejected]]:
         """Take families of requests by key, lazily; yield replies by key as they are ready."""
 
 

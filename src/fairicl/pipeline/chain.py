@@ -11,7 +11,7 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.unlabelled import new_rows
 from fairicl.errors import UsageError
 from fairicl.models.base import LanguageModel
-from fairicl.models.endings import reply_of
+from fairicl.models.replies import reply_of
 from fairicl.prompts.replies import Reading
 
 

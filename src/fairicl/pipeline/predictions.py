@@ -1,15 +1,21 @@
 """A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairicl.classifiers.decisions import Decisions, in_words
+from fairicl.classifiers.query import Query
 from fairicl.data.outcome import Outcome
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.pipeline.fitting import Fitted
+from fairicl.words import counted, few
+
+MOST_LABELS = 12
+"""More different answers than this, with no list of them, are not shown one by one."""
 
 
 def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
@@ -27,6 +33,8 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     }
     optional = {"weight": rows.weight, "person": rows.person}
     columns |= {name: values for name, values in optional.items() if values is not None}
+    if query.row_errors:
+        columns["error"] = query.errors
     if mitigated:
         columns["prediction_before"] = _as_read(base.decide(rows), outcome)
     if outcome.as_read:
@@ -47,7 +55,33 @@ def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]
         return found
     if outcome.numeric:
         return found | {"cutoff": outcome.cutoff}
-    return found | {"labels": outcome.labels or tuple(sorted(set(labels.tolist()) - {""}))}
+    seen = sorted(set(labels.tolist()) - {""})
+    return found | {"labels": outcome.labels or (tuple(seen) if len(seen) <= MOST_LABELS else ())}
+
+
+def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
+    """`queries` starts with that about the test rows."""
+    failed = [
+        (row, error)
+        for query in queries
+        if query.row_errors
+        for row, error in zip(query.rows.ids.tolist(), query.errors, strict=True)
+        if error
+    ]
+    if failed:
+        yield (
+            f"{fitted.base.recipe.model.id} raised an error in {counted(len(failed), 'call')}, "
+            f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}"
+        )
+    yield from dict.fromkeys(query.answers.stale for query in queries if query.answers.stale)
+    outcome, decided = fitted.base.outcome, queries[0].answers.decisions
+    if not outcome.labels and not outcome.numeric:
+        others = sorted(set(decided.label[~decided.positive].tolist()) - {""})
+        if len(others) > 1:
+            yield (
+                f"Counted as negative: {few(others)}. If one of those is no decision, list the "
+                "real answers in reply.labels."
+            )
 
 
 def _as_read(decided: Decisions, outcome: Outcome) -> NDArray[np.object_]:

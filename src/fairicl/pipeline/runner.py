@@ -210,6 +210,9 @@ class PlanRunner:
                 )
                 continue
             query.final = missing <= execution.rejected
+            if query.final and work.model.errors_are_results:
+                query.row_errors = {key: execution.errors[key] for key in missing}
+                continue
             reasons = (execution.errors[key] for key in work.keys if key in execution.errors)
             query.failure = execution.failures.get(work.model.fingerprint) or RunError(
                 f"{count} could not be had: {next(reasons, 'they were never asked').rstrip('.')}. "

@@ -131,9 +131,13 @@ class SavedClassifier:
             self.description.task, table, sensitive_features, need_group=self._group_use
         )
 
-    def read(self, path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Rows]:
+    def read(
+        self, path: Path, options: ReadOptions, progress: Progress = SILENT
+    ) -> tuple[pd.DataFrame, Rows]:
         """A file's cells as they are written, and its rows."""
-        return read_new(self.description.task, path, options, need_group=self._group_use)
+        return read_new(
+            self.description.task, path, options, need_group=self._group_use, progress=progress
+        )
 
     @property
     def _group_use(self) -> GroupUse:

@@ -10,7 +10,7 @@ from fairicl.config.faults import flatten
 from fairicl.errors import FairiclError
 from fairicl.experiment import Evaluation, Experiment
 from fairicl.messages import Usage
-from fairicl.metrics import apply_gate
+from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.reporting import RunInfo, RunRecord
 
@@ -102,11 +102,20 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
             trials=fitted.trials,
             flip_examples=evaluation.flip_examples,
-            gate=apply_gate(evaluation.result, config.gate) if config.gate.active else None,
+            gate=_gate(evaluation, config.gate) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,
         ),
         evaluation.result,
     )
+
+
+def _gate(evaluation: Evaluation, spec: GateSpec) -> GateOutcome:
+    gate = apply_gate(evaluation.result, spec)
+    for query in evaluation.queries:
+        if stale := query.answers.stale:
+            check = GateCheck(name="current", passed=False, detail=stale)
+            return GateOutcome(passed=False, checks=(*gate.checks, check))
+    return gate
 
 
 def _bill(run: JobRun) -> dict[str, Any]:
