@@ -151,7 +151,7 @@ def test_an_exception_is_that_rows_error_and_is_tried_again(monkeypatch):
 
     result = evaluate(decide, version="1")
     assert (result.counts["b"].error, result.counts["a"].error) == (12, 0)
-    assert "for row 19: ConnectionError: refused [hidden] at" in result.warnings[0]
+    assert "for row 19: ConnectionError: refused [key] at" in result.warnings[0]
     assert not any(secret in result.warnings[0] for secret in ("123", "pw", "abc"))
     down.clear()
     assert evaluate(decide, version="1").metrics["invalid_rate"] == 0

@@ -7,7 +7,6 @@ import hashlib
 import importlib
 import inspect
 import json
-import os
 import pkgutil
 import re
 import sys
@@ -41,6 +40,7 @@ from fairicl.models.access import redact
 from fairicl.models.base import InProcessModel, RequestRejected
 from fairicl.progress import Progress
 from fairicl.readers import ParsedReply
+from fairicl.words import clip
 
 Row = dict[str, Any]
 Results = dict[str, Reply | RequestRejected]
@@ -256,14 +256,9 @@ def _text(answer: Any) -> str:
 
 
 def _rejected(error: BaseException) -> RequestRejected:
-    keys = (
-        v for name, v in os.environ.items() if re.search("KEY|TOKEN|SECRET|PASSW", name.upper())
-    )
-    text = f"{type(error).__name__}: {error}"
-    for key in keys:
-        text = text.replace(key, "[hidden]") if len(key) >= 8 else text
-    text = re.sub(r"(?<=://)[^/@\s]+@|(?<=\?)[^\s'\"]*=[^\s'\"]*", "[hidden]", redact(text, None))
-    return RequestRejected(" ".join(text.split())[:300])
+    # An HTTP client's error repeats its address, whose query may hold a key.
+    text = re.sub(r"(?<=\?)\S*=\S*", "[key]", redact(f"{type(error).__name__}: {error}", None))
+    return RequestRejected(clip(text, 300))
 
 
 @cache
