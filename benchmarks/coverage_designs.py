@@ -71,7 +71,7 @@ def cover(rows: Rows, rates: np.ndarray, size: int, samples: int) -> tuple[float
 
     With two groups of unequal rates, that is DI's own interval too.
     """
-    rng = np.random.default_rng([size, *np.round(1000 * rates).astype(int)])
+    rng = np.random.default_rng([size, *np.round(1000 * rates).astype(int), rows is not plain])
     names = tuple(f"g{n}" for n in range(len(rates)))
     setup = Setup(classes=("no", "yes"), groups=names, reference=names[0])
     truth, outcomes = rates.min() / rates.max(), []

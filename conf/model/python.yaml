@@ -1,6 +1,10 @@
 # @package _global_
 # Your own code: a function of a row, a LangChain Runnable, or an object with `predict`.
-default_protocol: own
+defaults:
+  - override /protocol: own
+
+data:
+  verbatim: true
 model:
   _target_: fairicl.classifiers.function.FunctionModel
   name: python

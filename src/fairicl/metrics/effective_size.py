@@ -37,6 +37,9 @@ class Design:
             rate = self._by_group(hit) / total
             spread = self._by_group((hit - rate[self._group] * size) ** 2)
             seen = np.where(spread > 1e-12, rate * (1 - rate) * total / spread, np.inf)
+            # A group with one answer cannot show what the other would weigh; the rest can.
+            unseen = kish * np.min(seen / kish, initial=1.0, where=total > 0)
+            seen = np.where(np.isinf(seen), unseen, seen)
         # Rounded, so that the same rows in another order seed the same draws.
         return np.where(total > 0, np.minimum(kish, seen), 1.0).round(12)
 
