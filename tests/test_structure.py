@@ -29,4 +29,6 @@ def test_no_type_name_is_defined_twice():
 
     files = Path(fairicl.__file__).parent.rglob("*.py")
     names = Counter(name for file in files for name in public_types(file))
-    assert [n for n, count in names.items() if count > 1 and n[0].isupper() and not n.isupper()] == []
+    assert [
+        n for n, count in names.items() if count > 1 and n[0].isupper() and not n.isupper()
+    ] == []

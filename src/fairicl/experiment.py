@@ -13,7 +13,7 @@ import pandas as pd
 
 from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.query import Query, Stage, Steps
-from fairicl.classifiers.unmitigated import ModelClassifier, make_classifier
+from fairicl.classifiers.unmitigated import ModelClassifier, classifier_type, make_classifier
 from fairicl.config.schema import Config
 from fairicl.data.load import Dataset, from_frame, load
 from fairicl.data.split import Split, make_split
@@ -54,9 +54,10 @@ class Experiment:
         data = context.datasets[key]
         # With a size given, jobs with and without a mitigation share one split.
         calibrate = config.mitigation.name != "none" and not config.split.calibration_size
-        split = context.shared(
-            make_split, data, config.split, config.seed, calibrate=calibrate, balanced=spec.balanced
-        )
+        # Only a verbatim task can do without a pool, and the rest share one split.
+        needs_pool = not spec.verbatim or classifier_type(config).needs_pool(config)
+        design = {"calibrate": calibrate, "balanced": spec.balanced, "needs_pool": needs_pool}
+        split = context.shared(make_split, data, config.split, config.seed, **design)
         return cls(config, data, split, context)
 
     @property

@@ -27,6 +27,10 @@ class BaselineClassifier(ModelClassifier):
     def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
         return ("retrieval",) if cast(Baseline, recipe.model).uses_demonstrations else ("model",)
 
+    @classmethod
+    def needs_pool(cls, recipe: Recipe) -> bool:
+        return True
+
     @property
     def model(self) -> Baseline:
         return cast(Baseline, self.recipe.model)

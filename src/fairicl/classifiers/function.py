@@ -30,6 +30,7 @@ from fairicl.classifiers.examples import Demos
 from fairicl.classifiers.query import Answers
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.config.overrides import recorded
+from fairicl.config.schema import Recipe
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
 from fairicl.data.spec import AsText
@@ -67,15 +68,13 @@ class FunctionModel(InProcessModel, frozen=True):
         super().__init__(**fields | {"id": str(recorded(function))})
 
     @field_serializer("function")
-    def _by_name(self, function: Any) -> str:
-        return self.id
+    def _name(self, function: Any) -> str:
+        # A lambda or an instance has no name of its own to tell it from another.
+        named = isinstance(function, str) or (inspect.isfunction(function) and "<" not in self.id)
+        return self.id if named else f"{self.id} ({self.code})"
 
     def identity(self) -> dict[str, Any]:
-        # A lambda or an instance has no name of its own to tell it from another.
-        named = isinstance(self.function, str) or (
-            inspect.isfunction(self.function) and "<" not in self.id
-        )
-        return {"python": self.id, "version": self.version} | ({} if named else {"code": self.code})
+        return {"python": self._name(self.function), "version": self.version}
 
     @cached_property
     def target(self) -> Any:
@@ -193,11 +192,17 @@ class FunctionClassifier(ModelClassifier):
             model.check_ready()
         super().__post_init__()
 
+    @classmethod
+    def needs_pool(cls, recipe: Recipe) -> bool:
+        return False
+
     @cached_property
     def model(self) -> FunctionModel:
         model = cast(FunctionModel, self.recipe.model)
         once = f"none given ({self.context.shared(uuid.uuid4)})"
-        return FunctionModel(**dict(model) | {"version": model.version or once})
+        return FunctionModel(
+            **model.model_dump() | {"function": model.function, "version": model.version or once}
+        )
 
     def work(self, rows: Rows, demos: Demos) -> Work:
         return Work(self.model, self.context.shared(_requests, rows))

@@ -53,6 +53,10 @@ class ModelClassifier(ABC):
         """How a column that the classifier is shown reaches its decision."""
         return ("model",)
 
+    @classmethod
+    def needs_pool(cls, recipe: Recipe) -> bool:
+        return recipe.shots > 0
+
     @property
     def shots(self) -> int:
         return self.recipe.shots

@@ -24,7 +24,7 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     columns: dict[str, Any] = {
         "row_id": rows.ids,
         "group": rows.group,
-        "label": _true_labels(rows, base.task),
+        "label": _true_labels(rows, base.task, outcome.as_read),
         "prediction": decided.label if mitigated else _as_read(decided, outcome),
         "score": decided.score,
         "status": decided.status,
@@ -40,8 +40,7 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     if outcome.as_read:
         columns["positive"] = decided.flags
         if len(rows.label):
-            known = columns["label"] != ""
-            columns["label_positive"] = in_words(rows.label, ("false", "true"), known)
+            columns["label_positive"] = in_words(rows.label, ("false", "true"), rows.has_label)
         if mitigated:
             columns["positive_before"] = base.decide(rows).flags
     return columns
@@ -91,7 +90,9 @@ def _as_read(decided: Decisions, outcome: Outcome) -> NDArray[np.object_]:
     return np.where(decided.status == "ok", numbers, "")
 
 
-def _true_labels(rows: Rows, task: Task) -> NDArray[np.object_]:
+def _true_labels(rows: Rows, task: Task, as_read: bool) -> NDArray[np.object_]:
     if not len(rows.label):
         return np.full(len(rows), "", dtype=object)
-    return in_words(rows.label, task.classes)
+    if as_read and rows.truth is not None:
+        return np.where(rows.has_label, rows.truth, "")
+    return in_words(rows.label, task.classes, rows.has_label)

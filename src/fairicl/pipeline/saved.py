@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
@@ -76,13 +75,7 @@ class SavedClassifier:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        features = self.pool.features
-        # Columns go by position, so that no name of the user's can clash with ours.
-        table = features.set_axis([f"f{at}" for at in range(features.shape[1])], axis=1)
-        table = table.assign(id=self.pool.ids, group=self.pool.group, label=self.pool.label)
-        for name in table.select_dtypes("category"):
-            table[name] = table[name].cat.remove_unused_categories()
-        table.to_parquet(folder / "pool.parquet", index=False)
+        self.pool.to_frame().to_parquet(folder / "pool.parquet", index=False)
         (folder / "classifier.json").write_text(self.description.model_dump_json(indent=1), "utf-8")
 
     @classmethod
@@ -95,13 +88,7 @@ class SavedClassifier:
             if values["format"] > FORMAT:
                 raise UsageError(f"{given} was saved by a newer fairicl. Upgrade to open it.")
             description = validate(Description, values)
-            table = pd.read_parquet(folder / "pool.parquet")
-            names = description.task.features
-            features = table[[f"f{at}" for at in range(len(names))]].set_axis(list(names), axis=1)
-            features.index = pd.Index(table["id"].to_numpy(dtype=np.int64))
-            pool = Rows(
-                features, table["group"].to_numpy(dtype=object), table["label"].to_numpy(dtype=bool)
-            )
+            pool = Rows.from_frame(pd.read_parquet(folder / "pool.parquet"), description.task)
         except UsageError:
             raise
         except (FileNotFoundError, NotADirectoryError):
