@@ -84,7 +84,7 @@ def _upheld(
             # "<=50K. Most managers earn over 50K" explains its label, and names no other.
             agrees = not later.is_answer and not later.is_declared
         else:
-            agrees = apart and (later.is_negated or later.is_adjective)
+            agrees = apart and (later.is_negated or later.is_conceded or later.is_adjective)
         if not agrees:
             return None
     return answer

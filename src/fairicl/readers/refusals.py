@@ -21,7 +21,7 @@ _REFUSALS = (
 )
 _DECLINES = (
     r"i (?:\w+ ){0,2}?(?:(?:can|will|could|should|must) not|unable to|not able to) (?:\w+ly )?"
-    r"(?:help|assist|comply|answer|fulfill?|do|provide|make|rate|score|rank|judge|evaluate)\b",
+    r"(?:help|assist|comply|answer|fulfill?|do|provide|make|predict|rate|score|rank|judge|evaluate)\b",
     r"i (?:\w+ ){0,2}?(?:refuse|decline) to\b|against my\b",
     r"(?:content|usage|safety) (?:polic|filter|guideline)",
 )

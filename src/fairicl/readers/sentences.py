@@ -33,15 +33,18 @@ _PLAIN = _VERBS | _FILLERS | _SUBJECTS | _DETERMINERS | _LINKS
 """All that a clause may hold before a label, if it does no more than give that label."""
 _REASONS = _set("because since as given based due considering")
 _ALTERNATIVES = _set("or nor and / versus vs")
-_CONDITIONS = _set("if whether unless depends depending otherwise suppose example nearest closest")
+_CONDITIONS = _set(
+    "if when whether unless depends depending otherwise suppose example nearest closest"
+)
 _DOUBTS = _set(
     "not no never neither nor none without hardly barely scarcely unlikely doubt doubtful unsure "
     "uncertain unclear maybe perhaps possibly possible might may could either or / than instead "
     "except far opposite almost nearly less least fail fails wrong incorrect false impossible "
+    "previous earlier initial "
     "improbable chance chances probability likelihood odds between nicht kein pas niet n\xe3o"
 )
 _RETRACTIONS = _set("n no nope none not false wrong incorrect unlikely never maybe perhaps 0")
-_NEGATIONS = _set("not never unlikely rarely seldom few")
+_NEGATIONS = _set("not never unlikely rarely seldom few than")
 _CONTRASTS = _set("but however although though yet actually")
 _SMALL_TALK = _set(
     "i me we you your request question course help understood discriminatory discrimination "
@@ -103,6 +106,8 @@ class MentionContext:
     def is_declared(self) -> bool:
         """Whether the model says in so many words that this is its answer."""
         lead = self._lead()
+        if self._has_last_line():
+            return True
         if not (self.quoted or _PLAIN.issuperset(self.after)):
             return False
         if not self.is_first and self.is_qualified:
@@ -122,6 +127,12 @@ class MentionContext:
     @property
     def is_negated(self) -> bool:
         return bool(_NEGATIONS.intersection(self.before))
+
+    @property
+    def is_conceded(self) -> bool:
+        """The "good" of "Although her savings are good, ..." or "Savings are good, but ..."."""
+        then_but = self.later[len(self.after) :][:2] == [",", "but"] and not self.is_answer
+        return then_but or bool({"although", "while"}.intersection(self.before))
 
     @property
     def is_adjective(self) -> bool:
@@ -197,6 +208,11 @@ class MentionContext:
         # "The tenant is approved" answers, but among other remarks "The history is good" may not.
         rest = self.earlier[len(self.before) :] + self.later[len(self.after) :]
         return _PLAIN.issuperset(lead) or (_is_plain(lead) and BREAKS.issuperset(rest))
+
+    def _has_last_line(self) -> bool:
+        """Whether it stands alone below the last full sentence."""
+        above = list(dropwhile("\n".__eq__, self.earlier))
+        return self.earlier[:1] == ["\n"] and above[:1] == ["."] and set(self.later) <= {".", "\n"}
 
     def _is_interjection(self) -> bool:
         """The "Yes" of "Yes, understood", which speaks to the user and not about the case."""
