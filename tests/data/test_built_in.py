@@ -34,7 +34,7 @@ def place(name, text):
 
 
 def test_every_key_can_be_set_without_a_plus():
-    derived = {"verbatim", "named", "optional_groups"}
+    derived = {"verbatim", "named", "optional_groups", "wanted"}
     assert set(OmegaConf.load(CONF / "data/table.yaml")) == set(DataSpec.model_fields) - derived
 
 

@@ -48,8 +48,8 @@ def test_free_text_is_told_from_categories_and_codes():
 def test_a_test_file_adds_its_verbatim_cells_and_missing_spellings(tmp_path):
     (tmp_path / "a.csv").write_text('group,cv\nNA," a\nb"\nEU,007\n')
     (tmp_path / "b.csv").write_text("CV,Group\nc  d,NA\n")
-    spec = DataSpec(path=str(tmp_path / "a.csv"), test_path=str(tmp_path / "b.csv"))
-    reading = read(spec, SILENT, written=True)
+    spec = DataSpec(path=str(tmp_path / "a.csv"), test_path=str(tmp_path / "b.csv"), verbatim=True)
+    reading = read(spec, SILENT)
     add_test_file(reading, spec)
     assert reading.written.to_numpy().tolist() == [["NA", " a\nb"], ["EU", "007"], ["NA", "c  d"]]
     assert reading.written.index.equals(reading.frame.index)

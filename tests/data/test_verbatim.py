@@ -273,3 +273,36 @@ def test_a_labelled_file_gives_examples_for_an_unlabelled_one(tmp_path, path):
     assert found.test.texts() == [(" a\nb",), ("c",)]
     assert not found.test.has_label.any()
     assert found.pool.ids.tolist() == [0, 1, 2]
+
+
+def test_long_texts_are_held_once_and_name_the_same_data(tmp_path):
+    frame = people(30).assign(cv=[f"{CV} {n % 20}\r\n" * 40 for n in range(30)])
+    frame.loc[3, "cv"], frame.loc[4, "cv"] = "NA", " short\tone"
+    frame.to_csv(tmp_path / "long.csv", index=False)
+    data = own(tmp_path / "long.csv", **LABELLED)
+    assert data.rows.column_texts("cv") == frame.cv.tolist()
+    assert data.rows.features.cv[0] is data.rows.records()[0]["cv"] is data.rows.texts()[0][-1]
+    assert (data.rows.records()[3]["cv"], data.rows.features.cv[4]) == (None, "short one")
+    assert data.digest == own(tmp_path / "long.csv", verbatim=False, **LABELLED).digest
+    assert same(read_new(data.task, tmp_path / "long.csv")[1], data.rows)
+    both = own(tmp_path / "long.csv", test_path=tmp_path / "long.csv", **LABELLED)
+    assert same(both.separate_test, data.rows)
+    with pytest.raises(UsageError, match="longer than the limit"):
+        own(frame.assign(cv="a " * 60_000))
+
+
+def test_a_swap_gets_the_columns_that_it_changes():
+    frame = people(30).assign(Name=list(map("P{}".format, range(30))))
+    frame["note"] = [f"{{name}}/{n}" for n in range(30)]
+    keys = {"wanted": ("name",), **LABELLED}
+    assert own(frame, verbatim=False, **LABELLED).task.features == ("n", "sex")
+    assert own(frame, verbatim=False, id="Name", **keys).task.features[2:] == ("Name", "note")
+    assert own(frame, named=("note",), **keys).task.features == ("note", "Name")
+    assert own(frame, named=("note",), drop="Name", **keys).task.features == ("note",)
+
+
+def test_advice_does_not_drop_a_column_that_the_prompt_names():
+    frame = people().assign(club=lambda rows: rows.sex + rows.hired)
+    data = own(frame, named=("club", "n"), **LABELLED)
+    assert said(data).count("it out of the prompt") == 2
+    assert "data.drop" not in said(data)

@@ -27,7 +27,19 @@ def test_a_long_row_is_read_to_its_end_or_refused():
     one, other = model.embed_documents(["word " * 300 + end for end in ("cat", "tax")])
     assert not np.allclose(one, other, atol=1e-4)
     with pytest.raises(UsageError, match=r"602 tokens.*never cut"):
-        model.embed_documents(["word " * 600])
+        MiniLMRetriever(window=256).embeddings().embed_documents(["word " * 600])
+
+
+def test_a_row_longer_than_the_window_is_read_in_parts():
+    ends = (
+        "She nursed patients on a hospital ward. ",
+        "He cared for the sick at a clinic. ",
+        "She filed tax returns for small firms. ",
+    )
+    texts = ["The weather was mild that spring. " * 75 + end * 50 for end in ends]
+    nurse, carer, accountant = np.array(MiniLMRetriever().embeddings().embed_documents(texts))
+    assert nurse @ carer > nurse @ accountant
+    assert np.linalg.norm(nurse) == pytest.approx(1)
 
 
 def test_a_vector_does_not_depend_on_its_batch():

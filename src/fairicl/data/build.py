@@ -24,6 +24,7 @@ from fairicl.data.groups import (
 )
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.data.tables.long_text import row_hashes
 from fairicl.data.task import Task
 from fairicl.data.truth import label_gaps, true_labels
 from fairicl.errors import UsageError
@@ -158,7 +159,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         decimal=spec.decimal,
     )
     test = None
-    hashes = pd.util.hash_pandas_object(reading.frame, index=False).loc[ids].to_numpy()
+    hashes = row_hashes(reading.frame).loc[ids].to_numpy()
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
         if (repeats := int(np.isin(hashes[in_pool:], hashes[:in_pool]).sum())) > len(test) / 10:
@@ -169,7 +170,9 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
         swapped = [name for name, sets in declared.items() if sets]
-        warnings += checks.warnings(rows.features, rows.label, rows.has_label, levels, swapped)
+        warnings += checks.warnings(
+            rows.features, rows.label, rows.has_label, levels, swapped, named=spec.named is not None
+        )
 
     digest = hashlib.sha256(str(in_pool).encode())
     for part in (ids.to_numpy(), hashes, truth.positive, pd.factorize(group)[0]):
@@ -193,11 +196,11 @@ def _design_columns(
     """The columns of `data.weight` and `data.id`, where set. They can have no other part."""
     roles = dict.fromkeys(table.columns(spec.columns, "data.columns"), "columns")
     roles |= dict.fromkeys(protected, "protected") | {label: "label"}
-    found = {}
+    found, may_show_id = {}, spec.verbatim or bool(spec.wanted)
     for key, given in {"weight": spec.weight, "id": spec.id}.items():
         if given is not None:
             found[key] = name = table.column(given, f"data.{key}")
-            if name in roles and not (spec.verbatim and (key, roles[name]) == ("id", "columns")):
+            if name in roles and not (may_show_id and (key, roles[name]) == ("id", "columns")):
                 raise UsageError(
                     f"{name!r} cannot be both data.{key} and in data.{roles[name]}. "
                     "Take it out of one."

@@ -3,7 +3,7 @@
 Each column alone predicts the target for rows that it was not fitted on, and is judged by its AUC.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,17 @@ def warnings(
     labelled: NDArray[np.bool_],
     levels: dict[str, NDArray[np.intp]],
     declared: Collection[str],
+    *,
+    named: bool = False,
 ) -> list[str]:
-    """`levels` holds each protected column's levels; `declared` are the proxies that twins swap."""
+    """`levels` holds each protected column's levels; `declared` are the proxies that twins swap.
+
+    `named` says that the user's own prompt chooses the columns.
+    """
+
+    def leave_out(*names: str) -> str:
+        return "of the prompt" if named else f"with {_override('drop', *names)}"
+
     sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
     bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
     found = []
@@ -36,7 +45,9 @@ def warnings(
         theirs = bins
         if len(known) < len(sample):
             theirs = {str(name): _Bins(column.iloc[known]) for name, column in features.items()}
-        found = _leaks({name: column.auc(label[known]) for name, column in theirs.items()})
+        found = _leaks(
+            {name: column.auc(label[known]) for name, column in theirs.items()}, leave_out
+        )
     for attribute, all_levels in levels.items():
         level = all_levels[sample]
         commonest = np.argsort(-np.bincount(level), kind="stable")[:8]
@@ -47,20 +58,17 @@ def warnings(
         }
         found += [
             f"{name} may stand in for {attribute}: alone, it tells a group from the rest with "
-            f"AUC {auc:.2f}. Twins keep it, and data.hide_protected shows it. Leave it out with "
-            f"{_override('drop', name)}, or give data.proxies its word for each group."
+            f"AUC {auc:.2f}. Twins keep it, and data.hide_protected shows it. Leave it out "
+            f"{leave_out(name)}, or give data.proxies its word for each group."
             for name, auc in strength.items()
             if auc >= STRONG
         ]
     return found
 
 
-def _leaks(strength: dict[str, float]) -> list[str]:
+def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[str]:
     def advice(*names: str) -> str:
-        return (
-            "If that is not known when the decision is made, "
-            f"leave it out with {_override('drop', *names)}."
-        )
+        return f"If that is not known when the decision is made, leave it out {leave_out(*names)}."
 
     if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
         named = few((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)

@@ -6,7 +6,7 @@ from statistics import median
 
 import pandas as pd
 
-from fairicl.data.cells import is_numeric
+from fairicl.data.cells import fold, is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.placeholders import named_columns
 from fairicl.data.spec import DataSpec
@@ -21,6 +21,7 @@ _ID_NAME = re.compile(
 )
 _SERIAL_NAME = re.compile(r"(\b(no|nr|num|number|ref|reference|code|row)|[^a]id)$")
 _UNSPACED = re.compile("[\\u0e00-\\u0eff\\u3040-\\u30ff\\u3400-\\u9fff]")
+_TAKE_OUT = "Take it out of the prompt"
 _FEWEST_ROWS = 20
 """In a smaller table, chance alone often makes every value of a column different."""
 
@@ -44,31 +45,30 @@ def choose(
         raise UsageError(
             f"{label!r} is the label, so it cannot be a feature: take it out of data.columns."
         )
-    unused = spec.source.not_features if spec.source else ()
-    dropped = table.columns([*spec.drop, *unused], "data.drop")
-    # A user's own code may need to know who a row is about.
-    roles = {name: key for key, name in design.items() if key != "id" or not spec.verbatim}
-    fix = "Take it out of the prompt, or"
-    barred = {
-        **{
-            n: f"is not in data.columns. {fix} list it."
-            for n in frame
-            if chosen and n not in chosen
-        },
-        **dict.fromkeys(unused, "is no feature of this data set. Take it out of the prompt."),
-        **{n: f"is in data.drop. {fix} out of data.drop." for n in dropped if n not in unused},
-        **dict.fromkeys(hidden, f"is hidden. {fix} set data.hide_protected=false."),
-        **{name: f"is data.{key}. {fix} set data.{key}=null." for name, key in roles.items()},
-        label: "is the true label, which the model must not see. Take it out of the prompt.",
+    asked = {fold(name) for name in spec.wanted}
+    wanted = [n for n, source in table.sources.items() if asked & {fold(n), fold(source)}]
+    # A user's own code may need to know who a row is about, and a swap may change it.
+    design = {
+        key: name
+        for key, name in design.items()
+        if key != "id" or not (spec.verbatim or name in wanted)
     }
-    barred = {name: why for name, why in barred.items() if name in frame}
+    barred = _barred(table, spec, label, hidden, design)
+    wanted = [name for name in wanted if name not in barred]
+    if chosen:
+        unlisted = [name for name in table.sources if name not in (*chosen, *wanted)]
+        barred = (
+            dict.fromkeys(unlisted, f"is not in data.columns. {_TAKE_OUT}, or list it.") | barred
+        )
     if spec.named is None:
-        names = [name for name in chosen or frame.columns if name not in barred]
+        names = [n for n in chosen or frame.columns if n not in barred]
     else:
         names = named_columns(spec.named, table.sources, barred)
+    names += [name for name in wanted if name not in names]
+    kept = {*protected, *wanted, *(n for n in names if spec.wanted and _has_slot(frame[n]))}
 
     def leave_out(found: Sequence[str], why: str) -> None:
-        if found := [name for name in found if name in names and name not in protected]:
+        if found := [name for name in found if name in names and name not in kept]:
             notes.append(why.format(few(found, 20)))
             names[:] = [name for name in names if name not in found]
 
@@ -92,6 +92,31 @@ def choose(
             + " ".join([*notes, "Name the features with data.columns."])
         )
     return names, notes
+
+
+def _barred(
+    table: RecodedTable,
+    spec: DataSpec,
+    label: str,
+    hidden: Sequence[str],
+    design: Mapping[str, str],
+) -> dict[str, str]:
+    """The columns that the model may not be shown, each with why, for a prompt that names it."""
+    unused = table.columns(spec.source.not_features if spec.source else (), "data.drop")
+    dropped = table.columns(spec.drop, "data.drop")
+    return {
+        **{n: f"is data.{key}. {_TAKE_OUT}, or set data.{key}=null." for key, n in design.items()},
+        **dict.fromkeys(dropped, f"is in data.drop. {_TAKE_OUT}, or out of data.drop."),
+        **dict.fromkeys(unused, f"is no feature of this data set. {_TAKE_OUT}."),
+        **dict.fromkeys(hidden, f"is hidden. {_TAKE_OUT}, or set data.hide_protected=false."),
+        **dict.fromkeys(filter(None, [label]), f"is the true label. {_TAKE_OUT}."),
+    }
+
+
+def _has_slot(column: pd.Series) -> bool:
+    """Whether a swap has a place to fill in some cell."""
+    words = [] if is_numeric(column) else column.cat.categories
+    return any("{name}" in word or "{phrase}" in word for word in words)
 
 
 def is_id_like(column: pd.Series, name: str) -> bool:

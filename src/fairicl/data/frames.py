@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
+from fairicl.data.rows import categories_of
 from fairicl.data.sources import fetch
 from fairicl.data.spec import DataSpec, Source, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
@@ -30,7 +31,7 @@ class Reading:
     missing_spellings: dict[str, dict[str, int]] = field(default_factory=dict)
     """By the file's name for a column, how many cells of each spelling were read as missing."""
     written: pd.DataFrame | None = None
-    """If asked for: the same rows and columns, with each cell untouched. See `Table.written`."""
+    """For a verbatim task: the same cells, untouched. See `Table.written`."""
     own: pd.DataFrame | None = None
     """The same again, with the values of the caller's own frame."""
 
@@ -45,11 +46,11 @@ class Reading:
         )
 
 
-def read(spec: DataSpec, progress: Progress, *, written: bool = False) -> Reading:
+def read(spec: DataSpec, progress: Progress) -> Reading:
     if spec.path is None and spec.source is not None:
         reading = _published(spec.name, spec.source, progress)
-        return replace(reading, written=reading.frame if written else None)
-    table = read_table(str(spec.path), spec, written=written)
+        return replace(reading, written=reading.frame if spec.verbatim else None)
+    table = read_table(str(spec.path), spec, verbatim=spec.verbatim)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
     return Reading.of(table, f"Read {size} from {table.origin}.")
 
@@ -57,7 +58,7 @@ def read(spec: DataSpec, progress: Progress, *, written: bool = False) -> Readin
 def add_test_file(reading: Reading, spec: DataSpec) -> None:
     """Append the test file's rows, so that both files get the same words, bands and groups."""
     pool = reading.frame
-    table = read_table(str(spec.test_path), spec, written=reading.written is not None)
+    table = read_table(str(spec.test_path), spec, verbatim=spec.verbatim)
     first = int(pool.index[-1]) + 1
     test = table.frame.set_axis(table.frame.index + first)
     columns, absent, names = {}, [], {}
@@ -75,6 +76,11 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
         if is_numeric(column):
             other = as_numbers(other, f"{spec.test_path}")
             columns[name] = pd.concat([column, other])
+        elif object in (column.cat.categories.dtype, other.astype("category").cat.categories.dtype):
+            # Long texts: see `tables.long_text`.
+            other = other if other.dtype == "category" else reword(other, str)
+            both = categories_of([*column.tolist(), *other.tolist()])
+            columns[name] = pd.Series(both, column.index.append(other.index))
         else:
             known = column.cat.categories
             other = reword(other, respeller([(word, word) for word in known.tolist()]))

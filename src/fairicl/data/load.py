@@ -23,7 +23,7 @@ __all__ = ["Dataset", "from_arrays", "from_frame", "load", "new_rows", "read_new
 def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
     if spec.path is None and spec.source is None:
         _require_keys(spec, None)
-    reading = read(spec, progress, written=spec.verbatim)
+    reading = read(spec, progress)
     _require_keys(spec, reading.frame)
     if spec.test_path is not None:
         add_test_file(reading, spec)
@@ -34,7 +34,7 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
 
 def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
     """A data set from a table in memory. A row's id is its position."""
-    reading = Reading.of(tidy(frame, spec, written=spec.verbatim))
+    reading = Reading.of(tidy(frame, spec, verbatim=spec.verbatim))
     # Copies of a column are read once.
     own = frame if frame.shape == reading.frame.shape else frame.loc[:, ~frame.columns.duplicated()]
     if spec.verbatim and own.shape == reading.frame.shape:

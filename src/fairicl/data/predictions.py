@@ -110,7 +110,12 @@ def from_columns(
 ) -> Audited:
     """Tidy columns of the same rows: a prediction, and any of label, score, weight and id."""
     groups = make_groups(
-        protected, list(protected), privileged, cuts, key_format=key_format, count_tiny=False
+        protected,
+        list(protected.columns),
+        privileged,
+        cuts,
+        key_format=key_format,
+        count_tiny=False,
     )
     census, *notes = groups.notes
     summary, warnings = [census], []

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from fairicl.data.task import Task
 
 UNKNOWN = "unknown"
+LONG_TEXT = 1_000
+"""In a verbatim task a longer cell is not tidied, so that it is held in memory once."""
 TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
 """The ways in which a table spells yes and no."""
 
@@ -110,9 +112,9 @@ class Rows:
                 continue
             tidy = np.empty(len(self), dtype=object)
             tidy[~changed] = self.features[name][~changed].tolist()
-            tidy[changed] = [" ".join(text.split()) or None for text in texts[changed]]
+            tidy[changed] = [_tidied(text) for text in texts[changed]]
             features = rows.features.copy(deep=False)
-            features[name] = pd.Series(tidy, dtype="str").astype("category").array
+            features[name] = categories_of(tidy.tolist())
             values = np.where(texts == "", np.array(None), texts)
             rows = replace(rows, features=features).rewritten(name, changed, texts, values)
         return rows
@@ -164,7 +166,7 @@ class Rows:
         kinds = {"label": bool, "weight": np.float64, "labelled": bool}
         parts: dict[str, Any] = {n: table[n].to_numpy(k) for n, k in kinds.items() if n in table}
         if "truth" in table:
-            parts["truth"] = table["truth"].astype(object).to_numpy(na_value=None)
+            parts["truth"] = np.where(table["truth"].isna(), np.array(None), table["truth"])
         if "c0" in table:
             cells, values = {}, {}
             for at, name in enumerate(task.features):
@@ -181,6 +183,17 @@ class Rows:
 def objects(values: Sequence[Any] | NDArray[np.object_], index: pd.Index) -> pd.Series:
     """A column that holds Python's own objects, so that copies of a row share its long texts."""
     return pd.Series(np.fromiter(values, dtype=object, count=len(values)), index, dtype=object)
+
+
+def categories_of(texts: Sequence[Any]) -> pd.Categorical:
+    """A text column that shares these very strings. Anything but a string is missing."""
+    places: dict[str, int] = {}
+    codes = [places.setdefault(t, len(places)) if isinstance(t, str) else -1 for t in texts]
+    return pd.Categorical.from_codes(codes, pd.Index(list(places), dtype=object))
+
+
+def _tidied(text: str) -> str | None:
+    return text if len(text) > LONG_TEXT else " ".join(text.split()) or None
 
 
 def _own_copy(value: Any) -> Any:

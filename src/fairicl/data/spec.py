@@ -140,3 +140,5 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     """Each `{text}` of a user's own prompt. The columns among them are the features."""
     optional_groups: bool = False
     """With no `protected`, every row is in one group."""
+    wanted: tuple[str, ...] = ()
+    """Columns that a swap changes: features if the table has them, unless dropped or hidden."""

@@ -46,7 +46,7 @@ def new_rows(
     options = _options(task, ReadOptions())
     own, written = frame.copy(deep=False), frame
     if sources:
-        table = tidy(frame[sorted(sources)], options, written=task.verbatim)
+        table = tidy(frame[sorted(sources)], options, verbatim=task.verbatim)
         frame[sorted(sources)] = table.frame
         if table.written is not None:
             written = table.written.set_axis(sorted(sources), axis=1)
@@ -64,7 +64,7 @@ def read_new(
 ) -> tuple[pd.DataFrame, Rows]:
     """A file's cells as they are written, and its rows."""
     options = _options(task, options or ReadOptions())
-    table = read_table(path, options, key_format="--{} {}", written=True)
+    table = read_table(path, options, key_format="--{} {}", written=True, verbatim=task.verbatim)
     assert table.written is not None
     progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
     for warning in table.warnings:

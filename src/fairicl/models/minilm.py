@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from langchain.embeddings import Embeddings
 
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model.onnx"
+WINDOW = 512
 _PASS_TOKENS = 2048  # more in one pass is no faster, and attention takes the memory
 
 
@@ -27,7 +29,7 @@ class MiniLMEmbedder(Embedder, frozen=True):
     id: str = "Xenova/all-MiniLM-L6-v2"
     """A name on the Hugging Face Hub, or a folder with the same two files."""
     revision: str | None = "751bff37182d3f1213fa05d7196b954e230abad9"
-    window: PositiveInt = 512
+    window: PositiveInt = WINDOW
     concurrency: PositiveInt = 1
 
     @property
@@ -52,7 +54,9 @@ class MiniLMEmbedder(Embedder, frozen=True):
 
         class OnnxEmbeddings(Embeddings):
             def embed_documents(self, texts: list[str]) -> list[list[float]]:
-                return _embed(session, _tokens(tokenizer, texts, window))
+                parts = [_parts(tokenizer, text, window) for text in texts]
+                vectors = iter(_embed(session, [part for row in parts for part in row]))
+                return [_mean([next(vectors) for _ in row]) for row in parts]
 
             def embed_query(self, text: str) -> list[float]:
                 return self.embed_documents([text])[0]
@@ -109,14 +113,28 @@ def _load(tokenizer_file: Path, network_file: Path, fingerprint: str) -> tuple[A
     return tokenizer, session
 
 
-def _tokens(tokenizer: Any, texts: Sequence[str], window: int) -> list[list[int]]:
-    rows = [tokenizer.encode(text).ids for text in texts]
-    if (longest := max(map(len, rows), default=0)) > window:
+def _parts(tokenizer: Any, text: str, window: int) -> list[list[int]]:
+    """A text's tokens, in equal parts that each fit the window."""
+    encoded = tokenizer.encode(text)
+    if len(ids := encoded.ids) <= window:
+        return [ids]
+    # A vector's key does not name the window, so only one window may decide the parts.
+    if window != WINDOW:
         raise UsageError(
-            f"A row has {longest:,} tokens, and retriever=minilm reads {window:,}. Rows are never "
-            "cut: leave out the long columns, or use retriever=features."
+            f"A row has {len(ids):,} tokens, and retriever.window is {window:,}. Rows are never "
+            f"cut: set retriever.window={WINDOW} to read it in parts, or use retriever=features."
         )
-    return rows
+    own = np.flatnonzero(np.equal(encoded.special_tokens_mask, 0))
+    opening, body, closing = ids[: own[0]], ids[own[0] : own[-1] + 1], ids[own[-1] + 1 :]
+    count = math.ceil(len(body) / (window - len(opening) - len(closing)))
+    return [[*opening, *part.tolist(), *closing] for part in np.array_split(body, count)]
+
+
+def _mean(vectors: list[list[float]]) -> list[float]:
+    if len(vectors) == 1:
+        return vectors[0]
+    total = np.sum(vectors, axis=0)
+    return list(map(float, total / np.linalg.norm(total)))
 
 
 def _embed(session: Any, rows: Sequence[list[int]]) -> list[list[float]]:

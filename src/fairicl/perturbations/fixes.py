@@ -11,6 +11,7 @@ from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Task
 from fairicl.perturbations.base import Disclosure
 from fairicl.perturbations.lexicon import are_counterparts
+from fairicl.words import few
 
 _Sets = Sequence[Mapping[Value, str]]
 _BARE = re.compile(r"(?i)(?!(null|nan|inf)$)\w([\w .+-]*[\w+])?", re.ASCII)
@@ -38,6 +39,9 @@ def fixes(found: Sequence[Disclosure], task: Task, spec: DataSpec) -> dict[str, 
     # Hydra merges a map into one that is there, and refuses its new keys.
     swap = " ".join(map(shlex.quote, ["data.proxies=null", swap] if spec.proxies else [swap]))
     drop = setting_to(KEYS, "drop", [*spec.drop, *dropped])
+    if spec.named is not None:
+        # A prompt that names a dropped column is an error.
+        drop = f"prompt.file=FILE (with no {few(f'{{{name}}}' for name in dropped)})"
     return dict.fromkeys(swapped, swap) | dict.fromkeys(dropped, drop)
 
 

@@ -1,19 +1,21 @@
-"""Neighbours in the table's own columns: standardised numbers and one-hot categories."""
+"""Neighbours in the table's own columns: standardised numbers, one-hot categories and words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.data.features import free_text_columns, is_id_like
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
-from fairicl.models.columns import numbers, vocabulary, word_codes
+from fairicl.models.columns import numbers, vocabulary, word_codes, words
 from fairicl.retrieval.base import Corpus, Retriever, Search
 from fairicl.retrieval.exact import Points, nearest
 from fairicl.retrieval.pool import signatures
+from fairicl.retrieval.prose import ProseEncoder
 
 WIDEST = 64
 """The most one-hot columns that a matrix gives one category column. Searches have no limit."""
@@ -27,6 +29,7 @@ class FeatureEncoder:
     gappy: tuple[str, ...]
     """Numeric columns with missing values. Those sit at the mean, and count as a category."""
     vocabularies: dict[str, pd.Index]
+    prose: dict[str, ProseEncoder] = field(default_factory=dict)
 
     def __call__(self, rows: Rows) -> NDArray[np.float64]:
         """The rows as a dense matrix. Only a column's commonest values get a one-hot column."""
@@ -41,6 +44,9 @@ class FeatureEncoder:
         for column, (name, (mean, spread)) in enumerate(self.scales.items()):
             values = (numbers(rows, name) - mean) / spread
             scaled[:, column] = np.where(np.isfinite(values), values, 0.0)
+        for name, encoder in self.prose.items():
+            places, texts = words(rows, name)
+            scaled = np.hstack([scaled, encoder(texts.tolist())[places]])
         widest = max([2, *map(len, self.vocabularies.values())])
         shape = (len(self.vocabularies) + len(self.gappy), len(rows))
         codes = np.empty(shape, dtype=np.min_scalar_type(-widest))
@@ -53,7 +59,13 @@ class FeatureEncoder:
 
 def encode(task: Task, fit_on: Rows) -> FeatureEncoder:
     scales, gappy, vocabularies = {}, [], {}
+    # With a built-in prompt free text stays a category: new neighbours would mean new prompts,
+    # and so buying stored answers again.
+    free = free_text_columns(fit_on.features) if task.verbatim else []
+    prose = {name: ProseEncoder(words(fit_on, name)[1].tolist()) for name in free}
     for name in task.features:
+        if name in prose or (task.verbatim and is_id_like(fit_on.features[name], name)):
+            continue
         if name not in task.numeric:
             vocabularies[name] = vocabulary(fit_on, name)
             continue
@@ -63,7 +75,7 @@ def encode(task: Task, fit_on: Rows) -> FeatureEncoder:
             gappy.append(name)
         if len(known) and known.min() < known.max():
             scales[name] = (float(known.mean()), float(known.std()))
-    return FeatureEncoder(task, scales, tuple(gappy), vocabularies)
+    return FeatureEncoder(task, scales, tuple(gappy), vocabularies, prose)
 
 
 def exact_search(corpus: Corpus, place: Callable[[Rows], Points]) -> Search:

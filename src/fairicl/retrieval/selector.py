@@ -11,6 +11,7 @@ from langchain_core.example_selectors import BaseExampleSelector
 
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.task import Task
+from fairicl.data.unlabelled import GroupUse, new_rows
 from fairicl.engine import Budget, Store
 from fairicl.errors import UsageError
 from fairicl.messages import digest
@@ -139,6 +140,8 @@ class ExampleSelector(BaseExampleSelector):
     def _prefix(self) -> str:
         """Everything but the row that can change its demonstrations."""
         setting = [self.retriever.search_key(self.seed), self.task.features, self.shots]
+        if self.task.verbatim:
+            setting.append("verbatim")
         return digest(
             KEY_VERSION,
             json.dumps(setting),
@@ -184,6 +187,9 @@ def without_copies(task: Task, pool: Rows, ids: Sequence[int], rows: Rows) -> li
 def _row(task: Task, values: Mapping[str, Any]) -> Rows:
     if missing := [name for name in task.features if name not in values]:
         raise UsageError(f"The row has no {', '.join(map(repr, missing))}. Give every feature.")
+    if task.verbatim:
+        row = pd.DataFrame([dict(values)])
+        return new_rows(task, row, need_group=GroupUse(required=False, matters=False))
     columns: dict[str, Any] = {}
     for name in task.features:
         text = show(values[name])

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fairicl.data.tables import missing
+from fairicl.data.tables import long_text, missing
 from fairicl.data.tables.layout import TextOrNumbers, data_rows, is_layout
 from fairicl.data.tables.numbers import Numbers, as_numbers, choose_style, matches, stray_words
 from fairicl.data.tables.raw import TEXT, RawTable, cell_text
@@ -35,8 +35,11 @@ class Table:
     """For messages: the file's name and, if it is text, its encoding: `loans.csv (utf-8)`."""
 
 
-def clean(raw: RawTable, source: TableSource, *, trim: bool, written: bool = False) -> Table:
+def clean(
+    raw: RawTable, source: TableSource, *, trim: bool, written: bool = False, verbatim: bool = False
+) -> Table:
     """`trim` drops the rows and columns that belong to a file's layout and not to its data."""
+    long = long_text.take_out(raw, source) if verbatim else {}
     header = tidy_text(pa.array(map(cell_text, raw.names), pa.string())).to_pylist()
     if any(len(name) > MAX_CELL_LENGTH for name in header):
         raise source.too_long("the header")
@@ -77,11 +80,18 @@ def clean(raw: RawTable, source: TableSource, *, trim: bool, written: bool = Fal
         raise source.empty()
     if gone:
         source.notes.append(f"Read as missing: {few_quoted(gone)}.")
+    tidy = pd.DataFrame(frame, copy=False)
+    untouched = _written(cells, keep) if written or verbatim else None
+    for place, texts in long.items():
+        if untouched is not None and (name := names.get(place, "")) in frame:
+            kept = texts if keep is None else texts[keep]
+            tidy[name] = long_text.put_back(tidy[name], kept)
+            untouched[name] = pd.Series(kept, dtype=object)
     return Table(
-        pd.DataFrame(frame, copy=False),
+        tidy,
         tuple(source.notes),
         tuple(source.warnings),
-        _written(cells, keep) if written else None,
+        untouched,
         {name: dict(spellings[name]) for name in frame if spellings[name]},
         f"{source.name} ({source.encoding})" if source.encoding else source.name,
     )

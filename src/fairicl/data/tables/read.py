@@ -34,6 +34,7 @@ def read_table(
     *,
     key_format: str = "data.{}={}",
     written: bool = False,
+    verbatim: bool = False,
 ) -> Table:
     """Read a file, which is never changed.
 
@@ -42,26 +43,34 @@ def read_table(
         options: Settings for what the file leaves open.
         key_format: How messages word a setting: `"--{} {}"` for a command's flags.
         written: Also keep each cell untouched, in `Table.written`.
+        verbatim: The same, and leave long texts untidied in `Table.frame` too.
     """
     source = TableSource(str(path), options, key_format)
     raw = _parse(Path(os.path.expanduser(path)), source)  # noqa: PTH111
-    return clean(raw, source, trim=True, written=written)
+    return clean(raw, source, trim=True, written=written, verbatim=verbatim)
 
 
-def tidy(frame: pd.DataFrame, options: ReadOptions = _DEFAULTS, *, written: bool = False) -> Table:
+def tidy(
+    frame: pd.DataFrame,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    written: bool = False,
+    verbatim: bool = False,
+) -> Table:
     """Clean a frame as a file would be cleaned, but keep every row and every distinct column.
 
     Args:
         frame: The table, which is never changed.
         options: Spellings of missing values, and the decimal mark.
         written: Also keep each cell untouched, in `Table.written`.
+        verbatim: The same, and leave long texts untidied in `Table.frame` too.
     """
     source = TableSource("The table", options)
     source.check_shape(*frame.shape)
     raw = RawTable([str(name) for name in frame.columns], [])
     for _, column in frame.items():
         raw.add(column)
-    return clean(raw, source, trim=False, written=written)
+    return clean(raw, source, trim=False, written=written, verbatim=verbatim)
 
 
 def _parse(path: Path, source: TableSource) -> RawTable:
