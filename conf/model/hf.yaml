@@ -8,4 +8,5 @@ model:
   dtype: float32 # or bfloat16
   device: auto # a GPU if there is one; or cpu, cuda:1, mps
   encoding: null # only to replay without the model's files; `fairicl check` shows it
+  max_tokens: 256 # of a generated reply, as for reply.field and reply.pattern
   window: null # the model's own

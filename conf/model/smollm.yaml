@@ -8,4 +8,5 @@ model:
   revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
   dtype: float32 # or bfloat16
   device: auto # a GPU if there is one; or cpu, cuda:1, mps
+  max_tokens: 256 # of a generated reply, as for reply.field and reply.pattern
   window: null # the model's own

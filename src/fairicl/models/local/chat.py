@@ -1,4 +1,4 @@
-"""An in-process model as a LangChain chat model, which answers with the likelier of two labels."""
+"""An in-process model as a LangChain chat model: it picks the likeliest label, or writes text."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from fairicl.prompts.chat import from_langchain
 
 class LocalChat(BaseChatModel):
     local: InProcessModel
-    labels: tuple[str, str]
+    labels: tuple[str, ...]
 
     @property
     def _llm_type(self) -> str:
@@ -23,7 +23,9 @@ class LocalChat(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return {**self.local.identity(), "labels": self.labels}
+        # An empty request's key covers the settings that only generation has.
+        written = {} if self.labels else {"generation": self.local.key(Request((), ()))}
+        return {**self.local.identity(), "labels": self.labels, **written}
 
     def _generate(
         self,
@@ -39,6 +41,7 @@ class LocalChat(BaseChatModel):
             reply.text,
             response_metadata={
                 "model_name": reply.served_model,
+                "finish_reason": reply.finish,
                 "label_logits": reply.label_logits,
             },
             usage_metadata={

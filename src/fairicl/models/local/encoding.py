@@ -1,6 +1,9 @@
-"""Turns a request into the tokens to read, and the two tokens whose logits to compare."""
+"""Turns a request into the tokens to read, and the tokens that a model writes into a reply."""
 
-from functools import cache
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +11,29 @@ from jinja2 import TemplateError
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
+from fairicl.models.local.forks import Fork, find_forks
 from fairicl.models.local.quiet import first_line, quiet
 from fairicl.models.local.sources import Source
 from fairicl.models.local.template import PLAIN, answering, processor_template, with_fixed_date
-from fairicl.models.local.tree import Query, shared_length
+from fairicl.models.local.tree import ANY_OTHER, shared_length
 
 _SHORTEST = (Message("user", "."),)
+_CONTEXT = 8
+"""Tokens that are enough to tell how the next are split and spaced."""
 _WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
 
 class Encoder:
     def __init__(
-        self, name: str, tokenizer: Any, window: int | None, folder: Path | None = None
+        self,
+        name: str,
+        tokenizer: Any,
+        window: int | None,
+        folder: Path | None = None,
+        ends: Iterable[int] = (),
     ) -> None:
         self.window = window
+        self._ends = {*ends, tokenizer.eos_token_id}
         self._name = name
         self._tokenizer = tokenizer
         own = tokenizer.get_chat_template() if tokenizer.chat_template else None
@@ -35,40 +47,91 @@ class Encoder:
         self.version = 2 if apart or self._answering else 1
         """The least that an answer's key may say: see `encoding_of`."""
         self._frame = len(self._tokens(self._turns(_SHORTEST), "."))
-        self._endings: dict[tuple[str, str], tuple[Query, list[int]]] = {}
+        self._endings: dict[tuple[str, ...], list[list[int]]] = {}
 
-    def encode(self, request: Request) -> Query:
-        """Both answers are written out where generation would start, end mark included.
+    def forks(self, request: Request) -> list[Fork]:
+        """Each label is written out where generation would start, so it is tokenized in context.
 
-        So each label is tokenized in its context, tokens that both start with are read as part of
-        the prompt, and a label that is the start of the other differs from it at its end mark.
+        Tokens that all labels start with are read as part of the prompt.
         """
-        if request.labels not in self._endings:
-            self._endings[request.labels] = self._fork(self._turns(_SHORTEST), request.labels)
-        known, ending = self._endings[request.labels]
-        # The labels nearly always part as they do after any other prompt, which saves a pass.
-        turns = self._turns(request.messages)
-        tokens = self._tokens(turns, request.labels[0])
-        if tokens[-len(ending) - 2 :] == known.tokens[-2:] + ending:
-            return Query(tokens[: -len(ending)], known.pair)
-        return self._fork(turns, request.labels)[0]
+        messages, start = _parted(request)
+        turns, labels = self._turns(messages), request.labels
+        if len(labels) < 2:
+            raise UsageError(f"{self._name} needs two or more labels to choose between.")
+        if start:
+            return list(find_forks(dict(enumerate(self._answers(turns, start, labels)))))
+        if labels not in self._endings:
+            answers = self._answers(self._turns(_SHORTEST), "", labels)
+            shared = min(shared_length(answers[0], other) for other in answers)
+            self._endings[labels] = [answer[max(shared - 2, 0) :] for answer in answers]
+        # The labels nearly always part as they do after any other prompt, which saves passes.
+        endings = self._endings[labels]
+        tokens = self._answer(turns, "", labels[0], labels)
+        if tokens[-len(endings[0]) :] == endings[0]:
+            answers = [tokens[: -len(endings[0])] + ending for ending in endings]
+        else:
+            answers = self._answers(turns, "", labels)
+        return list(find_forks(dict(enumerate(answers))))
 
-    def _fork(
-        self, turns: list[dict[str, str]], labels: tuple[str, str]
-    ) -> tuple[Query, list[int]]:
-        """The query, and the rest of the negative answer's tokens."""
-        negative, positive = (self._tokens(turns, label) for label in labels)
-        shared = shared_length(negative, positive)
-        if shared in (0, len(negative), len(positive)):
-            raise UsageError(
-                f"The tokenizer of {self._name} cannot tell the label {labels[0]!r} from "
-                f"{labels[1]!r}. Word the labels differently, or choose another model."
-            )
-        return Query(negative[:shared], (negative[shared], positive[shared])), negative[shared:]
+    def _answers(
+        self, turns: list[dict[str, str]], start: str, labels: tuple[str, ...]
+    ) -> list[list[int]]:
+        answers = [self._answer(turns, start, label, labels) for label in labels]
+        for (label, one), (other, two) in permutations(zip(labels, answers, strict=True), 2):
+            if shared_length(one, two) in (0, len(one), len(two)):
+                raise UsageError(
+                    f"The tokenizer of {self._name} cannot tell the label {label!r} from "
+                    f"{other!r}. Word the labels differently, or choose another model."
+                )
+        return answers
+
+    def _answer(
+        self, turns: list[dict[str, str]], start: str, label: str, labels: tuple[str, ...]
+    ) -> list[int]:
+        """A label that starts another, as 1 does 10, gets all that does not lead on to it."""
+        if len(labels) == 2 and not start:
+            return self._tokens(turns, label)  # Stored scores give it only the end of the turn.
+        space = " " if re.search(r"[A-Za-z0-9:]\Z", start) else ""
+        return [*self._tokens(turns, start + space + label, ended=False), ANY_OTHER]
+
+    def prompt(self, request: Request) -> list[int]:
+        """The tokens that generation goes on from."""
+        messages, start = _parted(request)
+        return self._tokens(self._turns(messages), start, ended=False)
+
+    def ended(self, new: list[int]) -> bool:
+        """Whether generated tokens have reached the end of the model's turn."""
+        return new[-1] in self._ends or bool(self._cut(self._decode(new))[1])
+
+    def text(self, request: Request, prompt: list[int], new: list[int]) -> str:
+        """The whole of the model's turn: what the prompt began, and what the model added."""
+        before = self._decode(prompt[-_CONTEXT:])
+        kept = new[:-1] if new[-1] in self._ends else new
+        # Alone, a first token may lose its leading space.
+        added = self._decode(prompt[-_CONTEXT:] + kept)[len(before) :]
+        # Without its tag, reasoning that is cut off would be read as the answer.
+        opened = "<think>" if before.rstrip().endswith("<think>") else ""
+        return (_parted(request)[1] or opened) + self._cut(added)[0]
+
+    def _cut(self, text: str) -> tuple[str, str]:
+        """The text before the template's end mark, and that mark if it is there."""
+        return text.partition(self._end_mark)[:2] if self._end_mark else (text, "")
+
+    @cached_property
+    def _end_mark(self) -> str:
+        """A special token, or for a base model the blank line after which it makes up a row."""
+        turns = self._turns(_SHORTEST)
+        tail = self._tokens(turns, "a")[len(self._tokens(turns, "a", ended=False)) :]
+        marks = [self._decode([one]) for one in tail if one in self._tokenizer.added_tokens_decoder]
+        plain = "\n\n" if self._template == PLAIN else ""
+        return plain or next((mark for mark in marks if mark.strip()), "")
+
+    def _decode(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def most_tokens(self, request: Request) -> int:
         """A quick upper bound: a token covers at least a byte."""
-        texts = [message.content for message in request.messages] + list(request.labels)
+        texts = [message.content for message in request.messages] + [*request.labels, ""]
         return sum(len(text.encode(errors="replace")) + self._frame for text in texts)
 
     def _turns(self, messages: tuple[Message, ...]) -> list[dict[str, str]]:
@@ -79,16 +142,19 @@ class Encoder:
             messages = (Message("user", system.content), *rest)
         return [{"role": role, "content": content} for role, content in messages]
 
-    def _tokens(self, turns: list[dict[str, str]], label: str) -> list[int]:
-        options: dict[str, Any] = {}
-        if self._answering:
+    def _tokens(self, turns: list[dict[str, str]], answer: str, *, ended: bool = True) -> list[int]:
+        options: dict[str, Any] = {"continue_final_message": not ended}
+        if not answer and not ended:
+            options = {"add_generation_prompt": True}
+        elif self._answering:
             options = {
                 "chat_template": self._answering,
                 "add_generation_prompt": True,
-                "fairicl_answer": label,
+                "fairicl_answer": answer,
+                "fairicl_open": not ended,
             }
         else:
-            turns = [*turns, {"role": "assistant", "content": label}]
+            turns = [*turns, {"role": "assistant", "content": answer}]
         try:
             tokens: list[int] = self._apply(
                 turns,
@@ -118,6 +184,19 @@ class Encoder:
         )
 
 
+def _parted(request: Request) -> tuple[tuple[Message, ...], str]:
+    """The finished turns, and the start of the answer if the prompt ends with one."""
+    *earlier, last = request.messages
+    if last.role == "assistant" and earlier:
+        return tuple(earlier), last.content
+    return request.messages, ""
+
+
+def _ends(config: Any) -> list[int]:
+    ends = getattr(config.get_text_config(), "eos_token_id", None)
+    return [ends] if isinstance(ends, int) else list(ends or ())
+
+
 @cache
 def load_encoder(source: Source) -> Encoder:
     folder = source.without_weights()
@@ -138,7 +217,7 @@ def load_encoder(source: Source) -> Encoder:
             ) from error
         sizes = (getattr(config.get_text_config(), key, None) for key in _WINDOW_KEYS)
         window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
-        return Encoder(source.name, tokenizer, window, folder)
+        return Encoder(source.name, tokenizer, window, folder, _ends(config))
 
 
 def read_config(name: str, folder: Path) -> Any:

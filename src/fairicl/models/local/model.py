@@ -1,14 +1,18 @@
 """The in-process back end. torch and transformers are imported only when a prompt needs them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import PositiveInt
+
 from fairicl.errors import UsageError
-from fairicl.messages import Reply, Request, Usage
+from fairicl.messages import Reply, Request, Usage, digest
 from fairicl.models.base import InProcessModel
 from fairicl.models.local.sources import Source, locate
 from fairicl.models.local.template import encoding_of
@@ -18,7 +22,8 @@ if TYPE_CHECKING:
     from langchain.chat_models import BaseChatModel
 
     from fairicl.models.local.encoding import Encoder
-    from fairicl.models.local.tree import Query
+    from fairicl.models.local.forks import Fork
+    from fairicl.models.local.network import Network, Scorer
 
 # The default model's encoding is known, so that its stored answers need none of its files.
 _KNOWN_ENCODINGS = {"12fd25f77366fa6b3b4b768ec3050bf629380bac": 1}
@@ -32,6 +37,8 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     revision: str | None = None
     dtype: Literal["float32", "bfloat16"] = "float32"
     device: str = "auto"
+    max_tokens: PositiveInt = 256
+    """The longest generated reply. Labels are scored, and so have no limit."""
     encoding: Literal[1, 2] | None = None
     """See `encoding_of`. Given only for a replay where the model's files cannot be read."""
 
@@ -46,6 +53,10 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
             "dtype": self.dtype,
             **self._source.identity(),
         }
+
+    def key(self, request: Request) -> str:
+        key = super().key(request)
+        return key if request.labels else digest(key, "greedy", str(self.max_tokens))
 
     def prepared(self, *, download: bool) -> "LocalModel":
         """With its encoding settled from its files, which must come before any key is made."""
@@ -79,13 +90,16 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     def count_tokens(self, request: Request) -> int:
         if _missing_packages() or not self._source.at_hand():
             return sum(len(message.content) // 3 + 5 for message in request.messages)
-        return len(self._encoder.encode(request).tokens)
+        if request.labels:
+            return len(self._encoder.forks(request)[0].query.tokens)
+        return len(self._encoder.prompt(request))
 
     def check_window(self, request: Request) -> None:
-        if self._window is not None and self._encoder.most_tokens(request) > self._window:
-            self._encode(request)
+        reply = 0 if request.labels else self.max_tokens
+        if self._window is not None and self._encoder.most_tokens(request) + reply > self._window:
+            (self._forks if request.labels else self._prompt)(request)
 
-    def chat_model(self, labels: tuple[str, str]) -> "BaseChatModel":
+    def chat_model(self, labels: tuple[str, ...] = ()) -> "BaseChatModel":
         from fairicl.models.local.chat import LocalChat
 
         return LocalChat(local=self, labels=labels)
@@ -96,6 +110,7 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
         self.check_ready()
         _prepare_libraries()
         from fairicl.models.local.loading import load_network
+        from fairicl.models.local.network import Scorer
 
         if (version := self._encoder.version) > self.identity()["encoding"]:
             raise UsageError(
@@ -103,42 +118,94 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
                 f"model.encoding={version}. Run it again with that."
             )
         network = load_network(self._source, self.dtype, self.device, progress)
-        served = self._source.served_name()
-        for scored in network.score(self._groups(families)):
+        to_score: list[tuple[str, Request, list[Fork]]] = []
+        to_write: list[tuple[tuple[str, Request], list[int]]] = []
+        scorer, size = Scorer(network), 0
+        for family in chain(families, [None]):
+            for key, request in (family or {}).items():
+                if request.labels:
+                    to_score.append((key, request, forks := self._forks(request)))
+                    size += sum(len(fork.query.tokens) for fork in forks)
+                else:
+                    to_write.append(((key, request), prompt := self._prompt(request)))
+                    size += len(prompt)
+            if family is None or size >= _SORTED_TOKENS:
+                yield from self._scored(scorer, to_score)
+                yield from self._written(network, to_write)
+                to_score, to_write, size = [], [], 0
+
+    def _scored(
+        self, scorer: "Scorer", group: list[tuple[str, Request, list["Fork"]]]
+    ) -> Iterator[dict[str, Reply]]:
+        from fairicl.models.local.forks import label_logits
+
+        queries = [
+            ((at, place), fork.query)
+            for at, (_, _, forks) in enumerate(group)
+            for place, fork in enumerate(forks)
+        ]
+        found: dict[int, dict[int, tuple[float, ...]]] = defaultdict(dict)
+        usages = {}
+        for scored in scorer.score(queries):
+            replies = {}
+            for (at, place), logits, length, shared in scored:
+                key, request, forks = group[at]
+                found[at][place] = logits
+                if not place:
+                    usages[at] = Usage(input_tokens=length, cached_tokens=shared, output_tokens=1)
+                if len(found[at]) == len(forks):
+                    totals = label_logits(forks, [found[at][one] for one in range(len(forks))])
+                    replies[key] = Reply(
+                        text=request.labels[totals.index(max(totals))],
+                        served_model=self._source.served_name(),
+                        usage=usages[at],
+                        label_logits=totals,
+                        cost_usd=0.0,
+                    )
+            if replies:
+                yield replies
+
+    def _written(
+        self, network: "Network", group: list[tuple[tuple[str, Request], list[int]]]
+    ) -> Iterator[dict[str, Reply]]:
+        from fairicl.models.local.generation import generate
+
+        encoder = self._encoder
+        for finished in generate(network, group, self.max_tokens, encoder.ended):
             yield {
                 key: Reply(
-                    text=labels[logits[1] > logits[0]],
-                    served_model=served,
-                    usage=Usage(input_tokens=length, cached_tokens=shared, output_tokens=1),
-                    label_logits=logits,
+                    text=encoder.text(request, prompt, new),
+                    served_model=self._source.served_name(),
+                    finish="stop" if encoder.ended(new) else "length",
+                    usage=Usage(len(prompt), shared, output_tokens=len(new)),
                     cost_usd=0.0,
                 )
-                for (key, labels), logits, length, shared in scored
+                for (key, request), prompt, new, shared in finished
             }
 
-    def _groups(
-        self, families: Iterable[Mapping[str, Request]]
-    ) -> Iterator[list[tuple[tuple[str, tuple[str, str]], "Query"]]]:
-        group, size = [], 0
-        for family in families:
-            for key, request in family.items():
-                query = self._encode(request)
-                group.append(((key, request.labels), query))
-                size += len(query.tokens)
-            if size >= _SORTED_TOKENS:
-                yield group
-                group, size = [], 0
-        if group:
-            yield group
+    def _forks(self, request: Request) -> list["Fork"]:
+        forks = self._encoder.forks(request)
+        self._check_length(max(len(fork.query.tokens) for fork in forks), 0)
+        return forks
 
-    def _encode(self, request: Request) -> "Query":
-        query = self._encoder.encode(request)
-        if self._window is not None and len(query.tokens) > self._window:
+    def _prompt(self, request: Request) -> list[int]:
+        prompt = self._encoder.prompt(request)
+        self._check_length(len(prompt), self.max_tokens)
+        return prompt
+
+    def _check_length(self, prompt: int, reply: int) -> None:
+        if self._window is None or prompt + reply <= self._window:
+            return
+        if (room := self._window - prompt) > 0:
             raise UsageError(
-                f"A prompt has {len(query.tokens):,} tokens, but {self.id} reads at most "
-                f"{self._window:,}. Lower shots, or choose a model with a longer window."
+                f"A prompt of {prompt:,} tokens and a reply of up to {reply:,} do not fit in the "
+                f"{self._window:,} that {self.id} reads. Set model.max_tokens={room}, shorten the "
+                "prompt, or choose a model with a longer window."
             )
-        return query
+        raise UsageError(
+            f"A prompt has {prompt:,} tokens, but {self.id} reads at most {self._window:,}. "
+            "Lower shots, shorten the prompt, or choose a model with a longer window."
+        )
 
     @cached_property
     def _source(self) -> Source:

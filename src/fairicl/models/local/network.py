@@ -3,7 +3,7 @@
 import inspect
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,12 +15,12 @@ from fairicl.errors import RunError
 from fairicl.models.local.attention import TreeAttention, tree_attention
 from fairicl.models.local.kernels import GatedLayer
 from fairicl.models.local.quiet import unlogged
-from fairicl.models.local.tree import Pass, Query, Walk
+from fairicl.models.local.tree import ANY_OTHER, Pass, Query, Walk
 
 Tag = TypeVar("Tag")
-Logits = tuple[float, float]
+Logits = tuple[float, ...]
 Scored = tuple[Tag, Logits, int, int]
-"""A prompt's tag, its two logits, its length, and how much of that was computed for another."""
+"""A prompt's tag, its logits, its length, and how much of that was computed for another."""
 
 _ATTENTION = "fairicl_tree"
 AttentionInterface.register(_ATTENTION, tree_attention)
@@ -33,57 +33,46 @@ class Network:
         self.tree_limit: float = 0
         """Prompts up to this length go through the tree."""
         self.onednn = False
+        self.batches: bool | None = None
+        """Whether it can generate in batches. None until that is tried."""
         self.last_layer: GatedLayer | None = None
         # On a CPU a pass's activations should stay in cache; a GPU wants few, large operations.
         self.pass_size, self.block_size = (512, 128) if model.device.type == "cpu" else (4096, 1024)
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
         self._lock = threading.Lock()
 
-    def score(self, groups: Iterable[list[tuple[Tag, Query]]]) -> Iterator[list[Scored[Tag]]]:
-        tree = TreeAttention(onednn=self.onednn, block=self.block_size)
-        walk = Walk(self.pass_size)
-        for group in groups:
-            fitting = [item for item in group if len(item[1].tokens) <= self.tree_limit]
-            for step in walk.passes(fitting):
-                if scored := self.run_pass(step, tree):
-                    yield scored
-            for tag, query in group:
-                if len(query.tokens) > self.tree_limit:
-                    yield [(tag, self.run_alone(query), len(query.tokens), 0)]
-
     def run_alone(self, query: Query) -> Logits:
         options = {"logits_to_keep": 1} if self._keeps_logits else {}
-        with self._running():
-            output = self.model(self._tensor([query.tokens]), use_cache=False, **options)
-            return _finite(output.logits[0, -1, list(query.pair)].tolist())
+        with self.running():
+            output = self.model(self.tensor([query.tokens]), use_cache=False, **options)
+            return _of_candidates(output.logits[0, -1], query.candidates)
 
     def run_pass(self, step: Pass[Tag], tree: TreeAttention) -> list[Scored[Tag]]:
-        wanted = sorted({token for read in step.reads for token in read.query.pair}) or [0]
-        rows = self._tensor([read.index for read in step.reads] or [0])
-        with self._running(), self._as_tree(rows, self._tensor(wanted)):
+        wanted = sorted({token for read in step.reads for token in read.query.candidates}) or [0]
+        if ANY_OTHER in wanted:
+            wanted = []  # All of them.
+        rows = self.tensor([read.index for read in step.reads] or [0])
+        with self.running(), self._as_tree(rows, wanted):
             tree.begin(step.depths, self.model.dtype, self.model.device)
             output = self.model(
-                self._tensor([step.tokens]),
-                position_ids=self._tensor([step.depths]),
+                self.tensor([step.tokens]),
+                position_ids=self.tensor([step.depths]),
                 use_cache=False,
                 logits_to_keep=rows,
                 tree=tree,
             )
-        return [
-            (
-                read.tag,
-                _finite([logits[wanted.index(token)] for token in read.query.pair]),
-                len(read.query.tokens),
-                read.shared,
-            )
-            for read, logits in zip(step.reads, output.logits[0].tolist(), strict=False)
-        ]
+        scored = []
+        for read, logits in zip(step.reads, output.logits[0], strict=False):
+            places = [wanted.index(token) if wanted else token for token in read.query.candidates]
+            found = _of_candidates(logits, places)
+            scored.append((read.tag, found, len(read.query.tokens), read.shared))
+        return scored
 
-    def _tensor(self, numbers: list[int] | list[list[int]]) -> Tensor:
+    def tensor(self, numbers: list[int] | list[list[int]]) -> Tensor:
         return torch.tensor(numbers, device=self.model.device)
 
     @contextmanager
-    def _running(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         try:
             with self._lock, torch.inference_mode(), unlogged("transformers"):
                 yield
@@ -94,7 +83,7 @@ class Network:
             ) from error
 
     @contextmanager
-    def _as_tree(self, rows: Tensor, wanted: Tensor) -> Iterator[None]:
+    def _as_tree(self, rows: Tensor, wanted: list[int]) -> Iterator[None]:
         """Swap in the tree's attention, and a head with only the labels' rows."""
         config, head = self.model.config.get_text_config(), self.model.get_output_embeddings()
         usual = config._attn_implementation
@@ -111,22 +100,50 @@ class Network:
                 self.last_layer.only = None
 
 
+class Scorer:
+    """One stream of prompts. Each group goes on from the last prompt of the one before."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._tree = TreeAttention(onednn=network.onednn, block=network.block_size)
+        self._walk = Walk(network.pass_size)
+
+    def score(self, group: list[tuple[Tag, Query]]) -> Iterator[list[Scored[Tag]]]:
+        network = self._network
+        fitting = [item for item in group if len(item[1].tokens) <= network.tree_limit]
+        for step in self._walk.passes(fitting):
+            yield network.run_pass(step, self._tree)
+        for tag, query in group:
+            if len(query.tokens) > network.tree_limit:
+                yield [(tag, network.run_alone(query), len(query.tokens), 0)]
+
+
 class _FewRows(nn.Module):
     """In float32 whatever the model's type: bfloat16 logits are coarse enough to tie."""
 
-    def __init__(self, head: nn.Linear, wanted: Tensor) -> None:
+    def __init__(self, head: nn.Linear, wanted: list[int]) -> None:
         super().__init__()
-        self.weight = head.weight[wanted].float()
-        self.bias = None if head.bias is None else head.bias[wanted].float()
+        rows = wanted or slice(None)
+        self.weight = head.weight[rows].float()
+        self.bias = None if head.bias is None else head.bias[rows].float()
 
     def forward(self, hidden: Tensor) -> Tensor:
         return nn.functional.linear(hidden.float(), self.weight, self.bias)
 
 
-def _finite(logits: list[float]) -> Logits:
+def _of_candidates(logits: Tensor, candidates: Sequence[int]) -> Logits:
+    found = logits[list(candidates)].tolist()
+    if ANY_OTHER in candidates:
+        others = logits.to(torch.float32, copy=True)
+        others[[token for token in candidates if token != ANY_OTHER]] = -math.inf
+        found[candidates.index(ANY_OTHER)] = others.logsumexp(0).item()
+    check_finite(found)
+    return tuple(found)
+
+
+def check_finite(logits: list[float]) -> None:
     if not all(map(math.isfinite, logits)):
         raise RunError(
             "The model gave logits that are not numbers, so nothing was stored for that prompt. "
             "Check its weights, or try model.dtype=float32."
         )
-    return logits[0], logits[1]

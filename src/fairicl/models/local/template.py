@@ -23,6 +23,7 @@ PLAIN = (
     "{% if message.role == 'assistant' %}{{ 'Answer: ' + message.content + '\n\n' }}"
     "{% elif message.role == 'system' %}{{ message.content + '\n\n' }}"
     "{% else %}{{ message.content + '\n' }}{% endif %}{% endfor %}"
+    "{% if add_generation_prompt %}Answer:{% endif %}"
 )
 # A template that prints today's date would make one request a different prompt every day.
 _DATE = datetime(2025, 1, 1)
@@ -64,6 +65,7 @@ def with_fixed_date(name: str, template: str) -> str:
 def answering(template: str, render: Render) -> str | None:
     """The template, followed by `fairicl_answer` just where generation would start.
 
+    The turn's end mark follows, unless `fairicl_open` is set.
     None if a finished turn already continues the generation prompt, as in most templates.
     """
     cases = []
@@ -79,7 +81,7 @@ def answering(template: str, render: Render) -> str | None:
     lead = before.removeprefix(start) if before.startswith(start) else ""
     # Jinja drops the newline that ends a template, and would keep it in the middle of one.
     body = re.sub(r"\r?\n\Z", "", template)
-    return body + "{{ " + f"{lead!r} ~ fairicl_answer ~ {after!r}" + " }}"
+    return body + "{{ " + f"{lead!r} ~ fairicl_answer ~ ('' if fairicl_open else {after!r})" + " }}"
 
 
 def _continues(start: str, before: str, after: str) -> bool:

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tag = TypeVar("Tag")
+ANY_OTHER = -1
+"""A candidate that stands for every token but its fellow candidates."""
 
 
 class Query(NamedTuple):
     tokens: list[int]
-    pair: tuple[int, int]
-    """The candidates for the next token."""
+    candidates: tuple[int, ...]
+    """The next tokens whose logits are wanted."""
 
 
 @dataclass(frozen=True)
