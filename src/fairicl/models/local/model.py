@@ -63,7 +63,7 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
         if self._source.identity().get("commit") in _KNOWN_ENCODINGS:
             return self
         folder = self._source.with_template(download=download and not _missing_packages())
-        return type(self)(**self.model_dump() | {"encoding": self._encoding_in(folder)})
+        return self.model_validate(self.model_dump() | {"encoding": self._encoding_in(folder)})
 
     @property
     def warnings(self) -> tuple[str, ...]:
