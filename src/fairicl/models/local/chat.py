@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from fairicl.messages import Request
-from fairicl.models.base import InProcessModel
+from fairicl.models.base import InProcessModel, RequestRejected
 from fairicl.progress import SILENT
 from fairicl.prompts.chat import from_langchain
 
@@ -37,6 +37,8 @@ class LocalChat(BaseChatModel):
         request = Request(from_langchain(messages), self.labels)
         (replies,) = self.local.answer([{"": request}], SILENT)
         reply = replies[""]
+        if isinstance(reply, RequestRejected):
+            raise reply
         message = AIMessage(
             reply.text,
             response_metadata={
