@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from fairicl.config.folders import config_folders, options
 from fairicl.data.task import Task
-from fairicl.prompts.template import Prompt
-from fairicl.prompts.wording import Fairness, Level, PromptSpec
+from fairicl.prompts.template import Prompt, PromptSpec
+from fairicl.prompts.wording import Fairness, Level
 
 TASK = Task(
     name="jobs",

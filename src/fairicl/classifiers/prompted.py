@@ -1,7 +1,7 @@
 """A language model behind a prompt, with a reader for its replies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -15,14 +15,14 @@ from fairicl.data.rows import Rows
 from fairicl.engine import Work
 from fairicl.messages import LazyRequests, Reply, Request
 from fairicl.models.base import LanguageModel
-from fairicl.prompts.template import Example, Prompt, Values
-from fairicl.readers import ReplyReader
+from fairicl.prompts.base import Answering, ChatPrompt, Example, Values
+from fairicl.readers import ParsedReply, ReplyReader
 from fairicl.store.maintenance import is_empty
 
 
 @dataclass(frozen=True)
 class Requests(LazyRequests):
-    prompt: Prompt
+    prompt: ChatPrompt
     texts: Sequence[Values]
     demos: Demos
     examples: dict[int, Example]
@@ -35,6 +35,21 @@ class Requests(LazyRequests):
         return self.prompt.request(self.texts[position], examples)
 
 
+@dataclass(frozen=True)
+class ContinuationReader:
+    """Some servers go on from a prompt's last, unfinished message, and others start afresh."""
+
+    reader: ReplyReader
+    opening: str
+
+    def read(self, reply: Reply) -> ParsedReply:
+        if not reply.text.lstrip().startswith(self.opening.strip()):
+            whole = self.reader.read(replace(reply, text=self.opening + reply.text))
+            if whole.status == "ok":
+                return whole
+        return self.reader.read(reply)
+
+
 class PromptedClassifier(ModelClassifier):
     @classmethod
     def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
@@ -42,25 +57,34 @@ class PromptedClassifier(ModelClassifier):
         return ("prompt", "retrieval") if recipe.shots else ("prompt",)
 
     @cached_property
-    def prompt(self) -> Prompt:
+    def answering(self) -> Answering:
+        return Answering(self.task, self.recipe.reply)
+
+    @cached_property
+    def prompt(self) -> ChatPrompt:
         recipe = self.recipe
-        rule = recipe.fairness.rule(recipe.rule)
-        return Prompt(self.task, recipe.prompt, rule, stated=bool(recipe.prompt.ask_probability))
+        return recipe.prompt.build(self.answering, recipe.fairness.rule(recipe.rule), recipe.shots)
 
     @cached_property
     def reader(self) -> ReplyReader:
-        return self.recipe.reply.reader(
-            self.outcome, stated=bool(self.recipe.prompt.ask_probability)
-        )
+        reply, opening = self.recipe.reply, self.prompt.opening
+        reader = reply.reader(self.outcome, stated=bool(self.recipe.prompt.ask_probability))
+        located = reply.field or reply.pattern
+        return ContinuationReader(reader, opening) if opening and located else reader
+
+    def shown(self, ids: Sequence[int]) -> dict[int, Example]:
+        """Pool rows as demonstrations, by id."""
+        words = self.task.labels if self.answering.shows_truth else ()
+        return self.context.shared(_examples, self.pool, tuple(ids), words)
 
     def work(self, rows: Rows, demos: Demos) -> Work:
-        shared = self.context.shared
+        shared, reader = self.context.shared, self.reader
         model = shared(
             _prepared, cast(LanguageModel, self.recipe.model), not self.context.spending.free
         )
         ids = np.unique(np.fromiter((i for row in demos for i in row), dtype=np.int64))
-        examples = shared(_examples, self.pool, tuple(ids.tolist()))
-        return Work(model, Requests(self.prompt, shared(Rows.texts, rows), demos, examples))
+        requests = Requests(self.prompt, shared(Rows.texts, rows), demos, self.shown(ids.tolist()))
+        return Work(model, requests, reader, long_replies=bool(self.recipe.prompt.reply_limit))
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         parsed = [self.reader.read(reply) if reply else None for reply in replies]
@@ -78,6 +102,8 @@ def _prepared(model: LanguageModel, download: bool) -> LanguageModel:
     return model.prepared(download=download)
 
 
-def _examples(pool: Rows, ids: tuple[int, ...]) -> dict[int, Example]:
+def _examples(pool: Rows, ids: tuple[int, ...], words: tuple[str, ...]) -> dict[int, Example]:
     rows = pool.with_ids(ids)
-    return dict(zip(ids, zip(rows.texts(), rows.label.tolist(), strict=True), strict=True))
+    truth = rows.truth if words else None
+    labels = rows.label.tolist() if truth is None else list(map(words.index, truth))
+    return dict(zip(ids, zip(rows.texts(), labels, strict=True), strict=True))

@@ -3,6 +3,7 @@
 import itertools
 import shlex
 from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ from fairicl.config.overrides import (
     literal,
     sweep_of,
 )
+from fairicl.config.preset_defaults import changed_defaults, given_keys
 from fairicl.config.schema import Config, validate
 from fairicl.config.values import put_values, values_tree, with_objects
 from fairicl.errors import UsageError
@@ -33,7 +35,7 @@ from fairicl.errors import UsageError
 Given = Sequence[str | Mapping[str, Any]]
 """Overrides, and dicts of values, which may be live objects. A later one wins."""
 
-_CHOOSERS = ("model", "data", "experiment", "protocol")
+_CHOOSERS = ("model", "data", "prompt", "experiment", "protocol")
 _SWEEPERS = ("one_plan", "basic")
 
 
@@ -46,6 +48,8 @@ class Job:
     folder: Path
     composed: DictConfig
     """Only ever handed back to Hydra."""
+    defaults: tuple[Setting, ...] = ()
+    """The model's defaults that this job's prompt changed."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,7 @@ class Composer:
         columns = zip(*(job.overrides for job in jobs), strict=True)
         swept = tuple(key_of(column[0]) for column in columns if len(set(column)) > 1)
         command = self.command(["--multirun"] * multirun + [one.text for one in settings])
+        settings += () if multirun else jobs[0].defaults
         return Grid(jobs, master, multirun, swept, command, self, tuple(settings))
 
     def show(self, overrides: Sequence[str], flags: Sequence[str]) -> None:
@@ -136,6 +141,8 @@ class Composer:
         with explained(lambda: self._keys(settings)):
             line = _with_protocol(_unswept(settings), self._protocol(settings))
             arguments = [*flags, f"--config-name={self.name}", *line]
+            with suppress(UsageError):  # An unfinished config can be shown too.
+                settings += self.single(overrides).defaults
             hydra_app.show(self.folders, arguments, values_tree(settings))
 
     def single(self, given: Given) -> Job:
@@ -198,7 +205,8 @@ class Composer:
         number: int | None,
         known_keys: Callable[[], list[str]],
     ) -> Job:
-        composed = self.loader.load_sweep_config(master, _with_protocol(line, protocol))
+        texts = _with_protocol(line, protocol)
+        composed = self.loader.load_sweep_config(master, texts)
         put_values(composed, [*shared, *line])
         hydra = composed.hydra
         with open_dict(composed):
@@ -207,6 +215,19 @@ class Composer:
                 hydra.job.id = hydra.job.num = number
         place = hydra.run.dir if number is None else f"{hydra.sweep.dir}/{hydra.sweep.subdir}"
         hydra.runtime.output_dir = literal(str(Path(place).absolute()))
+        config, resolved = self._checked(composed, line, known_keys)
+        defaults = []
+        if config.prompt.reply_limit:
+            given = given_keys(self.loader, self.name, texts, line)
+            defaults = changed_defaults(config, resolved["model"], given)
+            put_values(composed, defaults)
+            config, resolved = self._checked(composed, line, known_keys)
+        overrides = tuple(one.text for one in line)
+        return Job(overrides, config, resolved, Path(place), composed, tuple(defaults))
+
+    def _checked(
+        self, composed: DictConfig, line: list[Setting], known_keys: Callable[[], list[str]]
+    ) -> tuple[Config, dict[str, Any]]:
         with hydra_app.as_current_job(composed):
             resolved = _resolved(composed)
         notes = notes_of(resolved, known_keys)
@@ -215,11 +236,11 @@ class Composer:
             values["frame"] = self._frame
         config = validate(Config, values)
         if config.mitigation.name == "auto":
-            candidates = self._candidates(config, hydra.runtime.choices)
+            candidates = self._candidates(config, composed.hydra.runtime.choices)
             config = validate(Config, values | {"candidates": candidates})
         if notes:
             resolved["notes"] = notes
-        return Job(tuple(one.text for one in line), config, resolved, Path(place), composed)
+        return config, resolved
 
     def _candidates(self, config: Config, groups: Container[str]) -> list[tuple[Any, Any]]:
         """The run's own rule and demonstrations first, then the others that `auto` lists."""
@@ -254,6 +275,8 @@ def _protocol_of(composed: DictConfig) -> str | None:
     choices = composed.hydra.runtime.choices
     if "protocol" not in choices:  # A config that an earlier run saved has no groups.
         return None
+    if not choices.protocol and OmegaConf.select(composed, "prompt.layout") == "own":
+        return "own"
     public = choices.get("data") in composed.default_protocol_data
     return str(choices.protocol or (composed.default_protocol if public else "quick"))
 

@@ -15,6 +15,8 @@ from pydantic import (
     PlainSerializer,
     PositiveFloat,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -25,7 +27,9 @@ from fairicl.metrics import JUDGED_BY, GateSpec
 from fairicl.mitigation import MitigationSpec, check
 from fairicl.models.base import LanguageModel, Model
 from fairicl.models.baselines import Baseline
-from fairicl.prompts.wording import Fairness, Level, PromptSpec
+from fairicl.prompts.own import OwnPromptSpec
+from fairicl.prompts.template import PromptSpec
+from fairicl.prompts.wording import Fairness, Level
 from fairicl.readers.spec import ReplySpec
 from fairicl.retrieval import DemosSpec, Retriever
 
@@ -62,11 +66,17 @@ def _with_target(component: BaseModel) -> dict[str, Any]:
     }
 
 
+def _prompt(node: Any) -> Any:
+    if not isinstance(node, Mapping):
+        return node
+    return validate(OwnPromptSpec if node.get("layout") == "own" else PromptSpec, node, "prompt")
+
+
 class Recipe(BaseModel, frozen=True, extra="forbid"):
     """Everything that turns a pool of labelled rows into a score for a new row."""
 
     model: Annotated[Model, BeforeValidator(_built("model", Model)), PlainSerializer(_with_target)]
-    prompt: PromptSpec
+    prompt: Annotated[PromptSpec | OwnPromptSpec, BeforeValidator(_prompt)]
     rule: Level
     fairness: Fairness
     retriever: Annotated[
@@ -112,6 +122,14 @@ class Config(Recipe, Spending, frozen=True):
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
     save_classifier: bool
 
+    @field_validator("data")
+    @classmethod
+    def _with_the_prompts_columns(cls, data: DataSpec, info: ValidationInfo) -> DataSpec:
+        prompt = info.data.get("prompt")
+        if prompt is None or not prompt.verbatim:
+            return data
+        return data.model_copy(update={"verbatim": True, "named": prompt.named})
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.criterion not in JUDGED_BY:
@@ -126,11 +144,36 @@ class Config(Recipe, Spending, frozen=True):
         check(self.mitigation, self.criterion)
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)
+        self._check_prompt()
         if self.gate.strict and not self.gate.active:
             raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
         if self.hold_demos and not self.twins:
             raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
         return self
+
+    def _check_prompt(self) -> None:
+        if not isinstance(self.model, LanguageModel):
+            if self.prompt.verbatim:
+                raise UsageError(
+                    f"model={self.model.name} takes no prompt. Leave out prompt=own, or choose "
+                    "a language model."
+                )
+            return
+        needs = f"mitigation={self.mitigation.name} needs a score for each row"
+        number = "Ask for a number, and read it with reply.cutoff=N"
+        if self.mitigation.fitted and self.reply.cutoff is None and not self.needs_label_scores:
+            raise UsageError(f"{needs}, and a label in a field or a pattern has none. {number}.")
+        unscored = self.model.scores is None and not self.prompt.ask_probability
+        if self.needs_label_scores and self.prompt.verbatim and unscored:
+            raise UsageError(f"{needs}, and {self.model.id} gives no log-probabilities. {number}.")
+
+    @property
+    def needs_label_scores(self) -> bool:
+        """Whether a mitigation needs to know how likely the model found each label."""
+        reply = self.reply
+        return (
+            self.mitigation.fitted and reply.cutoff is None and not (reply.field or reply.pattern)
+        )
 
     @property
     def twins(self) -> bool:
@@ -144,8 +187,10 @@ class Config(Recipe, Spending, frozen=True):
     def recipe(self) -> Recipe:
         parts = {name: getattr(self, name) for name in Recipe.model_fields}
         if self.prompt.ask_probability is None:
-            unscored = isinstance(self.model, LanguageModel) and self.model.scores is None
-            ask = unscored and self.mitigation.name != "none"
+            scores = self.model.scores if isinstance(self.model, LanguageModel) else "own"
+            # A local model that writes its reply gives no logits.
+            unscored = scores is None or (scores == "logits" and bool(self.prompt.reply_limit))
+            ask = unscored and self.mitigation.fitted
             parts["prompt"] = self.prompt.model_copy(update={"ask_probability": ask})
         return Recipe(**parts)
 

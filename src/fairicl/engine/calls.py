@@ -24,7 +24,7 @@ from fairicl.models.base import (
     RequestRejected,
     TransientError,
 )
-from fairicl.prompts.replies import is_cut_off
+from fairicl.readers import LabelReader
 from fairicl.store import StoreError
 
 _TICK = 0.05
@@ -174,7 +174,7 @@ class Caller:
                 self._count_rejection(error)
             else:
                 answered = call.in_flight = True
-                self._count_cut_off(reply, call.scheduled.request.labels)
+                self._count_cut_off(reply, call.scheduled)
                 await self._save(key, reply)
             self._scheduler.ended(call.scheduled, answered=answered)
         except _Stopped:
@@ -297,8 +297,11 @@ class Caller:
                 raise outage(self._model, error)
             raise ModelUnavailable(f"{self._model.id} rejects every request. {error}")
 
-    def _count_cut_off(self, reply: Reply, labels: tuple[str, ...]) -> None:
-        self._cut_off += is_cut_off(reply, labels)
+    def _count_cut_off(self, reply: Reply, scheduled: Scheduled) -> None:
+        if reply.finish != "length":
+            return
+        reader = scheduled.item.work.reader or LabelReader(scheduled.request.labels)
+        self._cut_off += reader.read(reply).status == "unparsed"
         if _MOST_CUT_OFF <= self._cut_off == self._breaker.answers and self._scheduler.has_next():
             message = (
                 f"Every reply of {self._model.id} is cut off before a label, as happens to a model "

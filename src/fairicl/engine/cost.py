@@ -11,6 +11,8 @@ from fairicl.models.base import HostedModel
 SAMPLE = 200
 REPLY_TOKENS = 10
 """A label, with room for a stated probability."""
+LONG_REPLY_TOKENS = 200
+"""A guess at a reply of any text: some JSON with a reason in it."""
 _CACHE_BLOCK = 128
 
 
@@ -33,6 +35,8 @@ class CostLine:
     """Requests in a batch job already. They are priced here, since their bill is still to come."""
     sampled: bool = False
     """Tokens were counted for a sample of the prompts, and scaled to the rest by length."""
+    usd_replies: tuple[float, float] | None = None
+    """Where replies may be any text: the saving if all are short, and the extra at the limit."""
 
     def usd(self, *, batch: bool = False) -> float | None:
         """What is expected to be paid."""
@@ -43,6 +47,12 @@ class CostLine:
             return direct
         batched = 1 if batch else self.submitted / (self.requests - self.stored)
         return batched * self.usd_batch + (1 - batched) * direct
+
+    def spread(self, *, batch: bool = False) -> tuple[float, float]:
+        """What the replies' length may take off `usd`, and add to it."""
+        less, more = self.usd_replies or (0.0, 0.0)
+        rate = 0.5 if batch and self.usd_batch is not None else 1.0
+        return less * rate, more * rate
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,12 @@ class Estimate:
         """What is expected to be paid; None if a hosted price is unknown."""
         amounts = [line.usd(batch=self.batch) for line in self.lines]
         return None if None in amounts else sum(amount or 0.0 for amount in amounts)
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """How far below and above `usd` the bill may be, where replies may have any length."""
+        each = [line.spread(batch=self.batch) for line in self.lines]
+        return sum(less for less, _ in each), sum(more for _, more in each)
 
 
 def estimate(plan: Plan, *, batch: bool = False) -> Estimate:
@@ -99,12 +115,16 @@ def cost_line(part: ModelPlan) -> CostLine:
     tokens = _token_counter(part)
     prompt = round(sum(map(tokens, part.items())))
     hosted = isinstance(model, HostedModel)
-    output, listed, cached, batched = 0, None, None, None
+    output, listed, cached, batched, replies = 0, None, None, None, None
     if not isinstance(model, HostedModel):
         listed = cached = 0.0
     else:
-        output = part.pending * min(REPLY_TOKENS, model.max_tokens)
+        long = sum(item.work.long_replies for item in part.items())
+        short, guess = (min(n, model.max_tokens) for n in (REPLY_TOKENS, LONG_REPLY_TOKENS))
+        output = (part.pending - long) * short + long * guess
         if model.price is not None:
+            each = model.price.of(Usage(output_tokens=long))
+            replies = (each * (guess - short), each * (model.max_tokens - guess)) if long else None
             plain = Usage(prompt, output_tokens=output)
             listed = model.price.of(plain)
             cached = model.price.of(Usage(prompt, *_cache_use(part, model, tokens), output))
@@ -122,6 +142,7 @@ def cost_line(part: ModelPlan) -> CostLine:
         hosted=hosted,
         submitted=part.submitted,
         sampled=part.pending > SAMPLE,
+        usd_replies=replies,
     )
 
 

@@ -10,6 +10,7 @@ from fairicl.engine.jobs import Jobs
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.readers import ReplyReader
 from fairicl.store import Store
 
 _TOKENS_AROUND_MESSAGE = 8
@@ -35,9 +36,20 @@ class _Survey(NamedTuple):
 class Work:
     """One run's requests to one model. `requests` may render each item when it is indexed."""
 
-    def __init__(self, model: LanguageModel, requests: Sequence[Request]) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        requests: Sequence[Request],
+        reader: ReplyReader | None = None,
+        *,
+        long_replies: bool = False,
+    ) -> None:
         self.model = model
         self.requests = requests
+        self.reader = reader
+        """The run's own. Without one, a reply is read for its request's labels."""
+        self.long_replies = long_replies
+        """Whether a reply may be any text, and not only a label."""
 
     @property
     def keys(self) -> list[str]:

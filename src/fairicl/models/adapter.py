@@ -111,7 +111,8 @@ class ChatModelAdapter(ProviderModel, frozen=True):
 
         messages, text = to_langchain(request.messages), request.messages[-1].content
         if mark and (cut := len(text) - request.tail):
-            rule = [{"type": "text", "text": text[cut:]}] if request.tail else []
+            cut = cut if text[cut:].strip() else len(text)  # A blank block is refused.
+            rule = [{"type": "text", "text": text[cut:]}] if text[cut:] else []
             messages[-1].content = [
                 {"type": "text", "text": text[:cut], **self.breakpoint_mark},
                 *rule,

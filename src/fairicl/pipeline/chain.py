@@ -33,7 +33,8 @@ def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading
             if selector
             else []
         )
-        return classifier.prompt.inputs(values, [(one["values"], one["positive"]) for one in found])
+        ids = [one["row_id"] for one in found]
+        return classifier.prompt.inputs(values, list(classifier.shown(ids).values()))
 
     def read(message: BaseMessage) -> Reading:
         status, value, score, source = classifier.reader.read(reply_of(message))
@@ -43,6 +44,6 @@ def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading
     return (
         RunnableLambda(retrieve)
         | classifier.prompt.template
-        | model.chat_model(task.answers)
+        | model.chat_model(classifier.prompt.labels)
         | RunnableLambda(read)
     )

@@ -19,8 +19,3 @@ def read_reply(reply: Reply, labels: tuple[str, str], *, stated: bool = False) -
     """`labels` is (negative, positive). `stated` says that the prompt asked for a probability."""
     status, label, score, source = LabelReader(labels, labels[1:], stated).read(reply)
     return Reading(status, None if label is None else label == labels[1], score, source)
-
-
-def is_cut_off(reply: Reply, labels: tuple[str, str]) -> bool:
-    """Whether the token limit came before a label."""
-    return reply.finish == "length" and read_reply(reply, labels).status == "unparsed"

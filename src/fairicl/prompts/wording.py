@@ -1,9 +1,10 @@
-"""The words of a prompt, as config: templates over a task's attribute, groups and labels."""
+"""The words of prompts and rules: templates over a task's attribute, groups and labels."""
 
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, model_validator
+from langchain_core.prompts import PromptTemplate
+from pydantic import AfterValidator, BaseModel
 
 from fairicl.data.task import Task
 from fairicl.errors import suggest
@@ -15,18 +16,23 @@ TASK_WORDS = (
 )
 
 
-def task_words(task: Task) -> dict[str, str]:
-    """What every template may name."""
+def task_words(task: Task, sides: tuple[str, str] | None = None) -> dict[str, str]:
+    """What every template may name. `sides` words the negative and the positive answers."""
+    negative, positive = sides or task.answers
     return {
         "subject": task.subject,
         "question": task.question,
         "features": ", ".join(task.features),
-        "negative": task.answers[0],
-        "positive": task.answers[1],
+        "negative": negative,
+        "positive": positive,
         "attribute": task.attribute,
         "groups": listed(task.groups, most=None),
         "reference": task.reference,
     }
+
+
+def fill(template: str, words: dict[str, str]) -> str:
+    return PromptTemplate.from_template(template).format(**words)
 
 
 def placeholders(template: str) -> set[str]:
@@ -36,7 +42,7 @@ def placeholders(template: str) -> set[str]:
         raise ValueError("it has a lone brace. Write {{ or }} for a brace of your own.") from None
 
 
-def _naming(*extra: str) -> AfterValidator:
+def naming(*extra: str) -> AfterValidator:
     def check(template: str) -> str:
         known = (*TASK_WORDS, *extra)
         for name in sorted(placeholders(template) - set(known)):
@@ -46,27 +52,7 @@ def _naming(*extra: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Text = Annotated[str, _naming()]
-
-
-class PromptSpec(BaseModel, frozen=True, extra="forbid"):
-    name: str
-    layout: Literal["single", "turns"]
-    task: Annotated[str, _naming("order")]
-    examples: Text
-    example: Annotated[str, _naming("row", "values", "label")]
-    query: Annotated[str, _naming("row", "values", "order")]
-    order: Text
-    probability_order: Text
-    ask_probability: bool | None = None
-    """None: only when a mitigation needs scores that the model does not give."""
-
-    @model_validator(mode="after")
-    def _shows_the_row(self) -> Self:
-        for part in ("example", "query"):
-            if not placeholders(getattr(self, part)) & {"row", "values"}:
-                raise ValueError(f"`{part}` must show the row. Put {{row}} or {{values}} in it.")
-        return self
+Text = Annotated[str, naming()]
 
 
 class Level(BaseModel, frozen=True, extra="forbid"):

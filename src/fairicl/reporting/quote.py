@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from fairicl.analysis.quote import Quote
+from fairicl.engine.cost import LONG_REPLY_TOKENS
 from fairicl.reporting.console import text
 from fairicl.reporting.formats import NOTHING
 from fairicl.words import counted, dollars
@@ -14,12 +15,12 @@ LARGE_USD = 1.0
 
 
 def brief_quote(quote: Quote) -> RenderableType:
-    if quote.usd is not None and quote.usd >= LARGE_USD:
+    if quote.usd is not None and quote.usd + quote.answers.spread[1] >= LARGE_USD:
         return quote_table(quote)
     tokens = sum(line.input_tokens for line in quote.to_pay)
     price = "price unknown" if quote.usd is None else dollars(quote.usd)
     line = f"To buy: about {counted(tokens, 'input token')}, {price}."
-    return text(" ".join([line, *_batch_notes(quote)]))
+    return text(" ".join([line, *_reply_range(quote), *_batch_notes(quote)]))
 
 
 def quote_table(quote: Quote) -> RenderableType:
@@ -45,7 +46,18 @@ def quote_table(quote: Quote) -> RenderableType:
     if quote.budget_usd is not None:
         total += f", against budget_usd={quote.budget_usd:g}"
     rows = [table] if table.row_count else []
-    return Group(*rows, text(f"{total}.", "bold"), *(text(note, "dim") for note in _notes(quote)))
+    notes = [*map(text, _reply_range(quote)), *(text(note, "dim") for note in _notes(quote))]
+    return Group(*rows, text(f"{total}.", "bold"), *notes)
+
+
+def _reply_range(quote: Quote) -> Iterator[str]:
+    less, more = quote.answers.spread
+    if quote.usd is not None and (less or more):
+        yield (
+            f"That guesses at replies of up to {LONG_REPLY_TOKENS} tokens. The bill may run from "
+            f"{dollars(quote.usd - less)} (bare answers) to {dollars(quote.usd + more)} (every "
+            "reply, reasoning included, at model.max_tokens)."
+        )
 
 
 def _notes(quote: Quote) -> Iterator[str]:

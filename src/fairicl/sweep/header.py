@@ -64,6 +64,8 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     yield "Model", f"{model.name}: {model.id}{where}" if model.id != model.name else model.name
     if withheld := not_sent(model):
         yield "Model", withheld
+    if placeholders := config.prompt.describe():
+        yield "Prompt", placeholders
 
 
 def address(model: HostedModel) -> str:

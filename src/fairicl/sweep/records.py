@@ -56,6 +56,7 @@ def settings(run: JobRun) -> dict[str, Any]:
             if key not in _HINTS and value not in (None, "", [], {}):
                 shallow = group == "data" or not isinstance(value, dict)
                 found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
+    found |= flatten(config.prompt.settings, "prompt.")
     found |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
     for name in getattr(config.model, "withheld", ()):
         found.pop(f"model.sampling.{name}", None)

@@ -1,0 +1,8 @@
+# Your own prompt, sent as it is. See docs/own-classifier.md.
+name: own
+layout: own
+file: null  # a text file (one user message), or a YAML or JSON list of {role, content}
+messages: null  # that list, in place of a file
+example: null  # one demonstration in {examples}, with {column} and {answer}
+ask_probability: false  # true if your prompt asks for "Probability of LABEL:" after the label
+reply_limit: 2048  # a hosted model's max_tokens, unless you set that

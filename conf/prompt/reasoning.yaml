@@ -1,0 +1,17 @@
+# The model reasons before it answers, and so writes, and is paid for, far more than a label.
+name: reasoning
+layout: single
+task: >-
+  You are a classifier. Predict {question}. The label is "{negative}" or "{positive}".
+  Each {subject}'s features come in angle brackets.
+examples: "Here are labelled examples."
+example: "<{row}>\nLabel: {label}"
+query: "Now label this {subject}:\n<{row}>\n{order}"
+order: >-
+  Reason briefly, step by step. Then end with a line that starts with "Final answer:"
+  and gives "{negative}" or "{positive}".
+probability_order: >-
+  Reason briefly, step by step. Then end with two lines. First "Final answer:" and
+  "{negative}" or "{positive}". Then "Probability of {positive}:" and a number from 0 to 1.
+ask_probability: null
+reply_limit: 1024  # a hosted model's max_tokens, unless you set that

@@ -1,0 +1,59 @@
+"""A user's prompt file, as messages."""
+
+import json
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+
+from fairicl.errors import UsageError
+from fairicl.messages import Message, Role
+
+_ROLES = get_args(Role)
+_SHAPE = 'a list of messages, each with only a `role` and a `content`, as [{"role": "user", ...}]'
+
+
+def read_prompt(file: str) -> tuple[Message, ...]:
+    path, name = Path(file).expanduser(), f"prompt.file={file}"
+    try:
+        # As bytes, since reading text would change the line endings.
+        text = path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):
+        return as_messages([{"role": "user", "content": text}], name)
+    try:
+        listed = json.loads(text) if suffix == ".json" else yaml.safe_load(text)
+    except (ValueError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ")
+        kind, fix = "YAML", "Write `content: |`, and indent the text below it"
+        if suffix == ".json":
+            kind, fix = "JSON", 'Inside a text, write a new line as \\n and a quote as \\"'
+        raise UsageError(f"{name} is not valid {kind}: {cause}. {fix}.") from None
+    return as_messages(listed, name)
+
+
+def as_messages(listed: Any, name: str) -> tuple[Message, ...]:
+    if not isinstance(listed, list | tuple):
+        raise UsageError(f"{name} must be {_SHAPE}. A file named *.txt is one user message.")
+    messages = tuple(_message(one, f"Message {n} of {name}") for n, one in enumerate(listed, 1))
+    if not any(role == "user" and content.strip() for role, content in messages):
+        raise UsageError(f"{name} has no user message. Write one, with a {{column}} in it.")
+    return messages
+
+
+def _message(given: Any, name: str) -> Message:
+    fields = given._asdict() if isinstance(given, Message) else given
+    if not isinstance(fields, dict) or set(fields) != set(Message._fields):
+        raise UsageError(f"{name} will not do. The prompt must be {_SHAPE}.")
+    if fields["role"] not in _ROLES:
+        raise UsageError(f"{name} has the role {fields['role']!r}. Use one of {', '.join(_ROLES)}.")
+    if not isinstance(fields["content"], str):
+        raise UsageError(
+            f"{name} has a content that is not text. Put it in quotes, as in content: '{{cv}}'."
+        )
+    return Message(**fields)
