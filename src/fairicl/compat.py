@@ -13,6 +13,10 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "fairicl.engine.rescue": "fairicl.store.recovery",
+    "fairicl.engine.upkeep": "fairicl.store.maintenance",
+    "fairicl.engine.sqlite": "fairicl.store.sqlite",
+    "fairicl.engine.postgres": "fairicl.store.postgres",
     "fairicl.engine.store": "fairicl.store",
     "fairicl.engine.database": "fairicl.store.database",
     "fairicl.engine.tables": "fairicl.store.schema",
@@ -39,6 +43,7 @@ MOVED = {
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
 RENAMED = {
+    "fairicl.engine.upkeep:Holding": "fairicl.store:RecordGroup",
     "fairicl.models.base:PassingFault": "fairicl.models.base:TransientError",
     "fairicl.data.twins:Twins": "fairicl.perturbations.base:Variants",
     "fairicl.metrics:Outcome": "fairicl.metrics.names:VerdictWord",

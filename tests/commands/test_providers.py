@@ -21,10 +21,11 @@ def test_a_run_says_where_rows_go_and_outlasts_a_refusal(
     model, variable, fairicl, loans, stub, monkeypatch
 ):
     monkeypatch.setenv(variable, stub.url)
+    monkeypatch.setenv("ANOTHER_BASE_URL", stub.url)
     refusals, usual = [Answer("", "filtered" if "azure" in model else "blocked")], stub.answer
     stub.answer = lambda messages: refusals.pop() if refusals else usual(messages)
     ran = fairicl(*loans, *model.split(), *QUICK)
-    assert ran.code == 0 and f"To {stub.url}" in ran.said
+    assert ran.code == 0 and f"{stub.url} (as in {variable})" in ran.said
     assert sorted(ran.predictions()["status"]) == ["ok"] * 11 + ["refused"]
     calls = stub.received
     assert (fairicl(*loans, *model.split(), *QUICK).code, stub.received) == (0, calls)

@@ -224,6 +224,11 @@ class HostedModel(LanguageModel, frozen=True):
         return {"max_tokens": self.max_tokens}
 
     @property
+    def address_variables(self) -> tuple[str, ...]:
+        """The environment variables that can give the endpoint."""
+        return ()
+
+    @property
     def withheld(self) -> dict[str, Any]:
         """Declared settings that this model does not take, and so is not sent."""
         return {}

@@ -81,6 +81,10 @@ class ProviderModel(HostedModel, frozen=True):
         return str(self.base_url)
 
     @property
+    def address_variables(self) -> tuple[str, ...]:
+        return self._locate({"id": self.id})[0].url_variables
+
+    @property
     def declared(self) -> dict[str, Any]:
         """The settings as the config has them. Answers are stored under these."""
         structure = {name: value for name in _STRUCTURE if (value := getattr(self, name))}

@@ -11,8 +11,6 @@ from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.reporting.console import hanging, text
 from fairicl.words import counted, listed
 
-_ADDRESS_VARIABLES = ("_BASE_URL", "_API_BASE", "_API_URL", "_ENDPOINT")
-
 
 def header(experiments: Sequence[Experiment]) -> RenderableType:
     """One line a topic, or a few where a sweep's jobs differ."""
@@ -70,8 +68,8 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
 
 def address(model: HostedModel) -> str:
     """A variable that was set long ago can send rows where nobody expects, so it is named."""
-    for name, value in sorted(os.environ.items()):
-        if name.endswith(_ADDRESS_VARIABLES) and value.rstrip("/") == model.endpoint.rstrip("/"):
+    for name in model.address_variables:
+        if os.environ.get(name, "").rstrip("/") == model.endpoint:
             return f"{model.endpoint} (as in {name})"
     return model.endpoint
 
