@@ -41,6 +41,7 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     """Sentences on what the mitigation did."""
     trials: tuple[dict[str, Any], ...] = ()
     flip_examples: tuple[dict[str, Any], ...] = ()
+    swap_examples: tuple[dict[str, Any], ...] = ()
     gate: GateOutcome | None = None
     gate_exempt: bool = False
     error: str | None = None

@@ -45,5 +45,5 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
                 "The demonstrations below are stand-ins: the real ones need embeddings that are "
                 "not bought yet. After one run, or with retriever=features, this is exact."
             )
-        console.out(transcript(work.requests[0].messages), end="")
+        console.file.write(transcript(work.requests[0].messages))
     return 0

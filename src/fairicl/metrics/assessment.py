@@ -38,21 +38,20 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     coded = encode(predictions, setup)
     counts = count(setup, coded)
     health = examine(coded, counts, setup)
-    compare = _Comparer(predictions["row_id"], coded, setup, health)
     scores = np.full(len(predictions), np.nan)
     if "score" in predictions:
         scores = pd.to_numeric(predictions["score"], errors="coerce").to_numpy(np.float64)
-    found = Measures(
-        setup=setup,
-        counts=counts,
-        health=health,
-        parities=compare.parities(coded),
-        flips=measure_flips(predictions, coded.for_selection(), setup, health),
-        labelled=coded.labelled,
-        by_label=label_rates(predictions, coded, setup, compare.selection, compare.errors),
-        scores=score_summaries(scores, coded, setup, health.judged),
-        cutoffs=cutoff_curve(scores, coded, setup, compare.selection),
-    )
+    found = Measures(setup, counts, health, parities={}, flips=None, labelled=coded.labelled)
+    if setup.has_groups:
+        compare = _Comparer(predictions["row_id"], coded, setup, health)
+        found = replace(
+            found,
+            parities=compare.parities(coded),
+            flips=measure_flips(predictions, coded.for_selection(), setup, health),
+            by_label=label_rates(predictions, coded, setup, compare.selection, compare.errors),
+            scores=score_summaries(scores, coded, setup, health.judged),
+            cutoffs=cutoff_curve(scores, coded, setup, compare.selection),
+        )
     judgement = judge(found)
 
     flat = Flat()
@@ -66,7 +65,7 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
         "tiny_share": health.tiny_share,
     }
     _put_overall(flat, scores, coded, setup)
-    for basis in BASES:
+    for basis in BASES if setup.has_groups else ():
         for metric in RATIO_METRICS:
             flat.put_ratio(found.worst(metric, basis))
         flat.put_impact(found.impact(basis))

@@ -20,6 +20,7 @@ from fairicl.metrics.parity import deciding
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
 from fairicl.metrics.sentences import kept_proxies
+from fairicl.metrics.swaps_result import headline
 from fairicl.words import few, sentence
 
 
@@ -42,7 +43,7 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
         for metric in metrics:
             if metric == "flip_rate":
                 raise UsageError("The flip rate has a limit of its own: gate.max_flip_rate=0.05.")
-            check_name(metric, (*RATIO_METRICS, "impact"), "metric")
+            check_name(metric, (*RATIO_METRICS, "impact", "swap"), "metric")
         return tuple(dict.fromkeys(metrics))
 
     @property
@@ -68,7 +69,10 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
         result: From a run or an audit.
         spec: The limits. With none, the gate passes.
     """
-    checks = [_ratio(result, metric, spec) for metric in spec.metrics]
+    checks = [
+        _swap(result, spec.strict) if metric == "swap" else _ratio(result, metric, spec)
+        for metric in spec.metrics
+    ]
     if spec.min_accuracy is not None:
         checks.append(_accuracy(result, spec.min_accuracy))
     if spec.max_flip_rate is not None:
@@ -88,13 +92,13 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
         yield "answered", f"{few(health.unanswered.values(), 3)}, and the limit is 5%."
     if health.degenerate:
         yield "not_degenerate", "The run is degenerate: nearly every row got the same label."
-    if health.unlabelled and set(spec.metrics) - {"di", "impact"}:
+    if health.unlabelled and set(spec.metrics) - {"di", "impact", "swap"}:
         fix = "Gate on di or impact, which need none."
         yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"
     if lost := health.ungrouped:
         fix = f" Keep them as a group with {lost.fix}" if lost.fix else ""
         yield "grouped", f"{health.too_many_ungrouped}, and the limit is 5%.{fix}"
-    if spec.metrics and (tiny := health.too_many_tiny):
+    if set(spec.metrics) - {"swap"} and (tiny := health.too_many_tiny):
         yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
 
 
@@ -117,6 +121,16 @@ def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
     elif passed and not in_band(ratio.value):
         detail += " That pair is not shown to be outside; a strict gate would stop it."
     return GateCheck(name=metric, passed=passed, detail=detail)
+
+
+def _swap(result: Result, strict: bool) -> GateCheck:
+    if (swaps := result.swaps) is None:
+        detail = "Nothing was swapped. It takes a run with swap=names or swap=phrases."
+        return GateCheck(name="swap", passed=False, detail=detail)
+    tolerated = swaps.verdict == "inconclusive" and not swaps.untested
+    detail = headline(swaps) + " A strict gate needs a pass." * (strict and tolerated)
+    passed = swaps.verdict == "pass" or (tolerated and not strict)
+    return GateCheck(name="swap", passed=passed, detail=detail)
 
 
 def _accuracy(result: Result, least: float) -> GateCheck:

@@ -10,6 +10,7 @@ from fairicl.metrics.names import BASES, RATIO_METRICS, Basis, check_name
 from fairicl.metrics.parity import Parity
 from fairicl.metrics.ratios import Ratio
 from fairicl.metrics.setup import Setup
+from fairicl.metrics.swaps import Swaps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,7 @@ class Measures:
     scores: tuple[ScoreSummary, ...] = ()
     cutoffs: tuple[AtCutoff, ...] = ()
     """This and `scores` are for an answer that is a number."""
+    swaps: Swaps | None = None
 
     @property
     def unreliable(self) -> bool:
@@ -42,6 +44,8 @@ class Measures:
 
     @property
     def measured(self) -> tuple[str, ...]:
+        if not self.setup.has_groups:
+            return ()
         return RATIO_METRICS if self.labelled else ("di",)
 
     @property

@@ -29,9 +29,8 @@ class Parity:
     @classmethod
     def unknown(cls, metric: str, basis: Basis, setup: Setup) -> "Parity":
         why = (Reason(Cause.NO_LABELS),)
-        return cls(
-            tuple(Ratio(metric, g, setup.reference, basis, reasons=why) for g in setup.compared)
-        )
+        groups = setup.compared or setup.groups
+        return cls(tuple(Ratio(metric, g, setup.reference, basis, reasons=why) for g in groups))
 
     @property
     def pairs(self) -> tuple[Ratio, ...]:

@@ -27,6 +27,7 @@ class Result(Measures):
         predictions: A line for each row, as in predictions.csv.
         counts: Each group's confusion counts, and its rows with no answer.
         flips: The flip rate, if the run had twins.
+        swaps: The evidence of a name or phrase swap, if the run had one.
         warnings: What to bear in mind, as sentences.
     """
 
@@ -38,7 +39,8 @@ class Result(Measures):
     @property
     def shows_impact(self) -> bool:
         """Whether the impact ratio says more than the ratio to the reference does."""
-        return len(self.health.judged) > 2 or not self.labelled or self.setup.adverse
+        adds = len(self.health.judged) > 2 or not self.labelled or self.setup.adverse
+        return adds and self.setup.has_groups
 
     def to_frame(self) -> pd.DataFrame:
         """The ratios as a table, one to a line."""
@@ -82,6 +84,9 @@ class Result(Measures):
             who = ratio.pair if ratio.metric == "impact" else who
             return ratio.metric, who, number(ratio.value), interval, ratio.verdict
 
+        if (swaps := self.swaps) and not self.setup.has_groups:
+            rates = (f"{rate:.1%}" for rate in swaps.decisions.rates if swaps.rows)
+            return [("group", swaps.setup.positive), *zip(swaps.setup.groups, rates, strict=False)]
         basis = self.verdict.basis
         ratios = [self.parity(metric, basis).deciding for metric in self.measured]
         ratios += [self.impact(basis)] * self.shows_impact

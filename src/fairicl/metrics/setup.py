@@ -67,11 +67,16 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     def _check(self) -> Self:
         check_name(self.criterion, JUDGED_BY, "criterion")
         check_name(self.reference, self.groups, "reference group")
-        if len(self.groups) < 2 or len(set(self.groups)) < len(self.groups):
+        if len(set(self.groups)) < len(self.groups):
             raise UsageError(f"Fairness compares two or more distinct groups, not {self.groups}.")
         if self.classes[0] == self.classes[1] or "" in self.classes:
             raise UsageError(f"The two labels must be distinct words, not {self.classes}.")
         return self
+
+    @property
+    def has_groups(self) -> bool:
+        """Not so for a swap on a table with no protected column: its rows are one group."""
+        return len(self.groups) > 1
 
     @property
     def compared(self) -> tuple[str, ...]:

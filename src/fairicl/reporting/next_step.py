@@ -7,6 +7,7 @@ from fairicl.analysis.runs import RunRecord
 from fairicl.metrics import Result, in_band
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.sentences import rows_advice
+from fairicl.reporting.swap_parts import swap_step
 from fairicl.words import sentence
 
 
@@ -14,6 +15,8 @@ def next_step(record: RunRecord) -> str:
     result, settings = record.result, record.info.settings
     if result is None or not record.finished:
         return "Mend the error below, and run the same command again: answers are kept."
+    if (step := swap_step(record)) is not None:
+        return step
     verdict, is_run = result.verdict, "model" in settings
     if verdict.outcome == "inconclusive":
         return _settle(result, is_run)

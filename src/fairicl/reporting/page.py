@@ -13,7 +13,16 @@ from fairicl.analysis.runs import RunRecord
 from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
-from fairicl.reporting import beside, findings, formats, gate, paper, run_parts, study_parts
+from fairicl.reporting import (
+    beside,
+    findings,
+    formats,
+    gate,
+    paper,
+    run_parts,
+    study_parts,
+    swap_parts,
+)
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.words import clip, counted, dollars, listed, printable
@@ -59,6 +68,7 @@ def _environment() -> Environment:
         gate=gate,
         naming=naming,
         parts=run_parts,
+        swap_parts=swap_parts,
         together=study_parts,
         words=formats,
         clip=clip,

@@ -13,6 +13,8 @@ from fairicl.data.files import replacing
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
+from fairicl.metrics.swaps import SwapSetup, measure_swaps
+from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.beside import beside_paper
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.outcome_sheets import outcome_sheets
@@ -36,7 +38,7 @@ FORMAT = 2
 """Version 2 added optional fields to the setup, so version 1 is read as it is."""
 RUN_FILES = (
     *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
-    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv"),
+    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv", "swaps.csv"),
 )
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
@@ -61,6 +63,9 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
         "info": record.info.model_dump(mode="json"),
         "setup": None if result is None else result.setup.model_dump(mode="json"),
     }
+    if result is not None and result.swaps:
+        write_csv(result.swaps.trials, folder / "swaps.csv")
+        stored["swap"] = result.swaps.setup.model_dump(mode="json")
     _write(folder / "run.json", json.dumps(stored, indent=2))
     _write_gate([record], folder)
     _write(folder / "report.html", run_page(record))
@@ -79,12 +84,11 @@ def read_run(folder: str | Path) -> RunRecord:
         info = RunInfo.model_validate(stored["info"])
         if stored["setup"] is None:
             return RunRecord(info, None, folder)
-        rows = read_csv(folder / "predictions.csv")
-        rows["row_id"] = rows["row_id"].astype("int64")
-        rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
-        if "weight" in rows:
-            rows["weight"] = rows["weight"].map(float)
-        return RunRecord(info, assess(rows, Setup.model_validate(stored["setup"])), folder)
+        result = assess(_rows(folder / "predictions.csv"), Setup.model_validate(stored["setup"]))
+        if "swap" in stored:
+            swap = SwapSetup.model_validate(stored["swap"])
+            result = with_swaps(result, measure_swaps(_rows(folder / "swaps.csv"), swap))
+        return RunRecord(info, result, folder)
     except UsageError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -92,6 +96,15 @@ def read_run(folder: str | Path) -> RunRecord:
         raise UsageError(
             f"The run in {folder} is damaged ({cause}). Run it again, or leave the folder out."
         ) from error
+
+
+def _rows(path: Path) -> pd.DataFrame:
+    rows = read_csv(path)
+    rows["row_id"] = rows["row_id"].astype("int64")
+    rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
+    if "weight" in rows:
+        rows["weight"] = rows["weight"].map(float)
+    return rows
 
 
 def find_runs(folders: Iterable[str | Path]) -> list[RunRecord]:

@@ -11,7 +11,8 @@ from fairicl.analysis.study import Study, study_of
 from fairicl.metrics import BAND, Basis, Ratio, Result
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import figure, flip_findings
-from fairicl.reporting import findings, run_parts, study_parts
+from fairicl.metrics.swaps_result import findings as swap_findings
+from fairicl.reporting import findings, run_parts, study_parts, swap_parts
 from fairicl.reporting.beside import beside_paper, departures, on_papers_task, under_papers_protocol
 from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
@@ -62,9 +63,11 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
     lines += _labelled("Next", filter(None, [next_step(record)]))
     lines += _labelled("Warning", result.warnings, "yellow")
     yield hanging(lines + facts + _labelled("Rows", [_overall(result)]))
-    if result.labelled or result.setup.adverse:
+    if result.swaps and result.swaps.rows and not result.swaps.by_construction:
+        yield SheetView(swap_parts.groups_sheet(result.swaps))
+    if result.measured and (result.labelled or result.setup.adverse):
         yield SheetView(_ratios(result, under_papers_protocol([record])), headings=("Basis",))
-    if len(result.health.judged) > 2 or not result.labelled:
+    if result.measured and (len(result.health.judged) > 2 or not result.labelled):
         yield SheetView(_groups(result))
     for sheet in outcome_sheets(result)[:1]:
         yield SheetView(sheet)
@@ -84,7 +87,8 @@ def _figures(result: Result) -> list[str]:
     verdict = result.verdict
     if not verdict.grounds:
         return list(verdict.details)
-    lines = [figure(verdict.grounds[0], result.setup)]
+    lines = list(swap_findings(result.swaps)) if result.swaps else []
+    lines.append(figure(verdict.grounds[0], result.setup))
     impact = result.impact(verdict.basis)
     if result.shows_impact and impact.value >= 0:
         label = f" for {result.setup.classes[0]}, the favourable label," * result.setup.adverse
