@@ -306,3 +306,12 @@ def test_advice_does_not_drop_a_column_that_the_prompt_names():
     data = own(frame, named=("club", "n"), **LABELLED)
     assert said(data).count("it out of the prompt") == 2
     assert "data.drop" not in said(data)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_text_comes_out_of_a_csv_as_it_went_in(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    pieces = ["word", " ", "\n", "\r\n", "\n\n", "\t", '"', ', "a"', ",", ";", "é", "{x}", "Total"]
+    texts = ["".join(rng.choice(pieces, rng.choice([1, 5, 40, 600]))) for _ in range(12)]
+    people(12).assign(cv=texts).to_csv(tmp_path / "any.csv", index=False)
+    assert own(tmp_path / "any.csv").rows.column_texts("cv") == texts

@@ -115,7 +115,7 @@ def _barred(
 
 def _has_slot(column: pd.Series) -> bool:
     """Whether a swap has a place to fill in some cell."""
-    words = [] if is_numeric(column) else column.cat.categories
+    words = [] if is_numeric(column) else column.cat.categories.tolist()
     return any("{name}" in word or "{phrase}" in word for word in words)
 
 

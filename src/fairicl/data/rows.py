@@ -50,8 +50,9 @@ class Rows:
         def joined(first: Any, second: Any) -> Any:
             if first is None or second is None:
                 return None
-            join = pd.concat if isinstance(first, pd.DataFrame) else np.concatenate
-            return join([first, second])
+            if isinstance(first, pd.DataFrame):
+                return pd.concat([first, second])
+            return np.concatenate([first, second])
 
         parts = {name: joined(part, getattr(other, name)) for name, part in self._parts().items()}
         if self.labelled is not None or other.labelled is not None:
