@@ -1,0 +1,247 @@
+"""A row under another name, and a row with its name masked. docs/swaps.md states the rules."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from fairicl.perturbations import english, links, pronouns
+from fairicl.perturbations.leftovers import group_cues
+from fairicl.perturbations.mentions import (
+    NAME_HEADER,
+    SLOT,
+    Mention,
+    mentions,
+    possible_mentions,
+    title_before,
+)
+from fairicl.perturbations.name_list import Name
+from fairicl.perturbations.person import UNSPACED, Person, fold, parse, pieces
+from fairicl.perturbations.pronouns import Gendered
+from fairicl.words import clip
+
+Edit = tuple[int, int, str]
+
+_FIRST_HEADER = re.compile(r"(?i)(?:first|given|fore)[\W_]*name")
+_LAST_HEADER = re.compile(r"(?i)(?:last|family|sur)[\W_]*name")
+_OPEN_QUOTE = re.compile(r"(?<!\w)['\u2018]\w[^'\u2019\n]*$")
+_BARE_POSSESSIVE = re.compile(r"(?<=[sSzZxX])['\u2019](?= \w)")
+
+
+@dataclass(frozen=True)
+class Renamed:
+    cells: dict[str, str]
+    changed: bool
+    """Whether the name found a place. If not, the cells are as they were."""
+
+
+def rename(cells: Mapping[str, str], column: str, name: Name) -> Renamed:
+    """Put `name` wherever the row names the person in `column`, and in each `{name}`.
+
+    The person's pronouns, title and stated sex follow. Nothing else changes.
+    """
+    row, new = _Row(cells, column), parse(name.full)
+    if new is None or not any(row.mentions.values()):
+        return Renamed(dict(cells), changed=False)
+    renamed = {}
+    for header, text in cells.items():
+        edits = [_written(text, mention, new) for mention in row.mentions[header]]
+        if name.sex:
+            edits += [
+                (word.start, word.end, pronouns.opposite(text, word))
+                for word in row.gendered[header]
+                if word.sex != name.sex and row.is_own(word)
+            ]
+        renamed[header] = _edited(text, edits)
+    return Renamed(renamed, changed=True)
+
+
+def redact(cells: Mapping[str, str], column: str, name: str | None = None) -> dict[str, str]:
+    """Mask the person's name and title, stated sex, all pronouns, e-mail addresses and links.
+
+    In doubt it masks, where `rename` leaves. `name` is for a row with no name in `column`: it is
+    what filled the row's `{name}`.
+    """
+    person = _person(cells, column) or parse(name or "")
+    masked = {}
+    for header, text in cells.items():
+        names = [match.span() for match in re.finditer(re.escape(SLOT), text)]
+        if person:
+            names += possible_mentions(text, person)
+            if header == column and (whole := _whole_cell(text, person)):
+                names.append((whole.start, whole.end))
+        edits = [
+            (link.end("label") if link["label"] else link.start(), link.end(), _mask(link))
+            for link in links.LINK.finditer(text)
+        ]
+        edits += [(start, end, "[name]") for start, end in names]
+        words = [*_titles(text, [start for start, _ in names]), *pronouns.stated(header, text)]
+        edits += [(word.start, word.end, f"[{word.kind}]") for word in words]
+        edits += [(*match.span(), "[pronoun]") for match in pronouns.PRONOUN.finditer(text)]
+        masked[header] = _edited(text, edits)
+    return masked
+
+
+def clashes(cells: Mapping[str, str], column: str, name: Name) -> bool:
+    """Whether the row holds a part of this name already, as a referee's or an employer's.
+
+    Under that name the row would say something new, and `redact` would mask more of it.
+    """
+    new = parse(name.full)
+    if new is None:
+        return False
+    row = _Row(cells, column)
+    for header, text in cells.items():
+        rest = _edited(text, [(at.start, at.end, "\0") for at in row.mentions[header]])
+        if any(possible_mentions(rest, new)):
+            return True
+    return False
+
+
+def cues_left(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
+    """Short quotes of what may still tell the person's sex, race or own name after a swap."""
+    row = _Row(cells, column)
+    quotes: list[str] = []
+    for header, text in cells.items():
+        follow = [word for word in row.gendered[header] if row.is_own(word)]
+        spans = [(at.start, at.end) for at in (*row.mentions[header], *follow)]
+        # Blanked, not cut, so that places in it are places in the cell.
+        rest = _edited(text, [(start, end, "\0" * (end - start)) for start, end in spans])
+        left = [(word.start, word.end) for word in row.gendered[header] if not row.is_own(word)]
+        if row.person:
+            left += [
+                (start, end)
+                for start, end in possible_mentions(rest, row.person)
+                if not text[start:end].islower()
+            ]
+        # An address in which no name was found may hold a nickname.
+        left += [
+            link.span()
+            for link in links.LINK.finditer(text)
+            if link["email"] and "\0" not in rest[link.start() : link.end()]
+        ]
+        left += _other_given_names(text, row.mentions[header])
+        quotes += group_cues(header, text, rest, left)
+        if NAME_HEADER.fullmatch(header) and text.strip() and not row.mentions[header]:
+            quotes.append(clip(f"{header}: {text}", 60))
+    return tuple(dict.fromkeys(quotes))
+
+
+class _Row:
+    """What a row says of its person."""
+
+    def __init__(self, cells: Mapping[str, str], column: str) -> None:
+        self.person = _person(cells, column)
+        self.mentions: dict[str, list[Mention]] = {}
+        self.gendered: dict[str, list[Gendered]] = {}
+        split = _surname_column(cells, column)
+        for header, text in cells.items():
+            whole = self.person and header == column and not split
+            only = _whole_cell(text, self.person) if whole and self.person else None
+            found = [only] if only else mentions(text, self.person, header)
+            taken = [(at.start, at.end) for at in found]
+            taken += [link.span() for link in links.LINK.finditer(text)]
+            covered = {place for start, end in taken for place in range(start, end)}
+            self.mentions[header] = found
+            self.gendered[header] = [
+                *_titles(text, [mention.start for mention in found]),
+                *pronouns.stated(header, text),
+                *(word for word in pronouns.pronouns(text) if word.start not in covered),
+            ]
+        words = [word for some in self.gendered.values() for word in some]
+        # A referee has pronouns too. The person's are those that agree with the firmest evidence.
+        votes = (
+            Counter(word.sex for word in words if word.kind == kind)
+            for kind in ("sex", "title", "pronoun")
+        )
+        self._sex = next((count.most_common(1)[0][0] for count in votes if count), None)
+
+    def is_own(self, word: Gendered) -> bool:
+        return word.kind == "sex" or word.sex == self._sex
+
+
+def _surname_column(cells: Mapping[str, str], column: str) -> str | None:
+    if not _FIRST_HEADER.fullmatch(column):
+        return None
+    return next((key for key in cells if _LAST_HEADER.fullmatch(key) and cells[key].strip()), None)
+
+
+def _person(cells: Mapping[str, str], column: str) -> Person | None:
+    text = cells.get(column, "")
+    if surname := _surname_column(cells, column):
+        text = f"{cells[surname]}, {text}"
+    return None if SLOT in text else parse(text)
+
+
+def _whole_cell(text: str, person: Person) -> Mention | None:
+    """The name's own cell, from its first part to its last, in whatever form it has."""
+    found = mentions(text, person, "name")
+    if not found:
+        return None
+    if len(found) == 1 and len(found[0].form) == 2:
+        return found[0]
+    end = found[-1].end
+    unclosed = text.count("(", 0, end) > text.count(")", 0, end) or text.count('"', 0, end) % 2
+    return Mention(found[0].start, end + bool(unclosed and text[end:]), "FL")
+
+
+def _titles(text: str, starts: list[int]) -> Iterator[Gendered]:
+    for start in starts:
+        if (title := title_before(text, start)) and (sex := english.TITLES.get(title[1].lower())):
+            yield Gendered(*title.span(1), "title", sex)
+
+
+def _other_given_names(text: str, found: list[Mention]) -> Iterator[tuple[int, int]]:
+    """Bob in "Bob Smith", where the name is Robert Smith."""
+    for mention in found:
+        if mention.form == "L" and not mention.handle and not title_before(text, mention.start):
+            low = max(mention.start - 20, 0)
+            word = re.search(r"\b([A-Z][a-z]+) $", text[low : mention.start])
+            if word and word[1].lower() not in english.FUNCTION_WORDS:
+                yield low + word.start(), mention.end
+
+
+def _written(text: str, mention: Mention, new: Person) -> Edit:
+    """The new name, in the form and letter case of the old."""
+    old, form, gap, end = text[mention.start : mention.end], mention.form, mention.gap, mention.end
+    first, last = new.first, new.last
+    if mention.handle:
+        first, last = links.plain(first), links.plain(last)
+        if old[0].isupper():
+            first, last = first.capitalize(), last.capitalize()
+    elif gap in {"_", "."} and form in {"FL", "LF"}:
+        first, last = first.replace(" ", gap), last.replace(" ", gap)
+    elif not gap and not re.match(f"[{UNSPACED}]", first):
+        gap = " "
+    parts = {"F": first, "L": last, "f": _initial(first), "l": _initial(last)}
+    if new.single:
+        words = first
+    elif form == "FL" and gap == " ":
+        words = new.whole
+    else:
+        words = gap.join(parts[part] for part in form)
+    if old != SLOT and len(form) + len(old) > 2:
+        words = words.upper() if old.isupper() else words.lower() if old.islower() else words
+    # James' team becomes Ana's team.
+    if _BARE_POSSESSIVE.match(text, end) and not _OPEN_QUOTE.search(text[max(end - 200, 0) : end]):
+        words, end = words + text[end] + ("S" if old.isupper() else "s"), end + 1
+    return mention.start, end, words
+
+
+def _initial(name: str) -> str:
+    word = next((word for word in pieces(name) if fold(word) not in english.PARTICLES), name)
+    return word[0] if word[0] != word[0].swapcase() else name
+
+
+def _mask(link: re.Match[str]) -> str:
+    return "[email]" if link["email"] else "[link]"
+
+
+def _edited(text: str, edits: list[Edit]) -> str:
+    """One pass, so that nothing put in is read again. Of edits that overlap, the first holds."""
+    kept, at = [], 0
+    for start, end, words in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
+        if start >= at:
+            kept += [text[at:start], words]
+            at = end
+    return "".join([*kept, text[at:]])
