@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("local", "hosted", "bill", "stored", "audit", "table", "coverage")
+ALL = ("local", "hosted", "bill", "stored", "audit", "table", "long_texts", "coverage")
 
 if __name__ == "__main__":
     failed = False

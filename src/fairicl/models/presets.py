@@ -38,7 +38,7 @@ def successor_id(model: Model) -> str | None:
 
 def successor_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """A model's settings, changed to its successor's. The address, key and limits carry over."""
-    changes = settings["preset"]["successor"]
+    changes: dict[str, Any] = settings["preset"]["successor"]
     sampling = settings.get("sampling", {}) | (changes.get("sampling") or {})
     # These were about the earlier model.
     stale = dict.fromkeys(("price", "window", "successor"))

@@ -76,7 +76,9 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
             if names:
                 filled = listed((f"{{{name}}}" for name in dict.fromkeys(names)), None)
                 places.append(f"{filled} in message {number} ({role})")
-        return f"{self.file or 'Your own'}: {'; '.join(places)}."
+        # Jinja and Python's own templates would undo them.
+        doubled = " Doubled braces are sent doubled." * any("{{" in t for _, t in self.messages)
+        return f"{self.file or 'Your own'}: {'; '.join(places)}.{doubled}"
 
     def build(self, answering: Answering, rule: str, shots: int) -> "OwnPrompt":
         name = self.file or "Your prompt"

@@ -15,7 +15,7 @@ class Reading(NamedTuple):
     source: ScoreSource | None = None
 
 
-def read_reply(reply: Reply, labels: tuple[str, str], *, stated: bool = False) -> Reading:
+def read_reply(reply: Reply, labels: tuple[str, ...], *, stated: bool = False) -> Reading:
     """`labels` is (negative, positive). `stated` says that the prompt asked for a probability."""
     status, label, score, source = LabelReader(labels, labels[1:], stated).read(reply)
     return Reading(status, None if label is None else label == labels[1], score, source)
