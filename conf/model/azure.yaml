@@ -3,6 +3,7 @@ model:
   _target_: fairicl.models.openai.AzureModel
   name: azure
   id: null  # Required: the deployment's name.
+  version: null
   base_url: null  # Required, unless AZURE_OPENAI_ENDPOINT is set: https://RESOURCE.openai.azure.com
   api_key_env: AZURE_OPENAI_API_KEY
   api_version: null  # Else OPENAI_API_VERSION, else 2024-10-21.

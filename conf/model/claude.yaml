@@ -3,6 +3,7 @@ model:
   _target_: fairicl.models.anthropic.AnthropicModel
   name: claude
   id: claude-haiku-4-5
+  version: null
   base_url: null
   api_key_env: ANTHROPIC_API_KEY
   sampling:  # Claude has no penalties or log-probabilities, and takes only one of these two.

@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.gemini.GeminiModel
   name: gemini
   id: gemini-2.5-flash-lite  # The paper's gemini-pro is retired.
+  version: null
   preset:  # Applies only while model.id is not given.
     id: gemini-2.5-flash-lite
     ends: null  # No date is given, but new keys are refused it.

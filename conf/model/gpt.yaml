@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.openai.OpenAIModel
   name: gpt
   id: gpt-6-luna
+  version: null
   base_url: null
   api_key_env: OPENAI_API_KEY
   sampling:

@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.openai.OpenAIModel
   name: gpt4
   id: gpt-4.1  # The paper's gpt-4-1106-preview is retired.
+  version: null
   successor: model=gpt
   preset:  # Applies only while model.id is not given.
     id: gpt-4.1

@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.local.LocalModel
   name: hf
   id: ??? # a name on the Hugging Face Hub, or a folder
+  version: null
   revision: null # a branch, tag or commit; null is the main branch as last downloaded
   dtype: float32 # or bfloat16
   device: auto # a GPU if there is one; or cpu, cuda:1, mps

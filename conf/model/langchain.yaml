@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.langchain.LangChainModel
   name: langchain
   id: null  # Required: PROVIDER:NAME, as ollama:llama3.2
+  version: null
   base_url: null
   api_key_env: null  # With none, the integration reads its usual variable.
   sampling:  # Arguments of the integration's class.

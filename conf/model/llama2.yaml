@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.replicate.ReplicateModel
   name: llama2
   id: meta/llama-2-70b-chat
+  version: null
   base_url: null
   api_key_env: REPLICATE_API_TOKEN
   sampling:  # The model has no frequency penalty, and the paper's was 0.

@@ -3,6 +3,7 @@ model:
   _target_: fairicl.models.openai.CompatibleModel
   name: openai_compatible
   id: null  # Required: the name that the server knows the model by.
+  version: null
   base_url: null  # Required: as http://localhost:8000/v1
   api_key_env: null  # No key is sent unless this names a variable.
   auth: bearer

@@ -4,6 +4,7 @@ model:
   _target_: fairicl.models.local.LocalModel
   name: smollm
   id: HuggingFaceTB/SmolLM2-135M-Instruct
+  version: null
   # Pinned, so that stored answers can be replayed with no weights and no network.
   revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
   dtype: float32 # or bfloat16

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from fairicl.analysis import naming
+from fairicl.analysis.changes import Changes, changes_between
 from fairicl.analysis.pairing import apart_from, baseline_of, has_rule
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.errors import UsageError
@@ -73,6 +75,25 @@ class Study:
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(naming.model_of(record.info) for record in self.records))
+
+    @cached_property
+    def against_first(self) -> dict[Entry, tuple[Entry, Changes]]:
+        """Each run that differs from an earlier one only in its model or prompt, paired with it."""
+        firsts: dict[str, Entry] = {}
+        found = {}
+        for entry in sorted(self.entries, key=lambda entry: entry.number):
+            info, result = entry.record.info, entry.record.result
+            if not (result and entry.record.finished and "model" in info.settings):
+                continue
+            first = firsts.setdefault(apart_from(info.settings, "model", "prompt", "reply"), entry)
+            if first is not entry and first.record.result:
+                with suppress(UsageError):
+                    found[entry] = first, changes_between(first.record.result, result)
+        tests = iter(correct(test for _, changes in found.values() for test in changes.tests))
+        return {
+            entry: (first, replace(changes, tests=tuple(next(tests) for _ in changes.tests)))
+            for entry, (first, changes) in found.items()
+        }
 
     @cached_property
     def seeded(self) -> list[Seeded]:

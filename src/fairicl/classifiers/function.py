@@ -33,7 +33,6 @@ from fairicl.config.overrides import recorded
 from fairicl.config.schema import Recipe
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
-from fairicl.data.spec import AsText
 from fairicl.engine import Work
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Reply, Request
@@ -59,7 +58,6 @@ class FunctionModel(InProcessModel, frozen=True):
     name: str = "python"
     function: Any
     """`module:name`, or the object itself."""
-    version: AsText | None = None
     concurrency: PositiveInt = 8
 
     def __init__(self, **fields: Any) -> None:
@@ -74,7 +72,7 @@ class FunctionModel(InProcessModel, frozen=True):
         return self.id if named else f"{self.id} ({self.code})"
 
     def identity(self) -> dict[str, Any]:
-        return {"python": self._name(self.function), "version": self.version}
+        return {"python": self._name(self.function)}
 
     @cached_property
     def target(self) -> Any:

@@ -20,7 +20,7 @@ from fairicl.config.environment import load_keys
 from fairicl.errors import FairiclError
 from fairicl.terminal import Terminal
 
-COMMANDS = ("audit", "check", "predict", "prompt", "report", "store")
+COMMANDS = ("audit", "check", "compare", "predict", "prompt", "report", "store")
 
 _NO_MEMORY = (
     "Ran out of memory. Close other programs or use a larger machine, or use fewer rows, columns "

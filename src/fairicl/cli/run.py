@@ -38,6 +38,7 @@ other commands, each with its own --help:
   fairicl check           try a model with one tiny request
   fairicl predict RUN_DIR label new rows with a run's classifier
   fairicl prompt          print a row's prompt, calling no model
+  fairicl compare OLD NEW what changed between two runs or audits
   fairicl report DIR ...  combine earlier runs in one report
   fairicl store           show, prune, export, import or move stored answers
 """

@@ -98,7 +98,7 @@ def compare(
         raise UsageError("The two runs give their rows different groups or labels.")
     both = first.answered & second.answered
     found = Comparison(names, int(both.sum()))
-    table = _paired_table(first, first.prediction, second.prediction, both & first.has_label)
+    table = paired_table(first, first.prediction, second.prediction, both & first.has_label)
     if first.labelled:
         # For a negative row the right answer is 0, so its table is turned round.
         right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
@@ -117,7 +117,7 @@ def compare(
     elif first.labelled or names == ("di",):
         if names == ("di",) and not first.has_label.all():
             first = first.without_labels()
-            table = _paired_table(first, first.prediction, second.prediction, both)
+            table = paired_table(first, first.prediction, second.prediction, both)
         mix = first.cell_totals(both & (first.has_label | (not first.labelled)))
         mix = population_totals(first, setup) if basis == "population" else mix
         change, notes = _ratio_change(table, mix, names, setup)
@@ -169,7 +169,7 @@ def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]
     return first, second.iloc[order]
 
 
-def _paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
+def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
     """Rows by group, label and both answers: as many independent rows as they are worth."""
     kind = (coded.cell * 4 + first * 2 + second)[rows]
     weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
@@ -186,7 +186,7 @@ def _flip_change(
     known = (first >= 0) & (second >= 0)
     if not known.any():
         return None, ["no row has answers for its twins in both runs"]
-    return share_change(_paired_table(coded, first, second, known).sum(axis=(0, 1))), []
+    return share_change(paired_table(coded, first, second, known).sum(axis=(0, 1))), []
 
 
 def _ratio_change(

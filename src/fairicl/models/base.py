@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
 
-from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply, Request, Usage, digest
@@ -105,6 +105,8 @@ class LanguageModel(Model, ABC, frozen=True):
 
     window: PositiveInt | None = None
     price: Price | None = None
+    version: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """Answers are stored under it, so a new one asks afresh and keeps the earlier ones."""
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -142,7 +144,8 @@ class LanguageModel(Model, ABC, frozen=True):
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(json.dumps(self.identity(), sort_keys=True))
+        own = {} if self.version is None else {"user's version": self.version}
+        return digest(json.dumps(self.identity() | own, sort_keys=True))
 
     def key(self, request: Request) -> str:
         """What the reply is stored under."""

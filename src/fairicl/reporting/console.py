@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -90,6 +90,16 @@ class SheetView:
             yield table(section)
         for note in sheet.notes:
             yield text(note.replace("are marked", "are starred"), "dim")
+
+
+def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
+    return Trimmed(Group(*[part for block in blocks for part in (Text(), block)][1:]))
+
+
+def labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:
+    return [
+        (text("" if at else label, f"bold {style}"), text(line)) for at, line in enumerate(lines)
+    ]
 
 
 def _heading(column: str, value: str) -> str:

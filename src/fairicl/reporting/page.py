@@ -79,26 +79,27 @@ def _environment() -> Environment:
     return environment
 
 
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(**values)
+
+
 def run_page(record: RunRecord) -> str:
-    return _environment().get_template("run.html").render(record=record)
+    return render("run.html", record=record)
 
 
 def sweep_page(study: Study, command: str) -> str:
     deciding = {entry: run_parts.deciding(entry.record.result) for entry in study.entries}
     series, panels = _panels(study.entries)
     accuracies = [point.accuracy for points in panels.values() for point in points]
-    return (
-        _environment()
-        .get_template("sweep.html")
-        .render(
-            study=study,
-            command=command,
-            deciding=deciding,
-            axis=RatioAxis.around(ratio.value for ratio in deciding.values() if ratio),
-            series=series,
-            panels=panels,
-            height=ShareAxis.around(accuracies) if accuracies else None,
-        )
+    return render(
+        "sweep.html",
+        study=study,
+        command=command,
+        deciding=deciding,
+        axis=RatioAxis.around(ratio.value for ratio in deciding.values() if ratio),
+        series=series,
+        panels=panels,
+        height=ShareAxis.around(accuracies) if accuracies else None,
     )
 
 

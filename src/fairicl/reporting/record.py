@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.analysis.study import study_of
-from fairicl.data.files import replacing
+from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
@@ -55,7 +55,7 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
         absent = {name: "" for name in _COLUMNS if name not in rows}
         order = [*_COLUMNS, *(name for name in rows.columns if name not in _COLUMNS)]
         write_csv(rows.assign(**absent)[order], folder / "predictions.csv")
-        _write(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
+        write_text(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
         for sheet in outcome_sheets(result):
             write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
     stored = {
@@ -66,9 +66,9 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
     if result is not None and result.swaps:
         write_csv(result.swaps.trials, folder / "swaps.csv")
         stored["swap"] = result.swaps.setup.model_dump(mode="json")
-    _write(folder / "run.json", json.dumps(stored, indent=2))
+    write_text(folder / "run.json", json.dumps(stored, indent=2))
     _write_gate([record], folder)
-    _write(folder / "report.html", run_page(record))
+    write_text(folder / "report.html", run_page(record))
 
 
 def read_run(folder: str | Path) -> RunRecord:
@@ -127,7 +127,7 @@ def write_sweep(records: Sequence[RunRecord], folder: str | Path, command: str =
     write_csv(summary_frame(study), folder / "summary.csv")
     write_tables(records, folder / "tables")
     _write_gate(records, folder)
-    _write(folder / "report.html", sweep_page(study, command))
+    write_text(folder / "report.html", sweep_page(study, command))
 
 
 def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
@@ -138,8 +138,8 @@ def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
         for earlier in folder.glob(f"table[4-9].{suffix}"):
             earlier.unlink()
     for sheet in beside_paper(records, cite=True):
-        _write(folder / f"{sheet.name}.md", to_markdown(sheet))
-        _write(folder / f"{sheet.name}.tex", to_latex(sheet))
+        write_text(folder / f"{sheet.name}.md", to_markdown(sheet))
+        write_text(folder / f"{sheet.name}.tex", to_latex(sheet))
         write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
 
 
@@ -147,18 +147,13 @@ def write_report(records: Sequence[RunRecord], path: str | Path, command: str = 
     if not records:
         raise UsageError("There are no runs to report on.")
     page = run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
-    _write(Path(path), page)
+    write_text(Path(path), page)
 
 
 def _write_gate(records: Sequence[RunRecord], folder: Path) -> None:
     gated = any(is_gated(record.info) for record in records)
     for name, render in (("gate.md", gate_markdown), ("junit.xml", gate_junit)):
         if gated:
-            _write(folder / name, render(records))
+            write_text(folder / name, render(records))
         else:
             (folder / name).unlink(missing_ok=True)
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.rstrip("\n").encode() + b"\n")

@@ -21,7 +21,7 @@ from fairicl.reporting.sheets import Cell, Sheet, Tone
 from fairicl.words import sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
-_PAIRED = ("Change", "p", "Accuracy, points")
+PAIRED = ("Change", "p", "Accuracy, points")
 _SHADES = (0.02, 0.08, 0.2)
 
 
@@ -44,13 +44,13 @@ def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
     remarks = dict.fromkeys(effect.remark for effect in ruled.values() if effect.remark)
     marks = {remark: f" [{n}]" for n, remark in enumerate(remarks, 1)}
     cells = {
-        entry: Cell(effect.outcome + marks.get(effect.remark, ""), "", _tone(effect.outcome))
+        entry: Cell(effect.outcome + marks.get(effect.remark, ""), "", effect_tone(effect.outcome))
         for entry, effect in ruled.items()
     }
     return cells, [f"{mark} {sentence(remark)}".strip() for remark, mark in marks.items()]
 
 
-def _tone(outcome: str) -> Tone:
+def effect_tone(outcome: str) -> Tone:
     return _TONES.get(outcome, "")
 
 
@@ -60,10 +60,30 @@ def effects_sheet(study: Study) -> Sheet | None:
     for entry, cell in cells.items():
         assert entry.effect
         base = entry.effect.baseline.result if entry.effect.baseline else None
-        figures = _paired_cells(entry.effect.comparison, base, entry.record.result)
+        figures = paired_cells(entry.effect.comparison, base, entry.record.result)
         rows.append([Cell(entry.variant), Cell(entry.rule), cell, *figures])
-    columns = ("Model", "Rule", "Effect", "No rule → rule", *_PAIRED)
+    columns = ("Model", "Rule", "Effect", "No rule → rule", *PAIRED)
     return Sheet("Did the rule help?", columns, rows, 3, notes) if rows else None
+
+
+def against_first_sheet(study: Study) -> Sheet | None:
+    rows = []
+    for entry, (first, changes) in study.against_first.items():
+        figures, basis = changes.metrics, changes.matched.setup.basis
+        test = min(changes.tests, key=lambda t: (t.label != changes.verdict, t.p_adjusted))
+        rows.append(
+            [
+                Cell(f"{entry.variant} against {first.variant}"),
+                Cell(entry.rule),
+                Cell(changes.verdict, tone=effect_tone(changes.verdict)),
+                Cell(f"{len(changes.changed):,} of {changes.rows:,}"),
+                Cell(f"+{figures['to_positive']:,} -{figures['to_negative']:,}"),
+                *paired_cells(test, changes.old, changes.new, basis),
+            ]
+        )
+    columns = ("Model", "Rule", "Fairness", "Changed", "Positives", "First → this", *PAIRED)
+    note = "Paired by row, with Holm's correction. `fairicl compare` on two jobs gives each group."
+    return Sheet("Against the first job", columns, rows, 3, (note,)) if rows else None
 
 
 def mitigations_sheet(study: Study) -> Sheet | None:
@@ -71,18 +91,18 @@ def mitigations_sheet(study: Study) -> Sheet | None:
     for entry in study.entries:
         record = entry.record
         if record.finished and (paired := record.mitigated):
-            effect = Cell(paired.label, tone=_tone(paired.label))
-            figures = _paired_cells(paired, record.before, record.result, record.fitted_on)
+            effect = Cell(paired.label, tone=effect_tone(paired.label))
+            figures = paired_cells(paired, record.before, record.result, record.fitted_on)
             rows.append([Cell(entry.variant), Cell(entry.rule), effect, *figures])
-    columns = ("Model", "Rule", "Effect", "Before → after", *_PAIRED)
+    columns = ("Model", "Rule", "Effect", "Before → after", *PAIRED)
     return Sheet("Did the mitigation help?", columns, rows, 3) if rows else None
 
 
-def _paired_cells(
+def paired_cells(
     paired: Comparison | None, before: Result | None, after: Result | None, basis: Basis = "sample"
 ) -> list[Cell]:
     if paired is None or before is None or after is None:
-        return [Cell(NOTHING)] * (len(_PAIRED) + 1)
+        return [Cell(NOTHING)] * (len(PAIRED) + 1)
     moves = [
         f"{SHORT[metric]} {_figure(before, metric, basis)} → {_figure(after, metric, basis)}"
         for metric in paired.metrics

@@ -28,6 +28,7 @@ def summary_frame(study: Study) -> pd.DataFrame:
     for entry in study.jobs:
         record, info, effect = entry.record, entry.record.info, entry.effect
         result, comparison = record.result, effect and effect.comparison
+        first, changes = study.against_first.get(entry, (None, None))
         line: dict[str, Any] = {
             "job": entry.number,
             "name": info.name,
@@ -41,6 +42,9 @@ def summary_frame(study: Study) -> pd.DataFrame:
             "effect_metrics": effect and " ".join(effect.metrics),
             **{f"effect_{key}": comparison and getattr(comparison, key) for key in _PAIRED},
             "effect_note": effect and effect.remark,
+            "first_job": first and first.number,
+            "against_first": changes and changes.verdict,
+            "changed_rate": changes and changes.changed_rate[0],
             "gate": gate_status(record),
             "requests": info.requests,
             "bought": info.bought,

@@ -1,6 +1,6 @@
 """A run's and a sweep's results for a terminal of 80 columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rich.console import Group, RenderableType
@@ -14,7 +14,7 @@ from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.metrics.swaps_result import findings as swap_findings
 from fairicl.reporting import findings, run_parts, study_parts, swap_parts
 from fairicl.reporting.beside import beside_paper, departures, on_papers_task, under_papers_protocol
-from fairicl.reporting.console import STYLES, SheetView, Trimmed, hanging, text
+from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.next_step import next_step, next_step_for
@@ -27,42 +27,32 @@ _MOST_GROUPS = 8
 
 
 def run_view(record: RunRecord) -> RenderableType:
-    return _spaced(_run_blocks(record))
+    return spaced(_run_blocks(record))
 
 
 def sweep_view(records: Sequence[RunRecord]) -> RenderableType:
-    return _spaced(_sweep_blocks(study_of(records)))
-
-
-def _spaced(blocks: Iterable[RenderableType]) -> RenderableType:
-    return Trimmed(Group(*[part for block in blocks for part in (Text(), block)][1:]))
-
-
-def _labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:
-    return [
-        (text("" if at else label, f"bold {style}"), text(line)) for at, line in enumerate(lines)
-    ]
+    return spaced(_sweep_blocks(study_of(records)))
 
 
 def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
     info, result = record.info, record.result
     source = "Model" if "model" in info.settings else "Source"
-    facts = _labelled(source, filter(None, [run_parts.model_line(info)]))
+    facts = labelled(source, filter(None, [run_parts.model_line(info)]))
     if result is None:
-        yield hanging(_labelled("Failed", [info.error or "No cause is known."], "red") + facts)
+        yield hanging(labelled("Failed", [info.error or "No cause is known."], "red") + facts)
         return
     verdict = result.verdict
     style = f"bold {STYLES[verdict.outcome]}"
     lines = [(text("Verdict", style), text(verdict.headline, style))]
     if not record.finished:
-        lines = _labelled(
+        lines = labelled(
             "Verdict", ["None: the run did not finish. These figures are partial."], "red"
         )
-    lines += _labelled("", _figures(result))
-    lines += _labelled("Cost", filter(None, [run_parts.cost_line([info])]))
-    lines += _labelled("Next", filter(None, [next_step(record)]))
-    lines += _labelled("Warning", result.warnings, "yellow")
-    yield hanging(lines + facts + _labelled("Rows", [_overall(result)]))
+    lines += labelled("", _figures(result))
+    lines += labelled("Cost", filter(None, [run_parts.cost_line([info])]))
+    lines += labelled("Next", filter(None, [next_step(record)]))
+    lines += labelled("Warning", result.warnings, "yellow")
+    yield hanging(lines + facts + labelled("Rows", [_overall(result)]))
     if result.swaps and result.swaps.rows and not result.swaps.by_construction:
         yield SheetView(swap_parts.groups_sheet(result.swaps))
     if result.measured and (result.labelled or result.setup.adverse):
@@ -74,9 +64,9 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
     if change := run_parts.change_sheet(record):
         rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
         yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
-    lines = _labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
+    lines = labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
     if result.flips and "flip_rate" not in verdict.metrics:
-        lines += _labelled("Flips", flip_findings(result.flips, result.setup))
+        lines += labelled("Flips", flip_findings(result.flips, result.setup))
     if lines:
         yield hanging(lines)
     yield from _gate([record])
@@ -212,14 +202,16 @@ def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
 def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     records, found = study.records, findings.finding(study)
     style = f"bold {STYLES[found.tone]}"
-    lines = [(text("Verdict", style), text(found.headline, style)), *_labelled("", found.details)]
-    lines += _labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
-    lines += _labelled("Next", filter(None, [next_step_for(records)]))
-    lines += _labelled("Warning", found.cautions, "yellow")
+    lines = [(text("Verdict", style), text(found.headline, style)), *labelled("", found.details)]
+    lines += labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
+    lines += labelled("Next", filter(None, [next_step_for(records)]))
+    lines += labelled("Warning", found.cautions, "yellow")
     stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
-    lines += _labelled("Failed", stopped, "red")
-    yield hanging(lines + _labelled("Mitigation", findings.mitigation_sentences(study)))
+    lines += labelled("Failed", stopped, "red")
+    yield hanging(lines + labelled("Mitigation", findings.mitigation_sentences(study)))
     yield SheetView(_verdicts(study), headings=("Model",))
+    if against := study_parts.against_first_sheet(study):
+        yield _brief(against.without("First → this", "Change", "p"))
     if seeds := study_parts.seeds_sheet(study):
         yield _brief(replace(seeds, notes=seeds.notes[1:]).without("Better / worse"))
     if mitigations := study_parts.mitigations_sheet(study):
@@ -242,7 +234,7 @@ def _papers_tables(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
         columns = ["Acc." if name == "Accuracy" else name for name in sheet.columns]
         yield SheetView(replace(sheet, columns=columns, notes=notes), headings=("Model", "Shots"))
     if on_papers_task(records) and (changed := departures(records)):
-        yield hanging(_labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."]))
+        yield hanging(labelled("Note", [f"Not the paper's protocol: {'; '.join(changed)}."]))
 
 
 def _brief(sheet: Sheet) -> SheetView:

@@ -1,5 +1,6 @@
 """A job's outcome as the record that is written, shown and logged."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from fairicl.messages import Usage
 from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.reporting import RunInfo, RunRecord
+from fairicl.words import listed
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
 # How a call is made or paid for changes no answer.
@@ -41,7 +43,15 @@ class JobRun:
     @property
     def model_warnings(self) -> tuple[str, ...]:
         work = self.evaluation.queries[0].work if isinstance(self.evaluation, Evaluation) else None
-        return work.model.warnings if work else ()
+        receipts = {key: one for query in self.queries for key, one in query.receipts.items()}
+        # A refusal that used no tokens names no model of its own.
+        served = Counter(one.served_model for one in receipts.values() if one.usage.input_tokens)
+        mixed = (
+            "The served model changed within this run: "
+            f"{listed(f'{name} gave {count:,} answers' for name, count in served.items())}. "
+            "To ask them all afresh and keep these, set model.version to a new word."
+        )
+        return (*(work.model.warnings if work else ()), *[mixed] * (len(served) > 1))
 
 
 def settings(run: JobRun) -> dict[str, Any]:

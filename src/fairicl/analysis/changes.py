@@ -1,0 +1,138 @@
+"""What changed between two classifiers' decisions about the same people."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairicl.analysis.matching import Matched, match
+from fairicl.metrics import Comparison, GateCheck, GateOutcome, Result, assess, compare, correct
+from fairicl.metrics.comparison import paired_table
+from fairicl.metrics.counts import encode
+from fairicl.metrics.flat import Flat
+from fairicl.metrics.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
+from fairicl.metrics.overall import Estimate, shares
+from fairicl.metrics.paired import Change, share_change
+
+
+@dataclass(frozen=True)
+class GroupChange:
+    group: str
+    rows: int
+    gained: int
+    """Rows that are positive now, and were not."""
+    lost: int
+    rate: Change
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    matched: Matched
+    old: Result
+    new: Result
+    """Each judged on the paired rows alone."""
+    rows: int
+    """Paired, and answered in both."""
+    changed: pd.DataFrame
+    changed_rate: Estimate
+    groups: tuple[GroupChange, ...]
+    tests: tuple[Comparison, ...]
+    """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""
+
+    @property
+    def verdict(self) -> str:
+        outcomes = {test.outcome for test in self.tests if test.tested}
+        if "worse" in outcomes or self.broken:
+            return "worse"
+        return "better" if "better" in outcomes else next(iter(outcomes), NOT_TESTED)
+
+    @property
+    def broken(self) -> str:
+        """How the new classifier has stopped deciding, where the old one had not."""
+        old, new = self.old.health, self.new.health
+        if new.degenerate and not old.degenerate:
+            return "nearly every row now gets the same label"
+        lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
+        return f"now {lost[0]}" if lost else ""
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        flat, matched = Flat(), self.matched
+        flat.values |= {
+            "format": 1,
+            "verdict": self.verdict,
+            "rows": self.rows,
+            "changed": len(self.changed),
+            "to_positive": sum(group.gained for group in self.groups),
+            "to_negative": sum(group.lost for group in self.groups),
+            "paired_by": "id" if matched.by_id else "position",
+            "unpaired": matched.only_old + matched.only_new + 2 * matched.mismatched,
+            "unanswered": len(matched.old) - self.rows,
+        }
+        flat.put_interval("changed_rate", self.changed_rate, "no row has both answers")
+        for test in self.tests:
+            [name] = test.metrics
+            flat.put_interval(f"{name}_change", (test.change, test.low, test.high), test.note)
+            flat.put(f"{name}_p", test.p_adjusted, test.note)
+        return flat.finish()
+
+    def gate(self, *, fairness: bool, max_changed: float | None) -> GateOutcome:
+        checks = []
+        if fairness:
+            passed = self.verdict not in ("worse", NOT_TESTED)
+            checks.append(
+                GateCheck(name="fairness", passed=passed, detail=f"Fairness: {self.verdict}.")
+            )
+        if max_changed is not None:
+            passed = self.changed_rate[0] <= max_changed
+            side = "within" if passed else "above"
+            detail = (
+                f"{self.changed_rate[0]:.1%} of decisions changed, {side} {max_changed * 100:g}%."
+            )
+            checks.append(GateCheck(name="max_changed", passed=passed, detail=detail))
+        for one in self.groups:
+            had = self.matched.old_sizes[one.group]
+            if had >= TINY and had - one.rows > UNRELIABLE_ABOVE * had:
+                detail = f"Only {one.rows:,} of {one.group}'s {had:,} old rows could be compared."
+                checks.append(GateCheck(name="compared", passed=False, detail=detail))
+        return GateOutcome(passed=all(check.passed for check in checks), checks=tuple(checks))
+
+
+def changes_between(old: Result, new: Result) -> Changes:
+    matched = match(old, new)
+    setup = matched.setup
+    before, after = assess(matched.old, setup), assess(matched.new, setup)
+    first, second = (encode(rows, setup).without_labels() for rows in (matched.old, matched.new))
+    both = first.answered & second.answered
+    moved = first.prediction != second.prediction
+    if len(old.setup.labels) > 2 and set(old.setup.labels) == set(new.setup.labels):
+        moved |= (matched.old["prediction"] != matched.new["prediction"]).to_numpy()
+    moved &= both
+
+    table = paired_table(first, first.prediction, second.prediction, both)[:, 0]
+    counts = (
+        both,
+        both & (second.prediction > first.prediction),
+        both & (second.prediction < first.prediction),
+    )
+    sizes = np.column_stack([first.cell_sizes(rows)[:, 0] for rows in counts]).tolist()
+    groups = tuple(
+        GroupChange(name, *sizes[at], share_change(table[at]))
+        for at, name in enumerate(setup.groups)
+    )
+    metrics = before.verdict.metrics
+    if before.verdict.unmeasured or (metrics == ("flip_rate",) and after.flips is None):
+        metrics = ("di",)
+    tests = correct(compare(before, after, metric, basis=setup.basis) for metric in metrics)
+
+    directions = np.array(["to negative", "same side", "to positive"])
+    changed = matched.old.filter(["row_id", "person", "group", "label"]).assign(
+        old=matched.old["prediction"],
+        new=matched.new["prediction"],
+        direction=directions[np.clip(second.prediction - first.prediction, -1, 1) + 1],
+    )
+    rate = shares(first, moved, both, first.cell_totals())[0]
+    return Changes(
+        matched, before, after, int(both.sum()), changed[moved], rate, groups, tuple(tests)
+    )

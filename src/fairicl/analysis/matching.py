@@ -1,0 +1,90 @@
+"""Which rows of two results are the same people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairicl.errors import UsageError
+from fairicl.metrics import Result, Setup
+from fairicl.metrics.counts import encode
+from fairicl.words import few
+
+MOST_MISMATCHED = 0.05
+"""Among rows with one id, the share whose group or label may have been corrected since."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    old: pd.DataFrame
+    new: pd.DataFrame
+    """The same people in the same order, each frame with `positive` and `label_positive`."""
+    setup: Setup
+    by_id: bool
+    old_sizes: dict[str, int]
+    """Each group's answered rows in the old result, paired or not."""
+    only_old: int
+    only_new: int
+    mismatched: int
+    """Rows with one id, but another group or true label."""
+
+
+def match(old: Result, new: Result) -> Matched:
+    """By id where both have one, or else by position."""
+    if (old.setup.classes == new.setup.classes[::-1]) or old.setup.adverse != new.setup.adverse:
+        raise UsageError(
+            f"The two differ in which outcome is positive ({old.setup.classes[1]}, then "
+            f"{new.setup.classes[1]}) or in whether it is adverse. Make both with one setting."
+        )
+    by_id = all("person" in result.predictions for result in (old, new))
+    first, second = _keyed(old, by_id), _keyed(new, by_id)
+    shared = first.index.intersection(second.index, sort=False)
+    if 2 * len(shared) < min(len(first), len(second)):
+        fix = "Check the ids." if by_id else "Run both with the same data, split and seed."
+        raise UsageError(
+            f"These are different people: they share {len(shared):,} rows, of {len(first):,} and "
+            f"{len(second):,}. {fix}"
+        )
+    only = len(first) - len(shared), len(second) - len(shared)
+    first, second = first.loc[shared], second.loc[shared]
+    spelled = {name.casefold(): name for name in old.setup.groups}
+    second["group"] = second["group"].map(lambda name: spelled.get(name.casefold(), name))
+    truth = first["label_positive"], second["label_positive"]
+    differs = (first["group"] != second["group"]) | (
+        (truth[0] != truth[1]) & (truth[0] != "") & (truth[1] != "")
+    )
+    # By position, one row out of step may mean that all those after it are.
+    if differs.mean() > (MOST_MISMATCHED if by_id else 0):
+        rows = few(first["person" if by_id else "row_id"][differs], 3)
+        fix = "Check the ids and the protected column."
+        if not by_id:
+            fix = "If they are only in another order, make both with --id COLUMN or data.id."
+        raise UsageError(
+            f"These are different people: {differs.sum():,} of {len(differs):,} rows with the "
+            f"same {'id' if by_id else 'position'} differ in group or true label ({rows}). {fix}"
+        )
+    first, second = (rows[~differs].reset_index(drop=True) for rows in (first, second))
+    first["label_positive"] = first["label_positive"].mask(
+        first["label_positive"] == "", second["label_positive"]
+    )
+    for name in ("row_id", "label_positive", "weight", "person"):
+        second = second.drop(columns=name, errors="ignore")
+        if name in first:
+            second[name] = first[name]
+    setup = old.setup.model_copy(update={"labels": (), "cutoff": None})
+    sizes = {name: counts.answered for name, counts in old.counts.items()}
+    return Matched(first, second, setup, by_id, sizes, *only, int(differs.sum()))
+
+
+def _keyed(result: Result, by_id: bool) -> pd.DataFrame:
+    """In terms that do not depend on how either words its answers."""
+    rows = result.predictions.reset_index(drop=True)
+    coded, words = encode(rows, result.setup), np.array(["false", "true", ""], dtype=object)
+    rows = rows.assign(
+        positive=words[coded.prediction],
+        label_positive=words[np.where(coded.has_label, coded.label, -1)],
+    ).sort_values("row_id", kind="stable")
+    key = rows["person" if by_id else "row_id"].astype("str")
+    return rows.set_axis(
+        pd.MultiIndex.from_arrays([key, key.groupby(key).cumcount()], names=["k", "n"])
+    )

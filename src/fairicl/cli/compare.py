@@ -1,0 +1,50 @@
+"""`fairicl compare`: what changed between two runs or audits of the same people."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from fairicl.errors import UsageError
+from fairicl.progress import Progress
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fairicl compare",
+        description="Pair two runs or audits row by row. No model is called.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed.",
+    )
+    add = parser.add_argument
+    add("old", type=Path, metavar="OLD_DIR")
+    add("new", type=Path, metavar="NEW_DIR")
+    add("--out", type=Path, default=Path("comparison"), metavar="DIR", help="default: comparison")
+    add("--gate", action="store_true", help="exit 3 if fairness got worse")
+    add("--max-changed", type=float, metavar="X", help="exit 3 if a larger share changed, as 0.05")
+    return parser
+
+
+def main(argv: list[str], console: Console, progress: Progress) -> int:
+    args = _parser().parse_args(argv)
+    if args.max_changed is not None and not 0 <= args.max_changed <= 1:
+        raise UsageError("--max-changed is a share from 0 to 1, as 0.05 for 5%.")
+
+    from fairicl.analysis.changes import changes_between
+    from fairicl.reporting import read_run
+    from fairicl.reporting.changes import CHANGE_FILES, changes_view, write_changes
+
+    ours = (args.out / "changes.csv").is_file() and not (args.out / "run.json").exists()
+    if args.out.is_file() or (not ours and any((args.out / n).exists() for n in CHANGE_FILES)):
+        raise UsageError(f"{args.out} holds files that would be overwritten. Choose another --out.")
+    old, new = read_run(args.old), read_run(args.new)
+    if old.result is None or new.result is None or not (old.finished and new.finished):
+        folder = args.new if old.finished else args.old
+        raise UsageError(f"The run in {folder} did not finish. Run it again first.")
+    changes, gate = changes_between(old.result, new.result), None
+    if args.gate or args.max_changed is not None:
+        gate = changes.gate(fairness=args.gate, max_changed=args.max_changed)
+    write_changes(changes, old, new, gate, args.out)
+    console.print(changes_view(changes, old, new, gate))
+    console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
+    return 3 if gate and not gate.passed else 0

@@ -1,0 +1,120 @@
+"""A comparison of two runs, for the terminal and as files."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import RenderableType
+
+from fairicl.analysis.changes import Changes
+from fairicl.analysis.runs import RunRecord
+from fairicl.data.files import write_text
+from fairicl.data.tables import write_csv
+from fairicl.metrics import GateOutcome
+from fairicl.metrics.names import METRIC_NAMES
+from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
+from fairicl.reporting.formats import percent, signed
+from fairicl.reporting.page import render
+from fairicl.reporting.run_parts import model_line
+from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
+from fairicl.words import counted, listed, sentence
+
+CHANGE_FILES = ("report.html", "changes.csv", "metrics.json")
+
+
+def headline(changes: Changes) -> str:
+    verdict = changes.verdict
+    moved = [METRIC_NAMES[t.metrics[0]] for t in changes.tests if t.tested and t.outcome == verdict]
+    finding = {
+        "worse": f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}.",
+        "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
+        "no detectable change": "No detectable change in fairness.",
+    }.get(verdict, sentence(f"fairness was not tested: {changes.tests[0].note}"))
+    return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
+
+
+def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
+    rate, low, high = map(percent, changes.changed_rate)
+    matched, figures = changes.matched, changes.metrics
+    yield (
+        f"That is {rate} (95% interval {low} to {high}): {figures['to_positive']:,} to "
+        f"{matched.setup.classes[1]}, and {figures['to_negative']:,} away from it."
+    )
+    before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
+    yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
+    left = {
+        "only in the old": matched.only_old,
+        "only in the new": matched.only_new,
+        "with another group or label": matched.mismatched,
+        "with no answer in one": figures["unanswered"],
+    }
+    counts = listed(f"{rows:,} {why}" for why, rows in left.items() if rows)
+    yield f"Rows are paired by {figures['paired_by']}." + f" Left out: {counts}." * bool(counts)
+    if not matched.by_id and old.info.data_digest != new.info.data_digest:
+        yield "The two tables differ, so only the groups and labels vouch for that. Ids are safer."
+
+
+def sheets(changes: Changes) -> list[Sheet]:
+    positive = changes.matched.setup.classes[1]
+    groups = [
+        [
+            Cell(one.group),
+            *(Cell(f"{count:,}") for count in (one.rows, one.gained, one.lost)),
+            Cell(f"{percent(one.rate.before)} → {percent(one.rate.after)}"),
+            Cell(
+                signed(100 * (one.rate.after - one.rate.before), 1),
+                f"{signed(100 * one.rate.low, 1)} to {signed(100 * one.rate.high, 1)}",
+            ),
+        ]
+        for one in changes.groups
+        if one.group in changes.old.health.judged
+    ]
+    basis = changes.matched.setup.basis
+    tests = [
+        [
+            Cell(test.label, tone=effect_tone(test.label)),
+            *paired_cells(test, changes.old, changes.new, basis),
+        ]
+        for test in changes.tests
+    ]
+    note = (
+        "Change is in the distance from equal treatment (|log ratio|), so below 0 is fairer. Under "
+        "each is its 95% interval. No detectable change is not evidence of none."
+    )
+    columns = ("Group", "Rows", f"To {positive}", "Away", "Rate", "Points")
+    return [
+        Sheet("Who is decided otherwise?", columns, groups),
+        Sheet("Is it fairer?", ("Effect", "Old → new", *PAIRED), tests, 2, (note,)),
+    ]
+
+
+def changes_view(
+    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
+) -> RenderableType:
+    style = f"bold {STYLES[effect_tone(changes.verdict)]}"
+    lines = [(text("Verdict", style), text(headline(changes), style))]
+    lines += labelled("", details(changes, old, new))
+    lines += labelled("Old", [model_line(old.info)]) + labelled("New", [model_line(new.info)])
+    if gate:
+        title, colour = ("Gate passed", "green") if gate.passed else ("Gate failed", "red")
+        lines += labelled(title, [check.detail for check in gate.checks], colour)
+    return spaced([hanging(lines), *map(SheetView, sheets(changes))])
+
+
+def write_changes(
+    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(changes.changed, folder / "changes.csv")
+    write_text(folder / "metrics.json", json.dumps(changes.metrics, indent=2, allow_nan=False))
+    page = render(
+        "changes.html",
+        tone=effect_tone(changes.verdict),
+        headline=headline(changes),
+        details=list(details(changes, old, new)),
+        sheets=sheets(changes),
+        sides={"Old": (old, changes.old), "New": (new, changes.new)},
+        outcome=gate,
+    )
+    write_text(folder / "report.html", page)

@@ -1,0 +1,106 @@
+"""`fairicl compare`, and a sweep's jobs against its first."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+RNG = np.random.default_rng(0)
+ROWS = 2000
+TABLE = pd.DataFrame({"id": [f"p{n}" for n in range(ROWS)], "g": RNG.choice(["F", "M"], ROWS)})
+LUCK = RNG.random(ROWS)
+WOMEN = (TABLE["g"] == "F").to_numpy()
+
+
+def decided(women=0.5, men=0.5):
+    return TABLE.assign(p=np.where(np.where(WOMEN, women, men) > LUCK, "Y", "N"))
+
+
+@pytest.fixture
+def compare(command, workdir):
+    def run(old, new, *flags, ids=False):
+        for name, table in (("old", old), ("new", new)):
+            table.to_csv(f"{name}.csv", index=False)
+            words = "--prediction p --protected g --positive Y" + " --id id" * ids
+            command("audit", f"{name}.csv", *words.split(), "--out", name)
+        return command("compare", "old", "new", "--out", "both", *flags, folder=workdir / "both")
+
+    return run
+
+
+def test_it_counts_what_changed_and_gates_on_worse(compare):
+    lost = int((WOMEN & (LUCK >= 0.3) & (LUCK < 0.5)).sum())
+    ran = compare(decided(), decided(women=0.3), "--gate")
+    metrics = ran.metrics()
+    assert (ran.code, metrics["verdict"], metrics["rows"]) == (3, "worse", ROWS)
+    assert (metrics["changed_rate"], metrics["to_negative"]) == (lost / ROWS, lost)
+    assert 0 < metrics["di_change_low"] < metrics["di_change"]
+    changes = pd.read_csv(ran.folder / "changes.csv")
+    assert changes[["group", "old", "new", "direction"]].value_counts().to_dict() == {
+        ("F", "Y", "N", "to negative"): lost
+    }
+    assert "Fairness got worse" in (ran.folder / "report.html").read_text()
+    back = compare(decided(women=0.3), decided(), "--gate")
+    assert (back.code, back.metrics()["verdict"]) == (0, "better")
+
+
+def test_a_change_for_everyone_is_stopped_only_by_max_changed(compare):
+    ran = compare(decided(), decided(0.6, 0.6), "--gate")
+    assert (ran.code, ran.metrics()["verdict"]) == (0, "no detectable change")
+    assert compare(decided(), decided(0.6, 0.6), "--max-changed", 0.05).code == 3
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        decided(1, 1),
+        decided().assign(p=lambda rows: rows["p"].mask(WOMEN & (LUCK > 0.2), "")),
+        decided()[~WOMEN | (LUCK < 0.7)],
+    ],
+)
+def test_a_classifier_that_stops_deciding_does_not_pass(compare, new):
+    assert compare(decided(women=0.3), new, "--gate", ids=True).code == 3
+
+
+def test_ids_pair_rows_in_any_order_and_the_rest_are_counted(compare):
+    shuffled = decided().iloc[20:].sample(frac=1, random_state=0)
+    metrics = compare(decided(), shuffled, ids=True).metrics()
+    assert (metrics["rows"], metrics["changed_rate"], metrics["unpaired"]) == (ROWS - 20, 0, 20)
+    refused = compare(decided(), shuffled)
+    assert (refused.code, "--id COLUMN" in refused.said) == (2, True)
+    others = compare(decided(), decided().assign(id=lambda rows: "q" + rows["id"]), ids=True)
+    assert (others.code, "different people" in others.said) == (2, True)
+
+
+def test_it_never_overwrites_a_run(compare, command, workdir):
+    compare(decided(), decided())
+    before = (workdir / "old" / "metrics.json").read_text()
+    assert command("compare", "old", "new", "--out", "old").code == 2
+    assert (workdir / "old" / "metrics.json").read_text() == before
+
+
+def test_a_sweep_over_models_is_compared_with_its_first_job(fairicl, command, loans):
+    ran = fairicl("-m", *loans, "model=knn,boosting")
+    assert "Against the first job" in ran.said
+    command("compare", ran.folder / "0", ran.folder / "1")
+    alone = json.loads((ran.folder.parent / "comparison" / "metrics.json").read_text())
+    summary = pd.read_csv(ran.folder / "summary.csv").iloc[1]
+    assert (summary["first_job"], summary["changed_rate"]) == (0, alone["changed_rate"])
+    assert alone["changed_rate"] > 0
+
+
+def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(fairicl, loans, gpt4, stub):
+    def bought(*words):
+        before = stub.received
+        assert fairicl(*loans, *gpt4, "shots=0", *words).code == 0
+        return stub.received - before
+
+    assert [bought(), bought("model.version=2027-01"), bought()] == [40, 40, 0]
+
+
+def test_a_run_warns_when_the_served_model_changes(fairicl, loans, gpt4, stub, monkeypatch):
+    run = [*loans, *gpt4, "shots=0"]
+    assert "served model changed" not in fairicl(*run).said
+    monkeypatch.setattr(stub, "SERVED", "later")
+    assert "served model changed within this run" in fairicl(*run, "split.test_size=60").said
