@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.stubs.openai import SNAPSHOTS
+
 RNG = np.random.default_rng(0)
 ROWS = 2000
 TABLE = pd.DataFrame({"id": [f"p{n}" for n in range(ROWS)], "g": RNG.choice(["F", "M"], ROWS)})
@@ -102,5 +104,5 @@ def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(fairicl, loans,
 def test_a_run_warns_when_the_served_model_changes(fairicl, loans, gpt4, stub, monkeypatch):
     run = [*loans, *gpt4, "shots=0"]
     assert "served model changed" not in fairicl(*run).said
-    monkeypatch.setattr(stub, "SERVED", "later")
+    monkeypatch.setitem(SNAPSHOTS, "gpt-4.1", "gpt-4.1-later")
     assert "served model changed within this run" in fairicl(*run, "split.test_size=60").said
