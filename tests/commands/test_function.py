@@ -188,3 +188,10 @@ def test_prose_and_third_words_are_not_quietly_negative():
     assert "Counted as negative: reject, timeout" in result.warnings[0]
     listed = evaluate(decide, overrides={"reply.labels": ["advance", "reject"]})
     assert listed.metrics["invalid_rate"] == 0.2
+
+
+def test_rows_with_no_true_label_reweight_nothing():
+    hired = np.where(CVS["years"] >= 5, "advance", "reject")
+    frame = CVS.assign(hired=np.where(CVS.index % 3, hired, None))
+    metrics = evaluate(biased, frame, label="hired").metrics
+    assert (metrics["rows"], metrics["population_accuracy"]) == (ROWS, metrics["accuracy"])

@@ -139,7 +139,7 @@ def test_a_prompt_gets_only_the_columns_that_it_names(path):
         ("yeras", {}, r"Did you mean \{years\}"),
         ("pay:.2f", {}, r"Did you mean \{pay\}"),
         ("years", {"rename": {"years": "service"}}, r"Did you mean \{service\}"),
-        ("resume", {}, "no column 'resume'. Its columns are: id, sex"),
+        ("resume", {}, "no column 'resume'.* should go: id, sex"),
         ("hired", LABELLED, "is the true label"),
         ("sex", {"hide_protected": True}, "is hidden"),
         ("code", {"drop": "code"}, "is in data.drop"),
@@ -149,6 +149,12 @@ def test_a_prompt_gets_only_the_columns_that_it_names(path):
 def test_a_wrong_placeholder_is_explained(path, named, keys, message):
     with pytest.raises(UsageError, match=message):
         own(path, named=(named,), **keys)
+
+
+def test_a_word_in_braces_that_is_no_column_stays_and_is_named(path):
+    data = own(path, named=("cv", "answer"))
+    assert data.task.features == ("cv",)
+    assert any("{answer} is sent as typed" in warning for warning in data.warnings)
 
 
 def test_twins_are_written_as_the_file_would_write_them(path):

@@ -22,6 +22,7 @@ from fairicl.data.groups import (
     one_group,
     ungrouped,
 )
+from fairicl.data.placeholders import stray_warnings
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.long_text import row_hashes
@@ -120,6 +121,7 @@ def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
         hidden = [*protected, *(column for column, sets in declared.items() if not sets)]
     shown, left_out = features.choose(table, spec, label, protected, hidden, in_pool, design)
     notes += left_out
+    warnings += stray_warnings(spec.named or (), table.sources)
     if spec.hide_protected:
         notes += proxies.mask(table, {n: sets for n, sets in declared.items() if n in shown})
     _require_in_test(reading, table, spec, shown)

@@ -36,18 +36,26 @@ def named_columns(
                 f"The prompt has {{{text}}}, and the table has no column {text!r}. "
                 f"Did you mean {{{near}}}?"
             )
-        elif text.isidentifier():
-            raise UsageError(
-                f"The prompt has {{{text}}}, and the table has no column {text!r}. Its columns "
-                f"are: {free}. Braces stay as typed, as in JSON, only if what they hold does not "
-                f"look like a column's name: if this is no placeholder, write <{text}>."
-            )
     if not found:
+        absent = "".join(
+            f"The table has no column {text!r}. " for text in _stray(named, sources)[:1]
+        )
         raise UsageError(
-            "The prompt names no column, so every row would be asked the same. "
+            f"{absent}The prompt names no column, so every row would be asked the same. "
             f"Put a column's name in braces where its cell should go: {free}."
         )
     return found
+
+
+def stray_warnings(named: Sequence[str], sources: Mapping[str, str]) -> list[str]:
+    return [
+        f"The table has no column {text!r}, so the prompt's {{{text}}} is sent as typed."
+        for text in _stray(named, sources)
+    ]
+
+
+def _stray(named: Sequence[str], sources: Mapping[str, str]) -> list[str]:
+    return [text for text in dict.fromkeys(named) if text.isidentifier() and text not in sources]
 
 
 def _nearest(text: str, known: Mapping[str, str]) -> str | None:

@@ -21,7 +21,7 @@ def next_step(record: RunRecord) -> str:
     if verdict.outcome == "inconclusive":
         return _settle(result, is_run)
     if verdict.outcome == "fail":
-        if is_run and settings.get("mitigation", "none") == "none":
+        if is_run and result.labelled and settings.get("mitigation", "none") == "none":
             method = "thresholds" if verdict.grounds else "counterfactual"
             return f"Read the report, or try to mend it with mitigation={method}"
         return "Read the report for every group and measure."
