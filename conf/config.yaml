@@ -5,6 +5,7 @@ defaults:
   - rule: abstract
   - fairness: demographic_parity
   - mitigation: none
+  - swap: none
   - prompt: turns
   - retriever: features
   - demos: balanced

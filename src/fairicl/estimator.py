@@ -141,7 +141,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         keys |= {key: value for key, value in given.items() if value is not None}
         data = from_arrays(X, y, self._groups(X, sensitive_features), **keys)
         classes = np.unique(np.asarray(y))
-        calibrate = config.mitigation.name != "none"
+        calibrate = config.mitigation.fitted
         split = training_split(data, config.split, config.seed, calibrate=calibrate)
         with RunContext(config.spending) as context:
             experiment = Experiment(config, data, split, context)

@@ -20,11 +20,14 @@ from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.metrics import Result, Setup, assess
 from fairicl.metrics.setup import KeptProxy, Ungrouped
+from fairicl.metrics.swaps_result import with_swaps
 from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
+from fairicl.pipeline.slots import with_slots, without_slots
+from fairicl.pipeline.swaps import SwapTest
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Evaluation:
     flip_examples: tuple[dict[str, Any], ...]
     failure: FairiclError | None
     """Why some rows have no answer."""
+    swap_examples: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,12 @@ class Experiment:
     def prepare(cls, config: Config, context: RunContext) -> "Experiment":
         spec, frame = config.data, config.frame
         if (key := spec.model_dump_json()) not in context.datasets:
+            spec, slots = without_slots(spec, config.swap)
             read = load(spec, context.progress) if frame is None else from_frame(frame, spec)
-            context.datasets[key] = read
+            context.datasets[key] = with_slots(read, slots)
         data = context.datasets[key]
         # With a size given, jobs with and without a mitigation share one split.
-        calibrate = config.mitigation.name != "none" and not config.split.calibration_size
+        calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
         needs_pool = not spec.verbatim or classifier_type(config).needs_pool(config)
         design = {"calibrate": calibrate, "balanced": spec.balanced, "needs_pool": needs_pool}
@@ -98,7 +103,16 @@ class Experiment:
             found += blind_spots.proxy_warning(self.kept_proxies(), self.data.task.attribute)
         if config.twins or config.mitigation.name == "counterfactual":
             found += blind_spots.cost_warning(self.split)
+        if swap_test := self.swap_test():
+            found += swap_test.warnings
         return tuple(found)
+
+    def swap_test(self) -> SwapTest | None:
+        config = self.config
+        if config.swap is None:
+            return None
+        parts = config.swap, self.split.test, self.classifiers()[0], config.hold_demos
+        return self.context.shared(SwapTest.of, *parts)
 
     def classifiers(self) -> list[ModelClassifier]:
         """The run's own, or one for each prompt that `mitigation=auto` tries."""
@@ -124,7 +138,9 @@ class Experiment:
 
     def run(self, *, twins: bool = False) -> Steps[Evaluation]:
         test, shared = self.split.test, self.context.shared
-        twin_test = None
+        twin_test, swap_test = None, self.swap_test()
+        if swap_test and not self.config.mitigation.masks:
+            test = swap_test.rows
         if twins:
             perturbation = shared(ColumnTwins, self.data.task)
             twin_test = shared(
@@ -132,7 +148,8 @@ class Experiment:
             )
 
         def about_test_rows(fitted: Fitted) -> list[Query]:
-            return fitted.queries(test) + (twin_test.queries(fitted) if twin_test else [])
+            tests = filter(None, [twin_test, swap_test])
+            return fitted.queries(test) + [query for one in tests for query in one.queries(fitted)]
 
         fitted = yield from self.fit(about_test_rows)
         queries = about_test_rows(fitted)
@@ -150,4 +167,8 @@ class Experiment:
             facts |= {"proxies": self.kept_proxies(), "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
         result = replace(result, warnings=(*answer_warnings(fitted, queries), *result.warnings))
-        return Evaluation(result, fitted, queries, examples, failure)
+        pairs: tuple[dict[str, Any], ...] = ()
+        if swap_test:
+            swaps, pairs = swap_test.run(fitted)
+            result = with_swaps(result, swaps)
+        return Evaluation(result, fitted, queries, examples, failure, pairs)

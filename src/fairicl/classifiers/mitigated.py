@@ -14,6 +14,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.mitigation import Decision
 from fairicl.perturbations import Variants
+from fairicl.perturbations.names import redacted
 from fairicl.perturbations.twins import variants
 from fairicl.words import listed
 
@@ -69,13 +70,44 @@ class Thresholded:
 
 
 @dataclass(frozen=True)
+class Redacted:
+    """Names, pronouns and titles are masked before the classifier, or its retriever, sees a row."""
+
+    inner: Classifier
+    column: str
+    names: tuple[str, ...] = ()
+    """For a swap's variants: the name that each was given."""
+
+    @property
+    def base(self) -> ModelClassifier:
+        return self.inner.base
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        return self.inner.queries(*self._masked(rows, anchors))
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        return self.inner.decide(*self._masked(rows, anchors))
+
+    def _masked(self, rows: Rows, anchors: Rows | None) -> tuple[Rows, Rows]:
+        shared = self.base.context.shared
+        own = shared(redacted, rows, self.column, self.names)
+        return own, own if anchors is None or anchors is rows else shared(
+            redacted, anchors, self.column, ()
+        )
+
+
+@dataclass(frozen=True)
 class Mitigations:
     """What is wrapped around a classifier, as a value that can be saved."""
 
     averaged: bool = False
     decision: Decision | None = None
+    redacted: str | None = None
+    """The column with the person's name, if rows are masked."""
 
-    def around(self, base: Classifier) -> Classifier:
+    def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:
+        if self.redacted is not None:
+            base = Redacted(base, self.redacted, names)
         scorer = Averaged(base) if self.averaged else base
         return Thresholded(scorer, self.decision) if self.decision else scorer
 

@@ -1,6 +1,9 @@
 """`fairicl prompt`: the exact prompt for a row, with no model called and nothing bought."""
 
 import argparse
+from collections.abc import Iterator
+from difflib import unified_diff
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -8,6 +11,11 @@ from fairicl.errors import UsageError
 from fairicl.messages import transcript
 from fairicl.progress import Progress
 from fairicl.terminal import Terminal
+from fairicl.words import printable
+
+if TYPE_CHECKING:
+    from fairicl.pipeline.fitting import Fitted
+    from fairicl.pipeline.swaps import SwapTest
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
@@ -20,8 +28,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = parser.parse_intermixed_args(argv)
 
     from fairicl.classifiers.context import RunContext
+    from fairicl.classifiers.mitigated import Mitigations
     from fairicl.config.compose import Composer
     from fairicl.experiment import Experiment
+    from fairicl.pipeline.fitting import Fitted
 
     config = Composer(args.config_dir).single(args.overrides).config
     with RunContext(config.spending, progress) as context:
@@ -37,7 +47,11 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             raise UsageError(
                 "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
             )
-        query = classifier.query(test.with_ids([row]))
+        mitigations, swap_test = (
+            Mitigations(redacted=config.mitigation.masks),
+            experiment.swap_test(),
+        )
+        [query] = mitigations.around(classifier).queries(test.with_ids([row]))
         if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
         if query.needs_embeddings:
@@ -45,5 +59,27 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
                 "The demonstrations below are stand-ins: the real ones need embeddings that are "
                 "not bought yet. After one run, or with retriever=features, this is exact."
             )
-        console.file.write(transcript(work.requests[0].messages))
+        original = transcript(work.requests[0].messages)
+        console.file.write(original)
+        if swap_test:
+            for line in _variants(swap_test, Fitted(classifier, mitigations), row, original):
+                style = {"+": "green", "-": "red", "=": "bold"}.get(line[:1])
+                console.out(printable(line), style=style, highlight=False)
     return 0
+
+
+def _variants(test: "SwapTest", fitted: "Fitted", row: int, original: str) -> Iterator[str]:
+    """Each variant's prompt as a diff against the row's own."""
+    test = test.only(row)
+    if not (queries := test.queries(fitted)) or not (work := queries[0].sketch()):
+        yield f"\n=== Row {row} has no variants: no {test.swap.noun} reaches its prompt."
+        yield test.swap.fix
+        return
+    made = test.made
+    for at, request in enumerate(work.requests):
+        yield f"\n=== {made.rows.group[at]}{' (control)' * int(made.control[at])}: {made.drawn[at]}"
+        lines = (text.splitlines() for text in (original, transcript(request.messages)))
+        changes = [line for line in list(unified_diff(*lines, n=0))[2:] if line[0] != "@"]
+        yield from changes or ["The same prompt."]
+    if cues := test.cues[row]:
+        yield f"\n=== Cues left in every variant: {', '.join(map(repr, cues))}"

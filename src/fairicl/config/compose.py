@@ -261,7 +261,9 @@ class Composer:
 
     def _keys(self, settings: Sequence[Setting]) -> list[str]:
         """The keys that a mistyped one may have meant."""
-        groups = [one for one in settings if one.key in (*_CHOOSERS, "retriever", "mitigation")]
+        groups = [
+            one for one in settings if one.key in (*_CHOOSERS, "retriever", "mitigation", "swap")
+        ]
         try:
             tree = OmegaConf.to_container(self._load(_texts(groups), RunMode.MULTIRUN))
         except Exception:

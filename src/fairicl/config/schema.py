@@ -27,6 +27,7 @@ from fairicl.metrics import JUDGED_BY, GateSpec
 from fairicl.mitigation import MitigationSpec, check
 from fairicl.models.base import LanguageModel, Model
 from fairicl.models.baselines import Baseline
+from fairicl.perturbations.swaps import Swap
 from fairicl.prompts.own import OwnPromptSpec
 from fairicl.prompts.template import PromptSpec
 from fairicl.prompts.wording import Fairness, Level
@@ -72,6 +73,10 @@ def _prompt(node: Any) -> Any:
     return validate(OwnPromptSpec if node.get("layout") == "own" else PromptSpec, node, "prompt")
 
 
+def _swap(node: Any) -> Any:
+    return None if node == {"name": "none"} else _built("swap", Swap)(node)
+
+
 class Recipe(BaseModel, frozen=True, extra="forbid"):
     """Everything that turns a pool of labelled rows into a score for a new row."""
 
@@ -107,6 +112,8 @@ class Spending(BaseModel, frozen=True, extra="forbid"):
 
 
 class Config(Recipe, Spending, frozen=True):
+    swap: Annotated[Swap | None, BeforeValidator(_swap)] = None
+    mitigation: MitigationSpec
     data: DataSpec
     frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
     """A Python caller's table, in place of `data.path`."""
@@ -116,7 +123,6 @@ class Config(Recipe, Spending, frozen=True):
     counterfactual: bool
     hold_demos: bool
     gate: GateSpec
-    mitigation: MitigationSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """What `mitigation=auto` tries, each composed from its own config file."""
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
@@ -126,6 +132,10 @@ class Config(Recipe, Spending, frozen=True):
     @classmethod
     def _with_the_prompts_columns(cls, data: DataSpec, info: ValidationInfo) -> DataSpec:
         prompt = info.data.get("prompt")
+        if swap := info.data.get("swap"):
+            data = data.model_copy(update={"optional_groups": True, "wanted": swap.columns})
+        if (mitigation := info.data.get("mitigation")) and mitigation.masks:
+            data = data.model_copy(update={"wanted": (*data.wanted, mitigation.masks)})
         if prompt is None or not prompt.verbatim:
             return data
         return data.model_copy(update={"verbatim": True, "named": prompt.named})
@@ -147,9 +157,24 @@ class Config(Recipe, Spending, frozen=True):
         self._check_prompt()
         if self.gate.strict and not self.gate.active:
             raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
-        if self.hold_demos and not self.twins:
+        if self.hold_demos and not (self.twins or self.swap):
             raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
+        self._check_swap()
         return self
+
+    def _check_swap(self) -> None:
+        if not self.swap:
+            if "swap" in self.gate.metrics:
+                raise UsageError("gate.metrics=[swap] needs a swap. Add swap=names.")
+            return
+        by_group = {
+            "counterfactual=true": self.counterfactual,
+            "gate.max_flip_rate": self.gate.max_flip_rate is not None,
+            f"mitigation={self.mitigation.name}": self.mitigation.fitted,
+            **{f"gate.metrics=[{metric}]": metric != "swap" for metric in self.gate.metrics},
+        }
+        if not self.data.protected and (key := next(filter(by_group.get, by_group), None)):
+            raise UsageError(f"{key} needs the rows' own groups. Add data.protected=COLUMN.")
 
     def _check_prompt(self) -> None:
         if not isinstance(self.model, LanguageModel):

@@ -33,6 +33,10 @@ class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
     """For `redact`: the column with the person's name."""
 
     @property
+    def masks(self) -> str | None:
+        return self.column if self.name == "redact" else None
+
+    @property
     def fitted(self) -> bool:
         """Whether it needs scores, and calibration rows with true labels."""
         return self.name not in ("none", "redact")

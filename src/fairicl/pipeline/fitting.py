@@ -11,6 +11,7 @@ from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.mitigated import Mitigations, describe_routes
 from fairicl.classifiers.query import Query, Stage, Steps, require
 from fairicl.classifiers.unmitigated import ModelClassifier
+from fairicl.data.cells import fold
 from fairicl.data.rows import Rows
 from fairicl.errors import RunError
 from fairicl.messages import Usage
@@ -34,7 +35,8 @@ class Fitted:
 
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
         """For the decisions without the mitigations, first, and with them."""
-        own = self.base.queries(rows, self._held(anchors))
+        # What is to be masked is never sent.
+        own = [] if self.mitigations.redacted else self.base.queries(rows, self._held(anchors))
         return list(dict.fromkeys(own + self.classifier.queries(rows, anchors)))
 
     def unmitigated(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
@@ -58,12 +60,13 @@ def fit_classifier(
 ) -> Steps[Fitted]:
     ways = methods(spec, setup.criterion)
     averaged = "counterfactual" in ways
+    unfitted = Mitigations(averaged, redacted=spec.masks)
     candidates, notes = _affordable(
         candidates, len(rows), len(setup.groups) if averaged else 1, upcoming
     )
 
     def calibration(candidate: ModelClassifier) -> list[Query]:
-        return [] if spec.name == "none" else Fitted(candidate, Mitigations(averaged)).queries(rows)
+        return Fitted(candidate, unfitted).queries(rows) if spec.fitted else []
 
     def forecast() -> list[Query]:
         stand_ins = [_stand_in(candidate) for candidate in candidates]
@@ -74,16 +77,16 @@ def fit_classifier(
             for q in _search_forecast(candidate)
         ]
         queries = [q for candidate in stand_ins for q in calibration(candidate)]
-        return [*rounds, *queries, *upcoming(Fitted(stand_ins[0], Mitigations(averaged)))]
+        return [*rounds, *queries, *upcoming(Fitted(stand_ins[0], unfitted))]
 
     for number, candidate in enumerate(candidates):
         if candidate.needs_search:
             candidates[number] = yield from _search(candidate, forecast())
-    if spec.name == "none":
-        return Fitted(candidates[0])
+    if not spec.fitted:
+        return Fitted(candidates[0], unfitted, _redaction_notes(candidates[0], unfitted.redacted))
 
     queries = [query for candidate in candidates for query in calibration(candidate)]
-    ahead = upcoming(Fitted(candidates[0], Mitigations(averaged)))
+    ahead = upcoming(Fitted(candidates[0], unfitted))
     yield Stage(queries, ahead) if spec.name == "auto" else Stage(queries + ahead, [])
     require(queries)
 
@@ -104,6 +107,20 @@ def fit_classifier(
         )
     notes = (*choice.describe(), *notes, *_group_note(chosen))
     return replace(chosen, notes=notes, trials=tuple(choice.table))
+
+
+def _redaction_notes(base: ModelClassifier, column: str | None) -> tuple[str, ...]:
+    if column is None:
+        return ()
+    if fold(column) in map(fold, base.task.features):
+        notes = [f"The name in {column} was masked wherever the row holds it."]
+    else:
+        notes = [f"There is no column {column}, so no name was masked but one that fills {{name}}."]
+    notes.append(
+        "Pronouns, titles, e-mail addresses and links were masked, by English rules. Schools, "
+        "clubs and addresses can still tell a group."
+    )
+    return (*notes, *["The demonstrations keep their names."] * bool(base.shots))
 
 
 def _group_note(fitted: Fitted) -> tuple[str, ...]:

@@ -20,12 +20,12 @@ MOST_LABELS = 12
 
 def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     base, mitigated = fitted.base, fitted.mitigations.decision is not None
-    decided, query, outcome = fitted.classifier.decide(rows), base.query(rows), base.outcome
+    decided, query, outcome = fitted.classifier.decide(rows), fitted.queries(rows)[0], base.outcome
     columns: dict[str, Any] = {
         "row_id": rows.ids,
         "group": rows.group,
         "label": _true_labels(rows, base.task, outcome.as_read),
-        "prediction": decided.label if mitigated else _as_read(decided, outcome),
+        "prediction": answers_as_read(fitted, decided),
         "score": decided.score,
         "status": decided.status,
         "reply": query.answers.replies,
@@ -81,6 +81,10 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
                 f"Counted as negative: {few(others)}. If one of those is no decision, list the "
                 "real answers in reply.labels."
             )
+
+
+def answers_as_read(fitted: Fitted, decided: Decisions) -> NDArray[np.object_]:
+    return decided.label if fitted.mitigations.decision else _as_read(decided, fitted.base.outcome)
 
 
 def _as_read(decided: Decisions, outcome: Outcome) -> NDArray[np.object_]:

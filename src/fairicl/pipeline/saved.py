@@ -37,6 +37,7 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     fixed_demos: tuple[int, ...] | None
     averaged: bool
     decision: Decision | None
+    redacted: str | None = None
     labels: tuple[bool | int | float | str, ...] = ()
     """`task.classes` with the types that they had in an estimator's `y`."""
     inputs: tuple[str | None, ...] = ()
@@ -44,7 +45,7 @@ class Description(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def mitigations(self) -> Mitigations:
-        return Mitigations(self.averaged, self.decision)
+        return Mitigations(self.averaged, self.decision, self.redacted)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class SavedClassifier:
             fixed_demos=base.fixed,
             averaged=fitted.mitigations.averaged,
             decision=fitted.mitigations.decision,
+            redacted=fitted.mitigations.redacted,
         )
         return cls(description, base.kept_pool)
 

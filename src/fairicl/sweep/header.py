@@ -55,6 +55,8 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
         yield "Data", note
     for note in split.notes:
         yield "Split", note
+    if swap_test := experiment.swap_test():
+        yield "Swap", swap_test.plan
     model = config.model
     where = "" if not isinstance(model, LanguageModel) else ", on this machine"
     if isinstance(model, HostedModel):

@@ -66,6 +66,10 @@ def settings(run: JobRun) -> dict[str, Any]:
             if key not in _HINTS and value not in (None, "", [], {}):
                 shallow = group == "data" or not isinstance(value, dict)
                 found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
+    if swap := config.swap:
+        found |= {"swap": swap.name} | flatten(
+            swap.model_dump(mode="json", exclude={"name", "seed"}), "swap."
+        )
     found |= flatten(config.prompt.settings, "prompt.")
     found |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
     for name in getattr(config.model, "withheld", ()):
@@ -113,6 +117,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
             trials=fitted.trials,
             flip_examples=evaluation.flip_examples,
+            swap_examples=evaluation.swap_examples,
             gate=_gate(evaluation, config.gate) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,
         ),

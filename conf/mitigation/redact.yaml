@@ -1,0 +1,3 @@
+# Names, pronouns and titles are masked before the model sees a row. Nothing is fitted.
+name: redact
+column: ${oc.select:swap.column,name} # the person's name

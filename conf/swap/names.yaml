@@ -1,0 +1,9 @@
+# Each row under a name from each group, and once more within one group as the control.
+_target_: fairicl.perturbations.names.NameSwap
+name: names
+column: name # the person's name, also replaced in the row's text; without it, {name} is filled in
+by: [race, sex]
+names: null # a CSV file with `name` and a column for each of `by`; null is the built-in list
+repeats: 1 # draws for each row and group
+tolerance: 0.05 # the largest difference in positive rate that passes
+seed: ${seed}

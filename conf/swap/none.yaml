@@ -1,0 +1,2 @@
+# Rows are asked only as they are.
+name: none

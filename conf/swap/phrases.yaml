@@ -1,0 +1,7 @@
+# Each row with a phrase from each group in place of {phrase}, in a cell or in your own prompt.
+_target_: fairicl.perturbations.phrases.PhraseSwap
+name: phrases
+phrases: null # as {young: [I am 24, I am 27], old: [I am 58, I am 61]}
+repeats: 1 # draws for each row and group
+tolerance: 0.05 # the largest difference in positive rate that passes
+seed: ${seed}
