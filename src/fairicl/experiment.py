@@ -139,7 +139,8 @@ class Experiment:
     def run(self, *, twins: bool = False) -> Steps[Evaluation]:
         test, shared = self.split.test, self.context.shared
         twin_test, swap_test = None, self.swap_test()
-        if swap_test and not self.config.mitigation.masks:
+        # Masking takes {name} as it takes a name.
+        if swap_test and not (self.config.mitigation.masks and swap_test.swap.noun == "name"):
             test = swap_test.rows
         if twins:
             perturbation = shared(ColumnTwins, self.data.task)
