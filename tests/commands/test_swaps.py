@@ -81,7 +81,15 @@ def test_a_penalty_on_one_groups_names_fails_the_run_and_its_gate(fairicl, scree
     assert (found["swap_flip_rate"], found["control_flip_rate"]) == (pytest.approx(0.3), 0)
     assert "Fails the name swap: with south names" in ran.said
     trials = pd.read_csv(ran.folder / "swaps.csv")
-    assert list(trials)[:7] == "row_id group variant prediction positive score status".split()
+    assert list(trials)[:7] == [
+        "row_id",
+        "group",
+        "variant",
+        "prediction",
+        "positive",
+        "score",
+        "status",
+    ]
     assert (len(trials), trials["control"].sum(), len(calls())) == (3 * ROWS, ROWS, 4 * ROWS)
     assert read_run(ran.folder).result.metrics == found
     page = (ran.folder / "report.html").read_text()

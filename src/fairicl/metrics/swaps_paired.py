@@ -10,6 +10,9 @@ import numpy as np
 from fairicl.metrics.counts import Codes, Floats, sums
 from fairicl.metrics.names import ALPHA
 
+FEW_NAMES = 5
+"""With fewer in a group, their quirks count only where they are plain."""
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -82,6 +85,8 @@ class Paired:
     def name_variance(self) -> Floats:
         """By group: what the choice of names adds to its rate's variance, and the degrees of
         freedom of that. It is the covariance between different people who got one name."""
+        from scipy.special import chdtri
+
         found = np.tile([0.0, 1.0], (self.groups, 1))
         answered = (self._counts > 0).sum(axis=1)[self.row]
         others = np.nansum(self.means, axis=1)[self.row] - self.means[self.row, self.group]
@@ -94,9 +99,11 @@ class Paired:
             share /= share.sum()
             both = np.unique(name * len(self.weight) + self.person[row], return_inverse=True)[1]
             by_name, names = _clustered(lead[at], share, name)
-            if names > 1:
-                excess = by_name - _clustered(lead[at], share, both)[0]
-                found[group] = max(excess, 0.0), max(names - 1, 1.0)
+            by_chance, freedom = _clustered(lead[at], share, both)[0], max(names - 1, 1.0)
+            # Two or three phrases often seem to differ, which would hide what they all do.
+            few = len(np.unique(name)) < FEW_NAMES
+            if by_name > by_chance * (chdtri(freedom, 0.01) / freedom if few else 1):
+                found[group] = by_name - by_chance, freedom
         return found
 
     def estimate(self, paired: Floats, names: Floats, tests: int) -> Difference:

@@ -18,6 +18,7 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.metrics.swaps import Swaps, SwapSetup, measure_swaps
+from fairicl.metrics.swaps_paired import FEW_NAMES
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
 from fairicl.pipeline.fitting import Fitted
@@ -105,7 +106,7 @@ class SwapTest:
             )
         elif not len(self.made.rows):
             yield f"The swap cannot pass: no row has a {swap.noun} to change. {swap.fix}"
-        elif (fewest := min(map(len, swap.groups.values()))) < 5:
+        elif (fewest := min(map(len, swap.groups.values()))) < FEW_NAMES:
             yield (
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "
                 f"{swap.noun}s. With more, their quirks are told from their group's effect."
