@@ -1,6 +1,7 @@
 """Some servers cut a long prompt and answer anyway. Such an answer must never be stored."""
 
 import asyncio
+import re
 
 import httpx2
 
@@ -13,6 +14,9 @@ from fairicl.models.service import Service
 _SMALLEST_WINDOW = 512
 _LEAST_SHARE = 0.5
 """No tokenizer reads a table in under this share of our count for the most compact ones."""
+_COMPACT = tokens.GROUPED_DIGITS._replace(other=0.2)
+"""A large vocabulary has whole words of other scripts too."""
+_REPEATS = re.compile(r"([\W_])\1+")
 _OLLAMA = "ollama:"
 
 
@@ -32,7 +36,9 @@ class TruncationCheck:
                     f"Ollama cuts prompts to {window:,} tokens, and one has about {size:,}. "
                     "OLLAMA_CONTEXT_LENGTH, set where the server starts, raises its window."
                 )
-        size = tokens.in_request(request, tokens.GROUPED_DIGITS)
+        # A line of dashes, or a gap between columns, is a token or two however long it is.
+        text = _REPEATS.sub(r"\1", " ".join([message.content for message in request.messages]))
+        size = tokens.in_text(text, _COMPACT) + _COMPACT.message * (len(request.messages) + 1)
         if size > _SMALLEST_WINDOW and 0 < read < size * _LEAST_SHARE:
             raise self._service.too_long(
                 f"The server read {read:,} tokens of a prompt of about {size:,}, so it cut it."
