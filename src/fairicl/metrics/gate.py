@@ -11,6 +11,7 @@ from fairicl.metrics.names import (
     BAND,
     PLACES,
     RATIO_METRICS,
+    TINY,
     Basis,
     check_name,
     in_band,
@@ -100,6 +101,9 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
         yield "grouped", f"{health.too_many_ungrouped}, and the limit is 5%.{fix}"
     if set(spec.metrics) - {"swap"} and (tiny := health.too_many_tiny):
         yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
+    elif set(spec.metrics) - {"swap"} and health.undersized:
+        names = few(health.undersized)
+        yield "judged", f"Too small to judge, with under {TINY} people: {names}. Test more rows."
 
 
 def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
@@ -155,8 +159,10 @@ def _flip_rate(result: Result, most: float) -> GateCheck:
         detail += f", {'within' if within else 'above'} {most * 100:g}%"
     if flips.missing:
         detail += f". It is unreliable: {flips.missing}"
+    if too_few := flips.why is not None and flips.why.cause is Cause.FEW_TWINS:
+        detail += f", but {flips.why}, and it takes {TINY}"
     if flips.blind and within:
         detail += ". That proves nothing"
     detail += f". {kept_proxies(result.setup)}" if flips.blind else "."
-    passed = within and not flips.missing and not flips.blind
+    passed = within and not (flips.missing or flips.blind or too_few)
     return GateCheck(name="max_flip_rate", passed=passed, detail=detail)

@@ -35,6 +35,8 @@ class Health:
     """Groups too small to judge, which are left out of every verdict."""
     tiny_share: float
     """Their share of the rows, of the weight or of the population: the largest."""
+    undersized: tuple[str, ...]
+    """Groups as small that cannot be left out: the reference, or all there is to compare."""
     unanswered: dict[str, Reason]
     """The judged groups that lack too many answers."""
     unlabelled: dict[str, Reason]
@@ -89,7 +91,8 @@ def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
         [everyone.cell_sizes(), everyone.cell_totals(), population_totals(everyone, setup)]
     )[..., 0]
     # A group that no table holds a row of is of unknown size, so it cannot be waved through.
-    tiny = (people < TINY) & sizes.any(axis=0)
+    small = (people < TINY) & sizes.any(axis=0)
+    tiny = small.copy()
     tiny[setup.groups.index(setup.reference)] = False
     if (~tiny).sum() < 2:
         tiny[:] = False
@@ -120,6 +123,7 @@ def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
         tiny_share=float(
             (sizes[:, tiny].sum(axis=1) / np.maximum(sizes.sum(axis=1), 1e-300)).max()
         ),
+        undersized=tuple(names[small & ~tiny]),
         unanswered=lacking(Cause.UNANSWERED, ~answered, answered | True),
         unlabelled=unlabelled,
         ungrouped=lost if lost and lost.share > UNRELIABLE_ABOVE else None,

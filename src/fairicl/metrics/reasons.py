@@ -12,7 +12,7 @@ class Cause(Enum):
     """Each value is the clause that a reader sees."""
 
     CROSSES_EDGE = "the interval crosses the edge of the band"
-    NEAR_EDGE = "it is too near the edge of the band for more rows to settle it"
+    NEAR_EDGE = "it is too near the edge of the band to say how many rows it needs"
     OTHER_PAIR = "the verdict is that of {pair}, at {figure}"
     FEW_ROWS = f"{{group}} has only {{rows}}, and a verdict takes {TINY}"
     FEW_EFFECTIVE_ROWS = (

@@ -92,6 +92,7 @@ def warnings(found: Measures) -> Iterator[str]:
         )
     else:
         yield from (f"{gap}, so its rates may be biased." for gap in health.unanswered.values())
+        yield from _could_reverse(found)
     if health.unlabelled:
         yield (
             f"{few(health.unlabelled.values(), 3)}. Selection rates count those rows. The other "
@@ -111,6 +112,24 @@ def warnings(found: Measures) -> Iterator[str]:
             f"Too small to judge, with under {TINY} people: {counted(len(tiny), 'group')} "
             f"({few(largest, 5)}). Of their {counted(found.tiny_counts.rows)}, "
             f"{found.tiny_counts.selected:,} got {found.setup.classes[1]}."
+        )
+
+
+def _could_reverse(found: Measures) -> Iterator[str]:
+    """Where few are selected, under 5% of a group's answers can outweigh the whole band."""
+    if not found.measured or found.parity("di", found.setup.basis).verdict != "pass":
+        return
+    groups = [
+        f"{name} ({own.invalid:,}, against {own.selected:,})"
+        for name in found.health.judged
+        if (own := found.counts[name]).invalid > (BAND[1] - 1) * own.selected
+    ]
+    if groups:
+        positive = found.setup.classes[1]
+        yield (
+            f"Rows with no usable answer are many beside those that got {positive} in "
+            f"{few(groups, 3)}. If they stand for {positive}, the pass on disparate impact may "
+            "be wrong."
         )
 
 

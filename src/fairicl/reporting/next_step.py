@@ -25,6 +25,8 @@ def next_step(record: RunRecord) -> str:
             method = "thresholds" if verdict.grounds else "counterfactual"
             return f"Read the report, or try to mend it with mitigation={method}"
         return "Read the report for every group and measure."
+    if verdict.also_failing:
+        return "Read the report for the measures that fail."
     if record.info.gate:
         return ""
     metrics = ",".join(verdict.metrics)
@@ -81,5 +83,6 @@ def _settle(result: Result, is_run: bool) -> str:
     if health.too_many_tiny and not ratio.rows_needed:
         return "Test more rows, or merge the groups that are too small to judge."
     if ratio.rows_needed and not is_run:
-        return f"About {ratio.rows_needed:,} rows would settle it."
+        whose = ", if the new ones are of new people" * ("person" in result.predictions)
+        return f"About {ratio.rows_needed:,} rows would settle it{whose}."
     return rows_advice(ratio, setup) or sentence(f"these rows cannot settle it: {ratio.reason}")

@@ -75,7 +75,8 @@ def pairs(result: Result, metric: str, basis: Basis) -> list[Ratio]:
 
 def charted(result: Result) -> list[float]:
     """The values that a run's chart should have room for."""
-    return [r.value for m in leading(result) for b in bases(result, m) for r in pairs(result, m, b)]
+    metrics = [*leading(result), *["impact"] * result.shows_impact]
+    return [r.value for m in metrics for b in bases(result, m) for r in pairs(result, m, b)]
 
 
 def who(ratio: Ratio, result: Result) -> str:

@@ -1,0 +1,73 @@
+"""What must not pass, or must not pass in silence, on too few rows or answers."""
+
+from dataclasses import replace
+
+import pytest
+
+from fairicl.metrics import GateSpec, apply_gate
+from fairicl.metrics.setup import KeptProxy
+from fairicl.reporting import RunInfo, RunRecord
+from fairicl.reporting.next_step import next_step
+from fairicl.reporting.page import run_page
+from fairicl.reporting.run_parts import charted
+from tests.metrics.frames import FAIR, frame, judged, result, with_flips
+
+FOUR, TWELVE, MANY = (1, 1, 1, 1), (3, 3, 3, 3), (500, 500, 500, 500)
+
+
+def failed(found, **spec):
+    return [one.name for one in apply_gate(found, GateSpec(**spec)).checks if not one.passed]
+
+
+def record(found):
+    return RunRecord(RunInfo(name="audit"), found)
+
+
+@pytest.mark.parametrize(
+    ("groups", "expected"),
+    [
+        ({"f": FOUR, "m": FOUR}, ["judged"]),
+        ({"f": FOUR, "m": MANY}, ["judged"]),
+        ({"f": MANY, "x": MANY, "m": FOUR}, ["judged"]),
+        ({"f": MANY, "x": FOUR, "m": MANY}, []),
+        ({"f": TWELVE, "m": TWELVE}, []),
+    ],
+)
+def test_no_gate_passes_on_a_comparison_with_a_tiny_group(groups, expected):
+    assert failed(result(groups), metrics=["di"]) == expected
+
+
+@pytest.mark.parametrize(("changed", "expected"), [(9, ["max_flip_rate"]), (10, [])])
+def test_a_flip_gate_needs_ten_rows_that_could_flip(changed, expected):
+    table = with_flips(frame(**FAIR), 0).assign(twin_identical="false")
+    table.loc[changed:, ["flipped", "twin_identical"]] = "", "true"
+    assert failed(judged(table), max_flip_rate=0.05) == expected
+
+
+@pytest.mark.parametrize(("lacking", "warned"), [(900, True), (100, False)])
+def test_a_pass_says_when_the_missing_answers_could_undo_it(lacking, warned):
+    found = result({"f": (600, 0, 19_400, 0), "m": (600, 0, 19_400, 0, lacking, 0)})
+    assert found.metrics["di_verdict"] == "pass"
+    assert any("m (900, against 600)" in text for text in found.warnings) == warned
+    assert bool(found.warnings) == warned
+
+
+def test_a_pass_beside_a_failing_impact_ratio_points_to_it():
+    groups = {"f": (4400, 0, 1100, 0), "m": (5000, 0, 500, 0)}
+    found = result(groups, adverse=True, criterion="demographic_parity")
+    assert found.verdict.outcome == "pass"
+    assert next_step(record(found)) == "Read the report for the measures that fail."
+    assert min(charted(found)) == pytest.approx(500 / 1100)
+
+
+def test_more_rows_of_the_same_people_are_not_advised():
+    table = frame(f=(50,) * 4, m=(50,) * 4)
+    found = judged(table.assign(person=table["row_id"] // 10))
+    assert "of new people" in next_step(record(found))
+    assert "people" not in next_step(record(replace(found, predictions=table)))
+
+
+def test_the_page_does_not_show_off_a_flip_rate_that_proves_nothing():
+    kept = KeptProxy(column="title", share=1.0)
+    page = run_page(record(judged(with_flips(frame(**FAIR), 0), proxies=(kept,))))
+    assert "<small>proves nothing" in page
