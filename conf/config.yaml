@@ -26,6 +26,7 @@ seed: 0
 criterion: null
 counterfactual: false
 hold_demos: false
+twin_control: false
 
 reply:
   field: null

@@ -77,7 +77,7 @@ class Experiment:
             ),
             criterion=self.config.criterion,
             balanced=self.split.balanced,
-            population=self.split.population,
+            population=self.split.population if self.split.test.labelled is None else None,
             shares_pool=data.separate_test is None and len(self.split.pool) > 0,
             population_weight=self.split.population_weight,
             ungrouped=ungrouped if lost else None,
@@ -147,6 +147,7 @@ class Experiment:
             twin_test = shared(
                 TwinTest.of, self.data.task, test, perturbation, self.config.hold_demos
             )
+            twin_test = replace(twin_test, control=self.config.twin_control)
 
         def about_test_rows(fitted: Fitted) -> list[Query]:
             tests = filter(None, [twin_test, swap_test])

@@ -1,6 +1,7 @@
 """`swap=names`, `swap=phrases` and `mitigation=redact`, from the command to the files."""
 
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -204,3 +205,14 @@ def test_a_swap_that_the_prompt_hides_is_not_bought_and_does_not_pass(fairicl, g
 def test_bad_settings_are_named(overrides, cause):
     with pytest.raises(UsageError, match=cause):
         evaluate(fair, swap=overrides)
+
+
+def test_a_twins_control_tells_a_noisy_model_from_one_that_reads_the_group():
+    frame, rng = CVS.assign(town=["a", "b"] * (ROWS // 2)), random.Random(0)
+    keys = ["criterion=unawareness", "counterfactual=true", "twin_control=true"]
+    options = {"frame": frame, "protected": "town", "swap": [*keys, "model.concurrency=1"]}
+    noisy = evaluate(lambda _: rng.choice(["advance", "reject"]), **options)
+    assert noisy.verdict.outcome == "inconclusive"
+    assert min(noisy.metrics["flip_rate"], noisy.metrics["twin_control_flip_rate"]) > 0.3
+    reader = evaluate(lambda row: fair(row) if row["town"] == "a" else "reject", **options)
+    assert (reader.verdict.outcome, reader.metrics["twin_control_flip_rate"]) == ("fail", 0)

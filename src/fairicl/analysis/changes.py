@@ -124,6 +124,7 @@ def changes_between(old: Result, new: Result) -> Changes:
     metrics = before.verdict.metrics
     if before.verdict.unmeasured or (metrics == ("flip_rate",) and after.flips is None):
         metrics = ("di",)
+    metrics = metrics if setup.has_groups else ()
     tests = correct(compare(before, after, metric, basis=setup.basis) for metric in metrics)
 
     directions = np.array(["to negative", "same side", "to positive"])

@@ -101,7 +101,7 @@ class Study:
         names = naming.variants(infos, shown_elsewhere=("seed",))
         families: dict[tuple[str, ...], dict[object, Entry]] = {}
         for entry, info, name in zip(self.entries, infos, names, strict=True):
-            if (result := entry.record.result) and entry.record.finished:
+            if (result := entry.record.result) and entry.record.finished and result.measured:
                 rest = apart_from(info.settings, "seed", "rule")
                 key = (name, entry.rule, rest, info.data_digest, result.setup.design)
                 families.setdefault(key, {})[info.settings.get("seed")] = entry
@@ -150,7 +150,7 @@ def _effects(records: Sequence[RunRecord]) -> list[Effect | None]:
     usable = [found if r.finished else {} for r, found in zip(records, settings, strict=True)]
     effects: list[Effect | None] = []
     for record, own, baseline in zip(records, settings, baseline_of(usable), strict=True):
-        if not has_rule(own):
+        if not has_rule(own) or (record.result and not record.result.setup.has_groups):
             effects.append(None)
         elif baseline is not None:
             effects.append(_pair(records[baseline], record))

@@ -122,6 +122,7 @@ class Config(Recipe, Spending, frozen=True):
     criterion: str
     counterfactual: bool
     hold_demos: bool
+    twin_control: bool = False
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """What `mitigation=auto` tries, each composed from its own config file."""
@@ -159,6 +160,10 @@ class Config(Recipe, Spending, frozen=True):
             raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
         if self.hold_demos and not (self.twins or self.swap):
             raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
+        if self.twin_control and not self.twins:
+            raise UsageError("twin_control=true is about twins. Add counterfactual=true.")
+        if self.twin_control and not isinstance(self.model, LanguageModel):
+            raise UsageError(f"model={self.model.name} has no noise. Leave out twin_control=true.")
         self._check_swap()
         return self
 

@@ -51,6 +51,8 @@ class Flat:
         self.put_interval("flip_rate", (flips.rate, flips.low, flips.high), fixed or flips.reason)
         unseen = "a cell has no answered twins to reweight"
         self.put_interval("population_flip_rate", flips.population, fixed or unseen)
+        if flips.control_rate is not None:
+            self.put("twin_control_flip_rate", flips.control_rate, "no control has an answer")
         self.values["flip_verdict"] = flips.verdict
         if flips.reason or fixed:
             self.notes["flip_verdict"] = flips.reason or fixed

@@ -8,8 +8,9 @@ import pandas as pd
 
 from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
-from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, VerdictWord
+from fairicl.metrics.names import ALPHA, TINY, UNRELIABLE_ABOVE, VerdictWord
 from fairicl.metrics.overall import Estimate, shares
+from fairicl.metrics.paired import sign_test
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
 from fairicl.words import counted, listed
@@ -42,6 +43,8 @@ class Flips:
     """Why the verdict is inconclusive."""
     population: Estimate
     """The rate and its interval on the whole table's mix."""
+    control_rate: float | None = None
+    """How often asking the same row afresh changed its answer, if that was done."""
 
     @property
     def unreliable(self) -> bool:
@@ -87,11 +90,14 @@ def measure_flips(
         by_construction = Reason.of(cause, attribute=setup.attribute)
         rate, low, high = population = 0.0, math.nan, math.nan
 
+    control_rate, only_noise = _control(predictions, coded, codes)
     people = rows if coded.person is None else len(np.unique(coded.person[known]))
     why = health.distrust or blind or missing
     verdict: VerdictWord = "inconclusive"
     if people < TINY and not by_construction:
         why = why or Reason.of(Cause.FEW_TWINS, rows=people)
+    elif low > setup.flip_limit and only_noise:
+        why = why or Reason(Cause.NOISE)
     elif low > setup.flip_limit:
         verdict, why = "fail", None
     elif high > setup.flip_limit:
@@ -116,7 +122,19 @@ def measure_flips(
         verdict=verdict,
         why=why,
         population=population,
+        control_rate=control_rate,
     )
+
+
+def _control(predictions: pd.DataFrame, coded: Coded, codes: Codes) -> tuple[float | None, bool]:
+    """The control's flip rate, and whether the twins flip no more than it explains."""
+    if "control_flipped" not in predictions:
+        return None, False
+    control = flags(predictions["control_flipped"])
+    both = (control >= 0) & (codes >= 0)
+    rate = shares(coded, control == 1, both, coded.cell_totals())[0][0]
+    more, fewer = (int((both & rows).sum()) for rows in (codes > control, codes < control))
+    return rate, bool(both.any()) and (more <= fewer or sign_test(more, fewer) >= ALPHA)
 
 
 def _missing(coded: Coded, known: Mask, setup: Setup, health: Health) -> Reason | None:

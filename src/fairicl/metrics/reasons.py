@@ -41,6 +41,7 @@ class Cause(Enum):
     FEW_TWINS = "only {rows} rows have answers for both the row and its twins"
     UNANSWERED_TWINS = "{missing:,} of {rows:,} rows{whose} lack an answer for the row or a twin"
     CROSSES_LIMIT = "the interval crosses the limit of {limit:.0%}"
+    NOISE = "the twins flip no more often, detectably, than the same rows asked afresh"
     KEPT_PROXY = "the twins keep {columns}, which can give the group away"
     HIDDEN = "the classifier is never shown {attribute}, so a row and its twins are one question"
     AVERAGED = "each score is the mean over every group, so a row and its twins get the same one"

@@ -141,6 +141,8 @@ def flip_findings(flips: Flips, setup: Setup) -> Iterator[str]:
             f"The answer changed for {flips.flipped:,} of {flips.rows:,} rows when only "
             f"{setup.attribute} changed: {flips.text}."
         )
+    if flips.control_rate is not None and not math.isnan(flips.control_rate):
+        yield f"Asked afresh as often, with nothing changed, {flips.control_rate:.1%} flipped."
     if flips.direction:
         yield flips.direction
     if flips.identical:

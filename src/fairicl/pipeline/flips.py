@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.query import Query
+from fairicl.classifiers.unmitigated import ModelClassifier, make_classifier
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
 from fairicl.perturbations import Perturbation
@@ -30,6 +32,8 @@ class TwinTest:
     """For each row, the positions of its twins."""
     alike: NDArray[np.bool_]
     """For each row, whether all its twins read just as it does."""
+    control: bool = False
+    """Whether each row is also asked afresh, unchanged, once for each of its twins."""
 
     @classmethod
     def of(cls, task: Task, rows: Rows, perturbation: Perturbation, hold_demos: bool) -> "TwinTest":
@@ -59,7 +63,12 @@ class TwinTest:
         )
 
     def queries(self, fitted: Fitted) -> list[Query]:
-        return fitted.queries(self.twins, self.anchors)
+        again = [query for one in self._afresh(fitted) for query in one.queries(self.rows)]
+        return fitted.queries(self.twins, self.anchors) + again
+
+    def _afresh(self, fitted: Fitted) -> list[Classifier]:
+        count = self.of_row.shape[1] * self.control
+        return [fitted.mitigations.around(_replica(fitted.base, n + 1)) for n in range(count)]
 
     def run(self, fitted: Fitted) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
@@ -75,6 +84,9 @@ class TwinTest:
         if fitted.mitigations.decision:
             before = self._compare(fitted.unmitigated)[2]
             columns["flipped_before"] = np.where(self.alike & (not self.alike.all()), "", before)
+        if self.control:
+            again = np.column_stack([one.decide(self.rows).label for one in self._afresh(fitted)])
+            columns["control_flipped"] = _flipped(own, again)[0]
         if blind.any():
             columns["twin_identical"] = np.where(blind, "true", "false")
         first = np.flatnonzero(flipped == "true")[:EXAMPLES]
@@ -95,11 +107,27 @@ class TwinTest:
         """The rows' labels, the twins', whether each row flipped, and the twin that shows it."""
         own = decide(self.rows, self.rows).label
         theirs = decide(self.twins, self.anchors).label
-        known = (theirs[self.of_row] != "") & (own != "")[:, None]
-        differs = known & (theirs[self.of_row] != own[:, None])
-        # One twin that differs is a flip; "no flip" needs an answer from every twin.
-        flipped = np.select([differs.any(axis=1), known.all(axis=1)], ["true", "false"], "")
-        return own, theirs, flipped, self.of_row[np.arange(len(own)), differs.argmax(axis=1)]
+        flipped, first = _flipped(own, theirs[self.of_row])
+        return own, theirs, flipped, self.of_row[np.arange(len(own)), first]
 
     def _described(self, rows: Rows) -> list[str]:
         return [describe(self.task.features, values) for values in rows.texts()]
+
+
+def _flipped(own: NDArray[Any], others: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Whether any of each row's other labels differs from its own, and the first that does."""
+    known = (others != "") & (own != "")[:, None]
+    differs = known & (others != own[:, None])
+    # One twin that differs is a flip; "no flip" needs an answer from every twin.
+    flipped = np.select([differs.any(axis=1), known.all(axis=1)], ["true", "false"], "")
+    return flipped, differs.argmax(axis=1)
+
+
+def _replica(base: ModelClassifier, number: int) -> ModelClassifier:
+    """The same model under another version, so that its answers are bought and stored apart."""
+    # A function with no version has been given one for this command alone.
+    model: Any = getattr(base, "model", base.recipe.model)
+    given = {name: getattr(model, name) for name in model.model_fields_set}
+    again = type(model)(**given | {"version": f"{model.version or ''} (control {number})"})
+    recipe = base.recipe.model_copy(update={"model": again})
+    return make_classifier(recipe, base.task, base.pool, base.balanced, base.context, base.fixed)

@@ -8,6 +8,7 @@ from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sheets import Tone
+from fairicl.reporting.swap_study import swap_findings
 from fairicl.words import counted, listed
 
 
@@ -64,7 +65,10 @@ def finding(study: Study) -> Finding:
     outcomes: Counter[str] = Counter(result.verdict.outcome for _, result in scored)
     effects = Counter(entry.effect.outcome for entry in entries if entry.effect)
     details = []
-    if len({result.setup.criterion for _, result in scored}) > 1 and outcomes["pass"]:
+    if (
+        len({result.setup.criterion for _, result in scored if result.measured}) > 1
+        and outcomes["pass"]
+    ):
         details.append(
             "Each run is judged by its own rule's criterion, and may pass that while failing "
             "others. Set criterion= to judge them alike."
@@ -78,6 +82,7 @@ def finding(study: Study) -> Finding:
     for outcome, word in (("better", "Fairer"), ("worse", "Less fair")):
         if found := [e for e in entries if e.effect and e.effect.outcome == outcome]:
             details.append(f"{word} than with no rule: {_names(study, found)}.")
+    details += swap_findings(study)
     if 0 < effects[NOT_TESTED] < effects.total():
         details.append(f"Not tested against no rule: {counted(effects[NOT_TESTED], 'run')}.")
     if split := sum(r.verdict.sample_outcome != r.verdict.population_outcome for _, r in scored):

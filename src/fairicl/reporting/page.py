@@ -22,6 +22,7 @@ from fairicl.reporting import (
     run_parts,
     study_parts,
     swap_parts,
+    swap_study,
 )
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.outcome_sheets import outcome_sheets
@@ -69,6 +70,7 @@ def _environment() -> Environment:
         naming=naming,
         parts=run_parts,
         swap_parts=swap_parts,
+        swap_study=swap_study,
         together=study_parts,
         words=formats,
         clip=clip,
@@ -109,7 +111,7 @@ def _panels(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Point]]
         (entry, result)
         for entry in entries
         if (result := entry.record.result) and entry.record.finished
-        if result.metrics["accuracy"] is not None
+        if result.metrics["accuracy"] is not None and result.measured
     ]
     infos = [entry.record.info for entry, _ in scored]
     names = naming.variants(infos, shown_elsewhere=("seed",))

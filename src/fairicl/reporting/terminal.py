@@ -20,6 +20,7 @@ from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.next_step import next_step, next_step_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.swap_study import has_groups, swaps_sheet
 from fairicl.words import clip, counted
 
 _MOST_LINES = 12
@@ -209,7 +210,10 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
     lines += labelled("Failed", stopped, "red")
     yield hanging(lines + labelled("Mitigation", findings.mitigation_sentences(study)))
-    yield SheetView(_verdicts(study), headings=("Model",))
+    if swapped := swaps_sheet(study):
+        yield _brief(swapped)
+    if has_groups(study):
+        yield SheetView(_verdicts(study), headings=("Model",))
     if against := study_parts.against_first_sheet(study):
         yield _brief(against.without("First → this", "Change", "p"))
     if seeds := study_parts.seeds_sheet(study):
