@@ -64,7 +64,7 @@ def test_the_reference_names_every_key_and_option():
     keys = flatten(yaml.safe_load((conf / "config.yaml").read_text()))
     names = [key for key in keys if key != "defaults" and not key.startswith("hydra.job")]
     names += [name for group in conf.glob("*/") for name in options(group.name, [conf])]
-    assert [name for name in names if f"`{name}`" not in TEXTS["configuration.md"]] == []
+    assert [name for name in names if f"`{name}`" not in TEXTS["reference.md"]] == []
 
 
 def test_the_readme_lists_every_page():

@@ -1,4 +1,4 @@
-# Your own table, and the base of every other data config. docs/data.md describes each key.
+# Your own table, and the base of every other data config. docs/reference.md describes each key.
 name: table
 path: null
 test_path: null
