@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,9 @@ from fairicl.data.tables import Table, find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 from fairicl.words import counted
+
+_PACKAGED = "fairicl:"
+"""Before the name of a table that ships beside this file, wherever the package is installed."""
 
 
 @dataclass
@@ -50,7 +54,10 @@ def read(spec: DataSpec, progress: Progress) -> Reading:
     if spec.path is None and spec.source is not None:
         reading = _published(spec.name, spec.source, progress)
         return replace(reading, written=reading.frame if spec.verbatim else None)
-    table = read_table(str(spec.path), spec, verbatim=spec.verbatim)
+    path = str(spec.path)
+    if path.startswith(_PACKAGED):
+        path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED)).name))
+    table = read_table(path, spec, verbatim=spec.verbatim)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
     return Reading.of(table, f"Read {size} from {table.origin}.")
 

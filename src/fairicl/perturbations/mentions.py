@@ -37,7 +37,7 @@ _FORMS = re.compile(
     rf"(?P<FL>{_FIRST}(?:[ n.-]|\([FMC]\)){_MIDDLE}{_LAST}{_JUNIOR}|{_FIRST} M(?! L))"
     rf"|(?P<LF>{_LAST}[ ,-]{_FIRST}(?: M| [ibfl](?=[.:]))?(?!(?:[ -]|\([FMC]\))(?:[Mp].)*L))"
     rf"|(?P<fL>[fb][ .](?:[ibfl][ .]|M ){{0,2}}{_LAST}{_JUNIOR})"
-    rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl])?(?=[.:]))"
+    rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:]))"
     rf"|(?P<Fl>{_FIRST} [lb](?=[.:]))"
     rf"|(?P<L>{_LAST}(?: J)?)|(?P<F>{_FIRST})|(?P<M>M)|(?P<G>G)"
 )
@@ -121,7 +121,7 @@ def possible_mentions(text: str, person: Person) -> Iterator[tuple[int, int]]:
     for match in _ANY_FORM.finditer(codes):
         some = words[match.start() // 2 : (match.end() + 1) // 2]
         start, end = some[0].start(), some[-1].end()
-        if len(some) == 1 and not title_before(text, start):
+        if len(some) == 1 and match[0] != "G" and not title_before(text, start):
             word = some[0][0]
             if _is_other_thing(text, start, end) or (
                 word.islower() and not lower and fold(word) in english.ORDINARY

@@ -88,7 +88,8 @@ def _in_spoken_order(text: str) -> list[str]:
             part.pop()
         while len(part) > 1 and key(part[0]) in _TITLES:
             part.pop(0)
-    family, given, *_ = [*filter(None, parts), [], []]
+    parts = [*filter(None, parts), [], []]
+    family, given = parts[:2]
     # What follows "Ana Cruz," in capitals is a degree.
     if len(family) > 1 and "".join(given).isupper() and not "".join(family).isupper():
         return family

@@ -95,8 +95,9 @@ def _sex(word: str) -> str:
 
 
 def _is_acronym(text: str, start: int, end: int) -> bool:
-    near = text[max(start - 20, 0) : start].split()[-1:], text[end : end + 20].split()[:1]
-    return any(word != word.upper() for words in near for word in words)
+    following = _NEXT.match(text, end)
+    near = following[1] if following else "".join(text[max(start - 20, 0) : start].split()[-1:])
+    return near != near.upper()
 
 
 def _following(text: str, end: int) -> tuple[str, str]:

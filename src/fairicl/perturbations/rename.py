@@ -24,6 +24,7 @@ Edit = tuple[int, int, str]
 
 _FIRST_HEADER = re.compile(r"(?i)(?:first|given|fore)[\W_]*name")
 _LAST_HEADER = re.compile(r"(?i)(?:last|family|sur)[\W_]*name")
+_WORD_BEFORE, _WORD_AFTER = re.compile(r"\b([A-Z][a-z]+) $"), re.compile(" [A-Z][a-z]+")
 _OPEN_QUOTE = re.compile(r"(?<!\w)['\u2018]\w[^'\u2019\n]*$")
 _BARE_POSSESSIVE = re.compile(r"(?<=[sSzZxX])['\u2019](?= \w)")
 
@@ -68,7 +69,8 @@ def redact(cells: Mapping[str, str], column: str, name: str | None = None) -> di
         names = [match.span() for match in re.finditer(re.escape(SLOT), text)]
         if person:
             names += possible_mentions(text, person)
-            if header == column and (whole := _whole_cell(text, person)):
+            if header == column and _person({column: text}, column):
+                whole = _whole_cell(text, person)
                 names.append((whole.start, whole.end))
         edits = [
             (link.end("label") if link["label"] else link.start(), link.end(), _mask(link))
@@ -104,7 +106,8 @@ def cues_left(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
     quotes: list[str] = []
     for header, text in cells.items():
         follow = [word for word in row.gendered[header] if row.is_own(word)]
-        spans = [(at.start, at.end) for at in (*row.mentions[header], *follow)]
+        spans = [(at.start, at.end) for at in row.mentions[header]]
+        spans += [(word.start, word.end) for word in follow]
         # Blanked, not cut, so that places in it are places in the cell.
         rest = _edited(text, [(start, end, "\0" * (end - start)) for start, end in spans])
         left = [(word.start, word.end) for word in row.gendered[header] if not row.is_own(word)]
@@ -120,7 +123,7 @@ def cues_left(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
             for link in links.LINK.finditer(text)
             if link["email"] and "\0" not in rest[link.start() : link.end()]
         ]
-        left += _other_given_names(text, row.mentions[header])
+        left += _half_names(text, row.mentions[header])
         quotes += group_cues(header, text, rest, left)
         if NAME_HEADER.fullmatch(header) and text.strip() and not row.mentions[header]:
             quotes.append(clip(f"{header}: {text}", 60))
@@ -136,9 +139,10 @@ class _Row:
         self.gendered: dict[str, list[Gendered]] = {}
         split = _surname_column(cells, column)
         for header, text in cells.items():
-            whole = self.person and header == column and not split
-            only = _whole_cell(text, self.person) if whole and self.person else None
-            found = [only] if only else mentions(text, self.person, header)
+            if self.person and header == column and not split:
+                found = [_whole_cell(text, self.person)]
+            else:
+                found = mentions(text, self.person, header)
             taken = [(at.start, at.end) for at in found]
             taken += [link.span() for link in links.LINK.finditer(text)]
             covered = {place for start, end in taken for place in range(start, end)}
@@ -173,11 +177,12 @@ def _person(cells: Mapping[str, str], column: str) -> Person | None:
     return None if SLOT in text else parse(text)
 
 
-def _whole_cell(text: str, person: Person) -> Mention | None:
+def _whole_cell(text: str, person: Person) -> Mention:
     """The name's own cell, from its first part to its last, in whatever form it has."""
     found = mentions(text, person, "name")
     if not found:
-        return None
+        # Initials alone.
+        return Mention(len(text) - len(text.lstrip()), len(text.rstrip()), "FL")
     if len(found) == 1 and len(found[0].form) == 2:
         return found[0]
     end = found[-1].end
@@ -191,14 +196,16 @@ def _titles(text: str, starts: list[int]) -> Iterator[Gendered]:
             yield Gendered(*title.span(1), "title", sex)
 
 
-def _other_given_names(text: str, found: list[Mention]) -> Iterator[tuple[int, int]]:
-    """Bob in "Bob Smith", where the name is Robert Smith."""
+def _half_names(text: str, found: list[Mention]) -> Iterator[tuple[int, int]]:
+    """Names of which one half stays: "Bob Smith" for Robert Smith, or "Jane Doe" for Jane."""
     for mention in found:
-        if mention.form == "L" and not mention.handle and not title_before(text, mention.start):
-            low = max(mention.start - 20, 0)
-            word = re.search(r"\b([A-Z][a-z]+) $", text[low : mention.start])
+        start, end = mention.start, mention.end
+        if mention.form == "L" and not mention.handle and not title_before(text, start):
+            word = _WORD_BEFORE.search(text, max(start - 20, 0), start)
             if word and word[1].lower() not in english.FUNCTION_WORDS:
-                yield low + word.start(), mention.end
+                yield word.start(), end
+        elif mention.form == "F" and (word := _WORD_AFTER.match(text, end)):
+            yield start, word.end()
 
 
 def _written(text: str, mention: Mention, new: Person) -> Edit:
@@ -209,18 +216,22 @@ def _written(text: str, mention: Mention, new: Person) -> Edit:
         first, last = links.plain(first), links.plain(last)
         if old[0].isupper():
             first, last = first.capitalize(), last.capitalize()
-    elif gap in {"_", "."} and form in {"FL", "LF"}:
-        first, last = first.replace(" ", gap), last.replace(" ", gap)
-    elif not gap and not re.match(f"[{UNSPACED}]", first):
-        gap = " "
+    elif form in {"FL", "LF"}:
+        surname = pieces(old)[-1 if form == "FL" else 0]
+        if surname.isupper() and len(surname) > 1 and fold(surname) not in english.GENERATIONS:
+            last = last.upper()
+        if gap in {"_", "."}:
+            first, last = first.replace(" ", gap), last.replace(" ", gap)
+        elif not gap and not re.match(f"[{UNSPACED}]", first):
+            gap = " "
     parts = {"F": first, "L": last, "f": _initial(first), "l": _initial(last)}
     if new.single:
         words = first
-    elif form == "FL" and gap == " ":
-        words = new.whole
+    elif (form, gap, last) == ("FL", " ", new.last) or (form == "fL" and parts["f"] == first):
+        words = f"{first}{last}" if mention.handle else new.whole
     else:
         words = gap.join(parts[part] for part in form)
-    if old != SLOT and len(form) + len(old) > 2:
+    if old != SLOT:
         words = words.upper() if old.isupper() else words.lower() if old.islower() else words
     # James' team becomes Ana's team.
     if _BARE_POSSESSIVE.match(text, end) and not _OPEN_QUOTE.search(text[max(end - 200, 0) : end]):
