@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import quote, unquote, urlsplit
 
 from fairicl.errors import UsageError
@@ -13,6 +13,12 @@ _KEY_START = ("r8_", "hf_", "gsk_", "AIza")
 _KEY_SHAPE = re.compile(r"\b(sk-|r8_|AIza)[\w*-]{8,}")
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# Not every "key" or "token": prompt_cache_key and eos_token are settings.
+_SECRET_SETTING = re.compile(
+    r"(api|access|secret|subscription)[-_]?key|(secret|password|authorization|credentials)$"
+    r"|(api|access|auth|session|bearer|_ad|hf)[-_]token$",
+    re.IGNORECASE,
+)
 _ORDINARY_WORD = 7
 
 
@@ -43,6 +49,18 @@ def check_variable(name: object, node: str) -> None:
             f"{node}.api_key_env takes the name of an environment variable, not the key itself. "
             f"Put the key in a variable, then pass its name, as in {node}.api_key_env=MY_KEY."
         )
+
+
+def check_settings(settings: object, path: str) -> None:
+    """Settings are saved with every run, even those that `${oc.env:NAME}` filled in."""
+    for name, value in settings.items() if isinstance(settings, Mapping) else ():
+        if value and _SECRET_SETTING.search(str(name)):
+            raise UsageError(
+                f"{path}.{name} holds a secret, and settings are saved with every run. Leave it "
+                "out, and put it in the environment variable that the provider's package reads, "
+                "or in one that you name with model.api_key_env=NAME."
+            )
+        check_settings(value, f"{path}.{name}")
 
 
 def _looks_like_a_key(name: str) -> bool:

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.models import tokens
+from fairicl.models.access import check_settings
 from fairicl.models.base import HostedModel
 from fairicl.models.catalogue import Listing, fill_listing
 from fairicl.models.hosts import Host
@@ -19,7 +20,6 @@ from fairicl.models.settings import forced_tool, not_taken
 _OURS = {"model", "messages", "prompt", "stream", "n", "candidate_count"}
 _INSTEAD = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"),
-    "api_key": "api_key_env",
     "base_url": "base_url",
 }
 _STRUCTURE = ("response_format", "tools", "tool_choice")
@@ -56,6 +56,7 @@ class ProviderModel(HostedModel, frozen=True):
 
     def __init__(self, **fields: Any) -> None:
         # Checked here and not in a validator, whose error would repeat the input, secrets and all.
+        check_settings(fields.get("sampling"), "model.sampling")
         host, served = self._locate(fields)
         host.fill_address(fields, "model")
         if missing := [how for name, how in self.needs.items() if fields.get(name) in (None, "")]:
