@@ -24,6 +24,10 @@ GROUPS = [
     "mitigation",
 ]
 NEEDS = {
+    "model=azure": ["model.id=deployment", "model.base_url=http://127.0.0.1:1"],
+    "model=langchain": ["model.id=openai:served"],
+    "model=python": ["model.function=screening:decide"],
+    "prompt=own": [f"prompt.file={__file__}"],
     "model=hf": ["model.id=some/model"],
     "model=openai_compatible": ["model.id=served", "model.base_url=http://127.0.0.1:1/v1"],
 }
