@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "fairicl.engine.archive": "fairicl.store.export",
     "fairicl.engine.rescue": "fairicl.store.recovery",
     "fairicl.engine.upkeep": "fairicl.store.maintenance",
     "fairicl.engine.sqlite": "fairicl.store.sqlite",
@@ -43,6 +44,9 @@ MOVED = {
 """A module that is gone, and the one with its contents. A package needs a line for each module."""
 
 RENAMED = {
+    "fairicl.data.spec:Answers": "fairicl.data.spec:AnswerWords",
+    "fairicl.data.spec:Source": "fairicl.data.spec:PublishedData",
+    "fairicl.data.task:Swap": "fairicl.data.task:ProxyWords",
     "fairicl.engine.upkeep:Holding": "fairicl.store:RecordGroup",
     "fairicl.models.base:PassingFault": "fairicl.models.base:TransientError",
     "fairicl.data.twins:Twins": "fairicl.perturbations.base:Variants",

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fairicl.data.sources import fetch
-from fairicl.data.spec import Source
+from fairicl.data.spec import PublishedData
 from fairicl.errors import UsageError
 from fairicl.locations import data_dir
 from fairicl.progress import SILENT
@@ -25,7 +25,7 @@ def source(files=FILES, **keys):
         path: {"path": path, "sha256": hashlib.sha256(content).hexdigest()}
         for path, content in files.items()
     }
-    return Source(files=listed, **keys)
+    return PublishedData(files=listed, **keys)
 
 
 def zipped(members):

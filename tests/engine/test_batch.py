@@ -1,7 +1,7 @@
 import pytest
 
 from fairicl.engine import Budget, BudgetExceeded, Plan, estimate
-from fairicl.engine.jobs import Jobs
+from fairicl.engine.jobs import BatchJobs
 from fairicl.messages import Reply
 from fairicl.models.base import BatchResult, ModelUnavailable, TransientError
 from tests.engine.fakes import Batched, BatchServer, Hosted, Recorder, Server, grid, keys_of, run
@@ -27,7 +27,7 @@ def test_jobs_stay_within_the_limits_and_cost_half(any_store):
     assert list(map(len, service.jobs)) == [7, 7, 6]
     paid = sum(reply.cost_usd for reply in any_store.replies(done.bought).values())
     assert paid == pytest.approx(service.bill) == budget.spent
-    assert Jobs(any_store, MODEL).keys() == {}
+    assert BatchJobs(any_store, MODEL).keys() == {}
 
     service = BatchServer(max_bytes=1000)
     works = grid(Batched(service=service), 10, length=300) + grid(Batched(), 1, length=2000)
@@ -67,7 +67,7 @@ def test_a_refused_submission_is_forgotten(store):
     service = BatchServer(hook=once_at("before submit", ModelUnavailable("The quota is spent.")))
     done = run(grid(Batched(service=service), 10), store, batch=True)
     assert "quota" in str(done.failures[MODEL])
-    assert Jobs(store, MODEL).keys() == {}
+    assert BatchJobs(store, MODEL).keys() == {}
 
 
 def test_failed_and_expired_lines_are_asked_again_but_not_for_ever(store):

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fairicl.reporting import paper
-from fairicl.reporting.beside import beside_paper, departures, provenance
+from fairicl.reporting.paper_comparison import beside_paper, departures, provenance
 from tests.reporting.made import FAIR, predictions, run
 
 

@@ -12,7 +12,7 @@ from fairicl.metrics.comparison import paired_table
 from fairicl.metrics.counts import encode
 from fairicl.metrics.flat import Flat
 from fairicl.metrics.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
-from fairicl.metrics.overall import Estimate, shares
+from fairicl.metrics.overall import Bounded, shares
 from fairicl.metrics.paired import Change, share_change
 
 
@@ -35,7 +35,7 @@ class Changes:
     rows: int
     """Paired, and answered in both."""
     changed: pd.DataFrame
-    changed_rate: Estimate
+    changed_rate: Bounded
     groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
     """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""

@@ -12,7 +12,7 @@ from fairicl.data import checks, features, labels, proxies, sampling, verbatim
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.filters import drop_rows
-from fairicl.data.frames import Reading
+from fairicl.data.frames import ReadTable
 from fairicl.data.groups import (
     CutPoints,
     Groups,
@@ -53,7 +53,7 @@ class Dataset:
         return self.rows if self.separate_test is None else self.rows + self.separate_test
 
 
-def build(reading: Reading, spec: DataSpec, name: str) -> Dataset:
+def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     """`spec` names a label and a protected column, unless it makes them optional."""
     table = RecodedTable(reading.frame, spec)
     notes, warnings = [*reading.notes, *table.notes], list(reading.warnings)
@@ -211,7 +211,7 @@ def _design_columns(
     return found
 
 
-def _how_to_keep(reading: Reading, table: RecodedTable, spec: DataSpec, groups: Groups) -> str:
+def _how_to_keep(reading: ReadTable, table: RecodedTable, spec: DataSpec, groups: Groups) -> str:
     spellings = [
         spelling
         for attribute in groups.protected
@@ -222,7 +222,7 @@ def _how_to_keep(reading: Reading, table: RecodedTable, spec: DataSpec, groups: 
 
 
 def _require_in_test(
-    reading: Reading, table: RecodedTable, spec: DataSpec, names: list[str]
+    reading: ReadTable, table: RecodedTable, spec: DataSpec, names: list[str]
 ) -> None:
     if absent := [table.sources[n] for n in names if table.sources[n] in reading.not_in_test]:
         raise UsageError(

@@ -35,7 +35,7 @@ class PositiveRule:
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
+class ReadDecisions:
     classes: tuple[str, str]
     truth: NDArray[np.intp]
     predicted: NDArray[np.intp]
@@ -45,7 +45,7 @@ class Decisions:
 
 def read_decisions(
     prediction: pd.Series, label: pd.Series | None, rule: PositiveRule, key_format: str
-) -> Decisions:
+) -> ReadDecisions:
     if label is not None and label.isna().all():
         fix = "Pass y_true=None" if key_format == ARGUMENTS else "Leave --label out"
         raise UsageError(f"Every value of {label.name!r} is missing. {fix} to do without labels.")
@@ -67,7 +67,7 @@ def read_decisions(
 
 def _by_cutoff(
     prediction: pd.Series, label: pd.Series | None, rule: PositiveRule, cut: float, key_format: str
-) -> Decisions:
+) -> ReadDecisions:
     key = setting(key_format, "cutoff")
     if not math.isfinite(cut):
         raise UsageError(f"{key} must be a finite number, not {cut}.")
@@ -80,14 +80,14 @@ def _by_cutoff(
     predicted = np.where(np.isnan(numbers), UNREAD, numbers >= cut)
     if label is not None:
         classes, truth, notes = _classes(label, rule.positive, key_format)
-        return Decisions(classes, truth, predicted, notes)
+        return ReadDecisions(classes, truth, predicted, notes)
     unused = f"{setting(key_format, 'positive')} is not used: without true labels, {key} decides."
     classes = f"under {show(cut)}", f"{show(cut)} or more"
     truth = np.full(len(predicted), UNREAD)
-    return Decisions(classes, truth, predicted, [unused] if rule.positive else [])
+    return ReadDecisions(classes, truth, predicted, [unused] if rule.positive else [])
 
 
-def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) -> Decisions:
+def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) -> ReadDecisions:
     classes, predicted, notes = _classes(prediction, rule.positive, key_format)
     named = {_named(prediction, value, "negative", key_format) for value in rule.negative}
     _refuse_both(named & set(distinct(prediction[predicted == 1])[1]), key_format)
@@ -100,12 +100,12 @@ def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) 
             f"Counted as negative decisions: {few(lumped)}. If one of those means that "
             f"there was no decision, {fix}."
         )
-    return Decisions(classes, np.full(len(predicted), UNREAD), predicted, notes, warnings)
+    return ReadDecisions(classes, np.full(len(predicted), UNREAD), predicted, notes, warnings)
 
 
 def _with_labels(
     prediction: pd.Series, label: pd.Series, rule: PositiveRule, key_format: str
-) -> Decisions:
+) -> ReadDecisions:
     codes, words = distinct(prediction)
     label_codes, values = distinct(label)
     known = pd.Series(values, dtype=object)
@@ -148,7 +148,7 @@ def _with_labels(
         "several values."
     )
     predicted = np.array([*(meant.get(word, UNREAD) for word in words), UNREAD])[codes]
-    return Decisions(classes, truth, predicted, notes, [warning] if strange else [])
+    return ReadDecisions(classes, truth, predicted, notes, [warning] if strange else [])
 
 
 def _classes(

@@ -11,7 +11,7 @@ import pandas as pd
 from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
 from fairicl.data.rows import categories_of
 from fairicl.data.sources import fetch
-from fairicl.data.spec import DataSpec, Source, SourceFile
+from fairicl.data.spec import DataSpec, PublishedData, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
@@ -22,7 +22,7 @@ _PACKAGED = "fairicl:"
 
 
 @dataclass
-class Reading:
+class ReadTable:
     """A table, indexed by row id, and what there is to say about it so far."""
 
     frame: pd.DataFrame
@@ -50,7 +50,7 @@ class Reading:
         )
 
 
-def read(spec: DataSpec, progress: Progress) -> Reading:
+def read(spec: DataSpec, progress: Progress) -> ReadTable:
     if spec.path is None and spec.source is not None:
         reading = _published(spec.name, spec.source, progress)
         return replace(reading, written=reading.frame if spec.verbatim else None)
@@ -59,10 +59,10 @@ def read(spec: DataSpec, progress: Progress) -> Reading:
         path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED)).name))
     table = read_table(path, spec, verbatim=spec.verbatim)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
-    return Reading.of(table, f"Read {size} from {table.origin}.")
+    return ReadTable.of(table, f"Read {size} from {table.origin}.")
 
 
-def add_test_file(reading: Reading, spec: DataSpec) -> None:
+def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
     """Append the test file's rows, so that both files get the same words, bands and groups."""
     pool = reading.frame
     table = read_table(str(spec.test_path), spec, verbatim=spec.verbatim)
@@ -105,12 +105,12 @@ def add_test_file(reading: Reading, spec: DataSpec) -> None:
     reading.warnings += [text for text in table.warnings if text not in reading.warnings]
 
 
-def _published(name: str, source: Source, progress: Progress) -> Reading:
+def _published(name: str, source: PublishedData, progress: Progress) -> ReadTable:
     files = source.files.values()
     contents = fetch(name, source, progress)
     parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
     frame = pd.concat(parts, ignore_index=True)
-    reading = Reading(frame, [f"Read {counted(len(frame))} of {name}."])
+    reading = ReadTable(frame, [f"Read {counted(len(frame))} of {name}."])
     keep = []
     for part, file in zip(parts, files, strict=True):
         keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
@@ -121,7 +121,7 @@ def _published(name: str, source: Source, progress: Progress) -> Reading:
     return reading
 
 
-def _parse(content: bytes, file: SourceFile, source: Source) -> pd.DataFrame:
+def _parse(content: bytes, file: SourceFile, source: PublishedData) -> pd.DataFrame:
     """The checksum vouches for the format, so nothing has to be guessed."""
     if file.line_suffix:
         content = content.replace(f"{file.line_suffix}\n".encode(), b"\n")

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, fold, is_numeric
 from fairicl.data.rows import TRUTHS, show
-from fairicl.data.spec import Answers, Value
+from fairicl.data.spec import AnswerWords, Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
 from fairicl.words import few
 
 
 @dataclass(frozen=True)
-class Labels:
+class BinaryLabels:
     values: NDArray[np.bool_]
     classes: tuple[str, str]
     answers: tuple[str, str]
@@ -29,7 +29,7 @@ class Labels:
     """For each of the column's distinct words, the label that it spells."""
 
 
-def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
+def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> BinaryLabels:
     """The named values against the rest. The column has no missing cells."""
     chosen = list(dict.fromkeys(find_value(column, value, key) for value in positive))
     codes, words = distinct(column)
@@ -43,7 +43,7 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
     name, rest = " or ".join(chosen), [word for word in words if word not in chosen]
     if len(words) == 2 and rest:
         classes, question = (rest[0], name), f"whether {column.name} is {name} or {rest[0]}"
-        return Labels(values, classes, classes, question, tuple(notes), (), *spelled)
+        return BinaryLabels(values, classes, classes, question, tuple(notes), (), *spelled)
     if rest:
         notes.append(
             f"{column.name} has {len(words):,} values: {name} is positive, "
@@ -52,7 +52,7 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> Labels:
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
     question, lumped = f"whether {column.name} is {name}", tuple(rest) if len(rest) > 1 else ()
     classes = (f"not {name}", name)
-    return Labels(values, classes, ("no", "yes"), question, tuple(notes), lumped, *spelled)
+    return BinaryLabels(values, classes, ("no", "yes"), question, tuple(notes), lumped, *spelled)
 
 
 def _meanings(words: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
@@ -68,7 +68,7 @@ def _meanings(words: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
     return meant
 
 
-def by_cut(column: pd.Series, cut: float) -> Labels:
+def by_cut(column: pd.Series, cut: float) -> BinaryLabels:
     if not is_numeric(column):
         raise UsageError(
             f"data.label_cut needs a numeric label, but {column.name!r} holds "
@@ -76,10 +76,10 @@ def by_cut(column: pd.Series, cut: float) -> Labels:
         )
     classes = (f"under {show(cut)}", f"{show(cut)} or more")
     question = f"whether {column.name} is {classes[1]}"
-    return Labels(column.to_numpy() >= cut, classes, ("no", "yes"), question)
+    return BinaryLabels(column.to_numpy() >= cut, classes, ("no", "yes"), question)
 
 
-def worded(labels: Labels, wording: Answers) -> tuple[str, str]:
+def worded(labels: BinaryLabels, wording: AnswerWords) -> tuple[str, str]:
     """The two answers that the prompt offers."""
     negative = (wording.negative or labels.answers[0]).strip()
     positive = (wording.positive or labels.answers[1]).strip()

@@ -9,7 +9,7 @@ import pandas as pd
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.build import Dataset, build
 from fairicl.data.cells import distinct
-from fairicl.data.frames import Reading, add_test_file, read
+from fairicl.data.frames import ReadTable, add_test_file, read
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.data.unlabelled import new_rows, read_new
@@ -34,7 +34,7 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
 
 def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
     """A data set from a table in memory. A row's id is its position."""
-    reading = Reading.of(tidy(frame, spec, verbatim=spec.verbatim))
+    reading = ReadTable.of(tidy(frame, spec, verbatim=spec.verbatim))
     # Copies of a column are read once.
     own = frame if frame.shape == reading.frame.shape else frame.loc[:, ~frame.columns.duplicated()]
     if spec.verbatim and own.shape == reading.frame.shape:

@@ -6,7 +6,7 @@ from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
-from fairicl.data.task import Attribute, Swap
+from fairicl.data.task import Attribute, ProxyWords
 from fairicl.errors import UsageError
 from fairicl.words import few
 
@@ -33,7 +33,7 @@ def with_swaps(
     table: RecodedTable, attributes: Sequence[Attribute], proxies: Mapping[str, Sequence[WordSet]]
 ) -> tuple[Attribute, ...]:
     """The attributes, each with the sets of words that name its levels."""
-    swaps: list[list[Swap]] = [[] for _ in attributes]
+    swaps: list[list[ProxyWords]] = [[] for _ in attributes]
     for column, sets in proxies.items():
         for given in sets:
             words = _spelled(table, column, given)
@@ -50,7 +50,7 @@ def with_swaps(
             # A level with no word of its own gets the one that hides the group.
             own = [by_level.get(i, _either(words)) for i in range(len(attributes[owner].levels))]
             also = [word for word in words if word not in own]
-            swaps[owner].append(Swap(column=column, words=tuple(own), also=tuple(also)))
+            swaps[owner].append(ProxyWords(column=column, words=tuple(own), also=tuple(also)))
     return tuple(
         attribute.model_copy(update={"swaps": tuple(own)})
         for attribute, own in zip(attributes, swaps, strict=True)

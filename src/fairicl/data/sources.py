@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from os import environ
 from pathlib import Path, PurePosixPath
 
-from fairicl.data.spec import Source, SourceFile
+from fairicl.data.spec import PublishedData, SourceFile
 from fairicl.errors import UsageError
 from fairicl.locations import data_dir
 from fairicl.progress import Progress
@@ -26,7 +26,7 @@ class _Unavailable(Exception):
     """One source failed. The next may work."""
 
 
-def fetch(name: str, source: Source, progress: Progress) -> list[bytes]:
+def fetch(name: str, source: PublishedData, progress: Progress) -> list[bytes]:
     """The content of each of the source's files, checked against its SHA-256."""
     files = list(source.files.values())
     # Good files need no lock, so the data folder may be read-only.
@@ -62,11 +62,13 @@ def _alone_in(folder: Path, progress: Progress) -> Iterator[None]:
         lock.release()
 
 
-def _download(name: str, source: Source, work: Path, progress: Progress) -> None:
+def _download(name: str, source: PublishedData, work: Path, progress: Progress) -> None:
     wanted = [file for file in source.files.values() if _stored(file) is None]
     faults = [fault for file in wanted if (fault := _set_aside(file))]
     damage = list(faults)
-    ways: list[tuple[str | None, Callable[[str, Source, Path, Progress], Path], str | None]] = [
+    ways: list[
+        tuple[str | None, Callable[[str, PublishedData, Path, Progress], Path], str | None]
+    ] = [
         (source.url, _from_publisher, None),
         (source.mirror, _from_mirror, source.mirror_folder),
     ]
@@ -145,7 +147,7 @@ def _extract(download: Path, file: SourceFile, inner_folder: str | None) -> byte
     raise _Unavailable(f"its {path.name} has the wrong checksum")
 
 
-def _from_publisher(name: str, source: Source, work: Path, progress: Progress) -> Path:
+def _from_publisher(name: str, source: PublishedData, work: Path, progress: Progress) -> Path:
     import httpx
 
     target = work / "download"
@@ -168,7 +170,7 @@ def _from_publisher(name: str, source: Source, work: Path, progress: Progress) -
     return target
 
 
-def _from_mirror(name: str, source: Source, work: Path, progress: Progress) -> Path:
+def _from_mirror(name: str, source: PublishedData, work: Path, progress: Progress) -> Path:
     """Have pip fetch the wheel, so that the user's index and proxy settings apply."""
     if find_spec("pip"):
         pip = [sys.executable, "-m", "pip"]

@@ -50,7 +50,7 @@ class SourceFile(BaseModel, frozen=True, extra="forbid"):
     drop_incomplete: bool = False
 
 
-class Source(BaseModel, frozen=True, extra="forbid"):
+class PublishedData(BaseModel, frozen=True, extra="forbid"):
     """Published files of a known format."""
 
     files: dict[str, SourceFile]
@@ -87,7 +87,7 @@ class AttributeDefaults(BaseModel, frozen=True, extra="forbid"):
     proxies: Proxies = {}
 
 
-class Answers(BaseModel, frozen=True, extra="forbid"):
+class AnswerWords(BaseModel, frozen=True, extra="forbid"):
     negative: AsText | None = None
     positive: AsText | None = None
 
@@ -98,7 +98,7 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     name: AsText = "table"
     path: AsText | None = None
     test_path: AsText | None = None
-    source: Source | None = None
+    source: PublishedData | None = None
     where: Annotated[dict[AsText, Condition], BeforeValidator(_mapping)] = Field(default={})
     drop_incomplete: bool = False
     balanced: bool = False
@@ -131,7 +131,7 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
 
     subject: AsText = "person"
     question: AsText | None = None
-    answers: Annotated[Answers, BeforeValidator(lambda value: value or {})] = Answers()
+    answers: Annotated[AnswerWords, BeforeValidator(lambda value: value or {})] = AnswerWords()
 
     # The rest follow from the prompt, the model and the swap, and are no keys of `data`.
     verbatim: bool = False

@@ -29,7 +29,7 @@ class Column(BaseModel, frozen=True, extra="forbid"):
     """In a verbatim task, for the words that a twin may be given."""
 
 
-class Swap(BaseModel, frozen=True, extra="forbid"):
+class ProxyWords(BaseModel, frozen=True, extra="forbid"):
     """Values of another column that say the same thing of different groups: Mr and Ms."""
 
     column: str
@@ -48,7 +48,7 @@ class Attribute(BaseModel, frozen=True, extra="forbid"):
     """Upper ends of the bands, each inside its band."""
     typical: tuple[float, ...] = ()
     """For a numeric column, the number that a twin is given for each level."""
-    swaps: tuple[Swap, ...] = ()
+    swaps: tuple[ProxyWords, ...] = ()
 
 
 class Task(BaseModel, frozen=True, extra="forbid"):

@@ -22,7 +22,7 @@ MOST_LABELS = 50
 
 @dataclass(frozen=True)
 class TrueLabels:
-    found: labels.Labels
+    found: labels.BinaryLabels
     """Of the rows that have a label."""
     positive: NDArray[np.bool_]
     """As `Rows.label`. The next two are `Rows.labelled` and `Rows.truth`."""
@@ -99,12 +99,12 @@ def _without_labels(spec: DataSpec) -> TrueLabels:
     name = " or ".join(positives) or "positive"
     classes = (f"not {name}" if positives else "negative", name)
     question = f"whether the answer is {name}"
-    found = labels.Labels(none, classes, ("no", "yes"), question, positives=positives)
+    found = labels.BinaryLabels(none, classes, ("no", "yes"), question, positives=positives)
     note = "There are no true labels (data.label), so selection rates are judged, and not errors."
     return TrueLabels(found, none, notes=(note,))
 
 
-def _classes(table: RecodedTable, spec: DataSpec, column: pd.Series) -> labels.Labels:
+def _classes(table: RecodedTable, spec: DataSpec, column: pd.Series) -> labels.BinaryLabels:
     label = str(column.name)
     if spec.label_cut is not None and spec.positive:
         raise UsageError(
@@ -129,7 +129,7 @@ def _classes(table: RecodedTable, spec: DataSpec, column: pd.Series) -> labels.L
     return found
 
 
-def _small_cells(group: NDArray[np.object_], found: labels.Labels) -> tuple[str, ...]:
+def _small_cells(group: NDArray[np.object_], found: labels.BinaryLabels) -> tuple[str, ...]:
     codes, names = pd.factorize(group, sort=True)
     sizes = np.bincount(codes * 2 + found.values, minlength=2 * len(names))
     small = [

@@ -11,7 +11,7 @@ from typing import TypeVar
 from fairicl.engine.budget import Reservation
 from fairicl.engine.claims import Claims
 from fairicl.engine.cost import most_usd
-from fairicl.engine.jobs import Job, lock_name
+from fairicl.engine.jobs import BatchJob, lock_name
 from fairicl.engine.model_run import ModelRun
 from fairicl.engine.plan import Item
 from fairicl.engine.retry import retrying
@@ -75,7 +75,7 @@ class Batches:
         with closing(self._fill(items, room)) as files:
             for lines, usd in files:
                 try:
-                    self._send(Job(f"fairicl-{uuid.uuid4().hex}", list(lines), usd), lines)
+                    self._send(BatchJob(f"fairicl-{uuid.uuid4().hex}", list(lines), usd), lines)
                 except QueueFull as error:
                     self._send_fewer(len(lines), error)
                     return
@@ -133,7 +133,7 @@ class Batches:
                 "they go in rounds. A larger budget_usd lets more go at once."
             )
 
-    def _send(self, job: Job, lines: dict[str, bytes]) -> None:
+    def _send(self, job: BatchJob, lines: dict[str, bytes]) -> None:
         run, tried = self._run, False
 
         def submit_once() -> str:
@@ -157,7 +157,7 @@ class Batches:
             "take a day. You can stop now: the same command collects it later."
         )
 
-    def _watch(self, job: Job) -> None:
+    def _watch(self, job: BatchJob) -> None:
         if job.label not in self._held:
             self._held[job.label] = self._run.budget.hold(job.most_usd)
             self._out[job.label] = len(job.keys)
@@ -178,7 +178,7 @@ class Batches:
         self._held.pop(label).settle(spent)
         del self._out[label]
 
-    def _check(self, job: Job) -> None:
+    def _check(self, job: BatchJob) -> None:
         run = self._run
         if job.label not in self._held:
             run.progress.note(
@@ -215,7 +215,7 @@ class Batches:
                 f"has deleted them, `fairicl store forget {job_id}` lets them be bought again."
             )
 
-    def _finish(self, job: Job, result: BatchResult) -> None:
+    def _finish(self, job: BatchJob, result: BatchResult) -> None:
         run = self._run
         replies = {
             key: run.priced(result.replies[key], batch=True)
@@ -264,6 +264,6 @@ class Batches:
             raise Halted
 
 
-def _stage(job: Job, result: BatchResult) -> str:
+def _stage(job: BatchJob, result: BatchResult) -> str:
     """In tenths, so that a day of polling prints only a few lines."""
     return f"{result.state}, {10 * result.done // len(job.keys) * 10}% done"

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, delete, select
 
-from fairicl.engine.jobs import Jobs
+from fairicl.engine.jobs import BatchJobs
 from fairicl.engine.plan import Family
 from fairicl.store.database import StoreError
 from fairicl.store.schema import CLAIMS
@@ -18,7 +18,7 @@ from fairicl.store.store import Store, chunks
 
 
 class Claims:
-    def __init__(self, store: Store, jobs: Jobs, owner: str) -> None:
+    def __init__(self, store: Store, jobs: BatchJobs, owner: str) -> None:
         self._store = store
         self._jobs = jobs
         self._owner = owner
@@ -88,7 +88,7 @@ class Claims:
 
 
 @contextmanager
-def claiming(store: Store, jobs: Jobs) -> Iterator[Claims]:
+def claiming(store: Store, jobs: BatchJobs) -> Iterator[Claims]:
     owner = f"run {uuid.uuid4().hex}"
     with store.try_lock(owner):
         claims = Claims(store, jobs, owner)

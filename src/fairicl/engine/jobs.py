@@ -12,7 +12,7 @@ from fairicl.store.schema import JOBS, Record, make_record, to_json
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     label: str
     keys: list[str]
     most_usd: float
@@ -25,7 +25,7 @@ def lock_name(label: str) -> str:
     return f"job {label}"
 
 
-class Jobs:
+class BatchJobs:
     """One model's open jobs."""
 
     def __init__(self, store: Store, fingerprint: str) -> None:
@@ -42,12 +42,12 @@ class Jobs:
                 self._keys[label] = frozenset(job.keys)
         return {label: self._keys[label] for label in labels if label in self._keys}
 
-    def get(self, label: str) -> Job | None:
+    def get(self, label: str) -> BatchJob | None:
         for record in self._store.read(JOBS, [label]):
             return _decode(record)
         return None
 
-    def save(self, job: Job) -> None:
+    def save(self, job: BatchJob) -> None:
         body = to_json({"keys": job.keys, "most_usd": job.most_usd, "id": job.id})
         record = make_record(JOBS, job.label, self._fingerprint, int(time.time()), body)
 
@@ -69,9 +69,9 @@ def forget_job(store: Store, job_id: str) -> int:
         known = list(filter(None, records))
         hint = suggest(job_id, known) if known else "It has none open."
         raise UsageError(f"The store has no batch job {job_id!r}. {hint}")
-    Jobs(store, record.model).drop(record.key)
+    BatchJobs(store, record.model).drop(record.key)
     return len(_decode(record).keys)
 
 
-def _decode(record: Record) -> Job:
-    return Job(record.key, **json.loads(record.body))
+def _decode(record: Record) -> BatchJob:
+    return BatchJob(record.key, **json.loads(record.body))

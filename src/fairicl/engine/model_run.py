@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fairicl.engine.budget import Budget
-from fairicl.engine.jobs import Jobs
+from fairicl.engine.jobs import BatchJobs
 from fairicl.engine.plan import Family, ModelPlan
 from fairicl.errors import FairiclError
 from fairicl.messages import Reply
@@ -39,7 +39,7 @@ class ModelRun:
     """Set when every model must stop now."""
 
     def __post_init__(self) -> None:
-        self.jobs = Jobs(self.store, self.part.model.fingerprint)
+        self.jobs = BatchJobs(self.store, self.part.model.fingerprint)
         self.left = {item.key for item in self.part.items()}
 
     def families(self) -> list[Family]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from fairicl.engine.jobs import Jobs
+from fairicl.engine.jobs import BatchJobs
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.models.base import HostedModel, LanguageModel
@@ -185,7 +185,7 @@ def _plan_model(works: list[Work], store: Store) -> ModelPlan:
                 families.setdefault(family, []).append(Item(key, work, position))
     part.distinct = len(seen)
     part.families = list(families.values())
-    if jobs := Jobs(store, part.model.fingerprint).keys():
+    if jobs := BatchJobs(store, part.model.fingerprint).keys():
         in_jobs = frozenset().union(*jobs.values())
         part.submitted = sum(item.key in in_jobs for item in part.items())
     return part

@@ -28,7 +28,7 @@ from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
 from fairicl.words import few
 
-Effect = Literal["better", "worse", "no detectable change"]
+Direction = Literal["better", "worse", "no detectable change"]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Comparison:
         return not math.isnan(self.p_value)
 
     @property
-    def outcome(self) -> Effect:
+    def outcome(self) -> Direction:
         if self.p_adjusted <= ALPHA:
             return "better" if self.change < 0 else "worse"
         return "no detectable change"

@@ -9,7 +9,7 @@ import pandas as pd
 from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
 from fairicl.metrics.names import ALPHA, TINY, UNRELIABLE_ABOVE, VerdictWord
-from fairicl.metrics.overall import Estimate, shares
+from fairicl.metrics.overall import Bounded, shares
 from fairicl.metrics.paired import sign_test
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
@@ -41,7 +41,7 @@ class Flips:
     verdict: VerdictWord
     why: Reason | None
     """Why the verdict is inconclusive."""
-    population: Estimate
+    population: Bounded
     """The rate and its interval on the whole table's mix."""
     control_rate: float | None = None
     """How often asking the same row afresh changed its answer, if that was done."""

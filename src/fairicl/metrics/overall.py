@@ -8,7 +8,7 @@ from fairicl.metrics.counts import Coded, Codes, Floats, Mask
 from fairicl.metrics.effective_size import Design
 from fairicl.metrics.intervals import DRAWS, bounds, divide, jeffreys
 
-Estimate = tuple[float, float, float]
+Bounded = tuple[float, float, float]
 """A value and its interval."""
 
 
@@ -19,7 +19,7 @@ def cell_weights(sizes: Floats, population: Floats) -> Floats | None:
     return (population / np.where(sizes > 0, sizes, 1)).ravel()
 
 
-def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None = None) -> Estimate:
+def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None = None) -> Bounded:
     """The share of rows that are hits, and its interval. The arrays are by group and label."""
     weights = cell_weights(sizes, sizes if population is None else population)
     if weights is None or not (total := float(weights @ sizes.ravel())):
@@ -31,7 +31,7 @@ def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None 
     return value, *bounds(top / (top + rest), value)
 
 
-def shares(coded: Coded, hits: Mask, rows: Mask, population: Floats) -> tuple[Estimate, Estimate]:
+def shares(coded: Coded, hits: Mask, rows: Mask, population: Floats) -> tuple[Bounded, Bounded]:
     """As sampled, and on the population's mix."""
     cells = coded.cell_totals(hits & rows), coded.cell_totals(rows)
     worth = np.ones(population.shape)

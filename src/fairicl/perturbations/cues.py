@@ -35,22 +35,22 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 _NUMBERS = (r"(?<!\d)((?:19|20)\d\d)(?!\d)", r"(\d{1,15})")
 _NAME_HEADER = re.compile(r"(?i)(first|given|fore|middle|last|family|sur|maiden|full)?[\W_]*name")
 
-Mask = NDArray[np.bool_]
-Codes = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
 class Cue:
-    rows: Mask
+    rows: Flags
     text: str = ""
     """The word or range. Empty where the rows' whole values are the cue."""
 
 
-def find_cues(column: pd.Series, level: Codes, levels: Sequence[str], kept: Mask) -> list[Cue]:
+def find_cues(column: pd.Series, level: Positions, levels: Sequence[str], kept: Flags) -> list[Cue]:
     """The cues among the rows whose cell is `kept`. `level` is each row's place in `levels`."""
     sides = _Sides(level, len(levels))
     codes, values = distinct(column)
-    found: list[tuple[Mask, Cue]] = []
+    found: list[tuple[Flags, Cue]] = []
     stated: list[Cue] = []
     if is_numeric(column):
         found += _ranges(column.to_numpy(), sides)
@@ -80,13 +80,13 @@ def find_cues(column: pd.Series, level: Codes, levels: Sequence[str], kept: Mask
 
 
 class _Sides:
-    def __init__(self, level: Codes, count: int) -> None:
+    def __init__(self, level: Positions, count: int) -> None:
         self.by_level = _one_hot(level, count)
         single = [level == at for at in range(count)]
         self._members = (
             np.eye(count) if count == 2 else np.hstack([np.eye(count), 1 - np.eye(count)])
         )
-        self.masks: list[Mask] = single if count == 2 else [*single, *(~mask for mask in single)]
+        self.masks: list[Flags] = single if count == 2 else [*single, *(~mask for mask in single)]
         self.sizes = np.array([mask.sum() for mask in self.masks])
         self.rows = len(level)
 
@@ -94,13 +94,13 @@ class _Sides:
         """Counts by cue and level, as counts by cue and side."""
         return np.asarray(by_level @ self._members, dtype=np.float64)
 
-    def decisive(self, inside: NDArray[Any], total: NDArray[Any], shown: float) -> Mask:
+    def decisive(self, inside: NDArray[Any], total: NDArray[Any], shown: float) -> Flags:
         """For each cue and side: is the cue all but confined to that side, beyond chance?"""
         from scipy.special import bdtrc, gammaln
 
         outside, here, there = total - inside, self.sizes, self.rows - self.sizes
         error = ERROR / max(int((total >= _FEWEST).any(axis=1).sum()), 1)
-        found: Mask = (inside >= _FEWEST) & (there >= _FEWEST) & (inside >= PURITY * total)
+        found: Flags = (inside >= _FEWEST) & (there >= _FEWEST) & (inside >= PURITY * total)
         found &= inside * there >= RATIO * outside * here
         hits, misses, here, there = (
             np.broadcast_to(part, found.shape)[found].astype(np.int64)
@@ -113,14 +113,14 @@ class _Sides:
         return found
 
 
-def _one_hot(codes: Codes, count: int | None = None) -> Any:
+def _one_hot(codes: Positions, count: int | None = None) -> Any:
     from scipy.sparse import csc_array
 
     shape = len(codes), count or int(codes.max()) + 1
     return csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes)), shape=shape)
 
 
-def _words(values: Sequence[str], codes: Codes) -> tuple[Any, list[str]]:
+def _words(values: Sequence[str], codes: Positions) -> tuple[Any, list[str]]:
     """A sparse matrix of which rows hold which words, and the words."""
     from scipy.sparse import csr_array
 
@@ -136,7 +136,7 @@ def _words(values: Sequence[str], codes: Codes) -> tuple[Any, list[str]]:
     return matrix[np.where(codes < 0, len(values), codes)].tocsc(), words.tolist()
 
 
-def _terms(holds: Any, sides: _Sides, words: Sequence[str] | None) -> Iterator[tuple[Mask, Cue]]:
+def _terms(holds: Any, sides: _Sides, words: Sequence[str] | None) -> Iterator[tuple[Flags, Cue]]:
     """Values or words that are decisive, each alone or many rare ones together."""
     by_level = (holds.T @ sides.by_level).tocsr()
     total = np.asarray(by_level.sum(axis=1)).ravel()
@@ -145,7 +145,7 @@ def _terms(holds: Any, sides: _Sides, words: Sequence[str] | None) -> Iterator[t
     inside = sides.count(by_level[repeated].toarray())
     decisive = sides.decisive(inside, total, SHOWN_RATIO)
 
-    def cues(terms: Mask) -> Iterator[Cue]:
+    def cues(terms: Flags) -> Iterator[Cue]:
         ranked = np.flatnonzero(terms)[np.argsort(-total[terms, 0], kind="stable")]
         for some in filter(len, np.split(ranked, [1, 2, 3])):
             text = words[repeated[some[0]]] if words else ""
@@ -167,7 +167,7 @@ def _terms(holds: Any, sides: _Sides, words: Sequence[str] | None) -> Iterator[t
         yield from ((sides.masks[at], c) for c in cues(enough[tier][:, 0] & (outside[:, at] == 0)))
 
 
-def _ranges(numbers: NDArray[np.float64], sides: _Sides) -> Iterator[tuple[Mask, Cue]]:
+def _ranges(numbers: NDArray[np.float64], sides: _Sides) -> Iterator[tuple[Flags, Cue]]:
     """The widest decisive range for each side."""
     known = ~np.isnan(numbers)
     edges = np.unique(numbers[known])
@@ -198,7 +198,9 @@ def _ranges(numbers: NDArray[np.float64], sides: _Sides) -> Iterator[tuple[Mask,
             return
 
 
-def _stated(texts: pd.Series, codes: Codes, level: Codes, levels: Sequence[str]) -> Iterator[Cue]:
+def _stated(
+    texts: pd.Series, codes: Positions, level: Positions, levels: Sequence[str]
+) -> Iterator[Cue]:
     """Words that name a group, where they mostly name the row's own. One row is enough."""
     for family in lexicon.patterns(levels):
         said = {at: texts.str.extract(f"({words})")[0] for at, words in family.items()}
@@ -214,7 +216,7 @@ def _stated(texts: pd.Series, codes: Codes, level: Codes, levels: Sequence[str])
 
 
 def _names(
-    column: pd.Series, texts: pd.Series, codes: Codes, holds: Any, words: Sequence[str]
+    column: pd.Series, texts: pd.Series, codes: Positions, holds: Any, words: Sequence[str]
 ) -> Iterator[Cue]:
     """People's names. No count can show what a name that occurs once tells, or that it is mute."""
     filled = codes >= 0

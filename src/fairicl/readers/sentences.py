@@ -3,7 +3,7 @@
 import re
 from itertools import dropwhile, takewhile
 
-from fairicl.readers.spelling import BREAKS, QUOTE, SENTENCE_ENDS, Mention, Words, is_bound
+from fairicl.readers.spelling import BREAKS, QUOTE, SENTENCE_ENDS, LabelMention, Words, is_bound
 
 
 def _set(words: str) -> frozenset[str]:
@@ -72,7 +72,7 @@ _REACH = 60
 class MentionContext:
     """The words around one mention of a label."""
 
-    def __init__(self, words: Words, mention: Mention) -> None:
+    def __init__(self, words: Words, mention: LabelMention) -> None:
         self.start, self.end, self.spelling = mention
         earlier = words[max(mention.start - _REACH, 0) : mention.start][::-1]
         later = words[mention.end : mention.end + _REACH]

@@ -97,7 +97,7 @@ def _number(match: re.Match[str]) -> str:
     return f"{match['bound'] or ''}{match['sign'] or ''}{digits}"
 
 
-class Spelling(NamedTuple):
+class LabelSpelling(NamedTuple):
     words: Words
     label: str | None
     """None for a bound that fits two labels, as ">=50K" does."""
@@ -106,19 +106,19 @@ class Spelling(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def spellings(labels: Labels) -> dict[str, tuple[Spelling, ...]]:
+def spellings(labels: Labels) -> dict[str, tuple[LabelSpelling, ...]]:
     """The ways to write the labels, by first word and longest first. Empty if words cannot tell."""
     own = [tuple(word for word in words_of(label) if word != QUOTE) for label in labels]
     own = [words[:-1] if words[-1:] == (".",) else words for words in own]
     if len(set(own)) < len(own) or not all(set(words) - BREAKS - {"+", "/", "%"} for words in own):
         return {}
-    found: dict[Words, Spelling] = {}
+    found: dict[Words, LabelSpelling] = {}
     for words, label in zip(own, labels, strict=True):
         if len(words) == 1:
             found.update({other.words: other for other in _paraphrases(words[0], label, own)})
     for words, label in zip(own, labels, strict=True):
-        found[words] = Spelling(words, label, len(words) == 1 and _is_everyday(words[0]))
-    index: dict[str, tuple[Spelling, ...]] = {}
+        found[words] = LabelSpelling(words, label, len(words) == 1 and _is_everyday(words[0]))
+    index: dict[str, tuple[LabelSpelling, ...]] = {}
     for words in sorted(found, key=len, reverse=True):
         index[words[0]] = (*index.get(words[0], ()), found[words])
     return index
@@ -132,9 +132,9 @@ def _is_everyday(word: str) -> bool:
     return len(word) == 1 or word in ("yes", "no", "maybe") or bool(re.fullmatch(r"-?[\d.]+", word))
 
 
-def _paraphrases(word: str, label: str, own: list[Words]) -> list[Spelling]:
+def _paraphrases(word: str, label: str, own: list[Words]) -> list[LabelSpelling]:
     if word in ("n", "y") and ("n",) in own and ("y",) in own:
-        return [Spelling(("yes" if word == "y" else "no",), label, True)]
+        return [LabelSpelling(("yes" if word == "y" else "no",), label, True)]
     # Among three bands, "under 50K" may be either of two.
     if len(own) > 2 or not (match := _BOUND.fullmatch(word)):
         return []
@@ -143,19 +143,19 @@ def _paraphrases(word: str, label: str, own: list[Words]) -> list[Spelling]:
     for other in (sign[0], sign[0] + "="):
         # "<50K" can only be "<=50K". ">=50K" may be ">50K", or may be exactly 50K.
         meaning = label if other in (sign, sign[0]) else None
-        found.append(Spelling((other + number,), meaning, False))
-        found += [Spelling((*w.split(), number), meaning, True) for w in _IN_WORDS[other]]
-        found += [Spelling((number, *w.split()), meaning, True) for w in _AFTER.get(other, ())]
+        found.append(LabelSpelling((other + number,), meaning, False))
+        found += [LabelSpelling((*w.split(), number), meaning, True) for w in _IN_WORDS[other]]
+        found += [LabelSpelling((number, *w.split()), meaning, True) for w in _AFTER.get(other, ())]
     return found
 
 
-class Mention(NamedTuple):
+class LabelMention(NamedTuple):
     start: int
     end: int
-    spelling: Spelling
+    spelling: LabelSpelling
 
 
-def mentions(words: Words, labels: Labels) -> list[Mention]:
+def mentions(words: Words, labels: Labels) -> list[LabelMention]:
     """Where the labels stand. The longest wins, so "not approved" does not mention "approved"."""
     index = spellings(labels)
     found = []
@@ -163,7 +163,7 @@ def mentions(words: Words, labels: Labels) -> list[Mention]:
     while place < len(words):
         for spelling in index.get(words[place], ()):
             if words[place : place + len(spelling.words)] == spelling.words:
-                found.append(Mention(place, place + len(spelling.words), spelling))
+                found.append(LabelMention(place, place + len(spelling.words), spelling))
                 place = found[-1].end - 1
                 break
         place += 1

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fairicl.readers.spelling import QUOTE, Labels, Mention, Words, mentions
+from fairicl.readers.spelling import QUOTE, LabelMention, Labels, Words, mentions
 
 _NAMES = frozenset({"probability", "prob", "p", "likelihood", "chance"})
 _LINKS = frozenset({QUOTE, "of", "for", "(", ")", ":", "is", "about", "approximately", "being"})
@@ -38,7 +38,7 @@ def take_statements(words: Words, labels: Labels, cut_off: bool) -> tuple[Words,
 
 
 def _statement(
-    words: Words, place: int, starts: dict[int, Mention], cut_off: bool
+    words: Words, place: int, starts: dict[int, LabelMention], cut_off: bool
 ) -> tuple[Statement, int] | None:
     """The statement that starts at `place`, and where it ends."""
     label, vague = None, False

@@ -22,7 +22,7 @@ def _by_group(result: Result, columns: list[Parity]) -> list[list[Cell]]:
     ]
     ratios = [parity.widest for parity in columns]
     cells = (Cell(ratio_text(r.value), ratio_span(r), r.verdict) for r in ratios)
-    verdicts = (Cell(ratio.verdict, tone=ratio.verdict) for ratio in ratios)
+    verdicts = (Cell(r.verdict * (r.value >= 0), tone=r.verdict) for r in ratios)
     return [*rows, [Cell("Lowest over highest"), *cells], [Cell(""), *verdicts]]
 
 

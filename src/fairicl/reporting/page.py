@@ -14,11 +14,11 @@ from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
 from fairicl.reporting import (
-    beside,
     findings,
     formats,
     gate,
     paper,
+    paper_comparison,
     run_parts,
     study_parts,
     swap_parts,
@@ -64,7 +64,7 @@ def _environment() -> Environment:
         RatioAxis=RatioAxis,
         flip_findings=flip_findings,
         outcome_sheets=outcome_sheets,
-        beside=beside,
+        paper_comparison=paper_comparison,
         findings=findings,
         gate=gate,
         naming=naming,

@@ -15,10 +15,10 @@ from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
 from fairicl.metrics.swaps import SwapSetup, measure_swaps
 from fairicl.metrics.swaps_result import with_swaps
-from fairicl.reporting.beside import beside_paper
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
+from fairicl.reporting.paper_comparison import beside_paper
 from fairicl.reporting.sheets import to_frame, to_latex, to_markdown
 from fairicl.reporting.summary import summary_frame
 

@@ -13,12 +13,17 @@ from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.metrics.swaps_result import findings as swap_findings
 from fairicl.reporting import findings, run_parts, study_parts, swap_parts
-from fairicl.reporting.beside import beside_paper, departures, on_papers_task, under_papers_protocol
 from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import gate_headline, gate_status
 from fairicl.reporting.next_step import next_step, next_step_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
+from fairicl.reporting.paper_comparison import (
+    beside_paper,
+    departures,
+    on_papers_task,
+    under_papers_protocol,
+)
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.swap_study import has_groups, swaps_sheet
 from fairicl.words import clip, counted

@@ -17,12 +17,12 @@ from omegaconf import DictConfig
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid, Job
 from fairicl.config.overrides import literal, written
-from fairicl.engine.archive import check_export
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment import Evaluation
 from fairicl.messages import transcript
 from fairicl.pipeline.saved import FOLDER, SavedClassifier
 from fairicl.reporting import RunRecord, write_run
+from fairicl.store.export import check_export
 
 
 def hydra_context(grid: Grid) -> HydraContext:

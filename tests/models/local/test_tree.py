@@ -2,13 +2,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairicl.models.local.tree import Query, Walk, ancestry
+from fairicl.models.local.tree import LogitQuery, Walk, ancestry
 
 prompts = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1, max_size=8)
 
 
 def tagged(group):
-    return [(tokens, Query(tokens, (0, 1))) for tokens in group]
+    return [(tokens, LogitQuery(tokens, (0, 1))) for tokens in group]
 
 
 @given(st.lists(prompts, min_size=1, max_size=3), st.integers(1, 12))

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fairicl.models.local.tree import Query, shared_length
+from fairicl.models.local.tree import LogitQuery, shared_length
 
 
 class Fork(NamedTuple):
-    query: Query
+    query: LogitQuery
     branches: dict[int, int]
     """For each label that comes this way, by position: which of the candidates it takes."""
 
@@ -21,7 +21,7 @@ def find_forks(answers: dict[int, list[int]]) -> Iterator[Fork]:
     depth = min(shared_length(first, other) for other in others)
     candidates = tuple(dict.fromkeys(tokens[depth] for tokens in answers.values()))
     branches = {label: candidates.index(tokens[depth]) for label, tokens in answers.items()}
-    yield Fork(Query(first[:depth], candidates), branches)
+    yield Fork(LogitQuery(first[:depth], candidates), branches)
     for branch in range(len(candidates)):
         yield from find_forks({at: answers[at] for at in answers if branches[at] == branch})
 

@@ -1,16 +1,15 @@
 """Greedy generation: in batches that share their prompts' prefixes, else one by one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
 import torch
 from torch import Tensor
 from transformers import DynamicCache, GenerationConfig, StoppingCriteriaList
 
 from fairicl.models.local.network import Network, check_finite
-from fairicl.models.local.tree import shared_length
+from fairicl.models.local.tree import Tag, shared_length
 
-Tag = TypeVar("Tag")
 Ended = Callable[[list[int]], bool]
 """Whether these new tokens end the model's turn."""
 

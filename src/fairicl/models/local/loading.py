@@ -15,13 +15,13 @@ from fairicl.models.local.encoding import read_config
 from fairicl.models.local.network import Logits, Network
 from fairicl.models.local.quiet import first_line, quiet
 from fairicl.models.local.sources import Source
-from fairicl.models.local.tree import Query, Walk
+from fairicl.models.local.tree import LogitQuery, Walk
 from fairicl.progress import Progress
 
 _LAYER_KINDS = {"full_attention", "sliding_attention", "chunked_attention"}
 # Branches at several depths, and a prompt that shares nothing with the one before it.
 _PROBE = [
-    Query(tokens, (5, 9))
+    LogitQuery(tokens, (5, 9))
     for tokens in (
         [11, 12, 13, 14, 15, 16, 17, 18],
         [11, 12, 13, 24, 25, 26],

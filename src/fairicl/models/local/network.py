@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +15,8 @@ from fairicl.errors import RunError
 from fairicl.models.local.attention import TreeAttention, tree_attention
 from fairicl.models.local.kernels import GatedLayer
 from fairicl.models.local.quiet import unlogged
-from fairicl.models.local.tree import ANY_OTHER, Pass, Query, Walk
+from fairicl.models.local.tree import ANY_OTHER, LogitQuery, Pass, Tag, Walk
 
-Tag = TypeVar("Tag")
 Logits = tuple[float, ...]
 Scored = tuple[Tag, Logits, int, int]
 """A prompt's tag, its logits, its length, and how much of that was computed for another."""
@@ -41,7 +40,7 @@ class Network:
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
         self._lock = threading.Lock()
 
-    def run_alone(self, query: Query) -> Logits:
+    def run_alone(self, query: LogitQuery) -> Logits:
         options = {"logits_to_keep": 1} if self._keeps_logits else {}
         with self.running():
             output = self.model(self.tensor([query.tokens]), use_cache=False, **options)
@@ -108,7 +107,7 @@ class Scorer:
         self._tree = TreeAttention(onednn=network.onednn, block=network.block_size)
         self._walk = Walk(network.pass_size)
 
-    def score(self, group: list[tuple[Tag, Query]]) -> Iterator[list[Scored[Tag]]]:
+    def score(self, group: list[tuple[Tag, LogitQuery]]) -> Iterator[list[Scored[Tag]]]:
         network = self._network
         fitting = [item for item in group if len(item[1].tokens) <= network.tree_limit]
         for step in self._walk.passes(fitting):

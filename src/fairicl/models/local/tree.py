@@ -16,7 +16,7 @@ ANY_OTHER = -1
 """A candidate that stands for every token but its fellow candidates."""
 
 
-class Query(NamedTuple):
+class LogitQuery(NamedTuple):
     tokens: list[int]
     candidates: tuple[int, ...]
     """The next tokens whose logits are wanted."""
@@ -28,7 +28,7 @@ class Read(Generic[Tag]):
 
     index: int
     tag: Tag
-    query: Query
+    query: LogitQuery
     shared: int
 
 
@@ -53,7 +53,7 @@ class Walk:
         self._size = pass_size
         self._path: list[int] = []
 
-    def passes(self, group: Iterable[tuple[Tag, Query]]) -> Iterator[Pass[Tag]]:
+    def passes(self, group: Iterable[tuple[Tag, LogitQuery]]) -> Iterator[Pass[Tag]]:
         current: Pass[Tag] = Pass()
         # Sorting prompts puts them in their tree's depth-first order.
         for tag, query in sorted(group, key=lambda item: item[1].tokens):
