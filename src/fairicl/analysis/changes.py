@@ -118,8 +118,8 @@ def changes_between(old: Result, new: Result) -> Changes:
     )
     sizes = np.column_stack([first.cell_sizes(rows)[:, 0] for rows in counts]).tolist()
     groups = tuple(
-        GroupChange(name, *sizes[at], share_change(table[at]))
-        for at, name in enumerate(setup.groups)
+        GroupChange(name, rows, gained, lost, share_change(paired))
+        for name, (rows, gained, lost), paired in zip(setup.groups, sizes, table, strict=True)
     )
     metrics = before.verdict.metrics
     if before.verdict.unmeasured or (metrics == ("flip_rate",) and after.flips is None):

@@ -63,7 +63,8 @@ class FunctionModel(InProcessModel, frozen=True):
     def __init__(self, **fields: Any) -> None:
         if (function := fields.get("function")) is None:
             raise UsageError("model=python needs your code. Add model.function=MODULE:NAME")
-        super().__init__(**fields | {"id": str(recorded(function))})
+        fields["id"] = str(recorded(function))
+        super().__init__(**fields)
 
     @field_serializer("function")
     def _name(self, function: Any) -> str:
@@ -213,7 +214,7 @@ class FunctionClassifier(ModelClassifier):
                     f"{self.model.id} has changed since model.version={self.model.version} gave "
                     "these answers, so they may not be its own. Give a new model.version."
                 )
-        decisions = self.decisions_from([reply and self._parse(reply) for reply in replies])
+        decisions = self.decisions_from([self._parse(one) if one else None for one in replies])
         return Answers(decisions, [reply.text if reply else "" for reply in replies], stale=stale)
 
     def _parse(self, reply: Reply) -> ParsedReply:
@@ -308,6 +309,7 @@ def _source(module: Any) -> str:
 
 def _describe(given: Any, target: Any) -> str:
     module = _loaded[given.partition(":")[0]] if isinstance(given, str) else ""
+    own: object
     if inspect.isfunction(target):
         code = target.__code__
         counters = {one.argval for one in dis.get_instructions(code) if one.opname == "STORE_DEREF"}

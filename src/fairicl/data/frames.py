@@ -40,7 +40,7 @@ class ReadTable:
     """The same again, with the values of the caller's own frame."""
 
     @classmethod
-    def of(cls, table: Table, *notes: str) -> "Reading":
+    def of(cls, table: Table, *notes: str) -> "ReadTable":
         return cls(
             table.frame,
             [*notes, *table.notes],
