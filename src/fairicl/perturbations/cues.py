@@ -32,6 +32,8 @@ _MOST_CHARACTERS = 3_000_000
 
 # Chinese and Japanese put no space between words.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
+# A number makes each of "F0042" and "jamal17" a word of its own, so the letters count too.
+_BESIDE_DIGITS = re.compile(r"(?<=\d)[^\W\d_]+|(?<![^\W\d_])[^\W\d_]+(?=\d)")
 _NUMBERS = (r"(?<!\d)((?:19|20)\d\d)(?!\d)", r"(\d{1,15})")
 _NAME_HEADER = re.compile(r"(?i)(first|given|fore|middle|last|family|sur|maiden|full)?[\W_]*name")
 
@@ -59,7 +61,10 @@ def find_cues(column: pd.Series, level: Positions, levels: Sequence[str], kept: 
         for pattern in _NUMBERS:
             numbers = texts.str.extract(pattern)[0].map(float).to_numpy(dtype=np.float64)
             found += _ranges(np.append(numbers, np.nan)[codes], sides)
-        holds, words = _words(values, codes)
+        holds, words = _words(values, codes, _BESIDE_DIGITS)
+        if words:
+            found += _terms(holds, sides, words)
+        holds, words = _words(values, codes, _WORD)
         if holds.nnz > (codes >= 0).sum():
             found += _terms(holds, sides, words)
         stated = [
@@ -120,14 +125,16 @@ def _one_hot(codes: Positions, count: int | None = None) -> Any:
     return csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes)), shape=shape)
 
 
-def _words(values: Sequence[str], codes: Positions) -> tuple[Any, list[str]]:
+def _words(
+    values: Sequence[str], codes: Positions, pattern: re.Pattern[str]
+) -> tuple[Any, list[str]]:
     """A sparse matrix of which rows hold which words, and the words."""
     from scipy.sparse import csr_array
 
     # Long documents are read in an even sample.
     step = max(sum(map(len, values)) // _MOST_CHARACTERS, 1)
     held = [
-        dict.fromkeys(_WORD.findall(value)) if at % step == 0 else {}
+        dict.fromkeys(pattern.findall(value)) if at % step == 0 else {}
         for at, value in enumerate(values)
     ]
     word, words = pd.factorize(np.array([w for one in held for w in one], dtype=object))
