@@ -1,0 +1,12 @@
+# @package _global_
+# Does the name change the decision? Screens 40 made-up CVs under names of each race and sex.
+# With the default model it needs no key and no data: see docs/swaps.md.
+defaults:
+  - override /data: cvs
+  - override /prompt: screening
+  - override /protocol: own
+  - override /swap: names
+
+reply:
+  labels: ["Yes", "No"]
+  positive: ["Yes"]
