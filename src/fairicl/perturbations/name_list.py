@@ -1,5 +1,6 @@
 """The names that a swap draws from: the built-in list, or a user's own file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ BUILT_IN = Path(__file__).with_name("names.csv")
 """Made by scripts/name_list.py."""
 FEWEST = 2
 """A group's names. With one, there is no second name for the control."""
+_NO_NAME = re.compile(r"[<>*{}@\d]")
 _KEY = "swap.names"
 # "None" is a religion, and Na and Nan are names.
 _OPTIONS = ReadOptions(not_missing=("None", "none", "Na", "Nan", "Null"))
@@ -50,9 +52,9 @@ def load_names(path: str | None, by: Sequence[str]) -> dict[str, tuple[Name, ...
     seen: dict[tuple[str, ...], str] = {}
     for name, sex, value in zip(names, _sexes(frame), values, strict=True):
         group = " & ".join(value)
-        if parse(name) is None:
+        if parse(name) is None or _NO_NAME.search(name):
             fault = f"{name!r} is no name" if name else f"a row of {group!r} has no name"
-            raise UsageError(f"{where}: {fault}. Fill it in, or delete the row.")
+            raise UsageError(f"{where}: {fault}. Write the name alone, or delete the row.")
         if not all(value):
             empty = columns[value.index("")]
             raise UsageError(f"{where}: {name!r} has no {empty}. Fill it in, or delete the row.")
