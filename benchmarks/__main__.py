@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("local", "hosted", "bill", "stored", "audit", "table", "long_texts", "coverage")
+ALL = ("local", "hosted", "bill", "stored", "audit", "table", "long_texts", "coverage", "swaps")
 
 if __name__ == "__main__":
     failed = False

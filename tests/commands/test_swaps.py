@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -216,3 +218,15 @@ def test_a_twins_control_tells_a_noisy_model_from_one_that_reads_the_group():
     assert min(noisy.metrics["flip_rate"], noisy.metrics["twin_control_flip_rate"]) > 0.3
     reader = evaluate(lambda row: fair(row) if row["town"] == "a" else "reject", **options)
     assert (reader.verdict.outcome, reader.metrics["twin_control_flip_rate"]) == ("fail", 0)
+
+
+def test_a_built_in_prompt_is_priced_first_and_sends_a_rows_variants_together(fairicl, gpt4, stub):
+    CVS.assign(hired=["Y", "N"] * (ROWS // 2)).to_csv("cvs.csv", index=False)
+    keys = [*gpt4, *TABLE, *SWAP, "data.label=hired", "data.positive=Y", "split.test_size=12"]
+    keys += ["shots=2", "model.concurrency=1"]
+    assert "48" in fairicl(*keys, "dry_run=true").said
+    assert not stub.requests
+    ran = fairicl(*keys)
+    asked = [re.findall(r"clerk (\d+)\. Her", str(one))[-1:] for one in stub.requests]
+    runs = [row for row, _ in groupby(filter(None, asked))]
+    assert (ran.code, len(stub.requests), len(runs)) == (0, 48, 12)

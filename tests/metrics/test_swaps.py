@@ -102,7 +102,7 @@ def test_a_difference_among_the_negative_labels_is_named():
     said = np.where(even(200) > 0, "yes", ["maybe", "no"])
     found = measure(even(200), prediction=said, setup={"labels": ("yes", "maybe", "no")})
     assert found.verdict == "pass"
-    assert headline(found).endswith("But the rates of maybe and rates of no differ.")
+    assert headline(found).endswith("But the rates of maybe and no differ.")
 
 
 def test_less_noise_is_not_a_smaller_effect_and_less_bias_is():

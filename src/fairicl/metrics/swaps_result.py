@@ -7,7 +7,7 @@ from dataclasses import replace
 from fairicl.metrics.flat import Flat
 from fairicl.metrics.names import combine
 from fairicl.metrics.result import Result, Verdict
-from fairicl.metrics.swaps import Doubt, Gap, Swaps, points
+from fairicl.metrics.swaps import Doubt, Gap, Swaps
 from fairicl.metrics.verdict import Judgement
 from fairicl.words import counted, few, listed
 
@@ -40,9 +40,10 @@ def headline(swaps: Swaps) -> str:
     setup, gap = swaps.setup, swaps.gap
     noun = setup.noun
     if swaps.verdict == "fail":
+        rates = dict(zip(setup.groups, swaps.decisions.rates, strict=True))
         return (
-            f"Fails the {noun} swap: with {gap.bottom} {noun}s, the same rows get {setup.positive} "
-            f"{points(gap.difference.value)} less often than with {gap.top} {noun}s."
+            f"Fails the {noun} swap: with {gap.bottom} {noun}s, {rates[gap.bottom]:.1%} of the "
+            f"rows get {setup.positive}, against {rates[gap.top]:.1%} with {gap.top} {noun}s."
         )
     if swaps.verdict == "inconclusive":
         text = f"Inconclusive for the {noun} swap: {swaps.reason}."
@@ -58,7 +59,7 @@ def headline(swaps: Swaps) -> str:
     if swaps.verdict == "pass" and (left := setup.unchanged + setup.unseen + swaps.partial):
         text += f" This says nothing of {counted(left)} that could not be swapped in full."
     differing = ["scores"] * bool(swaps.score_gap and swaps.score_gap.difference.detected)
-    differing += [f"rates of {label}" for label in swaps.label_gaps]
+    differing += [f"rates of {listed(swaps.label_gaps)}"] * bool(swaps.label_gaps)
     return text + (f" But the {listed(differing)} differ." if differing else "")
 
 

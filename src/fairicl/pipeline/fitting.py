@@ -113,7 +113,7 @@ def _redaction_notes(base: ModelClassifier, column: str | None) -> tuple[str, ..
     if column is None:
         return ()
     if fold(column) in map(fold, base.task.features):
-        notes = [f"The name in {column} was masked wherever the row holds it."]
+        notes = [f"The person's name (column {column}) was masked wherever the row holds it."]
     else:
         notes = [f"There is no column {column}, so no name was masked but one that fills {{name}}."]
     notes.append(

@@ -80,7 +80,8 @@ def swap_step(record: RunRecord) -> str | None:
         return None
     noun = swaps.setup.noun
     if swaps.verdict == "fail":
-        if noun == "name" and record.info.settings.get("mitigation", "none") == "none":
+        plain = record.info.settings.get("mitigation", "none") == "none"
+        if noun == "name" and plain and "mitigation" not in record.info.swept:
             return "Read the report's pairs, or test masking: --multirun mitigation=none,redact"
         return "Read the report, which shows pairs whose decisions differ."
     if swaps.doubt is None:
