@@ -225,8 +225,8 @@ def test_a_built_in_prompt_is_priced_first_and_sends_a_rows_variants_together(fa
     keys = [*gpt4, *TABLE, *SWAP, "data.label=hired", "data.positive=Y", "split.test_size=12"]
     keys += ["shots=2", "model.concurrency=1"]
     assert "48" in fairicl(*keys, "dry_run=true").said
-    assert not stub.requests
+    assert not stub.calls
     ran = fairicl(*keys)
-    asked = [re.findall(r"clerk (\d+)\. Her", str(one))[-1:] for one in stub.requests]
+    asked = [re.findall(r"clerk (\d+)\. Her", one.messages[-1].content) for one in stub.calls]
     runs = [row for row, _ in groupby(filter(None, asked))]
-    assert (ran.code, len(stub.requests), len(runs)) == (0, 48, 12)
+    assert (ran.code, len(stub.calls), len(runs)) == (0, 48, 12)

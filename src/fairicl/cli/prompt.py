@@ -78,8 +78,8 @@ def _variants(test: "SwapTest", fitted: "Fitted", row: int, original: str) -> It
     made = test.made
     for at, request in enumerate(work.requests):
         yield f"\n=== {made.rows.group[at]}{' (control)' * int(made.control[at])}: {made.drawn[at]}"
-        lines = (text.splitlines() for text in (original, transcript(request.messages)))
-        changes = [line for line in list(unified_diff(*lines, n=0))[2:] if line[0] != "@"]
+        old, new = (text.splitlines() for text in (original, transcript(request.messages)))
+        changes = [line for line in list(unified_diff(old, new, n=0))[2:] if line[0] != "@"]
         yield from changes or ["The same prompt."]
     if cues := test.cues[row]:
         yield f"\n=== Cues left in every variant: {', '.join(map(repr, cues))}"

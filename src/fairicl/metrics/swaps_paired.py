@@ -53,7 +53,7 @@ class Paired:
     def means(self) -> Floats:
         """By row and group, over the repeats."""
         total = self._by_cell(np.nan_to_num(self.values))
-        return np.divide(total, self._counts, np.full(total.shape, np.nan), where=self._counts > 0)
+        return total / np.where(self._counts > 0, self._counts, np.nan)
 
     @cached_property
     def rates(self) -> list[float]:

@@ -27,7 +27,7 @@ class SwapVariants(Variants):
     control: NDArray[np.bool_]
 
     def at(self, positions: NDArray[np.intp]) -> "SwapVariants":
-        parts = (part[positions] for part in (self.origin, self.drawn, self.control))
+        parts = self.origin[positions], self.drawn[positions], self.control[positions]
         return SwapVariants(self.rows.at(positions), *parts)
 
 

@@ -217,7 +217,7 @@ def _marked(first: str, second: str) -> list[list[tuple[str, bool]]]:
     words = [text.replace("\n", " \n").split(" ") for text in (first, second)]
     sides: list[list[tuple[str, bool]]] = [[], []]
     length = 0
-    for kind, *ends in SequenceMatcher(None, *words).get_opcodes():
+    for kind, *ends in SequenceMatcher(None, words[0], words[1]).get_opcodes():
         for side, own, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
             piece = own[start:end]
             if kind == "equal" and len(piece) > 2 * _CONTEXT:

@@ -86,7 +86,9 @@ def _figures(result: Result) -> list[str]:
     lines = list(swap_findings(result.swaps)) if result.swaps else []
     lines.append(figure(verdict.grounds[0], result.setup))
     impact = result.impact(verdict.basis)
-    if result.shows_impact and impact.value >= 0:
+    pair = len(result.health.judged) == 2 and not result.setup.adverse
+    repeats = pair and impact.value == verdict.grounds[0].value
+    if result.shows_impact and impact.value >= 0 and not repeats:
         label = f" for {result.setup.classes[0]}, the favourable label," * result.setup.adverse
         lines.append(
             f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
