@@ -29,3 +29,7 @@ def test_the_swap_experiment_finds_its_data_from_any_folder(command, gpt4, workd
     assert "-Contact: Nora Eldershaw, nora.eldershaw@example.com" in said
     assert "+Reference: He is always on time." in said
     assert "made up" not in said
+
+
+def test_the_cvs_alone_point_to_the_experiment(command):
+    assert "Run experiment=swap" in command("prompt", "data=cvs").said

@@ -118,6 +118,11 @@ def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
         if not given
     ]
     if absent and absent != ["data.positive=VALUE"]:
+        if spec.path == "fairicl:made_up_cvs.csv":
+            raise UsageError(
+                "The made-up CVs have no labels and no groups: they are for swaps. Run "
+                "experiment=swap, or add swap=names and a classifier of your own, as prompt=own."
+            )
         if frame is not None:
             help_text = f"The columns are: {few(frame.columns, 40)}."
         elif spec.verbatim:
