@@ -31,7 +31,9 @@ def test_python_examples_run(name):
 @pytest.mark.parametrize("name", [name for name in PAGES if "python -m fairicl" in TEXTS[name]])
 def test_commands_and_config_files_compose(name):
     text = TEXTS[name].replace("\\\n", " ")
-    for path, content in re.findall(FILES, text, re.S):
+    # Any page may use the README's files.
+    files = re.findall(FILES, TEXTS["README.md"], re.S) + re.findall(FILES, text, re.S)
+    for path, content in files:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(content)
     for line in re.findall(r"python -m fairicl([^`#\n]*)", text):
