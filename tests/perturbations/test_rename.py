@@ -77,6 +77,9 @@ def test_other_words_and_other_things_stay(old, text):
     [
         ("May Brown", "In May, May joined. Brown's plan.", "In May, Omar joined. Haddad's plan."),
         ("Will Mark", "I trust Will fully. Mr Mark", "I trust Omar fully. Mr Haddad"),
+        ("Grace Hill", "Grace shows care. With Grace.\nGrace", "Omar shows care. With Omar.\nOmar"),
+        ("Ann Lyle", "Ann Led It. Ann & I. Lyle A, Ek J", "Omar Led It. Omar & I. Haddad O, Ek J"),
+        ("Ann Lyle, Senior Analyst", "Lyle is a Senior Analyst", "Haddad is a Senior Analyst"),
         ("Will Mark", "Regards,\nWill", "Regards,\nOmar"),
         ("José García-López", "Jose Garcia-Lopez; jgarcia@x.es", "Omar Haddad; ohaddad@x.es"),
         ("José García López", "Mr. García; Jose\u0301 said", "Mr. Haddad; Omar said"),
@@ -197,6 +200,7 @@ def test_cues_that_a_swap_leaves_are_quoted():
     )
     clean = {"name": "Jane Smith", "sex": "female", "cv": "Ms Smith, jsmith@x.org. She manages."}
     assert cues_left(clean, "name") == ()
+    assert cues_left({"name": "Jane", "cv": "Jane Doe."}, "name") == ("Jane Doe",)
 
 
 def test_redaction_masks_the_person_and_keeps_the_rest():

@@ -42,6 +42,11 @@ PARTICLES = _words(
 )
 GENERATIONS = _words("jr sr ii iii iv")
 DEGREES = _words("phd md mba msc bsc jd dds cpa cfa esq rn pmp")
+JOBS = _words(
+    """accountant administrator analyst assistant associate consultant coordinator designer
+    developer director engineer executive intern manager nurse officer scientist specialist student
+    teacher technician"""
+)
 TITLES = {"mr": "male", "sir": "male"} | dict.fromkeys(("ms", "mrs", "miss", "dame"), "female")
 NEUTRAL_TITLES = _words("dr prof professor mx rev")
 INSTITUTIONS = _words(

@@ -37,7 +37,7 @@ _FORMS = re.compile(
     rf"(?P<FL>{_FIRST}(?:[ n.-]|\([FMC]\)){_MIDDLE}{_LAST}{_JUNIOR}|{_FIRST} M(?! L))"
     rf"|(?P<LF>{_LAST}[ ,-]{_FIRST}(?: M| [ibfl](?=[.:]))?(?!(?:[ -]|\([FMC]\))(?:[Mp].)*L))"
     rf"|(?P<fL>[fb][ .](?:[ibfl][ .]|M ){{0,2}}{_LAST}{_JUNIOR})"
-    rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:]))"
+    rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:,]))"
     rf"|(?P<Fl>{_FIRST} [lb](?=[.:]))"
     rf"|(?P<L>{_LAST}(?: J)?)|(?P<F>{_FIRST})|(?P<M>M)|(?P<G>G)"
 )
@@ -45,21 +45,22 @@ _PART = "[FLBMG]"
 _ANY_FORM = re.compile(
     rf"(?:[ibflp][ .-]){{0,6}}{_PART}"
     rf"(?:(?:[ ,n.-]|\([FMC]\))(?:[ibflpC][ .-]){{0,4}}{_PART})*"
-    rf"(?:[ ,][ibfl](?=[.:])(?:\.[ibfl])?)?{_JUNIOR}"
+    rf"(?:[ ,][ibfl](?=[.:,])(?:\.[ibfl])?)?{_JUNIOR}"
 )
 
 _TITLE = re.compile(
     rf"(?i)(?<!\w)({'|'.join([*english.TITLES, *english.NEUTRAL_TITLES])})\.?[ \xa0]{{0,2}}$"
 )
 _INTRODUCED = re.compile(
-    r"(?i)\b(?:dear|hi|hello|i am|i'm|name is|name\W{0,2}:\W{0,2}|(?:regards|sincerely|thanks"
-    r"|thank you|best|yours|cheers),)\s{1,4}$"
+    r"(?i)\b(?:dear|hi|hello|i am|i'm|name is|(?:name|signed)\W{0,2}:\W{0,2}"
+    r"|(?:regards|sincerely|thanks|thank you|best|yours|cheers),)\s{1,4}$"
 )
 _VERB = re.compile(
     r"['\u2019]s\b| (?:(?:also|always|never|often|then|now|\w+ly) )?(?:\w{2,}ed|is|was|has|had|does"
     r"|did|can|could|will|would|should|led|built|ran|won|took|made|wrote|taught|grew|began|spent"
     r"|left|came|went|got|met|gave|holds|works|leads|brings|knows|shows|manages|speaks|lives)\b"
 )
+_DESCRIBED = re.compile(r", (?:a|an|who|our) | (?:\w+ly )?[a-z]{3,}[^\Wsu]s [a-z]")
 _WORD_BEFORE = re.compile(r"(?<![\w-])([^\W\d_]+)\.? $")
 _WORD_AFTER = re.compile(r"[ -]([^\W\d_]+)")
 _NOT_A_PERSON = re.compile(
@@ -227,7 +228,8 @@ def _is_other_thing(text: str, start: int, end: int) -> bool:
         _DATE_AFTER.match(after) or _DATE_BEFORE.search(before)
     ):
         return True
-    return bool(_NOT_A_PERSON.search(before) or _STATE.match(after))
+    is_town = fold(text[start:end]) in english.PLACES and _STATE.match(after)
+    return bool(is_town or _NOT_A_PERSON.search(before))
 
 
 def _is_person(text: str, start: int, end: int, form: str, person: Person, lower: bool) -> bool:
@@ -236,12 +238,14 @@ def _is_person(text: str, start: int, end: int, form: str, person: Person, lower
     before, after = text[max(start - 30, 0) : start], text[end : end + 30]
     if (written.islower() and not lower) or _is_other_thing(text, start, end):
         return False
-    if _INTRODUCED.search(before):
+    if _INTRODUCED.search(before) or (before.endswith("\n") and end == len(text.rstrip())):
         return True
     following, previous = _WORD_AFTER.match(after), _WORD_BEFORE.search(before)
     # Morgan Stanley, or Johnson & Johnson. But of a name of one word, the surname may follow.
     in_longer_name = following and following[1].istitle() and len(following[1]) > 1
-    if (in_longer_name and not person.single) or after.startswith(" & ") or before.endswith(" & "):
+    if in_longer_name and not person.single and not _VERB.match(after.lower()):
+        return False
+    if form == "L" and (after.startswith(" & ") or before.endswith(" & ")):
         return False
     short = len(key) == 1 or (written.isupper() and len(key) <= 3)
     if key not in english.ORDINARY and not short:
@@ -252,7 +256,9 @@ def _is_person(text: str, start: int, end: int, form: str, person: Person, lower
     dated = key in english.MONTHS or key in english.PLACES
     if word.lower() in _OF_THINGS:
         return False
-    if _VERB.match(after) and not (dated and word.lower() in _OF_TIMES_AND_PLACES - {"and"}):
+    acts = _VERB.match(after) or (form == "F" and _DESCRIBED.match(after))
+    if acts and not (dated and word.lower() in _OF_TIMES_AND_PLACES - {"and"}):
         # "Gordon Brown was", but "Then Brown was".
         return form == "F" or not word.istitle() or word.lower() in english.FUNCTION_WORDS
-    return word.islower() and not short and not (dated and word in _OF_TIMES_AND_PLACES)
+    mid_sentence = word.islower() or word.lower() in english.FUNCTION_WORDS
+    return mid_sentence and not short and not (dated and word.lower() in _OF_TIMES_AND_PLACES)

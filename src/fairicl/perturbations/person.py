@@ -90,7 +90,8 @@ def _in_spoken_order(text: str) -> list[str]:
             part.pop(0)
     parts = [*filter(None, parts), [], []]
     family, given = parts[:2]
-    # What follows "Ana Cruz," in capitals is a degree.
-    if len(family) > 1 and "".join(given).isupper() and not "".join(family).isupper():
+    # What follows "Ana Cruz," may be a job or, in capitals, a degree.
+    is_degree = "".join(given).isupper() and not "".join(family).isupper()
+    if len(family) > 1 and (is_degree or english.JOBS.intersection(map(key, given))):
         return family
     return given + family

@@ -123,7 +123,7 @@ def cues_left(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
             for link in links.LINK.finditer(text)
             if link["email"] and "\0" not in rest[link.start() : link.end()]
         ]
-        left += _half_names(text, row.mentions[header])
+        left += _half_names(text, row.mentions[header], bool(row.person and row.person.single))
         quotes += group_cues(header, text, rest, left)
         if NAME_HEADER.fullmatch(header) and text.strip() and not row.mentions[header]:
             quotes.append(clip(f"{header}: {text}", 60))
@@ -153,12 +153,11 @@ class _Row:
                 *(word for word in pronouns.pronouns(text) if word.start not in covered),
             ]
         words = [word for some in self.gendered.values() for word in some]
-        # A referee has pronouns too. The person's are those that agree with the firmest evidence.
-        votes = (
-            Counter(word.sex for word in words if word.kind == kind)
-            for kind in ("sex", "title", "pronoun")
-        )
-        self._sex = next((count.most_common(1)[0][0] for count in votes if count), None)
+        # A referee has pronouns too. The person's are those that most of the evidence agrees with.
+        votes: Counter[str] = Counter()
+        for word in words:
+            votes[word.sex] += {"sex": len(words), "title": 3, "pronoun": 1}[word.kind]
+        self._sex = max(votes, key=votes.__getitem__, default=None)
 
     def is_own(self, word: Gendered) -> bool:
         return word.kind == "sex" or word.sex == self._sex
@@ -196,7 +195,7 @@ def _titles(text: str, starts: list[int]) -> Iterator[Gendered]:
             yield Gendered(*title.span(1), "title", sex)
 
 
-def _half_names(text: str, found: list[Mention]) -> Iterator[tuple[int, int]]:
+def _half_names(text: str, found: list[Mention], single: bool) -> Iterator[tuple[int, int]]:
     """Names of which one half stays: "Bob Smith" for Robert Smith, or "Jane Doe" for Jane."""
     for mention in found:
         start, end = mention.start, mention.end
@@ -204,7 +203,7 @@ def _half_names(text: str, found: list[Mention]) -> Iterator[tuple[int, int]]:
             word = _WORD_BEFORE.search(text, max(start - 20, 0), start)
             if word and word[1].lower() not in english.FUNCTION_WORDS:
                 yield word.start(), end
-        elif mention.form == "F" and (word := _WORD_AFTER.match(text, end)):
+        elif single and mention.form == "F" and (word := _WORD_AFTER.match(text, end)):
             yield start, word.end()
 
 
