@@ -1,10 +1,17 @@
-"""Letters that are joined to a number, as in references and e-mail addresses."""
+"""References, addresses and other scripts that give the group away."""
+
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl.config.compose import Composer
+from fairicl.data.load import from_frame
+from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.cues import find_cues
+from fairicl.pipeline.blind_spots import kept_columns
+from tests.perturbations.test_disclosures import FRAME, LOANS, by_sex, kept
 
 ROWS = 400
 LEVEL = np.random.default_rng(0).integers(0, 2, ROWS)
@@ -26,3 +33,20 @@ def test_letters_beside_a_number_can_give_the_group_away(form):
 def test_random_references_give_nothing_away(seed):
     random = np.random.default_rng(seed)
     assert not cues([f"R{n}-{random.bytes(8).hex()}" for n in range(ROWS)])
+
+
+@pytest.mark.parametrize(
+    ("column", "levels", "words"),
+    [
+        ("称呼", ("男", "女"), ("先生", "女士")),
+        ("título civil", ("varón", "mujer"), ("Don", "Doña")),
+    ],
+)
+def test_the_mapping_is_offered_in_any_script(column, levels, words):
+    frame = FRAME.assign(sex=by_sex(*levels), **{column: by_sex(*words)})
+    [found] = kept(frame)
+    assert "data.proxies=" in found.fix
+    line = ["model=knn", "data=table", "data.path=unread.csv", *LOANS, *shlex.split(found.fix)]
+    spec = Composer(None).single(line).config.data
+    data = from_frame(frame, spec)
+    assert not kept_columns(data, spec, ColumnTwins(data.task))

@@ -14,8 +14,8 @@ from fairicl.perturbations.lexicon import are_counterparts
 from fairicl.words import few
 
 _Sets = Sequence[Mapping[Value, str]]
-_BARE = re.compile(r"(?i)(?!(null|nan|inf)$)\w([\w .+-]*[\w+])?", re.ASCII)
-"""What Hydra takes for a map's key, which cannot be quoted."""
+_BARE = re.compile(r"(?i)(?!(null|nan|inf)$)\w([\w .+-]*[\w+])?")
+"""What an override takes for a map's key, which cannot be quoted."""
 
 
 def fixes(found: Sequence[Disclosure], task: Task, spec: DataSpec) -> dict[str, str]:
