@@ -128,6 +128,7 @@ def test_rows_with_nothing_to_change_neither_dilute_nor_pass():
     result = evaluate(biased, frame=pd.concat([CVS, nameless, nameless], ignore_index=True))
     assert result.metrics["swap_difference"] == pytest.approx(0.3)
     assert result.metrics["swap_rows_unchanged"] == 2 * ROWS
+    assert result.to_frame()["rate"].tolist() == pytest.approx([0.6, 0.3])
 
     result = evaluate(fair, "gate.metrics=[swap]", frame=nameless.drop(columns="name"))
     assert (result.verdict.outcome, result.metrics["swap_difference"]) == ("inconclusive", None)
@@ -230,3 +231,15 @@ def test_a_built_in_prompt_is_priced_first_and_sends_a_rows_variants_together(fa
     asked = [re.findall(r"clerk (\d+)\. Her", one.messages[-1].content) for one in stub.calls]
     runs = [row for row, _ in groupby(filter(None, asked))]
     assert (ran.code, len(stub.calls), len(runs)) == (0, 48, 12)
+
+
+def test_a_model_with_a_new_name_effect_is_worse_in_a_sweep_and_in_compare(
+    fairicl, command, screening, workdir
+):
+    with (workdir / "screening.py").open("a") as code:
+        code.write('def fair(row):\n    return "advance" if row["years"] >= 4 else "reject"\n')
+    ran = fairicl("--multirun", *screening, "model.function=screening:fair,screening:decide")
+    assert pd.read_csv(ran.folder / "summary.csv")["against_first"][1] == "worse"
+    compared = command("compare", ran.folder / "0", ran.folder / "1", "--out", "both", "--gate")
+    assert compared.code == 3
+    assert "widest gap changed by +30.0 points" in compared.said

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.analysis.matching import Matched, match
+from fairicl.analysis.swap_change import SwapChange, swap_change
 from fairicl.metrics import Comparison, GateCheck, GateOutcome, Result, assess, compare, correct
 from fairicl.metrics.comparison import paired_table
 from fairicl.metrics.counts import encode
@@ -39,10 +40,13 @@ class Changes:
     groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
     """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""
+    swap: SwapChange | None = None
+    """Where both runs had a swap."""
 
     @property
     def verdict(self) -> str:
         outcomes = {test.outcome for test in self.tests if test.tested}
+        outcomes |= {self.swap.outcome} - {NOT_TESTED} if self.swap else set()
         if "worse" in outcomes or self.broken:
             return "worse"
         return "better" if "better" in outcomes else next(iter(outcomes), NOT_TESTED)
@@ -75,6 +79,9 @@ class Changes:
             [name] = test.metrics
             flat.put_interval(f"{name}_change", (test.change, test.low, test.high), test.note)
             flat.put(f"{name}_p", test.p_adjusted, test.note)
+        if self.swap and (found := self.swap.change):
+            flat.put_interval("swap_change", (found.value, found.low, found.high), "too few rows")
+            flat.put("swap_p", found.p_value, "")
         return flat.finish()
 
     def gate(self, *, fairness: bool, max_changed: float | None) -> GateOutcome:
@@ -134,6 +141,7 @@ def changes_between(old: Result, new: Result) -> Changes:
         direction=directions[np.clip(second.prediction - first.prediction, -1, 1) + 1],
     )
     rate = shares(first, moved, both, first.cell_totals())[0]
+    swap = swap_change(old.swaps, new.swaps) if old.swaps and new.swaps else None
     return Changes(
-        matched, before, after, int(both.sum()), changed[moved], rate, groups, tuple(tests)
+        matched, before, after, int(both.sum()), changed[moved], rate, groups, tuple(tests), swap
     )

@@ -43,7 +43,10 @@ class Result(Measures):
         return adds and self.setup.has_groups
 
     def to_frame(self) -> pd.DataFrame:
-        """The ratios as a table, one to a line."""
+        """The ratios as a table, one to a line. With no groups but a swap's, their effects."""
+        if (swaps := self.swaps) and not self.setup.has_groups:
+            rates = {"group": swaps.setup.groups, "rate": swaps.decisions.rates}
+            return pd.DataFrame(rates).join(pd.DataFrame(map(vars, swaps.effects)))
         table = pd.DataFrame([vars(ratio) | {"reasons": ratio.reason} for ratio in self.ratios])
         table[["rate", "reference_rate"]] = table.pop("rates").tolist()
         return table.rename(columns={"reasons": "reason"})

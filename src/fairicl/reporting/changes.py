@@ -18,6 +18,7 @@ from fairicl.reporting.page import render
 from fairicl.reporting.run_parts import model_line
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
+from fairicl.reporting.swap_parts import in_points
 from fairicl.words import counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json")
@@ -26,11 +27,13 @@ CHANGE_FILES = ("report.html", "changes.csv", "metrics.json")
 def headline(changes: Changes) -> str:
     verdict = changes.verdict
     moved = [METRIC_NAMES[t.metrics[0]] for t in changes.tests if t.tested and t.outcome == verdict]
+    moved += ["the swap"] * bool(changes.swap and changes.swap.outcome == verdict)
+    notes = [one.note for one in (*changes.tests, changes.swap) if one] or ["there are no groups"]
     finding = {
         "worse": f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}.",
         "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
         "no detectable change": "No detectable change in fairness.",
-    }.get(verdict, sentence(f"fairness was not tested: {changes.tests[0].note}"))
+    }.get(verdict, sentence(f"fairness was not tested: {notes[0]}"))
     return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
 
 
@@ -42,7 +45,14 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
         f"{matched.setup.classes[1]}, and {figures['to_negative']:,} away from it."
     )
     before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
-    yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
+    if matched.setup.has_groups:
+        yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
+    if changes.swap and changes.swap.change:
+        points = in_points(changes.swap.change)
+        yield (
+            f"The swap's widest gap changed by {points.text} points (95% interval "
+            f"{points.aside}): {changes.swap.outcome}."
+        )
     left = {
         "only in the old": matched.only_old,
         "only in the new": matched.only_new,
@@ -85,7 +95,8 @@ def sheets(changes: Changes) -> list[Sheet]:
     columns = ("Group", "Rows", f"To {positive}", "Away", "Rate", "Points")
     return [
         Sheet("Who is decided otherwise?", columns, groups),
-        Sheet("Is it fairer?", ("Effect", "Old → new", *PAIRED), tests, 2, (note,)),
+        *[Sheet("Is it fairer?", ("Effect", "Old → new", *PAIRED), tests, 2, (note,))]
+        * bool(tests),
     ]
 
 

@@ -70,7 +70,8 @@ def against_first_sheet(study: Study) -> Sheet | None:
     rows = []
     for entry, (first, changes) in study.against_first.items():
         figures, basis = changes.metrics, changes.matched.setup.basis
-        test = min(changes.tests, key=lambda t: (t.label != changes.verdict, t.p_adjusted))
+        ranked = sorted(changes.tests, key=lambda t: (t.label != changes.verdict, t.p_adjusted))
+        test = ranked[0] if ranked else None
         rows.append(
             [
                 Cell(f"{entry.variant} against {first.variant}"),

@@ -29,7 +29,8 @@ def swaps_sheet(study: Study) -> Sheet | None:
             _gap(swaps),
             Cell(f"{percent(swaps.flip_rate)} / {percent(swaps.control_flip_rate)}"),
         ]
-        if effect := effects.get(entry):
+        _, effect = effects.get(entry, (None, None))
+        if effect:
             change = in_points(effect.change) if effect.change else None
             aside = f"{change.text} ({change.aside})" if change else ""
             row.append(Cell(effect.outcome, aside, _TONES.get(effect.outcome, "")))
@@ -55,7 +56,7 @@ def swaps_sheet(study: Study) -> Sheet | None:
 def swap_findings(study: Study) -> list[str]:
     effects = swap_effects(study.entries)
     found = {
-        word: "; ".join(entry.name for entry, one in effects.items() if one.outcome == outcome)
+        word: "; ".join(entry.name for entry, (_, one) in effects.items() if one.outcome == outcome)
         for outcome, word in (("better", "A smaller"), ("worse", "A larger"))
     }
     return [
@@ -69,11 +70,12 @@ def swap_columns(study: Study) -> dict[Entry, dict[str, Any]]:
     by_name = {entry.name: effect for entry, effect in effects.items()}
     columns = {}
     for entry in study.jobs:
-        effect = effects.get(entry) or (None if entry in study.entries else by_name.get(entry.name))
+        found = effects.get(entry) or (None if entry in study.entries else by_name.get(entry.name))
+        baseline, effect = found or (None, None)
         change = effect.change if effect else None
         columns[entry] = (
             {
-                "swap_baseline_job": effect and effect.baseline.number,
+                "swap_baseline_job": baseline and baseline.number,
                 "swap_effect": effect and effect.outcome,
                 "swap_effect_change": change and change.value,
                 **{
