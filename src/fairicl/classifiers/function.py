@@ -215,7 +215,8 @@ class FunctionClassifier(ModelClassifier):
                     "these answers, so they may not be its own. Give a new model.version."
                 )
         decisions = self.decisions_from([self._parse(one) if one else None for one in replies])
-        return Answers(decisions, [reply.text if reply else "" for reply in replies], stale=stale)
+        texts = [reply.text if reply else "" for reply in replies]
+        return Answers(decisions, texts, stale=stale, unread=self.unread_in(replies, decisions))
 
     def _parse(self, reply: Reply) -> ParsedReply:
         outcome, spec = self.outcome, self.recipe.reply

@@ -84,17 +84,25 @@ class PromptedClassifier(ModelClassifier):
         )
         ids = np.unique(np.fromiter((i for row in demos for i in row), dtype=np.int64))
         requests = Requests(self.prompt, shared(Rows.texts, rows), demos, self.shown(ids.tolist()))
-        return Work(model, requests, reader, long_replies=bool(self.recipe.prompt.reply_limit))
+        return Work(
+            model,
+            requests,
+            reader,
+            long_replies=bool(self.recipe.prompt.reply_limit),
+            advise=self.advise,
+        )
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         parsed = [self.reader.read(reply) if reply else None for reply in replies]
         pairs = [(reply, one) for reply, one in zip(replies, parsed, strict=True) if reply and one]
+        decisions = self.decisions_from(parsed)
         return Answers(
-            self.decisions_from(parsed),
+            decisions,
             [reply.text if reply else "" for reply in replies],
             frozenset(one.source for _, one in pairs if one.source and one.score is not None),
             cut_off=sum(r.finish == "length" and one.status == "unparsed" for r, one in pairs),
             empty=sum(is_empty(reply) for reply, _ in pairs),
+            unread=self.unread_in(replies, decisions),
         )
 
 

@@ -19,7 +19,9 @@ from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.engine import Work
 from fairicl.messages import Reply
+from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.readers import ParsedReply
+from fairicl.readers.advice import advice
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
@@ -84,6 +86,19 @@ class ModelClassifier(ABC):
 
     def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
         return self.query(rows, anchors).answers.decisions
+
+    def advise(self, unread: Sequence[Reply]) -> str:
+        return advice(self.recipe.reply, self.outcome, unread)
+
+    def unread_in(self, replies: Sequence[Reply | None], decided: Decisions) -> str:
+        """A warning, if too many replies could not be read."""
+        pairs = zip(replies, decided.status, strict=True)
+        unread = [reply for reply, status in pairs if reply and status == "unparsed"]
+        if len(unread) <= UNRELIABLE_ABOVE * len(replies):
+            return ""
+        return (
+            f"{len(unread):,} of {len(replies):,} replies could not be read. {self.advise(unread)}"
+        )
 
     def decisions_from(self, parsed: Sequence[ParsedReply | None]) -> Decisions:
         """None stands for a row that got no reply."""

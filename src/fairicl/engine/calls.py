@@ -175,6 +175,9 @@ class Caller:
             else:
                 answered = call.in_flight = True
                 self._count_cut_off(reply, call.scheduled)
+                unread = self._run.unread.add(call.scheduled.item.work, reply)
+                if unread and self._scheduler.has_next():
+                    self._fail(unread)
                 await self._save(key, reply)
             self._scheduler.ended(call.scheduled, answered=answered)
         except _Stopped:

@@ -13,7 +13,7 @@ from fairicl.engine.calls import call_all
 from fairicl.engine.claims import Claims, claiming
 from fairicl.engine.cost import offers_batch
 from fairicl.engine.model_run import Execution, ModelRun
-from fairicl.engine.plan import Plan
+from fairicl.engine.plan import Plan, Work
 from fairicl.errors import FairiclError, RunError
 from fairicl.messages import Reply, Request
 from fairicl.models.base import HostedModel, InProcessModel
@@ -139,12 +139,12 @@ def _ask_hosted(
 
 
 def _ask_local(run: ModelRun, model: InProcessModel, claims: Claims) -> None:
-    asked: set[str] = set()
+    asked: dict[str, Work] = {}
 
     def families() -> Iterator[dict[str, Request]]:
         for parcel in claims.parcels(run.families(), 32, run.finish):
             for family in parcel:
-                asked.update(item.key for item in family)
+                asked.update((item.key, item.work) for item in family)
                 yield {item.key: item.render() for item in family}
 
     for _ in _rounds(run, claims, None, 0.0):
@@ -162,7 +162,10 @@ def _ask_local(run: ModelRun, model: InProcessModel, claims: Claims) -> None:
             except KeyboardInterrupt:
                 run.save(replies)
                 raise
+            for key, reply in replies.items():
+                if (unread := run.unread.add(asked[key], reply)) and run.left:
+                    raise unread
             if run.halt.is_set():
                 return
-        for key in asked & run.left:
+        for key in asked.keys() & run.left:
             run.fail(key, f"{model.id} gave no reply.")

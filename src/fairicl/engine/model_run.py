@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from fairicl.engine.budget import Budget
 from fairicl.engine.jobs import BatchJobs
 from fairicl.engine.plan import Family, ModelPlan
+from fairicl.engine.unread import UnreadCheck
 from fairicl.errors import FairiclError
 from fairicl.messages import Reply
 from fairicl.progress import Advance, Progress
@@ -40,6 +41,7 @@ class ModelRun:
 
     def __post_init__(self) -> None:
         self.jobs = BatchJobs(self.store, self.part.model.fingerprint)
+        self.unread = UnreadCheck(self.part)
         self.left = {item.key for item in self.part.items()}
 
     def families(self) -> list[Family]:

@@ -1,14 +1,14 @@
 """What a sweep still has to ask: each distinct request once, grouped by model and by row."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from fairicl.engine.jobs import BatchJobs
 from fairicl.errors import UsageError
-from fairicl.messages import Request
+from fairicl.messages import Reply, Request
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.readers import ReplyReader
 from fairicl.store import Store
@@ -43,6 +43,7 @@ class Work:
         reader: ReplyReader | None = None,
         *,
         long_replies: bool = False,
+        advise: Callable[[Sequence[Reply]], str] | None = None,
     ) -> None:
         self.model = model
         self.requests = requests
@@ -50,6 +51,8 @@ class Work:
         """The run's own. Without one, a reply is read for its request's labels."""
         self.long_replies = long_replies
         """Whether a reply may be any text, and not only a label."""
+        self.advise = advise
+        """What to tell the user about replies that the reader could not read."""
 
     @property
     def keys(self) -> list[str]:

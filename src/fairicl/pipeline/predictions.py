@@ -72,6 +72,7 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
             f"{fitted.base.recipe.model.id} raised an error in {counted(len(failed), 'call')}, "
             f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}"
         )
+    yield from filter(None, [queries[0].answers.unread])
     yield from dict.fromkeys(query.answers.stale for query in queries if query.answers.stale)
     outcome, decided = fitted.base.outcome, queries[0].answers.decisions
     if not outcome.labels and not outcome.numeric:

@@ -29,9 +29,9 @@ class JsonFieldReader:
             return REFUSED
         # Inside an object, "</think>" is only text that the model quotes.
         whole = reply.text.strip()
-        text = whole if list(_objects(whole)) == [whole] else without_reasoning(whole)
+        text = whole if list(objects_in(whole)) == [whole] else without_reasoning(whole)
         values, prose = [], text
-        for source in _objects(text):
+        for source in objects_in(text):
             values += self._values(source)
             prose = prose.replace(source, "\n", 1)
         return REFUSED if declines(words_of(prose)) else agreed(values, text)
@@ -51,7 +51,7 @@ class JsonFieldReader:
         ]
 
 
-def _objects(text: str) -> Iterator[str]:
+def objects_in(text: str) -> Iterator[str]:
     """The outermost objects. One that never closes runs to the end."""
     end = 0
     while opening := _OBJECT_START.search(text, end):
