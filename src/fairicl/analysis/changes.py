@@ -45,7 +45,7 @@ class Changes:
 
     @property
     def verdict(self) -> str:
-        outcomes = {test.outcome for test in self.tests if test.tested}
+        outcomes: set[str] = {test.outcome for test in self.tests if test.tested}
         outcomes |= {self.swap.outcome} - {NOT_TESTED} if self.swap else set()
         if "worse" in outcomes or self.broken:
             return "worse"
