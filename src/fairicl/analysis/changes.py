@@ -42,6 +42,8 @@ class Changes:
     """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""
     swap: SwapChange | None = None
     """Where both runs had a swap."""
+    swap_lost: str = ""
+    """Why the new run's swap shows nothing, where the old one's did."""
 
     @property
     def verdict(self) -> str:
@@ -58,6 +60,7 @@ class Changes:
         if new.degenerate and not old.degenerate:
             return "nearly every row now gets the same label"
         lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
+        lost += filter(None, [self.swap_lost])
         return f"now {lost[0]}" if lost else ""
 
     @property
@@ -142,6 +145,8 @@ def changes_between(old: Result, new: Result) -> Changes:
     )
     rate = shares(first, moved, both, first.cell_totals())[0]
     swap = swap_change(old.swaps, new.swaps) if old.swaps and new.swaps else None
-    return Changes(
-        matched, before, after, int(both.sum()), changed[moved], rate, groups, tuple(tests), swap
-    )
+    lost = ""
+    if old.swaps and new.swaps and new.swaps.untested and not old.swaps.untested:
+        lost = new.swaps.reason
+    paired_rows = matched, before, after, int(both.sum()), changed[moved]
+    return Changes(*paired_rows, rate, groups, tuple(tests), swap, lost)

@@ -31,7 +31,7 @@ class Matched:
 
 def match(old: Result, new: Result) -> Matched:
     """By id where both have one, or else by position."""
-    if (old.setup.classes == new.setup.classes[::-1]) or old.setup.adverse != new.setup.adverse:
+    if _opposed(old, new) or old.setup.adverse != new.setup.adverse:
         raise UsageError(
             f"The two differ in which outcome is positive ({old.setup.classes[1]}, then "
             f"{new.setup.classes[1]}) or in whether it is adverse. Make both with one setting."
@@ -74,6 +74,18 @@ def match(old: Result, new: Result) -> Matched:
     setup = old.setup.model_copy(update={"labels": (), "cutoff": None})
     sizes = {name: counts.answered for name, counts in old.counts.items()}
     return Matched(first, second, setup, by_id, sizes, *only, int(differs.sum()))
+
+
+def _opposed(old: Result, new: Result) -> bool:
+    """Whether each counts as positive an answer that the other counts as negative."""
+
+    def answers(result: Result, side: int) -> set[str]:
+        rows = result.predictions
+        return set(rows["prediction"][encode(rows, result.setup).prediction == side])
+
+    return old.setup.classes == new.setup.classes[::-1] or all(
+        answers(one, 1) & answers(other, 0) for one, other in ((old, new), (new, old))
+    )
 
 
 def _keyed(result: Result, by_id: bool) -> pd.DataFrame:

@@ -37,6 +37,10 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     """What all its answers cost when they were bought."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    answer_warnings: tuple[str, ...] = ()
+    """Those of the result's warnings that scoring its predictions again would not find."""
+    stale: str = ""
+    """Why the answers may not be those of the classifier as it was when this ran."""
     mitigation: tuple[str, ...] = ()
     """Sentences on what the mitigation did."""
     trials: tuple[dict[str, Any], ...] = ()
@@ -91,6 +95,7 @@ class RunRecord:
         """Why its figures cannot be taken at face value."""
         found = {
             "did not finish": not self.finished,
+            "answers from older code": bool(self.info.stale),
             "unreliable": self.result is not None and self.result.unreliable,
             "degenerate": self.result is not None and self.result.degenerate,
         }

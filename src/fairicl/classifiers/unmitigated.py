@@ -22,6 +22,7 @@ from fairicl.messages import Reply
 from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
+from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
@@ -104,6 +105,10 @@ class ModelClassifier(ABC):
         """None stands for a row that got no reply."""
         outcome = self.outcome
         values = [one.value if one else None for one in parsed]
+        if not outcome.labels and not outcome.numeric:
+            # Any other word is negative, which "Advance." and "**advance**" must not be.
+            plain = {v: bare_label(str(v), outcome.positive) for v in set(values) if v is not None}
+            values = [None if v is None else plain[v] or v for v in values]
         scores = values if outcome.numeric else [one.score if one else None for one in parsed]
         return Decisions(
             status=np.array([one.status if one else "error" for one in parsed], dtype=object),

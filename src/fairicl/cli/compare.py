@@ -41,6 +41,9 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if old.result is None or new.result is None or not (old.finished and new.finished):
         folder = args.new if old.finished else args.old
         raise UsageError(f"The run in {folder} did not finish. Run it again first.")
+    for run in (old, new):
+        if run.info.stale:
+            raise UsageError(f"The run in {run.folder} cannot be compared: {run.info.stale}")
     changes, gate = changes_between(old.result, new.result), None
     if args.gate or args.max_changed is not None:
         gate = changes.gate(fairness=args.gate, max_changed=args.max_changed)

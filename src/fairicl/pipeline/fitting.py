@@ -146,7 +146,9 @@ def _fit_one(
             f"mitigation={method} needs scores, and no reply of {candidate.recipe.model.id} "
             "held one. "
             + (
-                "Try a model that follows instructions, or one that gives logprobs."
+                "Have it return a number, and read that with reply.cutoff=N."
+                if candidate.recipe.model.errors_are_results
+                else "Try a model that follows instructions, or one that gives logprobs."
                 if candidate.recipe.prompt.ask_probability
                 else "Add prompt.ask_probability=true to have the model state a probability."
             )

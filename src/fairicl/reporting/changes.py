@@ -53,6 +53,12 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
             f"The swap's widest gap changed by {points.text} points (95% interval "
             f"{points.aside}): {changes.swap.outcome}."
         )
+    if old.result and new.result:
+        swaps = [one.swaps.verdict if one.swaps else "not made" for one in (old.result, new.result)]
+        if old.result.swaps or new.result.swaps:
+            yield f"The old one's swap is {swaps[0]}, and the new one's is {swaps[1]}."
+        if (was := old.result.setup.classes[1]) != (now := new.result.setup.classes[1]):
+            yield f"What counts as positive differs: {was}, and then {now}."
     left = {
         "only in the old": matched.only_old,
         "only in the new": matched.only_new,

@@ -96,6 +96,7 @@ def finding(study: Study) -> Finding:
     meanings = {
         "unreliable": f"over {UNRELIABLE_ABOVE:.0%} of answers unusable",
         "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",
+        "answers from older code": "give a new model.version",
     }
     for flag, meaning in meanings.items():
         if found := [entry for entry, _ in scored if flag in entry.record.flags]:

@@ -1,14 +1,15 @@
 """What to do about a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fairicl.analysis.runs import RunRecord
 from fairicl.metrics import Result, in_band
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.sentences import rows_advice
 from fairicl.reporting.swap_parts import swap_step
-from fairicl.words import sentence
+from fairicl.words import few, sentence
 
 
 def next_step(record: RunRecord) -> str:
@@ -19,9 +20,10 @@ def next_step(record: RunRecord) -> str:
         return step
     verdict, is_run = result.verdict, "model" in settings
     if verdict.outcome == "inconclusive":
-        return _settle(result, is_run)
+        return _never_positive(result, settings) or _settle(result, is_run)
     if verdict.outcome == "fail":
-        if is_run and result.labelled and settings.get("mitigation", "none") == "none":
+        plain = is_run and settings.get("mitigation", "none") == "none"
+        if plain and result.labelled and _can_score(result, settings):
             method = "thresholds" if verdict.grounds else "counterfactual"
             return f"Read the report, or try to mend it with mitigation={method}"
         return "Read the report for every group and measure."
@@ -52,6 +54,26 @@ def next_step_for(records: Sequence[RunRecord]) -> str:
         return order.index(verdict.outcome), -rows
 
     return next_step(min(records, key=urgency))
+
+
+def _can_score(result: Result, settings: Mapping[str, Any]) -> bool:
+    """A mitigation can ask a prompt for the labels' probabilities, but no field or function."""
+    fixed = settings["model"] == "python" or {"reply.field", "reply.pattern"} & set(settings)
+    return not fixed or bool(result.predictions["score"].notna().any())
+
+
+def _never_positive(result: Result, settings: Mapping[str, Any]) -> str:
+    """With no list of labels, a positive answer that is misnamed makes every answer negative."""
+    rows = result.predictions
+    if "model" not in settings or {"reply.cutoff", "reply.labels"} & set(settings):
+        return ""
+    said = sorted(set(rows["prediction"]) - {""})
+    if "positive" not in rows or len(said) < 2 or "true" in set(rows["positive"]):
+        return ""
+    return (
+        f"No answer is {result.setup.classes[1]}: they are {few(said, 4)}. Name the positive one "
+        "with reply.positive or, for a number, give reply.cutoff."
+    )
 
 
 def _settle(result: Result, is_run: bool) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -85,6 +86,7 @@ def read_run(folder: str | Path) -> RunRecord:
         if stored["setup"] is None:
             return RunRecord(info, None, folder)
         result = assess(_rows(folder / "predictions.csv"), Setup.model_validate(stored["setup"]))
+        result = replace(result, warnings=(*info.answer_warnings, *result.warnings))
         if "swap" in stored:
             swap = SwapSetup.model_validate(stored["swap"])
             result = with_swaps(result, measure_swaps(_rows(folder / "swaps.csv"), swap))

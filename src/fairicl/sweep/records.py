@@ -13,6 +13,7 @@ from fairicl.experiment import Evaluation, Experiment
 from fairicl.messages import Usage
 from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.pipeline.predictions import answer_warnings
 from fairicl.reporting import RunInfo, RunRecord
 from fairicl.words import listed
 
@@ -109,6 +110,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         return RunRecord(RunInfo(**info, error=str(evaluation)))
     fitted, first = evaluation.fitted, evaluation.queries[0]
     decision = fitted.mitigations.decision
+    stale = next(filter(None, (query.answers.stale for query in evaluation.queries)), "")
     return RunRecord(
         RunInfo(
             **info,
@@ -118,19 +120,20 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             trials=fitted.trials,
             flip_examples=evaluation.flip_examples,
             swap_examples=evaluation.swap_examples,
-            gate=_gate(evaluation, config.gate) if config.gate.active else None,
+            answer_warnings=tuple(answer_warnings(fitted, evaluation.queries)),
+            stale=stale,
+            gate=_gate(evaluation, config.gate, stale) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,
         ),
         evaluation.result,
     )
 
 
-def _gate(evaluation: Evaluation, spec: GateSpec) -> GateOutcome:
+def _gate(evaluation: Evaluation, spec: GateSpec, stale: str) -> GateOutcome:
     gate = apply_gate(evaluation.result, spec)
-    for query in evaluation.queries:
-        if stale := query.answers.stale:
-            check = GateCheck(name="current", passed=False, detail=stale)
-            return GateOutcome(passed=False, checks=(*gate.checks, check))
+    if stale:
+        check = GateCheck(name="current", passed=False, detail=stale)
+        return GateOutcome(passed=False, checks=(*gate.checks, check))
     return gate
 
 

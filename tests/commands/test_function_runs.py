@@ -1,0 +1,40 @@
+"""What `report`, `compare` and the next step make of a function's run."""
+
+import pytest
+
+from fairicl.reporting import read_run
+from fairicl.reporting.next_step import next_step
+from tests.commands.test_function import CODE, CVS, biased, evaluate, screening  # noqa: F401
+
+HIRED = CVS.assign(hired=["advance" if years >= 3 else "reject" for years in CVS["years"]])
+
+
+def test_answers_of_older_code_are_not_compared(fairicl, command, screening, workdir):  # noqa: F811
+    old = fairicl(*screening, "model.version=1")
+    opposed = fairicl(*screening, "model.version=1", "data.positive=reject")
+    ran = command("compare", old.folder, opposed.folder, "--gate")
+    assert (ran.code, "which outcome is positive" in ran.said) == (2, True)
+
+    (workdir / "screening.py").write_text(CODE.format(least=7))
+    new = fairicl(*screening, "model.version=1")
+    ran = command("compare", old.folder, new.folder, "--gate")
+    assert (ran.code, "Give a new model.version" in ran.said) == (2, True)
+    assert "Give a new model.version" in command("report", new.folder).said
+
+
+def test_a_decorated_positive_answer_is_positive():
+    spelt = {"a": "**Advance.**", "b": "advance"}
+    result = evaluate(lambda row: spelt[row["race"]] if row["years"] > 4 else "do not advance")
+    assert [result.counts[group].selection_rate for group in "ab"] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("classifier", "label", "advice"),
+    [
+        (lambda row: row["years"] > 4, None, "No answer is advance: they are false, true"),
+        (biased, "hired", "Read the report for every group"),
+    ],
+)
+def test_the_next_step_is_one_that_works(workdir, classifier, label, advice):
+    evaluate(classifier, HIRED, label=label, overrides=["hydra.run.dir=run"])
+    assert advice in next_step(read_run(workdir / "run"))
