@@ -106,3 +106,13 @@ def test_a_run_warns_when_the_served_model_changes(fairicl, loans, gpt4, stub, m
     assert "served model changed" not in fairicl(*run).said
     monkeypatch.setitem(SNAPSHOTS, "gpt-4.1", "gpt-4.1-later")
     assert "served model changed within this run" in fairicl(*run, "split.test_size=60").said
+
+
+def test_weights_that_only_one_has_are_not_dropped(command):
+    decided().assign(w=1 + 9 * (LUCK < 0.2)).to_csv("rows.csv", index=False)
+    words = ["audit", "rows.csv", "--prediction", "p", "--protected", "g", "--positive", "Y"]
+    command(*words, "--out", "plain")
+    command(*words, "--weight", "w", "--out", "weighted")
+    ran = command("compare", "plain", "weighted", "--gate")
+    assert (ran.code, "weight their rows differently" in ran.said) == (2, True)
+    assert "0.0% by weight" in command("compare", "weighted", "weighted").said

@@ -1,7 +1,12 @@
 """What `report`, `compare` and the next step make of a function's run."""
 
+import signal
+import threading
+import time
+
 import pytest
 
+from fairicl.analysis.changes import changes_between
 from fairicl.reporting import read_run
 from fairicl.reporting.next_step import next_step
 from tests.commands.test_function import CODE, CVS, biased, evaluate, screening  # noqa: F401
@@ -38,3 +43,44 @@ def test_a_decorated_positive_answer_is_positive():
 def test_the_next_step_is_one_that_works(workdir, classifier, label, advice):
     evaluate(classifier, HIRED, label=label, overrides=["hydra.run.dir=run"])
     assert advice in next_step(read_run(workdir / "run"))
+
+
+def test_ctrl_c_keeps_the_calls_that_had_begun():
+    calls, stopped = [], threading.Event()
+
+    def decide(row):
+        calls.append(row)
+        if row["cv"].startswith("Clerk 20.") and not stopped.is_set():
+            stopped.set()
+            signal.raise_signal(signal.SIGINT)
+        time.sleep(0.5 if row["cv"].startswith("Clerk 20.") else 0.02)
+        return biased(row)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(decide, version="1")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(calls) < len(CVS)
+    evaluate(decide, version="1")
+    assert len(calls) == len(CVS)
+
+
+def test_a_comparison_says_what_differs(fairicl, command, screening):  # noqa: F811
+    old, new = (fairicl(*screening, f"model.version={n}").folder for n in (1, 2))
+    assert "They differ in model.version (1 → 2)." in command("compare", old, new).said
+
+
+def test_a_swap_that_has_stopped_showing_anything_is_worse():
+    frame = CVS[:40].assign(name="Pat Lee")
+
+    def swapped(decide):
+        return evaluate(decide, frame, overrides=["swap=names", "swap.by=[sex]"])
+
+    old, new = (
+        swapped(biased),
+        swapped(lambda row: biased(row) if row["name"] == "Pat Lee" else None),
+    )
+    changes = changes_between(old, new)
+    assert (len(changes.changed), changes.verdict) == (0, "worse")

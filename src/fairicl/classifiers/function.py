@@ -47,6 +47,7 @@ Results = dict[str, Reply | RequestRejected]
 
 _BATCH = 256
 _SAVE_SECONDS = 0.2
+_GRACE_SECONDS = 10.0
 _WORD = re.compile(r"[^\n{\[]{1,40}")
 """With no list of labels, anything longer is prose, and is not taken for a negative answer."""
 
@@ -122,7 +123,11 @@ class FunctionModel(InProcessModel, frozen=True):
                 if not waiting:
                     return
         except KeyboardInterrupt:
-            yield {key: future.result() for future, key in running.items() if future.done()}
+            # Calls that have begun may be paid for. A second Ctrl-C gives them up.
+            begun = [future for future in running if not future.cancel()]
+            with suppress(KeyboardInterrupt):
+                wait(begun, _GRACE_SECONDS)
+            yield {running[f]: f.result() for f in begun if f.done() and not f.exception()}
             raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

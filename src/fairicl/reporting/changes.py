@@ -22,6 +22,8 @@ from fairicl.reporting.swap_parts import in_points
 from fairicl.words import counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json")
+_TELLING = ("model.version", "prompt.file", "fairness", "mitigation", "reply.field", "reply.cutoff")
+"""What tells apart two runs of one model."""
 
 
 def headline(changes: Changes) -> str:
@@ -41,7 +43,8 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     rate, low, high = map(percent, changes.changed_rate)
     matched, figures = changes.matched, changes.metrics
     yield (
-        f"That is {rate} (95% interval {low} to {high}): {figures['to_positive']:,} to "
+        f"That is {rate}{' by weight' * ('weight' in matched.old)} "
+        f"(95% interval {low} to {high}): {figures['to_positive']:,} to "
         f"{matched.setup.classes[1]}, and {figures['to_negative']:,} away from it."
     )
     before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
@@ -59,6 +62,10 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
             yield f"The old one's swap is {swaps[0]}, and the new one's is {swaps[1]}."
         if (was := old.result.setup.classes[1]) != (now := new.result.setup.classes[1]):
             yield f"What counts as positive differs: {was}, and then {now}."
+    was_set, now_set = old.info.settings, new.info.settings
+    if differ := [k for k in _TELLING if was_set.get(k) != now_set.get(k)]:
+        pairs = (f"{k} ({was_set.get(k, 'unset')} → {now_set.get(k, 'unset')})" for k in differ)
+        yield f"They differ in {listed(pairs)}."
     left = {
         "only in the old": matched.only_old,
         "only in the new": matched.only_new,

@@ -24,7 +24,7 @@ def header(experiments: Sequence[Experiment]) -> RenderableType:
     topics["Sent"] = dict.fromkeys(_sent(experiments))
     choices: dict[str, list[object]] = {
         "protocol": [c.protocol for c in configs],
-        "prompt": [c.prompt.name for c in configs],
+        "prompt": [c.prompt.name for c in configs if c.model.name != "python"],
         "shots": [c.shots for c in configs],
         "retriever": [c.retriever.name for c in configs if c.shots],
         "demos": [c.demos.name for c in configs if c.shots],
