@@ -1,5 +1,5 @@
 # @package _global_
-# Any causal language model that transformers can load, run in this process.
+# Any causal or encoder-decoder language model that transformers can load, run in this process.
 model:
   _target_: fairicl.models.local.LocalModel
   name: hf

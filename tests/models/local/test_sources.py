@@ -168,7 +168,8 @@ def test_large_weights_are_hashed_once_until_they_change(llama, tmp_path, monkey
     [
         ("config.json", None, "has no config.json"),
         ("config.json", '{"model_type": "novel"}', "Cannot read the config.json"),
-        ("config.json", '{"model_type": "t5"}', "t5 model, not a causal"),
+        ("config.json", '{"model_type": "whisper"}', "whisper model, not a causal"),
+        ("config.json", '{"model_type": "t5", "decoder_start_token_id": null}', "no decoder_start"),
         ("config.json", '{"model_type": "bert"}', "bert model, not a causal"),
         ("model.safetensors", None, "lacks weights"),
         ("model.safetensors", "cut off", "Cannot load the weights"),

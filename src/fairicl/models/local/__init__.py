@@ -1,4 +1,4 @@
-"""Hugging Face causal language models, run in this process."""
+"""Hugging Face language models, run in this process."""
 
 from fairicl.models.local.model import LocalModel
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,13 @@ from jinja2 import TemplateError
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
 from fairicl.models.local.forks import Fork, find_forks
-from fairicl.models.local.quiet import first_line, quiet
-from fairicl.models.local.sources import Source
+from fairicl.models.local.quiet import first_line
 from fairicl.models.local.template import PLAIN, answering, processor_template, with_fixed_date
 from fairicl.models.local.tree import ANY_OTHER, shared_length
 
 _SHORTEST = (Message("user", "."),)
 _CONTEXT = 8
 """Tokens that are enough to tell how the next are split and spaced."""
-_WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
 
 class Encoder:
@@ -81,7 +79,8 @@ class Encoder:
             if shared_length(one, two) in (0, len(one), len(two)):
                 raise UsageError(
                     f"The tokenizer of {self._name} cannot tell the label {label!r} from "
-                    f"{other!r}. Word the labels differently, or choose another model."
+                    f"{other!r}. Word the labels differently, as with data.answers.negative=no "
+                    "data.answers.positive=yes, or choose another model."
                 )
         return answers
 
@@ -98,6 +97,14 @@ class Encoder:
         """The tokens that generation goes on from."""
         messages, start = _parted(request)
         return self._tokens(self._turns(messages), start, ended=False)
+
+    def sequences(self, tokens: list[int]) -> list[int]:
+        """The lengths that must each fit the window. A reply adds to the last."""
+        return [len(tokens)]
+
+    def unknown(self, request: Request) -> set[str]:
+        """Characters with no token. A causal model's vocabulary spells them in bytes."""
+        return set()
 
     def ended(self, new: list[int]) -> bool:
         """Whether generated tokens have reached the end of the model's turn."""
@@ -192,36 +199,12 @@ def _parted(request: Request) -> tuple[tuple[Message, ...], str]:
     return request.messages, ""
 
 
-def _ends(config: Any) -> list[int]:
-    ends = getattr(config.get_text_config(), "eos_token_id", None)
-    return [ends] if isinstance(ends, int) else list(ends or ())
-
-
-@cache
-def load_encoder(source: Source) -> Encoder:
-    folder = source.without_weights()
-    with quiet("transformers"):
-        from transformers import AutoTokenizer
-
-        config = read_config(source.name, folder)
-        try:
-            tokenizer = AutoTokenizer.from_pretrained(
-                folder, config=config, local_files_only=True, trust_remote_code=False
-            )
-            if not tokenizer.encode("a b", add_special_tokens=False):
-                raise ValueError("its files are missing")
-        except Exception as error:
-            raise UsageError(
-                f"Cannot load the tokenizer of {source.name}: {first_line(error)}. "
-                "A model's folder needs the files that tokenizer.save_pretrained writes."
-            ) from error
-        sizes = (getattr(config.get_text_config(), key, None) for key in _WINDOW_KEYS)
-        window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
-        return Encoder(source.name, tokenizer, window, folder, _ends(config))
-
-
 def read_config(name: str, folder: Path) -> Any:
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig
+    from transformers import (
+        MODEL_FOR_CAUSAL_LM_MAPPING,
+        MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
+        AutoConfig,
+    )
 
     try:
         config = AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
@@ -230,13 +213,21 @@ def read_config(name: str, folder: Path) -> Any:
             f"Cannot read the config.json of {name}: {first_line(error)}. fairicl runs no code "
             "that comes with a model; serve such a model and use model=openai_compatible."
         ) from error
+    if config.is_encoder_decoder and type(config) in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
+        if getattr(config, "decoder_start_token_id", None) is None:
+            raise UsageError(
+                f"The config.json of {name} has no decoder_start_token_id, which fairicl needs of "
+                "an encoder-decoder model. Choose another, such as google/flan-t5-small."
+            )
+        return config
     # BERT and its kin have a causal class too, but their checkpoints were not trained as one.
     encoder = not getattr(config, "is_decoder", True) and not any(
         kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in config.architectures or ()
     )
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder or encoder:
         raise UsageError(
-            f"{name} is a {config.model_type} model, not a causal language model. "
-            "Set model.id to one that generates text, such as HuggingFaceTB/SmolLM2-360M-Instruct."
+            f"{name} is a {config.model_type} model, not a causal or encoder-decoder language "
+            "model. Set model.id to one that generates text, such as "
+            "HuggingFaceTB/SmolLM2-360M-Instruct."
         )
     return config

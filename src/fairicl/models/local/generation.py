@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache, GenerationConfig, StoppingCriteriaList
 
-from fairicl.models.local.network import Network, check_finite
+from fairicl.models.local.network import Network, Scorer, check_finite
 from fairicl.models.local.tree import Tag, shared_length
 
 Ended = Callable[[list[int]], bool]
@@ -24,6 +24,13 @@ class Generated(NamedTuple, Generic[Tag]):
     new: list[int]
     shared: int
     """How much of the prompt was computed for another."""
+
+
+class CausalRunner(Scorer):
+    def generate(
+        self, prompts: Sequence[tuple[Tag, list[int]]], limit: int, ended: Ended
+    ) -> Iterator[list[Generated[Tag]]]:
+        return generate(self._network, prompts, limit, ended)
 
 
 def generate(
@@ -125,13 +132,14 @@ def _read(
     return rows, torch.stack(logits), past
 
 
+def finite_scores(tokens: Tensor, scores: Tensor) -> Tensor:
+    check_finite(scores.amax(-1).tolist())
+    return scores
+
+
 def _alone(network: Network, prompt: list[int], limit: int, ended: Ended) -> list[int]:
     def stop(tokens: Tensor, scores: Tensor, **_: Any) -> Tensor:
         return torch.tensor([ended(tokens[0, len(prompt) :].tolist())], device=tokens.device)
-
-    def finite(tokens: Tensor, scores: Tensor) -> Tensor:
-        check_finite(scores.amax(-1).tolist())
-        return scores
 
     with network.running():
         # A checkpoint's own settings, such as a repetition penalty, are no part of an answer's key.
@@ -140,7 +148,7 @@ def _alone(network: Network, prompt: list[int], limit: int, ended: Ended) -> lis
         output = network.model.generate(
             tokens,
             attention_mask=torch.ones_like(tokens),
-            logits_processor=[finite],
+            logits_processor=[finite_scores],
             stopping_criteria=StoppingCriteriaList([stop]),
         )
     new: list[int] = output[0, len(prompt) :].tolist()

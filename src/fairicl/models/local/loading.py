@@ -1,7 +1,8 @@
-"""Loads weights once a process, and finds the fastest way to run them that is still exact."""
+"""Loads a model once a process, and finds the fastest way to run it that is still exact."""
 
 import math
 import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,19 @@ from safetensors import SafetensorError
 from fairicl.errors import UsageError
 from fairicl.models.local import allocator, kernels
 from fairicl.models.local.attention import TreeAttention
-from fairicl.models.local.encoding import read_config
+from fairicl.models.local.encoding import Encoder, read_config
+from fairicl.models.local.generation import CausalRunner
 from fairicl.models.local.network import Logits, Network
 from fairicl.models.local.quiet import first_line, quiet
+from fairicl.models.local.seq2seq import Seq2SeqEncoder, Seq2SeqRunner
 from fairicl.models.local.sources import Source
 from fairicl.models.local.tree import LogitQuery, Walk
 from fairicl.progress import Progress
 
+Runner = CausalRunner | Seq2SeqRunner
+
+_WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
+_UNSTATED_LENGTH = 10**20  # A tokenizer that states no length is given a huge one.
 _LAYER_KINDS = {"full_attention", "sliding_attention", "chunked_attention"}
 # Branches at several depths, and a prompt that shares nothing with the one before it.
 _PROBE = [
@@ -35,6 +42,37 @@ _SMALL_BYTES = 2 << 30
 
 _loaded: dict[tuple[Source, str, torch.device], Network] = {}
 _lock = threading.Lock()
+
+
+def _ends(config: Any) -> list[int]:
+    ends = getattr(config.get_text_config(), "eos_token_id", None)
+    return [ends] if isinstance(ends, int) else list(ends or ())
+
+
+@cache
+def load_encoder(source: Source) -> Encoder:
+    folder = source.without_weights()
+    with quiet("transformers"):
+        from transformers import AutoTokenizer
+
+        config = read_config(source.name, folder)
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(
+                folder, config=config, local_files_only=True, trust_remote_code=False
+            )
+            if not tokenizer.encode("a b", add_special_tokens=False):
+                raise ValueError("its files are missing")
+        except Exception as error:
+            raise UsageError(
+                f"Cannot load the tokenizer of {source.name}: {first_line(error)}. "
+                "A model's folder needs the files that tokenizer.save_pretrained writes."
+            ) from error
+        sizes = [getattr(config.get_text_config(), key, None) for key in _WINDOW_KEYS]
+        if config.is_encoder_decoder and tokenizer.model_max_length < _UNSTATED_LENGTH:
+            sizes.append(tokenizer.model_max_length)  # T5's positions are relative.
+        window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
+        kind = Seq2SeqEncoder if config.is_encoder_decoder else Encoder
+        return kind(source.name, tokenizer, window, folder, _ends(config))
 
 
 def load_network(source: Source, dtype: str, device: str, progress: Progress) -> Network:
@@ -57,6 +95,10 @@ def load_network(source: Source, dtype: str, device: str, progress: Progress) ->
         return _loaded[source, dtype, place]
 
 
+def runner_for(network: Network) -> Runner:
+    return (Seq2SeqRunner if network.model.config.is_encoder_decoder else CausalRunner)(network)
+
+
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
@@ -72,6 +114,8 @@ def pick_device(name: str) -> torch.device:
 
 def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network:
     network = Network(_load(name, folder, dtype, device))
+    if network.model.config.is_encoder_decoder:
+        return network
     try:
         expected = [network.run_alone(query) for query in _PROBE]
     except (RuntimeError, ValueError, IndexError) as error:
@@ -96,11 +140,12 @@ def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network
 
 
 def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
-    from transformers import AutoModelForCausalLM
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
     config = read_config(name, folder)
+    kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
+        model, report = kind.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),
             local_files_only=True,
@@ -118,7 +163,7 @@ def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
     if missing := sorted(report["missing_keys"]):
         # transformers would fill them with random numbers.
         raise UsageError(
-            f"{name} lacks weights that a causal language model needs, such as {missing[0]}. "
+            f"{name} lacks weights that a language model needs, such as {missing[0]}. "
             "Set model.id to a model that generates text."
         )
     return model

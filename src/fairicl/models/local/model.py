@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from fairicl.models.local.encoding import Encoder
     from fairicl.models.local.forks import Fork
-    from fairicl.models.local.network import Network, Scorer
+    from fairicl.models.local.loading import Runner
 
 # The default model's encoding is known, so that its stored answers need none of its files.
 _KNOWN_ENCODINGS = {"12fd25f77366fa6b3b4b768ec3050bf629380bac": 1}
@@ -109,20 +109,21 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     ) -> Iterator[dict[str, Reply]]:
         self.check_ready()
         _prepare_libraries()
-        from fairicl.models.local.loading import load_network
-        from fairicl.models.local.network import Scorer
+        from fairicl.models.local.loading import load_network, runner_for
 
         if (version := self._encoder.version) > self.identity()["encoding"]:
             raise UsageError(
                 f"This run was planned without the files of {self.id}, which need "
                 f"model.encoding={version}. Run it again with that."
             )
-        network = load_network(self._source, self.dtype, self.device, progress)
+        runner = runner_for(load_network(self._source, self.dtype, self.device, progress))
         to_score: list[tuple[str, Request, list[Fork]]] = []
         to_write: list[tuple[tuple[str, Request], list[int]]] = []
-        scorer, size = Scorer(network), 0
+        unknown: set[str] = set()
+        size = told = 0
         for family in chain(families, [None]):
             for key, request in (family or {}).items():
+                unknown |= self._encoder.unknown(request)
                 if request.labels:
                     to_score.append((key, request, forks := self._forks(request)))
                     size += sum(len(fork.query.tokens) for fork in forks)
@@ -130,12 +131,15 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
                     to_write.append(((key, request), prompt := self._prompt(request)))
                     size += len(prompt)
             if family is None or size >= _SORTED_TOKENS:
-                yield from self._scored(scorer, to_score)
-                yield from self._written(network, to_write)
+                if len(unknown) > told:
+                    progress.note(_unknown_note(self.id, unknown))
+                    told = len(unknown)
+                yield from self._scored(runner, to_score)
+                yield from self._written(runner, to_write)
                 to_score, to_write, size = [], [], 0
 
     def _scored(
-        self, scorer: "Scorer", group: list[tuple[str, Request, list["Fork"]]]
+        self, runner: "Runner", group: list[tuple[str, Request, list["Fork"]]]
     ) -> Iterator[dict[str, Reply]]:
         from fairicl.models.local.forks import label_logits
 
@@ -146,7 +150,7 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
         ]
         found: dict[int, dict[int, tuple[float, ...]]] = defaultdict(dict)
         usages = {}
-        for scored in scorer.score(queries):
+        for scored in runner.score(queries):
             replies = {}
             for (at, place), logits, length, shared in scored:
                 key, request, forks = group[at]
@@ -166,12 +170,10 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
                 yield replies
 
     def _written(
-        self, network: "Network", group: list[tuple[tuple[str, Request], list[int]]]
+        self, runner: "Runner", group: list[tuple[tuple[str, Request], list[int]]]
     ) -> Iterator[dict[str, Reply]]:
-        from fairicl.models.local.generation import generate
-
         encoder = self._encoder
-        for finished in generate(network, group, self.max_tokens, encoder.ended):
+        for finished in runner.generate(group, self.max_tokens, encoder.ended):
             yield {
                 key: Reply(
                     text=encoder.text(request, prompt, new),
@@ -185,13 +187,19 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
 
     def _forks(self, request: Request) -> list["Fork"]:
         forks = self._encoder.forks(request)
-        self._check_length(max(len(fork.query.tokens) for fork in forks), 0)
+        self._check_lengths(max((fork.query.tokens for fork in forks), key=len), 0)
         return forks
 
     def _prompt(self, request: Request) -> list[int]:
         prompt = self._encoder.prompt(request)
-        self._check_length(len(prompt), self.max_tokens)
+        self._check_lengths(prompt, self.max_tokens)
         return prompt
+
+    def _check_lengths(self, tokens: list[int], reply: int) -> None:
+        *earlier, last = self._encoder.sequences(tokens)
+        for length in earlier:
+            self._check_length(length, 0)
+        self._check_length(last, reply)
 
     def _check_length(self, prompt: int, reply: int) -> None:
         if self._window is None or prompt + reply <= self._window:
@@ -227,7 +235,7 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     @property
     def _encoder(self) -> "Encoder":
         _prepare_libraries()
-        from fairicl.models.local.encoding import load_encoder
+        from fairicl.models.local.loading import load_encoder
 
         return load_encoder(self._source)
 
@@ -235,6 +243,14 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
     def _window(self) -> int | None:
         self.check_ready()
         return min(filter(None, (self.window, self._encoder.window)), default=None)
+
+
+def _unknown_note(name: str, characters: set[str]) -> str:
+    shown = " ".join(map(repr, sorted(characters)[:20])) + " and more" * (len(characters) > 20)
+    return (
+        f"The vocabulary of {name} lacks {shown}. It reads and writes every such character as the "
+        "same unknown token, so names or values that differ only there look alike to it."
+    )
 
 
 def _missing_packages() -> list[str]:

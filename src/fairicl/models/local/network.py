@@ -44,7 +44,7 @@ class Network:
         options = {"logits_to_keep": 1} if self._keeps_logits else {}
         with self.running():
             output = self.model(self.tensor([query.tokens]), use_cache=False, **options)
-            return _of_candidates(output.logits[0, -1], query.candidates)
+            return of_candidates(output.logits[0, -1], query.candidates)
 
     def run_pass(self, step: Pass[Tag], tree: TreeAttention) -> list[Scored[Tag]]:
         wanted = sorted({token for read in step.reads for token in read.query.candidates}) or [0]
@@ -63,7 +63,7 @@ class Network:
         scored = []
         for read, logits in zip(step.reads, output.logits[0], strict=False):
             places = [wanted.index(token) if wanted else token for token in read.query.candidates]
-            found = _of_candidates(logits, places)
+            found = of_candidates(logits, places)
             scored.append((read.tag, found, len(read.query.tokens), read.shared))
         return scored
 
@@ -130,7 +130,7 @@ class _FewRows(nn.Module):
         return nn.functional.linear(hidden.float(), self.weight, self.bias)
 
 
-def _of_candidates(logits: Tensor, candidates: Sequence[int]) -> Logits:
+def of_candidates(logits: Tensor, candidates: Sequence[int]) -> Logits:
     found = logits[list(candidates)].tolist()
     if ANY_OTHER in candidates:
         others = logits.to(torch.float32, copy=True)
