@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-ALL = ("local", "hosted", "bill", "stored", "audit", "table", "long_texts", "coverage", "swaps")
+ALL = (
+    "local",
+    "generation",
+    "hosted",
+    "bill",
+    "stored",
+    "audit",
+    "table",
+    "long_texts",
+    "coverage",
+    "swaps",
+)
 
 if __name__ == "__main__":
     failed = False

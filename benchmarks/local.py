@@ -21,10 +21,10 @@ ROOT = Path(__file__).absolute().parent.parent
 REPEATS = 3
 
 
-def default_model():
+def default_model(**changes):
     settings = yaml.safe_load((ROOT / "conf/model/smollm.yaml").read_text())["model"]
     del settings["_target_"]
-    return LocalModel(**settings | {"device": "cpu"})
+    return LocalModel(**settings | {"device": "cpu"} | changes)
 
 
 def ours(model, rows):
@@ -38,11 +38,13 @@ def ours(model, rows):
 
 def theirs(model, rows, batch_sizes, environment):
     """lm-eval tries each batch size on the first row, then answers every row at the best."""
-    job = {
+    return ask_peer(model, rows, {"batch_sizes": batch_sizes, "trial": len(rows[0])}, environment)
+
+
+def ask_peer(model, rows, settings, environment):
+    job = settings | {
         "id": model.id,
         "revision": model.revision,
-        "batch_sizes": batch_sizes,
-        "trial": len(rows[0]),
         "prompts": [
             ([message._asdict() for message in request.messages], request.labels)
             for row in rows

@@ -1,4 +1,7 @@
-"""lm-eval's side of `benchmarks.local`. It runs in the peers' environment, without fairicl."""
+"""lm-eval's side of `benchmarks.local` and `benchmarks.generation`.
+
+It runs in the peers' environment, without fairicl.
+"""
 
 import json
 import os
@@ -8,6 +11,7 @@ from pathlib import Path
 
 import datasets
 import lm_eval
+from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.models.huggingface import HFLM
 
@@ -47,9 +51,28 @@ def run(model, documents, batch_size):
     return seconds, [positive[0] - negative[0] for negative, positive in pairs]
 
 
-def main(job_file, result_file):
-    job = json.loads(Path(job_file).read_text())
-    model = HFLM(job["id"], revision=job["revision"], dtype="float32", device="cpu")
+def write(model, texts, max_tokens, batch_size):
+    settings = {"until": [], "do_sample": False, "max_gen_toks": max_tokens}
+    requests = [
+        Instance("generate_until", {}, (text, settings), at) for at, text in enumerate(texts)
+    ]
+    model.batch_size_per_gpu = batch_size
+    start = time.perf_counter()
+    written = model.generate_until(requests, disable_tqdm=True)
+    return {"seconds": time.perf_counter() - start, "texts": written}
+
+
+def generated(model, job):
+    """Every prompt at every batch size. Each prompt ends with the start of its answer."""
+    texts = [
+        model.tokenizer.apply_chat_template(messages, continue_final_message=True, tokenize=False)
+        for messages, _ in job["prompts"]
+    ]
+    write(model, texts[:1], 2, 1)  # Start-up.
+    return {size: write(model, texts, job["max_tokens"], size) for size in job["batch_sizes"]}
+
+
+def scored(model, job):
     documents = [document(model.tokenizer, *prompt) for prompt in job["prompts"]]
     run(model, documents[:1], 1)  # Start-up.
     trial = documents[: job["trial"]]
@@ -57,7 +80,13 @@ def main(job_file, result_file):
     best = min(trials, key=lambda size: trials[size][0])
     seconds, log_odds = trials[best] if trial == documents else run(model, documents, best)
     rates = {size: len(trial) / taken for size, (taken, _) in trials.items()}
-    result = {"trials": rates, "batch_size": best, "seconds": seconds, "log_odds": log_odds}
+    return {"trials": rates, "batch_size": best, "seconds": seconds, "log_odds": log_odds}
+
+
+def main(job_file, result_file):
+    job = json.loads(Path(job_file).read_text())
+    model = HFLM(job["id"], revision=job["revision"], dtype="float32", device="cpu")
+    result = (generated if "max_tokens" in job else scored)(model, job)
     Path(result_file).write_text(json.dumps(result))
 
 
