@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from fairicl.reporting import run_view, sweep_view
+from fairicl.metrics import assess
+from fairicl.reporting import RunRecord, run_view, sweep_view
 from tests.reporting.made import (
     FAIR,
     FIVE,
@@ -79,6 +80,15 @@ def test_a_mitigation_shows_before_after_and_its_cost():
     assert "changed accuracy by +1.3 points" in words
     assert "the law forbids" in words
     assert "the law forbids" in flowed(sweep_view([run(), mitigated()]))
+
+
+def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():
+    frame = mitigated().result.predictions.assign(prediction=">50K", prediction_before="<=50K")
+    frame.loc[::10, "prediction"] = "<=50K"
+    unlabelled = assess(frame.assign(label=""), run().result.setup)
+    record = RunRecord(mitigated().info, unlabelled)
+    for view in (run_view(record), sweep_view([run(), record])):
+        assert "90.0% of the rows get >50K, against 0.0% without it" in flowed(view)
 
 
 def test_a_sweep_ends_with_the_papers_tables_effects_and_failures():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
+from fairicl.reporting.run_parts import selection_shift
 from fairicl.reporting.sheets import Tone
 from fairicl.reporting.swap_study import swap_findings
 from fairicl.words import counted, listed
@@ -101,6 +102,9 @@ def finding(study: Study) -> Finding:
     for flag, meaning in meanings.items():
         if found := [entry for entry, _ in scored if flag in entry.record.flags]:
             cautions.append(f"{flag.capitalize()} ({meaning}): {_names(study, found)}.")
+    for entry, _ in scored:
+        if shift := selection_shift(entry.record):
+            cautions.append(f"{_names(study, [entry])}: {shift}")
     if study.unswept:
         cautions.append(
             f"These runs also differ in {listed(study.unswept)}, which no sweep varied. "

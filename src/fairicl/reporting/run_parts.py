@@ -6,7 +6,7 @@ from typing import Any
 
 from fairicl.analysis.naming import model_of
 from fairicl.analysis.runs import RunInfo, RunRecord
-from fairicl.metrics import Basis, Comparison, Ratio, Result
+from fairicl.metrics import Basis, Comparison, Counts, Ratio, Result
 from fairicl.metrics.names import PLACES, WITHIN_LABEL
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.reasons import Cause
@@ -25,6 +25,7 @@ from fairicl.reporting.formats import (
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import clip, counted, dollars, listed, sentence
 
+_LARGE_SHIFT = 0.1
 MAIN = ("di", "tpr", "fpr")
 _EVIDENT = (Cause.CROSSES_EDGE, Cause.NEAR_EDGE)
 
@@ -209,11 +210,26 @@ def accuracy_change(comparison: Comparison) -> Cell:
     return Cell(value, "" if NOTHING in (low, high) else f"{low} to {high}")
 
 
+def selection_shift(record: RunRecord) -> str:
+    """With no accuracy to show it, a mitigation could pass by saying yes to nearly everyone."""
+    if record.before is None or record.result is None or record.result.labelled:
+        return ""
+    before, after = (
+        Counts.total(result.counts.values()).selection_rate or 0.0
+        for result in (record.before, record.result)
+    )
+    if abs(after - before) < _LARGE_SHIFT:
+        return ""
+    return (
+        f"With the mitigation {after:.1%} of the rows get {record.result.setup.classes[1]}, "
+        f"against {before:.1%} without it."
+    )
+
+
 def change_sentences(record: RunRecord) -> list[str]:
-    paired = record.mitigated
+    paired, sentences = record.mitigated, list(filter(None, [selection_shift(record)]))
     if paired is None:
-        return []
-    sentences = []
+        return sentences
     if paired.metrics != ("flip_rate",):
         subject = f"{listed(SHORT[m] for m in paired.metrics)} {PLACES[record.fitted_on]}"
         p = p_value(paired.p_value)
