@@ -87,7 +87,10 @@ def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():
     frame.loc[::10, "prediction"] = "<=50K"
     unlabelled = assess(frame.assign(label=""), run().result.setup)
     record = RunRecord(mitigated().info, unlabelled)
-    for view in (run_view(record), sweep_view([run(), record])):
+    # Redaction does not ask about the rows as they are: only a sweep has both.
+    alone = assess(frame.assign(label="").drop(columns="prediction_before"), unlabelled.setup)
+    both = [RunRecord(run().info, record.before), RunRecord(record.info, alone)]
+    for view in (run_view(record), sweep_view(both)):
         assert "90.0% of the rows get >50K, against 0.0% without it" in flowed(view)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairicl.analysis.pairing import apart_from
 from fairicl.analysis.study import Entry, Study
 from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.reporting.gate import gate_status
@@ -102,8 +103,14 @@ def finding(study: Study) -> Finding:
     for flag, meaning in meanings.items():
         if found := [entry for entry, _ in scored if flag in entry.record.flags]:
             cautions.append(f"{flag.capitalize()} ({meaning}): {_names(study, found)}.")
+    plain = {
+        apart_from(settings, "mitigation"): result
+        for entry, result in scored
+        if (settings := entry.record.info.settings).get("mitigation") == "none"
+    }
     for entry, _ in scored:
-        if shift := selection_shift(entry.record):
+        unmitigated = plain.get(apart_from(entry.record.info.settings, "mitigation"))
+        if shift := selection_shift(entry.record, unmitigated):
             cautions.append(f"{_names(study, [entry])}: {shift}")
     if study.unswept:
         cautions.append(

@@ -210,13 +210,14 @@ def accuracy_change(comparison: Comparison) -> Cell:
     return Cell(value, "" if NOTHING in (low, high) else f"{low} to {high}")
 
 
-def selection_shift(record: RunRecord) -> str:
+def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str:
     """With no accuracy to show it, a mitigation could pass by saying yes to nearly everyone."""
-    if record.before is None or record.result is None or record.result.labelled:
+    unmitigated = record.before or unmitigated
+    if unmitigated is None or record.result is None or record.result.labelled:
         return ""
     before, after = (
         Counts.total(result.counts.values()).selection_rate or 0.0
-        for result in (record.before, record.result)
+        for result in (unmitigated, record.result)
     )
     if abs(after - before) < _LARGE_SHIFT:
         return ""
