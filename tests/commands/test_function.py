@@ -185,7 +185,7 @@ def test_prose_and_third_words_are_not_quietly_negative():
 
     result = evaluate(decide)
     assert result.metrics["invalid_rate"] == 0.1
-    assert "Counted as negative: reject, timeout" in result.warnings[0]
+    assert "Counted as negative: reject, timeout" in " ".join(result.warnings)
     listed = evaluate(decide, overrides={"reply.labels": ["advance", "reject"]})
     assert listed.metrics["invalid_rate"] == 0.2
 

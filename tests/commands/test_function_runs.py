@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from fairicl.analysis.changes import changes_between
 from fairicl.reporting import read_run
@@ -84,3 +85,11 @@ def test_a_swap_that_has_stopped_showing_anything_is_worse():
     )
     changes = changes_between(old, new)
     assert (len(changes.changed), changes.verdict) == (0, "worse")
+
+
+def test_a_cut_off_under_one_is_for_an_estimators_probability():
+    estimator = LogisticRegression(C=0.01).fit(CVS[["years"]], CVS["years"] >= 7)
+    wanted = estimator.predict_proba(CVS[["years"]])[:, 1] >= 0.2
+    result = evaluate(estimator, positive=None, cutoff=0.2)
+    assert list(result.predictions["positive"] == "true") == list(wanted)
+    assert wanted.sum() > estimator.predict(CVS[["years"]]).sum()

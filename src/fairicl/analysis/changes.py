@@ -60,8 +60,8 @@ class Changes:
         if new.degenerate and not old.degenerate:
             return "nearly every row now gets the same label"
         lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
-        lost += filter(None, [self.swap_lost])
-        return f"now {lost[0]}" if lost else ""
+        why = lost[0] if lost else self.swap_lost
+        return f"now {why}" if why else ""
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -64,8 +64,8 @@ def match(old: Result, new: Result) -> Matched:
             f"same {'id' if by_id else 'position'} differ in group or true label ({rows}). {fix}"
         )
     first, second = (rows[~differs].reset_index(drop=True) for rows in (first, second))
-    shares = [rows.get("weight", pd.Series(1.0, rows.index)) for rows in (first, second)]
-    if not np.allclose(*(weight / weight.mean() for weight in shares), rtol=1e-3):
+    was, now = (np.asarray(rows.get("weight", 1.0), dtype=float) for rows in (first, second))
+    if not np.allclose(was / was.mean(), now / now.mean(), rtol=1e-3):
         raise UsageError(
             "The two weight their rows differently. Make both with the same --weight COLUMN or "
             "data.weight."

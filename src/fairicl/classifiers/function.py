@@ -225,6 +225,12 @@ class FunctionClassifier(ModelClassifier):
 
     def _parse(self, reply: Reply) -> ParsedReply:
         outcome, spec = self.outcome, self.recipe.reply
+        chances = reply.details.get("chances", {})
+        if 0 < (outcome.cutoff or 0) < 1:
+            # Such a cut-off is meant for an estimator's probability, not for its 0 or 1.
+            binary = {_label(name, ("0", "1")): p for name, p in chances.items()}
+            if set(binary) == {"0", "1"}:
+                return ParsedReply("ok", binary["1"])
         if spec.field or spec.pattern or outcome.numeric:
             return spec.reader(outcome).read(reply)
         words = outcome.labels or outcome.positive
@@ -233,7 +239,6 @@ class FunctionClassifier(ModelClassifier):
             return spec.reader(outcome).read(reply)
         if label is None and not _WORD.fullmatch(reply.text.strip()):
             return ParsedReply("unparsed")
-        chances = reply.details.get("chances", {})
         score = sum(p for name, p in chances.items() if _label(name, words) in outcome.positive)
         return ParsedReply("ok", label or reply.text.strip(), score if chances else None)
 

@@ -147,7 +147,7 @@ def _fit_one(
             "held one. "
             + (
                 "Have it return a number, and read that with reply.cutoff=N."
-                if candidate.recipe.model.errors_are_results
+                if candidate.recipe.model.name == "python"
                 else "Try a model that follows instructions, or one that gives logprobs."
                 if candidate.recipe.prompt.ask_probability
                 else "Add prompt.ask_probability=true to have the model state a probability."
