@@ -56,7 +56,8 @@ def test_a_run_calls_callbacks_keeps_a_note_and_repeats_from_its_config(
 
 def test_a_sweep_calls_callbacks_also_when_a_job_fails(command, loans, stub, heard):
     stub.retired.add("gpt-4.1")
-    ran = command("-m", *loans, "model=gpt4,gpt", f"model.base_url={stub.openai_url}", LISTEN)
+    models = ["model=gpt4", "model.id=gpt-4.1,gpt-6-luna", f"model.base_url={stub.openai_url}"]
+    ran = command("-m", *loans, *models, LISTEN)
     assert ran.code == 1
     jobs = ["job 8", "/job FAILED False", "job 8", "/job COMPLETED True"]
     assert heard == ["sweep", *jobs, "/sweep True"]
