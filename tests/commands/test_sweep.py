@@ -34,7 +34,8 @@ def test_a_sweep_is_one_plan_under_one_parent(fairicl, loans, gpt4, stub, mlflow
 
 def test_one_models_failure_leaves_the_other_running(fairicl, loans, stub, mlflow_runs):
     stub.retired.add("gpt-4.1")
-    ran = fairicl("-m", *loans, "model=gpt4,gpt", f"model.base_url={stub.openai_url}")
+    models = ["model=gpt4", "model.id=gpt-4.1,gpt-6-luna", f"model.base_url={stub.openai_url}"]
+    ran = fairicl("-m", *loans, *models)
     assert ran.code == 1
     assert "model=gpt" in ran.err
     assert set(ran.predictions(1)["status"]) == {"ok"}
@@ -77,6 +78,7 @@ def test_spending_stops_before_the_budget_when_the_estimate_was_low(fairicl, loa
     assert ran.code == 1
     assert "budget" in ran.err
     assert 0 < stub.bill.usd <= budget
+    stub.answer = lambda _: "Y"
     assert fairicl(*loans, *gpt4).code == 0
     assert stub.bill.requests == 40
 

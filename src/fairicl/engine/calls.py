@@ -143,7 +143,10 @@ class Caller:
 
     def _is_sound(self) -> bool:
         """If not, other rows are tried, to learn whether the endpoint is at fault."""
-        return self._breaker.answers > 0 and len(self._calls) <= self._model.concurrency
+        return (
+            self._breaker.answers > 0
+            and len(self._calls) <= self._model.concurrency + self._model.lookahead
+        )
 
     def _forget(self, task: "asyncio.Task[None]") -> None:
         self._leave(self._calls.pop(task))
@@ -237,7 +240,8 @@ class Caller:
     async def _send(self, call: _Call) -> Reply:
         call.in_flight = True
         try:
-            async with asyncio.timeout(self._model.timeout):
+            # A call that waits for a connection may wait as long again.
+            async with asyncio.timeout(self._model.timeout * (2 if self._model.lookahead else 1)):
                 return await self._ask(call.scheduled.request, bool(call.scheduled.group.cacheable))
         except TimeoutError:
             raise TransientError(

@@ -16,7 +16,7 @@ class RateLimiter:
 
     def __init__(self, model: HostedModel) -> None:
         self._model = model
-        self._limit = float(model.concurrency)
+        self._limit = self._most = float(model.concurrency + model.lookahead)
         self._busy = 0
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
@@ -51,10 +51,10 @@ class RateLimiter:
         return self._limit <= self._model.concurrency / 2
 
     def succeeded(self) -> None:
-        self._limit = min(self._limit + 1 / self._limit, self._model.concurrency)
+        self._limit = min(self._limit + 1 / self._limit, self._most)
 
     def throttled(self) -> None:
-        self._limit = max(self._limit - 1, 1)
+        self._limit = max(min(self._limit, self._model.concurrency) - 1, 1)
 
 
 class CircuitBreaker:

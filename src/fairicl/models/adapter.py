@@ -78,7 +78,8 @@ class ChatModelAdapter(ProviderModel, frozen=True):
         from fairicl.models.truncation import TruncationCheck
 
         service = self.service()
-        async with transport.async_client(service, self.headers(service)) as http:
+        connections = self.concurrency if self.lookahead else None
+        async with transport.async_client(service, self.headers(service), connections) as http:
             model = self.make_chat(service, http)
             # The store is the cache, and a stream would lose the log-probabilities and the usage.
             model.cache, model.disable_streaming = False, True

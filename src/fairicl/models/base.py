@@ -232,6 +232,11 @@ class HostedModel(LanguageModel, frozen=True):
         return ()
 
     @property
+    def lookahead(self) -> int:
+        """Calls beyond `concurrency` that may wait, ready to send, for one of its connections."""
+        return 0
+
+    @property
     def withheld(self) -> dict[str, Any]:
         """Declared settings that this model does not take, and so is not sent."""
         return {}

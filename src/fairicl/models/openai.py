@@ -34,6 +34,11 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     """What the server calls the limit. It changes no answer."""
 
     @property
+    def lookahead(self) -> int:
+        # When many replies arrive together, the SDK's work on them would leave connections idle.
+        return self.concurrency // 8 if self.concurrency >= 32 else 0
+
+    @property
     def caching(self) -> Caching:
         if self.cache_hints != "auto":
             return self.cache_hints

@@ -45,7 +45,9 @@ def client(
     return made
 
 
-def async_client(service: Service, headers: Headers | None = None) -> httpx2.AsyncClient:
+def async_client(
+    service: Service, headers: Headers | None = None, connections: int | None = None
+) -> httpx2.AsyncClient:
     async def before(request: httpx2.Request) -> None:
         _set(request, headers or {})
 
@@ -53,7 +55,9 @@ def async_client(service: Service, headers: Headers | None = None) -> httpx2.Asy
         if (responses := _responses.get()) is not None:
             responses.append(response)
 
-    return _make(httpx2.AsyncClient, service, {"request": [before], "response": [after]})
+    return _make(
+        httpx2.AsyncClient, service, {"request": [before], "response": [after]}, connections
+    )
 
 
 def _set(request: httpx2.Request, headers: Headers) -> None:
@@ -64,9 +68,10 @@ def _set(request: httpx2.Request, headers: Headers) -> None:
             request.headers[name] = value
 
 
-def _make(kind: type[C], service: Service, hooks: Mapping[str, list[Any]]) -> C:
-    # The engine limits the calls in flight.
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+def _make(
+    kind: type[C], service: Service, hooks: Mapping[str, list[Any]], connections: int | None = None
+) -> C:
+    limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=None)
     try:
         return kind(
             timeout=service.timeout,

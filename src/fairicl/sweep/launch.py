@@ -31,7 +31,8 @@ def launcher_for(grid: Grid) -> Launch:
 
 def _here(plan: Plan, context: RunContext) -> Execution:
     waiting = all(isinstance(part.model, HostedModel) for part in plan.models if part.pending)
-    with warming_up() if waiting else nullcontext():
+    # Beside direct calls, loading MLflow would take the processor from them.
+    with warming_up() if waiting and context.spending.batch else nullcontext():
         return in_this_process(plan, context)
 
 
