@@ -135,3 +135,11 @@ def test_a_gemini_queue_that_takes_nothing_is_called_throttling(stub, store):
     [failure] = run(works, store, batch=True).failures.values()
     assert "throttling" in str(failure) and "batch=false" in str(failure)
     assert run(works, store).bought == keys_of(works)
+
+
+def test_calls_made_ready_ahead_never_pass_the_concurrency(stub, store):
+    model = build("gpt4", stub, "concurrency=32")
+    stub.latency = 1.0
+    done = run(sweep(model, 70), store)
+    assert model.lookahead and len(done.bought) == 70
+    assert 16 < stub.peak <= 32
