@@ -56,7 +56,7 @@ def test_a_run_calls_callbacks_keeps_a_note_and_repeats_from_its_config(
 
 def test_a_sweep_calls_callbacks_also_when_a_job_fails(command, loans, stub, heard):
     stub.retired.add("gpt-4.1")
-    models = ["model=gpt4", "model.id=gpt-4.1,gpt-6-luna", f"model.base_url={stub.openai_url}"]
+    models = ["model=gpt4", "model.id=gpt-4.1,gpt-4o-mini", f"model.base_url={stub.openai_url}"]
     ran = command("-m", *loans, *models, LISTEN)
     assert ran.code == 1
     jobs = ["job 8", "/job FAILED False", "job 8", "/job COMPLETED True"]

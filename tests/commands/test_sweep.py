@@ -34,7 +34,7 @@ def test_a_sweep_is_one_plan_under_one_parent(fairicl, loans, gpt4, stub, mlflow
 
 def test_one_models_failure_leaves_the_other_running(fairicl, loans, stub, mlflow_runs):
     stub.retired.add("gpt-4.1")
-    models = ["model=gpt4", "model.id=gpt-4.1,gpt-6-luna", f"model.base_url={stub.openai_url}"]
+    models = ["model=gpt4", "model.id=gpt-4.1,gpt-4o-mini", f"model.base_url={stub.openai_url}"]
     ran = fairicl("-m", *loans, *models)
     assert ran.code == 1
     assert "model=gpt" in ran.err
