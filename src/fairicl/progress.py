@@ -1,6 +1,6 @@
 """How the layers below the command line say what they are doing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +26,9 @@ class Progress:
 
     def price(self, quote: Any) -> None:
         """What is about to be bought, as a `Quote`."""
+
+    def round(self, histories: Mapping[str, Any], usd: float | None) -> None:
+        """A round of `until=verdict` has ended: each job's looks so far, and all that is spent."""
 
 
 SILENT = Progress()
