@@ -5,10 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
+from fairicl.analysis.provenance import Provenance
 from fairicl.messages import Message, Usage
 from fairicl.metrics import Basis, Comparison, GateOutcome, Result, assess, compare
+from fairicl.words import Remark
 
 
 class RunInfo(BaseModel, frozen=True, extra="forbid"):
@@ -49,6 +51,17 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     gate: GateOutcome | None = None
     gate_exempt: bool = False
     error: str | None = None
+    provenance: Provenance | None = None
+    """None for a run from before this was recorded."""
+    formal: dict[str, str] = {}
+    """For each of the texts above that was a `Remark`, its wording in a formal report."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_formal_wording(cls, given: dict[str, Any]) -> dict[str, Any]:
+        lists = [value for value in dict(given).values() if isinstance(value, tuple | list)]
+        found = {str(t): str(t.formal) for texts in lists for t in texts if isinstance(t, Remark)}
+        return given | {"formal": given.get("formal", {}) | found}
 
 
 @dataclass(frozen=True, eq=False)

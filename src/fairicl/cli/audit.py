@@ -82,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_args(argv)
 
+    from fairicl.analysis.provenance import Provenance
     from fairicl.auditing import assess_audited
     from fairicl.data.predictions import read_predictions
     from fairicl.metrics import apply_gate
@@ -128,6 +129,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         },
         data_name=args.file.name,
         data_digest=found.digest,
+        provenance=Provenance.now(found.hashes),
         model_id=source,
         notes=found.notes,
         warnings=found.warnings,

@@ -22,6 +22,7 @@ from fairicl.data.groups import (
     one_group,
     ungrouped,
 )
+from fairicl.data.hashes import DataHash, content_hash
 from fairicl.data.placeholders import stray_warnings
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
@@ -47,6 +48,8 @@ class Dataset:
     """The setting that would make a group of them, if there is one."""
     ungrouped_weight: float = 0.0
     """Their share of the sampling weight."""
+    hashes: tuple[DataHash, ...] = ()
+    """Of the whole of what was read, for a reader to check."""
 
     @property
     def all_rows(self) -> Rows:
@@ -189,6 +192,7 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
         lost,
         keep,
         lost_weight,
+        tuple(reading.files or [content_hash(reading.frame)]),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
+from fairicl.data.hashes import DataHash
 from fairicl.data.rows import categories_of
 from fairicl.data.sources import fetch
 from fairicl.data.spec import DataSpec, PublishedData, SourceFile
@@ -38,6 +39,7 @@ class ReadTable:
     """For a verbatim task: the same cells, untouched. See `Table.written`."""
     own: pd.DataFrame | None = None
     """The same again, with the values of the caller's own frame."""
+    files: list[DataHash] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: Table, *notes: str) -> "ReadTable":
@@ -59,7 +61,8 @@ def read(spec: DataSpec, progress: Progress) -> ReadTable:
         path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED)).name))
     table = read_table(path, spec, verbatim=spec.verbatim)
     size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
-    return ReadTable.of(table, f"Read {size} from {table.origin}.")
+    reading = ReadTable.of(table, f"Read {size} from {table.origin}.")
+    return replace(reading, files=[DataHash(name=Path(path).name, sha256=table.sha256)])
 
 
 def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
@@ -98,6 +101,7 @@ def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
         cells = table.written[list(names)].rename(columns=names).set_axis(test.index)
         reading.written = pd.concat([reading.written, cells])
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
+    reading.files.append(DataHash(name=Path(str(spec.test_path)).name, sha256=table.sha256))
     reading.notes += [
         f"Read {counted(len(test))} to test on from {table.origin}; their ids start at {first}.",
         *(note for note in table.notes if note not in reading.notes),
@@ -111,6 +115,7 @@ def _published(name: str, source: PublishedData, progress: Progress) -> ReadTabl
     parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
     frame = pd.concat(parts, ignore_index=True)
     reading = ReadTable(frame, [f"Read {counted(len(frame))} of {name}."])
+    reading.files = [DataHash(name=Path(f.path).name, sha256=f.sha256.lower()) for f in files]
     keep = []
     for part, file in zip(parts, files, strict=True):
         keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))

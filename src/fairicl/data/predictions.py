@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fairicl.data.cells import fold, is_numeric
 from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
 from fairicl.data.groups import CutPoints, how_to_keep, make_groups, several, ungrouped
+from fairicl.data.hashes import DataHash
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric, read_people, read_weights, repeated_people
 from fairicl.data.settings import FLAGS, setting
@@ -45,6 +46,7 @@ class Audited:
     """The flag that would keep them, if there is one."""
     cutoff: float | None = None
     """Where the predictions were cut from the scores: the least score that is positive."""
+    hashes: tuple[DataHash, ...] = ()
 
 
 def read_predictions(
@@ -95,6 +97,7 @@ def read_predictions(
         found,
         notes=(read, *table.notes, *found.summary, *found.notes),
         warnings=tuple(warnings),
+        hashes=(DataHash(name=Path(path).name, sha256=table.sha256),),
     )
 
 

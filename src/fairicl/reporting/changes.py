@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from fairicl.analysis.changes import Changes
+from fairicl.analysis.provenance import Provenance
 from fairicl.analysis.runs import RunRecord
 from fairicl.data.files import write_text
 from fairicl.data.tables import write_csv
@@ -140,5 +141,6 @@ def write_changes(
         sheets=sheets(changes),
         sides={"Old": (old, changes.old), "New": (new, changes.new)},
         outcome=gate,
+        compared=Provenance.now(),
     )
     write_text(folder / "report.html", page)

@@ -26,7 +26,7 @@ from fairicl.reporting import (
 )
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.outcome_sheets import outcome_sheets
-from fairicl.words import clip, counted, dollars, listed, printable
+from fairicl.words import Remark, clip, counted, dollars, listed, printable
 
 _COLOURS = 8
 
@@ -40,7 +40,7 @@ class Point(NamedTuple):
 
 def _finish(value: object) -> object:
     # Escaping follows; control codes have no place in a page either.
-    return printable(value) if type(value) is str else value
+    return printable(value) if type(value) in (str, Remark) else value
 
 
 @cache

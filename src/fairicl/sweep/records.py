@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from fairicl.analysis.provenance import Provenance
 from fairicl.classifiers.query import Query
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
@@ -15,7 +16,7 @@ from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.pipeline.predictions import answer_warnings
 from fairicl.reporting import RunInfo, RunRecord
-from fairicl.words import listed
+from fairicl.words import Remark, listed
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
 # How a call is made or paid for changes no answer.
@@ -47,10 +48,11 @@ class JobRun:
         receipts = {key: one for query in self.queries for key, one in query.receipts.items()}
         # A refusal that used no tokens names no model of its own.
         served = Counter(one.served_model for one in receipts.values() if one.usage.input_tokens)
-        mixed = (
+        mixed = Remark(
             "The served model changed within this run: "
-            f"{listed(f'{name} gave {count:,} answers' for name, count in served.items())}. "
-            "To ask them all afresh and keep these, set model.version to a new word."
+            f"{listed(f'{name} gave {count:,} answers' for name, count in served.items())}.",
+            "To ask them all afresh and keep these, set model.version to a new word.",
+            formal=f"{len(served)} versions of the model gave this run's answers.",
         )
         return (*(work.model.warnings if work else ()), *[mixed] * (len(served) > 1))
 
@@ -100,6 +102,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         "config": job.resolved,
         "data_name": data.task.name,
         "data_digest": data.digest,
+        "provenance": Provenance.now(data.hashes),
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
@@ -110,13 +113,15 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         return RunRecord(RunInfo(**info, error=str(evaluation)))
     fitted, first = evaluation.fitted, evaluation.queries[0]
     decision = fitted.mitigations.decision
+    # These tell of counts and thresholds, never of a row, so a formal report may have them all.
+    mitigation = map(Remark, (*fitted.notes, *(decision.describe() if decision else ())))
     stale = next(filter(None, (query.answers.stale for query in evaluation.queries)), "")
     return RunRecord(
         RunInfo(
             **info,
             score_source=", ".join(sorted(first.answers.score_sources)) or None,
             example_prompt=first.work.requests[0].messages if first.work else (),
-            mitigation=(*fitted.notes, *(decision.describe() if decision else ())),
+            mitigation=tuple(mitigation),
             trials=fitted.trials,
             flip_examples=evaluation.flip_examples,
             swap_examples=evaluation.swap_examples,

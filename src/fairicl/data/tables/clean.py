@@ -33,6 +33,8 @@ class Table:
     """By column, how many cells of each spelling were read as missing. Empty ones do not count."""
     origin: str = ""
     """For messages: the file's name and, if it is text, its encoding: `loans.csv (utf-8)`."""
+    sha256: str = ""
+    """Of the file's bytes, before any unpacking."""
 
 
 def clean(
@@ -94,6 +96,7 @@ def clean(
         untouched,
         {name: dict(spellings[name]) for name in frame if spellings[name]},
         f"{source.name} ({source.encoding})" if source.encoding else source.name,
+        source.sha256,
     )
 
 

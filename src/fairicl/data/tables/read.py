@@ -1,5 +1,6 @@
 """Telling a file's format from its bytes, and reading it."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -110,4 +111,5 @@ def _load(path: Path, source: TableSource) -> bytes:
     except OSError as fault:
         raise source.error(f"the file cannot be read ({fault.strerror}).") from None
     source.check_bytes(len(data), MAX_BYTES)
+    source.sha256 = hashlib.sha256(data).hexdigest()
     return data

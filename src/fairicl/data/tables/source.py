@@ -23,6 +23,7 @@ class TableSource:
     """As found, in a text file. It hints at the decimal mark."""
     encoding: str | None = None
     """As found or as set, in a text file."""
+    sha256: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
