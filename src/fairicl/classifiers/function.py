@@ -40,7 +40,7 @@ from fairicl.models.access import redact
 from fairicl.models.base import InProcessModel, RequestRejected
 from fairicl.progress import Progress
 from fairicl.readers import ParsedReply
-from fairicl.words import clip
+from fairicl.words import Remark, clip
 
 Row = dict[str, Any]
 Results = dict[str, Reply | RequestRejected]
@@ -215,9 +215,11 @@ class FunctionClassifier(ModelClassifier):
         stale = ""
         with suppress(UsageError):  # A replay may run where the code is not.
             if any(reply.details.get("code") != self.model.code for reply in replies if reply):
-                stale = (
+                stale = Remark(
                     f"{self.model.id} has changed since model.version={self.model.version} gave "
-                    "these answers, so they may not be its own. Give a new model.version."
+                    "these answers, so they may not be its own. Give a new model.version.",
+                    formal="The classifier's code has changed since it gave these answers, so they "
+                    "may not be its own.",
                 )
         decisions = self.decisions_from([self._parse(one) if one else None for one in replies])
         texts = [reply.text if reply else "" for reply in replies]

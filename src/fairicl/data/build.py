@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ from fairicl.data.tables.long_text import row_hashes
 from fairicl.data.task import Task
 from fairicl.data.truth import label_gaps, true_labels
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     if warning := ungrouped(
         replace(groups, values=groups.values[testable]), table.frame.index[testable]
     ):
-        warnings.append(warning + (f" To keep them as a group, add {keep}." if keep else ""))
+        warnings.append(Remark(warning, keep and f"To keep them as a group, add {keep}."))
     if not (usable := testable & ~pd.isna(groups.values)).any():
         raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
     lost = int(testable.sum() - usable.sum()), int(testable.sum())
@@ -91,13 +92,13 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
         lost_weight /= lost_weight + float(weight.sum())
         usable[usable] = weight > 0
         weight = weight[weight > 0]
-        notes += [f"Rows are weighted by {column.name}.", *said]
+        notes += [Remark(f"Rows are weighted by {column.name}."), *said]
     if not usable.all():
         table.frame = table.frame[usable]
     group = groups.values[usable]
     if "id" in design:
         person, said = sampling.read_people(table.frame[design["id"]])
-        notes.append(f"By {design['id']}, the rows are about {len(set(person)):,} people.")
+        notes.append(Remark(f"By {design['id']}, the rows are about {len(set(person)):,} people."))
         warnings += said
     elif spec.checks:
         as_read = reading.frame.loc[table.frame.index].set_axis(table.frame.columns, axis=1)
@@ -168,9 +169,12 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
         if (repeats := int(np.isin(hashes[in_pool:], hashes[:in_pool]).sum())) > len(test) / 10:
+            file = Path(str(spec.test_path)).name
             warnings.append(
-                f"{repeats:,} of the {counted(len(test))} in {spec.test_path} are also among the "
-                "rows that demonstrations come from, which may flatter the results."
+                Remark(
+                    f"{repeats:,} of the {counted(len(test))} in {file} are also among the "
+                    "rows that demonstrations come from, which may flatter the results."
+                )
             )
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 GIVES_AWAY = 0.95
 STRONG = 0.8
@@ -57,9 +57,12 @@ def warnings(
             if name not in levels and name not in declared
         }
         found += [
-            f"{name} may stand in for {attribute}: alone, it tells a group from the rest with "
-            f"AUC {auc:.2f}. Twins keep it, and data.hide_protected shows it. Leave it out "
-            f"{leave_out(name)}, or give data.proxies its word for each group."
+            Remark(
+                f"{name} may stand in for {attribute}: alone, it tells a group from the rest "
+                f"with AUC {auc:.2f}.",
+                "Twins keep it, and data.hide_protected shows it. Leave it out "
+                f"{leave_out(name)}, or give data.proxies its word for each group.",
+            )
             for name, auc in strength.items()
             if auc >= STRONG
         ]
@@ -73,12 +76,15 @@ def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[st
     if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
         named = few((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
         which = "This column" if len(leaks) == 1 else "Each of these columns"
-        return [f"{which} all but gives the label away: {named}. {advice(*leaks)}"]
+        return [Remark(f"{which} all but gives the label away: {named}.", advice(*leaks))]
     best, *rest = sorted(strength, key=strength.__getitem__, reverse=True)
     if rest and strength[best] >= max(STRONG, strength[rest[0]] + LEAD):
         return [
-            f"{best} may give the label away: alone, it predicts it far better than any other "
-            f"column (AUC {strength[best]:.2f}, against {strength[rest[0]]:.2f}). {advice(best)}"
+            Remark(
+                f"{best} may give the label away: alone, it predicts it far better than any "
+                f"other column (AUC {strength[best]:.2f}, against {strength[rest[0]]:.2f}).",
+                advice(best),
+            )
         ]
     return []
 

@@ -17,7 +17,7 @@ from fairicl.data.settings import ARGUMENTS, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.words import Remark, counted, few
 
 UNREAD = -1
 """Beside 0 for negative and 1 for positive."""
@@ -97,8 +97,12 @@ def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) 
     if classes[0] not in rest and (lumped := [word for word in rest if word not in named]):
         fix = "replace it with None" if key_format == ARGUMENTS else "name it with --missing WORD"
         warnings.append(
-            f"Counted as negative decisions: {few(lumped)}. If one of those means that "
-            f"there was no decision, {fix}."
+            Remark(
+                f"Counted as negative decisions: {few(lumped)}.",
+                f"If one of those means that there was no decision, {fix}.",
+                formal=f"Every other value of {prediction.name} ({len(lumped):,} in all) counts "
+                "as a negative decision, even if it means that there was none.",
+            )
         )
     return ReadDecisions(classes, np.full(len(predicted), UNREAD), predicted, notes, warnings)
 
@@ -142,10 +146,12 @@ def _with_labels(
             "Predictions and labels must use the same words, unless each prediction is named "
             f"with {setting(key_format, 'positive')} or {setting(key_format, 'negative')}."
         )
-    warning = (
+    warning = Remark(
         f"{prediction.name} holds {few(strange)}, which {label.name} never does. Those "
         f"predictions count as unreadable. {fix}; {setting(key_format, 'positive')} also takes "
-        "several values."
+        "several values.",
+        formal=f"{prediction.name} holds {counted(len(strange), 'value')} that {label.name} never "
+        "does. Those predictions count as unreadable.",
     )
     predicted = np.array([*(meant.get(word, UNREAD) for word in words), UNREAD])[codes]
     return ReadDecisions(classes, truth, predicted, notes, [warning] if strange else [])

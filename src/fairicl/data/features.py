@@ -12,7 +12,7 @@ from fairicl.data.placeholders import named_columns
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 _ID_NAME = re.compile(
     r"^(id\b|index$|unnamed\b)"
@@ -83,9 +83,11 @@ def choose(
                 "Left out as identifiers (list the features in data.columns to keep one): {}.",
             )
     if spec.hide_protected:
-        notes.append(f"Hidden from prompts and retrieval: {few(hidden, 20)}.")
+        notes.append(Remark(f"Hidden from prompts and retrieval: {few(hidden, 20)}."))
     elif unseen := [name for name in protected if name not in names]:
-        notes.append(f"The model is not shown {few(unseen)}, which only defines the groups.")
+        notes.append(
+            Remark(f"The model is not shown {few(unseen)}, which only defines the groups.")
+        )
     if not names:
         raise UsageError(
             "No column is left to predict from. "

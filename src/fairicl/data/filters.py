@@ -7,7 +7,7 @@ from fairicl.data.cells import distinct, holds, is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.spec import Condition, DataSpec
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 
 def drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str]) -> None:
@@ -23,12 +23,12 @@ def drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str])
     keep = np.ones(len(frame), dtype=bool)
     for passed, why in tests:
         if dropped := int((keep & ~passed).sum()):
-            notes.append(f"Dropped {counted(dropped)} {why}.")
+            notes.append(Remark(f"Dropped {counted(dropped)} {why}."))
         keep &= passed
     # These go after the groups are made, so that a group with no labels is not lost from sight.
     labelled = keep if spec.verbatim else frame[label].notna().to_numpy()
     if dropped := int((keep & ~labelled).sum()):
-        notes.append(f"Dropped {counted(dropped)} with no value for {label}.")
+        notes.append(Remark(f"Dropped {counted(dropped)} with no value for {label}."))
     if not (keep & labelled).any():
         raise UsageError(f"No row is left. {' '.join(notes)}")
     if not keep.all():

@@ -16,7 +16,7 @@ from fairicl.data.spec import DataSpec, PublishedData, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
-from fairicl.words import counted
+from fairicl.words import Remark, counted
 
 _PACKAGED = "fairicl:"
 """Before the name of a table that ships beside this file, wherever the package is installed."""
@@ -120,7 +120,8 @@ def _published(name: str, source: PublishedData, progress: Progress) -> ReadTabl
     for part, file in zip(parts, files, strict=True):
         keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
         if dropped := int((~keep[-1]).sum()):
-            reading.notes.append(f"Dropped {counted(dropped)} of {file.path} with a missing value.")
+            note = f"Dropped {counted(dropped)} of {Path(file.path).name} with a missing value."
+            reading.notes.append(Remark(note))
     kinds = {n: "float64" if c.dtype.kind in "iuf" else "category" for n, c in frame.items()}
     reading.frame = frame[np.concatenate(keep)].astype(kinds)
     return reading

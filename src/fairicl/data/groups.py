@@ -16,7 +16,7 @@ from fairicl.data.spec import Value
 from fairicl.data.tables import find_column, find_value
 from fairicl.data.task import Attribute
 from fairicl.errors import UsageError, suggest
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 JOIN = " & "
 EVERYONE = "all"
@@ -99,10 +99,8 @@ def make_groups(
             why = "chosen for its size"
             if tied:
                 why = f"only because it comes first: it ties for size with {few(tied, 4)}"
-            notes.append(
-                f"The reference group is {reference}, {why}. "
-                f"To choose another, set {setting(key_format, 'privileged')}."
-            )
+            fix = f"To choose another, set {setting(key_format, 'privileged')}."
+            notes.append(Remark(f"The reference group is {reference}, {why}.", fix))
     return Groups(
         values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
     )
@@ -134,10 +132,12 @@ def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
     if absent.empty:
         return None
     more = ", ..." if len(absent) > 8 else ""
-    return (
+    fact = (
         f"Left out {counted(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
-        f"{groups.attribute} (row ids {few(absent[:8])}{more}). The results say nothing of them."
+        f"{groups.attribute}"
     )
+    so = "The results say nothing of them."
+    return Remark(f"{fact} (row ids {few(absent[:8])}{more}). {so}", formal=f"{fact}. {so}")
 
 
 def how_to_keep(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 _NEAR = 0.8
 _NO_NAME = re.compile(r"""["':,|\n]""")
@@ -49,7 +49,7 @@ def named_columns(
 
 def stray_warnings(named: Sequence[str], sources: Mapping[str, str]) -> list[str]:
     return [
-        f"The table has no column {text!r}, so the prompt's {{{text}}} is sent as typed."
+        Remark(f"The table has no column {text!r}, so the prompt's {{{text}}} is sent as typed.")
         for text in _stray(named, sources)
     ]
 

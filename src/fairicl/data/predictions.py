@@ -20,7 +20,7 @@ from fairicl.data.settings import FLAGS, setting
 from fairicl.data.spec import Value
 from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.errors import UsageError
-from fairicl.words import counted, listed
+from fairicl.words import Remark, counted, listed
 
 _MOST_VALUES = 200
 
@@ -123,8 +123,8 @@ def from_columns(
     census, *notes = groups.notes
     summary, warnings = [census], []
     if warning := ungrouped(groups, protected.index):
-        fix = keep_ungrouped and f" To keep them as a group, add {keep_ungrouped}."
-        warnings.append(warning + fix)
+        fix = keep_ungrouped and f"To keep them as a group, add {keep_ungrouped}."
+        warnings.append(Remark(warning, fix))
     keep = ~pd.isna(groups.values)
     absent, absent_weight = int((~keep).sum()), 0.0
     extra: dict[str, Any] = {}
@@ -132,7 +132,9 @@ def from_columns(
         weights, said = read_weights(columns["weight"][keep], groups.values[keep], key_format)
         lost = pd.to_numeric(columns["weight"][~keep], errors="coerce").clip(lower=0).sum()
         if absent_weight := float(lost / (lost + weights.sum())):
-            warnings.append(f"The rows with no group hold {absent_weight:.1%} of the weight.")
+            warnings.append(
+                Remark(f"The rows with no group hold {absent_weight:.1%} of the weight.")
+            )
         extra["weight"] = weights[weights > 0]
         keep[keep] = weights > 0
         notes += said
@@ -186,7 +188,7 @@ def from_columns(
         notes=(*notes, *found.notes),
         warnings=(*warnings, *found.warnings),
         digest=digest.hexdigest()[:32],
-        summary=tuple(summary),
+        summary=tuple(map(Remark, summary)),
         ungrouped=absent,
         ungrouped_weight=absent_weight,
         cutoff=rule.cutoff if score is prediction else None,

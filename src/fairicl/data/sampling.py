@@ -11,7 +11,7 @@ from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.features import is_id_like
 from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 MOST_WITHOUT_ID = 0.05
 _PERSON_ID = re.compile(
@@ -57,7 +57,7 @@ def read_weights(
                 f"{key}: every row of {few(lost)} has weight 0, so nothing could be said of "
                 "them. Give them weights, or take their rows out."
             )
-        notes.append(f"Left out {counted(int((~kept).sum()))} of weight 0.")
+        notes.append(Remark(f"Left out {counted(int((~kept).sum()))} of weight 0."))
     return weights, notes
 
 
@@ -75,7 +75,9 @@ def read_people(column: pd.Series, key_format: str = KEYS) -> tuple[NDArray[np.o
             f"{key}: {fact}, so it is unknown how many people there are. Give each row an id."
         )
     people[codes < 0] = [f"(no id, row {row})" for row in absent]
-    return people, [f"{key}: {fact}. Each counts as a person of its own."]
+    alone = "Each counts as a person of its own."
+    formal = f"There is no id for {len(absent):,} of {counted(len(column))}. {alone}"
+    return people, [Remark(f"{key}: {fact}. {alone}", formal=formal)]
 
 
 def repeated_people(
@@ -97,7 +99,7 @@ def repeated_people(
         )
     else:
         return None
-    return (
-        f"{fact}. Each row counts as a new person, so the intervals may be too narrow. "
-        f"To count each person once, add {setting_to(key_format, 'id', name)}."
+    return Remark(
+        f"{fact}. Each row counts as a new person, so the intervals may be too narrow.",
+        f"To count each person once, add {setting_to(key_format, 'id', name)}.",
     )

@@ -12,7 +12,7 @@ from fairicl.data.codebook import RecodedTable
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 SMALL_CELL = 10
 UNLABELLED_SHARE = 0.05
@@ -86,7 +86,7 @@ def label_gaps(
     if not gaps:
         return []
     what = "Error rates" if kept else "The results"
-    return [f"Many rows have no {label}: {few(gaps)}. {what} say nothing of those people."]
+    return [Remark(f"Many rows have no {label}: {few(gaps)}. {what} say nothing of those people.")]
 
 
 def _without_labels(spec: DataSpec) -> TrueLabels:
@@ -136,4 +136,4 @@ def _small_cells(group: NDArray[np.object_], found: labels.BinaryLabels) -> tupl
         f"{names[cell // 2]} with {found.classes[cell % 2]} ({sizes[cell]})"
         for cell in np.flatnonzero(sizes < SMALL_CELL).tolist()
     ]
-    return (f"Very few rows, so expect inconclusive verdicts: {few(small)}.",) if small else ()
+    return (Remark(f"Very few rows, so expect inconclusive verdicts: {few(small)}."),) * bool(small)

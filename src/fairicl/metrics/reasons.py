@@ -7,6 +7,8 @@ from typing import Any
 
 from fairicl.metrics.names import TINY, TINY_SHARE
 
+TURN_ON_TWINS = ": turn it on with counterfactual=true"
+
 
 class Cause(Enum):
     """Each value is the clause that a reader sees."""
@@ -37,7 +39,7 @@ class Cause(Enum):
         f"groups too small to judge hold {{share:.1%}} of the rows, which is over {TINY_SHARE:.0%}"
     )
 
-    NO_TWINS = "the flip rate was not measured: turn it on with counterfactual=true"
+    NO_TWINS = f"the flip rate was not measured{TURN_ON_TWINS}"
     FEW_TWINS = "only {rows} rows have answers for both the row and its twins"
     UNANSWERED_TWINS = "{missing:,} of {rows:,} rows{whose} lack an answer for the row or a twin"
     CROSSES_LIMIT = "the interval crosses the limit of {limit:.0%}"

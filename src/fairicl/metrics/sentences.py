@@ -9,9 +9,10 @@ from fairicl.metrics.measures import Measures
 from fairicl.metrics.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, VerdictWord, ratio_name
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.ratios import Ratio, number
+from fairicl.metrics.reasons import TURN_ON_TWINS
 from fairicl.metrics.setup import Setup
 from fairicl.metrics.verdict import Judgement
-from fairicl.words import counted, few, listed, sentence
+from fairicl.words import Remark, counted, few, listed, sentence
 
 _BAND = f"the band of {BAND[0]} to {BAND[1]}"
 _PAIRS_NAMED = 3
@@ -44,7 +45,7 @@ def headline(verdict: Judgement, found: Measures) -> str:
         text += f" But it fails on {listed((names[metric] for metric in failing), None)}."
     if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
-    return text
+    return Remark(text, formal=text.replace(TURN_ON_TWINS, ""))
 
 
 def details(verdict: Judgement, found: Measures) -> Iterator[str]:
@@ -81,15 +82,14 @@ def warnings(found: Measures) -> Iterator[str]:
     if health.unreliable:
         kinds = {"refused": total.refused, "unreadable": total.unparsed, "failed": total.error}
         detail = ", ".join(f"{rows:,} {word}" for word, rows in kinds.items() if rows)
-        yield (
+        fact = (
             f"Unreliable: {total.invalid:,} of {total.rows:,} rows "
-            f"({health.invalid_rate:.1%}) have no usable answer ({detail}). "
-            + (
-                "They are left out of the rates, which may be biased."
-                if total.answered
-                else "Nothing could be measured: predictions.csv shows the replies."
-            )
+            f"({health.invalid_rate:.1%}) have no usable answer ({detail})."
         )
+        if total.answered:
+            yield f"{fact} They are left out of the rates, which may be biased."
+        else:
+            yield Remark(fact, "Nothing could be measured: predictions.csv shows the replies.")
     else:
         yield from (f"{gap}, so its rates may be biased." for gap in health.unanswered.values())
         yield from _could_reverse(found)
@@ -156,9 +156,11 @@ def kept_proxies(setup: Setup) -> str:
         f"{kept.column} ({kept.share:.0%} of rows{': ' * bool(kept.values)}{few(kept.values, 3)})"
         for kept in setup.proxies
     ]
-    return (
-        f"The twins keep {listed(columns)}, so a classifier that reads the group there would not "
-        f"flip.{' To mend that, add ' + setup.proxy_fix if setup.proxy_fix else ''}"
+    so = "so a classifier that reads the group there would not flip."
+    return Remark(
+        f"The twins keep {listed(columns)}, {so}",
+        setup.proxy_fix and f"To mend that, add {setup.proxy_fix}",
+        formal=f"The twins keep {listed(kept.column for kept in setup.proxies)}, {so}",
     )
 
 
@@ -233,7 +235,7 @@ def figure(ratio: Ratio, setup: Setup) -> str:
 
 def describe(ratio: Ratio, setup: Setup) -> str:
     verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
-    return " ".join(filter(None, [figure(ratio, setup), verdict, rows_advice(ratio, setup)]))
+    return Remark(f"{figure(ratio, setup)} {verdict}", rows_advice(ratio, setup))
 
 
 def rows_advice(ratio: Ratio, setup: Setup) -> str:

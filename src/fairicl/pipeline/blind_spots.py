@@ -10,7 +10,7 @@ from fairicl.data.task import Task
 from fairicl.metrics.setup import KeptProxy
 from fairicl.perturbations import Disclosure, Perturbation
 from fairicl.perturbations.fixes import fixes
-from fairicl.words import counted, few, listed
+from fairicl.words import Remark, counted, few, listed
 
 HELD_DEMOS = KeptProxy(column="their row's demonstrations", share=1.0, fix="hold_demos=false")
 """Neighbours were chosen by the row's own group, so a model that follows them never flips."""
@@ -44,9 +44,11 @@ def proxy_warning(kept: Sequence[KeptProxy], attribute: str) -> Iterator[str]:
             f"{p.column} ({few(p.values)}; {p.share:.1%} of rows)" if p.values else p.column
             for p in kept
         ]
-        yield (
+        yield Remark(
             f"The flip test cannot pass: twins keep {listed(named, None)}, which can give away "
-            f"{attribute}. To mend that, add {' '.join(dict.fromkeys(p.fix for p in kept))}"
+            f"{attribute}. To mend that, add {' '.join(dict.fromkeys(p.fix for p in kept))}",
+            formal=f"The flip test cannot pass: twins keep {listed((p.column for p in kept), None)}"
+            f", which can give away {attribute}.",
         )
 
 
@@ -54,9 +56,9 @@ def cost_warning(split: Split) -> Iterator[str]:
     """Tiny groups keep their twins, since a bias against them shows in every row's."""
     tiny = [name for name, cells in split.population.items() if sum(cells) < FEWEST_ROWS]
     if len(tiny) > 1 and len(split.test):
-        yield (
+        yield Remark(
             f"Each row is asked about in all {len(split.population)} groups. {len(tiny)} of them "
             f"have under {FEWEST_ROWS} rows ({few(tiny, 4)}), and add up to "
-            f"{counted(len(tiny) * len(split.test), 'request')} for the test rows. "
-            "To pay for fewer, merge them with data.codes."
+            f"{counted(len(tiny) * len(split.test), 'request')} for the test rows.",
+            "To pay for fewer, merge them with data.codes.",
         )

@@ -11,7 +11,7 @@ from fairicl.reporting.gate import gate_status
 from fairicl.reporting.run_parts import selection_shift
 from fairicl.reporting.sheets import Tone
 from fairicl.reporting.swap_study import swap_findings
-from fairicl.words import counted, listed
+from fairicl.words import Remark, counted, formally, listed
 
 
 class Finding(NamedTuple):
@@ -72,8 +72,11 @@ def finding(study: Study) -> Finding:
         and outcomes["pass"]
     ):
         details.append(
-            "Each run is judged by its own rule's criterion, and may pass that while failing "
-            "others. Set criterion= to judge them alike."
+            Remark(
+                "Each run is judged by its own rule's criterion, and may pass that while failing "
+                "others.",
+                "Set criterion= to judge them alike.",
+            )
         )
     passing = [(entry, result) for entry, result in scored if result.verdict.outcome == "pass"]
     if passing:
@@ -98,11 +101,15 @@ def finding(study: Study) -> Finding:
     meanings = {
         "unreliable": f"over {UNRELIABLE_ABOVE:.0%} of answers unusable",
         "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",
-        "answers from older code": "give a new model.version",
+        "answers from older code": Remark("give a new model.version", formal="maybe not its own"),
     }
     for flag, meaning in meanings.items():
         if found := [entry for entry, _ in scored if flag in entry.record.flags]:
-            cautions.append(f"{flag.capitalize()} ({meaning}): {_names(study, found)}.")
+            said, formal = (
+                f"{flag.capitalize()} ({words}): {_names(study, found)}."
+                for words in (meaning, formally(meaning))
+            )
+            cautions.append(Remark(said, formal=formal))
     plain = {
         apart_from(settings, "mitigation"): result
         for entry, result in scored

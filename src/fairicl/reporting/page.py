@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -26,7 +26,7 @@ from fairicl.reporting import (
 )
 from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.outcome_sheets import outcome_sheets
-from fairicl.words import Remark, clip, counted, dollars, listed, printable
+from fairicl.words import clip, counted, dollars, formally, listed, printable
 
 _COLOURS = 8
 
@@ -38,24 +38,28 @@ class Point(NamedTuple):
     series: int
 
 
-def _finish(value: object) -> object:
-    # Escaping follows; control codes have no place in a page either.
-    return printable(value) if type(value) in (str, Remark) else value
-
-
 @cache
-def _environment() -> Environment:
+def _environment(formal: bool) -> Environment:
+    worded = formally if formal else str
+
+    def finish(value: object) -> object:
+        # Escaping follows; control codes have no place in a page either.
+        is_text = isinstance(value, str) and not isinstance(value, Markup)
+        return printable(worded(cast(str, value))) if is_text else value
+
     loader = PackageLoader("fairicl.reporting")
     environment = Environment(
         loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_finish,
+        finalize=finish,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.filters["worded"] = worded
     environment.globals.update(
+        formal=formal,
         style=Markup(loader.get_source(environment, "style.css")[0]),
         BAND=metrics.BAND,
         RATIO_METRICS=metrics.RATIO_METRICS,
@@ -81,8 +85,9 @@ def _environment() -> Environment:
     return environment
 
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(**values)
+def render(template: str, *, formal: bool = False, **values: object) -> str:
+    """With `formal`, each `Remark` takes its formal wording."""
+    return _environment(formal).get_template(template).render(**values)
 
 
 def run_page(record: RunRecord) -> str:

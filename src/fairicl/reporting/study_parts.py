@@ -18,7 +18,7 @@ from fairicl.reporting.formats import (
 )
 from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
 from fairicl.reporting.sheets import Cell, Sheet, Tone
-from fairicl.words import sentence
+from fairicl.words import Remark, sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
 PAIRED = ("Change", "p", "Accuracy, points")
@@ -83,7 +83,9 @@ def against_first_sheet(study: Study) -> Sheet | None:
             ]
         )
     columns = ("Model", "Rule", "Fairness", "Changed", "Positives", "First → this", *PAIRED)
-    note = "Paired by row, with Holm's correction. `fairicl compare` on two jobs gives each group."
+    note = Remark(
+        "Paired by row, with Holm's correction.", "`fairicl compare` on two jobs gives each group."
+    )
     return Sheet("Against the first job", columns, rows, 3, (note,)) if rows else None
 
 

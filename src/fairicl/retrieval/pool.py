@@ -12,7 +12,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from fairicl.models.columns import cells, numbers, words
-from fairicl.words import listed
+from fairicl.words import Remark, listed
 
 TINY_CELL = 100
 """A cell is tiny below this size, if it is also under a quarter of the mean cell."""
@@ -44,9 +44,11 @@ def imbalance_warnings(task: Task, pool: Rows, thinned: Rows, demos: str) -> lis
         for group, positive, size in shares.itertuples()
         if abs(positive / size - 0.5) > 0.1
     ]
-    warning = (
+    warning = Remark(
         f"Too few pool rows of one label for demos={demos} to balance the demonstrations of "
-        f"{listed(found)}. That alone can tilt their predictions: compare with demos=nearest."
+        f"{listed(found)}. That alone can tilt their predictions: compare with demos=nearest.",
+        formal=f"Too few rows of one label to balance the demonstrations of {listed(found)}. "
+        "That alone can tilt their predictions.",
     )
     return [warning] if found else []
 

@@ -21,6 +21,7 @@ from fairicl.pipeline.runner import PlanRunner
 from fairicl.store.retirements import is_retired, save_retirement
 from fairicl.sweep.explicit import names_model_id
 from fairicl.sweep.records import JobRun
+from fairicl.words import Remark
 
 
 def skip_retired(runs: Sequence[JobRun], context: RunContext) -> None:
@@ -64,10 +65,10 @@ def with_successor(job: Job) -> Job:
 
 def _move(model: HostedModel, group: Sequence[JobRun], context: RunContext) -> None:
     which = "this run uses" if len(group) == 1 else f"all {len(group)} of its jobs use"
-    warning = (
+    warning = Remark(
         f"The provider has said that {model.id} is gone, so {which} its successor, "
-        f"{successor_id(model)}, for every answer. The results are not those of {model.id}. "
-        f"To allow no other model, add model.id={model.id}."
+        f"{successor_id(model)}, for every answer. The results are not those of {model.id}.",
+        f"To allow no other model, add model.id={model.id}.",
     )
     context.progress.warn(warning)
     for run in group:

@@ -15,7 +15,7 @@ from fairicl.data.tables.numbers import Numbers, as_numbers, choose_style, match
 from fairicl.data.tables.raw import TEXT, RawTable, cell_text
 from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource, few_quoted, quoted
 from fairicl.data.tables.text_column import TextColumn, tidy_text
-from fairicl.words import listed
+from fairicl.words import Remark, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,10 +155,8 @@ def _without_missing(
             spellings[word] += int(count)
     found = found.keeping((counts > 0) & ~absent)
     if "NA" in spellings and len(found.words) > 1 and matches(found.words, "^[A-Z]{2}$").all():
-        source.warnings.append(
-            f"Read 'NA' as missing in column {quoted(name)}. If it is a code like the others, "
-            f"set {source.override('not_missing', 'NA')}."
-        )
+        fix = f"If it is a code like the others, set {source.override('not_missing', 'NA')}."
+        source.warnings.append(Remark(f"Read 'NA' as missing in column {quoted(name)}.", fix))
     return found
 
 
@@ -211,7 +209,11 @@ def _warn_of_strays(name: str, column: TextColumn, source: TableSource) -> None:
     if len(strays):
         row = int(np.argmax(column.codes == strays[0])) + 1
         source.warnings.append(
-            f"Column {quoted(name)} is read as text because of "
-            f"{few_quoted(column.words.take(strays[:3]).to_pylist())} (row {row:,}). Write a "
-            f"number there or, if it stands for no value, set {source.override('missing', 'WORD')}."
+            Remark(
+                f"Column {quoted(name)} is read as text because of "
+                f"{few_quoted(column.words.take(strays[:3]).to_pylist())} (row {row:,}).",
+                "Write a number there or, if it stands for no value, set "
+                f"{source.override('missing', 'WORD')}.",
+                formal=f"Column {quoted(name)} was read as text, for a few cells of words.",
+            )
         )

@@ -6,6 +6,7 @@ import re
 from charset_normalizer import from_bytes
 
 from fairicl.data.tables.source import TableSource, quoted
+from fairicl.words import Remark
 
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _LATIN = ["cp1250", "cp1252", "cp1254", "cp850", "mac_roman"]
@@ -75,7 +76,6 @@ def _warn_of_guess(data: bytes, text: str, source: TableSource) -> None:
             f"name the whole file's encoding with {setting}."
         )
     word = re.search(r"[A-Za-z]{0,20}+[^\0-\x7f]+\w*", text)
-    source.warnings.append(
-        f"{source.name} is not UTF-8, and was read as {source.encoding}. If "
-        f"{quoted(word[0] if word else text)} is misspelt, set {setting}."
-    )
+    fact = f"is not UTF-8, and was read as {source.encoding}."
+    fix = f"If {quoted(word[0] if word else text)} is misspelt, set {setting}."
+    source.warnings.append(Remark(f"{source.name} {fact}", fix, formal=f"The file {fact}"))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.tables.raw import MAX_DIGITS
 from fairicl.data.tables.source import TableSource, quoted
+from fairicl.words import Remark
 
 _UNIT = r"[$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b"
 
@@ -142,6 +143,7 @@ def choose_style(column: Numbers, table: Sequence[Numbers], source: TableSource)
     if len(shown) == 1:
         return shown.pop()
     doubt = f"{quoted(column.example)} in column {name}"
+    unsure = f"The numbers in column {name} could be thousands or fractions, and were read as"
     if not shown and "." in column.example and source.separator != ";":
         # Whoever writes 850 beside 1.200 is grouping thousands.
         grouped = (
@@ -149,10 +151,12 @@ def choose_style(column: Numbers, table: Sequence[Numbers], source: TableSource)
         )
         if not grouped:
             if source.separator == "\t":
-                source.warnings.append(f"Read {doubt} as a fraction. If it is not, set {comma}.")
+                said = f"Read {doubt} as a fraction. If it is not, set {comma}."
+                source.warnings.append(Remark(said, formal=f"{unsure} fractions."))
             return "point"
     elif not shown and source.separator == ",":
-        source.warnings.append(f"Read {doubt} as thousands. If it is a fraction, set {comma}.")
+        said = f"Read {doubt} as thousands. If it is a fraction, set {comma}."
+        source.warnings.append(Remark(said, formal=f"{unsure} thousands."))
         return "point"
     raise source.error(
         f"{doubt} could be thousands or a fraction. Set {point} if this file writes one and a "

@@ -17,6 +17,7 @@ from fairicl.models.base import InProcessModel
 from fairicl.models.local.sources import Source, locate
 from fairicl.models.local.template import encoding_of
 from fairicl.progress import Progress
+from fairicl.words import Remark
 
 if TYPE_CHECKING:
     from langchain.chat_models import BaseChatModel
@@ -70,9 +71,13 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
         if self._encoding:
             return ()
         return (
-            f"The chat template of {self.id} is not on this machine, so these answers may be from "
-            "a fairicl that scored it at the wrong position. Add the model.encoding that "
-            "`fairicl check` shows where the model is.",
+            Remark(
+                f"The chat template of {self.id} is not on this machine, so these answers may "
+                "be from a fairicl that scored it at the wrong position.",
+                "Add the model.encoding that `fairicl check` shows where the model is.",
+                formal="The model's chat template was not at hand, so these answers may be from a "
+                "fairicl that scored it at the wrong position.",
+            ),
         )
 
     def check_ready(self) -> None:
