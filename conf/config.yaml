@@ -40,6 +40,7 @@ split:
   target_size: 1000
   calibration_size: null
   balanced: null
+  folds: null
 
 gate:
   metrics: []

@@ -25,6 +25,7 @@ from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
+from fairicl.pipeline.folds import fit_folds
 from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
 from fairicl.pipeline.slots import with_slots, without_slots
 from fairicl.pipeline.swaps import SwapTest
@@ -71,6 +72,7 @@ class Experiment:
         ungrouped = Ungrouped(
             rows=lost, of=of, fix=data.keep_ungrouped, weight_share=data.ungrouped_weight
         )
+        folded = self.split.test.fold is not None
         return Setup(
             **data.task.model_dump(
                 include={"classes", "groups", "reference", "attribute", "adverse"}
@@ -78,7 +80,7 @@ class Experiment:
             criterion=self.config.criterion,
             balanced=self.split.balanced,
             population=self.split.population if self.split.test.labelled is None else None,
-            shares_pool=data.separate_test is None and len(self.split.pool) > 0,
+            shares_pool=data.separate_test is None and len(self.split.pool) > 0 and not folded,
             population_weight=self.split.population_weight,
             ungrouped=ungrouped if lost else None,
         )
@@ -126,7 +128,13 @@ class Experiment:
             for change in tries or [{}]
         ]
 
+    def folds(self) -> list["Experiment"]:
+        """Under `split.folds`, one for each fit."""
+        return [replace(self, split=fold) for fold in self.split.folds]
+
     def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
+        if folds := self.folds():
+            return fit_folds([fold.fit for fold in folds], upcoming)
         mix = {
             "population": self.split.training_mix,
             "population_weight": self.split.training_weight,

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.load import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import SplitSpec, make_split, training_split
@@ -147,4 +148,6 @@ def test_any_table_is_partitioned_with_every_group_tested(sizes, balanced, test_
     assert sorted(ids.tolist()) == list(range(np.sum(sizes)))
     assert len(parts.pool) > 0
     assert test_size in (None, len(parts.test))
-    assert len(set(parts.test.group)) == len(sizes)
+    # Only a test set with fewer rows than there are groups leaves any out, and then tiny ones.
+    least = FEWEST_ROWS if len(parts.test) < len(sizes) else 0
+    assert set(parts.test.group) == {f"g{n}" for n, own in enumerate(sizes) if sum(own) >= least}

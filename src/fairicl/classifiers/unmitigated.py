@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -124,6 +124,16 @@ class ModelClassifier(ABC):
     def showing(self, ids: Sequence[int]) -> "ModelClassifier":
         parts = self.recipe, self.task, self.pool, self.balanced, self.context
         return make_classifier(*parts, tuple(map(int, ids)))
+
+    def replica(self, number: int) -> "ModelClassifier":
+        """The same model under another version, so that its answers are bought and stored apart."""
+        # A function with no version has been given one for this command alone.
+        model: Any = getattr(self, "model", self.recipe.model)
+        given = {name: getattr(model, name) for name in model.model_fields_set}
+        again = type(model)(**given | {"version": f"{model.version or ''} (control {number})"})
+        recipe = self.recipe.model_copy(update={"model": again})
+        parts = self.task, self.pool, self.balanced, self.context, self.fixed
+        return make_classifier(recipe, *parts)
 
     @cached_property
     def retrieval(self) -> RetrievedExamples | None:

@@ -38,11 +38,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         experiment = Experiment.prepare(config, context)
         for warning in experiment.data.warnings:
             Terminal(Console(stderr=True)).warn(warning)  # stdout holds the prompt alone.
-        classifier, test = experiment.classifiers()[0], experiment.split.test
+        test = experiment.split.test
         row = int(test.ids[0]) if args.row is None else args.row
         if row not in test.ids:
             some = ", ".join(map(str, test.ids[:5]))
             raise UsageError(f"Row {row} is not in this test set. Its row ids start with {some}.")
+        own = [one for one in experiment.folds() if row in one.split.test.ids] or [experiment]
+        classifier = own[0].classifiers()[0]
         if classifier.needs_search:
             raise UsageError(
                 "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."

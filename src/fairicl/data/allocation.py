@@ -2,10 +2,11 @@
 
 import math
 from contextlib import suppress
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from fairicl.errors import UsageError
 from fairicl.words import counted
@@ -23,6 +24,7 @@ class SplitSpec(BaseModel, frozen=True, extra="forbid"):
     target_size: PositiveInt = 1000
     calibration_size: NonNegativeInt | None = None
     balanced: bool | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
 
 
 def counts_to_test(

@@ -40,6 +40,8 @@ class Rows:
     """For a verbatim task: `features` as the file has them, each a `str`."""
     values: pd.DataFrame | None = None
     """For a verbatim task: `features` as a user's function takes them."""
+    fold: NDArray[np.intp] | None = None
+    """For test rows under `split.folds`, and their variants: which fit decides each, from 1."""
 
     def __len__(self) -> int:
         return len(self.features)

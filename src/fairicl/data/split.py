@@ -4,7 +4,7 @@ The rows are shuffled once by the seed. Each cell of group and label gives its f
 test set and its next to calibration, so that calibration never changes the test rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,11 @@ from fairicl.data.allocation import (
     size_beside_calibration,
 )
 from fairicl.data.build import Dataset
+from fairicl.data.folds import assign_folds
 from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 __all__ = ["Split", "SplitSpec", "make_split", "training_split"]
 
@@ -46,6 +47,9 @@ class Split:
     training_weight: WeightSums | None = None
     """The sampling weights of those two, summed, if the rows have any."""
     warnings: tuple[str, ...] = ()
+    folds: tuple["Split", ...] = ()
+    """Under `split.folds`, what each fit may see. `pool` is then every labelled row, and must
+    decide no test row."""
 
 
 class _Strata:
@@ -59,6 +63,8 @@ class _Strata:
         person = np.arange(len(rows)) if rows.person is None else pd.factorize(rows.person)[0]
         turn = np.argsort(rng.permutation(int(person.max()) + 1))
         self._order = np.argsort(turn[person], kind="stable")
+        self.place = np.argsort(self._order)
+        """Each row's place in the shuffle."""
         self.sizes = self.left
         self.set_aside = 0
         self._counted = np.ones(len(rows), dtype=bool)
@@ -75,6 +81,12 @@ class _Strata:
         rows = self.rows.at(positions if rng is None else rng.permutation(positions))
         self.exclude(rows)
         return rows
+
+    def in_turn(self, drawn: Rows) -> Rows:
+        """Some of these rows in the shuffle's own order, which has a person's rows together."""
+        return drawn.at(
+            np.argsort(self.place[self.rows.features.index.get_indexer(drawn.features.index)])
+        )
 
     def exclude(self, drawn: Rows) -> None:
         """Set aside what is left of these people's rows."""
@@ -117,15 +129,21 @@ def make_split(
     calibrate: bool = False,
     balanced: bool,
     needs_pool: bool = True,
+    in_turn: bool = False,
 ) -> Split:
     """`balanced` is the data's default design, which `spec.balanced` overrides.
 
     A verbatim task has no pool unless it `needs_pool`, and by default then tests all other rows.
+    `in_turn` orders the test rows so that test sets of different sizes start alike.
     """
     needs_pool = needs_pool or not data.task.verbatim
     learns = needs_pool or calibrate or bool(spec.calibration_size)
     if learns:
         _require_labels(data, needs_pool)
+    if spec.folds:
+        _check_folds(data, spec)
+        if learns:
+            return _fold_split(data, spec, seed, calibrate, needs_pool, in_turn)
     rng = _generator(seed)
     strata = _Strata(data.rows, rng)
     own_file = data.separate_test is not None
@@ -147,6 +165,7 @@ def make_split(
     warnings = _tiny_groups(source, counts, tiny)
     whole = data.task.verbatim and counts.sum() == len(source.rows)
     test = source.draw(counts, None if whole else rng)
+    test = source.in_turn(test) if in_turn else test
     strata.exclude(test)
     unused = strata.labelled_only() if learns else 0
     if unused and not strata.left.any():
@@ -168,10 +187,13 @@ def make_split(
     if len(calibration):
         notes[0] += f" Calibration: {counted(len(calibration))}."
     if spec.test_size is None and shared and len(test) < spec.target_size:
-        notes.append(
+        fact = (
             f"The test set has fewer than {counted(spec.target_size)} so as to leave "
-            f"{'a pool' if needs_pool else 'calibration rows'}. split.test_size sets its size."
+            f"{'a pool' if needs_pool else 'calibration rows'}."
         )
+        notes.append(Remark(fact, "split.test_size sets its size, and split.folds=5 tests all."))
+    if spec.folds:
+        notes.append("This classifier learns nothing from the rows, so it needs no folds.")
     if unused:
         notes.append(f"Not used: {counted(unused)} outside the test set with no {data.task.label}.")
     if balanced and (short := np.flatnonzero(counts.min(axis=1) < counts.max() - 1).tolist()):
@@ -186,22 +208,71 @@ def make_split(
         )
     mixes = population, _population(data, strata)
     weights = population_weight, strata.weights(data.task.groups)
-    return Split(test, calibration, pool, balanced, *mixes, tuple(notes), *weights, warnings)
+    said = tuple(note if isinstance(note, Remark) else Remark(note) for note in notes)
+    return Split(test, calibration, pool, balanced, *mixes, said, *weights, warnings)
 
 
-def training_split(data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False) -> Split:
+def training_split(
+    data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool = False, needs_pool: bool = True
+) -> Split:
     """A split with no test rows, for a caller who keeps their own."""
-    _require_labels(data, needs_pool=True)
+    _require_labels(data, needs_pool)
     rng = _generator(seed)
     strata = _Strata(data.rows, rng)
     strata.labelled_only()
-    counts = counts_to_calibrate(strata.left, spec.calibration_size, calibrate=calibrate)
+    counts = counts_to_calibrate(
+        strata.left, spec.calibration_size, calibrate=calibrate, needs_pool=needs_pool
+    )
     calibration = strata.draw(counts, rng)
-    pool = strata.pool()
+    pool = strata.pool() if needs_pool else data.rows.at([])
     mix = _population(data, strata)
     weights = strata.weights(data.task.groups)
     nothing = pool.at([])
     return Split(nothing, calibration, pool, bool(spec.balanced), mix, mix, (), weights, weights)
+
+
+def _fold_split(
+    data: Dataset, spec: SplitSpec, seed: int, calibrate: bool, needs_pool: bool, in_turn: bool
+) -> Split:
+    """Every row is a test row, and each fold's pool and calibration rows are of the others."""
+    assert spec.folds
+    rng = _generator(seed)
+    strata = _Strata(data.rows, rng)
+    fold, remarks = assign_folds(data.rows, spec.folds, rng)
+    test, folds = replace(data.rows, fold=fold), []
+    for number in range(1, spec.folds + 1):
+        others = replace(data, rows=data.rows.at(np.flatnonzero(fold != number)))
+        own = training_split(others, spec, seed, calibrate=calibrate, needs_pool=needs_pool)
+        folds.append(replace(own, test=test.at(np.flatnonzero(fold == number))))
+    sizes = {
+        "Pool": sum(len(one.pool) for one in folds) // len(folds),
+        "Calibration": sum(len(one.calibration) for one in folds) // len(folds),
+    }
+    notes = (
+        f"Test set: all {counted(len(test))}, in {len(folds)} folds, each decided by a fit on the "
+        "others." + "".join(f" {k}: about {counted(n)} a fit." for k, n in sizes.items() if n),
+        f"The verdict is on this way of fitting, over the {len(folds)} fits together. No one fit "
+        "is judged, so no classifier is saved.",
+        *remarks,
+    )
+    test = strata.in_turn(test) if in_turn else test
+    mix, weights = _population(data, strata), strata.weights(data.task.groups)
+    pool = data.rows.at(np.flatnonzero(data.rows.has_label & needs_pool))
+    said = tuple(map(Remark, notes))
+    return Split(test, pool.at([]), pool, False, mix, mix, said, weights, weights, (), (*folds,))
+
+
+def _check_folds(data: Dataset, spec: SplitSpec) -> None:
+    conflicts = {
+        "split.test_size=null": spec.test_size,
+        "split.balanced=false": spec.balanced,
+        "data.test_path=null": data.separate_test is not None,
+    }
+    if fixes := [fix for fix, found in conflicts.items() if found]:
+        raise UsageError(
+            f"split.folds={spec.folds} tests every row of one table, so no other test set can be "
+            f"chosen. Set {' '.join(fixes)}, or split.folds=null."
+        )
 
 
 def _require_labels(data: Dataset, needs_pool: bool) -> None:
@@ -233,11 +304,12 @@ def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) ->
     share = source.sizes[tiny].sum() / source.sizes.sum()
     if groups < 3 or 0 < taken <= size * max(2 * share, 0.05):
         return ()
-    return (
+    fact = (
         f"{groups} groups have under {FEWEST_ROWS} rows each, and {share:.1%} of the rows in all: "
         f"{few(np.array(source.groups)[tiny], 4)}. They take {taken or 'none'} of the "
-        f"{counted(size, 'test row')}. Merge them with data.codes, or raise split.test_size.",
+        f"{counted(size, 'test row')}."
     )
+    return (Remark(fact, "Merge them with data.codes, or raise split.test_size."),)
 
 
 def _generator(seed: int) -> np.random.Generator:

@@ -1,9 +1,10 @@
 """A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.classifiers.decisions import Decisions, in_words
@@ -12,7 +13,7 @@ from fairicl.data.outcome import Outcome
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.pipeline.fitting import Fitted
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 MOST_LABELS = 12
 """More different answers than this, with no list of them, are not shown one by one."""
@@ -20,7 +21,13 @@ MOST_LABELS = 12
 
 def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     base, mitigated = fitted.base, fitted.mitigations.decision is not None
-    decided, query, outcome = fitted.classifier.decide(rows), fitted.queries(rows)[0], base.outcome
+    decided, outcome = fitted.classifier.decide(rows), base.outcome
+    queries = _leading(fitted.queries(rows))
+    order = pd.Index(np.concatenate([q.rows.ids for q in queries])).get_indexer(pd.Index(rows.ids))
+
+    def by_row(values: Iterable[str]) -> list[str]:
+        return list(map(list(values).__getitem__, order.tolist()))
+
     columns: dict[str, Any] = {
         "row_id": rows.ids,
         "group": rows.group,
@@ -28,13 +35,13 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
         "prediction": answers_as_read(fitted, decided),
         "score": decided.score,
         "status": decided.status,
-        "reply": query.answers.replies,
-        "demo_ids": [" ".join(map(str, ids)) for ids in query.demos or ()],
+        "reply": by_row(reply for q in queries for reply in q.answers.replies),
+        "demo_ids": by_row(" ".join(map(str, ids)) for q in queries for ids in q.demos or ()),
     }
-    optional = {"weight": rows.weight, "person": rows.person}
+    optional = {"weight": rows.weight, "person": rows.person, "fold": rows.fold}
     columns |= {name: values for name, values in optional.items() if values is not None}
-    if query.row_errors:
-        columns["error"] = query.errors
+    if any(query.row_errors for query in queries):
+        columns["error"] = by_row(error for query in queries for error in query.errors)
     if mitigated:
         columns["prediction_before"] = _as_read(base.decide(rows), outcome)
     if outcome.as_read:
@@ -44,6 +51,16 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
         if mitigated:
             columns["positive_before"] = base.decide(rows).flags
     return columns
+
+
+def _leading(queries: Sequence[Query]) -> list[Query]:
+    """The first queries, which between them hold each row once: one, or one for each fold."""
+    seen: set[int] = set()
+    for count, query in enumerate(queries):
+        if not seen.isdisjoint(ids := query.rows.ids.tolist()):
+            return list(queries[:count])
+        seen.update(ids)
+    return list(queries)
 
 
 def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]:
@@ -59,7 +76,7 @@ def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]
 
 
 def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
-    """`queries` starts with that about the test rows."""
+    """`queries` starts with those about the test rows."""
     failed = [
         (row, error)
         for query in queries
@@ -72,11 +89,15 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
             f"{fitted.base.recipe.model.id} raised an error in {counted(len(failed), 'call')}, "
             f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}"
         )
-    yield from filter(None, [queries[0].answers.unread])
+    own = _leading(queries)
+    if query := next((query for query in own if query.answers.unread), None):
+        fold, unread = query.rows.fold, query.answers.unread
+        formal = "Many replies could not be read."
+        yield unread if fold is None else Remark(f"In fold {fold[0]}, {unread}", formal=formal)
     yield from dict.fromkeys(query.answers.stale for query in queries if query.answers.stale)
-    outcome, decided = fitted.base.outcome, queries[0].answers.decisions
+    outcome, decided = fitted.base.outcome, [query.answers.decisions for query in own]
     if not outcome.labels and not outcome.numeric:
-        others = sorted(set(decided.label[~decided.positive].tolist()) - {""})
+        others = sorted({word for d in decided for word in d.label[~d.positive].tolist()} - {""})
         if len(others) > 1:
             yield (
                 f"Counted as negative: {few(others)}. If one of those is no decision, list the "

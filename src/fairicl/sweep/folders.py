@@ -15,6 +15,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.folded import FoldedClassifier
 from fairicl.config.compose import Grid, Job
 from fairicl.config.overrides import literal, written
 from fairicl.errors import RunError, UsageError
@@ -124,5 +125,6 @@ def _fill(folder: Path, job: Job, record: RunRecord, evaluation: Evaluation | No
         (folder / "prompt.txt").write_text(transcript(record.info.example_prompt), "utf-8")
     if (folder / FOLDER / "classifier.json").exists():
         shutil.rmtree(folder / FOLDER)
-    if evaluation and record.finished and job.config.save_classifier:
+    one_fit = evaluation and not isinstance(evaluation.fitted.base, FoldedClassifier)
+    if evaluation and one_fit and record.finished and job.config.save_classifier:
         SavedClassifier.of(evaluation.fitted).save(folder / FOLDER)

@@ -64,6 +64,10 @@ def settings(run: JobRun) -> dict[str, Any]:
     found |= {"shots": config.shots, "seed": config.seed, "protocol": config.protocol}
     found |= {"split.test_size": len(split.test), "split.calibration_size": len(split.calibration)}
     found |= {"split.balanced": split.balanced, "hold_demos": config.hold_demos}
+    if config.split.folds:
+        # A fold's own sizes can vary with the seed.
+        calibration = config.split.calibration_size or 0
+        found |= {"split.folds": config.split.folds, "split.calibration_size": calibration}
     for group in _GROUPS:
         for key, value in job.resolved[group].items():
             if key not in _HINTS and value not in (None, "", [], {}):
@@ -112,7 +116,8 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
     if not isinstance(evaluation, Evaluation):
         return RunRecord(RunInfo(**info, error=str(evaluation)))
     fitted, first = evaluation.fitted, evaluation.queries[0]
-    decision = fitted.mitigations.decision
+    # Each fold has its own thresholds, which the notes give.
+    decision = None if experiment.split.folds else fitted.mitigations.decision
     # These tell of counts and thresholds, never of a row, so a formal report may have them all.
     mitigation = map(Remark, (*fitted.notes, *(decision.describe() if decision else ())))
     stale = next(filter(None, (query.answers.stale for query in evaluation.queries)), "")
