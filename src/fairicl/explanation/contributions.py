@@ -1,0 +1,90 @@
+"""Contributions with intervals, from surrogates refitted to resamples of the people."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fairicl.explanation.attribution import Replicate
+from fairicl.explanation.sample import HIGHER, Sample
+from fairicl.explanation.surrogate import Encoded, skill
+from fairicl.metrics.counts import Floats, sums
+from fairicl.metrics.explanation import Contrast, Contribution, Fidelity
+
+REPLICATES = 20
+_T = 2.093
+"""Student's, for a 95% interval from that many."""
+_RIVAL_REPLICATES = 4
+_MOST_RIVALS = 4
+_LEADING = 0.1
+"""A column with this share of all the contributions is tried for stand-ins."""
+
+
+class Ensemble:
+    def __init__(self, table: Encoded, sample: Sample) -> None:
+        self._table, self._sample = table, sample
+        self._replicates = [Replicate(table, sample, seed) for seed in range(REPLICATES)]
+
+    def fidelity(self, needed: float) -> Fidelity:
+        chance = _held_out(self._replicates)
+        rows = self._sample.where(~np.isnan(chance))
+        chance, weight = chance[~np.isnan(chance)], rows.balanced_weight
+        agrees = (chance > 0.5) == rows.answer
+        yes, no = (np.average(agrees, weights=weight * (rows.answer == a)) for a in (True, False))
+        return Fidelity(
+            skill=skill(rows.answer, chance, weight),
+            needed=needed,
+            agreement=(yes, no),
+            gap=2 * weight @ np.where(rows.side == HIGHER, chance, -chance),
+        )
+
+    def contributions(
+        self, gap: float, contrasts: Mapping[str, Contrast | None]
+    ) -> tuple[Contribution, ...]:
+        names, found = self._table.names, [one.attribute() for one in self._replicates]
+        draws = np.array([one.contribution for one in found])
+        value, use = draws.mean(axis=0), np.mean([one.use for one in found], axis=0)
+        # Resampling cannot see the surrogate's bias. What it misses may be any column's.
+        margin = _T * draws.std(axis=0, ddof=1) + abs(gap - value.sum())
+        order = np.argsort(-np.abs(value), kind="stable")
+        low, high = value - margin, value + margin
+        stand_ins = np.zeros((len(names), len(names)), bool)
+        leading = order[np.abs(value[order]) > max(_LEADING * np.abs(value).sum(), 0.01)]
+        for at in leading[: _MOST_RIVALS if len(names) > 1 else 0]:
+            if (rival := self._rival(names[at])) is None:
+                continue
+            moved = rival - draws[:_RIVAL_REPLICATES].mean(axis=0)
+            heirs = moved / value[at] > 1 / 3
+            stand_ins[at] |= heirs
+            stand_ins[:, at] |= heirs
+            other = np.where(heirs, value + moved, value)
+            other[at] = 0.0
+            low, high = np.minimum(low, other - margin), np.maximum(high, other + margin)
+        return tuple(
+            Contribution(
+                column=names[at],
+                value=value[at],
+                low=max(low[at], -1.0),
+                high=min(high[at], 1.0),
+                use=use[at],
+                contrast=contrasts[names[at]],
+                stand_ins=tuple(names[i] for i in np.flatnonzero(stand_ins[at]) if i != at),
+            )
+            for at in order
+        )
+
+    def _rival(self, without: str) -> Floats | None:
+        """The contributions of surrogates that lack a column, unless they are clearly worse."""
+        table, sample = self._table, self._sample
+        rivals = [Replicate(table, sample, seed, [without]) for seed in range(_RIVAL_REPLICATES)]
+        own = _held_out(self._replicates[:_RIVAL_REPLICATES])
+        loss = (_held_out(rivals) - sample.answer) ** 2 - (own - sample.answer) ** 2
+        by_person = sums(sample.person, np.nan_to_num(loss) * sample.stands_for)
+        if by_person.sum() > 3 * by_person.std() * len(by_person) ** 0.5:
+            return None
+        return np.asarray(np.mean([rival.attribute().contribution for rival in rivals], axis=0))
+
+
+def _held_out(replicates: Sequence[Replicate]) -> Floats:
+    """Each row's mean over the surrogates that never saw the person; NaN if all did."""
+    chances = np.ma.masked_invalid([one.held_out for one in replicates])
+    return np.asarray(chances.mean(axis=0).filled(np.nan))

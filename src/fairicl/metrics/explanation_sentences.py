@@ -1,0 +1,90 @@
+"""An explanation in words, with no advice that only a command line could follow."""
+
+from fairicl.metrics.explanation import (
+    FEWEST_IN_A_GROUP,
+    FEWEST_PEOPLE,
+    Contribution,
+    Explanation,
+    Subgroup,
+)
+from fairicl.metrics.setup import Setup
+from fairicl.words import listed
+
+
+def points(share: float) -> str:
+    return f"{100 * share:+.1f}" if round(share, 3) else "0.0"
+
+
+def summary(found: Explanation, setup: Setup) -> list[str]:
+    if found.declined:
+        lines = [f"The gap between {listed(found.groups)} is not explained: {why_not(found)}."]
+    else:
+        lines = [f"{the_gap(found, setup)} {_leading(found)}"]
+    return lines + [widest(subgroup) for subgroup in found.subgroups[:1]]
+
+
+def the_gap(found: Explanation, setup: Setup) -> str:
+    (higher, lower), (more, less) = found.groups, found.rates
+    chance = "" if found.gap_detected else ", which may be chance"
+    return (
+        f"{higher} gets {setup.classes[1]} {100 * found.gap:.1f} points more often than {lower} "
+        f"({more:.1%} against {less:.1%}){chance}."
+    )
+
+
+def why_not(found: Explanation) -> str:
+    texts = listed(name for name, why in found.left_out.items() if why == "text")
+    fidelity = found.fidelity
+    if fidelity is None:
+        return {
+            "text": f"the input is free text ({texts}), which cannot be split by column",
+            "few_rows": f"each group needs answers for {FEWEST_IN_A_GROUP} people or more",
+            "one_answer": f"fewer than {FEWEST_PEOPLE} people got the rarer of the two answers",
+        }.get(found.declined or "", "there is no column to explain it by")
+    if found.declined == "misses_gap":
+        return (
+            f"on held-out rows, a surrogate fitted to the columns has a gap of "
+            f"{100 * fidelity.gap:.1f} points, where the classifier's is {100 * found.gap:.1f}"
+        )
+    unread = f" beside free text ({texts}), which it cannot read" if texts else ""
+    return (
+        f"on held-out rows, a surrogate fitted to the columns has a fidelity of "
+        f"{fidelity_text(fidelity.skill)}, and needs {fidelity.needed}{unread}"
+    )
+
+
+def fidelity_text(skill: float) -> str:
+    """Rounded down, so that a miss never reads as the figure that was needed."""
+    return f"{int(100 * max(skill, 0)) / 100:.2f}"
+
+
+def widest(subgroup: Subgroup) -> str:
+    return (
+        f"The gap is wider where {subgroup}: {100 * subgroup.gap:.1f} points, against "
+        f"{100 * subgroup.elsewhere:.1f} elsewhere."
+    )
+
+
+def interchangeable(found: Explanation) -> list[list[Contribution]]:
+    """The columns, largest first, each with those that it cannot be told from."""
+    rest, sets = {one.column: one for one in found.contributions}, []
+    while rest:
+        together = [rest.pop(next(iter(rest)))]
+        for one in together:
+            together += [rest.pop(name) for name in one.stand_ins if name in rest]
+        sets.append(together)
+    return sets
+
+
+def _leading(found: Explanation) -> str:
+    parts = [
+        f"{' or '.join(one.column for one in together)} "
+        f"{points(sum(one.value for one in together))}"
+        + " (they cannot be told apart)"
+        * (len(together) > 1)
+        for together in interchangeable(found)
+        if len(together) > 1 or together[0].detected
+    ]
+    if not parts:
+        return "No column's part in that is clear."
+    return f"Largest parts: {', '.join(parts[:3])}; unexplained {points(found.unexplained)}."
