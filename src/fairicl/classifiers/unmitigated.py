@@ -24,6 +24,7 @@ from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
+from fairicl.words import Remark
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
 
@@ -97,9 +98,8 @@ class ModelClassifier(ABC):
         unread = [reply for reply, status in pairs if reply and status == "unparsed"]
         if len(unread) <= UNRELIABLE_ABOVE * len(replies):
             return ""
-        return (
-            f"{len(unread):,} of {len(replies):,} replies could not be read. {self.advise(unread)}"
-        )
+        fact = f"{len(unread):,} of {len(replies):,} replies could not be read."
+        return Remark(fact, self.advise(unread))
 
     def decisions_from(self, parsed: Sequence[ParsedReply | None]) -> Decisions:
         """None stands for a row that got no reply."""
