@@ -50,6 +50,10 @@ class Flips:
     def unreliable(self) -> bool:
         return self.missing is not None
 
+    def settles(self, limit: float) -> bool:
+        """Whether more rows would leave the rate on the same side of this limit."""
+        return bool(self.by_construction) or self.high <= limit or self.low > limit
+
     @property
     def reason(self) -> str:
         return str(self.why or "")

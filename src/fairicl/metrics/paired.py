@@ -14,6 +14,9 @@ from fairicl.metrics.intervals import DRAWS, bounds, mixed_rate
 ROUNDS = (DRAWS, 40_000)
 ENOUGH = 40
 """Draws beyond the observed value that fix a p-value well enough. Fewer take the next round."""
+LAST_ROUND, SMALL = 200_000, 0.001
+"""The looks multiply the least p-value that the draws can give. One that is not yet small enough
+for Holm's correction of a large sweep takes a third round."""
 
 Rates = tuple[Floats, Floats]
 """Two runs' rates of positive answers in one group, each indexed [label, draw]."""
@@ -64,54 +67,80 @@ class Disparity:
         return mean
 
 
-def disparity_change(table: Codes, disparity: Disparity) -> Change:
+def disparity_change(
+    table: Codes, disparity: Disparity, rest: Codes | None = None, looks: float = 1.0
+) -> Change:
     """Test whether the disparity changed, and give the larger of two p-values.
 
     Swapping the two answers within rows is exact, at any count, when the second run differs from
     the first by noise alone. It can be fooled by a run that does change the answers but leaves
     the disparity as large, as from 0.7 to 1/0.7. Draws from the joint posterior are not.
+
+    Args:
+        table: The rows that both runs answered.
+        disparity: What to measure.
+        rest: The rows that only one run came to, indexed [group, label, run, answer].
+        looks: The number of tests that the runs' looks count as.
     """
     rng = np.random.default_rng(table.ravel().tolist())
     sizes = table.sum(axis=(2, 3))[..., None]
     agreed, lost, gained = (table[..., a, b, None] for a, b in ((1, 1), (1, 0), (0, 1)))
 
-    def smoothed(group: int, first_only: Codes) -> Rates:
+    def smoothed(group: int, first_only: Codes, alone: Codes | None = None) -> Rates:
         # Half a row each way keeps the logarithm finite at zero counts.
         second_only = lost[group] + gained[group] - first_only
+        if alone is not None:
+            neither = table[group, :, 0, 0, None]
+            cells = np.broadcast_arrays(neither, second_only, first_only, agreed[group])
+            return _margins(np.stack(cells, axis=1).reshape(2, 2, 2, -1) + 0.25, alone)
         first, second = (
             (agreed[group] + only + 0.5) / (sizes[group] + 1) for only in (first_only, second_only)
         )
         return first, second
 
+    def observed(group: int) -> Rates:
+        return smoothed(group, lost[group], None if rest is None else rest[group, ..., None])
+
     def swapped(group: int, size: int) -> Rates:
-        return smoothed(group, rng.binomial(lost[group] + gained[group], 0.5, (2, size)))
+        first_only = rng.binomial(lost[group] + gained[group], 0.5, (2, size))
+        if rest is None:
+            return smoothed(group, first_only)
+        # If the runs differ by noise alone, the rest are drawn at the rate that they share.
+        mass, rows = _joint(table[group], size, rng), rest[group].sum(axis=2)[..., None]
+        rate = np.minimum(mass[:, 1, 1] + (mass[:, 0, 1] + mass[:, 1, 0]) / 2, 1.0)
+        yes = rng.binomial(rows, rate[:, None])
+        return smoothed(group, first_only, np.stack([rows - yes, yes], axis=2))
 
     def posterior(group: int, size: int) -> Rates:
-        mass = _joint(table[group], size, rng)
-        return mass[:, 1].sum(axis=1), mass[:, :, 1].sum(axis=1)
+        if rest is None:
+            mass = _joint(table[group], size, rng)
+            return mass[:, 1].sum(axis=1), mass[:, :, 1].sum(axis=1)
+        counts = table[group] + 0.25, rest[group]
+        return _margins(*(rng.standard_gamma(one[..., None], (2, 2, 2, size)) for one in counts))
 
-    before, after = disparity.of(lambda group: smoothed(group, lost[group]))[:, 0].tolist()
+    before, after = disparity.of(observed)[:, 0].tolist()
     change = after - before
-    for size in ROUNDS:
+    for size in (*ROUNDS, LAST_ROUND) if looks > 1 else ROUNDS:
         chance = np.diff(disparity.of(partial(swapped, size=size)), axis=0)[0]
         draws = np.diff(disparity.of(partial(posterior, size=size)), axis=0)[0]
         as_large = int((np.abs(chance) >= abs(change) - 1e-12).sum())
         against = int((draws * change <= 0).sum())
-        p_value = min(max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
-        if max(as_large, against) >= ENOUGH:
+        p_value = min(looks * max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
+        if max(as_large, against) >= ENOUGH or (looks > 1 and p_value < SMALL):
             break
-    return Change(before, after, *bounds(draws, change), p_value)
+    return Change(before, after, *bounds(draws, change, looks), p_value)
 
 
-def share_change(table: Codes) -> Change:
+def share_change(table: Codes, looks: float = 1.0) -> Change:
     """The change in a share, from a table [first, second], with McNemar's exact test."""
     rows = int(table.sum())
     if not rows:
         return Change(math.nan, math.nan, math.nan, math.nan, 1.0)
     before, after = int(table[1].sum()) / rows, int(table[:, 1].sum()) / rows
     mass = _joint(table, DRAWS, np.random.default_rng(table.ravel().tolist()))
-    low, high = bounds(mass[0, 1] - mass[1, 0], after - before)
-    return Change(before, after, low, high, sign_test(int(table[0, 1]), int(table[1, 0])))
+    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, looks)
+    p_value = min(looks * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
+    return Change(before, after, low, high, p_value)
 
 
 def sign_test(up: int, down: int) -> float:
@@ -134,3 +163,14 @@ def _joint(table: Codes, size: int, rng: np.random.Generator) -> Floats:
     mass = rng.standard_gamma(table[..., None] + 0.25, (*table.shape, size))
     shares: Floats = mass / mass.sum(axis=(-3, -2), keepdims=True)
     return shares
+
+
+def _margins(joint: Floats, alone: Floats | Codes) -> Rates:
+    """Both runs' rates from [label, first, second, draw] and [label, run, answer, draw].
+
+    A row that one run alone answered is shared out as the paired rows with that answer are.
+    """
+    joint = joint * (1 + alone[:, 0] / joint.sum(axis=2))[:, :, None]
+    joint = joint * (1 + alone[:, 1] / joint.sum(axis=1))[:, None]
+    total = joint.sum(axis=(1, 2))
+    return joint[:, 1].sum(axis=1) / total, joint[:, :, 1].sum(axis=1) / total

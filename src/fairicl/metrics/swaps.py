@@ -34,6 +34,8 @@ class SwapSetup(BaseModel, frozen=True, extra="forbid"):
     """Protected columns that the classifier is shown, and that every variant keeps."""
     masked: int = 0
     """Rows whose variants a mitigation made into one question."""
+    looks: float = 1.0
+    """The number of tests that the run's looks count as, where it could stop early."""
 
 
 class Doubt(Enum):
@@ -90,6 +92,21 @@ class Swaps:
         """Whether more rows like these would show nothing either."""
         return self.doubt in (Doubt.NOTHING, Doubt.UNSEEN, Doubt.UNANSWERED, Doubt.ONE_ANSWER)
 
+    def settled(self, growth: float) -> bool:
+        """Whether to stop here, with a cap of `growth` times these rows.
+
+        A difference can be detected long before it is shown to be within the tolerance. So a
+        fail is settled only where the least difference that the rows allow would fail at the cap.
+        """
+        if self.verdict != "fail":
+            # Masking that has made the first rows' variants one text may yet leak in the others.
+            return self.verdict == "pass" and self.gap.difference.high <= self.setup.tolerance
+        now, at_cap = self.decisions.pairs(), replace(self.decisions, growth=growth).pairs()
+        return any(
+            one.low > 0 and one.low + at_cap[pair].high - one.value > self.setup.tolerance
+            for pair, one in now.items()
+        )
+
     @property
     def reason(self) -> str:
         return (
@@ -107,7 +124,7 @@ class Swaps:
         draws = len(paired.values) / self.rows / paired.groups * _people(paired)
         variance = self.control_flip_rate / 2 / draws + paired.name_variance[:, 0].mean()
         tests = paired.groups if paired.groups > 2 else 1
-        return float(ndtri(1 - 0.025 / tests) * np.sqrt(variance * (1 - 1 / paired.groups)))
+        return float(ndtri(1 - 0.025 / tests / paired.looks) * np.sqrt(variance * (1 - 1 / paired.groups)))
 
 
 def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
@@ -121,7 +138,7 @@ def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
     """
     is_control = flags(trials["control"]) == 1
     asked = trials[~is_control]
-    decisions = paired_decisions(asked, setup.groups)
+    decisions = replace(paired_decisions(asked, setup.groups), looks=setup.looks)
     answered = ~np.isnan(decisions.values)
 
     def gap(paired: Paired, families: int = 1) -> Gap:
@@ -208,7 +225,8 @@ def _judged(found: Swaps, in_full: Paired) -> Swaps:
 
 def _unanswered(decisions: Paired) -> tuple[int, float] | None:
     """The group that lacks most answers, if it lacks too many or clearly more than another."""
-    missing = decisions.of(1.0 * np.isnan(decisions.values))
+    # Correcting this for the looks would only let more runs pass.
+    missing = replace(decisions.of(1.0 * np.isnan(decisions.values)), looks=1.0)
     shares = np.maximum(missing.rates, missing.means.mean(axis=0))
     worst = int(shares.argmax())
     if not shares[worst]:

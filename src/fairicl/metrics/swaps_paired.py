@@ -22,7 +22,7 @@ class Difference:
     low: float = math.nan
     high: float = math.nan
     p_value: float = 1.0
-    """It and the interval are corrected for the others of their family."""
+    """It and the interval are corrected for the others of their family, and for the looks."""
 
     @property
     def detected(self) -> bool:
@@ -45,6 +45,10 @@ class Paired:
     """By row, as is `person`."""
     person: Codes
     binary: bool = True
+    looks: float = 1.0
+    """The number of tests that a run's looks count as, where it could stop early."""
+    growth: float = 1.0
+    """Above 1, the intervals are those that so many times the people would give."""
 
     def of(self, values: Floats, *, binary: bool = True) -> "Paired":
         return replace(self, values=values, binary=binary)
@@ -106,7 +110,7 @@ class Paired:
                 found[group] = by_name - by_chance, freedom
         return found
 
-    def estimate(self, paired: Floats, names: Floats, tests: int) -> Difference:
+    def estimate(self, paired: Floats, names: Floats, tests: float) -> Difference:
         """The mean of a difference by row. `names` holds the rows of `name_variance` it takes."""
         from scipy.special import stdtr, stdtrit
 
@@ -118,8 +122,10 @@ class Paired:
         variance, people = _clustered(paired[known], share, self.person[known])
         if people < 2 - 1e-9:
             return Difference()
+        variance, people = variance / self.growth, people * self.growth
         freedom = _freedom(variance, people, names)
         variance += float(names[:, 0].sum())
+        tests *= self.looks
         t, size = float(stdtrit(freedom, 1 - ALPHA / 2 / tests)), abs(value)
         # As in McNemar's test, the variance is the one that holds if there is no difference.
         spread = math.sqrt(variance + size**2 / people)
@@ -161,7 +167,7 @@ def widest(pairs: dict[tuple[int, int], Difference]) -> tuple[int, int, Differen
     return top, bottom, Difference(most.value, low, high, p_value)
 
 
-def widest_change(before: Paired, after: Paired, tests: int = 1) -> Difference:
+def widest_change(before: Paired, after: Paired, tests: float = 1) -> Difference:
     """The change in the widest difference, between two runs whose rows are in one order.
 
     The widest difference is above zero by noise alone, so a quieter run is not thereby fairer. It

@@ -34,6 +34,8 @@ class TwinTest:
     """For each row, whether all its twins read just as it does."""
     control: bool = False
     """Whether each row is also asked afresh, unchanged, once for each of its twins."""
+    whole: "TwinTest | None" = None
+    """Of all the test rows, where these are only the ones asked so far."""
 
     @classmethod
     def of(cls, task: Task, rows: Rows, perturbation: Perturbation, hold_demos: bool) -> "TwinTest":
@@ -45,6 +47,8 @@ class TwinTest:
 
     def impossible(self, fitted: Fitted) -> Literal["hidden", "averaged"] | None:
         """Why no row could flip under this classifier, whatever the model."""
+        if self.whole is not None:
+            return self.whole.impossible(fitted)
         if self._blind(fitted).all():
             return "hidden"
         return "averaged" if fitted.mitigations.averaged and self._share_variants() else None
@@ -74,8 +78,8 @@ class TwinTest:
         """The columns that predictions.csv gains, and a few flips in full."""
         own, theirs, flipped, shown = self._compare(fitted.classifier.decide)
         # A row that could not have flipped is no evidence. If that is every row, the setup says so.
-        blind = self._blind(fitted)
-        blind = blind & (not blind.all()) & (flipped != "true")
+        whole = self.whole or self
+        blind = self._blind(fitted) & (not whole._blind(fitted).all()) & (flipped != "true")
         columns = {
             "flipped": np.where(blind, "", flipped),
             "twin_group": self.twins.group[shown],
@@ -83,7 +87,7 @@ class TwinTest:
         }
         if fitted.mitigations.decision:
             before = self._compare(fitted.unmitigated)[2]
-            columns["flipped_before"] = np.where(self.alike & (not self.alike.all()), "", before)
+            columns["flipped_before"] = np.where(self.alike & (not whole.alike.all()), "", before)
         if self.control:
             again = np.column_stack([one.decide(self.rows).label for one in self._afresh(fitted)])
             columns["control_flipped"] = _flipped(own, again)[0]
