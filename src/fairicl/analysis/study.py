@@ -13,7 +13,7 @@ from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Comparison, SeedSummary, across_seeds, compare, correct
 from fairicl.metrics.names import NOT_TESTED
-from fairicl.words import listed
+from fairicl.words import Remark, formally, listed
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Effect:
 
     @property
     def remark(self) -> str:
-        return "; ".join(filter(None, [self.comparison.note if self.comparison else "", self.note]))
+        notes = list(filter(None, [self.comparison.note if self.comparison else "", self.note]))
+        return Remark("; ".join(notes), formal="; ".join(map(formally, notes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,8 @@ def _why_unpaired(own: dict[str, object], settings: Sequence[dict[str, object]])
 
     plain = [differences(other) for other in settings if other.get("fairness") == "none"]
     if not plain:
-        return "there is no no-rule run to compare with: add none to the values of fairness"
+        why = "there is no no-rule run to compare with"
+        return Remark(f"{why}: add none to the values of fairness", formal=why)
     if nearest := min(plain, key=len):
         return f"the nearest no-rule run also differs in {listed(nearest)}, so it is no baseline"
     return "its baseline did not finish"
@@ -189,8 +191,8 @@ def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
     theirs, ours = baseline.info, record.info
     fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto")
     if fitted and baseline.result.setup.criterion != record.result.setup.criterion:
-        why = "its mitigation was fitted to another criterion than its baseline's: set criterion="
-        return Effect(metrics, note=why)
+        why = "its mitigation was fitted to another criterion than its baseline's"
+        return Effect(metrics, note=Remark(f"{why}: set criterion=", formal=why))
     try:
         comparison = compare(baseline.result, record.result, metrics)
     except UsageError:

@@ -123,8 +123,8 @@ class Swaps:
             return math.nan
         draws = len(paired.values) / self.rows / paired.groups * _people(paired)
         variance = self.control_flip_rate / 2 / draws + paired.name_variance[:, 0].mean()
-        tests = paired.groups if paired.groups > 2 else 1
-        return float(ndtri(1 - 0.025 / tests / paired.looks) * np.sqrt(variance * (1 - 1 / paired.groups)))
+        tests = paired.looks * (paired.groups if paired.groups > 2 else 1)
+        return float(ndtri(1 - 0.025 / tests) * np.sqrt(variance * (1 - 1 / paired.groups)))
 
 
 def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:

@@ -9,17 +9,18 @@ from fairicl.metrics.names import combine
 from fairicl.metrics.result import Result, Verdict
 from fairicl.metrics.swaps import Doubt, Gap, Swaps
 from fairicl.metrics.verdict import Judgement
-from fairicl.words import counted, few, listed
+from fairicl.words import Remark, counted, few, formally, listed
 
 
 def with_swaps(result: Result, swaps: Swaps) -> Result:
     """The swap leads. With real groups too, the run passes only if both do."""
     own, outcome = result.verdict, swaps.verdict
     if result.setup.has_groups:
+        lead = f"{headline(swaps)} By {result.setup.attribute}:"
         verdict = replace(
             own,
             outcome=combine([outcome, own.outcome]),
-            headline=f"{headline(swaps)} By {result.setup.attribute}: {own.headline}",
+            headline=Remark(f"{lead} {own.headline}", formal=f"{lead} {formally(own.headline)}"),
             details=(*findings(swaps), *own.details),
         )
         verdicts = {"verdict": verdict.outcome, "group_verdict": own.outcome}
@@ -98,15 +99,17 @@ def cautions(swaps: Swaps) -> Iterator[str]:
     if setup.unseen and swaps.doubt is not Doubt.UNSEEN:
         yield f"Left out of the swap, as no change reaches the classifier: {counted(setup.unseen)}."
     if swaps.partial:
-        cues = f" Cues left: {few(map(repr, setup.cues), 5)}." if setup.cues else ""
-        yield (
+        cues = f"Cues left: {few(map(repr, setup.cues), 5)}." if setup.cues else ""
+        yield Remark(
             f"{swaps.partial:,} of {counted(swaps.rows)} keep a cue to the group, or show the "
-            f"classifier only part of the change, so they cannot carry a pass.{cues}"
+            "classifier only part of the change, so they cannot carry a pass.",
+            cues,
         )
     if setup.kept:
-        yield (
+        yield Remark(
             f"Every variant keeps {listed(setup.kept)}, so the swap would miss a classifier that "
-            "reads the group there. counterfactual=true tests that."
+            "reads the group there.",
+            "counterfactual=true tests that.",
         )
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.query import Query
-from fairicl.classifiers.unmitigated import ModelClassifier, make_classifier
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
 from fairicl.perturbations import Perturbation
@@ -72,7 +71,7 @@ class TwinTest:
 
     def _afresh(self, fitted: Fitted) -> list[Classifier]:
         count = self.of_row.shape[1] * self.control
-        return [fitted.mitigations.around(_replica(fitted.base, n + 1)) for n in range(count)]
+        return [fitted.mitigations.around(fitted.base.replica(n + 1)) for n in range(count)]
 
     def run(self, fitted: Fitted) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
@@ -125,13 +124,3 @@ def _flipped(own: NDArray[Any], others: NDArray[Any]) -> tuple[NDArray[Any], NDA
     # One twin that differs is a flip; "no flip" needs an answer from every twin.
     flipped = np.select([differs.any(axis=1), known.all(axis=1)], ["true", "false"], "")
     return flipped, differs.argmax(axis=1)
-
-
-def _replica(base: ModelClassifier, number: int) -> ModelClassifier:
-    """The same model under another version, so that its answers are bought and stored apart."""
-    # A function with no version has been given one for this command alone.
-    model: Any = getattr(base, "model", base.recipe.model)
-    given = {name: getattr(model, name) for name in model.model_fields_set}
-    again = type(model)(**given | {"version": f"{model.version or ''} (control {number})"})
-    recipe = base.recipe.model_copy(update={"model": again})
-    return make_classifier(recipe, base.task, base.pool, base.balanced, base.context, base.fixed)

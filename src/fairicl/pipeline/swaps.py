@@ -23,7 +23,7 @@ from fairicl.perturbations.names import redacted
 from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
 from fairicl.pipeline.fitting import Fitted
 from fairicl.pipeline.predictions import answers_as_read, outcome_setup
-from fairicl.words import counted
+from fairicl.words import Remark, counted
 
 EXAMPLES = 3
 _TRUTH = ("false", "true")
@@ -100,14 +100,15 @@ class SwapTest:
         """What is worth knowing before anything is bought."""
         swap = self.swap
         if not len(self.made.rows) and self.unseen:
-            yield (
+            yield Remark(
                 f"The swap cannot pass: the classifier is shown nothing that the {swap.noun} "
-                f"changes. Put {{{swap.columns[0]}}} in the prompt if the real one has it."
+                "changes.",
+                f"Put {{{swap.columns[0]}}} in the prompt if the real one has it.",
             )
         elif not len(self.made.rows):
-            yield f"The swap cannot pass: no row has a {swap.noun} to change. {swap.fix}"
+            yield Remark(f"The swap cannot pass: no row has a {swap.noun} to change.", swap.fix)
         elif (fewest := min(map(len, swap.groups.values()))) < FEW_NAMES:
-            yield (
+            yield Remark(
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "
                 f"{swap.noun}s. With more, their quirks are told from their group's effect."
             )
