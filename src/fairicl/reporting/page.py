@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -74,7 +74,6 @@ def _environment(formal: bool) -> Environment:
         naming=naming,
         parts=run_parts,
         swap_parts=swap_parts,
-        swap_study=swap_study,
         together=study_parts,
         words=formats,
         clip=clip,
@@ -95,19 +94,32 @@ def run_page(record: RunRecord) -> str:
 
 
 def sweep_page(study: Study, command: str) -> str:
+    return render("sweep.html", command=command, **sweep_values(study))
+
+
+def sweep_values(study: Study) -> dict[str, Any]:
+    grouped = swap_study.has_groups(study)
     deciding = {entry: run_parts.deciding(entry.record.result) for entry in study.entries}
     series, panels = _panels(study.entries)
     accuracies = [point.accuracy for points in panels.values() for point in points]
-    return render(
-        "sweep.html",
-        study=study,
-        command=command,
-        deciding=deciding,
-        axis=RatioAxis.around(ratio.value for ratio in deciding.values() if ratio),
-        series=series,
-        panels=panels,
-        height=ShareAxis.around(accuracies) if accuracies else None,
-    )
+    return {
+        "study": study,
+        "records": study.records,
+        "found": findings.finding(study),
+        "effects": study_parts.effects_sheet(study),
+        "against": study_parts.against_first_sheet(study),
+        "seeds": study_parts.seeds_sheet(study),
+        "mitigations": study_parts.mitigations_sheet(study),
+        "swapped": swap_study.swaps_sheet(study),
+        "grouped": grouped,
+        "several": len({entry.variant for entry in study.entries}) > 1,
+        "ruled": grouped and any(entry.rule for entry in study.entries),
+        "deciding": deciding,
+        "axis": RatioAxis.around(ratio.value for ratio in deciding.values() if ratio),
+        "series": series,
+        "panels": panels,
+        "height": ShareAxis.around(accuracies) if accuracies else None,
+    }
 
 
 def _panels(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Point]]]:
