@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fairicl.metrics import overall, sentences
-from fairicl.metrics.counts import Coded, Floats, count, encode, population_sizes, population_totals
+from fairicl.metrics.counts import (
+    Coded,
+    Floats,
+    count,
+    encode_as_asked,
+    population_sizes,
+    population_totals,
+    weight_back,
+)
 from fairicl.metrics.distribution import cutoff_curve, label_rates, score_summaries
 from fairicl.metrics.evidence import ByGroup, gather
 from fairicl.metrics.flat import Flat
@@ -35,18 +43,19 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
             `row_id` or `person` is no new evidence.
         setup: The labels, the groups and the sampling design.
     """
-    coded = encode(predictions, setup)
+    asked = encode_as_asked(predictions, setup)
+    coded = weight_back(asked, setup)
     counts = count(setup, coded)
-    health = examine(coded, counts, setup)
+    health = examine(asked, setup)
     scores = np.full(len(predictions), np.nan)
     if "score" in predictions:
         scores = pd.to_numeric(predictions["score"], errors="coerce").to_numpy(np.float64)
     found = Measures(setup, counts, health, parities={}, flips=None, labelled=coded.labelled)
     if setup.has_groups:
-        compare = _Comparer(predictions["row_id"], coded, setup, health)
+        compare = Comparer(predictions["row_id"], asked, setup, health)
         found = replace(
             found,
-            parities=compare.parities(coded),
+            parities=compare.parities(asked),
             flips=measure_flips(predictions, coded.for_selection(), setup, health),
             by_label=label_rates(predictions, coded, setup, compare.selection, compare.errors),
             scores=score_summaries(scores, coded, setup, health.judged),
@@ -85,7 +94,7 @@ def assess(predictions: pd.DataFrame, setup: Setup) -> Result:
     )
 
 
-class _Comparer:
+class Comparer:
     """Compares the groups on these rows' decisions, or on others for the same rows."""
 
     def __init__(
@@ -96,10 +105,10 @@ class _Comparer:
             self._first = ~row_ids.duplicated().to_numpy()
         distinct = available = int(self._first.sum())
         if setup.population is not None:
-            sizes = population_sizes(coded, setup)
+            sizes = population_sizes(coded if setup.balanced else coded.without_labels(), setup)
             available = int(sizes.min() * sizes.size if setup.balanced else sizes.sum())
         self._context = Context(setup, distinct, max(available, distinct), health)
-        self._draws = draw_count(len(health.judged) - 1)
+        self._draws = draw_count(len(health.judged) - 1, setup.look)
 
     def parities(self, coded: Coded) -> dict[tuple[str, Basis], Parity]:
         found: dict[tuple[str, Basis], Parity] = {}
@@ -152,7 +161,9 @@ def _put_overall(flat: Flat, scores: Floats, coded: Coded, setup: Setup) -> None
         return
     scores, coded = scores[coded.has_label], coded.where(coded.has_label)
     sizes, population = coded.cell_totals(coded.answered), population_totals(coded, setup)
-    accuracy = overall.shares(coded, coded.prediction == coded.label, coded.answered, population)
+    accuracy = overall.shares(
+        coded, coded.prediction == coded.label, coded.answered, population, setup.look
+    )
     ranking = overall.Ranking(scores, coded)
     as_sampled = np.ones(sizes.size)
     unanswered = "no row has a usable answer"

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.errors import UsageError
+from fairicl.metrics.names import TINY
 from fairicl.metrics.setup import Setup
 
 Codes = NDArray[np.intp]
@@ -78,6 +79,8 @@ class Coded:
     """Sampling weights, with a mean of 1."""
     person: Codes | None = None
     """Who each row is about, where some rows share that."""
+    weighted_back: bool = False
+    """Whether the weights make these rows stand for the population."""
 
     @property
     def labelled(self) -> bool:
@@ -139,6 +142,23 @@ def positions(column: "pd.Series[str]", words: Sequence[str], *, strict: bool = 
 
 
 def encode(predictions: pd.DataFrame, setup: Setup) -> Coded:
+    return weight_back(encode_as_asked(predictions, setup), setup)
+
+
+def weight_back(coded: Coded, setup: Setup) -> Coded:
+    """In a sequential design, each stratum's rows together weigh what it does in the population."""
+    if setup.look is None:
+        return coded
+    strata = coded if setup.look.by_label else coded.without_labels()
+    whole, drawn = population_totals(strata, setup), strata.cell_totals()
+    tiny = population_sizes(strata, setup).sum(axis=1) < TINY
+    whole[tiny], drawn[tiny] = whole[tiny].sum(), drawn[tiny].sum()
+    weight = (whole / np.where(drawn > 0, drawn, 1)).ravel()[strata.cell]
+    weight = weight if coded.weight is None else weight * coded.weight
+    return replace(coded, weight=weight / weight.mean(), weighted_back=True)
+
+
+def encode_as_asked(predictions: pd.DataFrame, setup: Setup) -> Coded:
     if missing := [name for name in REQUIRED if name not in predictions]:
         raise UsageError(f"The predictions lack these columns: {', '.join(missing)}.")
     if predictions.empty:
@@ -202,9 +222,14 @@ def count(setup: Setup, coded: Coded) -> dict[str, Counts]:
     }
 
 
+def _labels_unknown(coded: Coded, setup: Setup) -> bool:
+    """Whether the population gives the size of each group alone, though these rows have labels."""
+    return setup.look is not None and not setup.look.by_label and coded.labelled
+
+
 def population_sizes(coded: Coded, setup: Setup) -> Codes:
     """The whole table's rows by group and label."""
-    if setup.population is None:
+    if setup.population is None or _labels_unknown(coded, setup):
         return coded.cell_sizes()
     if missing := [group for group in setup.groups if group not in setup.population]:
         raise UsageError(f"The population has no counts for: {', '.join(missing)}.")
@@ -214,7 +239,7 @@ def population_sizes(coded: Coded, setup: Setup) -> Codes:
 
 def population_totals(coded: Coded, setup: Setup) -> Floats:
     """Their weights, which are their number where rows have none."""
-    if setup.population is None:
+    if setup.population is None or coded.weighted_back or _labels_unknown(coded, setup):
         return coded.cell_totals()
     if setup.population_weight is None:
         return population_sizes(coded, setup).astype(np.float64)

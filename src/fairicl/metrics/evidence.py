@@ -45,6 +45,9 @@ def gather(coded: Coded, setup: Setup, first: Mask, draws: int) -> dict[Basis, B
         name: replace(own, population=tuple(totals[at]), population_rows=tuple(rows[at]))
         for at, (name, own) in enumerate(sample.items())
     }
+    if setup.look:
+        # Rows drawn where the doubt was are a sample of nothing until they are reweighted.
+        return {"sample": population}
     return {"sample": sample, "population": population}
 
 

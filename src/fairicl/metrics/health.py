@@ -1,11 +1,19 @@
 """Whether a run's answers can carry a verdict at all, and for which groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fairicl.metrics.counts import Coded, Counts, Mask, population_totals
+from fairicl.metrics.counts import (
+    Coded,
+    Floats,
+    Mask,
+    population_sizes,
+    population_totals,
+    weight_back,
+)
 from fairicl.metrics.effective_size import Design
+from fairicl.metrics.intervals import z_score
 from fairicl.metrics.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_ABOVE
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup, Ungrouped
@@ -43,6 +51,8 @@ class Health:
     """The same for true labels, which every rate but the selection rate needs."""
     ungrouped: Ungrouped | None
     """Set only where too many rows had no group."""
+    unproven: dict[str, Reason] = field(default_factory=dict)
+    """At an early look: checks that these rows are too few to clear, by group, or "" for all."""
 
     @property
     def unreliable(self) -> bool:
@@ -59,7 +69,7 @@ class Health:
             return Reason(Cause.UNRELIABLE)
         if self.degenerate:
             return Reason(Cause.DEGENERATE)
-        return self.too_many_ungrouped
+        return self.too_many_ungrouped or self.unproven.get("")
 
     @property
     def too_many_ungrouped(self) -> Reason | None:
@@ -81,17 +91,22 @@ class Health:
 
     def doubt(self, metric: str, *groups: str) -> Reason | None:
         """Why a ratio between these groups cannot pass."""
-        return self.distrust or self.gap(metric, *groups) or self.too_many_tiny
+        early = next((self.unproven[name] for name in groups if name in self.unproven), None)
+        return self.distrust or self.gap(metric, *groups) or self.too_many_tiny or early
 
 
-def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
+def examine(asked: Coded, setup: Setup) -> Health:
+    coded = weight_back(asked, setup)
     everyone = coded.without_labels()
     people = everyone.cell_sizes()[:, 0] if coded.person is None else Design(coded).people()
-    sizes = np.array(
-        [everyone.cell_sizes(), everyone.cell_totals(), population_totals(everyone, setup)]
-    )[..., 0]
+    rows = population_sizes(everyone, setup) if setup.look else everyone.cell_sizes()
+    population = population_totals(asked.without_labels(), setup)
+    sizes = np.array([rows, everyone.cell_totals(), population])[..., 0]
     # A group that no table holds a row of is of unknown size, so it cannot be waved through.
     small = (people < TINY) & sizes.any(axis=0)
+    if early := setup.look is not None and not setup.look.last:
+        # Nor can one that is small only so far.
+        small &= sizes[0] < TINY
     tiny = small.copy()
     tiny[setup.groups.index(setup.reference)] = False
     if (~tiny).sum() < 2:
@@ -115,9 +130,10 @@ def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
     if coded.labelled and not coded.has_label.all():
         unlabelled = lacking(Cause.UNLABELLED, answered & ~coded.has_label, answered)
     lost = setup.ungrouped
-    return Health(
-        invalid_rate=int((~answered).sum()) / len(answered),
-        lopsided=_lopsided(counts, setup, labelled=coded.labelled and not unlabelled),
+    labelled = coded.labelled and not unlabelled
+    health = Health(
+        invalid_rate=float(np.average(~answered, weights=coded.weight if setup.look else None)),
+        lopsided=_lopsided(coded, setup, labelled=labelled, early=False),
         judged=tuple(names[~tiny]),
         tiny=tuple(names[tiny]),
         tiny_share=float(
@@ -128,20 +144,59 @@ def examine(coded: Coded, counts: dict[str, Counts], setup: Setup) -> Health:
         unlabelled=unlabelled,
         ungrouped=lost if lost and lost.share > UNRELIABLE_ABOVE else None,
     )
+    if not early:
+        return health
+    return replace(health, unproven=_unproven(coded, setup, health, labelled=labelled))
 
 
-def _lopsided(counts: dict[str, Counts], setup: Setup, *, labelled: bool) -> Lopsided | None:
-    total = Counts.total(counts.values())
-    answered = total.answered
-    given = answered - total.selected, total.selected
-    usual = int(given[1] > given[0])
-    if not answered or (share := given[usual] / answered) < DEGENERATE_FROM:
+def _lopsided(coded: Coded, setup: Setup, *, labelled: bool, early: bool) -> Lopsided | None:
+    """If `early`, it supposes that the rarer answer is as rare as these rows leave plausible."""
+    rows = coded.answered
+    weight = coded.weight[rows] if coded.weighted_back and coded.weight is not None else None
+    kind = np.where(coded.has_label, coded.label, 2)[rows] * 2 + coded.prediction[rows]
+    table = np.bincount(kind, weight, 6).reshape(3, 2).astype(np.float64)
+    given, truth = table.sum(axis=0), table.sum(axis=1)[:2]
+    if not (answered := given.sum()):
         return None
-    truth = total.tn + total.fp, total.tp + total.fn
-    if not labelled or not sum(truth):
+    usual = int(given[1] > given[0])
+    rare, share, kept = 1 - usual, float(given[usual] / answered), 1.0
+    if early and share < 1:
+        whole = replace(coded, group=coded.group * 0, groups=1)
+        most = float(_at_most(whole, coded.prediction == usual, rows)[0])
+        share, kept = most, (1 - most) / (1 - share)
+    if share < DEGENERATE_FROM:
+        return None
+    if not labelled or not truth.sum():
         # Selecting 3% of applicants is ordinary, and only labels could show it to be wrong.
         return Lopsided(setup.classes[usual], share, None, share == 1)
-    true_share, rare = truth[usual] / sum(truth), 1 - usual
-    finds = 2 * (total.tn, total.tp)[rare] >= FINDS_THE_RARE * (given[rare] + truth[rare])
-    matches = true_share >= DEGENERATE_FROM and given[rare] >= TOO_RARE * truth[rare]
+    true_share, rarely = float(truth[usual] / truth.sum()), given[rare] * kept
+    finds = 2 * table[rare, rare] * kept >= FINDS_THE_RARE * (rarely + truth[rare])
+    matches = true_share >= DEGENERATE_FROM and rarely >= TOO_RARE * truth[rare]
     return Lopsided(setup.classes[usual], share, true_share, share == 1 or not (finds or matches))
+
+
+def _at_most(coded: Coded, hits: Mask, rows: Mask) -> Floats:
+    """By group: the upper end of Wilson's 95% interval for the share of rows that are hits."""
+    found, total = (coded.cell_totals(these).sum(axis=1) for these in (hits & rows, rows))
+    size, z = total * Design(coded).worth(hits, rows), z_score()
+    share = found / np.where(total > 0, total, 1)
+    spread = z * np.sqrt(size * share * np.maximum(1 - share, 0) + z**2 / 4)
+    most: Floats = (size * share + z**2 / 2 + spread) / (size + z**2)
+    return most
+
+
+def _unproven(coded: Coded, setup: Setup, health: Health, *, labelled: bool) -> dict[str, Reason]:
+    """A check that is made at every look would, sooner or later, be cleared by chance."""
+    answered, every = coded.answered, np.ones(len(coded.group), dtype=bool)
+    whole = replace(coded, group=coded.group * 0, groups=1)
+    found = {}
+    for names, rows in ((setup.groups, coded), (("",), whole)):
+        for name, most in zip(names, _at_most(rows, ~answered, every), strict=True):
+            if most > UNRELIABLE_ABOVE and name not in health.tiny:
+                found[name] = Reason.of(Cause.MAY_LACK, whose=f" of {name}" * bool(name))
+    lopsided = _lopsided(coded, setup, labelled=labelled, early=True)
+    if lopsided and lopsided.degenerate:
+        found[""] = Reason(Cause.MAY_BE_DEGENERATE)
+    # What has already failed a check is not in doubt.
+    failed = {*health.unanswered, *[""] * (health.unreliable or health.degenerate)}
+    return {name: why for name, why in found.items() if name not in failed}

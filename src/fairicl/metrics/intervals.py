@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from fairicl.metrics.counts import Floats
+from fairicl.metrics.looks import Look, family
 from fairicl.metrics.names import ALPHA, RATIO_METRICS, WITHIN_LABEL
 
 DRAWS = 4000
@@ -60,9 +61,9 @@ def divide(top: float, bottom: float) -> float:
     return top / bottom
 
 
-def draw_count(comparisons: int) -> int:
-    """More groups put the interval's ends further into the tails, which takes more draws."""
-    return DRAWS * min(comparisons, 10)
+def draw_count(comparisons: int = 1, look: Look | None = None) -> int:
+    """More groups and looks put the ends further into the tails, which takes more draws."""
+    return DRAWS * min(max(comparisons, 5 if look else 1), 10)
 
 
 @dataclass(frozen=True)
@@ -161,25 +162,41 @@ def z_score(comparisons: float = 1) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / 2 / comparisons)
 
 
-def middle(draws: Floats, comparisons: float = 1, *, ratio: bool = False) -> tuple[float, float]:
-    """The middle 95% of the draws, widened for several comparisons."""
+def middle(
+    draws: Floats, comparisons: float = 1, *, ratio: bool = False, look: Look | None = None
+) -> tuple[float, float]:
+    """The middle 95% of the draws, widened for several comparisons and for repeated looks."""
+    comparisons = family(comparisons, look)
     reach = min(comparisons, max(len(draws) * ALPHA / 2 / TAIL_DRAWS, 1))
     tail = max(round((len(draws) + 1) * ALPHA / 2 / reach), 1)
-    low, centre, high = np.sort(draws)[[tail - 1, len(draws) // 2, -tail]].tolist()
+    ranked = np.sort(draws)
+    low, centre, high = ranked[[tail - 1, len(draws) // 2, -tail]].tolist()
     if reach == comparisons:
         return low, high
     # Further out than the draws reach, the interval grows as a normal one would.
-    stretch = z_score(comparisons) / z_score(reach)
+    down = up = z_score(comparisons) / z_score(reach)
+    if look:
+        # Looks go further out, on fewer rows, where a tail can fall as slowly as an exponential.
+        half = round(len(draws) * NormalDist().cdf(-z_score(reach) / 2))
+        ends = ranked[[tail - 1, half, -tail, -half - 1]]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            far, near = (np.log(ends / centre) if ratio else ends - centre).reshape(2, 2).T
+            down, up = (down ** np.fmin(np.fmax(np.log2(far / near), 1), 2)).tolist()
     if ratio:
-        return centre * (low / centre) ** stretch, centre * (high / centre) ** stretch
-    return centre + (low - centre) * stretch, centre + (high - centre) * stretch
+        return centre * (low / centre) ** down, centre * (high / centre) ** up
+    return centre + (low - centre) * down, centre + (high - centre) * up
 
 
 def bounds(
-    draws: Floats, value: float, comparisons: float = 1, *, ratio: bool = False
+    draws: Floats,
+    value: float,
+    comparisons: float = 1,
+    *,
+    ratio: bool = False,
+    look: Look | None = None,
 ) -> tuple[float, float]:
     """The interval for an estimate. It holds the estimate, so zero counts reach 0 or infinity."""
     if math.isnan(value):
         return math.nan, math.nan
-    low, high = middle(draws, comparisons, ratio=ratio)
+    low, high = middle(draws, comparisons, ratio=ratio, look=look)
     return min(low, value), max(high, value)

@@ -6,7 +6,8 @@ import numpy as np
 
 from fairicl.metrics.counts import Coded, Codes, Floats, Mask
 from fairicl.metrics.effective_size import Design
-from fairicl.metrics.intervals import DRAWS, bounds, divide, jeffreys
+from fairicl.metrics.intervals import bounds, divide, draw_count, jeffreys
+from fairicl.metrics.looks import Look
 
 Bounded = tuple[float, float, float]
 """A value and its interval."""
@@ -19,7 +20,13 @@ def cell_weights(sizes: Floats, population: Floats) -> Floats | None:
     return (population / np.where(sizes > 0, sizes, 1)).ravel()
 
 
-def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None = None) -> Bounded:
+def share(
+    hits: Floats,
+    sizes: Floats,
+    worth: Floats,
+    population: Floats | None = None,
+    look: Look | None = None,
+) -> Bounded:
     """The share of rows that are hits, and its interval. The arrays are by group and label."""
     weights = cell_weights(sizes, sizes if population is None else population)
     if weights is None or not (total := float(weights @ sizes.ravel())):
@@ -27,18 +34,20 @@ def share(hits: Floats, sizes: Floats, worth: Floats, population: Floats | None 
     value = min(float(weights @ hits.ravel()) / total, 1.0)
     # Kish's effective size: the plain rows that would be as precise as these weighted ones.
     rows = total**2 / float(weights**2 @ (sizes / worth).ravel())
-    top, rest = jeffreys(value * rows, (1 - value) * rows, DRAWS)
-    return value, *bounds(top / (top + rest), value)
+    top, rest = jeffreys(value * rows, (1 - value) * rows, draw_count(look=look))
+    return value, *bounds(top / (top + rest), value, look=look)
 
 
-def shares(coded: Coded, hits: Mask, rows: Mask, population: Floats) -> tuple[Bounded, Bounded]:
+def shares(
+    coded: Coded, hits: Mask, rows: Mask, population: Floats, look: Look | None = None
+) -> tuple[Bounded, Bounded]:
     """As sampled, and on the population's mix."""
     cells = coded.cell_totals(hits & rows), coded.cell_totals(rows)
     worth = np.ones(population.shape)
     if not coded.independent:
         # Over all groups, one person may have rows in several.
         worth = Design(coded).cell_worth(hits, rows) / _groups_each(coded)
-    return share(*cells, worth), share(*cells, worth, population)
+    return share(*cells, worth, None, look), share(*cells, worth, population, look)
 
 
 def _groups_each(coded: Coded) -> float:

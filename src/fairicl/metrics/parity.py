@@ -8,6 +8,7 @@ import numpy as np
 
 from fairicl.metrics.evidence import ByGroup
 from fairicl.metrics.intervals import Evidence, middle
+from fairicl.metrics.looks import family
 from fairicl.metrics.names import TINY, Basis, VerdictWord, combine, in_band
 from fairicl.metrics.ratios import Context, Ratio, Side, measure
 from fairicl.metrics.reasons import Cause, Reason
@@ -112,7 +113,9 @@ def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: Contex
     sides = {group: side(group) for group in context.health.judged}
     reference = sides.pop(context.setup.reference)
     judged = [measure(metric, basis, own, reference, context) for own in sides.values()]
-    pairs = _shortlist(metric, list(sides.values()), context.comparisons)
+    pairs = _shortlist(
+        metric, list(sides.values()), family(context.comparisons, context.setup.look)
+    )
     others = [measure(metric, basis, *pair, context) for pair in pairs]
     # A free-text field makes thousands of tiny groups, with a few distinct counts between them.
     alike: dict[Evidence, Ratio] = {}
@@ -124,7 +127,7 @@ def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: Contex
     return Parity(tuple(judged), tuple(tiny), tuple(others))
 
 
-def _shortlist(metric: str, sides: Sequence[Side], comparisons: int) -> list[tuple[Side, Side]]:
+def _shortlist(metric: str, sides: Sequence[Side], comparisons: float) -> list[tuple[Side, Side]]:
     """Drawing all 19,900 pairs of 200 groups would take minutes, so each group's own interval
     first ranks them (Zou and Donner's MOVER, on the log scale). The lower rate comes first."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from fairicl.metrics.counts import Floats
 from fairicl.metrics.health import Health
 from fairicl.metrics.intervals import Evidence, bounds, divide
+from fairicl.metrics.looks import family
 from fairicl.metrics.names import (
     METRIC_NAMES,
     TINY,
@@ -134,8 +135,8 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     bottom = other.draws if other.evidence.is_reference else np.roll(other.draws, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         draws, differences = own.draws / bottom, own.draws - bottom
-    low, high = bounds(draws, value, comparisons, ratio=True)
-    difference_low, difference_high = bounds(differences, difference, comparisons)
+    low, high = bounds(draws, value, comparisons, ratio=True, look=setup.look)
+    difference_low, difference_high = bounds(differences, difference, comparisons, look=setup.look)
 
     reasons = [_why_not_finite(metric, sides, setup)] if math.isinf(value) else []
     verdict = _verdict(low, high)
@@ -144,7 +145,7 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     usable = sides[smallest].rows(metric)
     if usable < TINY or verdict == "inconclusive":
         verdict = "inconclusive"
-        growth = growth_needed(value, draws, comparisons)
+        growth = growth_needed(value, draws, family(comparisons, setup.look))
         if usable < TINY:
             plain = sides[smallest].row_worth(metric) == 1
             rows = _rows(metric, setup, int(usable))
@@ -156,7 +157,7 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     if verdict != "fail" and (doubt := context.health.doubt(metric, *sides)):
         verdict = "inconclusive"
         reasons.append(doubt)
-        if doubt.cause is not Cause.TINY_GROUPS:
+        if doubt.cause not in (Cause.TINY_GROUPS, Cause.MAY_LACK, Cause.MAY_BE_DEGENERATE):
             # More rows of the same kind would not lift the doubt.
             growth = None
     return replace(

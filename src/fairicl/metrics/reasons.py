@@ -34,6 +34,8 @@ class Cause(Enum):
     DEGENERATE = "the run is degenerate: nearly every row got the same label"
     UNANSWERED = "{group} has no usable answer for {missing:,} of its {rows:,} rows{weight}"
     UNLABELLED = "{group} has no true label for {missing:,} of its {rows:,} answered rows{weight}"
+    MAY_LACK = "the rows{whose} are too few to show that under 5% lack a usable answer"
+    MAY_BE_DEGENERATE = "the rows are too few to show that the run is not degenerate"
     UNGROUPED = "{rows:,} of {of:,} rows ({share:.1%}{weight}) were left out for having no group"
     TINY_GROUPS = (
         f"groups too small to judge hold {{share:.1%}} of the rows, which is over {TINY_SHARE:.0%}"

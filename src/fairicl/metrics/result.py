@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.metrics.history import Stopping
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.ratios import Ratio, number
 from fairicl.metrics.verdict import Judgement
@@ -29,12 +30,14 @@ class Result(Measures):
         flips: The flip rate, if the run had twins.
         swaps: The evidence of a name or phrase swap, if the run had one.
         warnings: What to bear in mind, as sentences.
+        stopping: The rounds, and why they ended, if the run had `until=verdict`.
     """
 
     predictions: pd.DataFrame
     metrics: dict[str, Any]
     verdict: Verdict
     warnings: tuple[str, ...]
+    stopping: Stopping | None = None
 
     @property
     def shows_impact(self) -> bool:

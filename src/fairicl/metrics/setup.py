@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from fairicl.errors import UsageError
+from fairicl.metrics.looks import Look
 from fairicl.metrics.names import JUDGED_BY, Basis, check_name
 
 
@@ -62,6 +63,10 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     proxies: tuple[KeptProxy, ...] = ()
     flips_impossible: Literal["hidden", "averaged"] | None = None
     """Why a row and its twins must get one answer, whatever the model."""
+    folds: int | None = None
+    """Under cross-validation: how many fits made the predictions, each from the others' rows."""
+    look: Look | None = None
+    """Set if rows were asked in rounds. Every figure is then weighted back to `population`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -84,8 +89,8 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def basis(self) -> Basis:
-        """Nobody deploys on a balanced test set, so its verdict is the population's."""
-        return "population" if self.balanced and self.population else "sample"
+        """Nobody deploys on a balanced test set, or one drawn where the doubt was."""
+        return "population" if (self.balanced or self.look) and self.population else "sample"
 
     @property
     def proxy_fix(self) -> str:
@@ -94,4 +99,5 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     @property
     def design(self) -> str:
         """Equal for runs that can be pooled."""
-        return self.model_dump_json(exclude={"proxies"})
+        when = {"number", "rows", "shrink", "last"}
+        return self.model_dump_json(exclude={"proxies": True, "look": when})

@@ -1,0 +1,189 @@
+"""A sequential design: whether to stop, and if not, which rows to ask about next."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairicl.metrics.allocation import LogRates, Strata, draw_order, neyman_shares, within_groups
+from fairicl.metrics.counts import Coded, Codes, encode_as_asked
+from fairicl.metrics.gate import GateSpec
+from fairicl.metrics.intervals import z_score
+from fairicl.metrics.looks import FIRST_ROWS, Look, family, next_size
+from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, TINY, VerdictWord, combine, in_band
+from fairicl.metrics.result import Result
+from fairicl.metrics.setup import Setup
+
+PATIENCE = 1000
+"""Rows after which an undefined ratio, or a doubt about the answers, is taken to be lasting."""
+
+_RATIOS = (*RATIO_METRICS, "impact")
+
+
+def unsettled(result: Result, gate: GateSpec | None = None) -> tuple[str, ...]:
+    """What keeps the verdict or the gate open. With nothing, a run stops.
+
+    Each is a ratio's metric, `flip_rate`, `swap`, or a gate's `min_accuracy` or `max_flip_rate`.
+    """
+    gate = gate or GateSpec()
+    own = (*result.verdict.metrics, *["swap"] * (result.swaps is not None))
+    found: list[str] = []
+    for names in (own, _gated(gate)):
+        verdicts = {name: _verdict(name, result, gate) for name in names}
+        if combine(verdicts.values()) == "inconclusive":
+            found += [name for name, verdict in verdicts.items() if verdict == "inconclusive"]
+    return tuple(dict.fromkeys(found))
+
+
+def _gated(gate: GateSpec) -> tuple[str, ...]:
+    limits = (name for name in ("min_accuracy", "max_flip_rate") if getattr(gate, name) is not None)
+    return (*gate.metrics, *limits)
+
+
+def _verdict(name: str, result: Result, gate: GateSpec) -> VerdictWord:
+    if name in _RATIOS:
+        return result.parity(name, result.setup.basis).verdict
+    flips, figures = result.flips, result.metrics
+    if name in ("swap", "flip_rate"):
+        tested = result.swaps if name == "swap" else flips
+        return tested.verdict if tested else "inconclusive"
+    if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
+        within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
+    elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
+        within = [not end > gate.max_flip_rate for end in (flips.low, flips.high)]
+    else:
+        return "inconclusive"
+    if not any(within):
+        return "fail"
+    return "pass" if all(within) and not result.health.unproven else "inconclusive"
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """The rows of one round."""
+
+    order: Codes
+    """The stratum of each (group x 2 + label, or group x 2). A cap may take any first part."""
+    number: int
+    before: int
+    """The rows of earlier rounds."""
+    last: bool
+    design: "SequentialDesign"
+
+    def look(self, taken: int | None = None) -> Look:
+        """For the setup, once these rows have answers, or the first `taken` of them."""
+        taken = len(self.order) if taken is None else min(taken, len(self.order))
+        last, by_label = self.last and taken == len(self.order), self.design.by_label
+        return Look.at(
+            self.number, self.before + taken, self.design.first, by_label=by_label, last=last
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SequentialDesign:
+    """Nothing here depends on a cap, and all of it on the answers alone, so a rerun repeats it."""
+
+    setup: Setup
+    """With its `population`."""
+    available: Codes
+    """By group and label: all the rows that may be asked about, however high the cap."""
+    by_label: bool = True
+    """False unless every row has a true label. The groups are then the strata."""
+    gate: GateSpec = field(default_factory=GateSpec)
+    swap: bool = False
+    batch: bool = False
+
+    @cached_property
+    def strata(self) -> Strata:
+        setup = self.setup
+        sizes, totals = (
+            np.array([table[group] for group in setup.groups]) if table else self.available
+            for table in (setup.population, setup.population_weight or setup.population)
+        )
+        parts = sizes, totals.astype(np.float64), self.available
+        if not self.by_label:
+            parts = tuple(np.outer(part.sum(axis=1), [1, 0]) for part in parts)  # type: ignore[assignment]
+        return Strata(*parts, sizes.sum(axis=1) < TINY, self.by_label)
+
+    @cached_property
+    def aims(self) -> tuple[str, ...]:
+        """Everything that the first round serves."""
+        own = JUDGED_BY[self.setup.criterion] if self.setup.has_groups else ()
+        return (*own, *["swap"] * self.swap, *_gated(self.gate))
+
+    @cached_property
+    def first(self) -> int:
+        """The rows at the first look, unless it is a batch's."""
+        rows = np.minimum(self.strata.available.sum(axis=1), FIRST_ROWS)[~self.strata.tiny]
+        return next_size(int(rows.sum()) - 1 if set(self.aims) & set(_RATIOS) else 0)
+
+    def next_round(self, result: Result | None = None) -> Draw | None:
+        """None if the last look's result is settled, or no row is left that could settle it.
+
+        A last round may hold no rows: its look spends what is left of the error rate.
+        """
+        if result is None or (look := result.setup.look) is None:
+            nothing = np.zeros(0, dtype=np.intp)
+            empty = Coded(nothing, nothing, nothing > 0, nothing, nothing, len(self.setup.groups))
+            return self.draw(empty, self.aims, 1)
+        if look.last or not (names := unsettled(result, self.gate)):
+            return None
+        aims = [name for name in names if _can_narrow(name, result)]
+        doubts = set(result.health.unproven)
+        if "" in doubts or (not aims and look.rows < PATIENCE):
+            aims.append("answers")
+        coded = encode_as_asked(result.predictions, result.setup)
+        return self.draw(coded, aims, look.number + 1, doubts)
+
+    def draw(
+        self, coded: Coded, aims: Collection[str], number: int, doubted: Collection[str] = ()
+    ) -> Draw:
+        """The next round for these aims, and for the groups whose answers are in doubt."""
+        strata, before = self.strata, len(coded.group)
+        asked = (coded if self.by_label else coded.without_labels()).cell_sizes()
+        size = next_size(max(before, self.first - 1), batch=self.batch)
+        rates = [self._rates(aim, coded, asked) for aim in aims if aim in _RATIOS]
+        pairs = max(math.comb(int((~strata.tiny).sum()), 2), 1)
+        z = z_score(family(pairs, Look.at(number, size, self.first, by_label=self.by_label)))
+        mending = within_groups(strata) * [[name in doubted] for name in self.setup.groups]
+        order = np.zeros(0, dtype=np.intp)
+        # Where the strata that are wanted run out, the rest of the round goes to the next best.
+        while left := size - before - len(order):
+            planned = asked + np.bincount(order, minlength=asked.size).reshape(-1, 2)
+            parts = [mending, *([neyman_shares(rates, strata, planned, z)] if rates else [])]
+            if len(rates) < len(aims) or not (before or parts[-1].any()):
+                parts.append(strata.totals)
+            shares = sum((part / part.sum() for part in parts if part.any()), mending * 0)
+            if not len(more := draw_order(shares, strata, planned, left)):
+                break
+            order = np.concatenate([order, more])
+        last = before + len(order) < size or size == strata.available.sum()
+        return Draw(order, number, before, bool(last), self)
+
+    def _rates(self, metric: str, coded: Coded, asked: Codes) -> LogRates:
+        if metric == "impact" and self.setup.adverse:
+            coded = replace(coded, prediction=np.where(coded.answered, 1 - coded.prediction, -1))
+        return LogRates.of("di" if metric == "impact" else metric, coded, self.strata, asked)
+
+
+def _can_narrow(name: str, result: Result) -> bool:
+    """Whether an interval is open, and not just something that more rows would leave as it is."""
+    if name in _RATIOS:
+        pairs = result.parity(name, result.setup.basis).pairs
+        return any(
+            not (in_band(ratio.low) and in_band(ratio.high))
+            and (ratio.value >= 0 or bool(result.parities.get((name, "sample")) and _early(result)))
+            for ratio in pairs
+        )
+    if name == "swap":
+        return result.swaps is not None and not result.swaps.untested
+    if name == "min_accuracy":
+        return result.metrics["accuracy"] is not None
+    flips = result.flips
+    return flips is not None and flips.high > (result.setup.flip_limit * (name == "flip_rate"))
+
+
+def _early(result: Result) -> bool:
+    return len(result.predictions) < PATIENCE
