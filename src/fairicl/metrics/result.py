@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.metrics.explanation import Explanation
+from fairicl.metrics.explanation_sentences import summary
 from fairicl.metrics.history import Stopping
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.ratios import Ratio, number
@@ -31,6 +33,7 @@ class Result(Measures):
         swaps: The evidence of a name or phrase swap, if the run had one.
         warnings: What to bear in mind, as sentences.
         stopping: The rounds, and why they ended, if the run had `until=verdict`.
+        explanation: The gap split among the columns, if that was asked for.
     """
 
     predictions: pd.DataFrame
@@ -38,6 +41,7 @@ class Result(Measures):
     verdict: Verdict
     warnings: tuple[str, ...]
     stopping: Stopping | None = None
+    explanation: Explanation | None = None
 
     @property
     def shows_impact(self) -> bool:
@@ -58,12 +62,12 @@ class Result(Measures):
         table = self._table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-        return "\n".join([self.verdict.headline, self._facts(), *lines, *self.warnings])
+        return "\n".join([self.verdict.headline, self._facts(), *lines, *self._notes()])
 
     def _repr_html_(self) -> str:
         heading, *rows = self._table()
         colour = {"pass": "green", "fail": "firebrick"}.get(self.verdict.outcome, "darkgoldenrod")
-        notes = "".join(f"<li>{escape(s)}</li>" for s in (*self.verdict.details, *self.warnings))
+        notes = "".join(f"<li>{escape(s)}</li>" for s in (*self.verdict.details, *self._notes()))
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">'
             f'<p style="color:{colour}"><b>{escape(self.verdict.headline)}</b></p>'
@@ -71,6 +75,10 @@ class Result(Measures):
             f"{pd.DataFrame(rows, columns=heading).to_html(index=False, border=0)}"
             f"<ul>{notes}</ul></div>"
         )
+
+    def _notes(self) -> list[str]:
+        explained = summary(self.explanation, self.setup) if self.explanation else ()
+        return [*explained, *self.warnings]
 
     def _facts(self) -> str:
         facts = [f"{self.metrics['rows']:,} rows"]
