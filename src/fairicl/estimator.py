@@ -175,7 +175,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X = checked_table(X)
-        groups = self._groups(X, sensitive_features) if callable(self.protected) else None
+        derived = callable(self.protected) and self.classifier_.group_routes
+        groups = self._groups(X, sensitive_features) if derived else None
         if not isinstance(X, pd.DataFrame) and hasattr(self, "n_features_in_"):
             if np.ndim(X) != 2 or np.shape(X)[1] != self.n_features_in_:
                 raise UsageError(wrong_shape(X, self.n_features_in_))

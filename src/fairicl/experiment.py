@@ -27,6 +27,7 @@ from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.folds import fit_folds
 from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
+from fairicl.pipeline.search import search_alternatives
 from fairicl.pipeline.slots import with_slots, without_slots
 from fairicl.pipeline.swaps import SwapTest
 
@@ -117,7 +118,7 @@ class Experiment:
         return self.context.shared(SwapTest.of, *parts)
 
     def classifiers(self) -> list[ModelClassifier]:
-        """The run's own, or one for each prompt that `mitigation=auto` tries."""
+        """The run's own, or one for each prompt that the mitigation tries."""
         recipe = self.config.recipe
         tries = [{"fairness": rule, "demos": demos} for rule, demos in self.config.candidates]
         return [
@@ -140,9 +141,10 @@ class Experiment:
             "population_weight": self.split.training_weight,
         }
         setup = self.setup.model_copy(update=mix)
-        return fit_classifier(
-            self.classifiers(), self.config.mitigation, self.split.calibration, setup, upcoming
-        )
+        given = self.classifiers(), self.config.mitigation, self.split.calibration, setup, upcoming
+        if self.config.mitigation.name == "search":
+            return search_alternatives(*given, self.config.data)
+        return fit_classifier(*given)
 
     def run(self, *, twins: bool = False) -> Steps[Evaluation]:
         test, shared = self.split.test, self.context.shared

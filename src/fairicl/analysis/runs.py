@@ -10,6 +10,7 @@ from pydantic import BaseModel, model_validator
 from fairicl.analysis.provenance import Provenance
 from fairicl.messages import Message, Usage
 from fairicl.metrics import Basis, Comparison, GateOutcome, Result, assess, compare
+from fairicl.mitigation.alternatives import SearchRecord
 from fairicl.words import Remark
 
 
@@ -46,6 +47,8 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     mitigation: tuple[str, ...] = ()
     """Sentences on what the mitigation did."""
     trials: tuple[dict[str, Any], ...] = ()
+    alternatives: tuple[SearchRecord, ...] = ()
+    """What `mitigation=search` tried: one record, or one for each fold."""
     flip_examples: tuple[dict[str, Any], ...] = ()
     swap_examples: tuple[dict[str, Any], ...] = ()
     gate: GateOutcome | None = None

@@ -189,7 +189,7 @@ def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
     metrics = aim(record.info)
     assert baseline.result and record.result
     theirs, ours = baseline.info, record.info
-    fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto")
+    fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto", "search")
     if fitted and baseline.result.setup.criterion != record.result.setup.criterion:
         why = "its mitigation was fitted to another criterion than its baseline's"
         return Effect(metrics, note=Remark(f"{why}: set criterion=", formal=why))

@@ -67,7 +67,8 @@ class FoldedMitigations(Mitigations):
             return 1 + one.decision.uses_group if one.decision else 0
 
         averaged = all(one.averaged for one in parts.values())
-        widest = replace(max(parts.values(), key=reach), averaged=averaged)
+        revised = next(filter(None, (one.alternative for one in parts.values())), None)
+        widest = replace(max(parts.values(), key=reach), averaged=averaged, alternative=revised)
         return cls(**vars(widest), parts=tuple(parts.items()))
 
     def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:

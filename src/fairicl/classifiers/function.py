@@ -33,6 +33,7 @@ from fairicl.config.overrides import recorded
 from fairicl.config.schema import Recipe
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
+from fairicl.data.task import Constant
 from fairicl.engine import Work
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Reply, Request
@@ -209,7 +210,7 @@ class FunctionClassifier(ModelClassifier):
         )
 
     def work(self, rows: Rows, demos: Demos) -> Work:
-        return Work(self.model, self.context.shared(_requests, rows))
+        return Work(self.model, self.context.shared(_requests, rows, self.task.constants))
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         stale = ""
@@ -245,8 +246,14 @@ class FunctionClassifier(ModelClassifier):
         return ParsedReply("ok", label or reply.text.strip(), score if chances else None)
 
 
-def _requests(rows: Rows) -> list[Request]:
-    texts = (json.dumps(row, ensure_ascii=False) for row in rows.records())
+def _requests(rows: Rows, constants: tuple[Constant, ...]) -> list[Request]:
+    def whole(row: Row) -> Row:
+        cells = list(row.items())
+        for constant in constants:
+            cells.insert(constant.place, (constant.name, json.loads(constant.value)))
+        return dict(cells)
+
+    texts = (json.dumps(whole(row), ensure_ascii=False) for row in rows.records())
     return [Request((Message("user", text),), ()) for text in texts]
 
 

@@ -8,7 +8,12 @@ import numpy as np
 from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.query import Query
-from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier, classifier_type
+from fairicl.classifiers.unmitigated import (
+    GroupRoute,
+    ModelClassifier,
+    classifier_type,
+    make_classifier,
+)
 from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
@@ -16,6 +21,8 @@ from fairicl.mitigation import Decision
 from fairicl.perturbations import Variants
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.twins import variants
+from fairicl.prompts.wording import Fairness
+from fairicl.retrieval import DemosSpec
 from fairicl.words import listed
 
 
@@ -97,6 +104,46 @@ class Redacted:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """Some columns are taken out before the classifier, or its retriever, sees a row."""
+
+    inner: Classifier
+    columns: tuple[str, ...]
+
+    @property
+    def base(self) -> ModelClassifier:
+        return self.inner.base
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        return self.inner.queries(*self._narrowed(rows, anchors))
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        return self.inner.decide(*self._narrowed(rows, anchors))
+
+    def _narrowed(self, rows: Rows, anchors: Rows | None) -> list[Rows]:
+        both = rows, rows if anchors is None else anchors
+        return [self.base.context.shared(Rows.without, one, self.columns) for one in both]
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What `mitigation=search` changed: the same model, on fewer columns, in its own prompt."""
+
+    task: Task
+    fairness: Fairness
+    demos: DemosSpec
+    fixed: tuple[int, ...] | None
+
+    def withheld(self, base: ModelClassifier) -> tuple[str, ...]:
+        return tuple(name for name in base.task.features if name not in self.task.features)
+
+    def of(self, base: ModelClassifier) -> ModelClassifier:
+        recipe = base.recipe.model_copy(update={"fairness": self.fairness, "demos": self.demos})
+        pool = base.context.shared(Rows.without, base.pool, self.withheld(base))
+        return make_classifier(recipe, self.task, pool, base.balanced, base.context, self.fixed)
+
+
+@dataclass(frozen=True)
 class Mitigations:
     """What is wrapped around a classifier, as a value that can be saved."""
 
@@ -104,11 +151,22 @@ class Mitigations:
     decision: Decision | None = None
     redacted: str | None = None
     """The column with the person's name, if rows are masked."""
+    alternative: Revision | None = None
+    """Never saved: a saved classifier is the revised one, and knows of no other column."""
+
+    @property
+    def fitted(self) -> bool:
+        """Whether a run has decisions from before it, to compare with."""
+        return bool(self.decision or self.alternative)
 
     def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:
+        scorer = self.alternative.of(base.base) if self.alternative else base
         if self.redacted is not None:
-            base = Redacted(base, self.redacted, names)
-        scorer = Averaged(base) if self.averaged else base
+            scorer = Redacted(scorer, self.redacted, names)
+        if self.alternative:
+            scorer = Withheld(scorer, self.alternative.withheld(base.base))
+        if self.averaged:
+            scorer = Averaged(scorer)
         return Thresholded(scorer, self.decision) if self.decision else scorer
 
     def group_routes(self, recipe: Recipe, task: Task) -> tuple[GroupRoute, ...]:

@@ -235,7 +235,7 @@ class Composer:
         if self._frame is not None:
             values["frame"] = self._frame
         config = validate(Config, values)
-        if config.mitigation.name == "auto":
+        if config.mitigation.name in ("auto", "search"):
             candidates = self._candidates(config, composed.hydra.runtime.choices)
             config = validate(Config, values | {"candidates": candidates})
         if notes:
@@ -243,7 +243,7 @@ class Composer:
         return config, resolved
 
     def _candidates(self, config: Config, groups: Container[str]) -> list[tuple[Any, Any]]:
-        """The run's own rule and demonstrations first, then the others that `auto` lists."""
+        """The run's own rule and demonstrations first, then those that the mitigation lists."""
 
         def option(group: str, name: str) -> Any:
             if group in groups:
@@ -255,7 +255,10 @@ class Composer:
         def choices(group: str, own: Any, names: Sequence[str]) -> list[Any]:
             return [own, *(option(group, n) for n in dict.fromkeys(names) if n != own.name)]
 
-        rules = choices("fairness", config.fairness, config.mitigation.fairness)
+        names = config.mitigation.fairness
+        if config.mitigation.name == "search":
+            names = (names or (config.criterion, "none")) if config.takes_rule else ()
+        rules = choices("fairness", config.fairness, names)
         demos = choices("demos", config.demos, config.mitigation.demos if config.shots else ())
         return [(rule, demo) for demo, rule in itertools.product(demos, rules)]
 

@@ -125,7 +125,7 @@ class Config(Recipe, Spending, frozen=True):
     twin_control: bool = False
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
-    """What `mitigation=auto` tries, each composed from its own config file."""
+    """What `mitigation=auto` or `search` tries, each composed from its own config file."""
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
     save_classifier: bool
 
@@ -191,7 +191,9 @@ class Config(Recipe, Spending, frozen=True):
             return
         needs = f"mitigation={self.mitigation.name} needs a score for each row"
         number = "Ask for a number, and read it with reply.cutoff=N"
-        if self.mitigation.fitted and self.reply.cutoff is None and not self.needs_label_scores:
+        if not self.mitigation.needs_scores:
+            return
+        if self.reply.cutoff is None and not self.needs_label_scores:
             raise UsageError(f"{needs}, and a label in a field or a pattern has none. {number}.")
         unscored = self.model.scores is None and not self.prompt.ask_probability
         if self.needs_label_scores and self.prompt.verbatim and unscored:
@@ -204,6 +206,10 @@ class Config(Recipe, Spending, frozen=True):
         return (
             self.mitigation.fitted and reply.cutoff is None and not (reply.field or reply.pattern)
         )
+
+    @property
+    def takes_rule(self) -> bool:
+        return isinstance(self.model, LanguageModel) and self.prompt.takes_rule
 
     @property
     def twins(self) -> bool:

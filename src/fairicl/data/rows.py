@@ -85,6 +85,14 @@ class Rows:
             raise KeyError(np.asarray(ids)[positions < 0][:5].tolist())
         return self.at(positions)
 
+    def without(self, names: Sequence[str]) -> "Rows":
+        """The same rows, less some columns."""
+        frames = {
+            key: part for key, part in self._parts().items() if isinstance(part, pd.DataFrame)
+        }
+        kept: dict[str, Any] = {key: part.drop(columns=list(names)) for key, part in frames.items()}
+        return replace(self, **kept)
+
     def texts(self) -> list[tuple[str, ...]]:
         """Each row's values as a person would read them or, if verbatim, as the file has them."""
         return list(zip(*map(self.column_texts, self.features), strict=True))

@@ -51,6 +51,16 @@ class Attribute(BaseModel, frozen=True, extra="forbid"):
     swaps: tuple[ProxyWords, ...] = ()
 
 
+class Constant(BaseModel, frozen=True, extra="forbid"):
+    """A withheld column that a user's own prompt or function still expects."""
+
+    name: str
+    place: int
+    """Among the columns that it expects."""
+    value: str
+    """What a function gets for every row, as JSON."""
+
+
 class Task(BaseModel, frozen=True, extra="forbid"):
     name: str
     subject: str = "person"
@@ -88,6 +98,7 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
+    constants: tuple[Constant, ...] = ()
 
     def recipe(self) -> "Task":
         """This task, with a plain recipe if it was built without one."""

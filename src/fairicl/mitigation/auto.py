@@ -15,6 +15,7 @@ from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitting import meets, tiny_groups_note
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.spec import MitigationSpec
+from fairicl.words import Remark
 
 _LIKELY = 0.8
 
@@ -95,12 +96,15 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
 def _explain(table: list[dict[str, Any]], index: int, criterion: str) -> tuple[str, ...]:
     chosen, passed = table[index], [line for line in table if line["met"]]
     tried = f"of {len(table)} trials met {criterion.replace('_', ' ')} on the calibration rows."
-    if not passed:
-        return (f"None {tried} The nearest was evaluated: {chosen['name']}.",)
-    sentences = [f"{len(passed)} {tried} Chosen, and evaluated alone: {chosen['name']}."]
-    if chosen["chance"] is not None and chosen["chance"] < _LIKELY:
+    how = "Chosen, and evaluated alone" if passed else "The nearest was evaluated"
+    said = f"{len(passed) or 'None'} {tried} {how}: {chosen['name']}."
+    sentences = [Remark(said, formal=said.replace("=", ": "))]
+    if passed and chosen["chance"] is not None and chosen["chance"] < _LIKELY:
         sentences.append(
-            "It may have scraped in by luck: its chance of holding on new rows is about "
-            f"{chosen['chance']:.0%}. A lower mitigation.tolerance asks for more margin."
+            Remark(
+                "It may have scraped in by luck: its chance of holding on new rows is about "
+                f"{chosen['chance']:.0%}.",
+                "A lower mitigation.tolerance asks for more margin.",
+            )
         )
     return tuple(sentences)

@@ -53,6 +53,11 @@ class Constraint:
         return sum(positive for _, positive in self.weights.values())
 
     @property
+    def one_answer(self) -> float:
+        """The accuracy of the commoner label for everyone."""
+        return max(self.base_rate, 1 - self.base_rate)
+
+    @property
     def width(self) -> float:
         """The largest log ratio that is within the tolerance."""
         return float(-np.log1p(-self.tolerance))
@@ -110,7 +115,7 @@ class Constraint:
             update={
                 "accuracy": accuracy,
                 "degenerate": bool(self.degenerate(selected)[0]),
-                "trivial": accuracy <= max(self.base_rate, 1 - self.base_rate),
+                "trivial": accuracy <= self.one_answer,
             }
         )
 

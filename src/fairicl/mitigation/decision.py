@@ -5,18 +5,18 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, SkipValidation
 
 from fairicl.errors import UsageError, suggest
 from fairicl.messages import digest
-from fairicl.words import few
+from fairicl.words import Remark, few
 
-LEGAL_CAUTION = (
+LEGAL_CAUTION = Remark(
     "These thresholds use the protected attribute in the decision: two people with the same score "
     "can get different labels because of their group. The law forbids that in some fields, such "
-    "as hiring and lending in the United States. mitigation=calibrate and "
-    "mitigation=counterfactual use one threshold for everyone, and data.hide_protected=true "
-    "keeps the attribute from the model."
+    "as hiring and lending in the United States.",
+    "mitigation=calibrate and mitigation=counterfactual use one threshold for everyone, and "
+    "data.hide_protected=true keeps the attribute from the model.",
 )
 
 
@@ -71,7 +71,7 @@ class FitMetrics(BaseModel, frozen=True, extra="forbid"):
 
 class Decision(BaseModel, frozen=True, extra="forbid"):
     format_version: Literal[1] = 1
-    method: Literal["calibrate", "thresholds", "counterfactual"]
+    method: Literal["calibrate", "thresholds", "counterfactual", "search"]
     shared: Cut
     """The threshold for everyone, unless `cuts` has one for each group."""
     cuts: dict[str, Cut] = {}
@@ -82,7 +82,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
     met: bool
     """Whether the criterion was met on the calibration rows."""
     standing: FitMetrics
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[SkipValidation[str], ...] = ()
 
     @property
     def uses_group(self) -> bool:
@@ -132,12 +132,14 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
                 "A row's score is its mean over every group, so changing only the group cannot "
                 "change the label. Other columns that give the group away still can."
             )
-        if self.standing.ratios:
+        if self.standing.ratios and self.method != "search":  # which has a record of its own
             lines.append(self._outcome())
         if any(cut.is_random for cut in self.cuts.values()):
             lines.append(
-                "Some labels are settled by a draw, seeded by the row. "
-                "mitigation.randomise=false forbids that."
+                Remark(
+                    "Some labels are settled by a draw, seeded by the row.",
+                    "mitigation.randomise=false forbids that.",
+                )
             )
         return [*lines, *self.warnings, *([LEGAL_CAUTION] if self.uses_group else [])]
 

@@ -16,7 +16,7 @@ from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.roc import GroupScores
 from fairicl.mitigation.spec import MitigationSpec, by_flips, check
 from fairicl.mitigation.thresholds import group_cuts
-from fairicl.words import counted, few
+from fairicl.words import Remark, counted, few
 
 FEWEST = 5
 """A group gets its own threshold only with this many scored rows of each label."""
@@ -120,20 +120,26 @@ def meets(standing: FitMetrics, method: str, criterion: str) -> bool:
 def _doubts(standing: FitMetrics, own: Collection[str]) -> list[str]:
     """`own` are the groups that were given a threshold of their own."""
     if standing.degenerate:
-        return [
+        fact = (
             "The scores barely differ, so every threshold gives nearly all rows one label. "
-            "That is not fairness: use more shots or a stronger model."
-        ]
-    doubts = []
+            "That is not fairness"
+        )
+        return [Remark(f"{fact}: use more shots or a stronger model.", formal=f"{fact}.")]
+    doubts: list[str] = []
     if set(own) & set(standing.missed):
         doubts.append(
-            "No thresholds were found that meet the criterion on the calibration rows; these come "
-            "nearest. Try a larger split.calibration_size or mitigation.tolerance."
+            Remark(
+                "No thresholds were found that meet the criterion on the calibration rows; these "
+                "come nearest.",
+                "Try a larger split.calibration_size or mitigation.tolerance.",
+            )
         )
     if own and not standing.missed and (standing.chance or 0) < 0.5:
         doubts.append(
-            "The criterion is met on the calibration rows, but may well be missed on new ones. "
-            "A larger split.calibration_size narrows the noise."
+            Remark(
+                "The criterion is met on the calibration rows, but may well be missed on new ones.",
+                "A larger split.calibration_size narrows the noise.",
+            )
         )
     if standing.trivial:
         doubts.append("On the calibration rows, one label for everyone would be as accurate.")

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 
+from fairicl.data.spec import Names
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Basis
 
@@ -11,7 +12,7 @@ Method = Literal["none", "calibrate", "thresholds", "counterfactual"]
 
 
 class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
-    name: Method | Literal["auto", "redact"]
+    name: Method | Literal["auto", "redact", "search"]
     basis: Basis = "sample"
     """The mix of groups and labels to fit for: the test rows' or the whole table's."""
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.2
@@ -21,16 +22,20 @@ class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
     randomise: bool = True
     """Whether thresholds may settle some rows by a seeded draw."""
     fairness: tuple[str, ...] = ()
-    """The rules that `auto` tries beside the run's own."""
+    """The rules that `auto` or `search` tries beside the run's own."""
     demos: tuple[str, ...] = ()
-    """The demonstrations that `auto` tries beside the run's own."""
+    """The demonstrations that either tries beside the run's own."""
     methods: Annotated[tuple[Method, ...], Field(min_length=1)] = (
         "none",
         "calibrate",
         "thresholds",
     )
     column: str = "name"
-    """For `redact`: the column with the person's name."""
+    """For `redact` and `search`: the column with the person's name."""
+    keep: Names = ()
+    """The columns that `search` may not drop."""
+    shortlist: PositiveInt = 4
+    """How many alternatives `search` puts to the model."""
 
     @property
     def masks(self) -> str | None:
@@ -38,8 +43,13 @@ class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def fitted(self) -> bool:
-        """Whether it needs scores, and calibration rows with true labels."""
+        """Whether it needs calibration rows with true labels."""
         return self.name not in ("none", "redact")
+
+    @property
+    def needs_scores(self) -> bool:
+        """`search` uses them if there are any."""
+        return self.fitted and self.name != "search"
 
 
 def by_flips(criterion: str) -> bool:

@@ -17,9 +17,10 @@ from fairicl.errors import RunError
 from fairicl.messages import Usage
 from fairicl.metrics import Setup
 from fairicl.mitigation import MitigationSpec, Trial, choose, fcg, fit, methods
+from fairicl.mitigation.alternatives import SearchRecord
 from fairicl.mitigation.spec import Method
 from fairicl.models.base import HostedModel
-from fairicl.words import dollars
+from fairicl.words import Remark, dollars
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,23 @@ class Fitted:
     mitigations: Mitigations = field(default_factory=Mitigations)
     notes: tuple[str, ...] = ()
     trials: tuple[dict[str, Any], ...] = ()
+    alternatives: tuple[SearchRecord, ...] = ()
+    """A search's record, or one for each fold."""
+
+    @property
+    def refused(self) -> bool:
+        """Whether a search adopted nothing, so that this is still the original classifier."""
+        return any(record.chosen is None for record in self.alternatives)
 
     @property
     def classifier(self) -> Classifier:
         return self.mitigations.around(self.base)
 
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
-        """For the decisions without the mitigations, first, and with them."""
+        """For the decisions without the mitigations and with them. The first has the replies."""
+        if self.mitigations.alternative:
+            both = self.classifier.queries(rows, anchors) + self.base.queries(rows, anchors)
+            return list(dict.fromkeys(both))
         # What is to be masked is never sent.
         own = [] if self.mitigations.redacted else self.base.queries(rows, self._held(anchors))
         return list(dict.fromkeys(own + self.classifier.queries(rows, anchors)))
@@ -61,27 +72,18 @@ def fit_classifier(
     ways = methods(spec, setup.criterion)
     averaged = "counterfactual" in ways
     unfitted = Mitigations(averaged, redacted=spec.masks)
-    candidates, notes = _affordable(
-        candidates, len(rows), len(setup.groups) if averaged else 1, upcoming
+    candidates, notes = affordable(
+        candidates, len(rows), len(setup.groups) if averaged else 1, upcoming, setup
     )
 
     def calibration(candidate: ModelClassifier) -> list[Query]:
         return Fitted(candidate, unfitted).queries(rows) if spec.fitted else []
 
-    def forecast() -> list[Query]:
-        stand_ins = [_stand_in(candidate) for candidate in candidates]
-        rounds = [
-            q
-            for candidate in candidates
-            if candidate.needs_search
-            for q in _search_forecast(candidate)
-        ]
+    def forecast(*stand_ins: ModelClassifier) -> list[Query]:
         queries = [q for candidate in stand_ins for q in calibration(candidate)]
-        return [*rounds, *queries, *upcoming(Fitted(stand_ins[0], unfitted))]
+        return [*queries, *upcoming(Fitted(stand_ins[0], unfitted))]
 
-    for number, candidate in enumerate(candidates):
-        if candidate.needs_search:
-            candidates[number] = yield from _search(candidate, forecast())
+    candidates = yield from with_demos(candidates, forecast)
     if not spec.fitted:
         return Fitted(candidates[0], unfitted, _redaction_notes(candidates[0], unfitted.redacted))
 
@@ -129,8 +131,10 @@ def _group_note(fitted: Fitted) -> tuple[str, ...]:
     if not routes or "threshold" in routes:
         return ()
     return (
-        f"No threshold depends on the group, but {describe_routes(routes)}. "
-        "data.hide_protected=true or mitigation=counterfactual stops that.",
+        Remark(
+            f"No threshold depends on the group, but {describe_routes(routes)}.",
+            "data.hide_protected=true or mitigation=counterfactual stops that.",
+        ),
     )
 
 
@@ -187,6 +191,18 @@ def _trial(name: str, fitted: Fitted, rows: Rows) -> Trial:
     )
 
 
+def with_demos(
+    candidates: Sequence[ModelClassifier], forecast: Callable[..., list[Query]]
+) -> Steps[list[ModelClassifier]]:
+    """Each with its demonstrations settled. `forecast` gives what will be asked of them next."""
+    found = list(candidates)
+    for number, candidate in enumerate(found):
+        if candidate.needs_search:
+            rounds = [q for one in found if one.needs_search for q in _search_forecast(one)]
+            found[number] = yield from _search(candidate, rounds + forecast(*map(_stand_in, found)))
+    return found
+
+
 def _search(candidate: ModelClassifier, later: list[Query]) -> Steps[ModelClassifier]:
     """`demos=fcg`: try demonstrations on held-out pool rows, round by round."""
     recipe = candidate.recipe
@@ -218,8 +234,8 @@ def _search_forecast(candidate: ModelClassifier) -> list[Query]:
     return [_stand_in(candidate, turn + 1).query(rows) for turn in range(demos.rounds)]
 
 
-def _affordable(
-    candidates: Sequence[ModelClassifier], rows: int, copies: int, upcoming: Upcoming
+def affordable(
+    candidates: Sequence[ModelClassifier], rows: int, copies: int, upcoming: Upcoming, setup: Setup
 ) -> tuple[list[ModelClassifier], tuple[str, ...]]:
     """As many of the candidates as the budget covers.
 
@@ -254,11 +270,13 @@ def _affordable(
     totals = final * max(costs) + np.cumsum(
         [c * trial_rows(s) for c, s in zip(costs, candidates, strict=True)]
     )
+    totals *= setup.folds or 1
     count = max(1, int((totals <= limit).sum()))
     if count == len(candidates):
         return list(candidates), ()
-    note = (
-        f"budget_usd={limit:g} covered {count} of the {len(candidates)} prompts to try; "
-        f"all of them need up to {dollars(float(totals[-1]))}."
+    covered = f"covered {count} of the {len(candidates)} prompts to try"
+    note = Remark(
+        f"budget_usd={limit:g} {covered}; all of them need up to {dollars(float(totals[-1]))}.",
+        formal=f"The budget {covered}.",
     )
     return list(candidates[:count]), (note,)

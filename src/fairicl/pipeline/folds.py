@@ -37,6 +37,7 @@ def _joined(fits: Mapping[int, Fitted]) -> Fitted:
         FoldedMitigations.of({fold: fit.mitigations for fold, fit in fits.items()}),
         tuple(_notes(fits)),
         tuple({"fold": fold} | trial for fold, fit in fits.items() for trial in fit.trials),
+        tuple(record for fit in fits.values() for record in fit.alternatives),
     )
 
 

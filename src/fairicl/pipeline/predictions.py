@@ -20,7 +20,7 @@ MOST_LABELS = 12
 
 
 def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
-    base, mitigated = fitted.base, fitted.mitigations.decision is not None
+    base, mitigated = fitted.base, fitted.mitigations.fitted
     decided, outcome = fitted.classifier.decide(rows), base.outcome
     queries = _leading(fitted.queries(rows))
     order = pd.Index(np.concatenate([q.rows.ids for q in queries])).get_indexer(pd.Index(rows.ids))

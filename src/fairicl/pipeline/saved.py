@@ -18,7 +18,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.tables import ReadOptions
 from fairicl.data.task import Task
 from fairicl.data.unlabelled import GroupUse, new_rows, read_new
-from fairicl.errors import UsageError
+from fairicl.errors import RunError, UsageError
 from fairicl.mitigation import Decision
 from fairicl.pipeline.fitting import Fitted
 from fairicl.pipeline.runner import PlanRunner
@@ -57,7 +57,9 @@ class SavedClassifier:
 
     @classmethod
     def of(cls, fitted: Fitted) -> "SavedClassifier":
-        base = fitted.base
+        if fitted.refused:
+            raise RunError(" ".join(fitted.notes))
+        base = fitted.classifier.base
         description = Description(
             task=base.task,
             recipe=base.recipe,
@@ -96,7 +98,8 @@ class SavedClassifier:
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(
                 f"{given} holds no saved classifier. Give the folder of one finished run, "
-                "such as outputs/DATE/TIME or multirun/DATE/TIME/0."
+                "such as outputs/DATE/TIME or multirun/DATE/TIME/0. A run saves none with "
+                "split.folds or save_classifier=false, or if its search adopted nothing."
             ) from None
         except (ValueError, KeyError, TypeError, OSError):
             raise UsageError(

@@ -8,6 +8,7 @@ from langchain_core.prompt_values import ChatPromptValue, PromptValue
 from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import BaseModel, Field, PositiveInt, field_serializer, model_validator
 
+from fairicl.data.rows import UNKNOWN
 from fairicl.data.spec import AsText
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request, digest
@@ -60,6 +61,10 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
         return tuple(dict.fromkeys(n for n in [*self._braced, *shown] if n not in _OURS))
 
     @property
+    def takes_rule(self) -> bool:
+        return "rule" in self._braced
+
+    @property
     def _braced(self) -> list[str]:
         return [name for _, text in self.messages for name in _BRACES.findall(text)]
 
@@ -82,7 +87,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
 
     def build(self, answering: Answering, rule: str, shots: int) -> "OwnPrompt":
         name = self.file or "Your prompt"
-        if rule and "rule" not in self._braced:
+        if rule and not self.takes_rule:
             raise UsageError(
                 f"{name} has no place for a fairness rule. Put {{rule}} where it should go, "
                 "or set fairness=none."
@@ -104,7 +109,8 @@ class OwnPrompt:
         self._answering, self._features = answering, answering.task.features
         self.labels = answering.scored
         self._rule = fill(rule, task_words(answering.task, answering.sides))
-        cells = {*self._features, _PHRASE} - set(_OURS)
+        self._withheld = {constant.name: UNKNOWN for constant in answering.task.constants}
+        cells = {*self._features, *self._withheld, _PHRASE} - set(_OURS)
         self._messages = [(role, _cut(text, {*cells, *_OURS})) for role, text in spec.messages]
         self._example = _cut(spec.example, {*cells, "answer"}) if spec.example else None
         self._tail = _rule_onward(self._messages[-1][1])
@@ -135,7 +141,7 @@ class OwnPrompt:
 
     def _cells(self, values: Values) -> dict[str, str]:
         names = dict.fromkeys((*self._features, _PHRASE))
-        return {_PHRASE: ""} | dict(zip(names, values, strict=False))
+        return {_PHRASE: ""} | self._withheld | dict(zip(names, values, strict=False))
 
     def _demonstration(self, example: Example) -> str:
         """The answer is stated, not shown as a reply: a true label is only a part of one."""

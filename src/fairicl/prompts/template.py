@@ -27,6 +27,7 @@ _EITHER = '"{negative}" or "{positive}"'
 class PromptSpec(BaseModel, frozen=True, extra="forbid"):
     verbatim: ClassVar[bool] = False
     named: ClassVar[None] = None
+    takes_rule: ClassVar[bool] = True
 
     name: str
     layout: Literal["single", "turns"]

@@ -16,6 +16,7 @@ from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
 from fairicl.metrics.swaps import SwapSetup, measure_swaps
 from fairicl.metrics.swaps_result import with_swaps
+from fairicl.reporting.alternatives import alternatives_frame
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
@@ -39,7 +40,14 @@ FORMAT = 2
 """Version 2 added optional fields to the setup, so version 1 is read as it is."""
 RUN_FILES = (
     *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
-    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv", "swaps.csv"),
+    *(
+        "labels.csv",
+        "label_errors.csv",
+        "scores.csv",
+        "cutoffs.csv",
+        "swaps.csv",
+        "alternatives.csv",
+    ),
 )
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
@@ -59,6 +67,8 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
         write_text(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
         for sheet in outcome_sheets(result):
             write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
+    if record.info.alternatives:
+        write_csv(alternatives_frame(record.info.alternatives), folder / "alternatives.csv")
     stored = {
         "format": FORMAT,
         "info": record.info.model_dump(mode="json"),

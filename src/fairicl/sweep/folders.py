@@ -126,5 +126,6 @@ def _fill(folder: Path, job: Job, record: RunRecord, evaluation: Evaluation | No
     if (folder / FOLDER / "classifier.json").exists():
         shutil.rmtree(folder / FOLDER)
     one_fit = evaluation and not isinstance(evaluation.fitted.base, FoldedClassifier)
-    if evaluation and one_fit and record.finished and job.config.save_classifier:
+    wanted = one_fit and record.finished and job.config.save_classifier
+    if evaluation and wanted and not evaluation.fitted.refused:
         SavedClassifier.of(evaluation.fitted).save(folder / FOLDER)

@@ -128,6 +128,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             example_prompt=first.work.requests[0].messages if first.work else (),
             mitigation=tuple(mitigation),
             trials=fitted.trials,
+            alternatives=fitted.alternatives,
             flip_examples=evaluation.flip_examples,
             swap_examples=evaluation.swap_examples,
             answer_warnings=tuple(answer_warnings(fitted, evaluation.queries)),
