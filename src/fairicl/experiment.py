@@ -82,6 +82,7 @@ class Experiment:
             balanced=self.split.balanced,
             population=self.split.population if self.split.test.labelled is None else None,
             shares_pool=data.separate_test is None and len(self.split.pool) > 0 and not folded,
+            folds=self.config.split.folds if folded else None,
             population_weight=self.split.population_weight,
             ungrouped=ungrouped if lost else None,
         )
