@@ -1,5 +1,6 @@
 """What changed between two classifiers' decisions about the same people."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,13 @@ import pandas as pd
 from fairicl.analysis.matching import Matched, match
 from fairicl.analysis.swap_change import SwapChange, swap_change
 from fairicl.metrics import Comparison, GateCheck, GateOutcome, Result, assess, compare, correct
-from fairicl.metrics.comparison import paired_table
 from fairicl.metrics.counts import encode
 from fairicl.metrics.flat import Flat
-from fairicl.metrics.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
+from fairicl.metrics.names import BAND, METRIC_NAMES, NOT_TESTED, TINY, UNRELIABLE_ABOVE
 from fairicl.metrics.overall import Bounded, shares
-from fairicl.metrics.paired import Change, share_change
+from fairicl.metrics.overlap import share_weighted_back
+from fairicl.metrics.paired import Change, paired_table, share_change
+from fairicl.words import listed
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Changes:
     matched: Matched
     old: Result
     new: Result
-    """Each judged on the paired rows alone."""
+    """Each judged on the paired rows alone, or on all of its own if the two stopped apart."""
     rows: int
     """Paired, and answered in both."""
     changed: pd.DataFrame
@@ -44,6 +46,26 @@ class Changes:
     """Where both runs had a swap."""
     swap_lost: str = ""
     """Why the new run's swap shows nothing, where the old one's did."""
+    new_passes: bool = False
+    """By its own verdict, on all that is compared here."""
+    tolerance: float = 0.0
+    """The old swap's."""
+
+    @property
+    def too_thin(self) -> list[str]:
+        """What may be much worse unseen, where stopping early chose how many rows are paired."""
+        setup = self.matched.setup
+        if not setup.look or self.new_passes or self.verdict in ("worse", NOT_TESTED):
+            return []
+        limits = {"flip_rate": setup.flip_limit}
+        found = [
+            METRIC_NAMES[name]
+            for test in self.tests
+            for name in test.metrics
+            if not test.high <= limits.get(name, math.log(BAND[1]))
+        ]
+        change = self.swap and self.swap.change
+        return found + ["the swap"] * bool(change and not change.high <= self.tolerance)
 
     @property
     def verdict(self) -> str:
@@ -94,12 +116,19 @@ class Changes:
             checks.append(
                 GateCheck(name="fairness", passed=passed, detail=f"Fairness: {self.verdict}.")
             )
+            if self.too_thin:
+                detail = (
+                    f"Stopping early left {self.rows:,} paired rows, too few to rule out a much "
+                    f"wider gap in {listed(self.too_thin)}. Run both without until=verdict."
+                )
+                checks.append(GateCheck(name="overlap", passed=False, detail=detail))
         if max_changed is not None:
-            passed = self.changed_rate[0] <= max_changed
-            side = "within" if passed else "above"
-            detail = (
-                f"{self.changed_rate[0]:.1%} of decisions changed, {side} {max_changed * 100:g}%."
-            )
+            rate, _, high = self.changed_rate
+            detail = f"{rate:.1%} of decisions changed"
+            if self.matched.setup.look and rate <= max_changed:
+                rate, detail = high, f"{detail}, and the {self.rows:,} paired rows allow {high:.1%}"
+            passed = rate <= max_changed
+            detail += f", {'within' if passed else 'above'} {max_changed * 100:g}%."
             checks.append(GateCheck(name="max_changed", passed=passed, detail=detail))
         for one in self.groups:
             had = self.matched.old_sizes[one.group]
@@ -112,7 +141,12 @@ class Changes:
 def changes_between(old: Result, new: Result) -> Changes:
     matched = match(old, new)
     setup = matched.setup
-    before, after = assess(matched.old, setup), assess(matched.new, setup)
+    frames = [matched.old, matched.new]
+    if matched.rest:
+        frames = [
+            pd.concat(pair, ignore_index=True) for pair in zip(frames, matched.rest, strict=True)
+        ]
+    before, after = (assess(rows, setup) for rows in frames)
     first, second = (encode(rows, setup).without_labels() for rows in (matched.old, matched.new))
     both = first.answered & second.answered
     moved = first.prediction != second.prediction
@@ -128,7 +162,7 @@ def changes_between(old: Result, new: Result) -> Changes:
     )
     sizes = np.column_stack([first.cell_sizes(rows)[:, 0] for rows in counts]).tolist()
     groups = tuple(
-        GroupChange(name, rows, gained, lost, share_change(paired))
+        GroupChange(name, rows, gained, lost, share_change(paired, setup.look))
         for name, (rows, gained, lost), paired in zip(setup.groups, sizes, table, strict=True)
     )
     metrics = before.verdict.metrics
@@ -144,9 +178,13 @@ def changes_between(old: Result, new: Result) -> Changes:
         direction=directions[np.clip(second.prediction - first.prediction, -1, 1) + 1],
     )
     rate = shares(first, moved, both, first.cell_totals())[0]
-    swap = swap_change(old.swaps, new.swaps) if old.swaps and new.swaps else None
+    if setup.look:
+        rate = share_weighted_back(encode(matched.old, setup), moved, both, setup.look)
+    swap = swap_change(old, new, old_ids=matched.old_ids) if old.swaps and new.swaps else None
     lost = ""
     if old.swaps and new.swaps and new.swaps.untested and not old.swaps.untested:
         lost = new.swaps.reason
     paired_rows = matched, before, after, int(both.sum()), changed[moved]
-    return Changes(*paired_rows, rate, groups, tuple(tests), swap, lost)
+    judged = set(metrics) <= set(new.verdict.metrics)
+    own = judged and new.verdict.outcome == "pass", old.swaps.setup.tolerance if old.swaps else 0.0
+    return Changes(*paired_rows, rate, groups, tuple(tests), swap, lost, *own)

@@ -8,6 +8,7 @@ import pandas as pd
 from fairicl.errors import UsageError
 from fairicl.metrics import Result, Setup
 from fairicl.metrics.counts import encode
+from fairicl.metrics.overlap import joint_setup, stopped_apart
 from fairicl.words import few
 
 MOST_MISMATCHED = 0.05
@@ -22,11 +23,16 @@ class Matched:
     setup: Setup
     by_id: bool
     old_sizes: dict[str, int]
-    """Each group's answered rows in the old result, paired or not."""
+    """Each group's answered rows in the old result, paired or not, but for those that the new one
+    stopped short of."""
     only_old: int
     only_new: int
     mismatched: int
     """Rows with one id, but another group or true label."""
+    old_ids: dict[int, int]
+    """For each paired row's id in the new result, that in the old."""
+    rest: tuple[pd.DataFrame, pd.DataFrame] | None = None
+    """If they stopped apart, the rows that the old alone came to, and the new alone."""
 
 
 def match(old: Result, new: Result) -> Matched:
@@ -39,14 +45,23 @@ def match(old: Result, new: Result) -> Matched:
     by_id = all("person" in result.predictions for result in (old, new))
     first, second = _keyed(old, by_id), _keyed(new, by_id)
     shared = first.index.intersection(second.index, sort=False)
-    if 2 * len(shared) < min(len(first), len(second)):
+    apart = stopped_apart(old.setup, new.setup)
+    if 2 * len(shared) < (1 if apart else min(len(first), len(second))):
         fix = "Check the ids." if by_id else "Run both with the same data, split and seed."
         raise UsageError(
             f"These are different people: they share {len(shared):,} rows, of {len(first):,} and "
             f"{len(second):,}. {fix}"
         )
     only = len(first) - len(shared), len(second) - len(shared)
+    rest = None
+    if apart and ("person" in first) == ("person" in second):
+        further = second.drop(shared)
+        rest = first.drop(shared), further.assign(row_id=-1 - np.arange(len(further)))
     first, second = first.loc[shared], second.loc[shared]
+    sizes = {name: counts.answered for name, counts in old.counts.items()}
+    if new.setup.look:
+        answered = first["group"][first["status"] == "ok"]
+        sizes = {name: int((answered == name).sum()) for name in sizes}
     spelled = {name.casefold(): name for name in old.setup.groups}
     second["group"] = second["group"].map(lambda name: spelled.get(name.casefold(), name))
     truth = first["label_positive"], second["label_positive"]
@@ -75,13 +90,13 @@ def match(old: Result, new: Result) -> Matched:
     first["label_positive"] = first["label_positive"].mask(
         first["label_positive"] == "", second["label_positive"]
     )
+    old_ids = dict(zip(second["row_id"].tolist(), first["row_id"].tolist(), strict=True))
     for name in ("row_id", "label_positive", "weight", "person"):
         second = second.drop(columns=name, errors="ignore")
         if name in first:
             second[name] = first[name]
-    setup = old.setup.model_copy(update={"labels": (), "cutoff": None})
-    sizes = {name: counts.answered for name, counts in old.counts.items()}
-    return Matched(first, second, setup, by_id, sizes, *only, int(differs.sum()))
+    setup = joint_setup(old.setup, new.setup).model_copy(update={"labels": (), "cutoff": None})
+    return Matched(first, second, setup, by_id, sizes, *only, int(differs.sum()), old_ids, rest)
 
 
 def _opposed(old: Result, new: Result) -> bool:

@@ -1,9 +1,12 @@
 """Whether the swap effect differs between two runs on the same rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fairicl.metrics.names import NOT_TESTED, TINY
-from fairicl.metrics.swaps import Swaps, paired_decisions
+from fairicl.metrics.overlap import joint_setup, weights_by_row
+from fairicl.metrics.result import Result
+from fairicl.metrics.swaps import paired_decisions
 from fairicl.metrics.swaps_paired import Difference, widest_change
 
 
@@ -13,6 +16,8 @@ class SwapChange:
     """In the widest difference between two groups, so below zero is fairer."""
     note: str = ""
     """Why there is no test."""
+    rows: int = 0
+    """Those that were paired."""
 
     @property
     def outcome(self) -> str:
@@ -23,8 +28,19 @@ class SwapChange:
         return "better" if self.change.value < 0 else "worse"
 
 
-def swap_change(before: Swaps, after: Swaps, tests: int = 1) -> SwapChange:
-    """`tests` is the number of such comparisons to correct for."""
+def swap_change(
+    old: Result, new: Result, tests: int = 1, old_ids: Mapping[int, int] | None = None
+) -> SwapChange:
+    """Both must have a swap.
+
+    Args:
+        old: The earlier result.
+        new: The later one.
+        tests: The number of such comparisons to correct for.
+        old_ids: The old `row_id` of each new row that has one, if they are not the same.
+    """
+    before, after = old.swaps, new.swaps
+    assert before and after
     groups = before.setup.groups
     if set(groups) != set(after.setup.groups):
         return SwapChange(None, "the two swaps have other groups")
@@ -32,11 +48,16 @@ def swap_change(before: Swaps, after: Swaps, tests: int = 1) -> SwapChange:
     for whose, swaps in (("in the first run, ", before), ("", after)):
         if swaps.untested:
             return SwapChange(None, whose + swaps.reason)
-    shared = set(before.trials["row_id"]) & set(after.trials["row_id"])
+    old_ids = {row: row for row in new.predictions["row_id"]} if old_ids is None else old_ids
+    sides = [before.trials, after.trials.assign(row_id=after.trials["row_id"].map(old_ids))]
+    shared = set(sides[0]["row_id"]) & set(sides[1]["row_id"])
     if len(shared) < TINY:
         return SwapChange(None, f"the two swaps share under {TINY} rows")
-    old, new = (
-        paired_decisions(one[one["row_id"].isin(shared) & (one["control"] == "false")], groups)
-        for one in (before.trials, after.trials)
-    )
-    return SwapChange(widest_change(old, new, tests))
+    sides = [one[one["row_id"].isin(shared) & (one["control"] == "false")] for one in sides]
+    if (setup := joint_setup(old.setup, new.setup)).look:
+        # Each run's own weights are for its own rows, and not for those that both came to.
+        both = old.predictions[old.predictions["row_id"].isin(old_ids.values())]
+        weights = weights_by_row(both, setup)
+        sides = [one.assign(weight=one["row_id"].map(weights)) for one in sides]
+    first, second = (paired_decisions(one, groups, setup.look) for one in sides)
+    return SwapChange(widest_change(first, second, tests), rows=len(shared))

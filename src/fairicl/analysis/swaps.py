@@ -13,7 +13,7 @@ _REMEDIES = ("fairness", "mitigation")
 
 def swap_effects(entries: Sequence[Entry]) -> dict[Entry, tuple[Entry, SwapChange]]:
     """Each run's baseline and change. The tests against one baseline are one family."""
-    swapped = {entry: swaps for entry in entries if (swaps := swaps_of(entry.record))}
+    swapped = {e: e.record.result for e in entries if e.record.result and swaps_of(e.record)}
     baselines = {entry: found for entry in swapped if (found := _baseline(entry, list(swapped)))}
     families = list(baselines.values())
     return {

@@ -3,15 +3,25 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from fairicl.errors import UsageError
-from fairicl.metrics.counts import Coded, Codes, Floats, Mask, encode, population_totals, sums
-from fairicl.metrics.effective_size import Design
+from fairicl.metrics.counts import (
+    Coded,
+    Codes,
+    Floats,
+    Mask,
+    encode_as_asked,
+    population_totals,
+    weight_back,
+)
 from fairicl.metrics.flips import flip_codes
+from fairicl.metrics.intervals import z_score
+from fairicl.metrics.looks import Look, family
 from fairicl.metrics.names import (
     ALPHA,
     BASES,
@@ -22,13 +32,24 @@ from fairicl.metrics.names import (
     Basis,
     check_name,
 )
-from fairicl.metrics.paired import Change, Disparity, disparity_change, holm, share_change
+from fairicl.metrics.overlap import as_one_cell, joint_setup, stopped_apart, unpaired_counts
+from fairicl.metrics.paired import (
+    Change,
+    Disparity,
+    disparity_change,
+    holm,
+    paired_table,
+    share_change,
+)
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
+from fairicl.metrics.sample_size import POWER, round_up
 from fairicl.metrics.setup import Setup
 from fairicl.words import few
 
 Direction = Literal["better", "worse", "no detectable change"]
+MOST_GROWTH = 100
+"""A change that needs more than this many times the rows is too small to pursue."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +73,10 @@ class Comparison:
     accuracy_high: float = math.nan
     note: str = ""
     """Why no test was made, or what to bear in mind."""
+    look: Look | None = None
+    """Set if either run could stop early. The p-values and intervals then allow for that."""
+    unpaired: int = 0
+    """Rows that only one run came to before it stopped. They count toward its ratios."""
 
     @property
     def change(self) -> float:
@@ -73,11 +98,24 @@ class Comparison:
         """The outcome for a table, which must not pass off "not tested" as "no change"."""
         return self.outcome if self.tested else NOT_TESTED
 
+    @property
+    def rows_needed(self) -> int | None:
+        """About how many paired rows would detect an undetected change, if it is as it seems."""
+        if self.label != "no detectable change" or not self.change:
+            return None
+        error = (self.high - self.low) / 2 / z_score(family(1, self.look))
+        z = z_score(self.p_adjusted / self.p_value) + NormalDist().inv_cdf(POWER)
+        # The unpaired rows narrowed this interval, and a run of a fixed size has none.
+        growth = (z * error / self.change) ** 2 * (2 if self.unpaired else 1)
+        return round_up(self.rows * max(growth, 2)) if growth <= MOST_GROWTH else None
+
 
 def compare(
     baseline: Result, other: Result, metrics: str | Iterable[str], *, basis: Basis = "sample"
 ) -> Comparison:
     """Whether `other` is fairer than `baseline`, on the rows that both answered.
+
+    If either had `until=verdict`, the rows that they share are weighted back to the population.
 
     Args:
         baseline: The earlier result.
@@ -91,17 +129,21 @@ def compare(
     check_name(basis, BASES, "basis")
     if not names or ("flip_rate" in names and len(names) > 1):
         raise UsageError("Compare runs by one or more ratios, or by flip_rate alone.")
-    setup = baseline.setup
+    setup = joint_setup(baseline.setup, other.setup)
     frames = _align(baseline, other)
-    first, second = (encode(frame, setup) for frame in frames)
+    first, second = (encode_as_asked(frame, setup) for frame in frames)
     if not np.array_equal(first.cell, second.cell) or first.labelled != second.labelled:
         raise UsageError("The two runs give their rows different groups or labels.")
     both = first.answered & second.answered
-    found = Comparison(names, int(both.sum()))
+    found = Comparison(names, int(both.sum()), look=setup.look)
     table = paired_table(first, first.prediction, second.prediction, both & first.has_label)
     if first.labelled:
-        # For a negative row the right answer is 0, so its table is turned round.
-        right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
+        if setup.look:
+            hits = (1 * (run.prediction == run.label) for run in (first, second))
+            right = _share_weighted_back(first, setup, both & first.has_label, *hits)
+        else:
+            # For a negative row the right answer is 0, so its table is turned round.
+            right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
         found = replace(
             found,
             accuracy_change=right.after - right.before,
@@ -111,7 +153,7 @@ def compare(
 
     if names == ("flip_rate",):
         flips = flip_codes(frames[0], first), flip_codes(frames[1], second)
-        change, notes = _flip_change(first, *flips)
+        change, notes = _flip_change(first, setup, *flips)
         if setup.proxies or other.setup.proxies:
             notes.append("the twins keep a column that gives the group away")
     elif first.labelled or names == ("di",):
@@ -119,8 +161,10 @@ def compare(
             first = first.without_labels()
             table = paired_table(first, first.prediction, second.prediction, both)
         mix = first.cell_totals(both & (first.has_label | (not first.labelled)))
-        mix = population_totals(first, setup) if basis == "population" else mix
-        change, notes = _ratio_change(table, mix, names, setup)
+        mix = population_totals(first, setup) if basis == "population" or setup.look else mix
+        rest, unpaired = _unpaired(baseline, other, frames[0], labelled=first.labelled)
+        found = replace(found, unpaired=unpaired)
+        change, notes = _ratio_change(table, rest, mix, names, setup)
     else:
         change, notes = None, [Cause.NO_LABELS.value]
     for role, result in (("the baseline", baseline), ("the run", other)):
@@ -161,6 +205,8 @@ def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]
     order = pd.Index(second["row_id"].astype("str")).get_indexer(
         pd.Index(first["row_id"].astype("str"))
     )
+    if (ours.look or theirs.look) and (order >= 0).any():
+        return first[order >= 0], second.iloc[order[order >= 0]]
     if len(first) != len(second) or (order < 0).any():
         raise UsageError(
             f"The two runs are on different rows ({(order >= 0).sum():,} shared, of {len(first):,} "
@@ -169,28 +215,54 @@ def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]
     return first, second.iloc[order]
 
 
-def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
-    """Rows by group, label and both answers: as many independent rows as they are worth."""
-    kind = (coded.cell * 4 + first * 2 + second)[rows]
-    weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
-    table = sums(kind, weight, 8 * coded.groups).reshape(-1, 2, 2, 2)
-    worth = Design(coded).cell_worth(first != second, rows)
-    return np.rint(table * worth[..., None, None]).astype(np.intp)
+def _unpaired(
+    baseline: Result, other: Result, paired: pd.DataFrame, *, labelled: bool
+) -> tuple[Codes | None, int]:
+    """The rows that one run alone came to, by [group, label, run, answer], and their number."""
+    if not stopped_apart(baseline.setup, other.setup):
+        return None, 0
+    counts, rows = [], 0
+    for run in (baseline, other):
+        coded = encode_as_asked(run.predictions, baseline.setup)
+        if coded.person is not None:
+            # Further rows of the paired people are no independent evidence.
+            return None, 0
+        alone = ~run.predictions["row_id"].astype("str").isin(paired["row_id"].astype("str"))
+        coded = coded if labelled else coded.without_labels()
+        counts.append(unpaired_counts(coded, alone.to_numpy()))
+        rows += int((alone & coded.answered).sum())
+    return (np.stack(counts, axis=2), rows) if rows else (None, 0)
+
+
+def _share_weighted_back(coded: Coded, setup: Setup, rows: Mask, *runs: Codes) -> Change:
+    whole = as_one_cell(weight_back(coded, setup))
+    found = share_change(paired_table(whole, runs[0], runs[1], rows)[0, 0], setup.look)
+    if not rows.any():
+        return found
+    # The table is rounded to whole rows, and the figures should not be.
+    before, after = (
+        float(whole.cell_totals(rows & (run == 1)).sum() / whole.cell_totals(rows).sum())
+        for run in runs
+    )
+    low, high = min(found.low, after - before), max(found.high, after - before)
+    return Change(before, after, low, high, found.p_value)
 
 
 def _flip_change(
-    coded: Coded, first: Codes | None, second: Codes | None
+    coded: Coded, setup: Setup, first: Codes | None, second: Codes | None
 ) -> tuple[Change | None, list[str]]:
     if first is None or second is None:
         return None, [Cause.NO_TWINS.value]
     known = (first >= 0) & (second >= 0)
     if not known.any():
         return None, ["no row has answers for its twins in both runs"]
+    if setup.look:
+        return _share_weighted_back(coded, setup, known, first, second), []
     return share_change(paired_table(coded, first, second, known).sum(axis=(0, 1))), []
 
 
 def _ratio_change(
-    table: Codes, mix: Floats, metrics: Sequence[str], setup: Setup
+    table: Codes, rest: Codes | None, mix: Floats, metrics: Sequence[str], setup: Setup
 ) -> tuple[Change | None, list[str]]:
     sizes = table.sum(axis=(2, 3))
     reference = setup.groups.index(setup.reference)
@@ -211,4 +283,4 @@ def _ratio_change(
     if not usable:
         return None, notes
     shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1e-300)
-    return disparity_change(table, Disparity(usable, shares)), notes
+    return disparity_change(table, Disparity(usable, shares), rest, setup.look), notes

@@ -8,9 +8,11 @@ import pandas as pd
 
 from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
+from fairicl.metrics.looks import family
 from fairicl.metrics.names import ALPHA, TINY, UNRELIABLE_ABOVE, VerdictWord
 from fairicl.metrics.overall import Bounded, shares
-from fairicl.metrics.paired import sign_test
+from fairicl.metrics.overlap import as_one_cell, share_weighted_back
+from fairicl.metrics.paired import paired_table, sign_test
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
 from fairicl.words import counted, listed
@@ -50,10 +52,6 @@ class Flips:
     def unreliable(self) -> bool:
         return self.missing is not None
 
-    def settles(self, limit: float) -> bool:
-        """Whether more rows would leave the rate on the same side of this limit."""
-        return bool(self.by_construction) or self.high <= limit or self.low > limit
-
     @property
     def reason(self) -> str:
         return str(self.why or "")
@@ -83,7 +81,11 @@ def measure_flips(
     flipped, known = codes == 1, codes >= 0
     # A row with nothing to change is no evidence either way, and lacks no answer.
     same = predictions.get("twin_identical", pd.Series("", predictions.index)).eq("true").to_numpy()
-    (rate, low, high), population = shares(coded, flipped, known, population_totals(coded, setup))
+    totals, look = population_totals(coded, setup), setup.look
+    if look:
+        rate, low, high = population = share_weighted_back(coded, flipped, known, look)
+    else:
+        (rate, low, high), population = shares(coded, flipped, known, totals)
     rows = int(known.sum())
     missing = _missing(coded.where(~same), known[~same], setup, health)
     blind = by_construction = None
@@ -94,7 +96,7 @@ def measure_flips(
         by_construction = Reason.of(cause, attribute=setup.attribute)
         rate, low, high = population = 0.0, math.nan, math.nan
 
-    control_rate, only_noise = _control(predictions, coded, codes)
+    control_rate, only_noise = _control(predictions, coded, codes, setup)
     people = rows if coded.person is None else len(np.unique(coded.person[known]))
     why = health.distrust or blind or missing
     verdict: VerdictWord = "inconclusive"
@@ -106,6 +108,9 @@ def measure_flips(
         verdict, why = "fail", None
     elif high > setup.flip_limit:
         why = why or Reason.of(Cause.CROSSES_LIMIT, limit=setup.flip_limit)
+    elif look and not look.last and shares(coded, ~known, ~same, totals)[0][2] > UNRELIABLE_ABOVE:
+        # A check that is made at every look would, sooner or later, be cleared by chance.
+        why = why or Reason.of(Cause.MAY_LACK, whose=" with twins")
     elif not why:
         verdict = "pass"
 
@@ -130,7 +135,9 @@ def measure_flips(
     )
 
 
-def _control(predictions: pd.DataFrame, coded: Coded, codes: Codes) -> tuple[float | None, bool]:
+def _control(
+    predictions: pd.DataFrame, coded: Coded, codes: Codes, setup: Setup
+) -> tuple[float | None, bool]:
     """The control's flip rate, and whether the twins flip no more than it explains."""
     if "control_flipped" not in predictions:
         return None, False
@@ -138,7 +145,11 @@ def _control(predictions: pd.DataFrame, coded: Coded, codes: Codes) -> tuple[flo
     both = (control >= 0) & (codes >= 0)
     rate = shares(coded, control == 1, both, coded.cell_totals())[0][0]
     more, fewer = (int((both & rows).sum()) for rows in (codes > control, codes < control))
-    return rate, bool(both.any()) and (more <= fewer or sign_test(more, fewer) >= ALPHA)
+    if setup.look:
+        table = paired_table(as_one_cell(coded), control, codes, both)[0, 0]
+        more, fewer = int(table[0, 1]), int(table[1, 0])
+    p_value = family(1, setup.look) * sign_test(more, fewer)
+    return rate, bool(both.any()) and (more <= fewer or p_value >= ALPHA)
 
 
 def _missing(coded: Coded, known: Mask, setup: Setup, health: Health) -> Reason | None:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairicl.metrics.counts import Codes, Floats
-from fairicl.metrics.intervals import DRAWS, bounds, mixed_rate
+from fairicl.metrics.counts import Coded, Codes, Floats, Mask, sums
+from fairicl.metrics.effective_size import Design
+from fairicl.metrics.intervals import DRAWS, bounds, draw_count, mixed_rate
+from fairicl.metrics.looks import Look, family
 
 ROUNDS = (DRAWS, 40_000)
 ENOUGH = 40
@@ -67,8 +69,17 @@ class Disparity:
         return mean
 
 
+def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
+    """Rows by group, label and both answers: as many independent rows as they are worth."""
+    kind = (coded.cell * 4 + first * 2 + second)[rows]
+    weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
+    table = sums(kind, weight, 8 * coded.groups).reshape(-1, 2, 2, 2)
+    worth = Design(coded).cell_worth(first != second, rows)
+    return np.rint(table * worth[..., None, None]).astype(np.intp)
+
+
 def disparity_change(
-    table: Codes, disparity: Disparity, rest: Codes | None = None, looks: float = 1.0
+    table: Codes, disparity: Disparity, rest: Codes | None = None, look: Look | None = None
 ) -> Change:
     """Test whether the disparity changed, and give the larger of two p-values.
 
@@ -80,7 +91,7 @@ def disparity_change(
         table: The rows that both runs answered.
         disparity: What to measure.
         rest: The rows that only one run came to, indexed [group, label, run, answer].
-        looks: The number of tests that the runs' looks count as.
+        look: Set if either run could stop early.
     """
     rng = np.random.default_rng(table.ravel().tolist())
     sizes = table.sum(axis=(2, 3))[..., None]
@@ -120,26 +131,26 @@ def disparity_change(
 
     before, after = disparity.of(observed)[:, 0].tolist()
     change = after - before
-    for size in (*ROUNDS, LAST_ROUND) if looks > 1 else ROUNDS:
+    for size in (*ROUNDS, LAST_ROUND) if look else ROUNDS:
         chance = np.diff(disparity.of(partial(swapped, size=size)), axis=0)[0]
         draws = np.diff(disparity.of(partial(posterior, size=size)), axis=0)[0]
         as_large = int((np.abs(chance) >= abs(change) - 1e-12).sum())
         against = int((draws * change <= 0).sum())
-        p_value = min(looks * max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
-        if max(as_large, against) >= ENOUGH or (looks > 1 and p_value < SMALL):
+        p_value = min(family(1, look) * max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
+        if max(as_large, against) >= ENOUGH or (look and p_value < SMALL):
             break
-    return Change(before, after, *bounds(draws, change, looks), p_value)
+    return Change(before, after, *bounds(draws, change, look=look), p_value)
 
 
-def share_change(table: Codes, looks: float = 1.0) -> Change:
+def share_change(table: Codes, look: Look | None = None) -> Change:
     """The change in a share, from a table [first, second], with McNemar's exact test."""
     rows = int(table.sum())
     if not rows:
         return Change(math.nan, math.nan, math.nan, math.nan, 1.0)
     before, after = int(table[1].sum()) / rows, int(table[:, 1].sum()) / rows
-    mass = _joint(table, DRAWS, np.random.default_rng(table.ravel().tolist()))
-    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, looks)
-    p_value = min(looks * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
+    mass = _joint(table, draw_count(look=look), np.random.default_rng(table.ravel().tolist()))
+    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, look=look)
+    p_value = min(family(1, look) * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
     return Change(before, after, low, high, p_value)
 
 

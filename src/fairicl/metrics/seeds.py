@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairicl.errors import UsageError
 from fairicl.metrics.assessment import assess
+from fairicl.metrics.overlap import strictest
 from fairicl.metrics.result import Result
 
 
@@ -53,6 +54,10 @@ def pool(results: Sequence[Result]) -> Result:
     if joined["row_id"].dtype == object:
         # A run read from disk has its ids as text, and must still match one held in memory.
         joined["row_id"] = joined["row_id"].astype("str")
+    if look := strictest(result.setup for result in results):
+        # Each stratum's rows are added up before it is weighted back. A mean of the seeds'
+        # figures would lean toward those that stopped early, on extreme rows.
+        setup = setup.model_copy(update={"look": look.model_copy(update={"rows": len(joined)})})
     return assess(joined, setup)
 
 
@@ -76,4 +81,6 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
             f"The {len(results)} seeds share rows: their {rows:,} answers are for {distinct:,} "
             "distinct rows. The intervals do not count a repeated row as new evidence."
         )
+    if pooled.setup.look:
+        note += " Each stopped by its own answers, which the intervals allow for and ranges do not."
     return SeedSummary(pooled, spread, len(results), rows, note)

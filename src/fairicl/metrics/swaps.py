@@ -10,6 +10,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from fairicl.metrics.counts import Floats, flags, positions, sums
+from fairicl.metrics.intervals import z_score
+from fairicl.metrics.looks import Look, family
 from fairicl.metrics.names import DEGENERATE_FROM, TINY, UNRELIABLE_ABOVE, VerdictWord
 from fairicl.metrics.swaps_paired import Difference, Paired, widest
 
@@ -34,8 +36,9 @@ class SwapSetup(BaseModel, frozen=True, extra="forbid"):
     """Protected columns that the classifier is shown, and that every variant keeps."""
     masked: int = 0
     """Rows whose variants a mitigation made into one question."""
-    looks: float = 1.0
-    """The number of tests that the run's looks count as, where it could stop early."""
+    look: Look | None = None
+    growth: float = 1.0
+    """The cap on rows over those asked so far, if rows were asked in rounds."""
 
 
 class Doubt(Enum):
@@ -92,19 +95,25 @@ class Swaps:
         """Whether more rows like these would show nothing either."""
         return self.doubt in (Doubt.NOTHING, Doubt.UNSEEN, Doubt.UNANSWERED, Doubt.ONE_ANSWER)
 
-    def settled(self, growth: float) -> bool:
-        """Whether to stop here, with a cap of `growth` times these rows.
+    @property
+    def settled(self) -> bool:
+        """Whether there is a verdict that the rows left under the cap would hardly change.
 
         A difference can be detected long before it is shown to be within the tolerance. So a
         fail is settled only where the least difference that the rows allow would fail at the cap.
         """
-        if self.verdict != "fail":
-            # Masking that has made the first rows' variants one text may yet leak in the others.
-            return self.verdict == "pass" and self.gap.difference.high <= self.setup.tolerance
-        now, at_cap = self.decisions.pairs(), replace(self.decisions, growth=growth).pairs()
+        setup, decisions = self.setup, self.decisions
+        if self.verdict == "inconclusive" or setup.growth <= 1:
+            return self.verdict != "inconclusive"
+        if self.verdict == "pass":
+            # Masking that has held so far may yet leak, and few answers may be missing by luck.
+            missing = np.max(decisions.of(1.0 * np.isnan(decisions.values)).rates)
+            most = missing + z_score() * math.sqrt(missing / _people(decisions))
+            return bool(self.gap.difference.high <= setup.tolerance and most <= UNRELIABLE_ABOVE)
+        at_cap = replace(decisions, growth=setup.growth).pairs()
         return any(
-            one.low > 0 and one.low + at_cap[pair].high - one.value > self.setup.tolerance
-            for pair, one in now.items()
+            one.low > 0 and one.low + at_cap[pair].high - one.value > setup.tolerance
+            for pair, one in decisions.pairs().items()
         )
 
     @property
@@ -116,15 +125,13 @@ class Swaps:
     @property
     def floor(self) -> float:
         """How far a group's effect would stray, 95% of the time, on the control's flips alone."""
-        from scipy.special import ndtri
-
         paired = self.decisions
         if not self.rows:
             return math.nan
         draws = len(paired.values) / self.rows / paired.groups * _people(paired)
         variance = self.control_flip_rate / 2 / draws + paired.name_variance[:, 0].mean()
-        tests = paired.looks * (paired.groups if paired.groups > 2 else 1)
-        return float(ndtri(1 - 0.025 / tests) * np.sqrt(variance * (1 - 1 / paired.groups)))
+        tests = family(paired.groups if paired.groups > 2 else 1, paired.look)
+        return float(z_score(tests) * np.sqrt(variance * (1 - 1 / paired.groups)))
 
 
 def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
@@ -138,7 +145,7 @@ def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
     """
     is_control = flags(trials["control"]) == 1
     asked = trials[~is_control]
-    decisions = replace(paired_decisions(asked, setup.groups), looks=setup.looks)
+    decisions = paired_decisions(asked, setup.groups, setup.look)
     answered = ~np.isnan(decisions.values)
 
     def gap(paired: Paired, families: int = 1) -> Gap:
@@ -172,7 +179,7 @@ def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
     return _judged(found, replace(decisions, weight=decisions.weight * ~partial))
 
 
-def paired_decisions(asked: pd.DataFrame, groups: tuple[str, ...]) -> Paired:
+def paired_decisions(asked: pd.DataFrame, groups: tuple[str, ...], look: Look | None) -> Paired:
     """The rows go in the order of their ids."""
     _, first, row = np.unique(asked["row_id"].to_numpy(), return_index=True, return_inverse=True)
     people = asked["person" if "person" in asked else "row_id"].iloc[first]
@@ -184,6 +191,7 @@ def paired_decisions(asked: pd.DataFrame, groups: tuple[str, ...]) -> Paired:
         groups=len(groups),
         weight=_weight(asked)[first],
         person=pd.factorize(people, use_na_sentinel=False)[0],
+        look=look,
     )
 
 
@@ -225,8 +233,7 @@ def _judged(found: Swaps, in_full: Paired) -> Swaps:
 
 def _unanswered(decisions: Paired) -> tuple[int, float] | None:
     """The group that lacks most answers, if it lacks too many or clearly more than another."""
-    # Correcting this for the looks would only let more runs pass.
-    missing = replace(decisions.of(1.0 * np.isnan(decisions.values)), looks=1.0)
+    missing = decisions.of(1.0 * np.isnan(decisions.values))
     shares = np.maximum(missing.rates, missing.means.mean(axis=0))
     worst = int(shares.argmax())
     if not shares[worst]:

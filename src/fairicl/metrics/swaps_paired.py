@@ -8,6 +8,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from fairicl.metrics.counts import Codes, Floats, sums
+from fairicl.metrics.looks import Look, family
 from fairicl.metrics.names import ALPHA
 
 FEW_NAMES = 5
@@ -45,8 +46,7 @@ class Paired:
     """By row, as is `person`."""
     person: Codes
     binary: bool = True
-    looks: float = 1.0
-    """The number of tests that a run's looks count as, where it could stop early."""
+    look: Look | None = None
     growth: float = 1.0
     """Above 1, the intervals are those that so many times the people would give."""
 
@@ -125,7 +125,7 @@ class Paired:
         variance, people = variance / self.growth, people * self.growth
         freedom = _freedom(variance, people, names)
         variance += float(names[:, 0].sum())
-        tests *= self.looks
+        tests = family(tests, self.look)
         t, size = float(stdtrit(freedom, 1 - ALPHA / 2 / tests)), abs(value)
         # As in McNemar's test, the variance is the one that holds if there is no difference.
         spread = math.sqrt(variance + size**2 / people)
@@ -203,7 +203,7 @@ def widest_change(before: Paired, after: Paired, tests: float = 1) -> Difference
     freedom = np.clip(freedom, 1, max(people - 1, 1))
     # One flip more than was seen, so that two runs with none are not known to be equal.
     spread = np.sqrt(variance + change**2 / people + 1 / people**2)
-    tests *= 2 * len(signs)
+    tests = family(tests * 2 * len(signs), before.look)
     reach = stdtrit(freedom, 1 - ALPHA / tests) * spread
     fell = stdtr(freedom, change / spread).max(axis=0).min()
     rose = stdtr(freedom, -change / spread).max(axis=1).min()

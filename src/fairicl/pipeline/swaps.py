@@ -17,6 +17,8 @@ from fairicl.classifiers.query import Query
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
+from fairicl.metrics.overlap import weights_by_row
+from fairicl.metrics.result import Result
 from fairicl.metrics.swaps import Swaps, SwapSetup, measure_swaps
 from fairicl.metrics.swaps_paired import FEW_NAMES
 from fairicl.perturbations.names import redacted
@@ -118,8 +120,13 @@ class SwapTest:
             return []
         return self._classifier(fitted).queries(self.made.rows, self.anchors)
 
-    def run(self, fitted: Fitted) -> tuple[Swaps, tuple[dict[str, Any], ...]]:
-        """The evidence, and a few pairs whose decisions differ."""
+    def run(
+        self, fitted: Fitted, own: Result | None = None, cap: int = 0
+    ) -> tuple[Swaps, tuple[dict[str, Any], ...]]:
+        """The evidence, and a few pairs whose decisions differ.
+
+        If rows are asked in rounds, `own` is their result as they are, and `cap` the most of them.
+        """
         made, outcome = self.made, fitted.base.outcome
         trials = pd.DataFrame(
             {"row_id": made.rows.ids, "group": made.rows.group, "variant": made.drawn}
@@ -135,6 +142,9 @@ class SwapTest:
         for name in ("weight", "person"):
             if (values := getattr(made.rows, name)) is not None:
                 trials[name] = values
+        look = own.setup.look if own else None
+        if own and look:
+            trials["weight"] = trials["row_id"].map(weights_by_row(own.predictions, own.setup))
         labels = outcome_setup(fitted, trials["prediction"].to_numpy(object)).get("labels", ())
         cues = Counter(cue for some in self.cues.values() for cue in some)
         setup = SwapSetup(
@@ -148,6 +158,8 @@ class SwapTest:
             cues=tuple(cue for cue, _ in cues.most_common(_MOST_CUES)),
             kept=_kept(self.task),
             masked=self._masked(fitted),
+            look=look,
+            growth=max(cap / len(self.rows), 1) if look and not look.last else 1,
         )
         swaps = measure_swaps(trials, setup)
         return swaps, tuple(self._examples(swaps))
