@@ -15,10 +15,10 @@ from fairicl.explanation.sample import HIGHER, LOWER, OTHER, Sample
 from fairicl.explanation.surrogate import Encoded, Surrogate
 from fairicl.metrics.counts import Codes, Floats
 
-_MOST_PAIRS = 2_000
+_MOST_PAIRS = 1_500
 _SHUFFLED_ROWS = 500
-_MOST_PLAYERS = 20
-"""What columns used less than these contribute is left unexplained."""
+_MOST_PLAYERS, _LEAST_USE = 20, 0.002
+"""What other columns contribute is left unexplained."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,10 @@ class Replicate:
 
     def attribute(self) -> Attribution:
         rng, side = np.random.default_rng([self._seed, 1]), self._sample.side
-        pairs = min(2 * int((side != OTHER).sum()), _MOST_PAIRS)
+        pairs = min(int((side != OTHER).sum()), _MOST_PAIRS)
         higher, lower = (self._table.matrix[self._draw(s, pairs, rng)] for s in (HIGHER, LOWER))
         use = self._use(rng.permutation(np.vstack([higher, lower]))[:_SHUFFLED_ROWS])
-        players = np.argsort(-use, kind="stable")[: min(np.count_nonzero(use), _MOST_PLAYERS)]
+        players = np.argsort(-use, kind="stable")[: min((use > _LEAST_USE).sum(), _MOST_PLAYERS)]
 
         def rates(coalitions: Floats) -> Floats:
             taken = np.zeros((len(coalitions), len(use)), bool)
@@ -65,7 +65,10 @@ class Replicate:
             with _seeded(self._seed):
                 game = shap.KernelExplainer(rates, np.zeros((1, len(players))))
                 contribution[players] = game.shap_values(
-                    np.ones(len(players)), nsamples=max(62, 5 * len(players)), l1_reg=False
+                    np.ones(len(players)),
+                    nsamples=max(30, 5 * len(players)),
+                    l1_reg=False,
+                    silent=True,
                 )
         return Attribution(contribution, use)
 

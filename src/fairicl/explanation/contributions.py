@@ -13,6 +13,8 @@ from fairicl.metrics.explanation import Contrast, Contribution, Fidelity
 REPLICATES = 20
 _T = 2.093
 """Student's, for a 95% interval from that many."""
+_SPILL = 0.02
+"""The share of all the contributions that may land on a column by going with the true one."""
 _RIVAL_REPLICATES = 4
 _MOST_RIVALS = 4
 _LEADING = 0.1
@@ -44,21 +46,21 @@ class Ensemble:
         draws = np.array([one.contribution for one in found])
         value, use = draws.mean(axis=0), np.mean([one.use for one in found], axis=0)
         # Resampling cannot see the surrogate's bias. What it misses may be any column's.
-        margin = _T * draws.std(axis=0, ddof=1) + abs(gap - value.sum())
+        bias = abs(gap - value.sum()) + _SPILL * np.abs(value).sum()
+        low, high = _interval(draws, bias)
         order = np.argsort(-np.abs(value), kind="stable")
-        low, high = value - margin, value + margin
         stand_ins = np.zeros((len(names), len(names)), bool)
         leading = order[np.abs(value[order]) > max(_LEADING * np.abs(value).sum(), 0.01)]
         for at in leading[: _MOST_RIVALS if len(names) > 1 else 0]:
             if (rival := self._rival(names[at])) is None:
                 continue
-            moved = rival - draws[:_RIVAL_REPLICATES].mean(axis=0)
-            heirs = moved / value[at] > 1 / 3
-            stand_ins[at] |= heirs
-            stand_ins[:, at] |= heirs
-            other = np.where(heirs, value + moved, value)
-            other[at] = 0.0
-            low, high = np.minimum(low, other - margin), np.maximum(high, other + margin)
+            # The column may not be used at all, and its whole part may be its heirs'.
+            heirs = (rival - draws[:_RIVAL_REPLICATES].mean(axis=0)) / value[at] > 1 / 3
+            least, most = _interval(draws[:, at] + draws[:, heirs].sum(axis=1), bias)
+            low[at], high[at] = min(low[at], 0), max(high[at], 0)
+            low[heirs], high[heirs] = np.minimum(low[heirs], least), np.maximum(high[heirs], most)
+            if least > 0 or most < 0:
+                stand_ins[at, heirs] = stand_ins[heirs, at] = True
         return tuple(
             Contribution(
                 column=names[at],
@@ -67,7 +69,7 @@ class Ensemble:
                 high=min(high[at], 1.0),
                 use=use[at],
                 contrast=contrasts[names[at]],
-                stand_ins=tuple(names[i] for i in np.flatnonzero(stand_ins[at]) if i != at),
+                stand_ins=tuple(names[i] for i in np.flatnonzero(stand_ins[at])),
             )
             for at in order
         )
@@ -79,9 +81,14 @@ class Ensemble:
         own = _held_out(self._replicates[:_RIVAL_REPLICATES])
         loss = (_held_out(rivals) - sample.answer) ** 2 - (own - sample.answer) ** 2
         by_person = sums(sample.person, np.nan_to_num(loss) * sample.stands_for)
-        if by_person.sum() > 3 * by_person.std() * len(by_person) ** 0.5:
+        if by_person.sum() > 2 * by_person.std() * len(by_person) ** 0.5:
             return None
         return np.asarray(np.mean([rival.attribute().contribution for rival in rivals], axis=0))
+
+
+def _interval(draws: Floats, bias: float) -> tuple[Floats, Floats]:
+    middle, margin = draws.mean(axis=0), _T * draws.std(axis=0, ddof=1) + bias
+    return middle - margin, middle + margin
 
 
 def _held_out(replicates: Sequence[Replicate]) -> Floats:

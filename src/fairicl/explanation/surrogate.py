@@ -15,6 +15,7 @@ from fairicl.metrics.counts import Floats, Mask
 
 _MOST_WORDS = 100
 _RAREST_WORD = 3
+_BINS = 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,8 @@ class Surrogate:
         np.put_along_axis(design, places, values, axis=1)
         with _one_thread():
             self._slopes = linear.fit(design, answers, sample_weight=weight).coef_.ravel()
-            self._trees.fit(self._inputs(table.matrix), answers, sample_weight=weight)
+            inputs = np.apply_along_axis(_coarse, 0, self._inputs(table.matrix))
+            self._trees.fit(inputs, answers, sample_weight=weight)
 
     def predict(self, table: Encoded) -> Floats:
         """For rows of the same encoding. Columns that it was not fitted to are ignored."""
@@ -125,6 +127,16 @@ def skill(answers: Mask | Floats, predicted: Floats, weight: Floats | None = Non
     spread = np.average((answers - np.average(answers, weights=weight)) ** 2, weights=weight)
     error = np.average((answers - predicted) ** 2, weights=weight)
     return float(1 - error / spread) if spread > 0 else 0.0
+
+
+def _coarse(column: Floats) -> Floats:
+    """With no more values than trees have bins, which are slow to find for weighted rows."""
+    values = np.unique(column[~np.isnan(column)])
+    if len(values) <= _BINS:
+        return column
+    values = values[np.linspace(0, len(values) - 1, _BINS).astype(np.intp)]
+    nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, column)]
+    return np.where(np.isnan(column), np.nan, nearest)
 
 
 def _one_thread() -> AbstractContextManager[Any]:
