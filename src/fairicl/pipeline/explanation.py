@@ -1,0 +1,27 @@
+"""`explain=true`: the columns that a run's classifier was shown, and no others."""
+
+from fairicl.classifiers.folded import FoldedMitigations
+from fairicl.data.cells import fold
+from fairicl.data.load import Dataset
+from fairicl.data.rows import categories_of
+from fairicl.explanation.columns import Inputs
+from fairicl.metrics import Result
+from fairicl.pipeline.fitting import Fitted
+
+
+def shown_columns(fitted: Fitted, data: Dataset, result: Result, person: str | None) -> Inputs:
+    """`person` is `data.id`, which a user's function is given."""
+    task, mitigations = data.task, fitted.mitigations
+    folds = dict(mitigations.parts) if isinstance(mitigations, FoldedMitigations) else {}
+    each = folds.values() or [mitigations]
+    seen = {n for one in each for n in (one.alternative or fitted.base).task.features}
+    protected = [attribute.column for attribute in task.recipe().protected]
+    unseen = [person, mitigations.redacted, *protected * mitigations.averaged]
+    barred = set(map(fold, filter(None, unseen)))
+    barred |= {fold(column.name) for column in task.columns if fold(column.source) in barred}
+    rows = data.rows.with_ids(result.predictions["row_id"].to_numpy())
+    frame = rows.features[[n for n in task.features if n in seen and fold(n) not in barred]]
+    # A threshold for each group uses the group, though the model is not shown it.
+    if mitigations.decision and mitigations.decision.uses_group and not {*protected} <= {*frame}:
+        frame = frame.assign(**{task.attribute: categories_of(rows.group.tolist())})
+    return Inputs(frame, [*protected, task.attribute], known=True)
