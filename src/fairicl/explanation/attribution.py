@@ -5,7 +5,7 @@ rise in the lower group's rate when it takes those columns from its partners. A 
 surrogate ignores is worth nothing, however it differs or whatever it goes with.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -28,18 +28,16 @@ class Attribution:
 
 
 class Replicate:
-    """The same seed gives the same resample, whichever columns are allowed."""
+    """`times` is how often each row was drawn. The surrogate may not read `without`."""
 
-    def __init__(self, table: Encoded, sample: Sample, seed: int, without: Sequence[str] = ()):
-        self._table, self._sample, self._seed = table, sample, seed
-        rng = np.random.default_rng([seed, 0])
-        self._times = rng.poisson(size=sample.person.max() + 1)[sample.person]
-        drawn = self._times > 0
+    def __init__(self, table: Encoded, sample: Sample, times: Codes, seed: int, without: str = ""):
+        self._table, self._sample, self._times, self._seed = table, sample, times, seed
+        rng, drawn = np.random.default_rng([seed, 0]), times > 0
         # Trees give a tie to the first column, so the order must favour none.
         names = [table.names[at] for at in rng.permutation(len(table.names))]
         weight = (self._times * sample.stands_for)[drawn]
         self._model = Surrogate(
-            table.columns([name for name in names if name not in without]).rows(drawn),
+            table.columns([name for name in names if name != without]).rows(drawn),
             sample.answer[drawn],
             weight / weight.mean(),
         )

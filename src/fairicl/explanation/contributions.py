@@ -10,9 +10,13 @@ from fairicl.explanation.surrogate import Encoded, skill
 from fairicl.metrics.counts import Floats, sums
 from fairicl.metrics.explanation import Contrast, Contribution, Fidelity
 
-REPLICATES = 20
+_TIMES = np.repeat([0, 1, 2, 3], [8, 6, 4, 2])
+"""A balanced bootstrap: each person is drawn this often, in an order of their own.
+
+The mean and the variance are 1, as in a plain one, but chance does not move the resamples' mean.
+"""
 _T = 2.093
-"""Student's, for a 95% interval from that many."""
+"""Student's, for a 95% interval from 20 resamples."""
 _SPILL = 0.02
 """The share of all the contributions that may land on a column by going with the true one."""
 _RIVAL_REPLICATES = 4
@@ -24,12 +28,17 @@ _LEADING = 0.1
 class Ensemble:
     def __init__(self, table: Encoded, sample: Sample) -> None:
         self._table, self._sample = table, sample
-        self._replicates = [Replicate(table, sample, seed) for seed in range(REPLICATES)]
+        people = np.tile(_TIMES, (sample.person.max() + 1, 1))
+        self._times = np.random.default_rng(0).permuted(people, axis=1)[sample.person].T
+        self._replicates = self._fit(len(_TIMES))
+
+    def _fit(self, count: int, without: str = "") -> list[Replicate]:
+        given = self._table, self._sample
+        return [Replicate(*given, self._times[at], at, without) for at in range(count)]
 
     def fidelity(self, needed: float) -> Fidelity:
-        chance = _held_out(self._replicates)
-        rows = self._sample.where(~np.isnan(chance))
-        chance, weight = chance[~np.isnan(chance)], rows.balanced_weight
+        rows, chance = self._sample, _held_out(self._replicates)
+        weight = rows.balanced_weight
         agrees = (chance > 0.5) == rows.answer
         yes, no = (np.average(agrees, weights=weight * (rows.answer == a)) for a in (True, False))
         return Fidelity(
@@ -76,8 +85,7 @@ class Ensemble:
 
     def _rival(self, without: str) -> Floats | None:
         """The contributions of surrogates that lack a column, unless they are clearly worse."""
-        table, sample = self._table, self._sample
-        rivals = [Replicate(table, sample, seed, [without]) for seed in range(_RIVAL_REPLICATES)]
+        sample, rivals = self._sample, self._fit(_RIVAL_REPLICATES, without)
         own = _held_out(self._replicates[:_RIVAL_REPLICATES])
         loss = (_held_out(rivals) - sample.answer) ** 2 - (own - sample.answer) ** 2
         by_person = sums(sample.person, np.nan_to_num(loss) * sample.stands_for)

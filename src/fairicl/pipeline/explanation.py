@@ -19,7 +19,7 @@ def shown_columns(fitted: Fitted, data: Dataset, result: Result, person: str | N
     unseen = [person, mitigations.redacted, *protected * mitigations.averaged]
     barred = set(map(fold, filter(None, unseen)))
     barred |= {fold(column.name) for column in task.columns if fold(column.source) in barred}
-    rows = data.rows.with_ids(result.predictions["row_id"].to_numpy())
+    rows = data.all_rows.with_ids(result.predictions["row_id"].to_numpy())
     frame = rows.features[[n for n in task.features if n in seen and fold(n) not in barred]]
     # A threshold for each group uses the group, though the model is not shown it.
     if mitigations.decision and mitigations.decision.uses_group and not {*protected} <= {*frame}:
