@@ -23,8 +23,7 @@ _LEFT_OUT: dict[LeftOut, str] = {
 
 def axis(found: Explanation) -> PointAxis:
     ends = [abs(end) for one in found.contributions for end in (one.low, one.high)]
-    widest = min(max(*ends, found.gap), 1)
-    return PointAxis(next(r for r in (0.05, 0.1, 0.2, 0.4, 0.6, 1.0) if widest <= r))
+    return PointAxis.reaching(max(*ends, found.gap))
 
 
 def facts_sheet(found: Explanation) -> Sheet:
@@ -95,10 +94,10 @@ def limits(found: Explanation, result: Result) -> Iterator[str]:
         yes, no = map(percent, fidelity.agreement)
         yield (
             "The columns' parts are Shapley values of a surrogate: a model fitted to the "
-            f"classifier's answers. On held-out rows its fidelity is {fidelity_text(fidelity.skill)}"
-            f" (one answer for all scores 0, and {fidelity.needed} is needed), it agrees with {yes} "
-            f"of the positive answers and {no} of the negative, and its gap is "
-            f"{100 * fidelity.gap:.1f} points."
+            "classifier's answers. On held-out rows its fidelity is "
+            f"{fidelity_text(fidelity.skill)} (one answer for all scores 0, and {fidelity.needed} "
+            f"is needed), it agrees with {yes} of the positive answers and {no} of the negative, "
+            f"and its gap is {100 * fidelity.gap:.1f} points."
         )
         for together in interchangeable(found):
             if len(together) > 1:

@@ -11,9 +11,11 @@ from fairicl import metrics
 from fairicl.analysis import naming
 from fairicl.analysis.runs import RunRecord
 from fairicl.analysis.study import Entry, Study
+from fairicl.metrics import explanation_sentences
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
 from fairicl.reporting import (
+    explanation_parts,
     findings,
     formats,
     gate,
@@ -69,6 +71,8 @@ def _environment(formal: bool) -> Environment:
         flip_findings=flip_findings,
         outcome_sheets=outcome_sheets,
         paper_comparison=paper_comparison,
+        explanation_parts=explanation_parts,
+        explanation_words=explanation_sentences,
         findings=findings,
         gate=gate,
         naming=naming,

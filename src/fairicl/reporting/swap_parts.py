@@ -20,6 +20,10 @@ class PointAxis:
     def around(cls, swaps: Swaps) -> "PointAxis":
         ends = [abs(end) for one in swaps.effects for end in (one.low, one.high)]
         widest = max((end for end in (*ends, swaps.floor) if not math.isnan(end)), default=0.0)
+        return cls.reaching(widest)
+
+    @classmethod
+    def reaching(cls, widest: float) -> "PointAxis":
         return cls(next(r for r in (0.05, 0.1, 0.2, 0.4, 0.6, 1.0) if min(widest, 1) <= r))
 
     def __call__(self, difference: float) -> float:

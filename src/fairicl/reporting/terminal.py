@@ -9,10 +9,11 @@ from rich.text import Text
 from fairicl.analysis.runs import RunRecord
 from fairicl.analysis.study import Study, study_of
 from fairicl.metrics import BAND, Basis, Ratio, Result
+from fairicl.metrics.explanation_sentences import summary
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.metrics.swaps_result import findings as swap_findings
-from fairicl.reporting import findings, run_parts, study_parts, swap_parts
+from fairicl.reporting import explanation_parts, findings, run_parts, study_parts, swap_parts
 from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import gate_headline, gate_status
@@ -71,6 +72,9 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
         rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
         yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
     lines = labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
+    if found := result.explanation:
+        advice = [explanation_parts.advice(record)] * bool(found.declined)
+        lines += labelled("Gap", [*summary(found, result.setup), *advice])
     if result.flips and "flip_rate" not in verdict.metrics:
         lines += labelled("Flips", flip_findings(result.flips, result.setup))
     if lines:
