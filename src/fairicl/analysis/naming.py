@@ -1,7 +1,6 @@
 """Short names that tell runs apart, and the differences that nobody asked for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from fairicl.analysis.pairing import apart_from, has_rule
 from fairicl.analysis.runs import RunInfo, RunRecord
@@ -65,10 +64,11 @@ def unswept(infos: Sequence[RunInfo]) -> list[str]:
     ]
 
 
-def _show(key: str, value: Any) -> str:
+def _show(key: str, info: RunInfo) -> str:
+    value = info.settings.get(key)
     if key == "shots" and value is not None:
         return f"{value} shots"
-    return f"{key}={clip(value, 40)}" if value is not None else ""
+    return f"{key}{info.JOINER}{clip(value, 40)}" if value is not None else ""
 
 
 def variants(infos: Sequence[RunInfo], *, shown_elsewhere: Sequence[str] = ()) -> list[str]:
@@ -82,7 +82,7 @@ def variants(infos: Sequence[RunInfo], *, shown_elsewhere: Sequence[str] = ()) -
         known = finer
         if key not in shown_elsewhere:
             for part, info in zip(parts, infos, strict=True):
-                part.append(_show(key, info.settings.get(key)))
+                part.append(_show(key, info))
     return [", ".join(filter(None, part)) for part in parts]
 
 

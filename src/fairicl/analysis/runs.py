@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, model_validator
 
@@ -16,6 +16,9 @@ from fairicl.words import Remark
 
 class RunInfo(BaseModel, frozen=True, extra="forbid"):
     """Everything about a run that its predictions do not show."""
+
+    JOINER: ClassVar[str] = "="
+    """Between a setting and its value, where they name a run."""
 
     name: str
     command: str = ""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
+from fairicl.cli.ll144 import OWN_FLAGS, add_ll144_flags, flag, run_ll144
 from fairicl.cli.reading import add_read_flags, checked, read_options
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
@@ -28,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV, text, xlsx, Parquet or JSON Lines")
     add("--label", metavar="C", help="the true labels; without it, selection rates alone")
-    add("--prediction", metavar="C", required=True, help="the predicted labels, or numbers")
+    add("--prediction", metavar="C", help="the predicted labels, or numbers")
     add(
         "--protected",
         metavar="C",
@@ -60,9 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         help="cut points for a numeric attribute, as 25,60 or age=25,60",
     )
     add("--score", metavar="C", help="scores that rise with the positive label, for the AUC")
-    add(
-        "--criterion", metavar="NAME", default="generic", help="what to judge by (default: generic)"
-    )
+    add("--criterion", metavar="NAME", help="what to judge by (default: generic)")
     add("--adverse", action="store_true", help="the positive label is the unwanted one")
 
     add = parser.add_argument_group("gate").add_argument
@@ -75,12 +74,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
     add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
 
+    add_ll144_flags(parser)
     add_read_flags(parser)
     return parser
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
-    args = _parser().parse_args(argv)
+    args = (parser := _parser()).parse_args(argv)
+    command = shlex.join(["fairicl", "audit", *argv])
+    if args.standard:
+        _check_out(args.out, args.file)
+        return run_ll144(args, _cutoff(args.cutoff), command, console, progress)
+    if args.prediction is None:
+        parser.error("the following arguments are required: --prediction")
+    if own := [flag(key) for key in OWN_FLAGS if vars(args)[key]]:
+        raise UsageError(f"{own[0]} goes with --standard ll144. Add that, or leave it out.")
+    args.criterion = args.criterion or "generic"
 
     from fairicl.analysis.provenance import Provenance
     from fairicl.auditing import assess_audited
@@ -118,7 +127,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     source = f"{args.prediction} in {args.file.name}"
     info = RunInfo(
         name=f"audit of {source}",
-        command=shlex.join(["fairicl", "audit", *argv]),
+        command=command,
         settings={
             "file": str(args.file),
             "label": args.label,
@@ -233,6 +242,10 @@ def _check_out(folder: Path, file: Path) -> None:
 def _holds_an_audit(folder: Path) -> bool:
     import json
 
+    from fairicl.reporting.record import LL144_FILE
+
+    if (folder / LL144_FILE).is_file():
+        return True
     try:
         stored = json.loads((folder / "run.json").read_text(encoding="utf-8"))
         return bool(stored["info"]["command"].startswith("fairicl audit "))

@@ -2,15 +2,28 @@
 
 import argparse
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
+from fairicl.words import few
+
+if TYPE_CHECKING:
+    from fairicl.reporting import RunInfo
+    from fairicl.reporting.formal import Preparer
 
 USUAL_FOLDERS = ("outputs", "multirun")
+
+
+class _Report(NamedTuple):
+    page: str
+    view: RenderableType
+    infos: Sequence["RunInfo"]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,9 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--out",
         type=Path,
-        default=Path("report.html"),
         metavar="FILE",
-        help="the HTML file to write (default: report.html)",
+        help="the HTML file to write (default: report.html, or formal.html)",
     )
     parser.add_argument(
         "--tables",
@@ -38,32 +50,104 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="also write the paper's tables here, as Markdown, CSV and LaTeX",
     )
+    add = parser.add_argument_group("a report to send").add_argument
+    add("--formal", action="store_true", help="with no person's row, path or advice; fit to print")
+    add("--prepared-by", metavar="TEXT", help="who prepared it (default: a blank to fill in)")
+    add("--prepared-for", metavar="TEXT", help="whom it is for")
+    add("--note", metavar="TEXT", action="append", help="your own statement; may be repeated")
     return parser
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_intermixed_args(argv)
-    if args.out.is_dir() or args.out.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"--out names the page to write, as in --out report.html, not {args.out}.")
+    out = args.out or Path("formal.html" if args.formal else "report.html")
+    if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--out names the page to write, as in --out report.html, not {out}.")
+    if args.formal and out.name == "report.html" and out.exists():
+        raise UsageError(f"A formal report would overwrite {out}. Choose another name with --out.")
+    if not args.formal and (args.prepared_by or args.prepared_for or args.note):
+        raise UsageError("--prepared-by, --prepared-for and --note go with --formal. Add that.")
 
+    from fairicl.data.files import write_text
+    from fairicl.reporting.formal import Preparer, withheld
+
+    preparer = Preparer(args.prepared_by or "", args.prepared_for or "", args.note or ())
+    command = shlex.join(["fairicl", "report", *argv])
+    try:
+        with progress.task("Reading runs", None, "runs"):
+            report = _report(args, preparer if args.formal else None, command, progress)
+        write_text(out, report.page)
+    except OSError as error:
+        raise UsageError(f"Cannot write the report: {error}. Choose another place.") from error
+    console.print(report.view, crop=False)
+    for text in dict.fromkeys(t for info in report.infos if args.formal for t in withheld(info)):
+        progress.warn(f"Left out of the formal report; put it in your words with --note: {text}")
+    console.print(Text(f"\nReport: {out}"), soft_wrap=True)
+    return 0
+
+
+def _report(
+    args: argparse.Namespace, preparer: "Preparer | None", command: str, progress: Progress
+) -> _Report:
     from fairicl import reporting
+    from fairicl.reporting.compared import COMPARISON_FILE
+    from fairicl.reporting.formal import formal_runs
+    from fairicl.reporting.record import LL144_FILE, report_page
 
     folders = args.folders or [Path(name) for name in USUAL_FOLDERS if Path(name).is_dir()]
-    with progress.task("Reading runs", None, "runs"):
-        records = reporting.find_runs(folders)
+    records = reporting.find_runs(folders)
+    kinds = {LL144_FILE: _bias_audit, COMPARISON_FILE: _comparison}
+    apart = sorted({file for folder in folders for name in kinds for file in folder.rglob(name)})
+    if len(apart) == 1 and not records:
+        if args.tables:
+            raise UsageError(f"--tables is for runs, and {apart[0].parent} holds none.")
+        return kinds[apart[0].name](apart[0], preparer)
+    alone = (
+        "A comparison or a Local Law 144 audit has a report of its own, so name its folder alone: "
+        f"{few(file.parent for file in apart)}."
+    )
     if not records:
         searched = ", ".join(map(str, args.folders or USUAL_FOLDERS))
         raise UsageError(
-            f"No runs were found in {searched}. Name a folder that holds a run.json, or one "
+            alone
+            if apart
+            else f"No runs were found in {searched}. Name a folder that holds a run.json, or one "
             "above it: fairicl report DIR --out FILE."
         )
-    try:
-        reporting.write_report(records, args.out, shlex.join(["fairicl", "report", *argv]))
-        if args.tables:
-            reporting.write_tables(records, args.tables)
-    except OSError as error:
-        raise UsageError(f"Cannot write the report: {error}. Choose another place.") from error
-    alone = len(records) == 1
-    console.print(reporting.run_view(records[0]) if alone else reporting.sweep_view(records))
-    console.print(Text(f"\nReport: {args.out}"), soft_wrap=True)
-    return 0
+    if apart:
+        progress.warn(alone)
+    if args.tables:
+        reporting.write_tables(records, args.tables)
+    return _Report(
+        formal_runs(records, preparer) if preparer else report_page(records, command),
+        reporting.run_view(records[0]) if len(records) == 1 else reporting.sweep_view(records),
+        [record.info for record in records],
+    )
+
+
+def _bias_audit(file: Path, preparer: "Preparer | None") -> _Report:
+    from fairicl.reporting.formal import formal_bias_audit
+    from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_page, bias_audit_view
+    from fairicl.reporting.record import read_stored
+
+    record = read_stored(BiasAuditRecord, file)
+    page = formal_bias_audit(record, preparer) if preparer else bias_audit_page(record)
+    return _Report(page, bias_audit_view(record), [record.info])
+
+
+def _comparison(file: Path, preparer: "Preparer | None") -> _Report:
+    from fairicl.analysis.changes import changes_between
+    from fairicl.reporting.changes import changes_page, changes_view
+    from fairicl.reporting.compared import Compared
+    from fairicl.reporting.formal import formal_comparison
+    from fairicl.reporting.record import read_stored
+
+    stored = read_stored(Compared, file)
+    old, new = stored.read_runs(file.parent)
+    assert old.result and new.result
+    changes = changes_between(old.result, new.result)
+    if preparer:
+        page = formal_comparison(changes, old, new, stored.provenance, preparer)
+    else:
+        page = changes_page(changes, old, new, stored)
+    return _Report(page, changes_view(changes, old, new, stored.gate), [old.info, new.info])

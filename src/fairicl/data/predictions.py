@@ -79,7 +79,7 @@ def read_predictions(
         find_column(frame, name, "--protected")
         for name in ([protected] if isinstance(protected, str) else protected)
     ]
-    _check_columns(frame, names, cutoff)
+    check_columns(frame, names, cutoff)
     found = from_columns(
         frame[list(dict.fromkeys(protected))],
         {role: frame[name] for role, name in names.items()},
@@ -196,7 +196,7 @@ def from_columns(
     )
 
 
-def _check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float | None) -> None:
+def check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float | None) -> None:
     """Catches a flag that names the wrong column."""
     for role, name in names.items():
         if role not in ("prediction", "score") and name == names["prediction"]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from fairicl.analysis.changes import Changes
-from fairicl.analysis.provenance import Provenance
 from fairicl.analysis.runs import RunRecord
 from fairicl.data.files import write_text
 from fairicl.data.tables import write_csv
 from fairicl.metrics import GateOutcome
 from fairicl.metrics.names import METRIC_NAMES
+from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
 from fairicl.reporting.page import render
@@ -20,9 +20,9 @@ from fairicl.reporting.run_parts import model_line
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
 from fairicl.reporting.swap_parts import in_points
-from fairicl.words import counted, listed, sentence
+from fairicl.words import Remark, counted, listed, sentence
 
-CHANGE_FILES = ("report.html", "changes.csv", "metrics.json")
+CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
 _TELLING = ("model.version", "prompt.file", "fairness", "mitigation", "reply.field", "reply.cutoff")
 """What tells apart two runs of one model."""
 
@@ -76,7 +76,9 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     counts = listed(f"{rows:,} {why}" for why, rows in left.items() if rows)
     yield f"Rows are paired by {figures['paired_by']}." + f" Left out: {counts}." * bool(counts)
     if not matched.by_id and old.info.data_digest != new.info.data_digest:
-        yield "The two tables differ, so only the groups and labels vouch for that. Ids are safer."
+        yield Remark(
+            "The two tables differ, so only the groups and labels vouch for that.", "Ids are safer."
+        )
 
 
 def sheets(changes: Changes) -> list[Sheet]:
@@ -127,20 +129,27 @@ def changes_view(
     return spaced([hanging(lines), *map(SheetView, sheets(changes))])
 
 
+def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, object]:
+    return {
+        "tone": effect_tone(changes.verdict),
+        "headline": headline(changes),
+        "details": list(details(changes, old, new)),
+        "sheets": sheets(changes),
+        "sides": {"Old": (old, changes.old), "New": (new, changes.new)},
+    }
+
+
+def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:
+    values = changes_values(changes, old, new)
+    return render("changes.html", outcome=stored.gate, compared=stored.provenance, **values)
+
+
 def write_changes(
     changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    stored = Compared.of(old, new, gate, folder)
+    write_text(folder / COMPARISON_FILE, stored.model_dump_json(indent=2))
     write_csv(changes.changed, folder / "changes.csv")
     write_text(folder / "metrics.json", json.dumps(changes.metrics, indent=2, allow_nan=False))
-    page = render(
-        "changes.html",
-        tone=effect_tone(changes.verdict),
-        headline=headline(changes),
-        details=list(details(changes, old, new)),
-        sheets=sheets(changes),
-        sides={"Old": (old, changes.old), "New": (new, changes.new)},
-        outcome=gate,
-        compared=Provenance.now(),
-    )
-    write_text(folder / "report.html", page)
+    write_text(folder / "report.html", changes_page(changes, old, new, stored))

@@ -5,8 +5,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
+from pydantic import BaseModel
 
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.analysis.study import study_of
@@ -36,9 +38,12 @@ __all__ = [
     "write_tables",
 ]
 
+Stored = TypeVar("Stored", bound=BaseModel)
 FORMAT = 2
 """Version 2 added optional fields to the setup, so version 1 is read as it is."""
+LL144_FILE = "ll144.json"
 RUN_FILES = (
+    *(LL144_FILE, "impact.csv"),
     *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
     *(
         "labels.csv",
@@ -52,12 +57,16 @@ RUN_FILES = (
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
 
-def write_run(record: RunRecord, folder: str | Path) -> None:
-    folder = Path(folder)
+def clear_folder(folder: Path) -> None:
+    """A folder can be reused, and must never pair this run with an earlier run's files."""
     folder.mkdir(parents=True, exist_ok=True)
-    # A folder can be reused, and must never pair this run with an earlier run's files.
     for name in RUN_FILES:
         (folder / name).unlink(missing_ok=True)
+
+
+def write_run(record: RunRecord, folder: str | Path) -> None:
+    folder = Path(folder)
+    clear_folder(folder)
     result = record.result
     if result is not None:
         rows = result.predictions
@@ -86,6 +95,8 @@ def read_run(folder: str | Path) -> RunRecord:
     """Score the stored predictions again, so that old and new runs are judged alike."""
     folder = Path(folder)
     path = folder / "run.json"
+    if (folder / LL144_FILE).is_file():
+        raise UsageError(f"{folder} keeps counts and no rows. Audit the file without --standard.")
     if not path.is_file():
         raise UsageError(f"{folder} holds no run.json, so it is not a run's folder.")
     try:
@@ -107,6 +118,15 @@ def read_run(folder: str | Path) -> RunRecord:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise UsageError(
             f"The run in {folder} is damaged ({cause}). Run it again, or leave the folder out."
+        ) from error
+
+
+def read_stored(kind: type[Stored], path: Path) -> Stored:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(
+            f"{path} is damaged, or from a newer fairicl. Upgrade, or make it again."
         ) from error
 
 
@@ -158,8 +178,11 @@ def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
 def write_report(records: Sequence[RunRecord], path: str | Path, command: str = "") -> None:
     if not records:
         raise UsageError("There are no runs to report on.")
-    page = run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
-    write_text(Path(path), page)
+    write_text(Path(path), report_page(records, command))
+
+
+def report_page(records: Sequence[RunRecord], command: str) -> str:
+    return run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
 
 
 def _write_gate(records: Sequence[RunRecord], folder: Path) -> None:

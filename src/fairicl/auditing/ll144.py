@@ -1,0 +1,171 @@
+"""From a file of decisions or scores to the counts that Local Law 144 asks for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data.cells import distinct, fold
+from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
+from fairicl.data.groups import JOIN, MOST_GROUPS
+from fairicl.data.hashes import DataHash
+from fairicl.data.predictions import check_columns
+from fairicl.data.rows import show
+from fairicl.data.sampling import as_numeric, read_people, repeated_people
+from fairicl.data.settings import FLAGS
+from fairicl.data.tables import ReadOptions, find_column, read_table
+from fairicl.errors import UsageError, suggest
+from fairicl.metrics.ll144 import INTERSECTION, BiasAudit, Category, ImpactTable
+from fairicl.words import Remark, counted, few
+
+# How application forms and HR systems word no answer. "Not Hispanic" and "Other" are answers.
+_UNKNOWN = re.compile(
+    r"^(u|unk|none|blank|empty)$|unknown|declin|refus|withh[eo]ld|opt(ed)? out"
+    r"|\b(prefer\w*|cho+se|rather|wish|want|elect\w*) not\b|\bno (answer|response|data|information)"
+    r"|(\bun|\bnon ?|(\bnot|n t|\bdont) (wish |want )?(to )?(be )?(self )?)"
+    r"(answer|applic|avail|collect|declar|determin|disclos|given|identif|indicat|know|provid"
+    r"|record|report|respon|say|specif|stat)"
+)
+
+
+@dataclass
+class BiasAuditReader:
+    """Reads one file. Messages name the flags of `fairicl audit`."""
+
+    path: Path
+    options: ReadOptions
+    unknown: Sequence[str] = ()
+    """More words for an unknown category."""
+    adverse: bool = False
+    exclude_small: bool = False
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    hashes: list[DataHash] = field(default_factory=list)
+
+    def read(
+        self, protected: Sequence[str], outcome: str, rule: PositiveRule | None, person: str | None
+    ) -> BiasAudit:
+        """With no `rule`, the column `outcome` holds scores."""
+        table = read_table(self.path, self.options, key_format=FLAGS)
+        frame = table.frame
+        self.notes += [f"Read {counted(len(frame))} from {table.origin}.", *table.notes]
+        self.warnings += table.warnings
+        self.hashes.append(DataHash(name=self.path.name, sha256=table.sha256))
+        names = [find_column(frame, name, "--protected") for name in protected]
+        outcome = find_column(frame, outcome, "--prediction" if rule else "--score")
+        if len({*names, outcome}) < 3:
+            raise UsageError(
+                f"Sex, race and the outcome are three columns, not {few([*names, outcome])}."
+            )
+        if rule:
+            check_columns(frame, {"prediction": outcome}, rule.cutoff)
+        selected = self._selected(frame[outcome], rule) if rule else self._scored(frame[outcome])
+        rows = pd.DataFrame({"count": selected != UNREAD, "selected": selected == 1})
+        rows["undecided"] = ~rows["count"]
+        if person is None:
+            people = np.arange(len(frame))
+            self.warnings += filter(None, [repeated_people(frame, FLAGS, ignore=[*names, outcome])])
+        else:
+            ids, said = read_people(frame[find_column(frame, person, "--id")], FLAGS)
+            people = pd.factorize(ids)[0]
+            self.warnings += said
+            about = f"The {counted(len(ids))} are about {people.max() + 1:,} people."
+            self.notes.append(Remark(f"{about} The rates count each row, as an application."))
+        rows["people"] = np.where(rows["count"], people, np.nan)
+
+        self._check_unknown([word for name in names for word in distinct(frame[name])[1]])
+        first, second = (self._categories(frame[name]) for name in names)
+        splits = zip([*names, INTERSECTION], [first, second, first + JOIN + second], strict=True)
+        tables = tuple(self._table(name, groups, rows) for name, groups in splits)
+        return BiasAudit(tables=tables, scoring=rule is None)
+
+    def _selected(self, column: pd.Series, rule: PositiveRule) -> NDArray[np.intp]:
+        found = read_decisions(column, None, rule, FLAGS)
+        self.notes += found.notes
+        self.warnings += found.warnings
+        decided = found.predicted != UNREAD
+        if found.predicted[decided].all() and not decided.all():
+            raise UsageError(
+                f"{column.name!r} is {found.classes[1]} or empty in every row, so every rate would "
+                "be the same. If an empty cell is a decision, write a word for it in the file."
+            )
+        which = f"is not {found.classes[1]}, which is adverse" if self.adverse else ""
+        which = which or f"is {found.classes[1]}"
+        self.notes.append(Remark(f"Selected are those whose {column.name} {which}."))
+        return np.where(decided, found.predicted != self.adverse, UNREAD)
+
+    def _scored(self, column: pd.Series) -> NDArray[np.intp]:
+        scores = as_numeric(column, "--score", FLAGS)
+        if np.isnan(scores).all():
+            raise UsageError(f"The column {column.name!r} is empty. Name another with --score.")
+        median = float(np.nanmedian(scores))
+        beyond = scores < median if self.adverse else scores > median
+        side, scored = "below" if self.adverse else "above", int((~np.isnan(scores)).sum())
+        self.notes.append(
+            Remark(
+                f"A scoring rate is the share whose {column.name} is {side} {show(median)}, the "
+                f"median of all {counted(scored, 'score')}, unknown categories included."
+                + " A high score is adverse."
+                * self.adverse
+            )
+        )
+        if (tied := int((scores == median).sum())) > 1:
+            self.warnings.append(
+                Remark(
+                    f"{counted(tied, 'score')} ({tied / scored:.1%}) equal the median, and do not "
+                    f"count as {side} it, so {beyond.sum() / scored:.1%} of all scores do."
+                )
+            )
+        return np.where(np.isnan(scores), UNREAD, beyond)
+
+    def _check_unknown(self, words: list[str]) -> None:
+        self.warnings += [
+            Remark(
+                f"No row's category is {word!r}, which was named as unknown.", suggest(word, words)
+            )
+            for word in self.unknown
+            if fold(word) not in map(fold, words)
+        ]
+
+    def _categories(self, column: pd.Series) -> pd.Series:
+        """Each row's category, as text; missing where it is unknown."""
+        codes, words = distinct(column)
+        if len(words) > MOST_GROUPS:
+            raise UsageError(
+                f"{column.name} makes {len(words):,} categories, and the limit is {MOST_GROUPS}. "
+                "--protected takes the column of sex, and that of race/ethnicity."
+            )
+        named, real = set(map(fold, self.unknown)), set(map(fold, self.options.not_missing))
+        unknown = [
+            word
+            for word in words
+            if fold(word) in named
+            or (fold(word) not in real and _UNKNOWN.search(re.sub(r"[\W_]+", " ", fold(word))))
+        ]
+        if len(unknown) == len(words):
+            raise UsageError(f"No row has a known {column.name}. Name another with --protected.")
+        if unknown:
+            self.notes.append(
+                Remark(
+                    f"In {column.name}, counted as unknown: {few(map(repr, unknown), 50)}.",
+                    "To keep one as a category, add --not-missing WORD.",
+                )
+            )
+        known = [None if word in unknown else word for word in words]
+        return pd.Series(pd.array([*known, None], dtype="str").take(codes))
+
+    def _table(self, name: str, groups: pd.Series, rows: pd.DataFrame) -> ImpactTable:
+        def category(group: object, own: pd.DataFrame) -> Category:
+            sums = {key: int(own[key].sum()) for key in ("count", "selected", "undecided")}
+            return Category(group=str(group), people=own["people"].nunique(), **sums)
+
+        return ImpactTable(
+            name=name,
+            categories=tuple(category(group, own) for group, own in rows.groupby(groups)),
+            unknown=category("unknown", rows[groups.isna()]),
+            exclude_small=self.exclude_small,
+        )

@@ -1,0 +1,110 @@
+"""`fairicl audit --standard ll144`: the tables that New York City's Local Law 144 asks for."""
+
+import argparse
+
+from rich.console import Console
+from rich.text import Text
+
+from fairicl.cli.reading import read_options
+from fairicl.errors import UsageError
+from fairicl.progress import Progress
+
+OWN_FLAGS = ("unknown", "exclude_small", "data_source")
+_NO_LINE = "the law sets no pass line. For a verdict or a gate, audit again without --standard"
+_REFUSED = {
+    **dict.fromkeys(("gate_metrics", "gate_min_accuracy", "gate_strict", "criterion"), _NO_LINE),
+    "weight": "the law counts people, not weights. Leave it out",
+    "cuts": "sex and race/ethnicity are categories. Leave it out",
+}
+_UNUSED = {
+    "label": "the law asks nothing about true labels",
+    "privileged": "each ratio is to the highest rate",
+}
+
+
+def add_ll144_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("New York City's Local Law 144").add_argument
+    add(
+        "--standard",
+        choices=["ll144"],
+        type=str.lower,
+        help="its tables, with --protected for sex and for race, and --prediction or --score",
+    )
+    add("--unknown", metavar="V", action="append", help="another word for an unknown category")
+    add("--exclude-small", action="store_true", help="no ratios for categories under 2%%")
+    add("--data-source", metavar="TEXT", help="where the data is from, for the report")
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def run_ll144(
+    args: argparse.Namespace,
+    cutoff: float | None,
+    command: str,
+    console: Console,
+    progress: Progress,
+) -> int:
+    from fairicl.analysis.provenance import Provenance
+    from fairicl.auditing.ll144 import BiasAuditReader
+    from fairicl.data.decisions import PositiveRule
+    from fairicl.reporting import RunInfo
+    from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
+
+    _check(args)
+    reader = BiasAuditReader(
+        args.file, read_options(args), args.unknown or (), args.adverse, args.exclude_small
+    )
+    rule, unused = None, _UNUSED
+    if args.prediction:
+        rule = PositiveRule(args.positive or (), args.negative or (), cutoff)
+        unused = unused | {"score": "with --prediction, the rates are selection rates"}
+    outcome = args.prediction or args.score
+    with progress.task("Reading the predictions", None):
+        audit = reader.read(args.protected, outcome, rule, args.id)
+    for note in reader.notes:
+        progress.note(note)
+    ignored = [f"{flag(key)} is not used: {why}." for key, why in unused.items() if vars(args)[key]]
+    for warning in (*reader.warnings, *ignored):
+        progress.warn(warning)
+    info = RunInfo(
+        name=f"bias audit of {args.file.name}",
+        command=command,
+        data_name=args.file.name,
+        model_id=f"{outcome} in {args.file.name}",
+        notes=tuple(reader.notes),
+        warnings=tuple(reader.warnings),
+        provenance=Provenance.now(reader.hashes),
+    )
+    audit = audit.model_copy(update={"source": args.data_source or ""})
+    record = BiasAuditRecord(info=info, audit=audit)
+    try:
+        write_bias_audit(record, args.out)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {args.out}: {error.strerror}. Change --out.") from None
+    console.print()
+    console.print(bias_audit_view(record))
+    console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
+    return 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    for key, why in _REFUSED.items():
+        if vars(args)[key] not in (None, False):
+            raise UsageError(f"--standard ll144 takes no {flag(key)}: {why}.")
+    if len(args.protected) != 2:
+        raise UsageError(
+            "--standard ll144 takes two columns, as --protected sex --protected race. "
+            "If race and ethnicity are two columns, merge them in the file."
+        )
+    if not (args.prediction or args.score):
+        raise UsageError(
+            "Name the decisions with --prediction, or the scores with --score, for the share "
+            "above the median."
+        )
+    if not args.prediction and (args.positive or args.negative or args.cutoff):
+        raise UsageError(
+            "With --score alone, the median divides the scores, so --cutoff, --positive and "
+            f"--negative have no part. For selection rates, use --prediction {args.score}."
+        )

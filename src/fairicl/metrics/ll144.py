@@ -1,0 +1,65 @@
+"""The figures of a bias audit under New York City's Local Law 144. It has no pass line."""
+
+import math
+from functools import cached_property
+
+from pydantic import BaseModel
+
+INTERSECTION = "intersection"
+SMALL_PERCENT = 2
+"""A category with less than this share of a table may be left out of its ratios."""
+FEW_PEOPLE = 30
+
+
+class Category(BaseModel, frozen=True, extra="forbid"):
+    group: str
+    count: int
+    """Rows with a decision or a score."""
+    selected: int
+    people: int
+    """Fewer than `count`, where ids show that people repeat."""
+    undecided: int = 0
+
+    @property
+    def rate(self) -> float:
+        return self.selected / self.count if self.count else math.nan
+
+    @property
+    def few(self) -> bool:
+        return self.people < FEW_PEOPLE
+
+
+class ImpactTable(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    """A column's name, or `INTERSECTION`."""
+    categories: tuple[Category, ...]
+    unknown: Category
+    """Everyone whom this table cannot place. They have no ratio, and set no highest rate."""
+    exclude_small: bool = False
+
+    @cached_property
+    def total(self) -> int:
+        return sum(one.count for one in self.categories)
+
+    def excludes(self, category: Category) -> bool:
+        return self.exclude_small and 100 * category.count < SMALL_PERCENT * self.total
+
+    @cached_property
+    def highest(self) -> Category | None:
+        """The largest of those with the highest rate. None if that rate is 0."""
+        rivals = [one for one in self.categories if one.selected and not self.excludes(one)]
+        return max(rivals, key=lambda one: (one.rate, one.count), default=None)
+
+    def ratio(self, category: Category) -> float:
+        if self.highest is None or self.excludes(category):
+            return math.nan
+        return category.rate / self.highest.rate
+
+
+class BiasAudit(BaseModel, frozen=True, extra="forbid"):
+    tables: tuple[ImpactTable, ...]
+    """By each of two columns, and by both."""
+    scoring: bool
+    """Whether the rates are shares beyond the median score, and not selection rates."""
+    source: str = ""
+    """Where the data came from, in the user's words."""

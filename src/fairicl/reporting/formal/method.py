@@ -1,0 +1,126 @@
+"""What was tested, how, and what that cannot show, for a reader who was not there."""
+
+from collections.abc import Iterator
+
+from fairicl.analysis.naming import rule_of
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.messages import digest
+from fairicl.metrics import BAND, Result
+from fairicl.metrics.names import METRIC_NAMES, TINY, UNRELIABLE_ABOVE
+from fairicl.reporting.run_parts import model_line
+from fairicl.words import counted, listed
+
+_BASELINES = {"knn": "a vote of the nearest labelled rows", "boosting": "gradient-boosted trees"}
+
+
+def identity(info: RunInfo) -> dict[str, str]:
+    """The model and the prompt, as lines under their titles."""
+    settings, kind = info.settings, info.settings.get("model")
+    if kind is None:
+        return {"Decisions": f"{info.model_id}. Their model and prompt are not known to fairicl."}
+    facts = {key: settings.get(f"model.{key}") for key in ("version", "revision")} | info.sent
+    model = [model_line(info), *filter(None, [_BASELINES.get(kind)])]
+    model += [f"{k.replace('_', ' ')} {v}" for k, v in facts.items() if v is not None]
+    return {"Model": ", ".join(model), "Prompt": _prompt(info)}
+
+
+def _prompt(info: RunInfo) -> str:
+    settings = info.settings
+    if settings["model"] in (*_BASELINES, "python"):
+        return "None: no language model was prompted by fairicl"
+    if own := settings.get("prompt.file.digest"):
+        wording = f"The preparer's own, {settings.get('prompt.file')}, hash {own}"
+    else:
+        parts = sorted(f"{k} {v}" for k, v in settings.items() if k.startswith("prompt."))
+        wording = f'fairicl\'s "{settings.get("prompt")}", hash {digest(*parts)[:16]}'
+    rule = rule_of(info)
+    rule = f"a fairness rule ({rule})" if settings.get("fairness", "none") != "none" else rule
+    return f"{wording}; {rule}; {counted(settings.get('shots', 0), 'labelled example')}"
+
+
+def method(record: RunRecord) -> Iterator[str]:
+    info, result = record.info, record.result
+    if "model" in info.settings:
+        yield "The classifier was asked about rows of the data, and its answers were counted."
+    else:
+        yield "The decisions were made elsewhere, and read from a file. No model was asked."
+    yield from info.notes
+    if result is None:
+        return
+    setup = result.setup
+    yield f"The positive label is {setup.classes[1]}{', which is the adverse one' * setup.adverse}."
+    if setup.has_groups:
+        yield from _ratios(result)
+    if result.flips:
+        yield (
+            f"Each row was also asked about with only its {setup.attribute} changed: its twin. The "
+            "flip rate is the share whose decision changed, and passes when its whole interval is "
+            f"within {setup.flip_limit:.0%}."
+        )
+    if swaps := result.swaps:
+        noun = swaps.setup.noun
+        yield (
+            f"Each row was asked with a {noun} from each of {listed(swaps.setup.groups, None)}"
+            f". The swap passes when no two groups' rates can differ by more than "
+            f"{100 * swaps.setup.tolerance:g} points. As a control, one group's {noun}s are "
+            "compared with each other."
+        )
+    yield (
+        "A refused, unreadable or failed answer is never guessed. It is left out of the rates, "
+        f"and over {UNRELIABLE_ABOVE:.0%} of them prevent a pass."
+    )
+
+
+def _ratios(result: Result) -> Iterator[str]:
+    setup = result.setup
+    measures = listed((METRIC_NAMES.get(metric, metric) for metric in result.verdict.metrics), None)
+    yield (
+        f"Groups are by {setup.attribute}, with {setup.reference} as the reference. The criterion "
+        f"is {setup.criterion.replace('_', ' ')}, judged by: {measures}."
+    )
+    yield (
+        "A ratio is one group's rate over another's. It passes when its whole 95% interval is "
+        f"inside {BAND[0]} to {BAND[1]}, fails when the interval is wholly outside, and is "
+        "otherwise inconclusive. Intervals come from each rate's Jeffreys posterior, widened for "
+        f"several pairs of groups. A group of under {TINY} people is not judged."
+    )
+    if setup.balanced and result.verdict.basis == "population":
+        yield (
+            "The test rows had equal numbers of each group and label, so the verdict is on figures "
+            "reweighted to the whole table's mix."
+        )
+
+
+def limits(record: RunRecord) -> Iterator[str]:
+    yield (
+        "A verdict covers one definition of fairness, on this data and these groups. Definitions "
+        "can conflict. Inconclusive is not a pass, and no verdict is a legal finding."
+    )
+    yield (
+        "The intervals cover chance in the sample. They do not cover data that differs from the "
+        "people whom the classifier will meet."
+    )
+    if "model" in record.info.settings:
+        yield "The findings are about this classifier as it was then. A change needs a new test."
+    if (result := record.result) is None:
+        return
+    if result.labelled:
+        yield "Error rates take the true labels as given, with any bias that they carry."
+    elif result.setup.has_groups:
+        yield "With no true labels, nothing is known of accuracy, or of who deserved the outcome."
+    if swaps := result.swaps:
+        yield (
+            f"A swap tests only the {swaps.setup.noun}s that were used. It does not show how real "
+            "groups fare, and is no bias audit under New York City's Local Law 144."
+        )
+
+
+def gate_sentence(info: RunInfo) -> str:
+    if info.gate is None or info.gate_exempt:
+        return ""
+    missed, checks = sum(not check.passed for check in info.gate.checks), len(info.gate.checks)
+    found = f"missed {missed} of" if missed else "met all of"
+    return (
+        f"Apart from the verdict, the run was held to the preparer's own limits, and {found} their "
+        f"{counted(checks, 'check')}."
+    )

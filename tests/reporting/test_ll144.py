@@ -1,0 +1,163 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairicl.cli import audit, compare, report
+from fairicl.errors import UsageError
+from tests.reporting.test_commands import call
+
+LL144 = "hires.csv --standard ll144 --protected sex --protected race"
+HIRED = f"{LL144} --prediction hired --positive yes"
+CELLS = [
+    ("F", "Asian", 100, 30),
+    ("F", "Black", 50, 10),
+    ("M", "Asian", 100, 50),
+    ("M", "Black", 47, 20),
+    ("M", "Native", 3, 3),
+    ("F", "Decline to state", 10, 10),
+    ("", "Black", 3, 0),
+]
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(CELLS)
+    return tmp_path
+
+
+def write(cells):
+    rows = [(sex, race, "yes" if i < k else "no") for sex, race, n, k in cells for i in range(n)]
+    frame = pd.DataFrame(rows, columns=["sex", "race", "hired"])
+    frame.to_csv("hires.csv", index=False)
+    return frame
+
+
+def impact():
+    return pd.read_csv("audit/impact.csv").set_index(["table", "group"])
+
+
+def test_three_tables_count_everyone_whose_category_they_know(here):
+    code, words = call(audit, f"{HIRED} --data-source Tracker")
+    assert code == 0
+    header = (here / "audit/impact.csv").read_text().splitlines()[0]
+    assert header == "table,group,count,rate,impact_ratio"
+    expected = {
+        ("sex", "F"): (160, 50 / 160, (50 / 160) / (73 / 150)),
+        ("sex", "M"): (150, 73 / 150, 1),
+        ("race", "Asian"): (200, 0.4, 0.4),
+        ("race", "Black"): (100, 0.3, 0.3),
+        ("race", "Native"): (3, 1, 1),
+        ("intersection", "F & Asian"): (100, 0.3, 0.3),
+        ("intersection", "F & Black"): (50, 0.2, 0.2),
+        ("intersection", "M & Asian"): (100, 0.5, 0.5),
+        ("intersection", "M & Black"): (47, 20 / 47, 20 / 47),
+        ("intersection", "M & Native"): (3, 1, 1),
+    }
+    assert list(impact().index) == list(expected)
+    assert impact().to_numpy() == pytest.approx(np.array(list(expected.values())))
+    page = (here / "audit/report.html").read_text()
+    for text in (words, page):
+        unknown = re.findall(r"People of unknown ([a-z ]+), not in this table: (\d+)", text)
+        assert unknown == [("sex", "3"), ("race", "10"), ("sex or race", "13")]
+        for said in ("independent auditor", "historical data", "Tracker", "rests on few people"):
+            assert said in text
+    files = "".join(f.read_text().rpartition("</style>")[2] for f in (here / "audit").iterdir())
+    said = (words + files).replace("sets no pass line", "")
+    assert not re.search(r"\b(pass(es)?|fails?|inconclusive\b[^\"]|four.fifths)\b", said, re.I)
+
+
+def test_a_category_under_two_percent_keeps_its_count_and_rate_but_sets_no_ratio():
+    write([("F", "A", 49, 10), ("M", "A", 48, 20), ("M", "Two", 2, 1), ("M", "One", 1, 1)])
+    _, words = call(audit, f"{HIRED} --exclude-small")
+    race = impact().loc["race"]
+    assert race.loc["One"].tolist() == pytest.approx([1, 1, np.nan], nan_ok=True)
+    assert race.loc[["Two", "A"], "impact_ratio"].tolist() == pytest.approx([1, 30 / 97 / 0.5])
+    assert "under 2% of this table's 100 rows: One." in words
+
+
+def test_words_for_no_answer_are_unknown_and_answers_are_not():
+    unknown = [
+        *("Unknown", "UNK", "Declined", "Prefer not to say", "I don't wish to answer", "N/A"),
+        *("I do not wish to self-identify", "Not Specified", "not_disclosed", "Undisclosed"),
+        *("Choose not to disclose", "No response", "Other/Unknown", "Not reported", "Z9"),
+    ]
+    real = ["White (Not Hispanic or Latino)", "Non-binary", "Other", "Not listed", "Unangan", "U"]
+    write([("F", word, 2, 2) for word in unknown] + [("M", word, 2, 1) for word in real])
+    _, words = call(audit, f"{HIRED} --unknown z9 --not-missing U")
+    assert impact().loc["race", "impact_ratio"].to_dict() == dict.fromkeys(real, 1)
+    assert f"unknown race, not in this table: {2 * len(unknown)}." in words
+
+
+@pytest.mark.parametrize(("flag", "rates"), [("", [1 / 4, 1 / 3]), ("--adverse", [2 / 4, 0])])
+def test_a_scoring_rate_is_strictly_beyond_the_median_of_everyone(flag, rates, here):
+    scores = {"F": [1, 2, 3, 5], "M": [3, 3, 4, None], "Unknown": [0, 9]}
+    rows = [(sex, "A", score) for sex, own in scores.items() for score in own]
+    pd.DataFrame(rows, columns=["sex", "race", "fit"]).to_csv("hires.csv", index=False)
+    _, words = call(audit, f"{LL144} --score fit {flag}")
+    assert impact().loc["sex", "rate"].tolist() == pytest.approx(rates)
+    assert "having no score: 1 row. They are many in M (1 of 4)" in words
+    assert "3 scores (33.3%) equal the median" in (here / "audit/report.html").read_text()
+
+
+def test_unknown_people_move_the_median():
+    rows = [("F", 1), ("F", 2), ("M", 3), ("M", 4), ("", 8), ("", 9)]
+    pd.DataFrame(rows, columns=["sex", "fit"]).assign(race="A").to_csv("hires.csv", index=False)
+    call(audit, f"{LL144} --score fit")
+    assert impact().loc["sex", "rate"].tolist() == [0, 0.5]
+    call(audit, f"{LL144} --prediction fit --cutoff 2")
+    assert impact().loc["sex", "rate"].tolist() == [0.5, 1]
+
+
+def test_adverse_decisions_ids_and_nobody_selected():
+    frame = write([("F", "A", 40, 10), ("M", "A", 40, 20), ("X", "", 4, 4)])
+    frame.assign(who=frame.index // 2).to_csv("hires.csv", index=False)
+    _, words = call(audit, f"{HIRED} --adverse --id who")
+    assert impact().loc["sex", "impact_ratio"].tolist() == pytest.approx([1, 2 / 3, 0])
+    assert "F 20 40 30 75.0% 1.000 few people" in words
+    assert "unknown race, not in this table: 2 (4 rows)" in words
+    _, words = call(audit, f"{LL144} --prediction who --cutoff 99")
+    assert impact()["impact_ratio"].isna().all()
+    assert "There are no ratios" in words
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{HIRED} --gate-metrics impact", "sets no pass line"),
+        (f"{HIRED} --gate-min-accuracy 0", "sets no pass line"),
+        (f"{HIRED} --weight sex", "counts people"),
+        (f"{HIRED} --protected hired", "takes two columns"),
+        (LL144, "or the scores with --score"),
+        (f"{LL144} --score hired --cutoff 3", "use --prediction hired"),
+        (f"{LL144} --score hired", "needs numbers"),
+        (f"{LL144} --prediction sex --positive F", "three columns"),
+        (f"{HIRED} --missing no", "yes or empty in every row"),
+        (f"{HIRED} --unknown F --unknown M", "No row has a known sex"),
+        ("hires.csv --prediction hired --protected sex --exclude-small", "goes with --standard"),
+    ],
+)
+def test_what_the_standard_cannot_mean_is_refused(line, cause, here):
+    with pytest.raises(UsageError, match=cause):
+        call(audit, line)
+    assert not (here / "audit").exists()
+
+
+def test_it_is_reported_again_and_shares_no_folder_with_a_verdict(here):
+    usual = "hires.csv --prediction hired --positive yes --protected sex"
+    call(audit, usual)
+    call(audit, HIRED)
+    assert {f.name for f in here.glob("audit/*")} == {"impact.csv", "ll144.json", "report.html"}
+    call(report, "audit")
+    assert (here / "report.html").read_text() == (here / "audit/report.html").read_text()
+    with pytest.raises(UsageError, match="without --standard"):
+        call(compare, "audit audit")
+    stored = here / "audit/ll144.json"
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"format": 2}))
+    with pytest.raises(UsageError, match="newer fairicl"):
+        call(report, "audit")
+    call(audit, usual)
+    assert not (here / "audit/impact.csv").exists()
