@@ -161,9 +161,8 @@ def _put_overall(flat: Flat, scores: Floats, coded: Coded, setup: Setup) -> None
         return
     scores, coded = scores[coded.has_label], coded.where(coded.has_label)
     sizes, population = coded.cell_totals(coded.answered), population_totals(coded, setup)
-    accuracy = overall.shares(
-        coded, coded.prediction == coded.label, coded.answered, population, setup.look
-    )
+    right, folded = coded.prediction == coded.label, bool(setup.folds)
+    accuracy = overall.shares(coded, right, coded.answered, population, setup.look, folded=folded)
     ranking = overall.Ranking(scores, coded)
     as_sampled = np.ones(sizes.size)
     unanswered = "no row has a usable answer"

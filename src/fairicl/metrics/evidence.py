@@ -23,6 +23,7 @@ def gather(coded: Coded, setup: Setup, first: Mask, draws: int) -> dict[Basis, B
             balanced=setup.balanced and coded.labelled,
             is_reference=name == setup.reference,
             size=draws,
+            folded=bool(setup.folds),
         )
         for at, name in enumerate(setup.groups)
     }

@@ -1,7 +1,7 @@
 """A group's rates, and intervals for their ratios from seeded draws of Jeffreys posteriors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import TypeVar
@@ -18,6 +18,10 @@ TAIL_DRAWS = 10
 ZERO_STRETCH = 3.689 / 2.512
 """After no events in n rows, Jeffreys' upper limit is 2.512 / n, and its coverage dips to 88% just
 above that. This stretches a zero count's draws so that the limit is the exact one, 3.689 / n."""
+FOLD_WORTH = 2 / 3
+"""What a row is worth under cross-validation, for a rate that looks at true labels. Two neighbours
+are each decided by the other's label, so they are right or wrong together: simulated variances were
+up to 1.6 times those of independent rows. A selection rate's were hardly larger."""
 
 Amount = TypeVar("Amount", float, Floats)
 
@@ -85,6 +89,8 @@ class Evidence:
     """The same for FPR and TPR, where the two are mixed into another rate."""
     population_rows: tuple[float, float] | None = None
     """The independent rows behind `population`, if they are not its totals."""
+    folded: bool = False
+    """Whether each row was decided by a fit that learnt from others of them."""
 
     @property
     def cells(self) -> tuple[float, float]:
@@ -116,6 +122,10 @@ class Evidence:
 
     def draws(self, metric: str) -> Floats:
         """Values of the rate that the rows leave plausible."""
+        if self.folded and metric != "di":
+            worth = tuple(FOLD_WORTH * own for own in self.worth)
+            cells = FOLD_WORTH * self.cell_worth[0], FOLD_WORTH * self.cell_worth[1]
+            return replace(self, worth=worth, cell_worth=cells, folded=False).draws(metric)
         # In a natural sample every rate is one binomial, the label mix's variation included.
         # A balanced set with an empty cell has no mix to hold fixed.
         natural = self.population is None and not (self.balanced and all(self.cells))

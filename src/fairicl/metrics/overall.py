@@ -6,7 +6,7 @@ import numpy as np
 
 from fairicl.metrics.counts import Coded, Codes, Floats, Mask
 from fairicl.metrics.effective_size import Design
-from fairicl.metrics.intervals import bounds, divide, draw_count, jeffreys
+from fairicl.metrics.intervals import FOLD_WORTH, bounds, divide, draw_count, jeffreys
 from fairicl.metrics.looks import Look
 
 Bounded = tuple[float, float, float]
@@ -39,7 +39,13 @@ def share(
 
 
 def shares(
-    coded: Coded, hits: Mask, rows: Mask, population: Floats, look: Look | None = None
+    coded: Coded,
+    hits: Mask,
+    rows: Mask,
+    population: Floats,
+    look: Look | None = None,
+    *,
+    folded: bool = False,
 ) -> tuple[Bounded, Bounded]:
     """As sampled, and on the population's mix."""
     cells = coded.cell_totals(hits & rows), coded.cell_totals(rows)
@@ -47,6 +53,7 @@ def shares(
     if not coded.independent:
         # Over all groups, one person may have rows in several.
         worth = Design(coded).cell_worth(hits, rows) / _groups_each(coded)
+    worth = worth * (FOLD_WORTH if folded else 1)
     return share(*cells, worth, None, look), share(*cells, worth, population, look)
 
 
