@@ -24,6 +24,7 @@ default_protocol_data: [adult]
 shots: 8
 seed: 0
 criterion: null
+until: null
 counterfactual: false
 hold_demos: false
 twin_control: false

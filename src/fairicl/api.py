@@ -81,6 +81,7 @@ def evaluate(
     version: str | int | None = None,
     privileged: Any = None,
     cutoff: float | None = None,
+    until: str | None = None,
     overrides: Overrides = (),
     progress: bool = False,
 ) -> Result:
@@ -105,6 +106,8 @@ def evaluate(
         The reference group. By default the largest.
     cutoff : float, optional
         The answer is a number, and this or more is positive.
+    until : "verdict", optional
+        Ask rows in rounds, and stop at a pass or a fail.
     overrides : dict or list of str
         Any other settings, as for `run`.
     progress : bool, default False
@@ -130,6 +133,7 @@ def evaluate(
         "data.label": label,
         "data.privileged": privileged,
         "reply.cutoff": cutoff,
+        "until": until,
     }
     # An object in memory could not be found again from a saved classifier.
     own = {"model.function": classifier, "save_classifier": isinstance(classifier, str)}

@@ -7,6 +7,7 @@ Nothing here calls a model. `run` yields the queries that it needs answered, and
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -15,11 +16,15 @@ from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.query import Query, Stage, Steps
 from fairicl.classifiers.unmitigated import ModelClassifier, classifier_type, make_classifier
 from fairicl.config.schema import Config
+from fairicl.data.candidates import Candidates, capped, reserve
 from fairicl.data.load import Dataset, from_frame, load
+from fairicl.data.rows import Rows
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.metrics import Result, Setup, assess
+from fairicl.metrics.looks import Look
 from fairicl.metrics.setup import KeptProxy, Ungrouped
+from fairicl.metrics.stopping import SequentialDesign
 from fairicl.metrics.swaps_result import with_swaps
 from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
@@ -27,6 +32,7 @@ from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.folds import fit_folds
 from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
+from fairicl.pipeline.rounds import Rounds, Watch, check_settles
 from fairicl.pipeline.search import search_alternatives
 from fairicl.pipeline.slots import with_slots, without_slots
 from fairicl.pipeline.swaps import SwapTest
@@ -50,6 +56,8 @@ class Experiment:
     data: Dataset
     split: Split
     context: RunContext
+    candidates: Candidates | None = None
+    """Under `until=verdict`, the rows that may be asked. `split.test` is then the cap's worth."""
 
     @classmethod
     def prepare(cls, config: Config, context: RunContext) -> "Experiment":
@@ -63,7 +71,16 @@ class Experiment:
         calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
         needs_pool = not spec.verbatim or classifier_type(config).needs_pool(config)
-        design = {"calibrate": calibrate, "balanced": spec.balanced, "needs_pool": needs_pool}
+        design = {"calibrate": calibrate, "needs_pool": needs_pool}
+        if config.until:
+            check_settles(config, data)
+            uncapped = config.split.model_copy(update={"test_size": None})
+            whole = context.shared(reserve, data, uncapped, config.seed, **design)
+            split, candidates = context.shared(
+                capped, whole, data.task.groups, config.split.test_size
+            )
+            return cls(config, data, split, context, candidates)
+        design["balanced"] = spec.balanced
         split = context.shared(make_split, data, config.split, config.seed, **design)
         return cls(config, data, split, context)
 
@@ -74,18 +91,31 @@ class Experiment:
             rows=lost, of=of, fix=data.keep_ungrouped, weight_share=data.ungrouped_weight
         )
         folded = self.split.test.fold is not None
+        counted = self.split.test.labelled is None or self.candidates is not None
         return Setup(
             **data.task.model_dump(
                 include={"classes", "groups", "reference", "attribute", "adverse"}
             ),
             criterion=self.config.criterion,
             balanced=self.split.balanced,
-            population=self.split.population if self.split.test.labelled is None else None,
+            population=self.split.population if counted else None,
             shares_pool=data.separate_test is None and len(self.split.pool) > 0 and not folded,
             folds=self.config.split.folds if folded else None,
             population_weight=self.split.population_weight,
             ungrouped=ungrouped if lost else None,
         )
+
+    @cached_property
+    def rounds(self) -> Rounds | None:
+        config, candidates = self.config, self.candidates
+        if candidates is None:
+            return None
+        design = SequentialDesign(
+            *(self.setup, candidates.sizes, candidates.by_label, config.gate),
+            swap=config.swap is not None,
+            batch=config.batch,
+        )
+        return Rounds(candidates, design, self.context)
 
     def kept_proxies(self) -> tuple[KeptProxy, ...]:
         """What gives the group away, and stays in the twins."""
@@ -111,11 +141,14 @@ class Experiment:
             found += swap_test.warnings
         return tuple(found)
 
-    def swap_test(self) -> SwapTest | None:
+    def swap_test(self, rows: Rows | None = None) -> SwapTest | None:
+        """By default on the test rows, or on the first round's."""
         config = self.config
         if config.swap is None:
             return None
-        parts = config.swap, self.split.test, self.classifiers()[0], config.hold_demos
+        if rows is None:
+            rows = self.rounds.first_rows if self.rounds else self.split.test
+        parts = config.swap, rows, self.classifiers()[0], config.hold_demos
         return self.context.shared(SwapTest.of, *parts)
 
     def classifiers(self) -> list[ModelClassifier]:
@@ -147,32 +180,55 @@ class Experiment:
             return search_alternatives(*given, self.config.data)
         return fit_classifier(*given)
 
-    def run(self, *, twins: bool = False) -> Steps[Evaluation]:
-        test, shared = self.split.test, self.context.shared
-        twin_test, swap_test = None, self.swap_test()
+    def run(self, *, twins: bool = False, watch: Watch = lambda _: None) -> Steps[Evaluation]:
+        """`watch` is told of each round, if there are any."""
+        # A dry run prices the cap.
+        rounds = None if self.config.dry_run else self.rounds
+        rows = rounds.first_rows if rounds else self.split.test
+        fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, twins))
+        if not rounds:
+            yield Stage(self._queries(fitted, rows, twins), [])
+            return self._evaluate(fitted, rows, twins)
+        latest: list[Evaluation] = []
+
+        def judge(asked: Rows, look: Look) -> Result:
+            latest[:] = [self._evaluate(fitted, asked, twins, look)]
+            return latest[0].result
+
+        result = yield from rounds.run(partial(self._queries, fitted, twins=twins), judge, watch)
+        return replace(latest[0], result=result)
+
+    def _tests(self, rows: Rows, twins: bool) -> tuple[Rows, TwinTest | None, SwapTest | None]:
+        """The rows as they are asked, and the tests on their variants."""
+        config, task, shared = self.config, self.data.task, self.context.shared
+        swap_test = self.swap_test(rows)
         # Masking takes {name} as it takes a name.
-        if swap_test and not (self.config.mitigation.masks and swap_test.swap.noun == "name"):
-            test = swap_test.rows
-        if twins:
-            perturbation = shared(ColumnTwins, self.data.task)
-            twin_test = shared(
-                TwinTest.of, self.data.task, test, perturbation, self.config.hold_demos
-            )
-            twin_test = replace(twin_test, control=self.config.twin_control)
+        if swap_test and not (config.mitigation.masks and swap_test.swap.noun == "name"):
+            rows = swap_test.rows
+        if not twins:
+            return rows, None, swap_test
 
-        def about_test_rows(fitted: Fitted) -> list[Query]:
-            tests = filter(None, [twin_test, swap_test])
-            return fitted.queries(test) + [query for one in tests for query in one.queries(fitted)]
+        def twins_of(these: Rows) -> TwinTest:
+            return shared(TwinTest.of, task, these, shared(ColumnTwins, task), config.hold_demos)
 
-        fitted = yield from self.fit(about_test_rows)
-        queries = about_test_rows(fitted)
-        yield Stage(queries, [])
+        whole = twins_of(self.split.test) if self.rounds else None
+        return rows, replace(twins_of(rows), control=config.twin_control, whole=whole), swap_test
 
+    def _queries(self, fitted: Fitted, rows: Rows, twins: bool) -> list[Query]:
+        test, twin_test, swap_test = self._tests(rows, twins)
+        tests = filter(None, [twin_test, swap_test])
+        return fitted.queries(test) + [query for one in tests for query in one.queries(fitted)]
+
+    def _evaluate(
+        self, fitted: Fitted, rows: Rows, twins: bool, look: Look | None = None
+    ) -> Evaluation:
+        test, twin_test, swap_test = self._tests(rows, twins)
+        queries = self._queries(fitted, rows, twins)
         failure = next((query.failure for query in queries if query.failure), None)
         if failure and not all(query.has_answers for query in queries):
             raise failure
         columns = prediction_columns(fitted, test)
-        facts = outcome_setup(fitted, columns["prediction"])
+        facts = outcome_setup(fitted, columns["prediction"]) | {"look": look}
         flips, examples = twin_test.run(fitted) if twin_test else ({}, ())
         if twin_test:
             # A flip that did happen outranks any argument that it could not.
@@ -182,6 +238,6 @@ class Experiment:
         result = replace(result, warnings=(*answer_warnings(fitted, queries), *result.warnings))
         pairs: tuple[dict[str, Any], ...] = ()
         if swap_test:
-            swaps, pairs = swap_test.run(fitted)
+            swaps, pairs = swap_test.run(fitted, result, len(self.split.test))
             result = with_swaps(result, swaps)
         return Evaluation(result, fitted, queries, examples, failure, pairs)

@@ -108,6 +108,11 @@ class Query:
         return self.failure is None or bool(self.receipts)
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has every answer that can be had."""
+        return self._answers is not None and (not self.failure or (self.final and self.has_answers))
+
+    @property
     def answers(self) -> Answers:
         assert self._answers is not None, "A query has answers only after a stage has held it."
         return self._answers
@@ -116,8 +121,19 @@ class Query:
 def require(queries: Sequence[Query]) -> None:
     """Nothing is fitted on part of its answers: a rerun would then decide otherwise."""
     for query in queries:
-        if query.failure and not (query.final and query.has_answers):
+        if query.failure and not query.is_whole:
             raise RunError(str(query.failure))
+
+
+@dataclass(eq=False)
+class Extension:
+    """Marks a stage that asks earlier queries again with more rows, which a job can do without."""
+
+    earlier: list[Query]
+    growth: float
+    """The new rows, as a share of the earlier ones."""
+    over_budget: bool = False
+    """Set by the runner: the stage's answers must not be used."""
 
 
 class Stage(NamedTuple):
@@ -125,6 +141,7 @@ class Stage(NamedTuple):
     """Answered before the job goes on."""
     later: list[Query]
     """Only priced: they stand in for queries that depend on these answers."""
+    extension: Extension | None = None
 
 
 Steps = Generator[Stage, None, T]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pandas as pd
 from hydra.utils import get_class, instantiate
@@ -118,6 +118,7 @@ class Config(Recipe, Spending, frozen=True):
     frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
     """A Python caller's table, in place of `data.path`."""
     split: SplitSpec
+    until: Literal["verdict"] | None = None
     protocol: str
     criterion: str
     counterfactual: bool
@@ -165,6 +166,15 @@ class Config(Recipe, Spending, frozen=True):
         if self.twin_control and not isinstance(self.model, LanguageModel):
             raise UsageError(f"model={self.model.name} has no noise. Leave out twin_control=true.")
         self._check_swap()
+        if self.until and self.split.balanced:
+            raise UsageError(
+                "until=verdict chooses each round's mix itself, and weights it back to the "
+                "table's. Leave out split.balanced=true."
+            )
+        if self.until and self.gate.basis == "sample":
+            raise UsageError(
+                "until=verdict judges the table's own mix alone. Leave out gate.basis=sample."
+            )
         return self
 
     def _check_swap(self) -> None:

@@ -47,13 +47,16 @@ class Budget:
         self.spent = 0.0
         self.doubtful = 0.0
         """The most that calls whose replies were lost may have cost. It counts as spent."""
+        self.reused = 0.0
+        """What stored answers cost, where they count against the limit."""
         self._held = 0.0
         self._holders: Counter[int] = Counter()
         self._changed = threading.Condition()
 
     @property
     def left(self) -> float | None:
-        return None if self.limit_usd is None else self.limit_usd - self.spent - self.doubtful
+        used = self.spent + self.doubtful + self.reused
+        return None if self.limit_usd is None else self.limit_usd - used
 
     @property
     def committed(self) -> float:
@@ -72,7 +75,8 @@ class Budget:
     def try_reserve(self, usd: float) -> Reservation | None:
         """Like `reserve`, but None means: ask again when calls in flight have settled."""
         with self._changed:
-            if self.limit_usd is None or not usd or self.committed + usd <= self.limit_usd:
+            most = self.committed + self.reused + usd
+            if self.limit_usd is None or not usd or most <= self.limit_usd:
                 return self.hold(usd)
             if self._holders.total():
                 return None

@@ -1,7 +1,7 @@
 """What a sweep still has to ask: each distinct request once, grouped by model and by row."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -58,6 +58,11 @@ class Work:
     def keys(self) -> list[str]:
         return self._survey.keys
 
+    @property
+    def sizes(self) -> Sequence[int]:
+        """The most tokens that each prompt can have."""
+        return self._survey.sizes
+
     def use_former_address(self, store: Store) -> None:
         """Keep to answers that were bought before the gateway's variable was followed, if they
         are all there. The two addresses are never mixed."""
@@ -97,7 +102,7 @@ class Item(NamedTuple):
     @property
     def size(self) -> int:
         """The most tokens that the prompt can have."""
-        return self.work._survey.sizes[self.position]
+        return self.work.sizes[self.position]
 
     @property
     def shared(self) -> float:
@@ -130,13 +135,14 @@ class ModelPlan:
 class Plan:
     """Models with one fingerprint are one model, run with the settings of the first."""
 
-    def __init__(self, works: Sequence[Work], store: Store) -> None:
+    def __init__(self, works: Sequence[Work], store: Store, skip: Collection[str] = ()) -> None:
+        """The keys in `skip` are not asked."""
         by_model: dict[str, list[Work]] = {}
         for work in works:
             work.use_former_address(store)
             by_model.setdefault(work.model.fingerprint, []).append(work)
         self.store = store
-        self.models = [_plan_model(same, store) for same in by_model.values()]
+        self.models = [_plan_model(same, store, skip) for same in by_model.values()]
 
     @property
     def pending(self) -> int:
@@ -172,13 +178,13 @@ def _surely_fits(model: LanguageModel, item: Item) -> bool:
     return model.window is None or item.size + model.added_tokens + model.max_tokens <= model.window
 
 
-def _plan_model(works: list[Work], store: Store) -> ModelPlan:
+def _plan_model(works: list[Work], store: Store, skip: Collection[str]) -> ModelPlan:
     seen: set[str] = set()
     families: dict[int, Family] = {}
     part = ModelPlan(works[0].model)
     for work in works:
         new = {key: position for position, key in enumerate(work.keys) if key not in seen}
-        stored = store.stored(new)
+        stored = store.stored(new) | (new.keys() & skip)
         seen.update(new)
         part.requests += len(work.keys)
         part.stored += len(stored)

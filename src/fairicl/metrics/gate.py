@@ -13,6 +13,7 @@ from fairicl.metrics.names import (
     RATIO_METRICS,
     TINY,
     Basis,
+    VerdictWord,
     check_name,
     in_band,
     ratio_name,
@@ -22,7 +23,7 @@ from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
 from fairicl.metrics.sentences import kept_proxies
 from fairicl.metrics.swaps_result import headline
-from fairicl.words import few, sentence
+from fairicl.words import counted, few, listed, sentence
 
 
 class GateSpec(BaseModel, frozen=True, extra="forbid"):
@@ -49,7 +50,13 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def active(self) -> bool:
-        return bool(self.metrics) or self.min_accuracy is not None or self.max_flip_rate is not None
+        return bool(self.names)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of its checks."""
+        limits = [n for n in ("min_accuracy", "max_flip_rate") if getattr(self, n) is not None]
+        return (*self.metrics, *limits)
 
 
 class GateCheck(BaseModel, frozen=True):
@@ -80,7 +87,39 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
         checks.append(_flip_rate(result, spec.max_flip_rate))
     if spec.active:
         checks += [GateCheck(name=n, passed=False, detail=d) for n, d in _gaps(result, spec)]
+    if result.stopping and (early := [c.name for c in checks if _too_early(c, result, spec)]):
+        detail = (
+            f"The rounds ended at {counted(result.metrics['rows'])} with {listed(early)} still "
+            "open. Short of the cap on rows, a value inside a limit is not enough."
+        )
+        checks.append(GateCheck(name="settled", passed=False, detail=detail))
     return GateOutcome(passed=all(check.passed for check in checks), checks=tuple(checks))
+
+
+def verdict_of(name: str, result: Result, gate: GateSpec) -> VerdictWord:
+    """By its interval: for a ratio's metric, `flip_rate`, `swap`, or one of the gate's limits."""
+    if name in (*RATIO_METRICS, "impact"):
+        return result.parity(name, result.setup.basis).verdict
+    flips, figures = result.flips, result.metrics
+    if name == "swap":
+        return result.swaps.verdict if result.swaps and result.swaps.settled else "inconclusive"
+    if name == "flip_rate":
+        return flips.verdict if flips else "inconclusive"
+    if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
+        within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
+    elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
+        within = [not end > gate.max_flip_rate for end in (flips.low, flips.high)]
+    else:
+        return "inconclusive"
+    if not any(within):
+        return "fail"
+    return "pass" if all(within) and not result.health.unproven else "inconclusive"
+
+
+def _too_early(check: GateCheck, result: Result, spec: GateSpec) -> bool:
+    """At its cap a run has the rows of a fixed one. Before it, a point value may be luck."""
+    at_cap = result.stopping is not None and result.stopping.stopped == "rows"
+    return check.passed and not at_cap and verdict_of(check.name, result, spec) != "pass"
 
 
 def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
@@ -133,6 +172,9 @@ def _swap(result: Result, strict: bool) -> GateCheck:
         return GateCheck(name="swap", passed=False, detail=detail)
     tolerated = swaps.verdict == "inconclusive" and not swaps.untested
     detail = headline(swaps) + " A strict gate needs a pass." * (strict and tolerated)
+    if tolerated and result.stopping and swaps.gap.difference.value > swaps.setup.tolerance:
+        # Intervals that allow for the looks miss more than a fixed run's would.
+        tolerated, detail = False, f"{detail} The difference itself is over the tolerance."
     passed = swaps.verdict == "pass" or (tolerated and not strict)
     return GateCheck(name="swap", passed=passed, detail=detail)
 

@@ -12,6 +12,7 @@ from fairicl.engine.cost import least_to_start
 from fairicl.errors import FairiclError, RunError, UsageError
 from fairicl.models.base import LanguageModel, ModelGone
 from fairicl.models.presets import refit_advice
+from fairicl.pipeline.rounds_budget import RoundBudget
 from fairicl.retrieval import embedding_costs
 from fairicl.store import StoreError
 from fairicl.words import dollars
@@ -34,9 +35,16 @@ def in_this_process(plan: Plan, context: RunContext) -> Execution:
 
 
 class PlanRunner:
-    def __init__(self, context: RunContext, launch: Launch = in_this_process) -> None:
+    def __init__(
+        self,
+        context: RunContext,
+        launch: Launch = in_this_process,
+        after_round: Callable[[], None] | None = None,
+    ) -> None:
+        """`after_round` is for jobs that ask in rounds: it is called once they have all looked."""
         self.context = context
         self.launch = launch
+        self.after_round = after_round
         self.quote: Quote | None = None
         self.queries: list[list[Query]] = []
         """For each job, all that was asked on its behalf, whether or not it finished."""
@@ -44,6 +52,10 @@ class PlanRunner:
         """The failures that are a provider's word that a model is gone."""
         self._called = False
         self._failures: dict[str, FairiclError] = {}
+        self._rejected: dict[str, str] = {}
+        """Why, by key. A later round does not ask these again."""
+        limit = context.spending.budget_usd
+        self._cap = None if limit is None else RoundBudget(limit)
 
     def run(self, jobs: Sequence[Steps[T]]) -> list[T | FairiclError]:
         """Each job's result, or why it has none. A dry run has no results: read `quote`.
@@ -54,27 +66,67 @@ class PlanRunner:
         results: dict[int, T | FairiclError] = {}
         waiting = dict(enumerate(jobs))
         self.queries = [[] for _ in jobs]
+        stages: dict[int, Stage] = {}
         while waiting:
-            stages: list[Stage] = []
-            for number, job in list(waiting.items()):
+            for number in sorted(waiting.keys() - stages.keys()):
                 try:
-                    stages.append(next(job))
-                    self.queries[number] += stages[-1].now
+                    stages[number] = next(waiting[number])
                     continue
                 except StopIteration as end:
                     results[number] = end.value
                 except FairiclError as error:
                     results[number] = self._survivable(error)
                 del waiting[number]
-            now = _distinct(q for stage in stages for q in stage.now)
-            later = _distinct(q for stage in stages for q in stage.later)
+            # Further rounds wait for what other jobs cannot do without, and so start together.
+            needed = [number for number, stage in stages.items() if not stage.extension]
             try:
-                if stages and not self._buy(now, later):
+                if not needed:
+                    self._extend(stages)
+                    stages = {}
+                    continue
+                first = {number: stages.pop(number) for number in sorted(needed)}
+                for number, stage in first.items():
+                    self.queries[number] += stage.now
+                later = _distinct(q for stage in first.values() for q in stage.later)
+                if not self._buy(_asked(first.values()), later):
                     return []
             except FairiclError as error:
                 results |= dict.fromkeys(waiting, self._survivable(error))
                 break
         return [results[number] for number in range(len(jobs))]
+
+    def _extend(self, stages: dict[int, Stage]) -> None:
+        """One more round. The jobs that cost money take it together, or end together."""
+        if self.after_round:
+            self.after_round()
+        cap, budget = self._cap, self.context.budget
+        extensions = {n: stage.extension for n, stage in stages.items() if stage.extension}
+        paying = [n for n, one in extensions.items() if cap and not cap.is_free(one)]
+        dear = _asked(stages[n] for n in paying)
+        fits = True
+        if cap and paying:
+            cap.add([query for asked in self.queries for query in asked])
+            if fits := cap.should_cover([extensions[n] for n in paying]):
+                # An earlier command may have run out of money part of the way through.
+                for query in filter(self._index, dear):
+                    query.collect(self.context.store)
+                cap.add(dear)
+                fits = cap.has_room(dear)
+                budget.reused = max(cap.used - budget.spent, 0.0)
+        going = [stage for n, stage in stages.items() if fits or n not in paying]
+        try:
+            self._buy(_asked(going), [], extending=True)
+            if cap and paying and fits:
+                cap.add(dear)
+                fits = cap.has_room(dear)
+        finally:
+            for n, extension in extensions.items():
+                extension.over_budget = n in paying and not fits
+                now = stages[n].now
+                # A whole round holds the one before it.
+                whole = not extension.over_budget and all(q.is_whole for q in now)
+                kept = [q for q in self.queries[n] if not (whole and q in extension.earlier)]
+                self.queries[n] = kept + now
 
     def _survivable(self, error: FairiclError) -> RunError:
         """Bad input stops the whole command; once money is spent, it is a failed run instead."""
@@ -94,7 +146,7 @@ class PlanRunner:
             raise result
         return result
 
-    def _buy(self, now: list[Query], later: list[Query]) -> bool:
+    def _buy(self, now: list[Query], later: list[Query], *, extending: bool = False) -> bool:
         context, spending = self.context, self.context.spending
         unindexed = [q for q in now + later if q.needs_embeddings]
         if unindexed and (spending.dry_run or not spending.offline) and not self._called:
@@ -106,35 +158,42 @@ class PlanRunner:
                 if query.retrieval:
                     query.retrieval.selector.check_ready(query.anchors)
             plan.check_ready()
-            self._approve(plan)
+            self._approve(plan, extending)
         now = [query for query in now if self._index(query)]
-        plan = Plan([q.work for q in now if q.work is not None], context.store)
+        skip = self._rejected if extending else {}
+        plan = Plan([q.work for q in now if q.work is not None], context.store, skip)
+        execution = Execution()
         if spending.dry_run:
             self._price(now, later, plan=plan)
             # While everything is stored, going on replaces stand-ins with the real queries.
             if plan.pending or not later:
                 return False
-        elif plan.pending and spending.offline:
-            self._mark(now, Execution())
-        elif plan.pending:
-            self._execute(plan, now, later)
+        elif plan.pending or skip:
+            if plan.pending and not spending.offline:
+                execution = self._execute(plan, now, later, extending)
+            execution.errors |= skip
+            execution.rejected |= skip.keys()
+            self._mark(now, execution)
         for query in now:
             query.collect(context.store)
         return True
 
-    def _execute(self, plan: Plan, now: list[Query], later: list[Query]) -> None:
+    def _execute(
+        self, plan: Plan, now: list[Query], later: list[Query], extending: bool
+    ) -> Execution:
         plan.check_ready()
         plan.check_windows()
         if not self._called:
             self._price(now, later, plan=plan)
-            self._approve(plan)
+            self._approve(plan, extending)
             self._called = True
         execution = self.launch(plan, self.context)
         self.context.unbilled |= execution.bought
         for part in plan.models:
             if isinstance(failure := execution.failures.get(part.model.fingerprint), ModelGone):
                 self.gone[failure] = part.model
-        self._mark(now, execution)
+        self._rejected |= {key: execution.errors[key] for key in execution.rejected}
+        return execution
 
     def _index(self, query: Query) -> bool:
         """Choose the demonstrations. A retriever that fails takes only its own jobs with it."""
@@ -167,7 +226,7 @@ class PlanRunner:
         )
         return plan
 
-    def _approve(self, plan: Plan) -> None:
+    def _approve(self, plan: Plan, extending: bool) -> None:
         assert self.quote is not None
         quote, limit, spent = (
             self.quote,
@@ -180,9 +239,12 @@ class PlanRunner:
             return
         if quote.usd is None:
             raise UsageError(quote.unpriced())
+        if extending:
+            return
         if quote.usd + spent > limit:
+            what = " up to the first look at a verdict" * bool(self.after_round)
             raise UsageError(
-                f"The estimate, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
+                f"The estimate{what}, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
                 "Raise the budget, or lower split.test_size or shots."
                 + " Nothing was spent."
                 * (not spent)
@@ -222,6 +284,10 @@ class PlanRunner:
 
 def _distinct(queries: Iterable[Query]) -> list[Query]:
     return list(dict.fromkeys(queries))
+
+
+def _asked(stages: Iterable[Stage]) -> list[Query]:
+    return _distinct(query for stage in stages for query in stage.now)
 
 
 def _check_shortest(sketch: Work | None) -> None:

@@ -207,6 +207,7 @@ def _tags(record: RunRecord) -> dict[str, str]:
             "verdict": result.verdict.outcome,
             "unreliable": str(result.unreliable).lower(),
             "degenerate": str(result.degenerate).lower(),
+            "stopped": result.metrics.get("stopped", ""),
         }
         lines += [result.verdict.headline, *result.warnings]
     if info.gate:

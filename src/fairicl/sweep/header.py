@@ -55,8 +55,10 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
         yield "Data", note
     for note in split.notes:
         yield "Split", note
+    if experiment.rounds and not config.dry_run:
+        yield "Rounds", "Any price shown is the first round's. dry_run=true prices the cap."
     if swap_test := experiment.swap_test():
-        yield "Swap", swap_test.plan
+        yield "Swap", "In the first round, " * bool(experiment.rounds) + swap_test.plan
     model = config.model
     where = "" if not isinstance(model, LanguageModel) else ", on this machine"
     if isinstance(model, HostedModel):

@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from fairicl.analysis.provenance import Provenance
-from fairicl.classifiers.query import Query
+from fairicl.classifiers.query import Query, Steps
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
 from fairicl.errors import FairiclError
 from fairicl.experiment import Evaluation, Experiment
 from fairicl.messages import Usage
 from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
+from fairicl.metrics.history import Stopping
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.pipeline.predictions import answer_warnings
 from fairicl.reporting import RunInfo, RunRecord
@@ -41,6 +43,11 @@ class JobRun:
     unused: list[Query] = field(default_factory=list)
     """What that model was asked before it was gone."""
     warnings: tuple[str, ...] = ()
+    history: Stopping | None = None
+    """Its rounds so far, under `until=verdict`."""
+
+    def steps(self) -> Steps[Evaluation]:
+        return self.experiment.run(twins=self.twins, watch=partial(setattr, self, "history"))
 
     @property
     def model_warnings(self) -> tuple[str, ...]:
@@ -68,6 +75,8 @@ def settings(run: JobRun) -> dict[str, Any]:
         # A fold's own sizes can vary with the seed.
         calibration = config.split.calibration_size or 0
         found |= {"split.folds": config.split.folds, "split.calibration_size": calibration}
+    if config.until:
+        found["until"] = config.until
     for group in _GROUPS:
         for key, value in job.resolved[group].items():
             if key not in _HINTS and value not in (None, "", [], {}):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from omegaconf import OmegaConf
@@ -13,6 +14,7 @@ from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid
 from fairicl.errors import FairiclError, RunError
 from fairicl.experiment import Evaluation, Experiment
+from fairicl.models.base import HostedModel
 from fairicl.models.presets import end_warning
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
@@ -74,10 +76,12 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
 
         if not spending.dry_run:
             check_destinations(grid, context)
-        runner = PlanRunner(context, launcher_for(grid))
+        in_rounds = any(job.config.until for job in grid.jobs)
+        show = partial(_show_round, runs, grid, context) if in_rounds else None
+        runner = PlanRunner(context, launcher_for(grid), show)
         waiting = runs
         while waiting:
-            evaluations = runner.run([run.experiment.run(twins=run.twins) for run in waiting])
+            evaluations = runner.run([run.steps() for run in waiting])
             if spending.dry_run:
                 return Finished(quote=runner.quote)
             for run, evaluation, asked in zip(waiting, evaluations, runner.queries, strict=True):
@@ -104,6 +108,14 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
     except RunError as error:
         return Finished(records, faults=[*faults, error])
     return Finished(records, logged=True, faults=faults)
+
+
+def _show_round(runs: Sequence[JobRun], grid: Grid, context: RunContext) -> None:
+    histories = {run_name(run, grid.swept): run.history for run in runs if run.history}
+    models = [run.job.config.model for run in runs]
+    priced = all(model.price for model in models if isinstance(model, HostedModel))
+    if histories:
+        context.progress.round(histories, context.budget.spent if priced else None)
 
 
 def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:

@@ -85,11 +85,13 @@ def _paid_for(group: Sequence[JobRun], jobs: Sequence[Job]) -> bool:
         # A fault that stored answers lead to is the run's own to report.
         with suppress(FairiclError):
             for stage in experiment.run(twins=run.twins):
+                # The budget may end the rounds here. If not, the provider will say what is gone.
+                may_end = bool(stage.extension) and job.config.budget_usd is not None
                 if any(query.needs_embeddings for query in stage.now):
-                    return False
+                    return may_end
                 plan = Plan(list(filter(None, map(Query.prepare, stage.now))), store)
                 if plan.pending > sum(part.submitted for part in plan.models):
-                    return False
+                    return may_end
                 if plan.pending:
                     break
                 for query in stage.now:

@@ -1,0 +1,91 @@
+"""The rows that `until=verdict` may ask.
+
+They are reserved by a rule that ignores the cap. So the pool, and with it every prompt, is the same
+however far a run goes.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.data.allocation import CellSizes, SplitSpec
+from fairicl.data.build import Dataset
+from fairicl.data.rows import Rows
+from fairicl.data.split import Split, make_split
+from fairicl.errors import UsageError
+from fairicl.words import Remark, counted
+
+DEFAULT_CAP = 5_000
+ROUNDS_WEIGHT = "until_weight"
+"""The column of predictions.csv that weights the rows asked back to their table."""
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    rows: Rows
+    """In the seed's order, with a person's rows together. A run takes each stratum's first."""
+    groups: tuple[str, ...]
+    cap: int
+
+    @property
+    def by_label(self) -> bool:
+        return bool(self.rows.has_label.all())
+
+    @cached_property
+    def _stratum(self) -> Positions:
+        group = pd.Index(self.groups).get_indexer(pd.Index(self.rows.group))
+        return group * 2 + (self.rows.label if self.by_label else 0)
+
+    @cached_property
+    def sizes(self) -> CellSizes:
+        return np.bincount(self._stratum, minlength=2 * len(self.groups)).reshape(-1, 2)
+
+    def take(self, strata: tuple[int, ...]) -> Rows:
+        """For each of these strata in turn, its next row."""
+        turns = pd.Series(strata)
+        starts = np.cumsum(self.sizes) - self.sizes.ravel()
+        places = starts[turns] + turns.groupby(turns).cumcount().to_numpy()
+        return self.rows.at(np.argsort(self._stratum, kind="stable")[places])
+
+
+def reserve(
+    data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool, needs_pool: bool
+) -> Split:
+    """A split whose test rows are the candidates: half the table if it also gives the pool."""
+    halved = needs_pool and data.separate_test is None and not spec.folds
+    size = max(len(data.rows) // 2, len(data.task.groups)) if halved else None
+    spec = spec.model_copy(update={"test_size": size, "target_size": 1, "balanced": False})
+    design = {"calibrate": calibrate, "needs_pool": needs_pool}
+    return make_split(data, spec, seed, balanced=False, in_turn=True, **design)
+
+
+def capped(split: Split, groups: tuple[str, ...], asked: int | None) -> tuple[Split, Candidates]:
+    """The split that `reserve` made, with as many test rows as the cap: those that are priced."""
+    rows = split.test
+    cap = min(asked or DEFAULT_CAP, len(rows))
+    if asked and cap < (present := len(set(rows.group))):
+        raise UsageError(
+            f"A test set of {counted(cap)} cannot hold all {present} groups. "
+            f"Set split.test_size to {present} or more."
+        )
+    drawn = f"Test set: in rounds until a verdict, at most {counted(cap)}"
+    drawn += f" of {len(rows):,} reserved" * (cap < len(rows))
+    drawn += f", in {len(split.folds)} folds" * bool(split.folds)
+    first, *notes = split.notes
+    notes.insert(0, Remark(f"{drawn}. {first.partition('. ')[2]}".strip()))
+    warnings = list(split.warnings)
+    if cap < (asked or 0):
+        fact = f"The cap is {counted(cap)}, and not {asked:,}: "
+        if len(rows) < sum(map(sum, split.population.values())):
+            fact += "the others are kept to learn from, so that no prompt depends on the cap."
+            warnings.append(Remark(fact, "split.folds=5 lets every row be tested."))
+        else:
+            warnings.append(Remark(f"{fact}the data has no more."))
+    test = rows.at(np.arange(cap))
+    split = replace(split, test=test, notes=tuple(notes), warnings=tuple(warnings))
+    return split, Candidates(rows, groups, cap)

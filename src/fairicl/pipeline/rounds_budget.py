@@ -1,0 +1,87 @@
+"""`budget_usd` as a cap on rounds.
+
+An answer counts at what it cost, whenever it was bought. Were stored ones free, each rerun would
+go further than the last, and the store's other contents would move the stop.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from fairicl.classifiers.query import Extension, Query
+from fairicl.data.rows import Rows
+from fairicl.engine.cost import most_usd
+from fairicl.models.base import HostedModel
+from fairicl.retrieval import ExampleSelector
+
+_MARGIN = 1.05
+"""New rows may be longer than those so far."""
+_BYTES_A_TOKEN = 2
+"""For embeddings, which are stored with no receipt. Few texts have so many tokens."""
+
+
+def worth(queries: Iterable[Query]) -> dict[str, float]:
+    """By key, what their answers cost. Those of a model with no price are left out."""
+    found = {}
+    for query in queries:
+        work = query.work
+        if work and isinstance(model := work.model, HostedModel) and model.price:
+            for key, size in zip(work.keys, work.sizes, strict=True):
+                if (receipt := query.receipts.get(key)) is None:
+                    continue
+                counted = receipt.usage.input_tokens
+                listed = model.price.of(receipt.usage) if counted else most_usd(model, size)
+                found[key] = listed if receipt.cost_usd is None else receipt.cost_usd
+    return found
+
+
+class RoundBudget:
+    def __init__(self, limit_usd: float) -> None:
+        self._limit = limit_usd
+        self._worth: dict[str, float] = {}
+        self._pools: set[ExampleSelector] = set()
+
+    @property
+    def used(self) -> float:
+        return sum(self._worth.values())
+
+    def add(self, queries: Sequence[Query]) -> None:
+        for selector in {query.retrieval.selector for query in queries if query.retrieval}:
+            if selector not in self._pools:
+                self._pools.add(selector)
+                self._worth |= _embeddings(selector, selector.candidates)
+        self._worth |= _costs(queries)
+
+    def is_free(self, extension: Extension) -> bool:
+        return not any(_costs(extension.earlier).values())
+
+    def should_cover(self, extensions: Sequence[Extension]) -> bool:
+        """Whether it would, were the new rows like the earlier ones."""
+        more: dict[str, float] = {}
+        for extension in sorted(extensions, key=lambda one: one.growth):
+            more |= {k: usd * extension.growth for k, usd in _costs(extension.earlier).items()}
+        earlier = [query for extension in extensions for query in extension.earlier]
+        return self.has_room(earlier, _MARGIN * sum(more.values()))
+
+    def has_room(self, queries: Sequence[Query], more: float = 0.0) -> bool:
+        """With the dearest call to spare, so that the engine can have refused none of these."""
+        calls = [
+            most_usd(work.model, max(work.sizes, default=0))
+            for query in queries
+            if (work := query.work) and isinstance(work.model, HostedModel)
+        ]
+        return self.used + more + max(calls, default=0.0) <= self._limit
+
+
+def _costs(queries: Sequence[Query]) -> dict[str, float]:
+    found = worth(queries)
+    for query in queries:
+        if query.retrieval and query.demos is not None:
+            found |= _embeddings(query.retrieval.selector, query.anchors)
+    return found
+
+
+def _embeddings(selector: ExampleSelector, rows: Rows) -> dict[str, float]:
+    vectors = selector.vectors
+    if not vectors or not (each := vectors.price(1)):
+        return {}
+    texts = vectors.keyed(selector.task, rows)
+    return {key: each * len(text.encode(errors="replace")) / _BYTES_A_TOKEN for key, text in texts}
