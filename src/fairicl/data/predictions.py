@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.data.candidates import ROUNDS_WEIGHT
 from fairicl.data.cells import fold, is_numeric
 from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
 from fairicl.data.groups import CutPoints, how_to_keep, make_groups, several, ungrouped
@@ -68,6 +69,9 @@ def read_predictions(
     """A file's predictions. Messages name the flags of `fairicl audit`."""
     table = read_table(path, options or ReadOptions(), key_format=FLAGS)
     frame = table.frame
+    in_rounds = ROUNDS_WEIGHT in frame
+    if in_rounds and weight in (None, "weight"):
+        weight = ROUNDS_WEIGHT
     given = {"prediction": prediction, "label": label, "score": score}
     given |= {"weight": weight, "id": person}
     names = {
@@ -92,6 +96,13 @@ def read_predictions(
     used = [*protected, *names.values()]
     repeats = None if person else repeated_people(frame, FLAGS, ignore=used)
     warnings = [*table.warnings, *found.warnings, *filter(None, [repeats])]
+    if in_rounds:
+        fact = (
+            "These rows were drawn in rounds, not in proportion, until a verdict was reached. They "
+            f"are weighted {'back' if weight == ROUNDS_WEIGHT else 'otherwise'} here, but the "
+            "intervals make no allowance for the repeated looks, and are too narrow."
+        )
+        warnings.append(Remark(fact, "`fairicl report` on the run's folder has the valid ones."))
     read = f"Read {counted(len(frame))} from {table.origin}."
     return replace(
         found,

@@ -16,6 +16,8 @@ from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.metrics import Setup, assess
+from fairicl.metrics.history import Stopping
+from fairicl.metrics.history_result import with_stopping
 from fairicl.metrics.swaps import SwapSetup, measure_swaps
 from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.alternatives import alternatives_frame
@@ -86,6 +88,8 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
     if result is not None and result.swaps:
         write_csv(result.swaps.trials, folder / "swaps.csv")
         stored["swap"] = result.swaps.setup.model_dump(mode="json")
+    if result is not None and result.stopping:
+        stored["stopping"] = result.stopping.model_dump(mode="json")
     write_text(folder / "run.json", json.dumps(stored, indent=2))
     _write_gate([record], folder)
     write_text(folder / "report.html", run_page(record))
@@ -111,6 +115,8 @@ def read_run(folder: str | Path) -> RunRecord:
         if "swap" in stored:
             swap = SwapSetup.model_validate(stored["swap"])
             result = with_swaps(result, measure_swaps(_rows(folder / "swaps.csv"), swap))
+        if "stopping" in stored:
+            result = with_stopping(result, Stopping.model_validate(stored["stopping"]))
         return RunRecord(info, result, folder)
     except UsageError:
         raise
