@@ -251,8 +251,8 @@ def _fold_split(
     notes = (
         f"Test set: all {counted(len(test))}, in {len(folds)} folds, each decided by a fit on the "
         "others." + "".join(f" {k}: about {counted(n)} a fit." for k, n in sizes.items() if n),
-        f"The verdict is on this way of fitting, over the {len(folds)} fits together. No one fit "
-        "is judged, so no classifier is saved.",
+        f"The verdict is on the {len(folds)} fits together. No single fit is judged, so no "
+        "classifier is saved.",
         *remarks,
     )
     test = strata.in_turn(test) if in_turn else test

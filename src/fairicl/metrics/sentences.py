@@ -73,6 +73,11 @@ def details(verdict: Judgement, found: Measures) -> Iterator[str]:
             f"Every pair of the {len(found.health.judged)} groups counts, and the intervals are "
             "widened so that they hold together 95% of the time."
         )
+    if setup.folds:
+        yield (
+            f"This is about {setup.folds} fits taken together, each learnt from the table without "
+            "the rows that it decided. Any one of them, or a fit on other rows, can differ."
+        )
 
 
 def warnings(found: Measures) -> Iterator[str]:

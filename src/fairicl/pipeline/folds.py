@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from fairicl.classifiers.folded import FoldedClassifier, FoldedMitigations
 from fairicl.classifiers.query import Stage, Steps
 from fairicl.pipeline.fitting import Fitted, Upcoming
+from fairicl.words import Remark, formally
 
 
 def fit_folds(
@@ -50,5 +51,6 @@ def _notes(fits: Mapping[int, Fitted]) -> Iterator[str]:
     common = [note for note in next(iter(said.values())) if all(note in s for s in said.values())]
     for fold, notes in said.items():
         if own := [note for note in notes if note not in common]:
-            yield f"Fold {fold}: {' '.join(own)}"
+            formal = " ".join(map(formally, own))
+            yield Remark(f"Fold {fold}: {' '.join(own)}", formal=f"Fold {fold}: {formal}")
     yield from common
