@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from fairicl.words import counted, few
 
-Source = Literal["original", "model", "surrogate"]
+Origin = Literal["original", "model", "surrogate"]
 Refusal = Literal["unreliable", "degenerate", "trivial"]
 Hidden = Literal["protected", "declared", "found"]
 """Why a column is withheld from every alternative."""
@@ -15,7 +15,7 @@ Hidden = Literal["protected", "declared", "found"]
 class Alternative(BaseModel, frozen=True, extra="forbid"):
     """One classifier's figures, before any test row is seen."""
 
-    source: Source
+    source: Origin
     dropped: tuple[str, ...] = ()
     """Besides the columns that every alternative lacks."""
     fairness: str = ""

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from fairicl.metrics.counts import Floats
 from fairicl.metrics.names import UNRELIABLE_ABOVE
-from fairicl.mitigation.alternatives import Alternative, Refusal, Source
+from fairicl.mitigation.alternatives import Alternative, Origin, Refusal
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Cut, FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
@@ -22,8 +23,9 @@ class OperatingPoint:
     cut: Cut | None
     standing: FitMetrics
     met: bool
-    clear: bool
     refused: Refusal | None
+    doubt: float
+    """How far past the tolerance a ratio may be, given the noise, in tolerances."""
     merit: float
     """The accuracy to expect, less the price of ratios that are, or may be, past the tolerance."""
 
@@ -31,7 +33,7 @@ class OperatingPoint:
     def rank(self) -> tuple[bool, bool, float]:
         return not self.refused, self.met, self.merit
 
-    def record(self, source: Source) -> Alternative:
+    def record(self, source: Origin, **facts: Any) -> Alternative:
         ratios = list(self.standing.ratios.values())
         known = [min(ratio, 1 / ratio) if ratio else 0.0 for ratio in ratios if ratio is not None]
         return Alternative(
@@ -42,8 +44,9 @@ class OperatingPoint:
             ratios=self.standing.ratios,
             worst=min(known, default=1.0) if len(known) == len(ratios) else None,
             met=self.met,
-            clear=self.clear,
+            clear=self.met and not self.doubt,
             refused=self.refused,
+            **facts,
         )
 
 
@@ -105,7 +108,8 @@ class Frontier:
             )
             past = np.maximum(past, [constraint.excess(gap) for gap in gaps])
         within = ~past[:2].any(axis=0)
-        merit = accuracy - np.where(within, self.caution * past[2] / constraint.width, past[1])
+        doubt = past[2] / constraint.width
+        merit = accuracy - np.where(within, self.caution * doubt, past[1])
         at = np.lexsort((merit, within, ~(degenerate | trivial)))[-1]
 
         cut = cuts[at] if cuts else None
@@ -119,4 +123,4 @@ class Frontier:
         }
         refused = next((fault for fault, found in faults.items() if found), None)
         met = bool(within[at]) and not (standing.missed or refused)
-        return OperatingPoint(cut, standing, met, met and not past[2, at], refused, merit[at])
+        return OperatingPoint(cut, standing, met, refused, doubt[at], merit[at])

@@ -14,10 +14,10 @@ from fairicl.mitigation.frontier import Frontier, OperatingPoint
 from fairicl.models.columns import cells
 
 MOST_COLUMNS = 12
-BEAM = 3
-_LEARNED_FROM = 3_000
+BEAM = 2
+EXAMPLES = 3_000
 _ROWS_IN_A_CELL = 6_000
-_STEPS = 200
+_STEPS = 100
 _PRICE_OF_A_COLUMN = 0.001
 """In accuracy. Otherwise noise drops columns that make no difference."""
 
@@ -31,39 +31,35 @@ class Imitation:
     asked: Rows
     answers: Mask | Floats
     rows: Rows
-    learns: bool
-    """Whether it learns from the pool, so that other columns take a missing one's place."""
-    weight: Floats | None
-    """For the rows that were asked: what brings them to the mix that it learns from."""
+    examples: Rows | None
+    """Some of the rows that it learns from, if it does: other columns then fill a gap."""
 
     @cached_property
-    def _table(self) -> Encoded:
-        return Encoded.of((self.asked + self.rows).features)
-
-    @cached_property
-    def _judged(self) -> Encoded:
-        return self._table.rows(np.arange(len(self.rows)) + len(self.asked))
-
-    def _fit(self, names: Sequence[str], rows: int) -> Surrogate:
-        at = np.arange(min(rows, len(self.asked), _LEARNED_FROM))
-        weight = None if self.weight is None else self.weight[at]
-        return Surrogate(self._table.columns(names).rows(at), self.answers[at], weight)
+    def _tables(self) -> list[Encoded]:
+        parts = [self.asked, self.rows, self.examples or self.rows.at([])]
+        table = Encoded.of(pd.concat([part.features for part in parts]))
+        ends = np.cumsum(list(map(len, parts)))
+        return [table.rows(at) for at in np.split(np.arange(ends[-1]), ends[:-1])]
 
     @cached_property
     def _whole(self) -> Surrogate:
-        return self._fit(self._table.names, len(self.asked))
+        return Surrogate(self._tables[0], self.answers)
+
+    @cached_property
+    def _taught(self) -> Floats:
+        return self._whole.predict(self._tables[2])
 
     @property
     def fidelity(self) -> float:
-        held_out = np.arange(len(self.asked) * 3 // 4, len(self.asked))
-        surrogate = self._fit(self._table.names, int(held_out[0]))
-        return skill(self.answers[held_out], surrogate.predict(self._table.rows(held_out)))
+        table, held_out = self._tables[0], np.arange(len(self.asked)) % 4 == 0
+        surrogate = Surrogate(table.rows(~held_out), self.answers[~held_out])
+        return skill(self.answers[held_out], surrogate.predict(table.rows(held_out)))
 
     def without(self, names: Sequence[str]) -> Floats:
-        table = self._judged
-        if self.learns:
+        _, table, examples = self._tables
+        if self.examples:
             kept = [name for name in table.names if name not in names]
-            return self._fit(kept, len(self.asked)).predict(table)
+            return Surrogate(examples.columns(kept), self._taught).predict(table)
         matrix = table.matrix.copy()
         for at in map(table.names.index, names):
             # The commonest word has the code 0.
@@ -73,8 +69,8 @@ class Imitation:
     def estimate(self, names: Sequence[str], frontier: Frontier) -> OperatingPoint:
         said = self.without(names)
         if self.answers.dtype == bool:
-            return frontier.of_decisions(said)
-        # A few hundred steps serve as well as one for each row, and are far quicker to judge.
+            return frontier.of_decisions(said.clip(0, 1))
+        # A hundred steps serve as well as one for each row, and are far quicker to judge.
         steps = np.quantile(said, np.linspace(0, 1, _STEPS), method="lower")
         return frontier.of_scores(steps[np.searchsorted(steps, said, side="right") - 1])
 
@@ -83,7 +79,7 @@ class Imitation:
         from scipy.stats import chi2_contingency
 
         def association(name: str) -> float:
-            table = self._judged.columns([name])
+            table = self._tables[1].columns([name])
             column = pd.Series(table.matrix[:, 0])
             bins = column if table.words[0] else np.ceil(column.rank(pct=True) * 10)
             test = chi2_contingency(pd.crosstab(pd.Series(bins).fillna(-1), self.rows.group))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, product
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -19,12 +19,13 @@ from fairicl.metrics import Setup
 from fairicl.metrics.counts import Floats
 from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.mitigation import Decision, MitigationSpec
-from fairicl.mitigation.alternatives import SearchRecord
+from fairicl.mitigation.alternatives import Alternative, SearchRecord
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.fitting import tiny_groups_note
 from fairicl.mitigation.frontier import Frontier, OperatingPoint
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.shortlist import (
+    EXAMPLES,
     MOST_COLUMNS,
     Dropped,
     Imitation,
@@ -33,16 +34,18 @@ from fairicl.mitigation.shortlist import (
     shortlist,
 )
 from fairicl.models.base import LanguageModel
-from fairicl.models.columns import cells
 from fairicl.pipeline.fitting import Fitted, Upcoming, affordable, with_demos
 from fairicl.pipeline.withholding import Blinding, blinding, narrowed
+from fairicl.retrieval.pool import candidates as eligible
+from fairicl.retrieval.pool import shuffled
 from fairicl.words import counted
 
 _FEWEST_ANSWERS = 20
 """To fit a surrogate to."""
 
-Trial = tuple[Dropped, ModelClassifier]
+Variant = tuple[Dropped, ModelClassifier]
 """The columns to drop, and the classifier whose rule and demonstrations to use."""
+Points = dict[Variant, OperatingPoint]
 
 
 def search_alternatives(
@@ -54,52 +57,37 @@ def search_alternatives(
     data: DataSpec,
 ) -> Steps[Fitted]:
     """Ask about the original, then the surrogate's sets, then other prompts on the best set."""
-    original, prompts = candidates[0], list(_other_prompts(candidates))
+    original, offered = candidates[0], list(_other_prompts(candidates))
     known = original.pool + rows if len(original.pool) else rows
     blind = original.context.shared(blinding, original.task, known, spec, data)
-    sets = min(2 ** len(blind.droppable), spec.shortlist - min(len(prompts), spec.shortlist // 2))
-    wanted = [original] * (1 + sets) + prompts[: spec.shortlist - sets]
+    search = _Search(original, spec, rows, setup, blind)
+    sets = len(search.smallest(spec.shortlist - min(len(offered), spec.shortlist // 2)))
+    wanted = [original] * (1 + sets) + offered[: spec.shortlist - sets]
     # The test rows are put to both the original and the one chosen.
     covered, notes = affordable(wanted, len(rows), 1, lambda one: 2 * upcoming(one), setup)
-    sets, untried = min(sets, max(len(covered) - 1, 1)), len(prompts)
-    search = _Search(original, spec, rows, setup, blind, max(len(covered) - 1, 1))
+    rivals = max(len(covered) - 1, 1)
+    sets = min(sets, rivals)
 
-    def forecast(first: ModelClassifier, others: Sequence[ModelClassifier], n: int) -> list[Query]:
-        """Sets are known only later, so those that keep the most columns are priced."""
-        trials = [(dropped, first) for dropped in search.smallest(n)]
-        trials += [((), other) for other in others]
-        whole = upcoming(Fitted(first, search.mitigations(((), first))))
-        return [*(query for trial in trials for query in search.queries(trial)), *whole]
+    def forecast(first: ModelClassifier, *others: ModelClassifier, sets: int = sets) -> list[Query]:
+        """The sets are known only later, so those that keep the most columns are priced."""
+        variants = [(dropped, first) for dropped in search.smallest(sets)]
+        variants += [((), other) for other in others]
+        final = upcoming(Fitted(first, search.mitigations(((), first))))
+        return [*first.queries(rows), *search.queries(variants), *final]
 
-    def everything(first: ModelClassifier, *others: ModelClassifier) -> list[Query]:
-        return [*first.queries(rows), *forecast(first, others, sets)]
+    original, *prompts = yield from with_demos([original, *covered[1 + sets :]], forecast)
+    search = replace(search, original=original, rivals=rivals)
+    yield from _ask(original.queries(rows), forecast(original, *prompts))
+    estimates, fidelity = search.estimates
+    listed = shortlist(estimates, sets) if estimates else search.smallest(sets)
+    variants = [(dropped, original) for dropped in listed]
+    yield from _ask(search.queries(variants), forecast(original, *prompts, sets=0))
+    points = {variant: search.judged(variant) for variant in variants}
+    if variants := [(search.best(points)[0], other) for other in prompts]:
+        yield from _ask(search.queries(variants), forecast(original, sets=0))
+        points |= {variant: search.judged(variant) for variant in variants}
 
-    original, *prompts = yield from with_demos([original, *covered[1 + sets :]], everything)
-    search = replace(search, original=original)
-    yield from _ask(original.queries(rows), forecast(original, prompts, sets))
-    estimates, fidelity = search.estimates()
-    chosen_sets = shortlist(estimates, sets) if estimates else search.smallest(sets)
-    trials: list[Trial] = [(dropped, original) for dropped in chosen_sets]
-    points = yield from search.ask(trials, forecast(original, prompts, 0))
-    if prompts:
-        best = max(points, key=lambda trial: points[trial].rank)
-        trials = [(best[0], other) for other in prompts]
-        points |= yield from search.ask(trials, forecast(original, [], 0))
-
-    best = max(points, key=lambda trial: points[trial].rank)
-    start = search.frontier.of_decisions(_chances(original.decide(rows)))
-    tried = [start.record("original")]
-    for trial, point in points.items():
-        recipe = trial[1].recipe
-        changes = {
-            key: getattr(recipe, key).name
-            for key in ("fairness", "demos")
-            if getattr(recipe, key) != getattr(original.recipe, key)
-        }
-        facts = {"dropped": trial[0], "chosen": trial == best and not point.refused, **changes}
-        tried.append(point.record("model").model_copy(update=facts))
-    tried += [p.record("surrogate").model_copy(update={"dropped": d}) for d, p in estimates.items()]
-    limits = search.limits(untried - len(prompts), points[best])
+    best = search.best(points)
     record = SearchRecord(
         criterion=setup.criterion,
         tolerance=spec.tolerance,
@@ -108,8 +96,8 @@ def search_alternatives(
         hidden=blind.hidden,
         redacted=blind.redacted is not None,
         fidelity=fidelity,
-        limits=(*blind.limits, *limits),
-        tried=tuple(tried),
+        limits=(*blind.limits, *search.limits(len(offered) - len(prompts), points[best])),
+        tried=tuple(search.tried(points)),
     )
     mitigations = search.adopted(best, points[best]) if record.chosen else Mitigations()
     return Fitted(original, mitigations, (*record.describe(), *notes), alternatives=(record,))
@@ -122,7 +110,7 @@ class _Search:
     rows: Rows
     setup: Setup
     blind: Blinding
-    rivals: int
+    rivals: int = 1
 
     @cached_property
     def frontier(self) -> Frontier:
@@ -140,31 +128,53 @@ class _Search:
 
     def smallest(self, count: int) -> list[Dropped]:
         columns = self.blind.droppable[:MOST_COLUMNS]
-        choices = product(*(((), (name,)) for name in columns))
-        every = sorted((sum(choice, ()) for choice in choices), key=len)
-        return list(islice((dropped for dropped in every if len(dropped) <= self._most), count))
+        every = (one for size in range(self._most + 1) for one in combinations(columns, size))
+        return list(islice(every, count))
 
-    def mitigations(self, trial: Trial) -> Mitigations:
-        dropped, prompt = trial
+    def mitigations(self, variant: Variant) -> Mitigations:
+        dropped, prompt = variant
         names = (*self.blind.hidden, *dropped)
         task = prompt.context.shared(narrowed, prompt.task, names, self.rows)
         revision = Revision(task, prompt.recipe.fairness, prompt.recipe.demos, prompt.fixed)
         return Mitigations(redacted=self.blind.redacted, alternative=revision)
 
-    def queries(self, trial: Trial) -> list[Query]:
-        return self.mitigations(trial).around(self.original).queries(self.rows)
+    def queries(self, variants: Sequence[Variant]) -> list[Query]:
+        revised = [self.mitigations(variant).around(self.original) for variant in variants]
+        return [query for classifier in revised for query in classifier.queries(self.rows)]
 
-    def ask(self, trials: list[Trial], later: list[Query]) -> Steps[dict[Trial, OperatingPoint]]:
-        yield from _ask([query for trial in trials for query in self.queries(trial)], later)
-        points = {}
-        for trial in trials:
-            decided = self.mitigations(trial).around(self.original).decide(self.rows)
-            if _has_scores(decided):
-                points[trial] = self.frontier.of_scores(decided.with_scores().score)
-            else:
-                points[trial] = self.frontier.of_decisions(_chances(decided))
-        return points
+    def judged(self, variant: Variant) -> OperatingPoint:
+        decided = self.mitigations(variant).around(self.original).decide(self.rows)
+        if _has_scores(decided):
+            return self.frontier.of_scores(decided.with_scores().score)
+        return self.frontier.of_decisions(_chances(decided))
 
+    def best(self, points: Points) -> Variant:
+        """The winner was partly lucky, so the surrogate's doubt, from other rows, counts too."""
+        estimates, fidelity = self.estimates
+
+        def rank(variant: Variant) -> tuple[bool, bool, float]:
+            usable, met, merit = points[variant].rank
+            if met and fidelity:
+                merit -= self.spec.caution * max(fidelity, 0) * estimates[variant[0]].doubt
+            return usable, met, merit
+
+        return max(points, key=rank)
+
+    def tried(self, points: Points) -> Iterator[Alternative]:
+        original, best = self.original, self.best(points)
+        yield self.frontier.of_decisions(_chances(original.decide(self.rows))).record("original")
+        for (dropped, prompt), point in points.items():
+            changes = {
+                key: getattr(prompt.recipe, key).name
+                for key in ("fairness", "demos")
+                if getattr(prompt.recipe, key) != getattr(original.recipe, key)
+            }
+            chosen = (dropped, prompt) == best and not point.refused
+            yield point.record("model", dropped=dropped, chosen=chosen, **changes)
+        for dropped, point in self.estimates[0].items():
+            yield point.record("surrogate", dropped=dropped)
+
+    @cached_property
     def estimates(self) -> tuple[dict[Dropped, OperatingPoint], float | None]:
         """The surrogate's sets, best first, and its fidelity. It is judged on the pool, if any."""
         original, decided = self.original, self.original.decide(self.rows)
@@ -172,23 +182,11 @@ class _Search:
         answered = np.flatnonzero((decided.with_scores() if scored else decided).status == "ok")
         if len(answered) < _FEWEST_ANSWERS or not (self.blind.droppable and self._most):
             return {}, None
-        asked, pool = self.rows.at(answered), original.pool
-        # Calibration rows are balanced, and a classifier may learn from the table's own mix.
-        weight = None
-        if len(pool) and (
-            original.recipe.demos.name == "nearest" if original.shots else not original.balanced
-        ):
-            cell = cells(asked + pool)
-            own, theirs = (
-                np.bincount(part, minlength=cell.max() + 1) for part in np.split(cell, [len(asked)])
-            )
-            weight = ((theirs + 1) / own.clip(1))[cell[: len(asked)]] * len(asked) / len(pool)
         imitation = Imitation(
-            asked,
+            self.rows.at(answered),
             (decided.score if scored else decided.positive)[answered],
-            evenly(pool) if len(pool) > len(self.rows) else self.rows,
-            learns=original.needs_pool(original.recipe),
-            weight=weight,
+            evenly(original.pool) if len(original.pool) > len(self.rows) else self.rows,
+            _examples(original),
         )
         frontier = self._frontier(imitation.rows)
         found = search_sets(
@@ -198,9 +196,9 @@ class _Search:
         )
         return found, imitation.fidelity
 
-    def adopted(self, trial: Trial, point: OperatingPoint) -> Mitigations:
+    def adopted(self, variant: Variant, point: OperatingPoint) -> Mitigations:
         if point.cut is None:
-            return self.mitigations(trial)
+            return self.mitigations(variant)
         decision = Decision(
             method="search",
             shared=point.cut,
@@ -211,7 +209,7 @@ class _Search:
             met=point.met,
             standing=point.standing,
         )
-        return replace(self.mitigations(trial), decision=decision)
+        return replace(self.mitigations(variant), decision=decision)
 
     def limits(self, untried: int, best: OperatingPoint) -> Iterator[str]:
         original, constraint = self.original, self.frontier.constraint
@@ -249,6 +247,17 @@ def _other_prompts(candidates: Sequence[ModelClassifier]) -> Iterator[ModelClass
             with suppress(UsageError):  # The pool is too small for these demonstrations.
                 _ = other.examples
                 yield other
+
+
+def _examples(classifier: ModelClassifier) -> Rows | None:
+    """A sample of the rows that it learns from."""
+    recipe = classifier.recipe
+    if not classifier.needs_pool(recipe):
+        return None
+    weighted = "balanced" if classifier.balanced else "nearest"
+    demos = recipe.demos.name if classifier.shots else weighted
+    rows = eligible(classifier.task, classifier.pool, demos, recipe.seed)
+    return rows.at(shuffled(rows, recipe.seed)[:EXAMPLES])
 
 
 def _ask(queries: list[Query], later: list[Query]) -> Steps[None]:
