@@ -15,6 +15,7 @@ from fairicl.metrics import explanation_sentences
 from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import flip_findings
 from fairicl.reporting import (
+    alternatives,
     explanation_parts,
     findings,
     formats,
@@ -68,6 +69,7 @@ def _environment(formal: bool) -> Environment:
         PLACES=PLACES,
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,
+        ShareAxis=ShareAxis,
         flip_findings=flip_findings,
         outcome_sheets=outcome_sheets,
         paper_comparison=paper_comparison,
@@ -79,6 +81,7 @@ def _environment(formal: bool) -> Environment:
         parts=run_parts,
         swap_parts=swap_parts,
         together=study_parts,
+        tried=alternatives,
         words=formats,
         clip=clip,
         counted=counted,
