@@ -16,6 +16,7 @@ from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
 from fairicl.reporting.page import render
+from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import model_line
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
@@ -37,19 +38,28 @@ def headline(changes: Changes) -> str:
         "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
         "no detectable change": "No detectable change in fairness.",
     }.get(verdict, sentence(f"fairness was not tested: {notes[0]}"))
+    if changes.too_thin:
+        finding += f" But too few rows are paired to rule out harm to {listed(changes.too_thin)}."
     return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
 
 
 def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     rate, low, high = map(percent, changes.changed_rate)
     matched, figures = changes.matched, changes.metrics
+    weighted = "weight" in matched.old or matched.setup.look is not None
     yield (
-        f"That is {rate}{' by weight' * ('weight' in matched.old)} "
+        f"That is {rate}{' by weight' * weighted} "
         f"(95% interval {low} to {high}): {figures['to_positive']:,} to "
         f"{matched.setup.classes[1]}, and {figures['to_negative']:,} away from it."
     )
     before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
-    if matched.setup.has_groups:
+    if matched.setup.look and old.result and new.result:
+        sides = [
+            f"{result.verdict.outcome} on {counted(len(result.predictions))}"
+            for result in (old.result, new.result)
+        ]
+        yield f"The old one's own verdict is {sides[0]}, and the new one's is {sides[1]}."
+    elif matched.setup.has_groups:
         yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
     if changes.swap and changes.swap.change:
         points = in_points(changes.swap.change)
@@ -74,7 +84,11 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
         "with no answer in one": figures["unanswered"],
     }
     counts = listed(f"{rows:,} {why}" for why, rows in left.items() if rows)
-    yield f"Rows are paired by {figures['paired_by']}." + f" Left out: {counts}." * bool(counts)
+    unpaired = "Not paired" if matched.rest else "Left out"
+    yield f"Rows are paired by {figures['paired_by']}." + f" {unpaired}: {counts}." * bool(counts)
+    if changes.swap and changes.swap.outcome == changes.verdict == "no detectable change":
+        yield f"More than the swap's {counted(changes.swap.rows, 'paired row')} would narrow that."
+    yield from paired_notes((t, matched.setup) for t in changes.tests if t.label == changes.verdict)
     if not matched.by_id and old.info.data_digest != new.info.data_digest:
         yield Remark(
             "The two tables differ, so only the groups and labels vouch for that.", "Ids are safer."
@@ -106,7 +120,7 @@ def sheets(changes: Changes) -> list[Sheet]:
     ]
     note = (
         "Change is in the distance from equal treatment (|log ratio|), so below 0 is fairer. Under "
-        "each is its 95% interval. No detectable change is not evidence of none."
+        "each is its 95% interval."
     )
     columns = ("Group", "Rows", f"To {positive}", "Away", "Rate", "Points")
     return [

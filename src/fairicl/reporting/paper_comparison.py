@@ -18,6 +18,7 @@ _PROTOCOL = {
     "mitigation": "none",
     "split.test_size": 1000,
     "split.balanced": True,
+    "until": None,
     "data.brief": False,
     "data.hide_protected": False,
     "data.drop_incomplete": False,
@@ -110,6 +111,13 @@ def beside_paper(
     notes = provenance(records) if published and cite else []
     if any(record.result and len(record.result.setup.groups) > 2 for record in records):
         notes.append("Each ratio is that of the group furthest from the reference group.")
+    sizes = [len(r.result.predictions) for r in records if r.result and r.result.setup.look]
+    if sizes:
+        notes.append(
+            f"Runs that could stop early used {min(sizes):,} to {max(sizes):,} rows. Their figures "
+            "are weighted back to the population, and not as sampled. One that stopped at a "
+            "verdict tends to overstate it, so these are not for ranking."
+        )
     sheets = paper.paper_sheets(_lines(records), published=published)
     sheets = sheets if published else [sheet.without("Source") for sheet in sheets]
     return [replace(sheet, notes=(*sheet.notes, *notes)) for sheet in sheets]

@@ -16,9 +16,10 @@ from fairicl.reporting.formats import (
     signed,
     span,
 )
+from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
 from fairicl.reporting.sheets import Cell, Sheet, Tone
-from fairicl.words import Remark, sentence
+from fairicl.words import Remark, counted, sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
 PAIRED = ("Change", "p", "Accuracy, points")
@@ -44,10 +45,20 @@ def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
     remarks = dict.fromkeys(effect.remark for effect in ruled.values() if effect.remark)
     marks = {remark: f" [{n}]" for n, remark in enumerate(remarks, 1)}
     cells = {
-        entry: Cell(effect.outcome + marks.get(effect.remark, ""), "", effect_tone(effect.outcome))
+        entry: Cell(
+            effect.outcome + marks.get(effect.remark, ""),
+            counted(test.rows, "paired row") if (test := effect.comparison) and test.look else "",
+            effect_tone(effect.outcome),
+        )
         for entry, effect in ruled.items()
     }
-    return cells, [f"{mark} {sentence(remark)}".strip() for remark, mark in marks.items()]
+    tests = [
+        (effect.comparison, entry.record.result.setup)
+        for entry, effect in ruled.items()
+        if effect.comparison and entry.record.result
+    ]
+    footnotes = [f"{mark} {sentence(remark)}".strip() for remark, mark in marks.items()]
+    return cells, [*footnotes, *paired_notes(tests)]
 
 
 def effect_tone(outcome: str) -> Tone:
@@ -86,7 +97,13 @@ def against_first_sheet(study: Study) -> Sheet | None:
     note = Remark(
         "Paired by row, with Holm's correction.", "`fairicl compare` on two jobs gives each group."
     )
-    return Sheet("Against the first job", columns, rows, 3, (note,)) if rows else None
+    notes = paired_notes(
+        (test, changes.matched.setup)
+        for _, changes in study.against_first.values()
+        for test in changes.tests
+        if changes.verdict == test.label
+    )
+    return Sheet("Against the first job", columns, rows, 3, (note, *notes)) if rows else None
 
 
 def mitigations_sheet(study: Study) -> Sheet | None:

@@ -45,6 +45,10 @@ def swaps_sheet(study: Study) -> Sheet | None:
             " The change is in the gap, paired with the run that has no rule or mitigation, and "
             "corrected for the runs that share that baseline."
         )
+    sizes = sorted({effect.rows for _, effect in effects.values() if effect.change})
+    if sizes and any(swaps.setup.look for entry in effects if (swaps := swaps_of(entry.record))):
+        paired = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
+        legend += f" It allows for stopping early, which left {paired} rows to pair."
     columns = ("Model", "Rule", "Verdict", "Gap", "Flips", *["Change"] * bool(effects))
     return (
         Sheet("Does a swap change the decision?", columns, rows, 3, [legend, *dict.fromkeys(notes)])

@@ -1,0 +1,36 @@
+"""What to know about paired tests: how runs that stopped apart were paired, and what to do next."""
+
+from collections.abc import Iterable, Iterator
+
+from fairicl.metrics import Comparison, Setup
+from fairicl.words import Remark, counted
+
+
+def paired_notes(tests: Iterable[tuple[Comparison, Setup]]) -> Iterator[str]:
+    tested = [(test, setup) for test, setup in tests if test.tested]
+    if any(test.look for test, _ in tested):
+        rest = ", and the rows that only one came to count toward its own ratios"
+        yield (
+            "Runs that could stop early are paired on the rows that both came to"
+            f"{rest * any(test.unpaired for test, _ in tested)}. The tests allow for the looks, "
+            "and are weighted back to the population."
+        )
+    if undetected := [pair for pair in tested if pair[0].outcome == "no detectable change"]:
+        yield _settling(*min(undetected, key=lambda pair: pair[0].rows_needed or float("inf")))
+
+
+def _settling(test: Comparison, setup: Setup) -> str:
+    lead = "No detectable change is not evidence of none"
+    fixed = ", without until=verdict" * bool(test.look)
+    if (rows := test.rows_needed) is None:
+        return Remark(
+            f"{lead}, but the change seen is too small to confirm. More than the "
+            f"{counted(test.rows, 'paired row')} would narrow its interval.",
+            f"Raise split.test_size{fixed}." * bool(setup.population),
+        )
+    fact = f"{lead}: about {rows:,} paired rows would show the clearest one, if it is as it seems"
+    if setup.population is None:
+        return f"{fact}."
+    if rows > (most := sum(map(sum, setup.population.values()))):
+        return f"{fact}, and the table has only {most:,}."
+    return Remark(f"{fact}.", f"Set split.test_size={rows}{fixed}.")
