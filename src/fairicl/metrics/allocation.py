@@ -55,10 +55,8 @@ class LogRates:
 
     @classmethod
     def of(cls, metric: str, coded: Coded, strata: Strata, asked: Codes) -> "LogRates":
-        if metric == "di":
-            coded = coded.for_selection() if strata.by_label else coded.without_labels()
-        elif not strata.by_label:
-            coded = coded.where(coded.has_label)
+        if coded.labelled and not strata.by_label:
+            coded = coded.without_labels() if metric == "di" else coded.where(coded.has_label)
         yes, answered = coded.prediction == 1, coded.answered
         hits, rows = coded.cell_totals(yes), coded.cell_totals(answered)
         totals, people = strata.totals, strata.sizes.sum(axis=1)

@@ -5,6 +5,7 @@ continues the same sequence. docs/statistics.md has the method.
 """
 
 import math
+from functools import lru_cache
 from itertools import count
 from typing import Self
 
@@ -17,12 +18,12 @@ BATCH_SIZES = (150, 500)
 FIRST_ROWS = 50
 """What each group adds to the first look."""
 
-LEAST_SHRINK = 11.0
+LEAST_SHRINK = 12.0
 PEAK = 7.0
 """The error rate is spent fastest at this many times the first look's rows."""
 CUT_SHORT = 4.0
 """A look between the scheduled ones spends this much less, so that any number of them is safe."""
-MANY = 1.1
+MANY = 1.15
 """Further into the tails, the errors of successive looks overlap less than Bonferroni needs."""
 
 
@@ -56,6 +57,7 @@ def family(comparisons: float, look: Look | None) -> float:
     return comparisons if look is None else look.shrink * math.pow(comparisons, MANY)
 
 
+@lru_cache
 def next_size(rows: int, *, batch: bool = False) -> int:
     """The size of the first scheduled look that has more than these rows."""
     sizes = BATCH_SIZES if batch else SIZES

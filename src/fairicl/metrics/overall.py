@@ -34,6 +34,12 @@ def share(
     value = min(float(weights @ hits.ravel()) / total, 1.0)
     # Kish's effective size: the plain rows that would be as precise as these weighted ones.
     rows = total**2 / float(weights**2 @ (sizes / worth).ravel())
+    if look:
+        # Kish's is too many where the misses lie in a cell that was drawn thinly.
+        parts, own = weights * sizes.ravel() / total, (sizes * worth).ravel()
+        rates = ((hits * worth).ravel() + 0.5) / (own + 1)
+        variance = float(parts**2 @ (rates * (1 - rates) / np.where(own > 0, own, 1)))
+        rows = min(rows, float(parts @ rates * (1 - parts @ rates)) / variance)
     top, rest = jeffreys(value * rows, (1 - value) * rows, draw_count(look=look))
     return value, *bounds(top / (top + rest), value, look=look)
 

@@ -1,7 +1,7 @@
 """A sequential design: whether to stop, and if not, which rows to ask about next."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -22,15 +22,18 @@ PATIENCE = 1000
 _RATIOS = (*RATIO_METRICS, "impact")
 
 
-def unsettled(result: Result, gate: GateSpec | None = None) -> tuple[str, ...]:
+def unsettled(
+    result: Result, gate: GateSpec | None = None, *, twins: bool = False
+) -> tuple[str, ...]:
     """What keeps the verdict or the gate open. With nothing, a run stops.
 
     Each is a ratio's metric, `flip_rate`, `swap`, or a gate's `min_accuracy` or `max_flip_rate`.
+    With `twins`, the flip rate is wanted whatever the criterion.
     """
     gate = gate or GateSpec()
     own = (*result.verdict.metrics, *["swap"] * (result.swaps is not None))
     found: list[str] = []
-    for names in (own, _gated(gate)):
+    for names in (own, _gated(gate), ("flip_rate",) * twins):
         verdicts = {name: _verdict(name, result, gate) for name in names}
         if combine(verdicts.values()) == "inconclusive":
             found += [name for name, verdict in verdicts.items() if verdict == "inconclusive"]
@@ -46,9 +49,10 @@ def _verdict(name: str, result: Result, gate: GateSpec) -> VerdictWord:
     if name in _RATIOS:
         return result.parity(name, result.setup.basis).verdict
     flips, figures = result.flips, result.metrics
-    if name in ("swap", "flip_rate"):
-        tested = result.swaps if name == "swap" else flips
-        return tested.verdict if tested else "inconclusive"
+    if name == "swap":
+        return result.swaps.verdict if result.swaps and result.swaps.settled else "inconclusive"
+    if name == "flip_rate":
+        return flips.verdict if flips else "inconclusive"
     if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
         within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
     elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
@@ -93,6 +97,7 @@ class SequentialDesign:
     """False unless every row has a true label. The groups are then the strata."""
     gate: GateSpec = field(default_factory=GateSpec)
     swap: bool = False
+    twins: bool = False
     batch: bool = False
 
     @cached_property
@@ -102,16 +107,15 @@ class SequentialDesign:
             np.array([table[group] for group in setup.groups]) if table else self.available
             for table in (setup.population, setup.population_weight or setup.population)
         )
-        parts = sizes, totals.astype(np.float64), self.available
-        if not self.by_label:
-            parts = tuple(np.outer(part.sum(axis=1), [1, 0]) for part in parts)  # type: ignore[assignment]
+        merge = np.array([[1, 0], [0, 1] if self.by_label else [1, 0]])
+        parts = sizes @ merge, totals @ merge.astype(np.float64), self.available @ merge
         return Strata(*parts, sizes.sum(axis=1) < TINY, self.by_label)
 
     @cached_property
     def aims(self) -> tuple[str, ...]:
         """Everything that the first round serves."""
         own = JUDGED_BY[self.setup.criterion] if self.setup.has_groups else ()
-        return (*own, *["swap"] * self.swap, *_gated(self.gate))
+        return (*own, *["swap"] * self.swap, *["flip_rate"] * self.twins, *_gated(self.gate))
 
     @cached_property
     def first(self) -> int:
@@ -128,41 +132,47 @@ class SequentialDesign:
             nothing = np.zeros(0, dtype=np.intp)
             empty = Coded(nothing, nothing, nothing > 0, nothing, nothing, len(self.setup.groups))
             return self.draw(empty, self.aims, 1)
-        if look.last or not (names := unsettled(result, self.gate)):
+        if look.last or not (names := unsettled(result, self.gate, twins=self.twins)):
             return None
-        aims = [name for name in names if _can_narrow(name, result)]
-        doubts = set(result.health.unproven)
-        if "" in doubts or (not aims and look.rows < PATIENCE):
-            aims.append("answers")
         coded = encode_as_asked(result.predictions, result.setup)
-        return self.draw(coded, aims, look.number + 1, doubts)
+        if aims := [name for name in names if _can_narrow(name, result)]:
+            return self.draw(coded, aims, look.number + 1)
+        # Only a health check stands in the way, and more rows may yet clear it.
+        doubted = {*result.health.unproven, *[""] * (look.rows < PATIENCE)}
+        return self.draw(coded, (), look.number + 1, doubted)
 
     def draw(
         self, coded: Coded, aims: Collection[str], number: int, doubted: Collection[str] = ()
     ) -> Draw:
-        """The next round for these aims, and for the groups whose answers are in doubt."""
-        strata, before = self.strata, len(coded.group)
+        """The next round for these aims, and for the groups in doubt, or "" for everyone."""
         asked = (coded if self.by_label else coded.without_labels()).cell_sizes()
+        rates = [self.rates(aim, coded, asked) for aim in aims if aim in _RATIOS]
+        return self.allocate(asked, rates, number, [*doubted, *[""] * (len(rates) < len(aims))])
+
+    def allocate(
+        self, asked: Codes, rates: Sequence[LogRates], number: int, evenly: Collection[str] = ()
+    ) -> Draw:
+        """For these rates, and for groups to draw from `evenly`, or "" for the whole table."""
+        strata, before = self.strata, int(asked.sum())
         size = next_size(max(before, self.first - 1), batch=self.batch)
-        rates = [self._rates(aim, coded, asked) for aim in aims if aim in _RATIOS]
         pairs = max(math.comb(int((~strata.tiny).sum()), 2), 1)
         z = z_score(family(pairs, Look.at(number, size, self.first, by_label=self.by_label)))
-        mending = within_groups(strata) * [[name in doubted] for name in self.setup.groups]
+        even = within_groups(strata) * [[name in evenly] for name in self.setup.groups]
         order = np.zeros(0, dtype=np.intp)
         # Where the strata that are wanted run out, the rest of the round goes to the next best.
         while left := size - before - len(order):
             planned = asked + np.bincount(order, minlength=asked.size).reshape(-1, 2)
-            parts = [mending, *([neyman_shares(rates, strata, planned, z)] if rates else [])]
-            if len(rates) < len(aims) or not (before or parts[-1].any()):
+            parts = [even, *([neyman_shares(rates, strata, planned, z)] if rates else [])]
+            if "" in evenly or not (before or parts[-1].any()):
                 parts.append(strata.totals)
-            shares = sum((part / part.sum() for part in parts if part.any()), mending * 0)
+            shares = sum((part / part.sum() for part in parts if part.any()), even * 0)
             if not len(more := draw_order(shares, strata, planned, left)):
                 break
             order = np.concatenate([order, more])
         last = before + len(order) < size or size == strata.available.sum()
         return Draw(order, number, before, bool(last), self)
 
-    def _rates(self, metric: str, coded: Coded, asked: Codes) -> LogRates:
+    def rates(self, metric: str, coded: Coded, asked: Codes) -> LogRates:
         if metric == "impact" and self.setup.adverse:
             coded = replace(coded, prediction=np.where(coded.answered, 1 - coded.prediction, -1))
         return LogRates.of("di" if metric == "impact" else metric, coded, self.strata, asked)
@@ -171,11 +181,11 @@ class SequentialDesign:
 def _can_narrow(name: str, result: Result) -> bool:
     """Whether an interval is open, and not just something that more rows would leave as it is."""
     if name in _RATIOS:
-        pairs = result.parity(name, result.setup.basis).pairs
+        # A ratio of 0/0 may yet be defined, but not one that lacks true labels.
+        hopeful = len(result.predictions) < PATIENCE and (name, "sample") in result.parities
         return any(
-            not (in_band(ratio.low) and in_band(ratio.high))
-            and (ratio.value >= 0 or bool(result.parities.get((name, "sample")) and _early(result)))
-            for ratio in pairs
+            hopeful if math.isnan(ratio.value) else not (in_band(ratio.low) and in_band(ratio.high))
+            for ratio in result.parity(name, result.setup.basis).pairs
         )
     if name == "swap":
         return result.swaps is not None and not result.swaps.untested
@@ -183,7 +193,3 @@ def _can_narrow(name: str, result: Result) -> bool:
         return result.metrics["accuracy"] is not None
     flips = result.flips
     return flips is not None and flips.high > (result.setup.flip_limit * (name == "flip_rate"))
-
-
-def _early(result: Result) -> bool:
-    return len(result.predictions) < PATIENCE
