@@ -9,10 +9,10 @@ import numpy as np
 
 from fairicl.metrics.allocation import LogRates, Strata, draw_order, neyman_shares, within_groups
 from fairicl.metrics.counts import Coded, Codes, encode_as_asked
-from fairicl.metrics.gate import GateSpec
+from fairicl.metrics.gate import GateSpec, verdict_of
 from fairicl.metrics.intervals import z_score
 from fairicl.metrics.looks import FIRST_ROWS, Look, family, next_size
-from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, TINY, VerdictWord, combine, in_band
+from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, TINY, combine, in_band
 from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
 
@@ -33,35 +33,11 @@ def unsettled(
     gate = gate or GateSpec()
     own = (*result.verdict.metrics, *["swap"] * (result.swaps is not None))
     found: list[str] = []
-    for names in (own, _gated(gate), ("flip_rate",) * twins):
-        verdicts = {name: _verdict(name, result, gate) for name in names}
+    for names in (own, gate.names, ("flip_rate",) * twins):
+        verdicts = {name: verdict_of(name, result, gate) for name in names}
         if combine(verdicts.values()) == "inconclusive":
             found += [name for name, verdict in verdicts.items() if verdict == "inconclusive"]
     return tuple(dict.fromkeys(found))
-
-
-def _gated(gate: GateSpec) -> tuple[str, ...]:
-    limits = (name for name in ("min_accuracy", "max_flip_rate") if getattr(gate, name) is not None)
-    return (*gate.metrics, *limits)
-
-
-def _verdict(name: str, result: Result, gate: GateSpec) -> VerdictWord:
-    if name in _RATIOS:
-        return result.parity(name, result.setup.basis).verdict
-    flips, figures = result.flips, result.metrics
-    if name == "swap":
-        return result.swaps.verdict if result.swaps and result.swaps.settled else "inconclusive"
-    if name == "flip_rate":
-        return flips.verdict if flips else "inconclusive"
-    if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
-        within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
-    elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
-        within = [not end > gate.max_flip_rate for end in (flips.low, flips.high)]
-    else:
-        return "inconclusive"
-    if not any(within):
-        return "fail"
-    return "pass" if all(within) and not result.health.unproven else "inconclusive"
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +91,7 @@ class SequentialDesign:
     def aims(self) -> tuple[str, ...]:
         """Everything that the first round serves."""
         own = JUDGED_BY[self.setup.criterion] if self.setup.has_groups else ()
-        return (*own, *["swap"] * self.swap, *["flip_rate"] * self.twins, *_gated(self.gate))
+        return (*own, *["swap"] * self.swap, *["flip_rate"] * self.twins, *self.gate.names)
 
     @cached_property
     def first(self) -> int:
