@@ -97,6 +97,11 @@ class Surrogate:
         np.put_along_axis(design, places, values, axis=1)
         with _one_thread():
             self._slopes = linear.fit(design, answers, sample_weight=weight).coef_.ravel()
+            if self._binary:
+                # Zou's adaptive lasso: a second fit clears the small slopes that were chance.
+                scale = np.abs(self._slopes) / 3
+                linear.fit(design * scale, answers, sample_weight=weight)
+                self._slopes = linear.coef_.ravel() * scale
             inputs = np.apply_along_axis(_coarse, 0, self._inputs(table.matrix))
             self._trees.fit(inputs, answers, sample_weight=weight)
 
