@@ -28,6 +28,7 @@ until: null
 counterfactual: false
 hold_demos: false
 twin_control: false
+explain: false
 
 reply:
   field: null

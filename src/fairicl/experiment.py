@@ -21,6 +21,7 @@ from fairicl.data.load import Dataset, from_frame, load
 from fairicl.data.rows import Rows
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
+from fairicl.explanation.gap import explain_gap
 from fairicl.metrics import Result, Setup, assess
 from fairicl.metrics.looks import Look
 from fairicl.metrics.setup import KeptProxy, Ungrouped
@@ -28,6 +29,7 @@ from fairicl.metrics.stopping import SequentialDesign
 from fairicl.metrics.swaps_result import with_swaps
 from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
+from fairicl.pipeline.explanation import shown_columns
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.folds import fit_folds
@@ -188,7 +190,7 @@ class Experiment:
         fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, twins))
         if not rounds:
             yield Stage(self._queries(fitted, rows, twins), [])
-            return self._evaluate(fitted, rows, twins)
+            return self._explained(self._evaluate(fitted, rows, twins))
         latest: list[Evaluation] = []
 
         def judge(asked: Rows, look: Look) -> Result:
@@ -196,7 +198,14 @@ class Experiment:
             return latest[0].result
 
         result = yield from rounds.run(partial(self._queries, fitted, twins=twins), judge, watch)
-        return replace(latest[0], result=result)
+        return self._explained(replace(latest[0], result=result))
+
+    def _explained(self, found: Evaluation) -> Evaluation:
+        if not self.config.explain or found.failure:
+            return found
+        with self.context.progress.task("Explaining the gap", None):
+            inputs = shown_columns(found.fitted, self.data, found.result, self.config.data.id)
+            return replace(found, result=explain_gap(found.result, inputs))
 
     def _tests(self, rows: Rows, twins: bool) -> tuple[Rows, TwinTest | None, SwapTest | None]:
         """The rows as they are asked, and the tests on their variants."""

@@ -124,6 +124,7 @@ class Config(Recipe, Spending, frozen=True):
     counterfactual: bool
     hold_demos: bool
     twin_control: bool = False
+    explain: bool = False
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """What `mitigation=auto` or `search` tries, each composed from its own config file."""
@@ -184,6 +185,7 @@ class Config(Recipe, Spending, frozen=True):
             return
         by_group = {
             "counterfactual=true": self.counterfactual,
+            "explain=true": self.explain,
             "gate.max_flip_rate": self.gate.max_flip_rate is not None,
             f"mitigation={self.mitigation.name}": self.mitigation.fitted,
             **{f"gate.metrics=[{metric}]": metric != "swap" for metric in self.gate.metrics},

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,11 @@ class Audited:
     cutoff: float | None = None
     """Where the predictions were cut from the scores: the least score that is positive."""
     hashes: tuple[DataHash, ...] = ()
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Every column, by row id."""
+    protected: tuple[str, ...] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The columns of the prediction, the label and so on."""
 
 
 def read_predictions(
@@ -109,6 +114,9 @@ def read_predictions(
         notes=(read, *table.notes, *found.summary, *found.notes),
         warnings=tuple(warnings),
         hashes=(DataHash(name=Path(path).name, sha256=table.sha256),),
+        table=frame,
+        protected=tuple(protected),
+        roles=names,
     )
 
 

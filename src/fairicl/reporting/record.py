@@ -15,7 +15,9 @@ from fairicl.analysis.study import study_of
 from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
+from fairicl.explanation.gap import with_explanation
 from fairicl.metrics import Setup, assess
+from fairicl.metrics.explanation import Explanation
 from fairicl.metrics.history import Stopping
 from fairicl.metrics.history_result import with_stopping
 from fairicl.metrics.swaps import SwapSetup, measure_swaps
@@ -47,14 +49,8 @@ LL144_FILE = "ll144.json"
 RUN_FILES = (
     *(LL144_FILE, "impact.csv"),
     *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
-    *(
-        "labels.csv",
-        "label_errors.csv",
-        "scores.csv",
-        "cutoffs.csv",
-        "swaps.csv",
-        "alternatives.csv",
-    ),
+    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv", "swaps.csv"),
+    *("alternatives.csv", "explanation.csv"),
 )
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
@@ -90,6 +86,10 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
         stored["swap"] = result.swaps.setup.model_dump(mode="json")
     if result is not None and result.stopping:
         stored["stopping"] = result.stopping.model_dump(mode="json")
+    if result is not None and result.explanation:
+        stored["explanation"] = result.explanation.model_dump(mode="json")
+        if result.explanation.contributions:
+            write_csv(result.explanation.to_frame(), folder / "explanation.csv")
     write_text(folder / "run.json", json.dumps(stored, indent=2))
     _write_gate([record], folder)
     write_text(folder / "report.html", run_page(record))
@@ -117,6 +117,8 @@ def read_run(folder: str | Path) -> RunRecord:
             result = with_swaps(result, measure_swaps(_rows(folder / "swaps.csv"), swap))
         if "stopping" in stored:
             result = with_stopping(result, Stopping.model_validate(stored["stopping"]))
+        if "explanation" in stored:
+            result = with_explanation(result, Explanation.model_validate(stored["explanation"]))
         return RunRecord(info, result, folder)
     except UsageError:
         raise

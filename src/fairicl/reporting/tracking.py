@@ -127,7 +127,8 @@ class _Tracker:
     def _files(self, run: str, folder: Path, folders: Sequence[str] = ()) -> None:
         # Only our own files: the user may have pointed hydra.run.dir at a folder of theirs.
         ours = ("predictions.csv", "metrics.json", "run.json", "config.yaml", "prompt.txt")
-        for name in (*ours, "summary.csv", "report.html", "gate.md", "junit.xml"):
+        tables = ("summary.csv", "explanation.csv", "alternatives.csv")
+        for name in (*ours, *tables, "report.html", "gate.md", "junit.xml"):
             if (folder / name).is_file():
                 self.client.log_artifact(run, str(folder / name))
         for name in folders:
