@@ -49,11 +49,11 @@ def alternatives_frame(searches: Sequence[SearchRecord]) -> pd.DataFrame:
             "source": _SOURCES[one.source],
             "hidden": "; ".join(() if one.source == "original" else search.hidden),
             "dropped": "; ".join(one.dropped),
-            "redacted": search.redacted and one.source != "original",
+            "redacted": str(search.redacted and one.source != "original").lower(),
             **one.model_dump(include={"fairness", "demos", "threshold", "rows", "accuracy"}),
             **{f"{metric}_ratio": ratio for metric, ratio in one.ratios.items()},
             "worst_ratio": one.worst,
-            **one.model_dump(include={"met", "clear", "chosen"}),
+            **{key: str(getattr(one, key)).lower() for key in ("met", "clear", "chosen")},
             "outcome": outcome_of(one, search),
         }
         for fold, search in enumerate(searches, 1)

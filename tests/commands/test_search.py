@@ -1,0 +1,212 @@
+import json
+import math
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairicl import FairICLClassifier
+from fairicl.classifiers.context import RunContext
+from fairicl.config.compose import Composer
+from fairicl.data.tables import read_csv
+from fairicl.errors import RunError, UsageError
+from fairicl.experiment import Experiment
+from fairicl.pipeline.runner import PlanRunner
+from fairicl.pipeline.saved import SavedClassifier
+from fairicl.serving import Served
+from tests.stubs import Answer
+
+DATA = {"data": "table", "data.label": "hired", "data.positive": "Y", "data.protected": "sex"}
+SEARCH = {"mitigation": "search", "criterion": "equalized_odds", "data.checks": False}
+
+
+def applicants(n=1500, seed=0):
+    """`skill` alone says who is hired. `club` and `shift` each go with sex; `title` tells it."""
+    rng = np.random.default_rng(seed)
+    male, skill = rng.random(n) < 0.5, rng.normal(size=n)
+    return pd.DataFrame(
+        {
+            "sex": np.where(male, "Male", "Female"),
+            "title": np.where(male, "Mr", "Ms"),
+            "skill": skill.round(3),
+            "club": np.where(male ^ (rng.random(n) < 0.2), "golf", "choir"),
+            "shift": np.where(male ^ (rng.random(n) < 0.2), "night", "day"),
+            "hired": np.where(skill + rng.normal(0, 0.8, n) > 0, "Y", "N"),
+        }
+    )
+
+
+def biased(row):
+    favoured = (row["club"] == "golf") + (row["shift"] == "night") + (row["title"] == "Mr") - 1.5
+    return 1 / (1 + math.exp(-2 * row["skill"] - 1.5 * favoured))
+
+
+def run(frame, *settings, **sizes):
+    split = {
+        f"split.{key}_size": n for key, n in ({"test": 300, "calibration": 900} | sizes).items()
+    }
+    config = Composer(frame=frame).single([DATA, SEARCH, split, *settings]).config
+    with RunContext(config.spending) as context:
+        runner = PlanRunner(context)
+        steps = Experiment.prepare(config, context).run(twins=config.twins)
+        return runner.run([steps]) or runner.quote if config.dry_run else runner.finish(steps)
+
+
+def function(code, **more):
+    return {"model": "python", "model.function": code, "model.version": "1", **more}
+
+
+def test_columns_that_stand_in_for_each_other_go_together():
+    seen = []
+    done = run(
+        applicants(), function(lambda row: seen.append(row) or biased(row)), "reply.cutoff=0.5"
+    )
+    [search] = done.fitted.alternatives
+    assert search.hidden == {"sex": "protected", "title": "found"}
+    assert set(search.chosen.dropped) == {"club", "shift"}
+    assert search.chosen.met and not search.tried[0].met
+    assert not any(one.met for one in search.asked if not one.chosen)
+    assert 0.8 < done.result.metrics["tpr_ratio"] < 1.25
+    # The function still gets every column, in its order.
+    assert {tuple(row) for row in seen} == {("sex", "title", "skill", "club", "shift")}
+    assert len(seen) <= 5 * (900 + 300)
+
+
+def test_test_rows_play_no_part_and_a_kept_column_stays():
+    frame, keep = applicants(), "mitigation.keep=[CLUB]"
+    verdict = function(lambda row: "Y" if biased(row) > 0.5 else "N")
+    first = run(frame, verdict, keep)
+    tested = first.result.predictions["row_id"].to_numpy()
+    frame.loc[tested, "skill"] *= -1
+    [search] = first.fitted.alternatives
+    assert run(frame, verdict, keep).fitted.alternatives == (search,)
+    assert not any("club" in one.dropped for one in search.tried)
+    assert not search.chosen.met
+    assert "None met equalized odds, so the nearest" in first.fitted.notes[0]
+    assert first.fitted.mitigations.decision is None
+    assert any("no score" in limit for limit in search.limits)
+    assert "prediction_before" in first.result.predictions
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (["mitigation.keep=[sex]"], "is the protected column"),
+        (["mitigation.keep=[title]"], "gives away the sex of 100%"),
+        (["mitigation.keep=[club]", "data.proxies=[club]"], "is a declared proxy"),
+        (["mitigation.keep=[skil]"], "Did you mean"),
+    ],
+)
+def test_the_group_cannot_be_kept_under_any_name(settings, said):
+    with pytest.raises(UsageError, match=said):
+        run(applicants(300), "model=knn", *settings, test=40, calibration=80)
+
+
+def test_one_answer_for_all_is_never_adopted():
+    frame = applicants(600)
+    frame["hired"] = np.random.default_rng(1).choice(["Y", "N"], 600, p=[0.3, 0.7])
+    done = run(frame[["sex", "skill", "club", "hired"]], "model=knn", test=50, calibration=160)
+    [search] = done.fitted.alternatives
+    assert all(one.refused for one in search.asked)
+    assert not done.fitted.mitigations.fitted
+    with pytest.raises(RunError, match="all were refused"):
+        SavedClassifier.of(done.fitted)
+
+
+@pytest.mark.parametrize("model", ["knn", "boosting"])
+def test_changing_the_group_changes_no_decision(model, tmp_path):
+    frame = applicants(900)
+    # Here the labels are biased too, so that a learner would use the group if it could.
+    frame.loc[(frame["sex"] == "Male") & (frame["skill"] > -0.5), "hired"] = "Y"
+    X, y = frame.drop(columns=["hired", "shift"]), frame["hired"]
+    other = X.assign(sex=X["sex"].map({"Male": "Female", "Female": "Male"}))
+    other["title"] = X["title"].map({"Mr": "Ms", "Ms": "Mr"})
+    given = {"retriever": "learned", "demos": "nearest", "protected": "sex"}
+    plain = FairICLClassifier(model, **given).fit(X, y)
+    assert (plain.predict(X) != plain.predict(other)).any()
+
+    FairICLClassifier(model, mitigation="search", **given).fit(X, y).save(tmp_path / "saved")
+    loaded = FairICLClassifier.load(tmp_path / "saved")
+    shown = list(loaded.classifier_.description.task.features)
+    assert not {"sex", "title"} & set(shown)
+    decided = loaded.decisions(X)
+    assert decided.equals(loaded.decisions(other))
+    assert decided.equals(loaded.decisions(X[shown]))
+    assert list(Served(loaded.classifier_).predict(X[shown])["prediction"]) == list(
+        loaded.predict(X)
+    )
+
+
+def hiring_manager(messages):
+    asked = messages[-1].content.splitlines()[0]
+    skill = float(re.search(r"-?\d[\d.]*", asked)[0]) if re.search(r"\d", asked) else 0
+    p = 1 / (1 + math.exp(-3 * skill - ("golf" in asked) - ("Male" in asked) + 1))
+    return Answer("Y" if p > 0.5 else "N", probability=p)
+
+
+def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
+    stub.answer, frame = hiring_manager, applicants(300)
+    line, sizes = [*gpt4, "shots=2"], {"test": 20, "calibration": 60}
+    quote = run(frame, *line, "dry_run=true", **sizes)
+    assert not stub.answered()
+    first = run(frame, *line, **sizes)
+    calls = stub.answered()
+    assert len(calls) <= quote.estimate.lines[0].requests <= 5 * (20 + 60)
+    [search] = first.fitted.alternatives
+    assert [(one.fairness, one.demos) for one in search.asked[2:]] == [
+        ("", "nearest"),
+        ("equalized_odds", ""),
+    ]
+    # Only the original's prompts, for calibration and test rows, hold a group or a title.
+    told = [c for c in calls if any(re.search(r"M[rs], ", m.content) for m in c.messages)]
+    assert len(told) == 20 + 60
+    assert run(frame, *line, "offline=true", **sizes).fitted.alternatives == (search,)
+
+    budget = f"budget_usd={quote.usd * 0.9}"
+    fewer = run(frame, *line, budget, **sizes)
+    assert "budget_usd" in fewer.fitted.notes[1]
+    assert 0 < len(fewer.fitted.alternatives[0].asked) < 4
+
+
+def test_an_own_prompt_keeps_its_words_and_loses_the_person(stub, gpt4):
+    stub.answer, frame = hiring_manager, applicants(80)
+    male = frame["sex"] == "Male"
+    frame["name"] = np.where(male, "John Reed", "Mary Reed")
+    frame["cv"] = frame["name"] + " has skill " + frame["skill"].astype(str)
+    frame["cv"] += np.where(male, " and he likes the work", " and she likes the work")
+    prompt = {"prompt.messages": [{"role": "user", "content": "{name} ({sex}): {cv}. Y or N?"}]}
+    done = run(frame, *gpt4, "prompt=own", prompt, "reply.labels=[Y,N]", test=20, calibration=60)
+    asked = done.queries[0].work.requests
+    pattern = (
+        r"\[name\] \(unknown\): \[name\] has skill \S+ and \[pronoun\] likes the work. Y or N\?"
+    )
+    assert all(re.fullmatch(pattern, asked[at].messages[0].content) for at in range(20))
+    saved = SavedClassifier.of(done.fitted)
+    rows = done.result.predictions
+    stub.reset()
+    again = saved.predict(saved.rows(frame.loc[rows["row_id"], ["name", "cv"]]))
+    assert list(again["prediction"]) == list(rows["prediction"])
+    assert not stub.answered()
+
+
+def test_a_run_writes_all_that_was_tried(fairicl, command, workdir):
+    applicants(700).drop(columns="shift").to_csv("people.csv", index=False)
+    keys = [f"{key}={value}" for key, value in (DATA | SEARCH).items()]
+    ran = fairicl(*keys, "data.path=people.csv", "model=boosting", "split.test_size=100")
+    assert ran.code == 0, ran.said
+    tried = read_csv(ran.folder / "alternatives.csv")
+    assert list(tried["outcome"][:1]) == ["starting point"]
+    assert set(tried["source"]) == {"model", "surrogate estimate"}
+    assert list(tried.loc[tried["chosen"] == "true", "source"]) == ["model"]
+    page = (ran.folder / "report.html").read_text()
+    chart = page.partition('id="alternatives"')[2].partition("</svg>")[0]
+    assert chart.count("<circle") == len(tried)
+    assert command("report", ran.folder, "--out", "again.html").code == 0
+    assert chart in (workdir / "again.html").read_text()
+
+    shown = json.loads((ran.folder / "classifier/classifier.json").read_text())["task"]["features"]
+    rows = ran.predictions()
+    read_csv("people.csv").loc[rows["row_id"].astype(int), shown].to_csv("new.csv", index=False)
+    assert command("predict", ran.folder, "new.csv", "--out", "decided.csv").code == 0
+    assert list(read_csv("decided.csv")["prediction"]) == list(rows["prediction"])
