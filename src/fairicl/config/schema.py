@@ -221,7 +221,7 @@ class Config(Recipe, Spending, frozen=True):
 
     @property
     def takes_rule(self) -> bool:
-        return isinstance(self.model, LanguageModel) and self.prompt.takes_rule
+        return self.model.classifier == LanguageModel.classifier and self.prompt.takes_rule
 
     @property
     def twins(self) -> bool:

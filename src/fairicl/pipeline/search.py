@@ -10,6 +10,7 @@ import numpy as np
 
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.mitigated import Mitigations, Revision
+from fairicl.classifiers.prompted import PromptedClassifier
 from fairicl.classifiers.query import Query, Stage, Steps, require
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
@@ -33,7 +34,6 @@ from fairicl.mitigation.shortlist import (
     search_sets,
     shortlist,
 )
-from fairicl.models.base import LanguageModel
 from fairicl.pipeline.fitting import Fitted, Upcoming, affordable, with_demos
 from fairicl.pipeline.withholding import Blinding, blinding, narrowed
 from fairicl.retrieval.pool import candidates as eligible
@@ -213,7 +213,6 @@ class _Search:
 
     def limits(self, untried: int, best: OperatingPoint) -> Iterator[str]:
         original, constraint = self.original, self.frontier.constraint
-        prompted = isinstance(original.recipe.model, LanguageModel)
         if best.cut is None:
             yield "The classifier gives no score, so no threshold was searched."
         if original.recipe.prompt.verbatim:
@@ -223,7 +222,7 @@ class _Search:
                 "The function gets one typical value for everyone in each withheld column, and is "
                 "not retrained. Whatever it looks up for itself cannot be withheld."
             )
-        if not (prompted and original.recipe.prompt.takes_rule):
+        if not (isinstance(original, PromptedClassifier) and original.recipe.prompt.takes_rule):
             yield "The classifier has no place for a rule, so none was tried."
         if not original.shots:
             yield "It is shown no demonstrations, so none were tried."
