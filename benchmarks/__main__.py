@@ -14,6 +14,7 @@ ALL = (
     "long_texts",
     "coverage",
     "swaps",
+    "alternatives",
 )
 
 if __name__ == "__main__":

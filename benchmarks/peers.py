@@ -9,6 +9,8 @@ from filelock import FileLock
 
 LOCK = Path(__file__).with_name("peers.lock")
 FOLDER = LOCK.absolute().parent.parent / ".venv-peers"
+LIBRARIES = {"oxonfair": "0.3"}
+"""Peers that run in our own process, on our own NumPy and scikit-learn."""
 
 
 def ensure() -> Path:
@@ -24,6 +26,15 @@ def ensure() -> Path:
             )
             installed.write_bytes(LOCK.read_bytes())
     return programs
+
+
+def importable(name: str) -> None:
+    """Install one of `LIBRARIES` unless it is there, and put it on the path."""
+    pinned = f"{name}=={LIBRARIES[name]}"
+    if not (target := FOLDER / pinned).exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
+        subprocess.run([*pip, str(target), pinned], check=True)
+    sys.path.append(str(target))
 
 
 if __name__ == "__main__":

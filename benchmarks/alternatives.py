@@ -1,0 +1,131 @@
+"""`mitigation=search` beside fairlearn and OxonFair, on the same test rows of Adult.
+
+`python -m benchmarks.alternatives 1000` runs other seeds than the published ones.
+"""
+
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from benchmarks.harness import judge
+from benchmarks.peers import importable
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.classifiers.context import RunContext
+from fairicl.config.compose import Composer
+from fairicl.config.schema import Spending
+from fairicl.data.rows import Rows
+from fairicl.experiment import Evaluation, Experiment
+from fairicl.metrics import Result, assess
+from fairicl.metrics.seeds import pool
+from fairicl.models.trees import few_threads
+from fairicl.pipeline.runner import PlanRunner
+
+SEEDS = (11, 12, 13)
+CRITERIA = ("equalized_odds", "demographic_parity")
+TARGETS = {"boosting": 0.83, "knn": 0.81}
+MARGIN = 0.85
+"""The ratio that OxonFair is asked for. One that aims at the band's edge misses half the time."""
+TO_OVERALL = 0.9
+"""fairlearn bounds each group against everyone. With Adult's groups, this comes to about that."""
+
+
+def run(context: RunContext, *overrides: str) -> tuple[Experiment, Evaluation, int]:
+    """With the rows put to the classifier, which for a language model are requests."""
+    config = Composer().single(["experiment=search", *overrides]).config
+    experiment, runner = Experiment.prepare(config, context), PlanRunner(context)
+    evaluation = runner.finish(experiment.run())
+    return experiment, evaluation, sum(len(query.rows) for query in set(runner.queries[0]))
+
+
+def trees() -> Any:
+    """As `model=boosting` has them, for a pool of this size."""
+    return HistGradientBoostingClassifier(max_leaf_nodes=16, l2_regularization=10, random_state=0)
+
+
+def peers(known: Rows, test: Rows, held_out: int, criterion: str) -> Iterator[tuple[str, Any]]:
+    """Each learns from every row outside the test set, and is given no group to predict with."""
+    from oxonfair import DataDict, FairPredictor
+    from oxonfair import group_metrics as measure
+
+    odds, labels, groups = criterion == "equalized_odds", known.label.astype(int), known.group
+    bound = (EqualizedOdds if odds else DemographicParity)(ratio_bound=TO_OVERALL)
+    reduction = ExponentiatedGradient(trees(), bound)
+    reduction.fit(known.features, labels, sensitive_features=groups)
+    yield "fairlearn ExponentiatedGradient", reduction.predict(test.features, random_state=0)
+
+    # It takes no weights, so its validation rows are in the table's own mix.
+    order = np.random.default_rng(0).permutation(len(known))
+    check, learn = order[:held_out], order[held_out:]
+    label, group = (trees().fit(known.features.iloc[learn], y[learn]) for y in (labels, groups))
+    validation = DataDict(labels[check], known.features.iloc[check], groups[check])
+    fair = FairPredictor(label, validation, inferred_groups=group)
+    first = (measure.false_pos_rate if odds else measure.pos_pred_rate).ratio
+    second = [(measure.true_pos_rate.ratio, MARGIN, True)] * odds
+    fair.fit(measure.accuracy, first, MARGIN, additional_constraints=second)
+    yield "OxonFair, inferring the group", fair.predict(test.features)
+
+
+def rescored(result: Result, positive: Any) -> Result:
+    rows = result.predictions[["row_id", "group", "label"]]
+    words = np.array(result.setup.classes)[np.asarray(positive, dtype=int)]
+    return assess(rows.assign(prediction=words, status="ok"), result.setup)
+
+
+def one_seed(context: RunContext, seed: int, found: dict[tuple[str, str], list[Result]]) -> float:
+    """Adds each method's result, and gives the most requests against a calibrated run's."""
+    most = 0.0
+    for criterion in CRITERIA:
+        for model in TARGETS:
+            line = f"model={model}", f"seed={seed}", f"criterion={criterion}"
+            experiment, done, asked = run(context, *line)
+            most = max(most, asked / run(context, *line, "mitigation=calibrate")[2])
+            before = RunRecord(RunInfo(name=""), done.result).before or done.result
+            found[criterion, f"{model}, unmitigated"].append(before)
+            found[criterion, f"{model}, search"].append(done.result)
+            figures = " ".join(f"{key} {value}" for key, value in row(done.result).items())
+            print(*line, done.fitted.notes[0], figures, sep="\n  ", flush=True)
+        split, hidden = experiment.split, list(done.fitted.alternatives[0].hidden)
+        known, test = (split.pool + split.calibration).without(hidden), split.test.without(hidden)
+        with few_threads(len(known)):
+            for name, positive in peers(known, test, len(split.calibration), criterion):
+                found[criterion, name].append(rescored(done.result, positive))
+    return most
+
+
+def row(result: Result) -> dict[str, str]:
+    def figure(key: str, digits: int) -> str:
+        value, low, high = (result.metrics[key + end] for end in ("", "_low", "_high"))
+        return f"{value:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+
+    ratios = {name: figure(f"{name.lower()}_ratio", 2) for name in ("TPR", "FPR", "DI")}
+    return {"Accuracy": figure("accuracy", 3), **ratios, "Verdict": result.verdict.outcome}
+
+
+def main() -> None:
+    importable("oxonfair")
+    found: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    seeds, most = tuple(map(int, sys.argv[1:])) or SEEDS, 0.0
+    for seed in seeds:
+        with tempfile.TemporaryDirectory() as scratch:
+            with RunContext(Spending(store=f"{scratch}/answers.db")) as context:
+                most = max(most, one_seed(context, seed, found))
+    pooled = {key: pool(results) for key, results in found.items()}
+    table = pd.DataFrame.from_dict({key: row(one) for key, one in pooled.items()}, orient="index")
+    print(f"\nPooled over seeds {seeds}:\n{table.to_string()}\n")
+    for model, accuracy in TARGETS.items():
+        figures = pooled["equalized_odds", f"{model}, search"].metrics
+        judge(f"{model}: accuracy", figures["accuracy"], least=accuracy)
+        for key in ("tpr_ratio", "fpr_ratio"):
+            judge(f"{model}: {key}, or its inverse", min(figures[key], 1 / figures[key]), least=0.8)
+    judge("Rows put to the classifier, against a calibrated run", most, most=5)
+
+
+if __name__ == "__main__":
+    main()
