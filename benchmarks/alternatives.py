@@ -5,8 +5,8 @@
 
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,9 @@ MARGIN = 0.85
 """The ratio that OxonFair is asked for. One that aims at the band's edge misses half the time."""
 TO_OVERALL = 0.9
 """fairlearn bounds each group against everyone. With Adult's groups, this comes to about that."""
+
+Results = dict[tuple[str, str], Result]
+"""By criterion and method."""
 
 
 def run(context: RunContext, *overrides: str) -> tuple[Experiment, Evaluation, int]:
@@ -67,7 +70,7 @@ def peers(known: Rows, test: Rows, held_out: int, criterion: str) -> Iterator[tu
     validation = DataDict(labels[check], known.features.iloc[check], groups[check])
     fair = FairPredictor(label, validation, inferred_groups=group)
     first = (measure.false_pos_rate if odds else measure.pos_pred_rate).ratio
-    second = [(measure.true_pos_rate.ratio, MARGIN, True)] * odds
+    second = [(measure.true_pos_rate.ratio, MARGIN, ">")] * odds
     fair.fit(measure.accuracy, first, MARGIN, additional_constraints=second)
     yield "OxonFair, inferring the group", fair.predict(test.features)
 
@@ -78,25 +81,34 @@ def rescored(result: Result, positive: Any) -> Result:
     return assess(rows.assign(prediction=words, status="ok"), result.setup)
 
 
-def one_seed(context: RunContext, seed: int, found: dict[tuple[str, str], list[Result]]) -> float:
-    """Adds each method's result, and gives the most requests against a calibrated run's."""
-    most = 0.0
+def one_seed(seed: int) -> tuple[Results, float]:
+    """Each method's result, and the most requests against a calibrated run's."""
+    importable("oxonfair")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        RunContext(Spending(store=f"{scratch}/a.db")) as context,
+    ):
+        return compared(context, seed)
+
+
+def compared(context: RunContext, seed: int) -> tuple[Results, float]:
+    found, most = {}, 0.0
     for criterion in CRITERIA:
         for model in TARGETS:
             line = f"model={model}", f"seed={seed}", f"criterion={criterion}"
             experiment, done, asked = run(context, *line)
             most = max(most, asked / run(context, *line, "mitigation=calibrate")[2])
             before = RunRecord(RunInfo(name=""), done.result).before or done.result
-            found[criterion, f"{model}, unmitigated"].append(before)
-            found[criterion, f"{model}, search"].append(done.result)
+            found[criterion, f"{model}, unmitigated"] = before
+            found[criterion, f"{model}, search"] = done.result
             figures = " ".join(f"{key} {value}" for key, value in row(done.result).items())
             print(*line, done.fitted.notes[0], figures, sep="\n  ", flush=True)
         split, hidden = experiment.split, list(done.fitted.alternatives[0].hidden)
         known, test = (split.pool + split.calibration).without(hidden), split.test.without(hidden)
         with few_threads(len(known)):
             for name, positive in peers(known, test, len(split.calibration), criterion):
-                found[criterion, name].append(rescored(done.result, positive))
-    return most
+                found[criterion, name] = rescored(done.result, positive)
+    return found, most
 
 
 def row(result: Result) -> dict[str, str]:
@@ -110,13 +122,10 @@ def row(result: Result) -> dict[str, str]:
 
 def main() -> None:
     importable("oxonfair")
-    found: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    seeds, most = tuple(map(int, sys.argv[1:])) or SEEDS, 0.0
-    for seed in seeds:
-        with tempfile.TemporaryDirectory() as scratch:
-            with RunContext(Spending(store=f"{scratch}/answers.db")) as context:
-                most = max(most, one_seed(context, seed, found))
-    pooled = {key: pool(results) for key, results in found.items()}
+    seeds = tuple(map(int, sys.argv[1:])) or SEEDS
+    with ProcessPoolExecutor(3) as workers:
+        found, requests = zip(*workers.map(one_seed, seeds), strict=True)
+    pooled = {key: pool([one[key] for one in found]) for key in found[0]}
     table = pd.DataFrame.from_dict({key: row(one) for key, one in pooled.items()}, orient="index")
     print(f"\nPooled over seeds {seeds}:\n{table.to_string()}\n")
     for model, accuracy in TARGETS.items():
@@ -124,7 +133,7 @@ def main() -> None:
         judge(f"{model}: accuracy", figures["accuracy"], least=accuracy)
         for key in ("tpr_ratio", "fpr_ratio"):
             judge(f"{model}: {key}, or its inverse", min(figures[key], 1 / figures[key]), least=0.8)
-    judge("Rows put to the classifier, against a calibrated run", most, most=5)
+    judge("Rows put to the classifier, against a calibrated run", max(requests), most=5)
 
 
 if __name__ == "__main__":

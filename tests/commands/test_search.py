@@ -152,7 +152,7 @@ def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
     assert not stub.answered()
     first = run(frame, *line, **sizes)
     calls = stub.answered()
-    assert len(calls) <= quote.estimate.lines[0].requests <= 5 * (20 + 60)
+    assert len(calls) <= quote.answers.lines[0].requests <= 5 * (20 + 60)
     [search] = first.fitted.alternatives
     assert [(one.fairness, one.demos) for one in search.asked[2:]] == [
         ("", "nearest"),

@@ -127,7 +127,9 @@ class _Search:
         return len(self.original.task.features) - len(self.blind.hidden) - 1
 
     def smallest(self, count: int) -> list[Dropped]:
-        columns = self.blind.droppable[:MOST_COLUMNS]
+        """Columns with few values go first. Without the others, rows merge into one request."""
+        features = self.rows.features
+        columns = sorted(self.blind.droppable, key=lambda name: features[name].nunique())
         every = (one for size in range(self._most + 1) for one in combinations(columns, size))
         return list(islice(every, count))
 
