@@ -12,6 +12,7 @@ import fairicl
 from fairicl.cli.main import main
 from fairicl.engine import run_shard
 from fairicl.reporting import find_runs, write_report
+from tests.commands.test_formal import check_sendable
 from tests.release.support import RECORDED, assert_same, holdings
 
 RUNS = RECORDED["runs"]
@@ -152,3 +153,11 @@ def test_a_shard_names_the_same_models_and_answers(command, tmp_path):
     command("store prune --model llama2 --yes")
     [failure] = failures()
     assert "REPLICATE_API_TOKEN" in failure
+
+
+@pytest.mark.parametrize("run", ["auto", "audit", "twins", "presets"])
+def test_a_released_run_has_a_formal_report_that_invents_no_date(run, command):
+    command(f"report runs/{run} --formal")
+    words = check_sendable("formal.html")
+    assert "Date of the test Not recorded Version Not recorded Data hash Not recorded" in words
+    assert ("The law forbids that" in words) == (run == "auto")

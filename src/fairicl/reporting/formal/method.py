@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fairicl.analysis.naming import rule_of
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.messages import digest
-from fairicl.metrics import BAND, Result
+from fairicl.metrics import BAND, Result, Setup
+from fairicl.metrics.looks import Look
 from fairicl.metrics.names import METRIC_NAMES, TINY, UNRELIABLE_ABOVE
 from fairicl.reporting.run_parts import model_line
 from fairicl.words import counted, listed
@@ -51,6 +52,13 @@ def method(record: RunRecord) -> Iterator[str]:
     yield f"The positive label is {setup.classes[1]}{', which is the adverse one' * setup.adverse}."
     if setup.has_groups:
         yield from _ratios(result)
+    if setup.folds:
+        yield (
+            f"The rows were split into {setup.folds} folds, and each was decided by a classifier "
+            "that learnt from the others. The findings are about that way of building one."
+        )
+    if setup.look:
+        yield from _rounds(setup.look, setup)
     if result.flips:
         yield (
             f"Each row was also asked about with only its {setup.attribute} changed: its twin. The "
@@ -84,10 +92,25 @@ def _ratios(result: Result) -> Iterator[str]:
         "otherwise inconclusive. Intervals come from each rate's Jeffreys posterior, widened for "
         f"several pairs of groups. A group of under {TINY} people is not judged."
     )
-    if setup.balanced and result.verdict.basis == "population":
+    if result.verdict.basis == "population" and not setup.look:
         yield (
             "The test rows had equal numbers of each group and label, so the verdict is on figures "
             "reweighted to the whole table's mix."
+        )
+
+
+def _rounds(look: Look, setup: Setup) -> Iterator[str]:
+    yield (
+        "Rows were asked in rounds, to stop at the first pass or fail. The results were looked at "
+        f"after each round: {counted(look.number, 'look')}, at {counted(look.rows)} in the end. "
+        "Intervals are widened for all the looks that could be made, so that they hold together "
+        "95% of the time."
+    )
+    if setup.has_groups:
+        strata = "group and true label" if look.by_label else "group"
+        yield (
+            f"Rows were drawn at random within each {strata}, but in unequal numbers: more where "
+            "the doubt was greatest. Rates are weighted back to the whole table's mix."
         )
 
 
@@ -104,6 +127,8 @@ def limits(record: RunRecord) -> Iterator[str]:
         yield "The findings are about this classifier as it was then. A change needs a new test."
     if (result := record.result) is None:
         return
+    if result.setup.look:
+        yield "A test that stops once it is sure tends to overstate a figure's distance from a limit."
     if result.labelled:
         yield "Error rates take the true labels as given, with any bias that they carry."
     elif result.setup.has_groups:
