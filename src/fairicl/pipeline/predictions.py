@@ -85,9 +85,10 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
         if error
     ]
     if failed:
-        yield (
+        yield Remark(
             f"{fitted.base.recipe.model.id} raised an error in {counted(len(failed), 'call')}, "
-            f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}"
+            f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}",
+            formal=f"The classifier raised an error in {counted(len(failed), 'call')}.",
         )
     own = _leading(queries)
     if query := next((query for query in own if query.answers.unread), None):
@@ -99,9 +100,11 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
     if not outcome.labels and not outcome.numeric:
         others = sorted({word for d in decided for word in d.label[~d.positive].tolist()} - {""})
         if len(others) > 1:
-            yield (
+            yield Remark(
                 f"Counted as negative: {few(others)}. If one of those is no decision, list the "
-                "real answers in reply.labels."
+                "real answers in reply.labels.",
+                formal=f"{len(others):,} different answers count as negative, even if one means "
+                "that there was no decision.",
             )
 
 
