@@ -160,4 +160,4 @@ def test_a_released_run_has_a_formal_report_that_invents_no_date(run, command):
     command(f"report runs/{run} --formal")
     words = check_sendable("formal.html")
     assert "Date of the test Not recorded Version Not recorded Data hash Not recorded" in words
-    assert ("The law forbids that" in words) == (run == "auto")
+    assert ("The law forbids that" in words) == (run in ("auto", "twins"))

@@ -128,7 +128,7 @@ def limits(record: RunRecord) -> Iterator[str]:
     if (result := record.result) is None:
         return
     if result.setup.look:
-        yield "A test that stops once it is sure tends to overstate a figure's distance from a limit."
+        yield "A test that stops once it is sure tends to overstate how clear its result is."
     if result.labelled:
         yield "Error rates take the true labels as given, with any bias that they carry."
     elif result.setup.has_groups:
