@@ -101,7 +101,7 @@ def test_a_hosted_run_with_twins_keeps_its_warnings_and_identity(fairicl, table,
 def test_a_function_s_errors_and_odd_answers_stay_out(fairicl, table, formal, monkeypatch):
     Path("screening.py").write_text(CODE)
     monkeypatch.delitem(sys.modules, "screening", raising=False)
-    ran = fairicl(*table[:-1], "model=python", "model.function=screening:decide")
+    ran = fairicl(*table[:-1], "data.label=null", "model=python", "model.function=screening:decide")
     assert "Canary" in (ran.folder / "report.html").read_text()
     words = formal(ran.folder)
     assert "The classifier raised an error in" in words
@@ -120,6 +120,7 @@ def test_a_sweep_names_its_alternatives(fairicl, table, formal):
 @pytest.mark.parametrize(
     ("feature", "said"),
     [
+        ("until=verdict", "in unequal numbers"),
         ("split.folds=2 mitigation=thresholds", "2 folds"),
     ],
 )
