@@ -18,7 +18,8 @@ from tests.samples import people
 # A setting with its value, a dotted key, a flag, a command, a result file or a row's id.
 ADVICE = (
     r"\w(?<!\bp)=|\b(data|split|model|mitigation|reply|swap|gate)\.[a-z]|--[a-z]|`|python -m"
-    r"|fairicl (audit|compare|check)|(predictions|swaps|alternatives|explanation)\.csv|\b[Rr]ow (ids?|\d)"
+    r"|fairicl (audit|compare|check)|(predictions|swaps|alternatives|explanation)\.csv"
+    r"|\b[Rr]ow (ids?|\d)"
 )
 FOLDER = "canary-home"
 CODE = """
