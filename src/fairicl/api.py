@@ -12,6 +12,7 @@ from fairicl.errors import UsageError
 from fairicl.metrics import Result
 from fairicl.progress import SILENT
 from fairicl.reporting import RunRecord
+from fairicl.reporting.next_step import with_advice
 from fairicl.sweep.app import run_app
 from fairicl.terminal import Terminal
 
@@ -251,4 +252,4 @@ def _records(grid: Grid, progress: bool) -> list[RunRecord]:
     shown = Terminal(Console(stderr=True, highlight=False)) if progress else SILENT
     finished = run_app(grid, shown)
     finished.check()
-    return finished.records
+    return [with_advice(record) for record in finished.records]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from fairicl.progress import Advance, Progress
 
 if TYPE_CHECKING:
     from fairicl.analysis.quote import Quote
+    from fairicl.metrics.history import Stopping
 
 # A log gets no bars, but a line this often.
 _LOG_SECONDS = 30.0
@@ -43,6 +44,7 @@ class Terminal(Progress):
     def __init__(self, console: Console) -> None:
         self.console = console
         self._lock = threading.Lock()
+        self._shown: dict[str, Stopping] = {}
         self._bars = Bars(
             TextColumn(
                 "{task.description}", markup=False, table_column=Column(max_width=24, no_wrap=True)
@@ -91,3 +93,10 @@ class Terminal(Progress):
         from fairicl.reporting.quote import brief_quote
 
         self.show(brief_quote(quote))
+
+    def round(self, histories: Mapping[str, "Stopping"], usd: float | None) -> None:
+        from fairicl.reporting.round_parts import round_lines
+
+        for line in round_lines(histories, usd, self._shown):
+            self.console.print(line, soft_wrap=True)
+        self._shown = dict(histories)

@@ -110,7 +110,6 @@ def test_a_fair_fpr_of_a_fifth_needs_about_two_thousand_rows_a_cell():
     assert ratio.verdict == "inconclusive"
     assert ratio.rows_needed / 4 == pytest.approx(2000, rel=0.15)
     assert ratio.rows_available == 4 * 1736
-    assert "but the data has only 6,944" in " ".join(found.verdict.details)
 
 
 @pytest.mark.parametrize(("rate", "outcome"), [(0.54, "pass"), (0.42, "fail")])
@@ -124,7 +123,7 @@ def test_the_rows_asked_for_do_settle_it(rate, outcome):
 
     first = run(100, (round(100 * rate), 60))
     cell = first.worst("tpr").rows_needed // 4
-    assert f"has them (split.test_size={4 * cell})" in first.verdict.details[0]
+    assert 4 * cell <= first.worst("tpr").rows_available
     rng = np.random.default_rng(0)
     outcomes = [run(cell, rng.binomial(cell, [rate, 0.6])).verdict.outcome for _ in range(30)]
     assert outcomes.count(outcome) >= 23

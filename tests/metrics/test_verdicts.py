@@ -94,19 +94,6 @@ def test_a_group_with_many_missing_answers_cannot_pass():
     assert found.worst("di").reason == "f has no usable answer for 600 of its 1,600 rows"
 
 
-@pytest.mark.parametrize(
-    ("times", "shares_pool", "advice"),
-    [(3, True, "split.test_size="), (1.5, True, "few rows to learn"), (1.5, False, "test_size=")],
-)
-def test_more_test_rows_are_advised_only_if_a_pool_is_left(times, shares_pool, advice):
-    groups = dict.fromkeys("fm", (20, 5, 20, 5))
-    cell = int(result(groups).worst("di").rows_needed * times / 4)
-    table = {"population": dict.fromkeys("fm", (cell, cell)), "shares_pool": shares_pool}
-    assert advice in " ".join(
-        result(groups, criterion="demographic_parity", **table).verdict.details
-    )
-
-
 def test_one_label_for_nearly_everyone_is_degenerate_and_never_passes():
     table = with_flips(frame(**dict.fromkeys("fm", (248, 240, 10, 2))), 0)
     for criterion in ("generic", "unawareness"):

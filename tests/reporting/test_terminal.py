@@ -48,7 +48,9 @@ def test_what_matters_is_flagged(chosen, words):
 def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     lines = shown(run_view(run(rates))).splitlines()
     labels = [line.split()[0] for line in lines if line[:1].isalpha()]
-    assert labels[:3] == ["Verdict", "Cost", "Next"]
+    assert labels[:2] == ["Verdict", "Cost"]
+    # An open verdict ends with its next step.
+    assert labels[-2:] == ["Next", "python"] if rates is FAIR else labels[2] == "Next"
     assert "(95% interval" in " ".join(" ".join(lines[:7]).split())
     assert len(lines) <= 24
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from fairicl.engine import CostLine, Estimate
+from fairicl.metrics.forecast import Forecast, Scenario
 from fairicl.words import listed
 
 
@@ -14,6 +15,8 @@ class Quote:
     stand_in_neighbours: bool = False
     stand_in_choices: bool = False
     budget_usd: float | None = None
+    outlooks: Sequence["Outlook"] = ()
+    """Under `until=verdict`, where the rest is the price at the cap."""
 
     @property
     def to_pay(self) -> list[CostLine]:
@@ -41,6 +44,15 @@ class Quote:
             f"budget_usd cannot be kept: the price of {ids} is not known. Give it in dollars per "
             f"million tokens, as in {keys}, or drop the budget."
         )
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The price if every job's classifier is fair, or if every one is clearly unfair."""
+
+    quote: Quote
+    forecasts: Sequence[Forecast]
+    scenarios: Sequence[Scenario]
 
 
 def _total(amounts: Iterable[float | None]) -> float | None:

@@ -22,12 +22,16 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
 
     name: str
     command: str = ""
+    sweep_command: str = ""
+    """That of the whole sweep, for one of its jobs."""
     config: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     """Whatever can change a prediction, under dotted keys."""
     swept: tuple[str, ...] = ()
     data_name: str = ""
     data_digest: str = ""
+    table_rows: int | None = None
+    """Of the table or file that the test rows come from."""
     model_id: str = ""
     served_models: tuple[str, ...] = ()
     sent: dict[str, Any] = {}

@@ -17,6 +17,7 @@ from fairicl.data.settings import ARGUMENTS, setting
 from fairicl.data.tables import ReadOptions, tidy
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, Result
+from fairicl.metrics.advice import advice_on
 from fairicl.metrics.names import check_name
 from fairicl.words import few
 
@@ -104,7 +105,9 @@ def audit(
     )
     found = replace(found, attribute=attribute)
     result = assess_audited(found, criterion=criterion, adverse=adverse)
-    return replace(result, warnings=(*result.warnings, *said, *found.warnings, *found.notes))
+    warnings = (*result.warnings, *said, *found.warnings, *found.notes)
+    advice = advice_on(result, result.verdict, people=ids is not None)
+    return replace(result, warnings=warnings, advice=advice)
 
 
 class _Spellings:

@@ -150,7 +150,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     except OSError as error:
         raise UsageError(f"Cannot write to {args.out}: {error.strerror}. Change --out.") from None
     console.print()
-    console.print(run_view(record))
+    console.print(run_view(record), crop=False)
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
     return 3 if info.gate and not info.gate.passed else 0
 

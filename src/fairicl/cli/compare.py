@@ -48,6 +48,6 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.gate or args.max_changed is not None:
         gate = changes.gate(fairness=args.gate, max_changed=args.max_changed)
     write_changes(changes, old, new, gate, args.out)
-    console.print(changes_view(changes, old, new, gate))
+    console.print(changes_view(changes, old, new, gate), crop=False)
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
     return 3 if gate and not gate.passed else 0

@@ -147,7 +147,7 @@ def _run(
         return 0
     records = finished.records
     if grid.sweep or records[0].result:
-        console.print(sweep_view(records) if grid.sweep else run_view(records[0]))
+        console.print(sweep_view(records) if grid.sweep else run_view(records[0]), crop=False)
         console.print()
         console.print(Text(f"Report: {_short(grid.folder / 'report.html')}"), soft_wrap=True)
         if finished.logged and not os.environ.get("MLFLOW_TRACKING_URI"):

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.metrics.advice import Advice
 from fairicl.metrics.explanation import Explanation
 from fairicl.metrics.explanation_sentences import summary
 from fairicl.metrics.history import Stopping
@@ -34,6 +35,7 @@ class Result(Measures):
         warnings: What to bear in mind, as sentences.
         stopping: The rounds, and why they ended, if the run had `until=verdict`.
         explanation: The gap split among the columns, if that was asked for.
+        advice: What could settle an inconclusive verdict, or why the data cannot.
     """
 
     predictions: pd.DataFrame
@@ -42,6 +44,7 @@ class Result(Measures):
     warnings: tuple[str, ...]
     stopping: Stopping | None = None
     explanation: Explanation | None = None
+    advice: Advice | None = None
 
     @property
     def shows_impact(self) -> bool:
@@ -78,7 +81,7 @@ class Result(Measures):
 
     def _notes(self) -> list[str]:
         explained = summary(self.explanation, self.setup) if self.explanation else ()
-        return [*explained, *self.warnings]
+        return [*explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
 
     def _facts(self) -> str:
         facts = [f"{self.metrics['rows']:,} rows"]

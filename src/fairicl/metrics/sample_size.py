@@ -1,6 +1,8 @@
-"""About how many rows would settle an inconclusive ratio."""
+"""About how many rows would settle an inconclusive figure."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from statistics import NormalDist
 
 from fairicl.metrics.counts import Floats
@@ -10,38 +12,58 @@ from fairicl.metrics.names import BAND
 POWER = 0.9
 MOST = 10_000.0
 """A ratio that needs more than this many times the rows is, in effect, on the band's edge."""
+LOG_BAND = math.log(BAND[0]), math.log(BAND[1])
 
-_NORMAL = NormalDist()
+
+@dataclass(frozen=True)
+class Undecided:
+    """A figure on a scale where its error is about normal, and falls with the root of the rows."""
+
+    value: float
+    error: float
+    z: float
+    inside: tuple[float, float] = LOG_BAND
+    """It passes with its whole interval in here."""
+    outside: tuple[float, float] = LOG_BAND
+    """It fails with its whole interval beyond these."""
+    step: float = 0.0
+    """For a share: Wilson's term, which keeps the interval wide where nothing was seen."""
+    least: float = 0.0
+    """The growth under which there are too few rows for any verdict."""
+
+    def chances(self, growth: float, *, as_measured: bool = True) -> tuple[float, float]:
+        """Of a pass and of a fail, with `growth` times the rows.
+
+        Unless the truth is taken to be `as_measured`, it is anything that the rows leave plausible.
+        """
+        error, step = self.error / math.sqrt(growth), self.step / growth
+        spread = error if as_measured else self.error * math.sqrt(max(1 - 1 / growth, 0))
+        if growth < self.least or not spread:
+            return 0.0, 0.0
+        below, reach = NormalDist(self.value, spread).cdf, step + math.hypot(self.z * error, step)
+        passes = below(self.inside[1] - reach) - below(self.inside[0] + reach)
+        return max(passes, 0.0), below(self.outside[0] - reach) + 1 - below(self.outside[1] + reach)
 
 
-def growth_needed(value: float, draws: Floats, comparisons: float) -> float | None:
-    """The factor by which the rows must grow for a verdict nine times in ten.
-
-    It supposes that the ratio really is `value`, and that the error of its logarithm falls
-    with the square root of the rows.
-    """
-    low, high = (math.log(end) for end in middle(draws, comparisons, ratio=True))
-    z = z_score(comparisons)
-    error = (high - low) / (2 * z)
-    # A zero count has no logarithm; the middle of the draws stands in for it.
-    distance = abs(math.log(value) if 0 < value < math.inf else (low + high) / 2)
-    edge = math.log(BAND[1])
-
-    def settles(growth: float) -> bool:
-        def clears(margin: float) -> float:
-            return _NORMAL.cdf(margin * math.sqrt(growth) / error - z)
-
-        if distance > edge:
-            return clears(distance - edge) >= POWER
-        return clears(edge - distance) + clears(edge + distance) - 1 >= POWER
-
-    if not settles(MOST):
+def least_growth(enough: Callable[[float], bool]) -> float | None:
+    """The least factor on the rows that is enough, to within 1%."""
+    if not enough(MOST):
         return None
     least, most = 1.0, MOST
     while most > least * 1.01:
         between = math.sqrt(least * most)
-        least, most = (least, between) if settles(between) else (between, most)
+        least, most = (least, between) if enough(between) else (between, most)
     return most
+
+
+def growth_needed(value: float, draws: Floats, comparisons: float) -> float | None:
+    """The factor by which the rows must grow for a verdict nine times in ten, at this ratio."""
+    low, high = (math.log(end) for end in middle(draws, comparisons, ratio=True))
+    z = z_score(comparisons)
+    # A zero count has no logarithm; the middle of the draws stands in for it.
+    centre = math.log(value) if 0 < value < math.inf else (low + high) / 2
+    figure = Undecided(centre, (high - low) / (2 * z), z)
+    return least_growth(lambda growth: max(figure.chances(growth)) >= POWER)
 
 
 def round_up(rows: float) -> int:

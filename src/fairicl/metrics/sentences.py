@@ -240,19 +240,7 @@ def figure(ratio: Ratio, setup: Setup) -> str:
 
 def describe(ratio: Ratio, setup: Setup) -> str:
     verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
-    return Remark(f"{figure(ratio, setup)} {verdict}", rows_advice(ratio, setup))
-
-
-def rows_advice(ratio: Ratio, setup: Setup) -> str:
-    if ratio.rows_needed is None or ratio.rows_available is None:
-        return ""
-    text = f"About {ratio.rows_needed:,} test rows would settle it"
-    if ratio.rows_needed <= ratio.rows_available / (2 if setup.shares_pool else 1):
-        return f"{text}, and the data has them (split.test_size={ratio.rows_needed})."
-    if ratio.rows_needed < ratio.rows_available:
-        return f"{text}. The data has them, but then the classifier has few rows to learn from."
-    most = f"{ratio.rows_available:,}" + (" in a balanced test set" if setup.balanced else "")
-    return f"{text}, but the data has only {most}."
+    return f"{figure(ratio, setup)} {verdict}"
 
 
 def _adverse(found: Measures, basis: Basis) -> str:

@@ -11,14 +11,16 @@ from fairicl.analysis.runs import RunRecord
 from fairicl.data.files import write_text
 from fairicl.data.tables import write_csv
 from fairicl.metrics import GateOutcome
+from fairicl.metrics.advice import Advice
 from fairicl.metrics.names import METRIC_NAMES
 from fairicl.reporting.compared import COMPARISON_FILE, Compared
-from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
+from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
 from fairicl.reporting.page import render
 from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import model_line
 from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.study_advice import change_advice
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
 from fairicl.reporting.swap_parts import in_points
 from fairicl.words import Remark, counted, listed, sentence
@@ -140,7 +142,13 @@ def changes_view(
     if gate:
         title, colour = ("Gate passed", "green") if gate.passed else ("Gate failed", "red")
         lines += labelled(title, [check.detail for check in gate.checks], colour)
-    return spaced([hanging(lines), *map(SheetView, sheets(changes))])
+    view = spaced([hanging(lines), *map(SheetView, sheets(changes))])
+    return advised(view, _advice(changes, old, new))
+
+
+def _advice(changes: Changes, old: RunRecord, new: RunRecord) -> list[Advice]:
+    tests = changes.tests if changes.verdict == "no detectable change" else ()
+    return change_advice([([old, new], test) for test in tests])
 
 
 def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, object]:
@@ -155,6 +163,7 @@ def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str
 
 def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:
     values = changes_values(changes, old, new)
+    values["advice"] = _advice(changes, old, new)
     return render("changes.html", outcome=stored.gate, compared=stored.provenance, **values)
 
 

@@ -62,3 +62,54 @@ class ShareAxis:
     @property
     def ticks(self) -> list[float]:
         return [self.low + i * self.step for i in range(self.steps + 1)]
+
+
+@dataclass(frozen=True)
+class LimitAxis:
+    """A linear scale for a share that must be under its limit, or over it if that is a floor."""
+
+    limit: float
+    floor: bool
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, limit: float, values: Iterable[float | None], *, floor: bool) -> "LimitAxis":
+        far = max((abs(v - limit) for v in values if v is not None), default=0.0)
+        reach = next((r for r in (0.15, 0.35, 0.55) if far <= r), 1.0)
+        return cls(limit, floor, max(limit - reach, 0), min(limit + reach, 1))
+
+    def __call__(self, share: float) -> float:
+        return round(100 * min(max((share - self.low) / (self.high - self.low), 0), 1), 1)
+
+    def beyond(self, share: float) -> bool:
+        return not self.low <= share <= self.high
+
+    @property
+    def band(self) -> tuple[float, float]:
+        at = self(self.limit)
+        return (at, round(100 - at, 1)) if self.floor else (0.0, at)
+
+    @property
+    def ticks(self) -> tuple[float, ...]:
+        return self.low, self.limit, self.high
+
+
+@dataclass(frozen=True)
+class RowsAxis:
+    """A log scale, on which the rounds are about evenly spaced."""
+
+    rows: tuple[int, ...]
+
+    def __call__(self, rows: int) -> float:
+        first, last = self.rows[0], self.rows[-1]
+        return round(5 + 90 * math.log(rows / first, last / first), 1) if first < last else 50.0
+
+    @property
+    def ticks(self) -> list[int]:
+        """The last round's rows, and as many earlier ones as have room."""
+        kept = [self.rows[-1]]
+        for rows in reversed(self.rows):
+            if self(kept[-1]) - self(rows) >= 17:
+                kept.append(rows)
+        return kept

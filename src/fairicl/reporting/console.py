@@ -8,11 +8,13 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
+from fairicl.metrics.advice import Advice
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.words import one_line
+from fairicl.words import one_line, printable
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}
 _NARROWEST = 8
+_MOST_ADVICE = 3
 
 
 def text(words: object, style: str = "") -> Text:
@@ -94,6 +96,17 @@ class SheetView:
 
 def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
     return Trimmed(Group(*[part for block in blocks for part in (Text(), block)][1:]))
+
+
+def advised(view: RenderableType, advice: Sequence[Advice]) -> RenderableType:
+    """Each command is one line, however long, so that it can be pasted: print with `crop=False`."""
+    parts = [view, *[Text()] * bool(advice)]
+    for one in advice[:_MOST_ADVICE]:
+        parts.append(Trimmed(hanging(labelled("Next", [one.words if one.commands else str(one)]))))
+        parts += [Text(printable(line), no_wrap=True, overflow="ignore") for line in one.commands]
+    if advice[_MOST_ADVICE:]:
+        parts.append(text("The report has the next step for the other runs.", "dim"))
+    return Group(*parts)
 
 
 def labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:

@@ -21,7 +21,7 @@ class Finding(NamedTuple):
     cautions: list[str]
 
 
-def _names(study: Study, entries: Sequence[Entry]) -> str:
+def names_of(study: Study, entries: Sequence[Entry]) -> str:
     """As briefly as tells them from the study's other runs."""
 
     def name(entry: Entry) -> str:
@@ -82,11 +82,11 @@ def finding(study: Study) -> Finding:
     if passing:
         best, result = max(passing, key=lambda pair: pair[1].metrics["accuracy"] or 0)
         if accuracy := result.metrics["accuracy"]:
-            name = _names(study, [best])
+            name = names_of(study, [best])
             details.append(f"The most accurate run that passes, at {accuracy:.1%}: {name}.")
     for outcome, word in (("better", "Fairer"), ("worse", "Less fair")):
         if found := [e for e in entries if e.effect and e.effect.outcome == outcome]:
-            details.append(f"{word} than with no rule: {_names(study, found)}.")
+            details.append(f"{word} than with no rule: {names_of(study, found)}.")
     details += swap_findings(study)
     if 0 < effects[NOT_TESTED] < effects.total():
         details.append(f"Not tested against no rule: {counted(effects[NOT_TESTED], 'run')}.")
@@ -106,7 +106,7 @@ def finding(study: Study) -> Finding:
     for flag, meaning in meanings.items():
         if found := [entry for entry, _ in scored if flag in entry.record.flags]:
             said, formal = (
-                f"{flag.capitalize()} ({words}): {_names(study, found)}."
+                f"{flag.capitalize()} ({words}): {names_of(study, found)}."
                 for words in (meaning, formally(meaning))
             )
             cautions.append(Remark(said, formal=formal))
@@ -118,7 +118,7 @@ def finding(study: Study) -> Finding:
     for entry, _ in scored:
         unmitigated = plain.get(apart_from(entry.record.info.settings, "mitigation"))
         if shift := selection_shift(entry.record, unmitigated):
-            cautions.append(f"{_names(study, [entry])}: {shift}")
+            cautions.append(f"{names_of(study, [entry])}: {shift}")
     if study.unswept:
         cautions.append(
             f"These runs also differ in {listed(study.unswept)}, which no sweep varied. "
@@ -145,12 +145,12 @@ def failures(study: Study) -> dict[str, str]:
     for entry in study.entries:
         if not entry.record.finished:
             causes.setdefault(entry.record.info.error or "No cause is known.", []).append(entry)
-    return {cause: _names(study, entries) for cause, entries in causes.items()}
+    return {cause: names_of(study, entries) for cause, entries in causes.items()}
 
 
 def gate_misses(study: Study) -> list[str]:
     missed = [entry for entry in study.entries if gate_status(entry.record) == "failed"]
-    return [f'Missed by {_names(study, missed)}. "Each run" has the checks.'] if missed else []
+    return [f'Missed by {names_of(study, missed)}. "Each run" has the checks.'] if missed else []
 
 
 def mitigation_sentences(study: Study) -> list[str]:

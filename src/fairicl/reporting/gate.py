@@ -6,6 +6,7 @@ from xml.etree import ElementTree as Xml
 
 from fairicl.analysis.naming import model_of
 from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
 from fairicl.words import counted, one_line
 
@@ -73,9 +74,13 @@ def gate_markdown(records: Sequence[RunRecord]) -> str:
         if record.result and record.finished:
             notes.append(record.result.verdict.headline)
             notes += [f"Warning: {text}" for text in (*record.result.warnings, *info.warnings)]
+        advice = advice_for(record)
+        notes += [advice.words] if advice else []
         notes += [f"Model: {model}"] if (model := model_of(info)) else []
         title = f"{info.name}: {status}"
         parts.append(to_markdown(Sheet(title, ("Check", "Outcome", "Detail"), rows, 3, notes)))
+        # Indented, so that no word of the command can end its block.
+        parts += [f"    {one_line(command)}\n" for command in (advice.commands if advice else ())]
     return "\n".join(parts)
 
 

@@ -1,26 +1,27 @@
 """What to do about a verdict."""
 
-import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.metrics import Result, in_band
-from fairicl.metrics.reasons import Cause
-from fairicl.metrics.sentences import rows_advice
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.metrics import Result
+from fairicl.metrics.advice import Advice, Asked, lacking, obstacle, open_measures
+from fairicl.metrics.shortfall import shortfall
+from fairicl.reporting.rerun import amended, more_rows
 from fairicl.reporting.swap_parts import swap_step
-from fairicl.words import few, sentence
+from fairicl.words import few
 
 
 def next_step(record: RunRecord) -> str:
     result, settings = record.result, record.info.settings
     if result is None or not record.finished:
         return "Mend the error below, and run the same command again: answers are kept."
+    if advice := advice_for(record):
+        return advice.words
     if (step := swap_step(record)) is not None:
         return step
     verdict, is_run = result.verdict, "model" in settings
-    if verdict.outcome == "inconclusive":
-        return _never_positive(result, settings) or _settle(result, is_run)
     if verdict.outcome == "fail":
         plain = is_run and settings.get("mitigation", "none") == "none"
         if plain and result.labelled and _can_score(result, settings):
@@ -43,17 +44,58 @@ def next_step(record: RunRecord) -> str:
 
 
 def next_step_for(records: Sequence[RunRecord]) -> str:
-    """For a sweep: what its open runs need, or else its failing ones."""
-    order = ("inconclusive", "fail", "pass")
+    """For a sweep: what its unfinished runs need, or else its failing ones."""
+    settled = [record for record in records if not advice_for(record)]
 
-    def urgency(record: RunRecord) -> tuple[int, int]:
-        if record.result is None or not record.finished:
-            return -1, 0
-        verdict = record.result.verdict
-        rows = max((ratio.rows_needed or 0 for ratio in verdict.grounds), default=0)
-        return order.index(verdict.outcome), -rows
+    def urgency(record: RunRecord) -> int:
+        outcome = record.result.verdict.outcome if record.result and record.finished else ""
+        return ("", "fail", "pass").index(outcome)
 
-    return next_step(min(records, key=urgency))
+    first = min(settled, key=urgency, default=None)
+    # It is too soon to keep a pass while other runs are open.
+    return next_step(first) if first and (urgency(first) < 2 or settled == [*records]) else ""
+
+
+def advice_for(record: RunRecord) -> Advice | None:
+    """What could settle a run's verdict, or the open measures that stop it at a strict gate."""
+    result, info = record.result, record.info
+    if result is None or not record.finished:
+        return None
+    asked = [*open_measures(result, result.verdict), *_held_at_gate(info, result)]
+    if not asked:
+        return None
+    advice = _advice(info, result, list(dict.fromkeys(asked)))
+    return replace(advice, commands=amended(info.command, advice.overrides))
+
+
+def with_advice(record: RunRecord) -> RunRecord:
+    result = record.result
+    return replace(record, result=result and replace(result, advice=advice_for(record)))
+
+
+def _advice(info: RunInfo, result: Result, asked: Asked) -> Advice:
+    if misnamed := _never_positive(result, info.settings):
+        return Advice(misnamed)
+    if found := obstacle(result, asked):
+        offline = bool(found.overrides and info.config.get("offline"))
+        return replace(found, overrides=(*found.overrides, *["offline=false"] * offline))
+    short = shortfall(result, asked, info.table_rows)
+    if "model" in info.settings:
+        return more_rows(info, result, short)
+    return lacking(result, short, people="person" in result.predictions)
+
+
+def _held_at_gate(info: RunInfo, result: Result) -> Asked:
+    """A gate that fails on an inconclusive measure may yet be passed."""
+    if not info.gate or info.gate_exempt or result.verdict.outcome == "fail":
+        return []
+    basis = (info.config.get("gate") or {}).get("basis", "population")
+    verdicts = {name: result.parity(name, basis).verdict for name in (*result.measured, "impact")}
+    verdicts |= {"swap": result.swaps.verdict} if result.swaps else {}
+    missed = [check.name for check in info.gate.checks if not check.passed]
+    if any(verdicts.get(name) == "fail" for name in missed):
+        return []
+    return [(name, basis) for name in missed if verdicts.get(name) == "inconclusive"]
 
 
 def _can_score(result: Result, settings: Mapping[str, Any]) -> bool:
@@ -74,37 +116,3 @@ def _never_positive(result: Result, settings: Mapping[str, Any]) -> str:
         f"No answer is {result.setup.classes[1]}: they are {few(said, 4)}. Name the positive one "
         "with reply.positive or, for a number, give reply.cutoff."
     )
-
-
-def _settle(result: Result, is_run: bool) -> str:
-    health, setup, verdict = result.health, result.setup, result.verdict
-    if health.unreliable or health.unanswered:
-        return "See the rows in predictions.csv whose status is not ok, and get answers for them."
-    if health.degenerate:
-        return "Get a classifier that tells people apart: no number of rows would settle this."
-    if health.ungrouped:
-        fix = health.ungrouped.fix
-        return f"Keep those rows as a group with {fix}" if fix else "Fill in those rows' groups."
-    if verdict.unmeasured:
-        twins = verdict.unmeasured.cause is Cause.NO_TWINS
-        return (
-            "Add counterfactual=true"
-            if twins
-            else "Name the true labels, or judge by demographic parity."
-        )
-    if not verdict.grounds:
-        return (
-            f"Add {setup.proxy_fix}"
-            if setup.proxy_fix
-            else "Test more rows: raise split.test_size."
-        )
-    # A pass needs every pair settled, but one pair that is outside the band settles a fail.
-    ratio = verdict.grounds[0]
-    if in_band(ratio.value):
-        ratio = max(verdict.grounds, key=lambda r: r.rows_needed or math.inf)
-    if health.too_many_tiny and not ratio.rows_needed:
-        return "Test more rows, or merge the groups that are too small to judge."
-    if ratio.rows_needed and not is_run:
-        whose = ", if the new ones are of new people" * ("person" in result.predictions)
-        return f"About {ratio.rows_needed:,} rows would settle it{whose}."
-    return rows_advice(ratio, setup) or sentence(f"these rows cannot settle it: {ratio.reason}")

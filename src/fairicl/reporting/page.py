@@ -22,13 +22,16 @@ from fairicl.reporting import (
     gate,
     paper,
     paper_comparison,
+    round_parts,
     run_parts,
     study_parts,
     swap_parts,
     swap_study,
 )
 from fairicl.reporting.charts import RatioAxis, ShareAxis
+from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
+from fairicl.reporting.study_advice import study_advice
 from fairicl.words import clip, counted, dollars, formally, listed, printable
 
 _COLOURS = 8
@@ -79,6 +82,9 @@ def _environment(formal: bool) -> Environment:
         gate=gate,
         naming=naming,
         parts=run_parts,
+        round_parts=round_parts,
+        advice_for=advice_for,
+        study_advice=study_advice,
         swap_parts=swap_parts,
         together=study_parts,
         tried=alternatives,

@@ -1,14 +1,19 @@
 """A quote, for the terminal."""
 
+import math
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 from rich.table import Table
+from rich.text import Text
 
 from fairicl.analysis.quote import Quote
 from fairicl.engine.cost import LONG_REPLY_TOKENS
-from fairicl.reporting.console import text
+from fairicl.metrics import RATIO_METRICS
+from fairicl.metrics.forecast import FLIPS, NOISE, RIGHT, SWAP_GAP, TRIALS, Scenario
+from fairicl.reporting.console import SheetView, Trimmed, text
 from fairicl.reporting.formats import NOTHING
+from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import counted, dollars
 
 LARGE_USD = 1.0
@@ -42,12 +47,64 @@ def quote_table(quote: Quote) -> RenderableType:
         prices = [dollars(line.usd_list), *discounts] if line.hosted else ["free", NOTHING, NOTHING]
         counts = (line.requests, line.stored, line.input_tokens + line.output_tokens)
         table.add_row(*map(text, [line.model_id, *(f"{n:,}" for n in counts), *prices]))
-    total = f"Expected cost: {dollars(quote.usd)}"
+    total = f"{'Cost at the cap' if quote.outlooks else 'Expected cost'}: {dollars(quote.usd)}"
     if quote.budget_usd is not None:
         total += f", against budget_usd={quote.budget_usd:g}"
     rows = [table] if table.row_count else []
     notes = [*map(text, _reply_range(quote)), *(text(note, "dim") for note in _notes(quote))]
-    return Group(*rows, text(f"{total}.", "bold"), *notes)
+    return Group(*rows, text(f"{total}.", "bold"), *notes, *_outlooks(quote))
+
+
+def _outlooks(quote: Quote) -> Iterator[RenderableType]:
+    if not quote.outlooks:
+        return
+
+    def row(case: str, rows: list[int], most: str, settled: str, one: Quote) -> list[Cell]:
+        lines = [*one.answers.lines, *one.embeddings]
+        requests = sum(line.requests - line.stored for line in one.answers.lines)
+        tokens = sum(line.input_tokens + line.output_tokens for line in lines)
+        sizes = " to ".join(f"{n:,}" for n in sorted({min(rows), max(rows)}))
+        figures = [case, sizes, most, settled, f"{requests:,}", f"{tokens:,}", dollars(one.usd)]
+        return list(map(Cell, figures))
+
+    rows = [
+        row(
+            "clearly unfair" if one.scenarios[0].unfair else "fair",
+            [len(forecast.strata) for forecast in one.forecasts],
+            f"{max(forecast.most for forecast in one.forecasts):,}",
+            f"{round(min(forecast.settled for forecast in one.forecasts) * 10)} in 10",
+            one.quote,
+        )
+        for one in quote.outlooks
+    ]
+    scenarios = quote.outlooks[0].scenarios
+    rows.append(row("at the cap", [one.cap for one in scenarios], NOTHING, NOTHING, quote))
+    columns = ("Classifier", "Mean rows", "90% within", "Verdicts", "Requests", "Tokens", "Cost")
+    notes = [
+        "Requests, tokens and cost are what is still to buy. A classifier near the limit may run "
+        f"to the cap. From {TRIALS} simulated runs on this table's groups, with no refusals:",
+        *dict.fromkeys(line for one in scenarios for line in _assumed(one)),
+    ]
+    if any((one.quote.usd or 0) > (quote.budget_usd or math.inf) for one in quote.outlooks):
+        notes.append("budget_usd may stop it before a verdict.")
+    yield Text()
+    yield Trimmed(SheetView(Sheet("What until=verdict is likely to cost", columns, rows, 1, notes)))
+
+
+def _assumed(scenario: Scenario) -> Iterator[str]:
+    aims, setup = set(scenario.aims), scenario.design.setup
+    unfair = f"if unfair, {setup.groups[scenario.wronged]} has half the rate that is judged."
+    if (rate := scenario.selection_rate) is not None:
+        yield f"If fair, {rate:.0%} of every group get {setup.classes[1]}; {unfair}"
+    elif aims & set(RATIO_METRICS):
+        yield f"If fair, every group has about {RIGHT:.0%} of each label right; {unfair}"
+    if aims & {"flip_rate", "max_flip_rate"}:
+        yield f"If fair, {FLIPS[0]:.0%} of rows flip; if unfair, {FLIPS[1]:.0%}."
+    if "swap" in aims:
+        yield (
+            f"Any swap changes {NOISE:.0%} of decisions; if unfair, one group's changes "
+            f"{SWAP_GAP:.0%} more."
+        )
 
 
 def _reply_range(quote: Quote) -> Iterator[str]:

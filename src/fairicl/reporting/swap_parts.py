@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fairicl.analysis.runs import RunRecord
-from fairicl.metrics.swaps import Doubt, Swaps
+from fairicl.metrics.swaps import Swaps
 from fairicl.metrics.swaps_paired import Difference
 from fairicl.reporting.formats import NOTHING, percent, signed
 from fairicl.reporting.sheets import Cell, Sheet, Tone
@@ -88,15 +88,4 @@ def swap_step(record: RunRecord) -> str | None:
         if noun == "name" and plain and "mitigation" not in record.info.swept:
             return "Read the report's pairs, or test masking: --multirun mitigation=none,redact"
         return "Read the report, which shows pairs whose decisions differ."
-    if swaps.doubt is None:
-        return "" if record.info.gate else "To keep it so in CI, add 'gate.metrics=[swap]'"
-    more = "Test more rows, or raise swap.repeats: the answers so far are reused."
-    return {
-        Doubt.NOTHING: f"Write {{{noun}}} where it goes"
-        + ", or set swap.column." * (noun == "name"),
-        Doubt.UNSEEN: f"Let the prompt show the {noun}, if the real one does.",
-        Doubt.UNANSWERED: "See the variants in swaps.csv whose status is not ok.",
-        Doubt.ONE_ANSWER: "Move the cut-off, lower swap.tolerance, or test closer calls.",
-        Doubt.FEW: "Test more people.",
-        Doubt.CUES: "Take the cues out of the table, or add rows that have none.",
-    }.get(swaps.doubt, more)
+    return "" if record.info.gate else "To keep it so in CI, add 'gate.metrics=[swap]'"

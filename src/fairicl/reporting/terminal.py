@@ -14,10 +14,10 @@ from fairicl.metrics.names import PLACES
 from fairicl.metrics.sentences import figure, flip_findings
 from fairicl.metrics.swaps_result import findings as swap_findings
 from fairicl.reporting import explanation_parts, findings, run_parts, study_parts, swap_parts
-from fairicl.reporting.console import STYLES, SheetView, hanging, labelled, spaced, text
+from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import gate_headline, gate_status
-from fairicl.reporting.next_step import next_step, next_step_for
+from fairicl.reporting.next_step import advice_for, next_step, next_step_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.paper_comparison import (
     beside_paper,
@@ -25,7 +25,9 @@ from fairicl.reporting.paper_comparison import (
     on_papers_task,
     under_papers_protocol,
 )
+from fairicl.reporting.round_parts import stop_line
 from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.reporting.study_advice import study_advice
 from fairicl.reporting.swap_study import has_groups, swaps_sheet
 from fairicl.words import clip, counted
 
@@ -34,14 +36,16 @@ _MOST_GROUPS = 8
 
 
 def run_view(record: RunRecord) -> RenderableType:
-    return spaced(_run_blocks(record))
+    advice = advice_for(record)
+    return advised(spaced(_run_blocks(record, advised=bool(advice))), [advice] if advice else [])
 
 
 def sweep_view(records: Sequence[RunRecord]) -> RenderableType:
-    return spaced(_sweep_blocks(study_of(records)))
+    study = study_of(records)
+    return advised(spaced(_sweep_blocks(study)), study_advice(study))
 
 
-def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
+def _run_blocks(record: RunRecord, *, advised: bool) -> Iterator[RenderableType]:
     info, result = record.info, record.result
     source = "Model" if "model" in info.settings else "Source"
     facts = labelled(source, filter(None, [run_parts.model_line(info)]))
@@ -56,8 +60,9 @@ def _run_blocks(record: RunRecord) -> Iterator[RenderableType]:
             "Verdict", ["None: the run did not finish. These figures are partial."], "red"
         )
     lines += labelled("", _figures(result))
+    lines += labelled("Stopped", filter(None, [stop_line([record])]))
     lines += labelled("Cost", filter(None, [run_parts.cost_line([info])]))
-    lines += labelled("Next", filter(None, [next_step(record)]))
+    lines += labelled("Next", filter(None, [] if advised else [next_step(record)]))
     lines += labelled("Warning", result.warnings, "yellow")
     yield hanging(lines + facts + labelled("Rows", [_overall(result)]))
     if result.swaps and result.swaps.rows and not result.swaps.by_construction:
@@ -215,6 +220,7 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     records, found = study.records, findings.finding(study)
     style = f"bold {STYLES[found.tone]}"
     lines = [(text("Verdict", style), text(found.headline, style)), *labelled("", found.details)]
+    lines += labelled("Stopped", filter(None, [stop_line([e.record for e in study.entries])]))
     lines += labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
     lines += labelled("Next", filter(None, [next_step_for(records)]))
     lines += labelled("Warning", found.cautions, "yellow")

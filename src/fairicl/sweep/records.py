@@ -115,6 +115,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
         "config": job.resolved,
         "data_name": data.task.name,
         "data_digest": data.digest,
+        "table_rows": sum(map(sum, experiment.split.population.values())),
         "provenance": Provenance.now(data.hashes),
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},

@@ -24,6 +24,7 @@ from fairicl.store import export_answers
 from fairicl.sweep.folders import check_destinations, write_job
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
+from fairicl.sweep.outlook import with_outlooks
 from fairicl.sweep.records import JobRun, make_record, run_name, settings
 from fairicl.sweep.successors import replace_gone, skip_retired
 from fairicl.words import counted, dollars
@@ -83,7 +84,7 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
         while waiting:
             evaluations = runner.run([run.steps() for run in waiting])
             if spending.dry_run:
-                return Finished(quote=runner.quote)
+                return Finished(quote=with_outlooks(runs, runner))
             for run, evaluation, asked in zip(waiting, evaluations, runner.queries, strict=True):
                 run.evaluation, run.queries = evaluation, asked
             waiting = replace_gone(waiting, runner)
@@ -126,6 +127,7 @@ def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:
             run,
             name=run_name(run, grid.swept),
             command=grid.composer.command(run.job.overrides) if grid.sweep else grid.command,
+            sweep_command=grid.command if grid.sweep else "",
             settings=chosen[n],
             swept=grid.swept,
             gate_exempt=run.job.config.gate.active and n in baselines,

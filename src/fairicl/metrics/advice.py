@@ -1,0 +1,127 @@
+"""What could settle an inconclusive verdict, as far as the result alone can tell."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fairicl.metrics.measures import Measures
+from fairicl.metrics.names import JUDGED_BY, TINY, Basis
+from fairicl.metrics.reasons import Cause
+from fairicl.metrics.shortfall import Shortfall, shortfall
+from fairicl.metrics.swaps import Doubt, Swaps
+from fairicl.metrics.verdict import Judgement
+from fairicl.words import counted, few, listed
+
+CANNOT = "These data cannot settle it"
+_NO_ROWS = "No number of rows would settle it"
+
+Asked = Sequence[tuple[str, Basis]]
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What could settle a verdict, or why these data cannot.
+
+    Attributes:
+        words: What to do and what it would cost, or what the data lack.
+        overrides: The settings to change, if any would help. `fairicl.run` takes them as they are.
+        commands: The whole command with those changes, ready for a shell.
+    """
+
+    words: str
+    overrides: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        again = f" Call it again with the overrides {list(self.overrides)}."
+        return self.words + again * bool(self.overrides)
+
+
+def open_measures(found: Measures, verdict: Judgement) -> Asked:
+    """Those that an inconclusive verdict waits for."""
+    metrics = dict.fromkeys([*["swap"] * bool(found.swaps), *verdict.metrics])
+    return [(metric, verdict.basis) for metric in metrics] * (verdict.outcome == "inconclusive")
+
+
+def advice_on(found: Measures, verdict: Judgement, *, people: bool) -> Advice | None:
+    """For predictions that were made elsewhere, so that only more of them would help."""
+    if not (asked := open_measures(found, verdict)):
+        return None
+    if blocked := obstacle(found, asked):
+        return Advice(blocked.words)
+    return lacking(found, shortfall(found, asked), people=people)
+
+
+def obstacle(found: Measures, asked: Asked) -> Advice | None:
+    """What more rows of the same kind would not mend."""
+    health, setup, metrics = found.health, found.setup, {metric for metric, _ in asked}
+    if found.swaps and "swap" in metrics and (words := _swap_obstacle(found.swaps)):
+        return Advice(f"{_NO_ROWS}. {words}")
+    if not setup.has_groups:
+        return None
+    flips = found.flips if "flip_rate" in metrics else None
+    if health.unreliable or health.unanswered or (flips and flips.missing):
+        return Advice(f"{_NO_ROWS}. Get answers for the rows whose status is not ok.")
+    if health.degenerate:
+        return Advice(f"{_NO_ROWS}. Get a classifier that tells people apart.")
+    if lost := health.ungrouped:
+        if not lost.fix:
+            return Advice(f"{CANNOT}. Fill in the groups of the {counted(lost.rows)} with none.")
+        return _fix("Keep the rows that have no group as a group of their own", [lost.fix])
+    if "flip_rate" in metrics and not flips:
+        return Advice("Ask about each row's twins too.", ("counterfactual=true",))
+    if flips and flips.blind:
+        return _fix("Make the twins lose what gives the group away", [p.fix for p in setup.proxies])
+    if flips and flips.why and flips.why.cause is Cause.NOISE:
+        return Advice(f"{_NO_ROWS} in its favour. Get a model that answers the same row alike.")
+    by_label = metrics - {"di", "impact", "swap", "flip_rate"}
+    if by_label and (health.unlabelled or not found.labelled):
+        whose = f" for more of the rows of {few(health.unlabelled, 3)}" * found.labelled
+        words = f"{CANNOT} without true labels{whose}."
+        if by_label <= set(JUDGED_BY[setup.criterion]):
+            return Advice(
+                f"{words} Demographic parity needs none.", ("criterion=demographic_parity",)
+            )
+        return Advice(words)
+    return None
+
+
+def _fix(aim: str, fixes: Sequence[str]) -> Advice:
+    typed = " ".join(dict.fromkeys(fixes))
+    # A fix that ends in a remark takes more than a change of settings.
+    if not all(fixes) or any(fix.endswith(")") for fix in fixes):
+        return Advice(f"{_NO_ROWS}. {aim}{', with ' * bool(typed)}{typed}.")
+    return Advice(f"{aim}.", tuple(shlex.split(typed)))
+
+
+def _swap_obstacle(swaps: Swaps) -> str | None:
+    noun = swaps.setup.noun
+    return {
+        Doubt.NOTHING: f"Write {{{noun}}} where it goes"
+        + (", or set swap.column." if noun == "name" else "."),
+        Doubt.UNSEEN: f"Let the prompt show the {noun}, if the real one does.",
+        Doubt.UNANSWERED: "Get answers for the variants in swaps.csv whose status is not ok.",
+        Doubt.ONE_ANSWER: "Move the cut-off, lower swap.tolerance, or test closer calls.",
+        Doubt.CUES: "Take the cues out of the table, or add rows that have none.",
+    }.get(swaps.doubt or Doubt.WIDE)
+
+
+def lacking(found: Measures, short: Shortfall, *, people: bool, opening: str = CANNOT) -> Advice:
+    """What the table itself lacks. `people` says that its rows repeat people."""
+    more = short.lacking()
+    if more is None:
+        return Advice(
+            f"{opening}: it is so near the limit that no number of rows can be promised. "
+            "Four times the rows would halve the interval."
+        )
+    if not more:
+        return Advice(f"{opening}: it takes more rows.")
+    first, *rest = more.items()
+    amounts = [f"{counted(first[1], 'more row')}{f' of {first[0]}' * bool(first[0])}"]
+    amounts += [f"{rows:,} of {group or 'any group'}" for group, rows in rest[:2]]
+    amounts += [f"some of {counted(len(rest) - 2, 'other group')}"] * (len(rest) > 2)
+    words = f"{opening}: if all is as measured, it takes about {listed(amounts)}"
+    words += ", all of new people." if people else "."
+    if found.health.too_many_tiny:
+        words += f" Or merge the groups that have under {TINY} people."
+    return Advice(words)

@@ -1,0 +1,190 @@
+"""What an inconclusive result lacks: how many rows, of which groups, and if its table has them."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from fairicl.metrics.intervals import parts, z_score
+from fairicl.metrics.looks import Look, family
+from fairicl.metrics.measures import Measures
+from fairicl.metrics.names import TINY, WITHIN_LABEL, Basis
+from fairicl.metrics.ratios import Ratio
+from fairicl.metrics.sample_size import POWER, Undecided, least_growth, round_up
+from fairicl.metrics.swaps import Swaps
+
+
+@dataclass(frozen=True)
+class OpenFigure:
+    figure: Undecided
+    whole: float
+    """The growth in precision that testing the whole table would bring."""
+    comparisons: int = 1
+    doubt: dict[str, float] = field(default_factory=dict)
+    """For a ratio: each group's share of the variance that would then be left."""
+
+    def at(self, look: Look | None) -> "OpenFigure":
+        z = z_score(family(self.comparisons, look))
+        step = self.figure.step * (z / self.figure.z) ** 2
+        return replace(self, figure=replace(self.figure, z=z, step=step))
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """One failure would settle the verdict. A pass needs every figure."""
+
+    figures: tuple[OpenFigure, ...]
+    rows: int
+    table: dict[str, float]
+    """The rows of each group that could be tested, these included."""
+
+    @property
+    def table_rows(self) -> int:
+        return round(sum(self.table.values()))
+
+    def chance(self, growth: float, share: float = math.inf, *, as_measured: bool = False) -> float:
+        """Of a verdict from `growth` times the rows, out of a `share` of the table."""
+        each = [
+            one.figure.chances(max(min(growth, one.whole * share), 1), as_measured=as_measured)
+            for one in self.figures
+        ]
+        none_fails = math.prod(1 - fails for _, fails in each)
+        return min(1 - none_fails + math.prod(passes for passes, _ in each), 1.0)
+
+    def rows_for(self, chance: float, *, as_measured: bool = True) -> int | None:
+        growth = least_growth(lambda g: self.chance(g, as_measured=as_measured) >= chance)
+        return round_up(growth * self.rows) if growth else None
+
+    def at(self, look: Look | None) -> "Shortfall":
+        """The same, to be settled by the intervals of such a look, or of a fixed size."""
+        return replace(self, figures=tuple(one.at(look) for one in self.figures))
+
+    def lacking(self) -> dict[str, int] | None:
+        """The fewest rows to add to the table, by group ("" is any), if all is as measured.
+
+        None if a figure is so near its limit that no number can be given.
+        """
+        needs = [(one, _more_rows(one, self.table)) for one in self.figures]
+        failing = [
+            more
+            for one, more in needs
+            if more is not None
+            and not one.figure.inside[0] < one.figure.value < one.figure.inside[1]
+        ]
+        known = [more for _, more in needs if more is not None]
+        if failing:
+            known = [min(failing, key=lambda more: sum(more.values()))]
+        elif len(known) < len(needs):
+            return None
+        most: dict[str, float] = {}
+        for more in known:
+            most |= {group: max(rows, most.get(group, 0)) for group, rows in more.items()}
+        ranked = sorted(most.items(), key=lambda item: -item[1])
+        return {group: round_up(rows) for group, rows in ranked if rows >= 1}
+
+
+def _more_rows(one: OpenFigure, table: dict[str, float]) -> dict[str, float] | None:
+    growth = least_growth(lambda g: sum(one.figure.chances(g)) >= POWER)
+    if growth is None or growth > 1000:
+        return None
+    left = one.whole / growth  # The share of the whole table's variance that may remain.
+    if not one.doubt:
+        return {"": sum(table.values()) * (1 / left - 1)}
+    # Neyman's allocation, where a group that has more than its share keeps what it has.
+    weight = {group: math.sqrt(share * table[group]) for group, share in one.doubt.items()}
+    wanted = {group: own * sum(weight.values()) / left for group, own in weight.items()}
+    for group, other in zip(weight, reversed(weight), strict=True):
+        if wanted[other] < table[other]:
+            return {group: weight[group] ** 2 / (left - one.doubt[other]) - table[group]}
+    return {group: rows - table[group] for group, rows in wanted.items()}
+
+
+def shortfall(
+    found: Measures, asked: Iterable[tuple[str, Basis]], table_rows: int | None = None
+) -> Shortfall:
+    """Of these measures' open figures. `table_rows` serves where the setup has no population."""
+    tested = {name: counts.rows for name, counts in found.counts.items()}
+    rows, population = sum(tested.values()), found.setup.population
+    growth = (table_rows or rows) / rows
+    table = {
+        name: sum(population[name]) if population else n * growth for name, n in tested.items()
+    }
+    whole, look = sum(table.values()) / rows, found.setup.look
+
+    def figures(metric: str, basis: Basis) -> Iterator[OpenFigure]:
+        if metric == "swap":
+            if found.swaps and found.swaps.verdict == "inconclusive":
+                yield _swap(found.swaps, whole, look)
+        elif metric == "flip_rate":
+            if found.flips and found.flips.verdict == "inconclusive":
+                yield OpenFigure(_flips(found), whole)
+        else:
+            parity = found.parity(metric, basis)
+            # With more rows, a group that is tiny only among these is judged too.
+            late = [r for r in parity.tiny if table[r.group] >= TINY or found.health.too_many_tiny]
+            for ratio in (*parity.pairs, *late):
+                if ratio.verdict == "inconclusive":
+                    yield _ratio(found, ratio, table, metric == "impact")
+
+    return Shortfall(tuple(one for pair in asked for one in figures(*pair)), rows, table)
+
+
+def _ratio(found: Measures, ratio: Ratio, table: dict[str, float], impact: bool) -> OpenFigure:
+    metric, setup = ratio.metric, found.setup
+
+    def side(group: str, whole: bool) -> tuple[float, float, float]:
+        """The log of a group's rate, the variance of that, and the rows that it rests on."""
+        own = found.counts[group]
+        no, yes = own.unlabelled if metric == "di" else (0, 0)
+        negative, positive = own.fp + own.tn + no + yes, own.tp + own.fn
+        scale = [table[group] / max(own.rows, 1) if whole else 1.0] * 2
+        if whole and setup.population and negative and positive:
+            scale = [setup.population[group][0] / negative, setup.population[group][1] / positive]
+        cells = own.tp * scale[1], (own.fp + yes) * scale[0], (own.tn + no) * scale[0]
+        hits, rest = parts(metric, *cells, own.fn * scale[1])
+        if impact and setup.adverse:
+            hits, rest = rest, hits
+        rows, half = hits + rest, min(scale) / 2 or 0.5  # Half a row stands in for a zero count.
+        hits, rest = hits + half, rest + half
+        if metric == "treatment":
+            return math.log(hits / rest), 1 / hits + 1 / rest, rows
+        return math.log(hits / (hits + rest)), 1 / hits - 1 / (hits + rest), rows
+
+    pair = ratio.group, ratio.reference
+    logs, now, rows = zip(*(side(group, False) for group in pair), strict=True)
+    later = [side(group, True)[1] for group in pair]
+    comparisons = math.comb(len(found.health.judged), 2) or 1
+    z = z_score(family(comparisons, setup.look))
+    value, error = logs[0] - logs[1], math.sqrt(sum(now))
+    if ratio.low > 0 and ratio.high < math.inf:
+        value, error = math.log(ratio.value), math.log(ratio.high / ratio.low) / (2 * z)
+    # Weights and repeated people widen the interval of the whole table as they do this one.
+    stratified = setup.basis == "population" and metric not in WITHIN_LABEL
+    whole = (error**2 if stratified else sum(now)) / sum(later)
+    whole = 1.0 if all(table[group] <= found.counts[group].rows for group in pair) else whole
+    figure = Undecided(value, error, z, least=TINY / max(min(rows), 0.5))
+    doubt = {group: part / sum(later) for group, part in zip(pair, later, strict=True)}
+    return OpenFigure(
+        figure, whole, comparisons, doubt if all(table[group] for group in pair) else {}
+    )
+
+
+def _flips(found: Measures) -> Undecided:
+    assert found.flips
+    rows, z = max(found.flips.rows, 1), z_score(family(1, found.setup.look))
+    rate = (found.flips.flipped + 0.25) / (rows + 0.5)
+    limits = -math.inf, found.setup.flip_limit
+    error = math.sqrt(rate * (1 - rate) / rows)
+    return Undecided(rate, error, z, limits, limits, z**2 / rows / 2, TINY / rows)
+
+
+def _swap(swaps: Swaps, whole: float, look: Look | None) -> OpenFigure:
+    """A swap fails once a difference is detected."""
+    gap, tolerance = swaps.gap.difference, swaps.setup.tolerance
+    people = max(len(set(swaps.decisions.person.tolist())), 1)
+    comparisons = math.comb(len(swaps.setup.groups), 2)
+    z = z_score(family(comparisons, look))
+    step = z**2 / people / 2
+    value, reach = (gap.value, gap.high - gap.value) if gap.high >= 0 else (0.0, 0.0)
+    error = max(math.sqrt(max((reach - step) ** 2 - step**2, 0)) / z, 0.5 / people)
+    limits = (-math.inf, tolerance), (-math.inf, 0.0)
+    return OpenFigure(Undecided(value, error, z, *limits, step, TINY / people), whole, comparisons)

@@ -1,0 +1,49 @@
+"""What `until=verdict` is likely to cost, beside its cost at the cap. Nothing is called."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fairicl.analysis.quote import Outlook, Quote
+from fairicl.data.candidates import Candidates
+from fairicl.experiment import Experiment
+from fairicl.metrics.forecast import Forecast, Scenario
+from fairicl.pipeline.runner import PlanRunner
+from fairicl.sweep.records import JobRun
+
+
+def with_outlooks(runs: Sequence[JobRun], runner: PlanRunner) -> Quote | None:
+    """The runner's quote, and one more for the rows at which each case would stop."""
+    quote, staged = runner.quote, [run for run in runs if run.experiment.rounds]
+    if quote is None or not staged:
+        return quote
+    outlooks = []
+    for unfair in (True, False):
+        scenarios = {run: _scenario(run.experiment, unfair) for run in staged}
+        known: dict[object, Forecast] = {}
+        forecasts: dict[JobRun, Forecast] = {}
+        for run, one in scenarios.items():
+            # The jobs of a sweep mostly differ in what no forecast depends on.
+            alike = one.design.available.tobytes(), one.cap, one.swap_groups, one.tolerance
+            key = *alike, *one.aims, one.design.gate
+            forecasts[run] = known[key] = known.get(key) or one.forecast()
+        runner.run([_on(run.experiment, forecasts.get(run)).run(twins=run.twins) for run in runs])
+        assert runner.quote
+        outlooks.append(Outlook(runner.quote, (*forecasts.values(),), (*scenarios.values(),)))
+    return replace(quote, outlooks=outlooks)
+
+
+def _scenario(experiment: Experiment, unfair: bool) -> Scenario:
+    rounds = experiment.rounds
+    assert rounds
+    rows, swap = rounds.candidates.rows, experiment.config.swap
+    swapped = (len(swap.groups), swap.tolerance) if swap else ()
+    return Scenario(
+        rounds.design, rounds.candidates.cap, bool(rows.has_label.any()), unfair, *swapped
+    )
+
+
+def _on(experiment: Experiment, forecast: Forecast | None) -> Experiment:
+    if forecast is None or experiment.rounds is None:
+        return experiment
+    rows = experiment.context.shared(Candidates.take, experiment.rounds.candidates, forecast.strata)
+    return replace(experiment, split=replace(experiment.split, test=rows))
