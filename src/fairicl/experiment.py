@@ -115,6 +115,7 @@ class Experiment:
         design = SequentialDesign(
             *(self.setup, candidates.sizes, candidates.by_label, config.gate),
             swap=config.swap is not None,
+            twins=config.counterfactual,
             batch=config.batch,
         )
         return Rounds(candidates, design, self.context)

@@ -119,6 +119,17 @@ def test_a_budget_ends_reruns_and_replays_at_one_row(paid, stub):
     assert run(*line, "offline=true").stopping == first.stopping
 
 
+def test_a_budget_below_the_first_look_buys_what_it_can_and_fails_a_gate(
+    fairicl, loans, paid, stub
+):
+    stub.answer = lambda messages: "YN"[stub.received % 2]
+    line = [*loans[:-1], *paid, "until=verdict", "gate.metrics=[di]", "budget_usd=0.02"]
+    ran = fairicl(*line, "export=answers.gz")
+    assert (ran.code, ran.metrics()["stopped"]) == (3, "budget"), ran.said
+    assert 20 < ran.metrics()["rows"] == stub.bill.requests < 100
+    assert 0.8 * 0.02 < stub.bill.usd <= 0.02
+
+
 def test_a_round_that_costs_more_than_foreseen_is_kept_and_not_used(paid, stub):
     line = [*paid, "model.max_tokens=200", "model.price.output=2000", "budget_usd=2.5"]
     usual = stub.answer

@@ -130,10 +130,10 @@ class Extension:
     """Marks a stage that asks earlier queries again with more rows, which a job can do without."""
 
     earlier: list[Query]
-    growth: float
-    """The new rows, as a share of the earlier ones."""
-    over_budget: bool = False
-    """Set by the runner: the stage's answers must not be used."""
+    rows: int
+    more: int
+    granted: int = 0
+    """How many more the budget covers. Unless it is all, the stage's answers must not be used."""
 
 
 class Stage(NamedTuple):

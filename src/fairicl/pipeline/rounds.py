@@ -28,8 +28,15 @@ from fairicl.words import listed
 
 DEGENERATE_ROWS = 400
 """With fewer, a rare answer may be missing by chance."""
+PILOT_ROWS = 20
+"""Under a budget these are asked first, to learn what a row costs."""
+WORTH_A_LOOK = 1.3
+"""A look that is cut short has wider intervals, which fewer times the rows do not make up for."""
 _NEED_NO_LABELS = {"di", "impact", "swap", "flip_rate", "max_flip_rate"}
 
+Drawn = tuple[int, ...]
+"""The stratum of each row, in the order of asking."""
+Ask = Callable[[Rows], list[Query]]
 Watch = Callable[[Stopping], None]
 
 
@@ -39,9 +46,9 @@ class Rounds:
     design: SequentialDesign
     context: RunContext
 
-    @cached_property
+    @property
     def first_rows(self) -> Rows:
-        return self._rows(self._with((), self._first))
+        return self._rows(self._opening)
 
     @cached_property
     def _first(self) -> Draw:
@@ -49,59 +56,77 @@ class Rounds:
         assert draw is not None
         return draw
 
-    def run(
-        self,
-        ask: Callable[[Rows], list[Query]],
-        judge: Callable[[Rows, Look], Result],
-        watch: Watch,
-    ) -> Steps[Result]:
+    @cached_property
+    def _opening(self) -> Drawn:
+        strata = self._with((), self._first)
+        if self.context.spending.budget_usd is None:
+            return strata
+        return strata[: max(PILOT_ROWS, len(set(strata)))]
+
+    def run(self, ask: Ask, judge: Callable[[Rows, Look], Result], watch: Watch) -> Steps[Result]:
         """The last result that `judge` gave, with the history."""
-        draw, strata = self._first, self._with((), self._first)
+        draw, strata = self._first, self._opening
         history = Stopping(rounds=(), cap=self.candidates.cap, available=len(self.candidates.rows))
-        rows = self.first_rows
-        queries = ask(rows)
+        queries, result = ask(self.first_rows), None
         yield Stage(queries, [])
-        while True:
-            # A look at part of a round would depend on which calls happened to fail.
-            require(queries)
-            taken = len(rows) - draw.before
-            result = judge(rows, draw.look(taken))
+        require(queries)
+        while not history.stopped:
+            wanted = self._with(strata[: draw.before], draw)
+            least = len(strata) * WORTH_A_LOOK if result else len(strata)
+            strata, queries = yield from self._extend(ask, strata, queries, wanted, least)
+            short, taken = strata != wanted, len(strata) - draw.before
+            if result and short and not taken:
+                history = history.model_copy(update={"stopped": "budget"})
+                continue
+            result = judge(self._rows(strata), draw.look(taken))
             ended = taken < len(draw.order) or _unusable(result)
             following = None if ended else self.design.next_round(result)
+            draw = following or draw
+            # With no rows, the next look is at these again, with the error rate that is left.
             if following and not len(following.order):
-                draw = following
                 continue
-            more = self._with(strata, following) if following else strata
-            look = self._round(result, queries, following)
-            stopped = self._why_stop(result) if more == strata else None
-            history = history.model_copy(
-                update={"rounds": (*history.rounds, look), "stopped": stopped}
-            )
-            watch(history)
-            if stopped or not following:
-                return _finished(result, history)
-            extension = Extension(queries, len(more) / len(strata) - 1)
-            queries = ask(self._rows(more))
-            yield Stage(queries, [], extension)
-            if extension.over_budget:
-                watch(history := history.model_copy(update={"stopped": "budget"}))
-                return _finished(result, history)
-            draw, strata, rows = following, more, self._rows(more)
+            rounds = (*history.rounds, self._round(result, queries, following))
+            goes_on = following and len(strata) < history.cap
+            stopped = None if goes_on else self._why_stop(result, short)
+            history = history.model_copy(update={"rounds": rounds, "stopped": stopped})
+            if not stopped:
+                watch(history)
+        assert result is not None
+        watch(history)
+        return _finished(result, history)
 
-    def _with(self, strata: tuple[int, ...], draw: Draw) -> tuple[int, ...]:
+    def _extend(
+        self, ask: Ask, strata: Drawn, queries: list[Query], wanted: Drawn, least: float
+    ) -> Steps[tuple[Drawn, list[Query]]]:
+        """All that is wanted, or as much as the budget covers if that is over `least` rows."""
+        while wanted != strata:
+            extension = Extension(queries, len(strata), len(wanted) - len(strata))
+            more = ask(self._rows(wanted))
+            yield Stage(more, [], extension)
+            if extension.granted == extension.more:
+                # A look at part of a round would depend on which calls happened to fail.
+                require(more)
+                return wanted, more
+            size = len(strata) + extension.granted
+            wanted = wanted[:size] if size > least else strata
+        return strata, queries
+
+    def _with(self, strata: Drawn, draw: Draw) -> Drawn:
         return (*strata, *draw.order.tolist())[: self.candidates.cap]
 
-    def _rows(self, strata: tuple[int, ...]) -> Rows:
+    def _rows(self, strata: Drawn) -> Rows:
         """Jobs that have made the same draws share their rows' neighbours, twins and texts."""
         return self.context.shared(Candidates.take, self.candidates, strata)
 
-    def _why_stop(self, result: Result) -> Stopped:
+    def _why_stop(self, result: Result, over_budget: bool) -> Stopped:
+        if not (names := unsettled(result, self.design.gate, twins=self.design.twins)):
+            return "verdict"
+        if over_budget or len(result.predictions) == self.candidates.cap:
+            return "budget" if over_budget else "rows"
+        # Twins that nothing is judged by may be beyond settling.
         if not unsettled(result, self.design.gate):
             return "verdict"
-        short = len(result.predictions) < self.candidates.cap
-        swaps = result.swaps
-        spoilt = result.unreliable or result.degenerate or result.health.unanswered
-        return "unusable" if short and (spoilt or (swaps and swaps.untested)) else "rows"
+        return "unusable" if _spoilt(result, names) else "rows"
 
     def _round(self, result: Result, queries: Sequence[Query], following: Draw | None) -> Round:
         drawn = set((following.order // 2).tolist()) if following else set()
@@ -109,7 +134,7 @@ class Rounds:
         return Round(
             rows=len(result.predictions),
             verdict=result.verdict.outcome,
-            figures=tuple(_figures(result, self.design.gate)),
+            figures=tuple(_figures(result, self.design.gate, self.design.twins)),
             open_groups=tuple(name for at, name in enumerate(result.setup.groups) if at in drawn),
             requests=len(requests),
             worth_usd=math.fsum(costs.values()) if len(costs) == len(requests) else None,
@@ -140,9 +165,16 @@ def _unusable(result: Result) -> bool:
     return result.health.invalid_rate >= 0.5 or (result.degenerate and rows >= DEGENERATE_ROWS)
 
 
-def _figures(result: Result, gate: GateSpec) -> Iterator[Figure]:
+def _spoilt(result: Result, names: Sequence[str]) -> bool:
+    """Whether these are open for a fault in the answers, and not for want of rows."""
+    health, flips, swaps = result.health, result.flips, result.swaps
+    twins = flips and any("flip_rate" in name for name in names) and (flips.blind or flips.missing)
+    return bool(health.distrust or health.unanswered or twins or (swaps and swaps.untested))
+
+
+def _figures(result: Result, gate: GateSpec, twins: bool) -> Iterator[Figure]:
     flips, swaps, metrics = result.flips, result.swaps, result.metrics
-    names = [*["swap"] * bool(swaps), *result.verdict.metrics, *gate.names]
+    names = [*["swap"] * bool(swaps), *result.verdict.metrics, *gate.names, *["flip_rate"] * twins]
     if "max_flip_rate" in names:
         names = [name for name in names if name != "flip_rate"]
     for name in dict.fromkeys(names):

@@ -4,7 +4,9 @@ An answer counts at what it cost, whenever it was bought. Were stored ones free,
 go further than the last, and the store's other contents would move the stop.
 """
 
+import math
 from collections.abc import Iterable, Sequence
+from statistics import fmean, pstdev
 
 from fairicl.classifiers.query import Extension, Query
 from fairicl.data.rows import Rows
@@ -12,8 +14,6 @@ from fairicl.engine.cost import most_usd
 from fairicl.models.base import HostedModel
 from fairicl.retrieval import ExampleSelector
 
-_MARGIN = 1.05
-"""New rows may be longer than those so far."""
 _BYTES_A_TOKEN = 2
 """For embeddings, which are stored with no receipt. Few texts have so many tokens."""
 
@@ -41,7 +41,7 @@ class RoundBudget:
 
     @property
     def used(self) -> float:
-        return sum(self._worth.values())
+        return math.fsum(self._worth.values())
 
     def add(self, queries: Sequence[Query]) -> None:
         for selector in {query.retrieval.selector for query in queries if query.retrieval}:
@@ -53,22 +53,35 @@ class RoundBudget:
     def is_free(self, extension: Extension) -> bool:
         return not any(_costs(extension.earlier).values())
 
-    def should_cover(self, extensions: Sequence[Extension]) -> bool:
-        """Whether it would, were the new rows like the earlier ones."""
+    def share(self, extensions: Sequence[Extension]) -> float:
+        """The part of their new rows that it should cover, going by the earlier ones."""
         more: dict[str, float] = {}
-        for extension in sorted(extensions, key=lambda one: one.growth):
-            more |= {k: usd * extension.growth for k, usd in _costs(extension.earlier).items()}
-        earlier = [query for extension in extensions for query in extension.earlier]
-        return self.has_room(earlier, _MARGIN * sum(more.values()))
+        for one in extensions:
+            growth = _margin(one) * one.more / one.rows
+            more |= {k: max(usd * growth, more.get(k, 0)) for k, usd in _costs(one.earlier).items()}
+        room = self._room([query for one in extensions for query in one.earlier])
+        return min(max(room / math.fsum(more.values()), 0.0), 1.0)
 
-    def has_room(self, queries: Sequence[Query], more: float = 0.0) -> bool:
-        """With the dearest call to spare, so that the engine can have refused none of these."""
+    def holds(self, queries: Sequence[Query]) -> bool:
+        """Count their answers. If there is still room, the engine has refused none of them."""
+        self.add(queries)
+        return self._room(queries) >= 0
+
+    def _room(self, queries: Sequence[Query]) -> float:
+        """What is left beside the dearest call."""
         calls = [
             most_usd(work.model, max(work.sizes, default=0))
             for query in queries
             if (work := query.work) and isinstance(work.model, HostedModel)
         ]
-        return self.used + more + max(calls, default=0.0) <= self._limit
+        return self._limit - self.used - max(calls, default=0.0)
+
+
+def _margin(extension: Extension) -> float:
+    """New rows may be longer than those so far: by three standard errors, and a little."""
+    costs = list(worth(extension.earlier).values())
+    spread = pstdev(costs) / fmean(costs) if any(costs) else 0.0
+    return 1.03 + 3 * spread * math.sqrt(1 / extension.rows + 1 / extension.more)
 
 
 def _costs(queries: Sequence[Query]) -> dict[str, float]:

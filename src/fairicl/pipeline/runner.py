@@ -96,37 +96,34 @@ class PlanRunner:
         return [results[number] for number in range(len(jobs))]
 
     def _extend(self, stages: dict[int, Stage]) -> None:
-        """One more round. The jobs that cost money take it together, or end together."""
+        """One more round. The jobs that cost money are granted the same share of theirs."""
         if self.after_round:
             self.after_round()
-        cap, budget = self._cap, self.context.budget
+        cap = self._cap
         extensions = {n: stage.extension for n, stage in stages.items() if stage.extension}
         paying = [n for n, one in extensions.items() if cap and not cap.is_free(one)]
-        dear = _asked(stages[n] for n in paying)
-        fits = True
+        dear, share = _asked(stages[n] for n in paying), 1.0
         if cap and paying:
             cap.add([query for asked in self.queries for query in asked])
-            if fits := cap.should_cover([extensions[n] for n in paying]):
-                # An earlier command may have run out of money part of the way through.
-                for query in filter(self._index, dear):
-                    query.collect(self.context.store)
-                cap.add(dear)
-                fits = cap.has_room(dear)
-                budget.reused = max(cap.used - budget.spent, 0.0)
-        going = [stage for n, stage in stages.items() if fits or n not in paying]
+            share = cap.share([extensions[n] for n in paying])
+        if cap and paying and share == 1:
+            # An earlier command may have run out of money part of the way through.
+            for query in filter(self._index, dear):
+                query.collect(self.context.store)
+            share = float(cap.holds(dear))
+            self.context.budget.reused = max(cap.used - self.context.budget.spent, 0.0)
+        going = [stage for n, stage in stages.items() if share == 1 or n not in paying]
         try:
             self._buy(_asked(going), [], extending=True)
-            if cap and paying and fits:
-                cap.add(dear)
-                fits = cap.has_room(dear)
+            if cap and paying and share == 1:
+                share = float(cap.holds(dear))
         finally:
-            for n, extension in extensions.items():
-                extension.over_budget = n in paying and not fits
-                now = stages[n].now
+            for n, one in extensions.items():
+                one.granted = int(one.more * (share if n in paying else 1))
                 # A whole round holds the one before it.
-                whole = not extension.over_budget and all(q.is_whole for q in now)
-                kept = [q for q in self.queries[n] if not (whole and q in extension.earlier)]
-                self.queries[n] = kept + now
+                whole = one.granted == one.more and all(q.is_whole for q in stages[n].now)
+                kept = [q for q in self.queries[n] if not (whole and q in one.earlier)]
+                self.queries[n] = kept + stages[n].now
 
     def _survivable(self, error: FairiclError) -> RunError:
         """Bad input stops the whole command; once money is spent, it is a failed run instead."""
@@ -242,7 +239,7 @@ class PlanRunner:
         if extending:
             return
         if quote.usd + spent > limit:
-            what = " up to the first look at a verdict" * bool(self.after_round)
+            what = " for the first rows" * bool(self.after_round)
             raise UsageError(
                 f"The estimate{what}, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
                 "Raise the budget, or lower split.test_size or shots."

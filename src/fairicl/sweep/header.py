@@ -56,9 +56,9 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for note in split.notes:
         yield "Split", note
     if experiment.rounds and not config.dry_run:
-        yield "Rounds", "Any price shown is the first round's. dry_run=true prices the cap."
+        yield "Rounds", "Any price shown is for the first rows alone. dry_run=true prices the cap."
     if swap_test := experiment.swap_test():
-        yield "Swap", "In the first round, " * bool(experiment.rounds) + swap_test.plan
+        yield "Swap", "At first, " * bool(experiment.rounds) + swap_test.plan
     model = config.model
     where = "" if not isinstance(model, LanguageModel) else ", on this machine"
     if isinstance(model, HostedModel):
