@@ -89,7 +89,8 @@ def warnings(found: Measures) -> Iterator[str]:
         detail = ", ".join(f"{rows:,} {word}" for word, rows in kinds.items() if rows)
         fact = (
             f"Unreliable: {total.invalid:,} of {total.rows:,} rows "
-            f"({health.invalid_rate:.1%}) have no usable answer ({detail})."
+            f"({health.invalid_rate:.1%}{', weighted back to the table' * bool(found.setup.look)}) "
+            f"have no usable answer ({detail})."
         )
         if total.answered:
             yield f"{fact} They are left out of the rates, which may be biased."

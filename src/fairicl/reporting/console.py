@@ -100,7 +100,7 @@ def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
 
 def advised(view: RenderableType, advice: Sequence[Advice]) -> RenderableType:
     """Each command is one line, however long, so that it can be pasted: print with `crop=False`."""
-    parts = [view, *[Text()] * bool(advice)]
+    parts = [view]
     for one in advice[:_MOST_ADVICE]:
         parts.append(Trimmed(hanging(labelled("Next", [one.words if one.commands else str(one)]))))
         parts += [Text(printable(line), no_wrap=True, overflow="ignore") for line in one.commands]
