@@ -83,6 +83,7 @@ def evaluate(
     privileged: Any = None,
     cutoff: float | None = None,
     until: str | None = None,
+    explain: bool = False,
     overrides: Overrides = (),
     progress: bool = False,
 ) -> Result:
@@ -109,6 +110,8 @@ def evaluate(
         The answer is a number, and this or more is positive.
     until : "verdict", optional
         Ask rows in rounds, and stop at a pass or a fail.
+    explain : bool, default False
+        Split the gap among the columns, as the result's `explanation`.
     overrides : dict or list of str
         Any other settings, as for `run`.
     progress : bool, default False
@@ -135,6 +138,7 @@ def evaluate(
         "data.privileged": privileged,
         "reply.cutoff": cutoff,
         "until": until,
+        "explain": explain or None,
     }
     # An object in memory could not be found again from a saved classifier.
     own = {"model.function": classifier, "save_classifier": isinstance(classifier, str)}

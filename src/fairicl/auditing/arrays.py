@@ -1,6 +1,6 @@
 """`fairicl.audit`: lists, arrays and Series as the tidy columns that a file would give."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.auditing.evidence import assess_audited
+from fairicl.auditing.explanation import explain_audited, with_features
 from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
 from fairicl.data.predictions import from_columns
@@ -38,6 +39,8 @@ def audit(
     cutoff: float | None = None,
     sample_weight: Any = None,
     ids: Any = None,
+    features: pd.DataFrame | None = None,
+    explain: bool | Sequence[str] = False,
 ) -> Result:
     """Fairness ratios with intervals and verdicts, for any predictions.
 
@@ -56,6 +59,9 @@ def audit(
         cutoff: Predictions of this or more are positive. They also serve as the scores.
         sample_weight: Sampling weights. Rows of weight 0 are left out.
         ids: Who each row is about. One person's rows count as one piece of evidence.
+        features: The classifier's inputs. With them, the result has an `explanation` of the gap.
+        explain: The columns of `features` that may be blamed. By default, all that do not look
+            like a label or an output, and the groups.
 
     Lists, arrays and Series are matched by position, never by index. Spellings that differ only
     in case are merged, as in a file. Only None, NaN and blank text are missing.
@@ -74,20 +80,25 @@ def audit(
         for role, values in given.items()
         if values is not None or role == "prediction"
     }
-    features, attribute = _features(sensitive_features)
-    said = _check_rows([*series.values(), *features])
+    groups, attribute = _features(sensitive_features)
+    inputs = []
+    if explain or features is not None:
+        if not isinstance(features, pd.DataFrame) or features.columns.empty:
+            raise UsageError("To explain the gap, give features= a DataFrame of the rows' columns.")
+        inputs = [_series(features.iloc[:, 0], "features")]
+    said = _check_rows([*series.values(), *groups, *inputs])
     if cutoff is not None:
         cutoff = _cutoff(cutoff)
         positive = None if y_true is None else positive
 
-    outcomes, levels = _Spellings(), [_Spellings() for _ in features]
+    outcomes, levels = _Spellings(), [_Spellings() for _ in groups]
     columns = {}
     for role, values in series.items():
         if role in ("score", "weight") or (role == "prediction" and cutoff is not None):
             columns[role] = _numbers(values, cutoff)
         else:
             columns[role] = _words(values, _Spellings() if role == "id" else outcomes, said)
-    protected = [_words(one, known, said) for one, known in zip(features, levels, strict=True)]
+    protected = [_words(one, known, said) for one, known in zip(groups, levels, strict=True)]
     reference = _listed(privileged)
     if len(reference) == len(levels):
         reference = [known.of(value) for known, value in zip(levels, reference, strict=True)]
@@ -105,6 +116,10 @@ def audit(
     )
     found = replace(found, attribute=attribute)
     result = assess_audited(found, criterion=criterion, adverse=adverse)
+    if features is not None:
+        chosen = [] if isinstance(explain, bool) else _listed(explain)
+        found = with_features(found, features, protected, series)
+        result = explain_audited(result, found, chosen, "explain")
     warnings = (*result.warnings, *said, *found.warnings, *found.notes)
     advice = advice_on(result, result.verdict, people=ids is not None)
     return replace(result, warnings=warnings, advice=advice)

@@ -63,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--score", metavar="C", help="scores that rise with the positive label, for the AUC")
     add("--criterion", metavar="NAME", help="what to judge by (default: generic)")
     add("--adverse", action="store_true", help="the positive label is the unwanted one")
+    add("--explain", action="store_true", help="split the gap among the file's other columns")
+    add("--feature", metavar="C", action="append", help="explain by these alone; may be repeated")
 
     add = parser.add_argument_group("gate").add_argument
     add(
@@ -93,6 +95,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.analysis.provenance import Provenance
     from fairicl.auditing import assess_audited
+    from fairicl.auditing.explanation import explain_audited
     from fairicl.data.predictions import read_predictions
     from fairicl.metrics import apply_gate
     from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
@@ -124,6 +127,9 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         progress.warn(warning)
 
     result = assess_audited(found, criterion=args.criterion, adverse=args.adverse)
+    if args.explain or args.feature:
+        with progress.task("Explaining the gap", None):
+            result = explain_audited(result, found, args.feature or (), "--feature")
     source = f"{args.prediction} in {args.file.name}"
     info = RunInfo(
         name=f"audit of {source}",

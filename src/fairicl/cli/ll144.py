@@ -19,6 +19,8 @@ _REFUSED = {
 _UNUSED = {
     "label": "the law asks nothing about true labels",
     "privileged": "each ratio is to the highest rate",
+    "explain": "audit the file without --standard for that",
+    "feature": "audit the file without --standard for that",
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairicl.explanation.conditions import Conditions
 from fairicl.explanation.sample import HIGHER, LOWER, OTHER, RateDifference, Sample, variance
-from fairicl.metrics.counts import Floats, Mask
+from fairicl.metrics.counts import Floats, Mask, sums
 from fairicl.metrics.explanation import FEWEST_PEOPLE, Condition, Subgroup
 
 _MOST_SUBGROUPS = 3
@@ -15,6 +15,7 @@ _BEAM = 8
 _SUGGESTIVE = 3.0
 """In standard errors."""
 _MOST_OVERLAP = 0.5
+_LEAST_SHARE = 0.1
 
 Candidate = tuple[Condition, ...]
 
@@ -25,9 +26,11 @@ def widest(
     """The subgroups that were confirmed, and how many were tried."""
     first = (rng.random(sample.person.max() + 1) < 0.5)[sample.person]
     search, check = first & (sample.side != OTHER), ~first & (sample.side != OTHER)
-    if not found or not _judged(sample, search) or not _judged(sample, check):
+    if not _judged(sample, search) or not _judged(sample, check):
         return (), 0
-    scores = _search({one: rows[search] for one, rows in found.items()}, sample.where(search))
+    suggesting = sample.where(search)
+    shared = {one: rows[search] for one, rows in found.items() if _shared(rows[search], suggesting)}
+    scores = _search(shared, suggesting) if shared else {}
     shortlist: dict[Candidate, Mask] = {}
     for candidate in sorted(scores, key=lambda one: -scores[one]):
         if scores[candidate] < _SUGGESTIVE or len(shortlist) == _MOST_SUBGROUPS:
@@ -38,6 +41,13 @@ def widest(
     held_out = {candidate: rows[check] for candidate, rows in shortlist.items()}
     confirmed = sorted(_confirmed(held_out, sample.where(check)), key=lambda one: -one.gap)
     return tuple(confirmed), len(scores)
+
+
+def _shared(rows: Mask, sample: Sample) -> bool:
+    """Whether both groups are on both sides. Not so for `is Wife`, which only renames a group."""
+    weight = sample.balanced_weight
+    parts = (sums(sample.side, weight * part, 2) for part in (rows, ~rows))
+    return all(shares.min() > _LEAST_SHARE * shares.max() for shares in parts)
 
 
 def _search(found: Conditions, sample: Sample) -> dict[Candidate, float]:

@@ -1,0 +1,94 @@
+"""`explain=true`, `fairicl audit --explain` and the same from Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+import fairicl
+from benchmarks.explanations import people
+from fairicl.cli.main import main
+from fairicl.errors import UsageError
+from fairicl.explanation.columns import audit_inputs
+from fairicl.reporting import read_run
+from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
+
+HOSTILE = "=SUM(<b>1</b>)"
+
+
+@pytest.fixture
+def frame():
+    return people(400, np.random.default_rng(0))[["sex", "income"]]
+
+
+def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame, capsys):
+    hired = np.where(frame.income > 0.3, "hire", "reject")
+    table = frame.assign(hired=hired, score=frame.income).rename(columns={"income": HOSTILE})
+    table.loc[:9, "sex"] = None
+    table.to_csv("people.csv", index=False)
+    audit = "audit people.csv --prediction hired --positive hire --protected sex"
+    assert main([*audit.split(), "--explain"]) == 0
+    assert f"Largest parts: {HOSTILE}" in " ".join(capsys.readouterr().out.split())
+    lines = pd.read_csv("audit/explanation.csv")
+    assert lines.column.tolist() == [f"'{HOSTILE}", "sex"]
+    rates = read_run("audit").result.parity("di").rates
+    assert lines.gap[0] == pytest.approx(rates["m"] - rates["f"])
+    assert lines.contribution.sum() + lines.unexplained[0] == pytest.approx(lines.gap[0])
+
+    assert main(["report", "audit", "--out", "again.html"]) == 0
+    page = Path("again.html").read_text()
+    assert "Where the gap comes from" in page and "cannot know which columns" in page
+    assert "=SUM(&lt;b&gt;" in page and HOSTILE not in page and "--feature" in page
+
+    assert main([*audit.split(), "--feature", "hired"]) == 2
+    table[:60].to_csv("people.csv", index=False)
+    assert main([*audit.split(), "--explain"]) == 0
+    assert "is not explained" in capsys.readouterr().out
+    assert not Path("audit/explanation.csv").exists()
+
+
+def test_outputs_are_not_taken_for_features():
+    kept = ["sex", "credit_score", "probation", "housing", "age"]
+    outputs = ["hired_old", "pred_v2", "score", "Target", "second opinion"]
+    frame = pd.DataFrame(1.0, [0, 1], [*kept, *outputs, "hired", "w"])
+    frame["housing"] = pd.Categorical(["yes", "no"])
+    frame["second opinion"] = pd.Categorical(["Hire", "reject"])
+    roles = {"prediction": "hired", "weight": "w"}
+    found = audit_inputs(frame, ["sex"], roles, ("reject", "hire"), (), "--feature")
+    assert (list(found.frame), list(found.left_out)) == (kept, outputs)
+    assert "housing" in audit_inputs(frame, [], roles, ("no", "yes"), (), "").frame
+    assert list(audit_inputs(frame, [], roles, ("no", "yes"), ["SCORE"], "").frame) == ["score"]
+
+
+def test_from_python_the_label_is_not_blamed_and_the_group_can_be(frame):
+    frame = frame.set_axis(frame.index[::-1]).assign(paid=frame.income.to_numpy() > 0)
+    hired = frame.income > np.where(frame.sex == "m", 0, 1)
+    given = {"sensitive_features": frame.sex, "positive": True}
+    result = fairicl.audit(frame.paid.tolist(), hired, features=frame[["income", "paid"]], **given)
+    assert {one.column for one in result.explanation.contributions} == {"sex", "income"}
+    assert "Largest parts" in repr(result)
+    with pytest.raises(UsageError, match="features= a DataFrame"):
+        fairicl.audit(None, hired, explain=True, **given)
+    with pytest.raises(UsageError, match="features has 5"):
+        fairicl.audit(None, hired, features=frame[:5], **given)
+
+
+def test_a_run_blames_only_what_the_classifier_was_shown_and_asks_nothing_more(frame):
+    calls = []
+
+    def decide(row):
+        calls.append(row)
+        return "yes" if row["income"] > 0.3 else "no"
+
+    table = frame.assign(copy=frame.income, who=np.arange(400) // 2)
+    unseen = ["data.hide_protected=true", "data.drop=[copy]", "data.id=who"]
+    given = {"protected": "sex", "positive": "yes", "overrides": unseen}
+    result = fairicl.evaluate(decide, table, explain=True, **given)
+    assert [one.column for one in result.explanation.contributions] == ["income"]
+    assert len(calls) == 400
+    client = MlflowClient()
+    [run] = client.search_runs([client.get_experiment_by_name("fairicl").experiment_id])
+    assert run.data.metrics["explanation_fidelity"] > 0.9
+    assert "explanation.csv" in [file.path for file in client.list_artifacts(run.info.run_id)]
