@@ -121,6 +121,8 @@ def test_a_sweep_names_its_alternatives(fairicl, table, formal):
 @pytest.mark.parametrize(
     ("feature", "said"),
     [
+        ("mitigation=search", "The original classifier"),
+        ("explain=true", "Where the gap comes from"),
         ("until=verdict", "in unequal numbers"),
         ("split.folds=2 mitigation=thresholds", "2 folds"),
     ],

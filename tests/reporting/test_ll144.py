@@ -76,7 +76,7 @@ def test_a_category_under_two_percent_keeps_its_count_and_rate_but_sets_no_ratio
     race = impact().loc["race"]
     assert race.loc["One"].tolist() == pytest.approx([1, 1, np.nan], nan_ok=True)
     assert race.loc[["Two", "A"], "impact_ratio"].tolist() == pytest.approx([1, 30 / 97 / 0.5])
-    assert "under 2% of this table's 100 rows: One." in words
+    assert "under 2% of this table's 100 rows: the 1 so marked." in words
 
 
 def test_words_for_no_answer_are_unknown_and_answers_are_not():

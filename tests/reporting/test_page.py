@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from fairicl.reporting import write_report
-from tests.reporting.made import FAIR, FIVE, hostile, mitigated, predictions, refuse, run
+from fairicl.reporting.formal import Preparer, formal_runs
+from tests.reporting.made import FAIR, FIVE, HOSTILE, hostile, mitigated, predictions, refuse, run
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 QUIET = (
@@ -101,3 +102,14 @@ def test_a_sweep_has_every_section(page, tmp_path):
         "Cost and command",
     ]
     assert page.locator(".panels circle").count() == 3 * 6
+
+
+def test_a_formal_report_fits_paper_and_keeps_text_as_text(page):
+    long = {f"{name}{'x' * 80}": rates for name, rates in FIVE.items()}
+    page.set_content(formal_runs([run(long), mitigated(), hostile()], Preparer(HOSTILE)))
+    page.emulate_media(media="print")
+    # A4 is the narrower paper: 176 mm inside the margins.
+    page.set_viewport_size({"width": 665, "height": 900})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 665
+    assert page.locator("script, img, iframe, details:not([open])").count() == 0
+    assert page.inner_text(".facts dd").startswith("<script>alert(1)</script>")

@@ -81,7 +81,7 @@ class BiasAuditReader:
         first, second = (self._categories(frame[name]) for name in names)
         splits = zip([*names, INTERSECTION], [first, second, first + JOIN + second], strict=True)
         tables = tuple(self._table(name, groups, rows) for name, groups in splits)
-        return BiasAudit(tables=tables, scoring=rule is None)
+        return BiasAudit(tables=tables, scoring=rule is None, adverse=self.adverse)
 
     def _selected(self, column: pd.Series, rule: PositiveRule) -> NDArray[np.intp]:
         found = read_decisions(column, None, rule, FLAGS)

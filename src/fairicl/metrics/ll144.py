@@ -61,5 +61,7 @@ class BiasAudit(BaseModel, frozen=True, extra="forbid"):
     """By each of two columns, and by both."""
     scoring: bool
     """Whether the rates are shares beyond the median score, and not selection rates."""
+    adverse: bool = False
+    """Whether the positive decision, or a high score, is the one that people do not want."""
     source: str = ""
     """Where the data came from, in the user's words."""

@@ -158,7 +158,7 @@ def mitigation_sentences(study: Study) -> list[str]:
     methods: dict[str, list[tuple[str, ...]]] = {}
     for record in study.records:
         if record.info.mitigation:
-            method = f"mitigation={record.info.settings.get('mitigation')}"
+            method = f"mitigation{record.info.JOINER}{record.info.settings.get('mitigation')}"
             methods.setdefault(method, []).append(record.info.mitigation)
     lines = []
     for method, runs in methods.items():

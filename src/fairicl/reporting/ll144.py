@@ -81,7 +81,8 @@ def _sheet(table: ImpactTable, audit: BiasAudit) -> Sheet:
         ]
         for one in table.categories
     ]
-    hit, rate = ("Past the median", "Scoring") if audit.scoring else ("Selected", "Selection")
+    side = "Below" if audit.adverse else "Above"
+    hit, rate = (f"{side} median", "Scoring") if audit.scoring else ("Selected", "Selection")
     columns = ("Category", *["People"] * repeats, "Count", hit, f"{rate} rate", "Impact ratio")
     unknown = f"People of unknown {' or '.join(names)}, not in this table: {table.unknown.people:,}"
     unknown += f" ({counted(table.unknown.count)})." if repeats else "."
@@ -107,10 +108,10 @@ def _notes(table: ImpactTable) -> Iterator[str]:
     kept = [one for one in table.categories if not table.excludes(one)]
     if any(one.few for one in kept):
         yield f'"Few people" is under {FEW_PEOPLE}, where chance alone moves a ratio far.'
-    if left := [one.group for one in table.categories if table.excludes(one)]:
+    if left := len(table.categories) - len(kept):
         yield (
             f"Left out of the ratios, as the law allows, for being under {SMALL_PERCENT}% of this "
-            f"table's {counted(table.total)}: {listed(left, None)}. Their counts and rates stay."
+            f"table's {counted(table.total)}: the {left:,} so marked. Counts and rates stay."
         )
 
 

@@ -22,7 +22,8 @@ def identity(info: RunInfo) -> dict[str, str]:
     facts = {key: settings.get(f"model.{key}") for key in ("version", "revision")} | info.sent
     model = [model_line(info), *filter(None, [_BASELINES.get(kind)])]
     model += [f"{k.replace('_', ' ')} {v}" for k, v in facts.items() if v is not None]
-    return {"Model": ", ".join(model), "Prompt": _prompt(info)}
+    mitigation = str(settings.get("mitigation", "none")).capitalize()
+    return {"Model": ", ".join(model), "Prompt": _prompt(info), "Mitigation": mitigation}
 
 
 def _prompt(info: RunInfo) -> str:
