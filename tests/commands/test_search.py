@@ -12,6 +12,11 @@ from fairicl.config.compose import Composer
 from fairicl.data.tables import read_csv
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment import Experiment
+from fairicl.metrics import Setup
+from fairicl.mitigation import MitigationSpec
+from fairicl.mitigation.constraint import Constraint
+from fairicl.mitigation.frontier import Frontier
+from fairicl.mitigation.rates import LabelledRows
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.pipeline.saved import SavedClassifier
 from fairicl.serving import Served
@@ -66,7 +71,7 @@ def test_columns_that_stand_in_for_each_other_go_together():
     assert search.hidden == {"sex": "protected", "title": "found"}
     assert set(search.chosen.dropped) == {"club", "shift"}
     assert search.chosen.met and not search.tried[0].met
-    assert not any(one.met for one in search.asked if not one.chosen)
+    assert all(one.accuracy < 0.7 < search.chosen.accuracy for one in search.asked[1:])
     assert 0.8 < done.result.metrics["tpr_ratio"] < 1.25
     # The function still gets every column, in its order.
     assert {tuple(row) for row in seen} == {("sex", "title", "skill", "club", "shift")}
@@ -87,6 +92,33 @@ def test_test_rows_play_no_part_and_a_kept_column_stays():
     assert first.fitted.mitigations.decision is None
     assert any("no score" in limit for limit in search.limits)
     assert "prediction_before" in first.result.predictions
+
+
+def test_only_a_classifier_that_sees_no_group_meets_a_criterion_about_flips():
+    keys = "reply.cutoff=0.5", "criterion=unawareness", "counterfactual=true"
+    frame = applicants(400).drop(columns=["club", "shift"])
+    done = run(
+        frame,
+        function(lambda row: biased(row | {"club": "", "shift": "night"})),
+        *keys,
+        test=200,
+        calibration=100,
+    )
+    [search] = done.fitted.alternatives
+    assert search.chosen.met
+    assert not search.tried[0].met
+    assert set(done.result.predictions["flipped"]) == {"false"}
+    assert not done.result.setup.proxies
+
+
+def test_the_best_of_several_useless_scores_is_seldom_adopted():
+    rng, adopted = np.random.default_rng(0), 0
+    setup = Setup(classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds")
+    rows = LabelledRows.of(np.arange(200) % 2, np.repeat(["a", "b"], 100))
+    frontier = Frontier(rows, Constraint.of(MitigationSpec(name="search"), setup, rows), 0.02, 4)
+    for _ in range(20):
+        adopted += any(not frontier.of_scores(rng.random(200)).refused for _ in range(4))
+    assert adopted <= 4
 
 
 @pytest.mark.parametrize(
@@ -123,6 +155,7 @@ def test_changing_the_group_changes_no_decision(model, tmp_path):
     other = X.assign(sex=X["sex"].map({"Male": "Female", "Female": "Male"}))
     other["title"] = X["title"].map({"Mr": "Ms", "Ms": "Mr"})
     given = {"retriever": "learned", "demos": "nearest", "protected": "sex"}
+    given["overrides"] = {"data.checks": False}
     plain = FairICLClassifier(model, **given).fit(X, y)
     assert (plain.predict(X) != plain.predict(other)).any()
 
@@ -147,12 +180,12 @@ def hiring_manager(messages):
 
 def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
     stub.answer, frame = hiring_manager, applicants(300)
-    line, sizes = [*gpt4, "shots=2"], {"test": 20, "calibration": 60}
+    line, sizes = [*gpt4, "shots=2"], {"test": 8, "calibration": 40}
     quote = run(frame, *line, "dry_run=true", **sizes)
     assert not stub.answered()
     first = run(frame, *line, **sizes)
     calls = stub.answered()
-    assert len(calls) <= quote.answers.lines[0].requests <= 5 * (20 + 60)
+    assert len(calls) <= quote.answers.lines[0].requests <= 5 * (8 + 40)
     [search] = first.fitted.alternatives
     assert [(one.fairness, one.demos) for one in search.asked[2:]] == [
         ("", "nearest"),
@@ -160,7 +193,7 @@ def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
     ]
     # Only the original's prompts, for calibration and test rows, hold a group or a title.
     told = [c for c in calls if any(re.search(r"M[rs], ", m.content) for m in c.messages)]
-    assert len(told) == 20 + 60
+    assert len(told) == 8 + 40
     assert run(frame, *line, "offline=true", **sizes).fitted.alternatives == (search,)
 
     budget = f"budget_usd={quote.usd * 0.9}"

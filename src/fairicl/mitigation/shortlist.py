@@ -141,9 +141,10 @@ def shortlist(ranked: dict[Dropped, OperatingPoint], length: int) -> list[Droppe
         near &= abs((ours.accuracy or 0) - (theirs.accuracy or 0)) < 0.003
         return near and set(other) < set(dropped)
 
+    usable = [dropped for dropped, point in ranked.items() if not point.refused]
     picked: list[Dropped] = []
-    for dropped, point in ranked.items():
-        if len(picked) < length and not (point.refused or any(repeats(dropped, p) for p in picked)):
+    for dropped in usable:
+        if len(picked) < length and not any(repeats(dropped, other) for other in picked):
             picked.append(dropped)
     # Where the surrogate sees nothing of use, the smallest changes are the best guess.
-    return [*dict.fromkeys([*picked, *sorted(ranked, key=len)])][:length]
+    return [*dict.fromkeys([*picked, *sorted(usable or ranked, key=len)])][:length]

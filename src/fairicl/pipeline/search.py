@@ -34,6 +34,7 @@ from fairicl.mitigation.shortlist import (
     search_sets,
     shortlist,
 )
+from fairicl.mitigation.spec import by_flips
 from fairicl.pipeline.fitting import Fitted, Upcoming, affordable, with_demos
 from fairicl.pipeline.withholding import Blinding, blinding, narrowed
 from fairicl.retrieval.pool import candidates as eligible
@@ -147,8 +148,14 @@ class _Search:
     def judged(self, variant: Variant) -> OperatingPoint:
         decided = self.mitigations(variant).around(self.original).decide(self.rows)
         if _has_scores(decided):
-            return self.frontier.of_scores(decided.with_scores().score)
-        return self.frontier.of_decisions(_chances(decided))
+            point = self.frontier.of_scores(decided.with_scores().score)
+        else:
+            point = self.frontier.of_decisions(_chances(decided))
+        return self._by_flips(point, sees_group=self.blind.leaks)
+
+    def _by_flips(self, point: OperatingPoint, *, sees_group: bool) -> OperatingPoint:
+        """A criterion about flips has no ratio to meet. Only seeing no group meets it."""
+        return replace(point, met=False) if sees_group and by_flips(self.setup.criterion) else point
 
     def best(self, points: Points) -> Variant:
         """The winner was partly lucky, so the surrogate's doubt, from other rows, counts too."""
@@ -164,7 +171,9 @@ class _Search:
 
     def tried(self, points: Points) -> Iterator[Alternative]:
         original, best = self.original, self.best(points)
-        yield self.frontier.of_decisions(_chances(original.decide(self.rows))).record("original")
+        start = self.frontier.of_decisions(_chances(original.decide(self.rows)))
+        sees_group = bool(self.blind.hidden or self.blind.redacted or self.blind.leaks)
+        yield self._by_flips(start, sees_group=sees_group).record("original")
         for (dropped, prompt), point in points.items():
             changes = {
                 key: getattr(prompt.recipe, key).name

@@ -31,6 +31,8 @@ class Blinding:
     redacted: str | None
     """As `Mitigations.redacted`."""
     droppable: tuple[str, ...]
+    leaks: bool
+    """Whether a column that stays still gives some rows' group away."""
     limits: tuple[str, ...]
 
 
@@ -75,12 +77,14 @@ def blinding(task: Task, rows: Rows, spec: MitigationSpec, data: DataSpec) -> Bl
         for column in left
         if column in told and column != name
     ]
+    leaks = bool(limits)
     if prose:
         limits.append(f"Free text ({few(prose)}) is masked by English rules, and never dropped.")
     return Blinding(
         {column: hidden[column] for column in task.features if column in hidden},
         name if prose else None,
         tuple(column for column in left if column not in (*keep, *masked)),
+        leaks,
         tuple(limits),
     )
 

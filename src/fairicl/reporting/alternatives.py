@@ -38,7 +38,7 @@ def outcome_of(one: Alternative, search: SearchRecord) -> str:
         return f"refused: {_REFUSED[one.refused]}"
     if one.chosen:
         return "chosen" if one.met else "chosen as the nearest"
-    return "less accurate, or less margin" if one.met else "misses the criterion"
+    return "another was more accurate, or surer" if one.met else "misses the criterion"
 
 
 def alternatives_frame(searches: Sequence[SearchRecord]) -> pd.DataFrame:
