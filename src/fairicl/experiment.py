@@ -136,7 +136,7 @@ class Experiment:
         config, retrieval = self.config, self.classifiers()[0].retrieval
         found = [*self.data.warnings, *self.split.warnings]
         found += retrieval.selector.warnings if retrieval else ()
-        if config.twins:
+        if config.twins and config.mitigation.name != "search":  # which withholds them
             found += blind_spots.proxy_warning(self.kept_proxies(), self.data.task.attribute)
         if config.twins or config.mitigation.name == "counterfactual":
             found += blind_spots.cost_warning(self.split)
@@ -243,7 +243,9 @@ class Experiment:
         if twin_test:
             # A flip that did happen outranks any argument that it could not.
             impossible = None if examples else twin_test.impossible(fitted)
-            facts |= {"proxies": self.kept_proxies(), "flips_impossible": impossible}
+            withheld = {*fitted.base.task.features} - {*fitted.classifier.base.task.features}
+            proxies = tuple(kept for kept in self.kept_proxies() if kept.column not in withheld)
+            facts |= {"proxies": proxies, "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
         result = replace(result, warnings=(*answer_warnings(fitted, queries), *result.warnings))
         pairs: tuple[dict[str, Any], ...] = ()
