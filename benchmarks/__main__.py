@@ -15,6 +15,7 @@ ALL = (
     "coverage",
     "swaps",
     "alternatives",
+    "stopping",
 )
 
 if __name__ == "__main__":

@@ -87,6 +87,8 @@ def who(ratio: Ratio, result: Result) -> str:
 
 def bases(result: Result, metric: str) -> tuple[Basis, ...]:
     """The population's figure is shown only where it adds to the sample's."""
+    if result.setup.look:
+        return ("population",)
     sample, population = result.parity(metric), result.parity(metric, "population")
     differs = sample.verdict != population.verdict or any(
         one.verdict != other.verdict or abs(one.value - other.value) > 0.02
@@ -155,7 +157,7 @@ def counts_sheet(result: Result) -> Sheet:
             [
                 Cell(f"{name} (reference)" if name == setup.reference else name),
                 Cell(f"{counts.rows:,}"),
-                Cell(f"{counts.selected:,}", percent(counts.selection_rate)),
+                Cell(f"{counts.selected:,}", "" if setup.look else percent(counts.selection_rate)),
                 *(Cell(f"{count:,}") for count in confusion),
                 *(Cell(f"{count:,}", tone="inconclusive" if count else "") for count in missing),
             ]
@@ -169,7 +171,7 @@ def counts_sheet(result: Result) -> Sheet:
     )
     columns = ("Group", "Rows", f"Given {setup.classes[1]}", *(kinds if result.labelled else ()))
     note = "Refused, unreadable and failed answers are never guessed: the rates leave them out."
-    note += " These counts are not weighted." * ("weight" in result.predictions)
+    note += " These counts are not weighted." * bool(setup.look or "weight" in result.predictions)
     return Sheet("", (*columns, "Refused", "Unreadable", "Failed"), rows, notes=(note,))
 
 

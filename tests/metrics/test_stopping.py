@@ -1,0 +1,342 @@
+"""Looks, allocation and weighting back. `python -m benchmarks.stopping` has the error rates."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from benchmarks import stopping as benchmark
+from fairicl.metrics import GateSpec, Setup, assess
+from fairicl.metrics.intervals import draw_count, jeffreys, middle, z_score
+from fairicl.metrics.looks import Look, family, next_size
+from fairicl.metrics.reasons import Cause
+from fairicl.metrics.stopping import SequentialDesign, unsettled
+from fairicl.reporting import run_parts
+from tests.metrics.frames import ADULT, frame, judged, result
+
+EQUAL = {"m": (50_000, 50_000), "f": (50_000, 50_000)}
+WORDS = np.array(["no", "yes"])
+
+
+def look(rows, **kind):
+    return Look.at(1, rows, 100, **{"by_label": True} | kind)
+
+
+def design_for(population, criterion="demographic_parity", **options):
+    setup = Setup(
+        classes=("no", "yes"),
+        groups=tuple(population),
+        reference="m",
+        criterion=criterion,
+        population=population,
+    )
+    return SequentialDesign(setup, np.array(list(population.values())), **options)
+
+
+def after(design, counts):
+    """The result of these counts, and the rows that the next round takes from each cell."""
+    table = frame(**counts)
+    found = assess(table, design.setup.model_copy(update={"look": look(len(table))}))
+    draw = design.next_round(found)
+    return found, draw and np.bincount(draw.order, minlength=2 * len(counts)).reshape(-1, 2)
+
+
+def run(design, rows_of, cap=5000):
+    """The result at every look. `rows_of` gives the first rows of each cell."""
+    found, asked = [], np.zeros_like(design.available)
+    while asked.sum() < cap and (draw := design.next_round(found[-1] if found else None)):
+        order = draw.order[: cap - asked.sum()]
+        asked = asked + np.bincount(order, minlength=asked.size).reshape(-1, 2)
+        setup = design.setup.model_copy(update={"look": draw.look(len(order))})
+        found.append(assess(rows_of(asked), setup))
+    return found
+
+
+def steady(design, rates, labelled=1.0):
+    """A classifier whose answers keep as near to each cell's rate as whole rows can."""
+
+    def rows_of(asked):
+        cell = np.repeat(np.arange(asked.size), asked.ravel())
+        place = np.concatenate([np.arange(rows) for rows in asked.ravel()])
+        rate = np.ravel(rates)[cell]
+        yes = np.floor((place + 1) * rate + 0.5) > np.floor(place * rate + 0.5)
+        label = WORDS[cell % 2 if design.by_label else place // 2 % 2]
+        return pd.DataFrame(
+            {
+                "row_id": cell * 10**6 + place,
+                "group": np.array(design.setup.groups)[cell // 2],
+                "label": np.where(place % 100 < 100 * labelled, label, ""),
+                "prediction": WORDS[yes.astype(int)],
+                "status": "ok",
+            }
+        )
+
+    return rows_of
+
+
+def crossing_chance(top, pairs=1, last=False):
+    """That a Brownian motion passes the boundary, looked at on schedule and in between."""
+    step, scheduled = 0.08, [100]
+    while scheduled[-1] < top:
+        scheduled.append(next_size(scheduled[-1]))
+    between = np.exp(np.arange(math.log(20), math.log(top), step)).astype(int).tolist()
+    z = np.arange(-5, 6, 0.05)
+    alive, crossed, before = stats.norm.pdf(z) * 0.05, 0.0, None
+    for rows in sorted({*scheduled, *between}):
+        if before:
+            kept = before / rows
+            move = np.exp(-((z[:, None] - math.sqrt(kept) * z) ** 2) / 2 / max(1 - kept, 1e-4))
+            alive = move / move.sum(axis=0) @ alive
+        bar = z_score(family(pairs, look(rows, last=last and rows == top)))
+        # Siegmund's correction stands for the looks between these.
+        bar -= 0 if rows in scheduled else 0.5826 * math.sqrt(step)
+        over = np.clip((z + 0.025 - bar) / 0.05, 0, 1)
+        crossed, alive, before = crossed + alive @ over, alive * (1 - over), rows
+    return crossed * pairs
+
+
+@pytest.mark.parametrize(
+    ("top", "pairs", "last"),
+    [(10**8, 1, False), (10**8, 15, False), (100, 1, True), (1000, 1, True), (50_000, 1, True)],
+)
+def test_every_cap_together_spends_most_of_the_error_rate_and_no_more(top, pairs, last):
+    assert 0.018 < crossing_chance(top, pairs, last) <= 0.025
+
+
+def test_a_batch_takes_some_of_the_ordinary_looks():
+    sizes = [next_size(rows, batch=True) for rows in (0, 500, 1500, 5000)]
+    assert sizes == [500, 1500, 5000, 15_000]
+    assert [next_size(size - 1) for size in sizes] == sizes
+
+
+@pytest.mark.parametrize(("hits", "rest"), [(1, 49), (3, 22), (49, 1), (200, 300)])
+def test_tails_beyond_the_draws_are_those_of_the_posterior(hits, rest):
+    at = look(110)
+    tail, posterior = 0.025 / family(15, at), stats.beta(hits + 0.5, rest + 0.5)
+    beyond = []
+    for stream in range(8):
+        top, other = jeffreys(hits, rest, draw_count(5, at), stream)
+        low, high = middle(top / (top + other), 15, ratio=True, look=at)
+        beyond.append((posterior.cdf(low), posterior.sf(high)))
+    assert tail / 5 < np.mean(beyond, axis=0).max() < (2.5 if 1 in (hits, rest) else 1.5) * tail
+
+
+def test_a_look_widens_every_interval_and_withholds_a_narrow_pass():
+    counts = {"f": (120, 30, 120, 30), "m": (120, 30, 120, 30)}
+    fixed = result(counts, criterion="demographic_parity")
+    early = result(counts, criterion="demographic_parity", look=look(600))
+    assert (fixed.verdict.outcome, early.verdict.outcome) == ("pass", "inconclusive")
+    for key in ("di_ratio", "fpr_ratio", "impact_ratio", "tpr_difference", "accuracy"):
+        below = [run.metrics[key] - run.metrics[f"{key}_low"] for run in (fixed, early)]
+        assert 1.3 < below[1] / below[0] < 1.65, key
+
+
+def test_every_figure_is_that_of_the_population_whatever_the_strata_drawn():
+    def scored(**counts):
+        table = frame(**counts)
+        return table.assign(score=table["prediction"].eq("yes") + table["group"].eq("m") / 4)
+
+    whole = judged(scored(f=(60, 90, 810, 40, 100), m=(800, 400, 1600, 200)))
+    population = {"f": (1000, 100), "m": (2000, 1000)}
+    rows = scored(f=(60, 18, 162, 40, 20), m=(160, 10, 40, 40))
+    drawn = judged(rows, population=population, look=look(len(rows)))
+    for key in ("accuracy", "f1", "auc", "population_accuracy", "invalid_rate"):
+        assert drawn.metrics[key] == pytest.approx(whole.metrics[key], abs=0.002), key
+    for metric in ("di", "tpr", "fpr", "ppv", "for", "accuracy", "treatment", "impact"):
+        expected = pytest.approx(whole.metrics[f"population_{metric}_ratio"])
+        assert drawn.metrics[f"{metric}_ratio"] == expected
+        assert drawn.metrics[f"population_{metric}_ratio"] == expected
+    assert Setup.model_validate_json(drawn.setup.model_dump_json()) == drawn.setup
+    assert run_parts.bases(drawn, "di") == ("population",)
+    assert [row[2].aside for row in run_parts.counts_sheet(drawn).rows] == ["", ""]
+
+
+def test_sampling_weights_and_partial_labels_are_weighted_back_by_group():
+    rows = frame(f=(40, 0, 0, 60), m=(90, 0, 0, 10))
+    rows["weight"] = np.where(rows["prediction"].eq("yes") & rows["group"].eq("f"), 3.0, 1.0)
+    rows = pd.concat([rows, rows.assign(label="", row_id=rows["row_id"] + 200)], ignore_index=True)
+    found = judged(
+        rows,
+        population={"f": (900, 100), "m": (900, 100)},
+        population_weight={"f": (500, 500), "m": (8000, 1000)},
+        look=look(400, by_label=False),
+    )
+    assert found.metrics["di_ratio"] == pytest.approx(2 / 3 / 0.9)
+    assert found.metrics["accuracy"] == pytest.approx(0.1 * 2 / 3 + 0.9 * 0.9)
+
+
+def test_accuracy_is_no_surer_than_the_thin_cell_that_holds_the_errors():
+    counts = {"f": (25, 0, 1000, 25), "m": (1000, 0, 1000, 0)}
+    figures = result(counts, population=EQUAL, look=look(3000)).metrics
+    half = z_score(look(3000).shrink) * 0.25 * math.sqrt(0.25 / 50)
+    assert figures["accuracy_high"] - figures["accuracy_low"] == pytest.approx(2 * half, rel=0.1)
+
+
+def test_equal_error_rates_do_not_pass_for_parity_on_a_sample_that_looks_balanced():
+    counts = {"f": (900, 100, 900, 100), "m": (900, 100, 900, 100)}
+    found = result(counts, population=ADULT, criterion="demographic_parity", look=look(4000))
+    assert (found.verdict.outcome, found.verdict.sample_outcome) == ("fail", "fail")
+
+
+@pytest.mark.parametrize(
+    ("counts", "cause"),
+    [
+        # Either would pass a fixed test set, and is what a bad run shows at one look in a few.
+        ({"f": (500, 500, 500, 500, 45, 45), "m": (500, 500, 500, 500)}, Cause.MAY_LACK),
+        ({"f": (95, 93, 7, 5), "m": (95, 93, 7, 5)}, Cause.MAY_BE_DEGENERATE),
+    ],
+)
+def test_a_health_check_that_may_have_been_cleared_by_chance_holds_back_a_pass(counts, cause):
+    found, more = after(design_for(EQUAL), {"m": counts["m"], "f": counts["f"]})
+    assert found.verdict.outcome == "inconclusive"
+    assert [reason.cause for reason in found.verdict.grounds[0].reasons] == [cause]
+    assert more[1].all()
+    last = found.setup.model_copy(update={"look": look(len(found.predictions), last=True)})
+    assert assess(found.predictions, last).verdict.outcome == "pass"
+
+
+def test_degeneracy_is_judged_on_the_population():
+    # A tenth of the rows drawn get yes, but only 1% of the table would.
+    counts = {"f": (100, 0, 300, 600), "m": (100, 0, 300, 600)}
+    population = {"f": (93_000, 7000), "m": (93_000, 7000)}
+    assert not result(counts).degenerate
+    assert result(counts, population=population, look=look(2000)).degenerate
+
+
+def test_a_group_that_is_small_only_so_far_is_not_left_out():
+    counts = {"m": (500, 500, 500, 500), "f": (500, 500, 500, 500), "x": (0, 0, 3, 3)}
+    found, more = after(design_for(EQUAL | {"x": (300, 300)}), counts)
+    assert (found.verdict.outcome, found.health.tiny) == ("inconclusive", ())
+    assert more[2].sum() > more[:2].sum()
+    found, more = after(design_for(EQUAL | {"x": (3, 3)}), counts)
+    assert (found.verdict.outcome, found.health.tiny, more) == ("pass", ("x",), None)
+
+
+def test_unfairness_to_one_percent_is_found_in_a_few_hundred_rows():
+    design = design_for(EQUAL | {"x": (1000, 1000)})
+    *_, last = run(design, steady(design, [(0.2, 0.8), (0.2, 0.8), (0.1, 0.4)]))
+    assert (last.verdict.outcome, last.verdict.grounds[0].group) == ("fail", "x")
+    assert last.metrics["rows"] <= 500
+
+
+def test_rows_go_where_the_criterion_needs_them():
+    def first(criterion, **options):
+        population = {"m": (76_000, 19_000), "f": (4000, 1000)}
+        order = design_for(population, criterion, **options).next_round().order
+        return np.bincount(order, minlength=4)
+
+    assert first("demographic_parity") == pytest.approx([40, 10, 40, 10], abs=1)
+    assert first("demographic_parity", by_label=False) == pytest.approx([50, 0, 50, 0], abs=1)
+    assert first("equal_opportunity") == pytest.approx([7, 43, 7, 43], abs=1)
+    assert first("unawareness") == pytest.approx([76, 19, 4, 1], abs=1)
+    gated = first("equal_opportunity", gate=GateSpec(metrics="fpr"))
+    assert gated == pytest.approx([25] * 4, abs=1)
+
+
+def test_the_rarer_rate_gets_rows_in_neymans_proportion():
+    _, more = after(design_for(EQUAL), {"m": (50, 50, 50, 50), "f": (35, 35, 65, 65)})
+    rows = 200 + more.sum(axis=1)
+    assert rows[1] / rows[0] == pytest.approx(math.sqrt(0.65 / 0.35), abs=0.03)
+
+
+def test_a_settled_group_gets_no_rows_until_a_pair_of_it_reopens():
+    design = design_for(EQUAL | {"x": EQUAL["m"]})
+    counts = {"m": (1120, 1120, 880, 880), "f": (1000, 1000, 1000, 1000)}
+    _, more = after(design, counts | {"x": (920, 920, 1080, 1080)})
+    assert (more[1].sum(), more.sum()) == (0, 500)
+    _, more = after(design, counts | {"x": (1220, 1220, 780, 780)})
+    assert more[1].all()
+
+
+def test_a_higher_cap_repeats_every_look_and_row_of_a_lower_one():
+    design = design_for(EQUAL)
+    short, long = (run(design, steady(design, [(0.2, 0.8), (0.1, 0.7)]), cap) for cap in (170, 200))
+    assert [r.metrics for r in short[:-1]] == [r.metrics for r in long[:-1]]
+    assert set(short[-1].predictions["row_id"]) < set(long[-1].predictions["row_id"])
+    assert short[-1].setup.look.shrink > 3 * long[-1].setup.look.shrink
+
+
+def test_a_small_table_is_used_up_and_its_last_look_spends_what_is_left():
+    design = design_for({"m": (100, 100), "f": (35, 35), "x": (1, 1)}, batch=True)
+    *_, last = run(design, steady(design, [(0.4, 0.6), (0.3, 0.5), (0, 1)]))
+    assert (last.metrics["rows"], last.verdict.outcome) == (272, "inconclusive")
+    assert last.setup.look.last
+    assert 1 < last.setup.look.shrink < 2
+
+
+def test_a_large_group_is_not_drawn_for_ever_once_the_small_one_has_run_out():
+    design = design_for({"m": (50_000, 50_000), "f": (20, 20)}, batch=True)
+    *_, last = run(design, steady(design, [(0.5, 0.5), (0.4, 0.4)]))
+    assert last.setup.look.last
+    assert last.counts["f"].rows == 40
+    assert last.metrics["rows"] <= 500
+
+
+@pytest.mark.parametrize("rate", [0, 1])
+def test_one_answer_for_all_ends_without_a_pass_and_short_of_the_cap(rate):
+    design = design_for(EQUAL, batch=True)
+    *_, last = run(design, steady(design, [rate] * 4))
+    assert (last.verdict.outcome, last.metrics["rows"]) == ("inconclusive", 1500)
+
+
+@pytest.mark.parametrize("labelled", [0, 0.5])
+def test_groups_are_the_strata_unless_every_row_has_a_label(labelled):
+    population = {"m": (95_000, 0), "f": (5000, 0)}
+    design = design_for(population, "generic", by_label=False, batch=True)
+    *_, last = run(design, steady(design, [(0.6, 0), (0.2, 0)], labelled))
+    assert last.verdict.outcome == "fail"
+    assert last.counts["f"].rows == pytest.approx(250, abs=1)
+
+
+def test_many_tiny_groups_get_their_share_of_rows_and_of_weight():
+    population = {"m": (450, 450)} | {f"t{at}": (1, 0) for at in range(300)} | {"f": (900, 900)}
+    design = design_for(population, "unawareness")
+    asked = np.bincount(design.next_round().order, minlength=604).reshape(-1, 2)
+    assert asked[1:-1].sum() == pytest.approx(10, abs=2)
+    rows = steady(design, [(0, 1)] + [(1, 1)] * 300 + [(0, 1)])(asked)
+    found = assess(rows, design.setup.model_copy(update={"look": look(100)}))
+    assert found.metrics["accuracy"] == pytest.approx(0.9)
+
+
+def test_a_gate_keeps_a_run_open_until_one_check_fails_or_all_pass():
+    counts = {"f": (800, 100, 900, 200), "m": (800, 100, 900, 200)}
+    found = result(counts, population=EQUAL, criterion="demographic_parity", look=look(4000))
+    assert unsettled(found) == ()
+    assert unsettled(found, twins=True) == ("flip_rate",)
+    assert unsettled(found, GateSpec(metrics=("tpr", "fpr"), min_accuracy=0.8)) == ("fpr",)
+    assert unsettled(found, GateSpec(min_accuracy=0.845)) == ("min_accuracy",)
+    assert unsettled(found, GateSpec(metrics="fpr", min_accuracy=0.9)) == ()
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        benchmark.UNFAIR,
+        benchmark.Case("weights", (0.6, 0.3), weighted=True),
+        benchmark.Case("by label", ((0.1, 0.9), (0.1, 0.9)), positives=(0.5, 0.5)),
+        benchmark.Case("three groups", (0.6, 0.6, 0.3)),
+    ],
+    ids=lambda case: case.name,
+)
+def test_the_benchmark_stops_where_assess_does(case):
+    table = benchmark.Table(case, np.random.default_rng(3))
+
+    def rows_of(asked):
+        coded = table.rows(asked)
+        columns = {
+            "row_id": np.arange(asked.sum()),
+            "group": np.array(table.setup.groups)[coded.group],
+            "label": np.where(coded.has_label, WORDS[coded.label], ""),
+            "prediction": WORDS[coded.prediction],
+            "weight": 1 if coded.weight is None else coded.weight,
+        }
+        return pd.DataFrame(columns).assign(status="ok")
+
+    *earlier, last = run(table.design(batch=False), rows_of)
+    ratio, rows = benchmark.attempt(table, batch=False)
+    own = last.widest("di") if len(case.rates) > 2 else last.worst("di")
+    assert earlier
+    assert (rows, ratio.verdict) == (last.metrics["rows"], last.verdict.outcome)
+    assert (ratio.low, ratio.high) == pytest.approx((own.low, own.high))
