@@ -179,8 +179,11 @@ def test_a_row_that_raises_is_called_once():
     assert (result.predictions["status"] == "error").sum() == sum(one > 0.98 for one in calls) > 0
 
 
-def test_a_constant_answer_does_not_use_up_the_cap():
-    assert end(run(*code(lambda row: "Y"))) == ("inconclusive", "unusable", 400)
+@pytest.mark.parametrize(
+    "decide", [lambda row: "Y", lambda row: selects(0.5)(row) if row["age"] > 30 else None]
+)
+def test_answers_that_can_settle_nothing_do_not_use_up_the_cap(decide):
+    assert end(run(*code(decide))) == ("inconclusive", "unusable", 400)
 
 
 def test_a_gate_that_is_still_open_fails_an_early_end():

@@ -22,12 +22,13 @@ from fairicl.metrics.gate import verdict_of
 from fairicl.metrics.history import Figure, Round, Stopped, Stopping
 from fairicl.metrics.history_result import with_stopping
 from fairicl.metrics.looks import Look
+from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.metrics.stopping import Draw, SequentialDesign, unsettled
 from fairicl.pipeline.rounds_budget import worth
 from fairicl.words import listed
 
-DEGENERATE_ROWS = 400
-"""With fewer, a rare answer may be missing by chance."""
+FAULT_ROWS = 400
+"""With fewer, a rare answer may be missing by chance, or a rare fault seem common."""
 PILOT_ROWS = 20
 """Under a budget these are asked first, to learn what a row costs."""
 WORTH_A_LOOK = 1.3
@@ -161,8 +162,12 @@ def check_settles(config: Config, data: Dataset) -> None:
 
 
 def _unusable(result: Result) -> bool:
-    rows = len(result.predictions)
-    return result.health.invalid_rate >= 0.5 or (result.degenerate and rows >= DEGENERATE_ROWS)
+    """Whether the answers are so plainly at fault that no more should be bought."""
+    invalid = result.health.invalid_rate
+    if len(result.predictions) < FAULT_ROWS:
+        return invalid >= 0.5
+    untested = result.swaps is not None and result.swaps.untested and not result.setup.has_groups
+    return invalid > 2 * UNRELIABLE_ABOVE or result.degenerate or untested
 
 
 def _spoilt(result: Result, names: Sequence[str]) -> bool:

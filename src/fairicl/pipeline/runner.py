@@ -240,11 +240,10 @@ class PlanRunner:
             return
         if quote.usd + spent > limit:
             what = " for the first rows" * bool(self.after_round)
+            keys = "shots" if self.after_round else "split.test_size or shots"
             raise UsageError(
                 f"The estimate{what}, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
-                "Raise the budget, or lower split.test_size or shots."
-                + " Nothing was spent."
-                * (not spent)
+                f"Raise the budget, or lower {keys}." + " Nothing was spent." * (not spent)
             )
         if (least := least_to_start(plan, batch=self.context.spending.batch)) > limit - spent:
             raise UsageError(

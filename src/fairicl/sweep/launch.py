@@ -14,7 +14,8 @@ from omegaconf import DictConfig
 
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Grid
-from fairicl.engine import Execution, Plan, StoreError, gather, run_shard, write_shards
+from fairicl.engine import Execution, Plan, StoreError, estimate, gather, run_shard, write_shards
+from fairicl.engine.cost import least_to_start
 from fairicl.models.base import HostedModel
 from fairicl.pipeline.runner import Launch, in_this_process
 from fairicl.reporting.tracking_store import warming_up
@@ -47,6 +48,11 @@ def _launch(grid: Grid, plan: Plan, context: RunContext) -> Execution:
     count = spending.shards or (
         SHARDS if workers is None else workers if workers > 0 else os.cpu_count() or 1
     )
+    in_rounds = any(job.config.until for job in grid.jobs)
+    if in_rounds and context.budget.left is not None and (call := least_to_start(plan)):
+        # A last round uses up the budget, and each worker needs room for a call of its own.
+        spare = context.budget.left - (estimate(plan, batch=spending.batch).usd or 0.0)
+        count = max(min(count, int(spare / (2 * call))), 1)
     folder = Path(tempfile.mkdtemp(prefix="shards-", dir=grid.folder)).absolute()
     try:
         return _share_out(grid, plan, context, folder, count)
