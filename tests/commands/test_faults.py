@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from fairicl.data.tables import read_csv
+from tests.commands.forked import Forked
 from tests.commands.processes import finish, free_port, start, wait_for
 from tests.stubs import Faults
 
@@ -72,15 +73,16 @@ def test_three_calls_in_ten_fail(fairicl, clean, loans, hosted, stub, model):
 
 
 @pytest.mark.parametrize(("model", "how"), STOPS)
-def test_stopped_while_indexing_and_again_while_calling(fairicl, clean, embedded, stub, how):
+def test_stopped_while_indexing_and_again_while_calling(fairicl, clean, embedded, stub, model, how):
     expected, bill = clean(*embedded)
     stub.latency = 0.1
-    process = start(*embedded)
+    process = Forked(*embedded)
     wait_for(lambda: stub.bill.embedded_texts >= 100, process)
     stop(process, how)
     assert stub.bill.embedded_texts < bill.embedded_texts
 
-    process = start(*embedded)
+    # Only a process of its own shuts the interpreter down, so one case has that too.
+    process = (start if (model, how) == STOPS[0] else Forked)(*embedded)
     wait_for(lambda: stub.bill.requests >= 6, process)
     stop(process, how)
     assert stub.bill.requests < bill.requests
@@ -98,7 +100,7 @@ def test_stopped_while_polling_a_batch_and_again_while_logging(
     line = [*loans, *hosted(model), "batch=true", "batch_poll=0.01"]
     expected, _ = clean(*loans, *hosted(model))
     stub.batches.polls = 10**9
-    process = start(*line)
+    process = Forked(*line)
     wait_for(lambda: any(job.polled for job in stub.batches.jobs.values()), process)
     stop(process, how)
 
@@ -109,7 +111,7 @@ def test_stopped_while_polling_a_batch_and_again_while_logging(
             ).fetchone()[0]
 
     stub.batches.polls = 0
-    process = start("-m", *line, "criterion=generic,demographic_parity,equal_opportunity")
+    process = Forked("-m", *line, "criterion=generic,demographic_parity,equal_opportunity")
     wait_for(running, process)
     stop(process, how)
 
@@ -127,7 +129,7 @@ def test_four_processes_start_at_once_on_an_empty_cache(
     (workdir / "loans.csv").rename(workdir / "empty" / "loans.csv")
     monkeypatch.chdir(workdir / "empty")
     stub.latency = 0.05
-    for code, output in [finish(process) for process in [start(*embedded) for _ in range(4)]]:
+    for code, output in [finish(process) for process in [Forked(*embedded) for _ in range(4)]]:
         assert code == 0, output
     files = list(workdir.glob("empty/outputs/*/*/predictions.csv"))
     assert [read_csv(file).equals(expected) for file in files] == [True] * 4
@@ -139,11 +141,7 @@ def test_a_disk_that_fills_up(fairicl, clean, loans, gpt4, stub):
     line = [*loans, *gpt4, f"model.concurrency={IN_FLIGHT}", "split.test_size=200"]
     expected, bill = clean(*line)
     # The limit makes each write past it fail, as it would on a full disk.
-    program = (
-        "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000)); "
-        "from fairicl.cli.main import main; sys.exit(main())"
-    )
-    code, output = finish(start(*line, program=("-c", program)))
+    code, output = finish(Forked(*line, largest_file=400_000))
     assert code == 1
     assert "disk" in output
     assert 0 < stub.bill.requests < bill.requests
