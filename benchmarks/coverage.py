@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import binom, qmc
 
-from benchmarks import coverage_designs
+from benchmarks import coverage_designs, coverage_folds
 from fairicl.metrics.intervals import Evidence, bounds, divide, mixed_rate
 
 RATES = (0.02, 0.05, 0.2, 0.5, 0.8, 0.95, 0.98)
@@ -129,6 +129,10 @@ def main() -> int:
     points = list(simulate())
     plain = {point.name for point in points}
     points += [Point(*found) for found in coverage_designs.simulate()]
+    folded = list(coverage_folds.simulate())
+    points += [
+        Point(f"{'di' if one.metric == 'di' else 'the rest'}, folds", *one[1:4]) for one in folded
+    ]
     print("| Ratio | Grid points | Mean | Least | Zero counts | Least at |")
     print("|---|---|---|---|---|---|")
     names = list(dict.fromkeys(point.name for point in points))
@@ -146,6 +150,7 @@ def main() -> int:
         loose = name in plain and not MEAN_TARGET[0] <= mean <= MEAN_TARGET[1]
         if loose or least.coverage < LEAST_TARGET:
             missed.append(name)
+    print(f"\n{coverage_folds.summary(folded)}")
     print("\nTarget: never under 92%, and for plain pairs a mean of 94-97%.")
     print(f"Missed by: {missed or 'none'}")
     return bool(missed)
