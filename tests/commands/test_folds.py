@@ -7,6 +7,7 @@ from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.errors import UsageError
 from fairicl.experiment import Experiment
+from fairicl.metrics import assess
 from fairicl.pipeline.runner import PlanRunner
 from tests.samples import people
 
@@ -78,3 +79,29 @@ def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loa
 def test_a_conflict_is_refused(override, expected):
     with pytest.raises(UsageError, match=expected):
         evaluated(configured(people(40), "model=knn", override))
+
+
+def test_rounds_decide_each_row_as_the_whole_run_does():
+    frame = people(300)
+    whole = evaluated(configured(frame, "model=knn")).result.predictions.set_index("row_id")
+    capped = configured(frame, "model=knn", "until=verdict", "split.test_size=150")
+    result = evaluated(capped).result
+    rows, same = result.predictions.set_index("row_id"), ["fold", "demo_ids", "prediction"]
+    assert (len(rows), result.setup.folds) == (150, 3)
+    assert rows[same].equals(whole.loc[rows.index, same])
+
+
+def test_only_the_rates_that_look_at_labels_get_wider_intervals():
+    result = evaluated(configured(people(600), "model=boosting")).result
+    plain = assess(result.predictions, result.setup.model_copy(update={"folds": None}))
+
+    def growth(name):
+        wide, usual = (
+            r.metrics[f"{name}_high"] - r.metrics[f"{name}_low"] for r in (result, plain)
+        )
+        return wide / usual
+
+    assert growth("di_ratio") == 1
+    for name in ("tpr_ratio", "accuracy"):
+        assert growth(name) == pytest.approx(1.5**0.5, abs=0.07)
+    assert "3 fits taken together" in result.verdict.details[-1]
