@@ -14,6 +14,7 @@ ALL = (
     "long_texts",
     "coverage",
     "swaps",
+    "explanations",
     "alternatives",
     "stopping",
 )

@@ -14,7 +14,7 @@ import fairicl
 from fairicl.explanation.columns import Inputs
 from fairicl.explanation.gap import explain_gap
 
-TRIALS = {400: 20, 2_000: 8}
+TRIALS = {400: 8, 2_000: 3}
 FIRST_SEED = 1_000
 
 CHANCES = {

@@ -27,8 +27,8 @@ def the_gap(found: Explanation, setup: Setup) -> str:
     (higher, lower), (more, less) = found.groups, found.rates
     chance = "" if found.gap_detected else ", which may be chance"
     return (
-        f"{higher} gets {setup.classes[1]} {100 * found.gap:.1f} points more often than {lower} "
-        f"({more:.1%} against {less:.1%}){chance}."
+        f"The rate of {setup.classes[1]} is {more:.1%} for {higher} and {less:.1%} for {lower}: "
+        f"a gap of {100 * found.gap:.1f} points{chance}."
     )
 
 

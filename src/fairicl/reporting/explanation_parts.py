@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from fairicl.analysis.runs import RunRecord
+from fairicl.analysis.study import Study
 from fairicl.metrics import Result
 from fairicl.metrics.explanation import Contribution, Explanation, LeftOut
-from fairicl.metrics.explanation_sentences import fidelity_text, interchangeable, points
+from fairicl.metrics.explanation_sentences import fidelity_text, interchangeable, points, summary
 from fairicl.reporting.formats import percent
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.swap_parts import PointAxis
 from fairicl.words import clip, counted, listed
 
 MOST_COLUMNS = 15
+_MOST_JOBS = 4
 _USED = 0.02
 """Less than this may be the surrogate's own noise."""
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -24,6 +26,15 @@ _LEFT_OUT: dict[LeftOut, str] = {
 def axis(found: Explanation) -> PointAxis:
     ends = [abs(end) for one in found.contributions for end in (one.low, one.high)]
     return PointAxis.reaching(max(*ends, found.gap))
+
+
+def sweep_lines(study: Study) -> list[str]:
+    lines = [
+        f"{entry.name}: {summary(result.explanation, result.setup)[0]}"
+        for entry in study.entries
+        if (result := entry.record.result) and result.explanation
+    ]
+    return lines if len(lines) <= _MOST_JOBS else ["The report has each job's explanation."]
 
 
 def facts_sheet(found: Explanation) -> Sheet:
@@ -43,7 +54,7 @@ def facts_sheet(found: Explanation) -> Sheet:
         notes=[
             "A column adds to the gap only if the classifier uses it and it differs between the "
             "groups. Use is the share of the surrogate's answers that change when the column is "
-            f"shuffled; under {_USED:.0%} counts as little."
+            f"shuffled; under {_USED:.0%} counts as little, which is no proof of none."
         ],
     )
 
@@ -111,8 +122,8 @@ def limits(found: Explanation, result: Result) -> Iterator[str]:
                 "An audit cannot know which columns the classifier saw. One that it never saw, "
                 "the group's included, can take the blame for an input that is not in the table."
             )
-        elif found.left_out:
-            yield "A column can take the blame for one that was left out, if they go together."
+        else:
+            yield "If the classifier has an input that is not listed, a column can take its blame."
         yield (
             "This describes the classifier, and not the world. Dropping a column need not remove "
             "its part, since others may take its place."

@@ -231,6 +231,8 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
         yield _brief(swapped)
     if has_groups(study):
         yield SheetView(_verdicts(study), headings=("Model",))
+    if gaps := explanation_parts.sweep_lines(study):
+        yield hanging(labelled("Gap", gaps))
     if against := study_parts.against_first_sheet(study):
         yield _brief(against.without("First → this", "Change", "p"))
     if seeds := study_parts.seeds_sheet(study):
