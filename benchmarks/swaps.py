@@ -53,6 +53,10 @@ EDGE = {"deterministic, 1,000 rows": Design(rows=1000, penalty=0.05)}
 
 
 def audit(row, group, name, positive, score, control, groups) -> Swaps:
+    return measure_swaps(*tabulate(row, group, name, positive, score, control, groups))
+
+
+def tabulate(row, group, name, positive, score, control, groups) -> tuple[pd.DataFrame, SwapSetup]:
     names = tuple(map(str, range(groups)))
     trials = pd.DataFrame(
         {
@@ -67,10 +71,10 @@ def audit(row, group, name, positive, score, control, groups) -> Swaps:
             "partial": pd.Categorical.from_codes(np.zeros(len(row), int), ["false"]),
         }
     )
-    return measure_swaps(trials, SwapSetup(noun="name", groups=names, positive="yes"))
+    return trials, SwapSetup(noun="name", groups=names, positive="yes")
 
 
-def simulate(design: Design, rng: np.random.Generator) -> Swaps:
+def simulate(design: Design, rng: np.random.Generator) -> tuple[pd.DataFrame, SwapSetup]:
     size = design.groups + 1
     row, group = np.divmod(np.arange(design.rows * size), size)
     control, name = group == design.groups, rng.integers(design.names, size=len(row))
@@ -81,7 +85,7 @@ def simulate(design: Design, rng: np.random.Generator) -> Swaps:
     score += design.quirk * rng.normal(size=(design.groups, design.names))[group, name]
     spread = np.sqrt(1 + design.noise**2 + design.quirk**2)
     score += (group == 0) * spread * ndtri(0.5 - design.penalty)
-    return audit(row, group, name, score > 0, score, control, design.groups)
+    return tabulate(row, group, name, score > 0, score, control, design.groups)
 
 
 def rows_alone(swaps: Swaps) -> bool:
@@ -142,7 +146,8 @@ def main() -> int:
     rng, met = np.random.default_rng(args.seed), True
 
     def audits(design: Design) -> list[Swaps]:
-        return [simulate(design, rng) for _ in range(args.audits * (5 if design == NOISY else 1))]
+        count = args.audits * (5 if design == NOISY else 1)
+        return [measure_swaps(*simulate(design, rng)) for _ in range(count)]
 
     print(f"No true effect. Target: at most {LEVEL:.0%} fail, with 8 groups of 40 names.")
     for name, design in NULL.items():
