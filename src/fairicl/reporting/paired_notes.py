@@ -1,9 +1,8 @@
-"""What to know about paired tests: how runs that stopped apart were paired, and what to do next."""
+"""What to know about paired tests: how runs that stopped apart were paired, and what was missed."""
 
 from collections.abc import Iterable, Iterator
 
 from fairicl.metrics import Comparison, Setup
-from fairicl.words import Remark, counted
 
 
 def paired_notes(tests: Iterable[tuple[Comparison, Setup]]) -> Iterator[str]:
@@ -21,16 +20,9 @@ def paired_notes(tests: Iterable[tuple[Comparison, Setup]]) -> Iterator[str]:
 
 def _settling(test: Comparison, setup: Setup) -> str:
     lead = "No detectable change is not evidence of none"
-    fixed = ", without until=verdict" * bool(test.look)
     if (rows := test.rows_needed) is None:
-        return Remark(
-            f"{lead}, but the change seen is too small to confirm. More than the "
-            f"{counted(test.rows, 'paired row')} would narrow its interval.",
-            f"Raise split.test_size{fixed}." * bool(setup.population),
-        )
-    fact = f"{lead}: about {rows:,} paired rows would show the clearest one, if it is as it seems"
-    if setup.population is None:
-        return f"{fact}."
-    if rows > (most := sum(map(sum, setup.population.values()))):
-        return f"{fact}, and the table has only {most:,}."
-    return Remark(f"{fact}.", f"Set split.test_size={rows}{fixed}.")
+        return f"{lead}, but the change seen is too small for any likely number of rows to show."
+    fact = f"{lead}: about {rows:,} paired rows would show the clearest, if it is as it seems"
+    if setup.population and rows > (most := sum(map(sum, setup.population.values()))):
+        return f"{fact}. The table has {most:,}, so it cannot."
+    return f"{fact}."
