@@ -117,5 +117,5 @@ def test_jobs_that_stop_apart_are_compared(fairicl, command, workdir, monkeypatc
     ran, found = compare("0", "1")
     assert (ran.code, found["verdict"], found["rows"]) == (0, "better", first["rows"])
     ran, found = compare("0", "0")
-    assert (ran.code, found["verdict"]) == (0, "no detectable change")
-    print(sweep.out, ran.out, compare("1", "0")[0].out)
+    assert (ran.code, found["verdict"]) == (3, "no detectable change")
+    assert f"Stopping early left {first['rows']} paired rows" in ran.said

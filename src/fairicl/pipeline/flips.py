@@ -84,7 +84,7 @@ class TwinTest:
             "twin_group": self.twins.group[shown],
             "twin_prediction": theirs[shown],
         }
-        if fitted.mitigations.decision:
+        if fitted.mitigations.fitted:
             before = self._compare(fitted.unmitigated)[2]
             columns["flipped_before"] = np.where(self.alike & (not whole.alike.all()), "", before)
         if self.control:
