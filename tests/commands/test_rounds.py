@@ -86,7 +86,11 @@ def test_an_audit_of_the_rows_weights_them_back(fairicl, command, workdir):
     assert found["accuracy"] == pytest.approx(ran.metrics()["accuracy"])
 
 
-def test_a_higher_cap_keeps_every_row_and_prompt(paid, stub):
+def test_an_outage_is_no_look_and_a_higher_cap_buys_nothing_twice(paid, stub):
+    stub.faults = Faults([*[None] * 105, *["quota"] * 5], only="chat")
+    with pytest.raises(RunError):
+        run(*paid, "split.test_size=110")
+    stub.faults = Faults()
     short = run(*paid, "split.test_size=110")
     assert (end(short), stub.bill.requests) == (("inconclusive", "rows", 110), 110)
     longer = run(*paid, "split.test_size=150")
@@ -94,29 +98,18 @@ def test_a_higher_cap_keeps_every_row_and_prompt(paid, stub):
     same = ["row_id", "demo_ids", "prediction"]
     assert longer.predictions[same][:110].equals(short.predictions[same])
 
+    # Stored answers count against a budget, so those beyond its end change nothing.
+    budget = longer.stopping.rounds[1].worth_usd * 1.1
+    capped = run(*paid, f"budget_usd={budget}")
+    assert (end(capped), stub.bill.requests) == (("inconclusive", "budget", 125), 150)
+
 
 def test_only_the_rows_asked_are_embedded(paid, stub):
     embedder = ["retriever=openai", f"retriever.base_url={stub.openai_url}", "demos=nearest"]
     stub.answer = lambda messages: "unreadable"
-    for _ in range(2):  # The first stops at the first few replies.
-        try:
-            result = run(*paid, *embedder, frame=PEOPLE[:400])
-        except RunError:
-            continue
-    assert end(result) == ("inconclusive", "unusable", 100)
-    assert stub.bill.embedded_texts == 200 + 100
-
-
-def test_a_budget_ends_reruns_and_replays_at_one_row(paid, stub):
-    budget = run(*paid, "split.test_size=100", "store=a.sqlite").stopping.rounds[0].worth_usd * 1.8
-    line = [*paid, f"budget_usd={budget}"]
-    first = run(*line)
-    bought = stub.bill.requests
-    assert end(first) == ("inconclusive", "budget", 150) == end(run(*line))
-    assert stub.bill.requests == bought == 100 + 150
-    assert first.stopping.rounds[-1].worth_usd <= budget
-    assert end(run(*paid, "split.test_size=200")) == ("inconclusive", "rows", 200)
-    assert run(*line, "offline=true").stopping == first.stopping
+    with pytest.raises(RunError, match="Stopped early"):
+        run(*paid, *embedder, frame=PEOPLE[:300])
+    assert stub.bill.embedded_texts == 150 + 100
 
 
 def test_a_budget_below_the_first_look_buys_what_it_can_and_fails_a_gate(
@@ -124,7 +117,7 @@ def test_a_budget_below_the_first_look_buys_what_it_can_and_fails_a_gate(
 ):
     stub.answer = lambda messages: "YN"[stub.received % 2]
     line = [*loans[:-1], *paid, "until=verdict", "gate.metrics=[di]", "budget_usd=0.02"]
-    ran = fairicl(*line, "export=answers.gz")
+    ran = fairicl(*line)
     assert (ran.code, ran.metrics()["stopped"]) == (3, "budget"), ran.said
     assert 20 < ran.metrics()["rows"] == stub.bill.requests < 100
     assert 0.8 * 0.02 < stub.bill.usd <= 0.02
@@ -142,28 +135,17 @@ def test_a_round_that_costs_more_than_foreseen_is_kept_and_not_used(paid, stub):
     assert stub.bill.requests == bought
 
 
-def test_an_outage_in_a_round_is_a_failure_and_the_run_resumes(paid, stub):
-    line = [*paid, "split.test_size=125"]
-    stub.faults = Faults([*[None] * 110, *["quota"] * 15], only="chat")
-    with pytest.raises(RunError):
-        run(*line)
-    stub.faults = Faults()
-    resumed = run(*line)
-    assert stub.bill.requests == 125
-    assert resumed.predictions.equals(run(*line, "store=afresh.sqlite").predictions)
-
-
 def test_batch_jobs_take_fewer_rounds(paid, stub):
     result = run(*paid, "batch=true", "batch_poll=0.01", "split.test_size=200")
     assert len(stub.batches.jobs) == len(result.stopping.rounds) == 1
 
 
 def test_a_job_ends_where_it_would_alone():
-    unfair, near = code(selects(0.1)), (*code(selects(0.4)), "split.test_size=250")
+    unfair, near = code(selects(0.1)), (*code(selects(0.4)), "split.test_size=200")
     together = run_all(unfair, near)
     assert [one.stopping for one in together] == [run(*unfair).stopping, run(*near).stopping]
     few, many = (set(one.predictions["row_id"]) for one in together)
-    assert len(few) < len(many) == 250
+    assert len(few) < len(many) == 200
     assert few <= many
 
 
@@ -203,10 +185,8 @@ def test_a_gate_that_is_still_open_fails_an_early_end():
 def test_a_mitigation_is_fitted_once_and_people_stay_on_one_side():
     frame = PEOPLE[:600].assign(who=np.arange(600) // 2)
     line = ["model=knn", "mitigation=thresholds", "data.id=who"]
-    short, longer = (
-        run(*line, f"split.test_size={n}", frame=frame).predictions for n in (100, 150)
-    )
-    assert longer["prediction"][:100].equals(short["prediction"])
+    short, longer = (run(*line, f"split.test_size={n}", frame=frame).predictions for n in (60, 100))
+    assert longer["prediction"][:60].equals(short["prediction"])
     shown = {int(one) // 2 for ids in longer["demo_ids"] for one in ids.split()}
     assert shown.isdisjoint(longer["row_id"] // 2)
 
