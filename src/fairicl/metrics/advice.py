@@ -108,19 +108,17 @@ def _swap_obstacle(swaps: Swaps) -> str | None:
 
 def lacking(found: Measures, short: Shortfall, *, people: bool, opening: str = CANNOT) -> Advice:
     """What the table itself lacks. `people` says that its rows repeat people."""
-    more = short.lacking()
+    more, lead = short.lacking(), "if all is as measured, it takes"
     if more is None:
-        return Advice(
-            f"{opening}: it is so near the limit that no number of rows can be promised. "
-            "Four times the rows would halve the interval."
-        )
+        opening += ": it is so near the limit that no number of rows can be promised"
+        more, lead = short.lacking(as_measured=False), "an even chance takes"
     if not more:
-        return Advice(f"{opening}: it takes more rows.")
+        return Advice(f"{opening}.")
     first, *rest = more.items()
     amounts = [f"{counted(first[1], 'more row')}{f' of {first[0]}' * bool(first[0])}"]
     amounts += [f"{rows:,} of {group or 'any group'}" for group, rows in rest[:2]]
     amounts += [f"some of {counted(len(rest) - 2, 'other group')}"] * (len(rest) > 2)
-    words = f"{opening}: if all is as measured, it takes about {listed(amounts)}"
+    words = f"{opening}. {lead.capitalize()} about {listed(amounts)}"
     words += ", all of new people." if people else "."
     if found.health.too_many_tiny:
         words += f" Or merge the groups that have under {TINY} people."

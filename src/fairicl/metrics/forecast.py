@@ -12,10 +12,10 @@ from fairicl.metrics.allocation import EDGE, LogRates
 from fairicl.metrics.counts import Coded, Codes, Floats
 from fairicl.metrics.intervals import z_score
 from fairicl.metrics.looks import Look, family
-from fairicl.metrics.names import RATIO_METRICS, VerdictWord, combine
+from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, VerdictWord, combine
 from fairicl.metrics.stopping import SequentialDesign
 
-TRIALS = 60
+TRIALS = 100
 RIGHT = 0.8
 """Of each true label's rows, where error rates are judged."""
 FLIPS = (0.01, 0.2)
@@ -112,11 +112,21 @@ class Scenario:
                     verdicts[aim] = _flips(flips, limit or design.setup.flip_limit, look)
                 else:
                     verdicts[aim] = self._ratio(aim, coded, look)
-            if (settled := combine(verdicts.values()) != "inconclusive") or rows == self.cap:
-                return strata, settled
-            still = [aim for aim, verdict in verdicts.items() if verdict == "inconclusive"]
+            still = self._open(verdicts)
+            if not still or rows == self.cap:
+                return strata, not still
             draw = None if look.last else design.draw(coded, still, look.number + 1)
         return strata, False
+
+    def _open(self, verdicts: dict[str, VerdictWord]) -> list[str]:
+        """As in `unsettled`: the criterion, the gate and the twins each need their own verdict."""
+        design, found = self.design, []
+        own = (*JUDGED_BY[design.setup.criterion], "swap")
+        for names in (own, design.gate.names, ("flip_rate",) * design.twins):
+            known = {name: verdicts[name] for name in names if name in verdicts}
+            if combine(known.values()) == "inconclusive":
+                found += [name for name, verdict in known.items() if verdict == "inconclusive"]
+        return list(dict.fromkeys(found))
 
     def _ratio(self, metric: str, coded: Coded, look: Look) -> VerdictWord:
         design = self.design

@@ -58,12 +58,13 @@ class Shortfall:
         """The same, to be settled by the intervals of such a look, or of a fixed size."""
         return replace(self, figures=tuple(one.at(look) for one in self.figures))
 
-    def lacking(self) -> dict[str, int] | None:
-        """The fewest rows to add to the table, by group ("" is any), if all is as measured.
+    def lacking(self, *, as_measured: bool = True) -> dict[str, int] | None:
+        """The fewest rows to add to the table, by group ("" is any).
 
+        They settle it nine times in ten if all is `as_measured`, and else give an even chance.
         None if a figure is so near its limit that no number can be given.
         """
-        needs = [(one, _more_rows(one, self.table)) for one in self.figures]
+        needs = [(one, _more_rows(one, self.table, as_measured)) for one in self.figures]
         failing = [
             more
             for one, more in needs
@@ -82,8 +83,11 @@ class Shortfall:
         return {group: round_up(rows) for group, rows in ranked if rows >= 1}
 
 
-def _more_rows(one: OpenFigure, table: dict[str, float]) -> dict[str, float] | None:
-    growth = least_growth(lambda g: sum(one.figure.chances(g)) >= POWER)
+def _more_rows(
+    one: OpenFigure, table: dict[str, float], as_measured: bool
+) -> dict[str, float] | None:
+    aim = POWER if as_measured else 0.5
+    growth = least_growth(lambda g: sum(one.figure.chances(g, as_measured=as_measured)) >= aim)
     if growth is None or growth > 1000:
         return None
     left = one.whole / growth  # The share of the whole table's variance that may remain.

@@ -8,7 +8,7 @@ from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.metrics import Result
 from fairicl.metrics.advice import Advice, Asked, lacking, obstacle, open_measures
 from fairicl.metrics.shortfall import shortfall
-from fairicl.reporting.rerun import amended, more_rows
+from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money
 from fairicl.reporting.swap_parts import swap_step
 from fairicl.words import few
 
@@ -24,8 +24,8 @@ def next_step(record: RunRecord) -> str:
     verdict, is_run = result.verdict, "model" in settings
     if verdict.outcome == "fail":
         plain = is_run and settings.get("mitigation", "none") == "none"
-        if plain and result.labelled and _can_score(result, settings):
-            method = "thresholds" if verdict.grounds else "counterfactual"
+        if plain and result.labelled and (verdict.grounds or _can_score(result, settings)):
+            method = "search" if verdict.grounds else "counterfactual"
             return f"Read the report, or try to mend it with mitigation={method}"
         return "Read the report for every group and measure."
     if verdict.also_failing:
@@ -62,9 +62,9 @@ def advice_for(record: RunRecord) -> Advice | None:
     if result is None or not record.finished:
         return None
     asked = [*open_measures(result, result.verdict), *_held_at_gate(info, result)]
-    if not asked:
+    if not (asked or out_of_money(result)):
         return None
-    advice = _advice(info, result, list(dict.fromkeys(asked)))
+    advice = _advice(info, result, list(dict.fromkeys(asked))) if asked else more_money(info)
     return replace(advice, commands=amended(info.command, advice.overrides))
 
 

@@ -89,11 +89,24 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     if stopping and not folded and likely < rows:
         words += f", and is likely to stop near {likely:,}{_price(info, result, likely)}"
     words += f". {_reuse(info, new_pool=folded or (shared and not stopping))}".rstrip()
+    if stopping:
+        words += (
+            " As a new test, it adds its own error rate." if folded else " The error rate holds."
+        )
     if chance < LIKELY and short.at(None).lacking():
         words += f" {lack(opening='The table is short').words}"
     # In rounds the budget is a cap too, and need only cover what is likely.
     paid = rows if changes["until"] == "null" else min(usual.rows_for(POWER) or rows, rows)
-    return _rerun(info, words, changes, _usd(info, result, paid))
+    return _rerun(info, words, changes, _usd(info, result, paid), spent=out_of_money(result))
+
+
+def out_of_money(result: Result) -> bool:
+    return result.stopping is not None and result.stopping.stopped == "budget"
+
+
+def more_money(info: RunInfo) -> Advice:
+    words = "The gate's limits are not settled yet. This goes on, and reuses every answer."
+    return _rerun(info, words, {}, None, spent=True)
 
 
 def _look(rows: int, *, last: bool = False) -> Look:
@@ -104,7 +117,7 @@ def _cap(short: Shortfall, most: int, result: Result) -> int:
     """Enough if all is as measured, or else for most of what the truth may be."""
     least = max(DEFAULT_CAP, 2 * short.rows)
     if stopping := result.stopping:
-        least = stopping.cap * (1 if stopping.stopped == "budget" else 2)
+        least = stopping.cap * (1 if out_of_money(result) else 2)
     enough = short.rows_for(POWER), short.rows_for(0.8, as_measured=False)
     wanted = min(filter(None, enough), default=most)
     suffices = not (stopping and stopping.stopped == "rows") and (
@@ -141,15 +154,17 @@ def _more_draws(info: RunInfo, result: Result, short: Shortfall) -> Advice | Non
     return _rerun(info, words, {"swap.repeats": str(repeats)}, _usd(info, result, rows))
 
 
-def _rerun(info: RunInfo, words: str, changes: Mapping[str, str], usd: float | None) -> Advice:
+def _rerun(
+    info: RunInfo, words: str, changes: Mapping[str, str], usd: float | None, *, spent: bool = False
+) -> Advice:
     """With the changes that change anything, and without what would stop the command."""
     wanted = dict(changes)
     budget = info.config.get("budget_usd")
     if info.config.get("offline"):
         wanted["offline"] = "false"
     # Estimates lean high, and a run stops a few calls short of its budget.
-    if budget is not None and usd and 1.5 * usd > budget:
-        wanted["budget_usd"] = f"{round_up(max(150 * usd, 1)) / 100:g}"
+    if budget is not None and (need := max(1.5 * (usd or 0), 2 * budget * spent)) > budget:
+        wanted["budget_usd"] = f"{round_up(max(100 * need, 1)) / 100:g}"
         words += " It takes a larger budget."
     now = {key: "null" if (value := _setting(info, key)) is None else str(value) for key in wanted}
     return Advice(words, tuple(f"{k}={value}" for k, value in wanted.items() if value != now[k]))
