@@ -4,6 +4,7 @@ import hashlib
 import html
 import json
 import re
+import shutil
 import sys
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -159,6 +160,9 @@ def test_audits_and_their_comparison(command, frame, formal, workdir):
     command(*audit, "said", "--protected", "job", "--standard", "ll144", "--out", "law")
     assert "said holds 1 value that approved never does" in formal("old")
     assert "People of unknown sex, not in this table: 2." in formal("law")
+    command("audit", shutil.copy(file, "."), *audit[2:], "approved", "--out", "again")
+    assert command("report", "new", "again", "--formal").code == 0
+    assert "file: decided.csv" in check_sendable("formal.html")
     assert command("compare", "old", "new").code == 0
     assert "Old: said in decided.csv" in formal("comparison")
     command("report", "comparison", "--out", "again.html")

@@ -140,7 +140,8 @@ def from_columns(
         count_tiny=False,
     )
     census, *notes = groups.notes
-    summary, warnings = [census], []
+    summary = [census]
+    warnings: list[str] = []
     if warning := ungrouped(groups, protected.index):
         fix = keep_ungrouped and f"To keep them as a group, add {keep_ungrouped}."
         warnings.append(Remark(warning, fix))

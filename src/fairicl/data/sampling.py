@@ -50,7 +50,7 @@ def read_weights(
                 "or 0 to leave it out."
             )
     kept = weights > 0
-    notes = []
+    notes: list[str] = []
     if not kept.all():
         if lost := sorted(set(group[~kept]) - set(group[kept])):
             raise UsageError(

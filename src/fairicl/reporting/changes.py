@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rich.console import RenderableType
 
@@ -151,7 +152,7 @@ def _advice(changes: Changes, old: RunRecord, new: RunRecord) -> list[Advice]:
     return change_advice([([old, new], test) for test in tests])
 
 
-def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, object]:
+def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, Any]:
     return {
         "tone": effect_tone(changes.verdict),
         "headline": headline(changes),

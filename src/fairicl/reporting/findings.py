@@ -66,7 +66,7 @@ def finding(study: Study) -> Finding:
     scored = [(e, e.record.result) for e in entries if e.record.result and e.record.finished]
     outcomes: Counter[str] = Counter(result.verdict.outcome for _, result in scored)
     effects = Counter(entry.effect.outcome for entry in entries if entry.effect)
-    details = []
+    details: list[str] = []
     if (
         len({result.setup.criterion for _, result in scored if result.measured}) > 1
         and outcomes["pass"]
@@ -97,7 +97,7 @@ def finding(study: Study) -> Finding:
             "that on the population's mix. A balanced test set is judged by the latter.",
         )
 
-    cautions = []
+    cautions: list[str] = []
     meanings = {
         "unreliable": f"over {UNRELIABLE_ABOVE:.0%} of answers unusable",
         "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",

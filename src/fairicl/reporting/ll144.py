@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
@@ -127,7 +127,7 @@ def impact_frame(audit: BiasAudit) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["table", "group", "count", "rate", "impact_ratio"])
 
 
-def bias_audit_values(record: BiasAuditRecord) -> dict[str, object]:
+def bias_audit_values(record: BiasAuditRecord) -> dict[str, Any]:
     audit, info = record.audit, record.info
     warnings = [*cautions(audit), *info.warnings]
     return {

@@ -20,13 +20,25 @@ from fairicl.words import counted
 
 _FIELDS = ("swept", "data_digest", "gate_exempt", "provenance", "alternatives")
 _READABLE = (
+    *("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation", "swap"),
+    *(
+        "protocol",
+        "until",
+        "label",
+        "protected",
+        "privileged",
+        "positive",
+        "cutoff",
+        "weight",
+        "id",
+    ),
     *("model.version", "model.revision", "model.dtype", "prompt.file.digest", "prompt.layout"),
     *("data.label", "data.protected", "data.privileged", "data.positive", "data.drop"),
     *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive", "swap.by"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )
 _MODELS = ("model.id", "model.function", "model.replaces")
-_FILES = ("data.path", "data.test_path", "prompt.file", "swap.names")
+_FILES = ("file", "data.path", "data.test_path", "prompt.file", "swap.names")
 _ROOTED = re.compile(r"(^|:)[/~.]|\\")
 
 
@@ -97,7 +109,7 @@ def _result(result: Result, info: RunInfo) -> Result:
 
 def _setting(key: str, value: Any) -> Any:
     """Equal settings stay equal, and others differ, so that the same runs are paired."""
-    if isinstance(value, int | float | None) or "." not in key or key in _READABLE:
+    if isinstance(value, int | float | None) or key in _READABLE:
         return value
     if key in (*_MODELS, *_FILES):
         return (_model if key in _MODELS else _without_folder)(str(value))
