@@ -11,7 +11,7 @@ import fairicl
 from benchmarks.explanations import people
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
-from fairicl.explanation.columns import audit_inputs
+from fairicl.explanation.columns import audit_inputs, readable
 from fairicl.reporting import read_run
 from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
 
@@ -60,6 +60,13 @@ def test_outputs_are_not_taken_for_features():
     assert (list(found.frame), list(found.left_out)) == (kept, outputs)
     assert "housing" in audit_inputs(frame, [], roles, ("no", "yes"), (), "").frame
     assert list(audit_inputs(frame, [], roles, ("no", "yes"), ["SCORE"], "").frame) == ["score"]
+
+
+def test_a_stray_word_among_numbers_is_missing_and_names_are_left_out():
+    pay = [*(f"{n}.5" for n in range(99)), "about 2500"]
+    frame = pd.DataFrame({"pay": pay, "who": [f"Ann {n}x" for n in range(100)]}, dtype="category")
+    kept, left_out = readable(frame)
+    assert (kept.pay.count(), kept.pay.max(), left_out) == (99, 98.5, {"who": "identifier"})
 
 
 def test_from_python_the_label_is_not_blamed_and_the_group_can_be(frame):

@@ -10,6 +10,7 @@ from fairicl.data.cells import distinct, fold, is_numeric
 from fairicl.data.features import free_text_columns, is_id_like
 from fairicl.data.rows import TRUTHS
 from fairicl.data.tables import find_column
+from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.errors import UsageError
 from fairicl.metrics.explanation import LeftOut
 
@@ -77,9 +78,18 @@ def _is_output(column: pd.Series, stems: set[str], classes: Sequence[str]) -> bo
     )
 
 
+def _as_meant(column: pd.Series) -> pd.Series:
+    """A cell such as "about 2500" is missing, and does not turn incomes into identifiers."""
+    if is_numeric(column) or numbers_among_words(column) is None:
+        return column
+    numbers = pd.to_numeric(column.astype(object), errors="coerce").astype("float64")
+    return numbers if numbers.count() > column.count() / 2 else column
+
+
 def readable(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, LeftOut]]:
     """The columns that a surrogate can learn from, and why it cannot from the others."""
     unread: dict[str, LeftOut] = {}
+    frame = pd.DataFrame({name: _as_meant(column) for name, column in frame.items()})
     texts = free_text_columns(frame)
     for name, column in frame.items():
         various = not is_numeric(column) and column.nunique() > max(column.count() / 2, 20)

@@ -18,7 +18,7 @@ _USED = 0.02
 """Less than this may be the surrogate's own noise."""
 _LEFT_OUT: dict[LeftOut, str] = {
     "text": "free text, which the surrogate cannot read",
-    "identifier": "a different value in most rows",
+    "identifier": "named like an identifier, or different in most rows",
     "output": "taken for a label or a classifier's output",
 }
 
