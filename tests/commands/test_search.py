@@ -185,7 +185,8 @@ def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
     assert not stub.answered()
     first = run(frame, *line, **sizes)
     calls = stub.answered()
-    assert len(calls) <= quote.answers.lines[0].requests <= 5 * (8 + 40)
+    assert len(calls) == pytest.approx(quote.answers.lines[0].requests, rel=0.05)
+    assert len(calls) <= 5 * (8 + 40)
     [search] = first.fitted.alternatives
     assert [(one.fairness, one.demos) for one in search.asked[2:]] == [
         ("", "nearest"),

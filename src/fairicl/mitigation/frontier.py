@@ -1,5 +1,6 @@
 """Where a classifier that is blind to the group stands, at its best threshold for everyone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -94,6 +95,8 @@ class Frontier:
         variance = total([r.estimate("accuracy")[1] * r.correct**2 for r in seen.values()])
         degenerate = constraint.degenerate(total([rates.selected for rates in seen.values()]))
         trivial = counted - errors * np.sqrt(variance / covered) <= constraint.one_answer
+        # Among hundreds of thresholds, some clear that bar on scores that are only noise.
+        trivial |= bool(cuts) and _signal(seen.values()) <= errors
 
         # How far past the tolerance the worst pair is: as counted, as smoothed, and at worst.
         past = np.zeros((3, len(accuracy)))
@@ -124,3 +127,14 @@ class Frontier:
         refused = next((fault for fault, found in faults.items() if found), None)
         met = bool(within[at]) and not (standing.missed or refused)
         return OperatingPoint(cut, standing, met, refused, doubt[at], merit[at])
+
+
+def _signal(curves: Iterable[GroupRates]) -> float:
+    """How many standard errors the area under the groups' ROC curves lies above a half."""
+    excess = precision = 0.0
+    for rates in curves:
+        negatives, positives = rates.sizes
+        weight = 12 * negatives * positives / (negatives + positives + 1)
+        excess += weight * (abs(float(np.trapezoid(rates.tpr, rates.fpr))) - 0.5)
+        precision += weight
+    return excess / precision**0.5 if precision else 0.0

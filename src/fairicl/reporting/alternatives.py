@@ -9,6 +9,7 @@ from fairicl.reporting.formats import SHORT, number
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import counted, listed
 
+_BELOW = 0.02
 _REFUSED = {
     "unreliable": "too many rows have no usable answer",
     "degenerate": "one answer for nearly everyone",
@@ -108,7 +109,12 @@ def scope(search: SearchRecord) -> Iterator[str]:
 def plotted(search: SearchRecord) -> list[tuple[float, float, Alternative]]:
     """The worst ratio and the accuracy of each that has both. Later ones are drawn on top."""
     layers = sorted(search.tried, key=lambda one: (one.source != "surrogate", one.chosen))
-    return [(o.worst, o.accuracy, o) for o in layers if o.worst is not None and o.accuracy]
+    lowest = search.one_answer - _BELOW  # or one useless estimate would flatten the rest
+    return [
+        (one.worst, max(one.accuracy, lowest), one)
+        for one in layers
+        if one.worst is not None and one.accuracy is not None
+    ]
 
 
 def frontier(search: SearchRecord, source: str) -> list[tuple[float, float]]:
