@@ -14,6 +14,7 @@ ALL = (
     "long_texts",
     "coverage",
     "swaps",
+    "stopping_paired",
     "explanations",
     "alternatives",
     "stopping",

@@ -21,7 +21,7 @@ def paired_notes(tests: Iterable[tuple[Comparison, Setup]]) -> Iterator[str]:
 def _settling(test: Comparison, setup: Setup) -> str:
     lead = "No detectable change is not evidence of none"
     if (rows := test.rows_needed) is None:
-        return f"{lead}, but the change seen is too small for any likely number of rows to show."
+        return f"{lead}. The change seen is too small to show, but more rows would bound it better."
     fact = f"{lead}: about {rows:,} paired rows would show the clearest, if it is as it seems"
     if setup.population and rows > (most := sum(map(sum, setup.population.values()))):
         return f"{fact}. The table has {most:,}, so it cannot."

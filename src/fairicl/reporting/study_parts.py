@@ -196,7 +196,9 @@ def seeds_sheet(study: Study) -> Sheet | None:
     notes = [
         "All seeds' answers are pooled. Under accuracy is its range over the seeds; under each "
         "ratio is its 95% interval.",
-        "Pop. DI is reweighted to the population's mix; the other figures are as sampled.",
+        "The figures of runs that could stop early are all reweighted to the population's mix."
+        if any(seeded.summary.pooled.setup.look for seeded in study.seeded)
+        else "Pop. DI is reweighted to the population's mix; the other figures are as sampled.",
         *dict.fromkeys(seeded.summary.note for seeded in study.seeded),
     ]
     sheet = Sheet("Across seeds", (*columns, "Verdict", "Better / worse"), rows, 2, notes)
