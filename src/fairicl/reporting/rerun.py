@@ -18,6 +18,8 @@ from fairicl.words import counted, dollars
 
 FOLDS = 5
 REPEATS = 4
+SMALL = 2_000
+"""In a table of no more rows, a pass takes most of them."""
 SURE = 0.75
 LIKELY = 0.5
 HOPELESS = 0.1
@@ -69,7 +71,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     folded = chance < LIKELY and shared
     if folded:
         # Where the table is small, the looks would widen the interval and save little.
-        at_once = table <= DEFAULT_CAP
+        at_once = table <= SMALL
         chance, rows = (
             short.at(None if at_once else _look(table, last=True)).chance(math.inf, 1),
             table,
@@ -149,7 +151,7 @@ def _more_draws(info: RunInfo, result: Result, short: Shortfall) -> Advice | Non
     repeats, rows = REPEATS * int(info.settings.get("swap.repeats", 1)), REPEATS * short.rows
     words = (
         f"The table has no more rows, but {repeats} {swaps.setup.noun}s for each row and group "
-        f"may settle it{_price(info, result, rows)}."
+        f"may settle it, at up to {REPEATS} times the cost."
     )
     return _rerun(info, words, {"swap.repeats": str(repeats)}, _usd(info, result, rows))
 
