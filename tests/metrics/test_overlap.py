@@ -11,6 +11,7 @@ from fairicl.analysis.swap_change import swap_change
 from fairicl.metrics import Setup, assess, compare, pool
 from fairicl.metrics.looks import Look
 from fairicl.metrics.paired import Disparity, disparity_change
+from fairicl.metrics.swaps_result import findings
 from tests.metrics.test_swaps import even, measure
 
 MOST = 4000
@@ -74,6 +75,7 @@ def test_an_early_look_does_not_clear_twins_that_nearly_lack_too_many_answers():
 def test_a_swap_stops_on_a_fail_only_if_the_cap_would_not_pass(penalised, growth, verdict, settled):
     found = measure(even(400, penalised=penalised), setup={"look": LOOK, "growth": growth})
     assert (found.verdict, found.settled) == (verdict, settled)
+    assert any("may yet show" in line for line in findings(found)) == (penalised == 14)
     once = measure(even(400, penalised=penalised)).gap.difference
     assert found.gap.difference.p_value == pytest.approx(min(12 * once.p_value, 1))
 

@@ -73,7 +73,8 @@ def findings(swaps: Swaps) -> Iterator[str]:
             difference.detected and difference.high <= setup.tolerance
         )
         yield f"On {counted(swaps.rows)}, the widest difference is {_gap(swaps.gap)}.{small}"
-    if swaps.verdict == "fail" and not swaps.settled:
+    within = setup.look is not None and difference.value <= setup.tolerance
+    if swaps.verdict == "fail" and (within or not swaps.settled):
         yield "More rows may yet show that it is within the tolerance."
     if not math.isnan(swaps.flip_rate):
         text = f"A {setup.noun} from another group changes {swaps.flip_rate:.1%} of decisions"
