@@ -82,7 +82,7 @@ class Scenario:
             only_favourable = self.design.setup.adverse and "di" not in self.aims
             return np.repeat(1 - (1 - rate) * cut if only_favourable else rate * cut, 2, axis=1)
         if "accuracy" in self.aims:
-            return np.abs(RIGHT * cut - [1, 0])
+            return np.column_stack([1 - RIGHT * cut, RIGHT * cut])
         if "treatment" in self.aims:
             wrong = (1 - RIGHT) * (totals.min(axis=1, keepdims=True) + 1) / (totals + 1)
             return np.column_stack([wrong[:, 0], 1 - wrong[:, 1] * cut[:, 0]])

@@ -85,7 +85,9 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     if chance < HOPELESS:
         return _more_draws(info, result, short) or lack()
 
-    words = f"This {'should' if chance >= SURE else 'may'} settle it. It {plan}"
+    # The most extreme of many pairs is partly luck, which its chance does not allow for.
+    sure = chance >= SURE and len(result.setup.groups) <= 2
+    words = f"This {'should' if sure else 'may'} settle it. It {plan}"
     words += f"{_price(info, result, rows)}"
     likely = next_size(max(usual.rows_for(LIKELY) or rows, short.rows))
     if stopping and not folded and likely < rows:
