@@ -86,7 +86,7 @@ class Scenario:
         if "treatment" in self.aims:
             wrong = (1 - RIGHT) * (totals.min(axis=1, keepdims=True) + 1) / (totals + 1)
             return np.column_stack([wrong[:, 0], 1 - wrong[:, 1] * cut[:, 0]])
-        return rates * cut
+        return np.asarray(rates * cut)
 
     def _trial(self, rng: np.random.Generator) -> tuple[Codes, bool]:
         design, aims, rates = self.design, self.aims, self._rates()
