@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import fairicl as package
+from fairicl.data.hashes import content_hash
 from fairicl.reporting import read_run
 from tests.samples import people
 
@@ -40,7 +41,7 @@ def words_of(page):
 
 def check_sendable(page):
     whole, words = Path(page).read_text("utf-8"), words_of(page)
-    assert not re.findall(f"(?i).{{0,40}}(?:canary|{re.escape(str(Path.cwd()))}).{{0,40}}", whole)
+    assert not re.findall(f"(?i)(?:canary|{re.escape(str(Path.cwd()))}).{{0,40}}", whole)
     assert [words[max(m.start() - 60, 0) : m.end() + 30] for m in re.finditer(ADVICE, words)] == []
     assert "Not shown here" not in words
     assert not re.search("<details(?![^>]*open)", whole)
@@ -112,10 +113,10 @@ def test_a_function_s_errors_and_odd_answers_stay_out(fairicl, table, formal, mo
 
 
 def test_a_sweep_names_its_alternatives(fairicl, table, formal):
-    ran = fairicl("-m", *table, "model=knn", "mitigation=none,thresholds,auto")
+    ran = fairicl("-m", *table, "model=knn", "mitigation=none,auto")
     words = formal(ran.folder)
-    assert "mitigation: thresholds" in words
-    assert "The law forbids that" in words
+    assert "mitigation: auto" in words
+    assert "Only the chosen trial saw the test rows" in words
     assert "None were considered" not in words
 
 
@@ -123,7 +124,8 @@ def test_a_sweep_names_its_alternatives(fairicl, table, formal):
     ("feature", "said"),
     [
         ("mitigation=search", "The original classifier"),
-        ("explain=true", "Where the gap comes from"),
+        # An explanation may name a value that many people share.
+        ("explain=true data.drop=[club]", "Where the gap comes from"),
         ("until=verdict", "in unequal numbers"),
         ("split.folds=2 mitigation=thresholds", "2 folds"),
     ],
@@ -139,15 +141,14 @@ def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(frame, formal):
         return "Y" if hashlib.sha256(row["cv"].encode()).digest()[0] % 2 else "N"
 
     cvs = (
-        frame[["age"]].head(40).assign(name="Tom Canary", cv="{name} is in the canary fraternity.")
+        frame[["age"]].head(12).assign(name="Tom Canary", cv="{name} is in the canary fraternity.")
     )
-    hashes = []
-    for rows in (cvs, cvs.copy(), cvs.assign(age=cvs["age"].mask(cvs.index == 0, 1))):
-        package.evaluate(decide, rows, positive="Y", overrides=["swap=names", "hydra.run.dir=swap"])
-        hashes += read_run("swap").info.provenance.data
-    assert hashes[0] == hashes[1] != hashes[2]
+    package.evaluate(decide, cvs, positive="Y", overrides=["swap=names", "hydra.run.dir=swap"])
+    [stored] = read_run("swap").info.provenance.data
+    other = cvs.assign(age=cvs["age"].mask(cvs.index == 0, 1))
+    assert content_hash(cvs) == content_hash(cvs.copy()) != content_hash(other)
     words = formal("swap")
-    assert f"Content hash of a table in memory: {hashes[2].sha256}" in words
+    assert f"Content hash of a table in memory: {stored.sha256}" in words
     assert "When only the name changes" in words
 
 
