@@ -1,7 +1,7 @@
 """Flips, swaps and a sweep's paired tests when runs stop early, in seeded simulations.
 
 `python -m benchmarks.stopping_paired [flips] [swaps] [sweeps] [--scale 0.1] [--seed N]`.
-The looks, the intervals and the verdicts are the product's. docs/compare.md has the figures.
+The looks, the intervals and the verdicts are the product's. Figures: docs/{swaps,compare}.md.
 """
 
 import argparse
