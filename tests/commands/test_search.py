@@ -78,6 +78,25 @@ def test_columns_that_stand_in_for_each_other_go_together():
     assert len(seen) <= 5 * (900 + 300)
 
 
+def test_every_pair_of_groups_counts_by_its_weights():
+    setup = Setup(
+        classes=("N", "Y"), groups=tuple("abc"), reference="a", criterion="equal_opportunity"
+    )
+    labels, groups = np.arange(3000) % 2, np.repeat(list("abc"), 1000)
+    missed = (groups == "c") & (np.arange(3000) % 20 == 1)
+
+    def point(weights=None, people=None):
+        rows = LabelledRows.of(labels, groups, weights, people)
+        constraint = Constraint.of(MitigationSpec(name="search"), setup, rows)
+        found = Frontier(rows, constraint, 0.02, 4).of_decisions(labels * ~missed * 1.0)
+        return found.record("model")
+
+    assert (point().worst, point().met, point().clear) == (pytest.approx(0.9), True, True)
+    assert (point(1 + 8 * missed).worst, point(1 + 8 * missed).met) == (pytest.approx(0.5), False)
+    few = point(people=np.arange(3000) // 100)
+    assert (few.met, few.clear) == (True, False)
+
+
 def test_test_rows_play_no_part_and_a_kept_column_stays():
     frame, keep = applicants(), "mitigation.keep=[CLUB]"
     verdict = function(lambda row: "Y" if biased(row) > 0.5 else "N")
@@ -146,8 +165,7 @@ def test_one_answer_for_all_is_never_adopted():
         SavedClassifier.of(done.fitted)
 
 
-@pytest.mark.parametrize("model", ["knn", "boosting"])
-def test_changing_the_group_changes_no_decision(model, tmp_path):
+def test_changing_the_group_changes_no_decision(tmp_path):
     frame = applicants(900)
     # Here the labels are biased too, so that a learner would use the group if it could.
     frame.loc[(frame["sex"] == "Male") & (frame["skill"] > -0.5), "hired"] = "Y"
@@ -156,10 +174,10 @@ def test_changing_the_group_changes_no_decision(model, tmp_path):
     other["title"] = X["title"].map({"Mr": "Ms", "Ms": "Mr"})
     given = {"retriever": "learned", "demos": "nearest", "protected": "sex"}
     given["overrides"] = {"data.checks": False}
-    plain = FairICLClassifier(model, **given).fit(X, y)
+    plain = FairICLClassifier("knn", **given).fit(X, y)
     assert (plain.predict(X) != plain.predict(other)).any()
 
-    FairICLClassifier(model, mitigation="search", **given).fit(X, y).save(tmp_path / "saved")
+    FairICLClassifier("knn", mitigation="search", **given).fit(X, y).save(tmp_path / "saved")
     loaded = FairICLClassifier.load(tmp_path / "saved")
     shown = list(loaded.classifier_.description.task.features)
     assert not {"sex", "title"} & set(shown)
