@@ -54,7 +54,8 @@ class Replicate:
         def rates(coalitions: Floats) -> Floats:
             taken = np.zeros((len(coalitions), len(use)), bool)
             taken[:, players] = coalitions
-            return self._chances([np.where(one, higher, lower) for one in taken]).mean(axis=1)
+            chances = self._chances([np.where(one, higher, lower) for one in taken])
+            return np.asarray(chances.mean(axis=1))
 
         contribution = np.zeros(len(use))
         if len(players):

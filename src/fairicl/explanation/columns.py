@@ -71,11 +71,10 @@ def _is_output(column: pd.Series, stems: set[str], classes: Sequence[str]) -> bo
     stem = _stem(str(column.name))
     if stem in stems or _OUTPUT.search(stem):
         return True
-    if is_numeric(column):
+    words = set(map(fold, classes))
+    if is_numeric(column) or words & _GENERIC:
         return False
-    return {fold(word) for word in distinct(column.iloc[:1000])[1]} == (
-        set(map(fold, classes)) - _GENERIC or {None}
-    )
+    return set(map(fold, distinct(column.iloc[:1000])[1])) == words
 
 
 def _as_meant(column: pd.Series) -> pd.Series:

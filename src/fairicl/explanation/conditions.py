@@ -53,7 +53,7 @@ def contrast(found: Conditions, sample: Sample) -> Contrast | None:
     if not found:
         return None
     signed = sample.balanced_weight * (1 - 2 * sample.side)
-    widest = max(found, key=lambda condition: round(abs(signed @ found[condition]), 9))
+    widest = max(found, key=lambda condition: round(abs(float(signed @ found[condition])), 9))
     difference = sample.difference(found[widest])
     detected = abs(difference.value) > difference.margin(len(found))
     return Contrast(condition=widest, shares=difference.rates, detected=detected)

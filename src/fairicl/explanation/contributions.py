@@ -45,7 +45,7 @@ class Ensemble:
             skill=skill(rows.answer, chance, weight),
             needed=needed,
             agreement=(yes, no),
-            gap=2 * weight @ np.where(rows.side == HIGHER, chance, -chance),
+            gap=2 * float(weight @ np.where(rows.side == HIGHER, chance, -chance)),
         )
 
     def contributions(
