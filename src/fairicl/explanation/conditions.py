@@ -9,11 +9,11 @@ from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.rows import UNKNOWN, show
 from fairicl.explanation.sample import Sample
 from fairicl.metrics.counts import Floats, Mask
-from fairicl.metrics.explanation import FEWEST_PEOPLE, Condition, Contrast, Relation
+from fairicl.metrics.explanation import FEWEST_PEOPLE, ColumnCondition, Contrast, Relation
 
 _MOST_WORDS = 12
 
-Conditions = dict[Condition, Mask]
+Conditions = dict[ColumnCondition, Mask]
 
 
 def conditions(column: pd.Series, sample: Sample) -> Conditions:
@@ -22,7 +22,7 @@ def conditions(column: pd.Series, sample: Sample) -> Conditions:
 
     def add(relation: Relation, value: str, rows: Mask) -> None:
         if min(sample.people(rows), sample.people(~rows)) >= FEWEST_PEOPLE:
-            found[Condition(column=name, relation=relation, value=value)] = rows
+            found[ColumnCondition(column=name, relation=relation, value=value)] = rows
 
     if is_numeric(column):
         values = column.to_numpy()

@@ -7,7 +7,7 @@ import numpy as np
 from fairicl.explanation.conditions import Conditions
 from fairicl.explanation.sample import HIGHER, LOWER, OTHER, RateDifference, Sample, variance
 from fairicl.metrics.counts import Floats, Mask, sums
-from fairicl.metrics.explanation import FEWEST_PEOPLE, Condition, Subgroup
+from fairicl.metrics.explanation import FEWEST_PEOPLE, ColumnCondition, Subgroup
 
 _MOST_SUBGROUPS = 3
 _BEAM = 8
@@ -17,7 +17,7 @@ _SUGGESTIVE = 3.0
 _MOST_OVERLAP = 0.5
 _LEAST_SHARE = 0.1
 
-Candidate = tuple[Condition, ...]
+Candidate = tuple[ColumnCondition, ...]
 
 
 def widest(

@@ -14,7 +14,7 @@ FEWEST_PEOPLE = 20
 FEWEST_IN_A_GROUP = 50
 
 
-class Condition(BaseModel, frozen=True, extra="forbid"):
+class ColumnCondition(BaseModel, frozen=True, extra="forbid"):
     """Something that many rows have in common."""
 
     column: str
@@ -28,7 +28,7 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
 class Contrast(BaseModel, frozen=True, extra="forbid"):
     """The condition on a column that sets the two groups furthest apart."""
 
-    condition: Condition
+    condition: ColumnCondition
     shares: tuple[float, float]
     """Of the higher group, and of the lower."""
     detected: bool
@@ -66,7 +66,7 @@ class Fidelity(BaseModel, frozen=True, extra="forbid"):
 class Subgroup(BaseModel, frozen=True, extra="forbid"):
     """Where the gap is wider than elsewhere. The figures are from rows that did not suggest it."""
 
-    conditions: tuple[Condition, ...]
+    conditions: tuple[ColumnCondition, ...]
     rows: int
     rates: tuple[float, float]
     low: float
