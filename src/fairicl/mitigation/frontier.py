@@ -94,9 +94,10 @@ class Frontier:
         counted = total([rates.correct for rates in seen.values()])
         variance = total([r.estimate("accuracy")[1] * r.correct**2 for r in seen.values()])
         degenerate = constraint.degenerate(total([rates.selected for rates in seen.values()]))
-        trivial = counted - errors * np.sqrt(variance / covered) <= constraint.one_answer
+        least = counted - errors * np.sqrt(variance / covered)
         # Among hundreds of thresholds, some clear that bar on scores that are only noise.
-        trivial |= bool(cuts) and _signal(seen.values()) <= errors
+        noise = bool(cuts) and _signal(seen.values()) <= errors
+        trivial = np.asarray((least <= constraint.one_answer) | noise)
 
         # How far past the tolerance the worst pair is: as counted, as smoothed, and at worst.
         past = np.zeros((3, len(accuracy)))

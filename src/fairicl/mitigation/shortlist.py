@@ -104,7 +104,7 @@ def search_sets(
     stand in for each other shows no gain, so each run of the first few is tried as well.
     """
     columns = columns[:MOST_COLUMNS]
-    found = {(): estimate(())}
+    found: dict[Dropped, OperatingPoint] = {(): estimate(())}
 
     def rank(dropped: Dropped) -> tuple[bool, bool, float]:
         usable, met, merit = found[dropped].rank

@@ -69,7 +69,7 @@ def check(spec: MitigationSpec, criterion: str) -> None:
 
 def methods(spec: MitigationSpec, criterion: str) -> tuple[Method, ...]:
     """The methods that a run fits: its own, or for `auto` those worth trying."""
-    if spec.name == "redact":
+    if spec.name == "redact" or spec.name == "search":  # which fits its own threshold
         return ("none",)
     if spec.name != "auto":
         return (spec.name,)

@@ -46,7 +46,7 @@ _FEWEST_ANSWERS = 20
 
 Variant = tuple[Dropped, ModelClassifier]
 """The columns to drop, and the classifier whose rule and demonstrations to use."""
-Points = dict[Variant, OperatingPoint]
+Judged = dict[Variant, OperatingPoint]
 
 
 def search_alternatives(
@@ -157,7 +157,7 @@ class _Search:
         """A criterion about flips has no ratio to meet. Only seeing no group meets it."""
         return replace(point, met=False) if sees_group and by_flips(self.setup.criterion) else point
 
-    def best(self, points: Points) -> Variant:
+    def best(self, points: Judged) -> Variant:
         """The winner was partly lucky, so the surrogate's doubt, from other rows, counts too."""
         estimates, fidelity = self.estimates
 
@@ -169,7 +169,7 @@ class _Search:
 
         return max(points, key=rank)
 
-    def tried(self, points: Points) -> Iterator[Alternative]:
+    def tried(self, points: Judged) -> Iterator[Alternative]:
         original, best = self.original, self.best(points)
         start = self.frontier.of_decisions(_chances(original.decide(self.rows)))
         sees_group = bool(self.blind.hidden or self.blind.redacted or self.blind.leaks)

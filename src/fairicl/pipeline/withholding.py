@@ -118,7 +118,7 @@ def _typical(rows: Rows, name: str) -> object:
     counts = np.bincount(codes)
     if counts.max() < 5 and counts.max() < len(column) / 4:
         return UNKNOWN
-    return rows.values[name].iloc[column.index[np.argmax(codes == counts.argmax())]]
+    return rows.values[name].iloc[column.index[int(np.argmax(codes == counts.argmax()))]]
 
 
 def _declared(task: Task, data: DataSpec) -> list[str]:

@@ -70,7 +70,7 @@ def asked_sheet(search: SearchRecord) -> Sheet:
         texts = name_of(one), outcome_of(one, search), threshold, *figures, met
         return [Cell(text, tone="marked" if one.chosen else "") for text in texts]
 
-    ratios = [f"{SHORT[metric]} ratio" for metric in search.tried[0].ratios]
+    ratios = [f"{SHORT[metric].removesuffix(' ratio')} ratio" for metric in search.tried[0].ratios]
     note = (
         f"These figures are from the {counted(search.rows, 'calibration row')} that the choice was "
         "made on, so they flatter it, and are no verdict. Only the original and the one chosen "
