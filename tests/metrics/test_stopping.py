@@ -1,6 +1,7 @@
 """Looks, allocation and weighting back. `python -m benchmarks.stopping` has the error rates."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -288,6 +289,29 @@ def test_groups_are_the_strata_unless_every_row_has_a_label(labelled):
     *_, last = run(design, steady(design, [(0.6, 0), (0.2, 0)], labelled))
     assert last.verdict.outcome == "fail"
     assert last.counts["f"].rows == pytest.approx(250, abs=1)
+
+
+def test_a_persons_repeated_rows_do_not_bring_a_pass_sooner():
+    design = design_for(EQUAL, batch=True)
+    rows_of = steady(design, [(0.2, 0.8)] * 2)
+
+    def thrice(asked):
+        people = rows_of(-(-asked // 3)).assign(person=lambda rows: rows["row_id"])
+        rows = people.loc[people.index.repeat(3)].reset_index(drop=True)
+        cell = rows["person"] // 10**6
+        rows = rows[cell.groupby(cell).cumcount() < asked.ravel()[cell]]
+        return rows.assign(row_id=range(len(rows)))
+
+    ends = [run(design, rows)[-1].metrics for rows in (rows_of, thrice)]
+    assert [(end["verdict"], end["rows"]) for end in ends] == [("pass", 500), ("pass", 1500)]
+
+
+def test_an_adverse_labels_impact_ratio_draws_for_the_favourable_rate():
+    design = design_for(EQUAL, gate=GateSpec(metrics="impact"))
+    design = replace(design, setup=design.setup.model_copy(update={"adverse": True}))
+    found, more = after(design, {"m": (950, 850, 150, 50), "f": (950, 850, 150, 50)})
+    assert (found.verdict.outcome, unsettled(found, design.gate)) == ("pass", ("impact",))
+    assert more[:, 0].sum() > 4 * more[:, 1].sum()
 
 
 def test_many_tiny_groups_get_their_share_of_rows_and_of_weight():

@@ -80,7 +80,8 @@ class LogRates:
     def variances(self, rows: Codes) -> Floats:
         """Of every pair's log ratio, with these rows asked."""
         own = (self.unit / (rows + 2)).sum(axis=1) + self.fixed
-        return np.add.outer(own, own)
+        pairs: Floats = np.add.outer(own, own)
+        return pairs
 
 
 def neyman_shares(metrics: Sequence[LogRates], strata: Strata, asked: Codes, z: float) -> Floats:
@@ -100,8 +101,9 @@ def neyman_shares(metrics: Sequence[LogRates], strata: Strata, asked: Codes, z: 
     if (worst := clearance.min(initial=0, where=pairs)) < -SUSPECT:
         pairs &= clearance <= 0.75 * worst
     urgency = (pairs / (np.maximum(inside, 0) ** 2 + (EDGE / 2) ** 2)).max(axis=2)
-    shares = np.sqrt((urgency[:, :, None] * [rates.unit for rates in metrics]).sum(axis=0))
-    return np.maximum(shares, FLOOR * within_groups(strata) * shares.sum(axis=1, keepdims=True))
+    shares: Floats = np.sqrt((urgency[:, :, None] * [rates.unit for rates in metrics]).sum(axis=0))
+    shares = np.maximum(shares, FLOOR * within_groups(strata) * shares.sum(axis=1, keepdims=True))
+    return shares
 
 
 def within_groups(strata: Strata) -> Floats:

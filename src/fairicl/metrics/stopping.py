@@ -84,7 +84,7 @@ class SequentialDesign:
             for table in (setup.population, setup.population_weight or setup.population)
         )
         merge = np.array([[1, 0], [0, 1] if self.by_label else [1, 0]])
-        parts = sizes @ merge, totals @ merge.astype(np.float64), self.available @ merge
+        parts = sizes @ merge, (totals @ merge).astype(np.float64), self.available @ merge
         return Strata(*parts, sizes.sum(axis=1) < TINY, self.by_label)
 
     @cached_property
