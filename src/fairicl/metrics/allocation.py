@@ -101,9 +101,9 @@ def neyman_shares(metrics: Sequence[LogRates], strata: Strata, asked: Codes, z: 
     if (worst := clearance.min(initial=0, where=pairs)) < -SUSPECT:
         pairs &= clearance <= 0.75 * worst
     urgency = (pairs / (np.maximum(inside, 0) ** 2 + (EDGE / 2) ** 2)).max(axis=2)
-    shares: Floats = np.sqrt((urgency[:, :, None] * [rates.unit for rates in metrics]).sum(axis=0))
-    shares = np.maximum(shares, FLOOR * within_groups(strata) * shares.sum(axis=1, keepdims=True))
-    return shares
+    shares = np.sqrt((urgency[:, :, None] * [rates.unit for rates in metrics]).sum(axis=0))
+    floors: Floats = FLOOR * within_groups(strata) * shares.sum(axis=1, keepdims=True)
+    return floors.clip(min=shares)
 
 
 def within_groups(strata: Strata) -> Floats:
