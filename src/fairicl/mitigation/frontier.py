@@ -111,10 +111,10 @@ class Frontier:
                 np.abs(mean_a - mean_b) + errors * np.sqrt(noise_a + noise_b),
             )
             past = np.maximum(past, [constraint.excess(gap) for gap in gaps])
-        within = ~past[:2].any(axis=0)
+        within = np.asarray(~past[:2].any(axis=0))
         doubt = past[2] / constraint.width
         merit = accuracy - np.where(within, self.caution * doubt, past[1])
-        at = np.lexsort((merit, within, ~(degenerate | trivial)))[-1]
+        at = int(np.lexsort((merit, within, ~(degenerate | trivial)))[-1])
 
         cut = cuts[at] if cuts else None
         positive = np.where(np.isnan(values), np.nan, cut.chances(values)) if cut else values
