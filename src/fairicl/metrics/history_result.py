@@ -7,5 +7,7 @@ from fairicl.metrics.result import Result
 
 
 def with_stopping(result: Result, stopping: Stopping) -> Result:
-    lead = {"verdict": result.metrics["verdict"], "stopped": stopping.stopped}
+    # Scripts expect three values, and `unreliable` or `degenerate` says why no row would help.
+    stopped = "rows" if stopping.stopped == "unusable" else stopping.stopped
+    lead = {"verdict": result.metrics["verdict"], "stopped": stopped}
     return replace(result, stopping=stopping, metrics=lead | result.metrics)
