@@ -22,7 +22,7 @@ DEFAULT_CAP = 5_000
 ROUNDS_WEIGHT = "until_weight"
 """The column of predictions.csv that weights the rows asked back to their table."""
 
-Positions = NDArray[np.intp]
+RowPositions = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Candidates:
         return bool(self.rows.has_label.all())
 
     @cached_property
-    def _stratum(self) -> Positions:
+    def _stratum(self) -> RowPositions:
         group = pd.Index(self.groups).get_indexer(pd.Index(self.rows.group))
         return group * 2 + (self.rows.label if self.by_label else 0)
 

@@ -128,5 +128,6 @@ class Explanation(BaseModel, frozen=True, extra="forbid"):
             for one in self.contributions
         ]
         higher, lower = self.groups
-        whole = {"higher_group": higher, "lower_group": lower, "gap": self.gap}
-        return pd.DataFrame(lines, columns=names).assign(**whole, unexplained=self.unexplained)
+        return pd.DataFrame(lines, columns=names).assign(
+            higher_group=higher, lower_group=lower, gap=self.gap, unexplained=self.unexplained
+        )

@@ -37,7 +37,7 @@ _NEED_NO_LABELS = {"di", "impact", "swap", "flip_rate", "max_flip_rate"}
 
 Drawn = tuple[int, ...]
 """The stratum of each row, in the order of asking."""
-Ask = Callable[[Rows], list[Query]]
+QueriesFor = Callable[[Rows], list[Query]]
 Watch = Callable[[Stopping], None]
 
 
@@ -64,7 +64,9 @@ class Rounds:
             return strata
         return strata[: max(PILOT_ROWS, len(set(strata)))]
 
-    def run(self, ask: Ask, judge: Callable[[Rows, Look], Result], watch: Watch) -> Steps[Result]:
+    def run(
+        self, ask: QueriesFor, judge: Callable[[Rows, Look], Result], watch: Watch
+    ) -> Steps[Result]:
         """The last result that `judge` gave, with the history."""
         draw, strata = self._first, self._opening
         history = Stopping(rounds=(), cap=self.candidates.cap, available=len(self.candidates.rows))
@@ -97,7 +99,7 @@ class Rounds:
         return _finished(result, history)
 
     def _extend(
-        self, ask: Ask, strata: Drawn, queries: list[Query], wanted: Drawn, least: float
+        self, ask: QueriesFor, strata: Drawn, queries: list[Query], wanted: Drawn, least: float
     ) -> Steps[tuple[Drawn, list[Query]]]:
         """All that is wanted, or as much as the budget covers if that is over `least` rows."""
         while wanted != strata:
