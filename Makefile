@@ -5,9 +5,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 .PHONY: demo install test lint wheel-check bench lock
 
-# The same rows with and without the rule: the two share nearly all their tokens.
 demo: $(VENV)/.installed
-	$(BIN)/python -m fairicl --multirun fairness=none,demographic_parity
+	$(BIN)/python -m fairicl experiment=demo $(ARGS)
 
 install: $(VENV)/.installed
 
