@@ -165,7 +165,9 @@ def test_a_row_that_raises_is_called_once():
     "decide", [lambda row: "Y", lambda row: selects(0.5)(row) if row["age"] > 30 else None]
 )
 def test_answers_that_can_settle_nothing_do_not_use_up_the_cap(decide):
-    assert end(run(*code(decide))) == ("inconclusive", "unusable", 400)
+    result = run(*code(decide))
+    assert end(result) == ("inconclusive", "rows", 400)
+    assert result.stopping.stopped == "unusable"
 
 
 def test_a_gate_that_is_still_open_fails_an_early_end():
