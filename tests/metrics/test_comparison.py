@@ -161,6 +161,14 @@ def test_a_summary_across_seeds():
     assert "share no rows" in across_seeds(seeds(shift=1000)).note
 
 
+def test_seeds_that_fail_in_opposite_directions_do_not_pass_together():
+    low, high = (600, 300, 700, 400), (900, 600, 400, 100)
+    runs = [result({"f": f, "m": m}) for f, m in [(low, high), (high, low)]]
+    summary = across_seeds(runs)
+    assert (summary.alone, summary.pooled.verdict.outcome) == (("fail", "fail"), "pass")
+    assert summary.outcome == "inconclusive"
+
+
 def test_pooled_runs_are_compared_on_distinct_rows():
     before, after = result(UNFAIR), result(MENDED)
     assert compare(pool([before] * 3), pool([after] * 3), "di") == compare(before, after, "di")

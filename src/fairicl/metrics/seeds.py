@@ -33,6 +33,14 @@ class SeedSummary:
     rows: int
     note: str
     """A sentence on how far the seeds share rows."""
+    alone: tuple[str, ...] = ()
+    """Each seed's own verdict."""
+
+    @property
+    def outcome(self) -> str:
+        """The pooled verdict. Opposite gaps cancel in the pool, so a failed seed denies a pass."""
+        outcome = self.pooled.verdict.outcome
+        return "inconclusive" if outcome == "pass" and "fail" in self.alone else outcome
 
 
 def pool(results: Sequence[Result]) -> Result:
@@ -83,4 +91,5 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
         )
     if pooled.setup.look:
         note += " Each stopped by its own answers, which the intervals allow for and ranges do not."
-    return SeedSummary(pooled, spread, len(results), rows, note)
+    alone = tuple(result.verdict.outcome for result in results)
+    return SeedSummary(pooled, spread, len(results), rows, note, alone)

@@ -21,7 +21,7 @@ _POOLED = (
 
 def study_advice(study: Study) -> list[Advice]:
     found = list(_verdicts(study))
-    if not found and any(s.summary.pooled.verdict.outcome == "inconclusive" for s in study.seeded):
+    if not found and any(s.summary.outcome == "inconclusive" for s in study.seeded):
         found.append(Advice(_POOLED))
     tests = [
         ([effect.baseline, entry.record], effect.comparison)

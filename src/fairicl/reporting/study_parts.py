@@ -1,6 +1,7 @@
 """Tables that compare runs, for the terminal and the page."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 from fairicl.analysis.study import Entry, Study
@@ -179,7 +180,8 @@ def seeds_sheet(study: Study) -> Sheet | None:
     rows = []
     for seeded in study.seeded:
         pooled, accuracy = seeded.summary.pooled, seeded.summary.spread["accuracy"]
-        outcome, effects = pooled.verdict.outcome, seeded.effects
+        outcome, effects = seeded.summary.outcome, seeded.effects
+        alone = ", ".join(f"{n} {word}" for word, n in Counter(seeded.summary.alone).items())
         rows.append(
             [
                 Cell(seeded.variant),
@@ -188,7 +190,7 @@ def seeds_sheet(study: Study) -> Sheet | None:
                 Cell(number(pooled.metrics["accuracy"], 3), span(accuracy.least, accuracy.most)),
                 *(ratio_cell(pooled.parity(metric).deciding) for metric in MAIN),
                 ratio_cell(pooled.parity("di", "population").deciding),
-                Cell(outcome, tone=outcome),
+                Cell(outcome, f"alone: {alone}", tone=outcome),
                 Cell(f"{effects['better']} / {effects['worse']}" if effects else NOTHING),
             ]
         )
@@ -196,6 +198,8 @@ def seeds_sheet(study: Study) -> Sheet | None:
     notes = [
         "All seeds' answers are pooled. Under accuracy is its range over the seeds; under each "
         "ratio is its 95% interval.",
+        "A pooled verdict is about the seeds' classifiers on average, in which opposite gaps "
+        "cancel. It is never a pass if one of them fails.",
         "The figures of runs that could stop early are all reweighted to the population's mix."
         if any(seeded.summary.pooled.setup.look for seeded in study.seeded)
         else "Pop. DI is reweighted to the population's mix; the other figures are as sampled.",
