@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import stopping as benchmark
-from fairicl.metrics import GateSpec, Setup, assess
+from fairicl.metrics import GateSpec, Setup, apply_gate, assess
 from fairicl.metrics.intervals import draw_count, jeffreys, middle, z_score
 from fairicl.metrics.looks import Look, family, next_size
 from fairicl.metrics.reasons import Cause
@@ -213,6 +213,24 @@ def test_a_group_that_is_small_only_so_far_is_not_left_out():
     assert more[2].sum() > more[:2].sum()
     found, more = after(design_for(EQUAL | {"x": (3, 3)}), counts)
     assert (found.verdict.outcome, found.health.tiny, more) == ("pass", ("x",), None)
+
+
+def test_a_tiny_cap_does_not_turn_a_gate_green():
+    found, _ = after(design_for(EQUAL), {"m": (1, 1, 1, 1), "f": (1, 1, 1, 1)})
+    gate = apply_gate(found, GateSpec(metrics="di"))
+    assert [one.name for one in gate.checks if not one.passed] == ["judged"]
+
+
+@pytest.mark.parametrize(("mean", "verdict"), [(2, "pass"), (2.5, "inconclusive")])
+def test_a_pass_waits_for_the_heavy_rows_of_the_table(mean, verdict):
+    design = design_for(EQUAL)
+    weights = {"m": (1e5, 1e5), "f": (1e5, 50_000 * mean)}
+    setup = design.setup.model_copy(update={"population_weight": weights, "look": look(4000)})
+    rows = frame(m=(500, 500, 500, 500), f=(500, 500, 500, 500))
+    found = assess(rows.assign(weight=np.resize([1, 3], len(rows))), setup)
+    assert found.verdict.outcome == verdict
+    green = apply_gate(found, GateSpec(metrics="di")).passed
+    assert green == (design.next_round(found) is None) == (verdict == "pass")
 
 
 def test_unfairness_to_one_percent_is_found_in_a_few_hundred_rows():

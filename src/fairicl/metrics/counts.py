@@ -81,6 +81,8 @@ class Coded:
     """Who each row is about, where some rows share that."""
     weighted_back: bool = False
     """Whether the weights make these rows stand for the population."""
+    weight_unit: float | None = None
+    """What a weight of 1 is on the table's own scale, if the rows came with weights."""
 
     @property
     def labelled(self) -> bool:
@@ -179,6 +181,7 @@ def encode_as_asked(predictions: pd.DataFrame, setup: Setup) -> Coded:
         *(group, np.maximum(label, 0), label >= 0, prediction, status, len(setup.groups)),
         weight=_weights(predictions),
         person=_people(predictions),
+        weight_unit=_weight_unit(predictions),
     )
 
 
@@ -202,6 +205,10 @@ def _weights(predictions: pd.DataFrame) -> Floats | None:
         raise UsageError("Every weight must be a number, 0 or more, and some must be above 0.")
     weight = weight / weight.max()
     return None if (weight == 1).all() else weight / weight.mean()
+
+
+def _weight_unit(predictions: pd.DataFrame) -> float | None:
+    return float(pd.to_numeric(predictions["weight"]).mean()) if "weight" in predictions else None
 
 
 def _people(predictions: pd.DataFrame) -> Codes | None:

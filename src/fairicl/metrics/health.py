@@ -10,6 +10,7 @@ from fairicl.metrics.counts import (
     Mask,
     population_sizes,
     population_totals,
+    sums,
     weight_back,
 )
 from fairicl.metrics.effective_size import Design
@@ -44,7 +45,8 @@ class Health:
     tiny_share: float
     """Their share of the rows, of the weight or of the population: the largest."""
     undersized: tuple[str, ...]
-    """Groups as small that cannot be left out: the reference, or all there is to compare."""
+    """Groups as small that cannot be left out: the reference, all there is to compare, or any that
+    later rounds would add to."""
     unanswered: dict[str, Reason]
     """The judged groups that lack too many answers."""
     unlabelled: dict[str, Reason]
@@ -104,10 +106,10 @@ def examine(asked: Coded, setup: Setup) -> Health:
     sizes = np.array([rows, everyone.cell_totals(), population])[..., 0]
     # A group that no table holds a row of is of unknown size, so it cannot be waved through.
     small = (people < TINY) & sizes.any(axis=0)
+    tiny = small.copy()
     if early := setup.look is not None and not setup.look.last:
         # Nor can one that is small only so far.
-        small &= sizes[0] < TINY
-    tiny = small.copy()
+        tiny &= sizes[0] < TINY
     tiny[setup.groups.index(setup.reference)] = False
     if (~tiny).sum() < 2:
         tiny[:] = False
@@ -144,9 +146,8 @@ def examine(asked: Coded, setup: Setup) -> Health:
         unlabelled=unlabelled,
         ungrouped=lost if lost and lost.share > UNRELIABLE_ABOVE else None,
     )
-    if not early:
-        return health
-    return replace(health, unproven=_unproven(coded, setup, health, labelled=labelled))
+    unproven = _unproven(coded, setup, health, labelled=labelled) if early else {}
+    return replace(health, unproven=unproven | _underweight(asked, setup))
 
 
 def _lopsided(coded: Coded, setup: Setup, *, labelled: bool, early: bool) -> Lopsided | None:
@@ -200,3 +201,25 @@ def _unproven(coded: Coded, setup: Setup, health: Health, *, labelled: bool) -> 
     # What has already failed a check is not in doubt.
     failed = {*health.unanswered, *[""] * (health.unreliable or health.degenerate)}
     return {name: why for name, why in found.items() if name not in failed}
+
+
+def _underweight(asked: Coded, setup: Setup) -> dict[str, Reason]:
+    """The groups with a stratum whose rows are lighter than the table's, by more than chance.
+
+    A few heavy rows can decide a rate, and until one is drawn the interval knows nothing of them.
+    """
+    if not (setup.look and setup.population_weight and asked.weight_unit):
+        return {}
+    strata = asked if setup.look.by_label else asked.without_labels()
+    weight = np.full(len(asked.group), asked.weight_unit)
+    weight = weight if asked.weight is None else weight * asked.weight
+    rows = strata.cell_sizes().ravel()
+    mean, square = (sums(strata.cell, weight**n, len(rows)) / np.maximum(rows, 1) for n in (1, 2))
+    most = mean + z_score() * np.sqrt(np.maximum(square - mean**2, 0) / np.maximum(rows, 1))
+    seen = most * population_sizes(strata, setup).ravel()
+    whole = population_totals(strata, setup).ravel()
+    light = (rows >= TINY) & (seen < (1 - UNRELIABLE_ABOVE) * whole)
+    names = (setup.groups[cell // 2] for cell in np.flatnonzero(light))
+    found = {name: Reason.of(Cause.MAY_MISS_WEIGHT, group=name) for name in names}
+    # Flips, swaps and accuracy are weighted too, and are of everyone.
+    return found and found | {"": next(iter(found.values()))}

@@ -157,7 +157,8 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     if verdict != "fail" and (doubt := context.health.doubt(metric, *sides)):
         verdict = "inconclusive"
         reasons.append(doubt)
-        if doubt.cause not in (Cause.TINY_GROUPS, Cause.MAY_LACK, Cause.MAY_BE_DEGENERATE):
+        early = Cause.MAY_LACK, Cause.MAY_BE_DEGENERATE, Cause.MAY_MISS_WEIGHT
+        if doubt.cause not in (Cause.TINY_GROUPS, *early):
             # More rows of the same kind would not lift the doubt.
             growth = None
     return replace(
