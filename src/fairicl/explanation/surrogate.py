@@ -86,8 +86,10 @@ class Surrogate:
         }
         if self._binary:
             linear = linear_model.LogisticRegression(
-                l1_ratio=1, solver="liblinear", tol=1e-3, max_iter=1000, random_state=0
+                l1_ratio=1, tol=1e-3, max_iter=1000, random_state=0
             )
+            if linear.solver != "auto":  # scikit-learn 1.10 picks one, and deprecates liblinear.
+                linear.set_params(solver="liblinear")
             self._trees = ensemble.HistGradientBoostingClassifier(**settings)
         else:
             linear = linear_model.Ridge()
