@@ -51,7 +51,7 @@ def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame,
 
 def test_outputs_are_not_taken_for_features():
     kept = ["sex", "credit_score", "probation", "housing", "age"]
-    outputs = ["hired_old", "pred_v2", "score", "Target", "second opinion"]
+    outputs = ["hired_old", "pred_v2", "score", "Target", "denialReason", "second opinion"]
     frame = pd.DataFrame(1.0, [0, 1], [*kept, *outputs, "hired", "w"])
     frame["housing"] = pd.Categorical(["yes", "no"])
     frame["second opinion"] = pd.Categorical(["Hire", "reject"])
@@ -60,6 +60,16 @@ def test_outputs_are_not_taken_for_features():
     assert (list(found.frame), list(found.left_out)) == (kept, outputs)
     assert "housing" in audit_inputs(frame, [], roles, ("no", "yes"), (), "").frame
     assert list(audit_inputs(frame, [], roles, ("no", "yes"), ["SCORE"], "").frame) == ["score"]
+
+
+def test_what_follows_from_the_decision_is_not_blamed_for_it(frame):
+    hired = frame.income > 0.3
+    after = {"reason": np.where(hired, None, "low pay"), "offer": hired * (1 + frame.index % 9)}
+    found = fairicl.audit(
+        None, hired, sensitive_features=frame.sex, features=frame.assign(**after)
+    ).explanation
+    assert found.left_out == {"reason": "output", "offer": "output"}
+    assert [one.column for one in found.contributions if one.detected] == ["income"]
 
 
 def test_a_stray_word_among_numbers_is_missing_and_names_are_left_out():

@@ -12,14 +12,17 @@ from fairicl.data.rows import TRUTHS
 from fairicl.data.tables import find_column
 from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.errors import UsageError
+from fairicl.metrics.counts import Mask
 from fairicl.metrics.explanation import LeftOut
 
 _OUTPUT = re.compile(
     r"\b(pred|preds|predicted|predictions?|prob|proba|probability|logit|y ?hat|y true)\b"
+    r"|\b(denial|decline|reject|rejection|refusal|decision|adverse action) reasons?\b"
     r"|^((model|final|raw|true|ground|actual) )?"
     r"(y|score|label|target|truth|outcome|decision|output|actual|model)$"
 )
 _VERSION = re.compile(r"\b(v|version|old|new|before|after|baseline|a|b)\b|\d+")
+_ALL_BUT_SLIPS = 0.95
 _GENERIC = {word for words in TRUTHS.values() for word in words}
 
 
@@ -75,6 +78,17 @@ def _is_output(column: pd.Series, stems: set[str], classes: Sequence[str]) -> bo
     if is_numeric(column) or words & _GENERIC:
         return False
     return set(map(fold, distinct(column.iloc[:1000])[1])) == words
+
+
+def follows_from(column: pd.Series, answer: Mask) -> bool:
+    """Blank for one answer alone, as a reason is, or 0 for the negative alone, as an amount is."""
+    blank = column.isna().to_numpy()
+    tests = [blank, ~blank]
+    if is_numeric(column) and column.nunique() > 2:
+        tests.append((column.fillna(0) != 0).to_numpy())
+    return any(
+        min(test[answer].mean(), 1 - test[~answer].mean()) >= _ALL_BUT_SLIPS for test in tests
+    )
 
 
 def _as_meant(column: pd.Series) -> pd.Series:

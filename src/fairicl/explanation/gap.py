@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairicl.explanation.columns import Inputs, readable
+from fairicl.explanation.columns import Inputs, follows_from, readable
 from fairicl.explanation.conditions import conditions, contrast
 from fairicl.explanation.contributions import Ensemble
 from fairicl.explanation.sample import HIGHER, LOWER, OTHER, Sample, draw
@@ -44,6 +44,10 @@ def _explain(result: Result, inputs: Inputs) -> Explanation:
         sample = replace(sample, side=np.array([LOWER, HIGHER, OTHER])[sample.side])
     gap, own = sample.difference(sample.answer), sample.side != OTHER
     features, unread = readable(inputs.frame.iloc[sample.position])
+    if not inputs.known and 0 < sample.answer.mean() < 1:
+        for name in inputs.frame.columns.difference(list(inputs.protected), sort=False):
+            if follows_from(inputs.frame[name].iloc[sample.position], sample.answer):
+                features, unread[name] = features.drop(columns=name, errors="ignore"), "output"
     facts |= {
         "rates": gap.rates,
         "gap_detected": gap.value > gap.margin(),
