@@ -27,6 +27,7 @@ from fairicl.metrics.looks import Look
 from fairicl.metrics.setup import KeptProxy, Ungrouped
 from fairicl.metrics.stopping import SequentialDesign
 from fairicl.metrics.swaps_result import with_swaps
+from fairicl.mitigation.usefulness import no_better_than_one_answer
 from fairicl.perturbations import ColumnTwins
 from fairicl.pipeline import blind_spots
 from fairicl.pipeline.explanation import shown_columns
@@ -50,6 +51,8 @@ class Evaluation:
     failure: FairiclError | None
     """Why some rows have no answer."""
     swap_examples: tuple[dict[str, Any], ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Those of the result's that its predictions alone would not give."""
 
 
 @dataclass(frozen=True)
@@ -247,9 +250,12 @@ class Experiment:
             proxies = tuple(kept for kept in self.kept_proxies() if kept.column not in withheld)
             facts |= {"proxies": proxies, "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
-        result = replace(result, warnings=(*answer_warnings(fitted, queries), *result.warnings))
+        warnings = tuple(answer_warnings(fitted, queries))
+        if any(search.chosen for search in fitted.alternatives):
+            warnings += tuple(no_better_than_one_answer(result, self.config.mitigation.basis))
+        result = replace(result, warnings=(*warnings, *result.warnings))
         pairs: tuple[dict[str, Any], ...] = ()
         if swap_test:
             swaps, pairs = swap_test.run(fitted, result, len(self.split.test))
             result = with_swaps(result, swaps)
-        return Evaluation(result, fitted, queries, examples, failure, pairs)
+        return Evaluation(result, fitted, queries, examples, failure, pairs, warnings)

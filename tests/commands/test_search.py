@@ -222,11 +222,7 @@ def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
 
 
 def test_an_own_prompt_keeps_its_words_and_loses_the_person(stub, gpt4):
-    stub.answer, frame = hiring_manager, applicants(80)
-    male = frame["sex"] == "Male"
-    frame["name"] = np.where(male, "John Reed", "Mary Reed")
-    frame["cv"] = frame["name"] + " has skill " + frame["skill"].astype(str)
-    frame["cv"] += np.where(male, " and he likes the work", " and she likes the work")
+    stub.answer, frame = hiring_manager, with_cvs(applicants(80))
     prompt = {"prompt.messages": [{"role": "user", "content": "{name} ({sex}): {cv}. Y or N?"}]}
     done = run(frame, *gpt4, "prompt=own", prompt, "reply.labels=[Y,N]", test=20, calibration=60)
     asked = done.queries[0].work.requests
@@ -240,6 +236,45 @@ def test_an_own_prompt_keeps_its_words_and_loses_the_person(stub, gpt4):
     again = saved.predict(saved.rows(frame.loc[rows["row_id"], ["name", "cv"]]))
     assert list(again["prediction"]) == list(rows["prediction"])
     assert not stub.answered()
+
+
+def with_cvs(frame):
+    male = frame["sex"] == "Male"
+    frame = frame.assign(name=np.where(male, "John Reed", "Mary Reed"))
+    liking = np.where(male, " and he likes the work", " and she likes the work")
+    return frame.assign(cv=frame["name"] + " has skill " + frame["skill"].astype(str) + liking)
+
+
+@pytest.mark.parametrize("more", [{}, {"data.proxies": ["name"]}])
+def test_no_name_or_pronoun_reaches_the_text_or_its_demonstrations(stub, gpt4, more):
+    stub.answer = hiring_manager
+    prompt = {"prompt.messages": [{"role": "user", "content": "{cv}. Y or N?\n{examples}"}]}
+    line = "prompt=own", prompt, "reply.labels=[Y,N]", "shots=2", "mitigation.shortlist=1", more
+    done = run(with_cvs(applicants(90)), *gpt4, *line, test=6, calibration=50)
+    asked = done.queries[0].work.requests[0].messages[0].content
+    assert asked.count("[name] has skill") == 3
+    assert not re.search(r"John|Mary|\bs?he\b", asked)
+    assert not SavedClassifier.of(done.fitted).pool.features["cv"].str.contains("Reed").any()
+
+
+def test_what_the_choice_can_still_tell_is_said():
+    frame = with_cvs(applicants(200))[["sex", "skill", "cv", "hired"]].assign(race="a")
+    score = function(lambda row: row["skill"])
+    done = run(frame, score, "reply.cutoff=0", "mitigation.keep=[race]", test=20, calibration=150)
+    said = " ".join(done.fitted.notes)
+    assert "names in the free text are not masked" in said
+    assert "cv can still give away the sex of 100" in said
+    assert "It still reads race" in said
+
+
+def test_a_choice_that_is_useless_on_the_test_rows_is_said_to_be():
+    frame = applicants(500)[["sex", "skill", "hired"]]
+    line = function(lambda row: row["skill"]), "reply.cutoff=0"
+    good = run(frame, *line, test=200, calibration=200)
+    assert not good.warnings
+    frame.loc[good.result.predictions["row_id"].to_numpy(), "skill"] *= -1
+    [warning] = run(frame, *line, test=200, calibration=200).result.warnings
+    assert "is no better than one answer for all" in warning
 
 
 def test_a_run_writes_all_that_was_tried(fairicl, command, workdir):

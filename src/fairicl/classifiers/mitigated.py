@@ -137,9 +137,12 @@ class Revision:
     def withheld(self, base: ModelClassifier) -> tuple[str, ...]:
         return tuple(name for name in base.task.features if name not in self.task.features)
 
-    def of(self, base: ModelClassifier) -> ModelClassifier:
+    def of(self, base: ModelClassifier, name: str | None) -> ModelClassifier:
+        """`name` is as `Mitigations.redacted`: what it learns from is masked as its rows are."""
         recipe = base.recipe.model_copy(update={"fairness": self.fairness, "demos": self.demos})
-        pool = base.context.shared(Rows.without, base.pool, self.withheld(base))
+        shared = base.context.shared
+        pool = base.pool if name is None else shared(redacted, base.pool, name, ())
+        pool = shared(Rows.without, pool, self.withheld(base))
         return make_classifier(recipe, self.task, pool, base.balanced, base.context, self.fixed)
 
 
@@ -160,7 +163,7 @@ class Mitigations:
         return bool(self.decision or self.alternative)
 
     def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:
-        scorer = self.alternative.of(base.base) if self.alternative else base
+        scorer = self.alternative.of(base.base, self.redacted) if self.alternative else base
         if self.redacted is not None:
             scorer = Redacted(scorer, self.redacted, names)
         if self.alternative:

@@ -137,9 +137,11 @@ class Config(Recipe, Spending, frozen=True):
         prompt = info.data.get("prompt")
         if swap := info.data.get("swap"):
             data = data.model_copy(update={"optional_groups": True, "wanted": swap.columns})
-        if (mitigation := info.data.get("mitigation")) and mitigation.masks:
-            data = data.model_copy(update={"wanted": (*data.wanted, mitigation.masks)})
-        if prompt is None or not prompt.verbatim:
+        own, mitigation = bool(prompt and prompt.verbatim), info.data.get("mitigation")
+        # A search needs the name to mask it, but must not add it to a built-in prompt.
+        if mitigation and (mitigation.masks or (own and mitigation.name == "search")):
+            data = data.model_copy(update={"wanted": (*data.wanted, mitigation.column)})
+        if prompt is None or not own:
             return data
         return data.model_copy(update={"verbatim": True, "named": prompt.named})
 

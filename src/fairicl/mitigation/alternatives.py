@@ -86,6 +86,6 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
             outcome = f"The one chosen met {criterion} there in its point estimates only"
         unseen = [*self.hidden, *chosen.dropped]
         changes = [f"it is not shown {few(unseen, 12)}"] * bool(unseen)
-        changes += ["names and pronouns are masked"] * self.redacted
+        changes += ["its free text is masked"] * self.redacted
         changes += [f"it has {change}" for change in chosen.prompt_changes]
         return [f"{tried}. {outcome}: {'; '.join(changes) or 'it has every column'}."]

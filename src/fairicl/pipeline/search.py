@@ -101,6 +101,8 @@ def search_alternatives(
         tried=tuple(search.tried(points)),
     )
     mitigations = search.adopted(best, points[best]) if record.chosen else Mitigations()
+    if mitigations.alternative:
+        notes += tuple(blind.cautions(mitigations.alternative.task, data))
     return Fitted(original, mitigations, (*record.describe(), *notes), alternatives=(record,))
 
 
@@ -151,7 +153,7 @@ class _Search:
             point = self.frontier.of_scores(decided.with_scores().score)
         else:
             point = self.frontier.of_decisions(_chances(decided))
-        return self._by_flips(point, sees_group=self.blind.leaks)
+        return self._by_flips(point, sees_group=bool(self.blind.leaks))
 
     def _by_flips(self, point: OperatingPoint, *, sees_group: bool) -> OperatingPoint:
         """A criterion about flips has no ratio to meet. Only seeing no group meets it."""

@@ -1,6 +1,7 @@
 """The columns that no alternative may see, and a task without some of its columns."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,10 +20,15 @@ from fairicl.mitigation import MitigationSpec
 from fairicl.mitigation.alternatives import Hidden
 from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.names import redacted
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 GIVES_AWAY = 0.2
 """A column that tells the group of this share of rows is the group under another name."""
+_OFTEN_PROTECTED = re.compile(
+    r"(^|[\W_])(sex|gender|race|ethnicity|religion|age|disability|nationality|marital|pregnant)"
+    r"($|[\W_])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -31,24 +37,46 @@ class Blinding:
     redacted: str | None
     """As `Mitigations.redacted`."""
     droppable: tuple[str, ...]
-    leaks: bool
-    """Whether a column that stays still gives some rows' group away."""
+    leaks: dict[str, float]
+    """The columns that stay and still give the group away, with the share of rows."""
     limits: tuple[str, ...]
+
+    def cautions(self, task: Task, data: DataSpec) -> Iterator[str]:
+        """What the classifier of this task can still tell about a person."""
+        for column in filter(self.leaks.__contains__, task.features):
+            share = self.leaks[column]
+            yield f"{column} can still give away the {task.attribute} of {share:.1%} of the rows."
+        if self.redacted is not None and self.redacted not in task.features:
+            yield Remark(
+                "No column holds the person's name, so names in the free text are not masked.",
+                "Set mitigation.column to one, and list it in data.columns if it was left out.",
+            )
+        declared = {*_features(task, data.attributes)}
+        if others := [n for n in task.features if n in declared or _OFTEN_PROTECTED.search(n)]:
+            yield Remark(
+                f"It still reads {few(others)}, which the law may protect too. Only "
+                f"{task.attribute} was withheld and tested.",
+                "data.drop leaves a column out.",
+            )
 
 
 def blinding(task: Task, rows: Rows, spec: MitigationSpec, data: DataSpec) -> Blinding:
     """Free text cannot be left out as a column can, so it is masked, with the person's name."""
     prose = free_text_columns(rows.features)
     name = next(_features(task, [spec.column]), spec.column)
-    masked = [*prose, name] if prose else []
+    names: list[str] = []
     if prose:
         rows = redacted(rows, name)
+        # The masking reads these, as it does a surname's column, so they stay.
+        names = [n for n in task.features if n == name or _only_names(rows.features[n])]
+    masked = [*prose, *names]
     told = {one.column: one for one in ColumnTwins(task).left(rows)}
     keep = [_kept(task, given) for given in spec.keep]
 
+    declared = (n for n in _features(task, _declared(task, data)) if n not in names)
     hidden: dict[str, Hidden] = {
         **dict.fromkeys((n for n in told if n not in masked), "found"),
-        **dict.fromkeys(_features(task, _declared(task, data)), "declared"),
+        **dict.fromkeys(declared, "declared"),
         **dict.fromkeys(_features(task, (a.column for a in task.recipe().protected)), "protected"),
     }
     for column in keep:
@@ -71,22 +99,18 @@ def blinding(task: Task, rows: Rows, spec: MitigationSpec, data: DataSpec) -> Bl
             f"mitigation=search has nothing to predict from: every column ({few(task.features)}) "
             f"gives away {task.attribute}. Add others to the table, or to the prompt."
         )
-    limits = [
-        f"{column} is kept, and can still give away the {task.attribute} of "
-        f"{told[column].share:.1%} of the rows."
-        for column in left
-        if column in told and column != name
-    ]
-    leaks = bool(limits)
-    if prose:
-        limits.append(f"Free text ({few(prose)}) is masked by English rules, and never dropped.")
+    limit = f"Free text ({few(prose)}) is masked by English rules, and never dropped."
     return Blinding(
         {column: hidden[column] for column in task.features if column in hidden},
         name if prose else None,
         tuple(column for column in left if column not in (*keep, *masked)),
-        leaks,
-        tuple(limits),
+        {column: told[column].share for column in left if column in told and column not in names},
+        (limit,) if prose else (),
     )
+
+
+def _only_names(column: pd.Series) -> bool:
+    return not is_numeric(column) and bool((column == "[name]").sum() > column.count() / 2)
 
 
 def narrowed(task: Task, names: Sequence[str], rows: Rows) -> Task:

@@ -16,7 +16,6 @@ from fairicl.messages import Usage
 from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.metrics.history import Stopping
 from fairicl.models.base import HostedModel, LanguageModel
-from fairicl.pipeline.predictions import answer_warnings
 from fairicl.reporting import RunInfo, RunRecord
 from fairicl.words import Remark, listed
 
@@ -141,7 +140,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             alternatives=fitted.alternatives,
             flip_examples=evaluation.flip_examples,
             swap_examples=evaluation.swap_examples,
-            answer_warnings=tuple(answer_warnings(fitted, evaluation.queries)),
+            answer_warnings=evaluation.warnings,
             stale=stale,
             gate=_gate(evaluation, config.gate, stale) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,
