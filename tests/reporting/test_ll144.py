@@ -1,3 +1,4 @@
+import html
 import json
 import re
 
@@ -77,6 +78,8 @@ def test_a_category_under_two_percent_keeps_its_count_and_rate_but_sets_no_ratio
     assert race.loc["One"].tolist() == pytest.approx([1, 1, np.nan], nan_ok=True)
     assert race.loc[["Two", "A"], "impact_ratio"].tolist() == pytest.approx([1, 30 / 97 / 0.5])
     assert "under 2% of this table's 100 rows: the 1 so marked." in words
+    assert "the highest rate among the categories kept, that of Two." in words
+    assert "with a higher rate, which would lower each ratio: One." in words
 
 
 def test_words_for_no_answer_are_unknown_and_answers_are_not():
@@ -84,12 +87,28 @@ def test_words_for_no_answer_are_unknown_and_answers_are_not():
         *("Unknown", "UNK", "Declined", "Prefer not to say", "I don't wish to answer", "N/A"),
         *("I do not wish to self-identify", "Not Specified", "not_disclosed", "Undisclosed"),
         *("Choose not to disclose", "No response", "Other/Unknown", "Not reported", "Z9"),
+        *("No reply", "Not entered", "Not Hispanic, race unknown", "Hispanic origin unknown"),
     ]
     real = ["White (Not Hispanic or Latino)", "Non-binary", "Other", "Not listed", "Unangan", "U"]
+    real += ["Hispanic, race unknown", "Asian - Unspecified", "Two or more (not specified)"]
     write([("F", word, 2, 2) for word in unknown] + [("M", word, 2, 1) for word in real])
     _, words = call(audit, f"{HIRED} --unknown z9 --not-missing U")
     assert impact().loc["race", "impact_ratio"].to_dict() == dict.fromkeys(real, 1)
     assert f"unknown race, not in this table: {2 * len(unknown)}." in words
+
+
+def test_every_copy_names_the_words_that_moved_people_out_of_a_category(here):
+    write([("F", "NA", 4, 1), ("Female", "W", 4, 2), ("M", "W", 4, 3), ("M", "Declined", 1, 1)])
+    call(audit, f"{HIRED} --unknown NA")
+    call(report, "audit --formal")
+    for page in ("audit/report.html", "formal.html"):
+        text = html.unescape((here / page).read_text())
+        assert "No row's category" not in text
+        assert "Read 13 rows" in text
+        assert "In race, counted as unknown: 'Declined', 'NA'." in text
+        assert "In sex, these count as different categories: 'F' and 'Female'." in text
+    call(audit, f"{HIRED} --not-missing NA")
+    assert impact().loc["intersection"].loc["F & NA"].tolist() == pytest.approx([4, 1 / 4, 1 / 3])
 
 
 @pytest.mark.parametrize(("flag", "rates"), [("", [1 / 4, 1 / 3]), ("--adverse", [2 / 4, 0])])

@@ -17,7 +17,7 @@ from fairicl.data.predictions import check_columns
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric, read_people, repeated_people
 from fairicl.data.settings import FLAGS
-from fairicl.data.tables import ReadOptions, find_column, read_table
+from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.errors import UsageError, suggest
 from fairicl.metrics.ll144 import INTERSECTION, BiasAudit, Category, ImpactTable
 from fairicl.words import Remark, counted, few
@@ -25,10 +25,15 @@ from fairicl.words import Remark, counted, few
 # How application forms and HR systems word no answer. "Not Hispanic" and "Other" are answers.
 _UNKNOWN = re.compile(
     r"^(u|unk|none|blank|empty)$|unknown|declin|refus|withh[eo]ld|opt(ed)? out"
-    r"|\b(prefer\w*|cho+se|rather|wish|want|elect\w*) not\b|\bno (answer|response|data|information)"
+    r"|\b(prefer\w*|cho+se|rather|wish|want|elect\w*) not\b|\bno (answer|response|reply|data|info)"
     r"|(\bun|\bnon ?|(\bnot|n t|\bdont) (wish |want )?(to )?(be )?(self )?)"
     r"(answer|applic|avail|collect|declar|determin|disclos|given|identif|indicat|know|provid"
-    r"|record|report|respon|say|specif|stat)"
+    r"|record|report|respon|say|specif|stat|enter|captur|select|suppl)"
+)
+# "Hispanic, race unknown" and "Asian, unspecified" do give one of the law's categories.
+_KNOWN = re.compile(
+    r"(hispanic|latin\w+|white|black|african|asian|(native )?hawaiian|pacific|american indian"
+    r"|native american|alaska\w*|two or more|multi\w*|mixed)\b(?! (origin|status))"
 )
 
 
@@ -52,7 +57,7 @@ class BiasAuditReader:
         """With no `rule`, the column `outcome` holds scores."""
         table = read_table(self.path, self.options, key_format=FLAGS)
         frame = table.frame
-        self.notes += [f"Read {counted(len(frame))} from {table.origin}.", *table.notes]
+        self.notes += [table.read_note(), *table.notes]
         self.warnings += table.warnings
         self.hashes.append(DataHash(name=self.path.name, sha256=table.sha256))
         names = [find_column(frame, name, "--protected") for name in protected]
@@ -77,8 +82,8 @@ class BiasAuditReader:
             self.notes.append(Remark(f"{about} The rates count each row, as an application."))
         rows["people"] = np.where(rows["count"], people, np.nan)
 
-        self._check_unknown([word for name in names for word in distinct(frame[name])[1]])
-        first, second = (self._categories(frame[name]) for name in names)
+        self._check_unknown([word for name in names for word in _spellings(table, name)])
+        first, second = (self._categories(table, name) for name in names)
         splits = zip([*names, INTERSECTION], [first, second, first + JOIN + second], strict=True)
         tables = tuple(self._table(name, groups, rows) for name, groups in splits)
         return BiasAudit(tables=tables, scoring=rule is None, adverse=self.adverse)
@@ -131,8 +136,9 @@ class BiasAuditReader:
             if fold(word) not in map(fold, words)
         ]
 
-    def _categories(self, column: pd.Series) -> pd.Series:
+    def _categories(self, table: Table, name: str) -> pd.Series:
         """Each row's category, as text; missing where it is unknown."""
+        column = table.frame[name]
         codes, words = distinct(column)
         if len(words) > MOST_GROUPS:
             raise UsageError(
@@ -143,19 +149,20 @@ class BiasAuditReader:
         unknown = [
             word
             for word in words
-            if fold(word) in named
-            or (fold(word) not in real and _UNKNOWN.search(re.sub(r"[\W_]+", " ", fold(word))))
+            if fold(word) in named or (fold(word) not in real and _is_no_answer(word))
         ]
         if len(unknown) == len(words):
             raise UsageError(f"No row has a known {column.name}. Name another with --protected.")
-        if unknown:
+        # The reader has already taken out "NA", which may be someone's code for Native American.
+        if every := [*unknown, *table.missing_spellings.get(name, ())]:
             self.notes.append(
                 Remark(
-                    f"In {column.name}, counted as unknown: {few(map(repr, unknown), 50)}.",
+                    f"In {column.name}, counted as unknown: {few(map(repr, every), 50)}.",
                     "To keep one as a category, add --not-missing WORD.",
                 )
             )
         known = [None if word in unknown else word for word in words]
+        self.warnings += _initials(name, [word for word in words if word not in unknown])
         return pd.Series(pd.array([*known, None], dtype="str").take(codes))
 
     def _table(self, name: str, groups: pd.Series, rows: pd.DataFrame) -> ImpactTable:
@@ -169,3 +176,24 @@ class BiasAuditReader:
             unknown=category("unknown", rows[groups.isna()]),
             exclude_small=self.exclude_small,
         )
+
+
+def _spellings(table: Table, name: str) -> list[str]:
+    return [*distinct(table.frame[name])[1], *table.missing_spellings.get(name, ())]
+
+
+def _is_no_answer(word: str) -> bool:
+    plain = re.sub(r"[\W_]+", " ", fold(word)).strip()
+    return bool(_UNKNOWN.search(plain)) and not _KNOWN.match(plain)
+
+
+def _initials(name: str, words: Sequence[str]) -> list[str]:
+    """Files from two systems may hold both F and Female, which splits one category's count."""
+    pairs = [
+        f"{short!r} and {word!r}"
+        for short in words
+        for word in words
+        if len(short) == 1 < len(word) and word[:2].isalpha() and fold(short) == fold(word[0])
+    ]
+    fact = f"In {name}, these count as different categories: {'; '.join(pairs)}."
+    return [Remark(fact, "If they mean the same, use one word in the file.")] if pairs else []

@@ -102,9 +102,13 @@ def _notes(table: ImpactTable) -> Iterator[str]:
         thin = (
             f" That is {top.selected:,} of {top.count:,}, so every ratio here rests on few people."
         )
-        yield f"Each ratio is to the highest rate, that of {top.group}." + thin * (
+        higher = [one.group for one in table.categories if one.rate > top.rate]
+        among = " among the categories kept" * bool(higher)
+        yield f"Each ratio is to the highest rate{among}, that of {top.group}." + thin * (
             top.few or top.selected < TINY
         )
+        if higher:
+            yield f"Left out, but with a higher rate, which would lower each ratio: {few(higher)}."
     kept = [one for one in table.categories if not table.excludes(one)]
     if any(one.few for one in kept):
         yield f'"Few people" is under {FEW_PEOPLE}, where chance alone moves a ratio far.'

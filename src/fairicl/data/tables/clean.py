@@ -15,7 +15,7 @@ from fairicl.data.tables.numbers import Numbers, as_numbers, choose_style, match
 from fairicl.data.tables.raw import TEXT, RawTable, cell_text
 from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource, few_quoted, quoted
 from fairicl.data.tables.text_column import TextColumn, tidy_text
-from fairicl.words import Remark, listed
+from fairicl.words import Remark, counted, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,10 @@ class Table:
     """For messages: the file's name and, if it is text, its encoding: `loans.csv (utf-8)`."""
     sha256: str = ""
     """Of the file's bytes, before any unpacking."""
+
+    def read_note(self, detail: str = "") -> Remark:
+        size = f"{counted(len(self.frame))}{detail}"
+        return Remark(f"Read {size} from {self.origin}.", formal=f"Read {size} from the file.")
 
 
 def clean(
@@ -81,7 +85,7 @@ def clean(
     if trim and not frame:
         raise source.empty()
     if gone:
-        source.notes.append(f"Read as missing: {few_quoted(gone)}.")
+        source.notes.append(Remark(f"Read as missing: {few_quoted(gone)}."))
     tidy = pd.DataFrame(frame, copy=False)
     untouched = _written(cells, keep) if written or verbatim else None
     for place, texts in long.items():
@@ -171,7 +175,7 @@ def _numbers(
     found = as_numbers(name, kept.words)
     if found and absent.any():
         gone = few_quoted(column.words.filter(absent).to_pylist())
-        source.notes.append(f"Read as missing among the numbers of {quoted(name)}: {gone}.")
+        source.notes.append(Remark(f"Read as missing among the numbers of {quoted(name)}: {gone}."))
     return (kept, found) if found else None
 
 
@@ -188,7 +192,7 @@ def _converted(
 def _finite(name: str, values: NDArray[np.float64], source: TableSource) -> NDArray[np.float64]:
     infinite = np.isinf(values)
     if infinite.any():
-        source.notes.append(f"Read as missing among the numbers of {quoted(name)}: 'inf'.")
+        source.notes.append(Remark(f"Read as missing among the numbers of {quoted(name)}: 'inf'."))
     absent = infinite | np.isin(values, missing.missing_numbers(source.options))
     return np.where(absent, np.nan, values)
 
@@ -197,10 +201,8 @@ def _text(name: str, column: TextColumn, source: TableSource) -> pd.Categorical:
     _warn_of_strays(name, column, source)
     values, merged = column.categories()
     if merged:
-        source.notes.append(
-            f"In {quoted(name)}, merged spellings that differ only in case or punctuation, "
-            f"such as {quoted(merged[0])}."
-        )
+        fact = f"In {quoted(name)}, merged spellings that differ only in case or punctuation"
+        source.notes.append(Remark(f"{fact}, such as {quoted(merged[0])}.", formal=f"{fact}."))
     return values
 
 
