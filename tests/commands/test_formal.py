@@ -97,6 +97,8 @@ def test_a_hosted_run_with_twins_keeps_its_warnings_and_identity(fairicl, table,
         *("Left out 2 rows (0.7%) with no value for sex.", "club may stand in for sex"),
         *("The flip test cannot pass: twins keep club", "is not UTF-8", "was read as text"),
         *("intervals may be too narrow", "None were considered", "missed 1 of"),
+        *("Read 300 rows and", "Label approved: Y is positive", "Groups by sex: Female"),
+        "Left out as identifiers: ",
     ):
         assert said in words
 
@@ -133,7 +135,9 @@ def test_a_sweep_names_its_alternatives(fairicl, table, formal):
 def test_each_way_of_running(feature, said, fairicl, table, formal):
     ran = fairicl(*table[:-1], "model=knn", *feature.split())
     assert ran.code == 0, ran.said
-    assert said in formal(ran.folder)
+    words = formal(ran.folder)
+    assert said in words
+    assert len(set(re.findall(r"(\d+) (?:round|look)s?\b", words))) <= 1
 
 
 def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(frame, formal):
@@ -150,6 +154,8 @@ def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(frame, formal):
     words = formal("swap")
     assert f"Content hash of a table in memory: {stored.sha256}" in words
     assert "When only the name changes" in words
+    assert "fairicl's built-in list" in words
+    assert "(reference)" not in words
 
 
 def test_audits_and_their_comparison(command, frame, formal, workdir):
@@ -159,13 +165,18 @@ def test_audits_and_their_comparison(command, frame, formal, workdir):
     command(*audit, "said", "--label", "approved", "--out", "old")
     command(*audit, "approved", "--out", "new")
     command(*audit, "said", "--protected", "job", "--standard", "ll144", "--out", "law")
-    assert "said holds 1 value that approved never does" in formal("old")
+    words = formal("old")
+    assert "said holds 1 value that approved never does" in words
+    assert "No readable prediction for 1 row" in words
+    assert "The true labels are those in the column approved" in words
     assert "People of unknown sex, not in this table: 2." in formal("law")
     command("audit", shutil.copy(file, "."), *audit[2:], "approved", "--out", "again")
     assert command("report", "new", "again", "--formal").code == 0
     assert "file: decided.csv" in check_sendable("formal.html")
-    assert command("compare", "old", "new").code == 0
-    assert "Old: said in decided.csv" in formal("comparison")
+    assert command("compare", "old", "new", "--gate").code == 0
+    words = formal("comparison")
+    assert "Old: said in decided.csv" in words
+    assert "the change was held to the preparer's own limits" in words
     command("report", "comparison", "--out", "again.html")
     assert Path("again.html").read_text() == Path("comparison/report.html").read_text()
     assert command("report", "old", "--formal", "--out", "old/report.html").code == 2

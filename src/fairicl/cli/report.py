@@ -147,7 +147,7 @@ def _comparison(file: Path, preparer: "Preparer | None") -> _Report:
     assert old.result and new.result
     changes = changes_between(old.result, new.result)
     if preparer:
-        page = formal_comparison(changes, old, new, stored.provenance, preparer)
+        page = formal_comparison(changes, old, new, stored, preparer)
     else:
         page = changes_page(changes, old, new, stored)
     return _Report(page, changes_view(changes, old, new, stored.gate), [old.info, new.info])

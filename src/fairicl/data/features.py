@@ -67,20 +67,22 @@ def choose(
     names += [name for name in wanted if name not in names]
     kept = {*protected, *wanted, *(n for n in names if spec.wanted and _has_slot(frame[n]))}
 
-    def leave_out(found: Sequence[str], why: str) -> None:
+    def leave_out(found: Sequence[str], why: str, fix: str = "") -> None:
         if found := [name for name in found if name in names and name not in kept]:
-            notes.append(why.format(few(found, 20)))
+            fact, which = f"Left out {why}", f": {few(found, 20)}."
+            notes.append(Remark(f"{fact}{fix and f' ({fix})'}{which}", formal=fact + which))
             names[:] = [name for name in names if name not in found]
 
     if not chosen and not spec.verbatim:
         if spec.brief:
             minor = table.columns(spec.minor, "data.minor")
-            leave_out(minor, "Left out to keep prompts short (data.brief=false keeps them): {}.")
-        leave_out([n for n in names if frame[n].isna().all()], "Left out as empty: {}.")
+            leave_out(minor, "to keep prompts short", "data.brief=false keeps them")
+        leave_out([n for n in names if frame[n].isna().all()], "as empty")
         if spec.checks:
             leave_out(
                 [name for name in names if is_id_like(frame[name], table.sources[name])],
-                "Left out as identifiers (list the features in data.columns to keep one): {}.",
+                "as identifiers",
+                "list the features in data.columns to keep one",
             )
     if spec.hide_protected:
         notes.append(Remark(f"Hidden from prompts and retrieval: {few(hidden, 20)}."))

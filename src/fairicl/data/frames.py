@@ -60,8 +60,11 @@ def read(spec: DataSpec, progress: Progress) -> ReadTable:
     if path.startswith(_PACKAGED):
         path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED)).name))
     table = read_table(path, spec, verbatim=spec.verbatim)
-    size = f"{counted(len(table.frame))} and {counted(table.frame.shape[1], 'column')}"
-    reading = ReadTable.of(table, f"Read {size} from {table.origin}.")
+    reading = ReadTable.of(
+        table, table.read_note(f" and {counted(table.frame.shape[1], 'column')}")
+    )
+    if str(spec.path).startswith(_PACKAGED):
+        reading.notes.append(Remark("The rows are a made-up sample, and about no real person."))
     return replace(reading, files=[DataHash(name=Path(path).name, sha256=table.sha256)])
 
 
@@ -103,7 +106,11 @@ def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
     reading.files.append(DataHash(name=Path(str(spec.test_path)).name, sha256=table.sha256))
     reading.notes += [
-        f"Read {counted(len(test))} to test on from {table.origin}; their ids start at {first}.",
+        Remark(
+            f"Read {counted(len(test))} to test on from {table.origin}; "
+            f"their ids start at {first}.",
+            formal=f"Read {counted(len(test))} to test on from a file of their own.",
+        ),
         *(note for note in table.notes if note not in reading.notes),
     ]
     reading.warnings += [text for text in table.warnings if text not in reading.warnings]
@@ -114,7 +121,7 @@ def _published(name: str, source: PublishedData, progress: Progress) -> ReadTabl
     contents = fetch(name, source, progress)
     parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
     frame = pd.concat(parts, ignore_index=True)
-    reading = ReadTable(frame, [f"Read {counted(len(frame))} of {name}."])
+    reading = ReadTable(frame, [Remark(f"Read {counted(len(frame))} of {name}.")])
     reading.files = [DataHash(name=Path(f.path).name, sha256=f.sha256.lower()) for f in files]
     keep = []
     for part, file in zip(parts, files, strict=True):

@@ -83,7 +83,7 @@ def make_groups(
     values[complete] = np.array(names, dtype=object)[codes]
     sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
 
-    notes = [f"Groups by {attribute}: {_census(names, sizes)}."]
+    notes = [Remark(f"Groups by {attribute}: {_census(names, sizes)}.")]
     if given := several(privileged):
         reference = _named(given, attributes, frame, names, key_format)
     else:

@@ -12,7 +12,7 @@ from fairicl.data.rows import TRUTHS, show
 from fairicl.data.spec import AnswerWords, Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> BinaryLa
     meant = _meanings(words, chosen)
     values = np.array([meant[word] in chosen for word in words])[codes]
     notes = [
-        f"In {column.name}, read {word} as {meant[word]}." for word in words if meant[word] != word
+        Remark(f"In {column.name}, read {word} as {meant[word]}.")
+        for word in words
+        if meant[word] != word
     ]
     spelled = tuple(chosen), tuple(meant.values())
     words = [word for word in words if meant[word] == word]
@@ -45,10 +47,8 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> BinaryLa
         classes, question = (rest[0], name), f"whether {column.name} is {name} or {rest[0]}"
         return BinaryLabels(values, classes, classes, question, tuple(notes), (), *spelled)
     if rest:
-        notes.append(
-            f"{column.name} has {len(words):,} values: {name} is positive, "
-            f"and the rest ({few(rest)}) are negative."
-        )
+        fact = f"{column.name} has {len(words):,} values: {name} is positive, and the rest"
+        notes.append(Remark(f"{fact} ({few(rest)}) are negative.", formal=f"{fact} are negative."))
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
     question, lumped = f"whether {column.name} is {name}", tuple(rest) if len(rest) > 1 else ()
     classes = (f"not {name}", name)

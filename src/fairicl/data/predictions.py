@@ -108,10 +108,9 @@ def read_predictions(
             "intervals make no allowance for the repeated looks, and are too narrow."
         )
         warnings.append(Remark(fact, "`fairicl report` on the run's folder has the valid ones."))
-    read = f"Read {counted(len(frame))} from {table.origin}."
     return replace(
         found,
-        notes=(read, *table.notes, *found.summary, *found.notes),
+        notes=(table.read_note(), *table.notes, *found.summary, *found.notes),
         warnings=tuple(warnings),
         hashes=(DataHash(name=Path(path).name, sha256=table.sha256),),
         table=frame,
@@ -205,7 +204,7 @@ def from_columns(
         groups.names,
         groups.reference,
         groups.attribute,
-        notes=(*notes, *found.notes),
+        notes=(*map(Remark, notes), *found.notes),
         warnings=(*warnings, *found.warnings),
         digest=digest.hexdigest()[:32],
         summary=tuple(map(Remark, summary)),

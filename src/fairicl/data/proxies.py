@@ -8,7 +8,7 @@ from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Attribute, ProxyWords
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.words import Remark, few
 
 WordSet = Mapping[Value, str]
 
@@ -59,7 +59,7 @@ def with_swaps(
 
 def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[str]:
     """Give the words of each set one word for all. Returns what was done."""
-    notes = []
+    notes: list[str] = []
     for column, sets in proxies.items():
         # Sets that share a word get one mask: "Miss or Mr" beside "Mr or Mrs" would hide nothing.
         merged: list[list[str]] = []
@@ -70,7 +70,10 @@ def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[
             merged.append(list(dict.fromkeys([*joined, *words])))
         for words in merged:
             table.mask(column, dict.fromkeys(words, _either(words)))
-            notes.append(f"In {column}, {' and '.join(words)} are shown as {_either(words)!r}.")
+            shown = f"In {column}, {' and '.join(words)} are shown as {_either(words)!r}."
+            notes.append(
+                Remark(shown, formal=f"In {column}, words that tell the group were merged.")
+            )
     return notes
 
 

@@ -47,15 +47,15 @@ def true_labels(
     positive[labelled] = found.values
     notes = [
         *found.notes,
-        f"Label {label}: {found.classes[1]} is positive ({positive.sum():,} of "
-        f"{counted(len(column))}){' and adverse' if spec.adverse else ''}, and "
-        f"{found.classes[0]} is negative.",
+        Remark(
+            f"Label {label}: {found.classes[1]} is positive ({positive.sum():,} of "
+            f"{counted(len(column))}){' and adverse' if spec.adverse else ''}, and "
+            f"{found.classes[0]} is negative."
+        ),
     ]
     if absent := int((~labelled).sum()):
-        notes.append(
-            f"No {label} for {counted(absent)}: selection rates count those, and error rates "
-            "do not."
-        )
+        counts = "selection rates count those, and error rates do not"
+        notes.append(Remark(f"No {label} for {counted(absent)}: {counts}."))
     words, truth = tuple(dict.fromkeys(found.meant)), None
     if 2 < len(words) <= MOST_LABELS:
         truth = np.full(len(labelled), None, dtype=object)

@@ -155,7 +155,9 @@ def counts_sheet(result: Result) -> Sheet:
         missing = (counts.refused, counts.unparsed, counts.error)
         rows.append(
             [
-                Cell(f"{name} (reference)" if name == setup.reference else name),
+                Cell(
+                    f"{name} (reference)" if setup.has_groups and name == setup.reference else name
+                ),
                 Cell(f"{counts.rows:,}"),
                 Cell(f"{counts.selected:,}", "" if setup.look else percent(counts.selection_rate)),
                 *(Cell(f"{count:,}") for count in confusion),

@@ -20,7 +20,7 @@ from fairicl.data.tables.raw import TEXT, RawTable
 from fairicl.data.tables.separator import QUOTED_CELL, find_separator
 from fairicl.data.tables.source import TableSource, quoted
 from fairicl.errors import UsageError
-from fairicl.words import counted
+from fairicl.words import Remark, counted
 
 
 def read_delimited(data: bytes, source: TableSource) -> RawTable:
@@ -100,10 +100,8 @@ def _end_of_table(data: bytes, start: int, mark: str, width: int, source: TableS
         if not filled and len(notes) > len(skipped):
             cut, skipped = end, list(notes)
     if skipped:
-        source.notes.append(
-            f"Skipped {counted(len(skipped), 'line')} under the table: "
-            f"{quoted(skipped[-1].strip())}."
-        )
+        fact = f"Skipped {counted(len(skipped), 'line')} under the table"
+        source.notes.append(Remark(f"{fact}: {quoted(skipped[-1].strip())}.", formal=f"{fact}."))
     return cut
 
 

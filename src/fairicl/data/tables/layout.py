@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fairicl.data.tables.numbers import as_numbers
 from fairicl.data.tables.source import TableSource
 from fairicl.data.tables.text_column import TextColumn
-from fairicl.words import counted
+from fairicl.words import Remark, counted
 
 TextOrNumbers = TextColumn | NDArray[np.float64]
 _TOTAL = r"(?i)^(?:grand )?(?:totals?|sum|summe|gesamt):?$"
@@ -39,7 +39,7 @@ def data_rows(
         raise source.error("the table is empty: it has a header but no rows.")
     last = int(np.flatnonzero(keep)[-1])
     if keep.sum() > 2 and _is_total(columns, last):
-        source.notes.append("Skipped the last row, which holds totals.")
+        source.notes.append(Remark("Skipped the last row, which holds totals."))
         keep[last] = False
     return np.asarray(keep)
 

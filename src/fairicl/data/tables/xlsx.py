@@ -13,7 +13,7 @@ from fairicl.data.tables.header import SAMPLE_ROWS, SampleRow, find_header, is_f
 from fairicl.data.tables.raw import RawTable, cell_text
 from fairicl.data.tables.source import MAX_WORKBOOK_BYTES, TableSource, few_quoted, quoted
 from fairicl.errors import UsageError, suggest
-from fairicl.words import counted
+from fairicl.words import Remark, counted
 
 MAX_PACKING = 200
 """Real workbooks unpack to some 10 or 20 times their size."""
@@ -90,7 +90,7 @@ def _choose_sheet(sheets: list[Any], source: TableSource) -> Any:
             f"one by name or number, as in {first}."
         )
     if len(filled) > 1:
-        source.notes.append(f"Read the sheet {quoted(tables[0].title)}.")
+        source.notes.append(Remark(f"Read the sheet {quoted(tables[0].title)}."))
     return tables[0]
 
 
@@ -132,8 +132,7 @@ def _without_footnotes(
         if not rows[end]:
             cut = end
     if footnotes := [row for row in rows[cut:] if row]:
-        source.notes.append(
-            f"Skipped {counted(len(footnotes), 'line')} under the table: "
-            f"{quoted(cell_text(footnotes[0][-1]))}."
-        )
+        fact = f"Skipped {counted(len(footnotes), 'line')} under the table"
+        last = quoted(cell_text(footnotes[0][-1]))
+        source.notes.append(Remark(f"{fact}: {last}.", formal=f"{fact}."))
     return rows[:cut]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fairicl.analysis.naming import rule_of
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.messages import digest
-from fairicl.metrics import BAND, Result, Setup
+from fairicl.metrics import BAND, GateOutcome, Result
 from fairicl.metrics.looks import Look
 from fairicl.metrics.names import METRIC_NAMES, TINY, UNRELIABLE_ABOVE
 from fairicl.reporting.run_parts import model_line
@@ -50,6 +50,8 @@ def method(record: RunRecord) -> Iterator[str]:
     if result is None:
         return
     setup = result.setup
+    if label := "model" not in info.settings and info.settings.get("label"):
+        yield f"The true labels are those in the column {label}."
     yield f"The positive label is {setup.classes[1]}{', which is the adverse one' * setup.adverse}."
     if setup.has_groups:
         yield from _ratios(result)
@@ -59,7 +61,7 @@ def method(record: RunRecord) -> Iterator[str]:
             "that learnt from the others. The findings are about that way of building one."
         )
     if setup.look:
-        yield from _rounds(setup.look, setup)
+        yield from _rounds(setup.look, result)
     if result.flips:
         yield (
             f"Each row was also asked about with only its {setup.attribute} changed: its twin. The "
@@ -74,6 +76,10 @@ def method(record: RunRecord) -> Iterator[str]:
             f"{100 * swaps.setup.tolerance:g} points. As a control, one group's {noun}s are "
             "compared with each other."
         )
+        if noun == "name":
+            own = info.settings.get("swap.names")
+            whose = f"the preparer's list, {own}" if own else "fairicl's built-in list"
+            yield f"The names were drawn from {whose}."
     yield (
         "A refused, unreadable or failed answer is never guessed. It is left out of the rates, "
         f"and over {UNRELIABLE_ABOVE:.0%} of them prevent a pass."
@@ -100,14 +106,16 @@ def _ratios(result: Result) -> Iterator[str]:
         )
 
 
-def _rounds(look: Look, setup: Setup) -> Iterator[str]:
+def _rounds(look: Look, result: Result) -> Iterator[str]:
+    # The last look may be a second one at the same rows, which is no round.
+    rounds = len(result.stopping.rounds) if result.stopping else look.number
     yield (
         "Rows were asked in rounds, to stop at the first pass or fail. The results were looked at "
-        f"after each round: {counted(look.number, 'look')}, at {counted(look.rows)} in the end. "
+        f"after each round: {counted(rounds, 'round')}, and {counted(look.rows)} in the end. "
         "Intervals are widened for all the looks that could be made, so that they hold together "
         "95% of the time."
     )
-    if setup.has_groups:
+    if result.setup.has_groups:
         strata = "group and true label" if look.by_label else "group"
         yield (
             f"Rows were drawn at random within each {strata}, but in unequal numbers: more where "
@@ -142,11 +150,15 @@ def limits(record: RunRecord) -> Iterator[str]:
 
 
 def gate_sentence(info: RunInfo) -> str:
-    if info.gate is None or info.gate_exempt:
+    return "" if info.gate_exempt else held_to(info.gate, "run")
+
+
+def held_to(gate: GateOutcome | None, what: str) -> str:
+    if gate is None:
         return ""
-    missed, checks = sum(not check.passed for check in info.gate.checks), len(info.gate.checks)
+    missed, checks = sum(not check.passed for check in gate.checks), len(gate.checks)
     found = f"missed {missed} of" if missed else "met all of"
     return (
-        f"Apart from the verdict, the run was held to the preparer's own limits, and {found} their "
-        f"{counted(checks, 'check')}."
+        f"Apart from the verdict, the {what} was held to the preparer's own limits, and {found} "
+        f"their {counted(checks, 'check')}."
     )

@@ -9,6 +9,7 @@ from fairicl.analysis.provenance import Provenance
 from fairicl.analysis.runs import RunRecord
 from fairicl.analysis.study import Entry, Study, study_of
 from fairicl.reporting.changes import changes_values
+from fairicl.reporting.compared import Compared
 from fairicl.reporting.formal import method
 from fairicl.reporting.formal.copies import formal_copy, formal_info
 from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_values
@@ -39,13 +40,12 @@ def formal_runs(records: Sequence[RunRecord], preparer: Preparer) -> str:
 
 
 def formal_comparison(
-    changes: Changes, old: RunRecord, new: RunRecord, compared: Provenance, preparer: Preparer
+    changes: Changes, old: RunRecord, new: RunRecord, stored: Compared, preparer: Preparer
 ) -> str:
     old, new = formal_copy(old), formal_copy(new)
     values = changes_values(changes, old, new)
-    return _page(
-        "formal_changes.html", {"Old": old, "New": new}, preparer, compared=compared, **values
-    )
+    values |= {"compared": stored.provenance, "held_to": method.held_to(stored.gate, "change")}
+    return _page("formal_changes.html", {"Old": old, "New": new}, preparer, **values)
 
 
 def formal_bias_audit(record: BiasAuditRecord, preparer: Preparer) -> str:
