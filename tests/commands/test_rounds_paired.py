@@ -11,6 +11,7 @@ from fairicl.analysis.changes import changes_between
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.experiment import Experiment
+from fairicl.metrics.swaps import Doubt
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.reporting import RunInfo, RunRecord, read_run, write_run
 from tests.commands.test_swaps import NAMES, SWAP
@@ -50,6 +51,13 @@ def penalises(points, asked=None):
         return "Y" if row["luck"] < 0.5 - points * ("Okal" in row["name"]) else "N"
 
     return decide
+
+
+def test_a_swap_does_not_pass_before_the_heavy_rows_are_drawn():
+    frame = TABLE[["name", "luck"]].assign(w=np.where(TABLE["id"] == 7, 2000, 1))
+    words = "until=verdict", *SWAP, "data.weight=w", "split.test_size=300"
+    swaps = evaluate(penalises(0), *words, frame=frame).swaps
+    assert (swaps.verdict, swaps.doubt) == ("inconclusive", Doubt.WEIGHT)
 
 
 def test_twins_are_asked_for_the_rows_used_alone():

@@ -132,8 +132,8 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
         yield "answered", f"{few(health.unanswered.values(), 3)}, and the limit is 5%."
     if health.degenerate:
         yield "not_degenerate", "The run is degenerate: nearly every row got the same label."
-    if (doubt := health.unproven.get("")) and doubt.cause is Cause.MAY_MISS_WEIGHT:
-        yield "weighted", f"{sentence(str(doubt))} Test more rows."
+    if health.underweight:
+        yield "weighted", f"{sentence(str(health.underweight))} Test more rows."
     if health.unlabelled and set(spec.metrics) - {"di", "impact", "swap"}:
         fix = "Gate on di or impact, which need none."
         yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"

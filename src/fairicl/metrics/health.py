@@ -74,6 +74,11 @@ class Health:
         return self.too_many_ungrouped or self.unproven.get("")
 
     @property
+    def underweight(self) -> Reason | None:
+        doubt = self.unproven.get("")
+        return doubt if doubt and doubt.cause is Cause.MAY_MISS_WEIGHT else None
+
+    @property
     def too_many_ungrouped(self) -> Reason | None:
         if not (lost := self.ungrouped):
             return None

@@ -14,6 +14,8 @@ from fairicl.words import Remark, counted, few, formally, listed
 
 def with_swaps(result: Result, swaps: Swaps) -> Result:
     """The swap leads. With real groups too, the run passes only if both do."""
+    if swaps.verdict == "pass" and result.health.underweight:
+        swaps = replace(swaps, verdict="inconclusive", doubt=Doubt.WEIGHT)
     own, outcome = result.verdict, swaps.verdict
     if result.setup.has_groups:
         lead = f"{headline(swaps)} By {result.setup.attribute}:"
