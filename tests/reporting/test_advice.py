@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 import fairicl
+from fairicl.analysis.study import study_of
+from fairicl.metrics.looks import Look
 from fairicl.metrics.sample_size import Undecided
 from fairicl.reporting import RunInfo, RunRecord, run_view
 from fairicl.reporting.gate import gate_markdown
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.page import run_page
 from fairicl.reporting.rerun import amended
+from fairicl.reporting.study_advice import study_advice
 from tests.metrics.frames import result
 from tests.reporting.made import FAIR, flowed, predictions, refuse, run
 
@@ -125,3 +128,22 @@ def test_the_chance_of_a_verdict_is_that_of_a_simulation():
     reach, edge = 1.96 * 0.2 / 3, math.log(1.25)
     seen = np.mean(abs(later) + reach < edge), np.mean(abs(later) - reach > edge)
     assert figure.chances(growth, as_measured=False) == pytest.approx(seen, abs=0.01)
+
+
+@pytest.mark.parametrize(("women", "overrides"), [(150, ("split.test_size",)), (20, ())])
+def test_seeds_with_a_verdict_each_and_none_pooled_are_told_what_is_next(women, overrides):
+    def seed(number, rows, selected, shrink):
+        counts = {"f": (selected, selected, rows - selected, rows - selected), "m": [rows // 2] * 4}
+        population = dict.fromkeys("fm", (50_000, 50_000))
+        look = Look(number=1, rows=4 * rows, shrink=shrink)
+        found = result(counts, criterion="demographic_parity", population=population, look=look)
+        info = {"swept": ("seed",), "sweep_command": "python -m fairicl -m seed=0,1"}
+        settings = {"model": "gpt", "seed": number}
+        return RunRecord(RunInfo(name="", settings=settings, table_rows=200_000, **info), found)
+
+    study = study_of([seed(0, 3000, 1253, 1), seed(1, 300, women, 100)])
+    assert study.seeded[0].summary.alone == ("pass", "pass" if overrides else "fail")
+    [found] = study_advice(study)
+    assert tuple(one.partition("=")[0] for one in found.overrides[:1]) == overrides
+    assert len(found.commands) == len(overrides)
+    assert ("as a seed fails" in found.words) != bool(overrides)

@@ -59,6 +59,7 @@ class Seeded:
     rule: str
     summary: SeedSummary
     effects: Counter[str]
+    entries: tuple[Entry, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Study:
                 rule=key[1],
                 summary=across_seeds([e.record.result for e in runs.values() if e.record.result]),
                 effects=Counter(e.effect.outcome for e in runs.values() if e.effect),
+                entries=tuple(runs.values()),
             )
             for key, runs in families.items()
             if len(runs) > 1

@@ -198,8 +198,8 @@ def _price(info: RunInfo, result: Result, rows: int) -> str:
     return f" (about {counted(round_up(requests), 'request')})" if requests > 1.5 * rows else ""
 
 
-def at_size(record: RunRecord, rows: int) -> Advice | None:
-    """A test set of a fixed size, for a comparison. None if the table is too small."""
+def at_size(record: RunRecord, rows: int, aim: str) -> Advice | None:
+    """A test set of a fixed size, for several runs. None if the table is too small."""
     info, result = record.info, record.result
     if not (result and info.table_rows and len(result.predictions) < rows <= info.table_rows):
         return None
@@ -212,6 +212,6 @@ def at_size(record: RunRecord, rows: int) -> Advice | None:
         changes |= {"split.test_size": "null", "split.folds": str(FOLDS), "split.balanced": "null"}
         rows = table
     reuse = _reuse(info, new_pool=not _setting(info, "data.test_path"))
-    words = f"To look for the undetected change, test {counted(rows)}{_price(info, result, rows)}."
+    words = f"{aim}, test {counted(rows)}{_price(info, result, rows)}."
     words = f"{words} {reuse}".rstrip()
     return _rerun(info, words, changes, _usd(info, result, rows))

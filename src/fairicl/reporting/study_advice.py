@@ -1,28 +1,27 @@
 """What could settle the open verdicts and comparisons of several runs, in few commands."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Entry, Study
+from fairicl.analysis.study import Entry, Seeded, Study
 from fairicl.config.overrides import key_of
 from fairicl.metrics import Comparison
-from fairicl.metrics.advice import Advice
+from fairicl.metrics.advice import Advice, open_measures
+from fairicl.metrics.sample_size import POWER, round_up
+from fairicl.metrics.shortfall import shortfall
 from fairicl.reporting.findings import names_of
 from fairicl.reporting.next_step import advice_for
-from fairicl.reporting.rerun import amended, at_size
+from fairicl.reporting.rerun import HOPELESS, amended, at_size
 
 _OF_SIZE = ("until", "split.", "budget_usd", "offline")
-_POOLED = (
-    "Each seed has a verdict, but pooled they have none: their classifiers differ, or are near "
-    "the limit. No command is likely to settle that."
-)
+_POOLED = "Each seed has a verdict, but pooled they have none"
 
 
 def study_advice(study: Study) -> list[Advice]:
-    found = list(_verdicts(study))
-    if not found and any(s.summary.outcome == "inconclusive" for s in study.seeded):
-        found.append(Advice(_POOLED))
+    unsettled = (one for one in study.seeded if one.summary.outcome == "inconclusive")
+    found = list(_verdicts(study)) or list(dict.fromkeys(_pooled(one, study) for one in unsettled))
     tests = [
         ([effect.baseline, entry.record], effect.comparison)
         for entry in study.entries
@@ -50,6 +49,25 @@ def _verdicts(study: Study) -> Iterator[Advice]:
         yield replace(advice, words=whose * (len(runs) < len(study.entries)) + advice.words)
 
 
+def _pooled(seeded: Seeded, study: Study) -> Advice:
+    """Rounds would stop each seed where they did, so it takes a fixed size."""
+    pooled, records = seeded.summary.pooled, [entry.record for entry in seeded.entries]
+    if "fail" in seeded.summary.alone:
+        return Advice(f"{_POOLED}. No number of rows would make it a pass, as a seed fails.")
+    short = shortfall(pooled, open_measures(pooled, pooled.verdict), records[0].info.table_rows)
+    short, table = short.at(None), short.table_rows
+    found = []
+    if short.chance(math.inf, 1) >= HOPELESS:
+        growth = (short.rows_for(POWER) or math.inf) / short.rows
+        # The seeds draw apart, and only distinct rows are new evidence.
+        unseen = max(1 - growth * pooled.predictions["row_id"].nunique() / table, 0)
+        most = max(len(one.result.predictions) for one in records if one.result)
+        rows = round_up(max(table * (1 - math.pow(unseen, 1 / len(records))), most + 1))
+        aim = f"{_POOLED}. To settle that"
+        found = _at_size(records, min(rows, table), study.records, aim)
+    return found[0] if found else Advice(f"{_POOLED}, and the table has too few rows for one.")
+
+
 def change_advice(
     tests: Sequence[tuple[list[RunRecord], Comparison]], sweep: Sequence[RunRecord] = ()
 ) -> list[Advice]:
@@ -61,12 +79,18 @@ def change_advice(
     if not needs:
         return []
     rows, records = min(needs, key=lambda need: need[0])
+    return _at_size(records, rows, sweep, "To look for the undetected change")
+
+
+def _at_size(
+    records: Sequence[RunRecord], rows: int, sweep: Sequence[RunRecord], aim: str
+) -> list[Advice]:
     found: dict[tuple[str, ...], Advice] = {}
     for record in records:
-        if not (own := at_size(record, rows)):
+        if not (own := at_size(record, rows, aim)):
             return []
         whole = _as_sweep(record, sweep, own)
-        advice = at_size(whole, rows) or own
+        advice = at_size(whole, rows, aim) or own
         found[amended(whole.info.command, advice.overrides)] = advice
     if len(found) > 1:
         advice = replace(advice, words=f"{advice.words} That is for each of these.")
