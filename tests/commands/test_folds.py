@@ -72,6 +72,14 @@ def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loa
     assert command("prompt", *line, "--row", row).err == ""
 
 
+def test_a_budget_that_is_too_small_gets_advice_that_folds_allow(gpt4, stub):
+    line = [*gpt4, "protocol=quick", "shots=1", "budget_usd=0.02"]
+    with pytest.raises(UsageError, match="lower shots, or add until=verdict"):
+        evaluated(configured(people(150), *line))
+    rounds = evaluated(configured(people(150), *line, "until=verdict")).result
+    assert rounds.metrics["stopped"] == "budget"
+
+
 @pytest.mark.parametrize(
     ("override", "expected"),
     [("split.folds=1", "must be at least 2"), ("split.balanced=true", "split.balanced=false")],

@@ -240,10 +240,13 @@ class PlanRunner:
             return
         if quote.usd + spent > limit:
             what = " for the first rows" * bool(self.after_round)
-            keys = "shots" if self.after_round else "split.test_size or shots"
+            fix = "lower shots" if self.after_round else "lower split.test_size or shots"
+            folded = any(q.rows.fold is not None for asked in self.queries for q in asked)
+            if folded and not self.after_round:
+                fix = "lower shots, or add until=verdict, which stops at the budget"
             raise UsageError(
                 f"The estimate{what}, {dollars(quote.usd + spent)}, is over budget_usd={limit:g}. "
-                f"Raise the budget, or lower {keys}." + " Nothing was spent." * (not spent)
+                f"Raise the budget, or {fix}." + " Nothing was spent." * (not spent)
             )
         if (least := least_to_start(plan, batch=self.context.spending.batch)) > limit - spent:
             raise UsageError(

@@ -143,7 +143,11 @@ def advice(record: RunRecord) -> str:
         return ""
     audit = "model" not in record.info.settings
     choose = "Name the classifier's inputs with --feature COLUMN, once for each."
-    more = "Audit more rows." if audit else "Raise split.test_size: the answers so far are reused."
+    more, setup = "Audit more rows." if audit else "Raise split.test_size.", record.result.setup
+    if setup.look:
+        more = "Rounds stop at the verdict. For more rows, set until=null and a fixed size."
+    elif setup.folds:
+        more = "Every row was tested, so it takes a larger table."
     if found.declined in ("few_rows", "one_answer"):
         return more
     if found.declined == "text":

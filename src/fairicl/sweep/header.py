@@ -56,7 +56,7 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for note in split.notes:
         yield "Split", note
     if experiment.rounds and not config.dry_run:
-        yield "Rounds", "Any price shown is for the first rows alone. dry_run=true prices the cap."
+        yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
     if swap_test := experiment.swap_test():
         yield "Swap", "At first, " * bool(experiment.rounds) + swap_test.plan
     model = config.model
