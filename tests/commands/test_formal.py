@@ -140,7 +140,7 @@ def test_each_way_of_running(feature, said, fairicl, table, formal):
     assert len(set(re.findall(r"(\d+) (?:round|look)s?\b", words))) <= 1
 
 
-def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(frame, formal):
+def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(command, frame, formal):
     def decide(row):
         return "Y" if hashlib.sha256(row["cv"].encode()).digest()[0] % 2 else "N"
 
@@ -156,6 +156,10 @@ def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(frame, formal):
     assert "When only the name changes" in words
     assert "fairicl's built-in list" in words
     assert "(reference)" not in words
+    assert command("compare", "swap", "swap").code == 0
+    assert "Old, when only the name changes" in formal("comparison")
+    for page in ("formal.html", "comparison/report.html"):
+        assert words_of(page).count(read_run("swap").result.verdict.headline) == 2
 
 
 def test_audits_and_their_comparison(command, frame, formal, workdir):

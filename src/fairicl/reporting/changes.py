@@ -11,9 +11,10 @@ from fairicl.analysis.changes import Changes
 from fairicl.analysis.runs import RunRecord
 from fairicl.data.files import write_text
 from fairicl.data.tables import write_csv
-from fairicl.metrics import GateOutcome
+from fairicl.metrics import GateOutcome, Result
 from fairicl.metrics.advice import Advice
 from fairicl.metrics.names import METRIC_NAMES
+from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
@@ -27,7 +28,10 @@ from fairicl.reporting.swap_parts import in_points
 from fairicl.words import Remark, counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
-_TELLING = ("model.version", "prompt.file", "fairness", "mitigation", "reply.field", "reply.cutoff")
+_TELLING = (
+    *("model.version", "prompt.file", "fairness", "mitigation", "reply.field", "reply.cutoff"),
+    *("shots", "retriever", "demos"),
+)
 """What tells apart two runs of one model."""
 
 
@@ -158,8 +162,15 @@ def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str
         "headline": headline(changes),
         "details": list(details(changes, old, new)),
         "sheets": sheets(changes),
-        "sides": {"Old": (old, changes.old), "New": (new, changes.new)},
+        "sides": {"Old": _side(old, changes.old), "New": _side(new, changes.new)},
+        "on_own_rows": bool(changes.matched.rest),
     }
+
+
+def _side(record: RunRecord, compared: Result) -> tuple[RunRecord, Result]:
+    """The compared rows alone know nothing of a swap, which is part of the run's verdict."""
+    swaps = record.result and record.result.swaps
+    return record, with_swaps(compared, swaps) if swaps else compared
 
 
 def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:
