@@ -246,7 +246,7 @@ class Experiment:
         if twin_test:
             # A flip that did happen outranks any argument that it could not.
             impossible = None if examples else twin_test.impossible(fitted)
-            withheld = {*fitted.base.task.features} - {*fitted.classifier.base.task.features}
+            withheld = fitted.mitigations.withheld(fitted.base)
             proxies = tuple(kept for kept in self.kept_proxies() if kept.column not in withheld)
             facts |= {"proxies": proxies, "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))

@@ -130,6 +130,15 @@ def test_only_a_classifier_that_sees_no_group_meets_a_criterion_about_flips():
     assert not done.result.setup.proxies
 
 
+def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
+    frame = applicants(160)[["sex", "title", "skill", "hired"]].assign(name="Ann Reed")
+    keys = "reply.cutoff=0", "split.folds=2", "counterfactual=true", "swap=names"
+    done = run(frame, function(lambda row: row["skill"]), *keys, test=None, calibration=70)
+    assert not done.fitted.refused
+    assert not done.result.setup.proxies
+    assert not done.result.swaps.setup.kept
+
+
 def test_the_best_of_several_useless_scores_is_seldom_adopted():
     rng, adopted = np.random.default_rng(0), 0
     setup = Setup(classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds")

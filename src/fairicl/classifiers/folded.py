@@ -69,7 +69,12 @@ class FoldedMitigations(Mitigations):
         averaged = all(one.averaged for one in parts.values())
         revised = next(filter(None, (one.alternative for one in parts.values())), None)
         widest = replace(max(parts.values(), key=reach), averaged=averaged, alternative=revised)
+        if any(one.redacted is None for one in parts.values()):  # A search adopted nothing there.
+            widest = replace(widest, redacted=None)
         return cls(**vars(widest), parts=tuple(parts.items()))
+
+    def withheld(self, base: ModelClassifier) -> set[str]:
+        return set(base.task.features).intersection(*(one.withheld(base) for _, one in self.parts))
 
     def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:
         assert isinstance(base, FoldedClassifier)

@@ -162,6 +162,10 @@ class Mitigations:
         """Whether a run has decisions from before it, to compare with."""
         return bool(self.decision or self.alternative)
 
+    def withheld(self, base: ModelClassifier) -> set[str]:
+        """The columns of `base` that no decision reads."""
+        return set(self.alternative.withheld(base) if self.alternative else ())
+
     def around(self, base: Classifier, names: tuple[str, ...] = ()) -> Classifier:
         scorer = self.alternative.of(base.base, self.redacted) if self.alternative else base
         if self.redacted is not None:

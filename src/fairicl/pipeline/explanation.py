@@ -1,6 +1,5 @@
 """`explain=true`: the columns that a run's classifier was shown, and no others."""
 
-from fairicl.classifiers.folded import FoldedMitigations
 from fairicl.data.cells import fold
 from fairicl.data.load import Dataset
 from fairicl.data.rows import categories_of
@@ -12,9 +11,7 @@ from fairicl.pipeline.fitting import Fitted
 def shown_columns(fitted: Fitted, data: Dataset, result: Result, person: str | None) -> Inputs:
     """`person` is `data.id`, which a user's function is given."""
     task, mitigations = data.task, fitted.mitigations
-    folds = dict(mitigations.parts) if isinstance(mitigations, FoldedMitigations) else {}
-    each = folds.values() or [mitigations]
-    seen = {n for one in each for n in (one.alternative or fitted.base).task.features}
+    seen = {*task.features} - mitigations.withheld(fitted.base)
     protected = [attribute.column for attribute in task.recipe().protected]
     unseen = [person, mitigations.redacted, *protected * mitigations.averaged]
     barred = set(map(fold, filter(None, unseen)))

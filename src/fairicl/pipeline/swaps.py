@@ -147,6 +147,7 @@ class SwapTest:
             trials["weight"] = trials["row_id"].map(weights_by_row(own.predictions, own.setup))
         labels = outcome_setup(fitted, trials["prediction"].to_numpy(object)).get("labels", ())
         cues = Counter(cue for some in self.cues.values() for cue in some)
+        withheld = fitted.mitigations.withheld(fitted.base)
         setup = SwapSetup(
             noun=self.swap.noun,
             groups=tuple(self.swap.groups),
@@ -156,7 +157,7 @@ class SwapTest:
             unchanged=self.unchanged,
             unseen=self.unseen,
             cues=tuple(cue for cue, _ in cues.most_common(_MOST_CUES)),
-            kept=_kept(self.task),
+            kept=tuple(name for name in _kept(self.task) if name not in withheld),
             masked=self._masked(fitted),
             look=look,
             growth=max(cap / len(self.rows), 1) if look and not look.last else 1,

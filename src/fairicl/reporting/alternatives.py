@@ -64,7 +64,7 @@ def alternatives_frame(searches: Sequence[SearchRecord]) -> pd.DataFrame:
 
 def asked_sheet(search: SearchRecord) -> Sheet:
     def row(one: Alternative) -> list[Cell]:
-        met = "yes" if one.clear else "within noise" if one.met else "no"
+        met = "yes" if one.clear else "yes, but not clearly" if one.met else "no"
         figures = [number(one.accuracy, 3), *map(number, one.ratios.values())]
         threshold = "its own" if one.threshold is None else f"{one.threshold:.3g}"
         texts = name_of(one), outcome_of(one, search), threshold, *figures, met
