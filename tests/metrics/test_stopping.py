@@ -215,6 +215,11 @@ def test_a_group_that_is_small_only_so_far_is_not_left_out():
     assert (found.verdict.outcome, found.health.tiny, more) == ("pass", ("x",), None)
 
 
+def test_the_interval_of_a_share_of_a_few_rows_stays_between_0_and_1():
+    found, _ = after(design_for(EQUAL), {"m": (1, 0, 0, 0), "f": (0, 1, 0, 1)})
+    assert 0 <= found.metrics["accuracy_low"] < found.metrics["accuracy_high"] <= 1
+
+
 def test_a_tiny_cap_does_not_turn_a_gate_green():
     found, _ = after(design_for(EQUAL), {"m": (1, 1, 1, 1), "f": (1, 1, 1, 1)})
     gate = apply_gate(found, GateSpec(metrics="di"))

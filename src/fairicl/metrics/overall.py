@@ -41,7 +41,9 @@ def share(
         variance = float(parts**2 @ (rates * (1 - rates) / np.where(own > 0, own, 1)))
         rows = min(rows, float(parts @ rates * (1 - parts @ rates)) / variance)
     top, rest = jeffreys(value * rows, (1 - value) * rows, draw_count(look=look))
-    return value, *bounds(top / (top + rest), value, look=look)
+    low, high = bounds(top / (top + rest), value, look=look)
+    # A look's far tails are extrapolated, and may overshoot.
+    return value, max(low, 0.0), min(high, 1.0)
 
 
 def shares(
