@@ -120,7 +120,8 @@ def _look(rows: int, *, last: bool = False) -> Look:
 def _cap(short: Shortfall, most: int, result: Result) -> int:
     """Enough if all is as measured, or else for most of what the truth may be."""
     least = max(DEFAULT_CAP, 2 * short.rows)
-    if stopping := result.stopping:
+    # A few rows say too little of how many it will take.
+    if (stopping := result.stopping) and (out_of_money(result) or short.rows >= SIZES[0]):
         least = stopping.cap * (1 if out_of_money(result) else 2)
     enough = short.rows_for(POWER), short.rows_for(0.8, as_measured=False)
     wanted = min(filter(None, enough), default=most)
