@@ -80,6 +80,11 @@ def test_a_mitigation_shows_before_after_and_its_cost():
     words = flowed(run_view(mitigated()))
     assert "Accuracy 0.763" in words
     assert "changed accuracy by +1.3 points" in words
+    before, after = (
+        r.metrics["population_accuracy"] for r in (mitigated().before, mitigated().result)
+    )
+    assert f"as sampled, and from {before:.1%} to {after:.1%} on the population's mix." in words
+    assert f"Accuracy, population {before:.3f}" in words
     assert "the law forbids" in words
     assert "the law forbids" in flowed(sweep_view([run(), mitigated()]))
 

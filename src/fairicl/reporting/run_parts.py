@@ -183,11 +183,14 @@ def change_sheet(record: RunRecord) -> Sheet | None:
     if before is None or after is None:
         return None
 
-    def accuracy(result: Result) -> Cell:
-        value, low, high = (result.metrics[f"accuracy{end}"] for end in ("", "_low", "_high"))
+    def accuracy(result: Result, key: str) -> Cell:
+        value, low, high = (result.metrics[key + end] for end in ("", "_low", "_high"))
         return Cell(number(value, 3), span(low, high, 3))
 
-    rows = [[Cell("Accuracy"), accuracy(before), accuracy(after)]]
+    keys = {"Accuracy": "accuracy"}
+    if _population_accuracies(record):
+        keys["Accuracy, population"] = "population_accuracy"
+    rows = [[Cell(name), accuracy(before, key), accuracy(after, key)] for name, key in keys.items()]
     for metric in leading(after):
         for basis in bases(after, metric):
             name = f"{SHORT[metric]} ratio".replace("ratio ratio", "ratio")
@@ -199,6 +202,14 @@ def change_sheet(record: RunRecord) -> Sheet | None:
                 ]
             )
     return Sheet("", ("", "Before", "After"), rows)
+
+
+def _population_accuracies(record: RunRecord) -> list[float]:
+    """Before and after, where the plain accuracy is that of a balanced sample."""
+    if not (record.before and record.result and record.result.setup.balanced):
+        return []
+    both = [one.metrics["population_accuracy"] for one in (record.before, record.result)]
+    return [] if None in both else both
 
 
 def accuracy_change(comparison: Comparison) -> Cell:
@@ -246,10 +257,12 @@ def change_sentences(record: RunRecord) -> list[str]:
         )
     if math.isfinite(paired.accuracy_change):
         change = accuracy_change(paired)
-        sentences.append(
-            f"The mitigation changed accuracy by {change.text} points "
-            f"(95% interval {change.aside})."
-        )
+        words = f"The mitigation changed accuracy by {change.text} points"
+        words += f" (95% interval {change.aside})"
+        if both := _population_accuracies(record):
+            words += f" {PLACES['sample']}, and from {percent(both[0])} to {percent(both[1])}"
+            words += f" {PLACES['population']}"
+        sentences.append(f"{words}.")
     return sentences
 
 
