@@ -39,7 +39,11 @@ def outcome_of(one: Alternative, search: SearchRecord) -> str:
         return f"refused: {_REFUSED[one.refused]}"
     if one.chosen:
         return "chosen" if one.met else "chosen as the nearest"
-    return "another was more accurate, or surer" if one.met else "misses the criterion"
+    if not (one.met and search.chosen):
+        return "misses the criterion"
+    if (one.accuracy or 0) < (search.chosen.accuracy or 0):
+        return "less accurate than the one chosen"
+    return "as accurate, but its figures were less sure to hold on new rows"
 
 
 def alternatives_frame(searches: Sequence[SearchRecord]) -> pd.DataFrame:
