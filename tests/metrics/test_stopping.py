@@ -236,6 +236,11 @@ def test_a_pass_waits_for_the_heavy_rows_of_the_table(mean, verdict):
     assert found.verdict.outcome == verdict
     green = apply_gate(found, GateSpec(metrics="di")).passed
     assert green == (design.next_round(found) is None) == (verdict == "pass")
+    fixed = assess(found.predictions, setup.model_copy(update={"look": None}))
+    assert (fixed.verdict.outcome, apply_gate(fixed, GateSpec(metrics="di")).passed) == (
+        verdict,
+        green,
+    )
 
 
 def test_unfairness_to_one_percent_is_found_in_a_few_hundred_rows():

@@ -54,7 +54,7 @@ class Health:
     ungrouped: Ungrouped | None
     """Set only where too many rows had no group."""
     unproven: dict[str, Reason] = field(default_factory=dict)
-    """At an early look: checks that these rows are too few to clear, by group, or "" for all."""
+    """Checks that these rows are too few to clear, by group, or "" for all."""
 
     @property
     def unreliable(self) -> bool:
@@ -213,9 +213,10 @@ def _underweight(asked: Coded, setup: Setup) -> dict[str, Reason]:
 
     A few heavy rows can decide a rate, and until one is drawn the interval knows nothing of them.
     """
-    if not (setup.look and setup.population_weight and asked.weight_unit):
+    if not (setup.population_weight and asked.weight_unit):
         return {}
-    strata = asked if setup.look.by_label else asked.without_labels()
+    by_label = setup.look.by_label if setup.look else setup.balanced
+    strata = asked if by_label else asked.without_labels()
     weight = np.full(len(asked.group), asked.weight_unit)
     weight = weight if asked.weight is None else weight * asked.weight
     rows = strata.cell_sizes().ravel()

@@ -35,7 +35,7 @@ class Cause(Enum):
     UNANSWERED = "{group} has no usable answer for {missing:,} of its {rows:,} rows{weight}"
     UNLABELLED = "{group} has no true label for {missing:,} of its {rows:,} answered rows{weight}"
     MAY_LACK = "the rows{whose} are too few to show that under 5% lack a usable answer"
-    MAY_MISS_WEIGHT = "the rows of {group} so far have missed some that hold much of its weight"
+    MAY_MISS_WEIGHT = "the rows of {group} have missed some that hold much of its weight"
     MAY_BE_DEGENERATE = "the rows are too few to show that the run is not degenerate"
     UNGROUPED = "{rows:,} of {of:,} rows ({share:.1%}{weight}) were left out for having no group"
     TINY_GROUPS = (

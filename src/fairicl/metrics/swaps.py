@@ -50,7 +50,7 @@ class Doubt(Enum):
     ONE_ANSWER = "{share:.1%} of the variants got the same decision, so no difference could show"
     FEW = f"the rows are worth only {{people}} people, and a verdict takes {TINY}"
     CUES = "too few rows were swapped in full, with no cue to the group left"
-    WEIGHT = "the rows so far have missed some that hold much of the weight"
+    WEIGHT = "the rows have missed some that hold much of the weight"
     WIDE = "a difference of up to {high} is not ruled out"
 
 
