@@ -39,7 +39,8 @@ def choose(
 
     `design` gives the columns of `data.weight` and `data.id`, where set.
     """
-    frame, notes = table.frame.iloc[:pool_rows], []
+    frame = table.frame.iloc[:pool_rows]
+    notes: list[str] = []
     chosen = table.columns(spec.columns, "data.columns")
     if label in chosen:
         raise UsageError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairicl.errors import UsageError
 from fairicl.metrics.assessment import assess
+from fairicl.metrics.names import VerdictWord
 from fairicl.metrics.overlap import strictest
 from fairicl.metrics.result import Result
 
@@ -33,11 +34,11 @@ class SeedSummary:
     rows: int
     note: str
     """A sentence on how far the seeds share rows."""
-    alone: tuple[str, ...] = ()
+    alone: tuple[VerdictWord, ...] = ()
     """Each seed's own verdict."""
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> VerdictWord:
         """The pooled verdict. Opposite gaps cancel in the pool, so a failed seed denies a pass."""
         outcome = self.pooled.verdict.outcome
         return "inconclusive" if outcome == "pass" and "fail" in self.alone else outcome
