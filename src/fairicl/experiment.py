@@ -107,6 +107,7 @@ class Experiment:
             shares_pool=data.separate_test is None and len(self.split.pool) > 0 and not folded,
             folds=self.config.split.folds if folded else None,
             population_weight=self.split.population_weight,
+            population_people=self.split.population_people if counted else None,
             ungrouped=ungrouped if lost else None,
         )
 
@@ -179,6 +180,7 @@ class Experiment:
         mix = {
             "population": self.split.training_mix,
             "population_weight": self.split.training_weight,
+            "population_people": None,
         }
         setup = self.setup.model_copy(update=mix)
         given = self.classifiers(), self.config.mitigation, self.split.calibration, setup, upcoming

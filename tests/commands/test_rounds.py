@@ -193,6 +193,19 @@ def test_a_mitigation_is_fitted_once_and_people_stay_on_one_side():
     assert shown.isdisjoint(longer["row_id"] // 2)
 
 
+@pytest.mark.parametrize("size", ["until=verdict", "until=null"])
+@pytest.mark.parametrize(("rows", "verdict"), [(1, "pass"), (8000, "inconclusive")])
+def test_a_pass_waits_for_a_person_with_many_rows(size, rows, verdict):
+    many = people(20_000).assign(luck=np.random.default_rng(1).random(20_000), who=range(20_000))
+    refused = many[(many["sex"] == "Female") & (many["luck"] > 0.5)].index[0]
+    frame = many.loc[[*many.index, *[refused] * (rows - 1)]].reset_index(drop=True)
+    words = *code(selects(0.5)), "data.id=who", "split.test_size=2500", size
+    result = run(*words, frame=frame)
+    assert str(many["who"][refused]) not in set(result.predictions["person"].astype(str))
+    green = apply_gate(result, GateSpec(metrics="di")).passed
+    assert (result.verdict.outcome, green) == (verdict, verdict == "pass")
+
+
 def test_folds_make_every_row_a_candidate():
     line = ["model=knn", "split.test_size=999"]
     halved, folded = (run(*line, *more, frame=PEOPLE[:120]) for more in ([], ["split.folds=3"]))

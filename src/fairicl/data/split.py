@@ -50,6 +50,8 @@ class Split:
     folds: tuple["Split", ...] = ()
     """Under `split.folds`, what each fit may see. `pool` is then every labelled row, and must
     decide no test row."""
+    population_people: dict[str, tuple[int, int]] | None = None
+    """The people whom the population's rows are about, if they have ids."""
 
 
 class _Strata:
@@ -116,6 +118,13 @@ class _Strata:
         sums = self._sums(self.rows.weight * self._counted)
         found = {g: (no, yes) for g, (no, yes) in zip(self.groups, sums.tolist(), strict=True)}
         return dict.fromkeys(groups, (0.0, 0.0)) | found
+
+    def people(self, groups: tuple[str, ...]) -> dict[str, tuple[int, int]] | None:
+        if self.rows.person is None:
+            return None
+        first = ~pd.MultiIndex.from_arrays([self._cell, self.rows.person]).duplicated()
+        found = zip(self.groups, map(tuple, self._sums(first).astype(int).tolist()), strict=True)
+        return dict.fromkeys(groups, (0, 0)) | dict(found)
 
     def _sums(self, amounts: NDArray[np.float64 | np.bool_]) -> NDArray[np.number]:
         return np.bincount(self._cell, amounts, 2 * len(self.groups)).reshape(-1, 2)
@@ -209,7 +218,8 @@ def make_split(
     mixes = population, _population(data, strata)
     weights = population_weight, strata.weights(data.task.groups)
     said = tuple(note if isinstance(note, Remark) else Remark(note) for note in notes)
-    return Split(test, calibration, pool, balanced, *mixes, said, *weights, warnings)
+    split = Split(test, calibration, pool, balanced, *mixes, said, *weights, warnings)
+    return replace(split, population_people=source.people(data.task.groups))
 
 
 def training_split(
@@ -259,7 +269,8 @@ def _fold_split(
     mix, weights = _population(data, strata), strata.weights(data.task.groups)
     pool = data.rows.at(np.flatnonzero(data.rows.has_label & needs_pool))
     said = tuple(map(Remark, notes))
-    return Split(test, pool.at([]), pool, False, mix, mix, said, weights, weights, (), (*folds,))
+    split = Split(test, pool.at([]), pool, False, mix, mix, said, weights, weights, (), (*folds,))
+    return replace(split, population_people=strata.people(data.task.groups))
 
 
 def _check_folds(data: Dataset, spec: SplitSpec) -> None:

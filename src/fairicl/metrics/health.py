@@ -209,22 +209,30 @@ def _unproven(coded: Coded, setup: Setup, health: Health, *, labelled: bool) -> 
 
 
 def _underweight(asked: Coded, setup: Setup) -> dict[str, Reason]:
-    """The groups with a stratum whose rows are lighter than the table's, by more than chance.
+    """The groups with a stratum whose people are lighter than the table's, by more than chance.
 
-    A few heavy rows can decide a rate, and until one is drawn the interval knows nothing of them.
+    A few with heavy weights or many rows can decide a rate, and until one is drawn the interval
+    knows nothing of them.
     """
-    if not (setup.population_weight and asked.weight_unit):
+    if not (setup.population_people or (setup.population_weight and asked.weight_unit)):
         return {}
     by_label = setup.look.by_label if setup.look else setup.balanced
     strata = asked if by_label else asked.without_labels()
-    weight = np.full(len(asked.group), asked.weight_unit)
+    weight = np.full(len(asked.group), asked.weight_unit or 1.0)
     weight = weight if asked.weight is None else weight * asked.weight
-    rows = strata.cell_sizes().ravel()
-    mean, square = (sums(strata.cell, weight**n, len(rows)) / np.maximum(rows, 1) for n in (1, 2))
-    most = mean + z_score() * np.sqrt(np.maximum(square - mean**2, 0) / np.maximum(rows, 1))
-    seen = most * population_sizes(strata, setup).ravel()
+    cells, size = strata.cell, 2 * asked.groups
+    if setup.population_people and asked.person is not None:
+        # As the population counts them: once for each label.
+        unit = asked.person * size + asked.cell
+        _, first, who = np.unique(unit, return_index=True, return_inverse=True)
+        weight, cells = sums(who, weight), cells[first]
+    people = np.bincount(cells, minlength=size)
+    mean, square = (sums(cells, weight**n, size) / np.maximum(people, 1) for n in (1, 2))
+    most = mean + z_score() * np.sqrt(np.maximum(square - mean**2, 0) / np.maximum(people, 1))
+    headcount = setup.model_copy(update={"population": setup.population_people or setup.population})
+    seen = most * population_sizes(strata, headcount).ravel()
     whole = population_totals(strata, setup).ravel()
-    light = (rows >= TINY) & (seen < (1 - UNRELIABLE_ABOVE) * whole)
+    light = (people >= TINY) & (seen < (1 - UNRELIABLE_ABOVE) * whole)
     names = (setup.groups[cell // 2] for cell in np.flatnonzero(light))
     found = {name: Reason.of(Cause.MAY_MISS_WEIGHT, group=name) for name in names}
     # Flips, swaps and accuracy are weighted too, and are of everyone.

@@ -55,6 +55,8 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     """Each group's negative and positive rows in the test rows' table. None: these are all."""
     population_weight: dict[str, tuple[float, float]] | None = None
     """The sampling weights of those rows, summed, if they have any."""
+    population_people: dict[str, tuple[int, int]] | None = None
+    """The people whom those rows are about, if they have ids. One may have rows of both labels."""
     shares_pool: bool = False
     """Whether demonstrations come from that table too, so that a larger test set leaves fewer."""
     flip_limit: float = Field(default=0.05, gt=0, lt=1)
