@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import subprocess
@@ -70,7 +71,8 @@ def test_without_labels_only_selection_rates_are_shown(here):
 def test_a_missed_gate_exits_3_after_writing_everything(gate, code, here):
     assert call(audit, f"{LABELLED} {gate}")[0] == code
     assert ("<failure" in (here / "audit" / "junit.xml").read_text()) == (code == 3)
-    assert (here / "audit" / "gate.md").exists()
+    digest = hashlib.sha256((here / "loans.csv").read_bytes()).hexdigest()
+    assert digest in (here / "audit" / "gate.md").read_text()
 
 
 @pytest.mark.parametrize("cuts", ["40", "age=40", "{age:[40]}"])

@@ -16,6 +16,10 @@ class DataHash(BaseModel, frozen=True, extra="forbid"):
     of: Literal["file", "content"] = "file"
     """A file's bytes, as sha256sum reads them; or the names and cells of a table in memory."""
 
+    @property
+    def label(self) -> str:
+        return f"{'SHA-256' if self.of == 'file' else 'Content hash'} of {self.name}"
+
 
 def content_hash(frame: pd.DataFrame) -> DataHash:
     found = hashlib.sha256(repr(list(frame.columns)).encode())

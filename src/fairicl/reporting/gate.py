@@ -77,6 +77,9 @@ def gate_markdown(records: Sequence[RunRecord]) -> str:
         advice = advice_for(record)
         notes += [advice.words] if advice else []
         notes += [f"Model: {model}"] if (model := model_of(info)) else []
+        if made := info.provenance:
+            notes.append(f"Made {made.date} by fairicl {made.version}")
+            notes += [f"{one.label}: {one.sha256}" for one in made.data]
         title = f"{info.name}: {status}"
         parts.append(to_markdown(Sheet(title, ("Check", "Outcome", "Detail"), rows, 3, notes)))
         # Indented, so that no word of the command can end its block.
