@@ -1,11 +1,11 @@
 # @package _global_
 # What `make demo` runs: the same people with and without a fairness rule, until each has a verdict.
-# Two examples keep the prompts short enough for a laptop.
+# One example keeps the prompts short, and a small model follows it without adding noise.
 defaults:
   - override /protocol: quick
   - override /demos: nearest
 
-shots: 2
+shots: 1
 until: verdict
 
 hydra:
