@@ -1,7 +1,7 @@
 """Counts and lists of names, as a sentence words them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 # Terminals obey control codes, XML forbids them, and bidirectional overrides reorder their line.
@@ -42,6 +42,10 @@ def clip(text: object, most: int) -> str:
 
 def counted(count: int, noun: str = "row") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rows_between(counts: Sequence[int]) -> str:
+    return f"{min(counts):,} to " * (min(counts) < max(counts)) + counted(max(counts))
 
 
 def listed(items: Iterable[str], most: int | None = 6) -> str:

@@ -13,6 +13,7 @@ from fairicl.experiment import Experiment
 from fairicl.metrics import GateSpec, apply_gate
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.reporting import read_run
+from fairicl.reporting.paper_comparison import beside_paper
 from tests.samples import people
 from tests.stubs import Faults
 
@@ -68,6 +69,9 @@ def test_a_gross_disparity_fails_early_and_the_folder_says_so(command, mlflow_ru
     assert len(set(asked)) == len(asked) == len(result.predictions) <= 300
     again = read_run("run")
     assert (again.result.metrics, again.result.stopping) == (result.metrics, result.stopping)
+    notes = " ".join(note for sheet in beside_paper([again]) for note in sheet.notes)
+    assert f"used {len(asked)} rows. Their figures are weighted back" in notes
+    assert "on the rows as sampled" not in notes
     [logged] = mlflow_runs()
     assert (logged.data.tags["stopped"], logged.data.metrics["rows"]) == ("verdict", len(asked))
 

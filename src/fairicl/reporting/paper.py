@@ -194,10 +194,7 @@ def _run_sheet(few: bool, level: str, lines: list[Line]) -> Sheet:
             cells.append(Cell(number(value), tone="marked" if _accepted(abs(1 - value)) else ""))
         grid.append(cells)
     table = 6 + 2 * few + (level == "detailed")
-    legend = (
-        f"Ratios on the rows as sampled. Those within {ACCEPTED_GAP} of 1 are marked; "
-        f'"{NOTHING}" is undefined. {KEY}'
-    )
+    legend = f'Ratios within {ACCEPTED_GAP} of 1 are marked; "{NOTHING}" is undefined. {KEY}'
     return Sheet(
         f"Table {table}: {'few' if few else 'zero'} shots, {level} rules",
         ("Rule", "Source", "Model", "Shots", *_FIGURES),

@@ -8,7 +8,7 @@ from fairicl.analysis.pairing import has_rule
 from fairicl.analysis.runs import RunRecord
 from fairicl.reporting import paper
 from fairicl.reporting.sheets import Sheet
-from fairicl.words import listed
+from fairicl.words import listed, rows_between
 
 _PROTOCOL = {
     "prompt": "paper",
@@ -112,9 +112,11 @@ def beside_paper(
     if any(record.result and len(record.result.setup.groups) > 2 for record in records):
         notes.append("Each ratio is that of the group furthest from the reference group.")
     sizes = [len(r.result.predictions) for r in records if r.result and r.result.setup.look]
+    if len(sizes) < len(records):
+        notes.append("The figures of a run of a fixed size are on the rows as sampled.")
     if sizes:
         notes.append(
-            f"Runs that could stop early used {min(sizes):,} to {max(sizes):,} rows. Their figures "
+            f"Runs that could stop early used {rows_between(sizes)}. Their figures "
             "are weighted back to the population, and not as sampled. One that stopped at a "
             "verdict tends to overstate it, so these are not for ranking."
         )

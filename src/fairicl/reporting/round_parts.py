@@ -14,7 +14,7 @@ from fairicl.reporting.charts import LimitAxis, RatioAxis, RowsAxis
 from fairicl.reporting.console import STYLES, text
 from fairicl.reporting.formats import NOTHING, SHORT, ratio_text
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.words import counted, dollars, listed
+from fairicl.words import counted, dollars, listed, rows_between
 
 LOOKS = "The intervals allow for the repeated looks."
 _NAMES = SHORT | {"flip_rate": "Flips", "swap": "Swap", "min_accuracy": "Acc."}
@@ -43,8 +43,7 @@ def stop_line(records: Sequence[RunRecord]) -> str:
     if len(ended) > 1:
         causes = Counter(map(_cause, ended))
         whys = listed(f"{count} at {cause}" for cause, count in causes.items())
-        span = f"{rows[0]:,} to " * (rows[0] < rows[-1]) + counted(rows[-1])
-        return f"after {span}: {whys}. {LOOKS}"
+        return f"after {rows_between(rows)}: {whys}. {LOOKS}"
     [one] = ended
     cap = f" (of {one.cap:,} allowed)" * (rows[0] < one.cap)
     rounds = counted(len(one.rounds), "round")
