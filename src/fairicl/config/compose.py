@@ -17,12 +17,12 @@ from fairicl.config import hydra_app
 from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
 from fairicl.config.folders import config_folders
+from fairicl.config.keys import key_of
 from fairicl.config.notes import notes_of
 from fairicl.config.overrides import (
     Setting,
     from_text,
     from_values,
-    key_of,
     latest,
     literal,
     sweep_of,

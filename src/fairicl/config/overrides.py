@@ -12,6 +12,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import OverrideParseException
 
 from fairicl.config.environment import without_secrets
+from fairicl.config.keys import key_of
 from fairicl.errors import UsageError
 
 _STRUCTURE = re.compile(r"""[\[{'"]|(glob|range|choice|sort|shuffle)\(""")
@@ -43,10 +44,6 @@ class Setting:
     @property
     def of_hydra(self) -> bool:
         return self.key.startswith(("hydra.", "hydra/"))
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
 
 
 def latest(settings: Sequence[Setting]) -> list[Setting]:

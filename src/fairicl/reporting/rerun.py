@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from fairicl.analysis.runs import RunInfo, RunRecord
-from fairicl.config.overrides import key_of
+from fairicl.config.keys import key_of
 from fairicl.data.candidates import DEFAULT_CAP
 from fairicl.metrics import Result
 from fairicl.metrics.advice import Advice, lacking

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fairicl.analysis.runs import RunRecord
 from fairicl.analysis.study import Entry, Seeded, Study
-from fairicl.config.overrides import key_of
+from fairicl.config.keys import key_of
 from fairicl.metrics import Comparison
 from fairicl.metrics.advice import Advice, open_measures
 from fairicl.metrics.sample_size import POWER, round_up
