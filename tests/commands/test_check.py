@@ -66,10 +66,11 @@ def test_a_run_with_no_readable_reply_does_not_exit_0(fairicl, loans, gpt4, stub
 def test_empty_replies_from_an_earlier_version_can_be_asked_again(
     fairicl, command, loans, gpt4, stub, monkeypatch
 ):
-    def plan_after_storing(works, store):
+    def plan_after_storing(works, store, skip):
         old = [Reply(" \n", "old"), Reply("", "old"), Reply("", "old", finish="refusal")]
-        store.save_replies(works[0].model, dict(zip(works[0].keys, old, strict=False)))
-        return Plan(works, store)
+        for work in works:
+            store.save_replies(work.model, dict(zip(work.keys, old, strict=False)))
+        return Plan(works, store, skip)
 
     with monkeypatch.context() as patch:
         patch.setattr("fairicl.pipeline.runner.Plan", plan_after_storing)
