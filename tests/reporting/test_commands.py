@@ -72,7 +72,8 @@ def test_a_missed_gate_exits_3_after_writing_everything(gate, code, here):
     assert call(audit, f"{LABELLED} {gate}")[0] == code
     assert ("<failure" in (here / "audit" / "junit.xml").read_text()) == (code == 3)
     digest = hashlib.sha256((here / "loans.csv").read_bytes()).hexdigest()
-    assert digest in (here / "audit" / "gate.md").read_text()
+    for name in ("gate.md", "junit.xml"):
+        assert digest in (here / "audit" / name).read_text()
 
 
 @pytest.mark.parametrize("cuts", ["40", "age=40", "{age:[40]}"])

@@ -95,6 +95,11 @@ def gate_junit(records: Sequence[RunRecord]) -> str:
             continue
         name, gate = one_line(record.info.name), record.info.gate
         suite = Xml.SubElement(root, "testsuite", name=name)
+        if made := record.info.provenance:
+            properties = Xml.SubElement(suite, "properties")
+            facts = [("Date", made.date), ("fairicl", made.version)]
+            for key, value in [*facts, *((one.label, one.sha256) for one in made.data)]:
+                Xml.SubElement(properties, "property", name=one_line(key), value=value)
         if status == "not finished" or gate is None:
             case = Xml.SubElement(suite, "testcase", classname=name, name="finished")
             Xml.SubElement(case, "error", message=_fault(record)).text = _fault(record)
