@@ -89,6 +89,13 @@ def test_a_mitigation_shows_before_after_and_its_cost():
     assert "the law forbids" in flowed(sweep_view([run(), mitigated()]))
 
 
+def test_a_sweep_does_not_say_of_every_run_what_holds_for_some():
+    notes = [("It reads race.", "It has one threshold."), ("It has one threshold.",)]
+    records = [mitigated(seed=seed, info={"mitigation": said}) for seed, said in enumerate(notes)]
+    words = flowed(sweep_view(records))
+    assert "mitigation=thresholds: It has one threshold. In 1 of 2 runs: It reads race." in words
+
+
 def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():
     frame = mitigated().result.predictions.assign(prediction=">50K", prediction_before="<=50K")
     frame.loc[::10, "prediction"] = "<=50K"

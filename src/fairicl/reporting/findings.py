@@ -162,11 +162,13 @@ def mitigation_sentences(study: Study) -> list[str]:
             methods.setdefault(method, []).append(record.info.mitigation)
     lines = []
     for method, runs in methods.items():
-        # A sentence with figures is about one run, and is shown with that run.
-        shared = [
-            line
-            for line in dict.fromkeys(line for run in runs for line in run)
-            if all(line in run for run in runs) or not any(map(str.isdigit, line))
-        ]
+        counts = Counter(line for run in runs for line in dict.fromkeys(run))
+        shared = [line for line, count in counts.items() if count == len(runs)]
         lines.append(f"{method}: {' '.join(shared) or 'each run says what it did.'}")
+        # A sentence with figures is about one run, and is shown with that run.
+        lines += [
+            f"In {count} of {len(runs)} runs: {line}"
+            for line, count in counts.items()
+            if count < len(runs) and not any(map(str.isdigit, line))
+        ]
     return lines
