@@ -1,6 +1,7 @@
 """What Hydra's own docs promise of an app."""
 
 import json
+import logging
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import yaml
 from hydra.core.global_hydra import GlobalHydra
 
 import fairicl as package
+from fairicl.config.compose import Composer
 
 LISTENER = """
 from pathlib import Path
@@ -52,6 +54,20 @@ def test_a_run_calls_callbacks_keeps_a_note_and_repeats_from_its_config(
     again = fairicl("--config-path", ran.folder / ".hydra", "--config-name", "config")
     assert again.code == 0, again.said
     assert again.predictions().equals(ran.predictions())
+
+
+@pytest.mark.parametrize("more", [[], ["-m", "seed=1,2"]])
+def test_a_saved_config_logs_no_request_unless_asked(fairicl, loans, gpt4, more):
+    saved = fairicl(*loans, *gpt4).folder / ".hydra"
+    handlers = list(logging.getLogger().handlers)
+    again = fairicl(f"--config-path={saved}", "shots=2", *more)
+    assert again.code == 0, again.said
+    assert "HTTP Request" not in again.said
+    assert not list(again.folder.rglob("*.log"))
+    assert logging.getLogger().handlers == handlers
+
+    asked = Composer(config_path=str(saved)).single(["hydra/job_logging=default"])
+    assert asked.composed.hydra.job_logging.root.level == "INFO"
 
 
 def test_a_sweep_calls_callbacks_also_when_a_job_fails(command, loans, stub, heard):

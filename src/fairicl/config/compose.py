@@ -37,6 +37,7 @@ Given = Sequence[str | Mapping[str, Any]]
 
 _CHOOSERS = ("model", "data", "prompt", "experiment", "protocol")
 _SWEEPERS = ("one_plan", "basic")
+_LOGGING = ("hydra/job_logging", "hydra/hydra_logging")
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Composer:
             task = [one for one in settings if not one.of_hydra]
             # The other keys exist only once a job's model and protocol are chosen.
             outline = [one for one in settings if one.of_hydra or _chooses(one)]
-            master = self._load(_texts(outline), RunMode.MULTIRUN)
+            master = self._load([*self._quiet(outline), *_texts(outline)], RunMode.MULTIRUN)
             put_values(master, [one for one in settings if one.of_hydra])
             master.hydra.overrides.task = [literal(o.text) if o.direct else o.text for o in task]
             multirun = multirun or master.hydra.mode == RunMode.MULTIRUN
@@ -179,6 +180,14 @@ class Composer:
         if choosers not in self._protocols:
             self._protocols[choosers] = _protocol_of(self._load(choosers, RunMode.RUN))
         return self._protocols[choosers]
+
+    def _quiet(self, line: Sequence[Setting]) -> list[str]:
+        """A saved config leaves Hydra's logging on, which would log each request's address."""
+        source = next((one for one in self.loader.get_sources() if one.is_config(self.name)), None)
+        if source is None or {"defaults", "hydra"} & set(source.load_config(self.name).config):
+            return []
+        keys = [one.key.replace(".", "/") for one in line]
+        return [f"{group}=none" for group in _LOGGING if not any(k.startswith(group) for k in keys)]
 
     def _load(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         return self.loader.load_configuration(self.name, list(overrides), mode)
