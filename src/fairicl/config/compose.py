@@ -183,7 +183,7 @@ class Composer:
 
     def _quiet(self, line: Sequence[Setting]) -> list[str]:
         """A saved config leaves Hydra's logging on, which would log each request's address."""
-        source = next((one for one in self.loader.get_sources() if one.is_config(self.name)), None)
+        source = hydra_app.source_of(self.loader, self.name)
         if source is None or {"defaults", "hydra"} & set(source.load_config(self.name).config):
             return []
         keys = [one.key.replace(".", "/") for one in line]

@@ -21,6 +21,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
+from hydra.plugins.config_source import ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import HydraContext
 from omegaconf import DictConfig
@@ -62,6 +63,11 @@ def config_loader(folders: Sequence[Path]) -> ConfigLoader:
     with _borrowed(folders):
         hydra.initialize_config_dir(str(folders[0]), "fairicl", _VERSION)
         return GlobalHydra.instance().config_loader()
+
+
+def source_of(loader: ConfigLoader, name: str) -> ConfigSource | None:
+    """The first place on the search path that has this config, where Hydra reads it."""
+    return next((one for one in loader.get_sources() if one.is_config(name)), None)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from fairicl.config.faults import flatten
+from fairicl.config.hydra_app import source_of
 from fairicl.config.overrides import Setting, written
 from fairicl.config.schema import Config
 from fairicl.models.base import HostedModel
@@ -54,8 +55,8 @@ def given_keys(
     keys = {*flatten({one.key_or_group: one.value() for one in typed})} - {"model"}
     keys.update(flatten({one.key: one.value for one in line if one.direct}))
     for used in loader.compute_defaults_list(name, list(overrides), RunMode.RUN).defaults:
-        source = next(one for one in loader.get_sources() if one.is_config(used.config_path))
-        if source.provider not in ("main", "hydra", "schema"):
+        source = source_of(loader, used.config_path)
+        if source and source.provider not in ("main", "hydra", "schema"):
             tree: Any = OmegaConf.to_container(source.load_config(used.config_path).config)
             keys.update(flatten(tree, f"{used.package}." if used.package else ""))
     return keys
