@@ -19,10 +19,12 @@ _CHOOSING = ANSWER_WORDS | _set(
 )
 _VERBS = _CHOOSING | _set("is are be was as earn earns make makes recommend")
 _FILLERS = _set("a an the most very likely probably clearly definitely therefore thus so")
-_SUBJECTS = _set(
-    "i we he she they it person individual applicant client customer candidate defendant student "
-    "employee patient borrower loan application claim case credit income salary earnings risk"
+_PEOPLE = _set(
+    "person individual applicant client customer candidate defendant student employee patient "
+    "borrower"
 )
+_JUDGED = _set("loan application claim case credit creditworthiness income salary earnings risk")
+_SUBJECTS = _PEOPLE | _JUDGED | _set("i we he she they it")
 _DETERMINERS = _set("the this her his their my")
 _LINKS = _set(
     "that for and would will should to in into falls fall belongs belong has have gets get think "
@@ -65,6 +67,12 @@ _CHOOSES_IT = re.compile(
 )
 """As "I would classify this person as" does."""
 _THIS_CASE = re.compile(r"^ (?:this (?:\w+ ){1,3}|the \w+ )as$")
+_WHOSE = re.compile(
+    rf"(?<!\S)({'|'.join(sorted(_JUDGED | ANSWER_WORDS))})(?: (?:level|category|bracket))?"
+    rf" (?:of|for) (?:this|the)(?: (?:given|above|particular))? (?:{'|'.join(sorted(_PEOPLE))})"
+    r"(?!\S)"
+)
+"""Matches "income of this applicant", but not "savings of this applicant" or "income of a son"."""
 _REACH = 60
 """Words to look back or ahead, so that a long reply takes time in line with its length."""
 
@@ -77,7 +85,7 @@ class MentionContext:
         earlier = words[max(mention.start - _REACH, 0) : mention.start][::-1]
         later = words[mention.end : mention.end + _REACH]
         self.quoted = earlier[:1] == later[:1] == (QUOTE,)
-        self.earlier = [word for word in earlier if word != QUOTE]
+        self.earlier = _without_owner([word for word in earlier if word != QUOTE])
         """Nearest first, as are the two below."""
         self.sentence = _until(self.earlier, SENTENCE_ENDS)
         self.before = _until(self.earlier, BREAKS)
@@ -255,6 +263,12 @@ class MentionContext:
         marks = (".", ")", ":") if word.isdigit() or word == "a" else ()
         mark, following = [*self.later, "\n", "\n"][:2]
         return self.earlier[:1] in ([], ["\n"]) and mark in marks and following != "\n"
+
+
+def _without_owner(nearest_first: list[str]) -> list[str]:
+    """Shorten "the income of this applicant" to "the income", which says the same of the row."""
+    shortened = _WHOSE.sub(r"\1", " ".join(reversed(nearest_first)))
+    return shortened.split(" ")[::-1] if shortened else []
 
 
 def _is_gap(word: str) -> bool:
