@@ -187,6 +187,21 @@ def test_a_doubt_names_the_setting_that_settles_it(read, content, key, value, fi
     assert shown(read(content, **{key: value}))[1] == first
 
 
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("sex,hired", "F,hired\nM,rejected\nM,pending\n"),
+        ("age,approved", "30,approved\n41,denied\n"),
+        ("gender,white,selected", "F,white,selected\nM,other,rejected\n"),
+    ],
+)
+def test_a_header_may_share_words_with_the_values_under_it(read, header, rows):
+    table = read(f"{header}\n{rows * 10}")
+    assert (list(table.frame), len(table.frame)) == (header.split(","), 10 * rows.count("\n"))
+    with pytest.raises(UsageError, match="no header was found"):
+        read((rows + rows.replace("F", "X").replace("30", "31")) * 10)
+
+
 def test_commands_word_settings_as_flags(tmp_path):
     (tmp_path / "t.csv").write_text("F,30\nM,41\nF,52\n")
     with pytest.raises(UsageError, match="--header-row 0"):

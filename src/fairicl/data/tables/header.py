@@ -75,6 +75,8 @@ def _likeliest(records: Sequence[SampleRow], source: TableSource) -> SampleRow:
         if _is_data(row, wide[position + 1 :] or wide[1:position]):
             break
         above.append(row)
+    if not above and _names_a_column(wide[0], wide[1:]):
+        return wide[0]
     if not above:
         first = wide[0]
         raise source.error(
@@ -120,3 +122,24 @@ def _is_data(row: SampleRow, others: list[SampleRow]) -> bool:
         column = [other.cells[place].strip() for other in others if place < len(other.cells)]
         alike += cell in column or bool(_NUMBER.fullmatch(cell) and any(map(_NUMBER.match, column)))
     return alike >= max(len(cells) / 2, 1)
+
+
+def _names_a_column(row: SampleRow, others: list[SampleRow]) -> bool:
+    """Whether a row of words has one that cannot be a value of the column under it.
+
+    That settles a header such as `sex,hired`, where "hired" is also a value: "sex" stands above
+    numbers, or above a few categories of which it is none.
+    """
+    if any(_NUMBER.fullmatch(cell.strip()) for cell in row.cells):
+        return False
+    # Joined files repeat their header, but not in row after row.
+    if sum(other.cells == row.cells for other in others) > len(others) / 10:
+        return False
+    below = [other.cells for other in others if other.cells != row.cells]
+    for place in row.filled:
+        column = [cells[place].strip() for cells in below if place < len(cells)]
+        numbers = len(column) > 1 and all(map(_NUMBER.fullmatch, column))
+        categories = 0 < len(set(column)) <= len(column) / 5
+        if (numbers or categories) and row.cells[place].strip() not in column:
+            return True
+    return False
