@@ -14,6 +14,7 @@ from fairicl.explanation.gap import explain_gap
 from fairicl.explanation.sample import draw
 from fairicl.explanation.subgroups import widest
 from fairicl.metrics import Setup, assess
+from fairicl.metrics.explanation import Contribution, Explanation
 from fairicl.metrics.explanation_sentences import summary
 
 SETUP = Setup(classes=("no", "yes"), groups=("f", "m"), reference="m")
@@ -138,3 +139,24 @@ def test_no_condition_names_a_rare_value_or_one_persons_number(frame):
     assert not conditions(town, replace(sample, person=np.arange(900) // 50))
     pay = (50_000 + 9_000 * frame.income).round(2)
     assert {float(one.value) % 1000 for one in conditions(pay, sample)} == {0}
+
+
+@pytest.mark.parametrize(
+    ("income_low", "said"),
+    [
+        (0.05, "Largest parts: region +20.0 (uncertain: 0.0 to +28.0), income +9.0; unexplained"),
+        (-0.01, "is clear. The largest is region +20.0 (uncertain: 0.0 to +28.0)."),
+    ],
+)
+def test_the_largest_part_is_named_even_if_it_is_uncertain(income_low, said):
+    parts = [("region", 0.2, 0, 0.28), ("income", 0.09, income_low, 0.13), ("age", 0.01, -0.1, 0.1)]
+    found = Explanation(
+        groups=("m", "f"),
+        rates=(0.6, 0.3),
+        inputs_known=True,
+        contributions=[
+            Contribution(column=name, value=value, low=low, high=high, use=0.1, contrast=None)
+            for name, value, low, high in parts
+        ],
+    )
+    assert said in summary(found, SETUP)[0]

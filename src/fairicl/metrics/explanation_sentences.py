@@ -77,14 +77,24 @@ def interchangeable(found: Explanation) -> list[list[Contribution]]:
 
 
 def _leading(found: Explanation) -> str:
-    parts = [
-        f"{' or '.join(one.column for one in together)} "
-        f"{points(sum(one.value for one in together))}"
-        + " (they cannot be told apart)"
-        * (len(together) > 1)
-        for together in interchangeable(found)
-        if len(together) > 1 or together[0].detected
-    ]
-    if not parts:
-        return "No column's part in that is clear."
-    return f"Largest parts: {', '.join(parts[:3])}; unexplained {points(found.unexplained)}."
+    """Name the largest parts. An uncertain one is left out only below all the clear ones."""
+    parts = sorted(interchangeable(found), key=lambda columns: -abs(_total(columns)))
+    clear = [at for at, columns in enumerate(parts) if len(columns) > 1 or columns[0].detected]
+    if not clear:
+        return f"No column's part in that is clear. The largest is {_part(parts[0])}."
+    named = ", ".join(map(_part, parts[: clear[-1] + 1][:3]))
+    return f"Largest parts: {named}; unexplained {points(found.unexplained)}."
+
+
+def _total(columns: list[Contribution]) -> float:
+    return sum(column.value for column in columns)
+
+
+def _part(columns: list[Contribution]) -> str:
+    first = columns[0]
+    text = f"{' or '.join(column.column for column in columns)} {points(_total(columns))}"
+    if len(columns) > 1:
+        return f"{text} (they cannot be told apart)"
+    if not first.detected:
+        return f"{text} (uncertain: {points(first.low)} to {points(first.high)})"
+    return text
