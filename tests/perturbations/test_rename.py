@@ -254,3 +254,109 @@ def test_any_text_can_be_renamed_and_masked(text, old, name):
 @given(st.text("abcdxyzQ \t\r\n.,'\"{}()*-é0", max_size=40), st.sampled_from(BUILT_IN))
 def test_all_else_stays_byte_for_byte(text, name):
     assert renamed(f"{text}; Jane Smith; {text}", new=name) == f"{text}; {name.full}; {text}"
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "wanted"),
+    [
+        ("P Lindo", "P Lindo\nA clerk", "Omar Haddad\nA clerk"),
+        ("A Lindo", "A Lindo led", "Omar Haddad led"),
+        ("P. Lindo", "P. Lindo led. Ask Lindo.", "Omar Haddad led. Ask Haddad."),
+        ("Petra L", "Petra L\nPetra L is a clerk", "Omar Haddad\nOmar Haddad is a clerk"),
+        ("Petra L.", "Petra L. is a clerk", "Omar Haddad is a clerk"),
+        ("Lindo, P", "Lindo, P\nA clerk", "Haddad, Omar\nA clerk"),
+        ("Petra L", "Petra Lindo. Lindo led", "Omar Haddad. Haddad led"),
+        ("P Lindo", "Petra Lindo. Petra led", "Omar Haddad. Omar led"),
+        ("P. L.", "P. L. led", "OMAR HADDAD led"),
+        ("Petra Lindo", "Petra led. Petra won.", "Omar Haddad led. Omar won."),
+        ("Petra Lindo", "Ms Lindo led", "Mr Omar Haddad led"),
+        ("Petra Lindo", "Lindo, P. (2020)", "Haddad, Omar (2020)"),
+        ("Petra Lindo", "plindo@x.org", "omarhaddad@x.org"),
+        ("Petra Lindo", "Petra led. Ask Lindo.", "Omar led. Ask Haddad."),
+        ("Petra Lindo", "Petra Lindo. P. Lindo", "Omar Haddad. O. Haddad"),
+    ],
+)
+def test_a_classifier_that_sees_only_the_text_sees_the_whole_new_name(old, text, wanted):
+    assert rename({"name": old, "cv": text}, "name", OMAR, ["name"]).cells["cv"] == wanted
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"name": "P Lindo", "cv": "P Lindo"},
+        {"name": "Petra L", "cv": "Petra L"},
+        {"first_name": "P", "last_name": "Lindo"},
+    ],
+)
+def test_a_name_column_with_an_initial_gets_the_whole_new_name(row):
+    cells = rename(row, next(iter(row)), OMAR).cells
+    assert list(cells.values()) in (["Omar Haddad", "Omar Haddad"], ["Omar", "Haddad"])
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "wanted"),
+    [
+        ("Petra Lindo", "https://plindo.example.org/", "https://ohaddad.example.org/"),
+        ("Petra Lindo", "http://lindo.pages.example.org", "http://haddad.pages.example.org"),
+        ("Petra Lindo", "https://example.org/petlindo", "https://example.org/omarhaddad"),
+        ("Robert Lindo", "bob.lindo@x.org", "omar.haddad@x.org"),
+        ("Petra Ash-Lindo", "PETRA ASHLINDO, clerk", "OMAR HADDAD, clerk"),
+        ("Ann Ives", "Ann I think", "Omar I think"),
+    ],
+)
+def test_a_name_that_is_shortened_or_run_together_is_replaced(old, text, wanted):
+    assert renamed(text, old) == wanted
+    assert cues_left({"name": old, "cv": text}, "name") == ()
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "trace"),
+    [
+        ("Gwendolyn Lindo", "Gwen is a clerk.", "Gwen"),
+        ("Margaret Lindo", "We thank Peggy for it.", "Peggy"),
+        ("Tim Lindo", "Timothy is a clerk.", "Timothy"),
+        ("Robert Lindo", "Bob Lindo", "Bob"),
+        ("Robert Lindo", "github.com/bobby-codes", "bobby"),
+        ("Petra Lindo", "https://lindo-consulting.com", "lindo"),
+        ("Petra Lindo", "petra.lindo@lindo.com", "lindo.com"),
+        ("Petra Lindo", "Site: lindo.pages.example.org", "lindo"),
+        ("Petra Lindo", "On chat as plindo or PetraL", "plindo"),
+        ("petra brown", "example.org/r/petra-\nbrown/77", "brown"),
+        ("Petra Lindo", "By Lin-\ndo", "Lin-"),
+        ("Petra Lindo", "P E T R A  L I N D O", "L I N D O"),
+        ("Petra L", "petra.lindo@x.org", "lindo"),
+        ("Petra", "Petra Lindo led", "Lindo"),
+    ],
+)
+def test_a_trace_of_the_old_name_marks_the_row_and_is_masked(old, text, trace):
+    row = {"name": old, "cv": text}
+    assert trace in " ".join(cues_left(row, "name"))
+    assert trace not in redact(row, "name")["cv"]
+
+
+@pytest.mark.parametrize(
+    ("old", "text"),
+    [
+        ("Will Brown", "wbrown@brown.edu, http://cs.brown.edu/x. Bill of sale. Two brown bags"),
+        ("Theodore Lindo", "The team was small. theodore.lindo@x.org"),
+        ("Netanya Lindo", "Net sales rose. github.com/nlindo/network"),
+        ("Carl Hill", "A chill. Car sales. https://www.example.org/uphill"),
+    ],
+)
+def test_words_that_only_look_like_a_trace_do_not_mark_the_row(old, text):
+    assert cues_left({"name": old, "cv": text}, "name") == ()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"name": "Petra L", "cv": "Petra L"},
+        {"name": "Petra L", "cv": "Petra Lindo"},
+        {"name": "P Lindo", "cv": "Petra Lindo"},
+        {"name": "Lindo, P", "cv": "Lindo, P"},
+        {"name": "Petra Ash-Lindo", "cv": "PETRA ASHLINDO"},
+        {"first_name": "P", "last_name": "Lindo"},
+    ],
+)
+def test_redaction_leaves_no_part_of_a_name_that_the_column_gives_in_part(row):
+    assert set(redact(row, next(iter(row))).values()) == {"[name]"}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from fairicl.perturbations import english, nicknames
 from fairicl.perturbations.person import UNSPACED, Person, fold
 
 _IN = rf"(?:(?![{UNSPACED}])[\w%+'.\u0300-\u036f\u0900-\u0dff-]|\{{name\}})"
@@ -18,6 +19,8 @@ LINK = re.compile(
     rf"|(?P<label>\b(?i:{_SITES})\*{{0,2}}:\*{{0,2}} ?)[a-z](?:[\w-]{{0,40}}\w)?+(?![\w:@]|\.\w)"
 )
 _HOST = re.compile(r"(?i)(?:https?://)?[^/]*")
+_INSTITUTION = re.compile(r"(?i)\.(?:edu|gov|mil|ac)(?:\.[a-z]{2})?$")
+_SUBDOMAIN = re.compile(r"(?i)(?:https?://)?(?:www\.)?+([^./]+)\.[^./]{4,}\.")
 
 
 def plain(name: str) -> str:
@@ -27,7 +30,7 @@ def plain(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _handle(person: Person) -> re.Pattern[str]:
-    """A name as handles spell it: janesmith, jane.q.smith, jsmith, smith_j, janes, jane."""
+    """A name as handles spell it: janesmith, jane.q.smith, jsmith, smith_j, janes, jansmith."""
 
     def any_of(roles: str) -> str:
         words = sorted((w for w, role in person.roles.items() if role in roles), key=len)
@@ -38,10 +41,13 @@ def _handle(person: Person) -> re.Pattern[str]:
     last = rf"(?:{any_of('pM')}{gap}){{0,4}}{any_of('LBM')}(?:{gap}{any_of('L')})?"
     f, s = re.escape(fold(person.first)[:1]), re.escape(fold(person.last)[:1])
     middle = rf"(?:[^\W\d_]{gap})?"
+    short = [nicknames.listed(name) | nicknames.shortened(name) for name in person.first_names]
+    nickname = "|".join(map(re.escape, sorted(frozenset().union(*short)))) or "(?!)"
     return re.compile(
         rf"(?P<FL>{first}(?P<a>{gap}){middle}{last})|(?P<LF>{last}(?P<b>{gap}){first})"
         rf"|{start}(?:(?P<fL>{f}(?P<c>{gap}){middle}{last})|(?P<Fl>{first}(?P<d>{gap}){s})"
-        rf"|(?P<Lf>{last}(?P<e>{gap}){f})|(?P<F>{first})|(?P<L>{last})){end}"
+        rf"|(?P<Lf>{last}(?P<e>{gap}){f})|(?P<F>{first})|(?P<L>{last})"
+        rf"|(?P<NL>(?:{nickname})(?P<g>{gap}){last})){end}"
     )
 
 
@@ -50,9 +56,10 @@ def in_handle(text: str, person: Person, *, whole: bool) -> Iterator[tuple[int, 
     folded = [fold(character) if character != "'" else "" for character in text]
     places = [at for at, some in enumerate(folded) for _ in some] + [len(text)]
     for match in _handle(person).finditer("".join(folded)):
-        form = str(match.lastgroup)
+        # A nickname with the surname stands for the whole name.
+        form = "FL" if match["NL"] else str(match.lastgroup)
         if not whole or form in {"FL", "LF"}:
-            gap = "".join(match[name] or "" for name in "abcde")
+            gap = "".join(match[name] or "" for name in "abcdeg")
             yield places[match.start()], places[match.end()], form, gap
 
 
@@ -71,3 +78,24 @@ def in_link(link: re.Match[str], person: Person) -> Iterator[tuple[int, int, str
     for low, high, whole in parts:
         for first, last, form, gap in in_handle(text[low:high], person, whole=whole):
             yield start + low + first, start + low + last, form, gap
+    if not (link["email"] or link["label"] or institution_host(link)):
+        yield from _own_subdomain(link, person)
+
+
+def institution_host(link: re.Match[str]) -> tuple[int, int] | None:
+    """Return the span of the link's host if it is a university's or a government's."""
+    text = link[0]
+    host = _HOST.match(text, text.index("@") + 1 if link["email"] else 0)
+    if host and _INSTITUTION.search(host[0]):
+        return link.start() + host.start(), link.start() + host.end()
+    return None
+
+
+def _own_subdomain(link: re.Match[str], person: Person) -> Iterator[tuple[int, int, str, str]]:
+    """Yield half a name that is a whole subdomain, as in the personal site jsmith.example.org."""
+    label = _SUBDOMAIN.match(link[0])
+    if label is None or len(label[1]) < 4 or fold(label[1]) in english.ORDINARY:
+        return
+    for first, last, form, gap in in_handle(label[1], person, whole=False):
+        if (first, last) == (0, len(label[1])) and form not in {"FL", "LF"}:
+            yield link.start() + label.start(1), link.start() + label.end(1), form, gap

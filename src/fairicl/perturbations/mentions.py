@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fairicl.perturbations import english, links
-from fairicl.perturbations.person import UNSPACED, WORD, Person, fold
+from fairicl.perturbations.person import UNSPACED, WORD, Person, fold, pieces
 
 SLOT = "{name}"
 NAME_HEADER = re.compile(
@@ -39,6 +39,7 @@ _FORMS = re.compile(
     rf"|(?P<fL>[fb][ .](?:[ibfl][ .]|M ){{0,2}}{_LAST}{_JUNIOR})"
     rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:,]))"
     rf"|(?P<Fl>{_FIRST} [lb](?=[.:]))"
+    rf"|(?P<Fi>{_FIRST} [lb](?!-))|(?P<Li>{_LAST},[fb](?=[n|]))"
     rf"|(?P<L>{_LAST}(?: J)?)|(?P<F>{_FIRST})|(?P<M>M)|(?P<G>G)"
 )
 _PART = "[FLBMG]"
@@ -61,6 +62,8 @@ _VERB = re.compile(
     r"|left|came|went|got|met|gave|holds|works|leads|brings|knows|shows|manages|speaks|lives)\b"
 )
 _DESCRIBED = re.compile(r", (?:a|an|who|our) | (?:\w+ly )?[a-z]{3,}[^\Wsu]s [a-z]")
+_ONE_LETTER_WORD = re.compile(r"[AI] ")
+_NICKNAMED = re.compile(r"(?i)\b(?:known as|go(?:es)? by|call me|a\.?k\.?a\.?|nickname:?) \W?$")
 _WORD_BEFORE = re.compile(r"(?<![\w-])([^\W\d_]+)\.? $")
 _WORD_AFTER = re.compile(r"[ -]([^\W\d_]+)")
 _NOT_A_PERSON = re.compile(
@@ -131,6 +134,18 @@ def possible_mentions(text: str, person: Person) -> Iterator[tuple[int, int]]:
         yield start, _past_dot(text, end, match[0], initial=False)
 
 
+def reads_as_person(
+    text: str, start: int, end: int, person: Person, *, could_be_a_word: bool
+) -> bool:
+    """Whether a word that may be the person's nickname stands where a first name would."""
+    before = text[max(start - 30, 0) : start]
+    if _NICKNAMED.search(before) or _INTRODUCED.search(before):
+        return True
+    if could_be_a_word and not _VERB.match(text, end):
+        return False
+    return _is_person(text, start, end, "F", person, lower=False)
+
+
 def _without(text: str, spans: list[tuple[int, int]]) -> str:
     kept, at = [], 0
     for start, end in spans:
@@ -174,6 +189,10 @@ def _read(text: str, person: Person) -> tuple[list[re.Match[str]], str]:
 
 
 def _in_prose(text: str, person: Person, is_name_cell: bool) -> Iterator[Mention]:
+    if not person.roles and len(initials := pieces(person.whole)) > 1:
+        dotted = r"\. ?".join(map(re.escape, initials))
+        for match in re.finditer(rf"(?<![\w.]){dotted}\b\.?(?!\w)", text):
+            yield Mention(*match.span(), "FL")
     words, codes = _read(text, person)
     lower = text.islower()
     for match in _FORMS.finditer(codes):
@@ -184,8 +203,16 @@ def _in_prose(text: str, person: Person, is_name_cell: bool) -> Iterator[Mention
             for first, last, order, gap in links.in_handle(some[0][0], person, whole=True):
                 yield Mention(start + first, start + last, order, gap, handle=True)
             continue
+        if form == "Fi" and person.surnames and _ONE_LETTER_WORD.match(text, some[-1].start()):
+            # In "Ann I think", the letter is a word and not the initial of Ives.
+            some.pop()
+            form, end = "F", some[-1].end()
+        elif form in {"Fi", "Li"}:
+            # An initial with no dot is written out, so that the new one cannot read as a word.
+            yield Mention(start, end, "FL") if form == "Fi" else Mention(start, end, "LF", ", ")
+            continue
         titled = title_before(text, start) is not None
-        named = [w[0] for w, code in zip(some, match[0][::2], strict=True) if code in "FLBM"]
+        named = [w[0] for w, code in zip(some, match[0][::2], strict=False) if code in "FLBM"]
         if form in {"F", "L", "M"}:
             sure = titled or is_name_cell or (len(named) > 1 and not named[0].islower())
             if not sure and not _is_person(text, start, end, form, person, lower):
@@ -195,7 +222,7 @@ def _in_prose(text: str, person: Person, is_name_cell: bool) -> Iterator[Mention
         elif all(word.islower() and fold(word) in english.ORDINARY for word in named):
             if not (is_name_cell or lower):
                 continue
-        elif form == "fL" and _is_other_initial(text, start, some):
+        elif form == "fL" and person.first_names and _is_other_initial(text, start, some):
             start, form = some[-1].start(), "L"
         gap = text[some[0].end() : some[1].start()] if len(some) > 1 else " "
         if form in {"LF", "Lf"} and "," in match[0]:

@@ -1,6 +1,6 @@
 """`swap=names`: each row under a name from each group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -43,7 +43,10 @@ class NameSwap(Swap, frozen=True):
         )
 
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
-        return rename(cells, _header(cells, self.column), self._by_text[drawn]).cells
+        return self.rewrite_for(cells, drawn, ())
+
+    def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
+        return rename(cells, _header(cells, self.column), self._by_text[drawn], unshown).cells
 
     def suits(self, cells: Cells, drawn: str) -> bool:
         return not clashes(cells, _header(cells, self.column), self._by_text[drawn])

@@ -20,6 +20,7 @@ _ASIDE = re.compile(r"""[("\u201c]([^()"\u201c\u201d]*)[)"\u201d]""")
 _PIECE = re.compile(rf"{WORD}|[{UNSPACED}]+")
 _TITLES = english.NEUTRAL_TITLES | set(english.TITLES)
 _AFTER = english.GENERATIONS | english.DEGREES
+_NOT_NAMES = _TITLES | _AFTER | english.FUNCTION_WORDS | english.JOBS | english.INSTITUTIONS
 
 
 def fold(word: str) -> str:
@@ -45,6 +46,16 @@ class Person:
     @property
     def single(self) -> bool:
         return self.whole == self.first
+
+    @property
+    def first_names(self) -> list[str]:
+        """The folded words of the first name. An initial is not among them."""
+        return [word for word, role in self.roles.items() if role in "FB"]
+
+    @property
+    def surnames(self) -> list[str]:
+        """The folded words of the surname. An initial is not among them."""
+        return [word for word, role in self.roles.items() if role in "LB"]
 
 
 @lru_cache(maxsize=4096)
@@ -75,7 +86,30 @@ def parse(text: str) -> Person | None:
                 elif len(key) > 1 or key == key.upper():
                     twice = role == "F" and len(words) > 1 and roles.get(key) == "L"
                     roles[key] = "B" if twice else role
+    # Holt-Varga is also written HOLTVARGA, and Anne-Marie as Annemarie.
+    for role, some in (("F", words[:1]), ("L", words[start:])):
+        found = pieces(" ".join(some))
+        if len(found) > 1 and all(len(word) > 1 for word in found):
+            roles.setdefault(fold("".join(found)), role)
     return Person(" ".join(words), words[0], " ".join(words[start:]), roles)
+
+
+def spelled_out_in(text: str, person: Person) -> Person:
+    """Return the person with the full name that the text gives for an initial, if it gives one.
+
+    With "R Tamsen" in the name column and "Rita Tamsen" in the CV, "Rita" is a part of the name.
+    """
+    if bool(person.first_names) == bool(person.surnames) or person.single:
+        return person
+    first, last = re.escape(person.first), re.escape(person.last)
+    if person.surnames:
+        pattern = rf"\b(?P<first>(?P<new>{re.escape(person.first[0])}[^\W\d_]+)) (?P<last>{last})\b"
+    else:
+        pattern = rf"\b(?P<first>{first}) (?P<last>(?P<new>{re.escape(person.last[0])}[^\W\d_]+))\b"
+    for match in re.finditer(pattern, text, re.IGNORECASE):
+        if match["new"][0].isupper() and fold(match["new"]) not in _NOT_NAMES:
+            return parse(f"{match['first']} {match['last']}") or person
+    return person
 
 
 def _in_spoken_order(text: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
-from fairicl.perturbations import english, links, pronouns
+from fairicl.perturbations import english, links, pronouns, traces
 from fairicl.perturbations.leftovers import group_cues
 from fairicl.perturbations.mentions import (
     NAME_HEADER,
@@ -16,7 +16,7 @@ from fairicl.perturbations.mentions import (
     title_before,
 )
 from fairicl.perturbations.name_list import Name
-from fairicl.perturbations.person import UNSPACED, Person, fold, parse, pieces
+from fairicl.perturbations.person import UNSPACED, Person, fold, parse, pieces, spelled_out_in
 from fairicl.perturbations.pronouns import Gendered
 from fairicl.words import clip
 
@@ -25,6 +25,8 @@ Edit = tuple[int, int, str]
 _FIRST_HEADER = re.compile(r"(?i)(?:first|given|fore)[\W_]*name")
 _LAST_HEADER = re.compile(r"(?i)(?:last|family|sur)[\W_]*name")
 _WORD_BEFORE, _WORD_AFTER = re.compile(r"\b([A-Z][a-z]+) $"), re.compile(" [A-Z][a-z]+")
+_JOINED_BEFORE, _JOINED_AFTER = re.compile(r"[a-z]{3}[._-]$"), re.compile(r"[._-][a-z]{3}")
+_INITIALS_DOT = re.compile(r"\.(?= [a-z(]|[,;:)'\u2019]|[ \t]*(?:\r?\n|$))")
 _OPEN_QUOTE = re.compile(r"(?<!\w)['\u2018]\w[^'\u2019\n]*$")
 _BARE_POSSESSIVE = re.compile(r"(?<=[sSzZxX])['\u2019](?= \w)")
 
@@ -36,17 +38,28 @@ class Renamed:
     """Whether the name found a place. If not, the cells are as they were."""
 
 
-def rename(cells: Mapping[str, str], column: str, name: Name) -> Renamed:
+def rename(
+    cells: Mapping[str, str], column: str, name: Name, unshown: Collection[str] = ()
+) -> Renamed:
     """Put `name` wherever the row names the person in `column`, and in each `{name}`.
 
     The person's pronouns, title and stated sex follow. Nothing else changes.
+
+    Each mention keeps its form, unless the classifier would then see only a part of the new name:
+    a bias against first names cannot show in "O. Haddad". In that case one mention in each cell
+    is written in full. `unshown` names the columns that the classifier does not see.
     """
     row, new = _Row(cells, column), parse(name.full)
     if new is None or not any(row.mentions.values()):
         return Renamed(dict(cells), changed=False)
+    shown = [at for header in cells if header not in unshown for at in row.mentions[header]]
+    in_part = not new.single and not _show_whole_name(shown)
     renamed = {}
     for header, text in cells.items():
-        edits = [_written(text, mention, new) for mention in row.mentions[header]]
+        places = row.mentions[header]
+        if in_part and header not in unshown:
+            places = _with_one_in_full(text, places)
+        edits = [_written(text, mention, new) for mention in places]
         if name.sex:
             edits += [
                 (word.start, word.end, pronouns.opposite(text, word))
@@ -63,12 +76,18 @@ def redact(cells: Mapping[str, str], column: str, name: str | None = None) -> di
     In doubt it masks, where `rename` leaves. `name` is for a row with no name in `column`: it is
     what filled the row's `{name}`.
     """
-    person = _person(cells, column) or parse(name or "")
+    drawn = parse(name or "")
+    person = _person(cells, column) or drawn
+    # A name that a swap put in has no other forms in the row. To look for some would mask
+    # different words under different names.
+    is_drawn = bool(person and drawn and person.whole == drawn.whole)
     masked = {}
     for header, text in cells.items():
         names = [match.span() for match in re.finditer(re.escape(SLOT), text)]
         if person:
             names += possible_mentions(text, person)
+            if not is_drawn:
+                names = _merged([*names, *_other_forms(header, text, person)])
             if header == column and _person({column: text}, column):
                 whole = _whole_cell(text, person)
                 names.append((whole.start, whole.end))
@@ -121,9 +140,13 @@ def cues_left(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
         left += [
             link.span()
             for link in links.LINK.finditer(text)
-            if link["email"] and "\0" not in rest[link.start() : link.end()]
+            if link["email"] and not _is_renamed_address(link, row.mentions[header])
         ]
         left += _half_names(text, row.mentions[header], bool(row.person and row.person.single))
+        if row.person:
+            quoted = {start for start, _ in left}
+            others = [*traces.in_links(text, rest, row.person), *traces.in_prose(rest, row.person)]
+            left += [span for span in others if span[0] not in quoted]
         quotes += group_cues(header, text, rest, left)
         if NAME_HEADER.fullmatch(header) and text.strip() and not row.mentions[header]:
             quotes.append(clip(f"{header}: {text}", 60))
@@ -143,6 +166,9 @@ class _Row:
                 found = [_whole_cell(text, self.person)]
             else:
                 found = mentions(text, self.person, header)
+            if self.person and split and header in (column, split) and not found and pieces(text):
+                # The cell holds only an initial.
+                found = [Mention(*_stripped(text), "F" if header == column else "L")]
             taken = [(at.start, at.end) for at in found]
             taken += [link.span() for link in links.LINK.finditer(text)]
             covered = {place for start, end in taken for place in range(start, end)}
@@ -173,7 +199,68 @@ def _person(cells: Mapping[str, str], column: str) -> Person | None:
     text = cells.get(column, "")
     if surname := _surname_column(cells, column):
         text = f"{cells[surname]}, {text}"
-    return None if SLOT in text else parse(text)
+    person = None if SLOT in text else parse(text)
+    return person and spelled_out_in("\n".join(cells.values()), person)
+
+
+def _stripped(text: str) -> tuple[int, int]:
+    return len(text) - len(text.lstrip()), len(text.rstrip())
+
+
+def _show_whole_name(shown: list[Mention]) -> bool:
+    forms = "".join(mention.form for mention in shown)
+    return "F" in forms and "L" in forms
+
+
+def _with_one_in_full(text: str, found: list[Mention]) -> list[Mention]:
+    """Return the mentions with the fullest one, in prose if there is any, made a whole name."""
+    if not found:
+        return found
+    best = min(found, key=lambda mention: (mention.handle, -len(mention.form)))
+    whole = replace(best, form="LF" if best.form == "Lf" else "FL")
+    if best.handle:
+        whole = replace(whole, gap=best.gap if len(best.form) == 2 else "")
+    else:
+        # The dot of "J. Smith" or "Jane S." goes with the initial.
+        dot = best.form[-1].islower() and _INITIALS_DOT.match(text, best.end)
+        gap = ", " if best.form == "Lf" else " "
+        whole = replace(whole, gap=gap, end=best.end + bool(dot))
+    return [whole if mention is best else mention for mention in found]
+
+
+def _other_forms(header: str, text: str, person: Person) -> Iterator[tuple[int, int]]:
+    """Yield what may be the name although the name column does not spell it so."""
+    yield from traces.in_prose(text, person)
+    found = [mention for mention in mentions(text, person, header) if not mention.handle]
+    # These include an initial with no dot, as in "Ovid K".
+    yield from ((mention.start, mention.end) for mention in found if mention.form in {"FL", "LF"})
+    if person.single:
+        yield from _half_names(text, found, single=True)
+    initial = {fold(part)[0] for part in (person.first, person.last) if len(pieces(part)[0]) == 1}
+    if NAME_HEADER.fullmatch(header) and fold(text).strip(". ") in initial:
+        yield _stripped(text)
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Join the spans that overlap, so that no end of a name is left beside its mask."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _is_renamed_address(link: re.Match[str], found: list[Mention]) -> bool:
+    """Whether an e-mail address holds the name, and no word that may be another half of it."""
+    inside = [mention for mention in found if link.start() <= mention.start < link.end()]
+    text = link.string
+    if [mention.form for mention in inside] == ["F"]:
+        return not _JOINED_AFTER.match(text, inside[0].end)
+    if [mention.form for mention in inside] == ["L"]:
+        return not _JOINED_BEFORE.search(text, link.start(), inside[0].start)
+    return bool(inside)
 
 
 def _whole_cell(text: str, person: Person) -> Mention:
@@ -181,7 +268,7 @@ def _whole_cell(text: str, person: Person) -> Mention:
     found = mentions(text, person, "name")
     if not found:
         # Initials alone.
-        return Mention(len(text) - len(text.lstrip()), len(text.rstrip()), "FL")
+        return Mention(*_stripped(text), "FL")
     if len(found) == 1 and len(found[0].form) == 2:
         return found[0]
     end = found[-1].end
@@ -230,7 +317,8 @@ def _written(text: str, mention: Mention, new: Person) -> Edit:
         words = f"{first}{last}" if mention.handle else new.whole
     else:
         words = gap.join(parts[part] for part in form)
-    if old != SLOT:
+    is_lone_initial = len(form) == len(old.rstrip(".")) == 1
+    if old != SLOT and not is_lone_initial:
         words = words.upper() if old.isupper() else words.lower() if old.islower() else words
     # James' team becomes Ana's team.
     if _BARE_POSSESSIVE.match(text, end) and not _OPEN_QUOTE.search(text[max(end - 200, 0) : end]):

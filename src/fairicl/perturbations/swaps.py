@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Annotated, ClassVar
@@ -59,6 +59,10 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
         """The row's text cells with this put in."""
 
+    def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
+        """Rewrite the row for a classifier that does not see the columns in `unshown`."""
+        return self.rewrite(cells, drawn)
+
     def suits(self, cells: Cells, drawn: str) -> bool:
         return True
 
@@ -70,12 +74,12 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     def slot(self) -> str:
         return f"{{{self.noun}}}"
 
-    def apply(self, rows: Rows) -> SwapVariants:
+    def apply(self, rows: Rows, unshown: Collection[str] = ()) -> SwapVariants:
         originals = text_cells(rows)
         plan = [(at, *one) for at, row in enumerate(self._draws(rows, originals)) for one in row]
         origin = np.array([at for at, *_ in plan], dtype=np.intp)
         group, drawn, control = (np.array([one[n] for one in plan], object) for n in (1, 2, 3))
-        cells = [self.rewrite(originals[at], one) for at, _, one, _ in plan]
+        cells = [self.rewrite_for(originals[at], one, unshown) for at, _, one, _ in plan]
         made = replace(with_text_cells(rows.at(origin), cells), group=group)
         return SwapVariants(made, origin, drawn, control.astype(bool))
 

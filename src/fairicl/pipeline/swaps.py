@@ -52,7 +52,7 @@ class SwapTest:
 
     @classmethod
     def of(cls, swap: Swap, rows: Rows, base: ModelClassifier, hold_demos: bool) -> "SwapTest":
-        made = base.context.shared(Swap.apply, swap, rows)
+        made = base.context.shared(Swap.apply, swap, rows, _unshown(base, rows))
         places = np.arange(len(made.origin)).reshape(len(rows), -1)
         one_each = places[:, : len(swap.groups) * swap.repeats : swap.repeats]
         changed = _distinct(made.rows.texts(), places) > 1
@@ -220,6 +220,20 @@ def _as_shown(base: ModelClassifier, rows: Rows) -> list[Hashable]:
     if not isinstance(base, PromptedClassifier):
         return list(rows.texts())
     return [hash(base.prompt.request(values, []).messages) for values in rows.texts()]
+
+
+def _unshown(base: ModelClassifier, rows: Rows) -> tuple[str, ...]:
+    """Return the columns that the prompt leaves out, such as a name that only the swap reads."""
+    if not isinstance(base, PromptedClassifier):
+        return ()
+    values = rows.at(np.array([0])).texts()[0]
+    messages = base.prompt.request(values, []).messages
+    unshown = []
+    for at, column in enumerate(rows.features):
+        changed = (*values[:at], f"{values[at]}0", *values[at + 1 :])
+        if base.prompt.request(changed, []).messages == messages:
+            unshown.append(str(column))
+    return tuple(unshown)
 
 
 def _distinct(values: list[Any], places: NDArray[np.intp]) -> NDArray[np.intp]:
