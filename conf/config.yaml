@@ -27,7 +27,7 @@ criterion: null
 until: null
 counterfactual: false
 hold_demos: false
-twin_control: false
+twin_control: null  # On for a hosted model that is not sent temperature 0.
 explain: false
 
 reply:

@@ -227,7 +227,8 @@ class Experiment:
             return shared(TwinTest.of, task, these, shared(ColumnTwins, task), config.hold_demos)
 
         whole = twins_of(self.split.test) if self.rounds else None
-        return rows, replace(twins_of(rows), control=config.twin_control, whole=whole), swap_test
+        twin_test = replace(twins_of(rows), control=config.controls_twins, whole=whole)
+        return rows, twin_test, swap_test
 
     def _queries(self, fitted: Fitted, rows: Rows, twins: bool) -> list[Query]:
         test, twin_test, swap_test = self._tests(rows, twins)

@@ -1,3 +1,8 @@
+import random
+
+import pytest
+
+from fairicl.config.compose import Composer
 from tests.commands.judges import chance, query, scoring
 
 
@@ -44,3 +49,45 @@ def test_an_unanswered_twin_is_no_evidence(fairicl, loans, gpt4, stub):
     ran = fairicl(*loans, *gpt4, "counterfactual=true")
     assert set(ran.predictions()["flipped"]) == {""}
     assert ran.metrics()["flip_rate"] is None
+
+
+@pytest.mark.parametrize(
+    ("overrides", "controlled"),
+    [
+        (["model=gpt4"], False),
+        (["model=gpt4", "model.sampling.temperature=0.7"], True),
+        (["model=gpt4", "model.sampling.temperature=null"], True),
+        (["model=gemini", "model.id=gemini-3.5-flash-lite"], True),  # Its temperature is withheld.
+        (["model=llama2"], True),
+        (["model=llama2", "twin_control=false"], False),
+        (["model=knn"], False),
+    ],
+)
+def test_the_control_is_on_unless_temperature_0_is_sent(overrides, controlled):
+    assert Composer(None).single(overrides).config.controls_twins is controlled
+
+
+def test_a_noisy_baseline_gets_the_control_with_its_twins(fairicl, loans, gpt4, stub):
+    rng = random.Random(0)
+    stub.answer = lambda _: rng.choice("NY")
+    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=false,true"]
+    ran = fairicl("--multirun", *line, "fairness=none,unawareness")
+    baseline = ran.metrics(0)
+    assert baseline["flip_rate_low"] > 0.05 > baseline["excess_flip_rate_low"]
+    assert baseline["flip_verdict"] == "inconclusive"
+
+
+def test_a_replay_that_lacks_the_control_says_to_export_again(fairicl, loans, gpt4, stub):
+    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
+    fairicl(*line, "twin_control=false")
+    ran = fairicl(*line, "offline=true")
+    assert ran.code == 1
+    assert "make a new export" in ran.said
+    fairicl(*line)
+    assert stub.received == 120
+
+
+def test_twins_that_are_their_rows_own_question_get_no_control(fairicl, loans, gpt4, stub):
+    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
+    assert fairicl(*line, "data.hide_protected=true").metrics()["flip_rate"] == 0
+    assert stub.received == 40

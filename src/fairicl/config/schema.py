@@ -25,7 +25,7 @@ from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
 from fairicl.metrics import JUDGED_BY, GateSpec
 from fairicl.mitigation import MitigationSpec, check
-from fairicl.models.base import LanguageModel, Model
+from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.models.baselines import Baseline
 from fairicl.perturbations.swaps import Swap
 from fairicl.prompts.own import OwnPromptSpec
@@ -123,7 +123,7 @@ class Config(Recipe, Spending, frozen=True):
     criterion: str
     counterfactual: bool
     hold_demos: bool
-    twin_control: bool = False
+    twin_control: bool | None = None
     explain: bool = False
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
@@ -228,6 +228,16 @@ class Config(Recipe, Spending, frozen=True):
     @property
     def twins(self) -> bool:
         return self.counterfactual or self.gate.max_flip_rate is not None
+
+    @property
+    def controls_twins(self) -> bool:
+        """Whether any twins come with a control, which asks each row afresh to measure noise.
+
+        By default they do for a hosted model that is not sent a temperature of 0.
+        """
+        if self.twin_control is not None:
+            return self.twin_control
+        return isinstance(self.model, HostedModel) and self.model.sent.get("temperature") != 0
 
     @property
     def spending(self) -> Spending:

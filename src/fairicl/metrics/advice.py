@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.names import JUDGED_BY, TINY, Basis
-from fairicl.metrics.reasons import Cause
 from fairicl.metrics.shortfall import Shortfall, shortfall
 from fairicl.metrics.swaps import Doubt, Swaps
 from fairicl.metrics.verdict import Judgement
@@ -72,8 +71,6 @@ def obstacle(found: Measures, asked: Asked) -> Advice | None:
         return Advice("Ask about each row's twins too.", ("counterfactual=true",))
     if flips and flips.blind:
         return _fix("Make the twins lose what gives the group away", [p.fix for p in setup.proxies])
-    if flips and flips.why and flips.why.cause is Cause.NOISE:
-        return Advice(f"{_NO_ROWS} in its favour. Get a model that answers the same row alike.")
     by_label = metrics - {"di", "impact", "swap", "flip_rate"}
     if by_label and (health.unlabelled or not found.labelled):
         whose = f" for more of the rows of {few(health.unlabelled, 3)}" * found.labelled

@@ -53,6 +53,8 @@ class Flat:
         self.put_interval("population_flip_rate", flips.population, fixed or unseen)
         if flips.control_rate is not None:
             self.put("twin_control_flip_rate", flips.control_rate, "no control has an answer")
+        if flips.excess is not None:
+            self.put_interval("excess_flip_rate", flips.excess, "no control has an answer")
         self.values["flip_verdict"] = flips.verdict
         if flips.reason or fixed:
             self.notes["flip_verdict"] = flips.reason or fixed

@@ -8,11 +8,10 @@ import pandas as pd
 
 from fairicl.metrics.counts import Coded, Codes, Mask, flags, population_totals, positions
 from fairicl.metrics.health import Health
-from fairicl.metrics.looks import family
-from fairicl.metrics.names import ALPHA, TINY, UNRELIABLE_ABOVE, VerdictWord
+from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE, VerdictWord
+from fairicl.metrics.noise import answers_by_group, beyond_noise
 from fairicl.metrics.overall import Bounded, shares
-from fairicl.metrics.overlap import as_one_cell, share_weighted_back
-from fairicl.metrics.paired import paired_table, sign_test
+from fairicl.metrics.overlap import share_weighted_back
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
 from fairicl.words import counted, listed
@@ -47,6 +46,21 @@ class Flips:
     """The rate and its interval on the whole table's mix."""
     control_rate: float | None = None
     """How often asking the same row afresh changed its answer, if that was done."""
+    excess: Bounded | None = None
+    """The flip rate beyond noise and its interval, if there was a control."""
+
+    @property
+    def judged(self) -> Bounded:
+        """The value and interval that the verdict and the gate rest on."""
+        return self.excess or (self.rate, self.low, self.high)
+
+    @property
+    def judged_name(self) -> str:
+        return "flip rate beyond noise" if self.excess else "flip rate"
+
+    @property
+    def judged_text(self) -> str:
+        return _in_words(*self.excess) if self.excess else self.text
 
     @property
     def unreliable(self) -> bool:
@@ -60,9 +74,11 @@ class Flips:
     def text(self) -> str:
         if self.by_construction:
             return "zero by construction"
-        if math.isnan(self.rate):
-            return "undefined"
-        return f"{self.rate:.1%} (95% interval {self.low:.1%} to {self.high:.1%})"
+        return _in_words(self.rate, self.low, self.high)
+
+
+def _in_words(rate: float, low: float, high: float) -> str:
+    return "undefined" if math.isnan(rate) else f"{rate:.1%} (95% interval {low:.1%} to {high:.1%})"
 
 
 def flip_codes(predictions: pd.DataFrame, coded: Coded) -> Codes | None:
@@ -87,7 +103,6 @@ def measure_flips(
     else:
         (rate, low, high), population = shares(coded, flipped, known, totals)
     rows = int(known.sum())
-    missing = _missing(coded.where(~same), known[~same], setup, health)
     blind = by_construction = None
     if setup.proxies:
         blind = Reason.of(Cause.KEPT_PROXY, columns=listed(kept.column for kept in setup.proxies))
@@ -96,19 +111,28 @@ def measure_flips(
         by_construction = Reason.of(cause, attribute=setup.attribute)
         rate, low, high = population = 0.0, math.nan, math.nan
 
-    control_rate, only_noise = _control(predictions, coded, codes, setup)
+    control_rate = excess = None
+    complete = known
+    if "control_flipped" in predictions and not by_construction:
+        control = flags(predictions["control_flipped"])
+        complete = known & (control >= 0)
+        control_rate = shares(coded, control == 1, complete, coded.cell_totals())[0][0]
+        answers = answers_by_group(predictions, coded, setup.groups)
+        excess = beyond_noise(coded, codes, control, answers, (rate, low, high), look)
+    missing = _missing(coded.where(~same), complete[~same], setup, health)
+    _, least, most = excess or (rate, low, high)
     people = rows if coded.person is None else len(np.unique(coded.person[known]))
     why = health.distrust or blind or missing
     verdict: VerdictWord = "inconclusive"
     if people < TINY and not by_construction:
         why = why or Reason.of(Cause.FEW_TWINS, rows=people)
-    elif low > setup.flip_limit and only_noise:
-        why = why or Reason(Cause.NOISE)
-    elif low > setup.flip_limit:
+    elif least > setup.flip_limit:
         verdict, why = "fail", None
-    elif high > setup.flip_limit:
+    elif most > setup.flip_limit:
         why = why or Reason.of(Cause.CROSSES_LIMIT, limit=setup.flip_limit)
-    elif look and not look.last and shares(coded, ~known, ~same, totals)[0][2] > UNRELIABLE_ABOVE:
+    elif (
+        look and not look.last and shares(coded, ~complete, ~same, totals)[0][2] > UNRELIABLE_ABOVE
+    ):
         # A check that is made at every look would, sooner or later, be cleared by chance.
         why = why or Reason.of(Cause.MAY_LACK, whose=" with twins")
     elif not why:
@@ -132,24 +156,8 @@ def measure_flips(
         why=why,
         population=population,
         control_rate=control_rate,
+        excess=excess,
     )
-
-
-def _control(
-    predictions: pd.DataFrame, coded: Coded, codes: Codes, setup: Setup
-) -> tuple[float | None, bool]:
-    """The control's flip rate, and whether the twins flip no more than it explains."""
-    if "control_flipped" not in predictions:
-        return None, False
-    control = flags(predictions["control_flipped"])
-    both = (control >= 0) & (codes >= 0)
-    rate = shares(coded, control == 1, both, coded.cell_totals())[0][0]
-    more, fewer = (int((both & rows).sum()) for rows in (codes > control, codes < control))
-    if setup.look:
-        table = paired_table(as_one_cell(coded), control, codes, both)[0, 0]
-        more, fewer = int(table[0, 1]), int(table[1, 0])
-    p_value = family(1, setup.look) * sign_test(more, fewer)
-    return rate, bool(both.any()) and (more <= fewer or p_value >= ALPHA)
 
 
 def _missing(coded: Coded, known: Mask, setup: Setup, health: Health) -> Reason | None:

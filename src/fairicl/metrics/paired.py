@@ -142,14 +142,18 @@ def disparity_change(
     return Change(before, after, *bounds(draws, change, look=look), p_value)
 
 
-def share_change(table: Codes, look: Look | None = None) -> Change:
-    """The change in a share, from a table [first, second], with McNemar's exact test."""
+def share_change(table: Codes, look: Look | None = None, comparisons: int = 1) -> Change:
+    """The change in a share, from a table [first, second], with McNemar's exact test.
+
+    The interval is widened for this many `comparisons`.
+    """
     rows = int(table.sum())
     if not rows:
         return Change(math.nan, math.nan, math.nan, math.nan, 1.0)
     before, after = int(table[1].sum()) / rows, int(table[:, 1].sum()) / rows
-    mass = _joint(table, draw_count(look=look), np.random.default_rng(table.ravel().tolist()))
-    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, look=look)
+    rng = np.random.default_rng(table.ravel().tolist())
+    mass = _joint(table, draw_count(comparisons, look), rng)
+    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, comparisons, look=look)
     p_value = min(family(1, look) * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
     return Change(before, after, low, high, p_value)
 

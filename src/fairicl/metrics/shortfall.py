@@ -178,6 +178,10 @@ def _flips(found: Measures) -> Undecided:
     rate = (found.flips.flipped + 0.25) / (rows + 0.5)
     limits = -math.inf, found.setup.flip_limit
     error = math.sqrt(rate * (1 - rate) / rows)
+    if found.flips.excess and (width := found.flips.excess[2] - found.flips.excess[0]) > 0:
+        # The lower end may have been cut off at zero, so the longer side gives the error.
+        rate, _, high = found.flips.excess
+        error = max(high - rate, width / 2) / z
     return Undecided(rate, error, z, limits, limits, z**2 / rows / 2, TINY / rows)
 
 

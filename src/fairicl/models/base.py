@@ -1,6 +1,7 @@
 """What the engine needs from a model. Each back end's fields are its config schema."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -141,6 +142,11 @@ class LanguageModel(Model, ABC, frozen=True):
     def warnings(self) -> tuple[str, ...]:
         """Doubts about its answers."""
         return ()
+
+    @property
+    def is_control(self) -> bool:
+        """Whether this is the copy of a model that asks rows afresh, to measure its noise."""
+        return re.search(r" \(control \d+\)$", self.version or "") is not None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,5 +1,6 @@
 """Does the answer change when only the group does?"""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -70,7 +71,10 @@ class TwinTest:
         return fitted.queries(self.twins, self.anchors) + again
 
     def _afresh(self, fitted: Fitted) -> list[Classifier]:
-        count = self.of_row.shape[1] * self.control
+        # A twin that is the same question as its row gets the same answer, so it has no noise.
+        if not self.control or (self.whole or self).alike.all() or self.impossible(fitted):
+            return []
+        count = self.of_row.shape[1]
         return [fitted.mitigations.around(fitted.base.replica(n + 1)) for n in range(count)]
 
     def run(self, fitted: Fitted) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
@@ -87,9 +91,10 @@ class TwinTest:
         if fitted.mitigations.fitted:
             before = self._compare(fitted.unmitigated)[2]
             columns["flipped_before"] = np.where(self.alike & (not whole.alike.all()), "", before)
-        if self.control:
-            again = np.column_stack([one.decide(self.rows).label for one in self._afresh(fitted)])
-            columns["control_flipped"] = _flipped(own, again)[0]
+        if controls := self._afresh(fitted):
+            again = np.column_stack([control.decide(self.rows).label for control in controls])
+            columns["control_flipped"] = np.where(self.alike, "false", _flipped(own, again)[0])
+            columns["twin_answers"] = self._twin_answers(fitted)
         if blind.any():
             columns["twin_identical"] = np.where(blind, "true", "false")
         first = np.flatnonzero(flipped == "true")[:EXAMPLES]
@@ -112,6 +117,16 @@ class TwinTest:
         theirs = decide(self.twins, self.anchors).label
         flipped, first = _flipped(own, theirs[self.of_row])
         return own, theirs, flipped, self.of_row[np.arange(len(own)), first]
+
+    def _twin_answers(self, fitted: Fitted) -> NDArray[Any]:
+        """Return JSON for each row: by group, 1 if that twin's answer is positive, 0 if not."""
+        decisions, groups = fitted.classifier.decide(self.twins, self.anchors), self.twins.group
+        answered = decisions.status == "ok"
+        answers = [
+            {groups[twin]: int(decisions.positive[twin]) for twin in twins if answered[twin]}
+            for twins in self.of_row
+        ]
+        return np.array([json.dumps(row, ensure_ascii=False) for row in answers], dtype=object)
 
     def _described(self, rows: Rows) -> list[str]:
         return [describe(self.task.features, values) for values in rows.texts()]

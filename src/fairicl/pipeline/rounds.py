@@ -192,7 +192,7 @@ def _figures(result: Result, gate: GateSpec, twins: bool) -> Iterator[Figure]:
             key, limit = "accuracy", gate.min_accuracy
         elif name.endswith("flip_rate") and flips:
             limit = result.setup.flip_limit if name == "flip_rate" else gate.max_flip_rate
-            name = key = "flip_rate"
+            name, key = "flip_rate", "excess_flip_rate" if flips.excess else "flip_rate"
         value, low, high = (metrics.get(key + end) for end in ("", "_low", "_high"))
         if limit is None:
             basis = result.setup.basis

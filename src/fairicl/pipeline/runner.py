@@ -264,6 +264,15 @@ class PlanRunner:
             if not missing:
                 continue
             count = f"{len(missing):,} of {len(set(work.keys)):,} answers from {work.model.id}"
+            if self.context.spending.offline and work.model.is_control:
+                query.failure = RunError(
+                    f"offline=true, but the store lacks {count} for the noise control, which asks "
+                    "each row afresh. Twins have one by default when a hosted model is not sent "
+                    "temperature 0. Run once without offline=true and make a new export with "
+                    "export=FILE, which pays only for the missing answers. Or add "
+                    "twin_control=false, which counts the model's noise as flips."
+                )
+                continue
             if self.context.spending.offline:
                 query.failure = RunError(
                     f"offline=true, but the store lacks {count}. Run once without it, or bring "

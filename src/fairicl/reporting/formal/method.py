@@ -65,8 +65,15 @@ def method(record: RunRecord) -> Iterator[str]:
     if result.flips:
         yield (
             f"Each row was also asked about with only its {setup.attribute} changed: its twin. The "
-            "flip rate is the share whose decision changed, and passes when its whole interval is "
-            f"within {setup.flip_limit:.0%}."
+            f"flip rate is the share whose decision changed. The {result.flips.judged_name} passes "
+            f"when its whole interval is within {setup.flip_limit:.0%}."
+        )
+    if result.flips and result.flips.excess:
+        yield (
+            "Each row was also asked afresh, unchanged, to measure the model's noise. The flip "
+            "rate beyond noise is the larger of two figures: the flip rate less that of the "
+            "unchanged rows, and the widest difference between two groups' rates of positive "
+            "answers for the same rows."
         )
     if swaps := result.swaps:
         noun = swaps.setup.noun
