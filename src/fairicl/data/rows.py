@@ -42,6 +42,8 @@ class Rows:
     """For a verbatim task: `features` as a user's function takes them."""
     fold: NDArray[np.intp] | None = None
     """For test rows under `split.folds`, and their variants: which fit decides each, from 1."""
+    given_frame: pd.DataFrame | None = None
+    """For a verbatim task: the whole DataFrame that a Python caller gave, kept for its dtypes."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -59,7 +61,7 @@ class Rows:
         parts = {name: joined(part, getattr(other, name)) for name, part in self._parts().items()}
         if self.labelled is not None or other.labelled is not None:
             parts["labelled"] = joined(self.has_label, other.has_label)
-        return Rows(**parts)
+        return replace(self, **parts)
 
     @property
     def ids(self) -> NDArray[np.int64]:
@@ -77,7 +79,7 @@ class Rows:
         def taken(part: Any) -> Any:
             return part if part is None or not len(part) else part.take(index)
 
-        return Rows(**{name: taken(part) for name, part in self._parts().items()})
+        return replace(self, **{name: taken(part) for name, part in self._parts().items()})
 
     def with_ids(self, ids: Sequence[int] | NDArray[np.integer]) -> "Rows":
         positions = self.features.index.get_indexer(pd.Index(ids, dtype=np.int64))
@@ -188,7 +190,9 @@ class Rows:
         return replace(rows, **parts)
 
     def _parts(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """The fields that hold a value for each row."""
+        names = [field.name for field in fields(self) if field.name != "given_frame"]
+        return {name: getattr(self, name) for name in names}
 
 
 def objects(values: Sequence[Any] | NDArray[np.object_], index: pd.Index) -> pd.Series:

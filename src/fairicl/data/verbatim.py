@@ -51,7 +51,7 @@ def as_written(
             found = [_plain(value) for value in own[source].tolist()]
         cells[column.name] = texts.loc[index]
         values[column.name] = objects(found, written.index).loc[index]
-    rows = replace(rows, cells=pd.DataFrame(cells), values=pd.DataFrame(values))
+    rows = replace(rows, cells=pd.DataFrame(cells), values=pd.DataFrame(values), given_frame=own)
     for column in shown:
         if column.replaced:
             words = rows.features[column.name]

@@ -19,6 +19,7 @@ from fairicl.data.rows import show
 TEXT = pa.dictionary(pa.int32(), pa.string())
 MAX_DIGITS = 15
 """A float holds every whole number of this many digits."""
+_ARROW_CATEGORIES = ("string", "integer", "floating", "boolean", "timedelta64")
 
 
 @dataclass
@@ -45,7 +46,8 @@ class RawTable:
 
     def _add_objects(self, values: list[Any]) -> None:
         kinds = set(map(type, values)) - {type(None)}
-        if kinds <= {str} or kinds <= {int, float} or kinds == {datetime}:
+        naive_times = kinds == {datetime} and not any(v and v.tzinfo for v in values)
+        if kinds <= {str} or kinds <= {int, float} or naive_times:
             try:
                 self.add(pa.chunked_array([pa.array(values)]))
                 return
@@ -76,7 +78,15 @@ def cell_text(value: object) -> str:
 
 
 def _from_series(series: "pd.Series[Any]") -> pa.ChunkedArray | list[Any]:
-    if series.dtype != object:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        categories = series.dtype.categories
+        if categories.inferred_type not in _ARROW_CATEGORIES:
+            # Arrow cannot unpack most other categories, such as the intervals of `pandas.cut`.
+            # The code -1 stands for a missing value, so it picks the None at the end.
+            values = [*categories, None]
+            return [values[code] for code in series.cat.codes]
+    # Arrow would turn an interval into a record, and a period into a count.
+    if series.dtype != object and not isinstance(series.dtype, pd.IntervalDtype | pd.PeriodDtype):
         with suppress(pa.ArrowException, ValueError, TypeError):
             return pa.table({"": series})[0]
     return series.tolist()
