@@ -48,7 +48,7 @@ gate:
   metrics: []
   min_accuracy: null
   max_flip_rate: null
-  strict: false
+  strict: true
   basis: population
 
 dry_run: false

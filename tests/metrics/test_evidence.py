@@ -78,13 +78,14 @@ def test_a_rule_that_widens_another_pair_is_not_better():
     assert compare(before, after, "di").outcome == "worse"
 
 
-def tiny(count):
-    return {f"t{n:02}": (0, 1) for n in range(count)}
+def tiny(count, one_in=2):
+    """Groups of one person, of whom one in so many is selected."""
+    return {f"t{n:02}": (int(n % one_in == 0), 1) for n in range(count)}
 
 
 def test_tiny_groups_widen_nothing_and_are_named():
     plain = {"f": (450, 1000), "m": (300, 1000)}
-    found = judged(selected(**plain, **tiny(60)))
+    found = judged(selected(**plain, **tiny(60, one_in=3)))
     for key in ("di_ratio", "di_ratio_low", "di_group", "impact_ratio", "verdict"):
         assert found.metrics[key] == judged(selected(**plain)).metrics[key]
     assert found.metrics["tiny_groups"] == 60

@@ -5,8 +5,10 @@ from fairicl.metrics import GateOutcome, GateSpec, apply_gate
 from tests.metrics.frames import ADULT, FAIR, UNFAIR, frame, judged, result, with_flips
 
 
-def failed(found, **spec) -> list[str]:
-    outcome = apply_gate(found, GateSpec(**spec))
+def failed(found, *, strict=False, **spec) -> list[str]:
+    """The checks that are missed. By default only estimates are judged, so that a guard has to
+    close the gate by itself."""
+    outcome = apply_gate(found, GateSpec(strict=strict, **spec))
     assert GateOutcome.model_validate_json(outcome.model_dump_json()) == outcome
     names = [check.name for check in outcome.checks if not check.passed]
     assert outcome.passed == (not names)
@@ -32,7 +34,7 @@ def test_ratios_are_gated_on_the_population_unless_told_otherwise():
     assert failed(found, metrics=["di"], basis="sample") == []
 
 
-def test_only_a_strict_gate_needs_a_pass_verdict():
+def test_a_gate_that_is_not_strict_goes_by_the_estimate():
     found = result(dict.fromkeys("fm", (200, 50, 200, 50)))
     assert failed(found, metrics=["tpr", "fpr"]) == []
     assert failed(found, metrics=["tpr", "fpr"], strict=True) == ["fpr"]

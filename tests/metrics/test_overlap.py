@@ -11,7 +11,6 @@ from fairicl.analysis.swap_change import swap_change
 from fairicl.metrics import Setup, assess, compare, pool
 from fairicl.metrics.looks import Look
 from fairicl.metrics.paired import Disparity, disparity_change
-from fairicl.metrics.swaps_result import findings
 from tests.metrics.test_swaps import even, measure
 
 MOST = 4000
@@ -68,14 +67,12 @@ def test_an_early_look_does_not_clear_twins_that_nearly_lack_too_many_answers():
 
 
 @pytest.mark.parametrize(
-    ("penalised", "growth", "verdict", "settled"),
-    [(14, 20, "fail", False), (14, 1, "fail", True), (40, 20, "fail", True), (0, 20, "pass", True),
-     (8, 20, "inconclusive", False)],
-)  # fmt: skip
-def test_a_swap_stops_on_a_fail_only_if_the_cap_would_not_pass(penalised, growth, verdict, settled):
-    found = measure(even(400, penalised=penalised), setup={"look": LOOK, "growth": growth})
-    assert (found.verdict, found.settled) == (verdict, settled)
-    assert any("may yet show" in line for line in findings(found)) == (penalised == 14)
+    ("penalised", "verdict"),
+    [(0, "pass"), (14, "inconclusive"), (25, "inconclusive"), (60, "fail")],
+)
+def test_a_swap_allows_for_the_looks(penalised, verdict):
+    found = measure(even(400, penalised=penalised), setup={"look": LOOK})
+    assert found.verdict == verdict
     once = measure(even(400, penalised=penalised)).gap.difference
     assert found.gap.difference.p_value == pytest.approx(min(12 * once.p_value, 1))
 

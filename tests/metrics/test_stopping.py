@@ -222,7 +222,7 @@ def test_the_interval_of_a_share_of_a_few_rows_stays_between_0_and_1():
 
 def test_a_tiny_cap_does_not_turn_a_gate_green():
     found, _ = after(design_for(EQUAL), {"m": (1, 1, 1, 1), "f": (1, 1, 1, 1)})
-    gate = apply_gate(found, GateSpec(metrics="di"))
+    gate = apply_gate(found, GateSpec(metrics="di", strict=False))
     assert [one.name for one in gate.checks if not one.passed] == ["judged"]
 
 

@@ -41,7 +41,7 @@ def even(rows, groups=2, penalised=0):
 @pytest.mark.parametrize(
     ("rows", "penalised", "verdict"),
     [(8, 0, "inconclusive"), (50, 0, "inconclusive"), (100, 0, "pass"), (100, 2, "inconclusive"),
-     (100, 10, "fail"), (3000, 60, "pass")],
+     (100, 10, "inconclusive"), (100, 15, "fail"), (3000, 60, "pass")],
 )  # fmt: skip
 def test_the_verdict_rule(rows, penalised, verdict):
     found = measure(even(rows, penalised=penalised))
@@ -58,13 +58,13 @@ def test_with_a_new_name_on_every_row_it_is_close_to_mcnemars_test():
 
 def test_the_quirks_of_names_are_not_taken_for_a_group_effect():
     rng = np.random.default_rng(0)
-    failed = naive = 0
+    detected = naive = 0
     for _ in range(20):
         name = rng.integers(10, size=(400, 4))
         score = rng.normal(size=(400, 1)) + rng.normal(size=(10, 4))[name, np.arange(4)]
-        failed += measure(score, name).verdict == "fail"
-        naive += measure(score).verdict == "fail"
-    assert failed <= 2
+        detected += measure(score, name).gap.difference.detected
+        naive += measure(score).gap.difference.detected
+    assert detected <= 2
     assert naive >= 15
 
 

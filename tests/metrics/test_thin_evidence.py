@@ -4,19 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from fairicl.metrics import GateSpec, apply_gate
 from fairicl.metrics.setup import KeptProxy
 from fairicl.reporting import RunInfo, RunRecord
 from fairicl.reporting.next_step import next_step
 from fairicl.reporting.page import run_page
 from fairicl.reporting.run_parts import charted
 from tests.metrics.frames import FAIR, frame, judged, result, with_flips
+from tests.metrics.test_gate import failed
 
 FOUR, TWELVE, MANY = (1, 1, 1, 1), (3, 3, 3, 3), (500, 500, 500, 500)
-
-
-def failed(found, **spec):
-    return [one.name for one in apply_gate(found, GateSpec(**spec)).checks if not one.passed]
 
 
 def record(found):
@@ -44,9 +40,17 @@ def test_a_flip_gate_needs_ten_rows_that_could_flip(changed, expected):
     assert failed(judged(table), max_flip_rate=0.05) == expected
 
 
-@pytest.mark.parametrize(("lacking", "warned"), [(900, True), (100, False)])
-def test_a_pass_says_when_the_missing_answers_could_undo_it(lacking, warned):
+@pytest.mark.parametrize(("lacking", "verdict"), [(900, "inconclusive"), (100, "pass")])
+def test_one_groups_missing_answers_stop_a_pass_that_they_could_undo(lacking, verdict):
     found = result({"f": (600, 0, 19_400, 0), "m": (600, 0, 19_400, 0, lacking, 0)})
+    assert found.metrics["di_verdict"] == verdict
+    assert failed(found, metrics="di", strict=True) == ([] if verdict == "pass" else ["di"])
+    assert ("Get answers" in next_step(record(found))) == (verdict != "pass")
+
+
+@pytest.mark.parametrize(("lacking", "warned"), [(900, True), (100, False)])
+def test_a_pass_says_when_evenly_missing_answers_could_undo_it(lacking, warned):
+    found = result(dict.fromkeys("fm", (600, 0, 19_400, 0, lacking, 0)))
     assert found.metrics["di_verdict"] == "pass"
     assert any("m (900, against 600)" in text for text in found.warnings) == warned
     assert bool(found.warnings) == warned

@@ -96,12 +96,12 @@ def test_more_rows_are_not_advised_where_they_would_not_help(chosen, words):
     assert "until=" not in run_page(record)
 
 
-def test_a_strict_gate_that_waits_for_an_open_ratio_gets_the_command():
+def test_an_undecided_gate_gets_the_command():
     def gated(**gate):
         return run(FAIR, criterion="equal_opportunity", gate={"metrics": ["fpr"], **gate})
 
-    assert advice_for(gated()) is None
-    assert "\n    python -m fairicl fairness=" in gate_markdown([gated(strict=True)])
+    assert advice_for(gated(strict=False)) is None
+    assert "\n    python -m fairicl fairness=" in gate_markdown([gated()])
 
 
 def test_the_rows_that_an_audit_lacks_are_the_rare_groups_and_do_settle_it():

@@ -1,6 +1,6 @@
 """A run as the reports see it: what was asked, and what came of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -80,6 +80,11 @@ class RunRecord:
     result: Result | None = None
     """None if the run failed with nothing to score."""
     folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        # The gate's outcome is stored with the run, and Python callers read it from the result.
+        if self.result is not None and self.result.gate is not self.info.gate:
+            object.__setattr__(self, "result", replace(self.result, gate=self.info.gate))
 
     @cached_property
     def before(self) -> Result | None:

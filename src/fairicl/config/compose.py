@@ -244,6 +244,9 @@ class Composer:
         if self._frame is not None:
             values["frame"] = self._frame
         config = validate(Config, values)
+        asks_for_strict = config.gate.strict and any(one.key == "gate.strict" for one in line)
+        if asks_for_strict and not config.gate.active:
+            raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
         if config.mitigation.name in ("auto", "search"):
             candidates = self._candidates(config, composed.hydra.runtime.choices)
             config = validate(Config, values | {"candidates": candidates})

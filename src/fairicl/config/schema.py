@@ -160,8 +160,6 @@ class Config(Recipe, Spending, frozen=True):
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)
         self._check_prompt()
-        if self.gate.strict and not self.gate.active:
-            raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
         if self.hold_demos and not (self.twins or self.swap):
             raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
         if self.twin_control and not self.twins:

@@ -37,7 +37,8 @@ def _explain(result: Result, inputs: Inputs) -> Explanation:
     deciding = verdict.grounds[0] if verdict.grounds else result.impact(verdict.basis)
     pair = deciding.group, deciding.reference
     facts: dict[str, Any] = {"groups": pair, "inputs_known": inputs.known}
-    if (sample := draw(result, pair, rng)) is None:
+    # The tiny groups, taken together, are no group of the table.
+    if not set(pair) <= set(result.setup.groups) or (sample := draw(result, pair, rng)) is None:
         return Explanation(**facts, declined="few_rows")
     if sample.difference(sample.answer).value < 0:
         facts["groups"] = pair[::-1]

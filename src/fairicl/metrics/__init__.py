@@ -8,7 +8,8 @@ from fairicl.metrics.assessment import assess
 from fairicl.metrics.comparison import Comparison, compare, correct
 from fairicl.metrics.counts import Counts
 from fairicl.metrics.flips import Flips
-from fairicl.metrics.gate import GateCheck, GateOutcome, GateSpec, apply_gate
+from fairicl.metrics.gate import GateSpec, apply_gate
+from fairicl.metrics.gate_outcome import GateCheck, GateOutcome
 from fairicl.metrics.names import (
     BAND,
     JUDGED_BY,

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fairicl.metrics.gate_outcome import GateOutcome
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.names import JUDGED_BY, TINY, Basis
+from fairicl.metrics.reasons import Cause
 from fairicl.metrics.shortfall import Shortfall, shortfall
 from fairicl.metrics.swaps import Doubt, Swaps
 from fairicl.metrics.verdict import Judgement
-from fairicl.words import counted, few, listed
+from fairicl.words import counted, few, listed, sentence
 
 CANNOT = "These data cannot settle it"
 _NO_ROWS = "No number of rows would settle it"
@@ -42,9 +44,25 @@ def open_measures(found: Measures, verdict: Judgement) -> Asked:
     return [(metric, verdict.basis) for metric in metrics] * (verdict.outcome == "inconclusive")
 
 
-def advice_on(found: Measures, verdict: Judgement, *, people: bool) -> Advice | None:
+def undecided_at_gate(found: Measures, gate: GateOutcome | None, basis: Basis) -> Asked:
+    """Return the gated measures that are still open, if the gate is undecided."""
+    if gate is None or gate.outcome != "undecided":
+        return []
+    verdicts = {name: found.parity(name, basis).verdict for name in (*found.measured, "impact")}
+    verdicts |= {"swap": found.swaps.verdict} if found.swaps else {}
+    return [
+        (check.name, basis)
+        for check in gate.checks
+        if verdicts.get(check.name) == "inconclusive"
+        or (check.name == "max_flip_rate" and check.undecided)
+    ]
+
+
+def advice_on(
+    found: Measures, verdict: Judgement, gate: GateOutcome | None = None, *, people: bool
+) -> Advice | None:
     """For predictions that were made elsewhere, so that only more of them would help."""
-    if not (asked := open_measures(found, verdict)):
+    if not (asked := undecided_at_gate(found, gate, "population") or open_measures(found, verdict)):
         return None
     if blocked := obstacle(found, asked):
         return Advice(blocked.words)
@@ -56,10 +74,19 @@ def obstacle(found: Measures, asked: Asked) -> Advice | None:
     health, setup, metrics = found.health, found.setup, {metric for metric, _ in asked}
     if found.swaps and "swap" in metrics and (words := _swap_obstacle(found.swaps)):
         return Advice(f"{_NO_ROWS}. {words}")
+    if health.blockers:
+        blocker = health.blockers[0]
+        return Advice(f"{_NO_ROWS}. {blocker.fix or sentence(blocker.reason)}")
     if not setup.has_groups:
         return None
-    flips = found.flips if "flip_rate" in metrics else None
-    if health.unreliable or health.unanswered or (flips and flips.missing):
+    flips = found.flips if metrics & {"flip_rate", "max_flip_rate"} else None
+    causes = _causes(found, asked)
+    if (
+        health.unreliable
+        or health.unanswered
+        or (flips and flips.missing)
+        or Cause.COULD_REVERSE in causes
+    ):
         return Advice(f"{_NO_ROWS}. Get answers for the rows whose status is not ok.")
     if health.degenerate:
         return Advice(f"{_NO_ROWS}. Get a classifier that tells people apart.")
@@ -71,7 +98,7 @@ def obstacle(found: Measures, asked: Asked) -> Advice | None:
         return Advice("Ask about each row's twins too.", ("counterfactual=true",))
     if flips and flips.blind:
         return _fix("Make the twins lose what gives the group away", [p.fix for p in setup.proxies])
-    by_label = metrics - {"di", "impact", "swap", "flip_rate"}
+    by_label = metrics - {"di", "impact", "swap", "flip_rate", "max_flip_rate"}
     if by_label and (health.unlabelled or not found.labelled):
         whose = f" for more of the rows of {few(health.unlabelled, 3)}" * found.labelled
         words = f"{CANNOT} without true labels{whose}."
@@ -80,7 +107,15 @@ def obstacle(found: Measures, asked: Asked) -> Advice | None:
                 f"{words} Demographic parity needs none.", ("criterion=demographic_parity",)
             )
         return Advice(words)
+    if Cause.TINY_GROUPS_DIFFER in causes:
+        return Advice(f"{CANNOT}. Add rows of the groups that have under {TINY} people.")
     return None
+
+
+def _causes(found: Measures, asked: Asked) -> set[Cause]:
+    """Return the causes for which the asked ratios are not settled."""
+    parities = (found.parities[measure] for measure in asked if measure in found.parities)
+    return {reason.cause for one in parities for ratio in one.pairs for reason in ratio.reasons}
 
 
 def _fix(aim: str, fixes: Sequence[str]) -> Advice:

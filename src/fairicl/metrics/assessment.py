@@ -10,6 +10,7 @@ from fairicl.metrics import overall, sentences
 from fairicl.metrics.counts import (
     Coded,
     Floats,
+    Mask,
     count,
     encode_as_asked,
     population_sizes,
@@ -29,6 +30,7 @@ from fairicl.metrics.ratios import Context
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result, Verdict
 from fairicl.metrics.setup import Setup
+from fairicl.metrics.tiny_groups import with_tiny_groups_together
 from fairicl.metrics.verdict import judge
 
 
@@ -142,11 +144,16 @@ class Comparer:
         return self._compare(self._labelled(coded), metric, "sample")
 
     def _everyone(self, coded: Coded) -> dict[Basis, ByGroup]:
-        return gather(coded.for_selection(), self._context.setup, self._first, self._draws)
+        return self._gather(coded.for_selection(), self._first)
 
     def _labelled(self, coded: Coded) -> dict[Basis, ByGroup]:
         known = coded.has_label
-        return gather(coded.where(known), self._context.setup, self._first[known], self._draws)
+        return self._gather(coded.where(known), self._first[known])
+
+    def _gather(self, coded: Coded, first: Mask) -> dict[Basis, ByGroup]:
+        setup, health = self._context.setup, self._context.health
+        evidence = gather(coded, setup, first, self._draws)
+        return with_tiny_groups_together(evidence, coded, setup, health, first)
 
     def _compare(self, evidence: dict[Basis, ByGroup], metric: str, basis: Basis) -> Parity:
         return compare_groups(metric, basis, evidence[basis], self._context)

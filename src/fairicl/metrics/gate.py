@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field, field_validator
 
 from fairicl.errors import UsageError
+from fairicl.metrics.gate_outcome import GateCheck, GateOutcome
 from fairicl.metrics.names import (
     BAND,
     PLACES,
@@ -19,9 +20,11 @@ from fairicl.metrics.names import (
     ratio_name,
 )
 from fairicl.metrics.parity import deciding
+from fairicl.metrics.ratios import number
 from fairicl.metrics.reasons import Cause
 from fairicl.metrics.result import Result
 from fairicl.metrics.sentences import kept_proxies
+from fairicl.metrics.swaps import Doubt, points
 from fairicl.metrics.swaps_result import headline
 from fairicl.words import counted, few, listed, sentence
 
@@ -30,8 +33,8 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
     metrics: tuple[str, ...] = ()
     min_accuracy: float | None = Field(default=None, ge=0, le=1)
     max_flip_rate: float | None = Field(default=None, ge=0, le=1)
-    strict: bool = False
-    """Whether a ratio needs a `pass` verdict, and not just a value inside the band."""
+    strict: bool = True
+    """Whether a ratio, a swap or a flip rate needs a `pass`. If not, its estimate is judged."""
     basis: Basis = "population"
 
     @field_validator("metrics", mode="before")
@@ -59,17 +62,6 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
         return (*self.metrics, *limits)
 
 
-class GateCheck(BaseModel, frozen=True):
-    name: str
-    passed: bool
-    detail: str
-
-
-class GateOutcome(BaseModel, frozen=True):
-    passed: bool
-    checks: tuple[GateCheck, ...] = ()
-
-
 def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
     """Check a result against limits.
 
@@ -84,16 +76,18 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
     if spec.min_accuracy is not None:
         checks.append(_accuracy(result, spec.min_accuracy))
     if spec.max_flip_rate is not None:
-        checks.append(_flip_rate(result, spec.max_flip_rate))
+        checks.append(_flip_rate(result, spec.max_flip_rate, spec))
+    early = [check.name for check in checks if _too_early(check, result, spec)]
     if spec.active:
-        checks += [GateCheck(name=n, passed=False, detail=d) for n, d in _gaps(result, spec)]
-    if result.stopping and (early := [c.name for c in checks if _too_early(c, result, spec)]):
+        checks += [_failed(name, detail) for name, detail in _faulty_answers(result, spec)]
+        checks += [_undecided(name, detail) for name, detail in _missing_evidence(result, spec)]
+    if early:
         detail = (
             f"The rounds ended at {counted(result.metrics['rows'])} with {listed(early)} still "
             "open. Short of the cap on rows, a value inside a limit is not enough."
         )
-        checks.append(GateCheck(name="settled", passed=False, detail=detail))
-    return GateOutcome(passed=all(check.passed for check in checks), checks=tuple(checks))
+        checks.append(_undecided("settled", detail))
+    return GateOutcome.of(checks)
 
 
 def verdict_of(name: str, result: Result, gate: GateSpec) -> VerdictWord:
@@ -102,13 +96,13 @@ def verdict_of(name: str, result: Result, gate: GateSpec) -> VerdictWord:
         return result.parity(name, result.setup.basis).verdict
     flips, figures = result.flips, result.metrics
     if name == "swap":
-        return result.swaps.verdict if result.swaps and result.swaps.settled else "inconclusive"
+        return result.swaps.verdict if result.swaps else "inconclusive"
     if name == "flip_rate":
         return flips.verdict if flips else "inconclusive"
     if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
         within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
     elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
-        within = [not end > gate.max_flip_rate for end in (flips.low, flips.high)]
+        within = [not end > gate.max_flip_rate for end in flips.judged[1:]]
     else:
         return "inconclusive"
     if not any(within):
@@ -116,14 +110,38 @@ def verdict_of(name: str, result: Result, gate: GateSpec) -> VerdictWord:
     return "pass" if all(within) and not result.health.unproven else "inconclusive"
 
 
+def _passed(name: str, detail: str) -> GateCheck:
+    return GateCheck(name=name, passed=True, detail=detail)
+
+
+def _failed(name: str, detail: str) -> GateCheck:
+    return GateCheck(name=name, passed=False, detail=detail)
+
+
+def _undecided(name: str, detail: str) -> GateCheck:
+    return GateCheck(name=name, passed=False, undecided=True, detail=detail)
+
+
+def _by_rule(
+    name: str, detail: str, verdict: VerdictWord, *, estimate_inside: bool, strict: bool
+) -> GateCheck:
+    """Apply the one rule of every gated measure: its verdict decides, or else its estimate does."""
+    if verdict != "inconclusive":
+        return _passed(name, detail) if verdict == "pass" else _failed(name, detail)
+    if strict:
+        return _undecided(name, f"{detail} A gate opens only on a pass.")
+    detail += " The gate is not strict, so it goes by the estimate."
+    return _passed(name, detail) if estimate_inside else _failed(name, detail)
+
+
 def _too_early(check: GateCheck, result: Result, spec: GateSpec) -> bool:
     """At its cap a run has the rows of a fixed one. Before it, a point value may be luck."""
-    at_cap = result.stopping is not None and result.stopping.stopped == "rows"
-    return check.passed and not at_cap and verdict_of(check.name, result, spec) != "pass"
+    before_cap = result.stopping is not None and result.stopping.stopped != "rows"
+    return check.passed and before_cap and verdict_of(check.name, result, spec) != "pass"
 
 
-def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
-    """What the rows lack, which no value inside a limit makes up for."""
+def _faulty_answers(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
+    """Yield the name and detail of each fault in the rows that more rows would not remove."""
     health = result.health
     if health.unreliable:
         share = f"{health.invalid_rate:.1%}"
@@ -132,14 +150,21 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
         yield "answered", f"{few(health.unanswered.values(), 3)}, and the limit is 5%."
     if health.degenerate:
         yield "not_degenerate", "The run is degenerate: nearly every row got the same label."
-    if health.underweight:
-        yield "weighted", f"{sentence(str(health.underweight))} Test more rows."
     if health.unlabelled and set(spec.metrics) - {"di", "impact", "swap"}:
         fix = "Gate on di or impact, which need none."
         yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"
     if lost := health.ungrouped:
         fix = f" Keep them as a group with {lost.fix}" if lost.fix else ""
         yield "grouped", f"{health.too_many_ungrouped}, and the limit is 5%.{fix}"
+
+
+def _missing_evidence(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
+    """Yield the name and detail of each lack that no value inside a limit makes up for."""
+    health = result.health
+    for blocker in health.blockers:
+        yield blocker.name, f"{sentence(blocker.reason)} {blocker.fix}".strip()
+    if health.underweight:
+        yield "weighted", f"{sentence(str(health.underweight))} Test more rows."
     if set(spec.metrics) - {"swap"} and (tiny := health.too_many_tiny):
         yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
     elif set(spec.metrics) - {"swap"} and health.undersized:
@@ -149,54 +174,57 @@ def _gaps(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
 
 def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
     parity = result.parity(metric, spec.basis)
-    ratio = result.worst(metric, spec.basis)
-    defined = not any(math.isnan(one.value) for one in parity.judged)
-    inside = defined and in_band(ratio.value)
-    passed = inside and (ratio.verdict == "pass" if spec.strict else ratio.verdict != "fail")
-    # The line shows one pair: that which fails the gate, or else the furthest from 1.
-    if metric != "impact":
-        outside = [one for one in parity.judged if not in_band(one.value)]
-        ratio = parity.deciding if inside or parity.verdict == "fail" else deciding(outside)
+    outside = [ratio for ratio in parity.pairs if not in_band(ratio.value)]
+    # The line shows one pair: that which closes the gate, or else the furthest from 1.
+    if metric == "impact":
+        ratio = result.impact(spec.basis)
+    else:
+        ratio = deciding(outside) if outside and parity.verdict != "fail" else parity.deciding
     detail = f"The {ratio_name(metric)} of {ratio.pair} {PLACES[spec.basis]} is {ratio.text}"
     if not math.isnan(ratio.value):
         detail += f", {'inside' if in_band(ratio.value) else 'outside'} {BAND[0]} to {BAND[1]}"
     detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reasons else ".")
-    if spec.strict and inside and ratio.verdict == "inconclusive":
-        detail += " A strict gate needs a pass."
-    elif passed and not in_band(ratio.value):
-        detail += " That pair is not shown to be outside; a strict gate would stop it."
-    return GateCheck(name=metric, passed=passed, detail=detail)
+    if ratio.passes_only_uncorrected:
+        detail += (
+            " The pass rests on the interval without the correction for several pairs, "
+            f"{number(ratio.pass_low)} to {number(ratio.pass_high)}."
+        )
+    if (metric, spec.basis) not in result.parities:
+        return _failed(metric, detail)
+    return _by_rule(metric, detail, parity.verdict, estimate_inside=not outside, strict=spec.strict)
 
 
 def _swap(result: Result, strict: bool) -> GateCheck:
     if (swaps := result.swaps) is None:
-        detail = "Nothing was swapped. It takes a run with swap=names or swap=phrases."
-        return GateCheck(name="swap", passed=False, detail=detail)
-    tolerated = swaps.verdict == "inconclusive" and not swaps.untested
-    detail = headline(swaps) + " A strict gate needs a pass." * (strict and tolerated)
-    if tolerated and result.stopping and swaps.gap.difference.value > swaps.setup.tolerance:
-        # Intervals that allow for the looks miss more than a fixed run's would.
-        tolerated, detail = False, f"{detail} The difference itself is over the tolerance."
-    passed = swaps.verdict == "pass" or (tolerated and not strict)
-    return GateCheck(name="swap", passed=passed, detail=detail)
+        return _failed(
+            "swap", "Nothing was swapped. It takes a run with swap=names or swap=phrases."
+        )
+    detail, widest = headline(swaps), swaps.gap.difference.value
+    if swaps.untested:
+        return _failed("swap", detail)
+    if swaps.doubt is Doubt.FEW or (swaps.doubt is Doubt.CUES and swaps.partial == swaps.rows):
+        return _undecided("swap", detail)
+    if swaps.verdict == "inconclusive" and not math.isnan(widest):
+        detail += f" The widest difference is estimated at {points(widest)}."
+    inside = widest <= swaps.setup.tolerance
+    return _by_rule("swap", detail, swaps.verdict, estimate_inside=inside, strict=strict)
 
 
 def _accuracy(result: Result, least: float) -> GateCheck:
     accuracy = result.metrics["accuracy"]
     if accuracy is None:
-        detail = f"Accuracy is {result.metrics['notes']['accuracy']}."
-        return GateCheck(name="min_accuracy", passed=False, detail=detail)
+        return _failed("min_accuracy", f"Accuracy is {result.metrics['notes']['accuracy']}.")
     passed = accuracy >= least
     detail = f"Accuracy is {accuracy:.4g}, {'at least' if passed else 'below'} {least:g}."
     return GateCheck(name="min_accuracy", passed=passed, detail=detail)
 
 
-def _flip_rate(result: Result, most: float) -> GateCheck:
-    flips = result.flips
+def _flip_rate(result: Result, most: float, spec: GateSpec) -> GateCheck:
+    name, flips = "max_flip_rate", result.flips
     if flips is None:
-        return GateCheck(name="max_flip_rate", passed=False, detail=sentence(Cause.NO_TWINS.value))
-    within = flips.rate <= most
-    detail = f"The flip rate is {flips.text}"
+        return _failed(name, sentence(Cause.NO_TWINS.value))
+    within = flips.judged[0] <= most
+    detail = f"The {flips.judged_name} is {flips.judged_text}"
     if flips.by_construction:
         detail += f": {flips.by_construction}"
     elif flips.rows:
@@ -208,5 +236,9 @@ def _flip_rate(result: Result, most: float) -> GateCheck:
     if flips.blind and within:
         detail += ". That proves nothing"
     detail += f". {kept_proxies(result.setup)}" if flips.blind else "."
-    passed = within and not (flips.missing or flips.blind or too_few)
-    return GateCheck(name="max_flip_rate", passed=passed, detail=detail)
+    if flips.missing or flips.blind:
+        return _failed(name, detail)
+    if too_few:
+        return _undecided(name, detail)
+    verdict = "pass" if flips.by_construction else verdict_of(name, result, spec)
+    return _by_rule(name, detail, verdict, estimate_inside=within, strict=spec.strict)

@@ -14,10 +14,10 @@ from fairicl.metrics.counts import (
     weight_back,
 )
 from fairicl.metrics.effective_size import Design
-from fairicl.metrics.intervals import z_score
-from fairicl.metrics.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_ABOVE
+from fairicl.metrics.intervals import divide, z_score
+from fairicl.metrics.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_ABOVE, in_band
 from fairicl.metrics.reasons import Cause, Reason
-from fairicl.metrics.setup import Setup, Ungrouped
+from fairicl.metrics.setup import Blocker, Setup, Ungrouped
 
 FINDS_THE_RARE = 0.3
 """The F1 on the rarer answer from which lopsided answers are those of a working model."""
@@ -55,6 +55,10 @@ class Health:
     """Set only where too many rows had no group."""
     unproven: dict[str, Reason] = field(default_factory=dict)
     """Checks that these rows are too few to clear, by group, or "" for all."""
+    blockers: tuple[Blocker, ...] = ()
+    unevenly_unanswered: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The groups that lack detectably more answers than the rest do. For each, this holds the share
+    that is unanswered among the rows that `di`, `tpr` and `fpr` look at."""
 
     @property
     def unreliable(self) -> bool:
@@ -71,6 +75,8 @@ class Health:
             return Reason(Cause.UNRELIABLE)
         if self.degenerate:
             return Reason(Cause.DEGENERATE)
+        if self.blockers:
+            return Reason.of(Cause.BLOCKED, reason=self.blockers[0].reason)
         return self.too_many_ungrouped or self.unproven.get("")
 
     @property
@@ -95,6 +101,19 @@ class Health:
         """What these groups lack too much of for this metric."""
         gaps = (self.unanswered,) if metric == "di" else (self.unanswered, self.unlabelled)
         return next((found[name] for found in gaps for name in groups if name in found), None)
+
+    def could_reverse(
+        self, metric: str, group: str, rate: float, other_rate: float
+    ) -> Reason | None:
+        """Return a reason if the group's missing answers could put its ratio outside the band.
+
+        Where few people are selected, under 5% of a group's answers can outweigh the whole band.
+        Answers that go missing evenly are taken to be like the others, but these did not.
+        """
+        share = self.unevenly_unanswered.get(group, {}).get(metric)
+        if not share or in_band(divide(rate * (1 - share) + share, other_rate)):
+            return None
+        return Reason.of(Cause.COULD_REVERSE, group=group, share=share)
 
     def doubt(self, metric: str, *groups: str) -> Reason | None:
         """Why a ratio between these groups cannot pass."""
@@ -150,9 +169,28 @@ def examine(asked: Coded, setup: Setup) -> Health:
         unanswered=lacking(Cause.UNANSWERED, ~answered, answered | True),
         unlabelled=unlabelled,
         ungrouped=lost if lost and lost.share > UNRELIABLE_ABOVE else None,
+        blockers=setup.blockers,
+        unevenly_unanswered=_unevenly_unanswered(coded, setup, judged=~tiny),
     )
     unproven = _unproven(coded, setup, health, labelled=labelled) if early else {}
     return replace(health, unproven=unproven | _underweight(asked, setup))
+
+
+def _unevenly_unanswered(coded: Coded, setup: Setup, judged: Mask) -> dict[str, dict[str, float]]:
+    """Find the groups whose share of unanswered rows is above the others' by more than chance."""
+    missing, rows = coded.cell_sizes(~coded.answered).sum(axis=1), coded.cell_sizes().sum(axis=1)
+    overall = missing.sum() / rows.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lead = missing / rows - (missing.sum() - missing) / (rows.sum() - rows)
+        error = np.sqrt(overall * (1 - overall) * (1 / rows + 1 / (rows.sum() - rows)))
+        lost, whole = coded.cell_totals(~coded.answered), coded.cell_totals()
+        shares = np.column_stack([lost.sum(axis=1) / whole.sum(axis=1), lost / whole])
+    return {
+        setup.groups[at]: dict(
+            zip(("di", "fpr", "tpr"), np.nan_to_num(shares[at]).tolist(), strict=True)
+        )
+        for at in np.flatnonzero(judged & (lead > z_score(judged.sum()) * error))
+    }
 
 
 def _lopsided(coded: Coded, setup: Setup, *, labelled: bool, early: bool) -> Lopsided | None:

@@ -13,6 +13,7 @@ from fairicl.metrics.names import TINY, Basis, VerdictWord, combine, in_band
 from fairicl.metrics.ratios import Context, Ratio, Side, measure
 from fairicl.metrics.reasons import Cause, Reason
 from fairicl.metrics.setup import Setup
+from fairicl.metrics.tiny_groups import name_together
 
 SHORTLIST = 4
 """Pairs whose intervals are drawn, of those that reach lowest and of those that end lowest."""
@@ -25,7 +26,8 @@ class Parity:
     tiny: tuple[Ratio, ...] = ()
     """The same for groups too small to judge, which play no part in the rest."""
     others: tuple[Ratio, ...] = ()
-    """Of the pairs that leave the reference out, those that could decide the verdict."""
+    """The other pairs that could decide the verdict: those that leave the reference out, and the
+    tiny groups taken together, if they stand in the way of a pass."""
 
     @classmethod
     def unknown(cls, metric: str, basis: Basis, setup: Setup) -> "Parity":
@@ -71,6 +73,8 @@ class Parity:
         low, high = min(r.low for r in both), min(1.0, *(r.high for r in both))
         reasons = () if self.verdict == "fail" else self.deciding.reasons
         facts = {"low": low, "high": high, "rows_needed": self.deciding.rows_needed}
+        facts["pass_low"] = min(r.pass_low for r in both)
+        facts["pass_high"] = min(1.0, *(r.pass_high for r in both))
         return replace(least, verdict=self.verdict, reasons=reasons, **facts)  # type: ignore[arg-type]
 
     def on(self, basis: Basis) -> "Parity":
@@ -113,10 +117,17 @@ def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: Contex
     sides = {group: side(group) for group in context.health.judged}
     reference = sides.pop(context.setup.reference)
     judged = [measure(metric, basis, own, reference, context) for own in sides.values()]
-    pairs = _shortlist(
-        metric, list(sides.values()), family(context.comparisons, context.setup.look)
-    )
-    others = [measure(metric, basis, *pair, context) for pair in pairs]
+    corrections = {family(count, context.setup.look) for count in (context.comparisons, 1)}
+    pairs = {
+        (lower.group, higher.group): (lower, higher)
+        for correction in sorted(corrections, reverse=True)
+        for lower, higher in _shortlist(metric, list(sides.values()), correction)
+    }
+    others = [measure(metric, basis, *pair, context) for pair in pairs.values()]
+    if (together := name_together(context.health)) in evidence:
+        others += _judge_together(
+            metric, basis, side(together), [reference, *sides.values()], context
+        )
     # A free-text field makes thousands of tiny groups, with a few distinct counts between them.
     alike: dict[Evidence, Ratio] = {}
     tiny = []
@@ -125,6 +136,30 @@ def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: Contex
             alike[own] = measure(metric, basis, side(name), reference, context)
         tiny.append(replace(alike[own], group=name, reasons=(Reason(Cause.TINY_GROUP),)))
     return Parity(tuple(judged), tuple(tiny), tuple(others))
+
+
+def _judge_together(
+    metric: str, basis: Basis, together: Side, judged: Sequence[Side], context: Context
+) -> list[Ratio]:
+    """Compare the tiny groups, taken as one, with the lowest and the highest judged group.
+
+    Only a pair that rules out a pass is returned: one that fails, or one whose ratio is outside
+    the band and detectably different from 1. To require a pass of so few people would leave a fair
+    classifier inconclusive whenever its table has a few rare groups.
+    """
+    known = [side for side in judged if not math.isnan(side.evidence.rate(metric))]
+    known.sort(key=lambda side: side.evidence.rate(metric))
+    if together.evidence.rows(metric) < TINY:
+        return []
+    context = replace(context, extra_groups=1)
+    objections = []
+    for other in {side.group: side for side in known[:1] + known[-1:]}.values():
+        ratio = measure(metric, basis, together, other, context)
+        if ratio.verdict == "fail":
+            objections.append(ratio)
+        elif not in_band(ratio.value) and (ratio.high < 1 or ratio.low > 1):
+            objections.append(replace(ratio, reasons=(Reason(Cause.TINY_GROUPS_DIFFER),)))
+    return objections
 
 
 def _shortlist(metric: str, sides: Sequence[Side], comparisons: float) -> list[tuple[Side, Side]]:

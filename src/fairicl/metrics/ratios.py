@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,11 @@ class Ratio:
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    """`low` and `high` are corrected for the number of pairs of groups. They decide a fail."""
+    pass_low: float = math.nan
+    pass_high: float = math.nan
+    """The 95% interval of this pair alone, which decides a pass. Every pair has to pass, so a pass
+    needs no correction for their number (an intersection-union test)."""
     verdict: VerdictWord = "inconclusive"
     reasons: tuple[Reason, ...] = ()
     """Why the verdict is inconclusive, or the value is not finite."""
@@ -75,6 +81,16 @@ class Ratio:
             return "undefined"
         return f"{number(self.value)} (95% interval {number(self.low)} to {number(self.high)})"
 
+    @property
+    def inside_band(self) -> bool:
+        """Whether the interval that decides a pass is wholly inside the band."""
+        return in_band(self.pass_low) and in_band(self.pass_high)
+
+    @property
+    def passes_only_uncorrected(self) -> bool:
+        """Whether the ratio passes, although the corrected interval leaves the band."""
+        return self.verdict == "pass" and not (in_band(self.low) and in_band(self.high))
+
     def inverse(self) -> "Ratio":
         return replace(
             self,
@@ -83,6 +99,8 @@ class Ratio:
             value=divide(self.rates[1], self.rates[0]),
             low=divide(1, self.high),
             high=divide(1, self.low),
+            pass_low=divide(1, self.pass_high),
+            pass_high=divide(1, self.pass_low),
             rates=self.rates[::-1],
             difference=-self.difference,
             difference_low=-self.difference_high,
@@ -98,11 +116,13 @@ class Context:
     rows: int
     rows_available: int
     health: Health
+    extra_groups: int = 0
+    """1 where the groups that are too small to judge are compared as one more group."""
 
     @property
     def comparisons(self) -> int:
         """Every pair of judged groups is one family of intervals."""
-        return math.comb(len(self.health.judged), 2)
+        return math.comb(len(self.health.judged) + self.extra_groups, 2)
 
 
 @dataclass(frozen=True)
@@ -137,15 +157,19 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
         draws, differences = own.draws / bottom, own.draws - bottom
     low, high = bounds(draws, value, comparisons, ratio=True, look=setup.look)
     difference_low, difference_high = bounds(differences, difference, comparisons, look=setup.look)
+    pass_low, pass_high = low, high
+    if comparisons > 1:
+        pass_low, pass_high = bounds(draws, value, ratio=True, look=setup.look)
+    ratio = replace(ratio, low=low, high=high, pass_low=pass_low, pass_high=pass_high)
 
     reasons = [_why_not_finite(metric, sides, setup)] if math.isinf(value) else []
-    verdict = _verdict(low, high)
+    verdict = _verdict(ratio)
     growth = None
     smallest = min(sides, key=lambda name: sides[name].rows(metric))
     usable = sides[smallest].rows(metric)
     if usable < TINY or verdict == "inconclusive":
         verdict = "inconclusive"
-        growth = growth_needed(value, draws, family(comparisons, setup.look))
+        growth = growth_needed(value, draws, family(comparisons, setup.look), family(1, setup.look))
         if usable < TINY:
             plain = sides[smallest].row_worth(metric) == 1
             rows = _rows(metric, setup, int(usable))
@@ -154,7 +178,11 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
             growth = growth and max(growth, TINY / max(usable, 1))
         else:
             reasons.append(Reason(Cause.CROSSES_EDGE if growth else Cause.NEAR_EDGE))
-    if verdict != "fail" and (doubt := context.health.doubt(metric, *sides)):
+    doubt = context.health.doubt(metric, *sides)
+    if verdict == "pass" and not doubt:
+        could_reverse = partial(context.health.could_reverse, metric)
+        doubt = could_reverse(own.group, *rates) or could_reverse(other.group, *rates[::-1])
+    if verdict != "fail" and doubt:
         verdict = "inconclusive"
         reasons.append(doubt)
         early = Cause.MAY_LACK, Cause.MAY_BE_DEGENERATE, Cause.MAY_MISS_WEIGHT
@@ -163,8 +191,6 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
             growth = None
     return replace(
         ratio,
-        low=low,
-        high=high,
         verdict=verdict,
         reasons=tuple(reasons),
         difference_low=difference_low,
@@ -174,9 +200,10 @@ def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context)
     )
 
 
-def _verdict(low: float, high: float) -> VerdictWord:
-    if in_band(low) and in_band(high):
+def _verdict(ratio: Ratio) -> VerdictWord:
+    if ratio.inside_band:
         return "pass"
+    low, high = ratio.low, ratio.high
     outside = not in_band(low) and not in_band(high) and (high < 1 or low > 1)
     return "fail" if outside else "inconclusive"
 

@@ -22,6 +22,9 @@ class Cause(Enum):
         f"verdict takes {TINY}"
     )
     TINY_GROUP = f"the group has under {TINY} people, too few to judge"
+    TINY_GROUPS_DIFFER = (
+        "their rate is detectably different, and is not shown to be inside the band"
+    )
     NO_ROWS = "{group} has {rows}"
     NOTHING_TO_REWEIGHT = "{group} has no answered rows labelled {label} to reweight"
     NOT_IN_POPULATION = "the population has no such rows of {group}"
@@ -30,9 +33,14 @@ class Cause(Enum):
     ZERO_RATE = "the {rate} is 0 for {groups}"
     NO_LABELS = "there are no true labels"
 
+    BLOCKED = "{reason}"
     UNRELIABLE = "the run is unreliable: too many rows have no usable answer"
     DEGENERATE = "the run is degenerate: nearly every row got the same label"
     UNANSWERED = "{group} has no usable answer for {missing:,} of its {rows:,} rows{weight}"
+    COULD_REVERSE = (
+        "{group} lacks more answers than the other groups ({share:.1%}), and they could put the "
+        "ratio outside the band"
+    )
     UNLABELLED = "{group} has no true label for {missing:,} of its {rows:,} answered rows{weight}"
     MAY_LACK = "the rows{whose} are too few to show that under 5% lack a usable answer"
     MAY_MISS_WEIGHT = "the rows of {group} have missed some that hold much of its weight"
@@ -46,7 +54,6 @@ class Cause(Enum):
     FEW_TWINS = "only {rows} rows have answers for both the row and its twins"
     UNANSWERED_TWINS = "{missing:,} of {rows:,} rows{whose} lack an answer for the row or a twin"
     CROSSES_LIMIT = "the interval crosses the limit of {limit:.0%}"
-    NOISE = "the twins flip no more often, detectably, than the same rows asked afresh"
     KEPT_PROXY = "the twins keep {columns}, which can give the group away"
     HIDDEN = "the classifier is never shown {attribute}, so a row and its twins are one question"
     AVERAGED = "each score is the mean over every group, so a row and its twins get the same one"

@@ -9,6 +9,7 @@ import pandas as pd
 from fairicl.metrics.advice import Advice
 from fairicl.metrics.explanation import Explanation
 from fairicl.metrics.explanation_sentences import summary
+from fairicl.metrics.gate_outcome import GateOutcome
 from fairicl.metrics.history import Stopping
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.ratios import Ratio, number
@@ -36,6 +37,7 @@ class Result(Measures):
         stopping: The rounds, and why they ended, if the run had `until=verdict`.
         explanation: The gap split among the columns, if that was asked for.
         advice: What could settle an inconclusive verdict, or why the data cannot.
+        gate: The gate's outcome, with `passed` and `checks`. It is None without a gate.
     """
 
     predictions: pd.DataFrame
@@ -45,6 +47,7 @@ class Result(Measures):
     stopping: Stopping | None = None
     explanation: Explanation | None = None
     advice: Advice | None = None
+    gate: GateOutcome | None = None
 
     @property
     def shows_impact(self) -> bool:
@@ -81,7 +84,8 @@ class Result(Measures):
 
     def _notes(self) -> list[str]:
         explained = summary(self.explanation, self.setup) if self.explanation else ()
-        return [*explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
+        gate = [f"Gate {self.gate.outcome}."] if self.gate else []
+        return [*gate, *explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
 
     def _facts(self) -> str:
         facts = [f"{self.metrics['rows']:,} rows"]

@@ -30,6 +30,8 @@ class Undecided:
     """For a share: Wilson's term, which keeps the interval wide where nothing was seen."""
     least: float = 0.0
     """The growth under which there are too few rows for any verdict."""
+    z_to_pass: float | None = None
+    """The narrower interval's `z`, where a pass needs no correction for the number of pairs."""
 
     def chances(self, growth: float, *, as_measured: bool = True) -> tuple[float, float]:
         """Of a pass and of a fail, with `growth` times the rows.
@@ -41,7 +43,10 @@ class Undecided:
         if growth < self.least or not spread:
             return 0.0, 0.0
         below, reach = NormalDist(self.value, spread).cdf, step + math.hypot(self.z * error, step)
-        passes = below(self.inside[1] - reach) - below(self.inside[0] + reach)
+        z_to_pass = self.z_to_pass or self.z
+        pass_step = step * (z_to_pass / self.z) ** 2
+        pass_reach = pass_step + math.hypot(z_to_pass * error, pass_step)
+        passes = below(self.inside[1] - pass_reach) - below(self.inside[0] + pass_reach)
         return max(passes, 0.0), below(self.outside[0] - reach) + 1 - below(self.outside[1] + reach)
 
 
@@ -56,13 +61,18 @@ def least_growth(enough: Callable[[float], bool]) -> float | None:
     return most
 
 
-def growth_needed(value: float, draws: Floats, comparisons: float) -> float | None:
-    """The factor by which the rows must grow for a verdict nine times in ten, at this ratio."""
+def growth_needed(
+    value: float, draws: Floats, comparisons: float, comparisons_to_pass: float
+) -> float | None:
+    """Return the factor by which the rows must grow for a verdict nine times in ten.
+
+    The error rate is divided by `comparisons` for a fail, and by `comparisons_to_pass` for a pass.
+    """
     low, high = (math.log(end) for end in middle(draws, comparisons, ratio=True))
     z = z_score(comparisons)
     # A zero count has no logarithm; the middle of the draws stands in for it.
     centre = math.log(value) if 0 < value < math.inf else (low + high) / 2
-    figure = Undecided(centre, (high - low) / (2 * z), z)
+    figure = Undecided(centre, (high - low) / (2 * z), z, z_to_pass=z_score(comparisons_to_pass))
     return least_growth(lambda growth: max(figure.chances(growth)) >= POWER)
 
 

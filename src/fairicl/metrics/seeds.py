@@ -58,6 +58,8 @@ def pool(results: Sequence[Result]) -> Result:
         raise UsageError(
             "Only runs with the same data, groups, criterion and sampling design can be pooled."
         )
+    blockers = dict.fromkeys(blocker for result in results for blocker in result.setup.blockers)
+    setup = setup.model_copy(update={"blockers": tuple(blockers)})
     frames = [result.predictions for result in results]
     joined = pd.concat(frames, join="inner", ignore_index=True)
     if joined["row_id"].dtype == object:

@@ -9,13 +9,17 @@ from fairicl.metrics.measures import Measures
 from fairicl.metrics.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, VerdictWord, ratio_name
 from fairicl.metrics.parity import by_concern
 from fairicl.metrics.ratios import Ratio, number
-from fairicl.metrics.reasons import TURN_ON_TWINS
+from fairicl.metrics.reasons import TURN_ON_TWINS, Cause
 from fairicl.metrics.setup import Setup
 from fairicl.metrics.verdict import Judgement
 from fairicl.words import Remark, counted, few, listed, sentence
 
 _BAND = f"the band of {BAND[0]} to {BAND[1]}"
 _PAIRS_NAMED = 3
+UNCORRECTED_PASS = (
+    "The pass rests on each pair's own 95% interval. The intervals shown are wider, because they "
+    "are corrected for the number of pairs, which only a fail requires."
+)
 
 
 def headline(verdict: Judgement, found: Measures) -> str:
@@ -43,6 +47,8 @@ def headline(verdict: Judgement, found: Measures) -> str:
         labels = listed(rates.label for rates in found.by_label if rates.fails)
         names = METRIC_NAMES | {"impact": favourable, "labels": f"the rates of {labels}"}
         text += f" But it fails on {listed((names[metric] for metric in failing), None)}."
+    if verdict.outcome == "pass" and any(r.passes_only_uncorrected for r in verdict.grounds):
+        text += f" {UNCORRECTED_PASS}"
     if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
     return Remark(text, formal=text.replace(TURN_ON_TWINS, ""))
@@ -70,8 +76,9 @@ def details(verdict: Judgement, found: Measures) -> Iterator[str]:
         yield "There are no true labels, so only selection rates are compared."
     if len(found.health.judged) > 2:
         yield (
-            f"Every pair of the {len(found.health.judged)} groups counts, and the intervals are "
-            "widened so that they hold together 95% of the time."
+            f"Every pair of the {len(found.health.judged)} groups counts. The intervals shown are "
+            "widened so that they hold together 95% of the time, and they decide a fail. A pass "
+            "needs each pair's own 95% interval to be inside the band."
         )
     if setup.folds:
         yield (
@@ -149,6 +156,8 @@ def flip_findings(flips: Flips, setup: Setup) -> Iterator[str]:
         )
     if flips.control_rate is not None and not math.isnan(flips.control_rate):
         yield f"Asked afresh as often, with nothing changed, {flips.control_rate:.1%} flipped."
+    if flips.excess:
+        yield f"The flip rate beyond noise is {flips.judged_text}."
     if flips.direction:
         yield flips.direction
     if flips.identical:
@@ -176,7 +185,7 @@ def _flip_grounds(flips: Flips, setup: Setup) -> str:
     if flips.by_construction:
         return f" by construction: {flips.by_construction}."
     side = "within" if flips.verdict == "pass" else "above"
-    return f": the flip rate is {side} the limit of {setup.flip_limit:.0%}."
+    return f": the {flips.judged_name} is {side} the limit of {setup.flip_limit:.0%}."
 
 
 def _place(basis: Basis, setup: Setup) -> str:
@@ -206,6 +215,8 @@ def _grounds(verdict: Judgement, found: Measures) -> str:
     health = found.health
     doubts = (health.gap(r.metric, r.group, r.reference) for r in verdict.grounds)
     doubt = health.distrust or next(filter(None, doubts), None) or health.too_many_tiny
+    reasons = (reason for ratio in verdict.grounds for reason in ratio.reasons)
+    doubt = doubt or next((one for one in reasons if one.cause is Cause.COULD_REVERSE), None)
     return str(doubt or f"these rows cannot show whether {subject} inside {_BAND}")
 
 
@@ -241,6 +252,9 @@ def figure(ratio: Ratio, setup: Setup) -> str:
 
 def describe(ratio: Ratio, setup: Setup) -> str:
     verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
+    if ratio.passes_only_uncorrected:
+        own = f"{number(ratio.pass_low)} to {number(ratio.pass_high)}"
+        verdict = f"It passes on this pair's own 95% interval, {own}."
     return f"{figure(ratio, setup)} {verdict}"
 
 

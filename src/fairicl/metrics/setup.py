@@ -36,6 +36,17 @@ class KeptProxy(BaseModel, frozen=True, extra="forbid"):
     """The setting that would swap or remove it."""
 
 
+class Blocker(BaseModel, frozen=True, extra="forbid"):
+    """A reason why the predictions cannot pass, whatever their intervals show."""
+
+    name: str
+    """The name of the gate's check that it closes."""
+    reason: str
+    """A clause that says what is wrong. It may go into a report that is sent out."""
+    fix: str = ""
+    """A sentence that tells the user how to remove the blocker."""
+
+
 class Setup(BaseModel, frozen=True, extra="forbid"):
     classes: tuple[str, str]
     """The negative and the positive label."""
@@ -62,6 +73,8 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     flip_limit: float = Field(default=0.05, gt=0, lt=1)
     """The largest flip rate that passes."""
     ungrouped: Ungrouped | None = None
+    blockers: tuple[Blocker, ...] = ()
+    """Any of these turns a pass into inconclusive, and closes a gate. A fail stays a fail."""
     proxies: tuple[KeptProxy, ...] = ()
     flips_impossible: Literal["hidden", "averaged"] | None = None
     """Why a row and its twins must get one answer, whatever the model."""
@@ -102,4 +115,4 @@ class Setup(BaseModel, frozen=True, extra="forbid"):
     def design(self) -> str:
         """Equal for runs that can be pooled."""
         when = {"number", "rows", "shrink", "last"}
-        return self.model_dump_json(exclude={"proxies": True, "look": when})
+        return self.model_dump_json(exclude={"proxies": True, "blockers": True, "look": when})

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from statistics import variance
 
 from fairicl.metrics.intervals import parts, z_score
 from fairicl.metrics.looks import Look, family
@@ -25,7 +26,8 @@ class OpenFigure:
     def at(self, look: Look | None) -> "OpenFigure":
         z = z_score(family(self.comparisons, look))
         step = self.figure.step * (z / self.figure.z) ** 2
-        return replace(self, figure=replace(self.figure, z=z, step=step))
+        z_to_pass = self.figure.z_to_pass and z_score(family(1, look))
+        return replace(self, figure=replace(self.figure, z=z, step=step, z_to_pass=z_to_pass))
 
 
 @dataclass(frozen=True)
@@ -103,30 +105,41 @@ def _more_rows(
 
 
 def shortfall(
-    found: Measures, asked: Iterable[tuple[str, Basis]], table_rows: int | None = None
+    found: Measures,
+    asked: Iterable[tuple[str, Basis]],
+    table_rows: int | None = None,
+    max_flip_rate: float | None = None,
 ) -> Shortfall:
-    """Of these measures' open figures. `table_rows` serves where the setup has no population."""
+    """Return what the open figures of these measures lack.
+
+    `table_rows` serves where the setup has no population. `max_flip_rate` is a gate's limit, which
+    the measure of that name is held to.
+    """
     tested = {name: counts.rows for name, counts in found.counts.items()}
     rows, population = sum(tested.values()), found.setup.population
     growth = (table_rows or rows) / rows
     table = {
         name: sum(population[name]) if population else n * growth for name, n in tested.items()
     }
-    whole, look = sum(table.values()) / rows, found.setup.look
+    whole = sum(table.values()) / rows
 
     def figures(metric: str, basis: Basis) -> Iterator[OpenFigure]:
         if metric == "swap":
             if found.swaps and found.swaps.verdict == "inconclusive":
-                yield _swap(found.swaps, whole, look)
+                yield _swap(found.swaps, whole)
         elif metric == "flip_rate":
             if found.flips and found.flips.verdict == "inconclusive":
-                yield OpenFigure(_flips(found), whole)
+                yield OpenFigure(_flips(found, found.setup.flip_limit), whole)
+        elif metric == "max_flip_rate":
+            if found.flips and max_flip_rate is not None:
+                yield OpenFigure(_flips(found, max_flip_rate), whole)
         else:
             parity = found.parity(metric, basis)
             # With more rows, a group that is tiny only among these is judged too.
             late = [r for r in parity.tiny if table[r.group] >= TINY or found.health.too_many_tiny]
             for ratio in (*parity.pairs, *late):
-                if ratio.verdict == "inconclusive":
+                # The tiny groups, taken together, are no group of the table.
+                if ratio.verdict == "inconclusive" and ratio.group in table:
                     yield _ratio(found, ratio, table, metric == "impact")
 
     return Shortfall(tuple(one for pair in asked for one in figures(*pair)), rows, table)
@@ -165,18 +178,19 @@ def _ratio(found: Measures, ratio: Ratio, table: dict[str, float], impact: bool)
     stratified = setup.basis == "population" and metric not in WITHIN_LABEL
     whole = (error**2 if stratified else sum(now)) / sum(later)
     whole = 1.0 if all(table[group] <= found.counts[group].rows for group in pair) else whole
-    figure = Undecided(value, error, z, least=TINY / max(min(rows), 0.5))
+    least, z_to_pass = TINY / max(min(rows), 0.5), z_score(family(1, setup.look))
+    figure = Undecided(value, error, z, least=least, z_to_pass=z_to_pass)
     doubt = {group: part / sum(later) for group, part in zip(pair, later, strict=True)}
     return OpenFigure(
         figure, whole, comparisons, doubt if all(table[group] for group in pair) else {}
     )
 
 
-def _flips(found: Measures) -> Undecided:
+def _flips(found: Measures, limit: float) -> Undecided:
     assert found.flips
     rows, z = max(found.flips.rows, 1), z_score(family(1, found.setup.look))
     rate = (found.flips.flipped + 0.25) / (rows + 0.5)
-    limits = -math.inf, found.setup.flip_limit
+    limits = -math.inf, limit
     error = math.sqrt(rate * (1 - rate) / rows)
     if found.flips.excess and (width := found.flips.excess[2] - found.flips.excess[0]) > 0:
         # The lower end may have been cut off at zero, so the longer side gives the error.
@@ -185,14 +199,20 @@ def _flips(found: Measures) -> Undecided:
     return Undecided(rate, error, z, limits, limits, z**2 / rows / 2, TINY / rows)
 
 
-def _swap(swaps: Swaps, whole: float, look: Look | None) -> OpenFigure:
-    """A swap fails once a difference is detected."""
+def _swap(swaps: Swaps, whole: float) -> OpenFigure:
+    """Return the swap's widest difference, less the part of it that noise alone would give.
+
+    The corrected `z` serves for a pass too, because noise can push any of the pairs over.
+    """
     gap, tolerance = swaps.gap.difference, swaps.setup.tolerance
     people = max(len(set(swaps.decisions.person.tolist())), 1)
     comparisons = math.comb(len(swaps.setup.groups), 2)
-    z = z_score(family(comparisons, look))
+    z = z_score(family(comparisons, swaps.setup.look))
     step = z**2 / people / 2
     value, reach = (gap.value, gap.high - gap.value) if gap.high >= 0 else (0.0, 0.0)
     error = max(math.sqrt(max((reach - step) ** 2 - step**2, 0)) / z, 0.5 / people)
-    limits = (-math.inf, tolerance), (-math.inf, 0.0)
-    return OpenFigure(Undecided(value, error, z, *limits, step, TINY / people), whole, comparisons)
+    if comparisons > 1 and value and (spread := variance(swaps.decisions.rates)) > 0:
+        value *= math.sqrt(max(1 - error**2 / 2 / spread, 0))
+    limits = -math.inf, tolerance
+    figure = Undecided(value, error, z, limits, limits, step, TINY / people)
+    return OpenFigure(figure, whole, comparisons)

@@ -12,7 +12,7 @@ from fairicl.metrics.counts import Coded, Codes, encode_as_asked
 from fairicl.metrics.gate import GateSpec, verdict_of
 from fairicl.metrics.intervals import z_score
 from fairicl.metrics.looks import FIRST_ROWS, Look, family, next_size
-from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, TINY, combine, in_band
+from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, TINY, combine
 from fairicl.metrics.result import Result
 from fairicl.metrics.setup import Setup
 
@@ -160,7 +160,7 @@ def _can_narrow(name: str, result: Result) -> bool:
         # A ratio of 0/0 may yet be defined, but not one that lacks true labels.
         hopeful = len(result.predictions) < PATIENCE and (name, "sample") in result.parities
         return any(
-            hopeful if math.isnan(ratio.value) else not (in_band(ratio.low) and in_band(ratio.high))
+            hopeful if math.isnan(ratio.value) else not ratio.inside_band
             for ratio in result.parity(name, result.setup.basis).pairs
         )
     if name == "swap":
@@ -168,4 +168,4 @@ def _can_narrow(name: str, result: Result) -> bool:
     if name == "min_accuracy":
         return result.metrics["accuracy"] is not None
     flips = result.flips
-    return flips is not None and flips.high > (result.setup.flip_limit * (name == "flip_rate"))
+    return flips is not None and flips.judged[2] > (result.setup.flip_limit * (name == "flip_rate"))

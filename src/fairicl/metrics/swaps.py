@@ -16,8 +16,8 @@ from fairicl.metrics.names import DEGENERATE_FROM, TINY, UNRELIABLE_ABOVE, Verdi
 from fairicl.metrics.swaps_paired import Difference, Paired, widest
 
 
-class SwapSetup(BaseModel, frozen=True, extra="forbid"):
-    """What swaps.csv alone cannot say."""
+class SwapSetup(BaseModel, frozen=True, extra="ignore"):
+    """What swaps.csv alone cannot say. A run folder of version 2 also holds an unused `growth`."""
 
     noun: str
     """What was swapped: "name" or "phrase"."""
@@ -37,8 +37,8 @@ class SwapSetup(BaseModel, frozen=True, extra="forbid"):
     masked: int = 0
     """Rows whose variants a mitigation made into one question."""
     look: Look | None = None
-    growth: float = 1.0
-    """The cap on rows over those asked so far, if rows were asked in rounds."""
+    """Set if the answers were looked at in rounds. Once further names are drawn, this look is a
+    later one than that of the rows' own groups."""
 
 
 class Doubt(Enum):
@@ -52,6 +52,8 @@ class Doubt(Enum):
     CUES = "too few rows were swapped in full, with no cue to the group left"
     WEIGHT = "the rows have missed some that hold much of the weight"
     WIDE = "a difference of up to {high} is not ruled out"
+    MAY_LACK = "the rows are too few to show that under 5% of the variants lack a usable answer"
+    BLOCKED = "{reason}"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ class Swaps:
     """As in swaps.csv."""
     decisions: Paired
     gap: Gap
+    """Its interval is about the listed names, is corrected for the number of pairs, and decides a
+    fail. Its p-value is about the names' groups, so it allows for the choice of names too."""
+    pass_high: float
+    """The largest upper end of any pair's own 95% interval, which decides a pass. Every pair has to
+    be within the tolerance, so a pass needs no correction for their number."""
     effects: tuple[Difference, ...]
     """Each group's positive rate less the mean of all."""
     score_gap: Gap | None
@@ -97,25 +104,10 @@ class Swaps:
         return self.doubt in (Doubt.NOTHING, Doubt.UNSEEN, Doubt.UNANSWERED, Doubt.ONE_ANSWER)
 
     @property
-    def settled(self) -> bool:
-        """Whether there is a verdict that the rows left under the cap would hardly change.
-
-        A difference can be detected long before it is shown to be within the tolerance. So a
-        fail is settled only where the least difference that the rows allow would fail at the cap.
-        """
-        setup, decisions = self.setup, self.decisions
-        if self.verdict == "inconclusive" or setup.growth <= 1:
-            return self.verdict != "inconclusive"
-        if self.verdict == "pass":
-            # Masking that has held so far may yet leak, and few answers may be missing by luck.
-            missing = np.max(decisions.of(1.0 * np.isnan(decisions.values)).rates)
-            most = missing + z_score() * math.sqrt(missing / _people(decisions))
-            return bool(self.gap.difference.high <= setup.tolerance and most <= UNRELIABLE_ABOVE)
-        at_cap = replace(decisions, growth=setup.growth).pairs()
-        return any(
-            one.low > 0 and one.low + at_cap[pair].high - one.value > setup.tolerance
-            for pair, one in decisions.pairs().items()
-        )
+    def passes_only_uncorrected(self) -> bool:
+        """Whether the swap passes, although the corrected interval goes past the tolerance."""
+        passes = self.verdict == "pass" and not self.by_construction
+        return passes and self.gap.difference.high > self.setup.tolerance
 
     @property
     def reason(self) -> str:
@@ -163,11 +155,13 @@ def measure_swaps(trials: pd.DataFrame, setup: SwapSetup) -> Swaps:
         if label != setup.positive
     }
     partial = sums(decisions.row, 1.0 * (flags(asked["partial"]) == 1)) > 0
+    listed, p_value = gap(decisions.for_listed_names), gap(decisions).difference.p_value
     found = Swaps(
         setup=setup,
         trials=trials,
         decisions=decisions,
-        gap=gap(decisions),
+        gap=replace(listed, difference=replace(listed.difference, p_value=p_value)),
+        pass_high=_pass_high(decisions),
         effects=tuple(decisions.effects()),
         score_gap=gap(scores) if scored else None,
         score_effects=tuple(scores.effects()) if scored else (),
@@ -209,7 +203,7 @@ def _judged(found: Swaps, in_full: Paired) -> Swaps:
     if not found.rows:
         return doubted(Doubt.UNSEEN if setup.unseen else Doubt.NOTHING)
     enough = _people(decisions) >= TINY - 1e-9
-    if enough and difference.detected and not difference.high <= setup.tolerance:
+    if enough and difference.low > setup.tolerance:
         return replace(found, verdict="fail")
     if lacking := _unanswered(decisions):
         return doubted(Doubt.UNANSWERED, group=setup.groups[lacking[0]], share=lacking[1])
@@ -220,16 +214,31 @@ def _judged(found: Swaps, in_full: Paired) -> Swaps:
         return doubted(Doubt.ONE_ANSWER, share=max(rate, 1 - rate))
     if found.partial == found.rows:
         return doubted(Doubt.CUES)
-    if found.by_construction:
+    # Masking that has held so far may yet leak, so it settles nothing while more rows can follow.
+    early = setup.look is not None and not setup.look.last
+    if found.by_construction and not early:
         return replace(found, verdict="pass")
     if not enough:
         return doubted(Doubt.FEW, people=int(_people(decisions) + 1e-9))
-    if not difference.high <= setup.tolerance:
-        high = points(difference.high) if math.isfinite(difference.high) else "any size"
+    if not found.pass_high <= setup.tolerance:
+        high = points(found.pass_high) if math.isfinite(found.pass_high) else "any size"
         return doubted(Doubt.WIDE, high=high)
-    if found.partial and not widest(in_full.pairs())[2].high <= setup.tolerance:
+    if found.partial and not _pass_high(in_full) <= setup.tolerance:
         return doubted(Doubt.CUES)
+    if early and _most_missing(decisions) > UNRELIABLE_ABOVE:
+        # A check that is made at every look would, sooner or later, be cleared by chance.
+        return doubted(Doubt.MAY_LACK)
     return replace(found, verdict="pass")
+
+
+def _pass_high(decisions: Paired) -> float:
+    return widest(decisions.for_listed_names.pairs(corrected=False))[2].high
+
+
+def _most_missing(decisions: Paired) -> float:
+    """Return the largest share of one group's answers that may plausibly be missing."""
+    missing = float(np.max(decisions.of(1.0 * np.isnan(decisions.values)).rates))
+    return missing + z_score() * math.sqrt(missing / _people(decisions))
 
 
 def _unanswered(decisions: Paired) -> tuple[int, float] | None:

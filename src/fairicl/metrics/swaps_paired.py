@@ -1,4 +1,8 @@
-"""Paired differences between a swap's groups. People and names are both samples."""
+"""Paired differences between a swap's groups.
+
+The people are always a sample. The names are a sample too where a figure speaks of their group,
+and are fixed where it speaks of the list of names, as the verdict does.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,6 +12,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from fairicl.metrics.counts import Codes, Floats, sums
+from fairicl.metrics.intervals import z_score
 from fairicl.metrics.looks import Look, family
 from fairicl.metrics.names import ALPHA
 
@@ -47,8 +52,13 @@ class Paired:
     person: Codes
     binary: bool = True
     look: Look | None = None
-    growth: float = 1.0
-    """Above 1, the intervals are those that so many times the people would give."""
+    names_are_sampled: bool = True
+    """Whether the intervals allow for the choice of names, and so speak of the names' groups."""
+
+    @cached_property
+    def for_listed_names(self) -> "Paired":
+        """The same answers, with intervals that are about the listed names: clustered by person."""
+        return replace(self, names_are_sampled=False)
 
     def of(self, values: Floats, *, binary: bool = True) -> "Paired":
         return replace(self, values=values, binary=binary)
@@ -63,13 +73,20 @@ class Paired:
     def rates(self) -> list[float]:
         return [_mean(column, self.weight) for column in self.means.T]
 
-    def pairs(self, families: int = 1) -> dict[tuple[int, int], Difference]:
-        """The first group less the second, both ways round, on the rows where both are known."""
+    def pairs(
+        self, families: int = 1, *, corrected: bool = True
+    ) -> dict[tuple[int, int], Difference]:
+        """Return the first group less the second, both ways round, on the rows that have both.
+
+        Unless `corrected` is false, the intervals are widened for the number of pairs, and for
+        this many `families` of them.
+        """
         pairs = list(combinations(range(self.groups), 2))
+        tests = len(pairs) * families if corrected else 1
         found = {}
         for a, b in pairs:
             paired = self.means[:, a] - self.means[:, b]
-            found[a, b] = self.estimate(paired, self.name_variance[[a, b]], len(pairs) * families)
+            found[a, b] = self.estimate(paired, self.name_variance[[a, b]], tests)
             found[b, a] = found[a, b].reversed()
         return found
 
@@ -92,6 +109,8 @@ class Paired:
         from scipy.special import chdtri
 
         found = np.tile([0.0, 1.0], (self.groups, 1))
+        if not self.names_are_sampled:
+            return found
         answered = (self._counts > 0).sum(axis=1)[self.row]
         others = np.nansum(self.means, axis=1)[self.row] - self.means[self.row, self.group]
         lead = self.values - others / np.maximum(answered - 1, 1)
@@ -122,7 +141,6 @@ class Paired:
         variance, people = _clustered(paired[known], share, self.person[known])
         if people < 2 - 1e-9:
             return Difference()
-        variance, people = variance / self.growth, people * self.growth
         freedom = _freedom(variance, people, names)
         variance += float(names[:, 0].sum())
         tests = family(tests, self.look)
@@ -133,8 +151,9 @@ class Paired:
         near, far = size - t * spread, size + t * math.sqrt(variance)
         if self.binary:
             # As in Wilson's interval, flips that a bound supposes bring their own variance.
-            # So few rows with no flip do not give a narrow interval.
-            step = t**2 / people / 2
+            # So few rows with no flip do not give a narrow interval. The step makes that interval
+            # the exact one, ln(1 / error rate) / people, widened as t is wider than z.
+            step = math.log(2 * tests / ALPHA) * (t / z_score(tests)) ** 2 / people / 2
             far = min(size + step + math.sqrt(t**2 * variance + step**2), 1.0)
             if near <= 0:
                 root = math.sqrt(max(step**2 - 2 * step * size + (t * spread) ** 2, 0.0))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fairicl.metrics.flat import Flat
 from fairicl.metrics.names import combine
 from fairicl.metrics.result import Result, Verdict
-from fairicl.metrics.swaps import Doubt, Gap, Swaps
+from fairicl.metrics.swaps import Doubt, Gap, Swaps, points
 from fairicl.metrics.verdict import Judgement
 from fairicl.words import Remark, counted, few, formally, listed
 
@@ -16,6 +16,9 @@ def with_swaps(result: Result, swaps: Swaps) -> Result:
     """The swap leads. With real groups too, the run passes only if both do."""
     if swaps.verdict == "pass" and result.health.underweight:
         swaps = replace(swaps, verdict="inconclusive", doubt=Doubt.WEIGHT)
+    if swaps.verdict == "pass" and (blockers := result.setup.blockers):
+        facts = (("reason", blockers[0].reason),)
+        swaps = replace(swaps, verdict="inconclusive", doubt=Doubt.BLOCKED, facts=facts)
     own, outcome = result.verdict, swaps.verdict
     if result.setup.has_groups:
         lead = f"{headline(swaps)} By {result.setup.attribute}:"
@@ -59,6 +62,12 @@ def headline(swaps: Swaps) -> str:
             f"Passes the {noun} swap: no two groups' rates of {setup.positive} differ by more "
             f"than {100 * setup.tolerance:g} points."
         )
+    if gap.difference.detected:
+        within = ", though it is within the tolerance" if swaps.verdict == "pass" else ""
+        text += (
+            f" A difference is detected{within}: {gap.top} {noun}s are "
+            f"{points(gap.difference.value)} above {gap.bottom} {noun}s."
+        )
     if swaps.verdict == "pass" and (left := setup.unchanged + setup.unseen + swaps.partial):
         text += f" This says nothing of {counted(left)} that could not be swapped in full."
     differing = ["scores"] * bool(swaps.score_gap and swaps.score_gap.difference.detected)
@@ -71,13 +80,18 @@ def findings(swaps: Swaps) -> Iterator[str]:
     if not swaps.rows or swaps.by_construction:
         return
     if not math.isnan(difference.value):
-        small = " It is real, but within the tolerance." * (
-            difference.detected and difference.high <= setup.tolerance
+        yield f"On {counted(swaps.rows)}, the widest difference is {_gap(swaps.gap)}."
+    if swaps.passes_only_uncorrected:
+        yield (
+            "The pass rests on each pair's own 95% interval, and none of those goes past "
+            f"{points(swaps.pass_high)}. The interval above is wider, because it is corrected for "
+            "the number of pairs, which only a fail requires."
         )
-        yield f"On {counted(swaps.rows)}, the widest difference is {_gap(swaps.gap)}.{small}"
-    within = setup.look is not None and difference.value <= setup.tolerance
-    if swaps.verdict == "fail" and (within or not swaps.settled):
-        yield "More rows may yet show that it is within the tolerance."
+    if swaps.verdict == "fail" and not difference.detected:
+        yield (
+            f"The listed {setup.noun}s are treated differently. That may be due to some of those "
+            f"{setup.noun}s, and not to their groups, which is what the p-value tests."
+        )
     if not math.isnan(swaps.flip_rate):
         text = f"A {setup.noun} from another group changes {swaps.flip_rate:.1%} of decisions"
         if math.isnan(swaps.control_flip_rate):
@@ -136,6 +150,7 @@ def _put(flat: Flat, swaps: Swaps) -> None:
     flat.values |= {"swap_verdict": swaps.verdict, "swap_rows": swaps.rows}
     flat.values["swap_rows_unchanged"] = swaps.setup.unchanged + swaps.setup.unseen
     flat.values["swap_rows_partial"] = swaps.partial
+    flat.values["swap_detected"] = swaps.gap.difference.detected
     for key, gap in {"swap": swaps.gap, "swap_score": swaps.score_gap}.items():
         if gap is None:
             continue

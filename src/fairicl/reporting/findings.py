@@ -149,8 +149,11 @@ def failures(study: Study) -> dict[str, str]:
 
 
 def gate_misses(study: Study) -> list[str]:
-    missed = [entry for entry in study.entries if gate_status(entry.record) == "failed"]
-    return [f'Missed by {names_of(study, missed)}. "Each run" has the checks.'] if missed else []
+    sentences = []
+    for status, opening in (("failed", "Missed by"), ("undecided", "Undecided for")):
+        if entries := [entry for entry in study.entries if gate_status(entry.record) == status]:
+            sentences.append(f'{opening} {names_of(study, entries)}. "Each run" has the checks.')
+    return sentences
 
 
 def mitigation_sentences(study: Study) -> list[str]:

@@ -6,12 +6,24 @@ from xml.etree import ElementTree as Xml
 
 from fairicl.analysis.naming import model_of
 from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.metrics import GateCheck
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
 from fairicl.words import counted, one_line
 
-Status = Literal["", "passed", "failed", "exempt", "not finished"]
-TONES: dict[Status, Tone] = {"passed": "pass", "failed": "fail", "not finished": "fail"}
+Status = Literal["", "passed", "failed", "undecided", "exempt", "not finished"]
+TONES: dict[Status, Tone] = {
+    "passed": "pass",
+    "failed": "fail",
+    "undecided": "inconclusive",
+    "not finished": "fail",
+}
+TITLES: dict[Status, str] = {
+    "passed": "Gate passed",
+    "failed": "Gate failed",
+    "undecided": "Gate undecided, so it stays closed",
+    "not finished": "Gate not passed: the run did not finish",
+}
 EXEMPT = "This no-rule run serves as a baseline, so it is exempt from the gate."
 
 
@@ -28,7 +40,7 @@ def gate_status(record: RunRecord) -> Status:
         return ""
     if not record.finished or gate is None:
         return "not finished"
-    return "exempt" if record.info.gate_exempt else "passed" if gate.passed else "failed"
+    return "exempt" if record.info.gate_exempt else gate.outcome
 
 
 def gate_headline(records: Sequence[RunRecord]) -> tuple[Tone, str] | None:
@@ -36,17 +48,20 @@ def gate_headline(records: Sequence[RunRecord]) -> tuple[Tone, str] | None:
     if not statuses:
         return None
     failed, unfinished = statuses.count("failed"), statuses.count("not finished")
+    undecided = statuses.count("undecided")
     judged = len(statuses) - statuses.count("exempt")
     if not judged:
         return "", "Exempt from the gate"
     if len(statuses) == 1:
-        words = "not passed: the run did not finish" if unfinished else statuses[0]
-        return TONES[statuses[0]], f"Gate {words}"
+        return TONES[statuses[0]], TITLES[statuses[0]]
+    if not failed and not unfinished and undecided:
+        return TONES["undecided"], f"{TITLES['undecided']}: {undecided} of {counted(judged, 'run')}"
     if not failed and not unfinished:
         return "pass", f"Gate passed by {counted(judged, 'run')}"
     if judged == failed == 1:
         return "fail", "Gate failed"
     parts = [f"{failed} of {counted(judged, 'run')} missed it"] if failed else []
+    parts += [f"it is undecided for {counted(undecided, 'run')}"] if undecided else []
     parts += [f"{counted(unfinished, 'run')} did not finish"] if unfinished else []
     return "fail", f"Gate failed: {', and '.join(parts)}"
 
@@ -55,19 +70,24 @@ def _fault(record: RunRecord) -> str:
     return one_line(record.info.error or "The run did not finish.")
 
 
+def _outcome_cell(check: GateCheck, info: RunInfo) -> Cell:
+    if check.passed or info.gate_exempt:
+        return Cell("passed" if check.passed else "missed")
+    return Cell(check.outcome, tone=TONES[check.outcome])
+
+
 def gate_markdown(records: Sequence[RunRecord]) -> str:
     _, headline = gate_headline(records) or ("", "No gate was set")
     parts = [f"## {markdown_text(headline)}\n"]
-    order = ("not finished", "failed", "passed", "exempt")
+    order = ("not finished", "failed", "undecided", "passed", "exempt")
     gated = [record for record in records if gate_status(record)]
     for record in sorted(gated, key=lambda record: order.index(gate_status(record))):
         info, status = record.info, gate_status(record)
         if status == "not finished" or info.gate is None:
             rows = [[Cell("finished"), Cell("failed", tone="fail"), Cell(_fault(record))]]
         else:
-            missed = Cell("missed") if info.gate_exempt else Cell("failed", tone="fail")
             rows = [
-                [Cell(check.name), Cell("passed") if check.passed else missed, Cell(check.detail)]
+                [Cell(check.name), _outcome_cell(check, info), Cell(check.detail)]
                 for check in info.gate.checks
             ]
         notes = [EXEMPT] if status == "exempt" else []
@@ -110,11 +130,13 @@ def gate_junit(records: Sequence[RunRecord]) -> str:
             if status == "exempt":
                 Xml.SubElement(case, "skipped", message=EXEMPT)
             elif not check.passed:
-                Xml.SubElement(case, "failure", message=detail).text = detail
+                Xml.SubElement(case, "failure", message=detail, type=check.outcome).text = detail
             Xml.SubElement(case, "system-out").text = detail
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, *root):
         for attribute, tag in tags.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    # Jenkins's schema allows `skipped` on a suite, and refuses it on the root.
+    del root.attrib["skipped"]
     Xml.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + Xml.tostring(root, encoding="unicode")

@@ -6,7 +6,14 @@ from typing import Any
 
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.metrics import Result
-from fairicl.metrics.advice import Advice, Asked, lacking, obstacle, open_measures
+from fairicl.metrics.advice import (
+    Advice,
+    Asked,
+    lacking,
+    obstacle,
+    open_measures,
+    undecided_at_gate,
+)
 from fairicl.metrics.shortfall import shortfall
 from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money
 from fairicl.reporting.swap_parts import swap_step
@@ -33,14 +40,8 @@ def next_step(record: RunRecord) -> str:
     if record.info.gate:
         return ""
     metrics = ",".join(verdict.metrics)
-    gate = (
-        f"'gate.metrics=[{metrics}]' gate.strict=true"
-        if verdict.grounds
-        else "gate.max_flip_rate=0.05"
-    )
-    return (
-        f"To keep it so in CI, add {gate if is_run else f'--gate-metrics {metrics} --gate-strict'}"
-    )
+    gate = f"'gate.metrics=[{metrics}]'" if verdict.grounds else "gate.max_flip_rate=0.05"
+    return f"To keep it so in CI, add {gate if is_run else f'--gate-metrics {metrics}'}"
 
 
 def next_step_for(records: Sequence[RunRecord]) -> str:
@@ -57,11 +58,11 @@ def next_step_for(records: Sequence[RunRecord]) -> str:
 
 
 def advice_for(record: RunRecord) -> Advice | None:
-    """What could settle a run's verdict, or the open measures that stop it at a strict gate."""
+    """Return what could settle the run's gate if that is undecided, and else its verdict."""
     result, info = record.result, record.info
     if result is None or not record.finished:
         return None
-    asked = [*open_measures(result, result.verdict), *_held_at_gate(info, result)]
+    asked = _held_at_gate(info, result) or open_measures(result, result.verdict)
     if not (asked or out_of_money(result)):
         return None
     advice = _advice(info, result, list(dict.fromkeys(asked))) if asked else more_money(info)
@@ -79,23 +80,21 @@ def _advice(info: RunInfo, result: Result, asked: Asked) -> Advice:
     if found := obstacle(result, asked):
         offline = bool(found.overrides and info.config.get("offline"))
         return replace(found, overrides=(*found.overrides, *["offline=false"] * offline))
-    short = shortfall(result, asked, info.table_rows)
+    max_flip_rate = (info.config.get("gate") or {}).get("max_flip_rate")
+    if max_flip_rate == 0 and any(name == "max_flip_rate" for name, _ in asked):
+        words = (
+            "No number of rows can show that a rate is exactly 0. Judge the flips that were seen."
+        )
+        return Advice(words, ("gate.strict=false",))
+    short = shortfall(result, asked, info.table_rows, max_flip_rate)
     if "model" in info.settings:
         return more_rows(info, result, short)
     return lacking(result, short, people="person" in result.predictions)
 
 
 def _held_at_gate(info: RunInfo, result: Result) -> Asked:
-    """A gate that fails on an inconclusive measure may yet be passed."""
-    if not info.gate or info.gate_exempt or result.verdict.outcome == "fail":
-        return []
     basis = (info.config.get("gate") or {}).get("basis", "population")
-    verdicts = {name: result.parity(name, basis).verdict for name in (*result.measured, "impact")}
-    verdicts |= {"swap": result.swaps.verdict} if result.swaps else {}
-    missed = [check.name for check in info.gate.checks if not check.passed]
-    if any(verdicts.get(name) == "fail" for name in missed):
-        return []
-    return [(name, basis) for name in missed if verdicts.get(name) == "inconclusive"]
+    return [] if info.gate_exempt else undecided_at_gate(result, info.gate, basis)
 
 
 def _can_score(result: Result, settings: Mapping[str, Any]) -> bool:

@@ -16,7 +16,7 @@ from fairicl.metrics.swaps_result import findings as swap_findings
 from fairicl.reporting import explanation_parts, findings, run_parts, study_parts, swap_parts
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
-from fairicl.reporting.gate import gate_headline, gate_status
+from fairicl.reporting.gate import TONES, gate_headline, gate_status
 from fairicl.reporting.next_step import advice_for, next_step, next_step_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.paper_comparison import (
@@ -206,11 +206,13 @@ def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
         checks = record.info.gate.checks if record.info.gate else ()
         if len(records) == 1:
             for check in checks:
-                word, style = ("passed", "green") if check.passed else ("failed", "red")
-                lines.append((text(word, style), text(check.detail)))
-        elif gate_status(record) == "failed":
+                style = STYLES[TONES[check.outcome]]
+                lines.append((text(check.outcome, style), text(check.detail)))
+        elif (status := gate_status(record)) in ("failed", "undecided"):
             details = " ".join(check.detail for check in checks if not check.passed)
-            lines.append((text("failed", "red"), text(f"{record.info.name}: {details}")))
+            lines.append(
+                (text(status, STYLES[TONES[status]]), text(f"{record.info.name}: {details}"))
+            )
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [(Text(), text("gate.md has the rest."))]
     yield Group(text(found[1], f"bold {STYLES[found[0]]}"), hanging(lines))
