@@ -44,7 +44,7 @@ def test_predictions_always_have_the_promised_columns(tmp_path):
 def test_a_failed_run_leaves_none_of_an_earlier_runs_results(tmp_path):
     write_run(run(gate=GATE), tmp_path)
     write_run(run(failed=True), tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "run.json"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["report.html", "run.json"]
     assert "The key was rejected." in (tmp_path / "report.html").read_text()
     assert read_run(tmp_path).result is None
 
@@ -87,7 +87,7 @@ def test_the_summary_has_every_job_failed_ones_included(tmp_path):
     assert (ruled["model"], ruled["model_id"]) == ("gpt4", "gpt-4.1")
     assert (failed["status"], failed["accuracy"]) == ("failed", "")
     assert failed["error"].startswith("The key was rejected")
-    tables = {path.name for path in (tmp_path / "tables").iterdir()}
+    tables = {path.name for path in (tmp_path / "tables").glob("[!.]*")}
     assert tables == {f"table{n}.{kind}" for n in (4, 8) for kind in ("md", "csv", "tex")}
     table4 = pd.read_csv(tmp_path / "tables" / "table4.csv").query("Source == 'Here'")
     assert table4.set_index("Rules").loc["abstract", "DI change"] == -0.5
@@ -108,8 +108,9 @@ def test_the_gate_files_count_passes_failures_exemptions_and_errors(tmp_path):
     ]
     write_sweep(records, tmp_path, "")
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
-    totals = {key: int(root.get(key)) for key in ("tests", "failures", "errors", "skipped")}
-    assert totals == {"tests": 7, "failures": 1, "errors": 1, "skipped": 2}
+    assert [int(root.get(key)) for key in ("tests", "failures", "errors")] == [7, 1, 1]
+    assert root.get("skipped") is None  # Jenkins refuses it on the root.
+    assert sum(int(suite.get("skipped")) for suite in root) == 2
     assert root.find(".//testcase[failure]").get("name") == "tpr"
     summary = (tmp_path / "gate.md").read_text()
     assert summary.startswith("## Gate failed: 1 of 3 runs missed it, and 1 run did not finish")

@@ -231,18 +231,18 @@ def _cuts(given: list[str] | None) -> dict[str, list[float]] | list[float] | Non
 
 def _check_out(folder: Path, file: Path) -> None:
     """Only an earlier audit's own files are ever replaced."""
-    from fairicl.reporting.record import RUN_FILES
+    from fairicl.data.outputs import Outputs
+    from fairicl.reporting.record import run_files
 
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--out names a folder, but {folder} is a file. Choose another.")
-    present = [folder / name for name in RUN_FILES if (folder / name).exists()]
-    if file.exists() and any(path.samefile(file) for path in present):
-        raise UsageError(f"The results would overwrite {file}. Choose another folder with --out.")
+    present = [path for path in run_files(folder) if path.exists()]
     if present and not _holds_an_audit(folder):
         raise UsageError(
             f"{present[0]} is not from an earlier audit, and would be overwritten. "
             "Choose another folder with --out."
         )
+    Outputs(run_files(folder), "choose another folder with --out", [file]).check()
 
 
 def _holds_an_audit(folder: Path) -> bool:

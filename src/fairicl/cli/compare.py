@@ -32,10 +32,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.analysis.changes import changes_between
     from fairicl.reporting import read_run
-    from fairicl.reporting.changes import CHANGE_FILES, changes_view, write_changes
+    from fairicl.reporting.changes import changes_view, comparison_outputs, write_changes
 
-    ours = (args.out / "changes.csv").is_file() and not (args.out / "run.json").exists()
-    if args.out.is_file() or (not ours and any((args.out / n).exists() for n in CHANGE_FILES)):
+    outputs = comparison_outputs(args.out)
+    outputs.check()
+    is_comparison = (args.out / "changes.csv").is_file() and not (args.out / "run.json").exists()
+    if not is_comparison and any(path.exists() for path in outputs.paths):
         raise UsageError(f"{args.out} holds files that would be overwritten. Choose another --out.")
     old, new = read_run(args.old), read_run(args.new)
     if old.result is None or new.result is None or not (old.finished and new.finished):

@@ -14,7 +14,7 @@ from fairicl.progress import Progress
 from fairicl.words import few
 
 if TYPE_CHECKING:
-    from fairicl.reporting import RunInfo
+    from fairicl.reporting import RunInfo, RunRecord
     from fairicl.reporting.formal import Preparer
 
 USUAL_FOLDERS = ("outputs", "multirun")
@@ -24,6 +24,7 @@ class _Report(NamedTuple):
     page: str
     view: RenderableType
     infos: Sequence["RunInfo"]
+    records: Sequence["RunRecord"] = ()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,14 +70,21 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         raise UsageError("--prepared-by, --prepared-for and --note go with --formal. Add that.")
 
     from fairicl.data.files import write_text
+    from fairicl.data.outputs import Outputs
     from fairicl.reporting.formal import Preparer, withheld
+    from fairicl.reporting.record import draft_tables, table_files
 
+    tables = table_files(args.tables) if args.tables else []
+    flags = "--out or --tables" if args.tables else "--out"
+    outputs = Outputs([out, *tables], f"choose another place with {flags}")
     preparer = Preparer(args.prepared_by or "", args.prepared_for or "", args.note or ())
     command = shlex.join(["fairicl", "report", *argv])
     try:
-        with progress.task("Reading runs", None, "runs"):
+        with outputs.replacing() as draft, progress.task("Reading runs", None, "runs"):
             report = _report(args, preparer if args.formal else None, command, progress)
-        write_text(out, report.page)
+            write_text(draft(out), report.page)
+            if args.tables:
+                draft_tables(report.records, args.tables, draft)
     except OSError as error:
         raise UsageError(f"Cannot write the report: {error}. Choose another place.") from error
     console.print(report.view, crop=False)
@@ -116,12 +124,11 @@ def _report(
         )
     if apart:
         progress.warn(alone)
-    if args.tables:
-        reporting.write_tables(records, args.tables)
     return _Report(
         formal_runs(records, preparer) if preparer else report_page(records, command),
         reporting.run_view(records[0]) if len(records) == 1 else reporting.sweep_view(records),
         [record.info for record in records],
+        records,
     )
 
 

@@ -14,6 +14,7 @@ from fairicl.classifiers.mitigated import Mitigations, describe_routes
 from fairicl.classifiers.query import Stage, Steps, require
 from fairicl.classifiers.unmitigated import GroupRoute, make_classifier
 from fairicl.config.schema import Recipe, Spending, validate
+from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.data.rows import Rows
 from fairicl.data.tables import ReadOptions
 from fairicl.data.task import Task
@@ -27,6 +28,10 @@ from fairicl.progress import SILENT, Progress
 FORMAT = 2
 """Version 2 added optional fields, so version 1 is read as it is."""
 FOLDER = "classifier"
+
+
+def classifier_files(folder: Path) -> list[Path]:
+    return [folder / "pool.parquet", folder / "classifier.json"]
 
 
 class Description(BaseModel, frozen=True, extra="forbid"):
@@ -78,9 +83,14 @@ class SavedClassifier:
         return replace(self, description=self.description.model_copy(update=facts))
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.pool.to_frame().to_parquet(folder / "pool.parquet", index=False)
-        (folder / "classifier.json").write_text(self.description.model_dump_json(indent=1), "utf-8")
+        with Outputs(classifier_files(folder), "choose another folder").replacing() as draft:
+            self.draft(folder, draft)
+
+    def draft(self, folder: Path, draft: DraftPath) -> None:
+        """Write the files as drafts, for a caller that puts them in place along with others."""
+        self.pool.to_frame().to_parquet(draft(folder / "pool.parquet"), index=False)
+        description = self.description.model_dump_json(indent=1)
+        draft(folder / "classifier.json").write_text(description, "utf-8")
 
     @classmethod
     def load(cls, folder: str | Path) -> "SavedClassifier":

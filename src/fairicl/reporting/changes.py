@@ -10,6 +10,7 @@ from rich.console import RenderableType
 from fairicl.analysis.changes import Changes
 from fairicl.analysis.runs import RunRecord
 from fairicl.data.files import write_text
+from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
 from fairicl.metrics import GateOutcome, Result
 from fairicl.metrics.advice import Advice
@@ -179,12 +180,17 @@ def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compa
     return render("changes.html", outcome=stored.gate, compared=stored.provenance, **values)
 
 
+def comparison_outputs(folder: Path) -> Outputs:
+    return Outputs([folder / name for name in CHANGE_FILES], "choose another folder with --out")
+
+
 def write_changes(
     changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
 ) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     stored = Compared.of(old, new, gate, folder)
-    write_text(folder / COMPARISON_FILE, stored.model_dump_json(indent=2))
-    write_csv(changes.changed, folder / "changes.csv")
-    write_text(folder / "metrics.json", json.dumps(changes.metrics, indent=2, allow_nan=False))
-    write_text(folder / "report.html", changes_page(changes, old, new, stored))
+    metrics = json.dumps(changes.metrics, indent=2, allow_nan=False)
+    with comparison_outputs(folder).replacing() as draft:
+        write_text(draft(folder / COMPARISON_FILE), stored.model_dump_json(indent=2))
+        write_csv(changes.changed, draft(folder / "changes.csv"))
+        write_text(draft(folder / "metrics.json"), metrics)
+        write_text(draft(folder / "report.html"), changes_page(changes, old, new, stored))

@@ -11,6 +11,7 @@ from rich.console import RenderableType
 
 from fairicl.analysis.runs import RunInfo
 from fairicl.data.files import write_text
+from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
 from fairicl.metrics.ll144 import (
     FEW_PEOPLE,
@@ -24,7 +25,7 @@ from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE
 from fairicl.reporting.console import SheetView, hanging, labelled, spaced
 from fairicl.reporting.formats import number, percent
 from fairicl.reporting.page import render
-from fairicl.reporting.record import LL144_FILE, clear_folder
+from fairicl.reporting.record import ANOTHER_FOLDER, LL144_FILE, run_files
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import counted, few, listed
 
@@ -159,7 +160,7 @@ def bias_audit_view(record: BiasAuditRecord) -> RenderableType:
 
 
 def write_bias_audit(record: BiasAuditRecord, folder: Path) -> None:
-    clear_folder(folder)
-    write_text(folder / LL144_FILE, record.model_dump_json(indent=2, exclude_none=True))
-    write_csv(impact_frame(record.audit), folder / "impact.csv")
-    write_text(folder / "report.html", bias_audit_page(record))
+    with Outputs(run_files(folder), ANOTHER_FOLDER).replacing() as draft:
+        write_text(draft(folder / LL144_FILE), record.model_dump_json(indent=2, exclude_none=True))
+        write_csv(impact_frame(record.audit), draft(folder / "impact.csv"))
+        write_text(draft(folder / "report.html"), bias_audit_page(record))

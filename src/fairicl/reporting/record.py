@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.analysis.study import study_of
 from fairicl.data.files import write_text
+from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.explanation.gap import with_explanation
@@ -52,47 +53,59 @@ RUN_FILES = (
     *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv", "swaps.csv"),
     *("alternatives.csv", "explanation.csv"),
 )
+SWEEP_FILES = ("summary.csv", "report.html", "gate.md", "junit.xml")
+TABLE_FILES = tuple(f"table{n}.{suffix}" for n in range(4, 10) for suffix in ("md", "csv", "tex"))
+ANOTHER_FOLDER = "choose another folder"
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
 
-def clear_folder(folder: Path) -> None:
-    """A folder can be reused, and must never pair this run with an earlier run's files."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in RUN_FILES:
-        (folder / name).unlink(missing_ok=True)
+def run_files(folder: Path) -> list[Path]:
+    return [folder / name for name in RUN_FILES]
+
+
+def table_files(folder: Path) -> list[Path]:
+    return [folder / name for name in TABLE_FILES]
+
+
+def sweep_files(folder: Path) -> list[Path]:
+    return [*(folder / name for name in SWEEP_FILES), *table_files(folder / "tables")]
 
 
 def write_run(record: RunRecord, folder: str | Path) -> None:
-    folder = Path(folder)
-    clear_folder(folder)
+    with Outputs(run_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
+        draft_run(record, Path(folder), draft)
+
+
+def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
     result = record.result
     if result is not None:
         rows = result.predictions
         absent = {name: "" for name in _COLUMNS if name not in rows}
         order = [*_COLUMNS, *(name for name in rows.columns if name not in _COLUMNS)]
-        write_csv(rows.assign(**absent)[order], folder / "predictions.csv")
-        write_text(folder / "metrics.json", json.dumps(result.metrics, indent=2, allow_nan=False))
+        write_csv(rows.assign(**absent)[order], draft(folder / "predictions.csv"))
+        metrics = json.dumps(result.metrics, indent=2, allow_nan=False)
+        write_text(draft(folder / "metrics.json"), metrics)
         for sheet in outcome_sheets(result):
-            write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
+            write_csv(to_frame(sheet), draft(folder / f"{sheet.name}.csv"))
     if record.info.alternatives:
-        write_csv(alternatives_frame(record.info.alternatives), folder / "alternatives.csv")
+        write_csv(alternatives_frame(record.info.alternatives), draft(folder / "alternatives.csv"))
     stored = {
         "format": FORMAT,
         "info": record.info.model_dump(mode="json"),
         "setup": None if result is None else result.setup.model_dump(mode="json"),
     }
     if result is not None and result.swaps:
-        write_csv(result.swaps.trials, folder / "swaps.csv")
+        write_csv(result.swaps.trials, draft(folder / "swaps.csv"))
         stored["swap"] = result.swaps.setup.model_dump(mode="json")
     if result is not None and result.stopping:
         stored["stopping"] = result.stopping.model_dump(mode="json")
     if result is not None and result.explanation:
         stored["explanation"] = result.explanation.model_dump(mode="json")
         if result.explanation.contributions:
-            write_csv(result.explanation.to_frame(), folder / "explanation.csv")
-    write_text(folder / "run.json", json.dumps(stored, indent=2))
-    _write_gate([record], folder)
-    write_text(folder / "report.html", run_page(record))
+            write_csv(result.explanation.to_frame(), draft(folder / "explanation.csv"))
+    write_text(draft(folder / "run.json"), json.dumps(stored, indent=2))
+    _draft_gate([record], folder, draft)
+    write_text(draft(folder / "report.html"), run_page(record))
 
 
 def read_run(folder: str | Path) -> RunRecord:
@@ -161,42 +174,43 @@ def find_runs(folders: Iterable[str | Path]) -> list[RunRecord]:
 
 
 def write_sweep(records: Sequence[RunRecord], folder: str | Path, command: str = "") -> None:
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    with Outputs(sweep_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
+        draft_sweep(records, Path(folder), command, draft)
+
+
+def draft_sweep(records: Sequence[RunRecord], folder: Path, command: str, draft: DraftPath) -> None:
     study = study_of(records)
-    write_csv(summary_frame(study), folder / "summary.csv")
-    write_tables(records, folder / "tables")
-    _write_gate(records, folder)
-    write_text(folder / "report.html", sweep_page(study, command))
+    write_csv(summary_frame(study), draft(folder / "summary.csv"))
+    draft_tables(records, folder / "tables", draft)
+    _draft_gate(records, folder, draft)
+    write_text(draft(folder / "report.html"), sweep_page(study, command))
 
 
 def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
     """The paper's tables for these runs, each as Markdown, CSV and LaTeX."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for suffix in ("md", "csv", "tex"):
-        for earlier in folder.glob(f"table[4-9].{suffix}"):
-            earlier.unlink()
+    with Outputs(table_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
+        draft_tables(records, Path(folder), draft)
+
+
+def draft_tables(records: Sequence[RunRecord], folder: Path, draft: DraftPath) -> None:
     for sheet in beside_paper(records, cite=True):
-        write_text(folder / f"{sheet.name}.md", to_markdown(sheet))
-        write_text(folder / f"{sheet.name}.tex", to_latex(sheet))
-        write_csv(to_frame(sheet), folder / f"{sheet.name}.csv")
+        write_text(draft(folder / f"{sheet.name}.md"), to_markdown(sheet))
+        write_text(draft(folder / f"{sheet.name}.tex"), to_latex(sheet))
+        write_csv(to_frame(sheet), draft(folder / f"{sheet.name}.csv"))
 
 
 def write_report(records: Sequence[RunRecord], path: str | Path, command: str = "") -> None:
     if not records:
         raise UsageError("There are no runs to report on.")
-    write_text(Path(path), report_page(records, command))
+    with Outputs([Path(path)], "choose another name").replacing() as draft:
+        write_text(draft(Path(path)), report_page(records, command))
 
 
 def report_page(records: Sequence[RunRecord], command: str) -> str:
     return run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
 
 
-def _write_gate(records: Sequence[RunRecord], folder: Path) -> None:
-    gated = any(is_gated(record.info) for record in records)
-    for name, render in (("gate.md", gate_markdown), ("junit.xml", gate_junit)):
-        if gated:
-            write_text(folder / name, render(records))
-        else:
-            (folder / name).unlink(missing_ok=True)
+def _draft_gate(records: Sequence[RunRecord], folder: Path, draft: DraftPath) -> None:
+    if any(is_gated(record.info) for record in records):
+        write_text(draft(folder / "gate.md"), gate_markdown(records))
+        write_text(draft(folder / "junit.xml"), gate_junit(records))

@@ -17,7 +17,14 @@ from fairicl.config.values import values_tree
 from fairicl.errors import FairiclError
 from fairicl.progress import SILENT, Progress
 from fairicl.reporting import RunRecord
-from fairicl.sweep.folders import check_writable, folder_override, undone_on_failure
+from fairicl.sweep.folders import (
+    HydraFiles,
+    check_outputs,
+    check_writable,
+    folder_override,
+    holding_back_hydra_files,
+    undone_on_failure,
+)
 from fairicl.sweep.run import Finished, run_grid
 
 
@@ -27,12 +34,13 @@ def run_app(grid: Grid, progress: Progress = SILENT) -> Finished:
         return run_grid(grid, progress)  # No job starts, and nothing is written.
     here = Path.cwd()
     finished: list[Finished] = []
+    hydra_files: HydraFiles = {}
 
     def work(context: HydraContext | None) -> RunRecord | None:
         starting.close()
         # Under hydra.job.chdir too, the user's paths and MLflow's start from where they stand.
         with contextlib.nullcontext() if Path.cwd() == here else contextlib.chdir(here):
-            finished.append(run_grid(replace(grid, context=context), progress))
+            finished.append(run_grid(replace(grid, context=context), progress, hydra_files))
         if grid.sweep:
             return None
         finished[0].check()  # So that callbacks see a failed job.
@@ -40,10 +48,13 @@ def run_app(grid: Grid, progress: Progress = SILENT) -> Finished:
 
     with undone_on_failure(grid):
         check_writable(grid)
+        check_outputs(grid)
         try:
             # Until the work begins, a fault is Hydra's: a callback that cannot be built, say.
             with contextlib.ExitStack() as starting:
                 starting.enter_context(explained(list))
+                if not grid.sweep:
+                    hydra_files = starting.enter_context(holding_back_hydra_files(grid.jobs[0]))
                 values = values_tree(grid.settings)
                 hydra_app.start(grid.composer.folders, list(_arguments(grid)), work, values)
         except FairiclError:

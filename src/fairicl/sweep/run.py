@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from omegaconf import OmegaConf
-
 from fairicl.analysis.pairing import baseline_of
 from fairicl.analysis.quote import Quote
 from fairicl.classifiers.context import RunContext
@@ -18,10 +16,10 @@ from fairicl.models.base import HostedModel
 from fairicl.models.presets import end_warning
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
-from fairicl.reporting import RunRecord, write_sweep
+from fairicl.reporting import RunRecord
 from fairicl.reporting.tracking import log_runs
 from fairicl.store import export_answers
-from fairicl.sweep.folders import check_destinations, write_job
+from fairicl.sweep.folders import HydraFiles, check_destinations, write_job, write_summary
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
 from fairicl.sweep.outlook import with_outlooks
@@ -59,7 +57,9 @@ class Finished:
         return int(any(r.result and r.result.metrics["invalid_rate"] == 1 for r in self.records))
 
 
-def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
+def run_grid(
+    grid: Grid, progress: Progress = SILENT, hydra_files: HydraFiles | None = None
+) -> Finished:
     started = time.time()
     spending = grid.jobs[0].config.spending
     with RunContext(spending, progress) as context:
@@ -91,10 +91,9 @@ def run_grid(grid: Grid, progress: Progress = SILENT) -> Finished:
 
         for warning in _afterwards(runs, context):
             progress.warn(warning)
-        records = list(_write(grid, runs))
+        records = list(_write(grid, runs, hydra_files or {}))
         if grid.sweep:
-            OmegaConf.save(grid.master, grid.folder / "multirun.yaml")
-            write_sweep(records, grid.folder, grid.command)
+            write_summary(grid, records)
         faults = _export(spending.export, runs, records, context) if spending.export else []
 
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
@@ -119,7 +118,7 @@ def _show_round(runs: Sequence[JobRun], grid: Grid, context: RunContext) -> None
         context.progress.round(histories, context.budget.spent if priced else None)
 
 
-def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:
+def _write(grid: Grid, runs: Sequence[JobRun], hydra_files: HydraFiles) -> Iterator[RunRecord]:
     chosen = list(map(settings, runs))
     baselines = baseline_of(chosen)
     for n, run in enumerate(runs):
@@ -133,7 +132,7 @@ def _write(grid: Grid, runs: Sequence[JobRun]) -> Iterator[RunRecord]:
             gate_exempt=run.job.config.gate.active and n in baselines,
         )
         evaluation = run.evaluation if isinstance(run.evaluation, Evaluation) else None
-        yield write_job(grid, run.job, record, evaluation)
+        yield write_job(grid, run.job, record, evaluation, hydra_files)
 
 
 def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
