@@ -8,7 +8,12 @@ from platformdirs import user_cache_path
 
 def cache_dir() -> Path:
     """Answers, embeddings and indexes."""
-    return _folder("FAIRICL_CACHE_DIR", user_cache_path("fairicl"))
+    return _folder("FAIRICL_CACHE_DIR", standard_cache_dir())
+
+
+def standard_cache_dir() -> Path:
+    """The cache folder of a user who has named none."""
+    return user_cache_path("fairicl")
 
 
 def data_dir() -> Path:

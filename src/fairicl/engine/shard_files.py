@@ -18,6 +18,7 @@ from fairicl.errors import RunError
 from fairicl.messages import LazyRequests, Message, Request
 from fairicl.models.base import LanguageModel
 from fairicl.store.database import StoreError
+from fairicl.store.privacy import make_private
 from fairicl.store.schema import to_json
 
 
@@ -109,6 +110,7 @@ def describe(model: LanguageModel, families: list[Family], **changes: Any) -> Pa
 def write(path: Path, manifest: Manifest, families: Sequence[list[Family]]) -> None:
     path.with_suffix(".json").unlink(missing_ok=True)
     with replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        make_private(Path(file.name))
         archive.writestr("manifest.json", manifest.model_dump_json())
         for part, of_part in enumerate(families):
             for number, family in enumerate(of_part):

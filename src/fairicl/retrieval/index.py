@@ -62,7 +62,8 @@ class Index:
     def nearest(self, queries: NDArray[np.float32], count: int) -> Hits:
         """Each part's `count` nearest keys to each query, in no order."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            # An embedding can be turned back into its row.
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with FileLock(self.folder / "lock"):
                 return self._search_or_mend(queries, count)
         except (OSError, Damaged) as error:

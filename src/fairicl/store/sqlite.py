@@ -21,6 +21,7 @@ from fairicl.errors import FairiclError, UsageError
 from fairicl.messages import digest
 from fairicl.progress import Progress
 from fairicl.store.database import DamagedRecord, Database, StoreError, T
+from fairicl.store.privacy import create_private, make_private
 from fairicl.store.recovery import PAGE_SIZE, intact_records
 from fairicl.store.schema import REPLIES
 
@@ -152,6 +153,8 @@ class SQLite(Database):
             if damaged is not None and damaged == _inode(self.path):
                 self._keep_damaged()
                 _rename(self.path, self._recovering)
+            # SQLite gives the -wal and -shm files the mode of this one.
+            create_private(self.path)
             self._connection = connection = self._engine.connect()
             self._inode = _inode(self.path)
             is_set_up = self.is_set_up(connection)
@@ -249,7 +252,7 @@ def _with_ending(path: Path, ending: str) -> Path:
 def _rename(source: Path, target: Path) -> None:
     for ending in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            _with_ending(source, ending).rename(_with_ending(target, ending))
+            make_private(_with_ending(source, ending).rename(_with_ending(target, ending)))
 
 
 def _inode(path: Path) -> int | None:

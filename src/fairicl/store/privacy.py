@@ -1,0 +1,31 @@
+"""Replies can quote people's rows, so the files that hold them are for their owner alone."""
+
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+OWNER_ONLY = 0o600
+
+
+def create_private(path: Path) -> None:
+    """Create an empty file that only its owner can read, unless the file exists."""
+    # An existing file is never opened: to close it would drop this process's SQLite locks on it.
+    with suppress(FileExistsError):
+        path.touch(OWNER_ONLY, exist_ok=False)
+
+
+def make_private(path: Path) -> None:
+    """Take all access to a file or a folder away from everyone but its owner."""
+    # It may be gone, another user's, or on a disk that has no modes.
+    with suppress(OSError):
+        mode = stat.S_IMODE(path.stat().st_mode)
+        if mode & ~stat.S_IRWXU:
+            path.chmod(mode & stat.S_IRWXU)
+
+
+def is_shared(path: Path) -> bool:
+    """Whether others may write a store. SQLite never allows that by itself, so someone chose it."""
+    try:
+        return bool(path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+    except OSError:
+        return False
