@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -60,7 +61,12 @@ def test_the_store_and_the_export_hold_every_record(command, tmp_path):
     command(f"store import answers.jsonl.gz --store {store}")
     command(f"store export {tmp_path}/imported.jsonl.gz --store {store}")
     command(f"store export {tmp_path}/stored.jsonl.gz")
-    assert lines(tmp_path / "imported.jsonl.gz") == lines(tmp_path / "stored.jsonl.gz")
+    # The store knows each answer's date, which the release's export did not carry.
+    undated = [
+        re.sub(r',"date":"[\d-]{10}"', "", line, count=1)
+        for line in lines(tmp_path / "stored.jsonl.gz")
+    ]
+    assert lines(tmp_path / "imported.jsonl.gz") == undated
     assert len(lines(tmp_path / "stored.jsonl.gz")) >= len(lines("answers.jsonl.gz"))
     assert holdings() == [tuple(holding) for holding in RECORDED["holdings"]]
 

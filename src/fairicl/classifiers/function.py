@@ -210,7 +210,13 @@ class FunctionClassifier(ModelClassifier):
         )
 
     def work(self, rows: Rows, demos: Demos) -> Work:
-        return Work(self.model, self.context.shared(_requests, rows, self.task.constants))
+        requests = self.context.shared(_requests, rows, self.task.constants)
+        reads_chances = 0 < (self.outcome.cutoff or 0) < 1
+        return Work(self.model, requests, reader_id=self.reader_id(reads_chances=reads_chances))
+
+    def kept_details(self, reply: Reply) -> dict[str, Any]:
+        """Keep the record of which code answered."""
+        return {name: value for name, value in reply.details.items() if name != "chances"}
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         stale = ""
@@ -222,11 +228,11 @@ class FunctionClassifier(ModelClassifier):
                     formal="The classifier's code has changed since it gave these answers, so they "
                     "may not be its own.",
                 )
-        decisions = self.decisions_from([self._parse(one) if one else None for one in replies])
+        decisions = self.decisions_from([self.parsed(one) if one else None for one in replies])
         texts = [reply.text if reply else "" for reply in replies]
         return Answers(decisions, texts, stale=stale, unread=self.unread_in(replies, decisions))
 
-    def _parse(self, reply: Reply) -> ParsedReply:
+    def parse(self, reply: Reply) -> ParsedReply:
         outcome, spec = self.outcome, self.recipe.reply
         chances = reply.details.get("chances", {})
         if 0 < (outcome.cutoff or 0) < 1:

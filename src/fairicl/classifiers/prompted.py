@@ -90,10 +90,16 @@ class PromptedClassifier(ModelClassifier):
             reader,
             long_replies=bool(self.recipe.prompt.reply_limit),
             advise=self.advise,
+            reader_id=self.reader_id(
+                stated=bool(self.recipe.prompt.ask_probability), opening=self.prompt.opening
+            ),
         )
 
+    def parse(self, reply: Reply) -> ParsedReply:
+        return self.reader.read(reply)
+
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
-        parsed = [self.reader.read(reply) if reply else None for reply in replies]
+        parsed = [self.parsed(reply) if reply else None for reply in replies]
         pairs = [(reply, one) for reply, one in zip(replies, parsed, strict=True) if reply and one]
         decisions = self.decisions_from(parsed)
         return Answers(

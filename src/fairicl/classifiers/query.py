@@ -1,7 +1,8 @@
 """Rows put to a classifier's model. The steps are `prepare`, the engine's work, then `collect`."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple, Protocol, TypeVar
 
 from fairicl.classifiers.decisions import Decisions
@@ -11,6 +12,8 @@ from fairicl.engine import Work
 from fairicl.errors import FairiclError, RunError
 from fairicl.messages import Reply, Usage
 from fairicl.store import Store
+from fairicl.store.readings import reading_key
+from fairicl.store.schema import REPLIES, Record, decode_reply, encode_reply, make_record
 
 T = TypeVar("T")
 
@@ -19,6 +22,8 @@ class Receipt(NamedTuple):
     usage: Usage
     cost_usd: float | None
     served_model: str
+    day: date | None = None
+    """When the answer was given, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class Answerer(Protocol):
         """A request for each row, or None if no model is asked."""
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers: ...
+
+    def trimmed(self, reply: Reply) -> Reply:
+        """The reply with only the part that `read` uses."""
 
 
 @dataclass(eq=False)
@@ -90,11 +98,24 @@ class Query:
         keys = self.work.keys if self.work else []
         if self.demos is None or (self._answers and len(self.receipts) == len(set(keys))):
             return
-        replies = store.replies(keys)
-        self.receipts = {
-            k: Receipt(r.usage, r.cost_usd, r.served_model) for k, r in replies.items()
-        }
+        replies, self.receipts = {}, {}
+        for key, record in store.answers(keys, self.work.reader_id if self.work else ""):
+            replies[key] = reply = decode_reply(record.body)
+            self.receipts[key] = Receipt(
+                reply.usage, reply.cost_usd, reply.served_model, record.day
+            )
         self._answers = self.answerer.read(self.rows, self.demos, list(map(replies.get, keys)))
+
+    def readings(self, store: Store) -> Iterator[Record]:
+        """Yield what an export keeps of each answer. With no `reader_id`, that is all of it."""
+        reader_id = self.work.reader_id if self.work else ""
+        for key, record in store.answers(self.receipts, reader_id):
+            if reader_id and key == record.key:
+                body = encode_reply(self.answerer.trimmed(decode_reply(record.body)))
+                own_key = reading_key(key, reader_id)
+                yield make_record(REPLIES, own_key, record.model, record.saved, body)
+            else:
+                yield record
 
     @property
     def errors(self) -> list[str]:

@@ -1,5 +1,6 @@
 """One model with its settings and pool. A kind of model names its subclass in `classifier`."""
 
+import json
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,15 +16,17 @@ from fairicl.classifiers.examples import Demos, Examples, FixedExamples, Retriev
 from fairicl.classifiers.query import Answers, Query
 from fairicl.config.schema import Recipe
 from fairicl.data.outcome import Outcome
-from fairicl.data.rows import Rows
+from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.engine import Work
-from fairicl.messages import Reply
+from fairicl.messages import Reply, digest
 from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
+from fairicl.store.maintenance import is_empty
+from fairicl.store.readings import Reading, as_reading, reading_in
 from fairicl.words import Remark
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
@@ -89,8 +92,43 @@ class ModelClassifier(ABC):
     def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
         return self.query(rows, anchors).answers.decisions
 
+    def parse(self, reply: Reply) -> ParsedReply:
+        """Read a whole reply. A classifier that gives its `Work` a `reader_id` implements this."""
+        raise NotImplementedError
+
+    def reader_id(self, **settings: Any) -> str:
+        """Return a digest of all that can change what `parse` gives.
+
+        The cut-off is left out, as are the positive answers where they do not make the score, so
+        that an export still serves after a change of those. A subclass adds its own `settings`.
+        """
+        spec, outcome = self.recipe.reply, self.outcome
+        settings |= spec.model_dump(exclude={"labels", "positive", "cutoff"}, exclude_defaults=True)
+        settings |= {"labels": outcome.labels, "numeric": outcome.numeric}
+        if not (spec.field or spec.pattern):
+            settings["positive"] = outcome.positive
+        return digest(json.dumps(settings, sort_keys=True))[:16]
+
+    def parsed(self, reply: Reply) -> ParsedReply:
+        """Read a whole reply, or take the reading that an export kept in its place."""
+        reading = reading_in(reply)
+        return self.parse(reply) if reading is None else ParsedReply(*reading)
+
+    def trimmed(self, reply: Reply) -> Reply:
+        parsed = self.parsed(reply)
+        text = f"[{parsed.status}]" if parsed.value is None else show(parsed.value)
+        return as_reading(
+            reply, Reading(*parsed), "" if is_empty(reply) else text, self.kept_details(reply)
+        )
+
+    def kept_details(self, reply: Reply) -> dict[str, Any]:
+        """Return the details that an export keeps. They must hold nothing of the row."""
+        return {}
+
     def advise(self, unread: Sequence[Reply]) -> str:
-        return advice(self.recipe.reply, self.outcome, unread)
+        if whole := [reply for reply in unread if reading_in(reply) is None]:
+            return advice(self.recipe.reply, self.outcome, whole)
+        return "They come from a run's export, which omits their text. See the run that made it."
 
     def unread_in(self, replies: Sequence[Reply | None], decided: Decisions) -> str:
         """A warning, if too many replies could not be read."""

@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     copy.add_argument("source", nargs="?", metavar="SOURCE", help="the same as --store")
     copy.add_argument("target", metavar="TARGET", help=f"{_A_STORE}; created if need be")
 
-    export = command("export", "write answers and neighbour ids to one file")
+    export = command("export", "write whole replies and neighbour ids to one file")
     export.add_argument("file", type=Path, metavar="FILE", help="such as answers.jsonl.gz")
     export.add_argument("--model", help=f"only this model's answers: {_A_MODEL}")
 
@@ -188,7 +188,7 @@ def _table(groups: "list[RecordGroup]") -> Table:
             f"{group.count:,}",
             filesize.decimal(group.bytes),
             "" if usd is None else dollars(usd),
-            time.strftime("%Y-%m-%d", time.localtime(group.newest)),
+            time.strftime("%Y-%m-%d", time.gmtime(group.newest)),
         )
         table.add_row(*map(Text, cells))
     return table

@@ -44,6 +44,7 @@ class Work:
         *,
         long_replies: bool = False,
         advise: Callable[[Sequence[Reply]], str] | None = None,
+        reader_id: str = "",
     ) -> None:
         self.model = model
         self.requests = requests
@@ -53,6 +54,8 @@ class Work:
         """Whether a reply may be any text, and not only a label."""
         self.advise = advise
         """What to tell the user about replies that the reader could not read."""
+        self.reader_id = reader_id
+        """Names how the replies are read, so that an export's readings can answer the requests."""
 
     @property
     def keys(self) -> list[str]:
@@ -67,14 +70,16 @@ class Work:
         """Keep to answers that were bought before the gateway's variable was followed, if they
         are all there. The two addresses are never mixed."""
         former = self.model.at_former_address() if isinstance(self.model, HostedModel) else None
-        if former is None or not self.requests or not store.stored([former.key(self.requests[0])]):
+        if former is None or not self.requests:
             return
-        earlier = Work(former, self.requests)
+        if not store.stored([former.key(self.requests[0])], self.reader_id):
+            return
+        earlier = Work(former, self.requests, reader_id=self.reader_id)
         if earlier._is_stored(store) and not self._is_stored(store):
             self.model, self._survey = former, earlier._survey
 
     def _is_stored(self, store: Store) -> bool:
-        return store.stored(self.keys).issuperset(self.keys)
+        return store.stored(self.keys, self.reader_id).issuperset(self.keys)
 
     @cached_property
     def _survey(self) -> _Survey:
@@ -179,20 +184,24 @@ def _surely_fits(model: LanguageModel, item: Item) -> bool:
 
 
 def _plan_model(works: list[Work], store: Store, skip: Collection[str]) -> ModelPlan:
-    seen: set[str] = set()
+    # A reading answers a request for one reader only, so each reader's keys are looked up.
+    seen: dict[str, set[str]] = {}
+    pending: set[str] = set()
     families: dict[int, Family] = {}
     part = ModelPlan(works[0].model)
     for work in works:
-        new = {key: position for position, key in enumerate(work.keys) if key not in seen}
-        stored = store.stored(new) | (new.keys() & skip)
-        seen.update(new)
+        looked_up = seen.setdefault(work.reader_id, set())
+        new = {key: position for position, key in enumerate(work.keys) if key not in looked_up}
+        stored = store.stored(new, work.reader_id) | (new.keys() & skip)
+        looked_up.update(new)
         part.requests += len(work.keys)
-        part.stored += len(stored)
         for key, position in new.items():
-            if key not in stored:
+            if key not in stored and key not in pending:
+                pending.add(key)
                 family = work._survey.families[position]
                 families.setdefault(family, []).append(Item(key, work, position))
-    part.distinct = len(seen)
+    part.distinct = len(set().union(*seen.values()))
+    part.stored = part.distinct - len(pending)
     part.families = list(families.values())
     if jobs := BatchJobs(store, part.model.fingerprint).keys():
         in_jobs = frozenset().union(*jobs.values())

@@ -260,7 +260,7 @@ class PlanRunner:
             if (work := query.work) is None:
                 continue
             missing = set(work.keys) - execution.bought
-            missing -= self.context.store.stored(list(missing))
+            missing -= self.context.store.stored(list(missing), work.reader_id)
             if not missing:
                 continue
             count = f"{len(missing):,} of {len(set(work.keys)):,} answers from {work.model.id}"
@@ -276,7 +276,8 @@ class PlanRunner:
             if self.context.spending.offline:
                 query.failure = RunError(
                     f"offline=true, but the store lacks {count}. Run once without it, or bring "
-                    "the answers in with `fairicl store import FILE`."
+                    "the answers in with `fairicl store import FILE`. A run's export serves only "
+                    "the reply settings that it was made with."
                 )
                 continue
             query.final = missing <= execution.rejected

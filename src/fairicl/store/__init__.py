@@ -2,7 +2,7 @@
 
 from fairicl.store.connect import open_store, store_location
 from fairicl.store.database import StoreError
-from fairicl.store.export import check_export, export_answers, import_answers
+from fairicl.store.export import check_export, export_answers, export_readings, import_answers
 from fairicl.store.maintenance import RecordGroup, contents, copy, prune
 from fairicl.store.store import Store
 
@@ -14,6 +14,7 @@ __all__ = [
     "contents",
     "copy",
     "export_answers",
+    "export_readings",
     "import_answers",
     "open_store",
     "prune",

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Table, delete, func, select
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Table, delete, func, select
 from fairicl.errors import UsageError, suggest
 from fairicl.messages import Reply
 from fairicl.progress import SILENT, Progress
+from fairicl.store.readings import is_reading_key
 from fairicl.store.schema import (
     JOBS,
     MODELS,
@@ -23,7 +24,7 @@ from fairicl.store.schema import (
 )
 from fairicl.store.store import Store, chunks
 
-Kind = Literal["answers", "embeddings", "neighbours", "batch jobs"]
+Kind = Literal["answers", "answers as read", "embeddings", "neighbours", "batch jobs"]
 _KINDS: dict[Table, Kind] = {
     REPLIES: "answers",
     VECTORS: "embeddings",
@@ -163,13 +164,17 @@ def _groups(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -
 
 def _reply_groups(store: Store, records: Iterable[Record]) -> list[RecordGroup]:
     """Every reply is read, which also finds damage."""
-    totals: dict[str, tuple[int, int, int, float | None]] = {}
+    whole: dict[str, tuple[int, int, int, float | None]] = {}
+    readings: dict[str, tuple[int, int, int, float | None]] = {}
     for record in records:
+        totals = readings if is_reading_key(record.key) else whole
         count, size, newest, usd = totals.get(record.model, (0, 0, 0, None))
         if (cost := json.loads(record.body)["cost_usd"]) is not None:
             usd = (usd or 0.0) + cost
         totals[record.model] = count + 1, size + len(record.body), max(newest, record.saved), usd
-    return _named(store, REPLIES, [(model, *sums) for model, sums in totals.items()])
+    groups = _named(store, REPLIES, [(model, *sums) for model, sums in whole.items()])
+    in_part = _named(store, REPLIES, [(model, *sums) for model, sums in readings.items()])
+    return groups + [replace(group, kind="answers as read") for group in in_part]
 
 
 def _named(store: Store, table: Table, totals: list[tuple[Any, ...]]) -> list[RecordGroup]:

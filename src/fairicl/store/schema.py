@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Column, LargeBinary, MetaData, Table, Text
@@ -10,6 +11,7 @@ from fairicl.messages import Reply, Token, Usage
 
 VERSION = 1
 SCHEMA = MetaData()
+_DAY = 86400
 
 
 def _records(name: str) -> Table:
@@ -49,9 +51,23 @@ class Record(NamedTuple):
     key: str
     model: str
     saved: int
-    """Seconds since 1970."""
+    """Seconds since 1970. One second past midnight UTC marks a record of unknown age."""
     checksum: int
     body: bytes
+
+    @property
+    def day(self) -> date | None:
+        """The day on which it was first saved, in UTC, or None if that is not known."""
+        # The checksum does not cover this field, so a salvaged record may hold any number.
+        if self.saved % _DAY == 1 or not 0 <= self.saved < 2**35:
+            return None
+        return datetime.fromtimestamp(self.saved, UTC).date()
+
+
+def saved_on(day: date | None) -> int:
+    """Return `Record.saved` for an imported record. With no day, it is pruned as of today."""
+    midnight = datetime.combine(day or datetime.now(UTC).date(), datetime.min.time(), UTC)
+    return int(midnight.timestamp()) + (day is None)
 
 
 def checksum(table: Table, key: str, model: str, body: bytes) -> int:

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 from fairicl.messages import Reply
 from fairicl.models.base import LanguageModel
 from fairicl.store.database import DamagedRecord, Database
+from fairicl.store.readings import reading_key, request_key_of
 from fairicl.store.schema import (
     MODELS,
     NEIGHBOURS,
@@ -54,9 +55,18 @@ class Store:
     def replies(self, keys: Iterable[str]) -> dict[str, Reply]:
         return {record.key: decode_reply(record.body) for record in self.read(REPLIES, keys)}
 
-    def stored(self, keys: Iterable[str]) -> set[str]:
+    def stored(self, keys: Iterable[str], reader_id: str = "") -> set[str]:
         """Reads the replies, so that damage is found while a plan can still ask again."""
-        return {record.key for record in self.read(REPLIES, keys)}
+        return {key for key, _ in self.answers(keys, reader_id)}
+
+    def answers(self, keys: Iterable[str], reader_id: str = "") -> Iterator[tuple[str, Record]]:
+        """Yield each request's key with its whole reply or, failing that, this reader's reading."""
+        for chunk in chunks(keys):
+            whole = {record.key: record for record in self.read(REPLIES, chunk)}
+            yield from whole.items()
+            if reader_id:
+                lacking = [reading_key(key, reader_id) for key in chunk if key not in whole]
+                yield from ((request_key_of(r.key), r) for r in self.read(REPLIES, lacking))
 
     def save_replies(self, model: LanguageModel, replies: Mapping[str, Reply]) -> None:
         now, owner = int(time.time()), model.fingerprint

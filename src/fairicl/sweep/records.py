@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from fairicl.analysis.provenance import Provenance
+from fairicl.analysis.provenance import AnswerDates, Provenance
 from fairicl.classifiers.query import Query, Steps
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
@@ -110,12 +110,13 @@ def run_name(run: JobRun, swept: tuple[str, ...]) -> str:
 def make_record(run: JobRun, **context: Any) -> RunRecord:
     job, experiment, evaluation = run.job, run.experiment, run.evaluation
     config, data = job.config, experiment.data
+    days = {receipt.day for query in run.queries for receipt in query.receipts.values()}
     info: dict[str, Any] = context | {
         "config": job.resolved,
         "data_name": data.task.name,
         "data_digest": data.digest,
         "table_rows": sum(map(sum, experiment.split.population.values())),
-        "provenance": Provenance.now(data.hashes),
+        "provenance": Provenance.now(data.hashes, AnswerDates.of(days)),
         "model_id": config.model.id,
         "sent": config.model.sent if isinstance(config.model, HostedModel) else {},
         "notes": (*data.notes, *experiment.split.notes),
