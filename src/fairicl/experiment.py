@@ -34,7 +34,13 @@ from fairicl.pipeline.explanation import shown_columns
 from fairicl.pipeline.fitting import Fitted, Upcoming, fit_classifier
 from fairicl.pipeline.flips import TwinTest
 from fairicl.pipeline.folds import fit_folds
-from fairicl.pipeline.predictions import answer_warnings, outcome_setup, prediction_columns
+from fairicl.pipeline.guesses import check_run
+from fairicl.pipeline.predictions import (
+    answer_warnings,
+    outcome_setup,
+    prediction_columns,
+    undecided_blockers,
+)
 from fairicl.pipeline.rounds import Rounds, Watch, check_settles
 from fairicl.pipeline.search import search_alternatives
 from fairicl.pipeline.slots import with_slots, without_slots
@@ -72,6 +78,7 @@ class Experiment:
             read = load(spec, context.progress) if frame is None else from_frame(frame, spec)
             context.datasets[key] = with_slots(read, slots)
         data = context.datasets[key]
+        check_run(config, data)
         # With a size given, jobs with and without a mitigation share one split.
         calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
@@ -245,6 +252,7 @@ class Experiment:
             raise failure
         columns = prediction_columns(fitted, test)
         facts = outcome_setup(fitted, columns["prediction"]) | {"look": look}
+        facts["blockers"] = (*self.setup.blockers, *undecided_blockers(fitted, columns))
         flips, examples = twin_test.run(fitted) if twin_test else ({}, ())
         if twin_test:
             # A flip that did happen outranks any argument that it could not.

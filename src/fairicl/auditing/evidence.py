@@ -2,7 +2,7 @@
 
 from fairicl.data.predictions import Audited
 from fairicl.metrics import Result, Setup, assess
-from fairicl.metrics.setup import Ungrouped
+from fairicl.metrics.setup import Blocker, Ungrouped
 
 
 def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
@@ -15,6 +15,9 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
             weight_share=found.ungrouped_weight,
             fix=found.keep_ungrouped,
         )
+    blockers = []
+    if uneven := found.undecided:
+        blockers.append(Blocker(name="decided", reason=uneven.reason, fix=found.name_undecided))
     setup = Setup(
         classes=found.classes,
         cutoff=found.cutoff,
@@ -24,5 +27,6 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
         adverse=adverse,
         criterion=criterion,
         ungrouped=ungrouped,
+        blockers=tuple(blockers),
     )
     return assess(found.predictions, setup)

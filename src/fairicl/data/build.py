@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ from fairicl.data.hashes import DataHash, content_hash
 from fairicl.data.placeholders import stray_warnings
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.data.tables.guesses import Guesses, as_categories, as_proportions
 from fairicl.data.tables.long_text import row_hashes
 from fairicl.data.task import Task
 from fairicl.data.truth import label_gaps, true_labels
@@ -51,6 +52,8 @@ class Dataset:
     """Their share of the sampling weight."""
     hashes: tuple[DataHash, ...] = ()
     """Of the whole of what was read, for a reader to check."""
+    guesses: Guesses = field(default_factory=Guesses)
+    """The columns whose decimal mark or encoding was guessed, under the task's names."""
 
     @property
     def all_rows(self) -> Rows:
@@ -68,12 +71,17 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     design = _design_columns(table, spec, label, protected)
     needed = [*protected, *design.values()]
     _require_in_test(reading, table, spec, needed if spec.verbatim else [label, *needed])
-    drop_rows(table, spec, label, notes)
+    guesses = reading.guesses.renamed(table.sources)
+    drop_rows(table, spec, label, notes, guesses)
+    if label:
+        cut = spec.label_cut
+        classify = as_categories if cut is None else lambda numbers: numbers >= cut
+        guesses.check_numbers(table.frame[label], classify, "changes the labels")
 
     everyone = np.ones(len(table.frame), dtype=bool)
     labelled = table.frame[label].notna().to_numpy() if label else everyone
     testable = everyone if spec.verbatim else labelled
-    groups = _groups(table, spec, protected, testable)
+    groups = _groups(table, spec, protected, testable, guesses)
     warnings += label_gaps(groups.values, labelled, label, kept=spec.verbatim)
     keep = _how_to_keep(reading, table, spec, groups)
     if warning := ungrouped(
@@ -86,6 +94,7 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     weight, person, lost_weight = None, None, 0.0
     if "weight" in design:
         column = table.frame[design["weight"]]
+        guesses.check_numbers(column, as_proportions, "changes the weights")
         weight, said = sampling.read_weights(column[usable], groups.values[usable])
         theirs = column.to_numpy(dtype=np.float64)[testable & ~usable]
         lost_weight = float(theirs[np.isfinite(theirs) & (theirs > 0)].sum())
@@ -197,6 +206,7 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
         keep,
         lost_weight,
         tuple(reading.files or [content_hash(reading.frame)]),
+        guesses,
     )
 
 
@@ -240,7 +250,11 @@ def _require_in_test(
 
 
 def _groups(
-    table: RecodedTable, spec: DataSpec, protected: list[str], usable: NDArray[np.bool_]
+    table: RecodedTable,
+    spec: DataSpec,
+    protected: list[str],
+    usable: NDArray[np.bool_],
+    guesses: Guesses,
 ) -> Groups:
     if not protected:
         return one_group(len(usable))
@@ -257,4 +271,6 @@ def _groups(
     if len(privileged) == len(protected):
         privileged = list(map(table.word, protected, privileged))
     usual = {n: table.word(n, k.privileged) for n, k in known.items() if k.privileged is not None}
-    return make_groups(table.frame, protected, privileged, cuts, usual=usual, usable=usable)
+    return make_groups(
+        table.frame, protected, privileged, cuts, usual=usual, usable=usable, guesses=guesses
+    )

@@ -1,13 +1,13 @@
 """From columns of predictions and true labels to two classes. No word is ever guessed at."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fairicl.data import labels
 from fairicl.data.cells import distinct, is_numeric, position
@@ -16,6 +16,8 @@ from fairicl.data.sampling import as_numeric
 from fairicl.data.settings import ARGUMENTS, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_value
+from fairicl.data.tables.guesses import Guesses, as_categories
+from fairicl.data.undecided import UnevenWords, uneven_words
 from fairicl.errors import UsageError
 from fairicl.words import Remark, counted, few
 
@@ -41,6 +43,8 @@ class ReadDecisions:
     predicted: NDArray[np.intp]
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    named_negative: Collection[str] = ()
+    """The words of the predictions that the user named as negative."""
 
 
 def read_decisions(
@@ -63,6 +67,55 @@ def read_decisions(
     if label is None:
         return _without_labels(prediction, rule, key_format)
     return _with_labels(prediction, label, rule, key_format)
+
+
+def check_number_readings(
+    prediction: pd.Series, label: pd.Series | None, rule: PositiveRule, guesses: Guesses
+) -> None:
+    """Stop if a decimal mark that was guessed changes the decisions or the true labels."""
+    cut = rule.cutoff
+    decide = as_categories if cut is None else lambda numbers: numbers >= cut
+    guesses.check_numbers(prediction, decide, "changes the decisions")
+    if label is not None:
+        guesses.check_numbers(label, as_categories, "changes the labels")
+
+
+def possibly_undecided(
+    prediction: pd.Series,
+    read: ReadDecisions,
+    rule: PositiveRule,
+    groups: ArrayLike,
+    weights: ArrayLike | None = None,
+) -> UnevenWords | None:
+    """Find unnamed words that count as negative, and whose share differs by group."""
+    if rule.cutoff is not None:
+        return None
+    codes, words = distinct(prediction)
+    negative = [words[code] for code in pd.unique(codes[read.predicted == 0])]
+    rows = (read.predicted != UNREAD) & pd.notna(np.asarray(groups, dtype=object))
+    return uneven_words(
+        np.array(words, dtype=object)[codes[rows]],
+        negative,
+        read.named_negative,
+        np.asarray(groups, dtype=object)[rows],
+        None if weights is None else np.asarray(weights)[rows],
+    )
+
+
+def how_to_name(uneven: UnevenWords, read: ReadDecisions, key_format: str) -> str:
+    """Tell the user how to say whether the words are decisions."""
+    subject, pronoun = ("is", "it") if len(uneven.words) == 1 else ("are", "them")
+    leave_out = f"add {setting_to(key_format, 'missing', uneven.words)}"
+    if key_format == ARGUMENTS:
+        leave_out = f"replace {pronoun} with None"
+    negative = list(uneven.words)
+    if key_format == ARGUMENTS:
+        # An argument replaces the earlier list, where a flag adds to it.
+        negative = [*sorted(read.named_negative), *negative]
+    return (
+        f"If {uneven.quoted} {subject} no decision, {leave_out}. To count {pronoun} as negative, "
+        f"add {setting_to(key_format, 'negative', negative)}."
+    )
 
 
 def _by_cutoff(
@@ -104,7 +157,9 @@ def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) 
                 "as a negative decision, even if it means that there was none.",
             )
         )
-    return ReadDecisions(classes, np.full(len(predicted), UNREAD), predicted, notes, warnings)
+    return ReadDecisions(
+        classes, np.full(len(predicted), UNREAD), predicted, notes, warnings, named
+    )
 
 
 def _with_labels(
@@ -154,7 +209,7 @@ def _with_labels(
         "does. Those predictions count as unreadable.",
     )
     predicted = np.array([*(meant.get(word, UNREAD) for word in words), UNREAD])[codes]
-    return ReadDecisions(classes, truth, predicted, notes, [warning] if strange else [])
+    return ReadDecisions(classes, truth, predicted, notes, [warning] if strange else [], negative)
 
 
 def _classes(

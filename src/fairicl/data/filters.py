@@ -1,21 +1,29 @@
 """Choosing rows: `data.where` and `data.drop_incomplete`."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, holds, is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.spec import Condition, DataSpec
+from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError
 from fairicl.words import Remark, counted, few
 
 
-def drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str]) -> None:
+def drop_rows(
+    table: RecodedTable, spec: DataSpec, label: str, notes: list[str], guesses: Guesses
+) -> None:
     frame = table.frame
     tests = []
     for given, condition in spec.where.items():
         name = table.column(given, "data.where")
-        tests.append((_meets(table, name, condition), f"by the condition on {name}"))
+        meets = partial(_meets, table, name, condition)
+        guesses.check_numbers(frame[name], meets, "changes which rows data.where keeps")
+        tests.append((meets(frame[name]), f"by the condition on {name}"))
     if spec.drop_incomplete:
         filled = frame.notna()
         complete = filled.loc[:, filled.any()].all(axis=1)
@@ -35,8 +43,10 @@ def drop_rows(table: RecodedTable, spec: DataSpec, label: str, notes: list[str])
         table.frame = frame[keep]
 
 
-def _meets(table: RecodedTable, name: str, condition: Condition) -> NDArray[np.bool_]:
-    column = table.frame[name]
+def _meets(
+    table: RecodedTable, name: str, condition: Condition, cells: pd.Series | NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    column = pd.Series(cells)
     met = column.notna().to_numpy()
     if (condition.min, condition.max) != (None, None) and not is_numeric(column):
         raise UsageError(

@@ -14,6 +14,7 @@ from fairicl.data.rows import categories_of
 from fairicl.data.sources import fetch
 from fairicl.data.spec import DataSpec, PublishedData, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
+from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 from fairicl.words import Remark, counted
@@ -40,6 +41,7 @@ class ReadTable:
     own: pd.DataFrame | None = None
     """The same again, with the values of the caller's own frame."""
     files: list[DataHash] = field(default_factory=list)
+    guesses: Guesses = field(default_factory=Guesses)
 
     @classmethod
     def of(cls, table: Table, *notes: str) -> "ReadTable":
@@ -49,6 +51,7 @@ class ReadTable:
             list(table.warnings),
             missing_spellings=dict(table.missing_spellings),
             written=table.written,
+            guesses=table.guesses,
         )
 
 
@@ -103,6 +106,8 @@ def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
     if reading.written is not None and table.written is not None:
         cells = table.written[list(names)].rename(columns=names).set_axis(test.index)
         reading.written = pd.concat([reading.written, cells])
+    sources = {str(name): str(source) for source, name in names.items()}
+    reading.guesses = reading.guesses.followed_by(table.guesses.renamed(sources), first)
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
     reading.files.append(DataHash(name=Path(str(spec.test_path)).name, sha256=table.sha256))
     reading.notes += [

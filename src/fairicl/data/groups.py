@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from fairicl.data.rows import show
 from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_column, find_value
+from fairicl.data.tables.guesses import Guesses, as_categories
 from fairicl.data.task import Attribute
 from fairicl.errors import UsageError, suggest
 from fairicl.words import Remark, counted, few
@@ -51,6 +53,7 @@ def make_groups(
     usable: NDArray[np.bool_] | None = None,
     key_format: str = KEYS,
     count_tiny: bool = True,
+    guesses: Guesses | None = None,
 ) -> Groups:
     """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults.
 
@@ -63,6 +66,10 @@ def make_groups(
     if not columns:
         raise UsageError(f"Name the protected column, as {key_format.format('protected', 'NAME')}.")
     points = _cuts_by_column(columns, cuts, key_format)
+    for column in columns:
+        bands = sorted(points.get(str(column.name)) or ())
+        use = partial(np.searchsorted, bands) if bands else as_categories
+        (guesses or Guesses()).check_numbers(column, use, "changes the groups")
     attributes = [
         _attribute(column, points.get(str(column.name)), key_format) for column in columns
     ]

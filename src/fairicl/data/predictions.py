@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from fairicl.data.candidates import ROUNDS_WEIGHT
 from fairicl.data.cells import fold, is_numeric
-from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
+from fairicl.data.decisions import (
+    UNREAD,
+    PositiveRule,
+    check_number_readings,
+    how_to_name,
+    possibly_undecided,
+    read_decisions,
+)
 from fairicl.data.groups import CutPoints, how_to_keep, make_groups, several, ungrouped
 from fairicl.data.hashes import DataHash
 from fairicl.data.rows import show
@@ -20,6 +27,8 @@ from fairicl.data.sampling import as_numeric, read_people, read_weights, repeate
 from fairicl.data.settings import FLAGS, setting
 from fairicl.data.spec import Value
 from fairicl.data.tables import ReadOptions, Table, find_column, read_table
+from fairicl.data.tables.guesses import Guesses, as_proportions, as_ranks
+from fairicl.data.undecided import UnevenWords
 from fairicl.errors import UsageError
 from fairicl.words import Remark, counted, listed
 
@@ -53,6 +62,10 @@ class Audited:
     protected: tuple[str, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)
     """The columns of the prediction, the label and so on."""
+    undecided: UnevenWords | None = None
+    """Words that count as negative but may be no decision, if their share differs by group."""
+    name_undecided: str = ""
+    """How to say what those words mean."""
 
 
 def read_predictions(
@@ -97,6 +110,7 @@ def read_predictions(
         cuts=cuts,
         key_format=FLAGS,
         keep_ungrouped=_how_to_keep(table, protected, names.values(), cuts),
+        guesses=table.guesses,
     )
     used = [*protected, *names.values()]
     repeats = None if person else repeated_people(frame, FLAGS, ignore=used)
@@ -128,8 +142,15 @@ def from_columns(
     cuts: CutPoints,
     key_format: str,
     keep_ungrouped: str = "",
+    guesses: Guesses | None = None,
 ) -> Audited:
     """Tidy columns of the same rows: a prediction, and any of label, score, weight and id."""
+    if guesses:
+        check_number_readings(columns["prediction"], columns.get("label"), rule, guesses)
+        if "weight" in columns:
+            guesses.check_numbers(columns["weight"], as_proportions, "changes the weights")
+        if "score" in columns:
+            guesses.check_numbers(columns["score"], as_ranks, "changes the order of the scores")
     groups = make_groups(
         protected,
         list(protected.columns),
@@ -137,6 +158,7 @@ def from_columns(
         cuts,
         key_format=key_format,
         count_tiny=False,
+        guesses=guesses,
     )
     census, *notes = groups.notes
     summary = [census]
@@ -169,6 +191,7 @@ def from_columns(
 
     prediction, label = columns["prediction"], columns.get("label")
     found = read_decisions(prediction, label, rule, key_format)
+    undecided = possibly_undecided(prediction, found, rule, group, extra.get("weight"))
     if rule.cutoff is not None:
         summary.append(f"In {prediction.name}, {show(rule.cutoff)} or more is positive.")
     if unread := int((found.predicted == UNREAD).sum()):
@@ -212,6 +235,8 @@ def from_columns(
         ungrouped_weight=absent_weight,
         cutoff=rule.cutoff if score is prediction else None,
         keep_ungrouped=keep_ungrouped,
+        undecided=undecided,
+        name_undecided=how_to_name(undecided, found, key_format) if undecided else "",
     )
 
 

@@ -1,7 +1,9 @@
 """New, unlabelled rows, prepared exactly as the task's own rows were."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from fairicl.data.cells import as_numbers, respeller, reword
 from fairicl.data.groups import JOIN, levels_of, one_group
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
+from fairicl.data.tables.guesses import Guesses
 from fairicl.data.task import Column, Task
 from fairicl.data.verbatim import as_written
 from fairicl.errors import UsageError, suggest
@@ -61,16 +64,30 @@ def read_new(
     *,
     need_group: bool | GroupUse = True,
     progress: Progress = SILENT,
+    check: Callable[[Rows, Guesses], None] = lambda rows, guesses: None,
 ) -> tuple[pd.DataFrame, Rows]:
-    """A file's cells as they are written, and its rows."""
+    """A file's cells as they are written, and its rows.
+
+    `check` may refuse rows whose decimal mark or encoding had to be guessed.
+    """
     options = _options(task, options or ReadOptions())
     table = read_table(path, options, key_format="--{} {}", written=True, verbatim=task.verbatim)
     assert table.written is not None
     progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
     for warning in table.warnings:
         progress.warn(warning)
-    rows = _rows(task.recipe(), table.frame, None, need_group)
-    return table.written, _as_written(task.recipe(), rows, table.frame, table.written)
+    task = task.recipe()
+    sources = {c.name: name for c in task.columns if (name := _find(table.frame, c))}
+    guesses = table.guesses.renamed(sources)
+    if need_group.matters if isinstance(need_group, GroupUse) else need_group:
+        for attribute in task.protected:
+            if attribute.cuts and attribute.column in sources:
+                column = table.frame[sources[attribute.column]].rename(attribute.column)
+                bands = partial(np.searchsorted, attribute.cuts)
+                guesses.check_numbers(column, bands, "changes the groups")
+    rows = _rows(task, table.frame, None, need_group)
+    check(rows, guesses)
+    return table.written, _as_written(task, rows, table.frame, table.written)
 
 
 def _as_written(

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from fairicl.data.tables import ReadOptions, cell_text, find_column, read_table
+from fairicl.data.tables import ReadOptions, Table, cell_text, find_column, read_table
 from fairicl.errors import UsageError
 from fairicl.perturbations.person import fold, parse, pieces
 from fairicl.perturbations.pronouns import sex_of
@@ -30,23 +31,29 @@ class Name:
     """`female` or `male`. With None, pronouns and titles stay as they are."""
 
 
-def load_names(path: str | None, by: Sequence[str]) -> dict[str, tuple[Name, ...]]:
+def load_names(
+    path: str | None, by: Sequence[str], encoding: str | None = None
+) -> dict[str, tuple[Name, ...]]:
     """Each group's names. A group is one value of each column in `by`, joined by " & ".
 
-    Both come sorted, so the order of a file's rows changes no draw.
+    Both come sorted, so the order of a file's rows changes no draw. `encoding` applies only to
+    a file that is not UTF-8, since it may have been stated for the table of people.
     """
     if not by:
         raise UsageError("swap.by is empty. Name what the groups differ in, as swap.by=[race,sex].")
-    frame = read_table(path or BUILT_IN, _OPTIONS, key_format="{}={}").frame
+    table = _read(path or BUILT_IN, encoding)
+    frame = table.frame
     where = f"{_KEY}={path}" if path else "The built-in name list"
     try:
-        names = _cells(frame, find_column(frame, "name", where))
+        name_column = find_column(frame, "name", where)
         columns = list(dict.fromkeys(find_column(frame, column, where) for column in by))
     except UsageError as error:
         raise UsageError(
             f"{error} {_KEY} takes a file with the column 'name' and one for each of swap.by, "
             f"which is [{','.join(by)}]."
         ) from None
+    table.guesses.check_text([name_column], "the classifier")
+    names = _cells(frame, name_column)
     values = zip(*(_one_spelling(_cells(frame, column)) for column in columns), strict=True)
     groups: dict[str, list[Name]] = {}
     seen: dict[tuple[str, ...], str] = {}
@@ -73,6 +80,17 @@ def load_names(path: str | None, by: Sequence[str]) -> dict[str, tuple[Name, ...
         group: tuple(sorted(groups[group], key=lambda name: name.full))
         for group in sorted(groups, key=fold)
     }
+
+
+def _read(path: str | Path, encoding: str | None) -> Table:
+    def read_as(name: str | None) -> Table:
+        options = _OPTIONS.model_copy(update={"encoding": name})
+        return read_table(path, options, key_format="swap.{}={}")
+
+    if encoding:
+        with suppress(UsageError):
+            return read_as("utf-8")
+    return read_as(encoding)
 
 
 def _cells(frame: pd.DataFrame, column: str) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
+from pydantic import Field
+
 from fairicl.data.cells import fold
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
@@ -18,10 +20,12 @@ class NameSwap(Swap, frozen=True):
     column: AsText = "name"
     by: Names = ("race", "sex")
     names: AsText | None = None
+    encoding: str | None = Field(default=None, exclude=True)
+    """The encoding of the file `names`, if it is not Unicode. By default `data.encoding`."""
 
     @cached_property
     def _listed(self) -> dict[str, tuple[Name, ...]]:
-        return load_names(self.names, self.by)
+        return load_names(self.names, self.by, self.encoding)
 
     @cached_property
     def _by_text(self) -> dict[str, Name]:

@@ -1,6 +1,6 @@
 """A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from fairicl.classifiers.query import Query
 from fairicl.data.outcome import Outcome
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
+from fairicl.data.undecided import uneven_words
+from fairicl.metrics.setup import Blocker
 from fairicl.pipeline.fitting import Fitted
 from fairicl.words import Remark, counted, few
 
@@ -73,6 +75,33 @@ def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]
         return found | {"cutoff": outcome.cutoff}
     seen = sorted(set(labels.tolist()) - {""})
     return found | {"labels": outcome.labels or (tuple(seen) if len(seen) <= MOST_LABELS else ())}
+
+
+def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Blocker, ...]:
+    """Withhold a pass if an answer such as "timeout" is more common in one group than another.
+
+    Without `reply.labels`, every answer that is not positive counts as negative.
+    `columns` is the result of `prediction_columns`.
+    """
+    outcome = fitted.base.outcome
+    if outcome.labels or outcome.numeric or not outcome.as_read:
+        return ()
+    answered = columns["status"] == "ok"
+    answers, weights = columns["prediction"], columns.get("weight")
+    uneven = uneven_words(
+        answers[answered],
+        negative=set(answers[columns["positive"] == "false"]),
+        named=(),
+        groups=columns["group"][answered],
+        weights=None if weights is None else weights[answered],
+    )
+    if uneven is None:
+        return ()
+    fix = (
+        f"List the answers that are decisions in reply.labels, with or without {uneven.quoted}. "
+        "Any other answer then counts as unreadable."
+    )
+    return (Blocker(name="decided", reason=uneven.reason, fix=fix),)
 
 
 def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:

@@ -10,8 +10,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fairicl.data.tables import long_text, missing
+from fairicl.data.tables.guesses import GuessedText, Guesses, non_ascii_word
 from fairicl.data.tables.layout import TextOrNumbers, data_rows, is_layout
-from fairicl.data.tables.numbers import Numbers, as_numbers, choose_style, matches, stray_words
+from fairicl.data.tables.numbers import (
+    Numbers,
+    ambiguity,
+    as_numbers,
+    choose_style,
+    matches,
+    stray_words,
+)
 from fairicl.data.tables.raw import TEXT, RawTable, cell_text
 from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource, few_quoted, quoted
 from fairicl.data.tables.text_column import TextColumn, tidy_text
@@ -35,6 +43,8 @@ class Table:
     """For messages: the file's name and, if it is text, its encoding: `loans.csv (utf-8)`."""
     sha256: str = ""
     """Of the file's bytes, before any unpacking."""
+    guesses: Guesses = field(default_factory=Guesses)
+    """The columns whose decimal mark or encoding was guessed."""
 
     def read_note(self, detail: str = "") -> Remark:
         size = f"{counted(len(self.frame))}{detail}"
@@ -93,6 +103,12 @@ def clean(
             kept = texts if keep is None else texts[keep]
             tidy[name] = long_text.put_back(tidy[name], kept)
             untouched[name] = pd.Series(kept, dtype=object)
+    ambiguous = {
+        parsed.name: ambiguity(parsed, words.spread(parsed.values("comma"), np.nan), source)
+        for words, parsed in numbers.values()
+        if parsed.name in source.guessed_decimals
+    }
+    shown = untouched if verbatim and untouched is not None else tidy
     return Table(
         tidy,
         tuple(source.notes),
@@ -101,7 +117,26 @@ def clean(
         {name: dict(spellings[name]) for name in frame if spellings[name]},
         f"{source.name} ({source.encoding})" if source.encoding else source.name,
         source.sha256,
+        Guesses(ambiguous, _guessed_text(shown, source)),
     )
+
+
+def _guessed_text(frame: pd.DataFrame, source: TableSource) -> dict[str, GuessedText]:
+    """A word of each column whose name or cells depend on an encoding that was guessed."""
+    if not source.guessed_encoding:
+        return {}
+    guesses = {}
+    for name, column in frame.items():
+        texts = (text for text in (*column.unique().tolist(), name) if isinstance(text, str))
+        if word := next(filter(None, map(non_ascii_word, texts)), None):
+            guesses[str(name)] = GuessedText(
+                f"{source.name} is not Unicode, and its encoding can only be guessed. Read as "
+                f"{source.encoding}, column {quoted(str(name))} holds {quoted(word)}",
+                f"If that is spelt right, set {source.override('encoding', source.encoding)}. "
+                "Otherwise set the right encoding, such as cp1252, gbk or shift_jis, or save the "
+                "file as UTF-8.",
+            )
+    return guesses
 
 
 def _written(cells: dict[str, pa.ChunkedArray], keep: NDArray[np.bool_] | None) -> pd.DataFrame:

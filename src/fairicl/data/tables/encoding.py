@@ -5,6 +5,7 @@ import re
 
 from charset_normalizer import from_bytes
 
+from fairicl.data.tables.guesses import non_ascii_word
 from fairicl.data.tables.source import TableSource, quoted
 from fairicl.words import Remark
 
@@ -75,7 +76,7 @@ def _warn_of_guess(data: bytes, text: str, source: TableSource) -> None:
             f"the file is UTF-8, but line {line:,} is in another encoding. Mend that line, or "
             f"name the whole file's encoding with {setting}."
         )
-    word = re.search(r"[A-Za-z]{0,20}+[^\0-\x7f]+\w*", text)
+    source.guessed_encoding = True
     fact = f"is not UTF-8, and was read as {source.encoding}."
-    fix = f"If {quoted(word[0] if word else text)} is misspelt, set {setting}."
+    fix = f"If {quoted(non_ascii_word(text) or text)} is misspelt, set {setting}."
     source.warnings.append(Remark(f"{source.name} {fact}", fix, formal=f"The file {fact}"))

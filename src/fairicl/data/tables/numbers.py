@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fairicl.data.tables.guesses import AmbiguousNumbers
 from fairicl.data.tables.raw import MAX_DIGITS
 from fairicl.data.tables.source import TableSource, quoted
 from fairicl.words import Remark
@@ -39,6 +40,12 @@ class Numbers:
     example: str | None
     """A word with a point or a comma in it, if there is one."""
     unit: str | None = None
+
+    @property
+    def groups_thousands(self) -> bool:
+        """Whether the marks seem to group thousands: beside 850, nobody writes 1.2 as 1.200."""
+        marked = matches(self.words, "[.,]")
+        return bool(matches(self.words, r"[.,]\d\d0$").any() and not marked.all())
 
     def values(self, style: str) -> NDArray[np.float64]:
         words = self.words
@@ -145,20 +152,33 @@ def choose_style(column: Numbers, table: Sequence[Numbers], source: TableSource)
     doubt = f"{quoted(column.example)} in column {name}"
     unsure = f"The numbers in column {name} could be thousands or fractions, and were read as"
     if not shown and "." in column.example and source.separator != ";":
-        # Whoever writes 850 beside 1.200 is grouping thousands.
-        grouped = (
-            matches(column.words, r"\.\d\d0$").any() and not matches(column.words, r"\.").all()
-        )
-        if not grouped:
+        if not column.groups_thousands:
             if source.separator == "\t":
                 said = f"Read {doubt} as a fraction. If it is not, set {comma}."
                 source.warnings.append(Remark(said, formal=f"{unsure} fractions."))
+                source.guessed_decimals.add(column.name)
             return "point"
     elif not shown and source.separator == ",":
         said = f"Read {doubt} as thousands. If it is a fraction, set {comma}."
         source.warnings.append(Remark(said, formal=f"{unsure} thousands."))
+        source.guessed_decimals.add(column.name)
         return "point"
-    raise source.error(
-        f"{doubt} could be thousands or a fraction. Set {point} if this file writes one and a "
-        f"half as 1.5, or {comma} if it writes 1,5."
+    raise source.error(f"{doubt} could be thousands or a fraction. {_how_to_settle(source)}")
+
+
+def ambiguity(column: Numbers, other: NDArray[np.float64], source: TableSource) -> AmbiguousNumbers:
+    """Describe a column that was read with a decimal point. `other` is its reading with a comma."""
+    example = column.example or ""
+    return AmbiguousNumbers(
+        other_reading=pd.Series(other),
+        problem=f"{source.name}: {quoted(example)} in column {quoted(column.name)} could be "
+        "thousands or a fraction",
+        fix=_how_to_settle(source),
+        evidently_thousands="," in example
+        and (column.groups_thousands or column.unit in ("$", "£")),
     )
+
+
+def _how_to_settle(source: TableSource) -> str:
+    point, comma = (source.override("decimal", style) for style in _STYLES)
+    return f"Set {point} if this file writes one and a half as 1.5, or {comma} if it writes 1,5."

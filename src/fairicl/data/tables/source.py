@@ -23,6 +23,10 @@ class TableSource:
     """As found, in a text file. It hints at the decimal mark."""
     encoding: str | None = None
     """As found or as set, in a text file."""
+    guessed_encoding: bool = False
+    """Whether the file is not Unicode, and the user did not state its encoding."""
+    guessed_decimals: set[str] = field(default_factory=set)
+    """The columns whose decimal mark was taken to be a point, though the file does not show it."""
     sha256: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
