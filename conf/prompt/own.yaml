@@ -4,5 +4,6 @@ layout: own
 file: null  # a text file (one user message), or a YAML or JSON list of {role, content}
 messages: null  # that list, in place of a file
 example: null  # one demonstration in {examples}, with {column} and {answer}
+doubled_braces: null  # beside {column} slots: `single` sends {{ as {, and `keep` sends it as it is
 ask_probability: false  # true if your prompt asks for "Probability of LABEL:" after the label
 reply_limit: 2048  # a hosted model's max_tokens, unless you set that

@@ -42,8 +42,50 @@ def contents(request):
 
 @given(TEXT, TEXT, st.text('{}\\\r\n "a:', max_size=8))
 def test_cells_and_other_braces_arrive_as_they_are(cv, years, typed):
-    request = prompt(typed + "{cv}" + typed + "{years (paid)}" + typed).request((cv, years), [])
+    text = typed + "{cv}" + typed + "{years (paid)}" + typed
+    request = prompt(text, doubled_braces="keep" if "{{" in text else None).request((cv, years), [])
     assert contents(request) == [typed + cv + typed + years + typed]
+
+
+@pytest.mark.parametrize(
+    ("typed", "doubled", "sent"),
+    [
+        ("{{cv}} {{ years (paid) }} {{{cv}}}", None, "{{a}} 3 {{a}}"),
+        ("{{cv}} {rule}|{{rule}} {other}", None, "{{a}} Be fair.|Be fair. {other}"),
+        ('{{cv}} {"fit": {"score": 1}}', None, '{{a}} {"fit": {"score": 1}}'),
+        ('{"cv":{{cv}}}', None, '{"cv":{{a}}}'),
+        ('{{cv}} {{"fit": {{"score": 1}}}}', None, '{{a}} {"fit": {"score": 1}}'),
+        ('{cv} {"fit": {"score": 1}}', None, '{{a}} {"fit": {"score": 1}}'),
+        ('{cv} {{"score": 1}} {{cv}} {{{cv}}}', "single", '{{a}} {"score": 1} {cv} {{{a}}}'),
+        ('{cv} {{"score": 1}} {{cv}}', "keep", '{{a}} {{"score": 1}} {{{a}}}'),
+    ],
+)
+def test_doubled_braces_make_a_slot_or_are_sent_as_the_user_says(typed, doubled, sent):
+    own = prompt(typed, rule="Be fair." if "rule" in typed else "", doubled_braces=doubled)
+    assert contents(own.request(("{{a}}", "3"), [])) == [sent]
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        (['Reply as {{"score": 1}}', "{cv}"], "slot {cv} and also doubled.*doubled_braces=single"),
+        (["{{cv}} {years (paid)}"], "write every slot the same way"),
+        (["{{cv}} {{job}}"], "{{job}}, which is not the name of a column"),
+        (["{{years (paid)}} {{ cv | trim }}"], "cannot be filled"),
+        (['{{cv}} {{"fit": {"score": 1}}}'], "both single braces and doubled"),
+    ],
+)
+def test_ambiguous_braces_are_refused(messages, cause):
+    with pytest.raises(UsageError, match=cause):
+        prompt(*messages)
+
+
+def test_the_columns_of_a_prompt_follow_its_braces():
+    messages = [{"role": "user", "content": "{{ cv }} {role} {{rule}}"}]
+    assert OwnPromptSpec(messages=messages).named == ("cv", "role")
+    assert OwnPromptSpec(messages=messages, doubled_braces="single").named == ("role",)
+    own = prompt("{{examples}}|{{cv}}", example="{{cv}}: {{answer}}")
+    assert contents(own.request(ROW, [(("b", "9"), True)])) == ["b: 4 or more|text"]
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,12 @@ from fairicl.data.spec import AsText
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request, digest
 from fairicl.prompts.base import Answering, Example, Values
+from fairicl.prompts.braces import DoubledBraces, braced_names, cut_at_slots
 from fairicl.prompts.chat import to_langchain
 from fairicl.prompts.file import as_messages, read_prompt
 from fairicl.prompts.wording import fill, task_words
 from fairicl.words import listed
 
-_BRACES = re.compile(r"\{([^{}\r\n]+)\}")
 _OURS = ("rule", "examples")
 _PHRASE = "phrase"
 """A swap may add this column after the task's own."""
@@ -34,6 +34,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
     """Read once. What is saved and compared is `messages`."""
     messages: tuple[Message, ...]
     example: str | None = None
+    doubled_braces: DoubledBraces = None
     ask_probability: bool = False
     reply_limit: PositiveInt = 2048
 
@@ -57,7 +58,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
     @property
     def named(self) -> tuple[str, ...] | None:
         """What stands in braces, and so may name a column."""
-        shown = [name for name in _BRACES.findall(self.example or "") if name != "answer"]
+        shown = [name for name in self._names_in(self.example or "") if name != "answer"]
         return tuple(dict.fromkeys(n for n in [*self._braced, *shown] if n not in _OURS))
 
     @property
@@ -66,7 +67,10 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def _braced(self) -> list[str]:
-        return [name for _, text in self.messages for name in _BRACES.findall(text)]
+        return [name for _, text in self.messages for name in self._names_in(text)]
+
+    def _names_in(self, text: str) -> list[str]:
+        return braced_names(text, self.doubled_braces)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -77,13 +81,15 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
         """Which placeholder is in which message."""
         places = []
         for number, (role, text) in enumerate(self.messages, 1):
-            names = [name for name in _BRACES.findall(text) if not re.search("[\"':,|]", name)]
+            names = [name for name in self._names_in(text) if not re.search("[\"':,|]", name)]
             if names:
                 filled = listed((f"{{{name}}}" for name in dict.fromkeys(names)), None)
                 places.append(f"{filled} in message {number} ({role})")
-        # Jinja and Python's own templates would undo them.
-        doubled = " Doubled braces are sent doubled." * any("{{" in t for _, t in self.messages)
-        return f"{self.file or 'Your own'}: {'; '.join(places)}.{doubled}"
+        description = f"{self.file or 'Your own'}: {'; '.join(places)}."
+        if any(re.search(r"\{\{\s*[\"']", text) for _, text in self.messages):
+            sent = "doubled" if self.doubled_braces == "keep" else "as single ones"
+            description += f" Doubled braces around JSON are sent {sent}."
+        return description
 
     def build(self, answering: Answering, rule: str, shots: int) -> "OwnPrompt":
         name = self.file or "Your prompt"
@@ -97,7 +103,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
                 f"{name} has no place for demonstrations. Put {{examples}} where they should go, "
                 "or set shots=0."
             )
-        if self.example is not None and "{answer}" not in self.example:
+        if self.example is not None and "answer" not in self._names_in(self.example):
             raise UsageError("prompt.example must show the true label. Put {answer} in it.")
         return OwnPrompt(self, answering, rule)
 
@@ -111,8 +117,12 @@ class OwnPrompt:
         self._rule = fill(rule, task_words(answering.task, answering.sides))
         self._withheld = {constant.name: UNKNOWN for constant in answering.task.constants}
         cells = {*self._features, *self._withheld, _PHRASE} - set(_OURS)
-        self._messages = [(role, _cut(text, {*cells, *_OURS})) for role, text in spec.messages]
-        self._example = _cut(spec.example, {*cells, "answer"}) if spec.example else None
+        doubled = spec.doubled_braces
+        cut = cut_at_slots([text for _, text in spec.messages], cells, _OURS, doubled)
+        self._messages = list(zip((role for role, _ in spec.messages), cut, strict=True))
+        self._example = None
+        if spec.example:
+            [self._example] = cut_at_slots([spec.example], cells - {"answer"}, ["answer"], doubled)
         self._tail = _rule_onward(self._messages[-1][1])
         role, pieces = self._messages[-1]
         self.opening = pieces[0] if role == "assistant" and len(pieces) == 1 else ""
@@ -151,11 +161,6 @@ class OwnPrompt:
         lines = [f"{name}: {cells[name]}" for name in self._features if name != _PHRASE]
         asked = (self._answering.reply.field or "answer").rpartition(".")[2]
         return "\n".join(["<example>", *lines, f"Correct {asked}: {answer}", "</example>"])
-
-
-def _cut(text: str, names: set[str]) -> list[str]:
-    """Text as typed at the even places, and placeholders' names between."""
-    return re.split(rf"\{{({'|'.join(map(re.escape, sorted(names)))})\}}", text)
 
 
 def _joined(pieces: Sequence[str], texts: Mapping[str, str]) -> str:
