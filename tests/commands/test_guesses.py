@@ -75,3 +75,21 @@ def test_an_ambiguous_number_reaches_no_classifier_that_it_could_mislead(line, c
             prepare(line, "grade")
     else:
         assert "grade" in prepare(line, "grade").data.task.numeric
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cells", "cause", "flag"),
+    [
+        ("cp1252", {"town": ["Orléans", "Paris"] * 30}, "'Orléans'", "--encoding cp1252"),
+        ("utf-8", {"years": ["3,750", "2,125"] * 30}, "'3,750'", "--decimal comma"),
+    ],
+)
+def test_predict_checks_the_new_file(fairicl, command, encoding, cells, cause, flag):
+    towns = {"town": ["Lyon", "Paris"] * 30}
+    write("t.csv", **towns)
+    write("new.csv", encoding, **towns | cells)
+    Path("screen.py").write_text("def decide(row):\n    return 'Y' if row['years'] > 3 else 'N'\n")
+    run = fairicl(*TABLE.split(), "model=python", "model.function=screen:decide")
+    refused = command("predict", run.folder, "new.csv")
+    assert refused.code == 2 and cause in refused.said and flag in refused.said
+    assert command("predict", run.folder, "new.csv", *flag.split()).code == 0

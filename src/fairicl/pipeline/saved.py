@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from fairicl.data.unlabelled import GroupUse, new_rows, read_new
 from fairicl.errors import RunError, UsageError
 from fairicl.mitigation import Decision
 from fairicl.pipeline.fitting import Fitted
+from fairicl.pipeline.guesses import check_new_rows
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 
@@ -138,7 +140,12 @@ class SavedClassifier:
     ) -> tuple[pd.DataFrame, Rows]:
         """A file's cells as they are written, and its rows."""
         return read_new(
-            self.description.task, path, options, need_group=self._group_use, progress=progress
+            self.description.task,
+            path,
+            options,
+            need_group=self._group_use,
+            progress=progress,
+            check=partial(check_new_rows, self.description.recipe),
         )
 
     @property
