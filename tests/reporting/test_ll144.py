@@ -77,9 +77,72 @@ def test_a_category_under_two_percent_keeps_its_count_and_rate_but_sets_no_ratio
     race = impact().loc["race"]
     assert race.loc["One"].tolist() == pytest.approx([1, 1, np.nan], nan_ok=True)
     assert race.loc[["Two", "A"], "impact_ratio"].tolist() == pytest.approx([1, 30 / 97 / 0.5])
-    assert "under 2% of this table's 100 rows: the 1 so marked." in words
-    assert "the highest rate among the categories kept, that of Two." in words
-    assert "with a higher rate, which would lower each ratio: One." in words
+    assert "under 2% of 100 rows: the 1 so marked." in words
+    assert "the highest rate among the EEO-1 categories kept, that of Two." in words
+    assert "have a higher rate, which would lower each ratio: One." in words
+
+
+def test_two_percent_is_of_everyone_and_not_only_of_those_whose_category_is_known():
+    write([("F", "White", 970, 485), ("F", "Asian", 20, 20), ("F", "Unknown", 110, 55)])
+    call(audit, f"{HIRED} --exclude-small")
+    for table in ("race", "intersection"):
+        ratios = impact().loc[table, "impact_ratio"].tolist()
+        assert ratios == pytest.approx([np.nan, 1], nan_ok=True)
+
+
+def test_a_category_that_is_not_eeo1_never_sets_the_highest_rate():
+    write([("F", "White", 100, 40), ("M", "Black", 100, 20), ("X", "Other", 100, 80)])
+    _, words = call(audit, HIRED)
+    for table in ("sex", "race", "intersection"):
+        assert sorted(impact().loc[table, "impact_ratio"]) == pytest.approx([0.5, 1, 2])
+    assert "2.000 not EEO-1" in words
+
+
+def test_an_unfamiliar_category_with_the_highest_rate_must_be_placed():
+    write([("F", "White", 100, 40), ("M", "Creole", 100, 80)])
+    with pytest.raises(UsageError, match="--eeo1 race=Creole or --not-eeo1 race=Creole"):
+        call(audit, HIRED)
+    for flag, ratio in (("--eeo1", 0.5), ("--not-eeo1", 1)):
+        call(audit, f"{HIRED} {flag} race=Creole")
+        assert impact().loc[("race", "White"), "impact_ratio"] == ratio
+
+
+def test_every_summary_gives_the_finding_and_the_date_of_first_use(here):
+    _, words = call(audit, f"{HIRED} --first-used 2025-03-01")
+    call(report, "audit --formal")
+    pages = [(here / page).read_text() for page in ("audit/report.html", "formal.html")]
+    for text in (words, *pages):
+        summary = text.partition("Impact ratio")[0]
+        assert "2025-03-01" in summary
+        assert "By sex, the lowest impact ratio is 0.642: a rate of 31.2% for F" in summary
+        assert "sex is unknown for 3 and race is unknown for 10" in summary
+
+
+@pytest.mark.parametrize(
+    ("top", "people", "outdated"), [("Asian", 50, False), ("Other", 50, True), ("Asian", 20, True)]
+)
+def test_format_1_keeps_its_ratios_and_says_if_they_are_outdated(top, people, outdated, here):
+    write([("F", "White", 970, 485), ("F", top, people, people), ("F", "Unknown", 110, 55)])
+    call(audit, f"{HIRED} --exclude-small")
+    stored = json.loads((here / "audit/ll144.json").read_text()) | {"format": 1}
+    for table in stored["audit"]["tables"]:
+        del table["sample"]
+        for category in (*table["categories"], table["unknown"]):
+            del category["eeo1"]
+    (here / "audit/ll144.json").write_text(json.dumps(stored))
+    _, words = call(report, "audit")
+    assert "White 970 485 50.0% 0.500" in words
+    assert ("Audit the file again" in words) == outdated
+
+
+def test_a_word_that_may_be_no_decision_must_be_named_if_it_is_uneven():
+    frame = write([("F", "White", 100, 50), ("M", "White", 100, 50)])
+    frame.loc[160:, "hired"] = "pending"
+    frame.to_csv("hires.csv", index=False)
+    with pytest.raises(UsageError, match="add --missing pending"):
+        call(audit, HIRED)
+    call(audit, f"{HIRED} --missing pending")
+    assert impact().loc["sex", "impact_ratio"].tolist() == pytest.approx([0.6, 1])
 
 
 def test_words_for_no_answer_are_unknown_and_answers_are_not():
@@ -150,6 +213,8 @@ def test_adverse_decisions_ids_and_nobody_selected():
         (f"{HIRED} --gate-min-accuracy 0", "sets no pass line"),
         (f"{HIRED} --weight sex", "counts people"),
         (f"{HIRED} --protected hired", "takes two columns"),
+        (f"{HIRED} --first-used 03/01/2025", "year-month-day"),
+        (f"{HIRED} --not-eeo1 Asain", "no row's category is 'Asain'"),
         (LL144, "or the scores with --score"),
         (f"{LL144} --score hired --cutoff 3", "use --prediction hired"),
         (f"{LL144} --score hired", "needs numbers"),
@@ -169,13 +234,14 @@ def test_it_is_reported_again_and_shares_no_folder_with_a_verdict(here):
     usual = "hires.csv --prediction hired --positive yes --protected sex"
     call(audit, usual)
     call(audit, HIRED)
-    assert {f.name for f in here.glob("audit/*")} == {"impact.csv", "ll144.json", "report.html"}
+    written = {file.name for file in here.glob("audit/[!.]*")}
+    assert written == {"impact.csv", "ll144.json", "report.html"}
     call(report, "audit")
     assert (here / "report.html").read_text() == (here / "audit/report.html").read_text()
     with pytest.raises(UsageError, match="without --standard"):
         call(compare, "audit audit")
     stored = here / "audit/ll144.json"
-    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"format": 2}))
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"format": 3}))
     with pytest.raises(UsageError, match="newer fairicl"):
         call(report, "audit")
     call(audit, usual)

@@ -1,7 +1,7 @@
 """From a file of decisions or scores to the counts that Local Law 144 asks for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,15 +9,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairicl.auditing.eeo1 import ColumnCategories, is_named, sort_categories
 from fairicl.data.cells import distinct, fold
-from fairicl.data.decisions import UNREAD, PositiveRule, read_decisions
+from fairicl.data.decisions import (
+    UNREAD,
+    PositiveRule,
+    check_number_readings,
+    how_to_name,
+    possibly_undecided,
+    read_decisions,
+)
 from fairicl.data.groups import JOIN, MOST_GROUPS
 from fairicl.data.hashes import DataHash
 from fairicl.data.predictions import check_columns
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric, read_people, repeated_people
-from fairicl.data.settings import FLAGS
+from fairicl.data.settings import FLAGS, setting_to
 from fairicl.data.tables import ReadOptions, Table, find_column, read_table
+from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError, suggest
 from fairicl.metrics.ll144 import INTERSECTION, BiasAudit, Category, ImpactTable
 from fairicl.words import Remark, counted, few
@@ -47,6 +56,10 @@ class BiasAuditReader:
     """More words for an unknown category."""
     adverse: bool = False
     exclude_small: bool = False
+    eeo1: Sequence[str] = ()
+    """Values that the user says are EEO-1 categories, each as VALUE or COLUMN=VALUE."""
+    not_eeo1: Sequence[str] = ()
+    """Values that the user says are not."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     hashes: list[DataHash] = field(default_factory=list)
@@ -68,7 +81,13 @@ class BiasAuditReader:
             )
         if rule:
             check_columns(frame, {"prediction": outcome}, rule.cutoff)
-        selected = self._selected(frame[outcome], rule) if rule else self._scored(frame[outcome])
+        self._check_unknown([word for name in names for word in _spellings(table, name)])
+        first, second = (self._categories(table, name) for name in names)
+        splits = [first, second, first + JOIN + second]
+        if rule:
+            selected = self._selected(frame[outcome], rule, splits, table.guesses)
+        else:
+            selected = self._scored(frame[outcome], table.guesses)
         rows = pd.DataFrame({"count": selected != UNREAD, "selected": selected == 1})
         rows["undecided"] = ~rows["count"]
         if person is None:
@@ -82,14 +101,29 @@ class BiasAuditReader:
             self.notes.append(Remark(f"{about} The rates count each row, as an application."))
         rows["people"] = np.where(rows["count"], people, np.nan)
 
-        self._check_unknown([word for name in names for word in _spellings(table, name)])
-        first, second = (self._categories(table, name) for name in names)
-        splits = zip([*names, INTERSECTION], [first, second, first + JOIN + second], strict=True)
-        tables = tuple(self._table(name, groups, rows) for name, groups in splits)
-        return BiasAudit(tables=tables, scoring=rule is None, adverse=self.adverse)
+        kinds = self._sort(dict(zip(names, splits, strict=False)))
+        other = [splits[at].isin(kinds[name].other) for at, name in enumerate(names)]
+        doubtful = [splits[at].isin(kinds[name].doubtful) for at, name in enumerate(names)]
+        other.append(other[0] | other[1])
+        doubtful.append(doubtful[0] | doubtful[1])
+        tables = []
+        for at, name in enumerate([*names, INTERSECTION]):
+            tables.append(self._table(name, splits[at], rows, set(splits[at][other[at]])))
+            _check_highest(tables[-1], set(splits[at][doubtful[at]]), kinds)
+        return BiasAudit(tables=tuple(tables), scoring=rule is None, adverse=self.adverse)
 
-    def _selected(self, column: pd.Series, rule: PositiveRule) -> NDArray[np.intp]:
+    def _selected(
+        self, column: pd.Series, rule: PositiveRule, splits: Sequence[pd.Series], guesses: Guesses
+    ) -> NDArray[np.intp]:
+        check_number_readings(column, None, rule, guesses)
         found = read_decisions(column, None, rule, FLAGS)
+        for groups in splits:
+            # These figures are published, and have no verdict that could be withheld instead.
+            if uneven := possibly_undecided(column, found, rule, groups):
+                raise UsageError(
+                    f"In {column.name!r}, {uneven.reason}, which changes the impact ratios. "
+                    f"{how_to_name(uneven, found, FLAGS)}"
+                )
         self.notes += found.notes
         self.warnings += found.warnings
         decided = found.predicted != UNREAD
@@ -103,7 +137,12 @@ class BiasAuditReader:
         self.notes.append(Remark(f"Selected are those whose {column.name} {which}."))
         return np.where(decided, found.predicted != self.adverse, UNREAD)
 
-    def _scored(self, column: pd.Series) -> NDArray[np.intp]:
+    def _scored(self, column: pd.Series, guesses: Guesses) -> NDArray[np.intp]:
+        guesses.check_numbers(
+            column,
+            lambda numbers: np.sign(numbers - np.median(numbers)),
+            "changes who is above the median",
+        )
         scores = as_numeric(column, "--score", FLAGS)
         if np.isnan(scores).all():
             raise UsageError(f"The column {column.name!r} is empty. Name another with --score.")
@@ -165,17 +204,59 @@ class BiasAuditReader:
         self.warnings += _initials(name, [word for word in words if word not in unknown])
         return pd.Series(pd.array([*known, None], dtype="str").take(codes))
 
-    def _table(self, name: str, groups: pd.Series, rows: pd.DataFrame) -> ImpactTable:
+    def _sort(self, columns: Mapping[str, pd.Series]) -> dict[str, ColumnCategories]:
+        """Tell each column's EEO-1 categories from its other values."""
+        values = {name: sorted(column.dropna().unique()) for name, column in columns.items()}
+        pairs = [(name, value) for name in values for value in values[name]]
+        for flag, words in (("--eeo1", self.eeo1), ("--not-eeo1", self.not_eeo1)):
+            for word in words:
+                if not any(is_named(name, value, [word]) for name, value in pairs):
+                    near = suggest(word, [value for _, value in pairs])
+                    raise UsageError(f"{flag}: no row's category is {word!r}. {near}")
+        kinds = {n: sort_categories(n, values[n], self.eeo1, self.not_eeo1) for n in values}
+        self.warnings += [
+            Remark(
+                f"In {name}, these values are taken to be EEO-1 categories, though their names "
+                f"do not show it: {few(map(repr, kind.unrecognised), 50)}.",
+                "If one means something else, such as Other, add --not-eeo1 COLUMN=VALUE.",
+            )
+            for name, kind in kinds.items()
+            if kind.unrecognised
+        ]
+        return kinds
+
+    def _table(
+        self, name: str, groups: pd.Series, rows: pd.DataFrame, not_eeo1: Collection[str]
+    ) -> ImpactTable:
         def category(group: object, own: pd.DataFrame) -> Category:
             sums = {key: int(own[key].sum()) for key in ("count", "selected", "undecided")}
-            return Category(group=str(group), people=own["people"].nunique(), **sums)
+            return Category(
+                group=str(group), people=own["people"].nunique(), eeo1=group not in not_eeo1, **sums
+            )
 
         return ImpactTable(
             name=name,
             categories=tuple(category(group, own) for group, own in rows.groupby(groups)),
             unknown=category("unknown", rows[groups.isna()]),
             exclude_small=self.exclude_small,
+            sample=int(rows["count"].sum()),
         )
+
+
+def _check_highest(
+    table: ImpactTable, doubtful: Collection[str], kinds: Mapping[str, ColumnCategories]
+) -> None:
+    """Stop if every ratio would rest on a category that may not be one of EEO-1's."""
+    certain = [one.rate for one in table.compared if one.selected and one.group not in doubtful]
+    if table.highest is None or table.highest.rate <= max(certain, default=0):
+        return
+    values = [f"{name}={value}" for name, kind in kinds.items() for value in kind.doubtful]
+    raise UsageError(
+        f"{table.highest.group!r} has the highest rate, but only a category of the EEO-1 report "
+        "may set the rate that the others are measured against. Say which of these are such "
+        f"categories: {few(values, 20)}. For each, add a flag such as "
+        f"{setting_to(FLAGS, 'eeo1', values[0])} or {setting_to(FLAGS, 'not_eeo1', values[0])}."
+    )
 
 
 def _spellings(table: Table, name: str) -> list[str]:

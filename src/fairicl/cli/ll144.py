@@ -1,6 +1,7 @@
 """`fairicl audit --standard ll144`: the tables that New York City's Local Law 144 asks for."""
 
 import argparse
+from datetime import date
 
 from rich.console import Console
 from rich.text import Text
@@ -9,7 +10,7 @@ from fairicl.cli.reading import read_options
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
-OWN_FLAGS = ("unknown", "exclude_small", "data_source")
+OWN_FLAGS = ("unknown", "exclude_small", "data_source", "first_used", "eeo1", "not_eeo1")
 _NO_LINE = "the law sets no pass line. For a verdict or a gate, audit again without --standard"
 _REFUSED = {
     **dict.fromkeys(("gate_metrics", "gate_min_accuracy", "gate_strict", "criterion"), _NO_LINE),
@@ -35,6 +36,14 @@ def add_ll144_flags(parser: argparse.ArgumentParser) -> None:
     add("--unknown", metavar="V", action="append", help="another word for an unknown category")
     add("--exclude-small", action="store_true", help="no ratios for categories under 2%%")
     add("--data-source", metavar="TEXT", help="where the data is from, for the report")
+    add("--first-used", metavar="DATE", help="when the tool was first used, as 2025-03-01")
+    add("--eeo1", metavar="[C=]V", action="append", help="a value that is an EEO-1 category")
+    add(
+        "--not-eeo1",
+        metavar="[C=]V",
+        action="append",
+        help="a value that is not one, such as a code for Other: it sets no highest rate",
+    )
 
 
 def flag(name: str) -> str:
@@ -55,8 +64,15 @@ def run_ll144(
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
 
     _check(args)
+    first_used = _first_used(args.first_used)
     reader = BiasAuditReader(
-        args.file, read_options(args), args.unknown or (), args.adverse, args.exclude_small
+        args.file,
+        read_options(args),
+        unknown=args.unknown or (),
+        adverse=args.adverse,
+        exclude_small=args.exclude_small,
+        eeo1=args.eeo1 or (),
+        not_eeo1=args.not_eeo1 or (),
     )
     rule, unused = None, _UNUSED
     if args.prediction:
@@ -70,6 +86,11 @@ def run_ll144(
     ignored = [f"{flag(key)} is not used: {why}." for key, why in unused.items() if vars(args)[key]]
     for warning in (*reader.warnings, *ignored):
         progress.warn(warning)
+    if first_used is None:
+        progress.warn(
+            "The law's summary needs the date on which the tool was first used. "
+            "Add --first-used DATE, as --first-used 2025-03-01."
+        )
     info = RunInfo(
         name=f"bias audit of {args.file.name}",
         command=command,
@@ -79,7 +100,7 @@ def run_ll144(
         warnings=tuple(reader.warnings),
         provenance=Provenance.now(reader.hashes),
     )
-    audit = audit.model_copy(update={"source": args.data_source or ""})
+    audit = audit.model_copy(update={"source": args.data_source or "", "first_used": first_used})
     record = BiasAuditRecord(info=info, audit=audit)
     try:
         write_bias_audit(record, args.out)
@@ -89,6 +110,15 @@ def run_ll144(
     console.print(bias_audit_view(record))
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
     return 0
+
+
+def _first_used(text: str | None) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise UsageError(
+            f"--first-used takes a date as year-month-day, such as 2025-03-01, not {text!r}."
+        ) from None
 
 
 def _check(args: argparse.Namespace) -> None:

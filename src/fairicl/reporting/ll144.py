@@ -10,7 +10,9 @@ from pydantic import BaseModel
 from rich.console import RenderableType
 
 from fairicl.analysis.runs import RunInfo
+from fairicl.auditing.eeo1 import sort_categories
 from fairicl.data.files import write_text
+from fairicl.data.groups import JOIN
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
 from fairicl.metrics.ll144 import (
@@ -40,7 +42,8 @@ THE_LAW = (
 class BiasAuditRecord(BaseModel, frozen=True, extra="forbid"):
     """What `LL144_FILE` holds: counts, and no person's row."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Format 1 took 2% of the known rows only, and let any category set the highest rate."""
     info: RunInfo
     audit: BiasAudit
 
@@ -62,6 +65,56 @@ def cautions(audit: BiasAudit) -> Iterator[str]:
     for table in audit.tables[:2]:
         if (share := table.unknown.count / (table.unknown.count + table.total)) > UNRELIABLE_ABOVE:
             yield f"{table.name} is unknown for {share:.1%} of the rows, which may bias its rates."
+    if _outdated(audit):
+        yield (
+            "An earlier fairicl counted these ratios, and today's would differ: it takes "
+            f"{SMALL_PERCENT}% of all the rows, and lets only an EEO-1 category set the highest "
+            "rate. Audit the file again before publishing them."
+        )
+
+
+def _outdated(audit: BiasAudit) -> bool:
+    """Whether the audit was stored in format 1, and that format's rules changed its ratios."""
+    if audit.tables[0].sample is not None:
+        return False
+    other: set[str] = set()
+    for table in audit.tables[:2]:
+        other |= set(sort_categories(table.name, [one.group for one in table.categories]).other)
+    for table in audit.tables:
+        today = table.model_copy(update={"sample": table.total + table.unknown.count})
+        if any(table.excludes(one) != today.excludes(one) for one in table.categories):
+            return True
+        if table.highest and other & set(table.highest.group.split(JOIN)):
+            return True
+    return False
+
+
+def findings(audit: BiasAudit) -> list[str]:
+    """Summarise the tables: each one's lowest impact ratio, and who is in none of its rows."""
+    lines = [_lowest_ratio(table, listed(_columns(table, audit))) for table in audit.tables]
+    first = audit.tables[0]
+    unknown = [f"{one.name} is unknown for {one.unknown.people:,}" for one in audit.tables[:2]]
+    rows = counted(first.total + first.unknown.count)
+    return [*lines, f"The audit counts {rows}. Of the people in them, {listed(unknown)}."]
+
+
+def _lowest_ratio(table: ImpactTable, name: str) -> str:
+    if (top := table.highest) is None:
+        return f"By {name}, there are no impact ratios."
+    kept = [one for one in table.categories if one.count and not table.excludes(one)]
+    low = min(kept, key=lambda one: (one.rate, -one.count))
+    if low.rate >= top.rate:
+        return f"By {name}, no impact ratio is below 1."
+    thin = " That rests on few people." if low.few or top.few else ""
+    return (
+        f"By {name}, the lowest impact ratio is {number(table.ratio(low), 3)}: a rate of "
+        f"{percent(low.rate)} for {low.group}, against {percent(top.rate)} for {top.group}.{thin}"
+    )
+
+
+def _columns(table: ImpactTable, audit: BiasAudit) -> list[str]:
+    """The names of the one or two columns that a table is split by."""
+    return [one.name for one in audit.tables[:2]] if table.name == INTERSECTION else [table.name]
 
 
 def sheets(audit: BiasAudit) -> list[Sheet]:
@@ -69,8 +122,7 @@ def sheets(audit: BiasAudit) -> list[Sheet]:
 
 
 def _sheet(table: ImpactTable, audit: BiasAudit) -> Sheet:
-    both = table.name == INTERSECTION
-    names = [one.name for one in audit.tables[:2]] if both else [table.name]
+    names = _columns(table, audit)
     repeats = any(one.people != one.count for one in (*table.categories, table.unknown))
     rows = [
         [
@@ -93,7 +145,8 @@ def _sheet(table: ImpactTable, audit: BiasAudit) -> Sheet:
 def _remark(category: Category, table: ImpactTable) -> str:
     if table.excludes(category):
         return f"under {SMALL_PERCENT}%"
-    return "few people" * category.few
+    remarks = {"not EEO-1": not category.eeo1, "few people": category.few}
+    return ", ".join(remark for remark, applies in remarks.items() if applies)
 
 
 def _notes(table: ImpactTable) -> Iterator[str]:
@@ -104,19 +157,24 @@ def _notes(table: ImpactTable) -> Iterator[str]:
             f" That is {top.selected:,} of {top.count:,}, so every ratio here rests on few people."
         )
         higher = [one.group for one in table.categories if one.rate > top.rate]
-        among = " among the categories kept" * bool(higher)
+        among = " among the EEO-1 categories kept" * bool(higher)
         yield f"Each ratio is to the highest rate{among}, that of {top.group}." + thin * (
             top.few or top.selected < TINY
         )
         if higher:
-            yield f"Left out, but with a higher rate, which would lower each ratio: {few(higher)}."
+            yield f"These have a higher rate, which would lower each ratio: {few(higher)}."
+    if not all(one.eeo1 for one in table.categories):
+        yield (
+            'The law\'s categories are those of the EEO-1 report. One marked "not EEO-1" never '
+            "sets the highest rate, so its own ratio can be above 1."
+        )
     kept = [one for one in table.categories if not table.excludes(one)]
     if any(one.few for one in kept):
         yield f'"Few people" is under {FEW_PEOPLE}, where chance alone moves a ratio far.'
     if left := len(table.categories) - len(kept):
         yield (
-            f"Left out of the ratios, as the law allows, for being under {SMALL_PERCENT}% of this "
-            f"table's {counted(table.total)}: the {left:,} so marked. Counts and rates stay."
+            f"Left out of the ratios, as the law allows, for being under {SMALL_PERCENT}% of "
+            f"{counted(table.base)}: the {left:,} so marked. Counts and rates stay."
         )
 
 
@@ -138,6 +196,7 @@ def bias_audit_values(record: BiasAuditRecord) -> dict[str, Any]:
     return {
         "audit": audit,
         "info": info,
+        "findings": findings(audit),
         "sheets": sheets(audit),
         "warnings": warnings,
         "law": THE_LAW,
@@ -153,6 +212,8 @@ def bias_audit_view(record: BiasAuditRecord) -> RenderableType:
     made = f", {info.provenance.date}" if info.provenance else ""
     lines = labelled("Audit", [f"New York City's Local Law 144{made}."])
     lines += labelled("Data", [f"{info.data_name}. Source: {audit.source or 'not stated'}"])
+    lines += labelled("Tool", [f"First used: {audit.first_used or 'not stated'}"])
+    lines += labelled("Finding", findings(audit))
     lines += labelled("Warning", cautions(audit), "yellow")
     return spaced(
         [hanging(lines), *map(SheetView, sheets(audit)), hanging(labelled("Note", THE_LAW))]
