@@ -241,8 +241,10 @@ def test_it_is_reported_again_and_shares_no_folder_with_a_verdict(here):
     with pytest.raises(UsageError, match="without --standard"):
         call(compare, "audit audit")
     stored = here / "audit/ll144.json"
-    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"format": 3}))
+    written_bytes = stored.read_bytes()
+    stored.write_text(json.dumps(json.loads(written_bytes) | {"format": 3}))
     with pytest.raises(UsageError, match="newer fairicl"):
         call(report, "audit")
+    stored.write_bytes(written_bytes)
     call(audit, usual)
     assert not (here / "audit/impact.csv").exists()
