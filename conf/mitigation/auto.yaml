@@ -7,4 +7,5 @@ caution: 0.05 # the most accuracy to give up for ratios that will hold on new ro
 randomise: true # whether some labels may be settled by a seeded draw
 fairness: [none]
 demos: [balanced, unprivileged]
-methods: [none, calibrate, thresholds] # without thresholds, no threshold depends on the group
+# Add thresholds to try a threshold for each group. That is unlawful in some fields, such as US hiring.
+methods: [none, calibrate]

@@ -121,3 +121,14 @@ def test_fcg_gives_every_row_the_same_demonstrations(fairicl, loans, gpt4, stub)
     assert stub.received == 3 * 12 + 40
     [ids] = set(ran.predictions()["demo_ids"])
     assert len(ids.split()) == 4
+
+
+def test_auto_tries_thresholds_by_group_only_if_asked(fairicl, loans):
+    line = [*loans, "model=knn", "mitigation=auto", "mitigation.demos=[]"]
+
+    def tried(*more):
+        return " ".join(trial["name"] for trial in info(fairicl(*line, *more))["trials"])
+
+    by_default = tried()
+    assert "calibrate" in by_default and "thresholds" not in by_default
+    assert "thresholds" in tried("mitigation.methods=[none,calibrate,thresholds]")

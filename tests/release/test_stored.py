@@ -46,7 +46,9 @@ def lines(export):
 @pytest.mark.parametrize("name", RUNS)
 def test_the_store_replays_each_command_with_no_new_answer_or_neighbour(name, replay):
     before = holdings()
-    replay(RUNS[name], f"runs/{name}")
+    # The release's `auto` tried a threshold for each group unasked. Now it must be asked.
+    asked = " mitigation.methods=[none,calibrate,thresholds]" if name == "auto" else ""
+    replay(RUNS[name] + asked, f"runs/{name}")
     assert holdings() == before
 
 

@@ -25,11 +25,9 @@ class MitigationSpec(BaseModel, frozen=True, extra="forbid"):
     """The rules that `auto` or `search` tries beside the run's own."""
     demos: tuple[str, ...] = ()
     """The demonstrations that either tries beside the run's own."""
-    methods: Annotated[tuple[Method, ...], Field(min_length=1)] = (
-        "none",
-        "calibrate",
-        "thresholds",
-    )
+    methods: Annotated[tuple[Method, ...], Field(min_length=1)] = ("none", "calibrate")
+    """The methods that `auto` tries. It tries `thresholds` only if asked, because a threshold for
+    each group is unlawful in some fields."""
     column: str = "name"
     """For `redact` and `search`: the column with the person's name."""
     keep: Names = ()
