@@ -99,6 +99,8 @@ def gate_markdown(records: Sequence[RunRecord]) -> str:
         notes += [f"Model: {model}"] if (model := model_of(info)) else []
         if made := info.provenance:
             notes.append(f"Made {made.date} by fairicl {made.version}")
+            if made.answers:
+                notes.append(f"Answers: {made.answers.text}")
             notes += [f"{one.label}: {one.sha256}" for one in made.data]
         title = f"{info.name}: {status}"
         parts.append(to_markdown(Sheet(title, ("Check", "Outcome", "Detail"), rows, 3, notes)))
@@ -118,6 +120,8 @@ def gate_junit(records: Sequence[RunRecord]) -> str:
         if made := record.info.provenance:
             properties = Xml.SubElement(suite, "properties")
             facts = [("Date", made.date), ("fairicl", made.version)]
+            if made.answers:
+                facts.append(("Answers", made.answers.text))
             for key, value in [*facts, *((one.label, one.sha256) for one in made.data)]:
                 Xml.SubElement(properties, "property", name=one_line(key), value=value)
         if status == "not finished" or gate is None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairicl.analysis.naming import model_of
+from fairicl.analysis.provenance import AnswerDates
 from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.metrics import Basis, Comparison, Counts, Ratio, Result
 from fairicl.metrics.names import PLACES, WITHIN_LABEL
@@ -141,6 +142,12 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
         sum(getattr(i.usage, key) for i in infos) for key in ("input_tokens", "cached_tokens")
     )
     return line + (f" {cached / tokens:.0%} of input tokens were cached." if cached else "")
+
+
+def answers_line(infos: Sequence[RunInfo]) -> str:
+    """Say when the answers behind these runs were given, or return "" if no model was asked."""
+    dates = AnswerDates.of_runs(info.provenance for info in infos)
+    return f"{dates.text}." if dates else ""
 
 
 def counts_sheet(result: Result) -> Sheet:

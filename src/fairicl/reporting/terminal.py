@@ -61,6 +61,7 @@ def _run_blocks(record: RunRecord, *, advised: bool) -> Iterator[RenderableType]
         )
     lines += labelled("", _figures(result))
     lines += labelled("Stopped", filter(None, [stop_line([record])]))
+    lines += labelled("Answers", filter(None, [run_parts.answers_line([info])]))
     lines += labelled("Cost", filter(None, [run_parts.cost_line([info])]))
     lines += labelled("Next", filter(None, [] if advised else [next_step(record)]))
     lines += labelled("Warning", result.warnings, "yellow")
@@ -223,7 +224,9 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     style = f"bold {STYLES[found.tone]}"
     lines = [(text("Verdict", style), text(found.headline, style)), *labelled("", found.details)]
     lines += labelled("Stopped", filter(None, [stop_line([e.record for e in study.entries])]))
-    lines += labelled("Cost", filter(None, [run_parts.cost_line([r.info for r in records])]))
+    infos = [record.info for record in records]
+    lines += labelled("Answers", filter(None, [run_parts.answers_line(infos)]))
+    lines += labelled("Cost", filter(None, [run_parts.cost_line(infos)]))
     lines += labelled("Next", filter(None, [next_step_for(records)]))
     lines += labelled("Warning", found.cautions, "yellow")
     stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]

@@ -18,7 +18,7 @@ from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 from fairicl.reporting import RunRecord
 from fairicl.reporting.tracking import log_runs
-from fairicl.store import export_answers
+from fairicl.store import export_readings
 from fairicl.sweep.folders import HydraFiles, check_destinations, write_job, write_summary
 from fairicl.sweep.header import header
 from fairicl.sweep.launch import launcher_for
@@ -175,12 +175,15 @@ def _export(
     if not all(record.finished for record in records):
         # It may hold the only other copy of a whole sweep's answers.
         return [RunError(f"{file} was not written, since it would lack answers.")]
-    replies = {key for run in runs for query in run.queries for key in query.receipts}
+    queries = dict.fromkeys(query for run in runs for query in run.queries)
+    readings = (record for query in queries for record in query.readings(context.store))
     retrievals = {query.retrieval for run in runs for query in run.queries}
     neighbours = {key for one in retrievals if one for key in one.selector.keys}
     try:
-        export_answers(context.store, file, replies, neighbours)
+        written = export_readings(context.store, file, readings, neighbours)
     except FairiclError as error:
         return [error]
-    context.progress.note(f"Exported {len(replies):,} answers to {file}.")
+    context.progress.note(
+        f"Exported {written.replies:,} answers to {file}, with only the part of each that was read."
+    )
     return []
