@@ -27,7 +27,7 @@ _SWEEP = "multirun.yaml"
 _FORMS: dict[str, tuple[tuple[str, ...], str]] = {
     # The name of a file: the records that it may lie beside, if it needs one, and how it starts.
     "predictions.csv": ((_RUN,), "row_id,group,label,prediction,score,status,reply,demo_ids"),
-    "metrics.json": ((_RUN, _COMPARISON), r'(?s)\{\n  ".*"verdict": '),
+    "metrics.json": ((_RUN, _COMPARISON), r'\{\n(  .*\n)*?  "verdict": '),
     "(labels|label_errors).csv": ((_RUN,), '"?Group"?,'),
     "scores.csv": ((_RUN,), "Group,Mean,"),
     "cutoffs.csv": ((_RUN,), "Cut-off,Lowest to highest,"),

@@ -117,7 +117,7 @@ class Outputs:
                 drafts[path].replace(path)
             elif _has_content(path):
                 path.unlink()
-        for folder in self._by_folder():
+        for folder in sorted(self._by_folder(), reverse=True):
             if list(folder.glob("*")) == [folder / MANIFEST]:
                 (folder / MANIFEST).unlink()
                 with suppress(OSError):  # It may be the working folder, or a link.
