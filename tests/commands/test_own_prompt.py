@@ -94,6 +94,25 @@ def test_an_audit_sends_the_bytes_as_written_and_outlives_the_file(
     assert pd.read_csv("decided.csv")["score"].tolist() == [5]
 
 
+def test_doubled_braces_are_a_slot_except_in_a_classifier_saved_before_they_were(
+    fairicl, command, own, gpt4, stub
+):
+    ambiguous = fairicl(*gpt4, *own, *SCORES, write("a.yaml", '{cv} As {{"score": 1}}'))
+    assert ambiguous.code == 2 and "prompt.doubled_braces=single" in ambiguous.said
+    assert not stub.calls
+
+    ran = fairicl(*gpt4, *own, *SCORES, write("b.yaml", '{{cv}} As {{"score": 1}}'))
+    assert f'{cv_of(0)} As {{"score": 1}}' in [c.messages[0].content for c in stub.answered()]
+
+    file = ran.folder / "classifier/classifier.json"
+    saved = json.loads(file.read_text("utf-8")) | {"format": 2}
+    del saved["recipe"]["prompt"]["doubled_braces"]
+    file.write_text(json.dumps(saved))
+    pd.DataFrame({"cv": ["level 5"]}).to_csv("new.csv", index=False)
+    assert command("predict", ran.folder, "new.csv").code == 0
+    assert stub.answered()[-1].messages[0].content == '{level 5} As {{"score": 1}}'
+
+
 @pytest.mark.parametrize("model", ["gpt", "gpt4", "gemini", "claude", "llama2", "azure"])
 def test_no_preset_keeps_a_setting_of_the_papers(own, model):
     from fairicl.config.compose import Composer

@@ -27,8 +27,8 @@ from fairicl.pipeline.guesses import check_new_rows
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 
-FORMAT = 2
-"""Version 2 added optional fields, so version 1 is read as it is."""
+FORMAT = 3
+"""Version 2 added optional fields. Version 3 reads `{{column}}` in a user's prompt as a slot."""
 FOLDER = "classifier"
 
 
@@ -103,6 +103,9 @@ class SavedClassifier:
             values: dict[str, Any] = json.loads((folder / "classifier.json").read_text("utf-8"))
             if values["format"] > FORMAT:
                 raise UsageError(f"{given} was saved by a newer fairicl. Upgrade to open it.")
+            if values["format"] < 3 and (prompt := values["recipe"]["prompt"])["layout"] == "own":
+                # The classifier must send the bytes that it was audited with.
+                prompt["doubled_braces"] = "keep"
             description = validate(Description, values)
             pool = Rows.from_frame(pd.read_parquet(folder / "pool.parquet"), description.task)
         except UsageError:
