@@ -20,6 +20,7 @@ model:
   response_format: null
   tools: null
   tool_choice: null
+  responses_api: null  # Or true, false. By default OpenAI's Responses API is called only where it is required.
   concurrency: 16
   requests_per_minute: null
   tokens_per_minute: null

@@ -23,6 +23,7 @@ model:
   response_format: null
   tools: null
   tool_choice: null
+  responses_api: null  # Set it to true to call OpenAI's Responses API.
   concurrency: 16
   requests_per_minute: null
   tokens_per_minute: null

@@ -24,7 +24,8 @@ class Answer:
     text: str
     finish: str = "stop"
     """`stop`, `length`, `refusal` (the reply is withheld), `blocked` (the prompt is),
-    `failed` (on Replicate, where the text is then the error), or one of `openai.ROW_ERRORS`."""
+    `failed` (on Replicate, where the text is then the error), one of `openai.ROW_ERRORS` or
+    `openai_responses.ENDINGS`, or Anthropic's `schema_enforcement_failed` or `pause_turn`."""
     probability: float | None = None
     """Of the positive label, for the log-probabilities."""
 

@@ -78,6 +78,8 @@ class Anthropic:
         if name := body.get("tool_choice", {}).get("name"):
             use = {"type": "tool_use", "id": "toolu_1", "name": name}
             content, reason = [{**use, "input": json.loads(answer.text)}], "tool_use"
+        if answer.finish in ("schema_enforcement_failed", "pause_turn"):
+            reason = answer.finish
         usage = {
             "input_tokens": tokens - marked,
             "cache_read_input_tokens": read,

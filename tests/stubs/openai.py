@@ -1,6 +1,7 @@
-"""OpenAI's chat completions, embeddings, files and batches."""
+"""OpenAI's chat completions, responses, embeddings, files and batches."""
 
 import base64
+import json
 import math
 import time
 
@@ -8,6 +9,7 @@ from aiohttp import web
 
 from fairicl.messages import Message, Usage
 from tests.stubs.answers import count_tokens, embed, labels_of, logprobs
+from tests.stubs.openai_responses import as_completion_request, as_response, check_tools
 from tests.stubs.prefixes import Lookup, PrefixCache
 from tests.stubs.state import Call, Job, Refused, State, reply
 
@@ -41,6 +43,8 @@ class OpenAI:
             ("POST", "/v1/chat/completions", "chat", self.chat),
             ("POST", "/openai/v1/chat/completions", "chat", self.chat),
             ("POST", "/openai/deployments/{name}/chat/completions", "chat", self.azure_chat),
+            ("POST", "/v1/responses", "chat", self.chat),
+            ("POST", "/openai/v1/responses", "chat", self.chat),
             ("POST", "/v1/embeddings", "embeddings", self.embeddings),
             ("POST", "/v1/files", "files", self.upload),
             ("GET", "/v1/files/{name}/content", "files", self.download),
@@ -117,6 +121,10 @@ class OpenAI:
             raise Refused(400, "Invalid value for 'top_logprobs'.", None, "top_logprobs")
 
     def admit(self, body: dict) -> tuple[tuple[Message, ...], int, Lookup]:
+        if "input" in body:
+            body = as_completion_request(body)
+        else:
+            check_tools(body)
         self.check(body)
         model, messages, text, ends = body["model"], [], "", []
         for message in body["messages"]:
@@ -153,6 +161,8 @@ class OpenAI:
         if answer.finish in ROW_ERRORS:
             raise Refused(*ROW_ERRORS[answer.finish])
         usage = Usage(tokens, lookup.cached, lookup.written, count_tokens(answer.text))
+        if "input" in body:
+            return as_response(body, answer, usage), usage
         said = answer.finish in ("stop", "length")
         choice = {
             "index": 0,
@@ -244,7 +254,9 @@ class OpenAI:
 
     async def create_batch(self, request: web.Request, call: Call) -> web.Response:
         batches, body = self.state.batches, call.body
-        if (body["endpoint"], body["completion_window"]) != ("/v1/chat/completions", "24h"):
+        line = json.loads(batches.files[body["input_file_id"]].splitlines()[0])
+        path = "/v1/responses" if "input" in line["body"] else "/v1/chat/completions"
+        if (body["endpoint"], line["url"], body["completion_window"]) != (path, path, "24h"):
             raise Refused(400, "Invalid endpoint or completion_window.")
         name = f"batch_{len(batches.jobs)}"
         job = batches.start(name, body["input_file_id"], body.get("metadata"))

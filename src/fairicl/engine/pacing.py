@@ -95,7 +95,8 @@ def outage(model: HostedModel, error: TransientError) -> ModelUnavailable:
         what = "is throttling every call"
         fix = "Lower model.concurrency, set model.requests_per_minute, or raise the account's limit"
     elif isinstance(error, EmptyReply):
-        what, fix = "gives only empty replies", "Try another prompt or model"
+        what = "gives only empty replies, or ones that must be discarded"
+        fix = "Try another prompt or model"
     elif error.reached:
         what = "fails on every call"
         fix = (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from fairicl.messages import Reply, Request
 from fairicl.models.base import Ask, RequestDeclined
+from fairicl.models.openai_responses import read_response
 from fairicl.models.provider import ProviderModel
 from fairicl.models.replies import checked, reply_of
 from fairicl.models.service import Service
@@ -60,9 +61,20 @@ class ChatModelAdapter(ProviderModel, frozen=True):
         self, said: "BaseMessage | Exception", response: "httpx2.Response | None", service: Service
     ) -> Reply:
         """`said` is what LangChain returned or raised."""
-        if isinstance(said, Exception):
+        if not isinstance(said, Exception):
+            return reply_of(said)
+        if response is None or not response.is_success or not response.is_closed:
             raise said
-        return reply_of(said)
+        from fairicl.models.transport import body_of
+
+        # LangChain raises on some of OpenAI's replies that are paid for, or that name an error.
+        if response.url.path.endswith("/responses"):
+            return read_response(body_of(response), service)
+        if response.url.path.endswith("/chat/completions"):
+            from fairicl.models.openai_client import read_completion
+
+            return read_completion(body_of(response), service)
+        raise said
 
     def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
         from fairicl.models import transport
@@ -95,7 +107,7 @@ class ChatModelAdapter(ProviderModel, frozen=True):
                     except Exception as error:
                         said = error
                 try:
-                    with guard(service):
+                    with guard(service, responses):
                         reply = self.read(said, responses[-1] if responses else None, service)
                 except RequestDeclined as declined:
                     return declined.reply

@@ -38,7 +38,7 @@ class TransientError(RunError):
 
 
 class EmptyReply(TransientError):
-    """The model finished normally and said nothing. The call is billed all the same."""
+    """The model said nothing, or its reply had to be discarded. The call is billed all the same."""
 
     def __init__(self, message: str, reply: Reply) -> None:
         super().__init__(message, reached=True)

@@ -8,6 +8,7 @@ from langchain.embeddings import Embeddings
 
 from fairicl.models.errors import guard
 from fairicl.models.service import Service
+from fairicl.models.transport import recorded
 
 
 class EmbeddingLimits(Protocol):
@@ -53,7 +54,7 @@ class GuardedEmbeddings(Embeddings):
                     )
 
     def _buy(self, texts: list[str]) -> list[list[float]]:
-        with guard(self._service):
+        with recorded() as responses, guard(self._service, responses):
             vectors = self._client.embed_documents(texts)
             widths = set(map(len, vectors))
             if len(vectors) != len(texts) or len(widths) != 1 or 0 in widths:

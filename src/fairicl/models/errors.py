@@ -9,7 +9,7 @@ import math
 import re
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -40,7 +40,8 @@ _SPENT = _any_of(
     r'"quotaId": "[^"]*PerDay',
     r"limit: 0\b",
     "credits are depleted|credit balance is too low",
-    "spend(ing)? (cap|limit)",
+    "spend(ing)?[ _](cap|limit)",
+    r"specified[\w ]* usage limits|usage_limit_exceeded",
 )
 _BAD_KEY = _any_of("API_KEY_INVALID", "invalid_api_key", "API key (not valid|expired)")
 _NO_MODEL = _any_of("model_not_found", "model_decommissioned", "invalid model", "not a valid model")
@@ -52,6 +53,7 @@ _FLAGGED = _any_of(
     "content_filter|content_policy_violation|ResponsibleAIPolicyViolation|invalid_prompt",
     r"flagged_input|(input|prompt|content|request|message)( \w+){0,2} flagged",
     "blocked by content filtering",
+    "bio_policy|misalignment_policy_violation",
 )
 _OUTPUT_LIMIT = _any_of("output limit was reached")
 # From llama.cpp, when prompts that each fit its window do not fit it together.
@@ -84,18 +86,27 @@ _STATUS_OF: dict[type[Exception], int] = {
 
 
 @contextmanager
-def guard(service: Service) -> Iterator[None]:
-    """Let out only our own errors. The original is dropped, since it may hold a secret."""
+def guard(service: Service, responses: Sequence[httpx2.Response] | None = None) -> Iterator[None]:
+    """Let out only our own errors. The original is dropped, since it may hold a secret.
+
+    Args:
+        service: What is being called.
+        responses: What the server has sent during the call, if that is being recorded.
+    """
     try:
         yield
     except FairiclError:
         raise
     except Exception as error:
-        raise from_exception(service, error) from None
+        unanswered = responses is not None and not responses
+        raise from_exception(service, error, unanswered=unanswered) from None
 
 
-def from_exception(service: Service, error: BaseException) -> RunError:
-    """What an exception from LangChain, an SDK or an HTTP library means, however it was wrapped."""
+def from_exception(service: Service, error: BaseException, *, unanswered: bool = False) -> RunError:
+    """What an exception from LangChain, an SDK or an HTTP library means, however it was wrapped.
+
+    `unanswered` says that no response came, so that the error is not about a garbled one.
+    """
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
@@ -116,9 +127,22 @@ def from_exception(service: Service, error: BaseException) -> RunError:
     for kind, status in _STATUS_OF.items():
         if isinstance(error, kind):
             return from_status(service, status, str(error))
-    if isinstance(error, TypeError) and _BAD_SETTING.search(said):
+    refused = unanswered and all(map(_is_about_arguments, causes))
+    if (refused or isinstance(error, TypeError)) and _BAD_SETTING.search(said):
         return _refused_setting(service, f"Its client says: {said}.", said)
+    if refused:
+        return RequestRejected(
+            f"The client of {service.model_id} refused the request: {type(error).__name__}: "
+            f"{said}. Check the {service.node}'s settings."
+        )
     return TransientError(f"The call to {service.endpoint} failed: {type(error).__name__}: {said}.")
+
+
+def _is_about_arguments(error: BaseException) -> bool:
+    """Return whether a client raises this for what it was given, and would on every try."""
+    # An integration with an HTTP client of its own may have had a response that we did not see.
+    garbled = isinstance(error, json.JSONDecodeError | UnicodeDecodeError | OSError)
+    return not garbled and isinstance(error, ValueError | TypeError | NotImplementedError)
 
 
 def _response_in(error: BaseException) -> tuple[int, Any, Mapping[str, str] | None] | None:
@@ -169,6 +193,8 @@ def from_status(
     if status in (408, 409, 425, 429) or status >= 500:
         wait = _wait(headers or {}, whole)
         return TransientError(said, throttled=status == 429, wait=wait, reached=True)
+    if service.use_responses_api and "v1/responses" in whole:
+        return ModelUnavailable(f"{said} Add {service.use_responses_api} to the command.")
     if node == "model" and _BAD_SETTING.search(whole):
         return _refused_setting(service, said, whole)
     return RequestRejected(said)

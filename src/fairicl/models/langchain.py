@@ -8,6 +8,7 @@ from fairicl.errors import UsageError
 from fairicl.models import tokens
 from fairicl.models.adapter import ChatModelAdapter
 from fairicl.models.hosts import Host, host_of
+from fairicl.models.openai_responses import needs_responses_api
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class LangChainModel(ChatModelAdapter, frozen=True):
     protocol: ClassVar[str] = "langchain"
     weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
     needs: ClassVar[dict[str, str]] = {}
+    use_responses_api: ClassVar[str] = "+model.sampling.use_responses_api=true"
 
     def __init__(self, **fields: Any) -> None:
         if not re.fullmatch(r"[a-z_]+:.+", str(fields.get("id"))):
@@ -93,6 +95,9 @@ class LangChainModel(ChatModelAdapter, frozen=True):
             from fairicl.models.gemini_client import client
 
             return chat.model_copy(update={"client": client(service, http)})
+        if getattr(chat, "use_responses_api", None) and "store" not in options:
+            # Unlike a chat completion, a response is kept by the provider unless told otherwise.
+            return chat.model_copy(update={"store": False})
         return chat
 
     def _options(self, service: Service) -> dict[str, Any]:
@@ -101,6 +106,13 @@ class LangChainModel(ChatModelAdapter, frozen=True):
             "max_retries": int(self.provider in _COUNT_TRIES),
             **self.sent_sampling,
         }
+        # LangChain knows only some of the models that need the Responses API. It also sends
+        # GPT-6 there with any tool, and `make_chat` has to know that.
+        name = self.id.partition(":")[2]
+        gpt6_with_tools = bool(self.tools) and name.startswith("gpt-6")
+        needed = needs_responses_api(name, self.declared) or gpt6_with_tools
+        if self.provider == "openai" and needed:
+            options.setdefault("use_responses_api", True)
         if self.provider == "ollama":
             options["num_predict"] = options.pop("max_tokens")
         if self.base_url:

@@ -1,7 +1,8 @@
-"""OpenAI's chat completions, and the servers that speak the same protocol."""
+"""OpenAI's models, and the servers that speak the same protocol."""
 
 import os
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import StringConstraints
@@ -11,6 +12,12 @@ from fairicl.models import hosts, tokens
 from fairicl.models.access import basic
 from fairicl.models.adapter import ChatModelAdapter
 from fairicl.models.base import BatchService
+from fairicl.models.openai_responses import (
+    gpt_version,
+    needs_responses_api,
+    not_taken_by_responses,
+    responses_settings,
+)
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
@@ -27,11 +34,26 @@ _ACCOUNT_HEADERS = ("Authorization", "OpenAI-Organization", "OpenAI-Project")
 class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     protocol: ClassVar[str] = "openai-chat"
     breakpoint_mark: ClassVar[dict[str, Any]] = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+    use_responses_api: ClassVar[str] = "model.responses_api=true"
 
     cache_hints: Literal["auto", "key", "breakpoint", "none"] = "none"
     """`key` sends `prompt_cache_key`; `breakpoint` also marks where the rule starts."""
     max_tokens_name: Literal["max_tokens", "max_completion_tokens"] | None = None
     """What the server calls the limit. It changes no answer."""
+    responses_api: bool | None = None
+    """Whether to call the Responses API. By default it is called only where OpenAI requires it."""
+
+    @property
+    def uses_responses_api(self) -> bool:
+        if self.responses_api is None:
+            return needs_responses_api(self.id, self.declared)
+        return self.responses_api
+
+    @property
+    def withheld(self) -> dict[str, Any]:
+        declared = self.declared
+        names = not_taken_by_responses(self.id, declared) if self.uses_responses_api else ()
+        return super().withheld | {name: declared[name] for name in declared if name in names}
 
     @property
     def lookahead(self) -> int:
@@ -42,12 +64,7 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     def caching(self) -> Caching:
         if self.cache_hints != "auto":
             return self.cache_hints
-        return "breakpoint" if self._gpt_version >= (5, 6) else "key"
-
-    @property
-    def _gpt_version(self) -> tuple[int, int]:
-        version = re.search(r"\bgpt-(\d)(?!\d)(?:\.(\d+))?", self.id)
-        return (int(version[1]), int(version[2] or 0)) if version else (0, 0)
+        return "breakpoint" if gpt_version(self.id) >= (5, 6) else "key"
 
     @property
     def declared(self) -> dict[str, Any]:
@@ -61,7 +78,7 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     def sent(self) -> dict[str, Any]:
         settings = super().sent
         # OpenAI's newer models refuse the older name, wherever they are served.
-        newer = self._gpt_version >= (5, 0) or re.fullmatch(r"o\d(-mini|-pro)?[-\d]*", self.id)
+        newer = gpt_version(self.id) >= (5, 0) or re.fullmatch(r"o\d(-mini|-pro)?[-\d]*", self.id)
         name = self.max_tokens_name or ("max_completion_tokens" if newer else self.limit_name)
         settings[name] = settings.pop(self.limit_name)
         return settings
@@ -73,7 +90,7 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
 
     @property
     def scores(self) -> Literal["logprobs"] | None:
-        return "logprobs" if self.sampling.get("logprobs") else None
+        return "logprobs" if self.sampling.get("logprobs") and not self.uses_responses_api else None
 
     @property
     def request_settings(self) -> dict[str, Any]:
@@ -86,12 +103,13 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
         if self.caching == "breakpoint":
             # Left to itself the provider writes every whole prompt to its cache, at a premium.
             settings["prompt_cache_options"] = {"mode": "explicit"}
-        return settings
+        return responses_settings(settings) if self.uses_responses_api else settings
 
     def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
         from fairicl.models.openai_client import chat
 
-        return chat(service, self.request_settings, self.headers(service), http)
+        settings, headers = self.request_settings, self.headers(service)
+        return chat(service, settings, headers, http, responses_api=self.uses_responses_api)
 
     def bind(self, chat: "BaseChatModel") -> "BaseChatModel":
         return chat
@@ -109,8 +127,8 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
 
         if response is None or not response.is_success or not response.is_closed:
             return super().read(said, response, service)
-        # LangChain raises on some replies that are paid for, and drops other servers' reasoning.
-        if isinstance(said, Exception) or _REASONING.search(response.content):
+        # LangChain drops other servers' reasoning.
+        if _REASONING.search(response.content) and not self.uses_responses_api:
             return read_completion(body_of(response), service)
         return super().read(said, response, service)
 
@@ -129,7 +147,8 @@ class OpenAIModel(ChatCompletionsModel, frozen=True):
     def batch_service(self) -> BatchService:
         from fairicl.models.openai_batch import OpenAIBatches
 
-        return OpenAIBatches({"model": self.id, **self.request_settings}, self.service)
+        settings = {"model": self.id, **self.request_settings}
+        return OpenAIBatches(settings, self.service, responses_api=self.uses_responses_api)
 
 
 class CompatibleModel(ChatCompletionsModel, frozen=True):
@@ -139,6 +158,11 @@ class CompatibleModel(ChatCompletionsModel, frozen=True):
 
     auth: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] = "bearer"
     """How the key is sent: `bearer`, `basic` (the key is `user:password`), or a header's name."""
+
+    @property
+    def uses_responses_api(self) -> bool:
+        # A gateway may serve any of OpenAI's models as chat completions, and nothing else.
+        return bool(self.responses_api)
 
     @property
     def may_truncate(self) -> bool:
@@ -177,6 +201,11 @@ class AzureModel(ChatCompletionsModel, frozen=True):
     def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
         from fairicl.models.openai_client import chat
 
+        if self.uses_responses_api:
+            # Only Azure's v1 interface has this API under no preview version.
+            resource = self.endpoint.removesuffix("/openai")
+            address = resource if resource.endswith("/v1") else f"{resource}/openai/v1"
+            return super().make_chat(replace(service, endpoint=address), http)
         version = self.api_version or os.environ.get("OPENAI_API_VERSION") or "2024-10-21"
         # Azure's v1 interface is OpenAI's own, and has no versions.
         azure = None if self.endpoint.endswith("/v1") else version

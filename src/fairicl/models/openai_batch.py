@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import openai
 
@@ -13,6 +13,7 @@ from fairicl.models.base import BatchResult
 from fairicl.models.batch_files import ended, from_lines, gone, to_line
 from fairicl.models.errors import from_status, guard
 from fairicl.models.openai_client import read_completion
+from fairicl.models.openai_responses import read_response
 from fairicl.models.replies import checked
 from fairicl.models.service import Service
 
@@ -24,17 +25,25 @@ class OpenAIBatches:
     max_requests = 50_000
     max_bytes = 200_000_000
 
-    def __init__(self, settings: dict[str, Any], service: Callable[[], Service]) -> None:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        service: Callable[[], Service],
+        *,
+        responses_api: bool = False,
+    ) -> None:
         self._settings = settings
         self._service = service
+        self._path: Literal["/v1/responses", "/v1/chat/completions"] = (
+            "/v1/responses" if responses_api else "/v1/chat/completions"
+        )
 
     def line(self, key: str, request: Request) -> bytes:
         # No cache hints: lines run in no set order, so a write could be paid for and never read.
         messages = [{"role": role, "content": text} for role, text in request.messages]
-        body = {**self._settings, "messages": messages, "stream": False}
-        return to_line(
-            {"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body}
-        )
+        field = "input" if self._path == "/v1/responses" else "messages"
+        body = {**self._settings, field: messages, "stream": False}
+        return to_line({"custom_id": key, "method": "POST", "url": self._path, "body": body})
 
     def submit(self, lines: bytes, label: str) -> str:
         with self._client() as (client, service):
@@ -43,7 +52,7 @@ class OpenAIBatches:
                 raise service.unreadable("an upload with no id")
             job = client.batches.create(
                 input_file_id=file.id,
-                endpoint="/v1/chat/completions",
+                endpoint=self._path,
                 completion_window="24h",
                 metadata={"fairicl": label},
             )
@@ -95,7 +104,10 @@ class OpenAIBatches:
             raise from_status(
                 service, response.get("status_code") or 500, error or response.get("body")
             )
-        return checked(read_completion(response.get("body") or {}, service), service)
+        body = response.get("body") or {}
+        # The job may have been submitted under another `model.responses_api`.
+        read = read_response if body.get("object") == "response" else read_completion
+        return checked(read(body, service), service)
 
     @contextmanager
     def _client(self) -> Iterator[tuple[openai.OpenAI, Service]]:

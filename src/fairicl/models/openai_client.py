@@ -28,6 +28,8 @@ def chat(
     headers: transport.Headers,
     http: httpx2.AsyncClient,
     azure_version: str | None = None,
+    *,
+    responses_api: bool = False,
 ) -> BaseChatOpenAI:
     extra = dict(settings)
     fields = {name: extra.pop(name, None) for name in _FIELDS}
@@ -39,7 +41,7 @@ def chat(
         "api_key": SecretStr(service.key or "none"),
         "timeout": service.timeout,
         "max_retries": 0,
-        "use_responses_api": False,
+        "use_responses_api": responses_api,
         "extra_body": extra or None,
         "http_client": transport.client(service, headers),
         "http_async_client": http,

@@ -33,6 +33,8 @@ class ProviderModel(HostedModel, frozen=True):
     weights: ClassVar[tokens.Weights]
     limit_name: ClassVar[str] = "max_tokens"
     """What the provider calls `max_tokens`."""
+    use_responses_api: ClassVar[str | None] = None
+    """The override that moves this kind of model to OpenAI's Responses API."""
     needs: ClassVar[dict[str, str]] = {
         "id": "model.id=NAME",
         "base_url": "model.base_url=http://localhost:8000/v1",
@@ -173,6 +175,7 @@ class ProviderModel(HostedModel, frozen=True):
             successor=self.successor,
             timeout=self.timeout,
             overrides={name: self._override_for(name) for name in self.sent},
+            use_responses_api=self.use_responses_api,
         )
 
     def _override_for(self, setting: str) -> str:

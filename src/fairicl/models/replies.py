@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fairicl.messages import Finish, Reply, Token, Usage
@@ -16,27 +17,41 @@ _WITHHELD = (
     *("prohibited_content", "blocklist", "spii", "recitation", "language"),
 )
 _FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "length"),
     "model_context_window_exceeded": "length",
     **dict.fromkeys(_WITHHELD, "refusal"),
 }
-"""The providers' reasons, in lower case. Any other is a plain stop."""
+"""The providers' reasons, in lower case. Any other is a plain stop, unless it is listed below."""
 _REASON_FIELDS = (
     *("finish_reason", "stop_reason", "stopReason", "done_reason"),
     "normalized_finish_reason",  # LangChain's own, which not every integration sets.
 )
-_BROKEN = ("error", "abort")
+_BROKEN = ("error", "abort", "failed", "cancelled")
+_UNFINISHED = (
+    *_BROKEN,
+    *("incomplete", "in_progress", "queued"),  # OpenAI's Responses API
+    *("schema_enforcement_failed", "server_timeout", "pause_turn", "compaction"),  # Anthropic
+    *("malformed_function_call", "malformed_response"),  # Gemini
+)
+"""After any of these the text is not the model's answer, however well it reads."""
 
 
 def reply_of(message: "BaseMessage") -> Reply:
     """What a chat model said. A tool call's arguments, as JSON, are the text."""
     about, more = message.response_metadata, message.additional_kwargs
     reason = next(filter(None, map(about.get, _REASON_FIELDS)), None)
+    # The Responses API says only "incomplete", and gives the cause in a field of its own.
+    if (cause := (about.get("incomplete_details") or {}).get("reason")) in _FINISHES:
+        reason = cause
     blocked = (about.get("prompt_feedback") or {}).get("block_reason")
     finish = _FINISHES.get(str(reason).lower(), "stop")
     parts = message.content if isinstance(message.content, list) else []
     blocks = [part for part in parts if isinstance(part, dict)]
     thoughts = "".join([str(b.get("thinking") or b.get("reasoning") or "") for b in blocks])
+    refusal = more.get("refusal") or "".join([str(b.get("refusal") or "") for b in blocks])
+    # The Responses API may send remarks that the model made on its way to the answer.
+    if asides := [block for block in blocks if block.get("phase") == "commentary"]:
+        message = message.model_copy(update={"content": [p for p in parts if p not in asides]})
     details = {
         "finish_reason": reason,
         "block_reason": getattr(blocked, "value", blocked),
@@ -44,24 +59,39 @@ def reply_of(message: "BaseMessage") -> Reply:
         "prediction": about.get("prediction"),
         "reasoning": thoughts or more.get("reasoning_content"),
     }
-    return Reply(
-        text=str(_arguments(message) or message.text or more.get("refusal") or ""),
+    reply = Reply(
+        text=str(_arguments(message) or message.text or refusal),
         served_model=str(about.get("model_name") or about.get("model") or ""),
-        finish="refusal" if blocked or more.get("refusal") else finish,
+        finish="refusal" if blocked or refusal else finish,
         usage=_usage(getattr(message, "usage_metadata", None) or {}),
         tokens=tokens_of(about.get("logprobs")),
         label_logits=about.get("label_logits"),
         details={name: value for name, value in details.items() if value},
     )
+    return discard_unfinished(reply)
+
+
+def discard_unfinished(reply: Reply) -> Reply:
+    """Empty a reply that the provider did not finish, so that no answer is read from it."""
+    if reply.finish == "stop" and _reason(reply) in _UNFINISHED:
+        return replace(reply, text="", tokens=())
+    return reply
+
+
+def _reason(reply: Reply) -> str:
+    return str(reply.details.get("finish_reason") or "").lower()
 
 
 def checked(reply: Reply, service: Service) -> Reply:
     """A reply that is fit to keep for good. Any other is tried again."""
-    reason = reply.details.get("finish_reason")
+    reason = _reason(reply)
     if reason in _BROKEN or not (reason or reply.text or reply.finish != "stop"):
         raise service.unreadable(f"its finish reason is {reason or 'missing'}")
     if reply.finish == "stop" and not reply.text.strip():
-        raise EmptyReply(f"{service.model_id} finished with an empty reply.", reply)
+        ending = (
+            f"{reason}, so its reply was discarded" if reason in _UNFINISHED else "an empty reply"
+        )
+        raise EmptyReply(f"{service.model_id} finished with {ending}.", reply)
     return reply
 
 

@@ -32,6 +32,8 @@ class Service:
     """The provider's own proxy variable. `HTTPS_PROXY` and its kin are the transport's to read."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """For each setting that is sent, the override to suggest if it is refused."""
+    use_responses_api: str | None = None
+    """The override that moves this model to OpenAI's Responses API, if it has one."""
 
     def quote(self, body: Any) -> str:
         """A provider's or a library's own words, made short and safe to show and to store."""

@@ -39,7 +39,8 @@ def recorded() -> Iterator[list[httpx2.Response]]:
 def client(
     service: Service, headers: Headers | None = None, *, downloads: bool = False
 ) -> httpx2.Client:
-    made = _make(httpx2.Client, service, {"request": [lambda sent: _set(sent, headers or {})]})
+    hooks = {"request": [lambda sent: _set(sent, headers or {})], "response": [_record]}
+    made = _make(httpx2.Client, service, hooks)
     # A batch job's results may be handed on to where the file is.
     made.follow_redirects = downloads
     return made
@@ -52,12 +53,16 @@ def async_client(
         _set(request, headers or {})
 
     async def after(response: httpx2.Response) -> None:
-        if (responses := _responses.get()) is not None:
-            responses.append(response)
+        _record(response)
 
     return _make(
         httpx2.AsyncClient, service, {"request": [before], "response": [after]}, connections
     )
+
+
+def _record(response: httpx2.Response) -> None:
+    if (responses := _responses.get()) is not None:
+        responses.append(response)
 
 
 def _set(request: httpx2.Request, headers: Headers) -> None:
