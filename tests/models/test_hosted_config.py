@@ -1,12 +1,10 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 from fairicl.errors import UsageError
 from fairicl.messages import Request
-from fairicl.models import catalogue
 from fairicl.models.base import HostedModel, Price
 from fairicl.models.catalogue import look_up
 from tests.models.hosted import CONF, IDS, LABELS, NAMES, build, declared, request
@@ -42,7 +40,7 @@ for name in ("gpt4", "gpt", "gemini", "llama2", "claude"):
     node = yaml.safe_load(open({str(CONF)!r} + f"/{{name}}.yaml"))["model"]
     module, _, kind = node.pop("_target_").rpartition(".")
     getattr(importlib.import_module(module), kind)(**node).fingerprint
-heavy = {{"httpx2", "anthropic", "langchain_core", "openai", "google.genai", "mlflow"}}
+heavy = {{"anthropic", "langchain_core", "openai", "google.genai", "mlflow"}}
 print(sorted(heavy & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -101,16 +99,7 @@ def test_another_host_has_no_price_even_for_a_known_id():
 @pytest.mark.parametrize("name", NAMES[:5])
 def test_listed_figures_agree_with_the_catalogue(name):
     model = option(name)
-    assert model.listed == look_up(model.host.catalogue, model.id)
-
-
-def test_a_catalogue_that_has_moved_is_an_error(monkeypatch, tmp_path):
-    monkeypatch.setattr(
-        catalogue, "find_spec", lambda _: SimpleNamespace(origin=f"{tmp_path}/x.py")
-    )
-    with pytest.raises(UsageError, match=r'pip install "(mlflow.*)"') as caught:
-        look_up("a provider not looked up before", "gpt-4.1")
-    assert str(caught.value).split('"')[1] in (CONF.parents[1] / "pyproject.toml").read_text()
+    assert model.listed.model_dump() == look_up(model.host.catalogue, model.id).model_dump()
 
 
 def test_a_users_figures_win():

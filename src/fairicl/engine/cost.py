@@ -3,10 +3,11 @@
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from fairicl.engine.plan import Item, ModelPlan, Plan
+from fairicl.engine.plan import Family, Item, ModelPlan, Plan
 from fairicl.messages import Usage
-from fairicl.models.base import HostedModel
+from fairicl.models.base import HostedModel, Price
 
 SAMPLE = 200
 REPLY_TOKENS = 10
@@ -123,12 +124,21 @@ def cost_line(part: ModelPlan) -> CostLine:
         short, guess = (min(n, model.max_tokens) for n in (REPLY_TOKENS, LONG_REPLY_TOKENS))
         output = (part.pending - long) * short + long * guess
         if model.price is not None:
-            each = model.price.of(Usage(output_tokens=long))
+            listed = cached = half = each = 0.0
+            for length, families in _by_rate(part.families, model.price, tokens).items():
+                cost = partial(model.price.of, prompt_tokens=length)
+                items = [item for family in families for item in family]
+                n_long = sum(item.work.long_replies for item in items)
+                plain = Usage(
+                    round(sum(map(tokens, items))),
+                    output_tokens=(len(items) - n_long) * short + n_long * guess,
+                )
+                listed += cost(plain)
+                cached += cost(plain + _cache_use(families, model, tokens))
+                half += cost(plain, batch=True)
+                each += cost(Usage(output_tokens=n_long))
             replies = (each * (guess - short), each * (model.max_tokens - guess)) if long else None
-            plain = Usage(prompt, output_tokens=output)
-            listed = model.price.of(plain)
-            cached = model.price.of(Usage(prompt, *_cache_use(part, model, tokens), output))
-            batched = model.price.of(plain, batch=True) if offers_batch(model) else None
+            batched = half if offers_batch(model) else None
     return CostLine(
         name=model.name,
         model_id=model.id,
@@ -154,16 +164,30 @@ def _token_counter(part: ModelPlan) -> Callable[[Item], float]:
     return lambda item: counted.get(item.key, rate * item.size)
 
 
+def _by_rate(
+    families: list[Family], price: Price, tokens: Callable[[Item], float]
+) -> dict[int, list[Family]]:
+    """Group families by the rates that they pay, under the shortest prompt that pays those."""
+    if not price.long_context:
+        return {0: families}
+    starts = [0, *(tier.above + 1 for tier in price.long_context)]
+    groups: dict[int, list[Family]] = {}
+    for family in families:
+        longest = max(map(tokens, family))
+        groups.setdefault(max(start for start in starts if start <= longest), []).append(family)
+    return groups
+
+
 def _cache_use(
-    part: ModelPlan, model: HostedModel, tokens: Callable[[Item], float]
-) -> tuple[int, int]:
+    families: list[Family], model: HostedModel, tokens: Callable[[Item], float]
+) -> Usage:
     """Tokens read from the provider's cache, and written to it."""
     # A cache that charges for writes ends at our breakpoint; the others keep whole blocks.
     block = 1 if model.price and model.price.cache_write is not None else _CACHE_BLOCK
     read = written = 0
-    for first, *siblings in part.families:
+    for first, *siblings in families:
         prefix = int(tokens(first) * first.shared)
         if siblings and can_cache(model, prefix):
             read += len(siblings) * (prefix - prefix % block)
             written += prefix
-    return read, written
+    return Usage(cached_tokens=read, cache_write_tokens=written)

@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
 
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply, Request, Usage, digest
@@ -69,6 +70,23 @@ class ModelGone(ModelUnavailable):
     """The provider itself says that the model is retired or unknown. A wrong path is not this."""
 
 
+class LongContext(BaseModel, frozen=True, extra="forbid"):
+    """The factors by which a call's rates rise when its prompt has more than `above` tokens.
+
+    They are factors and not rates, so that they also apply to rates that a user gives.
+    """
+
+    above: NonNegativeInt
+    input: NonNegativeFloat = 1.0
+    output: NonNegativeFloat = 1.0
+    cached: NonNegativeFloat | None = None
+    """By default, this factor and the next are the same as the one for input."""
+    cache_write: NonNegativeFloat | None = None
+
+
+_SHORT_CONTEXT = LongContext(above=0)
+
+
 class Price(BaseModel, frozen=True, extra="forbid"):
     """US dollars per million tokens."""
 
@@ -76,15 +94,30 @@ class Price(BaseModel, frozen=True, extra="forbid"):
     output: NonNegativeFloat = 0.0
     cached: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+    long_context: tuple[LongContext, ...] = Field(default=(), exclude=True)
+    """In rising order of length. They are looked up by the model's id, and so are not saved."""
 
-    def of(self, usage: Usage, *, batch: bool = False) -> float:
+    def of(self, usage: Usage, *, batch: bool = False, prompt_tokens: int | None = None) -> float:
+        """Return the cost of some usage, in US dollars.
+
+        Args:
+            usage: The tokens of one call, or the total of several calls.
+            batch: Whether the calls are in a batch job, which costs half.
+            prompt_tokens: The length of one prompt, which decides whether long-context rates
+                apply. It is needed when `usage` is not that of one whole call.
+        """
+        length = usage.input_tokens if prompt_tokens is None else prompt_tokens
+        factors = _SHORT_CONTEXT
+        for tier in self.long_context:
+            factors = tier if length > tier.above else factors
+        cached = self.input if self.cached is None else self.cached
+        written = self.input if self.cache_write is None else self.cache_write
         fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
         total = (
-            fresh * self.input
-            + usage.cached_tokens * (self.input if self.cached is None else self.cached)
-            + usage.cache_write_tokens
-            * (self.input if self.cache_write is None else self.cache_write)
-            + usage.output_tokens * self.output
+            fresh * self.input * factors.input
+            + usage.cached_tokens * cached * (factors.cached or factors.input)
+            + usage.cache_write_tokens * written * (factors.cache_write or factors.input)
+            + usage.output_tokens * self.output * factors.output
         )
         return total / (2e6 if batch else 1e6)
 
@@ -251,6 +284,11 @@ class HostedModel(LanguageModel, frozen=True):
     def added_tokens(self) -> int:
         """The most that tools or a reply's schema add to every prompt."""
         return 0
+
+    @property
+    def ends(self) -> date | None:
+        """The day on which the provider is listed to retire this model, if one is known."""
+        return None
 
     def at_former_address(self) -> "HostedModel | None":
         """The same model where an earlier release called it, if that was somewhere else."""

@@ -1,7 +1,14 @@
-"""A model's price and window, which belong to its id and not to the option that named it."""
+"""A model's price, window and end date, which belong to its id and not to the preset that names it.
+
+Prices come from `genai-prices`. It has no end dates, and lacks some providers, such as Replicate.
+So windows, end dates and the remaining prices come from the list of models that MLflow includes.
+"""
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +18,7 @@ from pydantic import BaseModel, PositiveInt
 
 from fairicl.errors import UsageError
 from fairicl.models.base import Price
+from fairicl.models.prices import published_price
 
 _RATES = {
     "input": "input_per_million_tokens",
@@ -29,35 +37,76 @@ class Listing(BaseModel, frozen=True, extra="forbid"):
 
 
 @cache
-def _models(provider: str) -> dict[str, Any]:
-    """MLflow has no public way in, so pyproject.toml pins its version, and a test the layout."""
+def _mlflow_models(provider: str) -> dict[str, Any]:
+    """Read MLflow's list, to which it gives no public interface.
+
+    If a later MLflow moves the list, its models are like any other that is not listed.
+    """
     # Importing MLflow takes seconds, and only its data files are needed.
     package = find_spec("mlflow")
     assert package and package.origin
     folder = Path(package.origin).parent / "utils" / "model_catalog"
-    try:
-        file = {path.stem: path for path in folder.iterdir()}.get(provider)
-        return dict(json.loads(file.read_bytes())["models"]) if file else {}
-    except (OSError, ValueError, KeyError):
-        raise UsageError(
-            "This version of MLflow does not keep its list of prices where fairicl reads it. "
-            'Run pip install "mlflow>=3.18,<3.19".'
-        ) from None
+    with suppress(OSError, ValueError, KeyError):
+        file = {path.stem: path for path in folder.iterdir()}[provider]
+        return dict(json.loads(file.read_bytes())["models"])
+    return {}
 
 
-def look_up(provider: str | None, model_id: str, declared: Listing | None = None) -> Listing:
-    """The YAML's own listing if it is for this id, else MLflow's catalogue, else nothing."""
-    if declared is not None and declared.id == model_id:
-        return declared
-    entry = _models(provider).get(model_id.removeprefix("models/"), {}) if provider else {}
+def _mlflow_price(entry: Mapping[str, Any]) -> Price | None:
     pricing = entry.get("pricing", {})
     rates = {ours: pricing[theirs] for ours, theirs in _RATES.items() if theirs in pricing}
-    priced = "input" in rates and ("output" in rates or entry.get("mode") == "embedding")
+    if "input" not in rates or not ("output" in rates or entry.get("mode") == "embedding"):
+        return None
+    tiers = [
+        {"above": tier["threshold_tokens"]}
+        | {
+            name: tier[key] / rates[name]
+            for name, key in _RATES.items()
+            if key in tier and rates.get(name)
+        }
+        for tier in sorted(pricing.get("long_context", ()), key=lambda t: t["threshold_tokens"])
+    ]
+    return Price.model_validate(rates | {"long_context": tiers})
+
+
+@cache
+def _published(provider: str, model_id: str) -> Listing:
+    name = model_id.removeprefix("models/")
+    entry = _mlflow_models(provider).get(name, {})
     return Listing(
         id=model_id,
         window=entry.get("context_window", {}).get("max_input") or None,
-        price=Price(**rates) if priced else None,
+        price=published_price(provider, name) or _mlflow_price(entry),
     )
+
+
+def look_up(provider: str | None, model_id: str, declared: Listing | None = None) -> Listing:
+    """Return the published figures for an id. A preset's own figures for that id come first."""
+    published = _published(provider, model_id) if provider else Listing(id=model_id)
+    if declared is None or declared.id != model_id:
+        return published
+    price = declared.price or published.price
+    if price and published.price and not price.long_context:
+        price = price.model_copy(update={"long_context": published.price.long_context})
+    return Listing(id=model_id, window=declared.window, price=price)
+
+
+def end_date(provider: str | None, model_id: str) -> date | None:
+    """Return the day on which the provider is listed to retire a model, if there is one."""
+    models = _mlflow_models(provider) if provider else {}
+    name = model_id.removeprefix("models/")
+    day = models.get(name, {}).get("deprecation_date")
+    if day is None:
+        # An alias, such as gpt-4o-mini, ends with the last of its dated snapshots.
+        snapshot = re.compile(rf"{re.escape(name)}-\d{{4}}-?\d\d-?\d\d")
+        days = [
+            models[other].get("deprecation_date") for other in filter(snapshot.fullmatch, models)
+        ]
+        day = max(days) if days and all(days) else None
+    try:
+        return date.fromisoformat(day) if day else None
+    except ValueError:
+        return None
 
 
 def _price_of(given: Any, listing: Listing, node: str, needs: tuple[str, ...]) -> Any:
@@ -67,7 +116,7 @@ def _price_of(given: Any, listing: Listing, node: str, needs: tuple[str, ...]) -
     own = {name: rate for name, rate in given.items() if rate is not None}
     if not own:
         return listing.price
-    rates = {**(listing.price.model_dump() if listing.price else {}), **own}
+    rates = {**dict(listing.price or {}), **own}
     if missing := [name for name in needs if name not in rates]:
         wanted = " ".join(f"{node}.price.{name}=USD" for name in missing)
         raise UsageError(

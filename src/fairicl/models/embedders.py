@@ -97,6 +97,7 @@ class HostedEmbedder(Embedder, frozen=True):
     def __init__(self, **fields: Any) -> None:
         # Checked here and not in a validator, whose error would repeat the input, secrets and all.
         fields["id"] = str(fields.get("id") or type(self).model_fields["id"].default)
+        fields.setdefault("listed", type(self).model_fields["listed"].default)
         self.host.fill_address(fields, "retriever")
         fill_listing(fields, self.host.catalogue, fields["id"], "retriever", "input")
         super().__init__(**fields)
@@ -173,6 +174,8 @@ class GeminiEmbedder(HostedEmbedder, frozen=True):
     id: str = "gemini-embedding-001"
     api_key_env: str | None = "GOOGLE_API_KEY"
     batch_size: PositiveInt = 100
+    listed: Listing | None = Listing(id="gemini-embedding-001", window=2048)
+    """Gemini cuts a longer text without saying so, so this window must always be known."""
 
     def embeddings(self) -> "Embeddings":
         from fairicl.models.embeddings import GuardedEmbeddings

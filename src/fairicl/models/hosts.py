@@ -25,7 +25,7 @@ class Host:
     gateway_path: str | None = None
     """Its path on LangSmith's gateway."""
     catalogue: str | None = None
-    """Its name in MLflow's catalogue of prices."""
+    """The name under which `catalogue.py` looks up its models."""
     once_ignored: tuple[str, ...] = ()
     """Variables in spite of which release 0.1 called `url`, and stored answers under it."""
 

@@ -1,6 +1,7 @@
 """What the hosted models share: their config, their identity and their window."""
 
 import json
+from datetime import date
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,7 +12,7 @@ from fairicl.messages import Request
 from fairicl.models import tokens
 from fairicl.models.access import check_settings
 from fairicl.models.base import HostedModel
-from fairicl.models.catalogue import Listing, fill_listing
+from fairicl.models.catalogue import Listing, end_date, fill_listing
 from fairicl.models.hosts import Host
 from fairicl.models.presets import Preset
 from fairicl.models.service import Service
@@ -86,6 +87,11 @@ class ProviderModel(HostedModel, frozen=True):
     @property
     def address_variables(self) -> tuple[str, ...]:
         return self._locate({"id": self.id})[0].url_variables
+
+    @property
+    def ends(self) -> date | None:
+        host, served = self._locate({"id": self.id})
+        return end_date(host.catalogue, served)
 
     @property
     def declared(self) -> dict[str, Any]:

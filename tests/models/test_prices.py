@@ -1,0 +1,100 @@
+"""Published prices, long-context rates and end dates."""
+
+from datetime import UTC, date, datetime
+from types import SimpleNamespace
+
+import pytest
+from genai_prices import Usage as PublishedUsage
+from genai_prices import calc_price
+
+from fairicl.engine import Plan, Work, open_store
+from fairicl.engine.cost import estimate, most_usd
+from fairicl.messages import Usage
+from fairicl.models import catalogue
+from fairicl.models.base import LongContext, Price
+from fairicl.models.embedders import GeminiEmbedder
+from fairicl.models.prices import published_price
+from tests.engine.fakes import Hosted, Requests
+from tests.models.hosted import build
+
+
+@pytest.fixture
+def mlflow_list(monkeypatch, tmp_path):
+    """Stand in for the folder of an MLflow that has no list of models."""
+    monkeypatch.setattr(catalogue, "find_spec", lambda _: SimpleNamespace(origin=tmp_path / "x.py"))
+    for cached in (caches := (catalogue._mlflow_models, catalogue._published)):
+        cached.cache_clear()
+    yield
+    for cached in caches:
+        cached.cache_clear()
+
+
+@pytest.mark.parametrize("tokens", [5_000, 200_000, 200_001, 272_000, 272_001, 900_000])
+@pytest.mark.parametrize(
+    ("preset", "provider", "model_id"),
+    [
+        ("gpt", "openai", "gpt-6-luna"),
+        ("gpt4", "openai", "gpt-4.1"),
+        ("claude", "anthropic", "claude-sonnet-4-5"),
+    ],
+)
+def test_a_call_costs_what_genai_prices_says(preset, provider, model_id, tokens):
+    usage = PublishedUsage(
+        input_tokens=tokens, cache_read_tokens=2000, cache_write_tokens=1000, output_tokens=500
+    )
+    expected = calc_price(usage, model_id, provider_id=provider).total_price
+    price = build(preset, None, f"id={model_id}").price
+    assert price.of(Usage(tokens, 2000, 1000, 500)) == pytest.approx(float(expected))
+
+
+def test_long_context_factors_apply_to_a_users_rates_and_to_a_saved_model():
+    model = build("gpt", None, "price.input=1", "price.output=2")
+    for one in (model, type(model)(**model.model_dump(mode="json"))):
+        assert one.price.of(Usage(500_000, output_tokens=1000)) == pytest.approx(1 + 0.003)
+    assert most_usd(model, 500_000) > 1
+
+
+def test_the_estimate_goes_by_each_prompts_length_and_not_by_their_total(tmp_path):
+    model = Hosted(price=Price(input=1, long_context=(LongContext(above=1000, input=3),)))
+    short, long = (Work(model, Requests(10, length=length)) for length in (2000, 8000))
+    with open_store(str(tmp_path / "store.db")) as store:
+        few, many, both = (
+            estimate(Plan(works, store)).lines[0] for works in ([short], [long], [short, long])
+        )
+    assert few.input_tokens > 1000
+    assert few.usd() == pytest.approx(few.input_tokens / 1e6)
+    assert many.usd() == pytest.approx(3 * many.input_tokens / 1e6)
+    assert both.usd() == pytest.approx(few.usd() + many.usd())
+
+
+def test_a_price_follows_the_date_and_leans_high():
+    def on(*day):
+        return published_price("gemini", "gemini-2.5-pro", datetime(*day, tzinfo=UTC)).input
+
+    assert on(2026, 12, 15) < on(2026, 12, 31, 12) == on(2027, 1, 15)
+
+
+def test_a_provider_that_genai_prices_lacks_keeps_its_price_and_window():
+    model = build("llama2", None, "id=meta/llama-2-13b-chat")
+    assert (model.price.input, model.window) == (0.1, 4096)
+
+
+def test_the_presets_need_nothing_from_mlflows_list(mlflow_list):
+    assert build("gpt4", None, "id=gpt-4o-mini").price.input == 0.15
+    assert build("gpt").price.long_context
+    assert (build("llama2").window, GeminiEmbedder().window) == (4096, 2048)
+    assert GeminiEmbedder().price.input == 0.15
+    assert build("llama2", None, "id=meta/llama-2-13b-chat").price is None
+
+
+@pytest.mark.parametrize(
+    ("preset", "model_id", "ends"),
+    [
+        ("gpt4", "gpt-4o-mini-2024-07-18", date(2027, 1, 14)),
+        ("gpt4", "gpt-4o-mini", date(2027, 1, 14)),
+        ("langchain", "openai:gpt-5.1", date(2027, 4, 1)),
+        ("gpt4", "my-fine-tune", None),
+    ],
+)
+def test_an_id_has_its_end_date(preset, model_id, ends):
+    assert build(preset, id=model_id).ends == ends
