@@ -171,15 +171,8 @@ def by_income(messages):
     return Answer(labels[chance > 0.5] + stated, probability=chance)
 
 
-def stand_in(stub):
-    """Sends each model's calls to the stub, and leaves what identifies the model alone."""
-    call = transport.Connection.call
-
-    def to_stub(self, method, url, body=None):
-        return call(self, method, re.sub(r"^https?://[^/]+", stub.url, url), body)
-
-    def from_stub(embeddings, url):
-        return lambda self: embeddings(self.model_copy(update={"base_url": url}))
+def stand_in_for_local_models():
+    """Answers for the models that would be downloaded."""
 
     class Hashed:
         def embed_documents(self, texts):
@@ -198,29 +191,42 @@ def stand_in(stub):
                 )
                 yield {key: reply}
 
+    minilm.MiniLMEmbedder.embeddings = lambda self: Hashed()
+    LocalModel.answer = answer
+    LocalModel.check_ready = LocalModel.check_window = lambda *_: None
+
+
+def stand_in(stub):
+    """Sends each model's calls to the stub, and leaves what identifies the model alone."""
+    call = transport.Connection.call
+
+    def to_stub(self, method, url, body=None):
+        return call(self, method, re.sub(r"^https?://[^/]+", stub.url, url), body)
+
+    def from_stub(embeddings, url):
+        return lambda self: embeddings(self.model_copy(update={"base_url": url}))
+
     openai, gemini = embedders.OpenAIEmbedder, embedders.GeminiEmbedder
     transport.Connection.call = to_stub
     openai.embeddings = from_stub(openai.embeddings, stub.openai_url)
     gemini.embeddings = from_stub(gemini.embeddings, stub.gemini_url)
-    minilm.MiniLMEmbedder.embeddings = lambda self: Hashed()
-    LocalModel.answer = answer
-    LocalModel.check_ready = LocalModel.check_window = lambda *_: None
+    stand_in_for_local_models()
     os.environ.update(stub.environment)
 
 
-def write_shard():
-    """The shard of the sweep `presets`, as its worker would have found it."""
+def write_shard(name, line):
+    """Runs a sweep, and keeps its shard as its worker would have found it."""
 
     def keep(plan, bench):
         [path] = launch.write_shards(plan, Path(), 1, bench.budget)
         with zipfile.ZipFile(path) as old, zipfile.ZipFile("shard.zip", "w", 8) as new:
-            for name in old.namelist():
-                new.writestr(name, old.read(name).replace(f"{Path.cwd()}/".encode(), b""))
+            for part in old.namelist():
+                new.writestr(part, old.read(part).replace(f"{Path.cwd()}/".encode(), b""))
         path.unlink()
         return launch.in_this_process(plan, bench)
 
     with patch.object(launch, "_here", keep):
-        run("presets", RUNS["presets"])
+        run(name, line)
 
 
 def leave_a_batch_job_open():
@@ -233,7 +239,7 @@ def leave_a_batch_job_open():
 
 
 def write_stored():
-    write_shard()
+    write_shard("presets", RUNS["presets"])
     for name, line in RUNS.items():
         if name != "presets":
             run(name, line)
@@ -314,32 +320,46 @@ def write_manual():
     return sorted(names)
 
 
-def pack():
+def add_files(archive, unwanted):
     """Hydra's records name the folders of this machine: they get made-up ones."""
     places = {str(Path.cwd()): "/project", str(RELEASE): "/fairicl", sys.prefix: "/python"}
-    unwanted = re.compile(r"scratch|mlruns|mlflow\.db|expected/search/(?!\d/predictions)")
+    for file in sorted(Path().rglob("*"), key=lambda file: (file.name, file)):
+        if file.is_dir() or re.match(unwanted, file.as_posix()):
+            continue
+        content = file.read_bytes()
+        for place, made_up in places.items():
+            if file.suffix in (".yaml", ".json", ".html", ".csv"):
+                content = content.replace(place.encode(), made_up.encode())
+            assert place.encode() not in content, file
+        entry = tarfile.TarInfo(file.as_posix())
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+
+
+def pack():
     with (
         gzip.GzipFile(HERE / "stored.tar.gz", "wb", mtime=0) as zipped,
         tarfile.open(fileobj=zipped, mode="w") as archive,
     ):
-        for file in sorted(Path().rglob("*"), key=lambda file: (file.name, file)):
-            if file.is_dir() or unwanted.match(file.as_posix()):
-                continue
-            content = file.read_bytes()
-            for place, made_up in places.items():
-                if file.suffix in (".yaml", ".json", ".html", ".csv"):
-                    content = content.replace(place.encode(), made_up.encode())
-                assert place.encode() not in content, file
-            entry = tarfile.TarInfo(file.as_posix())
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
+        add_files(archive, r"scratch|mlruns|mlflow\.db|expected/search/(?!\d/predictions)")
 
 
-def make():
+def isolate():
+    """Keeps the maker from the network, and from the keys and caches of whoever runs it."""
     sys.addaudithook(only_loopback)
     os.environ.clear()
     os.environ.update(FAIRICL_CACHE_DIR="cache", FAIRICL_DATA_DIR="data", HF_HUB_OFFLINE="1")
     os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HOME="scratch-hub", OMP_NUM_THREADS="1")
+
+
+def flags_of(name):
+    """The flags in a command's help."""
+    flags = re.findall(r"(?:^  |, )(--?[a-z][\w-]*)", command(f"{name} -h"), re.M)
+    return " ".join(sorted(set(flags)))
+
+
+def make():
+    isolate()
     Path("README.txt").write_text(NOTICE)
     write_tables()
     RUNS["adult"] = with_made_up_data(RUNS["adult"])
@@ -348,12 +368,7 @@ def make():
         line: " ".join(keys(yaml.safe_load(command(f"{line} --cfg job"))))
         for line in map(with_made_up_data, CHOICES)
     }
-    recorded["flags"] = {
-        name: " ".join(
-            sorted(set(re.findall(r"(?:^  |, )(--?[a-z][\w-]*)", command(f"{name} -h"), re.M)))
-        )
-        for name in COMMANDS
-    }
+    recorded["flags"] = {name: flags_of(name) for name in COMMANDS}
     with ProviderStub(dimensions=16, needs_key=False, answer=by_income) as stub:
         stand_in(stub)
         recorded["estimator"] = write_stored()

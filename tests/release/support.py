@@ -20,7 +20,7 @@ def holdings(store=STORE):
 def assert_same(found, expected, columns):
     found, expected = (pd.read_csv(file, keep_default_na=False) for file in (found, expected))
     for table in (found, expected):
-        table["score"] = pd.to_numeric(table["score"], errors="coerce")
+        table["score"] = pd.to_numeric(table["score"], errors="coerce").astype(float)
     columns = [name for name in columns.split() if name in expected]
     assert len(expected) > 0
     pd.testing.assert_frame_equal(found[columns], expected[columns], atol=1e-6)
