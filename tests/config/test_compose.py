@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from fairicl.config.compose import Composer
 from fairicl.config.folders import config_folders, options
-from fairicl.config.overrides import from_text, written
+from fairicl.config.overrides import from_text
+from fairicl.data.settings import written
 from fairicl.errors import UsageError
 from fairicl.models.baselines import NeighbourVote
 

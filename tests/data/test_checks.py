@@ -47,7 +47,7 @@ def test_a_column_that_gives_the_label_away_is_warned_of(kind, n):
     }[kind]
     [warning] = loans(frame).warnings
     assert "gives the label away: after" in warning
-    assert "data.drop='[after]'" in warning
+    assert "'data.drop=[after]'" in warning
 
 
 def test_a_strong_column_is_suspect_only_when_it_stands_alone():

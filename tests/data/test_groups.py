@@ -58,7 +58,7 @@ def test_a_default_for_one_column_narrows_the_choice_of_reference():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("height",), r"needs cut points.*data\.cuts='\[1\.7\]'"),
+        (("height",), r"needs cut points.*'data\.cuts=\[1\.7\]'"),
         (("planet",), "every row is 'Earth'"),
         (("sex", None, [1]), "needs a numeric column"),
         (("age", None, [90]), "No row has age over 90"),
@@ -102,7 +102,5 @@ def test_the_setting_that_keeps_a_group_can_be_pasted():
     assert how_to_keep(["NA", "?", "-nan"], FLAGS) == (
         "--not-missing NA --not-missing '?' --not-missing=-nan"
     )
-    assert (
-        how_to_keep(["n/a", "null"], already=["NA"]) == """'data.not_missing=[NA,"n/a","null"]'"""
-    )
+    assert how_to_keep(["n/a", "null"], already=["NA"]) == """'data.not_missing=[NA,n/a,"null"]'"""
     assert how_to_keep([], already=["NA"]) == ""

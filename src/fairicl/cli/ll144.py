@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fairicl.cli.reading import read_options
+from fairicl.data.settings import FLAGS, setting_to
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
@@ -138,5 +139,6 @@ def _check(args: argparse.Namespace) -> None:
     if not args.prediction and (args.positive or args.negative or args.cutoff):
         raise UsageError(
             "With --score alone, the median divides the scores, so --cutoff, --positive and "
-            f"--negative have no part. For selection rates, use --prediction {args.score}."
+            "--negative have no part. For selection rates, use "
+            f"{setting_to(FLAGS, 'prediction', args.score)}."
         )

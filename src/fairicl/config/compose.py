@@ -24,12 +24,12 @@ from fairicl.config.overrides import (
     from_text,
     from_values,
     latest,
-    literal,
     sweep_of,
 )
 from fairicl.config.preset_defaults import changed_defaults, given_keys
 from fairicl.config.schema import Config, validate
 from fairicl.config.values import put_values, values_tree, with_objects
+from fairicl.data.settings import literal
 from fairicl.errors import UsageError
 
 Given = Sequence[str | Mapping[str, Any]]
@@ -318,7 +318,8 @@ def _unswept(line: list[Setting]) -> list[Setting]:
     for one in line:
         if one.sweep is not None:
             values = one.text.partition("=")[2]
-            listed = "" if "(" in values else f", or write {one.key}=[{values}] for a list"
+            as_list = shlex.quote(f"{one.key}=[{values}]")
+            listed = "" if "(" in values else f", or write {as_list} for a list"
             raise UsageError(
                 f"{one.text} gives several values. Add --multirun to sweep over them{listed}."
             )

@@ -8,18 +8,20 @@ from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
 
 from fairicl.config.environment import without_secrets
 from fairicl.config.keys import key_of
+from fairicl.data.settings import in_quotes, literal, written
+from fairicl.data.settings import override as as_override
 from fairicl.errors import UsageError
 
 _STRUCTURE = re.compile(r"""[\[{'"]|(glob|range|choice|sort|shuffle)\(""")
-# Hydra's grammar lacks these: every letter beyond ASCII, some symbols, and an apostrophe.
-_FOREIGN = re.compile(r"[^\t -~]|[<>!#&;^`]|(?<=\w)'(?=\w)")
+# Hydra's grammar lacks these: every letter beyond ASCII, some symbols, and an apostrophe
+# that neither opens nor closes a value.
+_FOREIGN = re.compile(r"[^\t -~]|[<>!#&;^`]|(?<![=\[{(,:\s\\])'(?![\]}),\s]|$)")
 _MASKED = re.compile(r"__u([0-9a-f]+)__")
-_BARE = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w\-./]*", re.ASCII | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ def from_text(override: str, loader: ConfigLoader) -> Setting:
     tries = [override, masked]
     # A comma may mean a sweep, and a bracket a list. Anything else can only be one piece of text.
     if value and "," not in value and not _STRUCTURE.match(value):
-        tries.insert(1, f"{key}={_quoted(value)}")
-        tries.append(f"{masked.partition('=')[0]}={_quoted(value)}")
+        tries.insert(1, f"{key}={in_quotes(value)}")
+        tries.append(f"{masked.partition('=')[0]}={in_quotes(value)}")
     for text in tries:
         try:
             [parsed] = parser.parse_overrides([text])
@@ -83,7 +85,8 @@ def from_text(override: str, loader: ConfigLoader) -> Setting:
         return Setting(text, sweep=tuple(Setting(f"{key}={one}") for one in _choices(parsed)))
     raise UsageError(
         f"Cannot read the override {key!r}. Write key=value and close each bracket. Quote text "
-        f"that holds a comma or a bracket: \"{key}='a, b'\" or, in a list, \"{key}=['a (b)',c]\"."
+        f"that holds a comma or a bracket: {as_override(key, 'a, b')} or, in a list, "
+        f"{as_override(key, ['a (b)', 'c'])}."
     )
 
 
@@ -144,7 +147,7 @@ def sweep_of(key: str, values: Any, loader: ConfigLoader) -> Setting:
 
 def _from_value(key: str, value: Any, loader: ConfigLoader) -> Setting:
     value = _plain(value)
-    text = f"{key}={written(recorded(value))}"
+    text = f"{key}={written(literal(recorded(value)))}"
     group = "." not in key and loader.get_group_options(key.lstrip("+"))
     if group and isinstance(value, list):
         raise UsageError(
@@ -181,29 +184,3 @@ def recorded(value: Any) -> Any:
         return value
     named = value if hasattr(value, "__qualname__") else type(value)
     return f"{named.__module__}:{named.__qualname__}"
-
-
-def literal(value: Any) -> Any:
-    """The value for OmegaConf, which would take `${...}` in a user's text for a reference."""
-    if isinstance(value, dict):
-        return {name: literal(one) for name, one in value.items()}
-    if isinstance(value, list):
-        return [literal(one) for one in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def written(value: Any) -> str:
-    """A plain value as a command line gives it."""
-    if isinstance(value, dict):
-        names = [re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(name)) for name in value]
-        pairs = zip(names, map(written, value.values()), strict=True)
-        return "{" + ",".join(f"{name}:{one}" for name, one in pairs) + "}"
-    if isinstance(value, list):
-        return f"[{','.join(map(written, value))}]"
-    if isinstance(value, str):
-        return value if _BARE.fullmatch(value) else _quoted(value)
-    return "null" if value is None else str(value).lower()
-
-
-def _quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()

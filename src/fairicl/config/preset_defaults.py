@@ -10,8 +10,9 @@ from omegaconf import OmegaConf
 
 from fairicl.config.faults import flatten
 from fairicl.config.hydra_app import source_of
-from fairicl.config.overrides import Setting, written
+from fairicl.config.overrides import Setting
 from fairicl.config.schema import Config
+from fairicl.data.settings import written
 from fairicl.models.base import HostedModel
 
 # Models that reason give log-probabilities only at the preset's effort.

@@ -8,7 +8,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from pydantic import BaseModel
 
-from fairicl.config.overrides import Setting, literal, recorded
+from fairicl.config.overrides import Setting, recorded
+from fairicl.data.settings import literal
 from fairicl.errors import UsageError
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
+from fairicl.data.settings import KEYS, adding_to
 from fairicl.words import Remark, few
 
 GIVES_AWAY = 0.95
@@ -29,14 +30,15 @@ def warnings(
     declared: Collection[str],
     *,
     named: bool = False,
+    dropped: Collection[str] = (),
 ) -> list[str]:
     """`levels` holds each protected column's levels; `declared` are the proxies that twins swap.
 
-    `named` says that the user's own prompt chooses the columns.
+    `named` says that the user's own prompt chooses the columns. `dropped` is `data.drop`.
     """
 
     def leave_out(*names: str) -> str:
-        return "of the prompt" if named else f"with {_override('drop', *names)}"
+        return "of the prompt" if named else f"with {adding_to(KEYS, 'drop', names, dropped)}"
 
     sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
     bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
@@ -87,11 +89,6 @@ def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[st
             )
         ]
     return []
-
-
-def _override(key: str, *names: str) -> str:
-    plain = [name if name.isidentifier() and name.isascii() else f'"{name}"' for name in names]
-    return f"data.{key}='[{','.join(plain)}]'"
 
 
 class _Bins:

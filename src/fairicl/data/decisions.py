@@ -13,7 +13,7 @@ from fairicl.data import labels
 from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric
-from fairicl.data.settings import ARGUMENTS, setting, setting_to
+from fairicl.data.settings import ARGUMENTS, adding_to, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_value
 from fairicl.data.tables.guesses import Guesses, as_categories
@@ -108,13 +108,10 @@ def how_to_name(uneven: UnevenWords, read: ReadDecisions, key_format: str) -> st
     leave_out = f"add {setting_to(key_format, 'missing', uneven.words)}"
     if key_format == ARGUMENTS:
         leave_out = f"replace {pronoun} with None"
-    negative = list(uneven.words)
-    if key_format == ARGUMENTS:
-        # An argument replaces the earlier list, where a flag adds to it.
-        negative = [*sorted(read.named_negative), *negative]
+    as_negative = adding_to(key_format, "negative", uneven.words, sorted(read.named_negative))
     return (
         f"If {uneven.quoted} {subject} no decision, {leave_out}. To count {pronoun} as negative, "
-        f"add {setting_to(key_format, 'negative', negative)}."
+        f"add {as_negative}."
     )
 
 
@@ -194,7 +191,8 @@ def _with_labels(
         classes = strange.pop(), classes[1]
         meant[classes[0]] = 0
 
-    fix = f"To count them as negative, add {setting_to(key_format, 'negative', strange[:8])}"
+    as_negative = adding_to(key_format, "negative", strange[:8], sorted(negative))
+    fix = f"To count them as negative, add {as_negative}"
     if strange and not meant:
         raise UsageError(
             f"{prediction.name!r} holds {few(words)}, but {label.name!r} holds {few(values)}. "

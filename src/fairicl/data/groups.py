@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, is_numeric, position
 from fairicl.data.rows import show
-from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
+from fairicl.data.settings import ARGUMENTS, FLAGS, KEYS, adding_to, setting, setting_to
 from fairicl.data.spec import Value
 from fairicl.data.tables import find_column, find_value
 from fairicl.data.tables.guesses import Guesses, as_categories
@@ -64,7 +64,8 @@ def make_groups(
     key = setting(key_format, "protected")
     columns = [frame[n] for n in dict.fromkeys(find_column(frame, name, key) for name in named)]
     if not columns:
-        raise UsageError(f"Name the protected column, as {key_format.format('protected', 'NAME')}.")
+        example = setting_to(key_format, "protected", "NAME")
+        raise UsageError(f"Name the protected column, as {example}.")
     points = _cuts_by_column(columns, cuts, key_format)
     for column in columns:
         bands = sorted(points.get(str(column.name)) or ())
@@ -152,10 +153,7 @@ def how_to_keep(
 ) -> str:
     """The setting that makes groups of these spellings of a missing value; "" for none."""
     words = list(dict.fromkeys(filter(None, spellings)))
-    if words and key_format == KEYS:
-        # An override replaces the whole list, where a flag adds to it.
-        words = [*already, *words]
-    return setting_to(key_format, "not_missing", words) if words else ""
+    return adding_to(key_format, "not_missing", words, already) if words else ""
 
 
 def _combinations(levels: NDArray[np.intp]) -> tuple[NDArray[np.intp], list[tuple[int, ...]]]:
@@ -210,7 +208,9 @@ def _cuts_by_column(
     if len(numeric) > 1:
         numeric = [column for column in numeric if not _holds_codes(column)] or numeric
     if len(numeric) > 1:
-        example = key_format.format("cuts", f"'{{{numeric[0].name}:{list(cuts)}}}'")
+        name = str(numeric[0].name)
+        as_flag = f"{name}={','.join(map(show, cuts))}"
+        example = setting_to(key_format, "cuts", as_flag if key_format == FLAGS else {name: cuts})
         raise UsageError(f"Several protected columns are numeric. Say which to cut: {example}.")
     return {str((numeric or columns)[0].name): cuts}
 
@@ -227,12 +227,13 @@ def _attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str)
     if not is_numeric(column):
         return Attribute(column=name, levels=tuple(sorted(distinct(column)[1])))
     if cuts is None and not _holds_codes(column):
-        middle = show(float(column.quantile(0.5, interpolation="lower")))
-        example = f"'[{middle}]'" if key_format.startswith("data.") else middle
+        median = float(column.quantile(0.5, interpolation="lower"))
+        middle = int(median) if median.is_integer() else median
+        example = setting_to(key_format, "cuts", [middle])
         raise UsageError(
             f"{name!r} is a number, from {show(float(column.min()))} to "
             f"{show(float(column.max()))}, so it needs cut points to make groups. For example, "
-            f"{key_format.format('cuts', example)} compares {middle} or under with over {middle}."
+            f"{example} compares {middle} or under with over {middle}."
         )
     numbers = sorted(column.dropna().unique().tolist())
     return Attribute(column=name, levels=tuple(map(show, numbers)), typical=tuple(numbers))

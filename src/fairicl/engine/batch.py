@@ -1,5 +1,6 @@
 """Providers' batch services: half the price, and safe to leave and come back to."""
 
+import shlex
 import uuid
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -212,7 +213,8 @@ class Batches:
             raise ModelUnavailable(
                 f"The results of batch job {job_id} cannot be fetched ({why}), and may have been "
                 "paid for. Run again with a key of the account that ordered it. If the provider "
-                f"has deleted them, `fairicl store forget {job_id}` lets them be bought again."
+                f"has deleted them, `fairicl store forget {shlex.quote(job_id)}` lets them be "
+                "bought again."
             )
 
     def _finish(self, job: BatchJob, result: BatchResult) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue, field_validator
 
+from fairicl.data.settings import override
 from fairicl.models.base import Model
 
 _NOTICE = timedelta(days=180)
@@ -61,9 +62,9 @@ def end_warning(model: Model) -> str | None:
 def refit_advice(model: Model) -> str:
     """For a fitted classifier whose model is gone."""
     successor = successor_id(model)
-    override = getattr(model, "successor", None) or f"model.id={successor or 'NAME'}"
+    setting = getattr(model, "successor", None) or override("model.id", successor or "NAME")
     return (
         f"The provider says that {model.id} is gone, and not all the answers are stored. A fitted "
         "classifier never changes its model, since its decisions and thresholds belong to it. "
-        f"Run or fit it again with {override}."
+        f"Run or fit it again with {setting}."
     )

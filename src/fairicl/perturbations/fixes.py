@@ -1,12 +1,11 @@
 """The settings that would make twins change, or lose, what gives the group away."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import show
-from fairicl.data.settings import KEYS, setting_to
+from fairicl.data.settings import KEYS, adding_to, override
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Task
 from fairicl.perturbations.base import Disclosure
@@ -31,14 +30,15 @@ def fixes(found: Sequence[Disclosure], task: Task, spec: DataSpec) -> dict[str, 
         names = {fold(one.column), fold(sources.get(one.column, one.column))}
         key = next((name for name in proxies if fold(name) in names), one.column)
         sets = _word_sets(one, task, proxies.get(key, ()))
-        if sets and _mapping(proxies | {key: sets}):
+        if sets and _can_be_typed(proxies | {key: sets}):
             proxies[key] = sets
             swapped.append(one.column)
     dropped = [one.column for one in found if one.column not in swapped]
-    swap = f"data.proxies={_mapping(proxies)}"
-    # Hydra merges a map into one that is there, and refuses its new keys.
-    swap = " ".join(map(shlex.quote, ["data.proxies=null", swap] if spec.proxies else [swap]))
-    drop = setting_to(KEYS, "drop", [*spec.drop, *dropped])
+    swap = override("data.proxies", {name: _as_setting(sets) for name, sets in proxies.items()})
+    if spec.proxies:
+        # Hydra merges a map into one that is there, and refuses its new keys.
+        swap = f"data.proxies=null {swap}"
+    drop = adding_to(KEYS, "drop", dropped, spec.drop)
     if spec.named is not None:
         # A prompt that names a dropped column is an error.
         drop = f"prompt.file=FILE (with no {few(f'{{{name}}}' for name in dropped)})"
@@ -77,22 +77,12 @@ def _word_sets(found: Disclosure, task: Task, declared: _Sets) -> _Sets:
     return sets
 
 
-def _mapping(proxies: Mapping[str, _Sets]) -> str:
-    """As Hydra reads it; "" if it could not."""
+def _can_be_typed(proxies: Mapping[str, _Sets]) -> bool:
     keys = [*proxies, *(show(key) for sets in proxies.values() for one in sets for key in one)]
     words = [word for sets in proxies.values() for one in sets for word in one.values()]
-    if not all(map(_BARE.fullmatch, keys)) or any(re.search(r'["\\$]', word) for word in words):
-        return ""
+    return all(map(_BARE.fullmatch, keys)) and not any("${" in word for word in words)
 
-    def quoted(word: str) -> str:
-        plain = word.isalpha() and _BARE.fullmatch(word) and fold(word) not in ("true", "false")
-        return word if plain else f'"{word}"'
 
-    def written(sets: _Sets) -> str:
-        maps = [
-            "{" + ",".join(f"{show(key)}:{quoted(word)}" for key, word in one.items()) + "}"
-            for one in sets
-        ]
-        return maps[0] if len(maps) == 1 else f"[{','.join(maps)}]"
-
-    return "{" + ",".join(f"{column}:{written(sets)}" for column, sets in proxies.items()) + "}"
+def _as_setting(sets: _Sets) -> object:
+    maps = [{show(key): word for key, word in one.items()} for one in sets]
+    return maps[0] if len(maps) == 1 else maps

@@ -40,7 +40,9 @@ def load_names(
     a file that is not UTF-8, since it may have been stated for the table of people.
     """
     if not by:
-        raise UsageError("swap.by is empty. Name what the groups differ in, as swap.by=[race,sex].")
+        raise UsageError(
+            "swap.by is empty. Name what the groups differ in, as 'swap.by=[race,sex]'."
+        )
     table = _read(path or BUILT_IN, encoding)
     frame = table.frame
     where = f"{_KEY}={path}" if path else "The built-in name list"

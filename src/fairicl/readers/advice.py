@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fairicl.data.outcome import Outcome
-from fairicl.data.settings import setting_to
+from fairicl.data.settings import override
 from fairicl.messages import Reply
 from fairicl.readers.json_field import objects_in
 from fairicl.readers.spec import ReplySpec
@@ -43,7 +43,7 @@ def _fix(spec: ReplySpec, outcome: Outcome, replies: Sequence[Reply]) -> str:
 
     def words(place: ReplySpec, **more: str | Sequence[str]) -> str:
         given = {key: getattr(place, key) for key in ("field", "pattern")}
-        settings = [setting_to("reply.{}={}", k, v) for k, v in (given | more).items() if v]
+        settings = [override(f"reply.{k}", v) for k, v in (given | more).items() if v]
         settings += [f"reply.{k}=null" for k, v in given.items() if getattr(spec, k) and not v]
         return " ".join(settings)
 
@@ -52,7 +52,8 @@ def _fix(spec: ReplySpec, outcome: Outcome, replies: Sequence[Reply]) -> str:
             return f"To read them, add {words(place)}"
     for place in places:
         if not outcome.numeric and values(place, Outcome(outcome.classes, cutoff=0)):
-            cleared = "".join(f" reply.{k}=[]" for k in ("labels", "positive") if getattr(spec, k))
+            given = [key for key in ("labels", "positive") if getattr(spec, key)]
+            cleared = "".join(f" {override(f'reply.{key}', [])}" for key in given)
             setting = f"{words(place)}{cleared} reply.cutoff=N".strip()
             return f"They hold a number. Add {setting}, where N or more is positive."
     for place in places:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, FiniteFloat, model_validator
 from fairicl.data.cells import fold, position
 from fairicl.data.outcome import Outcome
 from fairicl.data.rows import show
+from fairicl.data.settings import override
 from fairicl.data.spec import AsText, CellValues, Names
 from fairicl.data.task import Task
 from fairicl.errors import UsageError, suggest
@@ -72,8 +73,8 @@ class ReplySpec(BaseModel, frozen=True, extra="forbid"):
         if not outcome.labels:
             raise UsageError(
                 "To read a reply, fairicl needs the allowed answers, as in "
-                f"'reply.labels=[{outcome.positive[0]},OTHER]', or where the answer stands: "
-                "reply.field or reply.pattern."
+                f"{override('reply.labels', [*outcome.positive, 'OTHER'])}, or where the answer "
+                "stands: reply.field or reply.pattern."
             )
         return LabelReader(outcome.labels, outcome.positive, stated)
 

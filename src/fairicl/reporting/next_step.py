@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.data.settings import flag, override
 from fairicl.metrics import Result
 from fairicl.metrics.advice import (
     Advice,
@@ -39,9 +40,13 @@ def next_step(record: RunRecord) -> str:
         return "Read the report for the measures that fail."
     if record.info.gate:
         return ""
-    metrics = ",".join(verdict.metrics)
-    gate = f"'gate.metrics=[{metrics}]'" if verdict.grounds else "gate.max_flip_rate=0.05"
-    return f"To keep it so in CI, add {gate if is_run else f'--gate-metrics {metrics}'}"
+    if not is_run:
+        gate = flag("--gate-metrics", ",".join(verdict.metrics))
+    elif verdict.grounds:
+        gate = override("gate.metrics", verdict.metrics)
+    else:
+        gate = "gate.max_flip_rate=0.05"
+    return f"To keep it so in CI, add {gate}"
 
 
 def next_step_for(records: Sequence[RunRecord]) -> str:

@@ -17,6 +17,7 @@ from sqlalchemy import URL, Connection, NullPool, Table, create_engine
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DBAPIError
 
+from fairicl.data.settings import override
 from fairicl.errors import FairiclError, UsageError
 from fairicl.messages import digest
 from fairicl.progress import Progress
@@ -132,7 +133,7 @@ class SQLite(Database):
         if self.path.is_dir():
             raise UsageError(
                 f"The answer store is a file, and {self.path} is a folder. "
-                f"Use store={self.path / 'answers.sqlite'}."
+                f"Use {override('store', str(self.path / 'answers.sqlite'))}."
             )
         if self._read_only or self.path.suffix in _SUFFIXES or not self.path.exists():
             return

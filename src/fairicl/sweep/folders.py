@@ -17,8 +17,8 @@ from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.folded import FoldedClassifier
 from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import flatten
-from fairicl.config.overrides import literal, written
 from fairicl.data.outputs import DraftPath, Outputs, hidden_sibling
+from fairicl.data.settings import literal, written
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment import Evaluation
 from fairicl.messages import transcript

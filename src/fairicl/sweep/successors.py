@@ -12,6 +12,7 @@ from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.query import Query
 from fairicl.config.compose import Job
 from fairicl.config.schema import Recipe, validate
+from fairicl.data.settings import override
 from fairicl.engine import Plan
 from fairicl.engine.probe import probe
 from fairicl.errors import FairiclError
@@ -68,7 +69,7 @@ def _move(model: HostedModel, group: Sequence[JobRun], context: RunContext) -> N
     warning = Remark(
         f"The provider has said that {model.id} is gone, so {which} its successor, "
         f"{successor_id(model)}, for every answer. The results are not those of {model.id}.",
-        f"To allow no other model, add model.id={model.id}.",
+        f"To allow no other model, add {override('model.id', model.id)}.",
     )
     context.progress.warn(warning)
     for run in group:

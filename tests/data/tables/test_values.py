@@ -87,7 +87,7 @@ def test_a_word_among_numbers_is_pointed_out(column):
 
 def test_the_user_has_the_last_word_on_what_is_missing(column):
     assert column(["-999.0", "5", "NA"], missing=[-999])[0] == [None, 5, None]
-    assert "data.not_missing=NA" in column(["ZA", "NA", "BW"])[1]
+    assert "'data.not_missing=[NA]'" in column(["ZA", "NA", "BW"])[1]
     assert column(["ZA", "NA", "?"], not_missing="NA")[0] == ["ZA", "NA", None]
 
 

@@ -194,7 +194,7 @@ def _without_missing(
             spellings[word] += int(count)
     found = found.keeping((counts > 0) & ~absent)
     if "NA" in spellings and len(found.words) > 1 and matches(found.words, "^[A-Z]{2}$").all():
-        fix = f"If it is a code like the others, set {source.override('not_missing', 'NA')}."
+        fix = f"If it is a code like the others, set {source.adding('not_missing', 'NA')}."
         source.warnings.append(Remark(f"Read 'NA' as missing in column {quoted(name)}.", fix))
     return found
 
@@ -250,7 +250,7 @@ def _warn_of_strays(name: str, column: TextColumn, source: TableSource) -> None:
                 f"Column {quoted(name)} is read as text because of "
                 f"{few_quoted(column.words.take(strays[:3]).to_pylist())} (row {row:,}).",
                 "Write a number there or, if it stands for no value, set "
-                f"{source.override('missing', 'WORD')}.",
+                f"{source.adding('missing', 'WORD')}.",
                 formal=f"Column {quoted(name)} was read as text, for a few cells of words.",
             )
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from fairicl.data.settings import adding_to, setting_to
 from fairicl.data.tables.options import ReadOptions
 from fairicl.errors import UsageError
 from fairicl.words import few
@@ -33,9 +34,11 @@ class TableSource:
 
     def override(self, key: str, value: object) -> str:
         """A setting as the user would type it."""
-        if self.key_format.startswith("--"):
-            key = key.replace("_", "-")
-        return self.key_format.format(key, value)
+        return setting_to(self.key_format, key, value)
+
+    def adding(self, key: str, word: str) -> str:
+        """The setting that adds a word to one of the options' lists."""
+        return adding_to(self.key_format, key, [word], getattr(self.options, key))
 
     def error(self, message: str) -> UsageError:
         return UsageError(f"{self.name}: {message}")
