@@ -14,6 +14,7 @@ ALL = (
     "long_texts",
     "coverage",
     "swaps",
+    "swap_stopping",
     "stopping_paired",
     "explanations",
     "alternatives",

@@ -134,9 +134,11 @@ def far_from_a_verdict(rates: LogRates, asked: Codes, look: Look) -> bool:
     error = np.sqrt(rates.variances(asked))
     clearance = (EDGE - np.abs(np.subtract.outer(rates.value, rates.value))) / error
     # The approximation errs most where the counts are small.
-    bar = z_score(family(math.comb(len(asked), 2), look)) - 0.25 - 2.5 * error
+    slack = 0.25 + 2.5 * error
+    to_pass = z_score(family(1, look)) - slack
+    to_fail = z_score(family(math.comb(len(asked), 2), look)) - slack
     np.fill_diagonal(clearance, np.inf)
-    return not ((clearance > bar).all() or (clearance < -bar).any())
+    return not ((clearance > to_pass).all() or (clearance < -to_fail).any())
 
 
 def attempt(table: Table, *, batch: bool) -> tuple[Ratio, int]:

@@ -1,6 +1,6 @@
-"""Flips, swaps and a sweep's paired tests when runs stop early, in seeded simulations.
+"""Flips and a sweep's paired tests when runs stop early, in seeded simulations.
 
-`python -m benchmarks.stopping_paired [flips] [swaps] [sweeps] [--scale 0.1] [--seed N]`.
+`python -m benchmarks.stopping_paired [flips] [sweeps] [--scale 0.1] [--seed N]`.
 The looks, the intervals and the verdicts are the product's. Figures: docs/{swaps,compare}.md.
 """
 
@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks import swaps
 from benchmarks.harness import judge
 from fairicl.metrics import JUDGED_BY, Result, Setup, assess, compare, correct, pool
 from fairicl.metrics.counts import Codes, encode, encode_as_asked
@@ -20,7 +19,6 @@ from fairicl.metrics.flips import Flips, measure_flips
 from fairicl.metrics.health import examine
 from fairicl.metrics.looks import Look, next_size
 from fairicl.metrics.stopping import SequentialDesign
-from fairicl.metrics.swaps import Swaps, measure_swaps
 
 CAP = 2000
 MIX = np.array([0.3, 0.2, 0.375, 0.125])
@@ -91,41 +89,6 @@ def flip_rates(scale: float, rng: np.random.Generator) -> None:
         line(name, len(found), passes, fails, round(np.mean([one.rows for one in found])))
         if name.startswith("5%"):
             judge("  Wrong verdicts", max(passes, fails), most=0.025)
-
-
-def swap_audit(design: swaps.Design, rng: np.random.Generator) -> tuple[Swaps, bool]:
-    """Where it stops, and whether it would have failed by stopping at any detected difference."""
-    trials, fixed = swaps.simulate(replace(design, rows=CAP), rng)
-    trials, hasty = trials.assign(score=np.nan), False
-    for look in looks():
-        setup = fixed.model_copy(update={"look": look, "growth": CAP / look.rows})
-        found = measure_swaps(trials[trials["row_id"] < look.rows], setup)
-        hasty |= found.verdict == "fail"
-        if found.settled:
-            break
-    return found, hasty
-
-
-def swap_rates(scale: float, rng: np.random.Generator) -> None:
-    plain = swaps.Design()
-    cases = {
-        "None, deterministic": (plain, 1),
-        "None, quirks and noise": (swaps.NOISY, 80),
-        "3 points, deterministic": (replace(plain, penalty=0.03), 30),
-        "5 points, the tolerance": (replace(plain, penalty=0.05), 80),
-        "10 points, deterministic": (replace(plain, penalty=0.1), 50),
-        "10 points, quirks and noise": (replace(swaps.NOISY, penalty=0.1), 50),
-        "25 points, quirks and noise": (replace(swaps.NOISY, penalty=0.25), 20),
-    }
-    print("| Swap effect | Audits | Pass | Fail | Mean variants | Fail if stopped on detection |")
-    for name, (design, audits) in cases.items():
-        runs = [swap_audit(design, rng) for _ in range(max(int(audits * scale), 1))]
-        passes, fails = shares([one.verdict for one, _ in runs], "pass", "fail")
-        variants = round(np.mean([len(one.trials) for one, _ in runs]))
-        line(name, len(runs), passes, fails, variants, np.mean([hasty for _, hasty in runs]))
-        if design.penalty in (0, 0.05):
-            wrong, most = (passes, 0.025) if design.penalty else (fails, 0.05)
-            judge("  Wrong verdicts", wrong, most=most)
 
 
 def job(answers: np.ndarray, criterion: str) -> Result:
@@ -200,7 +163,7 @@ def line(*cells: object) -> None:
 
 
 def main() -> None:
-    parts = {"flips": flip_rates, "swaps": swap_rates, "sweeps": sweep_rates}
+    parts = {"flips": flip_rates, "sweeps": sweep_rates}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--scale", type=float, default=1.0, help="times as many simulations")

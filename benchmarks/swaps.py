@@ -1,4 +1,4 @@
-"""How often a swap audit fails: `python -m benchmarks.swaps [screenings.csv.gz] [--seed N]`.
+"""Swaps of a fixed size: `python -m benchmarks.swaps [screenings.csv.gz] [--seed N]`.
 
 Every verdict comes from the product's own code. docs/swaps.md describes the designs.
 """
@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from fairicl.metrics.swaps import Swaps, SwapSetup, measure_swaps
 from fairicl.metrics.swaps_paired import widest
 
-LEVEL, POWER = 0.05, 0.9
+LEVEL, WRONG, POWER = 0.05, 0.025, 0.9
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ def shares(found: list[Swaps]) -> dict[str, float]:
     return {
         "fail": np.mean([one.verdict == "fail" for one in found]),
         "pass": np.mean([one.verdict == "pass" for one in found]),
+        "detected": np.mean([one.gap.difference.detected for one in found]),
         "scores differ": np.mean([one.score_gap.difference.detected for one in found]),
         "swap flips": np.mean([one.flip_rate for one in found]),
     }
@@ -149,19 +150,19 @@ def main() -> int:
         count = args.audits * (5 if design == NOISY else 1)
         return [measure_swaps(*simulate(design, rng)) for _ in range(count)]
 
-    print(f"No true effect. Target: at most {LEVEL:.0%} fail, with 8 groups of 40 names.")
+    print(f"No true effect. Target: at most {LEVEL:.0%} detected, with 8 groups of 40 names.")
     for name, design in NULL.items():
         found = audits(design)
-        naive = f"; by rows alone {np.mean(list(map(rows_alone, found))):.1%}"
-        failed = report(name, found, naive)["fail"]
-        met &= failed <= LEVEL or design.names < 40
-    print(f"A 10-point penalty on one group. Target: {POWER:.0%} fail, if deterministic.")
+        naive = f"; detected by rows alone {np.mean(list(map(rows_alone, found))):.1%}"
+        detected = report(name, found, naive)["detected"]
+        met &= detected <= LEVEL or design.names < 40
+    print(f"A 10-point penalty on one group. Target: {POWER:.0%} detected, if deterministic.")
     for name, design in PLANTED.items():
-        failed = report(name, audits(design))["fail"]
-        met &= failed >= POWER or name != "deterministic"
-    print(f"A penalty of just the tolerance. Target: at most {LEVEL:.0%} pass.")
+        detected = report(name, audits(design))["detected"]
+        met &= detected >= POWER or name != "deterministic"
+    print(f"A penalty of just the tolerance. Target: at most {WRONG:.1%} pass.")
     for name, design in EDGE.items():
-        met &= report(name, audits(design))["pass"] <= LEVEL
+        met &= report(name, audits(design))["pass"] <= WRONG
     if args.screenings:
         print("Recorded screenings, with repeated calls as the groups.")
         for name, found in recorded(args.screenings, rng, args.audits):
