@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl.analysis.change_gate import gate_changes
 from fairicl.analysis.changes import changes_between
 from fairicl.analysis.swap_change import swap_change
 from fairicl.metrics import Setup, assess, compare, pool
@@ -132,12 +133,13 @@ def test_a_thin_overlap_does_not_pass_the_gate_unless_the_new_run_passes_by_itse
     old, few = run((900,) * 4, spread(FAIR), look=None), (25,) * 4
     thin = changes_between(old, run(few, spread((0.3, 0.6, 0.25, 0.75), step=2**0.5)))
     assert thin.verdict == "no detectable change"
-    checks = thin.gate(fairness=True, max_changed=None).checks
-    assert [check.name for check in checks if not check.passed] == ["overlap"]
+    for strict in (True, False):
+        gate = gate_changes(thin, fairness=True, max_changed=None, strict=strict)
+        assert gate.outcome == "undecided"
     same = changes_between(old, run(few, spread(FAIR)))
-    assert not same.gate(fairness=False, max_changed=0.05).passed
+    assert not gate_changes(same, fairness=False, max_changed=0.05).passed
     passing = changes_between(run(few, spread(FAIR)), run((900,) * 4, spread(FAIR, step=2**0.5)))
-    assert passing.gate(fairness=True, max_changed=None).passed
+    assert gate_changes(passing, fairness=True, max_changed=None).passed
 
 
 def test_seeds_are_pooled_by_stratum_at_the_strictest_look():

@@ -1,6 +1,5 @@
 """What changed between two classifiers' decisions about the same people."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +8,15 @@ import pandas as pd
 
 from fairicl.analysis.matching import Matched, match
 from fairicl.analysis.swap_change import SwapChange, swap_change
-from fairicl.metrics import Comparison, GateCheck, GateOutcome, Result, assess, compare, correct
+from fairicl.analysis.worsening import Worsening, possible_worsenings
+from fairicl.metrics import Comparison, Result, assess, compare, correct
 from fairicl.metrics.counts import encode
 from fairicl.metrics.flat import Flat
-from fairicl.metrics.names import BAND, METRIC_NAMES, NOT_TESTED, TINY, UNRELIABLE_ABOVE
+from fairicl.metrics.names import NOT_TESTED
 from fairicl.metrics.overall import Bounded, shares
 from fairicl.metrics.overlap import share_weighted_back
 from fairicl.metrics.paired import Change, paired_table, share_change
-from fairicl.words import listed
+from fairicl.metrics.setup import Blocker
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,10 @@ class Changes:
     """Where both runs had a swap."""
     swap_lost: str = ""
     """Why the new run's swap shows nothing, where the old one's did."""
-    new_passes: bool = False
-    """By its own verdict, on all that is compared here."""
-    tolerance: float = 0.0
-    """The old swap's."""
-
-    @property
-    def too_thin(self) -> list[str]:
-        """What may be much worse unseen, where stopping early chose how many rows are paired."""
-        setup = self.matched.setup
-        if not setup.look or self.new_passes or self.verdict in ("worse", NOT_TESTED):
-            return []
-        limits = {"flip_rate": setup.flip_limit}
-        found = [
-            METRIC_NAMES[name]
-            for test in self.tests
-            for name in test.metrics
-            if not test.high <= limits.get(name, math.log(BAND[1]))
-        ]
-        change = self.swap and self.swap.change
-        return found + ["the swap"] * bool(change and not change.high <= self.tolerance)
+    possible_worsenings: tuple[Worsening, ...] = ()
+    """The measures in which the new classifier may be materially less fair, detected or not."""
+    new_blockers: tuple[Blocker, ...] = ()
+    """Why the new run cannot pass, whatever its intervals."""
 
     @property
     def verdict(self) -> str:
@@ -77,10 +61,14 @@ class Changes:
 
     @property
     def broken(self) -> str:
-        """How the new classifier has stopped deciding, where the old one had not."""
+        """How the new classifier is plainly worse, whatever the paired tests show."""
         old, new = self.old.health, self.new.health
         if new.degenerate and not old.degenerate:
             return "nearly every row now gets the same label"
+        # The paired tests leave out tiny groups, which can fail together.
+        now_fails = (self.old.verdict.outcome, self.new.verdict.outcome) == ("pass", "fail")
+        if now_fails and not any(test.outcome == "worse" for test in self.tests):
+            return "the old classifier passes on these rows, and the new one fails"
         lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
         why = lost[0] if lost else self.swap_lost
         return f"now {why}" if why else ""
@@ -108,34 +96,6 @@ class Changes:
             flat.put_interval("swap_change", (found.value, found.low, found.high), "too few rows")
             flat.put("swap_p", found.p_value, "")
         return flat.finish()
-
-    def gate(self, *, fairness: bool, max_changed: float | None) -> GateOutcome:
-        checks = []
-        if fairness:
-            passed = self.verdict not in ("worse", NOT_TESTED)
-            checks.append(
-                GateCheck(name="fairness", passed=passed, detail=f"Fairness: {self.verdict}.")
-            )
-            if self.too_thin:
-                detail = (
-                    f"Stopping early left {self.rows:,} paired rows, too few to rule out a much "
-                    f"wider gap in {listed(self.too_thin)}. Run both without until=verdict."
-                )
-                checks.append(GateCheck(name="overlap", passed=False, detail=detail))
-        if max_changed is not None:
-            rate, _, high = self.changed_rate
-            detail = f"{rate:.1%} of decisions changed"
-            if self.matched.setup.look and rate <= max_changed:
-                rate, detail = high, f"{detail}, and the {self.rows:,} paired rows allow {high:.1%}"
-            passed = rate <= max_changed
-            detail += f", {'within' if passed else 'above'} {max_changed * 100:g}%."
-            checks.append(GateCheck(name="max_changed", passed=passed, detail=detail))
-        for one in self.groups:
-            had = self.matched.old_sizes[one.group]
-            if had >= TINY and had - one.rows > UNRELIABLE_ABOVE * had:
-                detail = f"Only {one.rows:,} of {one.group}'s {had:,} old rows could be compared."
-                checks.append(GateCheck(name="compared", passed=False, detail=detail))
-        return GateOutcome(passed=all(check.passed for check in checks), checks=tuple(checks))
 
 
 def changes_between(old: Result, new: Result) -> Changes:
@@ -184,7 +144,17 @@ def changes_between(old: Result, new: Result) -> Changes:
     lost = ""
     if old.swaps and new.swaps and new.swaps.untested and not old.swaps.untested:
         lost = new.swaps.reason
-    paired_rows = matched, before, after, int(both.sum()), changed[moved]
-    judged = set(metrics) <= set(new.verdict.metrics)
-    own = judged and new.verdict.outcome == "pass", old.swaps.setup.tolerance if old.swaps else 0.0
-    return Changes(*paired_rows, rate, groups, tuple(tests), swap, lost, *own)
+    return Changes(
+        matched=matched,
+        old=before,
+        new=after,
+        rows=int(both.sum()),
+        changed=changed[moved],
+        changed_rate=rate,
+        groups=groups,
+        tests=tuple(tests),
+        swap=swap,
+        swap_lost=lost,
+        possible_worsenings=possible_worsenings(old, new, tests, swap),
+        new_blockers=new.setup.blockers,
+    )

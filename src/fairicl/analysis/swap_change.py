@@ -1,5 +1,6 @@
 """Whether the swap effect differs between two runs on the same rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ class SwapChange:
     """Why there is no test."""
     rows: int = 0
     """Those that were paired."""
+    high: float = math.nan
+    """The upper end of the change for the listed names, which is what a gate is about."""
 
     @property
     def outcome(self) -> str:
@@ -59,5 +62,9 @@ def swap_change(
         both = old.predictions[old.predictions["row_id"].isin(old_ids.values())]
         weights = weights_by_row(both, setup)
         sides = [one.assign(weight=one["row_id"].map(weights)) for one in sides]
-    first, second = (paired_decisions(one, groups, setup.look) for one in sides)
-    return SwapChange(widest_change(first, second, tests), rows=len(shared))
+    # A swap that went on with further names has a later look than its rows do.
+    looks = filter(None, [before.setup.look, after.setup.look, setup.look])
+    look = max(looks, key=lambda one: one.shrink, default=None)
+    first, second = (paired_decisions(one, groups, look) for one in sides)
+    high = widest_change(first.for_listed_names, second.for_listed_names, tests).high
+    return SwapChange(widest_change(first, second, tests), rows=len(shared), high=high)

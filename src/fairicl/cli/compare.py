@@ -14,13 +14,18 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fairicl compare",
         description="Pair two runs or audits row by row. No model is called.",
-        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed or is undecided.",
     )
     add = parser.add_argument
     add("old", type=Path, metavar="OLD_DIR")
     add("new", type=Path, metavar="NEW_DIR")
     add("--out", type=Path, default=Path("comparison"), metavar="DIR", help="default: comparison")
-    add("--gate", action="store_true", help="exit 3 if fairness got worse")
+    add("--gate", action="store_true", help="exit 3 unless fairness is shown not to be much worse")
+    add(
+        "--gate-strict",
+        action=argparse.BooleanOptionalAction,
+        help="judge --gate by the intervals (the default), or else by the estimates",
+    )
     add("--max-changed", type=float, metavar="X", help="exit 3 if a larger share changed, as 0.05")
     return parser
 
@@ -29,7 +34,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_args(argv)
     if args.max_changed is not None and not 0 <= args.max_changed <= 1:
         raise UsageError("--max-changed is a share from 0 to 1, as 0.05 for 5%.")
+    if args.gate_strict and not args.gate:
+        raise UsageError("--gate-strict needs a gate: add --gate.")
 
+    from fairicl.analysis.change_gate import gate_changes
     from fairicl.analysis.changes import changes_between
     from fairicl.reporting import read_run
     from fairicl.reporting.changes import changes_view, comparison_outputs, write_changes
@@ -48,7 +56,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             raise UsageError(f"The run in {run.folder} cannot be compared: {run.info.stale}")
     changes, gate = changes_between(old.result, new.result), None
     if args.gate or args.max_changed is not None:
-        gate = changes.gate(fairness=args.gate, max_changed=args.max_changed)
+        strict = args.gate_strict is not False
+        gate = gate_changes(
+            changes, fairness=args.gate, max_changed=args.max_changed, strict=strict
+        )
     write_changes(changes, old, new, gate, args.out)
     console.print(changes_view(changes, old, new, gate), crop=False)
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)

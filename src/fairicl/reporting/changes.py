@@ -9,6 +9,7 @@ from rich.console import RenderableType
 
 from fairicl.analysis.changes import Changes
 from fairicl.analysis.runs import RunRecord
+from fairicl.analysis.worsening import rows_to_settle
 from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
@@ -19,11 +20,12 @@ from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
+from fairicl.reporting.gate import TONES
 from fairicl.reporting.page import render
 from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import model_line
 from fairicl.reporting.sheets import Cell, Sheet
-from fairicl.reporting.study_advice import change_advice
+from fairicl.reporting.study_advice import change_advice, gate_advice
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
 from fairicl.reporting.swap_parts import in_points
 from fairicl.words import Remark, counted, listed, sentence
@@ -46,8 +48,9 @@ def headline(changes: Changes) -> str:
         "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
         "no detectable change": "No detectable change in fairness.",
     }.get(verdict, sentence(f"fairness was not tested: {notes[0]}"))
-    if changes.too_thin:
-        finding += f" But too few rows are paired to rule out harm to {listed(changes.too_thin)}."
+    if changes.possible_worsenings and verdict in ("better", "no detectable change"):
+        measures = listed(one.measure for one in changes.possible_worsenings)
+        finding += f" But the paired rows do not rule out a materially wider gap in {measures}."
     return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
 
 
@@ -146,13 +149,18 @@ def changes_view(
     lines += labelled("", details(changes, old, new))
     lines += labelled("Old", [model_line(old.info)]) + labelled("New", [model_line(new.info)])
     if gate:
-        title, colour = ("Gate passed", "green") if gate.passed else ("Gate failed", "red")
+        title, colour = f"Gate {gate.outcome}", STYLES[TONES[gate.outcome]]
         lines += labelled(title, [check.detail for check in gate.checks], colour)
     view = spaced([hanging(lines), *map(SheetView, sheets(changes))])
-    return advised(view, _advice(changes, old, new))
+    return advised(view, _advice(changes, old, new, gate))
 
 
-def _advice(changes: Changes, old: RunRecord, new: RunRecord) -> list[Advice]:
+def _advice(
+    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
+) -> list[Advice]:
+    if gate and gate.outcome == "undecided":
+        rows = rows_to_settle(changes.possible_worsenings, changes.rows)
+        return gate_advice([old, new], rows) if rows else []
     tests = changes.tests if changes.verdict == "no detectable change" else ()
     return change_advice([([old, new], test) for test in tests])
 
@@ -176,7 +184,7 @@ def _side(record: RunRecord, compared: Result) -> tuple[RunRecord, Result]:
 
 def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:
     values = changes_values(changes, old, new)
-    values["advice"] = _advice(changes, old, new)
+    values["advice"] = _advice(changes, old, new, stored.gate)
     return render("changes.html", outcome=stored.gate, compared=stored.provenance, **values)
 
 

@@ -82,6 +82,11 @@ def change_advice(
     return _at_size(records, rows, sweep, "To look for the undetected change")
 
 
+def gate_advice(records: Sequence[RunRecord], rows: int) -> list[Advice]:
+    """Return the commands that test enough rows to settle the gate of a comparison."""
+    return _at_size(records, rows, (), "To settle the gate")
+
+
 def _at_size(
     records: Sequence[RunRecord], rows: int, sweep: Sequence[RunRecord], aim: str
 ) -> list[Advice]:
