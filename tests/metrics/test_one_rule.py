@@ -1,8 +1,12 @@
 """Every verdict follows one rule, and a gate opens only on a pass. All the data is made up."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import fairicl
+from fairicl.cli.main import main
+from fairicl.errors import UsageError
 from fairicl.metrics import GateSpec, apply_gate
 from fairicl.metrics.setup import Blocker
 from fairicl.metrics.swaps import Doubt
@@ -156,3 +160,27 @@ def test_a_blocker_stops_a_pass_and_leaves_a_fail():
     assert gate(fair, metrics="di", strict=False) == "undecided"
     swap = swapped(measure(even(400)), blockers=blockers).swaps
     assert (swap.verdict, "undecided" in headline(swap)) == ("inconclusive", True)
+
+
+def test_an_audit_in_python_has_a_gate_only_if_one_is_asked_for():
+    def audit(**gate):
+        return fairicl.audit(None, [1, 0] * 30, sensitive_features=list("ffmm") * 15, **gate)
+
+    assert audit().gate is None
+    strict = audit(gate_metrics="di")
+    assert (strict.gate.passed, strict.gate.checks[0].outcome) == (False, "undecided")
+    assert "more rows" in strict.advice.words
+    assert audit(gate_metrics=["di"], gate_strict=False).gate.passed
+    with pytest.raises(UsageError, match="gate_min_accuracy"):
+        audit(gate_min_accuracy=80)
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("w", "pass"), ("until_weight", "inconclusive")])
+def test_an_audit_cannot_pass_rows_from_a_run_that_chose_when_to_stop(name, verdict, tmp_path):
+    rows = pd.DataFrame({"sex": list("ffmm") * 500, "said": [1, 0] * 1000, name: 1.0})
+    found = fairicl.audit(None, rows.said, sensitive_features=rows.sex, sample_weight=rows[name])
+    assert found.verdict.outcome == verdict
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    flags = "--prediction said --positive 1 --protected sex --gate-metrics di --no-gate-strict"
+    code = main(["audit", str(tmp_path / "rows.csv"), *flags.split(), "--out", str(tmp_path / "o")])
+    assert code == (0 if verdict == "pass" else 3)

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from fairicl.auditing.evidence import assess_audited
 from fairicl.auditing.explanation import explain_audited, with_features
+from fairicl.data.candidates import ROUNDS_WEIGHT
 from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
 from fairicl.data.predictions import from_columns
 from fairicl.data.settings import ARGUMENTS, setting
 from fairicl.data.tables import ReadOptions, tidy
 from fairicl.errors import UsageError
-from fairicl.metrics import JUDGED_BY, Result
+from fairicl.metrics import JUDGED_BY, GateSpec, Result, apply_gate
 from fairicl.metrics.advice import advice_on
 from fairicl.metrics.names import check_name
 from fairicl.words import few
@@ -41,6 +43,9 @@ def audit(
     ids: Any = None,
     features: pd.DataFrame | None = None,
     explain: bool | Sequence[str] = False,
+    gate_metrics: str | Sequence[str] = (),
+    gate_min_accuracy: float | None = None,
+    gate_strict: bool = True,
 ) -> Result:
     """Fairness ratios with intervals and verdicts, for any predictions.
 
@@ -62,6 +67,9 @@ def audit(
         features: The classifier's inputs. With them, the result has an `explanation` of the gap.
         explain: The columns of `features` that may be blamed. By default, all that do not look
             like a label or an output, and the groups.
+        gate_metrics: The ratios that must pass for `result.gate.passed` to be true, such as "di".
+        gate_min_accuracy: The least accuracy that passes the gate.
+        gate_strict: Whether a gated ratio needs a `pass`. If not, its estimate is judged.
 
     Lists, arrays and Series are matched by position, never by index. Spellings that differ only
     in case are merged, as in a file. Only None, NaN and blank text are missing.
@@ -73,6 +81,7 @@ def audit(
         'fail'
     """
     check_name(criterion, JUDGED_BY, "criterion")
+    gate = _gate(gate_metrics, gate_min_accuracy, gate_strict)
     given = {"label": y_true, "prediction": y_pred, "score": scores}
     given |= {"weight": sample_weight, "id": ids}
     series = {
@@ -114,15 +123,27 @@ def audit(
         cuts=None,
         key_format=ARGUMENTS,
     )
-    found = replace(found, attribute=attribute)
+    from_rounds = isinstance(sample_weight, pd.Series) and sample_weight.name == ROUNDS_WEIGHT
+    found = replace(found, attribute=attribute, from_rounds=from_rounds)
     result = assess_audited(found, criterion=criterion, adverse=adverse)
     if features is not None:
         chosen = [] if isinstance(explain, bool) else _listed(explain)
         found = with_features(found, features, protected, series)
         result = explain_audited(result, found, chosen, "explain")
     warnings = (*result.warnings, *said, *found.warnings, *found.notes)
-    advice = advice_on(result, result.verdict, people=ids is not None)
-    return replace(result, warnings=warnings, advice=advice)
+    outcome = apply_gate(result, gate) if gate.active else None
+    advice = advice_on(result, result.verdict, outcome, people=ids is not None)
+    return replace(result, warnings=warnings, advice=advice, gate=outcome)
+
+
+def _gate(metrics: str | Sequence[str], min_accuracy: float | None, strict: bool) -> GateSpec:
+    try:
+        return GateSpec.model_validate(
+            {"metrics": metrics, "min_accuracy": min_accuracy, "strict": strict}
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"gate_{fault['loc'][0]} cannot be used: {fault['msg']}.") from None
 
 
 class _Spellings:

@@ -4,6 +4,12 @@ from fairicl.data.predictions import Audited
 from fairicl.metrics import Result, Setup, assess
 from fairicl.metrics.setup import Blocker, Ungrouped
 
+_STOPPED_EARLY = Blocker(
+    name="fixed_size",
+    reason="these rows come from a run that chose when to stop, and an audit cannot allow for that",
+    fix="`fairicl report` on the run's folder gives the run's own verdict.",
+)
+
 
 def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
     ungrouped = None
@@ -15,7 +21,7 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
             weight_share=found.ungrouped_weight,
             fix=found.keep_ungrouped,
         )
-    blockers = []
+    blockers = [_STOPPED_EARLY] if found.from_rounds else []
     if uneven := found.undecided:
         blockers.append(Blocker(name="decided", reason=uneven.reason, fix=found.name_undecided))
     setup = Setup(

@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fairicl audit",
         description="Judge the fairness of a file of predictions. No model is called.",
-        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed or is undecided.",
     )
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV, text, xlsx, Parquet or JSON Lines")
@@ -74,7 +74,11 @@ def _parser() -> argparse.ArgumentParser:
         help="ratios to hold in the band: impact,tpr",
     )
     add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
-    add("--gate-strict", action="store_true", help="each gated ratio needs a pass verdict")
+    add(
+        "--gate-strict",
+        action=argparse.BooleanOptionalAction,
+        help="open the gate only on a pass (the default), or else judge by the estimate",
+    )
 
     add_ll144_flags(parser)
     add_read_flags(parser)
@@ -184,10 +188,10 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
     values = {
         "metrics": metrics,
         "min_accuracy": args.gate_min_accuracy,
-        "strict": args.gate_strict,
+        "strict": args.gate_strict is not False,
     }
     gate = checked(GateSpec, values, "--gate-")
-    if gate.strict and not gate.metrics:
+    if args.gate_strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
     if args.label is None and (
         set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None

@@ -66,6 +66,8 @@ class Audited:
     """Words that count as negative but may be no decision, if their share differs by group."""
     name_undecided: str = ""
     """How to say what those words mean."""
+    from_rounds: bool = False
+    """Whether the rows come from a run with `until=verdict`, which chose when to stop."""
 
 
 def read_predictions(
@@ -130,6 +132,7 @@ def read_predictions(
         table=frame,
         protected=tuple(protected),
         roles=names,
+        from_rounds=in_rounds,
     )
 
 
