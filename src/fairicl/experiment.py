@@ -23,6 +23,7 @@ from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.explanation.gap import explain_gap
 from fairicl.metrics import Result, Setup, assess
+from fairicl.metrics.further_names import FurtherNames
 from fairicl.metrics.looks import Look
 from fairicl.metrics.setup import KeptProxy, Ungrouped
 from fairicl.metrics.stopping import SequentialDesign
@@ -69,6 +70,8 @@ class Experiment:
     context: RunContext
     candidates: Candidates | None = None
     """Under `until=verdict`, the rows that may be asked. `split.test` is then the cap's worth."""
+    priced_passes: int | None = None
+    """The passes of a swap over its rows that a dry run prices. By default, those at the cap."""
 
     @classmethod
     def prepare(cls, config: Config, context: RunContext) -> "Experiment":
@@ -89,7 +92,7 @@ class Experiment:
             uncapped = config.split.model_copy(update={"test_size": None})
             whole = context.shared(reserve, data, uncapped, config.seed, **design)
             split, candidates = context.shared(
-                capped, whole, data.task.groups, config.split.test_size
+                capped, whole, data.task.groups, config.split.test_size, swap=bool(config.swap)
             )
             return cls(config, data, split, context, candidates)
         design["balanced"] = spec.balanced
@@ -129,7 +132,9 @@ class Experiment:
             twins=config.counterfactual,
             batch=config.batch,
         )
-        return Rounds(candidates, design, self.context)
+        swap = config.swap
+        names = FurtherNames(design.first, swap.most_passes, config.batch) if swap else None
+        return Rounds(candidates, design, self.context, names)
 
     def kept_proxies(self) -> tuple[KeptProxy, ...]:
         """What gives the group away, and stays in the twins."""
@@ -155,14 +160,14 @@ class Experiment:
             found += swap_test.warnings
         return tuple(found)
 
-    def swap_test(self, rows: Rows | None = None) -> SwapTest | None:
+    def swap_test(self, rows: Rows | None = None, passes: int = 1) -> SwapTest | None:
         """By default on the test rows, or on the first round's."""
         config = self.config
         if config.swap is None:
             return None
         if rows is None:
             rows = self.rounds.first_rows if self.rounds else self.split.test
-        parts = config.swap, rows, self.classifiers()[0], config.hold_demos
+        parts = config.swap.with_passes(passes), rows, self.classifiers()[0], config.hold_demos
         return self.context.shared(SwapTest.of, *parts)
 
     def classifiers(self) -> list[ModelClassifier]:
@@ -200,14 +205,17 @@ class Experiment:
         # A dry run prices the cap.
         rounds = None if self.config.dry_run else self.rounds
         rows = rounds.first_rows if rounds else self.split.test
-        fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, twins))
+        passes = 1
+        if self.config.dry_run and self.rounds:
+            passes = self.priced_passes or self.rounds.passes_at_cap
+        fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, passes, twins))
         if not rounds:
-            yield Stage(self._queries(fitted, rows, twins), [])
-            return self._explained(self._evaluate(fitted, rows, twins))
+            yield Stage(self._queries(fitted, rows, passes, twins), [])
+            return self._explained(self._evaluate(fitted, rows, passes, twins))
         latest: list[Evaluation] = []
 
-        def judge(asked: Rows, look: Look) -> Result:
-            latest[:] = [self._evaluate(fitted, asked, twins, look)]
+        def judge(asked: Rows, look: Look, passes: int) -> Result:
+            latest[:] = [self._evaluate(fitted, asked, passes, twins, look)]
             return latest[0].result
 
         result = yield from rounds.run(partial(self._queries, fitted, twins=twins), judge, watch)
@@ -220,10 +228,12 @@ class Experiment:
             inputs = shown_columns(found.fitted, self.data, found.result, self.config.data.id)
             return replace(found, result=explain_gap(found.result, inputs))
 
-    def _tests(self, rows: Rows, twins: bool) -> tuple[Rows, TwinTest | None, SwapTest | None]:
+    def _tests(
+        self, rows: Rows, passes: int, twins: bool
+    ) -> tuple[Rows, TwinTest | None, SwapTest | None]:
         """The rows as they are asked, and the tests on their variants."""
         config, task, shared = self.config, self.data.task, self.context.shared
-        swap_test = self.swap_test(rows)
+        swap_test = self.swap_test(rows, passes)
         # Masking takes {name} as it takes a name.
         if swap_test and not (config.mitigation.masks and swap_test.swap.noun == "name"):
             rows = swap_test.rows
@@ -237,16 +247,16 @@ class Experiment:
         twin_test = replace(twins_of(rows), control=config.controls_twins, whole=whole)
         return rows, twin_test, swap_test
 
-    def _queries(self, fitted: Fitted, rows: Rows, twins: bool) -> list[Query]:
-        test, twin_test, swap_test = self._tests(rows, twins)
+    def _queries(self, fitted: Fitted, rows: Rows, passes: int, twins: bool) -> list[Query]:
+        test, twin_test, swap_test = self._tests(rows, passes, twins)
         tests = filter(None, [twin_test, swap_test])
         return fitted.queries(test) + [query for one in tests for query in one.queries(fitted)]
 
     def _evaluate(
-        self, fitted: Fitted, rows: Rows, twins: bool, look: Look | None = None
+        self, fitted: Fitted, rows: Rows, passes: int, twins: bool, look: Look | None = None
     ) -> Evaluation:
-        test, twin_test, swap_test = self._tests(rows, twins)
-        queries = self._queries(fitted, rows, twins)
+        test, twin_test, swap_test = self._tests(rows, passes, twins)
+        queries = self._queries(fitted, rows, passes, twins)
         failure = next((query.failure for query in queries if query.failure), None)
         if failure and not all(query.has_answers for query in queries):
             raise failure
@@ -267,6 +277,7 @@ class Experiment:
         result = replace(result, warnings=(*warnings, *result.warnings))
         pairs: tuple[dict[str, Any], ...] = ()
         if swap_test:
-            swaps, pairs = swap_test.run(fitted, result, len(self.split.test))
+            names = self.rounds.further_names if self.rounds else None
+            swaps, pairs = swap_test.run(fitted, result, names, passes)
             result = with_swaps(result, swaps)
         return Evaluation(result, fitted, queries, examples, failure, pairs, warnings)

@@ -89,7 +89,7 @@ def test_a_swap_goes_on_past_a_small_difference_and_a_higher_cap_buys_nothing_tw
 
     short, long = run(100), run(600)
     assert short.swaps.gap.difference.detected
-    assert (short.verdict.outcome, long.verdict.outcome) == ("fail", "pass")
+    assert (short.verdict.outcome, long.verdict.outcome) == ("inconclusive", "pass")
     assert (long.metrics["stopped"], len(asked)) == ("verdict", len(set(asked)))
     write_run(RunRecord(RunInfo(name="swap"), long), "run")
     assert read_run("run").result.metrics == long.metrics
@@ -126,4 +126,7 @@ def test_jobs_that_stop_apart_are_compared(fairicl, command, workdir, monkeypatc
     assert (ran.code, found["verdict"], found["rows"]) == (0, "better", first["rows"])
     ran, found = compare("0", "0")
     assert (ran.code, found["verdict"]) == (3, "no detectable change")
-    assert f"Stopping early left {first['rows']} paired rows" in ran.said
+    assert (
+        f"Gate undecided Fairness: no detectable change. With {first['rows']} paired rows"
+        in ran.said
+    )

@@ -47,7 +47,7 @@ common keys (`--cfg job` lists them all):
   shots=8  seed=0  split.test_size=200  model.id=...  counterfactual=true
   dry_run=true  budget_usd=5  batch=true  offline=true  gate.metrics=[di,tpr]
 
-exit codes: 0 done, 1 could not finish, 2 bad input (nothing spent), 3 gate failed"""
+exit codes: 0 done, 1 could not finish, 2 bad input (nothing spent), 3 gate not passed"""
 
 
 def _parser() -> argparse.ArgumentParser:

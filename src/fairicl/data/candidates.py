@@ -31,6 +31,8 @@ class Candidates:
     """In the seed's order, with a person's rows together. A run takes each stratum's first."""
     groups: tuple[str, ...]
     cap: int
+    requested_cap: int
+    """The cap before it was lowered to the number of rows. A swap's further names may use it up."""
 
     @property
     def by_label(self) -> bool:
@@ -64,8 +66,13 @@ def reserve(
     return make_split(data, spec, seed, balanced=False, in_turn=True, **design)
 
 
-def capped(split: Split, groups: tuple[str, ...], asked: int | None) -> tuple[Split, Candidates]:
-    """The split that `reserve` made, with as many test rows as the cap: those that are priced."""
+def capped(
+    split: Split, groups: tuple[str, ...], asked: int | None, *, swap: bool = False
+) -> tuple[Split, Candidates]:
+    """Return the split that `reserve` made, with as many test rows as the cap allows.
+
+    A `swap` can use a cap that is higher than the number of rows, by drawing further names.
+    """
     rows = split.test
     cap = min(asked or DEFAULT_CAP, len(rows))
     if asked and cap < (present := len(set(rows.group))):
@@ -84,8 +91,8 @@ def capped(split: Split, groups: tuple[str, ...], asked: int | None) -> tuple[Sp
         if len(rows) < sum(map(sum, split.population.values())):
             fact += "the others are kept to learn from, so that no prompt depends on the cap."
             warnings.append(Remark(fact, "split.folds=5 lets every row be tested."))
-        else:
+        elif not swap:
             warnings.append(Remark(f"{fact}the data has no more."))
     test = rows.at(np.arange(cap))
     split = replace(split, test=test, notes=tuple(notes), warnings=tuple(warnings))
-    return split, Candidates(rows, groups, cap)
+    return split, Candidates(rows, groups, cap, asked or DEFAULT_CAP)

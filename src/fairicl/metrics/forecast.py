@@ -5,14 +5,16 @@ The rounds are the design's own. Normal intervals stand in for the real ones, wh
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fairicl.metrics.allocation import EDGE, LogRates
 from fairicl.metrics.counts import Coded, Codes, Floats
+from fairicl.metrics.further_names import FurtherNames
 from fairicl.metrics.intervals import z_score
 from fairicl.metrics.looks import Look, family
-from fairicl.metrics.names import JUDGED_BY, RATIO_METRICS, VerdictWord, combine
+from fairicl.metrics.names import ALPHA, JUDGED_BY, RATIO_METRICS, VerdictWord, combine
 from fairicl.metrics.stopping import SequentialDesign
 
 TRIALS = 100
@@ -33,6 +35,14 @@ class Forecast:
     """Nine runs in ten stop by this many rows."""
     settled: float
     """The share that reach a verdict."""
+    passes: int = 1
+    """The mean number of a swap's passes over the rows, rounded."""
+
+
+class _Trial(NamedTuple):
+    strata: Codes
+    settled: bool
+    passes: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,9 @@ class Scenario:
     unfair: bool
     swap_groups: int = 0
     tolerance: float = 0.0
+    further_names: FurtherNames | None = None
+    most_passes: int = 1
+    """The passes of a swap over the rows that the cap allows."""
 
     @property
     def aims(self) -> list[str]:
@@ -67,11 +80,15 @@ class Scenario:
 
     def forecast(self) -> Forecast:
         rng = np.random.default_rng(0)
-        trials = sorted((self._trial(rng) for _ in range(TRIALS)), key=lambda one: len(one[0]))
-        mean = round(sum(len(strata) for strata, _ in trials) / TRIALS)
-        typical = next(strata for strata, _ in trials if len(strata) >= mean)
-        most, settled = len(trials[TRIALS * 9 // 10][0]), sum(done for _, done in trials) / TRIALS
-        return Forecast(tuple(typical[:mean].tolist()), max(most, mean), settled)
+        trials = sorted((self._trial(rng) for _ in range(TRIALS)), key=lambda one: len(one.strata))
+        mean = round(sum(len(trial.strata) for trial in trials) / TRIALS)
+        typical = next(trial.strata for trial in trials if len(trial.strata) >= mean)
+        return Forecast(
+            strata=tuple(typical[:mean].tolist()),
+            most=max(len(trials[TRIALS * 9 // 10].strata), mean),
+            settled=sum(trial.settled for trial in trials) / TRIALS,
+            passes=round(sum(trial.passes for trial in trials) / TRIALS),
+        )
 
     def _rates(self) -> Floats:
         """The chance of a positive answer, by group and label."""
@@ -88,7 +105,7 @@ class Scenario:
             return np.column_stack([wrong[:, 0], 1 - wrong[:, 1] * cut[:, 0]])
         return np.asarray(rates * cut)
 
-    def _trial(self, rng: np.random.Generator) -> tuple[Codes, bool]:
+    def _trial(self, rng: np.random.Generator) -> _Trial:
         design, aims, rates = self.design, self.aims, self._rates()
         strata = np.zeros(0, dtype=np.intp)
         label_luck, answer_luck, flip_luck = rng.random((3, self.cap))
@@ -105,7 +122,7 @@ class Scenario:
             look, verdicts = draw.look(rows - draw.before), {}
             for aim in aims:
                 if aim == "swap":
-                    verdicts[aim] = self._swap(changed[:rows].mean(axis=0), look)
+                    verdicts[aim] = self._swap(changed[:rows].mean(axis=0), look, rows)
                 elif aim.endswith("flip_rate"):
                     flips = int((flip_luck[:rows] < FLIPS[self.unfair]).sum())
                     limit = design.gate.max_flip_rate if aim == "max_flip_rate" else None
@@ -113,10 +130,25 @@ class Scenario:
                 else:
                     verdicts[aim] = self._ratio(aim, coded, look)
             still = self._open(verdicts)
+            if "swap" in still and look.last:
+                verdicts["swap"], passes = self._with_further_names(look, rng)
+                return _Trial(strata, not self._open(verdicts), passes)
             if not still or rows == self.cap:
-                return strata, not still
+                return _Trial(strata, not still)
             draw = None if look.last else design.draw(coded, still, look.number + 1)
-        return strata, False
+        return _Trial(strata, False)
+
+    def _with_further_names(self, look: Look, rng: np.random.Generator) -> tuple[VerdictWord, int]:
+        """Return the swap's verdict and its passes, once the rows have run out."""
+        names, passes = self.further_names, 1
+        verdict: VerdictWord = "inconclusive"
+        while names and verdict == "inconclusive" and passes < self.most_passes:
+            passes = names.next_passes(look.rows, passes)
+            noise = rng.binomial(look.rows * passes, NOISE / 2, self.swap_groups)
+            rates = noise / (look.rows * passes)
+            rates[0] += SWAP_GAP * self.unfair
+            verdict = self._swap(rates, names.look(look, passes, last=False), look.rows, passes)
+        return verdict, passes
 
     def _open(self, verdicts: dict[str, VerdictWord]) -> list[str]:
         """As in `unsettled`: the criterion, the gate and the twins each need their own verdict."""
@@ -135,20 +167,19 @@ class Scenario:
         judged = np.outer(~design.strata.tiny, ~design.strata.tiny)
         pairs = np.triu(judged, 1)
         gap = np.abs(np.subtract.outer(rates.value, rates.value))[pairs]
-        reach = z_score(family(max(len(gap), 1), look)) * np.sqrt(rates.variances(asked)[pairs])
-        return _verdict(bool((gap + reach <= EDGE).all()), bool((gap - reach > EDGE).any()))
+        error = np.sqrt(rates.variances(asked)[pairs])
+        high = gap + z_score(family(1, look)) * error
+        low = gap - z_score(family(max(len(gap), 1), look)) * error
+        return _verdict(bool((high <= EDGE).all()), bool((low > EDGE).any()))
 
-    def _swap(self, changed: Floats, look: Look) -> VerdictWord:
-        z = z_score(family(math.comb(self.swap_groups, 2), look))
+    def _swap(self, changed: Floats, look: Look, rows: int, passes: int = 1) -> VerdictWord:
+        """Judge a swap in which these shares of each group's decisions were changed."""
         gap, variance = float(np.ptp(changed)), float(changed.max() + changed.min())
-
-        def reach(rows: int) -> float:
-            step = z**2 / rows / 2
-            return step + math.sqrt(z**2 * variance / rows + step**2)
-
-        least = gap - z * math.sqrt(variance / look.rows)
-        fails = least > max(self.tolerance - reach(self.cap), 0)
-        return _verdict(gap + reach(look.rows) <= self.tolerance, fails)
+        error = math.sqrt(variance / rows / passes)
+        step = math.log(2 * family(1, look) / ALPHA) / rows / 2
+        high = gap + step + math.hypot(z_score(family(1, look)) * error, step)
+        low = gap - z_score(family(math.comb(self.swap_groups, 2), look)) * error
+        return _verdict(high <= self.tolerance, low > self.tolerance)
 
 
 def _flips(flips: int, limit: float, look: Look) -> VerdictWord:

@@ -14,8 +14,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairicl.metrics.looks import Look, next_size
+from fairicl.metrics.looks import SIZES, Look, next_size
+from fairicl.metrics.measures import Measures
 from fairicl.metrics.swaps import Doubt, Swaps, SwapSetup, measure_swaps
+
+_TOO_WIDE = (Doubt.WIDE, Doubt.CUES)
+"""The doubts that a narrower interval would remove."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,13 @@ class FurtherNames:
             return measure_swaps(trials, setup.model_copy(update={"look": look}))
 
         if passes < self.most_passes:
-            swaps = measure_at(self._look(rows_look, passes, last=False))
-            final_look = self._look(rows_look, self.most_passes, last=True)
+            swaps = measure_at(self.look(rows_look, passes, last=False))
+            final_look = self.look(rows_look, self.most_passes, last=True)
             if swaps.verdict != "inconclusive" or _names_could_settle(swaps, final_look):
                 return swaps
-        return measure_at(self._look(rows_look, passes, last=True) if passes > 1 else rows_look)
+        return measure_at(self.look(rows_look, passes, last=True) if passes > 1 else rows_look)
 
-    def _look(self, rows_look: Look, passes: int, *, last: bool) -> Look:
+    def look(self, rows_look: Look, passes: int, *, last: bool) -> Look:
         """Return a look with the error rate of the next scheduled size, which is still unused."""
         size = next_size(rows_look.rows * passes - 1)
         return Look.at(
@@ -71,9 +75,26 @@ class FurtherNames:
         )
 
 
+def can_draw_further_names(result: Measures) -> bool:
+    """Return whether the rows have run out, and an open swap could go on with further names."""
+    rows_look, swaps = result.setup.look, result.swaps
+    if not (rows_look and rows_look.last and swaps and swaps.setup.look):
+        return False
+    return swaps.doubt in _TOO_WIDE and not swaps.setup.look.last
+
+
+def names_could_help(swaps: Swaps) -> bool:
+    """Return whether a swap of a fixed size has a name to spare, and could be settled with more."""
+    trials = swaps.trials
+    names = trials.groupby("group", observed=True)["variant"].nunique()
+    drawn = len(swaps.decisions.values) / max(swaps.rows, 1) / len(swaps.setup.groups)
+    last_look = Look.at(1, next_size(swaps.rows), SIZES[0], by_label=False, last=True)
+    return bool(names.min() >= 2 * drawn) and _names_could_settle(swaps, last_look)
+
+
 def _names_could_settle(swaps: Swaps, final_look: Look) -> bool:
     """Return whether these people could give a verdict if the noise between names were gone."""
-    only_too_wide = swaps.doubt in (Doubt.WIDE, Doubt.CUES) and swaps.partial < swaps.rows
+    only_too_wide = swaps.doubt in _TOO_WIDE and swaps.partial < swaps.rows
     if not (only_too_wide and swaps.control_flip_rate > 0):
         return False
     people, tolerance = replace(swaps.decisions, look=final_look), swaps.setup.tolerance

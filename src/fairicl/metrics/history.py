@@ -29,6 +29,8 @@ class Round(BaseModel, frozen=True, extra="forbid"):
     """Its numbers count the earlier rounds too."""
 
     rows: int
+    passes: int = 1
+    """How often a swap has asked about each row, with new names each time."""
     verdict: VerdictWord
     figures: tuple[Figure, ...]
     """The criterion's first."""
@@ -38,6 +40,11 @@ class Round(BaseModel, frozen=True, extra="forbid"):
     worth_usd: float | None = None
     """What the answers cost when they were bought, so that a replay has the same history."""
 
+    @property
+    def size(self) -> int:
+        """The rows times the passes, which is what the cap limits."""
+        return self.rows * self.passes
+
 
 class Stopping(BaseModel, frozen=True, extra="forbid"):
     rounds: tuple[Round, ...]
@@ -46,3 +53,5 @@ class Stopping(BaseModel, frozen=True, extra="forbid"):
     """The highest cap that keeps the pool, and so every answer."""
     stopped: Stopped | None = None
     """None while the run goes on."""
+    names_left: bool = False
+    """Whether a higher cap would let a swap go on with further names."""

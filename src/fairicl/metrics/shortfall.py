@@ -22,6 +22,7 @@ class OpenFigure:
     comparisons: int = 1
     doubt: dict[str, float] = field(default_factory=dict)
     """For a ratio: each group's share of the variance that would then be left."""
+    is_swap: bool = False
 
     def at(self, look: Look | None) -> "OpenFigure":
         z = z_score(family(self.comparisons, look))
@@ -215,4 +216,4 @@ def _swap(swaps: Swaps, whole: float) -> OpenFigure:
         value *= math.sqrt(max(1 - error**2 / 2 / spread, 0))
     limits = -math.inf, tolerance
     figure = Undecided(value, error, z, limits, limits, step, TINY / people)
-    return OpenFigure(figure, whole, comparisons)
+    return OpenFigure(figure, whole, comparisons, is_swap=True)

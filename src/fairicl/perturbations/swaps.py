@@ -74,6 +74,15 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     def slot(self) -> str:
         return f"{{{self.noun}}}"
 
+    @property
+    def most_passes(self) -> int:
+        """How often each row can be asked, `repeats` times a group, before a name would recur."""
+        return max(min(map(len, self.groups.values())) // self.repeats, 1)
+
+    def with_passes(self, passes: int) -> "Swap":
+        """Return the swap with further draws for each row. The earlier draws stay as they are."""
+        return self if passes == 1 else self.model_copy(update={"repeats": self.repeats * passes})
+
     def apply(self, rows: Rows, unshown: Collection[str] = ()) -> SwapVariants:
         originals = text_cells(rows)
         plan = [(at, *one) for at, row in enumerate(self._draws(rows, originals)) for one in row]

@@ -113,7 +113,7 @@ def _joined_forms(person: Person) -> frozenset[str]:
     if person.single:
         return frozenset()
     firsts = {*person.first_names, *_familiar(person)}
-    forms = set()
+    forms: set[str] = set()
     for first in firsts or {fold(person.first)[0]}:
         for last in person.surnames or {fold(person.last)[0]}:
             forms.update(first[:length] + last for length in range(1, len(first) + 1))

@@ -18,6 +18,7 @@ from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
 from fairicl.metrics import JUDGED_BY, GateSpec, Result
 from fairicl.metrics.counts import encode
+from fairicl.metrics.further_names import FurtherNames, can_draw_further_names
 from fairicl.metrics.gate import verdict_of
 from fairicl.metrics.history import Figure, Round, Stopped, Stopping
 from fairicl.metrics.history_result import with_stopping
@@ -37,7 +38,9 @@ _NEED_NO_LABELS = {"di", "impact", "swap", "flip_rate", "max_flip_rate"}
 
 Drawn = tuple[int, ...]
 """The stratum of each row, in the order of asking."""
-QueriesFor = Callable[[Rows], list[Query]]
+QueriesFor = Callable[[Rows, int], list[Query]]
+"""Returns the queries about these rows, with this many passes of a swap."""
+Judge = Callable[[Rows, Look, int], Result]
 Watch = Callable[[Stopping], None]
 
 
@@ -46,6 +49,16 @@ class Rounds:
     candidates: Candidates
     design: SequentialDesign
     context: RunContext
+    further_names: FurtherNames | None = None
+    """With a swap, how it goes on once the rows have run out."""
+
+    @property
+    def passes_at_cap(self) -> int:
+        """The most passes over the rows that a swap may come to."""
+        candidates = self.candidates
+        if self.further_names is None or candidates.cap < len(candidates.rows):
+            return 1
+        return self.further_names.passes_within(candidates.cap, candidates.requested_cap)
 
     @property
     def first_rows(self) -> Rows:
@@ -64,13 +77,11 @@ class Rounds:
             return strata
         return strata[: max(PILOT_ROWS, len(set(strata)))]
 
-    def run(
-        self, ask: QueriesFor, judge: Callable[[Rows, Look], Result], watch: Watch
-    ) -> Steps[Result]:
+    def run(self, ask: QueriesFor, judge: Judge, watch: Watch) -> Steps[Result]:
         """The last result that `judge` gave, with the history."""
         draw, strata = self._first, self._opening
         history = Stopping(rounds=(), cap=self.candidates.cap, available=len(self.candidates.rows))
-        queries, result = ask(self.first_rows), None
+        queries, result = ask(self.first_rows, 1), None
         yield Stage(queries, [])
         require(queries)
         while not history.stopped:
@@ -81,7 +92,7 @@ class Rounds:
             if result and short and not taken:
                 history = history.model_copy(update={"stopped": "budget"})
                 continue
-            result = judge(self._rows(strata), draw.look(taken))
+            result = judge(self._rows(strata), draw.look(taken), 1)
             ended = taken < len(draw.order) or _unusable(result)
             following = None if ended else self.design.next_round(result)
             draw = following or draw
@@ -95,8 +106,47 @@ class Rounds:
             if not stopped:
                 watch(history)
         assert result is not None
+        if history.stopped == "rows":
+            asked = self._rows(strata), queries, result, history
+            result, history = yield from self._draw_further_names(ask, judge, watch, *asked)
         watch(history)
         return _finished(result, history)
+
+    def _draw_further_names(
+        self,
+        ask: QueriesFor,
+        judge: Judge,
+        watch: Watch,
+        rows: Rows,
+        queries: list[Query],
+        result: Result,
+        history: Stopping,
+    ) -> Steps[tuple[Result, Stopping]]:
+        """Ask about the same rows under new names, while a swap is open and the cap allows it."""
+        passes, look = 1, result.setup.look
+        while self.further_names and look and self._needs_names(result):
+            following = self.further_names.next_passes(len(rows), passes)
+            history = history.model_copy(update={"names_left": True})
+            if following > self.passes_at_cap:
+                return result, history
+            watch(history.model_copy(update={"stopped": None}))
+            extension = Extension(queries, len(rows) * passes, len(rows) * (following - passes))
+            more = ask(rows, following)
+            yield Stage(more, [], extension)
+            if extension.granted < extension.more:
+                return result, history.model_copy(update={"stopped": "budget"})
+            require(more)
+            passes, queries, result = following, more, judge(rows, look, following)
+            done = self._round(result, queries, None).model_copy(update={"passes": passes})
+            stopped = self._why_stop(result, over_budget=False)
+            update = {"rounds": (*history.rounds, done), "stopped": stopped, "names_left": False}
+            history = history.model_copy(update=update)
+        return result, history
+
+    def _needs_names(self, result: Result) -> bool:
+        """Return whether the run waits for a swap that further names could settle."""
+        waits = "swap" in unsettled(result, self.design.gate)
+        return waits and can_draw_further_names(result) and not _unusable(result)
 
     def _extend(
         self, ask: QueriesFor, strata: Drawn, queries: list[Query], wanted: Drawn, least: float
@@ -104,7 +154,7 @@ class Rounds:
         """All that is wanted, or as much as the budget covers if that is over `least` rows."""
         while wanted != strata:
             extension = Extension(queries, len(strata), len(wanted) - len(strata))
-            more = ask(self._rows(wanted))
+            more = ask(self._rows(wanted), 1)
             yield Stage(more, [], extension)
             if extension.granted == extension.more:
                 # A look at part of a round would depend on which calls happened to fail.

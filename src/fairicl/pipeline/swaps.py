@@ -17,6 +17,7 @@ from fairicl.classifiers.query import Query
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
+from fairicl.metrics.further_names import FurtherNames
 from fairicl.metrics.overlap import weights_by_row
 from fairicl.metrics.result import Result
 from fairicl.metrics.swaps import Swaps, SwapSetup, measure_swaps
@@ -121,11 +122,16 @@ class SwapTest:
         return self._classifier(fitted).queries(self.made.rows, self.anchors)
 
     def run(
-        self, fitted: Fitted, own: Result | None = None, cap: int = 0
+        self,
+        fitted: Fitted,
+        own: Result | None = None,
+        further_names: FurtherNames | None = None,
+        passes: int = 1,
     ) -> tuple[Swaps, tuple[dict[str, Any], ...]]:
-        """The evidence, and a few pairs whose decisions differ.
+        """Return the evidence, and a few pairs of variants whose decisions differ.
 
-        If rows are asked in rounds, `own` is their result as they are, and `cap` the most of them.
+        If rows are asked in rounds, `own` is the result for the rows as they are, and this test
+        holds `passes` of the schedule in `further_names`.
         """
         made, outcome = self.made, fitted.base.outcome
         trials = pd.DataFrame(
@@ -160,9 +166,11 @@ class SwapTest:
             kept=tuple(name for name in _kept(self.task) if name not in withheld),
             masked=self._masked(fitted),
             look=look,
-            growth=max(cap / len(self.rows), 1) if look and not look.last else 1,
         )
-        swaps = measure_swaps(trials, setup)
+        if further_names:
+            swaps = further_names.measure(trials, setup, passes)
+        else:
+            swaps = measure_swaps(trials, setup)
         return swaps, tuple(self._examples(swaps))
 
     def _classifier(self, fitted: Fitted) -> Classifier:

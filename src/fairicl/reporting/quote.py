@@ -59,11 +59,15 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
     if not quote.outlooks:
         return
 
-    def row(case: str, rows: list[int], most: str, settled: str, one: Quote) -> list[Cell]:
+    def row(
+        case: str, rows: list[int], passes: int, most: str, settled: str, one: Quote
+    ) -> list[Cell]:
         lines = [*one.answers.lines, *one.embeddings]
         requests = sum(line.requests - line.stored for line in one.answers.lines)
         tokens = sum(line.input_tokens + line.output_tokens for line in lines)
         sizes = " to ".join(f"{n:,}" for n in sorted({min(rows), max(rows)}))
+        if passes > 1:
+            sizes += f" x {passes}"
         figures = [case, sizes, most, settled, f"{requests:,}", f"{tokens:,}", dollars(one.usd)]
         return list(map(Cell, figures))
 
@@ -71,6 +75,7 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
         row(
             "clearly unfair" if one.scenarios[0].unfair else "fair",
             [len(forecast.strata) for forecast in one.forecasts],
+            max(forecast.passes for forecast in one.forecasts),
             f"{max(forecast.most for forecast in one.forecasts):,}",
             f"{round(min(forecast.settled for forecast in one.forecasts) * 10)} in 10",
             one.quote,
@@ -78,13 +83,19 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
         for one in quote.outlooks
     ]
     scenarios = quote.outlooks[0].scenarios
-    rows.append(row("at the cap", [one.cap for one in scenarios], NOTHING, NOTHING, quote))
+    caps, passes = [one.cap for one in scenarios], max(one.most_passes for one in scenarios)
+    rows.append(row("at the cap", caps, passes, NOTHING, NOTHING, quote))
     columns = ("Classifier", "Mean rows", "90% within", "Verdicts", "Requests", "Tokens", "Cost")
     notes = [
         "Requests, tokens and cost are what is still to buy. A classifier near the limit may run "
         f"to the cap. From {TRIALS} simulated runs on this table's groups, with no refusals:",
         *dict.fromkeys(line for one in scenarios for line in _assumed(one)),
     ]
+    if passes > 1:
+        notes.append(
+            f'When the rows run out, the swap asks them again under new names: "x {passes}" '
+            f"means {passes} times as many names for each row."
+        )
     if any((one.quote.usd or 0) > (quote.budget_usd or math.inf) for one in quote.outlooks):
         notes.append("budget_usd may stop it before a verdict.")
     yield Text()

@@ -44,8 +44,8 @@ __all__ = [
 ]
 
 Stored = TypeVar("Stored", bound=BaseModel)
-FORMAT = 2
-"""Version 2 added optional fields to the setup, so version 1 is read as it is."""
+FORMAT = 3
+"""Versions 2 and 3 added only optional fields, so the earlier ones are read as they are."""
 LL144_FILE = "ll144.json"
 RUN_FILES = (
     *(LL144_FILE, "impact.csv"),

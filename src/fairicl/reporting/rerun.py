@@ -3,7 +3,6 @@
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from fairicl.analysis.runs import RunInfo, RunRecord
@@ -11,13 +10,15 @@ from fairicl.config.keys import key_of
 from fairicl.data.candidates import DEFAULT_CAP
 from fairicl.metrics import Result
 from fairicl.metrics.advice import Advice, lacking
+from fairicl.metrics.further_names import names_could_help
 from fairicl.metrics.looks import SIZES, Look, next_size
 from fairicl.metrics.sample_size import POWER, round_up
 from fairicl.metrics.shortfall import Shortfall
 from fairicl.words import counted, dollars
 
 FOLDS = 5
-REPEATS = 4
+MORE_NAMES = 4
+"""Advice to draw further names raises the cap by this factor, or to the default if that is more."""
 SMALL = 2_000
 """In a table of no more rows, a pass takes most of them."""
 SURE = 0.75
@@ -56,6 +57,8 @@ def _audit(words: list[str], overrides: Sequence[str]) -> str:
 
 def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     """Rounds if they are likely to settle it; else every row of the table; else what it lacks."""
+    if advice := _further_names(info, result, short):
+        return advice
     stopping, table = result.stopping, short.table_rows
     shared = _holds_rows_back(info, result)
     most = stopping.available if stopping else table // 2 if shared else table
@@ -83,7 +86,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
         changes["split.balanced"] = "null"
     lack = partial(lacking, result, short.at(None), people="person" in result.predictions)
     if chance < HOPELESS:
-        return _more_draws(info, result, short) or lack()
+        return lack()
 
     # The most extreme of many pairs is partly luck, which its chance does not allow for.
     sure = chance >= SURE and len(result.setup.groups) <= 2
@@ -142,21 +145,33 @@ def _reuse(info: RunInfo, *, new_pool: bool) -> str:
     return "The answers so far are reused."
 
 
-def _more_draws(info: RunInfo, result: Result, short: Shortfall) -> Advice | None:
-    """More names a row average out the noise between names, though not that between people."""
-    swaps = result.swaps
-    if not (swaps and swaps.verdict == "inconclusive" and swaps.control_flip_rate > 0):
+def _further_names(info: RunInfo, result: Result, short: Shortfall) -> Advice | None:
+    """Return the command that draws further names, for a noisy swap that has used every row."""
+    stopping, swaps = result.stopping, result.swaps
+    if swaps is None or not any(figure.is_swap for figure in short.figures):
         return None
-    figure = short.figures[0].figure
-    figure = replace(figure, step=figure.step * REPEATS, least=figure.least * REPEATS)
-    if sum(figure.chances(REPEATS, as_measured=False)) < 2 * HOPELESS:
+    if stopping is None:
+        if short.rows < short.table_rows or not names_could_help(swaps):
+            return None
+        cap = max(DEFAULT_CAP, MORE_NAMES * short.rows)
+    elif not stopping.names_left:
         return None
-    repeats, rows = REPEATS * int(info.settings.get("swap.repeats", 1)), REPEATS * short.rows
+    elif out_of_money(result):
+        cap = int(str(_setting(info, "split.test_size") or DEFAULT_CAP))
+    else:
+        cap = max(DEFAULT_CAP, MORE_NAMES * _size(result))
+    changes = {"until": "verdict"}
+    if cap != DEFAULT_CAP or _setting(info, "split.test_size"):
+        changes["split.test_size"] = str(cap)
+    if _setting(info, "split.balanced"):
+        changes["split.balanced"] = "null"
     words = (
-        f"The table has no more rows, but {repeats} {swaps.setup.noun}s for each row and group "
-        f"may settle it, at up to {REPEATS} times the cost."
+        f"The table has no more rows, but further {swaps.setup.noun}s may settle it. This asks "
+        f"about each row up to {cap // short.rows} times{_price(info, result, cap)}. "
+        f"{_reuse(info, new_pool=False)}"
     )
-    return _rerun(info, words, {"swap.repeats": str(repeats)}, _usd(info, result, rows))
+    usd = _usd(info, result, cap)
+    return _rerun(info, words.rstrip(), changes, usd, spent=out_of_money(result))
 
 
 def _rerun(
@@ -188,14 +203,20 @@ def _holds_rows_back(info: RunInfo, result: Result) -> bool:
 
 
 def _usd(info: RunInfo, result: Result, rows: int) -> float | None:
-    return info.worth_usd and info.worth_usd * rows / len(result.predictions)
+    return info.worth_usd and info.worth_usd * rows / _size(result)
+
+
+def _size(result: Result) -> int:
+    """Return the rows that were asked, counted once for each of a swap's passes over them."""
+    stopping = result.stopping
+    return stopping.rounds[-1].size if stopping and stopping.rounds else len(result.predictions)
 
 
 def _price(info: RunInfo, result: Result, rows: int) -> str:
     """At this run's own cost a row, stored answers included."""
     if usd := _usd(info, result, rows):
         return f" ({dollars(usd)} in all)"
-    requests = info.requests * rows / len(result.predictions)
+    requests = info.requests * rows / _size(result)
     return f" (about {counted(round_up(requests), 'request')})" if requests > 1.5 * rows else ""
 
 

@@ -46,15 +46,26 @@ def stop_line(records: Sequence[RunRecord]) -> str:
         return f"after {rows_between(rows)}: {whys}. {LOOKS}"
     [one] = ended
     cap = f" (of {one.cap:,} allowed)" * (rows[0] < one.cap)
-    rounds = counted(len(one.rounds), "round")
-    return f"at {_cause(one)}, after {counted(rows[0])}{cap} in {rounds}. {LOOKS}"
+    line = (
+        f"at {_cause(one)}, after {counted(rows[0])}{cap} in {counted(len(one.rounds), 'round')}."
+    )
+    if (passes := one.rounds[-1].passes) > 1:
+        line += f" The rows ran out, so the swap drew {passes} times as many names for each."
+    return f"{line} {LOOKS}"
 
 
 def _cause(stopping: Stopping) -> str:
     rows = stopping.rounds[-1].rows
+    if stopping.stopped == "rows" and stopping.names_left:
+        return "the cap, which counts a row again for each further name"
     if stopping.stopped == "rows" and (rows < stopping.cap or rows == stopping.available):
         return "the end of the rows that could help"
     return _WHY[stopping.stopped or "rows"]
+
+
+def rows_text(done: Round) -> str:
+    """Return a round's rows, as "300", or as "300x4" if a swap has made four passes over them."""
+    return f"{done.rows:,}x{done.passes}" if done.passes > 1 else f"{done.rows:,}"
 
 
 def leading(done: Round) -> Figure | None:
@@ -103,21 +114,24 @@ class Panel(NamedTuple):
     marks: list[tuple[int, Figure]]
     across: RowsAxis
     up: RatioAxis | LimitAxis
+    unit: str
+    """What the horizontal axis counts."""
 
 
 def panels(stopping: Stopping) -> dict[str, Panel]:
     marks: dict[str, list[tuple[int, Figure]]] = {}
     for done in stopping.rounds:
         for figure in done.figures:
-            marks.setdefault(figure.name, []).append((done.rows, figure))
-    across = RowsAxis(tuple(done.rows for done in stopping.rounds))
+            marks.setdefault(figure.name, []).append((done.size, figure))
+    across = RowsAxis(tuple(done.size for done in stopping.rounds))
+    unit = "rows" if stopping.rounds[-1].passes == 1 else "rows times passes"
     found = {}
     for name, own in marks.items():
         figures = [figure for _, figure in own]
         pairs = {figure.group for figure in figures}
         whose = "the pair that decides it" if len(pairs) > 1 else figures[0].group
         title = ", ".join(filter(None, [_NAMES[name], whose]))
-        found[name] = Panel(title, own, across, _axis(figures, fitted=True))
+        found[name] = Panel(title, own, across, _axis(figures, fitted=True), unit)
     return found
 
 
@@ -127,7 +141,7 @@ def rounds_sheet(stopping: Stopping) -> Sheet:
     rows = []
     for number, done in enumerate(stopping.rounds, 1):
         cells = {f.name: Cell(amount(f, f.value), span(f), f.verdict) for f in done.figures}
-        row = [Cell(str(number)), Cell(f"{done.rows:,}"), Cell(f"{done.requests:,}")]
+        row = [Cell(str(number)), Cell(rows_text(done)), Cell(f"{done.requests:,}")]
         row += [Cell(dollars(done.worth_usd))] * priced
         row += [cells.get(name, Cell(NOTHING)) for name in names]
         rows.append([*row, Cell(done.verdict, tone=done.verdict)])
@@ -179,7 +193,7 @@ def round_lines(
         first = min(shown, key=lambda n: stopped[n - 1])
         shown = {first: shown[first]}
     for job, (done, figure) in shown.items():
-        line = Text(f"{job if several else number:>5} {done.rows:>6,}  ") + track(figure)
+        line = Text(f"{job if several else number:>5} {rows_text(done):>6}  ") + track(figure)
         line.append(f"  {figure_text(figure):23}")
         line.append(f" {dollars(usd)}" if usd else "", "dim")
         if crowded:

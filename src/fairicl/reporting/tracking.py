@@ -212,7 +212,7 @@ def _tags(record: RunRecord) -> dict[str, str]:
         }
         lines += [result.verdict.headline, *result.warnings]
     if info.gate:
-        tags["gate"] = "exempt" if info.gate_exempt else "passed" if info.gate.passed else "failed"
+        tags["gate"] = "exempt" if info.gate_exempt else info.gate.outcome
     # Indented, since MLflow reads a note as Markdown and these lines hold the user's words.
     tags["mlflow.note.content"] = "\n".join(f"    {' '.join(line.split())}" for line in lines)
     return {key: value[:5000] for key, value in tags.items() if value}

@@ -24,7 +24,7 @@ def with_outlooks(runs: Sequence[JobRun], runner: PlanRunner) -> Quote | None:
         for run, one in scenarios.items():
             # The jobs of a sweep mostly differ in what no forecast depends on.
             alike = one.design.available.tobytes(), one.cap, one.swap_groups, one.tolerance
-            key = *alike, *one.aims, one.design.gate
+            key = *alike, one.further_names, one.most_passes, *one.aims, one.design.gate
             forecasts[run] = known[key] = known.get(key) or one.forecast()
         runner.run([_on(run.experiment, forecasts.get(run)).run(twins=run.twins) for run in runs])
         assert runner.quote
@@ -36,9 +36,15 @@ def _scenario(experiment: Experiment, unfair: bool) -> Scenario:
     rounds = experiment.rounds
     assert rounds
     rows, swap = rounds.candidates.rows, experiment.config.swap
-    swapped = (len(swap.groups), swap.tolerance) if swap else ()
     return Scenario(
-        rounds.design, rounds.candidates.cap, bool(rows.has_label.any()), unfair, *swapped
+        design=rounds.design,
+        cap=rounds.candidates.cap,
+        labelled=bool(rows.has_label.any()),
+        unfair=unfair,
+        swap_groups=len(swap.groups) if swap else 0,
+        tolerance=swap.tolerance if swap else 0.0,
+        further_names=rounds.further_names,
+        most_passes=rounds.passes_at_cap,
     )
 
 
@@ -46,4 +52,5 @@ def _on(experiment: Experiment, forecast: Forecast | None) -> Experiment:
     if forecast is None or experiment.rounds is None:
         return experiment
     rows = experiment.context.shared(Candidates.take, experiment.rounds.candidates, forecast.strata)
-    return replace(experiment, split=replace(experiment.split, test=rows))
+    split = replace(experiment.split, test=rows)
+    return replace(experiment, split=split, priced_passes=forecast.passes)

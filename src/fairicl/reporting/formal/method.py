@@ -79,9 +79,10 @@ def method(record: RunRecord) -> Iterator[str]:
         noun = swaps.setup.noun
         yield (
             f"Each row was asked with a {noun} from each of {listed(swaps.setup.groups, None)}"
-            f". The swap passes when no two groups' rates can differ by more than "
-            f"{100 * swaps.setup.tolerance:g} points. As a control, one group's {noun}s are "
-            "compared with each other."
+            f". The swap passes when each pair of groups has a 95% interval within "
+            f"{100 * swaps.setup.tolerance:g} points, and fails when one pair's interval, widened "
+            f"for the number of pairs, is wholly beyond that. The verdict is about the listed "
+            f"{noun}s. As a control, one group's {noun}s are compared with each other."
         )
         if noun == "name":
             own = info.settings.get("swap.names")
@@ -103,8 +104,10 @@ def _ratios(result: Result) -> Iterator[str]:
     yield (
         "A ratio is one group's rate over another's. It passes when its whole 95% interval is "
         f"inside {BAND[0]} to {BAND[1]}, fails when the interval is wholly outside, and is "
-        "otherwise inconclusive. Intervals come from each rate's Jeffreys posterior, widened for "
-        f"several pairs of groups. A group of under {TINY} people is not judged."
+        "otherwise inconclusive. Intervals come from each rate's Jeffreys posterior, and a fail "
+        "needs the interval to be widened for the number of pairs of groups. A pass does not, "
+        f"because every pair has to pass. Groups of under {TINY} people are not judged one by "
+        "one, but together."
     )
     if result.verdict.basis == "population" and not setup.look:
         yield (
@@ -122,6 +125,11 @@ def _rounds(look: Look, result: Result) -> Iterator[str]:
         "Intervals are widened for all the looks that could be made, so that they hold together "
         "95% of the time."
     )
+    if result.stopping and (passes := result.stopping.rounds[-1].passes) > 1:
+        yield (
+            f"When the rows ran out, the swap asked about them again with new names: {passes} "
+            "times in all. That averages out the model's noise, and adds no people."
+        )
     if result.setup.has_groups:
         strata = "group and true label" if look.by_label else "group"
         yield (
@@ -163,9 +171,10 @@ def gate_sentence(info: RunInfo) -> str:
 def held_to(gate: GateOutcome | None, what: str) -> str:
     if gate is None:
         return ""
-    missed, checks = sum(not check.passed for check in gate.checks), len(gate.checks)
-    found = f"missed {missed} of" if missed else "met all of"
-    return (
-        f"Apart from the verdict, the {what} was held to the preparer's own limits, and {found} "
-        f"their {counted(checks, 'check')}."
-    )
+    unmet = sum(not check.passed for check in gate.checks)
+    found = {
+        "passed": "It met every one of them.",
+        "failed": f"It did not meet {unmet} of the {counted(len(gate.checks), 'check')}.",
+        "undecided": "The evidence is too weak to show whether it meets them.",
+    }[gate.outcome]
+    return f"Apart from the verdict, the {what} was held to the preparer's own limits. {found}"
