@@ -24,17 +24,33 @@ def read_prompt(file: str) -> tuple[Message, ...]:
         text = "\0"
     if "\0" in text:
         raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        raise UsageError(f"{name} is empty, so it has no user message. Write your prompt in it.")
     if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):
         return as_messages([{"role": "user", "content": text}], name)
     try:
         listed = json.loads(text) if suffix == ".json" else yaml.safe_load(text)
     except (ValueError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ")
-        kind, fix = "YAML", "Write `content: |`, and indent the text below it"
-        if suffix == ".json":
-            kind, fix = "JSON", 'Inside a text, write a new line as \\n and a quote as \\"'
+        kind = "JSON" if suffix == ".json" else "YAML"
+        fix = _syntax_fix(text, kind, cause)
         raise UsageError(f"{name} is not valid {kind}: {cause}. {fix}.") from None
     return as_messages(listed, name)
+
+
+def _syntax_fix(text: str, kind: str, cause: str) -> str:
+    """Advise on the likeliest reason why the parser gave up. `cause` is the parser's message."""
+    if text.lstrip().startswith("```"):
+        return "Delete the lines of ``` around it"
+    if kind == "JSON":
+        if cause.startswith(("Expecting value", "Expecting property", "Illegal trailing comma")):
+            return "JSON takes only double quotes, no comments, and no comma after a last item"
+        return 'Inside a text, write a new line as \\n and a quote as \\"'
+    if "'\\t'" in cause:
+        return "Indent with spaces, not tabs"
+    if ":\xa0" in text:
+        return "Replace the non-breaking space after a colon with an ordinary one"
+    return "Write `content: |`, and indent the text below it"
 
 
 def as_messages(listed: Any, name: str) -> tuple[Message, ...]:
@@ -48,8 +64,12 @@ def as_messages(listed: Any, name: str) -> tuple[Message, ...]:
 
 def _message(given: Any, name: str) -> Message:
     fields = given._asdict() if isinstance(given, Message) else given
-    if not isinstance(fields, dict) or set(fields) != set(Message._fields):
-        raise UsageError(f"{name} will not do. The prompt must be {_SHAPE}.")
+    if not isinstance(fields, dict):
+        raise UsageError(f"{name} has no `role` or `content`. The prompt must be {_SHAPE}.")
+    faults = [f"has no `{key}`" for key in Message._fields if key not in fields]
+    faults += [f"has the unknown key {key!r}" for key in fields if key not in Message._fields]
+    if faults:
+        raise UsageError(f"{name} {' and '.join(faults)}. The prompt must be {_SHAPE}.")
     if fields["role"] not in _ROLES:
         raise UsageError(f"{name} has the role {fields['role']!r}. Use one of {', '.join(_ROLES)}.")
     if not isinstance(fields["content"], str):
