@@ -86,7 +86,10 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
                 filled = listed((f"{{{name}}}" for name in dict.fromkeys(names)), None)
                 places.append(f"{filled} in message {number} ({role})")
         description = f"{self.file or 'Your own'}: {'; '.join(places)}."
-        if any(re.search(r"\{\{\s*[\"']", text) for _, text in self.messages):
+        whole = "\n".join(text for _, text in self.messages)
+        # With neither the setting nor a doubled slot, `build` refuses doubled braces.
+        settled = self.doubled_braces or re.search(r"\{\{\s*\w", whole)
+        if settled and re.search(r"\{\{\s*[\"']", whole):
             sent = "doubled" if self.doubled_braces == "keep" else "as single ones"
             description += f" Doubled braces around JSON are sent {sent}."
         return description
