@@ -93,3 +93,12 @@ def test_predict_checks_the_new_file(fairicl, command, encoding, cells, cause, f
     refused = command("predict", run.folder, "new.csv")
     assert refused.code == 2 and cause in refused.said and flag in refused.said
     assert command("predict", run.folder, "new.csv", *flag.split()).code == 0
+
+
+def test_predict_names_a_category_that_is_coded_differently(fairicl, command):
+    write("t.csv", owner=["yes", "no", "no"] * 20)
+    run = fairicl(*TABLE.split(), "model=knn", "data.checks=false", "split.test_size=8")
+    assert "Warning" not in command("predict", run.folder, "t.csv").said
+    write("new.csv", owner=["J", "NO", "no"] * 20)
+    said = command("predict", run.folder, "new.csv").said
+    assert "'owner' holds 'J' in 20 rows, where the run's table had only 'no', 'yes'" in said

@@ -1,6 +1,6 @@
 """New, unlabelled rows, prepared exactly as the task's own rows were."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,9 @@ from fairicl.data.verbatim import as_written
 from fairicl.errors import UsageError, suggest
 from fairicl.progress import SILENT, Progress
 from fairicl.words import counted, few
+
+_MOST_KNOWN = 50
+"""A column with more different values than this is expected to get new ones."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,27 @@ def read_new(
                 guesses.check_numbers(column, bands, "changes the groups")
     rows = _rows(task, table.frame, None, need_group)
     check(rows, guesses)
+    for warning in _unfamiliar_values(task, rows):
+        progress.warn(warning)
     return table.written, _as_written(task, rows, table.frame, table.written)
+
+
+def _unfamiliar_values(task: Task, rows: Rows) -> Iterator[str]:
+    """Name the categories that the run never had, since a file may code them differently.
+
+    A user's own classifier did not learn from the run's table, so it may well know them.
+    """
+    for column in task.columns:
+        known = list(dict.fromkeys(shown for _, shown in column.words))
+        if task.verbatim or column.name not in rows.features or not 0 < len(known) <= _MOST_KNOWN:
+            continue
+        cells = rows.features[column.name].dropna()
+        if len(new := cells[~cells.isin(known)]):
+            yield (
+                f"Column {column.source!r} holds {few(map(repr, new.unique()), 3)} in "
+                f"{counted(len(new))}, where the run's table had only {few(map(repr, known))}. "
+                "If those mean the same, use the run's words and predict again."
+            )
 
 
 def _as_written(
