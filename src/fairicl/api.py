@@ -1,6 +1,7 @@
 """Runs, sweeps and chains from Python."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,6 +14,7 @@ from fairicl.metrics import Result
 from fairicl.progress import SILENT
 from fairicl.reporting import RunRecord
 from fairicl.reporting.next_step import with_advice
+from fairicl.reporting.run_parts import answers_line
 from fairicl.sweep.app import run_app
 from fairicl.terminal import Terminal
 
@@ -256,4 +258,9 @@ def _records(grid: Grid, progress: bool) -> list[RunRecord]:
     shown = Terminal(Console(stderr=True, highlight=False)) if progress else SILENT
     finished = run_app(grid, shown)
     finished.check()
-    return [with_advice(record) for record in finished.records]
+    return [_with_answer_dates(with_advice(record)) for record in finished.records]
+
+
+def _with_answer_dates(record: RunRecord) -> RunRecord:
+    dates = answers_line([record.info])
+    return replace(record, result=record.result and replace(record.result, answer_dates=dates))

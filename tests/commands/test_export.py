@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import fairicl as api
 from fairicl.reporting import tracking
 
 QUOTE = "the CV mentions a long illness"
@@ -92,6 +93,7 @@ def test_a_verdict_on_stored_answers_gives_their_date(
     replayed = fairicl(*line, "offline=true")
     assert said in replayed.said
     assert said not in fresh.said
+    assert said in repr(api.run([*line, "offline=true"]))
     for name in ("report.html", "gate.md", "junit.xml"):
         assert said in (replayed.folder / name).read_text("utf-8").replace("\\", ""), name
     command("report", replayed.folder, "--formal")

@@ -13,8 +13,8 @@ WORDS = ("no", "no", "no", "yes", "yes")
 @pytest.mark.parametrize(
     ("reply", "advice"),
     [
-        ('{{"why": "yes and no {level}", "out": {{"call": "{word}"}}}}', 'reply.field="out.call"'),
-        ('{{"why": "fine {level}", "score": {level}}}', "reply.field=score reply.labels=[]"),
+        ('{{"why": "yes and no {level}", "out": {{"call": "{word}"}}}}', "reply.field=out.call"),
+        ('{{"why": "fine {level}", "score": {level}}}', "reply.field=score 'reply.labels=[]'"),
         ("No gaps, and yes, a degree. <call>{word}</call> Level {level}.", "reply.pattern="),
         ("Suitability: {level}/5, with no gaps", "reply.pattern="),
     ],

@@ -38,6 +38,8 @@ class Result(Measures):
         explanation: The gap split among the columns, if that was asked for.
         advice: What could settle an inconclusive verdict, or why the data cannot.
         gate: The gate's outcome, with `passed` and `checks`. It is None without a gate.
+        answer_dates: A sentence on when the model gave its answers, which may have been stored
+            long before the run. It is empty if no model was asked.
     """
 
     predictions: pd.DataFrame
@@ -48,6 +50,7 @@ class Result(Measures):
     explanation: Explanation | None = None
     advice: Advice | None = None
     gate: GateOutcome | None = None
+    answer_dates: str = ""
 
     @property
     def shows_impact(self) -> bool:
@@ -85,7 +88,8 @@ class Result(Measures):
     def _notes(self) -> list[str]:
         explained = summary(self.explanation, self.setup) if self.explanation else ()
         gate = [f"Gate {self.gate.outcome}."] if self.gate else []
-        return [*gate, *explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
+        dates = [f"Answers: {self.answer_dates}"] if self.answer_dates else []
+        return [*gate, *dates, *explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
 
     def _facts(self) -> str:
         facts = [f"{self.metrics['rows']:,} rows"]
