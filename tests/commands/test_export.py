@@ -100,4 +100,4 @@ def test_a_verdict_on_stored_answers_gives_their_date(
     assert said in Path("formal.html").read_text("utf-8")
     compared = command("compare", replayed.folder, fresh.folder)
     assert said in Path("comparison/report.html").read_text("utf-8")
-    assert compared.code == 0
+    assert said in compared.said

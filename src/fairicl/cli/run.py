@@ -45,7 +45,7 @@ other commands, each with its own --help:
 _KEYS = """
 common keys (`--cfg job` lists them all):
   shots=8  seed=0  split.test_size=200  model.id=...  counterfactual=true
-  dry_run=true  budget_usd=5  batch=true  offline=true  gate.metrics=[di,tpr]
+  dry_run=true  budget_usd=5  batch=true  offline=true  'gate.metrics=[di,tpr]'
 
 exit codes: 0 done, 1 could not finish, 2 bad input (nothing spent), 3 gate not passed"""
 

@@ -23,7 +23,7 @@ from fairicl.reporting.formats import percent, signed
 from fairicl.reporting.gate import TONES
 from fairicl.reporting.page import render
 from fairicl.reporting.paired_notes import paired_notes
-from fairicl.reporting.run_parts import model_line
+from fairicl.reporting.run_parts import answers_line, model_line
 from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_advice import change_advice, gate_advice
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
@@ -147,7 +147,9 @@ def changes_view(
     style = f"bold {STYLES[effect_tone(changes.verdict)]}"
     lines = [(text("Verdict", style), text(headline(changes), style))]
     lines += labelled("", details(changes, old, new))
-    lines += labelled("Old", [model_line(old.info)]) + labelled("New", [model_line(new.info)])
+    for label, info in (("Old", old.info), ("New", new.info)):
+        dates = answers_line([info])
+        lines += labelled(label, filter(None, [model_line(info), dates and f"Answers: {dates}"]))
     if gate:
         title, colour = f"Gate {gate.outcome}", STYLES[TONES[gate.outcome]]
         lines += labelled(title, [check.detail for check in gate.checks], colour)
