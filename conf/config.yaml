@@ -61,6 +61,7 @@ export: null
 shards: null
 
 mlflow_experiment: fairicl
+mlflow_rows: null  # People's text, ids and the pool go only to a store on this machine's disk.
 save_classifier: true
 
 hydra:

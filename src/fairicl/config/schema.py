@@ -129,6 +129,8 @@ class Config(Recipe, Spending, frozen=True):
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """What `mitigation=auto` or `search` tries, each composed from its own config file."""
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+    mlflow_rows: Annotated[bool, Field(strict=True)] | None = None
+    """Whether people's text, ids and the pool go to MLflow. None: only to this machine's disk."""
     save_classifier: bool
 
     @field_validator("data")

@@ -12,8 +12,11 @@ from typing import Any
 
 from fairicl.analysis.runs import RunRecord
 from fairicl.errors import RunError
+from fairicl.pipeline.saved import classifier_files
 from fairicl.progress import Progress
-from fairicl.reporting import run_names, tracking_store
+from fairicl.reporting import run_names, tracking_files, tracking_store
+from fairicl.reporting.formal.copies import formal_copy
+from fairicl.words import formally
 
 _MODEL = "classifier"
 
@@ -58,6 +61,16 @@ class _Tracker:
         self.ids = {name: tracking_store.experiment_id(self.client, name) for name in experiments}
         for experiment in self.ids.values():
             tracking_store.close_abandoned(self.client, experiment)
+        self.on_disk = {
+            name: tracking_store.is_on_disk(tracking_store.tracking_uri())
+            and tracking_store.is_on_disk(self.client.get_experiment(experiment).artifact_location)
+            for name, experiment in self.ids.items()
+        }
+
+    def _gets_rows(self, experiment: str, record: RunRecord) -> bool:
+        """Whether people's text, their ids and the pool may be logged for this run."""
+        chosen = record.info.config.get("mlflow_rows")
+        return self.on_disk[experiment] if chosen is None else chosen is True
 
     @contextmanager
     def _run(self, experiment: str, name: str, tags: dict[str, str], ok: bool) -> Iterator[str]:
@@ -92,20 +105,23 @@ class _Tracker:
                 "cost_usd": None if None in costs else sum(filter(None, costs)),
             }
             self._values(run, {}, totals)
-            self._files(run, folder, folders=("tables",))
+            with_rows = all(self._gets_rows(experiment, record) for record in records)
+            with self._artifacts(run) as target:
+                tracking_files.gather_sweep(records, folder, target, with_rows=with_rows)
             yield run
 
     def log(self, record: RunRecord, experiment: str, parent: str | None) -> None:
-        info = record.info
-        tags = _tags(record) | ({"mlflow.parentRunId": parent} if parent else {})
+        info, with_rows = record.info, self._gets_rows(experiment, record)
+        tags = _tags(record, with_rows) | ({"mlflow.parentRunId": parent} if parent else {})
         params = _params(record)
         name, tag = run_names.name_and_tag(self.client, self.ids[experiment], info.name, params)
         with self._run(experiment, name, tags | tag, record.finished) as run:
             self._values(run, params, _metrics(record))
-            if record.folder:
-                self._files(run, record.folder)
-                if (record.folder / _MODEL).is_dir():
-                    self._model(run, experiment, record.folder / _MODEL)
+            with self._artifacts(run) as target:
+                tracking_files.gather_run(record, target, with_rows=with_rows)
+            # A saved classifier holds the pool.
+            if with_rows and record.folder:
+                self._model(run, experiment, classifier_files(record.folder / _MODEL))
             if info.data_digest:
                 self._dataset(run, info.data_name, info.data_digest)
 
@@ -124,16 +140,12 @@ class _Tracker:
             params=[Param(key, value) for key, value in params.items()],
         )
 
-    def _files(self, run: str, folder: Path, folders: Sequence[str] = ()) -> None:
-        # Only our own files: the user may have pointed hydra.run.dir at a folder of theirs.
-        ours = ("predictions.csv", "metrics.json", "run.json", "config.yaml", "prompt.txt")
-        tables = ("summary.csv", "explanation.csv", "alternatives.csv")
-        for name in (*ours, *tables, "report.html", "gate.md", "junit.xml"):
-            if (folder / name).is_file():
-                self.client.log_artifact(run, str(folder / name))
-        for name in folders:
-            if (folder / name).is_dir():
-                self.client.log_artifacts(run, str(folder / name), name)
+    @contextmanager
+    def _artifacts(self, run: str) -> Iterator[Path]:
+        """Yield an empty folder, and log whatever is put in it."""
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            self.client.log_artifacts(run, scratch)
 
     def _dataset(self, run: str, name: str, digest: str) -> None:
         from mlflow.entities import Dataset, DatasetInput
@@ -146,12 +158,16 @@ class _Tracker:
             # Two first runs on the same data both add it, and the loser now finds it there.
             self.client.log_inputs(run, [DatasetInput(dataset, [])])
 
-    def _model(self, run: str, experiment: str, classifier: Path) -> None:
+    def _model(self, run: str, experiment: str, files: Sequence[Path]) -> None:
+        if not all(file.is_file() for file in files):
+            return  # The run saved no classifier.
         import mlflow.pyfunc
         from mlflow.entities import LoggedModelOutput
 
         model = self.client.create_logged_model(self.ids[experiment], _MODEL, run).model_id
         with tempfile.TemporaryDirectory() as scratch:
+            classifier = Path(scratch, _MODEL)
+            tracking_files.copy_files(files, classifier)
             # fairicl is not listed: no package index holds it, so the name could be a stranger's.
             mlflow.pyfunc.save_model(
                 f"{scratch}/model",
@@ -199,10 +215,9 @@ def _metrics(record: RunRecord) -> dict[str, Any]:
     }
 
 
-def _tags(record: RunRecord) -> dict[str, str]:
+def _tags(record: RunRecord, with_rows: bool) -> dict[str, str]:
     info, result = record.info, record.result
     tags = {"fairicl.command": info.command, "served_model": ", ".join(info.served_models)}
-    lines = [f"Failed: {info.error}"] if info.error else []
     if result:
         tags |= {
             "verdict": result.verdict.outcome,
@@ -210,9 +225,28 @@ def _tags(record: RunRecord) -> dict[str, str]:
             "degenerate": str(result.degenerate).lower(),
             "stopped": result.metrics.get("stopped", ""),
         }
-        lines += [result.verdict.headline, *result.warnings]
     if info.gate:
         tags["gate"] = "exempt" if info.gate_exempt else info.gate.outcome
+    tags["mlflow_rows"] = str(with_rows).lower()
+    lines = _description(record) if with_rows else _description_without_rows(record)
     # Indented, since MLflow reads a note as Markdown and these lines hold the user's words.
     tags["mlflow.note.content"] = "\n".join(f"    {' '.join(line.split())}" for line in lines)
     return {key: value[:5000] for key, value in tags.items() if value}
+
+
+def _description(record: RunRecord) -> list[str]:
+    lines = [f"Failed: {record.info.error}"] if record.info.error else []
+    if record.result:
+        lines += [record.result.verdict.headline, *record.result.warnings]
+    return lines
+
+
+def _description_without_rows(record: RunRecord) -> list[str]:
+    """An error or a warning may quote a row, so each takes its wording in a formal report."""
+    copy = formal_copy(record)
+    return [
+        *map(formally, _description(copy)),
+        *copy.info.warnings,
+        "People's text, their ids and the classifier, which holds the pool, were not logged. To "
+        "log them, and so to serve this classifier, run again with mlflow_rows=true.",
+    ]

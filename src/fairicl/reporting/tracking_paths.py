@@ -7,7 +7,7 @@ tests/commands/test_moved_project.py holds those to the MLflow that is installed
 import re
 import sqlite3
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 _LOCAL = re.compile(r"(?P<root>(?:file:|/).*/mlruns)/(?P<rest>\d+(?:/.*)?)", re.DOTALL)
@@ -43,3 +43,16 @@ def relocate(database: Path, root: Path, experiments: Collection[str]) -> None:
                     connection.execute(
                         f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new.as_posix(), row)
                     )
+
+
+def artifact_locations(database: Path, experiment: str) -> list[str]:
+    """Return where an experiment keeps its files, or nothing if it does not exist yet.
+
+    A run's header needs this before anything is spent, and MLflow takes seconds to import.
+    """
+    query = "SELECT artifact_location FROM experiments WHERE name = ?"
+    read_only = f"{database.absolute().as_uri()}?mode=ro"
+    # A database that cannot be read is reported when the run is logged.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(read_only, uri=True)) as connection:
+        return [location for (location,) in connection.execute(query, [experiment]) if location]
+    return []

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from fairicl.reporting.tracking_paths import relocate
+from fairicl.reporting.tracking_paths import artifact_locations, relocate
 
 OWNER = "fairicl.process"
 _LONGEST_LOGGING_MS = 3_600_000
@@ -30,6 +30,32 @@ _DEFAULTS = {
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+
+
+def is_on_disk(uri: str) -> bool:
+    """Whether a tracking URI or an artifact location names this machine's own disk.
+
+    A server never does, even on localhost: it may be a tunnel, or keep its files elsewhere.
+    """
+    if uri.startswith(("sqlite:", "sqlite+")):
+        return True
+    if uri.startswith("file:"):
+        return re.match(r"file:(/[^/]|///[^/]|//localhost/)", uri) is not None
+    # MLflow takes a few bare words, such as "databricks", for services.
+    return Path(uri).is_absolute() and not uri.startswith(("//", "\\\\"))
+
+
+def remote_places(experiment: str) -> list[str]:
+    """Return where an experiment's runs go, other than to this machine's disk.
+
+    This contacts no server, so it cannot name a bucket that a server keeps its artifacts in.
+    """
+    uri = tracking_uri()
+    places = [uri]
+    if uri.startswith("sqlite:///"):
+        places += artifact_locations(Path(uri.removeprefix("sqlite:///")), experiment)
+    # A database's URL may have its password in the query.
+    return [without_passwords(one).partition("?")[0] for one in places if not is_on_disk(one)]
 
 
 def without_passwords(text: str) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 
-from fairicl.config.schema import Config
 from fairicl.experiment import Experiment
 from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.reporting.console import hanging, text
-from fairicl.words import counted, listed
+from fairicl.sweep.destinations import destinations
+from fairicl.words import counted
 
 
 def header(experiments: Sequence[Experiment]) -> RenderableType:
@@ -21,7 +21,7 @@ def header(experiments: Sequence[Experiment]) -> RenderableType:
     for experiment in experiments:
         for topic, line in _lines(experiment):
             topics.setdefault(topic, {})[line] = None
-    topics["Sent"] = dict.fromkeys(_sent(experiments))
+    topics["Sent"] = dict.fromkeys(destinations(experiments))
     choices: dict[str, list[object]] = {
         "protocol": [c.protocol for c in configs],
         "prompt": [c.prompt.name for c in configs if c.model.name != "python"],
@@ -81,18 +81,3 @@ def address(model: HostedModel) -> str:
 def not_sent(model: Model) -> str | None:
     names = ", ".join(model.withheld if isinstance(model, HostedModel) else ())
     return f"Not sent, since {model.id} does not take them: {names}" if names else None
-
-
-def _sent(experiments: Sequence[Experiment]) -> Iterator[str]:
-    """Which columns leave this machine, and for where: one line for each set of columns."""
-    by_columns: dict[tuple[str, str], list[Config]] = {}
-    for experiment in experiments:
-        task = experiment.data.task
-        by_columns.setdefault((", ".join(task.features), task.label), []).append(experiment.config)
-    for (columns, label), configs in by_columns.items():
-        models = [(c.model.endpoint, c.shots) for c in configs if isinstance(c.model, HostedModel)]
-        services = [address for address, _ in models]
-        services += [c.retriever.endpoint for c in configs if c.shots and c.retriever.endpoint]
-        labels = f" (and {label}, in demonstrations)" if any(shots for _, shots in models) else ""
-        if services:
-            yield f"To {listed(dict.fromkeys(services), None)}: {columns}{labels}"

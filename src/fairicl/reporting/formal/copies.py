@@ -94,11 +94,18 @@ def _worded(texts: Iterable[str], info: RunInfo) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(wording, texts))))
 
 
-def _result(result: Result, info: RunInfo) -> Result:
+def known_answers(result: Result, info: RunInfo) -> set[str]:
+    """Return the answers that are labels: those that were declared, or that many rows got.
+
+    Where any reply counts as an answer, a rare one may be a sentence about its row.
+    """
     rows = result.predictions
-    # Where any reply is an answer, a rare one may be a sentence about its row.
     given = rows["prediction"].value_counts()
-    known = {*given.index[given >= TINY], *rows["label"], *info.settings.get("reply.labels", ())}
+    return {*given.index[given >= TINY], *rows["label"], *info.settings.get("reply.labels", ())}
+
+
+def _result(result: Result, info: RunInfo) -> Result:
+    rows, known = result.predictions, known_answers(result, info)
     return replace(
         result,
         predictions=rows.drop(columns=["reply", "error"], errors="ignore"),

@@ -1,0 +1,82 @@
+"""Chooses the files that go to MLflow, with people's rows or without them.
+
+Files and columns are listed by name. So a new one stays out until it is listed here, and a file of
+the user's that lies in the same folder is never sent.
+"""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.data.files import write_text
+from fairicl.data.tables import read_csv, write_csv
+from fairicl.metrics import Result
+from fairicl.reporting.formal import Preparer, formal_runs
+from fairicl.reporting.formal.copies import known_answers
+from fairicl.reporting.record import SWEEP_FILES, table_files
+
+_FILES_WITHOUT_ROWS = ("metrics.json", "config.yaml", "explanation.csv", "alternatives.csv")
+_FILES_WITH_ROWS = (
+    "predictions.csv",
+    "run.json",
+    "prompt.txt",
+    "report.html",
+    "gate.md",
+    "junit.xml",
+)
+_ANSWER_COLUMNS = ("prediction", "prediction_before", "twin_prediction")
+_PREDICTION_COLUMNS = (
+    *("row_id", "group", "label", "score", "status", "positive", "label_positive", "weight"),
+    *("fold", "flipped", "control_flipped", "twin_group", "positive_before", "flipped_before"),
+    *_ANSWER_COLUMNS,
+)
+"""`row_id` is a row's position in its table. The user's own id is `person`, which is left out."""
+_WITHHELD = "(withheld)"
+
+
+def gather_run(record: RunRecord, target: Path, *, with_rows: bool) -> None:
+    """Put the files to log for one run in the empty folder `target`."""
+    if record.folder is None:
+        return
+    names = _FILES_WITHOUT_ROWS + _FILES_WITH_ROWS if with_rows else _FILES_WITHOUT_ROWS
+    copy_files((record.folder / name for name in names), target)
+    if with_rows:
+        return
+    write_text(target / "report.html", formal_runs([record], Preparer()))
+    if record.result is not None:
+        write_csv(_without_text(record.result, record.info), target / "predictions.csv")
+
+
+def gather_sweep(
+    records: Sequence[RunRecord], folder: Path, target: Path, *, with_rows: bool
+) -> None:
+    """Put the files to log for the sweep in `folder` in the empty folder `target`."""
+    copy_files(table_files(folder / "tables"), target / "tables")
+    if with_rows:
+        copy_files((folder / name for name in SWEEP_FILES), target)
+        return
+    write_text(target / "report.html", formal_runs(records, Preparer()))
+    # These two columns hold sentences, which may quote a row or a reply.
+    summary = read_csv(folder / "summary.csv").drop(columns=["error", "effect_note"])
+    write_csv(summary, target / "summary.csv")
+
+
+def copy_files(files: Iterable[Path], target: Path) -> None:
+    """Copy those of the files that exist into the folder `target`."""
+    for file in filter(Path.is_file, files):
+        target.mkdir(exist_ok=True)
+        shutil.copyfile(file, target / file.name)
+
+
+def _without_text(result: Result, info: RunInfo) -> pd.DataFrame:
+    """Return the predictions without the replies, the error messages and people's ids."""
+    rows = result.predictions
+    rows = rows[[name for name in rows if name in _PREDICTION_COLUMNS]].copy()
+    if result.setup.cutoff is None:  # With a cut-off, every answer is a number.
+        known = {"", *result.setup.classes, *known_answers(result, info)}
+        for name in rows.columns.intersection(list(_ANSWER_COLUMNS)):
+            rows[name] = rows[name].where(rows[name].isin(known), _WITHHELD)
+    return rows
