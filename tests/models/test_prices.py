@@ -13,6 +13,7 @@ from fairicl.messages import Usage
 from fairicl.models import catalogue
 from fairicl.models.base import LongContext, Price
 from fairicl.models.embedders import GeminiEmbedder
+from fairicl.models.presets import end_warning
 from fairicl.models.prices import published_price
 from tests.engine.fakes import Hosted, Requests
 from tests.models.hosted import build
@@ -98,3 +99,13 @@ def test_the_presets_need_nothing_from_mlflows_list(mlflow_list):
 )
 def test_an_id_has_its_end_date(preset, model_id, ends):
     assert build(preset, id=model_id).ends == ends
+
+
+def test_a_retiring_id_gets_a_warning_whatever_the_preset():
+    warning = end_warning(build("gpt", id="gpt-4o-mini"))
+    assert "listed to end on 2027-01-14" in warning
+    assert "a run that needs more stops" in warning
+    assert end_warning(build("gpt", id="my-fine-tune")) is None
+    # A server of the user's own is not retired along with OpenAI's model of that name.
+    own = build("openai_compatible", id="gpt-4o-mini", base_url="http://localhost:8000/v1")
+    assert end_warning(own) is None

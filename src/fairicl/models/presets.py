@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, JsonValue, field_validator
 
 from fairicl.data.settings import override
-from fairicl.models.base import Model
+from fairicl.models.base import HostedModel, Model
 
 _NOTICE = timedelta(days=180)
 
@@ -47,15 +47,21 @@ def successor_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def end_warning(model: Model) -> str | None:
+    """Return a warning if the model's listed end, by its preset or else its id, is near or past."""
     preset = preset_of(model)
-    if preset is None or preset.ends is None or preset.ends - date.today() > _NOTICE:
+    ends = preset.ends if preset else None
+    if ends is None and isinstance(model, HostedModel):
+        ends = model.ends
+    if ends is None or ends - date.today() > _NOTICE:
         return None
-    listed = "was" if preset.ends < date.today() else "is"
-    successor = successor_id(model)
-    return f"{model.id} {listed} listed to end on {preset.ends}. Stored answers stay in use." + (
-        f" Once it is refused, a run that needs more takes {successor}, unless model.id is given."
-        if successor
-        else ""
+    listed = "was" if ends < date.today() else "is"
+    if successor := successor_id(model):
+        then = f"a run that needs more takes {successor}, unless model.id is given"
+    else:
+        then = "a run that needs more stops, and a saved classifier cannot decide new rows"
+    return (
+        f"{model.id} {listed} listed to end on {ends}. Stored answers stay in use. "
+        f"Once it is refused, {then}."
     )
 
 
