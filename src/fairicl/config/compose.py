@@ -14,6 +14,7 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from fairicl.config import hydra_app
+from fairicl.config.embedder_address import follow_model_address
 from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
 from fairicl.config.folders import config_folders
@@ -252,7 +253,7 @@ class Composer:
             config = validate(Config, values | {"candidates": candidates})
         if notes:
             resolved["notes"] = notes
-        return config, resolved
+        return follow_model_address(config, values), resolved
 
     def _candidates(self, config: Config, groups: Container[str]) -> list[tuple[Any, Any]]:
         """The run's own rule and demonstrations first, then those that the mitigation lists."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
+from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.models import hosts, tokens
 from fairicl.models.access import read_key
@@ -92,7 +93,9 @@ class HostedEmbedder(Embedder, frozen=True):
     """The most tokens in one text."""
     listed: Listing | None = None
     former_url: str | None = None
-    """Set where a variable gives the address, and an earlier release ignored that variable."""
+    """The public address, where an earlier release called that in place of `base_url`."""
+    blocked_by_url: str | None = None
+    """The model's own address, if it has one and the user has not agreed to a public embedder."""
 
     def __init__(self, **fields: Any) -> None:
         # Checked here and not in a validator, whose error would repeat the input, secrets and all.
@@ -112,6 +115,13 @@ class HostedEmbedder(Embedder, frozen=True):
 
     def service(self) -> Service:
         address = str(self.endpoint)
+        if self.blocked_by_url:
+            raise UsageError(
+                f"model.base_url sends the prompts to {self.blocked_by_url}, but protocol=paper "
+                f"would also send your rows and the key in {self.api_key_env} to {address}, to "
+                f"embed them. To allow that, run with retriever.base_url={address}. Otherwise give "
+                "another retriever.base_url, or retriever=minilm to embed on this machine."
+            )
         return self.host.service(
             self.id, address, self.api_key_env, "retriever", timeout=self.timeout
         )
