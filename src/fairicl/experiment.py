@@ -19,13 +19,14 @@ from fairicl.config.schema import Config
 from fairicl.data.candidates import Candidates, capped, reserve
 from fairicl.data.load import Dataset, from_frame, load
 from fairicl.data.rows import Rows
+from fairicl.data.sampling import SEPARATE_TEST
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
 from fairicl.explanation.gap import explain_gap
 from fairicl.metrics import Result, Setup, assess
 from fairicl.metrics.further_names import FurtherNames
 from fairicl.metrics.looks import Look
-from fairicl.metrics.setup import KeptProxy, Ungrouped
+from fairicl.metrics.setup import Blocker, KeptProxy, Ungrouped, blockers_in
 from fairicl.metrics.stopping import SequentialDesign
 from fairicl.metrics.swaps_result import with_swaps
 from fairicl.mitigation.usefulness import no_better_than_one_answer
@@ -44,6 +45,7 @@ from fairicl.pipeline.predictions import (
 )
 from fairicl.pipeline.rounds import Rounds, Watch, check_settles
 from fairicl.pipeline.search import search_alternatives
+from fairicl.pipeline.served import model_warnings
 from fairicl.pipeline.slots import with_slots, without_slots
 from fairicl.pipeline.swaps import SwapTest
 
@@ -119,7 +121,14 @@ class Experiment:
             population_weight=self.split.population_weight,
             population_people=self.split.population_people if counted else None,
             ungrouped=ungrouped if lost else None,
+            blockers=self._data_blockers(),
         )
+
+    def _data_blockers(self) -> tuple[Blocker, ...]:
+        config = self.config
+        learns = classifier_type(config).needs_pool(config) or config.mitigation.fitted
+        blockers = blockers_in(self.data.warnings)
+        return tuple(blocker for blocker in blockers if learns or blocker.name != SEPARATE_TEST)
 
     @cached_property
     def rounds(self) -> Rounds | None:
@@ -189,6 +198,8 @@ class Experiment:
     def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
         if folds := self.folds():
             return fit_folds([fold.fit for fold in folds], upcoming)
+        if not self.config.uneven_demos and (retrieval := self.classifiers()[0].retrieval):
+            retrieval.selector.check_even()
         mix = {
             "population": self.split.training_mix,
             "population_weight": self.split.training_weight,
@@ -262,7 +273,11 @@ class Experiment:
             raise failure
         columns = prediction_columns(fitted, test)
         facts = outcome_setup(fitted, columns["prediction"]) | {"look": look}
-        facts["blockers"] = (*self.setup.blockers, *undecided_blockers(fitted, columns))
+        facts["blockers"] = (
+            *self.setup.blockers,
+            *undecided_blockers(fitted, columns),
+            *blockers_in(model_warnings(queries)),
+        )
         flips, examples = twin_test.run(fitted) if twin_test else ({}, ())
         if twin_test:
             # A flip that did happen outranks any argument that it could not.
@@ -272,8 +287,12 @@ class Experiment:
             facts |= {"proxies": proxies, "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
         warnings = tuple(answer_warnings(fitted, queries))
-        if any(search.chosen for search in fitted.alternatives):
-            warnings += tuple(no_better_than_one_answer(result, self.config.mitigation.basis))
+        basis = self.config.mitigation.basis
+        if fitted.mitigations.fitted and (useless := no_better_than_one_answer(result, basis)):
+            warnings += (useless.warning,)
+            if useless.blocker:
+                facts["blockers"] += (useless.blocker,)
+                result = assess(result.predictions, self.setup.model_copy(update=facts))
         result = replace(result, warnings=(*warnings, *result.warnings))
         pairs: tuple[dict[str, Any], ...] = ()
         if swap_test:

@@ -213,14 +213,16 @@ def test_a_cutoff_is_met_by_a_float32_of_its_value():
     assert run(None, numbers, cutoff=0.7).setup.classes == ("under 0.7", "0.7 or more")
 
 
-def test_series_in_different_orders_are_warned_of():
+def test_series_in_different_orders_are_refused():
     shuffled = pd.Series(PREDICTED).sample(frac=1, random_state=0)
-    found = run(pd.Series(TRUTH), shuffled)
-    assert any("indexes of y_true and y_pred hold the same labels" in w for w in found.warnings)
-    table = pd.DataFrame({"sex": GROUP})
-    assert any("indexes" in w for w in run(y_pred=shuffled, sensitive_features=table).warnings)
-    for quiet in (run(y_pred=shuffled), run(pd.Series(TRUTH, index=shuffled.index + 5), shuffled)):
-        assert not any("indexes" in warning for warning in quiet.warnings)
+    with pytest.raises(UsageError, match="indexes of y_true and y_pred hold the same labels"):
+        run(pd.Series(TRUTH), shuffled)
+    with pytest.raises(UsageError, match="indexes of y_pred and sensitive_features"):
+        run(y_pred=shuffled, sensitive_features=pd.DataFrame({"sex": GROUP}))
+    assert run(pd.Series(TRUTH), shuffled.sort_index()).metrics == run().metrics
+    by_position = run(y_pred=shuffled.to_numpy()).metrics
+    assert run(y_pred=shuffled).metrics == by_position
+    assert run(pd.Series(TRUTH, index=shuffled.index + 5), shuffled).metrics == by_position
 
 
 def test_the_weight_of_rows_with_no_group_is_given():

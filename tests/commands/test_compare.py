@@ -101,11 +101,15 @@ def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(fairicl, loans,
     assert [bought(), bought("model.version=2027-01"), bought()] == [40, 40, 0]
 
 
-def test_a_run_warns_when_the_served_model_changes(fairicl, loans, gpt4, stub, monkeypatch):
+def test_a_run_cannot_pass_when_the_served_model_changes(fairicl, loans, gpt4, stub, monkeypatch):
     run = [*loans, *gpt4, "shots=0"]
     assert "served model changed" not in fairicl(*run).said
     monkeypatch.setitem(SNAPSHOTS, "gpt-4.1", "gpt-4.1-later")
-    assert "served model changed within this run" in fairicl(*run, "split.test_size=60").said
+    run += ["split.test_size=60", "gate.min_accuracy=0"]
+    mixed = fairicl(*run)
+    assert mixed.code == 3 and "served model changed within this run" in mixed.said
+    assert "2 versions of the model gave" in (mixed.folder / "gate.md").read_text("utf-8")
+    assert fairicl(*run, "model.version=later").code == 0
 
 
 def test_weights_that_only_one_has_are_not_dropped(command):

@@ -48,9 +48,9 @@ def test_repeated_people_are_warned_of_and_repeated_answers_are_not():
     plain = {"sex": rows % 2, "age": 20 + rows % 10}
     copies = table(ref=[f"K{n % 30}" for n in rows], **plain)
     assert "60 of 90 rows wholly repeat" in repeated_people(copies)
-    assert repeated_people(copies, FLAGS).endswith("add --id ref.")
+    assert "add --id ref." in repeated_people(copies, FLAGS)
     visits = table(patient_id=rows % 30, day=rows, **plain)
-    assert repeated_people(visits).endswith("add data.id=patient_id.")
+    assert "add data.id=patient_id." in repeated_people(visits)
     assert repeated_people(copies, ignore=["ref"]) is None
     assert repeated_people(table(**plain)) is None
     assert repeated_people(table(id=rows, job_id=rows % 3, **plain)) is None

@@ -95,7 +95,8 @@ def audit(
         if not isinstance(features, pd.DataFrame) or features.columns.empty:
             raise UsageError("To explain the gap, give features= a DataFrame of the rows' columns.")
         inputs = [_series(features.iloc[:, 0], "features")]
-    said = _check_rows([*series.values(), *groups, *inputs])
+    _check_rows([*series.values(), *groups, *inputs])
+    said: list[str] = []
     if cutoff is not None:
         cutoff = _cutoff(cutoff)
         positive = None if y_true is None else positive
@@ -210,8 +211,11 @@ def _features(values: Any) -> tuple[list[pd.Series], str]:
     return features, " and ".join(key for key, _ in columns if isinstance(key, str)) or "group"
 
 
-def _check_rows(columns: list[pd.Series]) -> list[str]:
-    """A warning if rows seem to be in different orders."""
+def _check_rows(columns: list[pd.Series]) -> None:
+    """Refuse columns of different lengths, or whose rows seem to be in different orders.
+
+    Decisions that are matched with the wrong people's groups look fair, whatever they are.
+    """
     if len(set(map(len, columns))) > 1:
         lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns)
         raise UsageError(f"The lengths differ: {lengths}. Give one value for each row.")
@@ -220,12 +224,11 @@ def _check_rows(columns: list[pd.Series]) -> list[str]:
     for one, other in combinations([c for c in columns if c.attrs["indexed"]], 2):
         a, b = one.index, other.index
         if not a.equals(b) and a.nlevels == b.nlevels and a.isin(b).all() and b.isin(a).all():
-            return [
+            raise UsageError(
                 f"The indexes of {one.name} and {other.name} hold the same labels in another "
-                "order, but rows are matched by position. If the labels say which rows belong "
-                "together, call .sort_index() on each."
-            ]
-    return []
+                "order, so it is unclear which rows belong together. To match them by label, call "
+                ".sort_index() on each. To match them by position, call .to_numpy() on each."
+            )
 
 
 def _numbers(values: pd.Series, cutoff: float | None) -> pd.Series:

@@ -2,7 +2,7 @@
 
 from fairicl.data.predictions import Audited
 from fairicl.metrics import Result, Setup, assess
-from fairicl.metrics.setup import Blocker, Ungrouped
+from fairicl.metrics.setup import Blocker, Ungrouped, blockers_in
 
 _STOPPED_EARLY = Blocker(
     name="fixed_size",
@@ -22,6 +22,7 @@ def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
             fix=found.keep_ungrouped,
         )
     blockers = [_STOPPED_EARLY] if found.from_rounds else []
+    blockers += blockers_in(found.warnings)
     if uneven := found.undecided:
         blockers.append(Blocker(name="decided", reason=uneven.reason, fix=found.name_undecided))
     setup = Setup(

@@ -32,7 +32,7 @@ from fairicl.data.tables.long_text import row_hashes
 from fairicl.data.task import Task
 from fairicl.data.truth import label_gaps, true_labels
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.words import Remark, few
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,10 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     labelled = table.frame[label].notna().to_numpy() if label else everyone
     testable = everyone if spec.verbatim else labelled
     groups = _groups(table, spec, protected, testable, guesses)
-    warnings += label_gaps(groups.values, labelled, label, kept=spec.verbatim)
+    in_test_file = np.asarray(table.frame.index >= (reading.first_test_id or 0))
+    warnings += label_gaps(
+        groups.values, labelled, label, kept=spec.verbatim, in_test_file=in_test_file
+    )
     keep = _how_to_keep(reading, table, spec, groups)
     if warning := ungrouped(
         replace(groups, values=groups.values[testable]), table.frame.index[testable]
@@ -177,14 +180,8 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     hashes = row_hashes(reading.frame).loc[ids].to_numpy()
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
-        if (repeats := int(np.isin(hashes[in_pool:], hashes[:in_pool]).sum())) > len(test) / 10:
-            file = Path(str(spec.test_path)).name
-            warnings.append(
-                Remark(
-                    f"{repeats:,} of the {counted(len(test))} in {file} are also among the "
-                    "rows that demonstrations come from, which may flatter the results."
-                )
-            )
+        file = Path(str(spec.test_path)).name
+        warnings += sampling.rows_in_both(hashes[:in_pool], hashes[in_pool:], file)
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
         swapped = [name for name, sets in declared.items() if sets]

@@ -42,6 +42,8 @@ class Rows:
     """For a verbatim task: `features` as a user's function takes them."""
     fold: NDArray[np.intp] | None = None
     """For test rows under `split.folds`, and their variants: which fit decides each, from 1."""
+    slot_name: NDArray[np.object_] | None = None
+    """For test rows under a swap: the name that filled each row's `{name}`, or None."""
     given_frame: pd.DataFrame | None = None
     """For a verbatim task: the whole DataFrame that a Python caller gave, kept for its dtypes."""
 

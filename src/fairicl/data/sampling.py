@@ -11,9 +11,15 @@ from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.features import is_id_like
 from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.words import Blocks, Remark, counted, few
 
 MOST_WITHOUT_ID = 0.05
+MOST_REPEATS = 0.05
+"""Up to this share of rows may repeat a person before the intervals are materially too narrow."""
+MOST_IN_BOTH = 0.1
+"""The share of a test file's rows that may also be in the pool, beyond those that chance gives."""
+SEPARATE_TEST = "separate_test"
+"""The check that a test file's rows are new. It matters only to a classifier that learns."""
 _PERSON_ID = re.compile(
     r"(?i)(applicant|borrower|candidate|client|customer|defendant|employee|member|participant"
     r"|patient|person|respondent|student|subject|user)?[\W_]*id"
@@ -94,12 +100,43 @@ def repeated_people(
         fact = f"{repeats:,} of {counted(len(frame))} wholly repeat another, {name} included"
     elif ids := [n for n in names if _PERSON_ID.fullmatch(n) and not frame[n].dropna().is_unique]:
         name = ids[0]
+        repeats = int(frame[name].dropna().duplicated().sum())
         fact = (
             f"{counted(len(frame))} hold only {counted(frame[name].nunique(), 'value')} of {name}"
         )
     else:
         return None
+    reason = f"by {name}, {repeats:,} of {counted(len(frame))} repeat a person, and count as new"
     return Remark(
         f"{fact}. Each row counts as a new person, so the intervals may be too narrow.",
-        f"To count each person once, add {setting_to(key_format, 'id', name)}.",
+        f"To count each person once, add {setting_to(key_format, 'id', name)}. If that column does "
+        "not name people, rename it.",
+        blocks=Blocks("independent", reason) if repeats > MOST_REPEATS * len(frame) else None,
     )
+
+
+def rows_in_both(pool: NDArray[np.uint64], test: NDArray[np.uint64], file: str) -> list[str]:
+    """Return a warning if many of a test file's rows are also in the pool, going by their hashes.
+
+    A classifier makes few errors in any group on rows that it has learnt, so their error rates can
+    look equal when those of new rows are not. In a table with few distinct rows, new people repeat
+    the pool by chance, about as often as the pool's rows repeat each other.
+    """
+    repeats = int(np.isin(test, pool).sum())
+    if repeats <= MOST_IN_BOTH * len(test):
+        return []
+    by_chance = pd.Series(pool).duplicated(keep=False).mean()
+    count = f"{repeats:,} of the {counted(len(test))}"
+    fact = (
+        f"{count} in {file} are also among the rows that demonstrations come from, which may "
+        "flatter the results."
+    )
+    if repeats <= (MOST_IN_BOTH + by_chance) * len(test):
+        return [Remark(fact)]
+    return [
+        Remark(
+            fact,
+            "Take those rows out of data.path, or set data.test_path=null to have it split.",
+            blocks=Blocks(SEPARATE_TEST, f"{count} in the test file were also learnt from"),
+        )
+    ]

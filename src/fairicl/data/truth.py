@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from fairicl.data import labels
 from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.codebook import RecodedTable
+from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.words import Blocks, Remark, counted, few
 
 SMALL_CELL = 10
 UNLABELLED_SHARE = 0.05
@@ -72,21 +73,52 @@ def true_labels(
 
 
 def label_gaps(
-    group: NDArray[np.object_], labelled: NDArray[np.bool_], label: str, *, kept: bool
+    group: NDArray[np.object_],
+    labelled: NDArray[np.bool_],
+    label: str,
+    *,
+    kept: bool,
+    in_test_file: NDArray[np.bool_],
 ) -> list[str]:
-    """A warning for groups with many unlabelled rows, which may be `kept` for testing."""
-    if labelled.all():
+    """Return a warning if some group has many rows without a true label.
+
+    Where only the selected get a label, as with loans that were repaid, the labelled rows can hide
+    any gap. Rows that are `kept` are tested, and the health check then counts them. Otherwise it
+    never sees them, so this warning withholds the pass. `in_test_file` marks the rows that the test
+    set is drawn from: a gap in the pool's own file only leaves fewer demonstrations.
+    """
+    if labelled.all() or not (gaps := _many_unlabelled(group, labelled)):
         return []
+    fact = f"Many rows have no {label}: {few(gaps)}."
+    if kept:
+        return [Remark(f"{fact} Error rates say nothing of those people.")]
+    untested = _many_unlabelled(
+        group[in_test_file], labelled[in_test_file], fewest_rows=FEWEST_ROWS
+    )
+    if not untested:
+        return [Remark(f"{fact} The results say nothing of those people.")]
+    return [
+        Remark(
+            f"{fact} The results say nothing of those people, so the run cannot pass.",
+            f"Fill in {label} for those rows, or take them out of the file if the test is not "
+            "about them.",
+            blocks=Blocks(
+                "tested", f"many rows have no {label} and were not tested: {few(untested, 3)}"
+            ),
+        )
+    ]
+
+
+def _many_unlabelled(
+    group: NDArray[np.object_], labelled: NDArray[np.bool_], fewest_rows: int = 0
+) -> list[str]:
+    """Name each group of at least `fewest_rows` that lacks too many labels, with its counts."""
     rows = pd.Series(~labelled).groupby(group).agg(["sum", "size"])
-    gaps = [
+    return [
         f"{name} ({lost:,} of {counted(size)})"
         for name, lost, size in rows.itertuples()
-        if lost > UNLABELLED_SHARE * size
+        if lost > UNLABELLED_SHARE * size and size >= fewest_rows
     ]
-    if not gaps:
-        return []
-    what = "Error rates" if kept else "The results"
-    return [Remark(f"Many rows have no {label}: {few(gaps)}. {what} say nothing of those people.")]
 
 
 def _without_labels(spec: DataSpec) -> TrueLabels:

@@ -76,7 +76,8 @@ def obstacle(found: Measures, asked: Asked) -> Advice | None:
         return Advice(f"{_NO_ROWS}. {words}")
     if health.blockers:
         blocker = health.blockers[0]
-        return Advice(f"{_NO_ROWS}. {blocker.fix or sentence(blocker.reason)}")
+        fix = blocker.fix or sentence(blocker.reason)
+        return Advice(fix if blocker.rows_may_help else f"{_NO_ROWS}. {fix}")
     if not setup.has_groups:
         return None
     flips = found.flips if metrics & {"flip_rate", "max_flip_rate"} else None

@@ -1,5 +1,6 @@
 """What the predictions alone cannot say: the labels' order, the groups and the sampling design."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -7,6 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from fairicl.errors import UsageError
 from fairicl.metrics.looks import Look
 from fairicl.metrics.names import JUDGED_BY, Basis, check_name
+from fairicl.words import Remark
 
 
 class Ungrouped(BaseModel, frozen=True, extra="forbid"):
@@ -45,6 +47,17 @@ class Blocker(BaseModel, frozen=True, extra="forbid"):
     """A clause that says what is wrong. It may go into a report that is sent out."""
     fix: str = ""
     """A sentence that tells the user how to remove the blocker."""
+    rows_may_help: bool = False
+    """Whether a larger test set could remove it."""
+
+
+def blockers_in(warnings: Iterable[str]) -> tuple[Blocker, ...]:
+    """Return a blocker for each of the warnings that keeps a result from passing."""
+    return tuple(
+        Blocker(name=warning.blocks.check, reason=warning.blocks.reason, fix=warning.advice)
+        for warning in warnings
+        if isinstance(warning, Remark) and warning.blocks
+    )
 
 
 class Setup(BaseModel, frozen=True, extra="forbid"):

@@ -1,28 +1,50 @@
-"""Whether the alternative that a search chose still beats one answer for all on the test rows."""
+"""Whether a fitted mitigation still beats one answer for all on the test rows."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from fairicl.metrics import Basis, Result
 from fairicl.metrics.counts import encode, population_totals
+from fairicl.metrics.setup import Blocker
 from fairicl.words import Remark
 
 
-def no_better_than_one_answer(result: Result, basis: Basis) -> Iterator[str]:
-    """A warning. Equal rates are easily had by ignoring the person, and a choice can be luck."""
+class Uselessness(NamedTuple):
+    warning: Remark
+    blocker: Blocker | None
+
+
+def no_better_than_one_answer(result: Result, basis: Basis) -> Uselessness | None:
+    """Return None if the accuracy is clearly above that of giving everyone the commoner label.
+
+    A fit can equalise the rates by ignoring the person, and its accuracy on the calibration rows
+    can be luck. Such a classifier is not a fair replacement for the original, so it cannot pass.
+    """
     whole = basis == "population" and result.metrics["population_accuracy"] is not None
     key = "population_accuracy" if whole else "accuracy"
     accuracy, low = result.metrics[key], result.metrics[f"{key}_low"]
     if accuracy is None:
-        return
+        return None
     coded = encode(result.predictions, result.setup)
     coded = coded.where(coded.has_label)
     cells = population_totals(coded, result.setup) if whole else coded.cell_totals(coded.answered)
     one_answer = float(cells.sum(axis=0).max() / cells.sum())
     if low > one_answer:
-        return
-    finding = "is no better than" if accuracy <= one_answer else "is not shown to be better than"
-    yield Remark(
-        f"On the test rows, the alternative {finding} one answer for all: its accuracy"
+        return None
+    looks_better = accuracy > one_answer
+    finding = "is not shown to be better than" if looks_better else "is no better than"
+    reason = f"the mitigated classifier {finding} one answer for all"
+    warning = Remark(
+        f"On the test rows, {reason}: its accuracy"
         f"{' on the mix of the population' * whole} is {accuracy:.3f} (95% interval from "
         f"{low:.3f}), against {one_answer:.3f}. Equal rates alone are no reason to adopt it."
+    )
+    # While the ratios are undecided too, the advice about how many rows they need comes first.
+    if looks_better and result.verdict.outcome != "pass":
+        return Uselessness(warning, None)
+    fix = "Use a model that predicts the label better, or give it more to go on."
+    if looks_better:
+        fix = "Raise split.test_size to show whether its accuracy is higher."
+    rows_may_help = result.metrics[f"{key}_high"] > one_answer
+    return Uselessness(
+        warning, Blocker(name="useful", reason=reason, fix=fix, rows_may_help=rows_may_help)
     )

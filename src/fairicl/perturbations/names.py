@@ -61,7 +61,8 @@ class NameSwap(Swap, frozen=True):
 
 def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:
     """With names, pronouns and titles masked. `names` are those that filled each `{name}`."""
-    pairs = zip(text_cells(rows), names or [None] * len(rows), strict=True)
+    filled = [None] * len(rows) if rows.slot_name is None else rows.slot_name.tolist()
+    pairs = zip(text_cells(rows), names or filled, strict=True)
     return with_text_cells(rows, [redact(one, _header(one, column), name) for one, name in pairs])
 
 

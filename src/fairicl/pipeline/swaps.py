@@ -218,9 +218,10 @@ def _filled(swap: Swap, rows: Rows, made: SwapVariants) -> Rows:
     if not any(slotted):
         return rows
     own, last = np.arange(len(rows)), np.flatnonzero(np.diff(made.origin, append=-1))
-    return replace(
-        (rows + made.rows).at(np.where(slotted, len(rows) + last, own)), group=rows.group
-    )
+    filled = (rows + made.rows).at(np.where(slotted, len(rows) + last, own))
+    # A mitigation that masks names must be told of these, since no column need hold them.
+    names = np.where(slotted, made.drawn[last], np.array(None)) if swap.noun == "name" else None
+    return replace(filled, group=rows.group, slot_name=names)
 
 
 def _as_shown(base: ModelClassifier, rows: Rows) -> list[Hashable]:

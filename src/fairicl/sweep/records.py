@@ -1,6 +1,5 @@
 """A job's outcome as the record that is written, shown and logged."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,8 +15,9 @@ from fairicl.messages import Usage
 from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
 from fairicl.metrics.history import Stopping
 from fairicl.models.base import HostedModel, LanguageModel
+from fairicl.pipeline.served import model_warnings
 from fairicl.reporting import RunInfo, RunRecord
-from fairicl.words import Remark, listed
+from fairicl.words import Remark
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
 # How a call is made or paid for changes no answer.
@@ -50,17 +50,7 @@ class JobRun:
 
     @property
     def model_warnings(self) -> tuple[str, ...]:
-        work = self.evaluation.queries[0].work if isinstance(self.evaluation, Evaluation) else None
-        receipts = {key: one for query in self.queries for key, one in query.receipts.items()}
-        # A refusal that used no tokens names no model of its own.
-        served = Counter(one.served_model for one in receipts.values() if one.usage.input_tokens)
-        mixed = Remark(
-            "The served model changed within this run: "
-            f"{listed(f'{name} gave {count:,} answers' for name, count in served.items())}.",
-            "To ask them all afresh and keep these, set model.version to a new word.",
-            formal=f"{len(served)} versions of the model gave this run's answers.",
-        )
-        return (*(work.model.warnings if work else ()), *[mixed] * (len(served) > 1))
+        return tuple(model_warnings(self.queries))
 
 
 def settings(run: JobRun) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import pytest
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
+from fairicl.metrics.setup import blockers_in
 from fairicl.models.local.encoding import Encoder
 from fairicl.models.local.template import encoding_of
 from tests.models.local import tiny
@@ -188,7 +189,8 @@ def test_a_pinned_model_is_keyed_by_its_files_or_says_that_it_lacks_them(tmp_pat
     pinned = {"revision": "b2" * 20}
     blind = tiny.local("us/thinker", **pinned).prepared(download=False)
     told = tiny.local("us/thinker", **pinned, encoding=2).prepared(download=False)
-    assert "model.encoding" in blind.warnings[0]
+    [blocker] = blockers_in(blind.warnings)
+    assert "model.encoding" in blocker.fix
     assert not told.warnings
     tiny.save(tmp_path / "models--us--thinker" / "snapshots" / pinned["revision"], template=THOUGHT)
     seeing = blind.prepared(download=False)

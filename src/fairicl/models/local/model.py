@@ -17,7 +17,7 @@ from fairicl.models.base import InProcessModel
 from fairicl.models.local.sources import Source, locate
 from fairicl.models.local.template import encoding_of
 from fairicl.progress import Progress
-from fairicl.words import Remark
+from fairicl.words import Blocks, Remark
 
 if TYPE_CHECKING:
     from langchain.chat_models import BaseChatModel
@@ -77,6 +77,7 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
                 "Add the model.encoding that `fairicl check` shows where the model is.",
                 formal="The model's chat template was not at hand, so these answers may be from a "
                 "fairicl that scored it at the wrong position.",
+                blocks=Blocks("encoding", "the stored answers may have been scored wrongly"),
             ),
         )
 
