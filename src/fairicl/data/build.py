@@ -98,7 +98,9 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     if "weight" in design:
         column = table.frame[design["weight"]]
         guesses.check_numbers(column, as_proportions, "changes the weights")
-        weight, said = sampling.read_weights(column[usable], groups.values[usable])
+        weight, said = sampling.read_weights(
+            column[usable], groups.values[usable], missing=spec.missing
+        )
         theirs = column.to_numpy(dtype=np.float64)[testable & ~usable]
         lost_weight = float(theirs[np.isfinite(theirs) & (theirs > 0)].sum())
         lost_weight /= lost_weight + float(weight.sum())
@@ -186,7 +188,13 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
         swapped = [name for name, sets in declared.items() if sets]
         warnings += checks.warnings(
-            rows.features, rows.label, rows.has_label, levels, swapped, named=spec.named is not None
+            rows.features,
+            rows.label,
+            rows.has_label,
+            levels,
+            swapped,
+            named=spec.named is not None,
+            dropped=spec.drop,
         )
 
     digest = hashlib.sha256(str(in_pool).encode())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.features import is_id_like
-from fairicl.data.settings import ARGUMENTS, KEYS, setting, setting_to
+from fairicl.data.settings import ARGUMENTS, KEYS, adding_to, setting, setting_to
 from fairicl.errors import UsageError
 from fairicl.words import Blocks, Remark, counted, few
 
@@ -26,8 +26,13 @@ _PERSON_ID = re.compile(
 )
 
 
-def as_numeric(column: pd.Series, key: str, key_format: str = KEYS) -> NDArray[np.float64]:
-    """The numbers of the column that the setting `key` chose; NaN where missing."""
+def as_numeric(
+    column: pd.Series, key: str, key_format: str = KEYS, missing: Collection[str] = ()
+) -> NDArray[np.float64]:
+    """The numbers of the column that the setting `key` chose; NaN where missing.
+
+    `missing` holds the user's own spellings of a missing value, which the advice must keep.
+    """
     if is_numeric(column) or column.isna().all():
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     words = pd.Series(distinct(column)[1])
@@ -37,16 +42,21 @@ def as_numeric(column: pd.Series, key: str, key_format: str = KEYS) -> NDArray[n
         raise UsageError(f"{key} must be numbers, or None for no value, but it holds {found}.")
     fix = "Name another column, or correct those cells."
     if len(texts) <= 3 < len(words):
-        fix = f"If that stands for no value, add {setting_to(key_format, 'missing', texts)}."
+        fix = (
+            f"If that stands for no value, add {adding_to(key_format, 'missing', texts, missing)}."
+        )
     raise UsageError(f"{key} needs numbers, but {column.name!r} holds {found}. {fix}")
 
 
 def read_weights(
-    column: pd.Series, group: NDArray[np.object_], key_format: str = KEYS
+    column: pd.Series,
+    group: NDArray[np.object_],
+    key_format: str = KEYS,
+    missing: Collection[str] = (),
 ) -> tuple[NDArray[np.float64], list[str]]:
     """Each row's weight, and notes. The caller leaves out the rows of weight 0."""
     key = setting(key_format, "weight")
-    weights = as_numeric(column, key, key_format)
+    weights = as_numeric(column, key, key_format, missing)
     faults = {"no weight": ~np.isfinite(weights), "a negative weight": weights < 0}
     for fault, rows in faults.items():
         if rows.any():
