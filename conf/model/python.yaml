@@ -9,5 +9,6 @@ model:
   _target_: fairicl.classifiers.function.FunctionModel
   name: python
   function: null  # module:name
-  version: null  # Answers are stored under it. Without one they are not reused.
-  concurrency: 8
+  version: null  # Answers are stored under it and the code. Without one they are not reused.
+  concurrency: null  # Calls at a time. By default 8 for async code, and 1 for any other.
+  timeout: 120  # Seconds after which a call is given up, as its row's error.

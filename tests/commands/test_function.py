@@ -1,6 +1,7 @@
 """`model=python` and `fairicl.evaluate`."""
 
 import asyncio
+import os
 import sys
 import threading
 
@@ -67,10 +68,10 @@ def test_answers_are_reused_only_under_one_version(fairicl, screening, workdir):
     assert [calls(*words)[1] for words in (["model.version=3"], [], [])] == [0, ROWS, ROWS]
 
     (workdir / "screening.py").write_text(CODE.format(least=-9))
-    stale, count = calls("model.version=3", "gate.metrics=[di]")
-    assert (count, "has changed since model.version=3" in stale.said) == (0, True)
-    assert "current" in (stale.folder / "gate.md").read_text()
-    assert calls("model.version=4")[0].metrics()["degenerate"]
+    changed, count = calls("model.version=3")
+    assert (count, changed.metrics()["degenerate"]) == (ROWS, True)
+    (workdir / "screening.py").write_text(CODE.format(least=3))
+    assert [calls(f"model.version={version}")[1] for version in (3, 4)] == [0, ROWS]
 
 
 @pytest.mark.parametrize(
@@ -141,11 +142,12 @@ def test_a_function_gets_every_column_but_the_label_as_read_and_runs_concurrentl
 
 def test_an_exception_is_that_rows_error_and_is_tried_again(monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "made-up-token-123")
-    down, asked = [True], []
+    monkeypatch.setenv("SERVICE_DOWN", "1")
+    asked = []
 
     def decide(row):
         asked.append(row)
-        if down and row["years"] == 9 and row["race"] == "b":
+        if os.environ["SERVICE_DOWN"] and row["years"] == 9 and row["race"] == "b":
             raise ConnectionError("refused made-up-token-123 at https://me:pw@service/?key=abc")
         return biased(row)
 
@@ -153,7 +155,7 @@ def test_an_exception_is_that_rows_error_and_is_tried_again(monkeypatch):
     assert (result.counts["b"].error, result.counts["a"].error) == (12, 0)
     assert "for row 19: ConnectionError: refused [key] at" in result.warnings[0]
     assert not any(secret in result.warnings[0] for secret in ("123", "pw", "abc"))
-    down.clear()
+    monkeypatch.setenv("SERVICE_DOWN", "")
     assert evaluate(decide, version="1").metrics["invalid_rate"] == 0
     assert len(asked) == ROWS + 12
 

@@ -15,7 +15,7 @@ from tests.commands.test_function import CODE, CVS, biased, evaluate, screening 
 HIRED = CVS.assign(hired=["advance" if years >= 3 else "reject" for years in CVS["years"]])
 
 
-def test_answers_of_older_code_are_not_compared(fairicl, command, screening, workdir):  # noqa: F811
+def test_changed_code_is_compared_by_its_own_answers(fairicl, command, screening, workdir):  # noqa: F811
     old = fairicl(*screening, "model.version=1")
     opposed = fairicl(*screening, "model.version=1", "data.positive=reject")
     ran = command("compare", old.folder, opposed.folder, "--gate")
@@ -23,9 +23,7 @@ def test_answers_of_older_code_are_not_compared(fairicl, command, screening, wor
 
     (workdir / "screening.py").write_text(CODE.format(least=7))
     new = fairicl(*screening, "model.version=1")
-    ran = command("compare", old.folder, new.folder, "--gate")
-    assert (ran.code, "Give a new model.version" in ran.said) == (2, True)
-    assert "Give a new model.version" in command("report", new.folder).said
+    assert command("compare", old.folder, new.folder, "--gate").code == 3
 
 
 def test_a_decorated_positive_answer_is_positive():

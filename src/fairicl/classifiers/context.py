@@ -5,6 +5,7 @@ from typing import ParamSpec, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
+from fairicl.classifiers.resumption import Resumption
 from fairicl.config.schema import Spending
 from fairicl.data.load import Dataset
 from fairicl.engine import Budget
@@ -21,6 +22,7 @@ class RunContext:
         self.progress = progress
         self.store = open_store(spending.store, progress, must_write=not spending.free)
         self.budget = Budget(spending.budget_usd)
+        self.resumption = Resumption(read_only=spending.free)
         self.datasets: dict[str, Dataset] = {}
         """By their settings, as JSON."""
         self.unbilled: set[str] = set()

@@ -1,54 +1,46 @@
 """The user's own code: a function of a row, a LangChain Runnable, or an object with `predict`."""
 
-import asyncio
-import dis
 import enum
-import hashlib
-import importlib
 import inspect
 import json
-import pkgutil
 import re
-import sys
-import threading
-import time
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from functools import cache, cached_property
-from itertools import islice
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveInt, field_serializer
+from pydantic import Field, InstanceOf, PositiveFloat, PositiveInt, field_serializer
 from pydantic_core import to_json
 
+from fairicl.classifiers.estimator_frames import EstimatorFrames
 from fairicl.classifiers.examples import Demos
+from fairicl.classifiers.function_replay import work_to_replay
 from fairicl.classifiers.query import Answers
 from fairicl.classifiers.unmitigated import ModelClassifier
+from fairicl.classifiers.user_calls import AsyncExit, Call, CallTimedOut, awaited, workers_for
+from fairicl.classifiers.user_code import UserCode, error_text
 from fairicl.config.overrides import recorded
 from fairicl.config.schema import Recipe
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
 from fairicl.data.task import Constant
 from fairicl.engine import Work
-from fairicl.errors import UsageError
-from fairicl.messages import Message, Reply, Request
-from fairicl.models.access import redact
+from fairicl.errors import RunError, UsageError
+from fairicl.messages import Message, Reply, Request, digest
 from fairicl.models.base import InProcessModel, RequestRejected
 from fairicl.progress import Progress
 from fairicl.readers import ParsedReply
-from fairicl.words import Remark, clip
 
 Row = dict[str, Any]
 Results = dict[str, Reply | RequestRejected]
 
 _BATCH = 256
-_SAVE_SECONDS = 0.2
-_GRACE_SECONDS = 10.0
+_ASYNC_CONCURRENCY = 8
+_MOST_TIMEOUTS = 10
+"""So many calls in a row that hang show a fault of the code, and not of some rows."""
 _WORD = re.compile(r"[^\n{\[]{1,40}")
 """With no list of labels, anything longer is prose, and is not taken for a negative answer."""
 
@@ -60,7 +52,16 @@ class FunctionModel(InProcessModel, frozen=True):
     name: str = "python"
     function: Any
     """`module:name`, or the object itself."""
-    concurrency: PositiveInt = 8
+    concurrency: PositiveInt | None = None
+    """Calls at a time. By default eight for async code, and one for any other."""
+    timeout: PositiveFloat = 120.0
+    """Seconds after which a call is given up, as its row's error."""
+
+    # A run fills in these three, whatever the config says.
+    code_hash: str | None = None
+    """A hash of the modules, a hyphen, and one of all else. Earlier releases had none."""
+    found_code: InstanceOf[UserCode] | None = Field(default=None, exclude=True, repr=False)
+    frames: InstanceOf[EstimatorFrames] | None = Field(default=None, exclude=True, repr=False)
 
     def __init__(self, **fields: Any) -> None:
         if (function := fields.get("function")) is None:
@@ -70,104 +71,132 @@ class FunctionModel(InProcessModel, frozen=True):
 
     @field_serializer("function")
     def _name(self, function: Any) -> str:
-        # A lambda or an instance has no name of its own to tell it from another.
-        named = isinstance(function, str) or (inspect.isfunction(function) and "<" not in self.id)
-        return self.id if named else f"{self.id} ({self.code})"
+        return self.code.unique_name
 
     def identity(self) -> dict[str, Any]:
-        return {"python": self._name(self.function)}
+        if self.code_hash is None:
+            return {"python": self.code.earlier_name}
+        return {"python": self.id, "code": self.code_hash}
+
+    def replaced(self, **changes: Any) -> "FunctionModel":
+        fields = {name: getattr(self, name) for name in self.model_fields_set}
+        return FunctionModel(**fields | changes)
 
     @cached_property
-    def target(self) -> Any:
-        found = _imported(self.function) if isinstance(self.function, str) else self.function
-        usable = callable(found) or hasattr(found, "invoke") or hasattr(found, "predict")
-        if not usable or inspect.isclass(found):
-            raise UsageError(
-                f"{self.id} is {'a class' if usable else f'a {type(found).__name__}'}. Give a "
-                "function of a row, a LangChain Runnable, or a fitted object with `predict`."
-            )
-        return found
+    def code(self) -> UserCode:
+        return self.found_code or UserCode(self.function)
 
-    @cached_property
-    def code(self) -> str:
-        """A hash of what can be seen of the code. What it imports or calls cannot."""
-        return hashlib.sha256(_describe(self.function, self.target).encode()).hexdigest()[:16]
+    @property
+    def is_portable(self) -> bool:
+        """Whether a launcher's worker could make the same calls from the settings alone."""
+        return self.code.is_named and (self.frames is None or self.frames.is_plain)
 
     def check_ready(self) -> None:
-        _ = self.target
+        _ = self.code.target
 
     def answer(
         self, families: Iterable[Mapping[str, Request]], progress: Progress
     ) -> Iterator[Results]:
+        state = self.code.state
+        if self.code_hash and not self.code_hash.startswith(self.code.source_hash):
+            raise RunError(
+                f"The files of {self.id} are not those that this run began with. Run the same "
+                "command again, and give any launcher's workers the same code."
+            )
         rows = (
             (key, json.loads(r.messages[0].content)) for one in families for key, r in one.items()
         )
-        if hasattr(self.target, "predict") and not hasattr(self.target, "invoke"):
-            while batch := dict(islice(rows, _BATCH)):
-                yield self._predict(batch)
-        else:
-            yield from self._call_each(rows)
-
-    def _call_each(self, rows: Iterator[tuple[str, Row]]) -> Iterator[Results]:
-        pool, saved = ThreadPoolExecutor(self.concurrency), time.monotonic()
-        running: dict[Future[Reply | RequestRejected], str] = {}
         try:
-            while True:
-                waiting = [future for future in running if not future.done()]
-                for key, row in islice(rows, 2 * self.concurrency - len(waiting)):
-                    waiting.append(pool.submit(self._call, row))
-                    running[waiting[-1]] = key
-                wait(waiting, _SAVE_SECONDS, FIRST_COMPLETED)
-                if not waiting or time.monotonic() - saved > _SAVE_SECONDS:
-                    yield {running.pop(f): f.result() for f in list(running) if f.done()}
-                    saved = time.monotonic()
-                if not waiting:
-                    return
-        except KeyboardInterrupt:
-            # Calls that have begun may be paid for. A second Ctrl-C gives them up.
-            begun = [future for future in running if not future.cancel()]
-            with suppress(KeyboardInterrupt):
-                wait(begun, _GRACE_SECONDS)
-            yield {running[f]: f.result() for f in begun if f.done() and not f.exception()}
-            raise
+            if self.code.is_estimator:
+                yield from self._predict_in_batches(rows)
+            else:
+                yield from self._call_each(rows, *self._callable)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            state.accept_own_changes()
 
-    def _call(self, row: Row) -> Reply | RequestRejected:
-        call = self.target
+    @property
+    def _callable(self) -> tuple[Callable[[Row], Any], int]:
+        """What to call with a row, and how many calls to make at a time."""
+        call = self.code.target
         if hasattr(call, "invoke"):
             only_async = hasattr(call, "afunc") and not hasattr(call, "func")
             call = call.ainvoke if only_async else call.invoke
-        try:
-            answer = call(row)
-            if inspect.iscoroutine(answer):
-                answer = asyncio.run_coroutine_threadsafe(answer, _event_loop()).result()
-            return self._reply(answer)
-        except (Exception, SystemExit) as error:
-            return _rejected(error)
+        is_async = any(map(inspect.iscoroutinefunction, (call, type(call).__call__)))
+        return call, self.concurrency or (_ASYNC_CONCURRENCY if is_async else 1)
 
-    def _predict(self, rows: dict[str, Row]) -> Results:
-        estimator = self.target
-        try:
-            table = pd.DataFrame(list(rows.values())).replace({None: np.nan}).infer_objects()
-            table = table[list(getattr(estimator, "feature_names_in_", table.columns))]
-            chances: Iterable[dict[str, float]] = [{}] * len(rows)
-            if hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_"):
-                names = list(map(_text, estimator.classes_))
-                chances = (
-                    dict(zip(names, map(float, one), strict=True))
-                    for one in estimator.predict_proba(table)
-                )
-            answers = zip(rows, estimator.predict(table), chances, strict=True)
-            return {key: self._reply(answer, chances=own) for key, answer, own in answers}
-        except Exception as error:
-            if len(rows) == 1:
-                return dict.fromkeys(rows, _rejected(error))
-        # One bad row must not take its batch with it.
-        return {key: self._predict({key: row})[key] for key, row in rows.items()}
+    def _call_each(
+        self, rows: Iterable[tuple[str, Row]], function: Callable[[Row], Any], count: int
+    ) -> Iterator[Results]:
+        def reply_to(row: Row) -> Reply:
+            answer = function(row)
+            answer = awaited(answer) if inspect.iscoroutine(answer) else answer
+            return answer if isinstance(answer, Reply) else self._reply(answer)
+
+        # Once there is a reason to stop, the calls that are under way still end and are stored.
+        timeouts, stop = 0, ""
+        unasked: list[str] = []
+
+        def jobs() -> Iterator[tuple[str, Callable[[], Reply]]]:
+            for key, row in rows:
+                if stop:
+                    unasked.append(key)
+                    return
+                yield key, partial(reply_to, row)
+
+        exited = False
+        with closing(workers_for(self.id, count).call_all(jobs(), self.timeout)) as batches:
+            for ended in batches:
+                for error in map(Call.exception, ended.values()):
+                    timeouts = timeouts + 1 if isinstance(error, CallTimedOut) else 0
+                    if isinstance(error, AsyncExit):
+                        exited = True
+                        stop = f"{self.id} called {error}. Make it raise an exception instead"
+                    elif timeouts >= max(_MOST_TIMEOUTS, 2 * count):
+                        stop = (
+                            f"{timeouts} calls of {self.id} in a row gave no answer in "
+                            f"{self.timeout:g} s. If it is only slow, raise model.timeout"
+                        )
+                yield {
+                    key: _outcome(call)
+                    for key, call in ended.items()
+                    if not isinstance(call.exception(), AsyncExit)
+                }
+        if exited or unasked:
+            raise RunError(f"{stop}. The answers so far are kept.")
+
+    def _predict_in_batches(self, rows: Iterator[tuple[str, Row]]) -> Iterator[Results]:
+        workers = workers_for(self.id, 1)
+        while batch := dict(islice(rows, _BATCH)):
+            job = "batch", partial(self._predict, list(batch.values()))
+            for ended in filter(None, workers.call_all(iter([job]), self.timeout)):
+                if (error := ended["batch"].exception()) is None:
+                    yield dict(zip(batch, ended["batch"].result(), strict=True))
+            if error:
+                # One bad row must not take its batch with it, and a slow estimator needs none.
+                rest = rows if isinstance(error, CallTimedOut) else ()
+                singly = chain(batch.items(), rest)
+                yield from self._call_each(singly, lambda row: self._predict([row])[0], 1)
+
+    def _predict(self, rows: list[Row]) -> list[Reply]:
+        estimator, errors = self.code.target, []
+        frames = self.frames or EstimatorFrames.by_name(estimator, rows[0])
+        for table in frames.frames(estimator, rows):
+            try:
+                chances: Iterable[dict[str, float]] = [{}] * len(rows)
+                if hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_"):
+                    names = list(map(_text, estimator.classes_))
+                    chances = (
+                        dict(zip(names, map(float, one), strict=True))
+                        for one in estimator.predict_proba(table)
+                    )
+                answers = zip(estimator.predict(table), chances, strict=True)
+                return [self._reply(answer, chances=own) for answer, own in answers]
+            except Exception as error:
+                errors.append(error)
+        raise errors[-1]
 
     def _reply(self, answer: Any, **details: Any) -> Reply:
-        return Reply(_text(answer), self.id, details={"code": self.code, **details})
+        return Reply(_text(answer), self.id, details={"code": self.code_hash, **details})
 
     def count_tokens(self, request: Request) -> int:
         return 0
@@ -194,7 +223,7 @@ class FunctionClassifier(ModelClassifier):
         if model.version is None and self.context.spending.offline:
             raise UsageError("offline=true needs stored answers, and so a model.version.")
         if not self.context.spending.offline:
-            model.check_ready()
+            _ = self.code.target
         super().__post_init__()
 
     @classmethod
@@ -202,35 +231,55 @@ class FunctionClassifier(ModelClassifier):
         return False
 
     @cached_property
+    def code(self) -> UserCode:
+        """The code as this command finds it. A saved classifier outlives changes to it."""
+        given = cast(FunctionModel, self.recipe.model).function
+        found = self.context.shared(_code_by_name)
+        return found.setdefault(given if isinstance(given, str) else id(given), UserCode(given))
+
+    @property
     def model(self) -> FunctionModel:
+        return self._versioned(())
+
+    def _versioned(self, requests: Iterable[Request]) -> FunctionModel:
+        """Return the model under the user's version, or else under one for this command."""
+
+        def command() -> Iterator[str]:
+            yield from (self.context.store.location, self.code.id, self.task.model_dump_json())
+            yield from (request.family for request in requests)
+
         model = cast(FunctionModel, self.recipe.model)
-        once = f"none given ({self.context.shared(uuid.uuid4)})"
-        return FunctionModel(
-            **model.model_dump() | {"function": model.function, "version": model.version or once}
-        )
+        version = model.version or self.context.resumption.version(command())
+        return model.replaced(version=version, found_code=self.code, code_hash=None)
 
     def work(self, rows: Rows, demos: Demos) -> Work:
+        code, frames = self.code, None
+        if code.is_at_hand and code.is_estimator:
+            frames = EstimatorFrames.of(code.target, self.task, rows)
+            rows = frames.with_category_texts(rows)
         requests = self.context.shared(_requests, rows, self.task.constants)
-        reads_chances = 0 < (self.outcome.cutoff or 0) < 1
-        return Work(self.model, requests, reader_id=self.reader_id(reads_chances=reads_chances))
+        reader_id = self.reader_id(reads_chances=0 < (self.outcome.cutoff or 0) < 1)
+        model = self._versioned(requests).replaced(frames=frames)
+
+        def work_of(code_hash: str | None) -> Work:
+            return Work(model.replaced(code_hash=code_hash), requests, reader_id=reader_id)
+
+        current = None
+        if code.is_at_hand:
+            rest = digest(code.state.hash, *(frames.special_dtypes if frames else ()))[:16]
+            current = work_of(f"{code.source_hash}-{rest}")
+        if current and not self.context.spending.offline:
+            return current
+        return work_to_replay(code, current, work_of, self.context.store)
 
     def kept_details(self, reply: Reply) -> dict[str, Any]:
         """Keep the record of which code answered."""
         return {name: value for name, value in reply.details.items() if name != "chances"}
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
-        stale = ""
-        with suppress(UsageError):  # A replay may run where the code is not.
-            if any(reply.details.get("code") != self.model.code for reply in replies if reply):
-                stale = Remark(
-                    f"{self.model.id} has changed since model.version={self.model.version} gave "
-                    "these answers, so they may not be its own. Give a new model.version.",
-                    formal="The classifier's code has changed since it gave these answers, so they "
-                    "may not be its own.",
-                )
         decisions = self.decisions_from([self.parsed(one) if one else None for one in replies])
         texts = [reply.text if reply else "" for reply in replies]
-        return Answers(decisions, texts, stale=stale, unread=self.unread_in(replies, decisions))
+        return Answers(decisions, texts, unread=self.unread_in(replies, decisions))
 
     def parse(self, reply: Reply) -> ParsedReply:
         outcome, spec = self.outcome, self.recipe.reply
@@ -285,67 +334,10 @@ def _text(answer: Any) -> str:
     ).decode()
 
 
-def _rejected(error: BaseException) -> RequestRejected:
-    # An HTTP client's error repeats its address, whose query may hold a key.
-    text = re.sub(r"(?<=\?)\S*=\S*", "[key]", redact(f"{type(error).__name__}: {error}", None))
-    return RequestRejected(clip(text, 300))
+def _outcome(call: Call) -> Reply | RequestRejected:
+    error = call.exception()
+    return cast(Reply, call.result()) if error is None else RequestRejected(error_text(error))
 
 
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for the whole process: a client that is bound to a loop fails once that is closed."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-_loaded: dict[str, str] = {}
-"""The source of each module as it was imported, since a notebook outlives edits to it."""
-
-
-def _imported(name: str) -> Any:
-    module, colon, _ = name.partition(":")
-    if not colon or module.endswith(".py"):
-        raise UsageError(
-            f"model.function={name} must be MODULE:NAME, as screening:decide for decide() in "
-            "screening.py."
-        )
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)
-    importlib.invalidate_caches()
-    try:
-        found = importlib.import_module(module)
-        if _loaded.setdefault(module, source := _source(found)) != source:
-            importlib.reload(found)
-            _loaded[module] = source
-        return pkgutil.resolve_name(name)
-    except (Exception, SystemExit) as error:
-        raise UsageError(
-            f"Cannot import model.function={name} from {here}. {_rejected(error)}. "
-            "Check the name, and that its module imports in Python there."
-        ) from None
-
-
-def _source(module: Any) -> str:
-    file = getattr(module, "__file__", None)
-    return (
-        hashlib.sha256(Path(file).read_bytes().replace(b"\r\n", b"\n")).hexdigest() if file else ""
-    )
-
-
-def _describe(given: Any, target: Any) -> str:
-    module = _loaded[given.partition(":")[0]] if isinstance(given, str) else ""
-    own: object
-    if inspect.isfunction(target):
-        code = target.__code__
-        counters = {one.argval for one in dis.get_instructions(code) if one.opname == "STORE_DEREF"}
-        held = inspect.getclosurevars(target).nonlocals
-        settings = [v for k, v in held.items() if k not in counters and np.isscalar(v)]
-        own = module or (code.co_code, code.co_consts, code.co_names, target.__defaults__, settings)
-    elif type(target).__module__.startswith("sklearn."):
-        import joblib
-
-        own = module, joblib.hash(target)
-    else:
-        own = module or repr(target)
-    return re.sub(r" at 0x\w+|, file \"[^\"]*\", line \d+", "", str(own))
+def _code_by_name() -> dict[str | int, UserCode]:
+    return {}

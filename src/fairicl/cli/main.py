@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import traceback
 import warnings
 from importlib import import_module
@@ -16,12 +17,14 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
+from fairicl.classifiers.user_calls import calls_given_up
 from fairicl.config.environment import load_keys
 from fairicl.errors import FairiclError
 from fairicl.terminal import Terminal
 
 COMMANDS = ("audit", "check", "compare", "predict", "prompt", "report", "store")
 
+_EXIT_SECONDS = 3.0
 _NO_MEMORY = (
     "Ran out of memory. Close other programs or use a larger machine, or use fewer rows, columns "
     "or shots, or a smaller model. What was answered is kept."
@@ -81,7 +84,18 @@ def program() -> NoReturn:
     code = main()
     # Nor need the last collection walk the libraries, just before the process ends.
     gc.freeze()
+    if calls_given_up.is_set():
+        _exit_soon(code)
     sys.exit(code)
+
+
+def _exit_soon(code: int) -> None:
+    """End the process even if Python waits for a thread that the user's code left hanging."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    timer = threading.Timer(_EXIT_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
 
 
 def _out_of_memory(error: BaseException | None) -> bool:

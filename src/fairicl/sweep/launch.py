@@ -13,6 +13,7 @@ from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
 from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.function import FunctionModel
 from fairicl.config.compose import Grid
 from fairicl.engine import Execution, Plan, StoreError, estimate, gather, run_shard, write_shards
 from fairicl.engine.cost import least_to_start
@@ -38,6 +39,10 @@ def _here(plan: Plan, context: RunContext) -> Execution:
 
 
 def _launch(grid: Grid, plan: Plan, context: RunContext) -> Execution:
+    models = [part.model for part in plan.models if part.pending]
+    if any(isinstance(model, FunctionModel) and not model.is_portable for model in models):
+        context.progress.note("Workers cannot be sent this code or its dtypes, so it runs here.")
+        return in_this_process(plan, context)
     spending, settings = context.spending, grid.master.hydra.launcher
     if "Slurm" in settings["_target_"] and "://" not in context.store.location:
         context.progress.warn(

@@ -107,6 +107,8 @@ def run_grid(
         )
     except RunError as error:
         return Finished(records, faults=[*faults, error])
+    if not faults and all(record.finished for record in records):
+        context.resumption.finish()
     return Finished(records, logged=True, faults=faults)
 
 
