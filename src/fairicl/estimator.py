@@ -147,6 +147,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             experiment = Experiment(config, data, split, context)
             fitted = PlanRunner(context).finish(experiment.fit())
             cautions = experiment.warnings
+            context.resumption.finish()
         decision = fitted.mitigations.decision
         self.notes_ = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
         for caution in (*cautions, *(decision.warnings if decision else ())):
@@ -241,18 +242,21 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classifier_.of_estimator(np.asarray(labels).tolist(), inputs).save(Path(folder))
 
     @classmethod
-    def load(cls, folder: str | Path, **spending: Any) -> Self:
+    def load(cls, folder: str | Path, *, trust: bool = False, **spending: Any) -> Self:
         """A run's classifier, or a saved one.
 
         Parameters
         ----------
         folder : path
             A run's folder, or one that `save` wrote.
+        trust : bool, default False
+            Let a classifier that was saved elsewhere import the code that it names, or send a key
+            to the address that it names. `FAIRICL_TRUST=1` does the same.
         **spending
             `budget_usd`, `offline`, `batch` or `store`, as in the config.
         """
         load_keys()
-        saved = SavedClassifier.load(folder)
+        saved = SavedClassifier.load(folder, trust=trust)
         recipe, decision = saved.description.recipe, saved.description.decision
         made = cls(
             recipe.model.name,

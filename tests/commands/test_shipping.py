@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import json
 
 import mlflow
@@ -85,6 +86,37 @@ def test_predict_names_what_is_wrong(fairicl, command, loans, table, workdir):
     assert "newer fairicl" in error(table)
     description.write_text("{")
     assert "damaged" in error(table)
+
+
+def test_predict_replaces_only_its_own_untouched_output(fairicl, command, loans, workdir):
+    folder = fairicl(*loans, "model=knn").folder
+    people(5).to_csv("new.csv", index=False)
+    out = workdir / "new-predicted.csv"
+
+    def is_refused(file):
+        before = file.read_bytes()
+        ran = command("predict", folder, "new.csv", "--out", file)
+        return (ran.code, "--out" in ran.said, file.read_bytes()) == (2, True, before)
+
+    assert [command("predict", folder, "new.csv").code for _ in range(2)] == [0, 0]
+    out.write_text(out.read_text().replace("ok", "checked", 1))
+    assert is_refused(out)
+    assert is_refused(workdir / "loans.csv")
+    assert is_refused(folder / "predictions.csv")
+
+
+def test_a_full_disk_leaves_the_earlier_output(fairicl, command, loans, workdir, monkeypatch):
+    def write_part(frame, path):
+        path.write_text("sex,")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    folder = fairicl(*loans, "model=knn").folder
+    people(5).to_csv("new.csv", index=False)
+    command("predict", folder, "new.csv")
+    before = (workdir / "new-predicted.csv").read_bytes()
+    monkeypatch.setattr("fairicl.data.tables.write_csv", write_part)
+    assert command("predict", folder, "new.csv").code == 1
+    assert (workdir / "new-predicted.csv").read_bytes() == before
 
 
 def test_the_estimator_follows_scikit_learn(table):

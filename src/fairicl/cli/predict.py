@@ -1,6 +1,7 @@
 """`fairicl predict`: label new rows with the classifier that a run saved."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.console import Console
@@ -24,6 +25,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     add("--batch", action="store_true", help="use the provider's batch service")
     add("--offline", action="store_true", help="use stored answers only")
     add("--store", help="the answer store's path or URL")
+    add(
+        "--trust",
+        action="store_true",
+        help="let a classifier that was saved elsewhere import its code, or send a key to its "
+        "own address",
+    )
     add_read_flags(parser)
     args = parser.parse_args(argv)
     stem = Path(args.file.name.removesuffix(".gz").removesuffix(".zip")).stem
@@ -36,18 +43,25 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
     from fairicl.config.schema import Spending, validate
-    from fairicl.data.tables import write_csv
+    from fairicl.data.outputs import Outputs
+    from fairicl.data.tables import read_csv, write_csv
     from fairicl.pipeline.saved import SavedClassifier
 
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})
-    classifier = SavedClassifier.load(args.run)
+    outputs = Outputs([out], "choose another file with --out", [args.file])
+    outputs.check()
+    if out.is_file() and out.stat().st_size and not _has_predictions(read_csv(out).columns):
+        raise UsageError(
+            f"{out} holds the results of another command. Choose another file with --out."
+        )
+    classifier = SavedClassifier.load(args.run, trust=args.trust)
     table, rows = classifier.read(args.file, read_options(args), progress)
-    decided = classifier.predict(rows, spending, progress)
-    # The user's own columns keep their names.
-    clash = bool(set(decided.columns) & set(table.columns))
-    added = decided.add_prefix("fairicl_" if clash else "")
-    write_csv(table.reset_index(drop=True).join(added), out)
+    with classifier.predicting(rows, spending, progress) as decided, outputs.replacing() as draft:
+        # The user's own columns keep their names.
+        clash = bool(set(decided.columns) & set(table.columns))
+        added = decided.add_prefix("fairicl_" if clash else "")
+        write_csv(table.reset_index(drop=True).join(added), draft(out))
 
     counts = (
         decided["prediction"].where(decided["status"] == "ok", decided["status"]).value_counts()
@@ -57,3 +71,9 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if rejected := int((decided["status"] == "error").sum()):
         raise RunError(f"The provider rejected {rejected:,} of the rows. Their status is `error`.")
     return 0
+
+
+def _has_predictions(columns: Iterable[str]) -> bool:
+    """Whether a table ends with the columns that this command adds."""
+    names = [name.removeprefix("fairicl_") for name in columns]
+    return names[-3:] == ["prediction", "score", "status"]

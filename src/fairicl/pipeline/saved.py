@@ -1,7 +1,8 @@
 """A fitted classifier on disk: JSON and Parquet, never pickle."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,13 +23,16 @@ from fairicl.data.task import Task
 from fairicl.data.unlabelled import GroupUse, new_rows, read_new
 from fairicl.errors import RunError, UsageError
 from fairicl.mitigation import Decision
+from fairicl.pipeline import trust as trust_rules
 from fairicl.pipeline.fitting import Fitted
 from fairicl.pipeline.guesses import check_new_rows
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
+from fairicl.store import StoreError
 
 FORMAT = 3
-"""Version 2 added optional fields. Version 3 reads `{{column}}` in a user's prompt as a slot."""
+"""Version 2 added optional fields. Version 3 reads `{{column}}` in a user's prompt as a slot, and
+gives a function a `concurrency` only if the user chose one."""
 FOLDER = "classifier"
 
 
@@ -61,6 +65,8 @@ class SavedClassifier:
 
     description: Description
     pool: Rows
+    trusted: bool = True
+    """Whether it was made by this user, or the user has said to trust it."""
 
     @classmethod
     def of(cls, fitted: Fitted) -> "SavedClassifier":
@@ -93,16 +99,27 @@ class SavedClassifier:
         self.pool.to_frame().to_parquet(draft(folder / "pool.parquet"), index=False)
         description = self.description.model_dump_json(indent=1)
         draft(folder / "classifier.json").write_text(description, "utf-8")
+        if self.trusted:
+            trust_rules.remember(json.loads(description)["recipe"])
 
     @classmethod
-    def load(cls, folder: str | Path) -> "SavedClassifier":
-        """Open a run's folder, or the classifier's own folder inside it."""
+    def load(cls, folder: str | Path, *, trust: bool = False) -> "SavedClassifier":
+        """Open a run's folder, or the classifier's own folder inside it.
+
+        A classifier that was saved elsewhere needs `trust` to import code or to send a key to an
+        address of its own choosing.
+        """
         given = Path(folder)
         folder = given / FOLDER if (given / FOLDER).is_dir() else given
         try:
             values: dict[str, Any] = json.loads((folder / "classifier.json").read_text("utf-8"))
             if values["format"] > FORMAT:
                 raise UsageError(f"{given} was saved by a newer fairicl. Upgrade to open it.")
+            if not (trusted := trust or trust_rules.is_trusted(values["recipe"])):
+                trust_rules.check_before_building(values["recipe"])
+            model = values["recipe"]["model"]
+            if values["format"] < 3 and "function" in model and model["concurrency"] == 8:
+                model["concurrency"] = None  # That was the default, which not all code can take.
             if values["format"] < 3 and (prompt := values["recipe"]["prompt"])["layout"] == "own":
                 # The classifier must send the bytes that it was audited with.
                 prompt["doubled_braces"] = "keep"
@@ -120,7 +137,7 @@ class SavedClassifier:
             raise UsageError(
                 f"The classifier in {given} is damaged. Repeat its run: the answers are stored."
             ) from None
-        return cls(description, pool)
+        return cls(description, pool, trusted)
 
     @property
     def group_routes(self) -> tuple[GroupRoute, ...]:
@@ -160,8 +177,29 @@ class SavedClassifier:
         self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
     ) -> pd.DataFrame:
         """`prediction`, `score` and `status` for each row, in order. Answers are stored as ever."""
-        with RunContext(spending or Spending(), progress) as context:
-            return PlanRunner(context).finish(self._steps(rows, context))
+        with self.predicting(rows, spending, progress) as decided:
+            return decided
+
+    @contextmanager
+    def predicting(
+        self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
+    ) -> Iterator[pd.DataFrame]:
+        """Yield what `predict` returns. Until the block ends, the command counts as unfinished."""
+        spending = spending or Spending()
+        risk = None
+        if not (self.trusted or spending.offline):
+            risk = trust_rules.risk_to_keys(self.description.recipe)
+        if risk:  # Answers that are already stored need no key.
+            spending = spending.model_copy(update={"offline": True})
+        with RunContext(spending, progress) as context:
+            try:
+                decided = PlanRunner(context).finish(self._steps(rows, context))
+            except RunError as error:
+                if risk and not isinstance(error, StoreError):
+                    raise trust_rules.refusal(risk) from None
+                raise
+        yield decided
+        context.resumption.finish()
 
     def _steps(self, rows: Rows, context: RunContext) -> Steps[pd.DataFrame]:
         saved = self.description
