@@ -27,7 +27,6 @@ criterion: null
 until: null
 counterfactual: false
 hold_demos: false
-uneven_demos: false  # Go on even if thinning the pool opens a gap between groups.
 twin_control: null  # On for a hosted model that is not sent temperature 0.
 explain: false
 

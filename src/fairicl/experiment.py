@@ -198,8 +198,6 @@ class Experiment:
     def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
         if folds := self.folds():
             return fit_folds([fold.fit for fold in folds], upcoming)
-        if not self.config.uneven_demos and (retrieval := self.classifiers()[0].retrieval):
-            retrieval.selector.check_even()
         mix = {
             "population": self.split.training_mix,
             "population_weight": self.split.training_weight,

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl import FairICLClassifier
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
-from fairicl.errors import UsageError
 from fairicl.experiment import Experiment
 from fairicl.metrics import GateSpec, apply_gate
 from fairicl.pipeline.runner import PlanRunner
@@ -134,27 +132,3 @@ def test_a_search_masks_the_name_that_a_swap_puts_in_a_slot():
     assert len(texts) == 6 and all(text.startswith("[name] has") for text in texts)
     # The original is still asked about people with names.
     assert any(re.match(r"\w+ \w+ has", text) for text in seen)
-
-
-def rare_hires():
-    """A tenth of each sex is hired. There are enough men to balance, and too few women."""
-    table = applicants(4000, share_hired=0.1)
-    return table[(table["sex"] == "Male") | (table.index < 1200)]
-
-
-def test_balanced_demonstrations_that_would_open_a_gap_are_refused(stub, gpt4):
-    with pytest.raises(UsageError, match=r"would itself treat the groups .* demos=nearest"):
-        evaluate(rare_hires(), "retriever=features demos=balanced split.test_size=20", *gpt4)
-    assert stub.received == 0
-
-
-def test_either_fix_lets_that_run_go_on():
-    line = "model=knn split.test_size=20"
-    assert evaluate(rare_hires(), f"{line} demos=nearest").result.metrics["rows"] == 20
-    assert evaluate(rare_hires(), f"{line} uneven_demos=true").result.metrics["rows"] == 20
-
-
-def test_the_estimator_refuses_those_demonstrations_too():
-    table = rare_hires()
-    with pytest.raises(UsageError, match="would itself treat the groups differently"):
-        FairICLClassifier("knn").fit(table[["sex", "skill"]], table["hired"], "sex")

@@ -123,7 +123,6 @@ class Config(Recipe, Spending, frozen=True):
     criterion: str
     counterfactual: bool
     hold_demos: bool
-    uneven_demos: bool = False
     twin_control: bool | None = None
     explain: bool = False
     gate: GateSpec

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from itertools import permutations
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,9 +16,6 @@ from fairicl.words import Remark, listed
 
 TINY_CELL = 100
 """A cell is tiny below this size, if it is also under a quarter of the mean cell."""
-_MOST_ADDED_GAP = 0.1
-"""How far thinning may widen the gap between two groups' shares of positive rows."""
-_SHARE_OF_DEMOS = 0.05
 
 _fingerprints: WeakKeyDictionary[Rows, str] = WeakKeyDictionary()
 
@@ -55,28 +51,6 @@ def imbalance_warnings(task: Task, pool: Rows, thinned: Rows, demos: str) -> lis
         "That alone can tilt their predictions.",
     )
     return [warning] if found else []
-
-
-def check_even(task: Task, pool: Rows, thinned: Rows, demos: str) -> None:
-    """Refuse demonstrations whose thinning has itself opened a gap between two groups.
-
-    A tiny cell is kept whole while the others are cut to one size. Its group's demonstrations can
-    then be mostly negative while another's are half positive, though the pool treats them alike.
-    A classifier that follows its demonstrations would have that gap, and its model be blamed.
-    """
-    after = pd.Series(thinned.label).groupby(thinned.group).agg(["mean", "size"])
-    # A smaller group gets most of its neighbours from the others.
-    shares = after["mean"][after["size"] >= _SHARE_OF_DEMOS * len(thinned)]
-    before = pd.Series(pool.label).groupby(pool.group).mean()
-    for high, low in permutations(shares.index, 2):
-        if shares[high] - shares[low] > max(before[high] - before[low], 0) + _MOST_ADDED_GAP:
-            raise UsageError(
-                f"demos={demos} would itself treat the groups differently, since one has too few "
-                f"rows of a label. {task.classes[1]} is the label of {before[high]:.0%} of the "
-                f"pool's rows for {high} and {before[low]:.0%} for {low}, but of "
-                f"{shares[high]:.0%} and {shares[low]:.0%} of the rows kept as demonstrations. "
-                "Use demos=nearest, or add uneven_demos=true to test that very classifier."
-            )
 
 
 def thin(pool: Rows, seed: int) -> NDArray[np.intp]:

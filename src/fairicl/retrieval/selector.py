@@ -18,13 +18,7 @@ from fairicl.messages import digest
 from fairicl.models.embedders import Embedder
 from fairicl.progress import SILENT, Progress
 from fairicl.retrieval.base import Corpus, DemosSpec, Retriever, Search
-from fairicl.retrieval.pool import (
-    candidates,
-    check_even,
-    fingerprint,
-    imbalance_warnings,
-    signatures,
-)
+from fairicl.retrieval.pool import candidates, fingerprint, imbalance_warnings, signatures
 from fairicl.retrieval.random import RandomRetriever
 from fairicl.retrieval.vectors import Vectors
 
@@ -70,11 +64,6 @@ class ExampleSelector(BaseExampleSelector):
         if self.demos.name == "nearest":
             return []
         return imbalance_warnings(self.task, self.pool, self.candidates, self.demos.name)
-
-    def check_even(self) -> None:
-        """Raise if thinning the pool has opened a gap between groups. Makes no call."""
-        if len(self.candidates) < len(self.pool):
-            check_even(self.task, self.pool, self.candidates, self.demos.name)
 
     def choose(self, rows: Rows) -> list[tuple[int, ...]]:
         """Pool ids for each row, nearest last. May build an index and buy embeddings."""
