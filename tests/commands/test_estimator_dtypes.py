@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
 import fairicl as package
@@ -96,6 +96,13 @@ def test_a_wrapped_model_gets_its_categories(unfitted):
         estimator = wrapped.fit(frame, Y)
         as_text = frame.astype({"sex": str, "job": str})
         assert_own_scores(evaluate(estimator, as_text).predictions, estimator, frame)
+
+
+def test_a_model_that_was_fitted_on_numbers_gets_numbers(unfitted):
+    numbers = X[["children", "zip"]].astype(int)
+    for estimator in (unfitted, make_pipeline(FunctionTransformer(abs), unfitted)):
+        predictions = evaluate(estimator.fit(numbers, Y)).predictions
+        assert_own_scores(predictions, estimator, numbers)
 
 
 def test_a_swap_reaches_a_column_of_categories(unfitted):

@@ -124,6 +124,22 @@ def test_sys_exit_in_async_code_ends_the_run_and_keeps_its_answers(in_a_task, mo
     assert len(answered) == ROWS
 
 
+def test_an_interrupt_that_the_code_raises_stops_the_run_which_then_resumes():
+    answered = []
+
+    def decide(row):
+        if is_row(row, 100) and Path("stop").exists():
+            raise KeyboardInterrupt
+        answered.append(row)
+        return biased(row)
+
+    Path("stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(decide)
+    Path("stop").unlink()
+    assert (evaluate(decide).metrics["invalid_rate"], len(answered)) == (0, ROWS)
+
+
 STUCK = """
 import os, threading
 from concurrent.futures import ThreadPoolExecutor

@@ -15,6 +15,7 @@ import hashlib
 import math
 import os
 import sys
+import uuid
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -115,8 +116,12 @@ class _Walk:
         self._waiting.append((f"the classifier, a {type(target).__qualname__}", target))
         while self._waiting:
             name, value = self._waiting.popleft()
-            found[self._numbered(name)] = self._hash(value)
-            self._add_path(value)
+            try:
+                self._add_path(value)
+                hashed = self._hash(value)
+            except Exception:  # What cannot be looked at may have changed.
+                hashed = uuid.uuid4().hex
+            found[self._numbered(name)] = hashed
             if not self._waiting:
                 for namespace in list(self._namespaces.values()):
                     self._add_globals(namespace, self._used_names)
@@ -235,8 +240,11 @@ class _Walk:
         reducer = copyreg.dispatch_table.get(kind)
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):  # It is pickled by name, as `functools.cache` is.
-            cached = value.cache_info().currsize if hasattr(value, "cache_info") else None
-            return [reduced, getattr(value, "__wrapped__", None), cached]
+            wrapped = getattr(value, "__wrapped__", None)
+            own = isinstance(wrapped, FunctionType) and self._is_own(wrapped.__globals__)
+            # A cache of the user's may hold what was read from an earlier version of a file.
+            cached = value.cache_info().currsize if own and hasattr(value, "cache_info") else None
+            return [reduced, wrapped, cached]
         # The user's class may keep an attribute out of its pickle, and still decide by it.
         attributes = getattr(value, "__dict__", None) if self._is_own_class(kind) else None
         items = [list(part) if isinstance(part, Iterator) else part for part in reduced[3:]]

@@ -37,6 +37,8 @@ class EstimatorFrames:
     """The columns that one estimator takes, in its own order."""
 
     columns: tuple[InputColumn, ...]
+    categories_are_fitted: bool = False
+    """Whether the estimator recorded which columns are categories. If not, they are a guess."""
 
     @classmethod
     def of(cls, estimator: Any, task: Task, rows: Rows) -> "EstimatorFrames":
@@ -57,7 +59,7 @@ class EstimatorFrames:
             dtypes = [None if isinstance(one, pd.CategoricalDtype) else one for one in dtypes]
             for place, categories in fitted.items():
                 dtypes[place] = pd.CategoricalDtype(categories)
-        return cls(tuple(map(InputColumn, keys, names or keys, dtypes)))
+        return cls(tuple(map(InputColumn, keys, names or keys, dtypes)), fitted is not None)
 
     @classmethod
     def by_name(cls, estimator: Any, row: Mapping[str, Any]) -> "EstimatorFrames":
@@ -97,6 +99,10 @@ class EstimatorFrames:
             }
         )
         yield frame
+        categories = list(frame.select_dtypes("category"))
+        if categories and not self.categories_are_fitted:
+            # The caller may have made categories of a column only for the audit.
+            yield frame.assign(**{name: _restored(list(frame[name]), None) for name in categories})
         # A pipeline does not record which columns it passes through to its last step unchanged.
         last = _unwrapped(getattr(_unwrapped(estimator), "steps", [(None, None)])[-1][1])
         if _lightgbm_categories(last) or _xgboost_categories(last):
@@ -147,9 +153,14 @@ def _fitted_categories(
     estimator: Any, values: Sequence[Any], given: Sequence[Any]
 ) -> dict[int, list[Any]] | None:
     """Return each category column's categories by position, or None if they are not recorded."""
-    if lists := _lightgbm_categories(estimator):
-        places = _lightgbm_places(getattr(estimator, "booster_", estimator), lists, values, given)
+    if hasattr(booster := getattr(estimator, "booster_", estimator), "pandas_categorical"):
+        lists = _lightgbm_categories(estimator)
+        places = _lightgbm_places(booster, lists, values, given) if lists else []
         return dict(zip(places, lists, strict=True))
+    if hasattr(estimator, "get_booster") and "c" not in (
+        estimator.get_booster().feature_types or ()
+    ):
+        return {}
     return _xgboost_categories(estimator) or None
 
 

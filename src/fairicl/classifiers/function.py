@@ -193,7 +193,7 @@ class FunctionModel(InProcessModel, frozen=True):
                 return [self._reply(answer, chances=own) for answer, own in answers]
             except Exception as error:
                 errors.append(error)
-        raise errors[-1]
+        raise errors[0]
 
     def _reply(self, answer: Any, **details: Any) -> Reply:
         return Reply(_text(answer), self.id, details={"code": self.code_hash, **details})

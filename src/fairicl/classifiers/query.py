@@ -37,8 +37,6 @@ class Answers:
     """Replies that ended normally with nothing in them."""
     unread: str = ""
     """Where many replies could not be read: some of them, and what would read them."""
-    stale: str = ""
-    """Why the stored answers may not be those of the classifier as it is now."""
 
 
 class Answerer(Protocol):

@@ -113,12 +113,15 @@ class Workers:
                     calls[call] = key
                     self._queue.put(call)
                 wait(waiting, min(_SAVE_SECONDS, timeout), FIRST_COMPLETED)
+                ended = [call for call in calls if call.done()]
+                if any(isinstance(call.exception(), KeyboardInterrupt) for call in ended):
+                    raise KeyboardInterrupt
                 now = time.monotonic()
                 for call in waiting:
                     if call.started and now - call.started > timeout:
                         self._give_up(call, f"No answer in {timeout:g} s, which is model.timeout")
                 if not waiting or now - reported > _SAVE_SECONDS:
-                    yield {calls.pop(call): call for call in list(calls) if call.done()}
+                    yield {calls.pop(call): call for call in ended}
                     reported = time.monotonic()
                 if not waiting:
                     return

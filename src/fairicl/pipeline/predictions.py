@@ -124,7 +124,6 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
         fold, unread = query.rows.fold, query.answers.unread
         formal = "Many replies could not be read."
         yield unread if fold is None else Remark(f"In fold {fold[0]}, {unread}", formal=formal)
-    yield from dict.fromkeys(query.answers.stale for query in queries if query.answers.stale)
     outcome, decided = fitted.base.outcome, [query.answers.decisions for query in own]
     if not outcome.labels and not outcome.numeric:
         others = sorted({word for d in decided for word in d.label[~d.positive].tolist()} - {""})

@@ -12,7 +12,7 @@ from fairicl.config.faults import flatten
 from fairicl.errors import FairiclError
 from fairicl.experiment import Evaluation, Experiment
 from fairicl.messages import Usage
-from fairicl.metrics import GateCheck, GateOutcome, GateSpec, apply_gate
+from fairicl.metrics import apply_gate
 from fairicl.metrics.history import Stopping
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.pipeline.served import model_warnings
@@ -120,7 +120,6 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
     decision = None if experiment.split.folds else fitted.mitigations.decision
     # These tell of counts and thresholds, never of a row, so a formal report may have them all.
     mitigation = map(Remark, (*fitted.notes, *(decision.describe() if decision else ())))
-    stale = next(filter(None, (query.answers.stale for query in evaluation.queries)), "")
     return RunRecord(
         RunInfo(
             **info,
@@ -132,20 +131,11 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
             flip_examples=evaluation.flip_examples,
             swap_examples=evaluation.swap_examples,
             answer_warnings=evaluation.warnings,
-            stale=stale,
-            gate=_gate(evaluation, config.gate, stale) if config.gate.active else None,
+            gate=apply_gate(evaluation.result, config.gate) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,
         ),
         evaluation.result,
     )
-
-
-def _gate(evaluation: Evaluation, spec: GateSpec, stale: str) -> GateOutcome:
-    gate = apply_gate(evaluation.result, spec)
-    if stale:
-        check = GateCheck(name="current", passed=False, detail=stale)
-        return GateOutcome(passed=False, checks=(*gate.checks, check))
-    return gate
 
 
 def _bill(run: JobRun) -> dict[str, Any]:
