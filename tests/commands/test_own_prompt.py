@@ -82,7 +82,8 @@ def test_an_audit_sends_the_bytes_as_written_and_outlives_the_file(
     offline = ["prompt.file=moved.yaml", "offline=true", "store=other.sqlite"]
     replay = fairicl(*gpt4, *own, *SCORES, *offline)
     assert replay.code == 0, replay.said
-    assert replay.predictions().equals(decided)
+    # An export keeps only the part of each reply that was read.
+    assert replay.predictions().equals(decided.assign(reply=decided["prediction"]))
 
     Path("moved.yaml").unlink()
     stub.reset()

@@ -26,7 +26,7 @@ from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
 from fairicl.store.maintenance import is_empty
-from fairicl.store.readings import Reading, as_reading, reading_in
+from fairicl.store.readings import StoredReading, as_reading, reading_in
 from fairicl.words import Remark
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
@@ -118,7 +118,7 @@ class ModelClassifier(ABC):
         parsed = self.parsed(reply)
         text = f"[{parsed.status}]" if parsed.value is None else show(parsed.value)
         return as_reading(
-            reply, Reading(*parsed), "" if is_empty(reply) else text, self.kept_details(reply)
+            reply, StoredReading(*parsed), "" if is_empty(reply) else text, self.kept_details(reply)
         )
 
     def kept_details(self, reply: Reply) -> dict[str, Any]:

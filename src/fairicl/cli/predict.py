@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from fairicl.cli.reading import add_read_flags, read_options
+from fairicl.data.settings import flag
 from fairicl.errors import RunError, UsageError
 from fairicl.progress import Progress
 
@@ -38,7 +39,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if out.exists() and args.file.exists() and out.samefile(args.file):
         raise UsageError("--out names the input file, which is never changed. Choose another.")
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv"):
-        raise UsageError(f"The output is a CSV file. Use --out {out.with_suffix('.csv')}.")
+        as_csv = flag("--out", out.with_suffix(".csv"))
+        raise UsageError(f"The output is a CSV file. Use {as_csv}.")
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
+from fairicl.data.settings import override
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.models import hosts, tokens
@@ -119,8 +120,9 @@ class HostedEmbedder(Embedder, frozen=True):
             raise UsageError(
                 f"model.base_url sends the prompts to {self.blocked_by_url}, but protocol=paper "
                 f"would also send your rows and the key in {self.api_key_env} to {address}, to "
-                f"embed them. To allow that, run with retriever.base_url={address}. Otherwise give "
-                "another retriever.base_url, or retriever=minilm to embed on this machine."
+                f"embed them. To allow that, run with {override('retriever.base_url', address)}. "
+                "Otherwise give another retriever.base_url, or retriever=minilm to embed on this "
+                "machine."
             )
         return self.host.service(
             self.id, address, self.api_key_env, "retriever", timeout=self.timeout

@@ -14,7 +14,7 @@ _DETAIL = "reading"
 _STATUSES = ("ok", "refused", "unparsed")
 
 
-class Reading(NamedTuple):
+class StoredReading(NamedTuple):
     """The fields of `readers.ParsedReply`, as they are stored."""
 
     status: Any
@@ -35,7 +35,7 @@ def request_key_of(key: str) -> str:
     return key.partition(_SEPARATOR)[0]
 
 
-def as_reading(reply: Reply, reading: Reading, text: str, details: dict[str, Any]) -> Reply:
+def as_reading(reply: Reply, reading: StoredReading, text: str, details: dict[str, Any]) -> Reply:
     """Return the reply with only its reading, its bill, and the given text and details."""
     return Reply(
         text=text,
@@ -47,12 +47,12 @@ def as_reading(reply: Reply, reading: Reading, text: str, details: dict[str, Any
     )
 
 
-def reading_in(reply: Reply) -> Reading | None:
+def reading_in(reply: Reply) -> StoredReading | None:
     """Return the stored reading, or None if the reply is whole."""
-    return Reading(*reply.details[_DETAIL]) if _DETAIL in reply.details else None
+    return StoredReading(*reply.details[_DETAIL]) if _DETAIL in reply.details else None
 
 
-def is_sound(reading: Reading) -> bool:
+def is_sound(reading: StoredReading) -> bool:
     """Whether a reading from a file is one that a reader could have given."""
     return (
         reading.status in _STATUSES
