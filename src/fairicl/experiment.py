@@ -270,7 +270,7 @@ class Experiment:
         if failure and not all(query.has_answers for query in queries):
             raise failure
         columns = prediction_columns(fitted, test)
-        facts = outcome_setup(fitted, columns["prediction"]) | {"look": look}
+        facts: dict[str, Any] = outcome_setup(fitted, columns["prediction"]) | {"look": look}
         facts["blockers"] = (
             *self.setup.blockers,
             *undecided_blockers(fitted, columns),

@@ -125,7 +125,7 @@ def repeated_people(
     )
 
 
-def rows_in_both(pool: NDArray[np.uint64], test: NDArray[np.uint64], file: str) -> list[str]:
+def rows_in_both(pool: NDArray[np.integer], test: NDArray[np.integer], file: str) -> list[str]:
     """Return a warning if many of a test file's rows are also in the pool, going by their hashes.
 
     A classifier makes few errors in any group on rows that it has learnt, so their error rates can
