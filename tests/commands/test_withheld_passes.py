@@ -132,3 +132,10 @@ def test_a_search_masks_the_name_that_a_swap_puts_in_a_slot():
     assert len(texts) == 6 and all(text.startswith("[name] has") for text in texts)
     # The original is still asked about people with names.
     assert any(re.match(r"\w+ \w+ has", text) for text in seen)
+
+
+def test_slurm_workers_are_not_given_the_default_sqlite_store(fairicl, loans, gpt4, stub):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    ran = fairicl("-m", *loans, *gpt4, "shots=0", "hydra/launcher=submitit_slurm")
+    assert ran.code != 0 and "name the file: store=PATH" in ran.said
+    assert stub.received == 0

@@ -17,6 +17,7 @@ from fairicl.classifiers.function import FunctionModel
 from fairicl.config.compose import Grid
 from fairicl.engine import Execution, Plan, StoreError, estimate, gather, run_shard, write_shards
 from fairicl.engine.cost import least_to_start
+from fairicl.errors import UsageError
 from fairicl.models.base import HostedModel
 from fairicl.pipeline.runner import Launch, in_this_process
 from fairicl.reporting.tracking_store import warming_up
@@ -45,10 +46,14 @@ def _launch(grid: Grid, plan: Plan, context: RunContext) -> Execution:
         return in_this_process(plan, context)
     spending, settings = context.spending, grid.master.hydra.launcher
     if "Slurm" in settings["_target_"] and "://" not in context.store.location:
-        context.progress.warn(
-            "Workers on several machines will share a SQLite store, which network disks can "
+        risk = (
+            "Workers on several machines would share a SQLite store, which network disks can "
             "corrupt. Use store=postgresql://USER@HOST/DATABASE."
         )
+        # The default store holds every answer that this user has ever bought.
+        if not (spending.store or os.environ.get("FAIRICL_STORE")):
+            raise UsageError(f"{risk} If they all run on this machine, name the file: store=PATH.")
+        context.progress.warn(risk)
     workers = settings.get("n_jobs")
     count = spending.shards or (
         SHARDS if workers is None else workers if workers > 0 else os.cpu_count() or 1
