@@ -50,7 +50,7 @@ def run(
     Returns
     -------
     Result
-        With `.metrics` and `.predictions`. A failed gate raises nothing.
+        With `.metrics` and `.predictions`. A gate raises nothing: read `.gate.passed`.
 
     Raises
     ------
