@@ -110,7 +110,7 @@ def test_doubled_braces_are_a_slot_except_in_a_classifier_saved_before_they_were
     del saved["recipe"]["prompt"]["doubled_braces"]
     file.write_text(json.dumps(saved))
     pd.DataFrame({"cv": ["level 5"]}).to_csv("new.csv", index=False)
-    assert command("predict", ran.folder, "new.csv").code == 0
+    assert command("predict", ran.folder, "new.csv", "--trust").code == 0
     assert stub.answered()[-1].messages[0].content == '{level 5} As {{"score": 1}}'
 
 

@@ -104,26 +104,29 @@ class Workers:
         A call that takes more than `timeout` seconds ends with `CallTimedOut`.
         """
         calls: dict[Call, Key] = {}
+        waiting: list[Call] = []
+        ended: list[Call] = []
         reported = time.monotonic()
         try:
             while True:
-                waiting = [call for call in calls if not call.done()]
                 for key, job in islice(jobs, 2 * self._count - len(waiting)):
                     waiting.append(call := Call(job))
                     calls[call] = key
                     self._queue.put(call)
-                wait(waiting, min(_SAVE_SECONDS, timeout), FIRST_COMPLETED)
-                ended = [call for call in calls if call.done()]
-                if any(isinstance(call.exception(), KeyboardInterrupt) for call in ended):
+                is_last = not waiting
+                done = wait(waiting, min(_SAVE_SECONDS, timeout), FIRST_COMPLETED).done
+                if any(isinstance(call.exception(), KeyboardInterrupt) for call in done):
                     raise KeyboardInterrupt
+                ended += [call for call in waiting if call in done]
+                waiting = [call for call in waiting if call not in done]
                 now = time.monotonic()
                 for call in waiting:
                     if call.started and now - call.started > timeout:
                         self._give_up(call, f"No answer in {timeout:g} s, which is model.timeout")
-                if not waiting or now - reported > _SAVE_SECONDS:
+                if is_last or now - reported > _SAVE_SECONDS:
                     yield {calls.pop(call): call for call in ended}
-                    reported = time.monotonic()
-                if not waiting:
+                    ended, reported = [], time.monotonic()
+                if is_last:
                     return
         except KeyboardInterrupt:
             begun = [call for call in calls if not call.cancel()]
