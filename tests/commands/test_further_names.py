@@ -69,6 +69,7 @@ def test_the_advice_draws_further_names_and_the_folder_gives_the_same_result(wor
     model = {"model.function": noisy()}
     fixed = api.run([*words, model, "gate.metrics=[swap]"])
     assert (fixed.gate.outcome, fixed.advice.overrides) == ("undecided", ("until=verdict",))
+    assert "up to 8 times" in fixed.advice.words  # Each group has eight names.
     settled = api.run([*words, model, "until=verdict", "gate.metrics=[swap]", "hydra.run.dir=out"])
     assert settled.gate.passed
     assert read_run("out").result.metrics == settled.metrics

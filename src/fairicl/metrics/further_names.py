@@ -85,11 +85,8 @@ def can_draw_further_names(result: Measures) -> bool:
 
 def names_could_help(swaps: Swaps) -> bool:
     """Return whether a swap of a fixed size has a name to spare, and could be settled with more."""
-    trials = swaps.trials
-    names = trials.groupby("group", observed=True)["variant"].nunique()
-    drawn = len(swaps.decisions.values) / max(swaps.rows, 1) / len(swaps.setup.groups)
     last_look = Look.at(1, next_size(swaps.rows), SIZES[0], by_label=False, last=True)
-    return bool(names.min() >= 2 * drawn) and _names_could_settle(swaps, last_look)
+    return swaps.setup.most_passes > 1 and _names_could_settle(swaps, last_look)
 
 
 def _names_could_settle(swaps: Swaps, final_look: Look) -> bool:

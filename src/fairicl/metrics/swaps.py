@@ -36,6 +36,8 @@ class SwapSetup(BaseModel, frozen=True, extra="ignore"):
     """Protected columns that the classifier is shown, and that every variant keeps."""
     masked: int = 0
     """Rows whose variants a mitigation made into one question."""
+    most_passes: int = 1
+    """How often each row could be asked in all, before some group's names would run out."""
     look: Look | None = None
     """Set if the answers were looked at in rounds. Once further names are drawn, this look is a
     later one than that of the rows' own groups."""

@@ -165,6 +165,7 @@ class SwapTest:
             cues=tuple(cue for cue, _ in cues.most_common(_MOST_CUES)),
             kept=tuple(name for name in _kept(self.task) if name not in withheld),
             masked=self._masked(fitted),
+            most_passes=further_names.most_passes if further_names else self.swap.most_passes,
             look=look,
         )
         if further_names:

@@ -165,12 +165,13 @@ def _further_names(info: RunInfo, result: Result, short: Shortfall) -> Advice | 
         changes["split.test_size"] = str(cap)
     if _setting(info, "split.balanced"):
         changes["split.balanced"] = "null"
+    passes = min(cap // short.rows, swaps.setup.most_passes)
     words = (
         f"The table has no more rows, but further {swaps.setup.noun}s may settle it. This asks "
-        f"about each row up to {cap // short.rows} times{_price(info, result, cap)}. "
+        f"about each row up to {passes} times{_price(info, result, passes * short.rows)}. "
         f"{_reuse(info, new_pool=False)}"
     )
-    usd = _usd(info, result, cap)
+    usd = _usd(info, result, passes * short.rows)
     return _rerun(info, words.rstrip(), changes, usd, spent=out_of_money(result))
 
 
