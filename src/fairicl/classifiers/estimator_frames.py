@@ -99,7 +99,7 @@ class EstimatorFrames:
             }
         )
         yield frame
-        categories = list(frame.select_dtypes("category"))
+        categories = list(map(str, frame.select_dtypes("category")))
         if categories and not self.categories_are_fitted:
             # The caller may have made categories of a column only for the audit.
             yield frame.assign(**{name: _restored(list(frame[name]), None) for name in categories})
