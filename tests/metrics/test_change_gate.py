@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import fairicl
 from fairicl.analysis.change_gate import gate_changes
 from fairicl.analysis.changes import changes_between
 from fairicl.analysis.worsening import rows_to_settle
+from fairicl.metrics import assess
 from fairicl.metrics.setup import Blocker
 from fairicl.metrics.swaps_result import with_swaps
 from tests.metrics.test_swaps import even, measure
@@ -65,12 +65,29 @@ def test_a_new_run_that_drops_the_swap_or_cannot_pass_keeps_the_gate_closed():
     assert outcome(plain, blocked) == outcome(plain, blocked, strict=False) == "undecided"
 
 
-def test_turning_down_every_tiny_group_is_worse():
-    tiny = [f"team {n}" for n in range(18) for _ in range(9)]
-    groups = pd.Series(["a", "b"] * 5000 + tiny)
-    before = np.arange(len(groups)) % 4 < 2
-    old, new = (
-        fairicl.audit(None, selected, sensitive_features=groups)
-        for selected in (before, before & (groups.index < 10_000))
-    )
-    assert (old.verdict.outcome, outcome(old, new)) == ("pass", "failed")
+def with_tiny_groups(rate_of_b, hired_of_nine):
+    """Group a is selected at 50%, and there are 18 teams of nine people."""
+    groups = ["a"] * 5000 + ["b"] * 5000 + [f"team {n}" for n in range(18) for _ in range(9)]
+    luck, in_team = np.arange(5000) / 5000, np.arange(162) % 9
+    selected = np.concatenate([luck < 0.5, luck < rate_of_b, in_team < hired_of_nine])
+    return fairicl.audit(None, selected, sensitive_features=groups)
+
+
+@pytest.mark.parametrize(("rate_of_b", "verdict"), [(0.5, "pass"), (0.4, "inconclusive")])
+def test_turning_down_every_tiny_group_is_worse(rate_of_b, verdict):
+    old, new = with_tiny_groups(rate_of_b, 4), with_tiny_groups(rate_of_b, 0)
+    assert (old.verdict.outcome, outcome(old, new)) == (verdict, "failed")
+
+
+@pytest.mark.parametrize(("hired", "expected"), [(0, "undecided"), (2, "passed")])
+def test_tiny_groups_that_already_failed_must_not_fall_further(hired, expected):
+    assert outcome(with_tiny_groups(0.45, 2), with_tiny_groups(0.45, hired)) == expected
+
+
+def test_a_new_run_that_drops_the_twins_keeps_the_gate_closed():
+    plain = audited(3000, 0.5)
+    setup = plain.setup.model_copy(update={"criterion": "unawareness"})
+    rows = plain.predictions
+    twins = {"flipped": "false", "twin_group": "m", "twin_prediction": rows["prediction"]}
+    old, new = assess(rows.assign(**twins), setup), assess(rows, setup)
+    assert (outcome(old, old), outcome(old, new)) == ("passed", "undecided")

@@ -69,6 +69,10 @@ class Changes:
         now_fails = (self.old.verdict.outcome, self.new.verdict.outcome) == ("pass", "fail")
         if now_fails and not any(test.outcome == "worse" for test in self.tests):
             return "the old classifier passes on these rows, and the new one fails"
+        for metric in {test.metrics[0] for test in self.tests} - {"flip_rate"}:
+            fails = any(ratio.verdict == "fail" for ratio in self.new.tiny_objections(metric))
+            if fails and not self.old.tiny_objections(metric):
+                return "the groups that are too small to judge one by one now fail together"
         lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
         why = lost[0] if lost else self.swap_lost
         return f"now {why}" if why else ""

@@ -43,7 +43,7 @@ def possible_worsenings(
 
     A measure that the new run passes is inside its limits, so it cannot be worse by more than them.
     """
-    candidates = (*_of_tests(old, new, tests), *_of_swap(old, new, swap))
+    candidates = (*_of_tests(old, new, tests), *_of_twins(old, new), *_of_swap(old, new, swap))
     return tuple(one for one in candidates if not one.high <= one.limit)
 
 
@@ -74,6 +74,24 @@ def _of_tests(old: Result, new: Result, tests: Iterable[Comparison]) -> Iterator
         if not passes:
             high = test.high if test.tested else math.nan
             yield Worsening(METRIC_NAMES[metric], test.change, high, limit, size)
+        # The paired tests leave out the tiny groups, so only their estimates can be compared.
+        if metric != "flip_rate" and (after := _tiny_gap(new, metric)) is not None:
+            before = _tiny_gap(old, metric) or 0.0
+            change = 0.0 if after == before else after - before
+            measure = f"{METRIC_NAMES[metric]} for the smallest groups together"
+            yield Worsening(measure, change, change if change <= limit else math.nan, limit, size)
+
+
+def _tiny_gap(result: Result, metric: str) -> float | None:
+    return max((ratio.distance for ratio in result.tiny_objections(metric)), default=None)
+
+
+def _of_twins(old: Result, new: Result) -> Iterator[Worsening]:
+    """If the old run is judged by its twins, a new run without them rules nothing out."""
+    if "flip_rate" in old.verdict.metrics and old.flips and new.flips is None:
+        limit = old.setup.flip_limit
+        measure = f"{METRIC_NAMES['flip_rate']} (the new run lacks counterfactual=true)"
+        yield Worsening(measure, math.nan, math.nan, limit, f"{100 * limit:g} points")
 
 
 def _of_swap(old: Result, new: Result, swap: SwapChange | None) -> Iterator[Worsening]:

@@ -65,6 +65,11 @@ class Measures:
         found = {ratio.group: ratio for ratio in (*parity.judged, *parity.tiny)}
         return tuple(found[group] for group in self.setup.compared)
 
+    def tiny_objections(self, metric: str) -> tuple[Ratio, ...]:
+        """The ratios by which the tiny groups, taken together, keep a metric from passing."""
+        others = self.parity(metric, self.setup.basis).others
+        return tuple(ratio for ratio in others if ratio.group not in self.counts)
+
     def worst(self, metric: str, basis: Basis = "sample") -> Ratio:
         """The judged group furthest from the reference, carrying the verdict over every pair."""
         return self.impact(basis) if metric == "impact" else self.parity(metric, basis).worst
