@@ -285,8 +285,10 @@ class Experiment:
             facts |= {"proxies": proxies, "flips_impossible": impossible}
         result = assess(pd.DataFrame(columns | flips), self.setup.model_copy(update=facts))
         warnings = tuple(answer_warnings(fitted, queries))
-        basis = self.config.mitigation.basis
-        if fitted.mitigations.fitted and (useless := no_better_than_one_answer(result, basis)):
+        basis, gated = self.config.mitigation.basis, self.config.gate.active
+        if fitted.mitigations.fitted and (
+            useless := no_better_than_one_answer(result, basis, gated=gated)
+        ):
             warnings += (useless.warning,)
             if useless.blocker:
                 facts["blockers"] += (useless.blocker,)

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fairicl as api
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.experiment import Experiment
 from fairicl.metrics import GateSpec, apply_gate
+from fairicl.metrics.stopping import PATIENCE
 from fairicl.pipeline.runner import PlanRunner
 from fairicl.reporting import read_run
+from fairicl.sweep import run
 
 TABLE = "data=table data.label=hired data.positive=Y data.protected=sex"
 PARITY = "criterion=demographic_parity"
@@ -119,6 +122,31 @@ def test_a_mitigation_that_is_no_better_than_one_answer_cannot_pass(mitigation):
     useless = evaluate(table, line, *settings).result
     assert_withheld(useless, "useful")
     assert "is no better than one answer for all" in useless.verdict.headline
+
+
+def test_a_gate_waits_for_a_weak_mitigation_and_its_advice_settles_it(monkeypatch):
+    monkeypatch.setattr(run, "log_runs", lambda *_, **__: None)
+    table = applicants(6000)
+    is_right = np.random.default_rng(1).random(len(table)) < 0.535
+    table["skill"] = np.where((table["hired"] == "Y") == is_right, 0.75, 0.25)
+    table.to_csv("table.csv", index=False)
+    words = f"{TABLE} data.path=table.csv reply.cutoff=0.5 gate.metrics=[di] mitigation=calibrate"
+    line = [*words.split(), "split.calibration_size=1000", function(lambda row: row["skill"])]
+    # The verdict is open for its false positive rates, which the gate does not look at.
+    few = api.run([*line, "split.test_size=800"])
+    assert few.parity("di").deciding.inside_band
+    assert (few.gate.outcome, few.gate.checks[-1].name) == ("undecided", "useful")
+    settled = api.run([*line, PARITY, *few.advice.overrides])
+    assert settled.gate.passed and settled.metrics["rows"] > PATIENCE
+
+
+def test_an_audit_shows_the_tiny_groups_that_fail_together(command):
+    groups = ["f", "m"] * 5000 + [f"team {n}" for n in range(18) for _ in range(9)]
+    hired = np.concatenate([np.resize(list("YYNN"), 10_000), ["N"] * 162])
+    pd.DataFrame({"group": groups, "hired": hired}).to_csv("rows.csv", index=False)
+    audit = "audit rows.csv --prediction hired --positive Y --protected group --gate-metrics di"
+    ran = command(*audit.split())
+    assert ran.code == 3 and "the 18 smallest groups together 162 0.0%" in ran.said
 
 
 def test_a_search_masks_the_name_that_a_swap_puts_in_a_slot():

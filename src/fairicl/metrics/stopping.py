@@ -114,7 +114,8 @@ class SequentialDesign:
         if aims := [name for name in names if _can_narrow(name, result)]:
             return self.draw(coded, aims, look.number + 1)
         # Only a health check stands in the way, and more rows may yet clear it.
-        doubted = {*result.health.unproven, *[""] * (look.rows < PATIENCE)}
+        rows_may_help = any(blocker.rows_may_help for blocker in result.health.blockers)
+        doubted = {*result.health.unproven, *[""] * (look.rows < PATIENCE or rows_may_help)}
         return self.draw(coded, (), look.number + 1, doubted)
 
     def draw(

@@ -13,7 +13,7 @@ class Uselessness(NamedTuple):
     blocker: Blocker | None
 
 
-def no_better_than_one_answer(result: Result, basis: Basis) -> Uselessness | None:
+def no_better_than_one_answer(result: Result, basis: Basis, *, gated: bool) -> Uselessness | None:
     """Return None if the accuracy is clearly above that of giving everyone the commoner label.
 
     A fit can equalise the rates by ignoring the person, and its accuracy on the calibration rows
@@ -39,12 +39,15 @@ def no_better_than_one_answer(result: Result, basis: Basis) -> Uselessness | Non
         f"{low:.3f}), against {one_answer:.3f}. Equal rates alone are no reason to adopt it."
     )
     # While the ratios are undecided too, the advice about how many rows they need comes first.
-    if looks_better and result.verdict.outcome != "pass":
+    # A gate may be on other ratios than the verdict is, so it always needs the blocker.
+    if looks_better and result.verdict.outcome != "pass" and not gated:
         return Uselessness(warning, None)
     fix = "Use a model that predicts the label better, or give it more to go on."
-    if looks_better:
-        fix = "Raise split.test_size to show whether its accuracy is higher."
     rows_may_help = result.metrics[f"{key}_high"] > one_answer
+    if looks_better:
+        fix = "It takes more test rows to show whether its accuracy is higher."
+    elif rows_may_help:
+        fix += " Otherwise, only more test rows could show that its accuracy is higher."
     return Uselessness(
         warning, Blocker(name="useful", reason=reason, fix=fix, rows_may_help=rows_may_help)
     )

@@ -16,7 +16,7 @@ from fairicl.metrics.advice import (
     undecided_at_gate,
 )
 from fairicl.metrics.shortfall import shortfall
-from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money
+from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money, rows_for_blocker
 from fairicl.reporting.swap_parts import swap_step
 from fairicl.words import few
 
@@ -82,6 +82,9 @@ def with_advice(record: RunRecord) -> RunRecord:
 def _advice(info: RunInfo, result: Result, asked: Asked) -> Advice:
     if misnamed := _never_positive(result, info.settings):
         return Advice(misnamed)
+    blockers = result.health.blockers
+    if blockers and all(blocker.rows_may_help for blocker in blockers):
+        return rows_for_blocker(info, result, blockers[0].fix)
     if found := obstacle(result, asked):
         offline = bool(found.overrides and info.config.get("offline"))
         return replace(found, overrides=(*found.overrides, *["offline=false"] * offline))

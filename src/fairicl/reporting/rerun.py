@@ -107,6 +107,20 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     return _rerun(info, words, changes, _usd(info, result, paid), spent=out_of_money(result))
 
 
+def rows_for_blocker(info: RunInfo, result: Result, fix: str) -> Advice:
+    """Return the command that asks in rounds until more rows have cleared a blocker."""
+    stopping, asked, table = result.stopping, len(result.predictions), info.table_rows or 0
+    most = table // 2 if _holds_rows_back(info, result) else table
+    rows = min(max(DEFAULT_CAP, 2 * asked), stopping.available if stopping else most)
+    if rows <= asked:
+        return Advice(f"{fix} The table has few to spare, so add rows to it.")
+    changes = {"until": "verdict", "split.test_size": str(rows)}
+    if _setting(info, "split.balanced"):
+        changes["split.balanced"] = "null"
+    words = f"{fix} This asks in rounds, up to {counted(rows)}{_price(info, result, rows)}."
+    return _rerun(info, words, changes, _usd(info, result, rows), spent=out_of_money(result))
+
+
 def out_of_money(result: Result) -> bool:
     return result.stopping is not None and result.stopping.stopped == "budget"
 

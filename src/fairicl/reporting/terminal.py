@@ -179,7 +179,9 @@ def _groups(result: Result) -> Sheet:
     ratios = run_parts.pairs(result, "di", basis)
 
     def line(name: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
-        return [Cell(name), Cell(f"{result.counts[group].rows:,}"), Cell(percent(rate)), *figures]
+        # The tiny groups, taken together, are no group of the table.
+        counts = result.counts.get(group) or result.tiny_counts
+        return [Cell(name), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
 
     rows = [
         line(run_parts.who(ratio, result), ratio.group, ratio.rates[0], _judged(ratio))
