@@ -222,6 +222,76 @@ def test_a_model_file_that_is_read_at_the_first_call_counts_as_code():
     assert selection_rate() == 0.2
 
 
+@pytest.mark.parametrize("name", ["prompt.txt", "prompt.md", "prompt.j2"])
+def test_a_prompt_that_is_read_at_each_call_counts_as_code(name):
+    hashes = []
+    for text in ("Be strict.", "Be kind.", "Be strict."):
+        Path(name).write_text(text)
+        hashes.append(hash_of(lambda row: Path(name).read_text()))
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+@pytest.mark.parametrize(
+    "log",
+    ["print(row, file=open(LOG, 'a'))", "Path(LOG).write_text(str(row))"],
+)
+def test_a_text_file_that_the_code_logs_to_does_not(log):
+    write(screening=f"from pathlib import Path\nLOG = 'calls.txt'\ndef decide(row): {log}")
+    before = hash_of("screening:decide")
+    Path("calls.txt").write_text("a row")
+    assert hash_of("screening:decide") == before
+
+
+@pytest.mark.parametrize(
+    ("holder", "in_ci"),
+    [
+        ("token = os.getenv('MADE_UP_KEY')", None),
+        ("API_KEY = os.getenv('MADE_UP_KEY', '')", None),
+        ("headers = {'Authorization': 'Bearer ' + os.getenv('MADE_UP_KEY', '')}", None),
+        ("client = OpenAI(api_key=os.environ['MADE_UP_KEY'], base_url=URL)", "dummy"),
+        ("chat = ChatOpenAI(api_key=os.environ['MADE_UP_KEY'], base_url=URL)", "dummy"),
+    ],
+)
+def test_a_replay_knows_code_that_has_no_key_or_a_stand_in(holder, in_ci, monkeypatch):
+    def state():
+        sys.modules.pop("screening", None)
+        return UserCode("screening:decide").state
+
+    write(
+        screening=f"""
+        import os
+        from langchain_openai import ChatOpenAI
+        from openai import OpenAI
+        URL = "http://127.0.0.1:9"
+        {holder}
+        def decide(row):
+            return {holder.split()[0]}
+        """
+    )
+    monkeypatch.setenv("MADE_UP_KEY", "made-up-key-12345")
+    with_key = state().hash
+    monkeypatch.delenv("MADE_UP_KEY")
+    if in_ci:
+        monkeypatch.setenv("MADE_UP_KEY", in_ci)
+    assert state().hash_with_key == with_key
+    assert (state().hash == with_key) == bool(in_ci)
+
+
+def test_only_a_replay_takes_the_answers_that_code_gave_with_its_key(
+    fairicl,
+    screening,  # noqa: F811
+    monkeypatch,
+):
+    start = "import os\nTOKEN = os.getenv('MADE_UP_KEY')\n"
+    write(screening=start + DECIDE.format(least="(3 if TOKEN else 8)"))
+    monkeypatch.setenv("MADE_UP_KEY", "made-up-key-12345")
+    assert rate(fairicl(*screening, "model.version=1")) == 0.7
+    monkeypatch.delenv("MADE_UP_KEY")
+    del sys.modules["screening"]
+    assert rate(fairicl(*screening, "model.version=1", "offline=true")) == 0.7
+    assert rate(fairicl(*screening, "model.version=1")) == 0.2
+
+
 PROJECT = """
 import dataclasses, enum, logging, os, random, re, threading
 from pathlib import Path
@@ -288,7 +358,8 @@ def test_a_replay_checks_the_source_of_code_that_it_cannot_import(fairicl, scree
 
 
 def test_an_earlier_releases_answers_serve_only_offline(fairicl, screening):  # noqa: F811
-    write(screening=DECIDE.format(least=3))
+    source = "import limits\n" + DECIDE.format(least="limits.LEAST")
+    write(screening=source, limits="LEAST = 3")
     earlier = FunctionModel(function="screening:decide", version="1")
     reply = Reply("advance", earlier.id, details={"code": earlier.code.earlier_hash})
     rows = (Request((Message("user", json.dumps(row)),), ()) for row in CVS.to_dict("records"))
@@ -298,6 +369,8 @@ def test_an_earlier_releases_answers_serve_only_offline(fairicl, screening):  # 
     assert rate(fairicl(*screening, "model.version=1", "offline=true")) == 1
     write(screening=DECIDE.format(least=8))
     assert "has changed since" in fairicl(*screening, "model.version=1", "offline=true").said
-    write(screening=DECIDE.format(least=3))
+    write(screening=source)
     assert rate(fairicl(*screening, "model.version=1")) == 0.7
     assert rate(fairicl(*screening, "model.version=1", "offline=true")) == 0.7
+    write(limits="LEAST = 8")
+    assert "has changed since" in fairicl(*screening, "model.version=1", "offline=true").said

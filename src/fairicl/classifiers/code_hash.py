@@ -14,6 +14,7 @@ import dis
 import hashlib
 import math
 import os
+import re
 import sys
 import uuid
 from collections import Counter, deque
@@ -25,6 +26,7 @@ from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleTy
 from typing import Any
 
 import numpy as np
+from pydantic import SecretStr
 
 from fairicl.classifiers.user_modules import Sources, absolute_names, nested_code
 from fairicl.messages import digest
@@ -42,8 +44,20 @@ _ADDRESS_ATTRIBUTE = "_stop_words_id"
 _FILE_SUFFIXES = (
     *(".pkl", ".pickle", ".joblib", ".skops", ".onnx", ".pt", ".pth", ".safetensors", ".keras"),
     *(".h5", ".ubj", ".cbm", ".npy", ".npz", ".json", ".yaml", ".yml", ".toml", ".ini"),
+    *(".j2", ".jinja", ".jinja2", ".prompt"),
 )
-"""Files that code reads to decide. Text files and tables are left out, since it may log to them."""
+"""Files that code reads to decide. Tables are left out, since it may log to them."""
+_TEXT_SUFFIXES = (".txt", ".md")
+"""Such a file may be a prompt or a log, so it counts only if the code writes no file."""
+_WRITING_NAMES = {
+    *("write", "writelines", "write_text", "write_bytes", "writerow", "writerows", "dump"),
+    *("to_csv", "savetxt", "FileHandler", "basicConfig"),
+}
+_WRITING_MODE = re.compile(r"[aw][bt+]{0,2}")
+_KEY_NAME = re.compile(r"api[-_]?key$", re.IGNORECASE)
+_BEARER_TOKEN = re.compile(r"Bearer \S*")
+_HOLDS_KEY = " with a key"
+"""Follows the hash of a variable that holds a key. The hash itself is the same without the key."""
 _MOST_FILES = 1000
 _SORTING_STEPS = 40
 """How many of its parts are looked at to give a set's member its place."""
@@ -78,8 +92,17 @@ class CodeState:
 
     @cached_property
     def hash(self) -> str:
-        values = (f"{name}={value}" for name, value in self._variables.items())
-        return digest(self._source_hash, *sorted(values))[:16]
+        """Which key the code holds is no part of this. Whether it holds one is."""
+        return self._hash(any(value.endswith(_HOLDS_KEY) for value in self._variables.values()))
+
+    @cached_property
+    def hash_with_key(self) -> str:
+        """The hash that this code has where its key is set. A replay in CI has no key."""
+        return self._hash(has_key=True)
+
+    def _hash(self, has_key: bool) -> str:
+        values = (f"{n}={value.removesuffix(_HOLDS_KEY)}" for n, value in self._variables.items())
+        return digest(self._source_hash, str(has_key), *sorted(values))[:16]
 
     def accept_own_changes(self) -> None:
         """Call this after calling the code, so that what it did to its variables is no change."""
@@ -105,6 +128,7 @@ class _Walk:
         self._file_names: set[str] = set()
         self._short_texts: set[str] = set()
         self._globals_seen: set[tuple[int, str]] = set()
+        self._met_key = False
         # Neither a new key nor another machine's path to the project is a change of code.
         self._keys = sorted(text for text in os.environ.values() if redact(text, None) == "[key]")
         folders = {Path.cwd(), *(file.parent for file, _ in sources.modules.values())}
@@ -116,12 +140,13 @@ class _Walk:
         self._waiting.append((f"the classifier, a {type(target).__qualname__}", target))
         while self._waiting:
             name, value = self._waiting.popleft()
+            self._met_key = False
             try:
                 self._add_path(value)
-                hashed = self._hash(value)
+                hashed = self._hash(self._without_key(name, value))
             except Exception:  # What cannot be looked at may have changed.
                 hashed = uuid.uuid4().hex
-            found[self._numbered(name)] = hashed
+            found[self._numbered(name)] = hashed + _HOLDS_KEY if self._met_key else hashed
             if not self._waiting:
                 for namespace in list(self._namespaces.values()):
                     self._add_globals(namespace, self._used_names)
@@ -130,7 +155,8 @@ class _Walk:
     def file_hashes(self) -> list[str]:
         """Hash the files that the code names, since it may read them only when it is called."""
         homes = {Path.cwd(), *(file.parent for file, _ in self._sources.modules.values())}
-        names = sorted(self._file_names)[:_MOST_FILES]
+        prompts = {text for text in self._short_texts if text.endswith(_TEXT_SUFFIXES)}
+        names = sorted(self._file_names | (set() if self._writes_files else prompts))[:_MOST_FILES]
         texts = self._short_texts if names else ()
         # The folder may be named apart from the file, as in `Path("models") / "model.pkl"`.
         folders = homes | {h / text for h in homes for text in texts if os.path.isdir(h / text)}  # noqa: PTH112
@@ -141,6 +167,11 @@ class _Walk:
                     with path.open("rb") as file:
                         hashes.add(f"{path.name} {hashlib.file_digest(file, 'sha256').hexdigest()}")
         return sorted(hashes)
+
+    @property
+    def _writes_files(self) -> bool:
+        opens = "open" in self._used_names and any(map(_WRITING_MODE.fullmatch, self._short_texts))
+        return opens or not self._used_names.isdisjoint(_WRITING_NAMES)
 
     def _add_path(self, value: Any) -> None:
         """Note a constant or a variable that may name a file or a folder."""
@@ -177,7 +208,9 @@ class _Walk:
         if kind is str:
             if value.endswith(_FILE_SUFFIXES):
                 self._add_path(value)
-            text = f"'{self._portable(value)}"
+            # A key counts as the None that `os.getenv` gives where it is not set.
+            self._met_key |= value in self._keys
+            text = repr(None) if value in self._keys else f"'{self._portable(value)}"
         elif kind is int:
             text = hex(value)
         elif value is None or kind in (bool, float, complex):
@@ -188,7 +221,17 @@ class _Walk:
             return None
         return text.encode("utf-8", "surrogatepass")
 
+    def _without_key(self, name: Any, value: Any) -> Any:
+        """Return None for a text that is held under a name such as `api_key`, else the value."""
+        if type(value) in (str, SecretStr) and type(name) is str and _KEY_NAME.search(name):
+            self._met_key |= bool(value)
+            return None
+        return value
+
     def _portable(self, text: str) -> str:
+        if _BEARER_TOKEN.fullmatch(text):
+            self._met_key |= text not in ("Bearer ", "Bearer None")
+            return "Bearer [key]"
         for key in self._keys:
             text = text.replace(key, "[key]")
         for folder in self._folders:
@@ -202,7 +245,7 @@ class _Walk:
             return list(value)
         if kind in (dict, MappingProxyType):
             return [
-                (key, item)
+                (key, self._without_key(key, item))
                 for key, item in list(value.items())
                 if type(key) is not str or key != _ADDRESS_ATTRIBUTE
             ]

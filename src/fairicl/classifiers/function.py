@@ -264,12 +264,16 @@ class FunctionClassifier(ModelClassifier):
         def work_of(code_hash: str | None) -> Work:
             return Work(model.replaced(code_hash=code_hash), requests, reader_id=reader_id)
 
-        current = None
-        if code.is_at_hand:
-            rest = digest(code.state.hash, *(frames.special_dtypes if frames else ()))[:16]
-            current = work_of(f"{code.source_hash}-{rest}")
+        def work_in(state_hash: str) -> Work:
+            rest = digest(state_hash, *(frames.special_dtypes if frames else ()))[:16]
+            return work_of(f"{code.source_hash}-{rest}")
+
+        current = work_in(code.state.hash) if code.is_at_hand else None
         if current and not self.context.spending.offline:
             return current
+        if current and code.state.hash != code.state.hash_with_key:
+            with_key = work_in(code.state.hash_with_key)
+            current = with_key if self.context.store.stored(with_key.keys, reader_id) else current
         return work_to_replay(code, current, work_of, self.context.store)
 
     def kept_details(self, reply: Reply) -> dict[str, Any]:

@@ -45,7 +45,9 @@ def work_to_replay(
     works = {key: work for key, work in works.items() if store.stored(work.keys, work.reader_id)}
     if current:
         usable = [work for work in works.values() if work.keys == current.keys]
-        if earlier_hashes == {code.earlier_hash} and (is_stored(earlier) or not usable):
+        # An earlier release's hash covers no imported module, so it cannot overrule a newer one.
+        unopposed = is_stored(earlier) if usable else not works
+        if earlier_hashes == {code.earlier_hash} and unopposed:
             return earlier
     else:
         usable = [work for key, work in works.items() if key.startswith(code.source_hash)]
