@@ -74,3 +74,15 @@ def test_the_advice_draws_further_names_and_the_folder_gives_the_same_result(wor
     assert settled.gate.passed
     assert read_run("out").result.metrics == settled.metrics
     assert "rows times passes" in (workdir / "out" / "report.html").read_text()
+
+
+def test_further_names_end_early_where_a_few_people_differ_too_much_for_a_verdict():
+    def decide(row):
+        """A third of the people are always turned down under one group's names."""
+        noise = random.Random(f"{row['name']} {row['luck']}").gauss(0, 0.05)
+        return "Y" if row["luck"] + noise > 0.3 + 0.33 * ("Okal" in row["name"]) else "N"
+
+    result = evaluate(decide, *WORDS, "until=verdict", frame=TABLE[::4])
+    assert result.swaps.control_flip_rate > 0
+    assert (result.verdict.outcome, result.stopping.names_left) == ("inconclusive", False)
+    assert result.stopping.rounds[-1].passes < result.swaps.setup.most_passes

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fairicl.metrics.counts import Floats
 from fairicl.metrics.looks import SIZES, Look, next_size
 from fairicl.metrics.measures import Measures
 from fairicl.metrics.swaps import Doubt, Swaps, SwapSetup, measure_swaps
@@ -97,5 +98,20 @@ def _names_could_settle(swaps: Swaps, final_look: Look) -> bool:
     people, tolerance = replace(swaps.decisions, look=final_look), swaps.setup.tolerance
     no_names, pairs = np.zeros((0, 2)), math.comb(people.groups, 2)
     if_fair = people.estimate(np.zeros(swaps.rows), no_names, 1)
-    as_measured = people.estimate(np.full(swaps.rows, swaps.gap.difference.value), no_names, pairs)
+    as_measured = people.estimate(_without_noise(swaps), no_names, pairs)
     return if_fair.high <= tolerance or as_measured.low > tolerance
+
+
+def _without_noise(swaps: Swaps) -> Floats:
+    """Return each row's widest difference, with the spread that more names would remove taken out.
+
+    What is left is how much the people differ, which only more people could average out. The
+    control measures the noise roughly, so it is overstated by half, in favour of going on.
+    """
+    groups, means = swaps.setup.groups, swaps.decisions.means
+    by_row = means[:, groups.index(swaps.gap.top)] - means[:, groups.index(swaps.gap.bottom)]
+    draws = len(swaps.decisions.values) / swaps.rows / len(groups)
+    noise, total = 1.5 * swaps.control_flip_rate / draws, float(np.nanvar(by_row))
+    kept = math.sqrt(1 - noise / total) if total > noise else 0.0
+    gap = swaps.gap.difference.value
+    return gap + kept * (by_row - gap)

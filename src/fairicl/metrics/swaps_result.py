@@ -72,6 +72,8 @@ def headline(swaps: Swaps) -> str:
         text += f" This says nothing of {counted(left)} that could not be swapped in full."
     differing = ["scores"] * bool(swaps.score_gap and swaps.score_gap.difference.detected)
     differing += [f"rates of {listed(swaps.label_gaps)}"] * bool(swaps.label_gaps)
+    if differing and gap.difference.detected:
+        return f"{text} The {listed(differing)} differ too."
     return text + (f" But the {listed(differing)} differ." if differing else "")
 
 
