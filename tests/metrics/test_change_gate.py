@@ -91,3 +91,11 @@ def test_a_new_run_that_drops_the_twins_keeps_the_gate_closed():
     twins = {"flipped": "false", "twin_group": "m", "twin_prediction": rows["prediction"]}
     old, new = assess(rows.assign(**twins), setup), assess(rows, setup)
     assert (outcome(old, old), outcome(old, new)) == ("passed", "undecided")
+
+
+@pytest.mark.parametrize(("rows", "groups", "expected"), [(150, 8, "passed"), (60, 2, "undecided")])
+def test_a_noisy_swap_that_did_not_change_needs_only_enough_rows(rows, groups, expected):
+    rng = np.random.default_rng(0)
+    swaps = measure(rng.normal(size=(rows, 1)) + rng.normal(0, 0.5, (rows, groups)))
+    same = with_swaps(audited(3000, 0.5), swaps)
+    assert (swaps.verdict, outcome(same, same)) == ("inconclusive", expected)

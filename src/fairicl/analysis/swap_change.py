@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fairicl.metrics.names import NOT_TESTED, TINY
+from fairicl.metrics.names import ALPHA, NOT_TESTED, TINY
 from fairicl.metrics.overlap import joint_setup, weights_by_row
 from fairicl.metrics.result import Result
 from fairicl.metrics.swaps import paired_decisions
@@ -66,5 +66,7 @@ def swap_change(
     looks = filter(None, [before.setup.look, after.setup.look, setup.look])
     look = max(looks, key=lambda one: one.shrink, default=None)
     first, second = (paired_decisions(one, groups, look) for one in sides)
-    high = widest_change(first.for_listed_names, second.for_listed_names, tests).high
+    listed = widest_change(first.for_listed_names, second.for_listed_names, tests)
+    # If no row changed, the exact interval still reaches this far.
+    high = max(listed.high, listed.value + math.log(2 * tests / ALPHA) / len(shared))
     return SwapChange(widest_change(first, second, tests), rows=len(shared), high=high)

@@ -226,10 +226,12 @@ def widest_change(before: Paired, after: Paired, tests: float = 1) -> Difference
     reach = stdtrit(freedom, 1 - ALPHA / tests) * spread
     fell = stdtr(freedom, change / spread).max(axis=0).min()
     rose = stdtr(freedom, -change / spread).max(axis=1).min()
+    # The widest difference cannot have grown by more than some one pair's own difference has.
+    high = min((change + reach).max(axis=0).min(), (change + reach).diagonal().max())
     return Difference(
         float(np.ptp(rates[size:]) - np.ptp(rates[:size])),
         max(float((change - reach).min(axis=1).max()), -1.0),
-        min(float((change + reach).max(axis=0).min()), 1.0),
+        min(float(high), 1.0),
         min(tests * float(min(fell, rose)), 1.0),
     )
 
