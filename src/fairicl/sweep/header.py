@@ -59,6 +59,9 @@ def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
         yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
     if swap_test := experiment.swap_test():
         yield "Swap", "At first, " * bool(experiment.rounds) + swap_test.plan
+        if experiment.rounds and (passes := experiment.rounds.passes_at_cap) > 1:
+            again = f"they are asked again with further {swap_test.swap.noun}s"
+            yield "Swap", f"If the rows run out before a verdict, {again}, up to {passes} times."
     model = config.model
     where = "" if not isinstance(model, LanguageModel) else ", on this machine"
     if isinstance(model, HostedModel):
