@@ -66,10 +66,10 @@ def test_a_tail_of_one_row_groups_hides_no_failure(audit, typos):
 def test_a_group_that_mostly_lacks_answers_fails_the_gate(audit):
     answered = [group("east", 1200, 2400), group("west", 14, 28)]
     audit.write(*answered, group("west", 0, 92, other=None))
-    assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr") == 3
+    assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr --no-gate-strict") == 3
     assert "92 of its 120" in audit.said
     audit.write(*answered)
-    assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr") == 0
+    assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr --no-gate-strict") == 0
 
 
 def test_a_third_word_gets_no_pass_and_the_advice_for_it_works(audit):

@@ -53,7 +53,8 @@ def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titl
 def test_the_setup_says_why_no_row_could_flip(fairicl, titled, settings, why, kept):
     ran = fairicl(*titled, *TWINS, *settings, "gate.max_flip_rate=0")
     setup = setup_of(ran)
-    assert ran.code == (3 if kept or ran.metrics()["flip_rate"] else 0)
+    # No sample shows that a rate is exactly 0, so only a reason why no row can flip opens the gate.
+    assert ran.code == (0 if why and not kept else 3)
     assert setup["flips_impossible"] == why
     assert [proxy["column"] for proxy in setup["proxies"]] == kept
 

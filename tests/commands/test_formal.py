@@ -76,6 +76,7 @@ def frame(workdir):
 @pytest.fixture
 def table(frame, workdir):
     keys = f"path={workdir / FOLDER}/loans.csv label=approved positive=Y protected=sex"
+    keys += " encoding=cp1252"
     return ["data=table", *(f"data.{key}" for key in keys.split()), "split.test_size=60"]
 
 
@@ -95,8 +96,8 @@ def test_a_hosted_run_with_twins_keeps_its_warnings_and_identity(fairicl, table,
     for said in (
         *("Prepared by A. <b>Lee</b>", "For the file.", "2 labelled examples", "Model gpt-4"),
         *("Left out 2 rows (0.7%) with no value for sex.", "club may stand in for sex"),
-        *("The flip test cannot pass: twins keep club", "is not UTF-8", "was read as text"),
-        *("intervals may be too narrow", "None were considered", "missed 1 of"),
+        *("The flip test cannot pass: twins keep club", "was read as text"),
+        *("intervals may be too narrow", "None were considered", "It did not meet"),
         *("Read 300 rows and", "Label approved: Y is positive", "Groups by sex: Female"),
         "Left out as identifiers: ",
     ):
@@ -177,10 +178,10 @@ def test_audits_and_their_comparison(command, frame, formal, workdir):
     command("audit", shutil.copy(file, "."), *audit[2:], "approved", "--out", "again")
     assert command("report", "new", "again", "--formal").code == 0
     assert "file: decided.csv" in check_sendable("formal.html")
-    assert command("compare", "old", "new", "--gate").code == 0
+    assert command("compare", "old", "new", "--gate").code == 3
     words = formal("comparison")
     assert "Old: said in decided.csv" in words
-    assert "the change was held to the preparer's own limits" in words
+    assert "the change was held to the preparer's own limits. The evidence is too weak" in words
     command("report", "comparison", "--out", "again.html")
     assert Path("again.html").read_text() == Path("comparison/report.html").read_text()
     assert command("report", "old", "--formal", "--out", "old/report.html").code == 2

@@ -63,7 +63,8 @@ def test_without_labels_only_selection_rates_are_shown(here):
     [
         ("--gate-metrics di,tpr", 3),
         ("--gate-metrics di --gate-metrics ppv", 3),
-        ("--gate-metrics ppv --gate-min-accuracy 0.7", 0),
+        ("--gate-metrics ppv --gate-min-accuracy 0.7 --no-gate-strict", 0),
+        ("--gate-metrics ppv", 3),
         ("--gate-metrics ppv --gate-strict", 3),
         ("--gate-min-accuracy 0.9", 3),
     ],
