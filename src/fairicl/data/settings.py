@@ -22,7 +22,7 @@ _IN_PYTHON = {
     "weight": "sample_weight",
     "id": "ids",
 }
-_BARE = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w\-./]*", re.ASCII | re.IGNORECASE)
+_BARE = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w\-./:]*", re.ASCII | re.IGNORECASE)
 """Text that Hydra reads as itself without quotes."""
 
 
