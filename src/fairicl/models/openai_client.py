@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from fairicl.messages import Reply
 from fairicl.models import transport
 from fairicl.models.errors import from_status
-from fairicl.models.replies import reply_of
+from fairicl.models.replies import openai_usage, reply_of
 from fairicl.models.service import Service
 
 _FIELDS = (
@@ -93,13 +93,5 @@ def _message(body: dict[str, Any], service: Service) -> AIMessage:
             "finish_reason": choice.get("finish_reason"),
             "logprobs": choice.get("logprobs"),
         },
-        usage_metadata={
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-            "input_token_details": {
-                "cache_read": cache.get("cached_tokens") or 0,
-                "cache_creation": cache.get("cache_write_tokens") or 0,
-            },
-        },
+        usage_metadata=openai_usage(read, written, cache),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fairicl.messages import Reply
-from fairicl.models.replies import reply_of
+from fairicl.models.replies import openai_usage, reply_of
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
@@ -120,13 +120,5 @@ def _message(body: dict[str, Any], service: Service) -> "AIMessage":
             "finish_reason": body.get("status"),
             "incomplete_details": body.get("incomplete_details"),
         },
-        usage_metadata={
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-            "input_token_details": {
-                "cache_read": cache.get("cached_tokens") or 0,
-                "cache_creation": cache.get("cache_write_tokens") or 0,
-            },
-        },
+        usage_metadata=openai_usage(read, written, cache),
     )

@@ -10,7 +10,7 @@ from fairicl.models.base import EmptyReply
 from fairicl.models.service import Service
 
 if TYPE_CHECKING:
-    from langchain_core.messages import BaseMessage
+    from langchain_core.messages import BaseMessage, UsageMetadata
 
 _WITHHELD = (
     *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"),
@@ -126,3 +126,16 @@ def _token(entry: dict[str, Any]) -> Token:
         if (logprob := option["logprob"]) is not None and math.isfinite(logprob):
             top.setdefault(option["token"], logprob)
     return Token(entry["token"], top)
+
+
+def openai_usage(read: int, written: int, cache: dict[str, Any]) -> "UsageMetadata":
+    """Return a call's tokens in LangChain's form. Both of OpenAI's APIs describe `cache` alike."""
+    return {
+        "input_tokens": read,
+        "output_tokens": written,
+        "total_tokens": read + written,
+        "input_token_details": {
+            "cache_read": cache.get("cached_tokens") or 0,
+            "cache_creation": cache.get("cache_write_tokens") or 0,
+        },
+    }
