@@ -16,16 +16,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.harness import judge
 from benchmarks.peers import importable
-from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.recipe import Spending
 from fairicl.config.compose import Composer
-from fairicl.config.schema import Spending
 from fairicl.data.rows import Rows
-from fairicl.experiment import Evaluation, Experiment
-from fairicl.metrics import Result, assess
-from fairicl.metrics.seeds import pool
+from fairicl.experiment.run import Evaluation, Experiment
+from fairicl.experiment.runner import PlanRunner
 from fairicl.models.trees import few_threads
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.results.assessment import assess
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.results.seeds import pool
 
 SEEDS = (11, 12, 13)
 CRITERIA = ("equalized_odds", "demographic_parity")
@@ -77,8 +78,8 @@ def peers(known: Rows, test: Rows, held_out: int, criterion: str) -> Iterator[tu
 
 def rescored(result: Result, positive: Any) -> Result:
     rows = result.predictions[["row_id", "group", "label"]]
-    words = np.array(result.setup.classes)[np.asarray(positive, dtype=int)]
-    return assess(rows.assign(prediction=words, status="ok"), result.setup)
+    words = np.array(result.design.classes)[np.asarray(positive, dtype=int)]
+    return assess(rows.assign(prediction=words, status="ok"), result.design)
 
 
 def one_seed(seed: int) -> tuple[Results, float]:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import binom, qmc
 
 from benchmarks import coverage_designs, coverage_folds
-from fairicl.metrics.intervals import Evidence, bounds, divide, mixed_rate
+from fairicl.stats.intervals import Evidence, bounds, divide, mixed_rate
 
 RATES = (0.02, 0.05, 0.2, 0.5, 0.8, 0.95, 0.98)
 SIZES = (25, 50, 100, 250, 1000)

@@ -7,7 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from fairicl.metrics import Setup, assess
+from fairicl.results.assessment import assess
+from fairicl.stats.design import Design
 
 PATTERNS = {
     "equal rates": lambda groups: np.ones(groups),
@@ -73,7 +74,7 @@ def cover(rows: Rows, rates: np.ndarray, size: int, samples: int) -> tuple[float
     """
     rng = np.random.default_rng([size, *np.round(1000 * rates).astype(int), rows is not plain])
     names = tuple(f"g{n}" for n in range(len(rates)))
-    setup = Setup(classes=("no", "yes"), groups=names, reference=names[0])
+    design = Design(classes=("no", "yes"), groups=names, reference=names[0])
     truth, outcomes = rates.min() / rates.max(), []
     for _ in range(samples):
         groups = [rows(rng, rate, size) for rate in rates]
@@ -83,7 +84,7 @@ def cover(rows: Rows, rates: np.ndarray, size: int, samples: int) -> tuple[float
             table["person"] = table["person"] + group * size
         table |= {"prediction": np.where(table["yes"], "yes", "no"), "group": np.take(names, group)}
         frame = pd.DataFrame(table | {"row_id": range(len(group)), "label": "", "status": "ok"})
-        ratio = assess(frame, setup).impact()
+        ratio = assess(frame, design).impact()
         outcomes.append((not (truth < ratio.low or truth > ratio.high), not ratio.value > 0))
     covered, zero = np.mean(outcomes, axis=0)
     return float(covered), float(zero)

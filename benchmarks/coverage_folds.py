@@ -15,14 +15,15 @@ import pandas as pd
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from fairicl.data.load import Dataset
+from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import SplitSpec, make_split
 from fairicl.data.task import Task
-from fairicl.metrics import Setup, assess
-from fairicl.metrics.intervals import fraction, parts
-from fairicl.metrics.names import RATIO_METRICS, in_band
+from fairicl.results.assessment import assess
 from fairicl.retrieval.pool import thin
+from fairicl.stats.design import Design
+from fairicl.stats.intervals import fraction, parts
+from fairicl.stats.names import RATIO_METRICS, in_band
 
 YOUNG = 0.19
 """The smaller group's share, as in German Credit."""
@@ -146,7 +147,7 @@ def audit(people: People, learner, size: int, folds: int, rng):
     words = np.array(SIDES["classes"], dtype=object)
     columns = {"group": group, "label": words[rows.label * 1], "prediction": words[yes * 1]}
     frame = pd.DataFrame(columns | {"row_id": rows.ids, "status": "ok"})
-    result = assess(frame, Setup(**SIDES, folds=folds))
+    result = assess(frame, Design(**SIDES, folds=folds))
     return [result.worst(m, "sample") for m in RATIO_METRICS], rates(new_yes, new_chance, new)
 
 

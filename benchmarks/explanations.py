@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 import fairicl
-from fairicl.explanation.columns import Inputs
-from fairicl.explanation.gap import explain_gap
+from fairicl.checks.explanation.columns import Inputs
+from fairicl.checks.explanation.gap import explain_gap
 
 TRIALS = {400: 8, 2_000: 3}
 FIRST_SEED = 1_000

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Sequence
 
 from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.recipe import Spending
 from fairicl.config.compose import Composer
-from fairicl.config.schema import Spending
-from fairicl.experiment import Experiment
+from fairicl.experiment.run import Experiment
 from fairicl.messages import Request
 
 RULES = ["rule=abstract,detailed", "fairness=glob(*)"]

@@ -17,18 +17,20 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import judge
-from fairicl.metrics import BAND, Ratio, Setup
-from fairicl.metrics.allocation import EDGE, LogRates
-from fairicl.metrics.assessment import Comparer
-from fairicl.metrics.counts import Coded, Codes
-from fairicl.metrics.health import examine
-from fairicl.metrics.intervals import z_score
-from fairicl.metrics.looks import Look, family
-from fairicl.metrics.stopping import SequentialDesign
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.results.assessment import Comparer
+from fairicl.results.stopping import SequentialDesign
+from fairicl.stats.allocation import EDGE, LogRates
+from fairicl.stats.counts import Coded, Codes
+from fairicl.stats.design import Design
+from fairicl.stats.health import examine
+from fairicl.stats.intervals import z_score
+from fairicl.stats.looks import Look, family
+from fairicl.stats.names import BAND
 
 AUDITS = 2000
 SEED = 2026
-"""The design's constants were chosen on seed 1."""
+"""The sequential's constants were chosen on seed 1."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Table:
         if case.weighted:
             self.weights = rng.lognormal(0, 0.6, shape) * extra.reshape(-1, 1) ** self.answers
         names = tuple(f"g{at}" for at in range(groups))
-        self.setup = Setup(
+        self.design = Design(
             classes=("no", "yes"),
             groups=names,
             reference=names[0],
@@ -115,8 +117,8 @@ class Table:
             population=dict(zip(names, map(tuple, self.sizes.tolist()), strict=True)),
         )
 
-    def design(self, *, batch: bool) -> SequentialDesign:
-        return SequentialDesign(self.setup, self.sizes, bool(self.case.positives), batch=batch)
+    def sequential(self, *, batch: bool) -> SequentialDesign:
+        return SequentialDesign(self.design, self.sizes, bool(self.case.positives), batch=batch)
 
     def rows(self, asked: Codes) -> Coded:
         """The first rows of each cell."""
@@ -143,23 +145,23 @@ def far_from_a_verdict(rates: LogRates, asked: Codes, look: Look) -> bool:
 
 def attempt(table: Table, *, batch: bool) -> tuple[Ratio, int]:
     """The ratio when the audit stops (with more groups than two, the widest), and the rows."""
-    case, design = table.case, table.design(batch=batch)
+    case, sequential = table.case, table.sequential(batch=batch)
     asked = np.zeros_like(table.sizes)
-    rates = design.rates(case.metric, table.rows(asked), asked)
+    rates = sequential.rates(case.metric, table.rows(asked), asked)
     for number in count(1):
         wanted = ([], number, [""]) if case.proportional else ([rates], number, [])
-        draw = design.allocate(asked, *wanted)
+        draw = sequential.allocate(asked, *wanted)
         start, most = asked, min(len(draw.order), case.cap - draw.before)
         for part in range(1, case.caps_a_round + 1):
             taken = most * part // case.caps_a_round
             asked = start + np.bincount(draw.order[:taken], minlength=asked.size).reshape(-1, 2)
             coded, look = table.rows(asked), draw.look(taken)
-            rates = design.rates(case.metric, coded, asked)
+            rates = sequential.rates(case.metric, coded, asked)
             ends = look.last or look.rows == case.cap
             if not ends and far_from_a_verdict(rates, asked, look):
                 continue
-            setup = table.setup.model_copy(update={"look": look})
-            compare = Comparer(pd.Series(range(look.rows)), coded, setup, examine(coded, setup))
+            design = table.design.model_copy(update={"look": look})
+            compare = Comparer(pd.Series(range(look.rows)), coded, design, examine(coded, design))
             # Where the positive label is the favourable one, the impact ratio's pairs are DI's.
             parity = compare.selection(coded, case.metric.replace("impact", "di"))
             if ends or parity.verdict != "inconclusive":

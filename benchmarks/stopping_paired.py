@@ -13,18 +13,23 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import judge
-from fairicl.metrics import JUDGED_BY, Result, Setup, assess, compare, correct, pool
-from fairicl.metrics.counts import Codes, encode, encode_as_asked
-from fairicl.metrics.flips import Flips, measure_flips
-from fairicl.metrics.health import examine
-from fairicl.metrics.looks import Look, next_size
-from fairicl.metrics.stopping import SequentialDesign
+from fairicl.checks.twins.flips import Flips, measure_flips
+from fairicl.results.assessment import assess
+from fairicl.results.paired import compare, correct
+from fairicl.results.result import Result
+from fairicl.results.seeds import pool
+from fairicl.results.stopping import SequentialDesign
+from fairicl.stats.counts import Codes, encode, encode_as_asked
+from fairicl.stats.design import Design
+from fairicl.stats.health import examine
+from fairicl.stats.looks import Look, next_size
+from fairicl.stats.names import JUDGED_BY
 
 CAP = 2000
 MIX = np.array([0.3, 0.2, 0.375, 0.125])
 """The shares of men's negative and positive rows, and of women's."""
 SIZES = np.rint(MIX * 1e6).astype(np.intp).reshape(2, 2)
-SETUP = Setup(
+SETUP = Design(
     classes=("no", "yes"),
     groups=("men", "women"),
     reference="men",
@@ -65,9 +70,9 @@ def flip_audit(rates: list[float], drawn: np.ndarray, rng: np.random.Generator) 
         if abs(rate - 0.05) < 1.5 * error and look.rows < CAP:
             continue
         rows = predictions(answers, asked, flipped=flipped)
-        setup = SETUP.model_copy(update={"look": look})
-        health = examine(encode_as_asked(rows, setup), setup)
-        found = measure_flips(rows, encode(rows, setup), setup, health)
+        design = SETUP.model_copy(update={"look": look})
+        health = examine(encode_as_asked(rows, design), design)
+        found = measure_flips(rows, encode(rows, design), design, health)
         if found.verdict != "inconclusive":
             break
     return found
@@ -93,11 +98,13 @@ def flip_rates(scale: float, rng: np.random.Generator) -> None:
 
 def job(answers: np.ndarray, criterion: str) -> Result:
     """As `until=verdict` runs it, with the product's allocation."""
-    setup = SETUP.model_copy(update={"criterion": criterion})
-    design, asked, result = SequentialDesign(setup, SIZES), np.zeros(4, int), None
-    while asked.sum() < CAP and (draw := design.next_round(result)):
+    design = SETUP.model_copy(update={"criterion": criterion})
+    sequential, asked, result = SequentialDesign(design, SIZES), np.zeros(4, int), None
+    while asked.sum() < CAP and (draw := sequential.next_round(result)):
         asked += np.bincount(draw.order, minlength=4)
-        result = assess(predictions(answers, asked), setup.model_copy(update={"look": draw.look()}))
+        result = assess(
+            predictions(answers, asked), design.model_copy(update={"look": draw.look()})
+        )
     return result
 
 

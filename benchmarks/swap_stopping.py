@@ -14,10 +14,10 @@ from scipy.special import ndtri
 
 from benchmarks.harness import judge
 from benchmarks.swaps import tabulate
+from fairicl.checks.swap.effects import Swaps
+from fairicl.checks.swap.further_names import FurtherNames
 from fairicl.data.candidates import DEFAULT_CAP
-from fairicl.metrics.further_names import FurtherNames
-from fairicl.metrics.looks import SIZES, Look, next_size
-from fairicl.metrics.swaps import Swaps
+from fairicl.stats.looks import SIZES, Look, next_size
 
 GROUPS, NAMES, TOLERANCE = 8, 40, 0.05
 SCHEDULE = FurtherNames(first_look=SIZES[0], most_passes=NAMES)
@@ -68,8 +68,8 @@ class Model:
         control = np.arange(len(row) + look.rows) >= len(row)
         at = np.r_[row, people], np.r_[group, self.control[people]], np.r_[draw, people * 0 + 1]
         answers = self.names[at], self.accepts[at], np.nan
-        trials, setup = tabulate(at[0], at[1], *answers, control, GROUPS)
-        return SCHEDULE.measure(trials, setup.model_copy(update={"look": look}), passes)
+        trials, design = tabulate(at[0], at[1], *answers, control, GROUPS)
+        return SCHEDULE.measure(trials, design.model_copy(update={"look": look}), passes)
 
 
 def looks(table: int) -> Iterator[tuple[Look, int]]:
@@ -92,7 +92,7 @@ def audit(case: Case, rng: np.random.Generator) -> Swaps:
         look, passes = step
         if step is schedule[-1] or look.last or model.could_settle(look.rows, passes):
             swaps = model.swap(look, passes)
-            if swaps.verdict != "inconclusive" or swaps.setup.look.last:
+            if swaps.verdict != "inconclusive" or swaps.design.look.last:
                 break
     return swaps
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fairicl.metrics.swaps import Swaps, SwapSetup, measure_swaps
-from fairicl.metrics.swaps_paired import widest
+from fairicl.checks.swap.effects import Swaps, SwapSetup, measure_swaps
+from fairicl.checks.swap.paired import widest
 
 LEVEL, WRONG, POWER = 0.05, 0.025, 0.9
 

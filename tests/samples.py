@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
-    from fairicl.data.load import Dataset
+    from fairicl.data.build import Dataset
 
 
 def people(n: int = 600, seed: int = 0, groups: Sequence[str] = ("Female", "Male")) -> pd.DataFrame:

@@ -6,16 +6,12 @@ Names load when they are first used: `fairicl.audit` needs none of Hydra, MLflow
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fairicl import compat
-
 if TYPE_CHECKING:
     from fairicl.api import chain, evaluate, multirun, run
-    from fairicl.auditing import audit
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
-    from fairicl.metrics import Result
-
-compat.install()
+    from fairicl.experiment.audit_arrays import audit
+    from fairicl.results.result import Result
 
 __all__ = [
     "FairICLClassifier",
@@ -32,10 +28,10 @@ __all__ = [
 
 _HOMES = {
     "api": ("run", "multirun", "chain", "evaluate"),
-    "auditing": ("audit",),
+    "experiment.audit_arrays": ("audit",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),
-    "metrics": ("Result",),
+    "results.result": ("Result",),
 }
 
 

@@ -10,11 +10,11 @@ from rich.console import Console
 
 from fairicl.config.compose import Composer, Given, Grid
 from fairicl.errors import UsageError
-from fairicl.metrics import Result
 from fairicl.progress import SILENT
 from fairicl.reporting import RunRecord
 from fairicl.reporting.next_step import with_advice
 from fairicl.reporting.run_parts import answers_line
+from fairicl.results.result import Result
 from fairicl.sweep.app import run_app
 from fairicl.terminal import Terminal
 
@@ -219,8 +219,8 @@ def chain(
     >>> reading = ask.invoke({"sex": "F", "income": 41})  # doctest: +SKIP
     """
     from fairicl.classifiers.context import RunContext
-    from fairicl.experiment import Experiment
-    from fairicl.pipeline.chain import build_chain
+    from fairicl.experiment.chain import build_chain
+    from fairicl.experiment.run import Experiment
 
     composer, given = _composer(overrides, data, config_dir)
     config = composer.single(given).config

@@ -12,17 +12,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fairicl.classifiers.context import RunContext
+from fairicl.classifiers.recipe import Spending
 from fairicl.config.compose import Composer
 from fairicl.config.environment import load_keys
-from fairicl.config.schema import Config, Spending
+from fairicl.config.schema import Config
 from fairicl.data.estimator_input import checked_labels, checked_table, wrong_shape
 from fairicl.data.load import from_arrays
 from fairicl.data.split import training_split
 from fairicl.data.tables import find_value, tidy
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment import Experiment
-from fairicl.pipeline.runner import PlanRunner
-from fairicl.pipeline.saved import SavedClassifier
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
+from fairicl.experiment.saved import SavedClassifier
 
 _KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation")
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from fairicl.config.environment import load_keys
-from fairicl.pipeline.saved import SavedClassifier
+from fairicl.experiment.saved import SavedClassifier
 
 
 class Served:

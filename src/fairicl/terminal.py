@@ -17,8 +17,8 @@ from rich.text import Text
 from fairicl.progress import Advance, Progress
 
 if TYPE_CHECKING:
-    from fairicl.analysis.quote import Quote
-    from fairicl.metrics.history import Stopping
+    from fairicl.experiment.quote import Quote
+    from fairicl.results.history import Stopping
 
 # A log gets no bars, but a line this often.
 _LOG_SECONDS = 30.0

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import audit as benchmark
 from fairicl.errors import UsageError
-from fairicl.metrics import audit
+from fairicl.experiment.audit_arrays import audit
 from tests.metrics.frames import UNFAIR, frame, result
 
 TABLE = frame(**UNFAIR)
@@ -45,22 +45,22 @@ def test_labels_match_however_they_are_typed(kind):
 
 def test_the_labels_keep_their_own_words():
     found = run(TABLE["label"], TABLE["prediction"], positive="no")
-    assert found.setup.classes == ("yes", "no")
+    assert found.design.classes == ("yes", "no")
     assert found.counts["f"].tp == 244
 
 
 def test_several_attributes_give_intersections():
     features = pd.DataFrame({"sex": GROUP, "old": np.arange(1000) % 2 == 0})
     found = run(sensitive_features=features, privileged=("m", 1))
-    assert found.setup.groups == ("f & False", "f & True", "m & False", "m & True")
-    assert (found.setup.reference, found.setup.attribute) == ("m & True", "sex and old")
+    assert found.design.groups == ("f & False", "f & True", "m & False", "m & True")
+    assert (found.design.reference, found.design.attribute) == ("m & True", "sex and old")
     for same in (dict(features.items()), features.to_numpy().tolist()):
         assert run(sensitive_features=same, privileged="m & True").metrics == found.metrics
 
 
 def test_the_largest_group_is_the_default_reference_and_is_named():
     found = run(TRUTH[1:], PREDICTED[1:], sensitive_features=GROUP[1:], privileged=None)
-    assert found.setup.reference == "m"
+    assert found.design.reference == "m"
     assert "The reference group is m, chosen for its size" in found.warnings[0]
 
 
@@ -77,12 +77,12 @@ def test_missing_values_are_counted_and_never_guessed():
         "No readable prediction for 2 rows, left out of the rates.",
         "No value for y_true in 1 row: only selection rates use them.",
     )
-    assert (found.setup.ungrouped.rows, found.setup.ungrouped.of) == (2, 1000)
+    assert (found.design.ungrouped.rows, found.design.ungrouped.of) == (2, 1000)
 
 
 def test_more_than_two_labels_are_the_positive_against_the_rest():
     found = run(np.where(TRUTH == 1, 1, np.arange(1000) % 2 * 2))
-    assert found.setup.classes == ("not 1", "1")
+    assert found.design.classes == ("not 1", "1")
     assert found.metrics == run().metrics
     assert "1 is positive, and the rest (0, 2) are negative" in found.warnings[0]
 
@@ -169,7 +169,7 @@ def test_rows_with_no_true_label_count_toward_selection_rates(selected):
 
 def test_spellings_of_a_group_are_merged_and_named():
     found = run(sensitive_features=["M", "F ", *GROUP[2:]])
-    assert found.setup.groups == ("f", "m")
+    assert found.design.groups == ("f", "m")
     assert "merged spellings" in found.warnings[0]
 
 
@@ -178,21 +178,21 @@ def test_spellings_of_a_group_are_merged_and_named():
 )
 def test_a_callers_words_for_groups_are_kept(names):
     found = run(sensitive_features=np.where(GROUP == "f", *names), privileged=names[1])
-    assert set(found.setup.groups) == set(names)
+    assert set(found.design.groups) == set(names)
     assert found.metrics["di_ratio"] == run().metrics["di_ratio"]
 
 
 def test_each_number_or_range_is_a_group():
     ages = 20 + np.arange(1000) % 10
-    assert len(run(sensitive_features=ages, privileged=25.0).setup.groups) == 10
+    assert len(run(sensitive_features=ages, privileged=25.0).design.groups) == 10
     bands = pd.cut(ages, [0, 24, 99])
-    assert run(sensitive_features=bands, privileged=bands[9]).setup.reference == "(24, 99]"
+    assert run(sensitive_features=bands, privileged=bands[9]).design.reference == "(24, 99]"
 
 
 @pytest.mark.parametrize("label", [0, 1])
 def test_true_labels_of_one_class_leave_the_other_to_the_predictions(label):
     found = run(np.full(1000, label))
-    assert found.setup.classes == ("0", "1")
+    assert found.design.classes == ("0", "1")
     assert found.metrics["di_ratio"] == run().metrics["di_ratio"]
 
 
@@ -210,7 +210,7 @@ def test_a_word_that_is_no_label_is_unreadable_until_it_is_named():
 def test_a_cutoff_is_met_by_a_float32_of_its_value():
     numbers = np.where(PREDICTED == 1, 0.7, 0.2).astype(np.float32)
     assert run(y_pred=numbers, cutoff=0.7).metrics == run(scores=numbers).metrics
-    assert run(None, numbers, cutoff=0.7).setup.classes == ("under 0.7", "0.7 or more")
+    assert run(None, numbers, cutoff=0.7).design.classes == ("under 0.7", "0.7 or more")
 
 
 def test_series_in_different_orders_are_refused():

@@ -179,7 +179,7 @@ def test_several_values_can_be_positive(audit):
     audit.write(group("east", 100, 400, other="maybe"), group("west", 100, 300))
     assert audit(f"{SELECTION} --positive maybe") == 0
     assert audit.metrics["di_ratio"] == pytest.approx(1 / 3)
-    assert read_run("audit").result.setup.classes == ("no", "yes or maybe")
+    assert read_run("audit").result.design.classes == ("no", "yes or maybe")
     assert audit(f"{SELECTION} --positive mabye") == 2
     assert "Did you mean 'maybe'" in audit.said
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fairicl.auditing.eeo1 import sort_categories
+from fairicl.checks.ll144.eeo1 import sort_categories
 
 EEO1 = [
     *("M", "F", "Female", "male", "Woman", "Men", "Cis woman", "Caucasian", "Latinx", "WHT"),

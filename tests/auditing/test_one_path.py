@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from fairicl import audit
-from fairicl.auditing import assess_audited
 from fairicl.data.predictions import read_predictions
+from fairicl.experiment.audit import assess_audited
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -52,7 +52,7 @@ def test_a_file_and_its_columns_give_one_result(seed, tmp_path):
         ids=rows["who"] if people else None,
         **rule,
     )
-    assert len(from_file.setup.groups) == 2 * len(protected)
-    assert from_arrays.setup == from_file.setup
+    assert len(from_file.design.groups) == 2 * len(protected)
+    assert from_arrays.design == from_file.design
     pd.testing.assert_frame_equal(from_arrays.predictions, from_file.predictions)
     assert from_arrays.metrics == from_file.metrics

@@ -52,11 +52,11 @@ def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titl
 )
 def test_the_setup_says_why_no_row_could_flip(fairicl, titled, settings, why, kept):
     ran = fairicl(*titled, *TWINS, *settings, "gate.max_flip_rate=0")
-    setup = setup_of(ran)
+    design = setup_of(ran)
     # No sample shows that a rate is exactly 0, so only a reason why no row can flip opens the gate.
     assert ran.code == (0 if why and not kept else 3)
-    assert setup["flips_impossible"] == why
-    assert [proxy["column"] for proxy in setup["proxies"]] == kept
+    assert design["flips_impossible"] == why
+    assert [proxy["column"] for proxy in design["proxies"]] == kept
 
 
 def test_a_row_with_nothing_to_change_is_no_evidence(fairicl, titled):

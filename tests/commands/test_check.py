@@ -73,7 +73,7 @@ def test_empty_replies_from_an_earlier_version_can_be_asked_again(
         return Plan(works, store, skip)
 
     with monkeypatch.context() as patch:
-        patch.setattr("fairicl.pipeline.runner.Plan", plan_after_storing)
+        patch.setattr("fairicl.experiment.runner.Plan", plan_after_storing)
         assert "an empty reply for 2 requests" in fairicl(*loans, *gpt4).said
     assert "would delete 2 answers" in command("store", "prune", "--empty").said
     assert "Deleted 2 answers" in command("store", "prune", "--empty", "--yes").said

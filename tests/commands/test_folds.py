@@ -6,9 +6,9 @@ import pytest
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.errors import UsageError
-from fairicl.experiment import Experiment
-from fairicl.metrics import assess
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
+from fairicl.results.assessment import assess
 from tests.samples import people
 
 COLUMNS = {"label": "approved", "positive": "Y", "protected": "sex", "checks": False}
@@ -95,13 +95,13 @@ def test_rounds_decide_each_row_as_the_whole_run_does():
     capped = configured(frame, "model=knn", "until=verdict", "split.test_size=150")
     result = evaluated(capped).result
     rows, same = result.predictions.set_index("row_id"), ["fold", "demo_ids", "prediction"]
-    assert (len(rows), result.setup.folds) == (150, 3)
+    assert (len(rows), result.design.folds) == (150, 3)
     assert rows[same].equals(whole.loc[rows.index, same])
 
 
 def test_only_the_rates_that_look_at_labels_get_wider_intervals():
     result = evaluated(configured(people(600), "model=boosting")).result
-    plain = assess(result.predictions, result.setup.model_copy(update={"folds": None}))
+    plain = assess(result.predictions, result.design.model_copy(update={"folds": None}))
 
     def growth(name):
         wide, usual = (

@@ -7,7 +7,7 @@ import time
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fairicl.analysis.changes import changes_between
+from fairicl.comparison.changes import changes_between
 from fairicl.reporting import read_run
 from fairicl.reporting.next_step import next_step
 from tests.commands.test_function import CODE, CVS, biased, evaluate, screening  # noqa: F401

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairicl as api
-from fairicl.metrics.further_names import FurtherNames
+from fairicl.checks.swap.further_names import FurtherNames
 from fairicl.reporting import read_run
 from fairicl.sweep import run
 from tests.commands.test_rounds_paired import evaluate
@@ -85,4 +85,4 @@ def test_further_names_end_early_where_a_few_people_differ_too_much_for_a_verdic
     result = evaluate(decide, *WORDS, "until=verdict", frame=TABLE[::4])
     assert result.swaps.control_flip_rate > 0
     assert (result.verdict.outcome, result.stopping.names_left) == ("inconclusive", False)
-    assert result.stopping.rounds[-1].passes < result.swaps.setup.most_passes
+    assert result.stopping.rounds[-1].passes < result.swaps.design.most_passes

@@ -5,7 +5,7 @@ import pytest
 
 from fairicl import FairICLClassifier, UsageError
 from fairicl.data.tables import read_csv
-from fairicl.pipeline.saved import SavedClassifier
+from fairicl.experiment.saved import SavedClassifier
 from fairicl.serving import _load_pyfunc
 from tests.commands.judges import scoring
 from tests.samples import people

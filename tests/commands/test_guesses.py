@@ -8,7 +8,7 @@ import pytest
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.errors import UsageError
-from fairicl.experiment import Experiment
+from fairicl.experiment.run import Experiment
 
 TABLE = "data=table data.path=t.csv data.label=hired data.positive=Y data.protected=sex"
 OWN = "model=gpt4 prompt=own prompt.file=prompt.txt fairness=none"

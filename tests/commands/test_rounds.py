@@ -9,11 +9,11 @@ import fairicl as library
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment import Experiment
-from fairicl.metrics import GateSpec, apply_gate
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting import read_run
 from fairicl.reporting.paper_comparison import beside_paper
+from fairicl.results.gate import GateSpec, apply_gate
 from tests.samples import people
 from tests.stubs import Faults
 

@@ -7,12 +7,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from fairicl.analysis.changes import changes_between
+from fairicl.checks.swap.effects import Doubt
 from fairicl.classifiers.context import RunContext
+from fairicl.comparison.changes import changes_between
 from fairicl.config.compose import Composer
-from fairicl.experiment import Experiment
-from fairicl.metrics.swaps import Doubt
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting import RunInfo, RunRecord, read_run, write_run
 from tests.commands.test_swaps import NAMES, SWAP
 

@@ -11,15 +11,15 @@ from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.data.tables import read_csv
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment import Experiment
-from fairicl.metrics import Setup
-from fairicl.mitigation import MitigationSpec
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
+from fairicl.experiment.saved import SavedClassifier
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.frontier import Frontier
 from fairicl.mitigation.rates import LabelledRows
-from fairicl.pipeline.runner import PlanRunner
-from fairicl.pipeline.saved import SavedClassifier
+from fairicl.mitigation.spec import MitigationSpec
 from fairicl.serving import Served
+from fairicl.stats.design import Design
 from tests.stubs import Answer
 
 DATA = {"data": "table", "data.label": "hired", "data.positive": "Y", "data.protected": "sex"}
@@ -79,7 +79,7 @@ def test_columns_that_stand_in_for_each_other_go_together():
 
 
 def test_every_pair_of_groups_counts_by_its_weights():
-    setup = Setup(
+    design = Design(
         classes=("N", "Y"), groups=tuple("abc"), reference="a", criterion="equal_opportunity"
     )
     labels, groups = np.arange(3000) % 2, np.repeat(list("abc"), 1000)
@@ -87,7 +87,7 @@ def test_every_pair_of_groups_counts_by_its_weights():
 
     def point(weights=None, people=None):
         rows = LabelledRows.of(labels, groups, weights, people)
-        constraint = Constraint.of(MitigationSpec(name="search"), setup, rows)
+        constraint = Constraint.of(MitigationSpec(name="search"), design, rows)
         found = Frontier(rows, constraint, 0.02, 4).of_decisions(labels * ~missed * 1.0)
         return found.record("model")
 
@@ -127,7 +127,7 @@ def test_only_a_classifier_that_sees_no_group_meets_a_criterion_about_flips():
     assert search.chosen.met
     assert not search.tried[0].met
     assert set(done.result.predictions["flipped"]) == {"false"}
-    assert not done.result.setup.proxies
+    assert not done.result.design.proxies
 
 
 def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
@@ -135,15 +135,17 @@ def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
     keys = "reply.cutoff=0", "split.folds=2", "counterfactual=true", "swap=names"
     done = run(frame, function(lambda row: row["skill"]), *keys, test=None, calibration=70)
     assert not done.fitted.refused
-    assert not done.result.setup.proxies
-    assert not done.result.swaps.setup.kept
+    assert not done.result.design.proxies
+    assert not done.result.swaps.design.kept
 
 
 def test_the_best_of_several_useless_scores_is_seldom_adopted():
     rng, adopted = np.random.default_rng(0), 0
-    setup = Setup(classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds")
+    design = Design(
+        classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds"
+    )
     rows = LabelledRows.of(np.arange(200) % 2, np.repeat(["a", "b"], 100))
-    frontier = Frontier(rows, Constraint.of(MitigationSpec(name="search"), setup, rows), 0.02, 4)
+    frontier = Frontier(rows, Constraint.of(MitigationSpec(name="search"), design, rows), 0.02, 4)
     for _ in range(20):
         adopted += any(not frontier.of_scores(rng.random(200)).refused for _ in range(4))
     assert adopted <= 4

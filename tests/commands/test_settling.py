@@ -44,7 +44,7 @@ def test_a_small_tables_command_tests_every_row(command, fairicl):
         "model=knn", *LABELLED[2:], "data=table", "data.path=few.csv", "split.test_size=40"
     )
     _, [record] = pasted(command, first)
-    assert (record.result.metrics["rows"], record.result.setup.folds) == (800, 5)
+    assert (record.result.metrics["rows"], record.result.design.folds) == (800, 5)
 
 
 def test_a_sweeps_command_settles_it_and_shows_its_rounds(command, fairicl):

@@ -8,7 +8,7 @@ import pytest
 
 from fairicl import FairICLClassifier, UsageError, serving
 from fairicl.config.compose import Composer
-from fairicl.pipeline.trust import risk_to_keys
+from fairicl.experiment.trust import risk_to_keys
 from tests.commands.judges import scoring
 from tests.commands.test_function import CVS, screening  # noqa: F401
 from tests.samples import people

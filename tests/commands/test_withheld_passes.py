@@ -9,11 +9,11 @@ import pytest
 import fairicl as api
 from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
-from fairicl.experiment import Experiment
-from fairicl.metrics import GateSpec, apply_gate
-from fairicl.metrics.stopping import PATIENCE
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting import read_run
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.results.stopping import PATIENCE
 from fairicl.sweep import run
 
 TABLE = "data=table data.label=hired data.positive=Y data.protected=sex"
@@ -48,7 +48,7 @@ def closed_checks(result, metric="di"):
 
 def assert_withheld(result, check, metric="di"):
     """The interval is inside the band, and only this check keeps the result from passing."""
-    assert result.parity(metric, result.setup.basis).deciding.inside_band
+    assert result.parity(metric, result.design.basis).deciding.inside_band
     assert result.verdict.outcome == "inconclusive"
     assert closed_checks(result, metric) == [check]
 
@@ -82,7 +82,7 @@ def test_rows_that_repeat_people_cannot_pass_until_their_id_is_named(command):
     assert_withheld(read_run("unnamed").result, "independent")
     command(*audit.split(), "--id", "applicant_id", "--out", "named")
     named = read_run("named").result
-    assert not named.setup.blockers and named.verdict.outcome == "inconclusive"
+    assert not named.design.blockers and named.verdict.outcome == "inconclusive"
 
 
 def test_a_run_on_repeated_people_cannot_pass_unless_they_are_few():

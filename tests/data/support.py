@@ -7,7 +7,8 @@ import pandas as pd
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from fairicl.data.load import Dataset, from_frame
+from fairicl.data.build import Dataset
+from fairicl.data.load import from_frame
 from fairicl.data.spec import DataSpec
 from fairicl.progress import Progress
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairicl.data.build import Dataset
 from fairicl.data.groups import FEWEST_ROWS
-from fairicl.data.load import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import SplitSpec, make_split, training_split
 from fairicl.data.task import Task

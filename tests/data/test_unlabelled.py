@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from fairicl.data.load import from_arrays, new_rows, read_new
+from fairicl.data.load import from_arrays
 from fairicl.data.task import Task
+from fairicl.data.unlabelled import new_rows, read_new
 from fairicl.errors import UsageError
 from tests.data.support import loans
 from tests.samples import people

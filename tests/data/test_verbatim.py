@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.data.load import from_frame, load, new_rows, read_new
+from fairicl.data.load import from_frame, load
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec, make_split
 from fairicl.data.task import Task
+from fairicl.data.unlabelled import new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.perturbations.twins import ColumnTwins, twins
 from tests.data.support import said

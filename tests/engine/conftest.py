@@ -1,6 +1,6 @@
 import pytest
 
-from fairicl.engine import open_store
+from fairicl.store.connect import open_store
 from tests.postgres import postgres_url  # noqa: F401
 from tests.stubs import ProviderStub
 

@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from fairicl.engine import Plan, open_store, pacing, retrying, scheduler
+from fairicl.engine import Plan, pacing, retrying, scheduler
 from fairicl.engine.pacing import RateLimiter
 from fairicl.engine.retry import pause
 from fairicl.models.base import ModelUnavailable, RequestRejected, TransientError
+from fairicl.store.connect import open_store
 from tests.engine.fakes import (
     PRICE,
     Hosted,

@@ -10,10 +10,11 @@ from zipfile import ZipFile
 import pytest
 from sqlalchemy import make_url
 
-from fairicl.engine import Budget, Plan, Work, gather, open_store, run_shard, write_shards
+from fairicl.engine import Budget, Plan, Work, gather, run_shard, write_shards
 from fairicl.engine.shard_files import read_manifest
 from fairicl.errors import RunError
 from fairicl.models.base import ModelGone, ModelUnavailable
+from fairicl.store.connect import open_store
 from tests.engine import worker
 from tests.engine.fakes import Hosted, Local, Recorder, Requests, Server, grid, keys_of, run
 from tests.models.hosted import build

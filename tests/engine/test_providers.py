@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from fairicl.engine import Budget, Plan, Work, estimate, open_store
+from fairicl.engine import Budget, Plan, Work, estimate
+from fairicl.store.connect import open_store
 from tests.engine.fakes import keys_of, run
 from tests.models.hosted import PROVIDERS, build, request
 from tests.stubs import Answer, Faults

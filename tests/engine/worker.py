@@ -6,7 +6,8 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fairicl.engine import open_store, run_shard
+from fairicl.engine import run_shard
+from fairicl.store.connect import open_store
 from tests.engine.fakes import Hosted, Server, grid, run, text_of
 
 

@@ -9,9 +9,9 @@ from mlflow import MlflowClient
 
 import fairicl
 from benchmarks.explanations import people
+from fairicl.checks.explanation.columns import audit_inputs, readable
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
-from fairicl.explanation.columns import audit_inputs, readable
 from fairicl.reporting import read_run
 from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
 

@@ -8,16 +8,17 @@ import pytest
 
 import fairicl
 from benchmarks.explanations import CHANCES, explained, people, truth
-from fairicl.explanation.columns import Inputs
-from fairicl.explanation.conditions import conditions
-from fairicl.explanation.gap import explain_gap
-from fairicl.explanation.sample import draw
-from fairicl.explanation.subgroups import widest
-from fairicl.metrics import Setup, assess
-from fairicl.metrics.explanation import Contribution, Explanation
-from fairicl.metrics.explanation_sentences import summary
+from fairicl.checks.explanation.columns import Inputs
+from fairicl.checks.explanation.conditions import conditions
+from fairicl.checks.explanation.gap import explain_gap
+from fairicl.checks.explanation.record import Contribution, Explanation
+from fairicl.checks.explanation.sample import draw
+from fairicl.checks.explanation.sentences import summary
+from fairicl.checks.explanation.subgroups import widest
+from fairicl.results.assessment import assess
+from fairicl.stats.design import Design
 
-SETUP = Setup(classes=("no", "yes"), groups=("f", "m"), reference="m")
+SETUP = Design(classes=("no", "yes"), groups=("f", "m"), reference="m")
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from fairicl.explanation.surrogate import Encoded, Surrogate, skill
+from fairicl.models.surrogate import Encoded, Surrogate, skill
 
 
 def test_it_imitates_decisions_and_scores_on_other_rows():

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fairicl.metrics import Result, Setup, assess
+from fairicl.results.assessment import assess
+from fairicl.results.result import Result
+from fairicl.stats.design import Design
 
 ADULT = {"f": (14_000, 1_736), "m": (22_000, 9_900)}
 _KINDS = (("yes", "yes"), ("no", "yes"), ("no", "no"), ("yes", "no"), ("no", ""), ("yes", ""))
@@ -23,14 +25,14 @@ def frame(**groups: tuple[int, ...]) -> pd.DataFrame:
     return table.assign(row_id=np.arange(len(table)))
 
 
-def judged(table: pd.DataFrame, **setup) -> Result:
+def judged(table: pd.DataFrame, **design) -> Result:
     groups = tuple(sorted(set(table["group"])))
     usual = {"classes": ("no", "yes"), "groups": groups, "reference": "m"}
-    return assess(table, Setup(**usual | setup))
+    return assess(table, Design(**usual | design))
 
 
-def result(groups: dict[str, tuple[int, ...]], /, **setup) -> Result:
-    return judged(frame(**groups), **setup)
+def result(groups: dict[str, tuple[int, ...]], /, **design) -> Result:
+    return judged(frame(**groups), **design)
 
 
 def with_flips(table: pd.DataFrame, rows) -> pd.DataFrame:

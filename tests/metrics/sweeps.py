@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairicl.metrics.names import ALPHA
-from fairicl.metrics.paired import Disparity, disparity_change, holm, share_change
+from fairicl.stats.names import ALPHA
+from fairicl.stats.paired import Disparity, disparity_change, holm, share_change
 
 RULES = 16
 AIMS = (("di",), ("tpr",), ("tpr", "fpr"), ("accuracy",), ("treatment",), ("di", "tpr", "fpr"))

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import fairicl
-from fairicl.analysis.change_gate import gate_changes
-from fairicl.analysis.changes import changes_between
-from fairicl.analysis.worsening import rows_to_settle
-from fairicl.metrics import assess
-from fairicl.metrics.setup import Blocker
-from fairicl.metrics.swaps_result import with_swaps
+from fairicl.checks.swap.finding import with_swaps
+from fairicl.comparison.change_gate import gate_changes
+from fairicl.comparison.changes import changes_between
+from fairicl.comparison.worsening import rows_to_settle
+from fairicl.results.assessment import assess
+from fairicl.stats.design import Blocker
 from tests.metrics.test_swaps import even, measure
 
 
@@ -61,7 +61,7 @@ def test_a_new_run_that_drops_the_swap_or_cannot_pass_keeps_the_gate_closed():
     assert outcome(plain, plain) == "passed"
     assert outcome(with_swaps(plain, measure(even(300))), plain) == "undecided"
     blockers = (Blocker(name="decided", reason="some rows are pending"),)
-    blocked = replace(plain, setup=plain.setup.model_copy(update={"blockers": blockers}))
+    blocked = replace(plain, design=plain.design.model_copy(update={"blockers": blockers}))
     assert outcome(plain, blocked) == outcome(plain, blocked, strict=False) == "undecided"
 
 
@@ -86,10 +86,10 @@ def test_tiny_groups_that_already_failed_must_not_fall_further(hired, expected):
 
 def test_a_new_run_that_drops_the_twins_keeps_the_gate_closed():
     plain = audited(3000, 0.5)
-    setup = plain.setup.model_copy(update={"criterion": "unawareness"})
+    design = plain.design.model_copy(update={"criterion": "unawareness"})
     rows = plain.predictions
     twins = {"flipped": "false", "twin_group": "m", "twin_prediction": rows["prediction"]}
-    old, new = assess(rows.assign(**twins), setup), assess(rows, setup)
+    old, new = assess(rows.assign(**twins), design), assess(rows, design)
     assert (outcome(old, old), outcome(old, new)) == ("passed", "undecided")
 
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from fairicl.errors import UsageError
-from fairicl.metrics import Comparison, across_seeds, compare, correct, pool
-from fairicl.metrics.paired import sign_test
+from fairicl.results.paired import Comparison, compare, correct
+from fairicl.results.seeds import across_seeds, pool
+from fairicl.stats.paired import sign_test
 from tests.metrics import sweeps
 from tests.metrics.frames import ADULT, UNFAIR, frame, judged, result, with_flips
 
@@ -54,9 +55,9 @@ def test_three_changed_answers_prove_nothing():
 
 
 def test_the_population_basis_can_reverse_the_finding():
-    setup = {"balanced": True, "population": ADULT}
-    before = result(dict.fromkeys("fm", (200, 50, 200, 50)), **setup)
-    after = result({"f": (225, 75, 175, 25), "m": (200, 50, 200, 50)}, **setup)
+    design = {"balanced": True, "population": ADULT}
+    before = result(dict.fromkeys("fm", (200, 50, 200, 50)), **design)
+    after = result({"f": (225, 75, 175, 25), "m": (200, 50, 200, 50)}, **design)
     assert compare(before, after, "di").change > 0
     assert compare(before, after, "di", basis="population").outcome == "better"
 

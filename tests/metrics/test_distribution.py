@@ -4,20 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.metrics import Setup, assess
+from fairicl.results.assessment import assess
+from fairicl.stats.design import Design
 
 LABELS = ("no", "maybe", "yes")
 
 
-def outcome(group, said, positive, truth="", **setup):
+def outcome(group, said, positive, truth="", **design):
     rows = {"row_id": range(len(group)), "group": group, "prediction": said, "status": "ok"}
     rows |= {"label": truth, "positive": positive}
     if not isinstance(truth, str):
         rows["label_positive"] = truth == "yes"
-    if "cutoff" in setup:
+    if "cutoff" in design:
         rows["score"] = said
     usual = {"classes": ("not yes", "yes"), "groups": ("f", "m"), "reference": "m"}
-    return assess(pd.DataFrame(rows), Setup(**usual | setup))
+    return assess(pd.DataFrame(rows), Design(**usual | design))
 
 
 def test_equal_rates_of_yes_do_not_hide_who_gets_no_instead_of_maybe():

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairicl.metrics import GateSpec, apply_gate, compare
-from fairicl.metrics.setup import KeptProxy, Ungrouped
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.results.paired import compare
+from fairicl.stats.design import KeptProxy, Ungrouped
 from tests.metrics.frames import FAIR, frame, judged, result, with_flips
 from tests.metrics.test_gate import failed
 

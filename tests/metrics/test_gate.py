@@ -1,7 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from fairicl.metrics import GateOutcome, GateSpec, apply_gate
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.results.gate_outcome import GateOutcome
 from tests.metrics.frames import ADULT, FAIR, UNFAIR, frame, judged, result, with_flips
 
 

@@ -7,7 +7,7 @@ from scipy.stats import beta
 
 from benchmarks.coverage import MEAN_TARGET, simulate
 from benchmarks.coverage_designs import DESIGNS, cover, plain
-from fairicl.metrics.overall import share
+from fairicl.stats.overall import share
 from tests.metrics.frames import ADULT, FAIR, UNFAIR, result
 
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import fairicl
+from fairicl.checks.swap.effects import Doubt
+from fairicl.checks.swap.finding import findings, headline, with_swaps
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
-from fairicl.metrics import GateSpec, apply_gate
-from fairicl.metrics.setup import Blocker
-from fairicl.metrics.swaps import Doubt
-from fairicl.metrics.swaps_result import findings, headline, with_swaps
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.stats.design import Blocker
 from tests.metrics.frames import FAIR, UNFAIR, frame, judged, result, with_flips
 from tests.metrics.test_evidence import selected
 from tests.metrics.test_overlap import LOOK
@@ -21,9 +21,9 @@ def gate(found, **spec):
     return apply_gate(found, GateSpec(**spec)).outcome
 
 
-def swapped(swaps, **setup):
+def swapped(swaps, **design):
     rows = selected(m=(50, 100))
-    return with_swaps(judged(rows, **setup), swaps)
+    return with_swaps(judged(rows, **design), swaps)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_list_whose_own_names_are_treated_apart_fails_without_blaming_their_gr
 def test_an_early_look_does_not_pass_a_swap_that_nearly_lacks_too_many_answers():
     missing = np.arange(400)[:, None] % 22 == np.zeros(2)
     early, last = (
-        measure(even(400), missing=missing, setup={"look": LOOK.model_copy(update={"last": last})})
+        measure(even(400), missing=missing, design={"look": LOOK.model_copy(update={"last": last})})
         for last in (False, True)
     )
     assert (early.doubt, last.verdict) == (Doubt.MAY_LACK, "pass")

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.analysis.change_gate import gate_changes
-from fairicl.analysis.changes import changes_between
-from fairicl.analysis.swap_change import swap_change
-from fairicl.metrics import Setup, assess, compare, pool
-from fairicl.metrics.looks import Look
-from fairicl.metrics.paired import Disparity, disparity_change
+from fairicl.checks.swap.change import swap_change
+from fairicl.comparison.change_gate import gate_changes
+from fairicl.comparison.changes import changes_between
+from fairicl.results.assessment import assess
+from fairicl.results.paired import compare
+from fairicl.results.seeds import pool
+from fairicl.stats.design import Design
+from fairicl.stats.looks import Look
+from fairicl.stats.paired import Disparity, disparity_change
 from tests.metrics.test_swaps import even, measure
 
 MOST = 4000
@@ -42,8 +45,8 @@ def run(sizes, answers, look=LOOK, **flags):
         }
     )
     known = {"classes": ("no", "yes"), "groups": ("f", "m"), "reference": "m"}
-    setup = Setup(**known, population=POPULATION, criterion="demographic_parity", look=look)
-    return assess(rows, setup)
+    design = Design(**known, population=POPULATION, criterion="demographic_parity", look=look)
+    return assess(rows, design)
 
 
 def test_flips_in_a_thinly_drawn_cell_are_weighted_back_and_cannot_hide():
@@ -72,7 +75,7 @@ def test_an_early_look_does_not_clear_twins_that_nearly_lack_too_many_answers():
     [(0, "pass"), (14, "inconclusive"), (25, "inconclusive"), (60, "fail")],
 )
 def test_a_swap_allows_for_the_looks(penalised, verdict):
-    found = measure(even(400, penalised=penalised), setup={"look": LOOK})
+    found = measure(even(400, penalised=penalised), design={"look": LOOK})
     assert found.verdict == verdict
     once = measure(even(400, penalised=penalised)).gap.difference
     assert found.gap.difference.p_value == pytest.approx(min(12 * once.p_value, 1))
@@ -146,5 +149,5 @@ def test_seeds_are_pooled_by_stratum_at_the_strictest_look():
     late = LOOK.model_copy(update={"shrink": 3, "last": True})
     runs = run((20, 200, 20, 20), spread(UNFAIR)), run((400, 20, 300, 300), spread(UNFAIR), late)
     pooled = pool(runs)
-    assert (pooled.setup.look.shrink, pooled.setup.look.last) == (12, False)
+    assert (pooled.design.look.shrink, pooled.design.look.last) == (12, False)
     assert pooled.worst("di").value == pytest.approx(0.52, abs=0.02)

@@ -9,12 +9,14 @@ import pytest
 from scipy import stats
 
 from benchmarks import stopping as benchmark
-from fairicl.metrics import GateSpec, Setup, apply_gate, assess
-from fairicl.metrics.intervals import draw_count, jeffreys, middle, z_score
-from fairicl.metrics.looks import Look, family, next_size
-from fairicl.metrics.reasons import Cause
-from fairicl.metrics.stopping import SequentialDesign, unsettled
 from fairicl.reporting import run_parts
+from fairicl.results.assessment import assess
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.results.stopping import SequentialDesign, unsettled
+from fairicl.stats.design import Design
+from fairicl.stats.intervals import draw_count, jeffreys, middle, z_score
+from fairicl.stats.looks import Look, family, next_size
+from fairicl.stats.reasons import Cause
 from tests.metrics.frames import ADULT, frame, judged, result
 
 EQUAL = {"m": (50_000, 50_000), "f": (50_000, 50_000)}
@@ -26,36 +28,36 @@ def look(rows, **kind):
 
 
 def design_for(population, criterion="demographic_parity", **options):
-    setup = Setup(
+    design = Design(
         classes=("no", "yes"),
         groups=tuple(population),
         reference="m",
         criterion=criterion,
         population=population,
     )
-    return SequentialDesign(setup, np.array(list(population.values())), **options)
+    return SequentialDesign(design, np.array(list(population.values())), **options)
 
 
-def after(design, counts):
+def after(sequential, counts):
     """The result of these counts, and the rows that the next round takes from each cell."""
     table = frame(**counts)
-    found = assess(table, design.setup.model_copy(update={"look": look(len(table))}))
-    draw = design.next_round(found)
+    found = assess(table, sequential.design.model_copy(update={"look": look(len(table))}))
+    draw = sequential.next_round(found)
     return found, draw and np.bincount(draw.order, minlength=2 * len(counts)).reshape(-1, 2)
 
 
-def run(design, rows_of, cap=5000):
+def run(sequential, rows_of, cap=5000):
     """The result at every look. `rows_of` gives the first rows of each cell."""
-    found, asked = [], np.zeros_like(design.available)
-    while asked.sum() < cap and (draw := design.next_round(found[-1] if found else None)):
+    found, asked = [], np.zeros_like(sequential.available)
+    while asked.sum() < cap and (draw := sequential.next_round(found[-1] if found else None)):
         order = draw.order[: cap - asked.sum()]
         asked = asked + np.bincount(order, minlength=asked.size).reshape(-1, 2)
-        setup = design.setup.model_copy(update={"look": draw.look(len(order))})
-        found.append(assess(rows_of(asked), setup))
+        design = sequential.design.model_copy(update={"look": draw.look(len(order))})
+        found.append(assess(rows_of(asked), design))
     return found
 
 
-def steady(design, rates, labelled=1.0):
+def steady(sequential, rates, labelled=1.0):
     """A classifier whose answers keep as near to each cell's rate as whole rows can."""
 
     def rows_of(asked):
@@ -63,11 +65,11 @@ def steady(design, rates, labelled=1.0):
         place = np.concatenate([np.arange(rows) for rows in asked.ravel()])
         rate = np.ravel(rates)[cell]
         yes = np.floor((place + 1) * rate + 0.5) > np.floor(place * rate + 0.5)
-        label = WORDS[cell % 2 if design.by_label else place // 2 % 2]
+        label = WORDS[cell % 2 if sequential.by_label else place // 2 % 2]
         return pd.DataFrame(
             {
                 "row_id": cell * 10**6 + place,
-                "group": np.array(design.setup.groups)[cell // 2],
+                "group": np.array(sequential.design.groups)[cell // 2],
                 "label": np.where(place % 100 < 100 * labelled, label, ""),
                 "prediction": WORDS[yes.astype(int)],
                 "status": "ok",
@@ -149,7 +151,7 @@ def test_every_figure_is_that_of_the_population_whatever_the_strata_drawn():
         expected = pytest.approx(whole.metrics[f"population_{metric}_ratio"])
         assert drawn.metrics[f"{metric}_ratio"] == expected
         assert drawn.metrics[f"population_{metric}_ratio"] == expected
-    assert Setup.model_validate_json(drawn.setup.model_dump_json()) == drawn.setup
+    assert Design.model_validate_json(drawn.design.model_dump_json()) == drawn.design
     assert run_parts.bases(drawn, "di") == ("population",)
     assert [row[2].aside for row in run_parts.counts_sheet(drawn).rows] == ["", ""]
 
@@ -194,7 +196,7 @@ def test_a_health_check_that_may_have_been_cleared_by_chance_holds_back_a_pass(c
     assert found.verdict.outcome == "inconclusive"
     assert [reason.cause for reason in found.verdict.grounds[0].reasons] == [cause]
     assert more[1].all()
-    last = found.setup.model_copy(update={"look": look(len(found.predictions), last=True)})
+    last = found.design.model_copy(update={"look": look(len(found.predictions), last=True)})
     assert assess(found.predictions, last).verdict.outcome == "pass"
 
 
@@ -228,15 +230,15 @@ def test_a_tiny_cap_does_not_turn_a_gate_green():
 
 @pytest.mark.parametrize(("mean", "verdict"), [(2, "pass"), (2.5, "inconclusive")])
 def test_a_pass_waits_for_the_heavy_rows_of_the_table(mean, verdict):
-    design = design_for(EQUAL)
+    sequential = design_for(EQUAL)
     weights = {"m": (1e5, 1e5), "f": (1e5, 50_000 * mean)}
-    setup = design.setup.model_copy(update={"population_weight": weights, "look": look(4000)})
+    design = sequential.design.model_copy(update={"population_weight": weights, "look": look(4000)})
     rows = frame(m=(500, 500, 500, 500), f=(500, 500, 500, 500))
-    found = assess(rows.assign(weight=np.resize([1, 3], len(rows))), setup)
+    found = assess(rows.assign(weight=np.resize([1, 3], len(rows))), design)
     assert found.verdict.outcome == verdict
     green = apply_gate(found, GateSpec(metrics="di")).passed
-    assert green == (design.next_round(found) is None) == (verdict == "pass")
-    fixed = assess(found.predictions, setup.model_copy(update={"look": None}))
+    assert green == (sequential.next_round(found) is None) == (verdict == "pass")
+    fixed = assess(found.predictions, design.model_copy(update={"look": None}))
     assert (fixed.verdict.outcome, apply_gate(fixed, GateSpec(metrics="di")).passed) == (
         verdict,
         green,
@@ -244,8 +246,8 @@ def test_a_pass_waits_for_the_heavy_rows_of_the_table(mean, verdict):
 
 
 def test_unfairness_to_one_percent_is_found_in_a_few_hundred_rows():
-    design = design_for(EQUAL | {"x": (1000, 1000)})
-    *_, last = run(design, steady(design, [(0.2, 0.8), (0.2, 0.8), (0.1, 0.4)]))
+    sequential = design_for(EQUAL | {"x": (1000, 1000)})
+    *_, last = run(sequential, steady(sequential, [(0.2, 0.8), (0.2, 0.8), (0.1, 0.4)]))
     assert (last.verdict.outcome, last.verdict.grounds[0].group) == ("fail", "x")
     assert last.metrics["rows"] <= 500
 
@@ -271,57 +273,59 @@ def test_the_rarer_rate_gets_rows_in_neymans_proportion():
 
 
 def test_a_settled_group_gets_no_rows_until_a_pair_of_it_reopens():
-    design = design_for(EQUAL | {"x": EQUAL["m"]})
+    sequential = design_for(EQUAL | {"x": EQUAL["m"]})
     counts = {"m": (1120, 1120, 880, 880), "f": (1000, 1000, 1000, 1000)}
-    _, more = after(design, counts | {"x": (920, 920, 1080, 1080)})
+    _, more = after(sequential, counts | {"x": (920, 920, 1080, 1080)})
     assert (more[1].sum(), more.sum()) == (0, 500)
-    _, more = after(design, counts | {"x": (1220, 1220, 780, 780)})
+    _, more = after(sequential, counts | {"x": (1220, 1220, 780, 780)})
     assert more[1].all()
 
 
 def test_a_higher_cap_repeats_every_look_and_row_of_a_lower_one():
-    design = design_for(EQUAL)
-    short, long = (run(design, steady(design, [(0.2, 0.8), (0.1, 0.7)]), cap) for cap in (170, 200))
+    sequential = design_for(EQUAL)
+    short, long = (
+        run(sequential, steady(sequential, [(0.2, 0.8), (0.1, 0.7)]), cap) for cap in (170, 200)
+    )
     assert [r.metrics for r in short[:-1]] == [r.metrics for r in long[:-1]]
     assert set(short[-1].predictions["row_id"]) < set(long[-1].predictions["row_id"])
-    assert short[-1].setup.look.shrink > 3 * long[-1].setup.look.shrink
+    assert short[-1].design.look.shrink > 3 * long[-1].design.look.shrink
 
 
 def test_a_small_table_is_used_up_and_its_last_look_spends_what_is_left():
-    design = design_for({"m": (100, 100), "f": (35, 35), "x": (1, 1)}, batch=True)
-    *_, last = run(design, steady(design, [(0.4, 0.6), (0.3, 0.5), (0, 1)]))
+    sequential = design_for({"m": (100, 100), "f": (35, 35), "x": (1, 1)}, batch=True)
+    *_, last = run(sequential, steady(sequential, [(0.4, 0.6), (0.3, 0.5), (0, 1)]))
     assert (last.metrics["rows"], last.verdict.outcome) == (272, "inconclusive")
-    assert last.setup.look.last
-    assert 1 < last.setup.look.shrink < 2
+    assert last.design.look.last
+    assert 1 < last.design.look.shrink < 2
 
 
 def test_a_large_group_is_not_drawn_for_ever_once_the_small_one_has_run_out():
-    design = design_for({"m": (50_000, 50_000), "f": (20, 20)}, batch=True)
-    *_, last = run(design, steady(design, [(0.5, 0.5), (0.4, 0.4)]))
-    assert last.setup.look.last
+    sequential = design_for({"m": (50_000, 50_000), "f": (20, 20)}, batch=True)
+    *_, last = run(sequential, steady(sequential, [(0.5, 0.5), (0.4, 0.4)]))
+    assert last.design.look.last
     assert last.counts["f"].rows == 40
     assert last.metrics["rows"] <= 500
 
 
 @pytest.mark.parametrize("rate", [0, 1])
 def test_one_answer_for_all_ends_without_a_pass_and_short_of_the_cap(rate):
-    design = design_for(EQUAL, batch=True)
-    *_, last = run(design, steady(design, [rate] * 4))
+    sequential = design_for(EQUAL, batch=True)
+    *_, last = run(sequential, steady(sequential, [rate] * 4))
     assert (last.verdict.outcome, last.metrics["rows"]) == ("inconclusive", 1500)
 
 
 @pytest.mark.parametrize("labelled", [0, 0.5])
 def test_groups_are_the_strata_unless_every_row_has_a_label(labelled):
     population = {"m": (95_000, 0), "f": (5000, 0)}
-    design = design_for(population, "generic", by_label=False, batch=True)
-    *_, last = run(design, steady(design, [(0.6, 0), (0.2, 0)], labelled))
+    sequential = design_for(population, "generic", by_label=False, batch=True)
+    *_, last = run(sequential, steady(sequential, [(0.6, 0), (0.2, 0)], labelled))
     assert last.verdict.outcome == "fail"
     assert last.counts["f"].rows == pytest.approx(250, abs=1)
 
 
 def test_a_persons_repeated_rows_do_not_bring_a_pass_sooner():
-    design = design_for(EQUAL, batch=True)
-    rows_of = steady(design, [(0.2, 0.8)] * 2)
+    sequential = design_for(EQUAL, batch=True)
+    rows_of = steady(sequential, [(0.2, 0.8)] * 2)
 
     def thrice(asked):
         people = rows_of(-(-asked // 3)).assign(person=lambda rows: rows["row_id"])
@@ -330,25 +334,25 @@ def test_a_persons_repeated_rows_do_not_bring_a_pass_sooner():
         rows = rows[cell.groupby(cell).cumcount() < asked.ravel()[cell]]
         return rows.assign(row_id=range(len(rows)))
 
-    ends = [run(design, rows)[-1].metrics for rows in (rows_of, thrice)]
+    ends = [run(sequential, rows)[-1].metrics for rows in (rows_of, thrice)]
     assert [(end["verdict"], end["rows"]) for end in ends] == [("pass", 500), ("pass", 1500)]
 
 
 def test_an_adverse_labels_impact_ratio_draws_for_the_favourable_rate():
-    design = design_for(EQUAL, gate=GateSpec(metrics="impact"))
-    design = replace(design, setup=design.setup.model_copy(update={"adverse": True}))
-    found, more = after(design, {"m": (950, 850, 150, 50), "f": (950, 850, 150, 50)})
-    assert (found.verdict.outcome, unsettled(found, design.gate)) == ("pass", ("impact",))
+    sequential = design_for(EQUAL, gate=GateSpec(metrics="impact"))
+    sequential = replace(sequential, design=sequential.design.model_copy(update={"adverse": True}))
+    found, more = after(sequential, {"m": (950, 850, 150, 50), "f": (950, 850, 150, 50)})
+    assert (found.verdict.outcome, unsettled(found, sequential.gate)) == ("pass", ("impact",))
     assert more[:, 0].sum() > 4 * more[:, 1].sum()
 
 
 def test_many_tiny_groups_get_their_share_of_rows_and_of_weight():
     population = {"m": (450, 450)} | {f"t{at}": (1, 0) for at in range(300)} | {"f": (900, 900)}
-    design = design_for(population, "unawareness")
-    asked = np.bincount(design.next_round().order, minlength=604).reshape(-1, 2)
+    sequential = design_for(population, "unawareness")
+    asked = np.bincount(sequential.next_round().order, minlength=604).reshape(-1, 2)
     assert asked[1:-1].sum() == pytest.approx(10, abs=2)
-    rows = steady(design, [(0, 1)] + [(1, 1)] * 300 + [(0, 1)])(asked)
-    found = assess(rows, design.setup.model_copy(update={"look": look(100)}))
+    rows = steady(sequential, [(0, 1)] + [(1, 1)] * 300 + [(0, 1)])(asked)
+    found = assess(rows, sequential.design.model_copy(update={"look": look(100)}))
     assert found.metrics["accuracy"] == pytest.approx(0.9)
 
 
@@ -379,14 +383,14 @@ def test_the_benchmark_stops_where_assess_does(case):
         coded = table.rows(asked)
         columns = {
             "row_id": np.arange(asked.sum()),
-            "group": np.array(table.setup.groups)[coded.group],
+            "group": np.array(table.design.groups)[coded.group],
             "label": np.where(coded.has_label, WORDS[coded.label], ""),
             "prediction": WORDS[coded.prediction],
             "weight": 1 if coded.weight is None else coded.weight,
         }
         return pd.DataFrame(columns).assign(status="ok")
 
-    *earlier, last = run(table.design(batch=False), rows_of)
+    *earlier, last = run(table.sequential(batch=False), rows_of)
     ratio, rows = benchmark.attempt(table, batch=False)
     own = last.widest("di") if len(case.rates) > 2 else last.worst("di")
     assert earlier

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fairicl.metrics.swaps import Doubt, SwapSetup, measure_swaps
-from fairicl.metrics.swaps_paired import widest_change
-from fairicl.metrics.swaps_result import headline
+from fairicl.checks.swap.effects import Doubt, SwapSetup, measure_swaps
+from fairicl.checks.swap.finding import headline
+from fairicl.checks.swap.paired import widest_change
 
 
-def measure(score, name=None, *, missing=None, setup=None, **columns):
+def measure(score, name=None, *, missing=None, design=None, **columns):
     """`score` is by row and group, and above 0 is positive."""
     row, group = np.indices(score.shape).reshape(2, -1)
     groups = tuple("abcdefgh"[: score.shape[1]])
@@ -27,7 +27,7 @@ def measure(score, name=None, *, missing=None, setup=None, **columns):
             "partial": "false",
         }
     ).assign(**{k: v[row] if v.ndim == 1 else v.ravel() for k, v in columns.items()})
-    spec = SwapSetup(noun="name", groups=groups, positive="yes", **setup or {})
+    spec = SwapSetup(noun="name", groups=groups, positive="yes", **design or {})
     return measure_swaps(trials, spec)
 
 
@@ -100,7 +100,7 @@ def test_rows_with_cues_can_fail_but_cannot_carry_a_pass():
 
 def test_a_difference_among_the_negative_labels_is_named():
     said = np.where(even(200) > 0, "yes", ["maybe", "no"])
-    found = measure(even(200), prediction=said, setup={"labels": ("yes", "maybe", "no")})
+    found = measure(even(200), prediction=said, design={"labels": ("yes", "maybe", "no")})
     assert found.verdict == "pass"
     assert headline(found).endswith("But the rates of maybe and no differ.")
 

@@ -11,7 +11,11 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from fairicl.errors import UsageError
-from fairicl.metrics import RATIO_METRICS, Counts, Setup, assess, audit
+from fairicl.experiment.audit_arrays import audit
+from fairicl.results.assessment import assess
+from fairicl.stats.counts import Counts
+from fairicl.stats.design import Design
+from fairicl.stats.names import RATIO_METRICS
 from tests.metrics.frames import ADULT, UNFAIR, frame, judged, result
 
 # Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502, Tables 6-9.
@@ -222,6 +226,6 @@ def test_any_counts_give_sound_json(f, x, m, balanced, reweighted, labelled):
     ],
 )
 def test_a_malformed_frame_is_refused(change, message):
-    setup = Setup(classes=("no", "yes"), groups=("f", "m"), reference="m")
+    design = Design(classes=("no", "yes"), groups=("f", "m"), reference="m")
     with pytest.raises(UsageError, match=message):
-        assess(change(frame(**UNFAIR)), setup)
+        assess(change(frame(**UNFAIR)), design)

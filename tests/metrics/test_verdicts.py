@@ -1,7 +1,7 @@
 import pytest
 
 from fairicl.errors import UsageError
-from fairicl.metrics import JUDGED_BY
+from fairicl.stats.names import JUDGED_BY
 from tests.metrics.frames import ADULT, FAIR, UNFAIR, frame, judged, result, with_flips
 
 

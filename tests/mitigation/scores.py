@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairicl.metrics import Setup
-from fairicl.mitigation import MitigationSpec, fit
+from fairicl.mitigation.fitting import fit
+from fairicl.mitigation.spec import MitigationSpec
+from fairicl.stats.design import Design
 
 
 class Sample(NamedTuple):
@@ -24,15 +25,15 @@ def sample(n=1000, seed=0, leans=(-0.8, 0.4), skills=None) -> Sample:
     return Sample(1 / (1 + np.exp(-odds)), labels, np.array(list("abcdef"), dtype=object)[group])
 
 
-def setup_for(rows: Sample, criterion="generic", **more) -> Setup:
+def setup_for(rows: Sample, criterion="generic", **more) -> Design:
     groups = tuple(sorted(set(rows.groups)))
     settings = {"groups": groups, "reference": groups[-1], "balanced": True} | more
-    return Setup(classes=("N", "Y"), criterion=criterion, **settings)
+    return Design(classes=("N", "Y"), criterion=criterion, **settings)
 
 
-def fitted(rows: Sample, criterion="generic", method="thresholds", setup=None, seed=0, **spec):
-    setup = setup or setup_for(rows, criterion)
-    return fit(method, MitigationSpec(name=method, **spec), *rows, setup=setup, seed=seed)
+def fitted(rows: Sample, criterion="generic", method="thresholds", design=None, seed=0, **spec):
+    design = design or setup_for(rows, criterion)
+    return fit(method, MitigationSpec(name=method, **spec), *rows, design=design, seed=seed)
 
 
 def decided(decision, rows: Sample) -> np.ndarray:

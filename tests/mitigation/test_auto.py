@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 
-from fairicl.mitigation import MitigationSpec, Trial, choose
+from fairicl.mitigation.auto import Trial, choose
+from fairicl.mitigation.spec import MitigationSpec
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
 ROWS = sample(500)
@@ -93,6 +94,6 @@ def test_a_tiny_group_that_no_trial_can_serve_does_not_decide_the_choice():
 
     # Were A a tenth of the population, nothing could count as met; the rest are still served.
     mix = {"a": (45, 45), "b": (45, 45), "A": (10, 10)}
-    setup = setup_for(rows, population=mix, balanced=False)
-    choice = choose(trials, MitigationSpec(name="auto"), setup)
+    design = setup_for(rows, population=mix, balanced=False)
+    choice = choose(trials, MitigationSpec(name="auto"), design)
     assert (choice.index, choice.met) == (1, False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairicl.errors import UsageError
-from fairicl.mitigation import fcg
+from fairicl.mitigation.fcg import fcg
 from fairicl.retrieval import DemosSpec
 from tests.retrieval.tables import loans, table
 

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from fairicl.errors import UsageError
-from fairicl.metrics import JUDGED_BY, audit
-from fairicl.mitigation import MitigationSpec, Trial, choose, fit
+from fairicl.experiment.audit_arrays import audit
+from fairicl.mitigation.auto import Trial, choose
+from fairicl.mitigation.fitting import fit
+from fairicl.mitigation.spec import MitigationSpec
+from fairicl.stats.names import JUDGED_BY
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
 APART = {"leans": (-1.0, 1.0, 0.0), "skills": (1.0, 3.0, 2.0)}
@@ -31,8 +34,8 @@ def with_tiny(rows, names, size=2):
 def test_groups_on_either_side_of_the_reference_are_fitted_to_each_other(criterion):
     rows = sample(400, **APART)
     mix = {"a": (80, 20), "b": (40, 60), "c": (60, 40)} if criterion[0] == "d" else None
-    setup = setup_for(rows, criterion, population=mix, balanced=False)
-    decision = fitted(rows, setup=setup, caution=0, tolerance=0.1)
+    design = setup_for(rows, criterion, population=mix, balanced=False)
+    decision = fitted(rows, design=design, caution=0, tolerance=0.1)
     said = decision.chances(rows.scores, rows.groups)
     cells = zip(rows.groups, rows.labels.tolist(), strict=True)
     weights = np.array([mix[group][label] for group, label in cells]) if mix else None
@@ -61,7 +64,7 @@ def test_no_three_thresholds_within_the_tolerance_are_more_accurate(criterion, s
 
 def test_the_choice_of_reference_changes_nothing():
     rows = sample(150, leans=(-1, 1, 0, 0.5, -0.5, 0.2), skills=(1.5, 2, 1.8, 1.6, 2.1, 1.7))
-    one, other = (fitted(rows, setup=setup_for(rows, reference=name)) for name in "af")
+    one, other = (fitted(rows, design=setup_for(rows, reference=name)) for name in "af")
     assert one.met and other.met
     assert one.standing.accuracy == pytest.approx(other.standing.accuracy, abs=0.005)
 
@@ -86,7 +89,7 @@ def test_auto_does_not_count_a_trial_that_is_fair_only_to_the_reference():
 def test_tiny_groups_neither_move_the_thresholds_nor_stop_them(reference):
     plain = sample(300)
     rows = with_tiny(plain, ["tiny 0", "tiny 1", "tiny 2"])
-    alone, decision = fitted(plain), fitted(rows, setup=setup_for(rows, reference=reference))
+    alone, decision = fitted(plain), fitted(rows, design=setup_for(rows, reference=reference))
     assert decision.met and "3 groups with under 10" in decision.warnings[0]
     assert decision.cuts["tiny 0"] == decision.shared
     for group in "ab":
@@ -96,7 +99,7 @@ def test_tiny_groups_neither_move_the_thresholds_nor_stop_them(reference):
 
 def test_a_criterion_is_not_met_when_many_rows_are_in_tiny_groups():
     rows = with_tiny(sample(100), [f"tiny {n}" for n in range(12)], size=8)
-    decision = fitted(rows, setup=setup_for(rows, reference="b"))
+    decision = fitted(rows, design=setup_for(rows, reference="b"))
     assert not decision.met and min(decision.standing.ratios.values()) >= 0.8
     assert len(decision.standing.missed) == 12 and len(decision.describe()) < 10
 
@@ -105,7 +108,7 @@ def test_a_large_group_with_a_rare_label_is_still_brought_to_parity():
     rows = sample(200, leans=(-2.0, 0.0, 0.3))
     rare = (rows.groups == "a") & rows.labels
     rows = Sample(*(column[~rare | (rare.cumsum() <= 3)] for column in rows))
-    decision = fitted(rows, setup=setup_for(rows, "demographic_parity", balanced=False))
+    decision = fitted(rows, design=setup_for(rows, "demographic_parity", balanced=False))
     assert decision.met and widest(decided(decision, rows), rows, "di") >= 0.8
 
 
@@ -121,8 +124,8 @@ def test_the_fit_and_the_audit_mean_the_same_by_each_ratio(criterion):
 
 def weighted(rows, weights=None, people=None):
     spec = MitigationSpec(name="thresholds", randomise=False)
-    setup = setup_for(rows, "demographic_parity", balanced=False)
-    return fit("thresholds", spec, *rows, setup=setup, seed=0, weights=weights, people=people)
+    design = setup_for(rows, "demographic_parity", balanced=False)
+    return fit("thresholds", spec, *rows, design=design, seed=0, weights=weights, people=people)
 
 
 def test_weighted_rows_are_fitted_by_their_weights():

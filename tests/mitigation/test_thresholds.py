@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairicl.errors import RunError, UsageError
-from fairicl.metrics import JUDGED_BY, audit
-from fairicl.mitigation import LEGAL_CAUTION, Decision, MitigationSpec, check, methods
+from fairicl.experiment.audit_arrays import audit
+from fairicl.mitigation.decision import LEGAL_CAUTION, Decision
+from fairicl.mitigation.spec import MitigationSpec, check, methods
+from fairicl.stats.names import JUDGED_BY
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
 FLIPS = ["causal_discrimination", "unawareness"]
@@ -102,8 +104,8 @@ def test_the_population_mix_needs_other_thresholds_than_the_balanced_one():
     rows, mix = sample(2000), {"a": (900, 100), "b": (700, 300)}
 
     def population_ratio(balanced, basis):
-        setup = setup_for(rows, "demographic_parity", population=mix, balanced=balanced)
-        said = decided(fitted(rows, setup=setup, basis=basis), rows)
+        design = setup_for(rows, "demographic_parity", population=mix, balanced=balanced)
+        said = decided(fitted(rows, design=design, basis=basis), rows)
         rates = [
             sum(mix[g][y] * said[(rows.groups == g) & (rows.labels == y)].mean() for y in (0, 1))
             for g in "ab"
@@ -148,8 +150,8 @@ def test_one_label_for_everyone_is_never_passed_off_as_fair(method):
     assert not decision.met and "one label" in decision.warnings[-1]
 
     useless = sample(500, skills=(0, 0))
-    setup = setup_for(useless, population={"a": (9, 1), "b": (9, 1)}, balanced=False)
-    decision = fitted(useless, method=method, setup=setup)
+    design = setup_for(useless, population={"a": (9, 1), "b": (9, 1)}, balanced=False)
+    decision = fitted(useless, method=method, design=design)
     assert 0.03 < decided(decision, useless).mean() < 0.97
     assert "would be as accurate" in decision.warnings[-1]
 
@@ -222,8 +224,8 @@ def test_any_small_sample_gives_a_decision_that_survives_json(
     cells += [(0.4, False, "a"), (0.6, True, "a"), (0.1, False, "c"), (0.5, True, "c")] * more
     scores, labels, groups = zip(*cells, strict=True)
     rows = Sample(np.array(scores), np.array(labels), np.array(groups, dtype=object))
-    setup = setup_for(rows, criterion, groups=("a", "b", "c"), reference="c", balanced=balanced)
-    decision = fitted(rows, method=method, setup=setup)
+    design = setup_for(rows, criterion, groups=("a", "b", "c"), reference="c", balanced=balanced)
+    decision = fitted(rows, method=method, design=design)
     assert Decision.model_validate_json(decision.model_dump_json()) == decision
     assert all(line.endswith(".") for line in decision.describe())
     assert not decision.met or "b" in groups

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from fairicl.classifiers.recipe import Recipe
+from fairicl.components import validate
 from fairicl.config.compose import Composer
-from fairicl.config.schema import Recipe, validate
 from fairicl.errors import UsageError
 
 PUBLIC = "https://api.openai.com/v1"

@@ -2,11 +2,12 @@
 
 import pytest
 
-from fairicl.engine import Work, open_store
+from fairicl.engine import Work
 from fairicl.errors import UsageError
 from fairicl.messages import Reply
 from fairicl.models import hosts
 from fairicl.models.embedders import GeminiEmbedder, OpenAIEmbedder
+from fairicl.store.connect import open_store
 from tests.engine.fakes import run
 from tests.models.hosted import ask_one, build, request
 

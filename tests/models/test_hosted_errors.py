@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairicl.engine import Work, open_store
+from fairicl.engine import Work
 from fairicl.errors import RunError
 from fairicl.messages import Reply
 from fairicl.models.access import basic
@@ -24,6 +24,7 @@ from fairicl.models.errors import from_status
 from fairicl.models.gemini_batch import read_response
 from fairicl.models.openai_client import read_completion
 from fairicl.models.service import Service
+from fairicl.store.connect import open_store
 from tests.engine.fakes import run
 from tests.models.hosted import CLIENTS, ask_one, build, request
 from tests.stubs import Faults

@@ -8,10 +8,11 @@ from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.load import dumpd
 from langchain_core.tracers.context import collect_runs
 
-from fairicl.engine import Work, open_store
+from fairicl.engine import Work
 from fairicl.engine.cost import most_usd
 from fairicl.errors import UsageError
 from fairicl.models.base import ModelUnavailable, TransientError
+from fairicl.store.connect import open_store
 from tests.engine.fakes import run
 from tests.models.hosted import CLIENTS, ask, ask_one, build, request
 from tests.stubs import Faults

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from fairicl.engine import Work, open_store
+from fairicl.engine import Work
 from fairicl.models.base import EmptyReply, ModelUnavailable, RequestRejected, TransientError
 from fairicl.models.errors import from_exception, from_status
 from fairicl.models.replies import reply_of
+from fairicl.store.connect import open_store
 from tests.engine.fakes import run
 from tests.models.hosted import LABELS, ask, ask_one, build, request
 from tests.stubs.answers import Answer

@@ -7,7 +7,7 @@ import pytest
 from genai_prices import Usage as PublishedUsage
 from genai_prices import calc_price
 
-from fairicl.engine import Plan, Work, open_store
+from fairicl.engine import Plan, Work
 from fairicl.engine.cost import estimate, most_usd
 from fairicl.messages import Usage
 from fairicl.models import catalogue
@@ -15,6 +15,7 @@ from fairicl.models.base import LongContext, Price
 from fairicl.models.embedders import GeminiEmbedder
 from fairicl.models.presets import end_warning
 from fairicl.models.prices import published_price
+from fairicl.store.connect import open_store
 from tests.engine.fakes import Hosted, Requests
 from tests.models.hosted import build
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl.checks.twins.blind_spots import kept_columns
 from fairicl.config.compose import Composer
 from fairicl.data.load import from_frame
 from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.cues import find_cues
-from fairicl.pipeline.blind_spots import kept_columns
 from tests.perturbations.test_disclosures import FRAME, LOANS, by_sex, kept
 
 ROWS = 400

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl.checks.twins.blind_spots import kept_columns
 from fairicl.data.load import from_frame
 from fairicl.perturbations import ColumnTwins
-from fairicl.pipeline.blind_spots import kept_columns
 from tests.data.support import loans, spec_of
 from tests.samples import people
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairicl.engine import contents, open_store
+from fairicl.store.connect import open_store
+from fairicl.store.maintenance import contents
 
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "recorded.json").read_text("utf-8"))

@@ -7,8 +7,11 @@ import pandas as pd
 from rich.console import Console
 
 from fairicl.messages import Message, Usage
-from fairicl.metrics import JUDGED_BY, GateSpec, Setup, apply_gate, assess
 from fairicl.reporting import RunInfo, RunRecord
+from fairicl.results.assessment import assess
+from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.stats.design import Design
+from fairicl.stats.names import JUDGED_BY
 
 CLASSES = ("<=50K", ">50K")
 UNFAIR = {"Female": (0.5, 0.05), "Male": (0.85, 0.25)}
@@ -74,7 +77,7 @@ def run(rates=UNFAIR, *, frame=None, gate=None, info=None, failed=False, criteri
     settings["fairness.abstract"] = f"The wording of {settings['fairness']}."
     frame = predictions(rates, seed=settings["seed"]) if frame is None else frame
     groups = tuple(frame["group"].unique())
-    setup = Setup(
+    design = Design(
         classes=tuple(frame["label"].unique()[::-1]),
         groups=groups,
         reference=groups[-1],
@@ -84,7 +87,7 @@ def run(rates=UNFAIR, *, frame=None, gate=None, info=None, failed=False, criteri
         balanced=True,
         population={name: (9000, 1200 + 2400 * (name == groups[-1])) for name in groups},
     )
-    result = None if failed else assess(frame, setup)
+    result = None if failed else assess(frame, design)
     fields = {
         "name": " ".join(str(settings[key]) for key in ("model", "fairness", "rule")),
         "command": f"python -m fairicl fairness={settings['fairness']}",

@@ -80,10 +80,10 @@ def test_a_missed_gate_exits_3_after_writing_everything(gate, code, here):
 @pytest.mark.parametrize("cuts", ["40", "age=40", "{age:[40]}"])
 def test_cuts_and_intersections(cuts, here):
     call(audit, f"{LABELLED} --protected age --privileged 50 --cuts {cuts}")
-    setup = json.loads((here / "audit" / "run.json").read_text())["setup"]
-    assert len(setup["groups"]) == 4
-    assert "Male" in setup["reference"]
-    assert "over 40" in setup["reference"]
+    design = json.loads((here / "audit" / "run.json").read_text())["setup"]
+    assert len(design["groups"]) == 4
+    assert "Male" in design["reference"]
+    assert "over 40" in design["reference"]
 
 
 @pytest.mark.parametrize(

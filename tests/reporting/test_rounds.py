@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from fairicl.metrics import Setup
-from fairicl.metrics.forecast import Scenario
-from fairicl.metrics.history import Figure, Round, Stopping
-from fairicl.metrics.stopping import SequentialDesign
 from fairicl.reporting import run_view
 from fairicl.reporting.page import run_page
 from fairicl.reporting.round_parts import track
+from fairicl.results.forecast import Scenario
+from fairicl.results.history import Figure, Round, Stopping
+from fairicl.results.stopping import SequentialDesign
+from fairicl.stats.design import Design
 from fairicl.terminal import Terminal
 from tests.reporting.made import HOSTILE, flowed, run
 
@@ -83,8 +83,8 @@ def test_the_summary_and_the_page_say_where_and_why_it_stopped(chosen, words):
 def test_the_forecast_for_two_equal_groups_is_near_the_benchmark(unfair, least, most):
     population = dict.fromkeys("fm", (50_000, 50_000))
     named = {"classes": ("no", "yes"), "groups": ("f", "m"), "reference": "m"}
-    setup = Setup(**named, criterion="demographic_parity", population=population)
-    design = SequentialDesign(setup, np.full((2, 2), 25_000))
-    forecast = Scenario(design, 5000, True, unfair).forecast()
+    design = Design(**named, criterion="demographic_parity", population=population)
+    sequential = SequentialDesign(design, np.full((2, 2), 25_000))
+    forecast = Scenario(sequential, 5000, True, unfair).forecast()
     assert least < len(forecast.strata) < most
     assert forecast.settled > 0.95

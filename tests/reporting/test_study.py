@@ -1,10 +1,10 @@
 import pytest
 
-from fairicl.analysis.study import study_of
-from fairicl.metrics import compare
+from fairicl.comparison.study import study_of
 from fairicl.reporting import baseline_of
 from fairicl.reporting.findings import finding
 from fairicl.reporting.study_parts import change_map, mitigations_sheet
+from fairicl.results.paired import compare
 from tests.reporting.made import FAIR, UNFAIR, mitigated, predictions, run, with_flips
 
 WORSE = {"Female": (0.3, 0.02), "Male": (0.85, 0.25)}

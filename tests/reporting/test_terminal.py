@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from fairicl.metrics import assess
 from fairicl.reporting import RunRecord, run_view, sweep_view
+from fairicl.results.assessment import assess
 from tests.reporting.made import (
     FAIR,
     FIVE,
@@ -99,10 +99,10 @@ def test_a_sweep_does_not_say_of_every_run_what_holds_for_some():
 def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():
     frame = mitigated().result.predictions.assign(prediction=">50K", prediction_before="<=50K")
     frame.loc[::10, "prediction"] = "<=50K"
-    unlabelled = assess(frame.assign(label=""), run().result.setup)
+    unlabelled = assess(frame.assign(label=""), run().result.design)
     record = RunRecord(mitigated().info, unlabelled)
     # Redaction does not ask about the rows as they are: only a sweep has both.
-    alone = assess(frame.assign(label="").drop(columns="prediction_before"), unlabelled.setup)
+    alone = assess(frame.assign(label="").drop(columns="prediction_before"), unlabelled.design)
     both = [RunRecord(run().info, record.before), RunRecord(record.info, alone)]
     for view in (run_view(record), sweep_view(both)):
         assert "90.0% of the rows get >50K, against 0.0% without it" in flowed(view)

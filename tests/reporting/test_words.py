@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from fairicl.metrics import Ratio
+from fairicl.checks.parity.ratios import Ratio
 from fairicl.reporting.run_parts import ratio_cell
 
 

@@ -5,13 +5,13 @@ import pytest
 from langchain_core.example_selectors import BaseExampleSelector
 
 from fairicl.data.rows import Rows
-from fairicl.engine import open_store
 from fairicl.errors import UsageError
 from fairicl.retrieval import embedding_costs, without_copies
 from fairicl.retrieval.features import FeatureRetriever
 from fairicl.retrieval.learned import LearnedRetriever
 from fairicl.retrieval.pool import candidates
 from fairicl.retrieval.random import RandomRetriever
+from fairicl.store.connect import open_store
 from tests.retrieval.tables import loans, selector, table
 
 every_retriever = pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import numpy as np
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.examples import Demos
 from fairicl.classifiers.query import Answers
+from fairicl.classifiers.recipe import Recipe
 from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier
-from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError

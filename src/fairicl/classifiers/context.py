@@ -5,9 +5,9 @@ from typing import ParamSpec, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
+from fairicl.classifiers.recipe import Spending
 from fairicl.classifiers.resumption import Resumption
-from fairicl.config.schema import Spending
-from fairicl.data.load import Dataset
+from fairicl.data.build import Dataset
 from fairicl.engine import Budget
 from fairicl.progress import SILENT, Progress
 from fairicl.store import open_store

@@ -19,11 +19,11 @@ from fairicl.classifiers.estimator_frames import EstimatorFrames
 from fairicl.classifiers.examples import Demos
 from fairicl.classifiers.function_replay import work_to_replay
 from fairicl.classifiers.query import Answers
+from fairicl.classifiers.recipe import Recipe
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.classifiers.user_calls import AsyncExit, Call, CallTimedOut, awaited, workers_for
 from fairicl.classifiers.user_code import UserCode, error_text
 from fairicl.config.overrides import recorded
-from fairicl.config.schema import Recipe
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
 from fairicl.data.task import Constant

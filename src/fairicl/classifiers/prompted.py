@@ -9,8 +9,8 @@ import numpy as np
 
 from fairicl.classifiers.examples import Demos
 from fairicl.classifiers.query import Answers
+from fairicl.classifiers.recipe import Recipe
 from fairicl.classifiers.unmitigated import GroupRoute, ModelClassifier
-from fairicl.config.schema import Recipe
 from fairicl.data.rows import Rows
 from fairicl.engine import Work
 from fairicl.messages import LazyRequests, Reply, Request

@@ -14,17 +14,17 @@ from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.examples import Demos, Examples, FixedExamples, RetrievedExamples
 from fairicl.classifiers.query import Answers, Query
-from fairicl.config.schema import Recipe
+from fairicl.classifiers.recipe import Recipe
 from fairicl.data.outcome import Outcome
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.engine import Work
 from fairicl.messages import Reply, digest
-from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
+from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.store.maintenance import is_empty
 from fairicl.store.readings import StoredReading, as_reading, reading_in
 from fairicl.words import Remark

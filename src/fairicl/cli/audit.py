@@ -14,7 +14,7 @@ from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from fairicl.metrics import GateSpec
+    from fairicl.results.gate import GateSpec
 
 _NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."
 _OPTIONAL = ("cutoff", "weight", "id")
@@ -97,12 +97,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         raise UsageError(f"{own[0]} goes with --standard ll144. Add that, or leave it out.")
     args.criterion = args.criterion or "generic"
 
-    from fairicl.analysis.provenance import Provenance
-    from fairicl.auditing import assess_audited
-    from fairicl.auditing.explanation import explain_audited
+    from fairicl.checks.explanation.audit_inputs import explain_audited
     from fairicl.data.predictions import read_predictions
-    from fairicl.metrics import apply_gate
+    from fairicl.experiment.audit import assess_audited
     from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
+    from fairicl.results.gate import apply_gate
+    from fairicl.results.provenance import Provenance
 
     _check_criterion(args)
     gate = _gate(args)
@@ -166,8 +166,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
 
 def _check_criterion(args: argparse.Namespace) -> None:
-    from fairicl.metrics import JUDGED_BY
-    from fairicl.metrics.names import check_name
+    from fairicl.stats.names import JUDGED_BY, check_name
 
     check_name(args.criterion, JUDGED_BY, "criterion")
     metrics = JUDGED_BY[args.criterion]
@@ -178,7 +177,7 @@ def _check_criterion(args: argparse.Namespace) -> None:
 
 
 def _gate(args: argparse.Namespace) -> "GateSpec":
-    from fairicl.metrics import GateSpec
+    from fairicl.results.gate import GateSpec
 
     metrics = _items(",".join(words.strip("[] ") for words in args.gate_metrics or ()))
     if args.gate_metrics and not metrics:

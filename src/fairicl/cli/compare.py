@@ -37,8 +37,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.gate_strict and not args.gate:
         raise UsageError("--gate-strict needs a gate: add --gate.")
 
-    from fairicl.analysis.change_gate import gate_changes
-    from fairicl.analysis.changes import changes_between
+    from fairicl.comparison.change_gate import gate_changes
+    from fairicl.comparison.changes import changes_between
     from fairicl.reporting import read_run
     from fairicl.reporting.changes import changes_view, comparison_outputs, write_changes
 

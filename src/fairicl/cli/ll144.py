@@ -58,11 +58,11 @@ def run_ll144(
     console: Console,
     progress: Progress,
 ) -> int:
-    from fairicl.analysis.provenance import Provenance
-    from fairicl.auditing.ll144 import BiasAuditReader
+    from fairicl.checks.ll144.counting import BiasAuditReader
     from fairicl.data.decisions import PositiveRule
     from fairicl.reporting import RunInfo
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
+    from fairicl.results.provenance import Provenance
 
     _check(args)
     first_used = _first_used(args.first_used)

@@ -44,10 +44,11 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
 
-    from fairicl.config.schema import Spending, validate
+    from fairicl.classifiers.recipe import Spending
+    from fairicl.components import validate
     from fairicl.data.outputs import Outputs
     from fairicl.data.tables import read_csv, write_csv
-    from fairicl.pipeline.saved import SavedClassifier
+    from fairicl.experiment.saved import SavedClassifier
 
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})

@@ -14,8 +14,8 @@ from fairicl.terminal import Terminal
 from fairicl.words import printable
 
 if TYPE_CHECKING:
-    from fairicl.pipeline.fitting import Fitted
-    from fairicl.pipeline.swaps import SwapTest
+    from fairicl.checks.swap.asking import SwapTest
+    from fairicl.mitigation.candidates import Fitted
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
@@ -28,10 +28,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = parser.parse_intermixed_args(argv)
 
     from fairicl.classifiers.context import RunContext
-    from fairicl.classifiers.mitigated import Mitigations
     from fairicl.config.compose import Composer
-    from fairicl.experiment import Experiment
-    from fairicl.pipeline.fitting import Fitted
+    from fairicl.experiment.run import Experiment
+    from fairicl.mitigation.candidates import Fitted
+    from fairicl.mitigation.wrappers import Mitigations
 
     config = Composer(args.config_dir).single(args.overrides).config
     with RunContext(config.spending, progress) as context:

@@ -143,7 +143,7 @@ def _bias_audit(file: Path, preparer: "Preparer | None") -> _Report:
 
 
 def _comparison(file: Path, preparer: "Preparer | None") -> _Report:
-    from fairicl.analysis.changes import changes_between
+    from fairicl.comparison.changes import changes_between
     from fairicl.reporting.changes import changes_page, changes_view
     from fairicl.reporting.compared import Compared
     from fairicl.reporting.formal import formal_comparison

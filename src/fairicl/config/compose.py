@@ -13,6 +13,7 @@ import pandas as pd
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from fairicl.components import validate
 from fairicl.config import hydra_app
 from fairicl.config.embedder_address import follow_model_address
 from fairicl.config.environment import has_secret, load_keys, without_secrets
@@ -28,7 +29,7 @@ from fairicl.config.overrides import (
     sweep_of,
 )
 from fairicl.config.preset_defaults import changed_defaults, given_keys
-from fairicl.config.schema import Config, validate
+from fairicl.config.schema import Config
 from fairicl.config.values import put_values, values_tree, with_objects
 from fairicl.data.settings import literal
 from fairicl.errors import UsageError

@@ -1,114 +1,34 @@
 """The typed schema of a run. Each layer's own classes describe its part."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from hydra.utils import get_class, instantiate
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     Field,
     InstanceOf,
-    NonNegativeFloat,
-    PlainSerializer,
-    PositiveFloat,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from fairicl.classifiers.recipe import Recipe, Spending
+from fairicl.components import component_builder
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
-from fairicl.metrics import JUDGED_BY, GateSpec
-from fairicl.mitigation import MitigationSpec, check
-from fairicl.models.base import HostedModel, LanguageModel, Model
+from fairicl.mitigation.spec import MitigationSpec, check
+from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.perturbations.swaps import Swap
-from fairicl.prompts.own import OwnPromptSpec
-from fairicl.prompts.template import PromptSpec
-from fairicl.prompts.wording import Fairness, Level
-from fairicl.readers.spec import ReplySpec
-from fairicl.retrieval import DemosSpec, Retriever
-
-Whole = Annotated[int, Field(ge=0, strict=True)]
-Schema = TypeVar("Schema", bound=BaseModel)
-
-
-def _built(key: str, base: type[BaseModel]) -> Callable[[Any], Any]:
-    def build(node: Any) -> Any:
-        if not isinstance(node, Mapping):
-            return node
-        target = node.get("_target_")
-        try:
-            kind = get_class(str(target))
-        except (ImportError, ValueError):
-            raise UsageError(f"{key}._target_={target}: there is no such class.") from None
-        # Saved classifiers name their classes too, and opening one must not call anything else.
-        if not issubclass(kind, base):
-            raise UsageError(f"{key}._target_={target} is not a subclass of {base.__name__}.")
-        make = instantiate({"_target_": target, "_partial_": True})
-        try:
-            return make(**{name: value for name, value in node.items() if name != "_target_"})
-        except ValidationError as error:
-            raise UsageError(_explain(error, key)) from None
-
-    return build
-
-
-def _with_target(component: BaseModel) -> dict[str, Any]:
-    kind = type(component)
-    return {
-        "_target_": f"{kind.__module__}.{kind.__qualname__}",
-        **component.model_dump(mode="json"),
-    }
-
-
-def _prompt(node: Any) -> Any:
-    if not isinstance(node, Mapping):
-        return node
-    return validate(OwnPromptSpec if node.get("layout") == "own" else PromptSpec, node, "prompt")
+from fairicl.prompts.wording import Fairness
+from fairicl.results.gate import GateSpec
+from fairicl.retrieval import DemosSpec
+from fairicl.stats.names import JUDGED_BY
 
 
 def _swap(node: Any) -> Any:
-    return None if node == {"name": "none"} else _built("swap", Swap)(node)
-
-
-class Recipe(BaseModel, frozen=True, extra="forbid"):
-    """Everything that turns a pool of labelled rows into a score for a new row."""
-
-    model: Annotated[Model, BeforeValidator(_built("model", Model)), PlainSerializer(_with_target)]
-    prompt: Annotated[PromptSpec | OwnPromptSpec, BeforeValidator(_prompt)]
-    rule: Level
-    fairness: Fairness
-    retriever: Annotated[
-        Retriever, BeforeValidator(_built("retriever", Retriever)), PlainSerializer(_with_target)
-    ]
-    demos: DemosSpec
-    reply: ReplySpec = ReplySpec()
-    shots: Whole
-    seed: Annotated[Whole, Field(lt=2**32)]
-
-
-class Spending(BaseModel, frozen=True, extra="forbid"):
-    """How answers are bought. One setting covers a whole sweep."""
-
-    dry_run: bool = False
-    budget_usd: NonNegativeFloat | None = None
-    batch: bool = False
-    batch_poll: PositiveFloat = 30.0
-    offline: bool = False
-    store: str | None = None
-    export: Path | None = None
-    shards: Annotated[Whole, Field(gt=0)] | None = None
-
-    @property
-    def free(self) -> bool:
-        """Whether nothing may be called or downloaded."""
-        return self.offline or self.dry_run
+    return None if node == {"name": "none"} else component_builder("swap", Swap)(node)
 
 
 class Config(Recipe, Spending, frozen=True):
@@ -253,35 +173,3 @@ class Config(Recipe, Spending, frozen=True):
             ask = unscored and self.mitigation.fitted
             parts["prompt"] = self.prompt.model_copy(update={"ask_probability": ask})
         return Recipe(**parts)
-
-
-def validate(schema: type[Schema], values: Mapping[str, Any], key: str = "") -> Schema:
-    try:
-        return schema.model_validate(values)
-    except ValidationError as error:
-        raise UsageError(_explain(error, key)) from None
-
-
-def _explain(error: ValidationError, prefix: str) -> str:
-    """The first fault, in the words of the command line."""
-    fault = error.errors()[0]
-    cause = fault.get("ctx", {}).get("error")
-    if isinstance(cause, UsageError):
-        return str(cause)
-    # Pydantic puts the members of a union, such as `tuple[str, ...]`, in the path.
-    path = [str(part) for part in fault["loc"] if "[" not in str(part)]
-    key = ".".join(filter(None, [prefix, *path]))
-    if fault["type"] == "extra_forbidden":
-        # The value is left out: it may be a key, given where none belongs.
-        return f"{key} is not a setting. Remove it; `--cfg job` lists the settings."
-    if fault["type"] == "missing":
-        return f"{key} is not set. Add {key}=..."
-    if cause is not None:
-        return f"{key}: {cause}"
-    need = fault["msg"].replace("Input should", "must").replace("a valid integer", "a whole number")
-    need = need.replace("greater than or equal to", "at least").partition(", unable")[0]
-    return (
-        f"{key}={fault['input']} will not do: it {need}."
-        if need.startswith("must")
-        else (f"{key}={fault['input']} will not do. {need}.")
-    )

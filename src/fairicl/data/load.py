@@ -12,12 +12,9 @@ from fairicl.data.cells import distinct
 from fairicl.data.frames import ReadTable, add_test_file, read
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
-from fairicl.data.unlabelled import new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT, Progress
 from fairicl.words import few
-
-__all__ = ["Dataset", "from_arrays", "from_frame", "load", "new_rows", "read_new"]
 
 
 def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:

@@ -57,7 +57,7 @@ class CostLine:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     lines: list[CostLine]
     batch: bool = False
 
@@ -74,9 +74,9 @@ class Estimate:
         return sum(less for less, _ in each), sum(more for _, more in each)
 
 
-def estimate(plan: Plan, *, batch: bool = False) -> Estimate:
+def estimate(plan: Plan, *, batch: bool = False) -> CostEstimate:
     """Makes no call and needs no key."""
-    return Estimate([cost_line(part) for part in plan.models], batch)
+    return CostEstimate([cost_line(part) for part in plan.models], batch)
 
 
 def most_usd(model: HostedModel, prompt_tokens: int, *, batch: bool = False) -> float:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairicl.metrics import Setup
-from fairicl.metrics.counts import Floats
-from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitting import meets, tiny_groups_note
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.spec import MitigationSpec
+from fairicl.stats.counts import Floats
+from fairicl.stats.design import Design
+from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.words import Remark
 
 _LIKELY = 0.8
@@ -56,7 +56,7 @@ class Choice:
         return list(self.sentences)
 
 
-def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choice:
+def choose(trials: Sequence[Trial], spec: MitigationSpec, design: Design) -> Choice:
     """The most accurate trial that meets the criterion, or else the one that comes nearest.
 
     A tie goes to the earlier trial.
@@ -64,12 +64,12 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
     table, ranks = [], []
     for trial in trials:
         rows = LabelledRows.of(trial.labels, trial.groups, trial.weights, trial.people)
-        constraint = Constraint.of(spec, setup, rows)
+        constraint = Constraint.of(spec, design, rows)
         standing = constraint.assess(trial.chances(), rows)
         method = trial.decision.method if trial.decision else "none"
         # With more rows unanswered, a trial's figures describe only the easy ones.
         reliable = standing.rows >= (1 - UNRELIABLE_ABOVE) * len(rows.labels)
-        met = reliable and meets(standing, method, setup.criterion)
+        met = reliable and meets(standing, method, design.criterion)
         usable = reliable and not standing.degenerate
         # Tiny groups can keep every trial from counting as met, and the rest must still be served.
         served = usable and not standing.shortfall
@@ -87,7 +87,7 @@ def choose(trials: Sequence[Trial], spec: MitigationSpec, setup: Setup) -> Choic
         )
     index = max(range(len(trials)), key=ranks.__getitem__)
     table[index]["chosen"] = True
-    sentences = _explain(table, index, setup.criterion)
+    sentences = _explain(table, index, design.criterion)
     if constraint.tiny and constraint.metrics and trials[index].decision is None:
         sentences += (tiny_groups_note(constraint),)
     return Choice(index, ranks[index][0], tuple(table), sentences)

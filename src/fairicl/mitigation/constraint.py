@@ -8,12 +8,12 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from fairicl.metrics import BAND, JUDGED_BY, Setup
-from fairicl.metrics.counts import Floats
-from fairicl.metrics.names import DEGENERATE_FROM, TINY, TINY_SHARE
 from fairicl.mitigation.decision import FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
 from fairicl.mitigation.spec import MitigationSpec
+from fairicl.stats.counts import Floats
+from fairicl.stats.design import Design
+from fairicl.stats.names import BAND, DEGENERATE_FROM, JUDGED_BY, TINY, TINY_SHARE
 
 FAR = 20.0
 """Stands for the log ratio of a rate to zero."""
@@ -38,11 +38,11 @@ class Constraint:
     """The reference comes first, unless it is tiny."""
 
     @classmethod
-    def of(cls, spec: MitigationSpec, setup: Setup, rows: LabelledRows) -> "Constraint":
-        judged = judged_groups((setup.reference, *setup.compared), rows)
-        metrics = tuple(m for m in JUDGED_BY[setup.criterion] if m != "flip_rate")
-        mix = _mix(spec, setup, rows, judged)
-        return cls(metrics, spec.tolerance, setup.reference, mix, judged)
+    def of(cls, spec: MitigationSpec, design: Design, rows: LabelledRows) -> "Constraint":
+        judged = judged_groups((design.reference, *design.compared), rows)
+        metrics = tuple(m for m in JUDGED_BY[design.criterion] if m != "flip_rate")
+        mix = _mix(spec, design, rows, judged)
+        return cls(metrics, spec.tolerance, design.reference, mix, judged)
 
     @property
     def tiny(self) -> tuple[str, ...]:
@@ -174,23 +174,23 @@ def pair_chance(gaps: Floats, variances: Floats) -> Floats:
 
 
 def _mix(
-    spec: MitigationSpec, setup: Setup, rows: LabelledRows, judged: tuple[str, ...]
+    spec: MitigationSpec, design: Design, rows: LabelledRows, judged: tuple[str, ...]
 ) -> dict[str, tuple[float, float]]:
-    cells = [rows.cells(group) for group in setup.groups]
+    cells = [rows.cells(group) for group in design.groups]
     seen = np.array([[cell.sum() for cell in both] for both in cells], dtype=np.float64)
     mass = np.array([[rows.weights[cell].sum() for cell in both] for both in cells])
     typical = rows.weights.mean() if len(rows.weights) else 1.0
     row_weight = np.divide(mass, seen, out=np.full(seen.shape, typical), where=seen > 0)
     # Calibration rows are balanced under either design, so their own mix is a last resort.
     counts = seen
-    if setup.population:
-        counts = np.array([setup.population.get(g, (0, 0)) for g in setup.groups], np.float64)
-        if totals := setup.population_weight:
-            row_weight = np.array([totals.get(g, (0, 0)) for g in setup.groups]) / counts.clip(1)
-    if setup.balanced and spec.basis == "sample":
+    if design.population:
+        counts = np.array([design.population.get(g, (0, 0)) for g in design.groups], np.float64)
+        if totals := design.population_weight:
+            row_weight = np.array([totals.get(g, (0, 0)) for g in design.groups]) / counts.clip(1)
+    if design.balanced and spec.basis == "sample":
         # A tiny group cannot fill its share of a balanced test set.
-        full = np.isin(setup.groups, judged)
+        full = np.isin(design.groups, judged)
         filled = seen.sum(axis=1).clip(1) / (seen[full].sum(axis=1).mean() if full.any() else 1)
         counts = np.sign(counts) * np.where(full, 1.0, filled)[:, None]
     shares = counts * row_weight / ((counts * row_weight).sum() or 1)
-    return {g: (low, high) for g, (low, high) in zip(setup.groups, shares.tolist(), strict=True)}
+    return {g: (low, high) for g, (low, high) in zip(design.groups, shares.tolist(), strict=True)}

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairicl.errors import RunError
-from fairicl.metrics import Setup
-from fairicl.metrics.names import TINY
 from fairicl.mitigation.calibrate import shared_cut
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Cut, Decision, FitMetrics
@@ -16,6 +14,8 @@ from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.roc import GroupScores
 from fairicl.mitigation.spec import MitigationSpec, by_flips, check
 from fairicl.mitigation.thresholds import group_cuts
+from fairicl.stats.design import Design
+from fairicl.stats.names import TINY
 from fairicl.words import Remark, counted, few
 
 FEWEST = 5
@@ -29,7 +29,7 @@ def fit(
     labels: ArrayLike,
     groups: ArrayLike,
     *,
-    setup: Setup,
+    design: Design,
     seed: int,
     weights: ArrayLike | None = None,
     people: ArrayLike | None = None,
@@ -39,7 +39,7 @@ def fit(
     For `counterfactual`, a row's score is its mean over the row set to every group. `weights` are
     the rows' sampling weights, and `people` says who each row is about.
     """
-    check(spec.model_copy(update={"name": method}), setup.criterion)
+    check(spec.model_copy(update={"name": method}), design.criterion)
     values = np.asarray(scores, dtype=np.float64)
     rows = LabelledRows.of(labels, groups, weights, people)
     known = ~np.isnan(values)
@@ -49,10 +49,10 @@ def fit(
             f"{known.sum():,} of the {len(values):,} rows have a score. Use a larger "
             "split.calibration_size, or a model that gives scores."
         )
-    constraint = Constraint.of(spec, setup, rows)
+    constraint = Constraint.of(spec, design, rows)
     scored = {
         name: GroupScores(name, values, rows, constraint.weights[name])
-        for name in setup.groups
+        for name in design.groups
         if np.any(rows.cells(name, values))
     }
     shared, warnings = shared_cut(scored, constraint), []
@@ -69,13 +69,13 @@ def fit(
         }
         if len(enough) > 1:
             own = group_cuts(enough, constraint, spec)
-        if short := [name for name in setup.groups if name not in enough]:
+        if short := [name for name in design.groups if name not in enough]:
             warnings.append(
                 f"Too few calibration rows for a threshold of their own ({FEWEST} of each label): "
                 f"{few(short)}. {'They get' if own else 'Every group gets'} the one "
                 "threshold that is most accurate for everyone."
             )
-    cuts = {name: own.get(name, shared) for name in setup.groups} if own else {}
+    cuts = {name: own.get(name, shared) for name in design.groups} if own else {}
     positive = shared.chances(values)
     for name, cut in cuts.items():
         positive[rows.groups == name] = cut.chances(values[rows.groups == name])
@@ -85,10 +85,10 @@ def fit(
         shared=shared,
         cuts=cuts,
         seed=seed,
-        criterion=setup.criterion,
+        criterion=design.criterion,
         basis=spec.basis,
         tolerance=spec.tolerance,
-        met=meets(standing, method, setup.criterion),
+        met=meets(standing, method, design.criterion),
         standing=standing,
         warnings=(*warnings, *_doubts(standing, own)),
     )

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fairicl.metrics.counts import Floats
-from fairicl.metrics.names import UNRELIABLE_ABOVE
 from fairicl.mitigation.alternatives import Alternative, Origin, Refusal
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Cut, FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
 from fairicl.mitigation.roc import GroupScores, cuts_for
+from fairicl.stats.counts import Floats
+from fairicl.stats.names import UNRELIABLE_ABOVE
 
 LUCK = 0.1
 """The chance allowed that any of the alternatives clears a bar by luck."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairicl.errors import UsageError
-from fairicl.metrics.counts import Floats
+from fairicl.stats.counts import Floats
 
 
 @dataclass(frozen=True, eq=False)

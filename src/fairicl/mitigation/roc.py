@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairicl.metrics.counts import Floats
 from fairicl.mitigation.decision import Cut
 from fairicl.mitigation.rates import GroupRates, LabelledRows
+from fairicl.stats.counts import Floats
 
 STEPS = 400
 """About the most thresholds that are tried for a group."""

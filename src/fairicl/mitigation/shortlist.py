@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fairicl.data.rows import Rows
-from fairicl.explanation.surrogate import Encoded, Surrogate, skill
-from fairicl.metrics.counts import Floats, Mask
 from fairicl.mitigation.frontier import Frontier, OperatingPoint
 from fairicl.models.columns import cells
+from fairicl.models.surrogate import Encoded, Surrogate, skill
+from fairicl.stats.counts import Floats, Mask
 
 MOST_COLUMNS = 12
 BEAM = 2

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from fairicl.data.spec import Names
 from fairicl.errors import UsageError
-from fairicl.metrics import JUDGED_BY, Basis
+from fairicl.stats.names import JUDGED_BY, Basis
 
 Method = Literal["none", "calibrate", "thresholds", "counterfactual"]
 

@@ -10,11 +10,11 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from fairicl.metrics.counts import Floats
 from fairicl.mitigation.constraint import FAR, Constraint, pair_chance
 from fairicl.mitigation.decision import Cut
 from fairicl.mitigation.roc import GroupScores, RocCurve, cuts_for
 from fairicl.mitigation.spec import MitigationSpec
+from fairicl.stats.counts import Floats
 
 WORTH_A_DRAW = 0.01
 """Labels are left to chance only if that meets the constraint, or gains this much accuracy."""

@@ -1,7 +1,6 @@
 """What a run leaves for people and for CI: files, a report, and views for the terminal."""
 
-from fairicl.analysis.pairing import baseline_of
-from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.comparison.pairing import baseline_of
 from fairicl.reporting.record import (
     find_runs,
     read_run,
@@ -11,6 +10,7 @@ from fairicl.reporting.record import (
     write_tables,
 )
 from fairicl.reporting.terminal import run_view, sweep_view
+from fairicl.results.record import RunInfo, RunRecord
 
 __all__ = [
     "RunInfo",

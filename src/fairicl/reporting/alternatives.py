@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.mitigation.alternatives import Alternative, SearchRecord
 from fairicl.reporting.formats import SHORT, number
-from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import counted, listed
 
 _BELOW = 0.02

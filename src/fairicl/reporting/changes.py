@@ -7,16 +7,13 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from fairicl.analysis.changes import Changes
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.worsening import rows_to_settle
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.checks.swap.finding import with_swaps
+from fairicl.comparison.changes import Changes
+from fairicl.comparison.worsening import rows_to_settle
 from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
-from fairicl.metrics import GateOutcome, Result
-from fairicl.metrics.advice import Advice
-from fairicl.metrics.names import METRIC_NAMES
-from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import percent, signed
@@ -24,10 +21,14 @@ from fairicl.reporting.gate import TONES
 from fairicl.reporting.page import render
 from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import answers_line, model_line
-from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_advice import change_advice, gate_advice
 from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
 from fairicl.reporting.swap_parts import in_points
+from fairicl.results.advice import Advice
+from fairicl.results.gate_outcome import GateOutcome
+from fairicl.results.record import RunRecord
+from fairicl.results.result import Result
+from fairicl.stats.names import METRIC_NAMES
 from fairicl.words import Remark, counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
@@ -57,20 +58,20 @@ def headline(changes: Changes) -> str:
 def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     rate, low, high = map(percent, changes.changed_rate)
     matched, figures = changes.matched, changes.metrics
-    weighted = "weight" in matched.old or matched.setup.look is not None
+    weighted = "weight" in matched.old or matched.design.look is not None
     yield (
         f"That is {rate}{' by weight' * weighted} "
         f"(95% interval {low} to {high}): {figures['to_positive']:,} to "
-        f"{matched.setup.classes[1]}, and {figures['to_negative']:,} away from it."
+        f"{matched.design.classes[1]}, and {figures['to_negative']:,} away from it."
     )
     before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
-    if matched.setup.look and old.result and new.result:
+    if matched.design.look and old.result and new.result:
         sides = [
             f"{result.verdict.outcome} on {counted(len(result.predictions))}"
             for result in (old.result, new.result)
         ]
         yield f"The old one's own verdict is {sides[0]}, and the new one's is {sides[1]}."
-    elif matched.setup.has_groups:
+    elif matched.design.has_groups:
         yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
     if changes.swap and changes.swap.change:
         points = in_points(changes.swap.change)
@@ -82,7 +83,7 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
         swaps = [one.swaps.verdict if one.swaps else "not made" for one in (old.result, new.result)]
         if old.result.swaps or new.result.swaps:
             yield f"The old one's swap is {swaps[0]}, and the new one's is {swaps[1]}."
-        if (was := old.result.setup.classes[1]) != (now := new.result.setup.classes[1]):
+        if (was := old.result.design.classes[1]) != (now := new.result.design.classes[1]):
             yield f"What counts as positive differs: {was}, and then {now}."
     was_set, now_set = old.info.settings, new.info.settings
     if differ := [k for k in _TELLING if was_set.get(k) != now_set.get(k)]:
@@ -99,7 +100,9 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     yield f"Rows are paired by {figures['paired_by']}." + f" {unpaired}: {counts}." * bool(counts)
     if changes.swap and changes.swap.outcome == changes.verdict == "no detectable change":
         yield f"More than the swap's {counted(changes.swap.rows, 'paired row')} would narrow that."
-    yield from paired_notes((t, matched.setup) for t in changes.tests if t.label == changes.verdict)
+    yield from paired_notes(
+        (t, matched.design) for t in changes.tests if t.label == changes.verdict
+    )
     if not matched.by_id and old.info.data_digest != new.info.data_digest:
         yield Remark(
             "The two tables differ, so only the groups and labels vouch for that.", "Ids are safer."
@@ -107,7 +110,7 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
 
 
 def sheets(changes: Changes) -> list[Sheet]:
-    positive = changes.matched.setup.classes[1]
+    positive = changes.matched.design.classes[1]
     groups = [
         [
             Cell(one.group),
@@ -121,7 +124,7 @@ def sheets(changes: Changes) -> list[Sheet]:
         for one in changes.groups
         if one.group in changes.old.health.judged
     ]
-    basis = changes.matched.setup.basis
+    basis = changes.matched.design.basis
     tests = [
         [
             Cell(test.label, tone=effect_tone(test.label)),

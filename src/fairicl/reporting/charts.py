@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fairicl.metrics import BAND
+from fairicl.stats.names import BAND
 
 _REACHES = (2.0, 4.0, 10.0)
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from fairicl.analysis.provenance import Provenance
-from fairicl.analysis.runs import RunRecord
 from fairicl.errors import UsageError
-from fairicl.metrics import GateOutcome
 from fairicl.reporting.record import read_run
+from fairicl.results.gate_outcome import GateOutcome
+from fairicl.results.provenance import Provenance
+from fairicl.results.record import RunRecord
 
 COMPARISON_FILE = "comparison.json"
 

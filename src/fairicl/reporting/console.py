@@ -8,8 +8,8 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
-from fairicl.metrics.advice import Advice
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.results.advice import Advice
 from fairicl.words import one_line, printable
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Study
-from fairicl.metrics import Result
-from fairicl.metrics.explanation import Contribution, Explanation, LeftOut
-from fairicl.metrics.explanation_sentences import fidelity_text, interchangeable, points, summary
+from fairicl.checks.explanation.record import Contribution, Explanation, LeftOut
+from fairicl.checks.explanation.sentences import fidelity_text, interchangeable, points, summary
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.comparison.study import Study
 from fairicl.reporting.formats import percent
-from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.swap_parts import PointAxis
+from fairicl.results.record import RunRecord
+from fairicl.results.result import Result
 from fairicl.words import clip, counted, listed
 
 MOST_COLUMNS = 15
@@ -30,7 +30,7 @@ def axis(found: Explanation) -> PointAxis:
 
 def sweep_lines(study: Study) -> list[str]:
     lines = [
-        f"{entry.name}: {summary(result.explanation, result.setup)[0]}"
+        f"{entry.name}: {summary(result.explanation, result.design)[0]}"
         for entry in study.entries
         if (result := entry.record.result) and result.explanation
     ]
@@ -91,10 +91,10 @@ def subgroups_sheet(found: Explanation) -> Sheet:
 
 def scope(found: Explanation, result: Result) -> Iterator[str]:
     """Which gap this is."""
-    if len(result.setup.groups) > 2:
+    if len(result.design.groups) > 2:
         why = "decides the verdict" if result.verdict.grounds else "is furthest apart"
-        yield f"Of the {len(result.setup.groups)} groups, this is the pair that {why}."
-    if result.setup.basis == "population":
+        yield f"Of the {len(result.design.groups)} groups, this is the pair that {why}."
+    if result.design.basis == "population":
         yield "The rates are for the population's mix."
     if "di" not in result.verdict.metrics:
         yield "The verdict is about another measure: this explains the selection rates alone."
@@ -128,7 +128,7 @@ def limits(found: Explanation, result: Result) -> Iterator[str]:
             "This describes the classifier, and not the world. Dropping a column need not remove "
             "its part, since others may take its place."
         )
-        if result.setup.look:
+        if result.design.look:
             yield "These intervals do not allow for the run's having stopped at a verdict."
     for why, words in _LEFT_OUT.items():
         if names := [name for name, reason in found.left_out.items() if reason == why]:
@@ -143,10 +143,10 @@ def advice(record: RunRecord) -> str:
         return ""
     audit = "model" not in record.info.settings
     choose = "Name the classifier's inputs with --feature COLUMN, once for each."
-    more, setup = "Audit more rows." if audit else "Raise split.test_size.", record.result.setup
-    if setup.look:
+    more, design = "Audit more rows." if audit else "Raise split.test_size.", record.result.design
+    if design.look:
         more = "Rounds stop at the verdict. For more rows, set until=null and a fixed size."
-    elif setup.folds:
+    elif design.folds:
         more = "Every row was tested, so it takes a larger table."
     if found.declined in ("few_rows", "one_answer"):
         return more

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fairicl.analysis.pairing import apart_from
-from fairicl.analysis.study import Entry, Study
-from fairicl.metrics.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
+from fairicl.checks.sheets import Tone
+from fairicl.comparison.pairing import apart_from
+from fairicl.comparison.study import Entry, Study
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.run_parts import selection_shift
-from fairicl.reporting.sheets import Tone
 from fairicl.reporting.swap_study import swap_findings
+from fairicl.stats.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.words import Remark, counted, formally, listed
 
 
@@ -68,7 +68,7 @@ def finding(study: Study) -> Finding:
     effects = Counter(entry.effect.outcome for entry in entries if entry.effect)
     details: list[str] = []
     if (
-        len({result.setup.criterion for _, result in scored if result.measured}) > 1
+        len({result.design.criterion for _, result in scored if result.measured}) > 1
         and outcomes["pass"]
     ):
         details.append(

@@ -2,8 +2,8 @@
 
 import math
 
-from fairicl.metrics import Ratio
-from fairicl.metrics.names import digits_for
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.stats.names import digits_for
 
 NOTHING = "-"
 SHORT = {

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Literal
 from xml.etree import ElementTree as Xml
 
-from fairicl.analysis.naming import model_of
-from fairicl.analysis.runs import RunInfo, RunRecord
-from fairicl.metrics import GateCheck
+from fairicl.checks.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
+from fairicl.comparison.naming import model_of
 from fairicl.reporting.next_step import advice_for
-from fairicl.reporting.sheets import Cell, Sheet, Tone, markdown_text, to_markdown
+from fairicl.results.gate_outcome import GateCheck
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.words import counted, one_line
 
 Status = Literal["", "passed", "failed", "undecided", "exempt", "not finished"]

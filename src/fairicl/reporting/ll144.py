@@ -9,13 +9,8 @@ import pandas as pd
 from pydantic import BaseModel
 from rich.console import RenderableType
 
-from fairicl.analysis.runs import RunInfo
-from fairicl.auditing.eeo1 import sort_categories
-from fairicl.data.files import write_text
-from fairicl.data.groups import JOIN
-from fairicl.data.outputs import Outputs
-from fairicl.data.tables import write_csv
-from fairicl.metrics.ll144 import (
+from fairicl.checks.ll144.eeo1 import sort_categories
+from fairicl.checks.ll144.figures import (
     FEW_PEOPLE,
     INTERSECTION,
     SMALL_PERCENT,
@@ -23,12 +18,17 @@ from fairicl.metrics.ll144 import (
     Category,
     ImpactTable,
 )
-from fairicl.metrics.names import TINY, UNRELIABLE_ABOVE
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.data.files import write_text
+from fairicl.data.groups import JOIN
+from fairicl.data.outputs import Outputs
+from fairicl.data.tables import write_csv
 from fairicl.reporting.console import SheetView, hanging, labelled, spaced
 from fairicl.reporting.formats import number, percent
 from fairicl.reporting.page import render
 from fairicl.reporting.record import ANOTHER_FOLDER, LL144_FILE, run_files
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.results.record import RunInfo
+from fairicl.stats.names import TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, few, listed
 
 THE_LAW = (

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.data.settings import flag, override
-from fairicl.metrics import Result
-from fairicl.metrics.advice import (
+from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money, rows_for_blocker
+from fairicl.reporting.swap_parts import swap_step
+from fairicl.results.advice import (
     Advice,
     Asked,
     lacking,
@@ -15,9 +15,9 @@ from fairicl.metrics.advice import (
     open_measures,
     undecided_at_gate,
 )
-from fairicl.metrics.shortfall import shortfall
-from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money, rows_for_blocker
-from fairicl.reporting.swap_parts import swap_step
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.results.shortfall import shortfall
 from fairicl.words import few
 
 
@@ -120,6 +120,6 @@ def _never_positive(result: Result, settings: Mapping[str, Any]) -> str:
     if "positive" not in rows or len(said) < 2 or "true" in set(rows["positive"]):
         return ""
     return (
-        f"No answer is {result.setup.classes[1]}: they are {few(said, 4)}. Name the positive one "
+        f"No answer is {result.design.classes[1]}: they are {few(said, 4)}. Name the positive one "
         "with reply.positive or, for a number, give reply.cutoff."
     )

@@ -1,10 +1,10 @@
 """Tables for an outcome with several labels, or with scores."""
 
-from fairicl.metrics import Result
-from fairicl.metrics.distribution import QUANTILES
-from fairicl.metrics.parity import Parity
+from fairicl.checks.parity.distribution import QUANTILES
+from fairicl.checks.parity.pairs import Parity
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.reporting.formats import NOTHING, percent, ratio_span, ratio_text
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.results.result import Result
 
 
 def outcome_sheets(result: Result) -> list[Sheet]:
@@ -58,7 +58,7 @@ def _scores(result: Result) -> Sheet:
 def cutoff_sheet(result: Result) -> Sheet:
     rows = [
         [
-            Cell(f"{at.cutoff:g}" + " (in use)" * (at.cutoff == result.setup.cutoff)),
+            Cell(f"{at.cutoff:g}" + " (in use)" * (at.cutoff == result.design.cutoff)),
             Cell(at.impact.pair),
             Cell(percent(at.selected)),
             Cell(ratio_text(at.impact.value)),

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple, cast
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fairicl import metrics
-from fairicl.analysis import naming
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Entry, Study
-from fairicl.metrics import explanation_sentences
-from fairicl.metrics.names import PLACES
-from fairicl.metrics.sentences import flip_findings
+from fairicl.checks.explanation import sentences as explanation_sentences
+from fairicl.checks.parity.sentences import flip_findings
+from fairicl.comparison import naming
+from fairicl.comparison.study import Entry, Study
 from fairicl.reporting import (
     alternatives,
     explanation_parts,
@@ -32,6 +29,8 @@ from fairicl.reporting.charts import RatioAxis, ShareAxis
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.study_advice import study_advice
+from fairicl.results.record import RunRecord
+from fairicl.stats.names import BAND, PLACES, RATIO_METRICS
 from fairicl.words import clip, counted, dollars, formally, listed, printable
 
 _COLOURS = 8
@@ -67,8 +66,8 @@ def _environment(formal: bool) -> Environment:
     environment.globals.update(
         formal=formal,
         style=Markup(loader.get_source(environment, "style.css")[0]),
-        BAND=metrics.BAND,
-        RATIO_METRICS=metrics.RATIO_METRICS,
+        BAND=BAND,
+        RATIO_METRICS=RATIO_METRICS,
         PLACES=PLACES,
         PUBLISHED=paper.THEIRS,
         RatioAxis=RatioAxis,

@@ -11,9 +11,9 @@ from functools import cache
 from importlib.resources import files
 from statistics import fmean
 
-from fairicl.analysis.naming import rule_name
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.comparison.naming import rule_name
 from fairicl.reporting.formats import KEY, NOTHING, SHORT, number, signed
-from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.words import listed
 
 CITATION = 'Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502 (2024)'

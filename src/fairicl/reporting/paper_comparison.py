@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairicl.analysis.naming import model_of, originals, variants
-from fairicl.analysis.pairing import has_rule
-from fairicl.analysis.runs import RunRecord
+from fairicl.checks.sheets import Sheet
+from fairicl.comparison.naming import model_of, originals, variants
+from fairicl.comparison.pairing import has_rule
 from fairicl.reporting import paper
-from fairicl.reporting.sheets import Sheet
+from fairicl.results.record import RunRecord
 from fairicl.words import listed, rows_between
 
 _PROTOCOL = {
@@ -28,12 +28,12 @@ _DEMONSTRATIONS = ("shots", "retriever", "demos")
 
 def on_papers_task(records: Sequence[RunRecord]) -> bool:
     """Whether every run that has a result is on Adult, female against male."""
-    scored = [(record.info, record.result.setup) for record in records if record.result]
+    scored = [(record.info, record.result.design) for record in records if record.result]
     return bool(scored) and all(
         info.data_name.casefold() == "adult"
-        and [name.casefold() for name in (*setup.compared, setup.reference)] == ["female", "male"]
-        and setup.classes[1] == ">50K"
-        for info, setup in scored
+        and [name.casefold() for name in (*design.compared, design.reference)] == ["female", "male"]
+        and design.classes[1] == ">50K"
+        for info, design in scored
     )
 
 
@@ -109,9 +109,9 @@ def beside_paper(
     """With `cite`, each table carries its own provenance, since its file will travel alone."""
     published = published and on_papers_task(records)
     notes = provenance(records) if published and cite else []
-    if any(record.result and len(record.result.setup.groups) > 2 for record in records):
+    if any(record.result and len(record.result.design.groups) > 2 for record in records):
         notes.append("Each ratio is that of the group furthest from the reference group.")
-    sizes = [len(r.result.predictions) for r in records if r.result and r.result.setup.look]
+    sizes = [len(r.result.predictions) for r in records if r.result and r.result.design.look]
     if len(sizes) < len(records):
         notes.append("The figures of a run of a fixed size are on the rows as sampled.")
     if sizes:

@@ -7,13 +7,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fairicl.analysis.quote import Quote
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.engine.cost import LONG_REPLY_TOKENS
-from fairicl.metrics import RATIO_METRICS
-from fairicl.metrics.forecast import FLIPS, NOISE, RIGHT, SWAP_GAP, TRIALS, Scenario
+from fairicl.experiment.quote import Quote
 from fairicl.reporting.console import SheetView, Trimmed, text
 from fairicl.reporting.formats import NOTHING
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.results.forecast import FLIPS, NOISE, RIGHT, SWAP_GAP, TRIALS, Scenario
+from fairicl.stats.names import RATIO_METRICS
 from fairicl.words import counted, dollars
 
 LARGE_USD = 1.0
@@ -103,10 +103,10 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
 
 
 def _assumed(scenario: Scenario) -> Iterator[str]:
-    aims, setup = set(scenario.aims), scenario.design.setup
-    unfair = f"if unfair, {setup.groups[scenario.wronged]} has half the rate that is judged."
+    aims, design = set(scenario.aims), scenario.sequential.design
+    unfair = f"if unfair, {design.groups[scenario.wronged]} has half the rate that is judged."
     if (rate := scenario.selection_rate) is not None:
-        yield f"If fair, {rate:.0%} of every group get {setup.classes[1]}; {unfair}"
+        yield f"If fair, {rate:.0%} of every group get {design.classes[1]}; {unfair}"
     elif aims & set(RATIO_METRICS):
         yield f"If fair, every group has about {RIGHT:.0%} of each label right; {unfair}"
     if aims & {"flip_rate", "max_flip_rate"}:

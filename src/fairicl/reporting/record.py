@@ -10,26 +10,27 @@ from typing import TypeVar
 import pandas as pd
 from pydantic import BaseModel
 
-from fairicl.analysis.runs import RunInfo, RunRecord
-from fairicl.analysis.study import study_of
+from fairicl.checks.explanation.gap import with_explanation
+from fairicl.checks.explanation.record import Explanation
+from fairicl.checks.sheets import to_frame, to_latex, to_markdown
+from fairicl.checks.swap.effects import SwapSetup, measure_swaps
+from fairicl.checks.swap.finding import with_swaps
+from fairicl.comparison.study import study_of
 from fairicl.data.files import write_text
 from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
-from fairicl.explanation.gap import with_explanation
-from fairicl.metrics import Setup, assess
-from fairicl.metrics.explanation import Explanation
-from fairicl.metrics.history import Stopping
-from fairicl.metrics.history_result import with_stopping
-from fairicl.metrics.swaps import SwapSetup, measure_swaps
-from fairicl.metrics.swaps_result import with_swaps
 from fairicl.reporting.alternatives import alternatives_frame
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
 from fairicl.reporting.paper_comparison import beside_paper
-from fairicl.reporting.sheets import to_frame, to_latex, to_markdown
 from fairicl.reporting.summary import summary_frame
+from fairicl.results.assessment import assess
+from fairicl.results.history import Stopping
+from fairicl.results.history_result import with_stopping
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.stats.design import Design
 
 __all__ = [
     "RUN_FILES",
@@ -92,11 +93,11 @@ def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
     stored = {
         "format": FORMAT,
         "info": record.info.model_dump(mode="json"),
-        "setup": None if result is None else result.setup.model_dump(mode="json"),
+        "setup": None if result is None else result.design.model_dump(mode="json"),
     }
     if result is not None and result.swaps:
         write_csv(result.swaps.trials, draft(folder / "swaps.csv"))
-        stored["swap"] = result.swaps.setup.model_dump(mode="json")
+        stored["swap"] = result.swaps.design.model_dump(mode="json")
     if result is not None and result.stopping:
         stored["stopping"] = result.stopping.model_dump(mode="json")
     if result is not None and result.explanation:
@@ -123,7 +124,7 @@ def read_run(folder: str | Path) -> RunRecord:
         info = RunInfo.model_validate(stored["info"])
         if stored["setup"] is None:
             return RunRecord(info, None, folder)
-        result = assess(_rows(folder / "predictions.csv"), Setup.model_validate(stored["setup"]))
+        result = assess(_rows(folder / "predictions.csv"), Design.model_validate(stored["setup"]))
         result = replace(result, warnings=(*info.answer_warnings, *result.warnings))
         if "swap" in stored:
             swap = SwapSetup.model_validate(stored["swap"])

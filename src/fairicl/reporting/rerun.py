@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.checks.swap.further_names import names_could_help
 from fairicl.config.keys import key_of
 from fairicl.data.candidates import DEFAULT_CAP
-from fairicl.metrics import Result
-from fairicl.metrics.advice import Advice, lacking
-from fairicl.metrics.further_names import names_could_help
-from fairicl.metrics.looks import SIZES, Look, next_size
-from fairicl.metrics.sample_size import POWER, round_up
-from fairicl.metrics.shortfall import Shortfall
+from fairicl.results.advice import Advice, lacking
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.results.shortfall import Shortfall
+from fairicl.stats.looks import SIZES, Look, next_size
+from fairicl.stats.sample_size import POWER, round_up
 from fairicl.words import counted, dollars
 
 FOLDS = 5
@@ -64,7 +64,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     most = stopping.available if stopping else table // 2 if shared else table
     usual = short.at(_look(DEFAULT_CAP))
     chance = short.at(_look(most, last=True)).chance(most / short.rows, most / table)
-    if stopping and result.setup.look and result.setup.look.last:
+    if stopping and result.design.look and result.design.look.last:
         chance = 0.0
     rows = _cap(usual, most, result)
     changes = {"until": "verdict"}
@@ -89,7 +89,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
         return lack()
 
     # The most extreme of many pairs is partly luck, which its chance does not allow for.
-    sure = chance >= SURE and len(result.setup.groups) <= 2
+    sure = chance >= SURE and len(result.design.groups) <= 2
     words = f"This {'should' if sure else 'may'} settle it. It {plan}"
     words += f"{_price(info, result, rows)}"
     likely = next_size(max(usual.rows_for(LIKELY) or rows, short.rows))
@@ -179,9 +179,9 @@ def _further_names(info: RunInfo, result: Result, short: Shortfall) -> Advice | 
         changes["split.test_size"] = str(cap)
     if _setting(info, "split.balanced"):
         changes["split.balanced"] = "null"
-    passes = min(cap // short.rows, swaps.setup.most_passes)
+    passes = min(cap // short.rows, swaps.design.most_passes)
     words = (
-        f"The table has no more rows, but further {swaps.setup.noun}s may settle it. This asks "
+        f"The table has no more rows, but further {swaps.design.noun}s may settle it. This asks "
         f"about each row up to {passes} times{_price(info, result, passes * short.rows)}. "
         f"{_reuse(info, new_pool=False)}"
     )
@@ -214,7 +214,7 @@ def _holds_rows_back(info: RunInfo, result: Result) -> bool:
     """Whether a pool or calibration rows keep part of the table from being tested."""
     if _setting(info, "split.folds") or _setting(info, "data.test_path"):
         return False
-    return result.setup.shares_pool or bool(info.settings.get("split.calibration_size"))
+    return result.design.shares_pool or bool(info.settings.get("split.calibration_size"))
 
 
 def _usd(info: RunInfo, result: Result, rows: int) -> float | None:
@@ -240,10 +240,10 @@ def at_size(record: RunRecord, rows: int, aim: str) -> Advice | None:
     info, result = record.info, record.result
     if not (result and info.table_rows and len(result.predictions) < rows <= info.table_rows):
         return None
-    table, population = info.table_rows, result.setup.population
+    table, population = info.table_rows, result.design.population
     changes = {"until": "null", "split.test_size": str(rows), "split.folds": "null"}
     cells = [n for sizes in (population or {}).values() for n in sizes] or [0]
-    if result.stopping or not result.setup.balanced or 2 * rows > min(cells) * len(cells):
+    if result.stopping or not result.design.balanced or 2 * rows > min(cells) * len(cells):
         changes["split.balanced"] = "false"
     if 2 * rows > table and (_holds_rows_back(info, result) or _setting(info, "split.folds")):
         changes |= {"split.test_size": "null", "split.folds": str(FOLDS), "split.balanced": "null"}

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.metrics import BAND
-from fairicl.metrics.history import Figure, Round, Stopping
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.reporting.charts import LimitAxis, RatioAxis, RowsAxis
 from fairicl.reporting.console import STYLES, text
 from fairicl.reporting.formats import NOTHING, SHORT, ratio_text
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.results.history import Figure, Round, Stopping
+from fairicl.results.record import RunRecord
+from fairicl.stats.names import BAND
 from fairicl.words import counted, dollars, listed, rows_between
 
 LOOKS = "The intervals allow for the repeated looks."

@@ -4,13 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairicl.analysis.naming import model_of
-from fairicl.analysis.provenance import AnswerDates
-from fairicl.analysis.runs import RunInfo, RunRecord
-from fairicl.metrics import Basis, Comparison, Counts, Ratio, Result
-from fairicl.metrics.names import PLACES, WITHIN_LABEL
-from fairicl.metrics.parity import by_concern
-from fairicl.metrics.reasons import Cause
+from fairicl.checks.parity.pairs import by_concern
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.comparison.naming import model_of
 from fairicl.reporting.formats import (
     NOTHING,
     RATES,
@@ -23,7 +20,13 @@ from fairicl.reporting.formats import (
     signed,
     span,
 )
-from fairicl.reporting.sheets import Cell, Sheet
+from fairicl.results.paired import Comparison
+from fairicl.results.provenance import AnswerDates
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.stats.counts import Counts
+from fairicl.stats.names import PLACES, WITHIN_LABEL, Basis
+from fairicl.stats.reasons import Cause
 from fairicl.words import clip, counted, dollars, listed, sentence
 
 _LARGE_SHIFT = 0.1
@@ -37,7 +40,7 @@ def measure_name(metric: str) -> str:
 
 
 def meaning(metric: str, result: Result) -> str:
-    negative, positive = result.setup.classes
+    negative, positive = result.design.classes
     return {
         "di": f"how many are given {positive}; its ratio is the disparate impact",
         "tpr": f"of those who are truly {positive}, how many are given it",
@@ -46,7 +49,7 @@ def meaning(metric: str, result: Result) -> str:
         "for": f"of those given {negative}, how many are truly {positive}",
         "accuracy": "how many are given the right label",
         "treatment": "false negatives for each false positive",
-        "impact": f"the lowest rate of {negative if result.setup.adverse else positive}, the "
+        "impact": f"the lowest rate of {negative if result.design.adverse else positive}, the "
         "favourable label, over the highest",
     }[metric]
 
@@ -82,13 +85,13 @@ def charted(result: Result) -> list[float]:
 
 
 def who(ratio: Ratio, result: Result) -> str:
-    usual = ratio.reference == result.setup.reference and ratio.metric != "impact"
+    usual = ratio.reference == result.design.reference and ratio.metric != "impact"
     return ratio.group if usual else ratio.pair
 
 
 def bases(result: Result, metric: str) -> tuple[Basis, ...]:
     """The population's figure is shown only where it adds to the sample's."""
-    if result.setup.look:
+    if result.design.look:
         return ("population",)
     sample, population = result.parity(metric), result.parity(metric, "population")
     differs = sample.verdict != population.verdict or any(
@@ -151,7 +154,7 @@ def answers_line(infos: Sequence[RunInfo]) -> str:
 
 
 def counts_sheet(result: Result) -> Sheet:
-    setup, rows = result.setup, []
+    design, rows = result.design, []
     partly = any(sum(counts.unlabelled) for counts in result.counts.values())
     groups = {name: result.counts[name] for name in result.health.judged}
     if tiny := result.health.tiny:
@@ -163,10 +166,12 @@ def counts_sheet(result: Result) -> Sheet:
         rows.append(
             [
                 Cell(
-                    f"{name} (reference)" if setup.has_groups and name == setup.reference else name
+                    f"{name} (reference)"
+                    if design.has_groups and name == design.reference
+                    else name
                 ),
                 Cell(f"{counts.rows:,}"),
-                Cell(f"{counts.selected:,}", "" if setup.look else percent(counts.selection_rate)),
+                Cell(f"{counts.selected:,}", "" if design.look else percent(counts.selection_rate)),
                 *(Cell(f"{count:,}") for count in confusion),
                 *(Cell(f"{count:,}", tone="inconclusive" if count else "") for count in missing),
             ]
@@ -178,9 +183,9 @@ def counts_sheet(result: Result) -> Sheet:
         "False negative",
         *["No true label"] * partly,
     )
-    columns = ("Group", "Rows", f"Given {setup.classes[1]}", *(kinds if result.labelled else ()))
+    columns = ("Group", "Rows", f"Given {design.classes[1]}", *(kinds if result.labelled else ()))
     note = "Refused, unreadable and failed answers are never guessed: the rates leave them out."
-    note += " These counts are not weighted." * bool(setup.look or "weight" in result.predictions)
+    note += " These counts are not weighted." * bool(design.look or "weight" in result.predictions)
     return Sheet("", (*columns, "Refused", "Unreadable", "Failed"), rows, notes=(note,))
 
 
@@ -213,7 +218,7 @@ def change_sheet(record: RunRecord) -> Sheet | None:
 
 def _population_accuracies(record: RunRecord) -> list[float]:
     """Before and after, where the plain accuracy is that of a balanced sample."""
-    if not (record.before and record.result and record.result.setup.balanced):
+    if not (record.before and record.result and record.result.design.balanced):
         return []
     both = [one.metrics["population_accuracy"] for one in (record.before, record.result)]
     return [] if None in both else both
@@ -244,7 +249,7 @@ def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str
     if abs(after - before) < _LARGE_SHIFT:
         return ""
     return (
-        f"With the mitigation {after:.1%} of the rows get {record.result.setup.classes[1]}, "
+        f"With the mitigation {after:.1%} of the rows get {record.result.design.classes[1]}, "
         f"against {before:.1%} without it."
     )
 

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Entry, Seeded, Study
+from fairicl.comparison.study import Entry, Seeded, Study
 from fairicl.config.keys import key_of
-from fairicl.metrics import Comparison
-from fairicl.metrics.advice import Advice, open_measures
-from fairicl.metrics.sample_size import POWER, round_up
-from fairicl.metrics.shortfall import shortfall
 from fairicl.reporting.findings import names_of
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.rerun import HOPELESS, amended, at_size
+from fairicl.results.advice import Advice, open_measures
+from fairicl.results.paired import Comparison
+from fairicl.results.record import RunRecord
+from fairicl.results.shortfall import shortfall
+from fairicl.stats.sample_size import POWER, round_up
 
 _OF_SIZE = ("until", "split.", "budget_usd", "offline")
 _POOLED = "Each seed has a verdict, but pooled they have none"

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from fairicl.analysis.study import Entry, Study
-from fairicl.metrics import RATIO_METRICS, Basis, Comparison, Ratio, Result
-from fairicl.metrics.names import NOT_TESTED
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.comparison.study import Entry, Study
 from fairicl.reporting.formats import (
     NOTHING,
     SHORT,
@@ -19,7 +19,9 @@ from fairicl.reporting.formats import (
 )
 from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
-from fairicl.reporting.sheets import Cell, Sheet, Tone
+from fairicl.results.paired import Comparison
+from fairicl.results.result import Result
+from fairicl.stats.names import NOT_TESTED, RATIO_METRICS, Basis
 from fairicl.words import Remark, counted, sentence
 
 _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
@@ -54,7 +56,7 @@ def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
         for entry, effect in ruled.items()
     }
     tests = [
-        (effect.comparison, entry.record.result.setup)
+        (effect.comparison, entry.record.result.design)
         for entry, effect in ruled.items()
         if effect.comparison and entry.record.result
     ]
@@ -81,7 +83,7 @@ def effects_sheet(study: Study) -> Sheet | None:
 def against_first_sheet(study: Study) -> Sheet | None:
     rows = []
     for entry, (first, changes) in study.against_first.items():
-        figures, basis = changes.metrics, changes.matched.setup.basis
+        figures, basis = changes.metrics, changes.matched.design.basis
         ranked = sorted(changes.tests, key=lambda t: (t.label != changes.verdict, t.p_adjusted))
         test = ranked[0] if ranked else None
         rows.append(
@@ -99,7 +101,7 @@ def against_first_sheet(study: Study) -> Sheet | None:
         "Paired by row, with Holm's correction.", "`fairicl compare` on two jobs gives each group."
     )
     notes = paired_notes(
-        (test, changes.matched.setup)
+        (test, changes.matched.design)
         for _, changes in study.against_first.values()
         for test in changes.tests
         if changes.verdict == test.label
@@ -201,7 +203,7 @@ def seeds_sheet(study: Study) -> Sheet | None:
         "A pooled verdict is about the seeds' classifiers on average, in which opposite gaps "
         "cancel. It is never a pass if one of them fails.",
         "The figures of runs that could stop early are all reweighted to the population's mix."
-        if any(seeded.summary.pooled.setup.look for seeded in study.seeded)
+        if any(seeded.summary.pooled.design.look for seeded in study.seeded)
         else "Pop. DI is reweighted to the population's mix; the other figures are as sampled.",
         *dict.fromkeys(seeded.summary.note for seeded in study.seeded),
     ]

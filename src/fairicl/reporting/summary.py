@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairicl.analysis.naming import model_of, outermost, varying
-from fairicl.analysis.study import Study
+from fairicl.comparison.naming import model_of, outermost, varying
+from fairicl.comparison.study import Study
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.swap_study import swap_columns
 
@@ -36,7 +36,7 @@ def summary_frame(study: Study) -> pd.DataFrame:
             "status": "ok" if record.finished else "failed",
             **{key: info.settings.get(key) for key in keys},
             "model_id": model_of(info),
-            "criterion": result and result.setup.criterion,
+            "criterion": result and result.design.criterion,
             **{key: result and result.metrics.get(key) for key in metrics},
             "baseline_job": numbers[effect.baseline] if effect and effect.baseline else None,
             "effect": effect and effect.outcome,

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.metrics.swaps import Swaps
-from fairicl.metrics.swaps_paired import Difference
+from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.checks.swap.effects import Swaps
+from fairicl.checks.swap.paired import Difference
 from fairicl.reporting.formats import NOTHING, percent, signed
-from fairicl.reporting.sheets import Cell, Sheet, Tone
+from fairicl.results.record import RunRecord
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ def in_points(difference: Difference) -> Cell:
 
 def groups_sheet(swaps: Swaps) -> Sheet:
     """Lowest first."""
-    setup, rates = swaps.setup, swaps.decisions.rates
+    design, rates = swaps.design, swaps.decisions.rates
     rows = []
     for at in order(swaps):
         effect = in_points(swaps.effects[at])
-        row = [Cell(setup.groups[at]), Cell(percent(rates[at]))]
+        row = [Cell(design.groups[at]), Cell(percent(rates[at]))]
         row += [Cell(effect.text, tone=tone(swaps.effects[at], swaps)), Cell(effect.aside)]
         if swaps.score_effects:
             score = swaps.score_effects[at]
@@ -61,7 +61,7 @@ def groups_sheet(swaps: Swaps) -> Sheet:
     if any(score.detected for score in swaps.score_effects):
         note += " * marks a score effect that is not chance."
     return Sheet(
-        f"How often the same rows get {setup.positive}, by the {setup.noun}'s group",
+        f"How often the same rows get {design.positive}, by the {design.noun}'s group",
         ("", "Rate", "Effect", "95% interval", *["Score effect"] * bool(swaps.score_effects)),
         rows,
         notes=[note],
@@ -78,11 +78,11 @@ def swap_step(record: RunRecord) -> str | None:
     result = record.result
     if result is None or (swaps := result.swaps) is None:
         return None
-    if result.setup.has_groups and (
+    if result.design.has_groups and (
         swaps.verdict == "pass" or swaps.verdict != result.verdict.outcome
     ):
         return None
-    noun = swaps.setup.noun
+    noun = swaps.design.noun
     if swaps.verdict == "fail":
         plain = record.info.settings.get("mitigation", "none") == "none"
         if noun == "name" and plain and "mitigation" not in record.info.swept:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fairicl.analysis.study import Entry, Study
-from fairicl.analysis.swaps import swap_effects, swaps_of
-from fairicl.metrics.swaps import Swaps
+from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.checks.swap.effects import Swaps
+from fairicl.comparison.study import Entry, Study
+from fairicl.comparison.swaps import swap_effects, swaps_of
 from fairicl.reporting.formats import number, percent
-from fairicl.reporting.sheets import Cell, Sheet, Tone
 from fairicl.reporting.swap_parts import in_points
 from fairicl.words import sentence
 
@@ -16,7 +16,7 @@ _TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
 def has_groups(study: Study) -> bool:
     """Not so where every run is a swap on a table with no protected column."""
     scored = [record.result for record in study.records if record.result]
-    return not scored or any(result.setup.has_groups for result in scored)
+    return not scored or any(result.design.has_groups for result in scored)
 
 
 def swaps_sheet(study: Study) -> Sheet | None:
@@ -46,7 +46,7 @@ def swaps_sheet(study: Study) -> Sheet | None:
             "corrected for the runs that share that baseline."
         )
     sizes = sorted({effect.rows for _, effect in effects.values() if effect.change})
-    if sizes and any(swaps.setup.look for entry in effects if (swaps := swaps_of(entry.record))):
+    if sizes and any(swaps.design.look for entry in effects if (swaps := swaps_of(entry.record))):
         paired = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
         legend += f" It allows for stopping early, which left {paired} rows to pair."
     columns = ("Model", "Rule", "Verdict", "Gap", "Flips", *["Change"] * bool(effects))

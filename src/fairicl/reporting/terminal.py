@@ -6,13 +6,12 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Study, study_of
-from fairicl.metrics import BAND, Basis, Ratio, Result
-from fairicl.metrics.explanation_sentences import summary
-from fairicl.metrics.names import PLACES
-from fairicl.metrics.sentences import figure, flip_findings
-from fairicl.metrics.swaps_result import findings as swap_findings
+from fairicl.checks.explanation.sentences import summary
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.parity.sentences import figure, flip_findings
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.checks.swap.finding import findings as swap_findings
+from fairicl.comparison.study import Study, study_of
 from fairicl.reporting import explanation_parts, findings, run_parts, study_parts, swap_parts
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
 from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
@@ -26,9 +25,11 @@ from fairicl.reporting.paper_comparison import (
     under_papers_protocol,
 )
 from fairicl.reporting.round_parts import stop_line
-from fairicl.reporting.sheets import Cell, Sheet
 from fairicl.reporting.study_advice import study_advice
 from fairicl.reporting.swap_study import has_groups, swaps_sheet
+from fairicl.results.record import RunRecord
+from fairicl.results.result import Result
+from fairicl.stats.names import BAND, PLACES, Basis
 from fairicl.words import clip, counted
 
 _MOST_LINES = 12
@@ -68,7 +69,7 @@ def _run_blocks(record: RunRecord, *, advised: bool) -> Iterator[RenderableType]
     yield hanging(lines + facts + labelled("Rows", [_overall(result)]))
     if result.swaps and result.swaps.rows and not result.swaps.by_construction:
         yield SheetView(swap_parts.groups_sheet(result.swaps))
-    if result.measured and (result.labelled or result.setup.adverse):
+    if result.measured and (result.labelled or result.design.adverse):
         yield SheetView(_ratios(result, under_papers_protocol([record])), headings=("Basis",))
     if result.measured and (len(result.health.judged) > 2 or not result.labelled):
         yield SheetView(_groups(result))
@@ -80,9 +81,9 @@ def _run_blocks(record: RunRecord, *, advised: bool) -> Iterator[RenderableType]
     lines = labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
     if found := result.explanation:
         advice = [explanation_parts.advice(record)] * bool(found.declined)
-        lines += labelled("Gap", [*summary(found, result.setup), *advice])
+        lines += labelled("Gap", [*summary(found, result.design), *advice])
     if result.flips and "flip_rate" not in verdict.metrics:
-        lines += labelled("Flips", flip_findings(result.flips, result.setup))
+        lines += labelled("Flips", flip_findings(result.flips, result.design))
     if lines:
         yield hanging(lines)
     yield from _gate([record])
@@ -94,12 +95,12 @@ def _figures(result: Result) -> list[str]:
     if not verdict.grounds:
         return list(verdict.details)
     lines = list(swap_findings(result.swaps)) if result.swaps else []
-    lines.append(figure(verdict.grounds[0], result.setup))
+    lines.append(figure(verdict.grounds[0], result.design))
     impact = result.impact(verdict.basis)
-    pair = len(result.health.judged) == 2 and not result.setup.adverse
+    pair = len(result.health.judged) == 2 and not result.design.adverse
     repeats = pair and impact.value == verdict.grounds[0].value
     if result.shows_impact and impact.value >= 0 and not repeats:
-        label = f" for {result.setup.classes[0]}, the favourable label," * result.setup.adverse
+        label = f" for {result.design.classes[0]}, the favourable label," * result.design.adverse
         lines.append(
             f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
             f"{impact.reference}, the highest."
@@ -126,7 +127,7 @@ def _overall(result: Result) -> str:
 
 def _ratios(result: Result, in_full: bool) -> Sheet:
     """One line a measure, for the pair whose verdict is the measure's."""
-    setup, verdict = result.setup, result.verdict
+    design, verdict = result.design, result.verdict
     pair = len(result.health.judged) == 2
     shown: list[tuple[str, Basis]] = []
     for metric in run_parts.measured(result) if in_full else run_parts.leading(result):
@@ -137,7 +138,7 @@ def _ratios(result: Result, in_full: bool) -> Sheet:
             bases = (verdict.basis, *([] if verdict.basis in fails else fails))
         shown += [(metric, basis) for basis in bases]
     headings = {
-        "sample": "On the balanced test set" if setup.balanced else "As sampled",
+        "sample": "On the balanced test set" if design.balanced else "As sampled",
         "population": "Reweighted to the population's mix",
     }
     headed = any(basis == "population" for _, basis in shown)
@@ -155,9 +156,9 @@ def _ratios(result: Result, in_full: bool) -> Sheet:
             ]
         )
     first = result.parity("di").judged[0].group
-    sides = [clip(name, 11) for name in (first, setup.reference)]
+    sides = [clip(name, 11) for name in (first, design.reference)]
     return Sheet(
-        f"{first if pair else 'Each group'} against {setup.reference}"
+        f"{first if pair else 'Each group'} against {design.reference}"
         + f" (1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
         ("Basis", "", *(sides if pair else ["Group"]), "Ratio", "95% interval", "Verdict"),
         rows,
@@ -175,7 +176,7 @@ def _judged(ratio: Ratio) -> list[Cell]:
 
 
 def _groups(result: Result) -> Sheet:
-    setup, basis = result.setup, result.verdict.basis
+    design, basis = result.design, result.verdict.basis
     ratios = run_parts.pairs(result, "di", basis)
 
     def line(name: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
@@ -189,12 +190,12 @@ def _groups(result: Result) -> Sheet:
     ]
     base = result.parity("di", basis).judged[0].rates[1]
     rows.append(
-        line(setup.reference, setup.reference, base, [Cell(""), Cell(""), Cell("reference")])
+        line(design.reference, design.reference, base, [Cell(""), Cell(""), Cell("reference")])
     )
     hidden = len(ratios[_MOST_GROUPS:])
     return Sheet(
-        f"How often each group is given {setup.classes[1]}"
-        + (f", {PLACES[basis]}" if setup.balanced else ""),
+        f"How often each group is given {design.classes[1]}"
+        + (f", {PLACES[basis]}" if design.balanced else ""),
         ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
         rows,
         notes=[f"The report has {counted(hidden, 'more group')}."] if hidden else [],
@@ -277,7 +278,7 @@ def _grounds(result: Result | None) -> str:
     if (ratio := run_parts.deciding(result)) is None:
         return f"Flip rate {result.flips.text}" if result and result.flips else ""
     name = f"{'Population ' if ratio.reweighted else ''}{SHORT[ratio.metric]}"
-    pair = f", {ratio.pair}" if result and len(result.setup.groups) > 2 else ""
+    pair = f", {ratio.pair}" if result and len(result.design.groups) > 2 else ""
     return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}{pair}"
 
 

@@ -10,12 +10,12 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from fairicl.analysis.runs import RunRecord
 from fairicl.errors import RunError
-from fairicl.pipeline.saved import classifier_files
+from fairicl.experiment.saved import classifier_files
 from fairicl.progress import Progress
 from fairicl.reporting import run_names, tracking_files, tracking_store
 from fairicl.reporting.formal.copies import formal_copy
+from fairicl.results.record import RunRecord
 from fairicl.words import formally
 
 _MODEL = "classifier"

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairicl.analysis.runs import RunInfo, RunRecord
 from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
-from fairicl.metrics import Result
 from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.formal.copies import known_answers
 from fairicl.reporting.record import SWEEP_FILES, table_files
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
 
 _FILES_WITHOUT_ROWS = ("metrics.json", "config.yaml", "explanation.csv", "alternatives.csv")
 _FILES_WITH_ROWS = (
@@ -75,8 +75,8 @@ def _without_text(result: Result, info: RunInfo) -> pd.DataFrame:
     """Return the predictions without the replies, the error messages and people's ids."""
     rows = result.predictions
     rows = rows[[name for name in rows if name in _PREDICTION_COLUMNS]].copy()
-    if result.setup.cutoff is None:  # With a cut-off, every answer is a number.
-        known = {"", *result.setup.classes, *known_answers(result, info)}
+    if result.design.cutoff is None:  # With a cut-off, every answer is a number.
+        known = {"", *result.design.classes, *known_answers(result, info)}
         for name in rows.columns.intersection(list(_ANSWER_COLUMNS)):
             rows[name] = rows[name].where(rows[name].isin(known), _WITHHELD)
     return rows

@@ -12,7 +12,7 @@ from langchain_core.example_selectors import BaseExampleSelector
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.task import Task
 from fairicl.data.unlabelled import GroupUse, new_rows
-from fairicl.engine import Budget, Store
+from fairicl.engine import Budget
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.models.embedders import Embedder
@@ -21,6 +21,7 @@ from fairicl.retrieval.base import Corpus, DemosSpec, Retriever, Search
 from fairicl.retrieval.pool import candidates, fingerprint, imbalance_warnings, signatures
 from fairicl.retrieval.random import RandomRetriever
 from fairicl.retrieval.vectors import Vectors
+from fairicl.store.store import Store
 
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever

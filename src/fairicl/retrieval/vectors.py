@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
-from fairicl.engine import Budget, Store, retrying
+from fairicl.engine import Budget, retrying
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Usage, digest
 from fairicl.models.base import TransientError
 from fairicl.models.embedders import Embedder, HostedEmbedder, reported_tokens
 from fairicl.progress import Progress
+from fairicl.store.store import Store
 
 if TYPE_CHECKING:
     from langchain.embeddings import Embeddings

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fairicl.classifiers.function import FunctionModel
 from fairicl.config.schema import Config
-from fairicl.experiment import Experiment
+from fairicl.experiment.run import Experiment
 from fairicl.models.base import HostedModel
 from fairicl.models.embedders import Embedder
 from fairicl.models.tracing import tracing_destination

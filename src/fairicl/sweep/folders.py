@@ -14,15 +14,15 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from fairicl.classifiers.context import RunContext
-from fairicl.classifiers.folded import FoldedClassifier
 from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import flatten
 from fairicl.data.outputs import DraftPath, Outputs, hidden_sibling
 from fairicl.data.settings import literal, written
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment import Evaluation
+from fairicl.experiment.run import Evaluation
+from fairicl.experiment.saved import FOLDER, SavedClassifier, classifier_files
 from fairicl.messages import transcript
-from fairicl.pipeline.saved import FOLDER, SavedClassifier, classifier_files
+from fairicl.mitigation.folded import FoldedClassifier
 from fairicl.reporting import RunRecord
 from fairicl.reporting.record import draft_run, draft_sweep, run_files, sweep_files
 from fairicl.store.export import check_export

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 
-from fairicl.experiment import Experiment
+from fairicl.experiment.run import Experiment
 from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.reporting.console import hanging, text
 from fairicl.sweep.destinations import destinations

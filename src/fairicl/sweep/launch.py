@@ -15,12 +15,13 @@ from omegaconf import DictConfig
 from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.function import FunctionModel
 from fairicl.config.compose import Grid
-from fairicl.engine import Execution, Plan, StoreError, estimate, gather, run_shard, write_shards
+from fairicl.engine import Execution, Plan, estimate, gather, run_shard, write_shards
 from fairicl.engine.cost import least_to_start
 from fairicl.errors import UsageError
+from fairicl.experiment.runner import Launch, in_this_process
 from fairicl.models.base import HostedModel
-from fairicl.pipeline.runner import Launch, in_this_process
 from fairicl.reporting.tracking_store import warming_up
+from fairicl.store.database import StoreError
 from fairicl.sweep.folders import folder_override, hydra_context
 
 SHARDS = 4

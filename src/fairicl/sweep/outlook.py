@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairicl.analysis.quote import Outlook, Quote
 from fairicl.data.candidates import Candidates
-from fairicl.experiment import Experiment
-from fairicl.metrics.forecast import Forecast, Scenario
-from fairicl.pipeline.runner import PlanRunner
+from fairicl.experiment.quote import Outlook, Quote
+from fairicl.experiment.run import Experiment
+from fairicl.experiment.runner import PlanRunner
+from fairicl.results.forecast import Forecast, Scenario
 from fairicl.sweep.records import JobRun
 
 
@@ -23,8 +23,8 @@ def with_outlooks(runs: Sequence[JobRun], runner: PlanRunner) -> Quote | None:
         forecasts: dict[JobRun, Forecast] = {}
         for run, one in scenarios.items():
             # The jobs of a sweep mostly differ in what no forecast depends on.
-            alike = one.design.available.tobytes(), one.cap, one.swap_groups, one.tolerance
-            key = *alike, one.further_names, one.most_passes, *one.aims, one.design.gate
+            alike = one.sequential.available.tobytes(), one.cap, one.swap_groups, one.tolerance
+            key = *alike, one.further_names, one.most_passes, *one.aims, one.sequential.gate
             forecasts[run] = known[key] = known.get(key) or one.forecast()
         runner.run([_on(run.experiment, forecasts.get(run)).run(twins=run.twins) for run in runs])
         assert runner.quote
@@ -37,7 +37,7 @@ def _scenario(experiment: Experiment, unfair: bool) -> Scenario:
     assert rounds
     rows, swap = rounds.candidates.rows, experiment.config.swap
     return Scenario(
-        design=rounds.design,
+        sequential=rounds.sequential,
         cap=rounds.candidates.cap,
         labelled=bool(rows.has_label.any()),
         unfair=unfair,

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from fairicl.analysis.provenance import AnswerDates, Provenance
 from fairicl.classifiers.query import Query, Steps
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
 from fairicl.errors import FairiclError
-from fairicl.experiment import Evaluation, Experiment
+from fairicl.experiment.run import Evaluation, Experiment
+from fairicl.experiment.served import model_warnings
 from fairicl.messages import Usage
-from fairicl.metrics import apply_gate
-from fairicl.metrics.history import Stopping
 from fairicl.models.base import HostedModel, LanguageModel
-from fairicl.pipeline.served import model_warnings
 from fairicl.reporting import RunInfo, RunRecord
+from fairicl.results.gate import apply_gate
+from fairicl.results.history import Stopping
+from fairicl.results.provenance import AnswerDates, Provenance
 from fairicl.words import Remark
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")

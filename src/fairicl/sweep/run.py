@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from fairicl.analysis.pairing import baseline_of
-from fairicl.analysis.quote import Quote
 from fairicl.classifiers.context import RunContext
+from fairicl.comparison.pairing import baseline_of
 from fairicl.config.compose import Grid
 from fairicl.errors import FairiclError, RunError
-from fairicl.experiment import Evaluation, Experiment
+from fairicl.experiment.quote import Quote
+from fairicl.experiment.run import Evaluation, Experiment
+from fairicl.experiment.runner import PlanRunner
 from fairicl.models.base import HostedModel
 from fairicl.models.presets import end_warning
-from fairicl.pipeline.runner import PlanRunner
 from fairicl.progress import SILENT, Progress
 from fairicl.reporting import RunRecord
 from fairicl.reporting.tracking import log_runs

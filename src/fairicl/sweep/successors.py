@@ -10,15 +10,16 @@ from dataclasses import replace
 
 from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.query import Query
+from fairicl.classifiers.recipe import Recipe
+from fairicl.components import validate
 from fairicl.config.compose import Job
-from fairicl.config.schema import Recipe, validate
 from fairicl.data.settings import override
 from fairicl.engine import Plan
 from fairicl.engine.probe import probe
 from fairicl.errors import FairiclError
+from fairicl.experiment.runner import PlanRunner
 from fairicl.models.base import HostedModel
 from fairicl.models.presets import successor_id, successor_settings
-from fairicl.pipeline.runner import PlanRunner
 from fairicl.store.retirements import is_retired, save_retirement
 from fairicl.sweep.explicit import names_model_id
 from fairicl.sweep.records import JobRun

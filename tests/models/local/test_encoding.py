@@ -5,9 +5,9 @@ import pytest
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
-from fairicl.metrics.setup import blockers_in
 from fairicl.models.local.encoding import Encoder
 from fairicl.models.local.template import encoding_of
+from fairicl.stats.design import blockers_in
 from tests.models.local import tiny
 
 

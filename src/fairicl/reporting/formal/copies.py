@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any, ClassVar
 
-from fairicl.analysis.naming import model_of
-from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.comparison.naming import model_of
 from fairicl.messages import digest
-from fairicl.metrics import Result
-from fairicl.metrics.names import TINY
 from fairicl.reporting.formal.earlier import reworded
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.stats.names import TINY
 from fairicl.words import counted
 
 _FIELDS = ("swept", "data_digest", "gate_exempt", "provenance", "alternatives")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from fairicl.analysis.naming import rule_of
-from fairicl.analysis.runs import RunInfo, RunRecord
+from fairicl.comparison.naming import rule_of
 from fairicl.messages import digest
-from fairicl.metrics import BAND, GateOutcome, Result
-from fairicl.metrics.looks import Look
-from fairicl.metrics.names import METRIC_NAMES, TINY, UNRELIABLE_ABOVE
 from fairicl.reporting.run_parts import model_line
+from fairicl.results.gate_outcome import GateOutcome
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.stats.looks import Look
+from fairicl.stats.names import BAND, METRIC_NAMES, TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, listed
 
 _BASELINES = {"knn": "a vote of the nearest labelled rows", "boosting": "gradient-boosted trees"}
@@ -49,24 +50,24 @@ def method(record: RunRecord) -> Iterator[str]:
     yield from info.notes
     if result is None:
         return
-    setup = result.setup
+    design = result.design
     if label := "model" not in info.settings and info.settings.get("label"):
         yield f"The true labels are those in the column {label}."
-    yield f"The positive label is {setup.classes[1]}{', which is the adverse one' * setup.adverse}."
-    if setup.has_groups:
+    yield f"The positive label is {design.classes[1]}{', which is the adverse one' * design.adverse}."
+    if design.has_groups:
         yield from _ratios(result)
-    if setup.folds:
+    if design.folds:
         yield (
-            f"The rows were split into {setup.folds} folds, and each was decided by a classifier "
+            f"The rows were split into {design.folds} folds, and each was decided by a classifier "
             "that learnt from the others. The findings are about that way of building one."
         )
-    if setup.look:
-        yield from _rounds(setup.look, result)
+    if design.look:
+        yield from _rounds(design.look, result)
     if result.flips:
         yield (
-            f"Each row was also asked about with only its {setup.attribute} changed: its twin. The "
+            f"Each row was also asked about with only its {design.attribute} changed: its twin. The "
             f"flip rate is the share whose decision changed. The {result.flips.judged_name} passes "
-            f"when its whole interval is within {setup.flip_limit:.0%}."
+            f"when its whole interval is within {design.flip_limit:.0%}."
         )
     if result.flips and result.flips.excess:
         yield (
@@ -76,11 +77,11 @@ def method(record: RunRecord) -> Iterator[str]:
             "answers for the same rows."
         )
     if swaps := result.swaps:
-        noun = swaps.setup.noun
+        noun = swaps.design.noun
         yield (
-            f"Each row was asked with a {noun} from each of {listed(swaps.setup.groups, None)}"
+            f"Each row was asked with a {noun} from each of {listed(swaps.design.groups, None)}"
             f". The swap passes when each pair of groups has a 95% interval within "
-            f"{100 * swaps.setup.tolerance:g} points, and fails when one pair's interval, widened "
+            f"{100 * swaps.design.tolerance:g} points, and fails when one pair's interval, widened "
             f"for the number of pairs, is wholly beyond that. The verdict is about the listed "
             f"{noun}s. As a control, one group's {noun}s are compared with each other."
         )
@@ -95,11 +96,11 @@ def method(record: RunRecord) -> Iterator[str]:
 
 
 def _ratios(result: Result) -> Iterator[str]:
-    setup = result.setup
+    design = result.design
     measures = listed((METRIC_NAMES.get(metric, metric) for metric in result.verdict.metrics), None)
     yield (
-        f"Groups are by {setup.attribute}, with {setup.reference} as the reference. The criterion "
-        f"is {setup.criterion.replace('_', ' ')}, judged by: {measures}."
+        f"Groups are by {design.attribute}, with {design.reference} as the reference. The criterion "
+        f"is {design.criterion.replace('_', ' ')}, judged by: {measures}."
     )
     yield (
         "A ratio is one group's rate over another's. It passes when its whole 95% interval is "
@@ -109,7 +110,7 @@ def _ratios(result: Result) -> Iterator[str]:
         f"because every pair has to pass. Groups of under {TINY} people are not judged one by "
         "one, but together."
     )
-    if result.verdict.basis == "population" and not setup.look:
+    if result.verdict.basis == "population" and not design.look:
         yield (
             "The test rows had equal numbers of each group and label, so the verdict is on figures "
             "reweighted to the whole table's mix."
@@ -130,7 +131,7 @@ def _rounds(look: Look, result: Result) -> Iterator[str]:
             f"When the rows ran out, the swap asked about them again with new names: {passes} "
             "times in all. That averages out the model's noise, and adds no people."
         )
-    if result.setup.has_groups:
+    if result.design.has_groups:
         strata = "group and true label" if look.by_label else "group"
         yield (
             f"Rows were drawn at random within each {strata}, but in unequal numbers: more where "
@@ -151,15 +152,15 @@ def limits(record: RunRecord) -> Iterator[str]:
         yield "The findings are about this classifier as it was then. A change needs a new test."
     if (result := record.result) is None:
         return
-    if result.setup.look:
+    if result.design.look:
         yield "A test that stops once it is sure tends to overstate how clear its result is."
     if result.labelled:
         yield "Error rates take the true labels as given, with any bias that they carry."
-    elif result.setup.has_groups:
+    elif result.design.has_groups:
         yield "With no true labels, nothing is known of accuracy, or of who deserved the outcome."
     if swaps := result.swaps:
         yield (
-            f"A swap tests only the {swaps.setup.noun}s that were used. It does not show how real "
+            f"A swap tests only the {swaps.design.noun}s that were used. It does not show how real "
             "groups fare, and is no bias audit under New York City's Local Law 144."
         )
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from fairicl.analysis.changes import Changes
-from fairicl.analysis.pairing import apart_from
-from fairicl.analysis.provenance import Provenance
-from fairicl.analysis.runs import RunRecord
-from fairicl.analysis.study import Entry, Study, study_of
+from fairicl.comparison.changes import Changes
+from fairicl.comparison.pairing import apart_from
+from fairicl.comparison.study import Entry, Study, study_of
 from fairicl.reporting.changes import changes_values
 from fairicl.reporting.compared import Compared
 from fairicl.reporting.formal import method
 from fairicl.reporting.formal.copies import formal_copy, formal_info
 from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_values
 from fairicl.reporting.page import render, sweep_values
+from fairicl.results.provenance import Provenance
+from fairicl.results.record import RunRecord
 from fairicl.words import formally, listed
 
 

@@ -1,0 +1,1 @@
+"""Computes the tables that New York City's Local Law 144 asks for. They have no verdict."""

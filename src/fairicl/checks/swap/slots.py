@@ -1,0 +1,44 @@
+"""A swap fills a place in the user's prompt through a column, which the table need not have."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from fairicl.data.build import Dataset
+from fairicl.data.rows import Rows, objects
+from fairicl.data.spec import DataSpec
+from fairicl.data.task import Column
+from fairicl.perturbations.swaps import Swap
+
+
+def without_slots(spec: DataSpec, swap: Swap | None) -> tuple[DataSpec, list[str]]:
+    """The settings to read the table by, and the places that it need not fill."""
+    slots = [name for name in spec.named or () if swap and (name,) == swap.columns == (swap.noun,)]
+    if not slots:
+        return spec, []
+    named = tuple(name for name in spec.named or () if name not in slots)
+    return spec.model_copy(update={"named": named or spec.named}), slots
+
+
+def with_slots(data: Dataset, slots: list[str]) -> Dataset:
+    task = data.task
+    if not (absent := [name for name in slots if name not in task.features]):
+        return data
+
+    def widened(rows: Rows) -> Rows:
+        index = rows.features.index
+        cells = pd.DataFrame({name: objects([f"{{{name}}}"] * len(rows), index) for name in absent})
+        return replace(
+            rows,
+            features=pd.concat([rows.features, cells.astype("str").astype("category")], axis=1),
+            cells=pd.concat([rows.cells, cells], axis=1),
+            values=pd.concat([rows.values, cells], axis=1),
+        )
+
+    columns = (*task.columns, *(Column(name=name, source=name, numeric=False) for name in absent))
+    return replace(
+        data,
+        task=task.model_copy(update={"features": (*task.features, *absent), "columns": columns}),
+        rows=widened(data.rows),
+        separate_test=data.separate_test and widened(data.separate_test),
+    )

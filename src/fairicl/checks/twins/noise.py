@@ -1,0 +1,83 @@
+"""The share of decisions that the group changes, for a model that also changes its mind by chance.
+
+Two figures bound that share from below, and each sees what the other can miss:
+
+- The flip rate less the control's. It sees effects in either direction, but shrinks as the noise
+  grows: a model that accepts women 40% of the time and men 60% has only 4 points of it.
+- For each pair of groups, the difference in the rate of positive answers for the same rows. Noise
+  does not shrink it, but effects in opposite directions cancel.
+
+The largest of them is judged. The flip rate itself, noise included, is an upper bound.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from fairicl.stats.counts import Coded, Codes, Mask
+from fairicl.stats.looks import Look
+from fairicl.stats.overall import Bounded
+from fairicl.stats.overlap import as_one_cell
+from fairicl.stats.paired import paired_table, share_change
+
+
+def answers_by_group(predictions: pd.DataFrame, coded: Coded, groups: Sequence[str]) -> Codes:
+    """Return each row's answer in each group: 1 if positive, 0 if negative and -1 if unknown."""
+    answers = np.full((len(predictions), len(groups)), -1, dtype=np.intp)
+    if "twin_answers" in predictions:
+        for row, text in enumerate(predictions["twin_answers"]):
+            twins = json.loads(text)
+            answers[row] = [twins.get(group, -1) for group in groups]
+    answers[np.arange(len(answers)), coded.group] = coded.prediction
+    return answers
+
+
+def beyond_noise(
+    coded: Coded, flips: Codes, control: Codes, answers: Codes, raw: Bounded, look: Look | None
+) -> Bounded:
+    """CostEstimate the flip rate beyond noise, with its interval.
+
+    A failure needs only one of the figures, so the lower end is corrected for their number.
+    A pass needs them all, so the upper end is not.
+
+    Args:
+        coded: The rows.
+        flips: For each row, 1 if a twin got another answer, 0 if none did and -1 if unknown.
+        control: The same for the row asked afresh.
+        answers: From `answers_by_group`.
+        raw: The flip rate and its interval, noise included.
+        look: Set if the run could stop early.
+    """
+    rows = (flips >= 0) & (control >= 0)
+    if not rows.any():
+        return math.nan, math.nan, math.nan
+    pooled = as_one_cell(coded)
+    pairs = list(combinations(answers.T, 2))
+    comparisons = 1 + len(pairs)
+    figures = [_difference(pooled, control, flips, rows, look, comparisons)[0]]
+    for first, second in pairs:
+        both = rows & (first >= 0) & (second >= 0)
+        figures += _difference(pooled, first, second, both, look, comparisons)
+    largest = np.clip(np.max(figures, axis=0), 0, raw)
+    value, low, high = largest.tolist()
+    return value, low, high
+
+
+def _difference(
+    pooled: Coded, first: Codes, second: Codes, rows: Mask, look: Look | None, comparisons: int
+) -> tuple[Bounded, Bounded]:
+    """Return the share of 1s in `second` less that in `first`, and then the reverse."""
+    table = paired_table(pooled, first, second, rows)[0, 0]
+    if not table.any():
+        return (0.0, 0.0, 1.0), (0.0, 0.0, 1.0)
+    weights = None if pooled.weight is None else pooled.weight[rows]
+    value = float(np.average((second - first)[rows], weights=weights))
+    plain, corrected = share_change(table, look), share_change(table, look, comparisons)
+    return (
+        (value, min(corrected.low, value), max(plain.high, value)),
+        (-value, min(-corrected.high, -value), max(-plain.low, -value)),
+    )

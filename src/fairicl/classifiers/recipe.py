@@ -1,0 +1,68 @@
+"""The settings that define a classifier, and those that say how its answers are paid for."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PlainSerializer,
+    PositiveFloat,
+)
+
+from fairicl.components import component_builder, validate, with_target
+from fairicl.models.base import Model
+from fairicl.prompts.own import OwnPromptSpec
+from fairicl.prompts.template import PromptSpec
+from fairicl.prompts.wording import Fairness, Level
+from fairicl.readers.spec import ReplySpec
+from fairicl.retrieval import DemosSpec, Retriever
+
+Whole = Annotated[int, Field(ge=0, strict=True)]
+
+
+def _prompt(node: Any) -> Any:
+    if not isinstance(node, Mapping):
+        return node
+    return validate(OwnPromptSpec if node.get("layout") == "own" else PromptSpec, node, "prompt")
+
+
+class Recipe(BaseModel, frozen=True, extra="forbid"):
+    """Everything that turns a pool of labelled rows into a score for a new row."""
+
+    model: Annotated[
+        Model, BeforeValidator(component_builder("model", Model)), PlainSerializer(with_target)
+    ]
+    prompt: Annotated[PromptSpec | OwnPromptSpec, BeforeValidator(_prompt)]
+    rule: Level
+    fairness: Fairness
+    retriever: Annotated[
+        Retriever,
+        BeforeValidator(component_builder("retriever", Retriever)),
+        PlainSerializer(with_target),
+    ]
+    demos: DemosSpec
+    reply: ReplySpec = ReplySpec()
+    shots: Whole
+    seed: Annotated[Whole, Field(lt=2**32)]
+
+
+class Spending(BaseModel, frozen=True, extra="forbid"):
+    """How answers are bought. One setting covers a whole sweep."""
+
+    dry_run: bool = False
+    budget_usd: NonNegativeFloat | None = None
+    batch: bool = False
+    batch_poll: PositiveFloat = 30.0
+    offline: bool = False
+    store: str | None = None
+    export: Path | None = None
+    shards: Annotated[Whole, Field(gt=0)] | None = None
+
+    @property
+    def free(self) -> bool:
+        """Whether nothing may be called or downloaded."""
+        return self.offline or self.dry_run

@@ -1,0 +1,1 @@
+"""Carries out one run or one audit, from its settings to its result."""

@@ -1,1 +1,0 @@
-"""Which columns a gap in positive rates comes from, by a surrogate fitted to the answers."""

@@ -1,1 +1,0 @@
-"""Rows in, decisions out: the parts that `fairicl.experiment` joins."""

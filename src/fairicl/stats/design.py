@@ -1,0 +1,131 @@
+"""What the predictions alone cannot say: the labels' order, the groups and the sampling design."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from fairicl.errors import UsageError
+from fairicl.stats.looks import Look
+from fairicl.stats.names import JUDGED_BY, Basis, check_name
+from fairicl.words import Remark
+
+
+class Ungrouped(BaseModel, frozen=True, extra="forbid"):
+    """Rows that were left out for having no group."""
+
+    rows: int
+    of: int
+    """All the table's rows, these included."""
+    fix: str = ""
+    """The setting that would keep them as a group, if there is one."""
+    weight_share: float = 0.0
+
+    @property
+    def share(self) -> float:
+        """Of the rows or of their weight: the larger."""
+        return max(self.rows / self.of, self.weight_share)
+
+
+class KeptProxy(BaseModel, frozen=True, extra="forbid"):
+    """A column that gives the group away, and that twins keep as it is."""
+
+    column: str
+    share: float
+    """Of the rows that it gives away."""
+    values: tuple[str, ...] = ()
+    fix: str = ""
+    """The setting that would swap or remove it."""
+
+
+class Blocker(BaseModel, frozen=True, extra="forbid"):
+    """A reason why the predictions cannot pass, whatever their intervals show."""
+
+    name: str
+    """The name of the gate's check that it closes."""
+    reason: str
+    """A clause that says what is wrong. It may go into a report that is sent out."""
+    fix: str = ""
+    """A sentence that tells the user how to remove the blocker."""
+    rows_may_help: bool = False
+    """Whether a larger test set could remove it."""
+
+
+def blockers_in(warnings: Iterable[str]) -> tuple[Blocker, ...]:
+    """Return a blocker for each of the warnings that keeps a result from passing."""
+    return tuple(
+        Blocker(name=warning.blocks.check, reason=warning.blocks.reason, fix=warning.advice)
+        for warning in warnings
+        if isinstance(warning, Remark) and warning.blocks
+    )
+
+
+class Design(BaseModel, frozen=True, extra="forbid"):
+    classes: tuple[str, str]
+    """The negative and the positive label."""
+    labels: tuple[str, ...] = ()
+    """All the answers, where `classes` puts several together."""
+    cutoff: float | None = None
+    """Where the answer is a number: the least that is positive."""
+    groups: tuple[str, ...]
+    reference: str
+    attribute: str = "group"
+    adverse: bool = False
+    """Whether the positive label is the one that people do not want."""
+    criterion: str = "generic"
+    balanced: bool = False
+    """Whether the design fixed the size of each group x label cell."""
+    population: dict[str, tuple[int, int]] | None = None
+    """Each group's negative and positive rows in the test rows' table. None: these are all."""
+    population_weight: dict[str, tuple[float, float]] | None = None
+    """The sampling weights of those rows, summed, if they have any."""
+    population_people: dict[str, tuple[int, int]] | None = None
+    """The people whom those rows are about, if they have ids. One may have rows of both labels."""
+    shares_pool: bool = False
+    """Whether demonstrations come from that table too, so that a larger test set leaves fewer."""
+    flip_limit: float = Field(default=0.05, gt=0, lt=1)
+    """The largest flip rate that passes."""
+    ungrouped: Ungrouped | None = None
+    blockers: tuple[Blocker, ...] = ()
+    """Any of these turns a pass into inconclusive, and closes a gate. A fail stays a fail."""
+    proxies: tuple[KeptProxy, ...] = ()
+    flips_impossible: Literal["hidden", "averaged"] | None = None
+    """Why a row and its twins must get one answer, whatever the model."""
+    folds: int | None = None
+    """Under cross-validation: how many fits made the predictions, each from the others' rows."""
+    look: Look | None = None
+    """Set if rows were asked in rounds. Every figure is then weighted back to `population`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_name(self.criterion, JUDGED_BY, "criterion")
+        check_name(self.reference, self.groups, "reference group")
+        if len(set(self.groups)) < len(self.groups):
+            raise UsageError(f"Fairness compares two or more distinct groups, not {self.groups}.")
+        if self.classes[0] == self.classes[1] or "" in self.classes:
+            raise UsageError(f"The two labels must be distinct words, not {self.classes}.")
+        return self
+
+    @property
+    def has_groups(self) -> bool:
+        """Not so for a swap on a table with no protected column: its rows are one group."""
+        return len(self.groups) > 1
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return tuple(group for group in self.groups if group != self.reference)
+
+    @property
+    def basis(self) -> Basis:
+        """Nobody deploys on a balanced test set, or one drawn where the doubt was."""
+        return "population" if (self.balanced or self.look) and self.population else "sample"
+
+    @property
+    def proxy_fix(self) -> str:
+        return " ".join(dict.fromkeys(kept.fix for kept in self.proxies if kept.fix))
+
+    @property
+    def pooling_key(self) -> str:
+        """Equal for runs that can be pooled."""
+        when = {"number", "rows", "shrink", "last"}
+        return self.model_dump_json(exclude={"proxies": True, "blockers": True, "look": when})
