@@ -36,7 +36,7 @@ class OnePlanSweeper(Sweeper):
     def __init__(self, params: DictConfig | None = None, max_batch_size: int | None = None) -> None:
         self.launcher = None
 
-    def design(
+    def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
         if not isinstance(task_function, SweepTask):
