@@ -21,7 +21,7 @@ from fairicl.terminal import Terminal
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
-    from fairicl.prompts.replies import Reading
+    from fairicl.experiment.chain import Reading
 
 Overrides = Mapping[str, Any] | Given
 

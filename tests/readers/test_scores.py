@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairicl.messages import Reply, Token
-from fairicl.prompts.replies import Reading, read_reply
+from tests.readers.two_labels import Reading, read_reply
 
 INCOME = ("<=50K", ">50K")
 

@@ -57,7 +57,7 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
     from fairicl.models.base import LanguageModel
     from fairicl.models.local import LocalModel
     from fairicl.models.presets import end_warning
-    from fairicl.prompts.replies import read_reply
+    from fairicl.readers import LabelReader
     from fairicl.reporting.console import Trimmed, hanging, text
 
     def show(lines: Iterator[tuple[str, str]]) -> None:
@@ -75,7 +75,7 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
         progress.note("Nothing was called.")
         return
     reply = probe(model, Budget(config.budget_usd), progress)
-    reading = read_reply(reply, PROBE.labels)
+    reading = LabelReader(PROBE.labels, positive=PROBE.labels[1:]).read(reply)
     show(_reply(model, reply, reading.source))
     if warning := end_warning(model):
         progress.warn(warning)

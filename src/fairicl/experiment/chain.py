@@ -1,6 +1,6 @@
-"""A classifier as one LangChain runnable, for a user to take away."""
+"""Turns a prompted classifier into one LangChain runnable, for use in a user's own program."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from langchain_core.messages import BaseMessage
@@ -12,10 +12,26 @@ from fairicl.data.unlabelled import new_rows
 from fairicl.errors import UsageError
 from fairicl.models.base import LanguageModel
 from fairicl.models.replies import reply_of
-from fairicl.prompts.replies import Reading
+from fairicl.readers.base import ReplyStatus, ScoreSource
+
+
+class Reading(NamedTuple):
+    """Holds what the chain read from the model's reply about one row."""
+
+    status: ReplyStatus
+    positive: bool | None = None
+    """Whether the row gets the favourable decision. It is None unless the status is "ok"."""
+    score: float | None = None
+    """The probability of the positive label, if the reply gives one."""
+    source: ScoreSource | None = None
+    """The part of the reply that the score came from."""
 
 
 def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading]:
+    """Return a runnable that takes one row, as a dict of columns, and gives a `Reading`.
+
+    It retrieves the examples, fills in the prompt, calls the model and reads the reply.
+    """
     model, task = classifier.recipe.model, classifier.task
     if not (isinstance(model, LanguageModel) and isinstance(classifier, PromptedClassifier)):
         raise UsageError(f"model={model.name} has no prompt. Choose a language model.")
@@ -26,24 +42,22 @@ def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading
     model.check_ready()
     selector = classifier.retrieval and classifier.retrieval.selector
 
-    def retrieve(row: dict[str, Any]) -> dict[str, Any]:
+    def prompt_inputs(row: dict[str, Any]) -> dict[str, Any]:
         [values] = new_rows(task, pd.DataFrame([row]), need_group=False).texts()
-        found = (
-            selector.select_examples(dict(zip(task.features, values, strict=True)))
-            if selector
-            else []
-        )
-        ids = [one["row_id"] for one in found]
-        return classifier.prompt.inputs(values, list(classifier.shown(ids).values()))
+        example_ids = []
+        if selector:
+            examples = selector.select_examples(dict(zip(task.features, values, strict=True)))
+            example_ids = [example["row_id"] for example in examples]
+        return classifier.prompt.inputs(values, list(classifier.shown(example_ids).values()))
 
-    def read(message: BaseMessage) -> Reading:
+    def read_reply(message: BaseMessage) -> Reading:
         status, value, score, source = classifier.reader.read(reply_of(message))
         positive = None if value is None else classifier.outcome.is_positive(value)
         return Reading(status, positive, score, source)
 
     return (
-        RunnableLambda(retrieve)
+        RunnableLambda(prompt_inputs)
         | classifier.prompt.template
         | model.chat_model(classifier.prompt.labels)
-        | RunnableLambda(read)
+        | RunnableLambda(read_reply)
     )
