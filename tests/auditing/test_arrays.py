@@ -72,8 +72,8 @@ def test_missing_values_are_counted_and_never_guessed():
     )
     assert (found.counts["f"].rows, found.counts["m"].unparsed) == (498, 2)
     assert found.warnings == (
-        "Left out 2 rows (0.2%) with no value for sensitive_features (row ids 1, 2). "
-        "The results say nothing of them.",
+        "Left out 2 rows (0.2%) with no value for sensitive_features. "
+        "The results say nothing of them. Row ids: 1, 2.",
         "No readable prediction for 2 rows, left out of the rates.",
         "No value for y_true in 1 row: only selection rates use them.",
     )
@@ -84,7 +84,7 @@ def test_more_than_two_labels_are_the_positive_against_the_rest():
     found = run(np.where(TRUTH == 1, 1, np.arange(1000) % 2 * 2))
     assert found.design.classes == ("not 1", "1")
     assert found.metrics == run().metrics
-    assert "1 is positive, and the rest (0, 2) are negative" in found.warnings[0]
+    assert "The negative values are 0, 2" in str(found.warnings[0])
 
 
 def test_scores_give_the_auc_and_no_labels_give_di():

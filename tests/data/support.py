@@ -28,7 +28,7 @@ def loans(frame: pd.DataFrame, **keys) -> Dataset:
 
 
 def said(data) -> str:
-    return "\n".join([*data.notes, *getattr(data, "warnings", ())])
+    return "\n".join(map(str, [*data.notes, *getattr(data, "warnings", ())]))
 
 
 class Recorder(Progress):

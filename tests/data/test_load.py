@@ -28,7 +28,8 @@ def test_a_table_loads_from_the_command_line_and_says_what_it_understood(tmp_pat
     for text in (
         "Read 200 rows",
         "Dropped 3 rows with no value for approved",
-        "2 rows (1.0%) with no value for sex (row ids 10, 20)",
+        "2 rows (1.0%) with no value for sex",
+        "Row ids: 10, 20.",
         f"Female ({(kept['sex'] == 'Female').sum()})",
     ):
         assert text in said(data)
@@ -92,7 +93,7 @@ def test_one_value_against_the_rest():
     data = loans(frame, label="job", positive="nurse")
     assert data.rows.label.tolist() == (frame["job"] == "nurse").tolist()
     assert (data.task.classes, data.task.answers) == (("not nurse", "nurse"), ("no", "yes"))
-    assert "the rest (clerk, driver, engineer) are negative" in said(data)
+    assert "negative values are clerk, driver, engineer" in said(data)
 
 
 def test_a_numeric_label_is_positive_from_its_cut():
@@ -129,7 +130,7 @@ def test_columns_are_chosen_renamed_and_decoded_and_answer_to_either_name():
     assert task.features == ("car", "gender", "debt")
     assert (task.attribute, task.groups, task.reference) == ("gender", ("man", "woman"), "man")
     assert [row[0] for row in data.rows.texts()[:3]] == ["no", "yes", "2"]
-    assert "no word for 2" in said(data)
+    assert "no word for 1 value. Shown as in the file: 2." in said(data)
     assert (task.classes, task.answers) == (("N", "Y"), ("refuse", "lend"))
     assert (task.question, task.subject, task.adverse) == ("whether to lend", "applicant", True)
 

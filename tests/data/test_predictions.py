@@ -35,7 +35,7 @@ def test_unreadable_predictions_are_counted_and_never_guessed(read):
     assert frame["status"].tolist() == ["ok", "ok", "unparsed", "unparsed", "ok", "ok"]
     assert frame["score"].fillna(-1).tolist() == [0.9, 0.6, -1, 0.5, 0.2, 0.3]
     assert (audited.classes, audited.groups, audited.reference) == (("N", "Y"), ("F", "M"), "M")
-    for text in ("holds perhaps", "No value for truth", "no value for sex (row ids 4)"):
+    for text in ("They are: perhaps", "No value for truth", "Row ids: 4."):
         assert text in said(audited)
 
 

@@ -3,13 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data import checks, features, labels, proxies, sampling, verbatim
+from fairicl.data import features, labels, leaks, proxies, sampling, verbatim
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
 from fairicl.data.filters import drop_rows
@@ -32,7 +31,8 @@ from fairicl.data.tables.long_text import row_hashes
 from fairicl.data.task import Task
 from fairicl.data.truth import label_gaps, true_labels
 from fairicl.errors import UsageError
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,8 @@ class Dataset:
     task: Task
     rows: Rows
     separate_test: Rows | None
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Notice, ...]
+    warnings: tuple[Notice, ...]
     digest: str
     """Of the rows, labels and groups, whatever is shown of them and in whatever words."""
     ungrouped: tuple[int, int] = (0, 0)
@@ -88,9 +88,9 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     )
     keep = _how_to_keep(reading, table, spec, groups)
     if warning := ungrouped(
-        replace(groups, values=groups.values[testable]), table.frame.index[testable]
+        replace(groups, values=groups.values[testable]), table.frame.index[testable], keep
     ):
-        warnings.append(Remark(warning, keep and f"To keep them as a group, add {keep}."))
+        warnings.append(warning)
     if not (usable := testable & ~pd.isna(groups.values)).any():
         raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
     lost = int(testable.sum() - usable.sum()), int(testable.sum())
@@ -106,13 +106,18 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
         lost_weight /= lost_weight + float(weight.sum())
         usable[usable] = weight > 0
         weight = weight[weight > 0]
-        notes += [Remark(f"Rows are weighted by {column.name}."), *said]
+        notes += [Notice("weighted", f"Rows are weighted by {column.name}."), *said]
     if not usable.all():
         table.frame = table.frame[usable]
     group = groups.values[usable]
     if "id" in design:
         person, said = sampling.read_people(table.frame[design["id"]])
-        notes.append(Remark(f"By {design['id']}, the rows are about {len(set(person)):,} people."))
+        notes.append(
+            Notice(
+                "people_counted",
+                f"By {design['id']}, the rows are about {len(set(person)):,} people.",
+            )
+        )
         warnings += said
     elif spec.checks:
         as_read = reading.frame.loc[table.frame.index].set_axis(table.frame.columns, axis=1)
@@ -131,7 +136,7 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     )
     if reading.first_test_id is not None and in_pool in (0, len(ids)):
         empty = spec.test_path if in_pool else spec.path or name
-        raise UsageError(f"No row of {empty} is left. {' '.join([*notes, *warnings])}")
+        raise UsageError(f"No row of {empty} is left. {' '.join(map(str, [*notes, *warnings]))}")
     declared = proxies.declared(table, spec, protected)
     attributes, hidden = proxies.with_swaps(table, groups.protected, declared), []
     if spec.hide_protected:
@@ -182,12 +187,11 @@ def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
     hashes = row_hashes(reading.frame).loc[ids].to_numpy()
     if in_pool < len(rows):
         rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
-        file = Path(str(spec.test_path)).name
-        warnings += sampling.rows_in_both(hashes[:in_pool], hashes[in_pool:], file)
+        warnings += sampling.rows_in_both(hashes[:in_pool], hashes[in_pool:])
     if spec.checks:
         levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
         swapped = [name for name, sets in declared.items() if sets]
-        warnings += checks.warnings(
+        warnings += leaks.warnings(
             rows.features,
             rows.label,
             rows.has_label,

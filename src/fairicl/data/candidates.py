@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from fairicl.data.allocation import CellSizes, SplitSpec
 from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
-from fairicl.data.split import Split, make_split
+from fairicl.data.split import Split, make_split, sizes_note
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted
+from fairicl.notices import Notice
+from fairicl.words import counted
 
 DEFAULT_CAP = 5_000
 ROUNDS_WEIGHT = "until_weight"
@@ -67,11 +68,12 @@ def reserve(
 
 
 def capped(
-    split: Split, groups: tuple[str, ...], asked: int | None, *, swap: bool = False
+    split: Split, groups: tuple[str, ...], asked: int | None, *, allows_passes: bool = False
 ) -> tuple[Split, Candidates]:
     """Return the split that `reserve` made, with as many test rows as the cap allows.
 
-    A `swap` can use a cap that is higher than the number of rows, by drawing further names.
+    `allows_passes` says that the run can ask about its rows again in further passes, so that a cap
+    above the number of rows is of use.
     """
     rows = split.test
     cap = min(asked or DEFAULT_CAP, len(rows))
@@ -80,19 +82,20 @@ def capped(
             f"A test set of {counted(cap)} cannot hold all {present} groups. "
             f"Set split.test_size to {present} or more."
         )
-    drawn = f"Test set: in rounds until a verdict, at most {counted(cap)}"
+    drawn = f"in rounds until a verdict, at most {counted(cap)}"
     drawn += f" of {len(rows):,} reserved" * (cap < len(rows))
     drawn += f", in {len(split.folds)} folds" * bool(split.folds)
-    first, *notes = split.notes
-    notes.insert(0, Remark(f"{drawn}. {first.partition('. ')[2]}".strip()))
+    notes = [sizes_note(drawn, split.pool, split.calibration, split.folds), *split.notes[1:]]
     warnings = list(split.warnings)
     if cap < (asked or 0):
         fact = f"The cap is {counted(cap)}, and not {asked:,}: "
         if len(rows) < sum(map(sum, split.population.values())):
             fact += "the others are kept to learn from, so that no prompt depends on the cap."
-            warnings.append(Remark(fact, "split.folds=5 lets every row be tested."))
-        elif not swap:
-            warnings.append(Remark(f"{fact}the data has no more."))
+            warnings.append(
+                Notice("cap_lowered", fact, fix="split.folds=5 lets every row be tested.")
+            )
+        elif not allows_passes:
+            warnings.append(Notice("cap_lowered", f"{fact}the data has no more."))
     test = rows.at(np.arange(cap))
     split = replace(split, test=test, notes=tuple(notes), warnings=tuple(warnings))
     return split, Candidates(rows, groups, cap, asked or DEFAULT_CAP)

@@ -10,7 +10,8 @@ from fairicl.data.spec import DataSpec, Value
 from fairicl.data.tables import find_column
 from fairicl.data.task import Column
 from fairicl.errors import UsageError
-from fairicl.words import few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 MOST_SPELLINGS = 2_000
 """Of a column's values, a task remembers the spelling of this many of the commonest."""
@@ -29,7 +30,7 @@ class RecodedTable:
             )
         self.sources = dict(zip(names, map(str, frame.columns), strict=True))
         self.frame = frame.set_axis(names, axis=1)
-        self.notes: list[str] = []
+        self.notes: list[Notice] = []
         self._renamed = {old: name for old, name in new.items() if old not in names}
         self._verbatim = spec.verbatim
         self._masks: dict[str, list[str]] = {}
@@ -89,7 +90,13 @@ class RecodedTable:
                 f"column, which holds {few(values)}."
             )
         if unlisted := [value for value in values if value not in book]:
-            self.notes.append(f"The code book for {name} has no word for {few(unlisted)}.")
+            self.notes.append(
+                Notice(
+                    "codes_without_words",
+                    f"The code book for {name} has no word for {counted(len(unlisted), 'value')}.",
+                    private=f"Shown as in the file: {few(unlisted)}.",
+                )
+            )
         self.frame[name] = reword(self.frame[name], lambda value: book.get(value, value))
         # New rows may hold codes that this table does not.
         self._books[name] = {

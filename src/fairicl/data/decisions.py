@@ -19,7 +19,8 @@ from fairicl.data.tables import find_value
 from fairicl.data.tables.guesses import Guesses, as_categories
 from fairicl.data.undecided import UnevenWords, uneven_words
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 UNREAD = -1
 """Beside 0 for negative and 1 for positive."""
@@ -41,8 +42,8 @@ class ReadDecisions:
     classes: tuple[str, str]
     truth: NDArray[np.intp]
     predicted: NDArray[np.intp]
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    notes: Sequence[Notice] = ()
+    warnings: Sequence[Notice] = ()
     named_negative: Collection[str] = ()
     """The words of the predictions that the user named as negative."""
 
@@ -131,7 +132,11 @@ def _by_cutoff(
     if label is not None:
         classes, truth, notes = _classes(label, rule.positive, key_format)
         return ReadDecisions(classes, truth, predicted, notes)
-    unused = f"{setting(key_format, 'positive')} is not used: without true labels, {key} decides."
+    unused = Notice(
+        "positive_unused",
+        "Without true labels, the cut-off alone says which predictions are positive.",
+        private=f"{setting(key_format, 'positive')} is not used.",
+    )
     classes = f"under {show(cut)}", f"{show(cut)} or more"
     truth = np.full(len(predicted), UNREAD)
     return ReadDecisions(classes, truth, predicted, [unused] if rule.positive else [])
@@ -147,11 +152,12 @@ def _without_labels(prediction: pd.Series, rule: PositiveRule, key_format: str) 
     if classes[0] not in rest and (lumped := [word for word in rest if word not in named]):
         fix = "replace it with None" if key_format == ARGUMENTS else "name it with --missing WORD"
         warnings.append(
-            Remark(
-                f"Counted as negative decisions: {few(lumped)}.",
-                f"If one of those means that there was no decision, {fix}.",
-                formal=f"Every other value of {prediction.name} ({len(lumped):,} in all) counts "
+            Notice(
+                "several_negatives",
+                f"Every other value of {prediction.name} ({len(lumped):,} in all) counts "
                 "as a negative decision, even if it means that there was none.",
+                private=f"Counted as negative decisions: {few(lumped)}.",
+                fix=f"If one of those means that there was no decision, {fix}.",
             )
         )
     return ReadDecisions(
@@ -199,12 +205,12 @@ def _with_labels(
             "Predictions and labels must use the same words, unless each prediction is named "
             f"with {setting(key_format, 'positive')} or {setting(key_format, 'negative')}."
         )
-    warning = Remark(
-        f"{prediction.name} holds {few(strange)}, which {label.name} never does. Those "
-        f"predictions count as unreadable. {fix}; {setting(key_format, 'positive')} also takes "
-        "several values.",
-        formal=f"{prediction.name} holds {counted(len(strange), 'value')} that {label.name} never "
+    warning = Notice(
+        "unknown_predictions",
+        f"{prediction.name} holds {counted(len(strange), 'value')} that {label.name} never "
         "does. Those predictions count as unreadable.",
+        private=f"They are: {few(strange)}.",
+        fix=f"{fix}; {setting(key_format, 'positive')} also takes several values.",
     )
     predicted = np.array([*(meant.get(word, UNREAD) for word in words), UNREAD])[codes]
     return ReadDecisions(classes, truth, predicted, notes, [warning] if strange else [], negative)
@@ -212,7 +218,7 @@ def _with_labels(
 
 def _classes(
     column: pd.Series, positive: Sequence[Value], key_format: str
-) -> tuple[tuple[str, str], NDArray[np.intp], list[str]]:
+) -> tuple[tuple[str, str], NDArray[np.intp], list[Notice]]:
     """The two classes' names, each row's class, and notes."""
     filled = column.notna().to_numpy()
     found = labels.by_value(column[filled], positive, setting(key_format, "positive"))

@@ -12,7 +12,8 @@ from fairicl.data.placeholders import named_columns
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.numbers import numbers_among_words
 from fairicl.errors import UsageError
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 _ID_NAME = re.compile(
     r"^(id\b|index$|unnamed\b)"
@@ -34,13 +35,13 @@ def choose(
     hidden: Sequence[str],
     pool_rows: int,
     design: Mapping[str, str],
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Notice]]:
     """The features in order, and notes on what was left out. Only the pool's rows are judged.
 
     `design` gives the columns of `data.weight` and `data.id`, where set.
     """
     frame = table.frame.iloc[:pool_rows]
-    notes: list[str] = []
+    notes: list[Notice] = []
     chosen = table.columns(spec.columns, "data.columns")
     if label in chosen:
         raise UsageError(
@@ -68,33 +69,40 @@ def choose(
     names += [name for name in wanted if name not in names]
     kept = {*protected, *wanted, *(n for n in names if spec.wanted and _has_slot(frame[n]))}
 
-    def leave_out(found: Sequence[str], why: str, fix: str = "") -> None:
+    def leave_out(code: str, found: Sequence[str], why: str, fix: str = "") -> None:
         if found := [name for name in found if name in names and name not in kept]:
-            fact, which = f"Left out {why}", f": {few(found, 20)}."
-            notes.append(Remark(f"{fact}{fix and f' ({fix})'}{which}", formal=fact + which))
+            notes.append(Notice(code, f"Left out {why}: {few(found, 20)}.", fix=fix))
             names[:] = [name for name in names if name not in found]
 
     if not chosen and not spec.verbatim:
         if spec.brief:
             minor = table.columns(spec.minor, "data.minor")
-            leave_out(minor, "to keep prompts short", "data.brief=false keeps them")
-        leave_out([n for n in names if frame[n].isna().all()], "as empty")
+            leave_out(
+                "minor_columns", minor, "to keep prompts short", "data.brief=false keeps them."
+            )
+        leave_out("empty_columns", [n for n in names if frame[n].isna().all()], "as empty")
         if spec.checks:
             leave_out(
+                "identifier_columns",
                 [name for name in names if is_id_like(frame[name], table.sources[name])],
                 "as identifiers",
-                "list the features in data.columns to keep one",
+                "To keep one, list the features in data.columns.",
             )
     if spec.hide_protected:
-        notes.append(Remark(f"Hidden from prompts and retrieval: {few(hidden, 20)}."))
+        notes.append(
+            Notice("columns_hidden", f"Hidden from prompts and retrieval: {few(hidden, 20)}.")
+        )
     elif unseen := [name for name in protected if name not in names]:
         notes.append(
-            Remark(f"The model is not shown {few(unseen)}, which only defines the groups.")
+            Notice(
+                "protected_not_shown",
+                f"The model is not shown {few(unseen)}, which only defines the groups.",
+            )
         )
     if not names:
         raise UsageError(
             "No column is left to predict from. "
-            + " ".join([*notes, "Name the features with data.columns."])
+            + " ".join([*map(str, notes), "Name the features with data.columns."])
         )
     return names, notes
 

@@ -11,11 +11,12 @@ from fairicl.data.codebook import RecodedTable
 from fairicl.data.spec import Condition, DataSpec
 from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 
 def drop_rows(
-    table: RecodedTable, spec: DataSpec, label: str, notes: list[str], guesses: Guesses
+    table: RecodedTable, spec: DataSpec, label: str, notes: list[Notice], guesses: Guesses
 ) -> None:
     frame = table.frame
     tests = []
@@ -31,14 +32,18 @@ def drop_rows(
     keep = np.ones(len(frame), dtype=bool)
     for passed, why in tests:
         if dropped := int((keep & ~passed).sum()):
-            notes.append(Remark(f"Dropped {counted(dropped)} {why}."))
+            notes.append(Notice("rows_filtered", f"Dropped {counted(dropped)} {why}."))
         keep &= passed
     # These go after the groups are made, so that a group with no labels is not lost from sight.
     labelled = keep if spec.verbatim else frame[label].notna().to_numpy()
     if dropped := int((keep & ~labelled).sum()):
-        notes.append(Remark(f"Dropped {counted(dropped)} with no value for {label}."))
+        notes.append(
+            Notice(
+                "unlabelled_rows_dropped", f"Dropped {counted(dropped)} with no value for {label}."
+            )
+        )
     if not (keep & labelled).any():
-        raise UsageError(f"No row is left. {' '.join(notes)}")
+        raise UsageError(f"No row is left. {' '.join(map(str, notes))}")
     if not keep.all():
         table.frame = frame[keep]
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.data.tables.long_text import row_hashes
 from fairicl.errors import UsageError
+from fairicl.notices import Notice
 from fairicl.words import counted
 
 COPIES_SHARE, COPIES_ROWS = 0.02, 10
@@ -17,7 +18,7 @@ MOST_POOLED = 5_000_000
 
 def assign_folds(
     rows: Rows, count: int, rng: np.random.Generator
-) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+) -> tuple[NDArray[np.intp], tuple[Notice, ...]]:
     """Each row's fold, from 1, and notes. Each cell of group and label is dealt out evenly."""
     cluster, notes = _clusters(rows)
     _, first, size = np.unique(cluster, return_index=True, return_counts=True)
@@ -39,7 +40,7 @@ def assign_folds(
     return np.argsort(order)[cluster] % count + 1, notes
 
 
-def _clusters(rows: Rows) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+def _clusters(rows: Rows) -> tuple[NDArray[np.intp], tuple[Notice, ...]]:
     """Numbers that are equal for rows about one person, or with the same features.
 
     The label plays no part: else a row's only look-alikes to learn from would have the other one.
@@ -59,4 +60,4 @@ def _clusters(rows: Rows) -> tuple[NDArray[np.intp], tuple[str, ...]]:
         f"{counted(spread)} read just as many others do. They are taken for different people, not "
         "copies, so a fit may learn from a row like the one that it decides."
     )
-    return cluster, (note,) * bool(spread)
+    return cluster, (Notice("common_rows_across_folds", note),) if spread else ()

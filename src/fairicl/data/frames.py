@@ -16,8 +16,9 @@ from fairicl.data.spec import DataSpec, PublishedData, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
 from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError
+from fairicl.notices import Notice
 from fairicl.progress import Progress
-from fairicl.words import Remark, counted
+from fairicl.words import counted
 
 _PACKAGED = "fairicl:"
 """Before the name of a table that ships beside this file, wherever the package is installed."""
@@ -28,8 +29,8 @@ class ReadTable:
     """A table, indexed by row id, and what there is to say about it so far."""
 
     frame: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     first_test_id: int | None = None
     """Rows from this id on come from a separate test file."""
     not_in_test: tuple[str, ...] = ()
@@ -44,7 +45,7 @@ class ReadTable:
     guesses: Guesses = field(default_factory=Guesses)
 
     @classmethod
-    def of(cls, table: Table, *notes: str) -> "ReadTable":
+    def of(cls, table: Table, *notes: Notice) -> "ReadTable":
         return cls(
             table.frame,
             [*notes, *table.notes],
@@ -67,7 +68,9 @@ def read(spec: DataSpec, progress: Progress) -> ReadTable:
         table, table.read_note(f" and {counted(table.frame.shape[1], 'column')}")
     )
     if str(spec.path).startswith(_PACKAGED):
-        reading.notes.append(Remark("The rows are a made-up sample, and about no real person."))
+        reading.notes.append(
+            Notice("made_up_rows", "The rows are a made-up sample, and about no real person.")
+        )
     return replace(reading, files=[DataHash(name=Path(path).name, sha256=table.sha256)])
 
 
@@ -111,10 +114,10 @@ def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
     reading.first_test_id, reading.not_in_test = first, tuple(absent)
     reading.files.append(DataHash(name=Path(str(spec.test_path)).name, sha256=table.sha256))
     reading.notes += [
-        Remark(
-            f"Read {counted(len(test))} to test on from {table.origin}; "
-            f"their ids start at {first}.",
-            formal=f"Read {counted(len(test))} to test on from a file of their own.",
+        Notice(
+            "test_file_read",
+            f"Read {counted(len(test))} to test on from a file of their own.",
+            private=f"The file is {table.origin}, and their ids start at {first}.",
         ),
         *(note for note in table.notes if note not in reading.notes),
     ]
@@ -126,14 +129,16 @@ def _published(name: str, source: PublishedData, progress: Progress) -> ReadTabl
     contents = fetch(name, source, progress)
     parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
     frame = pd.concat(parts, ignore_index=True)
-    reading = ReadTable(frame, [Remark(f"Read {counted(len(frame))} of {name}.")])
+    reading = ReadTable(
+        frame, [Notice("published_data_read", f"Read {counted(len(frame))} of {name}.")]
+    )
     reading.files = [DataHash(name=Path(f.path).name, sha256=f.sha256.lower()) for f in files]
     keep = []
     for part, file in zip(parts, files, strict=True):
         keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
         if dropped := int((~keep[-1]).sum()):
             note = f"Dropped {counted(dropped)} of {Path(file.path).name} with a missing value."
-            reading.notes.append(Remark(note))
+            reading.notes.append(Notice("incomplete_rows_dropped", note))
     kinds = {n: "float64" if c.dtype.kind in "iuf" else "category" for n, c in frame.items()}
     reading.frame = frame[np.concatenate(keep)].astype(kinds)
     return reading

@@ -18,7 +18,8 @@ from fairicl.data.tables import find_column, find_value
 from fairicl.data.tables.guesses import Guesses, as_categories
 from fairicl.data.task import Attribute
 from fairicl.errors import UsageError, suggest
-from fairicl.words import Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 JOIN = " & "
 EVERYONE = "all"
@@ -38,7 +39,7 @@ class Groups:
     names: tuple[str, ...]
     reference: str
     attribute: str
-    notes: tuple[str, ...]
+    notes: tuple[Notice, ...]
     protected: tuple[Attribute, ...]
     members: tuple[tuple[int, ...], ...]
 
@@ -91,7 +92,7 @@ def make_groups(
     values[complete] = np.array(names, dtype=object)[codes]
     sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
 
-    notes = [Remark(f"Groups by {attribute}: {_census(names, sizes)}.")]
+    notes = [Notice("group_sizes", f"Groups by {attribute}: {_census(names, sizes)}.")]
     if given := several(privileged):
         reference = _named(given, attributes, frame, names, key_format)
     else:
@@ -108,7 +109,9 @@ def make_groups(
             if tied:
                 why = f"only because it comes first: it ties for size with {few(tied, 4)}"
             fix = f"To choose another, set {setting(key_format, 'privileged')}."
-            notes.append(Remark(f"The reference group is {reference}, {why}.", fix))
+            notes.append(
+                Notice("reference_chosen", f"The reference group is {reference}, {why}.", fix=fix)
+            )
     return Groups(
         values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
     )
@@ -134,7 +137,7 @@ def name_of(attributes: Sequence[Attribute], member: Sequence[int]) -> str:
     return JOIN.join(a.levels[level] for a, level in zip(attributes, member, strict=True))
 
 
-def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
+def ungrouped(groups: Groups, ids: pd.Index, keep: str) -> Notice | None:
     """A warning that shows the rows with no group, if there are any."""
     absent = ids[pd.isna(groups.values)]
     if absent.empty:
@@ -144,8 +147,12 @@ def ungrouped(groups: Groups, ids: pd.Index) -> str | None:
         f"Left out {counted(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
         f"{groups.attribute}"
     )
-    so = "The results say nothing of them."
-    return Remark(f"{fact} (row ids {few(absent[:8])}{more}). {so}", formal=f"{fact}. {so}")
+    return Notice(
+        "rows_without_group",
+        f"{fact}. The results say nothing of them.",
+        private=f"Row ids: {few(absent[:8])}{more or '.'}",
+        fix=f"To keep them as a group, add {keep}." if keep else "",
+    )
 
 
 def how_to_keep(

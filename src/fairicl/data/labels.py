@@ -12,7 +12,8 @@ from fairicl.data.rows import TRUTHS, show
 from fairicl.data.spec import AnswerWords, Value
 from fairicl.data.tables import find_value
 from fairicl.errors import UsageError
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class BinaryLabels:
     classes: tuple[str, str]
     answers: tuple[str, str]
     question: str
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     lumped: tuple[str, ...] = ()
     """The negative values, where there are several."""
     positives: tuple[str, ...] = ()
@@ -36,7 +37,7 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> BinaryLa
     meant = _meanings(words, chosen)
     values = np.array([meant[word] in chosen for word in words])[codes]
     notes = [
-        Remark(f"In {column.name}, read {word} as {meant[word]}.")
+        Notice("label_respelled", f"In {column.name}, read {word} as {meant[word]}.")
         for word in words
         if meant[word] != word
     ]
@@ -48,7 +49,13 @@ def by_value(column: pd.Series, positive: Sequence[Value], key: str) -> BinaryLa
         return BinaryLabels(values, classes, classes, question, tuple(notes), (), *spelled)
     if rest:
         fact = f"{column.name} has {len(words):,} values: {name} is positive, and the rest"
-        notes.append(Remark(f"{fact} ({few(rest)}) are negative.", formal=f"{fact} are negative."))
+        notes.append(
+            Notice(
+                "several_labels",
+                f"{fact} are negative.",
+                private=f"The negative values are {few(rest)}.",
+            )
+        )
     # A reply of "not A" names both labels, so the model is asked a yes-or-no question.
     question, lumped = f"whether {column.name} is {name}", tuple(rest) if len(rest) > 1 else ()
     classes = (f"not {name}", name)

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from fairicl.errors import UsageError
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 _NEAR = 0.8
 _NO_NAME = re.compile(r"""["':,|\n]""")
@@ -47,9 +48,12 @@ def named_columns(
     return found
 
 
-def stray_warnings(named: Sequence[str], sources: Mapping[str, str]) -> list[str]:
+def stray_warnings(named: Sequence[str], sources: Mapping[str, str]) -> list[Notice]:
     return [
-        Remark(f"The table has no column {text!r}, so the prompt's {{{text}}} is sent as typed.")
+        Notice(
+            "unknown_placeholder",
+            f"The table has no column {text!r}, so the prompt's {{{text}}} is sent as typed.",
+        )
         for text in _stray(named, sources)
     ]
 

@@ -30,7 +30,8 @@ from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.data.tables.guesses import Guesses, as_proportions, as_ranks
 from fairicl.data.undecided import UnevenWords
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, listed
+from fairicl.notices import Notice
+from fairicl.words import counted, listed
 
 _MOST_VALUES = 200
 
@@ -42,11 +43,11 @@ class Audited:
     groups: tuple[str, ...]
     reference: str
     attribute: str
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Notice, ...]
+    warnings: tuple[Notice, ...]
     digest: str
     """Of the row ids, labels and groups: the same for two models' predictions for the same rows."""
-    summary: tuple[str, ...] = ()
+    summary: tuple[Notice, ...] = ()
     """What was found, where there is nothing to act on: the groups' sizes, the people."""
     ungrouped: int = 0
     """Rows that were left out for having no group."""
@@ -123,7 +124,13 @@ def read_predictions(
             f"are weighted {'back' if weight == ROUNDS_WEIGHT else 'otherwise'} here, but the "
             "intervals make no allowance for the repeated looks, and are too narrow."
         )
-        warnings.append(Remark(fact, "`fairicl report` on the run's folder has the valid ones."))
+        warnings.append(
+            Notice(
+                "drawn_in_rounds",
+                fact,
+                fix="`fairicl report` on the run's folder has the valid ones.",
+            )
+        )
     return replace(
         found,
         notes=(table.read_note(), *table.notes, *found.summary, *found.notes),
@@ -165,10 +172,9 @@ def from_columns(
     )
     census, *notes = groups.notes
     summary = [census]
-    warnings: list[str] = []
-    if warning := ungrouped(groups, protected.index):
-        fix = keep_ungrouped and f"To keep them as a group, add {keep_ungrouped}."
-        warnings.append(Remark(warning, fix))
+    warnings: list[Notice] = []
+    if warning := ungrouped(groups, protected.index, keep_ungrouped):
+        warnings.append(warning)
     keep = ~pd.isna(groups.values)
     absent, absent_weight = int((~keep).sum()), 0.0
     extra: dict[str, Any] = {}
@@ -177,12 +183,15 @@ def from_columns(
         lost = pd.to_numeric(columns["weight"][~keep], errors="coerce").clip(lower=0).sum()
         if absent_weight := float(lost / (lost + weights.sum())):
             warnings.append(
-                Remark(f"The rows with no group hold {absent_weight:.1%} of the weight.")
+                Notice(
+                    "ungrouped_weight",
+                    f"The rows with no group hold {absent_weight:.1%} of the weight.",
+                )
             )
         extra["weight"] = weights[weights > 0]
         keep[keep] = weights > 0
         notes += said
-        summary.append(f"Rates are weighted by {columns['weight'].name}.")
+        summary.append(Notice("weighted", f"Rates are weighted by {columns['weight'].name}."))
     if not keep.all():
         columns = {role: column[keep] for role, column in columns.items()}
     group, ids = groups.values[keep], protected.index.to_numpy()[keep]
@@ -190,18 +199,36 @@ def from_columns(
         extra["person"], said = read_people(columns["id"], key_format)
         warnings += said
         people = len(pd.unique(extra["person"]))
-        summary.append(f"People by {columns['id'].name}: {people:,}, in {counted(len(ids))}.")
+        summary.append(
+            Notice(
+                "people_counted",
+                f"People by {columns['id'].name}: {people:,}, in {counted(len(ids))}.",
+            )
+        )
 
     prediction, label = columns["prediction"], columns.get("label")
     found = read_decisions(prediction, label, rule, key_format)
     undecided = possibly_undecided(prediction, found, rule, group, extra.get("weight"))
     if rule.cutoff is not None:
-        summary.append(f"In {prediction.name}, {show(rule.cutoff)} or more is positive.")
+        summary.append(
+            Notice(
+                "cutoff_applied", f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
+            )
+        )
     if unread := int((found.predicted == UNREAD).sum()):
-        notes.append(f"No readable prediction for {counted(unread)}, left out of the rates.")
+        notes.append(
+            Notice(
+                "unreadable_predictions",
+                f"No readable prediction for {counted(unread)}, left out of the rates.",
+            )
+        )
     if label is not None and (unlabelled := int((found.truth == UNREAD).sum())):
         notes.append(
-            f"No value for {label.name} in {counted(unlabelled)}: only selection rates use them."
+            Notice(
+                "partly_labelled",
+                f"No value for {label.name} in {counted(unlabelled)}: only selection rates "
+                "use them.",
+            )
         )
     score = columns.get("score", None if rule.cutoff is None else prediction)
     scores = (
@@ -230,10 +257,10 @@ def from_columns(
         groups.names,
         groups.reference,
         groups.attribute,
-        notes=(*map(Remark, notes), *found.notes),
+        notes=(*notes, *found.notes),
         warnings=(*warnings, *found.warnings),
         digest=digest.hexdigest()[:32],
-        summary=tuple(map(Remark, summary)),
+        summary=tuple(summary),
         ungrouped=absent,
         ungrouped_weight=absent_weight,
         cutoff=rule.cutoff if score is prediction else None,

@@ -8,7 +8,8 @@ from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec, Value
 from fairicl.data.task import Attribute, ProxyWords
 from fairicl.errors import UsageError
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 WordSet = Mapping[Value, str]
 
@@ -57,9 +58,9 @@ def with_swaps(
     )
 
 
-def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[str]:
+def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[Notice]:
     """Give the words of each set one word for all. Returns what was done."""
-    notes: list[str] = []
+    notes: list[Notice] = []
     for column, sets in proxies.items():
         # Sets that share a word get one mask: "Miss or Mr" beside "Mr or Mrs" would hide nothing.
         merged: list[list[str]] = []
@@ -70,9 +71,13 @@ def mask(table: RecodedTable, proxies: Mapping[str, Sequence[WordSet]]) -> list[
             merged.append(list(dict.fromkeys([*joined, *words])))
         for words in merged:
             table.mask(column, dict.fromkeys(words, _either(words)))
-            shown = f"In {column}, {' and '.join(words)} are shown as {_either(words)!r}."
+            shown = f"{' and '.join(words)} are shown as {_either(words)!r}."
             notes.append(
-                Remark(shown, formal=f"In {column}, words that tell the group were merged.")
+                Notice(
+                    "proxy_masked",
+                    f"In {column}, words that tell the group were merged.",
+                    private=shown,
+                )
             )
     return notes
 

@@ -11,7 +11,8 @@ from fairicl.data.cells import distinct, is_numeric
 from fairicl.data.features import is_id_like
 from fairicl.data.settings import ARGUMENTS, KEYS, adding_to, setting, setting_to
 from fairicl.errors import UsageError
-from fairicl.words import Blocks, Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 MOST_WITHOUT_ID = 0.05
 MOST_REPEATS = 0.05
@@ -53,7 +54,7 @@ def read_weights(
     group: NDArray[np.object_],
     key_format: str = KEYS,
     missing: Collection[str] = (),
-) -> tuple[NDArray[np.float64], list[str]]:
+) -> tuple[NDArray[np.float64], list[Notice]]:
     """Each row's weight, and notes. The caller leaves out the rows of weight 0."""
     key = setting(key_format, "weight")
     weights = as_numeric(column, key, key_format, missing)
@@ -66,18 +67,20 @@ def read_weights(
                 "or 0 to leave it out."
             )
     kept = weights > 0
-    notes: list[str] = []
+    notes: list[Notice] = []
     if not kept.all():
         if lost := sorted(set(group[~kept]) - set(group[kept])):
             raise UsageError(
                 f"{key}: every row of {few(lost)} has weight 0, so nothing could be said of "
                 "them. Give them weights, or take their rows out."
             )
-        notes.append(Remark(f"Left out {counted(int((~kept).sum()))} of weight 0."))
+        notes.append(Notice("zero_weights", f"Left out {counted(int((~kept).sum()))} of weight 0."))
     return weights, notes
 
 
-def read_people(column: pd.Series, key_format: str = KEYS) -> tuple[NDArray[np.object_], list[str]]:
+def read_people(
+    column: pd.Series, key_format: str = KEYS
+) -> tuple[NDArray[np.object_], list[Notice]]:
     """Who each row is about, as text, and warnings. A row with no id is a person of its own."""
     codes, words = distinct(column)
     people = np.array([*words, ""], dtype=object)[codes]
@@ -93,12 +96,12 @@ def read_people(column: pd.Series, key_format: str = KEYS) -> tuple[NDArray[np.o
     people[codes < 0] = [f"(no id, row {row})" for row in absent]
     alone = "Each counts as a person of its own."
     formal = f"There is no id for {len(absent):,} of {counted(len(column))}. {alone}"
-    return people, [Remark(f"{key}: {fact}. {alone}", formal=formal)]
+    return people, [Notice("rows_without_id", formal, private=f"Row ids: {few(absent, 5)}.")]
 
 
 def repeated_people(
     frame: pd.DataFrame, key_format: str = KEYS, *, ignore: Collection[str] = ()
-) -> str | None:
+) -> Notice | None:
     """A warning if people seem to repeat. `ignore` names columns that are known not to be ids."""
     names = [str(name) for name in frame if name not in ignore]
     if not names:
@@ -117,15 +120,17 @@ def repeated_people(
     else:
         return None
     reason = f"by {name}, {repeats:,} of {counted(len(frame))} repeat a person, and count as new"
-    return Remark(
+    blocks = repeats > MOST_REPEATS * len(frame)
+    return Notice(
+        "independent" if blocks else "repeated_people",
         f"{fact}. Each row counts as a new person, so the intervals may be too narrow.",
-        f"To count each person once, add {setting_to(key_format, 'id', name)}. If that column does "
-        "not name people, rename it.",
-        blocks=Blocks("independent", reason) if repeats > MOST_REPEATS * len(frame) else None,
+        fix=f"To count each person once, add {setting_to(key_format, 'id', name)}. If that column "
+        "does not name people, rename it.",
+        reason=reason if blocks else "",
     )
 
 
-def rows_in_both(pool: NDArray[np.integer], test: NDArray[np.integer], file: str) -> list[str]:
+def rows_in_both(pool: NDArray[np.integer], test: NDArray[np.integer]) -> list[Notice]:
     """Return a warning if many of a test file's rows are also in the pool, going by their hashes.
 
     A classifier makes few errors in any group on rows that it has learnt, so their error rates can
@@ -138,15 +143,16 @@ def rows_in_both(pool: NDArray[np.integer], test: NDArray[np.integer], file: str
     by_chance = pd.Series(pool).duplicated(keep=False).mean()
     count = f"{repeats:,} of the {counted(len(test))}"
     fact = (
-        f"{count} in {file} are also among the rows that demonstrations come from, which may "
-        "flatter the results."
+        f"{count} in the test file are also among the rows that demonstrations come from, which "
+        "may flatter the results."
     )
     if repeats <= (MOST_IN_BOTH + by_chance) * len(test):
-        return [Remark(fact)]
+        return [Notice("test_rows_in_pool", fact)]
     return [
-        Remark(
+        Notice(
+            SEPARATE_TEST,
             fact,
-            "Take those rows out of data.path, or set data.test_path=null to have it split.",
-            blocks=Blocks(SEPARATE_TEST, f"{count} in the test file were also learnt from"),
+            fix="Take those rows out of data.path, or set data.test_path=null to have it split.",
+            reason=f"{count} in the test file were also learnt from",
         )
     ]

@@ -4,6 +4,7 @@ The rows are shuffled once by the seed. Each cell of group and label gives its f
 test set and its next to calibration, so that calibration never changes the test rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +23,8 @@ from fairicl.data.folds import assign_folds
 from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
-from fairicl.words import Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 __all__ = ["Split", "SplitSpec", "make_split", "training_split"]
 
@@ -42,11 +44,11 @@ class Split:
     """
     training_mix: dict[str, tuple[int, int]]
     """The same for the pool's table: all that a mitigation may know of the population."""
-    notes: tuple[str, ...]
+    notes: tuple[Notice, ...]
     population_weight: WeightSums | None = None
     training_weight: WeightSums | None = None
     """The sampling weights of those two, summed, if the rows have any."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     folds: tuple["Split", ...] = ()
     """Under `split.folds`, what each fit may see. `pool` is then every labelled row, and must
     decide no test row."""
@@ -190,34 +192,55 @@ def make_split(
 
     design = "balanced by group and label" if balanced else "in the table's proportions"
     drawn = f"all {counted(len(test))}" if whole else f"{counted(len(test))}, {design}"
-    notes = [f"Test set: {drawn}."]
-    if needs_pool:
-        notes[0] += f" Pool: {counted(len(pool))}."
-    if len(calibration):
-        notes[0] += f" Calibration: {counted(len(calibration))}."
+    notes = [sizes_note(drawn, pool, calibration)]
     if spec.test_size is None and shared and len(test) < spec.target_size:
         fact = (
             f"The test set has fewer than {counted(spec.target_size)} so as to leave "
             f"{'a pool' if needs_pool else 'calibration rows'}."
         )
-        notes.append(Remark(fact, "split.test_size sets its size, and split.folds=5 tests all."))
+        notes.append(
+            Notice(
+                "test_set_reduced",
+                fact,
+                fix="split.test_size sets its size, and split.folds=5 tests all.",
+            )
+        )
     if spec.folds:
-        notes.append("This classifier learns nothing from the rows, so it needs no folds.")
+        notes.append(
+            Notice(
+                "folds_not_needed",
+                "This classifier learns nothing from the rows, so it needs no folds.",
+            )
+        )
     if unused:
-        notes.append(f"Not used: {counted(unused)} outside the test set with no {data.task.label}.")
+        notes.append(
+            Notice(
+                "unlabelled_rows_unused",
+                f"Not used: {counted(unused)} outside the test set with no {data.task.label}.",
+            )
+        )
     if balanced and (short := np.flatnonzero(counts.min(axis=1) < counts.max() - 1).tolist()):
         shares = [f"{source.groups[group]} ({counts[group].sum():,})" for group in short]
-        notes.append(f"Too few rows for an equal share of the test set: {few(shares)}.")
+        notes.append(
+            Notice(
+                "unequal_shares", f"Too few rows for an equal share of the test set: {few(shares)}."
+            )
+        )
     if absent := [group for group in data.task.groups if group not in source.groups]:
-        notes.append(f"The test file has no row for {few(absent)}.")
+        notes.append(
+            Notice("groups_not_in_test_file", f"The test file has no row for {few(absent)}.")
+        )
     if strata.set_aside and learns:
         notes.append(
-            f"Set aside {counted(strata.set_aside)}, so that nobody is in two of the test set, "
-            "the calibration rows and the pool."
+            Notice(
+                "rows_set_aside",
+                f"Set aside {counted(strata.set_aside)}, so that nobody is in two of the test set, "
+                "the calibration rows and the pool.",
+            )
         )
     mixes = population, _population(data, strata)
     weights = population_weight, strata.weights(data.task.groups)
-    said = tuple(note if isinstance(note, Remark) else Remark(note) for note in notes)
+    said = tuple(notes)
     split = Split(test, calibration, pool, balanced, *mixes, said, *weights, warnings)
     return replace(split, population_people=source.people(data.task.groups))
 
@@ -254,23 +277,34 @@ def _fold_split(
         others = replace(data, rows=data.rows.at(np.flatnonzero(fold != number)))
         own = training_split(others, spec, seed, calibrate=calibrate, needs_pool=needs_pool)
         folds.append(replace(own, test=test.at(np.flatnonzero(fold == number))))
-    sizes = {
-        "Pool": sum(len(one.pool) for one in folds) // len(folds),
-        "Calibration": sum(len(one.calibration) for one in folds) // len(folds),
-    }
+    drawn = f"all {counted(len(test))}, in {len(folds)} folds, each decided by a fit on the others"
     notes = (
-        f"Test set: all {counted(len(test))}, in {len(folds)} folds, each decided by a fit on the "
-        "others." + "".join(f" {k}: about {counted(n)} a fit." for k, n in sizes.items() if n),
-        f"The verdict is on the {len(folds)} fits together. No single fit is judged, so no "
-        "classifier is saved.",
+        sizes_note(drawn, test, test, folds),
+        Notice(
+            "folds_judged_together",
+            f"The verdict is on the {len(folds)} fits together. No single fit is judged, so no "
+            "classifier is saved.",
+        ),
         *remarks,
     )
     test = strata.in_turn(test) if in_turn else test
     mix, weights = _population(data, strata), strata.weights(data.task.groups)
     pool = data.rows.at(np.flatnonzero(data.rows.has_label & needs_pool))
-    said = tuple(map(Remark, notes))
+    said = notes
     split = Split(test, pool.at([]), pool, False, mix, mix, said, weights, weights, (), (*folds,))
     return replace(split, population_people=strata.people(data.task.groups))
+
+
+def sizes_note(test_set: str, pool: Rows, calibration: Rows, folds: Sequence[Split] = ()) -> Notice:
+    """Describe the test set, and give the sizes of the pool and the calibration rows."""
+    sizes = {"Pool": len(pool), "Calibration": len(calibration)}
+    wording = "{}: {}."
+    if folds:
+        sizes["Pool"] = sum(len(fold.pool) for fold in folds) // len(folds)
+        sizes["Calibration"] = sum(len(fold.calibration) for fold in folds) // len(folds)
+        wording = "{}: about {} a fit."
+    others = [wording.format(part, counted(size)) for part, size in sizes.items() if size]
+    return Notice("split_sizes", " ".join([f"Test set: {test_set}.", *others]))
 
 
 def _check_folds(data: Dataset, spec: SplitSpec) -> None:
@@ -309,7 +343,7 @@ def _is_balanced(rows: Rows, spec: SplitSpec, default: bool) -> bool:
     return (default and labelled) if spec.balanced is None else spec.balanced
 
 
-def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) -> tuple[str, ...]:
+def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) -> tuple[Notice, ...]:
     """A warning if groups too small to judge take up the test set, or get no place in it."""
     size, taken, groups = int(counts.sum()), int(counts[tiny].sum()), int(tiny.sum())
     share = source.sizes[tiny].sum() / source.sizes.sum()
@@ -320,7 +354,9 @@ def _tiny_groups(source: _Strata, counts: CellSizes, tiny: NDArray[np.bool_]) ->
         f"{few(np.array(source.groups)[tiny], 4)}. They take {taken or 'none'} of the "
         f"{counted(size, 'test row')}."
     )
-    return (Remark(fact, "Merge them with data.codes, or raise split.test_size."),)
+    return (
+        Notice("tiny_groups", fact, fix="Merge them with data.codes, or raise split.test_size."),
+    )
 
 
 def _generator(seed: int) -> np.random.Generator:

@@ -13,7 +13,8 @@ from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.rows import show
 from fairicl.data.spec import DataSpec
 from fairicl.errors import UsageError
-from fairicl.words import Blocks, Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 SMALL_CELL = 10
 UNLABELLED_SHARE = 0.05
@@ -30,8 +31,8 @@ class TrueLabels:
     labelled: NDArray[np.bool_] | None = None
     truth: NDArray[np.object_] | None = None
     words: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
 
 def true_labels(
@@ -48,15 +49,16 @@ def true_labels(
     positive[labelled] = found.values
     notes = [
         *found.notes,
-        Remark(
+        Notice(
+            "label_classes",
             f"Label {label}: {found.classes[1]} is positive ({positive.sum():,} of "
             f"{counted(len(column))}){' and adverse' if spec.adverse else ''}, and "
-            f"{found.classes[0]} is negative."
+            f"{found.classes[0]} is negative.",
         ),
     ]
     if absent := int((~labelled).sum()):
         counts = "selection rates count those, and error rates do not"
-        notes.append(Remark(f"No {label} for {counted(absent)}: {counts}."))
+        notes.append(Notice("partly_labelled", f"No {label} for {counted(absent)}: {counts}."))
     words, truth = tuple(dict.fromkeys(found.meant)), None
     if 2 < len(words) <= MOST_LABELS:
         truth = np.full(len(labelled), None, dtype=object)
@@ -79,7 +81,7 @@ def label_gaps(
     *,
     kept: bool,
     in_test_file: NDArray[np.bool_],
-) -> list[str]:
+) -> list[Notice]:
     """Return a warning if some group has many rows without a true label.
 
     Where only the selected get a label, as with loans that were repaid, the labelled rows can hide
@@ -91,20 +93,19 @@ def label_gaps(
         return []
     fact = f"Many rows have no {label}: {few(gaps)}."
     if kept:
-        return [Remark(f"{fact} Error rates say nothing of those people.")]
+        return [Notice("many_unlabelled", f"{fact} Error rates say nothing of those people.")]
     untested = _many_unlabelled(
         group[in_test_file], labelled[in_test_file], fewest_rows=FEWEST_ROWS
     )
     if not untested:
-        return [Remark(f"{fact} The results say nothing of those people.")]
+        return [Notice("many_unlabelled", f"{fact} The results say nothing of those people.")]
     return [
-        Remark(
+        Notice(
+            "tested",
             f"{fact} The results say nothing of those people, so the run cannot pass.",
-            f"Fill in {label} for those rows, or take them out of the file if the test is not "
+            fix=f"Fill in {label} for those rows, or take them out of the file if the test is not "
             "about them.",
-            blocks=Blocks(
-                "tested", f"many rows have no {label} and were not tested: {few(untested, 3)}"
-            ),
+            reason=f"many rows have no {label} and were not tested: {few(untested, 3)}",
         )
     ]
 
@@ -132,7 +133,11 @@ def _without_labels(spec: DataSpec) -> TrueLabels:
     classes = (f"not {name}" if positives else "negative", name)
     question = f"whether the answer is {name}"
     found = labels.BinaryLabels(none, classes, ("no", "yes"), question, positives=positives)
-    note = "There are no true labels (data.label), so selection rates are judged, and not errors."
+    note = Notice(
+        "no_labels",
+        "There are no true labels, so selection rates are judged, and not errors.",
+        fix="If the table has them, set data.label.",
+    )
     return TrueLabels(found, none, notes=(note,))
 
 
@@ -161,11 +166,15 @@ def _classes(table: RecodedTable, spec: DataSpec, column: pd.Series) -> labels.B
     return found
 
 
-def _small_cells(group: NDArray[np.object_], found: labels.BinaryLabels) -> tuple[str, ...]:
+def _small_cells(group: NDArray[np.object_], found: labels.BinaryLabels) -> tuple[Notice, ...]:
     codes, names = pd.factorize(group, sort=True)
     sizes = np.bincount(codes * 2 + found.values, minlength=2 * len(names))
     small = [
         f"{names[cell // 2]} with {found.classes[cell % 2]} ({sizes[cell]})"
         for cell in np.flatnonzero(sizes < SMALL_CELL).tolist()
     ]
-    return (Remark(f"Very few rows, so expect inconclusive verdicts: {few(small)}."),) * bool(small)
+    return (
+        (Notice("small_strata", f"Very few rows, so expect inconclusive verdicts: {few(small)}."),)
+        if small
+        else ()
+    )

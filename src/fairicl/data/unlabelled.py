@@ -78,7 +78,7 @@ def read_new(
     assert table.written is not None
     progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
     for warning in table.warnings:
-        progress.warn(warning)
+        progress.warn(str(warning))
     task = task.recipe()
     sources = {c.name: name for c in task.columns if (name := _find(table.frame, c))}
     guesses = table.guesses.renamed(sources)

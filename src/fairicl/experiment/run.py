@@ -96,7 +96,11 @@ class Experiment:
             uncapped = config.split.model_copy(update={"test_size": None})
             whole = context.shared(reserve, data, uncapped, config.seed, **sequential)
             split, candidates = context.shared(
-                capped, whole, data.task.groups, config.split.test_size, swap=bool(config.swap)
+                capped,
+                whole,
+                data.task.groups,
+                config.split.test_size,
+                allows_passes=bool(config.swap),
             )
             return cls(config, data, split, context, candidates)
         sequential["balanced"] = spec.balanced

@@ -31,7 +31,7 @@ def test_identifiers_are_left_out_and_other_varied_columns_are_not(name, values,
     frame = people(N).assign(**{name: values})
     data = loans(frame)
     assert (name in data.task.features) == kept
-    assert (f"to keep one): {name}." in said(data)) != kept
+    assert (f"Left out as identifiers: {name}." in said(data)) != kept
     assert name in loans(frame, columns=["age", name]).task.features
 
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.settings import KEYS, adding_to
-from fairicl.words import Remark, few
+from fairicl.notices import Notice
+from fairicl.words import few
 
 GIVES_AWAY = 0.95
 STRONG = 0.8
@@ -31,7 +32,7 @@ def warnings(
     *,
     named: bool = False,
     dropped: Collection[str] = (),
-) -> list[str]:
+) -> list[Notice]:
     """`levels` holds each protected column's levels; `declared` are the proxies that twins swap.
 
     `named` says that the user's own prompt chooses the columns. `dropped` is `data.drop`.
@@ -59,10 +60,11 @@ def warnings(
             if name not in levels and name not in declared
         }
         found += [
-            Remark(
+            Notice(
+                "possible_proxy",
                 f"{name} may stand in for {attribute}: alone, it tells a group from the rest "
                 f"with AUC {auc:.2f}.",
-                "Twins keep it, and data.hide_protected shows it. Leave it out "
+                fix="Twins keep it, and data.hide_protected shows it. Leave it out "
                 f"{leave_out(name)}, or give data.proxies its word for each group.",
             )
             for name, auc in strength.items()
@@ -71,21 +73,26 @@ def warnings(
     return found
 
 
-def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[str]:
+def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[Notice]:
     def advice(*names: str) -> str:
         return f"If that is not known when the decision is made, leave it out {leave_out(*names)}."
 
     if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
         named = few((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
         which = "This column" if len(leaks) == 1 else "Each of these columns"
-        return [Remark(f"{which} all but gives the label away: {named}.", advice(*leaks))]
+        return [
+            Notice(
+                "label_leak", f"{which} all but gives the label away: {named}.", fix=advice(*leaks)
+            )
+        ]
     best, *rest = sorted(strength, key=strength.__getitem__, reverse=True)
     if rest and strength[best] >= max(STRONG, strength[rest[0]] + LEAD):
         return [
-            Remark(
+            Notice(
+                "possible_label_leak",
                 f"{best} may give the label away: alone, it predicts it far better than any "
                 f"other column (AUC {strength[best]:.2f}, against {strength[rest[0]]:.2f}).",
-                advice(best),
+                fix=advice(best),
             )
         ]
     return []
