@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 
 from fairicl.models.base import TransientError
 from tests.models.hosted import CONF, ask, ask_one, build, request
@@ -18,8 +18,8 @@ def test_the_stub_runs_as_a_process_and_reports_its_totals(monkeypatch):
             stub = SimpleNamespace(**json.loads(process.stdout.readline()))
             monkeypatch.setenv("OPENAI_API_KEY", stub.key)
             ask(build("gpt4", stub), request(0), request(1))
-            assert httpx.get(f"{stub.url}/stub/totals").json()["bill"]["requests"] == 2
-            assert httpx.post(f"{stub.url}/stub/reset").json()["received"] == 0
+            assert httpx2.get(f"{stub.url}/stub/totals").json()["bill"]["requests"] == 2
+            assert httpx2.post(f"{stub.url}/stub/reset").json()["received"] == 0
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -148,12 +148,12 @@ def _extract(download: Path, file: SourceFile, inner_folder: str | None) -> byte
 
 
 def _from_publisher(name: str, source: PublishedData, work: Path, progress: Progress) -> Path:
-    import httpx
+    import httpx2
 
     target = work / "download"
-    timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    timeout = httpx2.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
     try:
-        with httpx.stream("GET", str(source.url), timeout=timeout, follow_redirects=True) as reply:
+        with httpx2.stream("GET", str(source.url), timeout=timeout, follow_redirects=True) as reply:
             if not reply.is_success:
                 raise _Unavailable(f"it answered {reply.status_code}")
             size = int(reply.headers.get("content-length", 0)) or None
@@ -165,7 +165,7 @@ def _from_publisher(name: str, source: PublishedData, work: Path, progress: Prog
                         raise _Unavailable("it is far too large")
                     advance(reply.num_bytes_downloaded - seen)
                     seen = reply.num_bytes_downloaded
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise _Unavailable(str(error).rstrip(".") or type(error).__name__) from None
     return target
 
