@@ -5,7 +5,7 @@ import pytest
 
 from fairicl.errors import UsageError
 from fairicl.models.minilm import NETWORK, TOKENIZER
-from fairicl.retrieval import embedding_costs
+from fairicl.retrieval.costs import embedding_costs
 from fairicl.retrieval.text import MiniLMRetriever
 from tests.retrieval.tables import selector, table
 

@@ -6,11 +6,12 @@ from langchain_core.example_selectors import BaseExampleSelector
 
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
-from fairicl.retrieval import embedding_costs, without_copies
+from fairicl.retrieval.costs import embedding_costs
 from fairicl.retrieval.features import FeatureRetriever
 from fairicl.retrieval.learned import LearnedRetriever
 from fairicl.retrieval.pool import candidates
 from fairicl.retrieval.random import RandomRetriever
+from fairicl.retrieval.selector import without_copies
 from fairicl.store.connect import open_store
 from tests.retrieval.tables import loans, selector, table
 
@@ -74,7 +75,8 @@ def test_balanced_thins_to_equal_cells_and_keeps_a_tiny_one_whole(sizes, thinned
 def test_the_warning_of_imbalance_says_that_it_counts_a_thinned_pool(store):
     task, pool = with_cells([300, 3, 500, 200])
     [warning] = selector(store, task, pool, demos="balanced").warnings
-    assert f"a (3 of the 203 rows left after thinning its 303 are {task.classes[1]})" in warning
+    assert warning.code == "unbalanced_demonstrations"
+    assert "a (3 of the 203 rows left after thinning its 303 are Y)" in warning.fact
     assert not selector(store, task, pool).warnings
 
 
@@ -155,7 +157,7 @@ def test_langchain_gets_the_prompts_own_demonstrations(store):
     source = selector(store, task, pool)
     values = rows.features.iloc[0].to_dict()
     examples = source.select_examples(values)
-    assert isinstance(source, BaseExampleSelector) and source.as_example_selector() is source
+    assert isinstance(source, BaseExampleSelector)
     shown = pool.with_ids(source.choose(rows)[0])
     assert [e["row_id"] for e in examples] == shown.ids.tolist()
     assert [e["values"] for e in examples] == shown.texts()

@@ -15,7 +15,8 @@ from fairicl.errors import RunError, UsageError
 from fairicl.locations import cache_dir
 from fairicl.models.base import ModelUnavailable
 from fairicl.progress import Progress
-from fairicl.retrieval import embedding_costs, index
+from fairicl.retrieval import index
+from fairicl.retrieval.costs import embedding_costs
 from fairicl.retrieval.text import GeminiRetriever, OpenAIRetriever
 from tests.retrieval.tables import loans, selector, table
 from tests.stubs import Faults, ProviderStub, embed

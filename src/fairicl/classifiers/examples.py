@@ -5,7 +5,7 @@ from typing import Protocol
 
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
-from fairicl.retrieval import ExampleSelector, without_copies
+from fairicl.retrieval.selector import DemonstrationSelector, without_copies
 
 Demos = list[tuple[int, ...]]
 """Pool ids for each row, nearest last."""
@@ -46,7 +46,7 @@ class FixedExamples:
 class RetrievedExamples:
     """A selector's choices, kept for all the rules of a sweep."""
 
-    selector: ExampleSelector
+    selector: DemonstrationSelector
     _chosen: dict[Rows, Demos] = field(default_factory=dict)
     _free: dict[Rows, bool] = field(default_factory=dict)
     _stand_ins: dict[Rows, Demos] = field(default_factory=dict)

@@ -23,7 +23,8 @@ from fairicl.messages import Reply, digest
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
-from fairicl.retrieval import DemosSpec, ExampleSelector, Retriever
+from fairicl.retrieval import DemosSpec, Retriever
+from fairicl.retrieval.selector import DemonstrationSelector
 from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.store.maintenance import is_empty
 from fairicl.store.readings import StoredReading, as_reading, reading_in
@@ -211,7 +212,7 @@ def _retrieval(
     shots: int,
     seed: int,
 ) -> RetrievedExamples:
-    selector = ExampleSelector(
+    selector = DemonstrationSelector(
         *(task, pool, retriever, demos, shots, seed),
         store=context.store,
         budget=context.budget,

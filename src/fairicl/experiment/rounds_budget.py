@@ -12,7 +12,7 @@ from fairicl.classifiers.query import Extension, Query
 from fairicl.data.rows import Rows
 from fairicl.engine.cost import most_usd
 from fairicl.models.base import HostedModel
-from fairicl.retrieval import ExampleSelector
+from fairicl.retrieval.selector import DemonstrationSelector
 
 _BYTES_A_TOKEN = 2
 """For embeddings, which are stored with no receipt. Few texts have so many tokens."""
@@ -37,7 +37,7 @@ class RoundBudget:
     def __init__(self, limit_usd: float) -> None:
         self._limit = limit_usd
         self._worth: dict[str, float] = {}
-        self._pools: set[ExampleSelector] = set()
+        self._pools: set[DemonstrationSelector] = set()
 
     @property
     def used(self) -> float:
@@ -92,9 +92,9 @@ def _costs(queries: Sequence[Query]) -> dict[str, float]:
     return found
 
 
-def _embeddings(selector: ExampleSelector, rows: Rows) -> dict[str, float]:
+def _embeddings(selector: DemonstrationSelector, rows: Rows) -> dict[str, float]:
     vectors = selector.vectors
     if not vectors or not (each := vectors.price(1)):
         return {}
-    texts = vectors.keyed(selector.task, rows)
+    texts = vectors.keyed_texts(selector.task, rows)
     return {key: each * len(text.encode(errors="replace")) / _BYTES_A_TOKEN for key, text in texts}

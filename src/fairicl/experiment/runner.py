@@ -13,7 +13,7 @@ from fairicl.experiment.quote import Quote
 from fairicl.experiment.rounds_budget import RoundBudget
 from fairicl.models.base import LanguageModel, ModelGone
 from fairicl.models.presets import refit_advice
-from fairicl.retrieval import embedding_costs
+from fairicl.retrieval.costs import embedding_costs
 from fairicl.store import StoreError
 from fairicl.words import dollars
 

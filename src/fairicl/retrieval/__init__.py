@@ -1,25 +1,23 @@
-"""Embeddings, indexes, and the choice of demonstrations."""
+"""Chooses the demonstrations for each row: the labelled pool rows that its prompt shows.
 
-from importlib import import_module
+`Retriever` and `Corpus` are what a user needs to write a retriever. `ExampleSelector` offers
+fairicl's own choice of demonstrations to a user's LangChain prompt.
+"""
+
 from typing import TYPE_CHECKING, Any
 
-from fairicl.retrieval.base import DemosSpec, Retriever
+from fairicl.retrieval.base import Corpus, DemosSpec, Retriever, Search
 
-__all__ = ["DemosSpec", "ExampleSelector", "Retriever", "embedding_costs", "without_copies"]
+__all__ = ["Corpus", "DemosSpec", "ExampleSelector", "Retriever", "Search"]
 
 if TYPE_CHECKING:
-    from fairicl.retrieval.costs import embedding_costs
-    from fairicl.retrieval.selector import ExampleSelector, without_copies
-
+    from fairicl.retrieval.langchain import ExampleSelector
 else:
-    # These need LangChain, which reading a config does not.
-    _HOMES = {
-        "ExampleSelector": "selector",
-        "without_copies": "selector",
-        "embedding_costs": "costs",
-    }
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        """Import `ExampleSelector` on first use, since it needs LangChain and a run does not."""
+        if name != "ExampleSelector":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        from fairicl.retrieval.langchain import ExampleSelector
+
+        return ExampleSelector

@@ -26,7 +26,7 @@ class TextRetriever(Embedder, Retriever, frozen=True):
 
         task, vectors = corpus.task, corpus.vectors
         assert vectors is not None
-        keyed = vectors.keyed(task, corpus.candidates)
+        keyed = vectors.keyed_texts(task, corpus.candidates)
         texts, holders = dict(keyed), defaultdict(list)
         for (key, _), row_id in zip(keyed, corpus.candidates.ids.tolist(), strict=True):
             holders[key].append(row_id)
@@ -34,7 +34,7 @@ class TextRetriever(Embedder, Retriever, frozen=True):
         index = Index(folder, list(texts), vectors, corpus.progress)
 
         def search(rows: Rows, k: int) -> list[list[int]]:
-            asked = vectors.keyed(task, rows)
+            asked = vectors.keyed_texts(task, rows)
             vectors.ensure(texts | dict(asked))
             texts.clear()  # the pool's vectors are stored now, and need no second look
             found = []

@@ -35,7 +35,7 @@ class Vectors:
         self.spent_usd = 0.0
         self._tally = threading.Lock()
 
-    def keyed(self, task: Task, rows: Rows) -> Keyed:
+    def keyed_texts(self, task: Task, rows: Rows) -> Keyed:
         """Features alone are embedded, never the label."""
         texts = [describe(task.features, values) for values in rows.texts()]
         return [(digest(self.embedder.fingerprint, text), text) for text in texts]
