@@ -13,7 +13,7 @@ import pandas as pd
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from fairicl.components import validate
+from fairicl.components import set_config_folders, validate
 from fairicl.config import hydra_app
 from fairicl.config.embedder_address import follow_model_address
 from fairicl.config.environment import has_secret, load_keys, without_secrets
@@ -88,6 +88,7 @@ class Composer:
     ) -> None:
         load_keys()
         self.folders = config_folders(config_dir, config_path)
+        set_config_folders(self.folders[1:])
         self.name = config_name or "config"
         self.loader = hydra_app.config_loader(self.folders)
         flags = {"dir": config_dir, "path": config_path, "name": config_name}
