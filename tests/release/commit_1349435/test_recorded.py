@@ -1,0 +1,125 @@
+"""Commands make the requests and give the results that they did with commit 1349435.
+
+`make.py` recorded the outcomes and the stored folders with that commit. Neither may be made anew
+to let a test pass. These tests use only commands and the files that commands write.
+"""
+
+import functools
+import html
+import json
+import math
+import re
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.release.commit_1349435 import commands
+
+HERE = Path(__file__).parent
+RECORDED = json.loads((HERE / "recorded.json").read_text("utf-8"))
+OUTCOMES = RECORDED["outcomes"]
+# These fit a model, whose last digits depend on the processor.
+FITTED = ("boosting", "function-explain", "search")
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commit-1349435")
+    with tarfile.open(HERE / "stored.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def project(isolated, unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked)
+
+
+@pytest.fixture(scope="module")
+def run_once():
+    """Returns `commands.run`, which then runs each command only once for the whole module."""
+    return functools.cache(commands.run)
+
+
+def flattened(value, path=""):
+    """Returns nested dicts and lists as one dict by path, so that a difference is easy to find."""
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {path: value}
+    leaves = {}
+    for key, child in value.items():
+        leaves |= flattened(child, f"{path}/{key}")
+    return leaves
+
+
+def assert_as_recorded(name, outcome):
+    actual, expected = flattened(outcome), flattened(OUTCOMES[name])
+    is_recorded_python = RECORDED["python"] == "{}.{}".format(*sys.version_info)
+    if "model=python" in commands.RUNS.get(name, "") and not is_recorded_python:
+        # A function's keys cover its bytecode, which each version of Python compiles differently.
+        del actual["/requests/digest"], expected["/requests/digest"]
+    tolerance = 1e-6 if name in FITTED else 1e-9
+    differences = {}
+    for path in sorted(actual.keys() | expected.keys()):
+        now, recorded = actual.get(path, "absent"), expected.get(path, "absent")
+        if isinstance(now, float) and isinstance(recorded, float):
+            is_same = math.isclose(now, recorded, rel_tol=tolerance, abs_tol=tolerance)
+        else:
+            is_same = now == recorded
+        if not is_same:
+            differences[path] = {"now": now, "recorded": recorded}
+    assert not differences, json.dumps(differences, indent=1)
+
+
+def words_of(page):
+    without_styles = re.sub(r"<style.*?</style>", "", page.read_text("utf-8"), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", without_styles)).split())
+
+
+@pytest.mark.parametrize("name", commands.RUNS)
+def test_a_command_has_the_recorded_outcome(name, run_once):
+    assert_as_recorded(name, run_once(name))
+
+
+@pytest.mark.parametrize("name", commands.COMPARISONS)
+def test_new_run_folders_compare_as_recorded(name, run_once, tmp_path):
+    old, new, _ = commands.COMPARISONS[name]
+    run_once(old)
+    run_once(new)
+    assert_as_recorded(name, commands.compare(name, "out", tmp_path / "comparison"))
+
+
+@pytest.mark.parametrize("name", commands.COMPARISONS)
+def test_stored_run_folders_compare_as_recorded(name, tmp_path):
+    assert_as_recorded(name, commands.compare(name, "stored", tmp_path / "comparison"))
+
+
+RATIO = ["{di_ratio:.2f}", "{di_ratio_low:.2f}", "{di_ratio_high:.2f}"]
+FIGURES = {
+    "twins-control": [*RATIO, "{flip_rate:.1%}", "{twin_control_flip_rate:.1%}", "{verdict}"],
+    "until-further-names": ["{swap_flip_rate:.1%}", "{control_flip_rate:.1%}", "{verdict}"],
+    "audit-blockers": [*RATIO, "{verdict}"],
+    "compare-twins-worse": ["{changed} of {rows}", "{verdict}"],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        (name, flags)
+        for name in commands.STORED
+        for flags in ("", "--formal")
+        # A comparison has its own page already, and `report` gives it only a formal one.
+        if flags or name not in commands.COMPARISONS
+    ],
+)
+def test_a_report_of_a_stored_folder_shows_the_recorded_figures(name, flags, tmp_path):
+    page = tmp_path / "report.html"
+    commands.command(f"report stored/{name} {flags} --out {page}")
+    words = words_of(page).lower()
+    figures = [figure.format(**OUTCOMES[name]["metrics"]) for figure in FIGURES[name]]
+    assert [figure for figure in figures if figure not in words] == []
+    assert "not recorded" not in words
