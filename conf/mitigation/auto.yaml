@@ -1,5 +1,6 @@
 # Try each rule x demonstrations x method on calibration rows, and evaluate the best alone.
 # The run's own rule and demonstrations are always tried.
+_target_: fairicl.mitigation.auto.Auto
 name: auto
 basis: sample # or population: the mix of groups and labels to fit for
 tolerance: 0.2 # on the calibration rows, every ratio lies between 1 - tolerance and its inverse

@@ -1,2 +1,3 @@
 # The model's own labels.
+_target_: fairicl.mitigation.none.NoMitigation
 name: none

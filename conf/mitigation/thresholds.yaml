@@ -1,5 +1,6 @@
 # A threshold for each group. This uses the protected attribute in the decision,
 # which the law forbids in some fields.
+_target_: fairicl.mitigation.thresholds.Thresholds
 name: thresholds
 basis: sample # or population: the mix of groups and labels to fit for
 tolerance: 0.2 # on the calibration rows, every ratio lies between 1 - tolerance and its inverse

@@ -17,7 +17,6 @@ from fairicl.experiment.saved import SavedClassifier
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.frontier import Frontier
 from fairicl.mitigation.rates import LabelledRows
-from fairicl.mitigation.spec import MitigationSpec
 from fairicl.serving import Served
 from fairicl.stats.design import Design
 from tests.stubs import Answer
@@ -87,7 +86,7 @@ def test_every_pair_of_groups_counts_by_its_weights():
 
     def point(weights=None, people=None):
         rows = LabelledRows.of(labels, groups, weights, people)
-        constraint = Constraint.of(MitigationSpec(name="search"), design, rows)
+        constraint = Constraint.of(design, rows, tolerance=0.2, basis="sample")
         found = Frontier(rows, constraint, 0.02, 4).of_decisions(labels * ~missed * 1.0)
         return found.record("model")
 
@@ -145,7 +144,7 @@ def test_the_best_of_several_useless_scores_is_seldom_adopted():
         classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds"
     )
     rows = LabelledRows.of(np.arange(200) % 2, np.repeat(["a", "b"], 100))
-    frontier = Frontier(rows, Constraint.of(MitigationSpec(name="search"), design, rows), 0.02, 4)
+    frontier = Frontier(rows, Constraint.of(design, rows, tolerance=0.2, basis="sample"), 0.02, 4)
     for _ in range(20):
         adopted += any(not frontier.of_scores(rng.random(200)).refused for _ in range(4))
     assert adopted <= 4

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairicl.mitigation.fitting import fit
-from fairicl.mitigation.spec import MitigationSpec
+from fairicl.mitigation.builder import build_mitigation
+from fairicl.mitigation.rates import LabelledRows
 from fairicl.stats.design import Design
 
 
@@ -13,6 +13,9 @@ class Sample(NamedTuple):
     scores: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+
+    def labelled(self, weights=None, people=None):
+        return LabelledRows.of(self.labels, self.groups, weights, people)
 
 
 def sample(n=1000, seed=0, leans=(-0.8, 0.4), skills=None) -> Sample:
@@ -33,7 +36,8 @@ def setup_for(rows: Sample, criterion="generic", **more) -> Design:
 
 def fitted(rows: Sample, criterion="generic", method="thresholds", design=None, seed=0, **spec):
     design = design or setup_for(rows, criterion)
-    return fit(method, MitigationSpec(name=method, **spec), *rows, design=design, seed=seed)
+    mitigation = build_mitigation({"name": method, **spec})
+    return mitigation.fit_scores(rows.scores, rows.labelled(), design, seed=seed)
 
 
 def decided(decision, rows: Sample) -> np.ndarray:

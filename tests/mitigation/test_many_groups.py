@@ -5,9 +5,8 @@ import pytest
 
 from fairicl.errors import UsageError
 from fairicl.experiment.audit_arrays import audit
-from fairicl.mitigation.auto import Trial, choose
-from fairicl.mitigation.fitting import fit
-from fairicl.mitigation.spec import MitigationSpec
+from fairicl.mitigation.auto import Auto, Trial
+from fairicl.mitigation.thresholds import Thresholds
 from fairicl.stats.names import JUDGED_BY
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
@@ -77,10 +76,10 @@ def test_auto_does_not_count_a_trial_that_is_fair_only_to_the_reference():
         for group, label in product("abc", (False, True)):
             place[(rows.groups == group) & (rows.labels == label)] = np.arange(100) / 100
         said = place < np.where(rows.labels, [tprs[group] for group in rows.groups], 0.1)
-        return Trial(name, None, rows.labels, rows.groups, said * 1.0, said)
+        return Trial({"demos": name}, said * 1.0)
 
     trials = [selecting("apart", a=0.66, b=0.96, c=0.8), selecting("near", a=0.7, b=0.7, c=0.7)]
-    choice = choose(trials, MitigationSpec(name="auto"), setup_for(rows, "equal_opportunity"))
+    choice = Auto().choose(trials, rows.labelled(), setup_for(rows, "equal_opportunity"))
     assert [line["met"] for line in choice.table] == [False, True] and choice.index == 1
     assert choice.table[0]["tpr_ratio"] == pytest.approx(0.66 / 0.96)
 
@@ -90,7 +89,7 @@ def test_tiny_groups_neither_move_the_thresholds_nor_stop_them(reference):
     plain = sample(300)
     rows = with_tiny(plain, ["tiny 0", "tiny 1", "tiny 2"])
     alone, decision = fitted(plain), fitted(rows, design=setup_for(rows, reference=reference))
-    assert decision.met and "3 groups with under 10" in decision.warnings[0]
+    assert decision.met and "3 groups with under 10" in decision.warnings[0].fact
     assert decision.cuts["tiny 0"] == decision.shared
     for group in "ab":
         assert decision.cuts[group].threshold == pytest.approx(alone.cuts[group].threshold)
@@ -123,9 +122,10 @@ def test_the_fit_and_the_audit_mean_the_same_by_each_ratio(criterion):
 
 
 def weighted(rows, weights=None, people=None):
-    spec = MitigationSpec(name="thresholds", randomise=False)
     design = setup_for(rows, "demographic_parity", balanced=False)
-    return fit("thresholds", spec, *rows, design=design, seed=0, weights=weights, people=people)
+    return Thresholds(randomise=False).fit_scores(
+        rows.scores, rows.labelled(weights, people), design, seed=0
+    )
 
 
 def test_weighted_rows_are_fitted_by_their_weights():

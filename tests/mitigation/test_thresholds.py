@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment.audit_arrays import audit
+from fairicl.mitigation.auto import Auto
 from fairicl.mitigation.decision import LEGAL_CAUTION, Decision
-from fairicl.mitigation.spec import MitigationSpec, check, methods
+from fairicl.mitigation.thresholds import Thresholds
 from fairicl.stats.names import JUDGED_BY
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
@@ -194,8 +195,8 @@ def test_thresholds_say_that_they_use_the_group_and_refuse_an_unseen_one():
 @pytest.mark.parametrize("criterion", FLIPS)
 def test_only_counterfactual_serves_the_definitions_about_flips(criterion):
     with pytest.raises(UsageError, match="Use mitigation=counterfactual"):
-        check(MitigationSpec(name="thresholds"), criterion)
-    assert methods(MitigationSpec(name="auto"), criterion) == ("counterfactual",)
+        Thresholds().check_criterion(criterion)
+    assert Auto().methods_to_try(criterion) == ("counterfactual",)
     assert fitted(sample(50), criterion, "counterfactual").met
     assert not fitted(sample(50), criterion, "calibrate").met
 

@@ -15,7 +15,7 @@ from fairicl.words import printable
 
 if TYPE_CHECKING:
     from fairicl.checks.swap.asking import SwapTest
-    from fairicl.mitigation.candidates import Fitted
+    from fairicl.mitigation.fitted import Fitted
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
@@ -30,8 +30,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     from fairicl.classifiers.context import RunContext
     from fairicl.config.compose import Composer
     from fairicl.experiment.run import Experiment
-    from fairicl.mitigation.candidates import Fitted
-    from fairicl.mitigation.wrappers import Mitigations
+    from fairicl.mitigation.fitted import Fitted
+    from fairicl.mitigation.wrappers import AppliedMitigations
 
     config = Composer(args.config_dir).single(args.overrides).config
     with RunContext(config.spending, progress) as context:
@@ -50,7 +50,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
                 "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
             )
         mitigations, swap_test = (
-            Mitigations(redacted=config.mitigation.masks),
+            AppliedMitigations(redacted=config.mitigation.masks),
             experiment.swap_test(),
         )
         [query] = mitigations.around(classifier).queries(test.with_ids([row]))

@@ -13,7 +13,7 @@ from fairicl.data.outcome import Outcome
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.data.undecided import uneven_words
-from fairicl.mitigation.candidates import Fitted
+from fairicl.mitigation.fitted import Fitted
 from fairicl.stats.design import Blocker
 from fairicl.words import Remark, counted, few
 

@@ -41,9 +41,8 @@ from fairicl.experiment.predictions import (
 from fairicl.experiment.rounds import Rounds, Watch, check_settles
 from fairicl.experiment.served import model_warnings
 from fairicl.experiment.usefulness import no_better_than_one_answer
-from fairicl.mitigation.candidates import Fitted, Upcoming, fit_classifier
+from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.folds import fit_folds
-from fairicl.mitigation.search import search_alternatives
 from fairicl.perturbations import ColumnTwins
 from fairicl.results.assessment import assess
 from fairicl.results.result import Result
@@ -157,7 +156,7 @@ class Experiment:
         twins = self.context.shared(ColumnTwins, data.task)
         columns = self.context.shared(blind_spots.kept_columns, data, config.data, twins)
         held = config.hold_demos and config.retriever.name != "random"
-        held &= blind_spots.shows_group(data.task) and config.mitigation.name != "counterfactual"
+        held &= blind_spots.shows_group(data.task) and not config.mitigation.averages_groups
         if held and any(classifier.retrieval for classifier in self.classifiers()):
             return (*columns, blind_spots.HELD_DEMOS)
         return columns
@@ -167,9 +166,9 @@ class Experiment:
         config, retrieval = self.config, self.classifiers()[0].retrieval
         found = [*self.data.warnings, *self.split.warnings]
         found += retrieval.selector.warnings if retrieval else ()
-        if config.twins and config.mitigation.name != "search":  # which withholds them
+        if config.twins and not config.mitigation.withholds_proxies:
             found += blind_spots.proxy_warning(self.kept_proxies(), self.data.task.attribute)
-        if config.twins or config.mitigation.name == "counterfactual":
+        if config.twins or config.mitigation.averages_groups:
             found += blind_spots.cost_warning(self.split)
         if swap_test := self.swap_test():
             found += swap_test.warnings
@@ -210,10 +209,9 @@ class Experiment:
             "population_people": None,
         }
         design = self.design.model_copy(update=mix)
-        given = self.classifiers(), self.config.mitigation, self.split.calibration, design, upcoming
-        if self.config.mitigation.name == "search":
-            return search_alternatives(*given, self.config.data)
-        return fit_classifier(*given)
+        return self.config.mitigation.fit(
+            self.classifiers(), self.split.calibration, design, upcoming, self.config.data
+        )
 
     def run(self, *, twins: bool = False, watch: Watch = lambda _: None) -> Steps[Evaluation]:
         """`watch` is told of each round, if there are any."""

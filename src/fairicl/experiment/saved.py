@@ -25,9 +25,9 @@ from fairicl.errors import RunError, UsageError
 from fairicl.experiment import trust as trust_rules
 from fairicl.experiment.guesses import check_new_rows
 from fairicl.experiment.runner import PlanRunner
-from fairicl.mitigation.candidates import Fitted
 from fairicl.mitigation.decision import Decision
-from fairicl.mitigation.wrappers import Mitigations, describe_routes
+from fairicl.mitigation.fitted import Fitted
+from fairicl.mitigation.wrappers import AppliedMitigations, describe_routes
 from fairicl.progress import SILENT, Progress
 from fairicl.store import StoreError
 
@@ -56,8 +56,8 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     """The columns of an estimator's `X`, by name where they had names."""
 
     @property
-    def mitigations(self) -> Mitigations:
-        return Mitigations(self.averaged, self.decision, self.redacted)
+    def mitigations(self) -> AppliedMitigations:
+        return AppliedMitigations(self.averaged, self.decision, self.redacted)
 
 
 @dataclass(frozen=True)

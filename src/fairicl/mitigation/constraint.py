@@ -4,19 +4,34 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from fairicl.mitigation.decision import FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
-from fairicl.mitigation.spec import MitigationSpec
+from fairicl.notices import Notice
 from fairicl.stats.counts import Floats
 from fairicl.stats.design import Design
-from fairicl.stats.names import BAND, DEGENERATE_FROM, JUDGED_BY, TINY, TINY_SHARE
+from fairicl.stats.names import BAND, DEGENERATE_FROM, JUDGED_BY, TINY, TINY_SHARE, Basis
+from fairicl.words import counted, few
+
+Tolerance = Annotated[float, Field(gt=0, lt=1)]
+Caution = Annotated[float, Field(ge=0, le=1)]
 
 FAR = 20.0
 """Stands for the log ratio of a rate to zero."""
+
+
+def is_about_flips(criterion: str) -> bool:
+    return "flip_rate" in JUDGED_BY[criterion]
+
+
+def meets_criterion(standing: FitMetrics, criterion: str, *, averaged: bool) -> bool:
+    fair = averaged if is_about_flips(criterion) else not standing.missed
+    return fair and standing.rows > 0 and not standing.degenerate
 
 
 def judged_groups(groups: Collection[str], rows: LabelledRows) -> tuple[str, ...]:
@@ -38,11 +53,13 @@ class Constraint:
     """The reference comes first, unless it is tiny."""
 
     @classmethod
-    def of(cls, spec: MitigationSpec, design: Design, rows: LabelledRows) -> "Constraint":
+    def of(
+        cls, design: Design, rows: LabelledRows, *, tolerance: float, basis: Basis
+    ) -> "Constraint":
         judged = judged_groups((design.reference, *design.compared), rows)
         metrics = tuple(m for m in JUDGED_BY[design.criterion] if m != "flip_rate")
-        mix = _mix(spec, design, rows, judged)
-        return cls(metrics, spec.tolerance, design.reference, mix, judged)
+        mix = _mix(basis, design, rows, judged)
+        return cls(metrics, tolerance, design.reference, mix, judged)
 
     @property
     def tiny(self) -> tuple[str, ...]:
@@ -61,6 +78,16 @@ class Constraint:
     def width(self) -> float:
         """The largest log ratio that is within the tolerance."""
         return float(-np.log1p(-self.tolerance))
+
+    def tiny_group_notices(self) -> list[Notice]:
+        if not (self.tiny and self.metrics):
+            return []
+        share = sum(sum(self.weights[group]) for group in self.tiny)
+        fact = (
+            f"The criterion was not fitted or checked for {counted(len(self.tiny), 'group')} "
+            f"with under {TINY} calibration rows ({share:.1%} of the mix): {few(self.tiny)}."
+        )
+        return [Notice("tiny_groups_not_fitted", fact)]
 
     def log_rates(self, rates: GroupRates) -> Floats:
         """By metric and rule."""
@@ -174,7 +201,7 @@ def pair_chance(gaps: Floats, variances: Floats) -> Floats:
 
 
 def _mix(
-    spec: MitigationSpec, design: Design, rows: LabelledRows, judged: tuple[str, ...]
+    basis: Basis, design: Design, rows: LabelledRows, judged: tuple[str, ...]
 ) -> dict[str, tuple[float, float]]:
     cells = [rows.cells(group) for group in design.groups]
     seen = np.array([[cell.sum() for cell in both] for both in cells], dtype=np.float64)
@@ -187,7 +214,7 @@ def _mix(
         counts = np.array([design.population.get(g, (0, 0)) for g in design.groups], np.float64)
         if totals := design.population_weight:
             row_weight = np.array([totals.get(g, (0, 0)) for g in design.groups]) / counts.clip(1)
-    if design.balanced and spec.basis == "sample":
+    if design.balanced and basis == "sample":
         # A tiny group cannot fill its share of a balanced test set.
         full = np.isin(design.groups, judged)
         filled = seen.sum(axis=1).clip(1) / (seen[full].sum(axis=1).mean() if full.any() else 1)

@@ -20,6 +20,9 @@ LEGAL_CAUTION = Remark(
 )
 
 
+FitMethod = Literal["calibrate", "thresholds", "counterfactual", "search"]
+
+
 class Cut(BaseModel, frozen=True, extra="forbid"):
     """Positive above the threshold and negative below it."""
 
@@ -71,7 +74,7 @@ class FitMetrics(BaseModel, frozen=True, extra="forbid"):
 
 class Decision(BaseModel, frozen=True, extra="forbid"):
     format_version: Literal[1] = 1
-    method: Literal["calibrate", "thresholds", "counterfactual", "search"]
+    method: FitMethod
     shared: Cut
     """The threshold for everyone, unless `cuts` has one for each group."""
     cuts: dict[str, Cut] = {}

@@ -15,7 +15,7 @@ from fairicl.classifiers.query import Query
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.messages import Reply
-from fairicl.mitigation.wrappers import Mitigations
+from fairicl.mitigation.wrappers import AppliedMitigations
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,14 +56,14 @@ class FoldedClassifier(ModelClassifier):
 
 
 @dataclass(frozen=True)
-class FoldedMitigations(Mitigations):
+class FoldedMitigations(AppliedMitigations):
     """Each fold's own. Its other fields claim no more than holds for them all."""
 
-    parts: tuple[tuple[int, Mitigations], ...] = ()
+    parts: tuple[tuple[int, AppliedMitigations], ...] = ()
 
     @classmethod
-    def of(cls, parts: Mapping[int, Mitigations]) -> Self:
-        def reach(one: Mitigations) -> int:
+    def of(cls, parts: Mapping[int, AppliedMitigations]) -> Self:
+        def reach(one: AppliedMitigations) -> int:
             return 1 + one.decision.uses_group if one.decision else 0
 
         averaged = all(one.averaged for one in parts.values())
@@ -84,7 +84,7 @@ class FoldedMitigations(Mitigations):
 @dataclass(frozen=True)
 class _Router:
     base: FoldedClassifier
-    mitigations: Mapping[int, Mitigations]
+    mitigations: Mapping[int, AppliedMitigations]
     names: tuple[str, ...]
 
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
@@ -106,7 +106,7 @@ class _Router:
         for fold, (at, own) in shared(_by_fold, rows).items():
             if fold in self.base.parts:
                 names = tuple(self.names[n] for n in at) if self.names else ()
-                around = self.mitigations.get(fold, Mitigations()).around
+                around = self.mitigations.get(fold, AppliedMitigations()).around
                 yield at, around(self.base.parts[fold], names), own, held[fold][1]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from fairicl.classifiers.query import Stage, Steps
-from fairicl.mitigation.candidates import Fitted, Upcoming
+from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.folded import FoldedClassifier, FoldedMitigations
 from fairicl.words import Remark, formally
 

@@ -5,21 +5,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
+from typing import ClassVar
 
 import numpy as np
+from pydantic import PositiveInt
 
 from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.prompted import PromptedClassifier
 from fairicl.classifiers.query import Query, Stage, Steps, require
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
-from fairicl.data.spec import DataSpec
+from fairicl.data.spec import DataSpec, Names
 from fairicl.errors import UsageError
 from fairicl.mitigation.alternatives import Alternative, SearchRecord
-from fairicl.mitigation.candidates import Fitted, Upcoming, affordable, with_demos
-from fairicl.mitigation.constraint import Constraint
+from fairicl.mitigation.base import Mitigation, PromptOptions
+from fairicl.mitigation.candidates import affordable, choose_demos
+from fairicl.mitigation.constraint import Caution, Constraint, Tolerance, is_about_flips
 from fairicl.mitigation.decision import Decision
-from fairicl.mitigation.fitting import tiny_groups_note
+from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.frontier import Frontier, OperatingPoint
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.shortlist import (
@@ -31,9 +34,8 @@ from fairicl.mitigation.shortlist import (
     search_sets,
     shortlist,
 )
-from fairicl.mitigation.spec import MitigationSpec, by_flips
 from fairicl.mitigation.withholding import Blinding, blinding, narrowed
-from fairicl.mitigation.wrappers import Mitigations, Revision
+from fairicl.mitigation.wrappers import AppliedMitigations, Revision
 from fairicl.retrieval.pool import candidates as eligible
 from fairicl.retrieval.pool import shuffled
 from fairicl.stats.counts import Floats
@@ -49,9 +51,41 @@ Variant = tuple[Dropped, ModelClassifier]
 Judged = dict[Variant, OperatingPoint]
 
 
+class Search(Mitigation, frozen=True):
+    """Looks for a less discriminatory alternative that neither reads nor infers the group."""
+
+    name: str = "search"
+    tolerance: Tolerance = 0.2
+    caution: Caution = 0.05
+    fairness: tuple[str, ...] = ()
+    demos: tuple[str, ...] = ()
+    column: str = "name"
+    keep: Names = ()
+    shortlist: PositiveInt = 4
+
+    withholds_proxies: ClassVar[bool] = True
+
+    def wanted_columns(self, *, own_prompt: bool) -> tuple[str, ...]:
+        return (self.column,) if own_prompt else ()
+
+    def prompts_to_try(self, criterion: str, *, takes_rule: bool) -> PromptOptions:
+        rules = self.fairness or (criterion, "none")
+        return PromptOptions(rules if takes_rule else (), self.demos)
+
+    def fit(
+        self,
+        candidates: Sequence[ModelClassifier],
+        calibration_rows: Rows,
+        design: Design,
+        upcoming: Upcoming,
+        data_spec: DataSpec,
+    ) -> Steps[Fitted]:
+        return search_alternatives(candidates, self, calibration_rows, design, upcoming, data_spec)
+
+
 def search_alternatives(
     candidates: Sequence[ModelClassifier],
-    spec: MitigationSpec,
+    spec: Search,
     rows: Rows,
     design: Design,
     upcoming: Upcoming,
@@ -60,12 +94,14 @@ def search_alternatives(
     """Ask about the original, then the surrogate's sets, then other prompts on the best set."""
     original, offered = candidates[0], list(_other_prompts(candidates))
     known = original.pool + rows if len(original.pool) else rows
-    blind = original.context.shared(blinding, original.task, known, spec, data)
+    blind = original.context.shared(blinding, original.task, known, data, spec.column, spec.keep)
     search = _Search(original, spec, rows, design, blind)
     sets = len(search.smallest(spec.shortlist - min(len(offered), spec.shortlist // 2)))
     wanted = [original] * (1 + sets) + offered[: spec.shortlist - sets]
     # The test rows are put to both the original and the one chosen.
-    covered, notes = affordable(wanted, len(rows), 1, lambda one: 2 * upcoming(one), design)
+    covered, notes = affordable(
+        wanted, lambda one: 2 * upcoming(one), design, calibration_size=len(rows)
+    )
     rivals = max(len(covered) - 1, 1)
     sets = min(sets, rivals)
 
@@ -76,7 +112,9 @@ def search_alternatives(
         final = upcoming(Fitted(first, search.mitigations(((), first))))
         return [*first.queries(rows), *search.queries(variants), *final]
 
-    original, *prompts = yield from with_demos([original, *covered[1 + sets :]], forecast)
+    original, *prompts = yield from choose_demos(
+        [original, *covered[1 + sets :]], lambda ready: forecast(*ready)
+    )
     search = replace(search, original=original, rivals=rivals)
     yield from _ask(original.queries(rows), forecast(original, *prompts))
     estimates, fidelity = search.estimates
@@ -100,7 +138,7 @@ def search_alternatives(
         limits=(*blind.limits, *search.limits(len(offered) - len(prompts), points[best])),
         tried=tuple(search.tried(points)),
     )
-    mitigations = search.adopted(best, points[best]) if record.chosen else Mitigations()
+    mitigations = search.adopted(best, points[best]) if record.chosen else AppliedMitigations()
     if mitigations.alternative:
         notes += tuple(blind.cautions(mitigations.alternative.task, data))
     return Fitted(original, mitigations, (*record.describe(), *notes), alternatives=(record,))
@@ -109,7 +147,7 @@ def search_alternatives(
 @dataclass(frozen=True)
 class _Search:
     original: ModelClassifier
-    spec: MitigationSpec
+    spec: Search
     rows: Rows
     design: Design
     blind: Blinding
@@ -121,7 +159,9 @@ class _Search:
 
     def _frontier(self, rows: Rows) -> Frontier:
         labelled = LabelledRows.of(rows.label, rows.group, rows.weight, rows.person)
-        constraint = Constraint.of(self.spec, self.design, labelled)
+        constraint = Constraint.of(
+            self.design, labelled, tolerance=self.spec.tolerance, basis=self.spec.basis
+        )
         return Frontier(labelled, constraint, self.spec.caution, self.rivals)
 
     @property
@@ -136,12 +176,12 @@ class _Search:
         every = (one for size in range(self._most + 1) for one in combinations(columns, size))
         return list(islice(every, count))
 
-    def mitigations(self, variant: Variant) -> Mitigations:
+    def mitigations(self, variant: Variant) -> AppliedMitigations:
         dropped, prompt = variant
         names = (*self.blind.hidden, *dropped)
         task = prompt.context.shared(narrowed, prompt.task, names, self.rows)
         revision = Revision(task, prompt.recipe.fairness, prompt.recipe.demos, prompt.fixed)
-        return Mitigations(redacted=self.blind.redacted, alternative=revision)
+        return AppliedMitigations(redacted=self.blind.redacted, alternative=revision)
 
     def queries(self, variants: Sequence[Variant]) -> list[Query]:
         revised = [self.mitigations(variant).around(self.original) for variant in variants]
@@ -158,7 +198,9 @@ class _Search:
     def _by_flips(self, point: OperatingPoint, *, sees_group: bool) -> OperatingPoint:
         """A criterion about flips has no ratio to meet. Only seeing no group meets it."""
         return (
-            replace(point, met=False) if sees_group and by_flips(self.design.criterion) else point
+            replace(point, met=False)
+            if sees_group and is_about_flips(self.design.criterion)
+            else point
         )
 
     def best(self, points: Judged) -> Variant:
@@ -211,7 +253,7 @@ class _Search:
         )
         return found, imitation.fidelity
 
-    def adopted(self, variant: Variant, point: OperatingPoint) -> Mitigations:
+    def adopted(self, variant: Variant, point: OperatingPoint) -> AppliedMitigations:
         if point.cut is None:
             return self.mitigations(variant)
         decision = Decision(
@@ -245,8 +287,7 @@ class _Search:
             yield f"The shortlist had no room for {counted(untried, 'other prompt')}."
         if (extra := len(self.blind.droppable) - MOST_COLUMNS) > 0:
             yield f"Never dropped: the {counted(extra, 'column')} least related to the group."
-        if constraint.tiny and constraint.metrics:
-            yield tiny_groups_note(constraint)
+        yield from (notice.fact for notice in constraint.tiny_group_notices())
 
 
 def _other_prompts(candidates: Sequence[ModelClassifier]) -> Iterator[ModelClassifier]:

@@ -1,137 +1,87 @@
-"""A threshold for each group, to meet a criterion at the best accuracy (Hardt et al., 2016).
+"""`mitigation=thresholds` fits a threshold for each group."""
 
-Two groups are searched exhaustively. For more, every pair is within the tolerance just when all
-the log rates fit in one window of that width, and given the window each group can choose alone.
-So windows are slid along the groups' curves, and the best are improved one group at a time.
-"""
+from typing import ClassVar
 
-from itertools import combinations
+from fairicl.errors import UsageError
+from fairicl.mitigation.calibrate import Calibrate
+from fairicl.mitigation.constraint import Caution, Constraint, is_about_flips
+from fairicl.mitigation.decision import Cut, FitMethod
+from fairicl.mitigation.group_thresholds import best_group_cuts
+from fairicl.mitigation.roc import GroupScores
+from fairicl.notices import Notice
+from fairicl.stats.names import JUDGED_BY, TINY
+from fairicl.words import few
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fairicl.mitigation.constraint import FAR, Constraint, pair_chance
-from fairicl.mitigation.decision import Cut
-from fairicl.mitigation.roc import GroupScores, RocCurve, cuts_for
-from fairicl.mitigation.spec import MitigationSpec
-from fairicl.stats.counts import Floats
-
-WORTH_A_DRAW = 0.01
-"""Labels are left to chance only if that meets the constraint, or gains this much accuracy."""
-_MISSED = 10.0  # more than accuracy and caution can add up to
-_WINDOWS = 400
-_IMPROVED = 16
-_ROUNDS = 8
-
-Picks = NDArray[np.intp]
-"""By group and candidate, a position in that group's cuts."""
+MIN_ROWS_PER_LABEL = 5
+"""A group gets its own threshold if it has this many scored rows of each label."""
 
 
-def group_cuts(
-    groups: dict[str, GroupScores], constraint: Constraint, spec: MitigationSpec
-) -> dict[str, Cut]:
-    def curves(split_ties: bool) -> dict[str, RocCurve]:
-        return {
-            name: g.curve(cuts_for(g.scores, split_ties=split_ties)) for name, g in groups.items()
+class Thresholds(Calibrate, frozen=True):
+    """Gives each group its own threshold, to meet the criterion at the best accuracy.
+
+    The decision then uses the protected attribute, which the law forbids in some fields.
+
+    Attributes:
+        caution: The accuracy that may be given up to turn a criterion that would surely be missed
+            on new rows into one that would surely be met.
+        randomise: Whether some labels may be settled by a seeded draw.
+    """
+
+    name: str = "thresholds"
+    caution: Caution = 0.05
+    randomise: bool = True
+
+    method: ClassVar[FitMethod] = "thresholds"
+
+    def check_criterion(self, criterion: str) -> None:
+        """Raise `UsageError` if the criterion asks that a label never depend on the group."""
+        if is_about_flips(criterion):
+            served = ", ".join(name for name in JUDGED_BY if not is_about_flips(name))
+            raise UsageError(
+                f"mitigation={self.name} cannot serve {criterion}, which asks that a row's label "
+                "never depend on its group: a threshold for each group makes it depend on the "
+                f"group. Use mitigation=counterfactual, or set criterion= to one of {served}."
+            )
+
+    def fit_group_cuts(
+        self, groups: dict[str, GroupScores], constraint: Constraint
+    ) -> tuple[dict[str, Cut], list[Notice]]:
+        """Fit a threshold for each group that has enough rows, and warn about the other groups.
+
+        With fewer than two such groups there is nothing to equalise, and no group gets one.
+        """
+        large_groups = {
+            name: groups[name]
+            for name in constraint.judged
+            if name in groups and _has_enough_rows(groups[name], constraint)
         }
+        cuts: dict[str, Cut] = {}
+        if len(large_groups) > 1:
+            cuts = best_group_cuts(
+                large_groups, constraint, caution=self.caution, randomise=self.randomise
+            )
+        small_groups = [name for name in constraint.weights if name not in large_groups]
+        if not small_groups:
+            return cuts, []
+        warning = Notice(
+            "too_few_rows_for_threshold",
+            f"Too few calibration rows for a threshold of their own ({MIN_ROWS_PER_LABEL} of each "
+            f"label): {few(small_groups)}. {'They get' if cuts else 'Every group gets'} the one "
+            "threshold that is most accurate for everyone.",
+        )
+        return cuts, [warning]
 
-    options = [curves(split_ties=False)]
-    if spec.randomise:
-        options.append(curves(split_ties=True))
-        # A threshold moves one rate freely. Two rates can need a second dial.
-        if len(constraint.metrics) > 1:
-            options.append({name: curve.with_draws() for name, curve in options[-1].items()})
-    best, cuts = _Search(options[0], constraint, spec.caution).best()
-    for option in options[1:]:
-        merit, other = _Search(option, constraint, spec.caution).best()
-        if merit > best + WORTH_A_DRAW:
-            best, cuts = merit, other
-    return cuts
 
+def _has_enough_rows(group: GroupScores, constraint: Constraint) -> bool:
+    """Return whether a group has enough scored rows for a threshold of its own.
 
-class _Search:
-    """The best rules: within the tolerance if any are, else the nearest to it."""
-
-    def __init__(self, curves: dict[str, RocCurve], constraint: Constraint, caution: float) -> None:
-        self.names, self.curves, self.constraint = list(curves), list(curves.values()), constraint
-        self.pairs = list(combinations(range(len(curves)), 2))
-        self.caution = caution / len(self.pairs)
-        self.logs = [constraint.log_rates(curve.seen) for curve in self.curves]
-        self.expected = [constraint.estimates(curve.expected) for curve in self.curves]
-
-    def best(self) -> tuple[float, dict[str, Cut]]:
-        if len(self.curves) == 2:
-            picks = np.tile(np.arange(len(self.curves[0].cuts)), (2, 1))
-            picks[1] = self._best_reply(1, picks)
-        else:
-            picks = self._improved(self._leading(self._from_windows()))
-        merit = self._merit(picks)
-        chosen = zip(self.names, self.curves, picks[:, merit.argmax()], strict=True)
-        return float(merit.max()), {name: curve.cuts[at] for name, curve, at in chosen}
-
-    def _with_pair(self, merit: Floats, a: int, at_a: Picks, b: int, at_b: Picks) -> Floats:
-        excess = self.constraint.excess(self.logs[b][:, at_b] - self.logs[a][:, at_a])
-        merit = merit - _MISSED * (excess > 0) - excess
-        if self.caution:
-            (mean_a, noise_a), (mean_b, noise_b) = self.expected[a], self.expected[b]
-            gaps, noise = mean_b[:, at_b] - mean_a[:, at_a], noise_b[:, at_b] + noise_a[:, at_a]
-            merit += self.caution * pair_chance(gaps, noise)
-        return np.asarray(merit)
-
-    def _merit(self, picks: Picks) -> Floats:
-        parts = [curve.accuracy[at] for curve, at in zip(self.curves, picks, strict=True)]
-        for a, b in self.pairs:
-            parts[b] = self._with_pair(parts[b], a, picks[a], b, picks[b])
-        selected = sum(c.seen.selected[at] for c, at in zip(self.curves, picks, strict=True))
-        covered = sum(sum(curve.seen.weights) for curve in self.curves)
-        # One label for everyone meets nearly every criterion, so it is the last resort.
-        degenerate = self.constraint.degenerate(np.asarray(selected) / covered)
-        return np.asarray(sum(parts) - degenerate * (_MISSED + FAR) * (len(self.pairs) + 1))
-
-    def _best_reply(self, group: int, picks: Picks) -> Picks:
-        """For each candidate, the group's best cut while the others keep theirs."""
-        merit = self.curves[group].accuracy
-        every = np.arange(len(merit))[None]
-        for other in range(len(picks)):
-            if other != group:
-                merit = self._with_pair(merit, other, picks[other][:, None], group, every)
-        return np.asarray(merit.argmax(axis=1))
-
-    def _from_windows(self) -> Picks:
-        """Candidates from windows with some group's rates at the centre, or at an edge."""
-        points = np.unique(np.hstack(self.logs), axis=1)
-        points = points[:, :: max(points.shape[1] // _WINDOWS, 1)]
-        half = self.constraint.width / 2
-        found = [self._inside(points + shift, half) for shift in (-half, 0.0, half)]
-        # Curves that lie far apart fit only in a window between them.
-        for _ in range(3):
-            found.append(self._inside(points, 0.0))
-            rates = np.array([logs[:, at] for logs, at in zip(self.logs, found[-1], strict=True)])
-            points = (rates.min(axis=0) + rates.max(axis=0)) / 2
-        return np.hstack([*found, self._inside(points, half)])
-
-    def _inside(self, centres: Floats, half: float) -> Picks:
-        """Each group's most accurate cut inside each window, or else its nearest."""
-        picks = []
-        for curve, logs in zip(self.curves, self.logs, strict=True):
-            outside = np.abs(logs[:, None] - centres[:, :, None]).max(axis=0) - half
-            nearest = outside <= outside.min(axis=1, keepdims=True).clip(0) + 1e-10
-            picks.append(np.where(nearest, curve.accuracy, -np.inf).argmax(axis=1))
-        return np.array(picks)
-
-    def _leading(self, picks: Picks) -> Picks:
-        picks = np.unique(picks, axis=1)
-        return picks[:, np.argsort(-self._merit(picks), kind="stable")[:_IMPROVED]]
-
-    def _improved(self, picks: Picks) -> Picks:
-        """Every stage is kept, since a step may make a candidate degenerate."""
-        stages = [picks]
-        for _ in range(_ROUNDS):
-            picks = stages[-1].copy()
-            for group in range(len(picks)):
-                picks[group] = self._best_reply(group, picks)
-            picks = np.unique(picks[:, (picks != stages[-1]).any(axis=0)], axis=1)
-            if not picks.size:
-                break
-            stages.append(picks)
-        return np.hstack(stages)
+    Among more than two groups, a group with few rows of one label still qualifies if the
+    criterion's rates do not rest on that label.
+    """
+    negatives, positives = group.counts
+    rarer_label = min(negatives, positives)
+    if rarer_label >= MIN_ROWS_PER_LABEL:
+        return True
+    rows_behind = {"tpr": positives, "fpr": negatives, "treatment": rarer_label}
+    fewest = min(rows_behind.get(metric, negatives + positives) for metric in constraint.metrics)
+    return len(constraint.weights) > 2 and rarer_label > 0 and fewest >= TINY

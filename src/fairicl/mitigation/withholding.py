@@ -17,7 +17,6 @@ from fairicl.data.tables import find_column
 from fairicl.data.task import Constant, Task
 from fairicl.errors import UsageError, suggest
 from fairicl.mitigation.alternatives import Hidden
-from fairicl.mitigation.spec import MitigationSpec
 from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.names import redacted
 from fairicl.words import Remark, few
@@ -35,7 +34,7 @@ _OFTEN_PROTECTED = re.compile(
 class Blinding:
     hidden: dict[str, Hidden]
     redacted: str | None
-    """As `Mitigations.redacted`."""
+    """As `AppliedMitigations.redacted`."""
     droppable: tuple[str, ...]
     leaks: dict[str, float]
     """The columns that stay and still give the group away, with the share of rows."""
@@ -60,10 +59,12 @@ class Blinding:
             )
 
 
-def blinding(task: Task, rows: Rows, spec: MitigationSpec, data: DataSpec) -> Blinding:
+def blinding(
+    task: Task, rows: Rows, data: DataSpec, name_column: str, must_keep: tuple[str, ...]
+) -> Blinding:
     """Free text cannot be left out as a column can, so it is masked, with the person's name."""
     prose = free_text_columns(rows.features)
-    name = next(_features(task, [spec.column]), spec.column)
+    name = next(_features(task, [name_column]), name_column)
     names: list[str] = []
     if prose:
         rows = redacted(rows, name)
@@ -71,7 +72,7 @@ def blinding(task: Task, rows: Rows, spec: MitigationSpec, data: DataSpec) -> Bl
         names = [n for n in task.features if n == name or _only_names(rows.features[n])]
     masked = [*prose, *names]
     told = {one.column: one for one in ColumnTwins(task).left(rows)}
-    keep = [_kept(task, given) for given in spec.keep]
+    keep = [_kept(task, given) for given in must_keep]
 
     declared = (n for n in _features(task, _declared(task, data)) if n not in names)
     hidden: dict[str, Hidden] = {

@@ -138,7 +138,7 @@ class Revision:
         return tuple(name for name in base.task.features if name not in self.task.features)
 
     def of(self, base: ModelClassifier, name: str | None) -> ModelClassifier:
-        """`name` is as `Mitigations.redacted`: what it learns from is masked as its rows are."""
+        """`name` is as `AppliedMitigations.redacted`: what it learns from is masked as its rows are."""
         recipe = base.recipe.model_copy(update={"fairness": self.fairness, "demos": self.demos})
         shared = base.context.shared
         pool = base.pool if name is None else shared(redacted, base.pool, name, ())
@@ -147,7 +147,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Mitigations:
+class AppliedMitigations:
     """What is wrapped around a classifier, as a value that can be saved."""
 
     averaged: bool = False

@@ -4,7 +4,7 @@ from fairicl.checks.explanation.columns import Inputs
 from fairicl.data.build import Dataset
 from fairicl.data.cells import fold
 from fairicl.data.rows import categories_of
-from fairicl.mitigation.candidates import Fitted
+from fairicl.mitigation.fitted import Fitted
 from fairicl.results.result import Result
 
 

@@ -21,7 +21,7 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.experiment.predictions import answers_as_read, outcome_setup
-from fairicl.mitigation.candidates import Fitted
+from fairicl.mitigation.fitted import Fitted
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
 from fairicl.results.result import Result

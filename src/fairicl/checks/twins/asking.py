@@ -14,7 +14,7 @@ from fairicl.classifiers.decisions import Decisions
 from fairicl.classifiers.query import Query
 from fairicl.data.rows import Rows, describe
 from fairicl.data.task import Task
-from fairicl.mitigation.candidates import Fitted
+from fairicl.mitigation.fitted import Fitted
 from fairicl.perturbations import Perturbation
 from fairicl.perturbations.base import changed_cells
 from fairicl.perturbations.twins import variants
