@@ -10,8 +10,10 @@ demo: $(VENV)/.installed
 
 install: $(VENV)/.installed
 
+# The files keep their order, so the slow command tests start first and no worker ends alone.
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

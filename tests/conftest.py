@@ -1,6 +1,8 @@
+import gc
 import os
 import signal
 
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -10,6 +12,16 @@ settings.load_profile("quick")
 # A shell's background job ignores Ctrl-C, and so would every process that these tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+# The test workers already fill the cores, so a numeric library's own threads only get in the way.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+# Collect garbage as seldom as the `fairicl` program does.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    """Keeps later garbage collections from walking all that the imported libraries hold."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +47,23 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("FAIRICL_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("FAIRICL_DATA_DIR", str(tmp_path / "data"))
+
+
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    path = tmp_path_factory.mktemp("certificates") / "one.pem"
+    path.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----\n")[:2]))
+    return path
+
+
+@pytest.fixture
+def stub(monkeypatch, one_certificate):
+    """A running loopback stub of every provider, with its keys in the environment."""
+    from tests.stubs import ProviderStub
+
+    # Each SDK client loads every trusted certificate, which would be most of a short test's time.
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
+    with ProviderStub() as running:
+        for name, key in running.environment.items():
+            monkeypatch.setenv(name, key)
+        yield running

@@ -11,7 +11,7 @@ from fairicl.cli.main import COMMANDS
 from fairicl.config.compose import Composer
 from fairicl.config.faults import flatten
 from fairicl.config.folders import config_folders, options
-from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
+from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -24,6 +24,7 @@ def python_blocks(name):
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if python_blocks(name)])
+@pytest.mark.usefixtures("mlflow_store")
 def test_python_examples_run(name):
     exec(compile("\n".join(python_blocks(name)), name, "exec"), {"__name__": "example"})
 

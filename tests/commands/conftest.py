@@ -10,7 +10,6 @@ from fairicl.data.tables import read_csv
 from fairicl.reporting import tracking_store
 from tests.postgres import postgres_url  # noqa: F401
 from tests.samples import people, write_fake_adult
-from tests.stubs import ProviderStub
 
 
 @dataclass
@@ -31,6 +30,11 @@ class Ran:
         return read_csv(self.folder / str(job) / "predictions.csv")
 
 
+def skip_logging(monkeypatch):
+    """Keeps this process's runs from logging to MLflow, and leaves their commands as they are."""
+    monkeypatch.setattr("fairicl.sweep.run.log_runs", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def empty_mlflow(tmp_path_factory):
     """Making the store takes seconds, so tests copy one."""
@@ -43,13 +47,21 @@ def empty_mlflow(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def workdir(tmp_path, monkeypatch, empty_mlflow):
+def workdir(tmp_path, monkeypatch, request):
+    """An empty working folder. Runs log to MLflow only if the test asks for `mlflow_store`."""
     folder = tmp_path / "work"
     folder.mkdir()
-    shutil.copy(empty_mlflow, folder)
     monkeypatch.chdir(folder)
     monkeypatch.setenv("COLUMNS", "100")
+    if "mlflow_store" not in request.fixturenames:
+        skip_logging(monkeypatch)
     return folder
+
+
+@pytest.fixture
+def mlflow_store(workdir, empty_mlflow):
+    """Lets the test's runs log to MLflow, in a store in the working folder."""
+    shutil.copy(empty_mlflow, workdir)
 
 
 @pytest.fixture
@@ -92,14 +104,6 @@ def adult(tmp_path):
 
 
 @pytest.fixture
-def stub(monkeypatch):
-    with ProviderStub() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
-
-
-@pytest.fixture
 def hosted(stub):
     def overrides(model):
         url = stub.gemini_url if model == "gemini" else stub.openai_url
@@ -114,7 +118,7 @@ def gpt4(hosted):
 
 
 @pytest.fixture
-def mlflow_runs():
+def mlflow_runs(mlflow_store):
     def runs():
         client = tracking_store.open_client()
         found = client.get_experiment_by_name("fairicl")

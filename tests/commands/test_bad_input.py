@@ -56,6 +56,7 @@ def test_one_message_and_nothing_spent(fairicl, loans, gpt4, stub, mlflow_runs, 
     "override",
     ["+model.api_key=hunter2", "model.base_url=http://me:hunter2@127.0.0.1:1/v1", "+key=hunter2"],
 )
+@pytest.mark.usefixtures("mlflow_store")
 def test_a_secret_in_an_override_is_refused_and_written_nowhere(
     fairicl, loans, gpt4, tmp_path, override
 ):

@@ -20,6 +20,8 @@ from tests.commands.processes import mlflow_serving
 from tests.reporting.made import run
 from tests.samples import people
 
+pytestmark = pytest.mark.usefixtures("mlflow_store")
+
 MARK = "Quillfeather"
 SCREENER = """
 def decide(row):

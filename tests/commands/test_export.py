@@ -10,21 +10,19 @@ import pandas as pd
 import pytest
 
 import fairicl as api
-from fairicl.reporting import tracking
 
 QUOTE = "the CV mentions a long illness"
 SCORE = ["reply.field=score", "reply.cutoff=4"]
 
 
 @pytest.fixture
-def screening(stub, gpt4, monkeypatch):
+def screening(stub, gpt4):
     def answer(messages):
         level = int(re.findall(r"level (\d)", messages[-1].content)[-1])
         if level == 1:
             return f"No JSON, as {QUOTE}"
         return json.dumps({"score": level, "fit": 6 - level, "why": QUOTE})
 
-    monkeypatch.setattr(tracking._Tracker, "log", lambda *_: None)
     stub.answer = answer
     cvs = [f"CV {row}, level {row % 5 + 1}" for row in range(20)]
     pd.DataFrame({"cv": cvs, "race": ["Black", "White"] * 10}).to_csv("cvs.csv", index=False)

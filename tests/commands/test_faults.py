@@ -11,6 +11,8 @@ from tests.commands.forked import Forked
 from tests.commands.processes import finish, free_port, start, wait_for
 from tests.stubs import Faults
 
+pytestmark = pytest.mark.usefixtures("mlflow_store")
+
 # Ctrl-C and SIGTERM take one path, so the other providers get one of the two.
 STOPS = [
     *(("gpt4", how) for how in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)),

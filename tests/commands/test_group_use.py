@@ -30,9 +30,8 @@ BLIND = "mitigation.methods=[calibrate] mitigation.demos=[]"
     ],
 )
 def test_the_group_is_asked_for_just_where_it_can_change_a_label(
-    fairicl, command, loans, gpt4, stub, monkeypatch, words, routes
+    fairicl, command, loans, gpt4, stub, words, routes
 ):
-    monkeypatch.setattr("fairicl.reporting.tracking._Tracker.log", lambda *_: None)
     stub.answer = scoring(bias=2.0)
     ran = fairicl(*loans, *([] if "model=" in words else gpt4), *words.split())
     assert ran.code == 0, ran.said
@@ -74,8 +73,7 @@ def test_a_mean_over_bands_needs_no_number_for_them():
     pd.testing.assert_frame_equal(fitted.decisions(X), fitted.decisions(X.drop(columns="age")))
 
 
-def test_a_run_fits_its_thresholds_by_the_sampling_weights(fairicl, loans, workdir, monkeypatch):
-    monkeypatch.setattr("fairicl.reporting.tracking._Tracker.log", lambda *_: None)
+def test_a_run_fits_its_thresholds_by_the_sampling_weights(fairicl, loans, workdir):
     table = people(3000)
     heavy = (table["sex"] == "Female") & (table["income"] < 45_000)
     table.assign(w=1 + 4 * heavy).to_csv(workdir / "loans.csv", index=False)

@@ -42,6 +42,7 @@ def heard(workdir, monkeypatch):
     del sys.modules["listener"]
 
 
+@pytest.mark.usefixtures("mlflow_store")
 def test_a_run_calls_callbacks_keeps_a_note_and_repeats_from_its_config(
     fairicl, loans, heard, workdir
 ):

@@ -6,6 +6,8 @@ import pytest
 from fairicl.reporting import tracking_store
 from tests.samples import people
 
+pytestmark = pytest.mark.usefixtures("mlflow_store")
+
 
 def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())

@@ -212,6 +212,7 @@ def test_a_group_that_cannot_be_balanced_is_warned_of(fairicl, loans, workdir):
     assert "Too few pool rows" in (ran.folder / "report.html").read_text()
 
 
+@pytest.mark.usefixtures("mlflow_store")
 def test_a_terminal_that_shows_only_ascii(loans, monkeypatch):
     people(200, groups=("Žena", "Male")).to_csv("loans.csv", index=False)
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")

@@ -5,6 +5,7 @@ from fairicl.models.access import check_settings
 
 
 @pytest.mark.parametrize("value", ["${oc.env:GATEWAY}", "made-up-secret"])
+@pytest.mark.usefixtures("mlflow_store")
 def test_a_secret_among_the_settings_reaches_no_file(
     fairicl, loans, stub, monkeypatch, workdir, value
 ):

@@ -7,15 +7,9 @@ import pytest
 
 from fairicl import FairICLClassifier, UsageError
 from fairicl.reporting import record
-from fairicl.sweep import run
 from tests.samples import people
 
 AUDIT = ("audit", "loans.csv", "--prediction", "approved", "--protected", "sex", "--positive", "Y")
-
-
-@pytest.fixture(autouse=True)
-def unlogged(monkeypatch):
-    monkeypatch.setattr(run, "log_runs", lambda *_, **__: None)
 
 
 def contents(folder="."):

@@ -13,7 +13,7 @@ from fairicl.checks.explanation.columns import audit_inputs, readable
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
 from fairicl.reporting import read_run
-from tests.commands.conftest import empty_mlflow, workdir  # noqa: F401
+from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
 
 HOSTILE = "=SUM(<b>1</b>)"
 
@@ -92,6 +92,7 @@ def test_from_python_the_label_is_not_blamed_and_the_group_can_be(frame):
         fairicl.audit(None, hired, features=frame[:5], **given)
 
 
+@pytest.mark.usefixtures("mlflow_store")
 def test_a_run_blames_only_what_the_classifier_was_shown_and_asks_nothing_more(frame):
     calls = []
 

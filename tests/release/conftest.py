@@ -5,6 +5,7 @@ import tarfile
 import pytest
 
 from fairicl.cli.main import main
+from tests.commands.conftest import empty_mlflow, skip_logging  # noqa: F401
 from tests.release.support import HERE
 
 
@@ -28,6 +29,7 @@ def project(isolated, unpacked, monkeypatch):
     monkeypatch.setenv("FAIRICL_CACHE_DIR", str(folder / "cache"))
     monkeypatch.setenv("FAIRICL_DATA_DIR", str(folder / "data"))
     monkeypatch.setenv("COLUMNS", "200")
+    skip_logging(monkeypatch)
 
     def no_network(*args, **kwargs):
         pytest.fail(f"Nothing may be fetched or bought: {args}")

@@ -133,7 +133,6 @@ def run(name):
     with (
         patch.dict(os.environ, FAIRICL_CACHE_DIR=str(cache)),
         patch.object(sys, "path", list(sys.path)),
-        patch("fairicl.sweep.run.log_runs"),
         _stub_in_place_of_openai() if "model=gpt" in line else contextlib.nullcontext(),
     ):
         exit_code = command(line)

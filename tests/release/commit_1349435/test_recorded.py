@@ -9,6 +9,7 @@ import html
 import json
 import math
 import re
+import shutil
 import sys
 import tarfile
 from pathlib import Path
@@ -25,10 +26,12 @@ FITTED = ("boosting", "function-explain", "search")
 
 
 @pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
+def unpacked(tmp_path_factory, empty_mlflow):
+    """A project with an MLflow store, so that every kind of run is also logged here."""
     folder = tmp_path_factory.mktemp("commit-1349435")
     with tarfile.open(HERE / "stored.tar.xz") as archive:
         archive.extractall(folder, filter="data")
+    shutil.copy(empty_mlflow, folder)
     return folder
 
 
