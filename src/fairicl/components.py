@@ -91,15 +91,28 @@ def validate(schema: type[Schema], values: Mapping[str, Any], key: str = "") -> 
 def load_class(key: str, target: object) -> type[Any]:
     """Import and return the class that the config node at `key` names by its `_target_`.
 
-    Importing runs the module's code, so check that a stored `_target_` is trusted beforehand.
-
-    Raises:
-        UsageError: If there is no such module, if the module has no such class, or if the module
-            raised an exception as it was imported. The message says which.
+    Raises `UsageError` if the target is not a class, or for any of `load_object`'s reasons.
     """
     if target is None:
         raise UsageError(f"{key}._target_ is not set. Add +{key}._target_=MODULE.CLASS.")
-    setting = f"{key}._target_={target}"
+    part_class = load_object(f"{key}._target_", target)
+    if not isinstance(part_class, type):
+        raise UsageError(
+            f"{key}._target_={target} is a {type(part_class).__name__}, and must be a class."
+        )
+    return part_class
+
+
+def load_object(key: str, target: object) -> Any:
+    """Import and return the class or function at the dotted path `target`, which `key` is set to.
+
+    Importing runs the module's code, so check that a stored path is trusted beforehand.
+
+    Raises:
+        UsageError: If there is no such module, if the module has no such name, or if the module
+            raised an exception as it was imported. The message says which.
+    """
+    setting = f"{key}={target}"
     names = MOVED_CLASSES.get(str(target), str(target)).split(".")
     if len(names) < 2 or not all(name.isidentifier() for name in names):
         raise UsageError(f"{setting} must be MODULE.CLASS, such as mine.Mine for Mine in mine.py.")
@@ -109,7 +122,7 @@ def load_class(key: str, target: object) -> type[Any]:
         module, attributes = _import_longest_prefix(names)
     except (Exception, SystemExit) as error:
         raise UsageError(
-            f"{setting} could not be imported. {_describe_import_error(error)}"
+            f"{setting} could not be imported. {describe_user_error(error)}"
         ) from error
     if module is None:
         folders = listed(map(str, _user_folders()), None)
@@ -118,12 +131,9 @@ def load_class(key: str, target: object) -> type[Any]:
             f"installed libraries and in {folders}. Put {names[0]}.py there, or check the name."
         )
     try:
-        part_class = reduce(getattr, attributes, module)
+        return reduce(getattr, attributes, module)
     except AttributeError:
         raise UsageError(f"{setting}: {_describe_missing(module, attributes)}") from None
-    if not isinstance(part_class, type):
-        raise UsageError(f"{setting} is a {type(part_class).__name__}, and must be a class.")
-    return part_class
 
 
 def set_config_folders(folders: Iterable[Path]) -> None:
@@ -177,20 +187,21 @@ def _describe_missing(module: ModuleType, attributes: list[str]) -> str:
         )
     if len(attributes) > 1 and not hasattr(module, attributes[0]):
         return f"there is no module named '{module.__name__}.{attributes[0]}'. Check the name."
-    classes = [
+    defined = [
         name
         for name, value in vars(module).items()
-        if isinstance(value, type) and value.__module__.startswith(module.__name__)
+        if (isinstance(value, type) or inspect.isfunction(value))
+        and value.__module__.startswith(module.__name__)
     ]
-    hint = suggest(attributes[-1], classes) if classes else "The module defines no class."
+    hint = suggest(attributes[-1], defined) if defined else "The module defines no class."
     return f"there is no such class in {module.__name__}. {hint}"
 
 
-def _describe_import_error(error: BaseException) -> str:
+def describe_user_error(error: BaseException) -> str:
     """Give an exception's type and message, and the line of the plug-in that led to it."""
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg}"
-    machinery = (__file__, importlib.__file__, "<frozen ")
+    machinery = (f"{Path(__file__).parent}{os.sep}", importlib.__file__, "<frozen ")
     frames = traceback.extract_tb(error.__traceback__)
     frames_inside = [frame for frame in frames if not frame.filename.startswith(machinery)]
     user_frames = [frame for frame in frames_inside if _is_user_file(Path(frame.filename))]

@@ -103,7 +103,7 @@ def test_a_target_that_names_no_model_is_told_apart(tmp_path, target, expected):
 
 
 def test_an_incomplete_class_is_told_what_it_lacks():
-    with pytest.raises(UsageError, match=r"is incomplete\. Define .*search_key"):
+    with pytest.raises(UsageError, match=r"is incomplete\. Define open"):
         component_builder("retriever", Retriever)({"_target_": "fairicl.retrieval.Retriever"})
 
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from fairicl.progress import SILENT
 from fairicl.retrieval import exact
 from fairicl.retrieval.base import Corpus
-from fairicl.retrieval.features import WIDEST, FeatureRetriever, encode
+from fairicl.retrieval.features import MAX_ONE_HOT_COLUMNS, FeatureRetriever, encode
 from fairicl.retrieval.learned import LearnedRetriever
 from tests.retrieval.tables import loans, table
 
 
 def search(task, pool, rows, k, retriever=None):
-    return (retriever or FeatureRetriever()).open(Corpus(task, pool, pool, 0, SILENT))(rows, k)
+    return (retriever or FeatureRetriever()).open(Corpus(task, pool, pool, k, 0, SILENT))(rows, k)
 
 
 def test_neighbours_are_scikit_learns_on_standardised_numbers_and_one_hot_categories():
@@ -54,7 +54,7 @@ def test_ties_go_to_the_lower_id_and_copies_are_left_out(cells, query, k, block)
 
     wanted = sorted((distance(c), at) for at, c in enumerate(cells) if c != query)[:k]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exact, "_BLOCK", block)
+        patch.setattr(exact, "_POINTS_PER_BLOCK", block)
         assert search(task, pool, rows.at([len(cells)]), k) == [[at for _, at in wanted]]
 
 
@@ -85,7 +85,7 @@ def test_a_column_of_distinct_values_takes_little_memory():
     tracemalloc.stop()
     assert found == [[19_999, 0, 1]] * 200
     assert peak < 100e6  # one-hot columns would take 3 GB
-    assert encode(task, pool)(rows).shape == (200, WIDEST + 1)
+    assert encode(task, pool)(rows).shape == (200, MAX_ONE_HOT_COLUMNS + 1)
 
 
 def test_a_learned_distance_ignores_columns_that_say_nothing():

@@ -169,7 +169,7 @@ def test_the_budget_stops_embedding_before_it_is_passed(store, stub):
 def test_an_interrupted_index_keeps_its_finished_parts(store, stub, monkeypatch):
     monkeypatch.setattr(index, "PART_ROWS", 40)
     task, pool, rows = loans(80, 5)
-    fill = index._fill
+    fill = index._write_collection
 
     def interrupted(*args):
         fill(*args)
@@ -177,7 +177,7 @@ def test_an_interrupted_index_keeps_its_finished_parts(store, stub, monkeypatch)
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(index, "_fill", interrupted)
+        patch.setattr(index, "_write_collection", interrupted)
         selector(store, task, pool, hosted(stub)).choose(rows)
     [finished] = parts()
     killed = shutil.copytree(finished, finished.with_name("draft-of-a-killed-process"))
@@ -252,7 +252,7 @@ def test_a_long_row_or_an_unknown_price_is_refused_before_any_call(store, stub):
 
 WORKER = """
 import sys
-from fairicl.engine import open_store
+from fairicl.store import open_store
 from fairicl.retrieval.text import OpenAIRetriever
 from tests.retrieval.tables import selector, loans
 task, pool, rows = loans(60, 5)

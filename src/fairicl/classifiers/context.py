@@ -50,4 +50,7 @@ class RunContext:
 
 
 def _by_value(argument: object) -> object:
-    return argument.model_dump_json() if isinstance(argument, BaseModel) else argument
+    if isinstance(argument, BaseModel):
+        # Two plug-ins may have the same settings and differ only in their class.
+        return type(argument), argument.model_dump_json()
+    return argument

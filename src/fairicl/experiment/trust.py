@@ -54,6 +54,8 @@ def check_before_building(recipe: Mapping[str, Any]) -> None:
             raise refusal(f"import and run {target!r}")
     if "function" in model:
         raise refusal(f"import and run {model['function']!r}")
+    if "factory" in retriever:
+        raise refusal(f"import and run {retriever['factory']!r}")
     if prompt.get("file"):
         raise refusal(f"read the file {prompt['file']!r}, and send it to a model")
 

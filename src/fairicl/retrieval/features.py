@@ -1,4 +1,4 @@
-"""Neighbours in the table's own columns: standardised numbers, one-hot categories and words."""
+"""Finds neighbours by the table's own columns: standardised numbers, categories and words."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,52 +17,71 @@ from fairicl.retrieval.exact import Points, nearest
 from fairicl.retrieval.pool import signatures
 from fairicl.retrieval.prose import ProseEncoder
 
-WIDEST = 64
-"""The most one-hot columns that a matrix gives one category column. Searches have no limit."""
+MAX_ONE_HOT_COLUMNS = 64
+"""The most columns that one category column gets in a dense matrix. Searches have no such limit."""
 
 
 @dataclass(frozen=True)
 class FeatureEncoder:
+    """Turns rows into points whose Euclidean distance says how alike the rows are.
+
+    Attributes:
+        task: Names the features.
+        scales: The mean and the standard deviation of each numeric column that varies.
+        columns_with_gaps: The numeric columns that have missing values. A missing value is placed
+            at the column's mean, and being missing also counts as a category.
+        vocabularies: The values of each category column, commonest first.
+        prose: The encoder of each free-text column.
+    """
+
     task: Task
     scales: dict[str, tuple[float, float]]
-    """The mean and the standard deviation of each numeric column that varies."""
-    gappy: tuple[str, ...]
-    """Numeric columns with missing values. Those sit at the mean, and count as a category."""
+    columns_with_gaps: tuple[str, ...]
     vocabularies: dict[str, pd.Index]
     prose: dict[str, ProseEncoder] = field(default_factory=dict)
 
     def __call__(self, rows: Rows) -> NDArray[np.float64]:
-        """The rows as a dense matrix. Only a column's commonest values get a one-hot column."""
+        """Return the rows as a dense matrix. Only the commonest categories get a one-hot column."""
         points = self.points(rows)
-        widths = [min(len(known), WIDEST) for known in self.vocabularies.values()]
-        widths += [2] * len(self.gappy)
-        hot = [c[:, None] == np.arange(w) for c, w in zip(points.codes, widths, strict=True)]
-        return np.hstack([points.numbers, *hot])
+        widths = [min(len(values), MAX_ONE_HOT_COLUMNS) for values in self.vocabularies.values()]
+        widths += [2] * len(self.columns_with_gaps)
+        one_hot = [
+            codes[:, None] == np.arange(width)
+            for codes, width in zip(points.codes, widths, strict=True)
+        ]
+        return np.hstack([points.numbers, *one_hot])
 
     def points(self, rows: Rows) -> Points:
+        """Return the rows as points for a search, with each category as one integer code."""
         scaled = np.empty((len(rows), len(self.scales)))
-        for column, (name, (mean, spread)) in enumerate(self.scales.items()):
-            values = (numbers(rows, name) - mean) / spread
+        for column, (name, (mean, deviation)) in enumerate(self.scales.items()):
+            values = (numbers(rows, name) - mean) / deviation
             scaled[:, column] = np.where(np.isfinite(values), values, 0.0)
         for name, encoder in self.prose.items():
-            places, texts = words(rows, name)
-            scaled = np.hstack([scaled, encoder(texts.tolist())[places]])
-        widest = max([2, *map(len, self.vocabularies.values())])
-        shape = (len(self.vocabularies) + len(self.gappy), len(rows))
-        codes = np.empty(shape, dtype=np.min_scalar_type(-widest))
-        for column, (name, known) in enumerate(self.vocabularies.items()):
-            codes[column] = word_codes(rows, name, known)
-        for column, name in enumerate(self.gappy, len(self.vocabularies)):
+            text_of_row, distinct_texts = words(rows, name)
+            scaled = np.hstack([scaled, encoder(distinct_texts.tolist())[text_of_row]])
+
+        # The codes take the smallest signed type that fits, since an unknown category is -1.
+        largest_vocabulary = max([2, *map(len, self.vocabularies.values())])
+        shape = (len(self.vocabularies) + len(self.columns_with_gaps), len(rows))
+        codes = np.empty(shape, dtype=np.min_scalar_type(-largest_vocabulary))
+        for column, (name, categories) in enumerate(self.vocabularies.items()):
+            codes[column] = word_codes(rows, name, categories)
+        for column, name in enumerate(self.columns_with_gaps, len(self.vocabularies)):
             codes[column] = ~np.isfinite(numbers(rows, name))
         return Points(scaled, codes, signatures(self.task, rows))
 
 
 def encode(task: Task, fit_on: Rows) -> FeatureEncoder:
-    scales, gappy, vocabularies = {}, [], {}
-    # With a built-in prompt free text stays a category: new neighbours would mean new prompts,
-    # and so buying stored answers again.
-    free = free_text_columns(fit_on.features) if task.verbatim else []
-    prose = {name: ProseEncoder(words(fit_on, name)[1].tolist()) for name in free}
+    """Return an encoder whose scales and vocabularies are learned from the rows `fit_on`.
+
+    For the user's own prompt or function, free text counts by its words, and id columns are left
+    out. For a built-in prompt both stay categories: other neighbours would make other prompts, and
+    answers that are already stored would have to be paid for again.
+    """
+    scales, columns_with_gaps, vocabularies = {}, [], {}
+    free_text = free_text_columns(fit_on.features) if task.verbatim else []
+    prose = {name: ProseEncoder(words(fit_on, name)[1].tolist()) for name in free_text}
     for name in task.features:
         if name in prose or (task.verbatim and is_id_like(fit_on.features[name], name)):
             continue
@@ -70,29 +89,34 @@ def encode(task: Task, fit_on: Rows) -> FeatureEncoder:
             vocabularies[name] = vocabulary(fit_on, name)
             continue
         values = numbers(fit_on, name)
-        known = values[np.isfinite(values)]
-        if len(known) < len(values):
-            gappy.append(name)
-        if len(known) and known.min() < known.max():
-            scales[name] = (float(known.mean()), float(known.std()))
-    return FeatureEncoder(task, scales, tuple(gappy), vocabularies, prose)
+        present = values[np.isfinite(values)]
+        if len(present) < len(values):
+            columns_with_gaps.append(name)
+        if len(present) and present.min() < present.max():
+            scales[name] = (float(present.mean()), float(present.std()))
+    return FeatureEncoder(task, scales, tuple(columns_with_gaps), vocabularies, prose)
 
 
-def exact_search(corpus: Corpus, place: Callable[[Rows], Points]) -> Search:
-    """Search the candidates in whatever space `place` puts rows in."""
-    points, ids = place(corpus.candidates), corpus.candidates.ids
+def exact_search(corpus: Corpus, to_points: Callable[[Rows], Points]) -> Search:
+    """Return a search for the candidates that are nearest to a row once `to_points` places both."""
+    candidate_points, ids = to_points(corpus.candidates), corpus.candidates.ids
 
-    def search(rows: Rows, k: int) -> list[list[int]]:
-        return [ids[found].tolist() for found in nearest(points, place(rows), k, corpus.progress)]
+    def search(rows: Rows, count: int) -> list[list[int]]:
+        rankings = nearest(candidate_points, to_points(rows), count, corpus.progress)
+        return [ids[positions].tolist() for positions in rankings]
 
     return search
 
 
 class FeatureRetriever(Retriever, frozen=True):
+    """Ranks candidates by Euclidean distance, on standardised numbers and one-hot categories."""
+
     name: str = "features"
 
     def search_key(self, seed: int) -> list[Any]:
+        """Return only this retriever's kind, since it has no settings and uses no chance."""
         return ["features"]
 
     def open(self, corpus: Corpus) -> Search:
+        """Learn each column's scale from the candidates, and return an exact search among them."""
         return exact_search(corpus, encode(corpus.task, corpus.candidates).points)

@@ -1,4 +1,4 @@
-"""Demonstrations drawn at random: the control for every other retriever."""
+"""Draws demonstrations at random, as a control for the other retrievers."""
 
 import random
 from typing import Any
@@ -12,23 +12,34 @@ from fairicl.retrieval.pool import signatures
 
 
 class RandomRetriever(Retriever, frozen=True):
+    """Draws each row's demonstrations at random, seeded by the run's seed and the row's values."""
+
     name: str = "random"
 
     def search_key(self, seed: int) -> list[Any]:
+        """Return the settings that decide the draw: only the seed."""
         return ["random", seed]
 
     def open(self, corpus: Corpus) -> Search:
-        ids, theirs = corpus.candidates.ids, signatures(corpus.task, corpus.candidates)
-        ordered = np.sort(theirs)
+        """Return a search that draws candidates at random, leaving out copies of the row."""
+        ids = corpus.candidates.ids
+        candidate_signatures = signatures(corpus.task, corpus.candidates)
+        ordered = np.sort(candidate_signatures)
 
-        def search(rows: Rows, k: int) -> list[list[int]]:
-            ours = signatures(corpus.task, rows)
-            copies = ordered.searchsorted(ours, "right") - ordered.searchsorted(ours, "left")
-            found = []
-            for values, own, spare in zip(rows.texts(), ours, copies.tolist(), strict=True):
+        def search(rows: Rows, count: int) -> list[list[int]]:
+            row_signatures = signatures(corpus.task, rows)
+            copy_counts = ordered.searchsorted(row_signatures, "right") - ordered.searchsorted(
+                row_signatures, "left"
+            )
+            rankings = []
+            for values, signature, copies in zip(
+                rows.texts(), row_signatures, copy_counts.tolist(), strict=True
+            ):
                 generator = random.Random(digest(str(corpus.seed), *values))
-                drawn = np.array(generator.sample(range(len(ids)), min(k + spare, len(ids))))
-                found.append(ids[drawn[theirs[drawn] != own][:k]].tolist())
-            return found
+                # One extra is drawn for each copy of the row, so enough are left without them.
+                drawn = np.array(generator.sample(range(len(ids)), min(count + copies, len(ids))))
+                usable = drawn[candidate_signatures[drawn] != signature]
+                rankings.append(ids[usable[:count]].tolist())
+            return rankings
 
         return search

@@ -18,6 +18,7 @@ from fairicl.models.embedders import Embedder
 from fairicl.notices import Notice
 from fairicl.progress import SILENT, Progress
 from fairicl.retrieval.base import Corpus, DemosSpec, Retriever, Search
+from fairicl.retrieval.plugins import PluginChoices, PluginSearch
 from fairicl.retrieval.pool import candidates, fingerprint, imbalance_warnings, signatures
 from fairicl.retrieval.random import RandomRetriever
 from fairicl.retrieval.vectors import Vectors
@@ -44,6 +45,7 @@ class DemonstrationSelector:
     """Chooses the demonstrations for rows, from the store if it has them, else by the retriever.
 
     A row is identified by its features alone, so equal rows always get the same demonstrations.
+    A plug-in's choices are never taken from the store, since its code may have changed.
 
     Args:
         task: What is predicted, and from which features.
@@ -78,7 +80,6 @@ class DemonstrationSelector:
         self.demos = demos
         self.shots = shots
         self.seed = seed
-        self.store = store
         self.progress = progress
         self.keys: set[str] = set()
         """The store's keys for every choice that `choose` has returned. An export holds these."""
@@ -90,6 +91,9 @@ class DemonstrationSelector:
             self.vectors = Vectors(retriever, store, budget, progress, offline)
         if shots > len(self.candidates):
             raise self._too_many_shots(len(self.candidates), "rows")
+        self._choices: Store | PluginChoices = store
+        if retriever.is_plugin():
+            self._choices = PluginChoices(retriever, store, progress)
 
     @property
     def spent_usd(self) -> float:
@@ -114,7 +118,7 @@ class DemonstrationSelector:
             raise ValueError("demos=fcg picks its rows with a model: see fairicl.mitigation.fcg.")
         keys, known, missing = self._look_up(rows)
         if missing:
-            known |= self.store.save_neighbours(self._run_search(self._search, rows, missing))
+            known |= self._choices.save_neighbours(self._run_search(self._search, rows, missing))
         self.keys.update(keys)
         return [known[key] for key in keys]
 
@@ -174,7 +178,15 @@ class DemonstrationSelector:
 
     @cached_property
     def _corpus(self) -> Corpus:
-        return Corpus(self.task, self.pool, self.candidates, self.seed, self.progress, self.vectors)
+        return Corpus(
+            task=self.task,
+            pool=self.pool,
+            candidates=self.candidates,
+            shots=self.shots,
+            seed=self.seed,
+            progress=self.progress,
+            vectors=self.vectors,
+        )
 
     @cached_property
     def _candidate_texts(self) -> dict[str, str]:
@@ -184,12 +196,19 @@ class DemonstrationSelector:
     @cached_property
     def _search(self) -> Search:
         """Prepare the retriever's search. A run whose choices are all stored never does this."""
+        if self.retriever.is_plugin():
+            return PluginSearch(self.retriever, self._corpus)
         return self.retriever.open(self._corpus)
 
     @cached_property
     def _key_prefix(self) -> str:
         """Return a digest of everything, except the row, that can change a row's demonstrations."""
-        settings = [self.retriever.search_key(self.seed), self.task.features, self.shots]
+        if self.retriever.is_plugin():
+            # A subclass of a built-in retriever must not write under the key that it inherits.
+            search_key = Retriever.search_key(self.retriever, self.seed)
+        else:
+            search_key = self.retriever.search_key(self.seed)
+        settings = [search_key, self.task.features, self.shots]
         if self.task.verbatim:
             settings.append("verbatim")
         return digest(
@@ -202,7 +221,7 @@ class DemonstrationSelector:
     def _look_up(self, rows: Rows) -> _Lookup:
         """Find which of the rows already have demonstrations."""
         keys = [digest(self._key_prefix, *values) for values in rows.texts()]
-        known = self.store.neighbours(keys)
+        known = self._choices.neighbours(keys)
         missing = {key: position for position, key in enumerate(keys) if key not in known}
         return _Lookup(keys, known, missing)
 
@@ -214,7 +233,9 @@ class DemonstrationSelector:
         fewest = min(map(len, rankings))
         if fewest < self.shots:
             raise self._too_many_shots(fewest, "rows that differ from one of the rows to classify")
-        return {key: tuple(reversed(ids)) for key, ids in zip(positions, rankings, strict=True)}
+        if self.retriever.shows_best_last:
+            rankings = [ids[::-1] for ids in rankings]
+        return {key: tuple(ids) for key, ids in zip(positions, rankings, strict=True)}
 
     def _too_many_shots(self, available: int, kind_of_rows: str) -> UsageError:
         """Return the error for when there are only `available` rows to show."""
