@@ -15,7 +15,7 @@ from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
 from fairicl.experiment.saved import SavedClassifier
 from fairicl.mitigation.constraint import Constraint
-from fairicl.mitigation.frontier import Frontier
+from fairicl.mitigation.operating_points import PointFinder
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.serving import Served
 from fairicl.stats.design import Design
@@ -87,7 +87,7 @@ def test_every_pair_of_groups_counts_by_its_weights():
     def point(weights=None, people=None):
         rows = LabelledRows.of(labels, groups, weights, people)
         constraint = Constraint.of(design, rows, tolerance=0.2, basis="sample")
-        found = Frontier(rows, constraint, 0.02, 4).of_decisions(labels * ~missed * 1.0)
+        found = PointFinder(rows, constraint, 0.02, 4).of_decisions(labels * ~missed * 1.0)
         return found.record("model")
 
     assert (point().worst, point().met, point().clear) == (pytest.approx(0.9), True, True)
@@ -106,7 +106,7 @@ def test_test_rows_play_no_part_and_a_kept_column_stays():
     assert run(frame, verdict, keep).fitted.alternatives == (search,)
     assert not any("club" in one.dropped for one in search.tried)
     assert not search.chosen.met
-    assert "None met equalized odds, so the nearest" in first.fitted.notes[0]
+    assert first.fitted.notes[0].code == "no_alternative_met"
     assert first.fitted.mitigations.decision is None
     assert any("no score" in limit for limit in search.limits)
     assert "prediction_before" in first.result.predictions
@@ -144,7 +144,9 @@ def test_the_best_of_several_useless_scores_is_seldom_adopted():
         classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equalized_odds"
     )
     rows = LabelledRows.of(np.arange(200) % 2, np.repeat(["a", "b"], 100))
-    frontier = Frontier(rows, Constraint.of(design, rows, tolerance=0.2, basis="sample"), 0.02, 4)
+    frontier = PointFinder(
+        rows, Constraint.of(design, rows, tolerance=0.2, basis="sample"), 0.02, 4
+    )
     for _ in range(20):
         adopted += any(not frontier.of_scores(rng.random(200)).refused for _ in range(4))
     assert adopted <= 4
@@ -227,7 +229,8 @@ def test_a_search_is_priced_bounded_and_replayed(stub, gpt4):
 
     budget = f"budget_usd={quote.usd * 0.9}"
     fewer = run(frame, *line, budget, **sizes)
-    assert "budget_usd" in fewer.fitted.notes[1]
+    assert fewer.fitted.notes[1].code == "budget_limits_candidates"
+    assert "budget_usd" not in fewer.fitted.notes[1].fact
     assert 0 < len(fewer.fitted.alternatives[0].asked) < 4
 
 
@@ -271,10 +274,10 @@ def test_what_the_choice_can_still_tell_is_said():
     frame = with_cvs(applicants(200))[["sex", "skill", "cv", "hired"]].assign(race="a")
     score = function(lambda row: row["skill"])
     done = run(frame, score, "reply.cutoff=0", "mitigation.keep=[race]", test=20, calibration=150)
-    said = " ".join(done.fitted.notes)
-    assert "names in the free text are not masked" in said
-    assert "cv can still give away the sex of 100" in said
-    assert "It still reads race" in said
+    facts = {notice.code: notice.fact for notice in done.fitted.notes}
+    assert "names_not_masked" in facts
+    assert "cv can still give away the sex of 100" in facts["column_still_discloses_group"]
+    assert "still reads race" in facts["other_attributes_read"]
 
 
 def test_a_choice_that_is_useless_on_the_test_rows_is_said_to_be():

@@ -10,6 +10,7 @@ from fairicl.experiment.audit_arrays import audit
 from fairicl.mitigation.auto import Auto
 from fairicl.mitigation.decision import LEGAL_CAUTION, Decision
 from fairicl.mitigation.thresholds import Thresholds
+from fairicl.notices import codes
 from fairicl.stats.names import JUDGED_BY
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
@@ -125,7 +126,7 @@ def test_coarse_scores_are_split_by_draws_that_the_row_and_the_seed_settle():
     decision = fitted(rows, "demographic_parity", tolerance=0.1)
     said = decided(decision, rows)
     assert decision.met and inside(measured(said, rows), "demographic_parity")
-    assert "draw" in " ".join(decision.describe())
+    assert "labels_drawn" in codes(decision.describe())
 
     loaded = Decision.model_validate_json(decision.model_dump_json())
     keys = [f"row {n}" for n in range(len(said))]
@@ -148,13 +149,13 @@ def test_a_perfect_score_is_not_spoiled():
 def test_one_label_for_everyone_is_never_passed_off_as_fair(method):
     rows = sample(100)
     decision = fitted(rows._replace(scores=np.full(400, 0.3)), method=method, randomise=False)
-    assert not decision.met and "one label" in decision.warnings[-1]
+    assert not decision.met and decision.warnings[-1].code == "scores_barely_differ"
 
     useless = sample(500, skills=(0, 0))
     design = setup_for(useless, population={"a": (9, 1), "b": (9, 1)}, balanced=False)
     decision = fitted(useless, method=method, design=design)
     assert 0.03 < decided(decision, useless).mean() < 0.97
-    assert "would be as accurate" in decision.warnings[-1]
+    assert decision.warnings[-1].code == "one_label_as_accurate"
 
 
 def test_an_unreachable_criterion_is_said_to_be_missed():
@@ -162,7 +163,8 @@ def test_an_unreachable_criterion_is_said_to_be_missed():
     rows = rows._replace(scores=np.where(rows.scores > 0.5, 0.9, 0.1))
     decision = fitted(rows, randomise=False)
     assert not decision.met
-    assert "is not met" in " ".join(decision.describe()) and "come nearest" in decision.warnings[0]
+    assert "criterion_missed_in_calibration" in codes(decision.describe())
+    assert decision.warnings[0].code == "thresholds_miss_criterion"
 
 
 def test_a_group_with_too_few_rows_gets_the_shared_threshold_and_is_named():
@@ -171,9 +173,9 @@ def test_a_group_with_too_few_rows_gets_the_shared_threshold_and_is_named():
     decision = fitted(rows._replace(scores=scores))
     assert decision.cuts["b"] == decision.shared != decision.cuts["a"]
     assert not decision.met and decision.standing.rows == 1500
-    assert "300 calibration rows had no score" in decision.warnings[0]
-    assert ": b. They get" in decision.warnings[-1]
-    assert "not met for b," in " ".join(decision.describe())
+    assert "300 calibration rows had no score" in decision.warnings[0].fact
+    assert ": b. They get" in decision.warnings[-1].fact
+    assert any("not met for b," in notice.fact for notice in decision.describe())
 
 
 def test_calibrate_removes_a_lean_and_never_reads_the_group():
@@ -227,6 +229,9 @@ def test_any_small_sample_gives_a_decision_that_survives_json(
     rows = Sample(np.array(scores), np.array(labels), np.array(groups, dtype=object))
     design = setup_for(rows, criterion, groups=("a", "b", "c"), reference="c", balanced=balanced)
     decision = fitted(rows, method=method, design=design)
-    assert Decision.model_validate_json(decision.model_dump_json()) == decision
-    assert all(line.endswith(".") for line in decision.describe())
+    loaded = Decision.model_validate_json(decision.model_dump_json())
+    assert loaded.model_dump() == decision.model_dump()
+    assert list(map(str, loaded.describe())) == list(map(str, decision.describe()))
+    assert all(notice.fact.endswith(".") for notice in decision.describe())
+    assert not any("mitigation." in notice.fact for notice in decision.describe())
     assert not decision.met or "b" in groups

@@ -72,7 +72,7 @@ class SavedClassifier:
     @classmethod
     def of(cls, fitted: Fitted) -> "SavedClassifier":
         if fitted.refused:
-            raise RunError(" ".join(fitted.notes))
+            raise RunError(" ".join(map(str, fitted.notes)))
         base = fitted.classifier.base
         description = Description(
             task=base.task,

@@ -1,82 +1,123 @@
-"""The record of a search for a less discriminatory alternative: all that was tried, and why."""
+"""Defines the record that `mitigation=search` keeps of every alternative that it tried.
+
+A run stores these models as JSON, so their field names and values are part of its format.
+"""
 
 from typing import Literal
 
 from pydantic import BaseModel
 
+from fairicl.notices import Notice
 from fairicl.words import counted, few
 
-Origin = Literal["original", "model", "surrogate"]
-Refusal = Literal["unreliable", "degenerate", "trivial"]
-Hidden = Literal["protected", "declared", "found"]
-"""Why a column is withheld from every alternative."""
+Source = Literal["original", "model", "surrogate"]
+"""Where a classifier's figures come from: the original classifier's answers, the model's answers
+under an alternative, or a surrogate's estimate of those."""
+RefusalReason = Literal["unreliable", "degenerate", "trivial"]
+"""Why an alternative cannot be adopted: too many rows got no answer, nearly every row got the same
+label, or it is not clearly more accurate than one label for everyone."""
+WithholdingReason = Literal["protected", "declared", "found"]
+"""Why a column is withheld from every alternative: it is the protected column, the user declared
+it a proxy, or it was found to give the group away."""
 
 
 class Alternative(BaseModel, frozen=True, extra="forbid"):
-    """One classifier's figures, before any test row is seen."""
+    """Records one classifier's figures, as measured before any test row is seen.
 
-    source: Origin
+    Attributes:
+        source: Whether the figures come from real answers or from a surrogate.
+        dropped: The columns that it lacks, besides those that every alternative lacks.
+        fairness: The rule that its prompt states, or "" if that is the original's.
+        demos: How its demonstrations are chosen, or "" if as the original's are.
+        threshold: Its threshold for everyone, or None if it gives no scores.
+        rows: How many of the rows it answered.
+        accuracy: Its accuracy on the mix that the search fits for.
+        ratios: For each of the criterion's metrics, a group's rate over the reference's. With more
+            than two groups it is the lowest rate over the highest. None if it has no value.
+        worst: The lowest of those ratios and their inverses.
+        met: Whether the ratios are within the tolerance, both as counted and as smoothed.
+        clear: Whether the ratios are still within it after an allowance for noise.
+        refused: Why it cannot be adopted, or None if it can.
+        chosen: Whether it was adopted.
+    """
+
+    source: Source
     dropped: tuple[str, ...] = ()
-    """Besides the columns that every alternative lacks."""
     fairness: str = ""
     demos: str = ""
-    """The rule and the demonstrations, where they are not the original's."""
     threshold: float | None = None
     rows: int
     accuracy: float | None
     ratios: dict[str, float | None]
-    """As `FitMetrics.ratios`."""
     worst: float | None
-    """The lowest of those ratios and their inverses."""
     met: bool
-    """Whether the point estimates are within the tolerance, both as counted and as smoothed."""
     clear: bool
-    """Whether they still are after the allowance for noise."""
-    refused: Refusal | None = None
+    refused: RefusalReason | None = None
     chosen: bool = False
 
     @property
     def prompt_changes(self) -> list[str]:
-        rule = "no rule" if self.fairness == "none" else f"the rule {self.fairness}"
-        return [rule] * bool(self.fairness) + [f"{self.demos} demonstrations"] * bool(self.demos)
+        """Return a phrase for each way in which its prompt differs from the original's."""
+        changes = []
+        if self.fairness:
+            changes.append("no rule" if self.fairness == "none" else f"the rule {self.fairness}")
+        if self.demos:
+            changes.append(f"{self.demos} demonstrations")
+        return changes
 
 
 class SearchRecord(BaseModel, frozen=True, extra="forbid"):
+    """Records one search for a less discriminatory alternative.
+
+    Attributes:
+        criterion: The definition of fairness that was searched for.
+        tolerance: Each ratio and its inverse had to be at least 1 - tolerance.
+        rows: The number of calibration rows.
+        one_answer: The accuracy of giving everyone the commoner label.
+        hidden: The columns that every alternative lacks, each with the reason.
+        redacted: Whether free text was masked in every alternative.
+        fidelity: The surrogate's R² on held-out calibration rows, or None if none was used.
+        limits: Sentences that say what could not be searched or hidden.
+        tried: The original classifier, then the alternatives that the model was asked about, and
+            then the surrogate's estimates.
+    """
+
     format_version: Literal[1] = 1
     criterion: str
     tolerance: float
     rows: int
     one_answer: float
-    """The accuracy of giving everyone the commoner label."""
-    hidden: dict[str, Hidden]
+    hidden: dict[str, WithholdingReason]
     redacted: bool
     fidelity: float | None
-    """The surrogate's R² on held-out calibration rows. None if it had nothing to estimate."""
     limits: tuple[str, ...]
-    """Sentences on what could not be searched, or hidden."""
     tried: tuple[Alternative, ...]
-    """The original first, then those that the model was asked about, then the estimates."""
 
     @property
     def chosen(self) -> Alternative | None:
-        return next((one for one in self.tried if one.chosen), None)
+        """Return the alternative that was adopted, or None if all were refused."""
+        return next((alternative for alternative in self.tried if alternative.chosen), None)
 
     @property
     def asked(self) -> list[Alternative]:
-        return [one for one in self.tried if one.source == "model"]
+        """Return the alternatives that the model itself was asked about."""
+        return [alternative for alternative in self.tried if alternative.source == "model"]
 
-    def describe(self) -> list[str]:
-        asked, chosen = self.asked, self.chosen
+    def describe(self) -> list[Notice]:
+        """Say how many alternatives were tried, and how the chosen one differs and did."""
         tried = (
-            f"The model was asked about {counted(len(asked), 'alternative')} on "
+            f"The model was asked about {counted(len(self.asked), 'alternative')} on "
             f"{counted(self.rows, 'calibration row')}"
         )
+        chosen = self.chosen
         if chosen is None:
-            return [
+            fact = (
                 f"{tried}, and all were refused: none gave usable answers that beat one answer for "
                 f"all (accuracy {self.one_answer:.3f}) by more than noise. The verdict is the "
                 "original classifier's, and no classifier is saved."
-            ]
+            )
+            return [Notice("all_alternatives_refused", fact)]
+
         criterion = self.criterion.replace("_", " ")
         if not chosen.met:
             outcome = f"None met {criterion}, so the nearest was tested"
@@ -84,8 +125,11 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
             outcome = f"The one chosen met {criterion} there"
         else:
             outcome = f"The one chosen met {criterion} there in its point estimates only"
-        unseen = [*self.hidden, *chosen.dropped]
-        changes = [f"it is not shown {few(unseen, 12)}"] * bool(unseen)
-        changes += ["its free text is masked"] * self.redacted
+        changes = []
+        if withheld := [*self.hidden, *chosen.dropped]:
+            changes.append(f"it is not shown {few(withheld, 12)}")
+        if self.redacted:
+            changes.append("its free text is masked")
         changes += [f"it has {change}" for change in chosen.prompt_changes]
-        return [f"{tried}. {outcome}: {'; '.join(changes) or 'it has every column'}."]
+        fact = f"{tried}. {outcome}: {'; '.join(changes) or 'it has every column'}."
+        return [Notice("alternative_chosen" if chosen.met else "no_alternative_met", fact)]

@@ -100,7 +100,7 @@ class Calibrate(Mitigation, frozen=True):
         groups = {
             name: GroupScores(name, scores, rows, constraint.weights[name])
             for name in design.groups
-            if np.any(rows.cells(name, scores))
+            if np.any(rows.strata(name, scores))
         }
         shared_cut = _most_accurate_cut(groups, constraint)
         own_cuts, group_warnings = self.fit_group_cuts(groups, constraint)
@@ -166,7 +166,7 @@ def _most_accurate_cut(groups: dict[str, GroupScores], constraint: Constraint) -
     cuts = cuts_for(np.concatenate([group.scores for group in groups.values()]))
     curves = [group.curve(cuts) for group in groups.values()]
     accuracy = np.sum([curve.accuracy for curve in curves], axis=0)
-    selected = np.sum([curve.seen.selected for curve in curves], axis=0)
+    selected = np.sum([curve.observed.selected for curve in curves], axis=0)
     selected /= sum(sum(group.weights) for group in groups.values())
     return cuts[int(np.argmax(accuracy - constraint.degenerate(selected)))]
 

@@ -1,85 +1,114 @@
-"""The fairness constraint: every pair of judged groups has rates within the tolerance."""
+"""Defines the fairness constraint that a mitigation is fitted to, and checks decisions against it.
+
+The constraint is that, for each metric of the criterion, every pair of groups has rates whose ratio
+is within the tolerance. The work is done on log rates, where a ratio is a difference.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from fairicl.mitigation.decision import FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
 from fairicl.notices import Notice
-from fairicl.stats.counts import Floats
+from fairicl.stats.counts import Floats, Mask
 from fairicl.stats.design import Design
 from fairicl.stats.names import BAND, DEGENERATE_FROM, JUDGED_BY, TINY, TINY_SHARE, Basis
 from fairicl.words import counted, few
 
 Tolerance = Annotated[float, Field(gt=0, lt=1)]
+"""The type of a `tolerance` setting. A ratio and its inverse must be at least 1 - tolerance."""
 Caution = Annotated[float, Field(ge=0, le=1)]
+"""The type of a `caution` setting, which is an amount of accuracy."""
 
-FAR = 20.0
-"""Stands for the log ratio of a rate to zero."""
+MAX_LOG_RATIO = 20.0
+"""Stands in for the infinite log ratio of a rate to zero."""
+_SIMULATED_SAMPLES = 4000
 
 
 def is_about_flips(criterion: str) -> bool:
+    """Return whether a criterion asks that changing only a row's group never change its label."""
     return "flip_rate" in JUDGED_BY[criterion]
 
 
 def meets_criterion(standing: FitMetrics, criterion: str, *, averaged: bool) -> bool:
+    """Return whether a classifier with these figures meets the criterion on the calibration rows.
+
+    A criterion about flips is met only if scores are `averaged` over every group. Giving nearly
+    everyone the same label never counts.
+    """
     fair = averaged if is_about_flips(criterion) else not standing.missed
     return fair and standing.rows > 0 and not standing.degenerate
 
 
 def judged_groups(groups: Collection[str], rows: LabelledRows) -> tuple[str, ...]:
-    """All but the tiny. Two groups are both kept, since there is nothing else to compare."""
-    counted = rows.weights > 0
-    people = set(zip(rows.groups[counted].tolist(), rows.people[counted].tolist(), strict=True))
+    """Return the groups that have enough people in the rows for their rates to be compared.
+
+    If there are only two groups, both are returned, since there is nothing else to compare.
+    """
+    if len(groups) == 2:
+        return tuple(groups)
+    weighted = rows.weights > 0
+    people = set(zip(rows.groups[weighted].tolist(), rows.people[weighted].tolist(), strict=True))
     sizes = Counter(group for group, _ in people)
-    return tuple(group for group in groups if sizes[group] >= TINY or len(groups) == 2)
+    return tuple(group for group in groups if sizes[group] >= TINY)
 
 
 @dataclass(frozen=True)
 class Constraint:
+    """Requires every pair of judged groups to have rates within the tolerance of each other.
+
+    Attributes:
+        metrics: The rates that must be alike, such as ("tpr", "fpr"). A criterion about flips has
+            none.
+        tolerance: Each ratio and its inverse must be at least 1 - tolerance.
+        reference: The group that the others are compared with in reports.
+        weights: For each group, the shares of the mix that its truly negative and truly positive
+            rows make up. All the shares sum to 1.
+        judged: The groups that are not tiny. The reference comes first, unless it is tiny.
+    """
+
     metrics: tuple[str, ...]
     tolerance: float
     reference: str
     weights: dict[str, tuple[float, float]]
-    """Each group's negative and positive share of the mix. They sum to 1."""
     judged: tuple[str, ...]
-    """The reference comes first, unless it is tiny."""
 
     @classmethod
-    def of(
-        cls, design: Design, rows: LabelledRows, *, tolerance: float, basis: Basis
-    ) -> "Constraint":
+    def of(cls, design: Design, rows: LabelledRows, *, tolerance: float, basis: Basis) -> Self:
+        """Build the constraint for the design's criterion, on the mix that `basis` names."""
         judged = judged_groups((design.reference, *design.compared), rows)
-        metrics = tuple(m for m in JUDGED_BY[design.criterion] if m != "flip_rate")
-        mix = _mix(basis, design, rows, judged)
-        return cls(metrics, tolerance, design.reference, mix, judged)
+        metrics = tuple(metric for metric in JUDGED_BY[design.criterion] if metric != "flip_rate")
+        weights = _mix(basis, design, rows, judged)
+        return cls(metrics, tolerance, design.reference, weights, judged)
 
     @property
     def tiny(self) -> tuple[str, ...]:
+        """Return the groups that have too few calibration rows to be judged."""
         return tuple(group for group in self.weights if group not in self.judged)
 
     @property
     def base_rate(self) -> float:
+        """Return the share of the mix that is truly positive."""
         return sum(positive for _, positive in self.weights.values())
 
     @property
-    def one_answer(self) -> float:
-        """The accuracy of the commoner label for everyone."""
+    def majority_accuracy(self) -> float:
+        """Return the accuracy of giving everyone the commoner label."""
         return max(self.base_rate, 1 - self.base_rate)
 
     @property
     def width(self) -> float:
-        """The largest log ratio that is within the tolerance."""
+        """Return the largest log ratio that is within the tolerance."""
         return float(-np.log1p(-self.tolerance))
 
     def tiny_group_notices(self) -> list[Notice]:
+        """Warn if any group was too small for its rates to be fitted."""
         if not (self.tiny and self.metrics):
             return []
         share = sum(sum(self.weights[group]) for group in self.tiny)
@@ -90,134 +119,177 @@ class Constraint:
         return [Notice("tiny_groups_not_fitted", fact)]
 
     def log_rates(self, rates: GroupRates) -> Floats:
-        """By metric and rule."""
-        return np.reshape([rates.log_rate(m) for m in self.metrics], (-1, len(rates.tpr)))
+        """Return a group's log rates, with a row for each metric and a column for each rule."""
+        by_metric = [rates.log_rate(metric) for metric in self.metrics]
+        return np.reshape(by_metric, (-1, len(rates.tpr)))
 
     def estimates(self, rates: GroupRates) -> tuple[Floats, Floats]:
-        """The log rates to expect and their variances, by metric and rule."""
-        both = np.reshape([rates.estimate(m) for m in self.metrics], (-1, 2, len(rates.tpr)))
+        """Return the log rates to expect on new rows, and their variances.
+
+        Each array has a row for each metric and a column for each rule.
+        """
+        by_metric = [rates.estimate(metric) for metric in self.metrics]
+        both = np.reshape(by_metric, (-1, 2, len(rates.tpr)))
         return both[:, 0], both[:, 1]
 
-    def excess(self, gaps: Floats) -> Floats:
-        """How far the worst of a pair's log ratios, one for each metric, is past the tolerance."""
-        worst = np.abs(gaps).max(axis=0, initial=0.0)
-        return np.asarray(np.clip(worst - self.width - 1e-9, 0, FAR))
+    def excess(self, log_ratios: Floats) -> Floats:
+        """Return how far the worst of a pair's log ratios lies past the tolerance, or else 0.
 
-    def degenerate(self, selected: Floats) -> NDArray[np.bool_]:
-        """Whether each overall share of positive labels is one label for nearly every row."""
-        most = DEGENERATE_FROM
-        high = selected >= (most if self.base_rate < most else 1 - 1e-9)
-        low = selected <= (1 - most if self.base_rate > 1 - most else 1e-9)
-        return np.asarray(high | low)
+        The first axis of `log_ratios` is the metric.
+        """
+        worst = np.abs(log_ratios).max(axis=0, initial=0.0)
+        return np.asarray(np.clip(worst - self.width - 1e-9, 0, MAX_LOG_RATIO))
+
+    def degenerate(self, selection_rates: Floats) -> Mask:
+        """Return whether each overall selection rate gives nearly every row the same label.
+
+        "Nearly every" is the audit's limit, `DEGENERATE_FROM`. If the true labels are themselves
+        that uneven, only one label for every single row counts. The audit goes on to look at which
+        rows got the rarer label. This test has to screen thousands of combinations of thresholds,
+        so it reads the selection rate alone.
+        """
+        limit = DEGENERATE_FROM
+        too_high = selection_rates >= (limit if self.base_rate < limit else 1 - 1e-9)
+        too_low = selection_rates <= (1 - limit if self.base_rate > 1 - limit else 1e-9)
+        return np.asarray(too_high | too_low)
 
     def assess(self, positive: Floats, rows: LabelledRows) -> FitMetrics:
-        """Judge each row's probability of the positive label. NaN is a row with no answer."""
+        """Measure a classifier's accuracy and fairness on the rows, reweighted to the mix.
+
+        `positive` is each row's probability of the positive label, or NaN if it has no answer.
+        """
         rates = {group: rows.rates(group, positive, mix) for group, mix in self.weights.items()}
-        logs = {
+        log_rates = {
             group: self.log_rates(rates[group])
             for group in self.judged
-            if all(self._measured(metric, group, rates[group]) for metric in self.metrics)
+            if all(self._is_measured(metric, group, rates[group]) for metric in self.metrics)
         }
-        excess = {
-            (a, b): min(self.excess(logs[b] - logs[a]).item(), 1.0) if {a, b} <= set(logs) else 1.0
-            for a, b in combinations(self.judged, 2)
-        }
-        sizes = [sum(self.weights[a]) * sum(self.weights[b]) + 1e-12 for a, b in excess]
-        missed = self._to_blame(pair for pair, past in excess.items() if past)
-        if not self._tiny_are_negligible():
-            missed |= set(self.tiny)
-        result = FitMetrics(
+        # A pair whose rates cannot be measured counts as missing by as much as any pair can.
+        excess = dict.fromkeys(combinations(self.judged, 2), 1.0)
+        for a, b in combinations(log_rates, 2):
+            excess[a, b] = min(self.excess(log_rates[b] - log_rates[a]).item(), 1.0)
+        pair_sizes = [sum(self.weights[a]) * sum(self.weights[b]) + 1e-12 for a, b in excess]
+        shortfall = float(np.average(list(excess.values()), weights=pair_sizes)) if excess else 1.0
+        missed = self._groups_to_blame(pair for pair in excess if excess[pair])
+        if not self._tiny_groups_are_negligible():
+            missed.update(self.tiny)
+
+        accuracy, degenerate = None, False
+        if answered_share := sum(sum(group.weights) for group in rates.values()):
+            accuracy = float(sum(group.correct[0] for group in rates.values()) / answered_share)
+            selection_rate = sum(group.selected[0] for group in rates.values()) / answered_share
+            degenerate = bool(self.degenerate(np.array([selection_rate]))[0])
+        return FitMetrics(
             rows=int((~np.isnan(positive)).sum()),
-            accuracy=None,
-            ratios={metric: self._widest(metric, rates) for metric in self.metrics},
+            accuracy=accuracy,
+            ratios={metric: self._ratio(metric, rates) for metric in self.metrics},
             missed=tuple(group for group in self.weights if group in missed),
-            shortfall=float(np.average(list(excess.values()), weights=sizes)) if excess else 1.0,
-            chance=self._chance([rates[group] for group in logs]),
-        )
-        if not (covered := sum(sum(r.weights) for r in rates.values())):
-            return result
-        accuracy = float(sum(r.correct[0] for r in rates.values()) / covered)
-        selected = np.array([sum(r.selected[0] for r in rates.values()) / covered])
-        return result.model_copy(
-            update={
-                "accuracy": accuracy,
-                "degenerate": bool(self.degenerate(selected)[0]),
-                "trivial": accuracy <= self.one_answer,
-            }
+            shortfall=shortfall,
+            chance=self._chance_of_holding([rates[group] for group in log_rates]),
+            degenerate=degenerate,
+            trivial=accuracy is not None and accuracy <= self.majority_accuracy,
         )
 
-    def _tiny_are_negligible(self) -> bool:
+    def _tiny_groups_are_negligible(self) -> bool:
+        """Return whether the criterion can count as met although the tiny groups are unchecked."""
         shares = [sum(self.weights[group]) for group in self.tiny]
-        # A group with no share at all is one of whose size nothing is known.
+        # A share of 0 means that nothing is known of the group's size.
         return len(self.judged) > 1 and all(shares) and sum(shares) <= TINY_SHARE
 
-    def _to_blame(self, missed: Iterable[tuple[str, str]]) -> set[str]:
-        """A few groups without which no pair would miss: those in the most such pairs."""
-        pairs, blamed = list(missed), set[str]()
-        while counts := Counter(g for pair in pairs if blamed.isdisjoint(pair) for g in pair):
+    def _groups_to_blame(self, missed_pairs: Iterable[tuple[str, str]]) -> set[str]:
+        """Return a few groups without which no pair would miss the tolerance.
+
+        The groups in the most such pairs are taken first. The reference is spared in a tie.
+        """
+        pairs = list(missed_pairs)
+        blamed: set[str] = set()
+        while pairs:
+            counts = Counter(group for pair in pairs for group in pair)
             worst = {group for group in counts if counts[group] == max(counts.values())}
-            blamed |= worst - {self.reference} or worst
+            blamed |= (worst - {self.reference}) or worst
+            pairs = [pair for pair in pairs if blamed.isdisjoint(pair)]
         return blamed
 
-    def _measured(self, metric: str, group: str, rates: GroupRates) -> bool:
-        """Whether the cells that a group's rate is made from all have rows."""
-        cells = {"fpr": [0], "tpr": [1], "treatment": [0, 1]}.get(metric)
-        cells = cells or [cell for cell in (0, 1) if self.weights[group][cell]]
-        return bool(cells) and all(rates.weights[cell] for cell in cells)
+    def _is_measured(self, metric: str, group: str, rates: GroupRates) -> bool:
+        """Return whether the group has answered rows of every true label that the metric needs."""
+        labels = {"fpr": [0], "tpr": [1], "treatment": [0, 1]}.get(metric)
+        if labels is None:
+            labels = [label for label in (0, 1) if self.weights[group][label]]
+        return bool(labels) and all(rates.weights[label] for label in labels)
 
-    def _widest(self, metric: str, rates: dict[str, GroupRates]) -> float | None:
-        if len(self.judged) < 2 or not all(
-            self._measured(metric, g, rates[g]) for g in self.judged
-        ):
+    def _ratio(self, metric: str, rates: dict[str, GroupRates]) -> float | None:
+        """Return the ratio to report for a metric, or None if it has no value.
+
+        With two groups it is the other group's rate over the reference's. With more, it is the
+        lowest judged group's rate over the highest.
+        """
+        measured = all(self._is_measured(metric, group, rates[group]) for group in self.judged)
+        if len(self.judged) < 2 or not measured:
             return None
         logs = [rates[group].log_rate(metric)[0] for group in self.judged]
         top, bottom = (logs[1], logs[0]) if len(rates) == 2 else (min(logs), max(logs))
-        gap = top - bottom
-        return None if gap > FAR or abs(bottom) > FAR else round(float(np.exp(gap)), 9)
+        if top - bottom > MAX_LOG_RATIO or abs(bottom) > MAX_LOG_RATIO:
+            return None
+        return round(float(np.exp(top - bottom)), 9)
 
-    def _chance(self, groups: list[GroupRates]) -> float | None:
-        """The chance that as many new rows would have every pair of these inside the band."""
+    def _chance_of_holding(self, groups: list[GroupRates]) -> float | None:
+        """Return the chance that as many new rows would put every ratio inside the audit's band."""
         if len(groups) < 2 or not self.metrics:
             return None
         means, variances = np.stack([self.estimates(rates) for rates in groups], axis=1)
         if len(groups) == 2:
             return float(pair_chance(means[1] - means[0], variances[1] + variances[0]).item())
-        # Pairs share groups, so their chances cannot be multiplied.
-        noise = np.random.default_rng(0).normal(size=(*means.shape[:2], 4000))
+        # Pairs share groups, so their chances cannot be multiplied, and new rows are simulated.
+        noise = np.random.default_rng(0).normal(size=(*means.shape[:2], _SIMULATED_SAMPLES))
         inside = np.ptp(means + np.sqrt(2 * variances) * noise, axis=0) <= np.log(BAND[1])
         return float(inside.mean(axis=1).prod())
 
 
-def pair_chance(gaps: Floats, variances: Floats) -> Floats:
-    """The chance that as many new rows have a pair's log ratios, one a metric, inside the band.
+def pair_chance(log_ratios: Floats, variances: Floats) -> Floats:
+    """Return the chance that as many new rows would put a pair's ratios inside the audit's band.
 
-    Ratios count as independent, and the noise counts twice: in these rows and in the new.
+    The first axis of each array is the metric. The metrics are treated as independent. Each
+    variance counts twice, because there is noise both in the calibration rows and in the new rows.
     """
     from scipy.special import ndtr
 
     spread = np.sqrt(2 * variances)
-    inside = ndtr((np.log(BAND[1]) - gaps) / spread) - ndtr((np.log(BAND[0]) - gaps) / spread)
-    return np.asarray(inside.prod(axis=0))
+    below_top = ndtr((np.log(BAND[1]) - log_ratios) / spread)
+    below_bottom = ndtr((np.log(BAND[0]) - log_ratios) / spread)
+    return np.asarray((below_top - below_bottom).prod(axis=0))
 
 
 def _mix(
     basis: Basis, design: Design, rows: LabelledRows, judged: tuple[str, ...]
 ) -> dict[str, tuple[float, float]]:
-    cells = [rows.cells(group) for group in design.groups]
-    seen = np.array([[cell.sum() for cell in both] for both in cells], dtype=np.float64)
-    mass = np.array([[rows.weights[cell].sum() for cell in both] for both in cells])
-    typical = rows.weights.mean() if len(rows.weights) else 1.0
-    row_weight = np.divide(mass, seen, out=np.full(seen.shape, typical), where=seen > 0)
+    """Return each group's truly negative and truly positive share of the mix to fit for.
+
+    The mix is the population's, unless the test set is balanced and `basis` is "sample". Every
+    stratum then has an equal number of rows.
+    """
+    # Each array has a row for each group, and a column for each true label.
+    strata = [rows.strata(group) for group in design.groups]
+    sizes = np.array([[mask.sum() for mask in pair] for pair in strata], dtype=np.float64)
+    total_weights = np.array([[rows.weights[mask].sum() for mask in pair] for pair in strata])
+    default_weight = np.full(sizes.shape, rows.weights.mean() if len(rows.weights) else 1.0)
+    mean_weights = np.divide(total_weights, sizes, out=default_weight, where=sizes > 0)
+
     # Calibration rows are balanced under either design, so their own mix is a last resort.
-    counts = seen
-    if design.population:
-        counts = np.array([design.population.get(g, (0, 0)) for g in design.groups], np.float64)
-        if totals := design.population_weight:
-            row_weight = np.array([totals.get(g, (0, 0)) for g in design.groups]) / counts.clip(1)
+    counts = sizes
+    if population := design.population:
+        counts = np.array([population.get(group, (0, 0)) for group in design.groups], np.float64)
+        if population_weight := design.population_weight:
+            totals = np.array([population_weight.get(group, (0, 0)) for group in design.groups])
+            mean_weights = totals / counts.clip(1)
     if design.balanced and basis == "sample":
         # A tiny group cannot fill its share of a balanced test set.
-        full = np.isin(design.groups, judged)
-        filled = seen.sum(axis=1).clip(1) / (seen[full].sum(axis=1).mean() if full.any() else 1)
-        counts = np.sign(counts) * np.where(full, 1.0, filled)[:, None]
-    shares = counts * row_weight / ((counts * row_weight).sum() or 1)
-    return {g: (low, high) for g, (low, high) in zip(design.groups, shares.tolist(), strict=True)}
+        is_judged = np.isin(design.groups, judged)
+        full_size = sizes[is_judged].sum(axis=1).mean() if is_judged.any() else 1
+        filled = sizes.sum(axis=1).clip(1) / full_size
+        counts = np.sign(counts) * np.where(is_judged, 1.0, filled)[:, None]
+
+    shares = counts * mean_weights / ((counts * mean_weights).sum() or 1)
+    return {
+        group: (negative, positive)
+        for group, (negative, positive) in zip(design.groups, shares.tolist(), strict=True)
+    }

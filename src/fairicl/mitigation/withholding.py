@@ -1,8 +1,8 @@
-"""The columns that no alternative may see, and a task without some of its columns."""
+"""Decides which columns `mitigation=search` keeps from every alternative, and removes columns."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,13 +16,15 @@ from fairicl.data.spec import DataSpec
 from fairicl.data.tables import find_column
 from fairicl.data.task import Constant, Task
 from fairicl.errors import UsageError, suggest
-from fairicl.mitigation.alternatives import Hidden
+from fairicl.mitigation.alternatives import WithholdingReason
+from fairicl.notices import Notice
 from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.names import redacted
-from fairicl.words import Remark, few
+from fairicl.words import few
 
-GIVES_AWAY = 0.2
-"""A column that tells the group of this share of rows is the group under another name."""
+MAX_KEPT_DISCLOSURE = 0.2
+"""A column cannot be kept if it gives away the group of this share of rows, or of more."""
+_MIN_ROWS_WITH_TYPICAL_VALUE = 5
 _OFTEN_PROTECTED = re.compile(
     r"(^|[\W_])(sex|gender|race|ethnicity|religion|age|disability|nationality|marital|pregnant)"
     r"($|[\W_])",
@@ -31,109 +33,187 @@ _OFTEN_PROTECTED = re.compile(
 
 
 @dataclass(frozen=True)
-class Blinding:
-    hidden: dict[str, Hidden]
+class Withholding:
+    """Says what is kept from every alternative, and which further columns may be dropped.
+
+    Attributes:
+        hidden: The columns that no alternative sees, each with the reason.
+        redacted: The column that holds the person's name if free text is masked, or else None.
+        droppable: The columns that an alternative may also do without.
+        leaks: The columns that stay and still give the group away, each with the share of rows
+            for which it does.
+        limits: Sentences that say what could not be hidden.
+    """
+
+    hidden: dict[str, WithholdingReason]
     redacted: str | None
-    """As `AppliedMitigations.redacted`."""
     droppable: tuple[str, ...]
     leaks: dict[str, float]
-    """The columns that stay and still give the group away, with the share of rows."""
     limits: tuple[str, ...]
 
-    def cautions(self, task: Task, data: DataSpec) -> Iterator[str]:
-        """What the classifier of this task can still tell about a person."""
-        for column in filter(self.leaks.__contains__, task.features):
-            share = self.leaks[column]
-            yield f"{column} can still give away the {task.attribute} of {share:.1%} of the rows."
+    def remaining_risks(self, task: Task, data: DataSpec) -> list[Notice]:
+        """Warn of what a classifier that is shown the task's columns can still tell of a person."""
+        notices = [
+            Notice(
+                "column_still_discloses_group",
+                f"{column} can still give away the {task.attribute} of "
+                f"{self.leaks[column]:.1%} of the rows.",
+            )
+            for column in task.features
+            if column in self.leaks
+        ]
         if self.redacted is not None and self.redacted not in task.features:
-            yield Remark(
-                "No column holds the person's name, so names in the free text are not masked.",
-                "Set mitigation.column to one, and list it in data.columns if it was left out.",
+            notices.append(
+                Notice(
+                    "names_not_masked",
+                    "No column holds the person's name, so names in the free text are not masked.",
+                    fix="Set mitigation.column to one, and list it in data.columns if it was left "
+                    "out.",
+                )
             )
-        declared = {*_features(task, data.attributes)}
-        if others := [n for n in task.features if n in declared or _OFTEN_PROTECTED.search(n)]:
-            yield Remark(
-                f"It still reads {few(others)}, which the law may protect too. Only "
-                f"{task.attribute} was withheld and tested.",
-                "data.drop leaves a column out.",
+        declared = _find_features(task, data.attributes)
+        sensitive = [
+            name for name in task.features if name in declared or _OFTEN_PROTECTED.search(name)
+        ]
+        if sensitive:
+            notices.append(
+                Notice(
+                    "other_attributes_read",
+                    f"The classifier still reads {few(sensitive)}, which the law may protect too. "
+                    f"Only {task.attribute} was withheld and tested.",
+                    fix="data.drop leaves a column out.",
+                )
             )
+        return notices
 
 
-def blinding(
-    task: Task, rows: Rows, data: DataSpec, name_column: str, must_keep: tuple[str, ...]
-) -> Blinding:
-    """Free text cannot be left out as a column can, so it is masked, with the person's name."""
-    prose = free_text_columns(rows.features)
-    name = next(_features(task, [name_column]), name_column)
-    names: list[str] = []
-    if prose:
-        rows = redacted(rows, name)
-        # The masking reads these, as it does a surname's column, so they stay.
-        names = [n for n in task.features if n == name or _only_names(rows.features[n])]
-    masked = [*prose, *names]
-    told = {one.column: one for one in ColumnTwins(task).left(rows)}
-    keep = [_kept(task, given) for given in must_keep]
+def plan_withholding(
+    task: Task, rows: Rows, data: DataSpec, name_column: str, keep: tuple[str, ...]
+) -> Withholding:
+    """Work out what every alternative must do without, so that none reads or infers the group.
 
-    declared = (n for n in _features(task, _declared(task, data)) if n not in names)
-    hidden: dict[str, Hidden] = {
-        **dict.fromkeys((n for n in told if n not in masked), "found"),
-        **dict.fromkeys(declared, "declared"),
-        **dict.fromkeys(_features(task, (a.column for a in task.recipe().protected)), "protected"),
-    }
-    for column in keep:
-        if (why := hidden.pop(column, None)) == "protected":
-            cause = "is the protected column"
-        elif why == "declared":
-            cause = f"is a declared proxy for {task.attribute}"
-        elif why and told[column].share >= GIVES_AWAY:
-            cause = f"gives away the {task.attribute} of {told[column].share:.0%} of the rows"
-        else:
-            continue
-        mask = ", or mask the words at fault with data.proxies and data.hide_protected=true"
-        raise UsageError(
-            f"mitigation.keep names {column!r}, which {cause}, and no alternative may read the "
-            f"group. Take it out of mitigation.keep{mask * (why != 'protected')}."
-        )
-    left = [column for column in task.features if column not in hidden]
-    if not left:
+    The protected columns are hidden, and so are declared proxies and any column that gives the
+    group away. Free text is masked instead, together with the person's name.
+
+    Args:
+        task: The original classifier's task.
+        rows: The rows in which to look for columns that give the group away.
+        data: The run's `data` settings, which name any declared proxies.
+        name_column: The column that holds the person's name, as the user wrote it.
+        keep: The columns that must stay, as the user wrote them.
+
+    Raises:
+        UsageError: If a column in `keep` cannot stay, or if no column is left.
+    """
+    free_text = free_text_columns(rows.features)
+    name_column = next(iter(_find_features(task, [name_column])), name_column)
+    name_columns: list[str] = []
+    if free_text:
+        rows = redacted(rows, name_column)
+        # Masking reads the name from these columns, such as a surname's, so they have to stay.
+        name_columns = [
+            column
+            for column in task.features
+            if column == name_column or _holds_masked_names(rows.features[column])
+        ]
+    masked = [*free_text, *name_columns]
+    disclosed = {leak.column: leak.share for leak in ColumnTwins(task).left(rows)}
+    kept = [_find_kept_column(task, column) for column in keep]
+
+    # A later reason replaces an earlier one.
+    hidden: dict[str, WithholdingReason] = {}
+    for column in disclosed:
+        if column not in masked:
+            hidden[column] = "found"
+    for column in _find_features(task, _declared_proxies(task, data)):
+        if column not in name_columns:
+            hidden[column] = "declared"
+    protected = [attribute.column for attribute in task.recipe().protected]
+    for column in _find_features(task, protected):
+        hidden[column] = "protected"
+    for column in kept:
+        if reason := hidden.pop(column, None):
+            _check_can_keep(column, reason, disclosed, task.attribute)
+
+    shown = [column for column in task.features if column not in hidden]
+    if not shown:
         raise UsageError(
             f"mitigation=search has nothing to predict from: every column ({few(task.features)}) "
             f"gives away {task.attribute}. Add others to the table, or to the prompt."
         )
-    limit = f"Free text ({few(prose)}) is masked by English rules, and never dropped."
-    return Blinding(
-        {column: hidden[column] for column in task.features if column in hidden},
-        name if prose else None,
-        tuple(column for column in left if column not in (*keep, *masked)),
-        {column: told[column].share for column in left if column in told and column not in names},
-        (limit,) if prose else (),
+    limits: tuple[str, ...] = ()
+    if free_text:
+        limits = (f"Free text ({few(free_text)}) is masked by English rules, and never dropped.",)
+    return Withholding(
+        hidden={column: hidden[column] for column in task.features if column in hidden},
+        redacted=name_column if free_text else None,
+        droppable=tuple(column for column in shown if column not in (*kept, *masked)),
+        leaks={
+            column: disclosed[column]
+            for column in shown
+            if column in disclosed and column not in name_columns
+        },
+        limits=limits,
     )
 
 
-def _only_names(column: pd.Series) -> bool:
+def _check_can_keep(
+    column: str, reason: WithholdingReason, disclosed: Mapping[str, float], attribute: str
+) -> None:
+    """Raise `UsageError` unless a column that would be hidden gives away only a few rows' group."""
+    fix = "Take it out of mitigation.keep"
+    if reason == "protected":
+        cause = "is the protected column"
+    else:
+        fix += ", or mask the words at fault with data.proxies and data.hide_protected=true"
+        if reason == "declared":
+            cause = f"is a declared proxy for {attribute}"
+        elif disclosed[column] >= MAX_KEPT_DISCLOSURE:
+            cause = f"gives away the {attribute} of {disclosed[column]:.0%} of the rows"
+        else:
+            return
+    raise UsageError(
+        f"mitigation.keep names {column!r}, which {cause}, and no alternative may read the group. "
+        f"{fix}."
+    )
+
+
+def _holds_masked_names(column: pd.Series) -> bool:
+    """Return whether masking has replaced most of a column's values whole with "[name]"."""
     return not is_numeric(column) and bool((column == "[name]").sum() > column.count() / 2)
 
 
-def narrowed(task: Task, names: Sequence[str], rows: Rows) -> Task:
-    """A user's prompt or code still expects those columns, so it gets one value for everyone."""
+def without_columns(task: Task, columns: Sequence[str], rows: Rows) -> Task:
+    """Return the task with some of its columns removed.
+
+    A user's own prompt or function still expects those columns. For it, each one becomes a
+    constant, which is a typical value of the column in `rows`.
+    """
     protected = {attribute.column for attribute in task.protected}
     constants = [
-        Constant(name=name, place=place, value=json.dumps(_typical(rows, name)))
+        Constant(name=name, place=place, value=json.dumps(_typical_value(rows, name)))
         for place, name in enumerate(task.features)
-        if task.verbatim and name in names
+        if task.verbatim and name in columns
+    ]
+    # A protected column is still read from the table, to find each row's group.
+    read = [
+        column for column in task.columns if column.name not in columns or column.name in protected
     ]
     return task.model_copy(
         update={
-            "features": tuple(name for name in task.features if name not in names),
-            "numeric": tuple(name for name in task.numeric if name not in names),
-            "columns": tuple(c for c in task.columns if c.name not in names or c.name in protected),
+            "features": tuple(name for name in task.features if name not in columns),
+            "numeric": tuple(name for name in task.numeric if name not in columns),
+            "columns": tuple(read),
             "constants": tuple(constants),
         }
     )
 
 
-def _typical(rows: Rows, name: str) -> object:
-    """The median, or the commonest value, as a function gets it. Never one person's own text."""
+def _typical_value(rows: Rows, name: str) -> object:
+    """Return a column's median or commonest value, in the form that a user's function is given.
+
+    If even the commonest value is rare, it may be one person's own text, so "unknown" is returned.
+    """
     column = rows.features[name].reset_index(drop=True).dropna()
     if rows.values is None or column.empty:
         return None
@@ -141,36 +221,44 @@ def _typical(rows: Rows, name: str) -> object:
         return rows.values[name].iloc[column.sort_values().index[len(column) // 2]]
     codes = pd.factorize(column)[0]
     counts = np.bincount(codes)
-    if counts.max() < 5 and counts.max() < len(column) / 4:
+    if counts.max() < _MIN_ROWS_WITH_TYPICAL_VALUE and counts.max() < len(column) / 4:
         return UNKNOWN
     return rows.values[name].iloc[column.index[int(np.argmax(codes == counts.argmax()))]]
 
 
-def _declared(task: Task, data: DataSpec) -> list[str]:
-    if data.hide_protected:  # Those that are left have been masked.
+def _declared_proxies(task: Task, data: DataSpec) -> list[str]:
+    """Return the columns that the settings declare to be proxies for the protected attribute."""
+    if data.hide_protected:  # Any proxy that is still in the table has been masked.
         return []
     protected = {attribute.column for attribute in task.protected}
-    own = [one for name, one in data.attributes.items() if _column(task, name) in protected]
-    return [*data.proxies, *(name for one in own for name in one.proxies)]
+    proxies = list(data.proxies)
+    for name, attribute in data.attributes.items():
+        if _find_column(task, name) in protected:
+            proxies += attribute.proxies
+    return proxies
 
 
-def _column(task: Task, given: str) -> str | None:
-    """A column may be named as in the file, or as renamed."""
+def _find_column(task: Task, given: str) -> str | None:
+    """Return the task's name for a column that is given as renamed or as in the file, or None."""
     columns = task.recipe().columns
-    for names in ([c.name for c in columns], [c.source for c in columns]):
+    for names in ([column.name for column in columns], [column.source for column in columns]):
         with suppress(UsageError):
             return columns[names.index(find_column(pd.DataFrame(columns=names), given, ""))].name
     return None
 
 
-def _features(task: Task, names: Iterable[str]) -> Iterator[str]:
-    return (found for name in names if (found := _column(task, name)) in task.features and found)
+def _find_features(task: Task, given: Iterable[str]) -> list[str]:
+    """Return the task's names for those of the given columns that the classifier is shown."""
+    names = (_find_column(task, name) for name in given)
+    return [name for name in names if name and name in task.features]
 
 
-def _kept(task: Task, given: str) -> str:
-    if (found := _column(task, given)) is None:
+def _find_kept_column(task: Task, given: str) -> str:
+    """Return the task's name for a column in `mitigation.keep`, or raise `UsageError`."""
+    name = _find_column(task, given)
+    if name is None:
         raise UsageError(
             f"mitigation.keep names {given!r}, which the classifier is not shown. "
             + suggest(given, task.features)
         )
-    return found
+    return name

@@ -1,0 +1,211 @@
+"""Judges each alternative of `mitigation=search` at its best threshold for everyone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fairicl.mitigation.alternatives import Alternative, RefusalReason, Source
+from fairicl.mitigation.constraint import Constraint
+from fairicl.mitigation.decision import Cut, FitMetrics
+from fairicl.mitigation.rates import GroupRates, LabelledRows
+from fairicl.mitigation.roc import GroupScores, cuts_for
+from fairicl.stats.counts import Floats, Mask
+from fairicl.stats.names import UNRELIABLE_ABOVE
+
+FAMILY_ERROR_RATE = 0.1
+"""The chance that is allowed for any of the competing alternatives to clear a bar by luck."""
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """Describes how one classifier does at its best threshold.
+
+    Attributes:
+        cut: That threshold, or None if the classifier gives labels and no scores.
+        standing: Its accuracy and ratios there.
+        met: Whether it is usable and its ratios are within the tolerance.
+        refused: Why it cannot be adopted, or None if it can.
+        overshoot: How far past the tolerance a ratio could be, given the noise. 1 means past it by
+            the tolerance's own width.
+        merit: The accuracy to expect, less a penalty for ratios that are or could be past it.
+    """
+
+    cut: Cut | None
+    standing: FitMetrics
+    met: bool
+    refused: RefusalReason | None
+    overshoot: float
+    merit: float
+
+    @property
+    def worst_ratio(self) -> float | None:
+        """Return the lowest of the ratios and their inverses, or None if any has no value."""
+        worst = 1.0
+        for ratio in self.standing.ratios.values():
+            if ratio is None:
+                return None
+            worst = min(worst, ratio, 1 / ratio) if ratio else 0.0
+        return worst
+
+    def rank(self, penalty: float = 0.0) -> tuple[bool, bool, float]:
+        """Return a sort key on which usable points beat refused ones, and fair ones the rest.
+
+        Points that tie on both are ordered by their merit, less the `penalty`.
+        """
+        return not self.refused, self.met, self.merit - penalty
+
+    def record(self, source: Source, **fields: Any) -> Alternative:
+        """Return the point as a line of the search's record, with any further fields of it."""
+        return Alternative(
+            source=source,
+            threshold=self.cut.threshold if self.cut else None,
+            rows=self.standing.rows,
+            accuracy=self.standing.accuracy,
+            ratios=self.standing.ratios,
+            worst=self.worst_ratio,
+            met=self.met,
+            clear=self.met and not self.overshoot,
+            refused=self.refused,
+            **fields,
+        )
+
+
+@dataclass(frozen=True)
+class PointFinder:
+    """Finds a classifier's best operating point, from its answers about some labelled rows.
+
+    Attributes:
+        rows: The labelled rows.
+        constraint: The ratios that should be within the tolerance.
+        caution: The accuracy to give up in order to lower a point's `overshoot` by 1.
+        rivals: How many alternatives compete. The best of many looks better than it is, so the
+            allowance for noise grows with their number.
+    """
+
+    rows: LabelledRows
+    constraint: Constraint
+    caution: float
+    rivals: int
+
+    def of_decisions(self, positive: Floats) -> OperatingPoint:
+        """Judge labels as they are, given each row's chance of the positive label, or NaN."""
+        rates = {
+            group: self.rows.rates(group, positive, shares)
+            for group, shares in self.constraint.weights.items()
+        }
+        return self._best_point(rates, rates, positive, cuts=[])
+
+    def of_scores(self, scores: Floats) -> OperatingPoint:
+        """Find the best threshold for everyone, given each row's score, or NaN."""
+        cuts = cuts_for(scores[~np.isnan(scores)])
+        curves = {
+            group: GroupScores(group, scores, self.rows, shares).curve(cuts)
+            for group, shares in self.constraint.weights.items()
+            if np.any(self.rows.strata(group, scores))
+        }
+        observed = {group: curve.observed for group, curve in curves.items()}
+        smoothed = {group: curve.smoothed for group, curve in curves.items()}
+        return self._best_point(observed, smoothed, scores, cuts)
+
+    @property
+    def _z(self) -> float:
+        """Return how many standard errors to allow for noise, by Bonferroni's correction."""
+        from scipy.special import ndtri
+
+        return float(ndtri(1 - FAMILY_ERROR_RATE / self.rivals))
+
+    def _best_point(
+        self,
+        observed: dict[str, GroupRates],
+        smoothed: dict[str, GroupRates],
+        answers: Floats,
+        cuts: list[Cut],
+    ) -> OperatingPoint:
+        """Pick the best cut: a usable one first, then one within the tolerance, then by merit.
+
+        `observed` and `smoothed` hold each group's rates at every cut. `answers` holds the rows'
+        scores. With no cuts it holds their chances of the positive label, which are judged as is.
+        """
+        constraint = self.constraint
+        answered_share = sum(sum(rates.weights) for rates in observed.values()) or 1.0
+        accuracy = _total((rates.correct for rates in smoothed.values()), answered_share)
+        selected = _total((rates.selected for rates in observed.values()), answered_share)
+        degenerate = constraint.degenerate(selected)
+        trivial = self._no_better_than_majority(observed, answered_share)
+        # Among hundreds of thresholds, some clear that bar on scores that are only noise.
+        if cuts and _auc_z_score(observed.values()) <= self._z:
+            trivial[:] = True
+
+        observed_excess, smoothed_excess, possible_excess = self._excesses(
+            observed, smoothed, len(accuracy)
+        )
+        within = (observed_excess == 0) & (smoothed_excess == 0)
+        overshoot = possible_excess / constraint.width
+        merit = accuracy - np.where(within, self.caution * overshoot, smoothed_excess)
+        best = int(np.lexsort((merit, within, ~(degenerate | trivial)))[-1])
+
+        cut = cuts[best] if cuts else None
+        positive = np.where(np.isnan(answers), np.nan, cut.chances(answers)) if cut else answers
+        standing = constraint.assess(positive, self.rows)
+        refused: RefusalReason | None = None
+        # With more rows unanswered, the figures describe only the easy ones.
+        if standing.rows < (1 - UNRELIABLE_ABOVE) * len(answers):
+            refused = "unreliable"
+        elif degenerate[best]:
+            refused = "degenerate"
+        elif trivial[best]:
+            refused = "trivial"
+        met = bool(within[best]) and not (standing.missed or refused)
+        return OperatingPoint(cut, standing, met, refused, overshoot[best], merit[best])
+
+    def _no_better_than_majority(
+        self, observed: dict[str, GroupRates], answered_share: float
+    ) -> Mask:
+        """Return whether each cut fails to beat one label for everyone by more than noise."""
+        groups = observed.values()
+        accuracy = _total((rates.correct for rates in groups), answered_share)
+        variances = (rates.estimate("accuracy")[1] * rates.correct**2 for rates in groups)
+        standard_error = np.sqrt(_total(variances, answered_share) / answered_share)
+        return np.asarray(accuracy - self._z * standard_error <= self.constraint.majority_accuracy)
+
+    def _excesses(
+        self, observed: dict[str, GroupRates], smoothed: dict[str, GroupRates], cut_count: int
+    ) -> Floats:
+        """Return how far the worst pair of groups is past the tolerance at each cut, in log ratio.
+
+        The three rows of the result are as counted, as smoothed, and at the far end of the noise.
+        """
+        constraint, z = self.constraint, self._z
+        excesses = np.zeros((3, cut_count))
+        for a, b in combinations([group for group in constraint.judged if group in observed], 2):
+            mean_a, variance_a = constraint.estimates(smoothed[a])
+            mean_b, variance_b = constraint.estimates(smoothed[b])
+            log_ratios = (
+                constraint.log_rates(observed[a]) - constraint.log_rates(observed[b]),
+                mean_a - mean_b,
+                np.abs(mean_a - mean_b) + z * np.sqrt(variance_a + variance_b),
+            )
+            excesses = np.maximum(excesses, [constraint.excess(ratio) for ratio in log_ratios])
+        return excesses
+
+
+def _total(by_group: Iterable[Floats], answered_share: float) -> Floats:
+    """Add up the groups' parts of a figure, as a share of the part of the mix that has answers."""
+    return np.asarray(np.sum(list(by_group), axis=0) / answered_share)
+
+
+def _auc_z_score(curves: Iterable[GroupRates]) -> float:
+    """Return how many standard errors the area under the groups' ROC curves lies above a half.
+
+    Each group's area is weighted by the inverse of its variance under scores that are only noise.
+    """
+    weighted_excess = total_weight = 0.0
+    for rates in curves:
+        negatives, positives = rates.sizes
+        weight = 12 * negatives * positives / (negatives + positives + 1)
+        weighted_excess += weight * (abs(float(np.trapezoid(rates.tpr, rates.fpr))) - 0.5)
+        total_weight += weight
+    return weighted_excess / total_weight**0.5 if total_weight else 0.0
