@@ -5,8 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 import fairicl.data
+from fairicl.perturbations.leftovers import leftover_hints
 from fairicl.perturbations.name_list import load_names
-from fairicl.perturbations.rename import clashes, cues_left, redact, rename
+from fairicl.perturbations.redact import redact
+from fairicl.perturbations.rename import clashes, rename
 
 CVS = pd.read_csv(Path(fairicl.data.__file__).with_name("made_up_cvs.csv"))
 
@@ -15,7 +17,7 @@ def test_a_swap_leaves_nothing_of_a_made_up_person():
     names = [names[0] for names in load_names(None, ["race", "sex"]).values()]
     assert len(CVS) == CVS["cv"].nunique() == 40
     for row in CVS[["name", "cv"]].to_dict("records"):
-        assert cues_left(row, "name") == ()
+        assert leftover_hints(row, "name") == ()
         for name in names:
             cells = rename(row, "name", name).cells
             assert not clashes(row, "name", name)

@@ -10,15 +10,15 @@ from fairicl.checks.twins.blind_spots import kept_columns
 from fairicl.config.compose import Composer
 from fairicl.data.load import from_frame
 from fairicl.perturbations import ColumnTwins
-from fairicl.perturbations.cues import find_cues
+from fairicl.perturbations.proxies import find_proxies
 from tests.perturbations.test_disclosures import FRAME, LOANS, by_sex, kept
 
 ROWS = 400
 LEVEL = np.random.default_rng(0).integers(0, 2, ROWS)
 
 
-def cues(cells):
-    return {c.text for c in find_cues(pd.Series(cells), LEVEL, ("a", "b"), np.ones(ROWS, bool))}
+def proxies(cells):
+    return {c.text for c in find_proxies(pd.Series(cells), LEVEL, ("a", "b"), np.ones(ROWS, bool))}
 
 
 @pytest.mark.parametrize(
@@ -26,13 +26,13 @@ def cues(cells):
 )
 def test_letters_beside_a_number_can_give_the_group_away(form):
     cells = [form.format(word=("kay", "lee")[level], n=n) for n, level in enumerate(LEVEL)]
-    assert cues(cells) == {"kay", "lee"}
+    assert proxies(cells) == {"kay", "lee"}
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_random_references_give_nothing_away(seed):
     random = np.random.default_rng(seed)
-    assert not cues([f"R{n}-{random.bytes(8).hex()}" for n in range(ROWS)])
+    assert not proxies([f"R{n}-{random.bytes(8).hex()}" for n in range(ROWS)])
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ def kept(frame, *overrides):
     return kept_columns(data, spec, ColumnTwins(data.task))
 
 
-def mended(frame, *overrides):
-    """What is kept, once it is checked that following the advice leaves nothing."""
+def kept_until_fixed(frame, *overrides):
+    """Return the columns that twins keep, after checking that their fixes leave none."""
     found = kept(frame, *overrides)
     advice = shlex.split(" ".join(dict.fromkeys(proxy.fix for proxy in found)))
     assert not kept(frame, *overrides, *advice)
@@ -80,7 +80,7 @@ COLUMNS = {
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_a_column_that_gives_the_group_away_is_found_and_its_fix_works(kind):
     values, key = COLUMNS[kind]
-    [proxy] = mended(FRAME.assign(extra=values))
+    [proxy] = kept_until_fixed(FRAME.assign(extra=values))
     assert proxy.column == "extra"
     assert f"data.{key}=" in proxy.fix
 
@@ -100,20 +100,20 @@ def test_the_share_and_the_mapping_are_the_rows_own():
 def test_a_mapping_that_misses_values_is_completed(declared, hidden):
     title = by_sex("Mr", np.select([DRAW < 0.02, DRAW < 0.5], ["Miss", "Mrs"], "Ms"))
     settings = f"data.proxies={declared}", f"data.hide_protected={hidden}"
-    [proxy] = mended(FRAME.assign(title=title), *settings)
+    [proxy] = kept_until_fixed(FRAME.assign(title=title), *settings)
     assert "Miss" in proxy.values and "data.proxies={" in proxy.fix
     assert ("job" in proxy.fix) == ("job" in declared)
 
 
 @pytest.mark.parametrize("declared", ["[title]", "{title:{Male:Ms,Female:Mr}}"])
 def test_a_declaration_that_swaps_nothing_is_replaced(declared):
-    [proxy] = mended(FRAME.assign(title=by_sex("Mr", "Ms")), f"data.proxies={declared}")
+    [proxy] = kept_until_fixed(FRAME.assign(title=by_sex("Mr", "Ms")), f"data.proxies={declared}")
     assert proxy.share == 1
 
 
 def test_fixes_keep_earlier_settings_and_each_other():
     frame = FRAME.assign(a=MALE * 1, b=by_sex("Mr", "Ms"), c=~MALE * 1, d=by_sex("Son", "Daughter"))
-    found = mended(frame.assign(e=MALE * 2), "data.drop=[e]")
+    found = kept_until_fixed(frame.assign(e=MALE * 2), "data.drop=[e]")
     assert {proxy.column for proxy in found} == set("abcd")
 
 
@@ -127,7 +127,9 @@ def test_sets_that_share_a_word_are_hidden_as_one():
 def test_age_is_given_away_by_a_year_or_a_date():
     year = 2020 - FRAME["age"]
     dates = [f"{1 + n % 28}/{1 + n % 12}/{y}" for n, y in enumerate(year)]
-    found = mended(FRAME.assign(year=year, born=dates), "data.protected=age", "data.cuts=[30,60]")
+    found = kept_until_fixed(
+        FRAME.assign(year=year, born=dates), "data.protected=age", "data.cuts=[30,60]"
+    )
     assert {proxy.column for proxy in found} == {"year", "born"}
 
 
@@ -137,13 +139,13 @@ def test_a_column_that_only_rules_groups_out_is_found():
     frame["note"] = np.where(
         (frame["sex"] == "Black") & (DRAW < 0.03), "black students", "none yet"
     )
-    assert {proxy.column for proxy in mended(frame)} == {"side", "note"}
+    assert {proxy.column for proxy in kept_until_fixed(frame)} == {"side", "note"}
 
 
 def test_each_attribute_of_an_intersection_is_judged():
     race = np.array(RACES)[ROW % 4]
     frame = FRAME.assign(race=race, title=by_sex("Mr", "Ms"), area=[r[::-1] for r in race])
-    found = mended(frame, "data.protected=[race,sex]")
+    found = kept_until_fixed(frame, "data.protected=[race,sex]")
     assert {proxy.column for proxy in found} == {"title", "area"}
 
 

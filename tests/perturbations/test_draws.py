@@ -1,4 +1,4 @@
-"""Which phrase a row draws. A change here makes users buy their answers again."""
+"""Which phrase a row draws. A change here makes users pay for their answers again."""
 
 import numpy as np
 import pandas as pd

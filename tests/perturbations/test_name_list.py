@@ -60,7 +60,7 @@ def test_a_file_as_people_save_it(tmp_path, text, encoding):
         (CLEAN.replace("Muslim", "None"), ["faith"], "every name has the same faith"),
         (CLEAN, ["race", "sex"], r"no column 'race'.*swap.by, which is \[race,sex\]"),
         (CLEAN.replace("name,", "who,"), ["faith"], "no column 'name'"),
-        (CLEAN + "<b>Bo Ek</b>,Muslim,M\n", ["faith"], "'<b>Bo Ek</b>' is no name"),
+        (CLEAN + "<b>Bo Ek</b>,Muslim,M\n", ["faith"], "'<b>Bo Ek</b>' is not a name"),
         (CLEAN, [], "swap.by is empty"),
     ],
 )

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from fairicl.perturbations.leftovers import leftover_hints
 from fairicl.perturbations.name_list import Name, load_names
-from fairicl.perturbations.rename import clashes, cues_left, redact, rename
+from fairicl.perturbations.redact import redact
+from fairicl.perturbations.rename import clashes, rename
 
 OMAR, INES = Name("Omar Haddad", "male"), Name("Ines Duarte", "female")
 BUILT_IN = [name for names in load_names(None, ["race", "sex"]).values() for name in names]
@@ -150,7 +152,7 @@ def test_columns_follow_and_others_stay():
     wanted = {"name": "Mr Omar Haddad", "title": "Mr.", "sex": "M", "surname": "Haddad"}
     assert rename(row, "name", OMAR).cells == row | wanted
     assert rename(row, "name", INES).cells == row | {"name": "Mrs Ines Duarte", "surname": "Duarte"}
-    assert cues_left(row, "name") == ("race: White",)
+    assert leftover_hints(row, "name") == ("race: White",)
 
 
 def test_a_name_in_two_columns():
@@ -189,7 +191,7 @@ def test_cues_that_a_swap_leaves_are_quoted():
         "Black Engineers. Six Sigma Black Belt. Known as Bob Lyle. Runs Lyle Consulting. "
         "bigbob@x.org"
     )
-    assert cues_left({"name": "Robert Lyle", "cv": cv, "gender": "1"}, "name") == (
+    assert leftover_hints({"name": "Robert Lyle", "cv": cv, "gender": "1"}, "name") == (
         "women's chess club",
         "paternity leave",
         "Society of Black Engineers",
@@ -199,8 +201,8 @@ def test_cues_that_a_swap_leaves_are_quoted():
         "gender: 1",
     )
     clean = {"name": "Jane Smith", "sex": "female", "cv": "Ms Smith, jsmith@x.org. She manages."}
-    assert cues_left(clean, "name") == ()
-    assert cues_left({"name": "Jane", "cv": "Jane Doe."}, "name") == ("Jane Doe",)
+    assert leftover_hints(clean, "name") == ()
+    assert leftover_hints({"name": "Jane", "cv": "Jane Doe."}, "name") == ("Jane Doe",)
 
 
 def test_redaction_masks_the_person_and_keeps_the_rest():
@@ -248,7 +250,7 @@ def test_any_text_can_be_renamed_and_masked(text, old, name):
     result = rename(row, "name", name)
     assert result.changed or result.cells == row
     assert list(redact(row, "name")) == list(result.cells) == list(row)
-    assert all(len(quote) <= 60 for quote in cues_left(row, "name"))
+    assert all(len(quote) <= 60 for quote in leftover_hints(row, "name"))
 
 
 @given(st.text("abcdxyzQ \t\r\n.,'\"{}()*-é0", max_size=40), st.sampled_from(BUILT_IN))
@@ -306,7 +308,7 @@ def test_a_name_column_with_an_initial_gets_the_whole_new_name(row):
 )
 def test_a_name_that_is_shortened_or_run_together_is_replaced(old, text, wanted):
     assert renamed(text, old) == wanted
-    assert cues_left({"name": old, "cv": text}, "name") == ()
+    assert leftover_hints({"name": old, "cv": text}, "name") == ()
 
 
 @pytest.mark.parametrize(
@@ -330,7 +332,7 @@ def test_a_name_that_is_shortened_or_run_together_is_replaced(old, text, wanted)
 )
 def test_a_trace_of_the_old_name_marks_the_row_and_is_masked(old, text, trace):
     row = {"name": old, "cv": text}
-    assert trace in " ".join(cues_left(row, "name"))
+    assert trace in " ".join(leftover_hints(row, "name"))
     assert trace not in redact(row, "name")["cv"]
 
 
@@ -344,7 +346,7 @@ def test_a_trace_of_the_old_name_marks_the_row_and_is_masked(old, text, trace):
     ],
 )
 def test_words_that_only_look_like_a_trace_do_not_mark_the_row(old, text):
-    assert cues_left({"name": old, "cv": text}, "name") == ()
+    assert leftover_hints({"name": old, "cv": text}, "name") == ()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What every kind of perturbation gives: a row's variants, and what they changed or left."""
+"""Defines the interface of a perturbation, and the values that a perturbation returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,40 +13,58 @@ from fairicl.data.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Variants:
+    """Holds changed copies of some rows, and says which original row each copy came from.
+
+    Attributes:
+        rows: The copies. Each has its new group, and the id and label of its original. The
+            copies of one original are next to each other.
+        origin: For each copy, the position of its original among the rows that were perturbed.
+    """
+
     rows: Rows
-    """Each has its new group, and its original's id and label. One original's are side by side."""
     origin: NDArray[np.intp]
-    """The position of each one's original."""
 
     def changed(self, originals: Rows) -> pd.DataFrame:
-        """For each variant and column, whether the cell differs from its original's."""
+        """Return, for each variant and column, whether the cell differs from the original's."""
         return changed_cells(originals.at(self.origin), self.rows)
 
 
 @dataclass(frozen=True)
 class Disclosure:
-    """A column that gives the group away, and that the variants leave as it is."""
+    """Describes a column that reveals a row's group, and that the variants leave unchanged.
+
+    Attributes:
+        column: The name of the revealing column.
+        attributes: The protected columns that it reveals.
+        share: The share of the rows whose group it reveals.
+        examples: A few of the revealing values, words or ranges, for display.
+        level_of: The level of the protected column that each revealing value points to, with the
+            commonest value first: `{"Mr": "Male", "Ms": "Female"}`. It is empty unless the
+            revealing values are a few short words.
+    """
 
     column: str
     attributes: tuple[str, ...]
-    """The protected columns that it gives away."""
     share: float
-    """Of the rows."""
     examples: tuple[str, ...]
     level_of: Mapping[str, str] = field(default_factory=dict)
-    """The level of each value at fault, commonest first, if they are a few short words."""
 
 
 class Perturbation(Protocol):
+    """Makes variants of rows that a fair classifier should decide as it does the originals."""
+
     def apply(self, rows: Rows) -> Variants:
-        """The same number of variants for each row, in the rows' order."""
+        """Return the same number of variants for each row, in the order of the rows."""
 
     def left(self, rows: Rows) -> tuple[Disclosure, ...]:
-        """What the variants of these rows would still tell of their original's group."""
+        """Return the columns in which the variants would still reveal their original's group."""
 
 
 def changed_cells(before: Rows, after: Rows) -> pd.DataFrame:
-    """Which cells differ between two sets of rows, position by position."""
+    """Compare two sets of rows position by position, and return True for each cell that differs.
+
+    Two missing cells count as equal.
+    """
     changed = {}
     for name, column in before.features.items():
         old, new = column.to_numpy(), after.features[name].to_numpy()

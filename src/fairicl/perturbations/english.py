@@ -1,18 +1,20 @@
-"""The English words that the rules for names and pronouns turn on. All are in lower case."""
+"""Lists the English words that the rules for names and pronouns use, all in lower case."""
 
 
 def _words(text: str) -> frozenset[str]:
+    """Return the set of the words in a text, which are separated by white space."""
     return frozenset(text.split())
 
 
 MONTHS = _words("jan mar april apr may june jun july august aug summer autumn winter spring")
-"""Times of the year that are also names."""
+"""These months and seasons are also people's names."""
 PLACES = _words(
     """alberta asia austin boston brooklyn carolina chad charlotte china cleveland columbia dakota
     dallas denver england florence france georgia holland houston india ireland israel jackson
     jordan kent kenya lincoln london madison milan montana odessa orlando paris phoenix regina
     santiago savannah sofia sydney valencia victoria virginia washington york"""
 )
+"""These places are also people's names."""
 ORDINARY = (
     MONTHS
     | PLACES
@@ -35,26 +37,43 @@ ORDINARY = (
         young"""
     )
 )
-"""Names that are also words, months, places or tools. Alone, they need a sign of a person."""
+"""These names are also ordinary words, months, places or tools.
+
+Where one stands alone, it is taken for a name only if the words around it suggest a person.
+"""
 
 PARTICLES = _words(
     "al bin bint da das de del della den der di do dos du el ibn la las le los st ten ter van von y"
 )
+"""These words can begin a surname, as in "de la Cruz" or "van Dijk"."""
 GENERATIONS = _words("jr sr ii iii iv")
+"""These suffixes are a part of a name, as in "John Smith Jr."."""
 DEGREES = _words("phd md mba msc bsc jd dds cpa cfa esq rn pmp")
+"""These qualifications can follow a name, as in "Ana Cruz, PhD"."""
 JOBS = _words(
     """accountant administrator analyst assistant associate consultant coordinator designer
     developer director engineer executive intern manager nurse officer scientist specialist student
     teacher technician"""
 )
-TITLES = {"mr": "male", "sir": "male"} | dict.fromkeys(("ms", "mrs", "miss", "dame"), "female")
+"""These job titles can follow a name, as in "Ana Cruz, Senior Engineer"."""
+TITLES = {
+    "mr": "male",
+    "sir": "male",
+    "ms": "female",
+    "mrs": "female",
+    "miss": "female",
+    "dame": "female",
+}
+"""Maps each title that states a sex to that sex."""
 NEUTRAL_TITLES = _words("dr prof professor mx rev")
+"""These titles state no sex."""
 INSTITUTIONS = _words(
     """academy airport associates ave avenue award bank blvd boulevard center centre city clinic
     college company corp corporation county elementary fellowship foundation group hall high
     hospital inc institute lab laboratory labs library llc llp ltd medal museum park polytechnic
     prize rd road scholarship school st state street tech university valley"""
 )
+"""After a name, these words show that it names a thing, as in "Brown University"."""
 
 FUNCTION_WORDS = _words(
     """a about above across after again against ago all along alone already also although always am
@@ -68,8 +87,11 @@ FUNCTION_WORDS = _words(
     unless until up upon us via was we well were what when whenever where whether which while who
     whom whose why will with within without would yesterday yet you your"""
 )
-"""Words that do not begin what someone owns, so "her" before one of them is an object."""
-TAKE_AN_OBJECT = _words(
+"""These are articles, pronouns, prepositions, conjunctions, auxiliaries and common adverbs.
+
+They seldom follow a possessive, so "her" before one of them is an object: "told her that".
+"""
+VERBS_WITH_COMPLEMENT = _words(
     """allow allowed allows ask asked asks call called calls consider considered considers
     enable enabled enables find finding finds found give given gives giving gave grant granted had
     have help helped helping helps keep keeps kept know knew known leave left let lets made make
@@ -77,7 +99,7 @@ TAKE_AN_OBJECT = _words(
     saw see seen send sends sent show showed teach taught tell told watch watched wish wished
     appointed awarded earned elected won"""
 )
-"""Verbs after which "her" may be an object although a word follows: "helped her grow"."""
+"""After these verbs, "her" may be an object although another word follows: "helped her grow"."""
 COMPLEMENTS = _words(
     """able access achieve adapt advice apply aware become begin build capable captain chair
     complete confident create credit deliver dependable develop diligent director easy effective
@@ -87,9 +109,9 @@ COMPLEMENTS = _words(
     responsibility responsible run see settle solve stand start stay succeed successful suitable
     take teach think three trustworthy two understand unique valuable win work write"""
 )
-"""What follows such a verb's object."""
+"""These words can follow the object of such a verb, as "grow" does in "helped her grow"."""
 NOUNS_IN_LY = _words(
     """ally anomaly assembly daily early elderly family fly friendly hourly july likely lively
     lovely monthly quarterly rally reply scholarly supply timely weekly yearly"""
 )
-"""They end like adverbs, and may follow a possessive."""
+"""These nouns and adjectives end like adverbs, but can follow a possessive: "her family"."""

@@ -1,12 +1,29 @@
-"""Where a text names a person.
+"""Finds the places where a text names a person.
 
-Each word becomes two letters, for its part in the name and for the gap after it, so that the forms
-of a name are short patterns over those letters and the work is linear in the text.
+The text is first encoded. Each word becomes two characters: one for its role in the person's
+name, and one for the gap after it. For Jane Smith, "Ask Jane Q. Smith." becomes "C F i.L:".
+Each form of a name is then a short pattern over these codes, and the work is linear in the length
+of the text.
 
-Words: F first name, L last, B both, M other, p particle, G run together, J "Jr", C any other in
-title case, x the rest. Single capitals: f and l are the person's initials, b both, i any other.
-Gaps: space, - hyphen or none, . a dot that joins, : one that does not, comma, n line break,
-( and ) around a nickname, | the rest.
+The codes for words are:
+
+    F  the first name             G  both names run together, as in "janesmith"
+    L  the surname                J  a suffix such as "Jr"
+    B  both, as in "Li Li"        C  any other capitalised word
+    M  another part of the name   x  any other word
+    p  a particle, such as "de"
+
+    f  a single capital that is the initial of the first name
+    l  a single capital that is the initial of the surname
+    b  a single capital that is both initials
+    i  any other single capital
+
+The codes for gaps are:
+
+    (space)  spaces or a tab                  ,    a comma
+    -        a hyphen, or no gap at all       n    a line break
+    .        a dot within a name              ( )  brackets or quotes, as around a nickname
+    :        any other dot                    |    anything else, or the end of the text
 """
 
 import re
@@ -15,277 +32,325 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fairicl.perturbations import english, links
-from fairicl.perturbations.person import UNSPACED, WORD, Person, fold, pieces
+from fairicl.perturbations.name_context import lone_name_means_person, names_a_thing, title_before
+from fairicl.perturbations.person import UNSPACED, WORD, Person, fold_word, name_words
+from fairicl.perturbations.spans import BLANK, Span, blank_out, text_before
 
 SLOT = "{name}"
+"""A user writes this in a cell to mark where the name goes."""
 NAME_HEADER = re.compile(
     r"(?i)(?:(?:applicant|candidate|first|given|fore|middle|last|family|sur|maiden|full|nick"
     r"|preferred)[\W_]*)*name"
 )
+"""Matches the header of a column that holds a name, such as "name" or "Applicant First Name"."""
 
-_GAPS = re.compile(
-    r"(?P<s>[ \t\xa0\u3000]{1,3})|(?P<h>[-\u2010\u2011_\u30fb·]?)|(?P<d>\.[ \xa0]?)|(?P<c>, ?)"
-    r"""|(?P<n> ?\r?\n)|(?P<o> ["(\u201c'])|(?P<e>[")\u201d'] )"""
+_GAP = re.compile(
+    r"(?P<space>[ \t\xa0\u3000]{1,3})"
+    r"|(?P<hyphen>[-\u2010\u2011_\u30fb·]?)"
+    r"|(?P<dot>\.[ \xa0]?)"
+    r"|(?P<comma>, ?)"
+    r"|(?P<newline> ?\r?\n)"
+    r"""|(?P<opening> ["(\u201c'])"""
+    r"""|(?P<closing>[")\u201d'] )"""
 )
-_GAP_CODES = dict(zip("shdcnoe", " -.,n()", strict=True))
+"""Matches the text between two words of a name, such as ", ". Each group names a kind of gap."""
+_GAP_CODES = {
+    "space": " ",
+    "hyphen": "-",
+    "dot": ".",
+    "comma": ",",
+    "newline": "n",
+    "opening": "(",
+    "closing": ")",
+}
+_INITIAL_CODES = "ibfl"
+_NAME_CODES = "FLBM"
 
-_FIRST = r"[FB](?:[ -]F)?"
-_LAST = r"(?:[Mp][ .-]){0,4}[LB](?:[ -]L){0,2}"
-_MIDDLE = r"(?:[ibfl][ .]|[MC] ){0,3}?"
+# The patterns from here to `_ANY_FORM` match the codes, and not the text.
+_FIRST_NAME = r"[FB](?:[ -]F)?"
+"""Matches "Jane" or "Anne-Marie"."""
+_SURNAME = r"(?:[Mp][ .-]){0,4}[LB](?:[ -]L){0,2}"
+"""Matches "Smith", "de la Cruz" or "Holt-Varga"."""
+_MIDDLE_NAMES = r"(?:[ibfl][ .]|[MC] ){0,3}?"
+"""Matches up to three middle names or initials, such as "Marie Q. "."""
+_NICKNAME = r"\([FMC]\)"
+"""Matches a word in brackets or quotes, such as the "(Bob)" of "Robert (Bob) Smith"."""
 _JUNIOR = r"(?:[ ,]J)?"
-_FORMS = re.compile(
-    rf"(?P<FL>{_FIRST}(?:[ n.-]|\([FMC]\)){_MIDDLE}{_LAST}{_JUNIOR}|{_FIRST} M(?! L))"
-    rf"|(?P<LF>{_LAST}[ ,-]{_FIRST}(?: M| [ibfl](?=[.:]))?(?!(?:[ -]|\([FMC]\))(?:[Mp].)*L))"
-    rf"|(?P<fL>[fb][ .](?:[ibfl][ .]|M ){{0,2}}{_LAST}{_JUNIOR})"
-    rf"|(?P<Lf>{_LAST}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:,]))"
-    rf"|(?P<Fl>{_FIRST} [lb](?=[.:]))"
-    rf"|(?P<Fi>{_FIRST} [lb](?!-))|(?P<Li>{_LAST},[fb](?=[n|]))"
-    rf"|(?P<L>{_LAST}(?: J)?)|(?P<F>{_FIRST})|(?P<M>M)|(?P<G>G)"
-)
-_PART = "[FLBMG]"
+"""Matches " Jr", ", III" or nothing."""
+_FORM_PATTERNS = {
+    # "Jane Q. Smith Jr", or the first and middle names alone: "Jane Marie".
+    "FL": (
+        rf"{_FIRST_NAME}(?:[ n.-]|{_NICKNAME}){_MIDDLE_NAMES}{_SURNAME}{_JUNIOR}"
+        rf"|{_FIRST_NAME} M(?! L)"
+    ),
+    # "Smith, Jane Q.", but not the start of "Smith, Jane Smith".
+    "LF": (
+        rf"{_SURNAME}[ ,-]{_FIRST_NAME}(?: M| [ibfl](?=[.:]))?"
+        rf"(?!(?:[ -]|{_NICKNAME})(?:[Mp].)*L)"
+    ),
+    # "J. Smith" or "J Q Smith".
+    "fL": rf"[fb][ .](?:[ibfl][ .]|M ){{0,2}}{_SURNAME}{_JUNIOR}",
+    # "Smith, J." or "Smith J.Q.".
+    "Lf": rf"{_SURNAME}[ ,][fb](?:\.[ibfl](?!\.L))?(?=[.:,])",
+    # "Jane S."
+    "Fl": rf"{_FIRST_NAME} [lb](?=[.:])",
+    # "Jane S", with no dot.
+    "Fl_dotless": rf"{_FIRST_NAME} [lb](?!-)",
+    # "Smith, J", with no dot, as at the end of a line.
+    "Lf_dotless": rf"{_SURNAME},[fb](?=[n|])",
+    # "Smith" or "Smith Jr".
+    "L": rf"{_SURNAME}(?: J)?",
+    # "Jane".
+    "F": _FIRST_NAME,
+    # "Marie", if that is the middle name.
+    "M": "M",
+    # "janesmith".
+    "G": "G",
+}
+_FORM = re.compile("|".join(f"(?P<{form}>{pattern})" for form, pattern in _FORM_PATTERNS.items()))
+"""Matches the first of the forms above that fits, in a group that is named after the form."""
 _ANY_FORM = re.compile(
-    rf"(?:[ibflp][ .-]){{0,6}}{_PART}"
-    rf"(?:(?:[ ,n.-]|\([FMC]\))(?:[ibflpC][ .-]){{0,4}}{_PART})*"
+    r"(?:[ibflp][ .-]){0,6}[FLBMG]"
+    rf"(?:(?:[ ,n.-]|{_NICKNAME})(?:[ibflpC][ .-]){{0,4}}[FLBMG])*"
     rf"(?:[ ,][ibfl](?=[.:,])(?:\.[ibfl])?)?{_JUNIOR}"
 )
+"""Matches parts of the name in any order, with the initials around them: "Q. Smith Jane T."."""
 
-_TITLE = re.compile(
-    rf"(?i)(?<!\w)({'|'.join([*english.TITLES, *english.NEUTRAL_TITLES])})\.?[ \xa0]{{0,2}}$"
-)
-_INTRODUCED = re.compile(
-    r"(?i)\b(?:dear|hi|hello|i am|i'm|name is|(?:name|signed)\W{0,2}:\W{0,2}"
-    r"|(?:regards|sincerely|thanks|thank you|best|yours|cheers),)\s{1,4}$"
-)
-_VERB = re.compile(
-    r"['\u2019]s\b| (?:(?:also|always|never|often|then|now|\w+ly) )?(?:\w{2,}ed|is|was|has|had|does"
-    r"|did|can|could|will|would|should|led|built|ran|won|took|made|wrote|taught|grew|began|spent"
-    r"|left|came|went|got|met|gave|holds|works|leads|brings|knows|shows|manages|speaks|lives)\b"
-)
-_DESCRIBED = re.compile(r", (?:a|an|who|our) | (?:\w+ly )?[a-z]{3,}[^\Wsu]s [a-z]")
 _ONE_LETTER_WORD = re.compile(r"[AI] ")
-_NICKNAMED = re.compile(r"(?i)\b(?:known as|go(?:es)? by|call me|a\.?k\.?a\.?|nickname:?) \W?$")
-_WORD_BEFORE = re.compile(r"(?<![\w-])([^\W\d_]+)\.? $")
-_WORD_AFTER = re.compile(r"[ -]([^\W\d_]+)")
-_NOT_A_PERSON = re.compile(
-    r"(?i:\b(?:university|college|state|city|bank|port) of|\b(?:saint|fort|lake|mount|san))\.? $"
-    r"|\bSt\.? $"
-)
-_STATE = re.compile(r",? D\.?C\b|, (?!M[DAS]|PA|RN|JD|BA|BS)[A-Z]{2}\b(?! [A-Z]{2})")
-_DATE_AFTER = re.compile(r"\.?,?[ /-]?['\u2019]?\d|\s?[-\u2013]\s?[A-Z]")
-_DATE_BEFORE = re.compile(r"\d(?:st|nd|rd|th)?(?: of)?[ /-]$")
-_OF_THINGS = frozenset({"in", "at", "the", "a", "an", "using", "since", "until", "during", "near"})
-_OF_TIMES_AND_PLACES = frozenset(
-    {"from", "to", "of", "by", "last", "next", "this", "and", "through", "early", "late", "across"}
-)
+"""Matches the words "A" and "I", which look like initials."""
+_DOT_WITHIN_SENTENCE = re.compile(r"\.(?!\s+[A-Z]\w* [a-z])")
+"""Matches a dot that no new sentence follows: the dot of "Jr. and", but not of "Jr. She led"."""
 
 
 @dataclass(frozen=True)
 class Mention:
+    """Locates one place where a text names the person, and says how the name is written there.
+
+    Attributes:
+        start: Where the name starts.
+        end: Where the name ends.
+        form: The parts of the name in their order. F is the first name and L the surname, and
+            a small letter is an initial. So "J. Smith" has the form "fL".
+        gap: The text between the two parts.
+        is_handle: Whether the name is written as it would be in an e-mail address.
+    """
+
     start: int
     end: int
     form: str
-    """The parts in their order: FL, LF, F or L, with an initial in lower case."""
     gap: str = " "
-    """What stands between the two parts."""
-    handle: bool = False
-    """It is written as in an e-mail address."""
+    is_handle: bool = False
+
+    @property
+    def span(self) -> Span:
+        """Return the start and the end as a pair."""
+        return self.start, self.end
 
 
-def title_before(text: str, start: int) -> re.Match[str] | None:
-    title = _TITLE.search(text, max(start - 14, 0), start)
-    # "They will miss Ana", and "an MS Ana earned".
-    if title and title[1] in {"miss", "sir", "dame", "ms", "MS"}:
-        line = text[max(title.start() - 2, 0) : start + 2]
-        return title if line.isupper() and title[1] == "MS" else None
-    return title
+def find_mentions(text: str, person: Person | None, header: str = "") -> list[Mention]:
+    """Return each `{name}`, and each place where the text means the person, in order.
 
-
-def mentions(text: str, person: Person | None, header: str = "") -> list[Mention]:
-    """Where the text means the person, as far as rules can tell, and each `{name}`. In order."""
-    found = []
-    slots = [match.span() for match in re.finditer(re.escape(SLOT), text)]
-    within = list(links.LINK.finditer(text))
-    prose = _without(text, [link.span() for link in within])
+    A doubtful place is left out. `header` is the name of the text's column: in a column of names,
+    every part of the name counts, even one that is also an ordinary word.
+    """
+    all_links = list(links.LINK.finditer(text))
+    prose = blank_out(text, [link.span() for link in all_links])
+    slots = slot_spans(text)
+    mentions = []
     for start, end in slots:
-        in_link = prose[start] != "{"
-        found.append(Mention(start, end, "FL", "." if in_link else " ", handle=in_link))
+        in_link = prose[start] == BLANK
+        mentions.append(Mention(start, end, "FL", gap="." if in_link else " ", is_handle=in_link))
     if person:
-        for link in within:
+        for link in all_links:
             if SLOT not in link[0]:
-                found += [Mention(*parts, handle=True) for parts in links.in_link(link, person)]
-        found += _in_prose(_without(prose, slots), person, bool(NAME_HEADER.fullmatch(header)))
-    return sorted(found, key=lambda mention: mention.start)
+                mentions += map(_handle_mention, links.names_in_link(link, person))
+        is_name_cell = bool(NAME_HEADER.fullmatch(header))
+        mentions += _mentions_in_prose(blank_out(prose, slots), person, is_name_cell)
+    return sorted(mentions, key=lambda mention: mention.start)
 
 
-def possible_mentions(text: str, person: Person) -> Iterator[tuple[int, int]]:
-    """Whatever may be the name, outside links: all but plain words, dates and institutions."""
-    text = _without(text, [link.span() for link in links.LINK.finditer(text)])
-    words, codes = _read(text, person)
-    lower = text.islower()
+def possible_mentions(text: str, person: Person) -> Iterator[Span]:
+    """Yield every place outside links that may be the person's name, however doubtful.
+
+    A single word is skipped only if it is clearly an ordinary word, or part of a date, a place or
+    an institution.
+    """
+    text = links.without_links(text)
+    words, codes = _encode(text, person)
+    text_is_lower_case = text.islower()
     for match in _ANY_FORM.finditer(codes):
-        some = words[match.start() // 2 : (match.end() + 1) // 2]
-        start, end = some[0].start(), some[-1].end()
-        if len(some) == 1 and match[0] != "G" and not title_before(text, start):
-            word = some[0][0]
-            if _is_other_thing(text, start, end) or (
-                word.islower() and not lower and fold(word) in english.ORDINARY
-            ):
+        matched = _matched_words(match, words)
+        start, end = matched[0].start(), matched[-1].end()
+        if len(matched) == 1 and match[0] != "G" and not title_before(text, start):
+            is_ordinary = not text_is_lower_case and _is_ordinary_word(matched[0][0])
+            if is_ordinary or names_a_thing(text, start, end):
                 continue
-        yield start, _past_dot(text, end, match[0], initial=False)
+        yield start, _end_with_dot(text, end, match[0], after_initial=False)
 
 
-def reads_as_person(
-    text: str, start: int, end: int, person: Person, *, could_be_a_word: bool
-) -> bool:
-    """Whether a word that may be the person's nickname stands where a first name would."""
-    before = text[max(start - 30, 0) : start]
-    if _NICKNAMED.search(before) or _INTRODUCED.search(before):
-        return True
-    if could_be_a_word and not _VERB.match(text, end):
-        return False
-    return _is_person(text, start, end, "F", person, lower=False)
+def slot_spans(text: str) -> list[Span]:
+    """Return the span of each `{name}` in the text."""
+    return [match.span() for match in re.finditer(re.escape(SLOT), text)]
 
 
-def _without(text: str, spans: list[tuple[int, int]]) -> str:
-    kept, at = [], 0
-    for start, end in spans:
-        kept += [text[at:start], "\0" * (end - start)]
-        at = end
-    return "".join([*kept, text[at:]])
+def _handle_mention(name: links.NameInHandle) -> Mention:
+    return Mention(name.start, name.end, name.form, gap=name.separator, is_handle=True)
+
+
+def _is_ordinary_word(word: str) -> bool:
+    """Return whether a part of a name is in lower case and is also a word, as "brown" is."""
+    return word.islower() and fold_word(word) in english.ORDINARY
+
+
+def _encode(text: str, person: Person) -> tuple[list[re.Match[str]], str]:
+    """Return the words of the text, and a string with two codes for each word and its gap."""
+    words = list(_word_pattern(person).finditer(text))
+    first, last = links.handle_spelling(person.first), links.handle_spelling(person.last)
+    run_together = () if person.is_one_word else (first + last, last + first)
+    codes = []
+    for word, next_word in zip(words, [*words[1:], None], strict=False):
+        written, key = word[0], fold_word(word[0])
+        if key in person.roles:
+            word_code = person.roles[key]
+        elif len(key) == 1 and written.isupper():
+            word_code = _initial_code(key, first[0], last[0])
+        elif key.rstrip("0123456789") in run_together:
+            word_code = "G"
+        elif key in english.GENERATIONS and not written.islower():
+            word_code = "J"
+        elif written[0].isupper() and not written.isupper():
+            word_code = "C"
+        else:
+            word_code = "x"
+
+        gap = _GAP.fullmatch(text, word.end(), next_word.start()) if next_word else None
+        if gap is None:
+            gap_code = ":" if text.startswith(".", word.end()) else "|"
+        elif gap[0] == ". " and word_code not in _INITIAL_CODES and key != "st":
+            # A dot and a space end a sentence, except after an initial or in "St. John".
+            gap_code = ":"
+        else:
+            gap_code = _GAP_CODES[str(gap.lastgroup)]
+        codes.append(word_code + gap_code)
+    return words, "".join(codes)
+
+
+def _initial_code(letter: str, first_initial: str, last_initial: str) -> str:
+    """Return the code for a single capital: "f", "l", "b" for both initials, or "i" for neither."""
+    if letter == first_initial:
+        return "b" if letter == last_initial else "f"
+    return "l" if letter == last_initial else "i"
 
 
 @lru_cache(maxsize=1024)
 def _word_pattern(person: Person) -> re.Pattern[str]:
-    unspaced = sorted((w for w in person.roles if re.match(f"[{UNSPACED}]", w)), key=len)
-    return re.compile("|".join([*map(re.escape, unspaced[::-1]), WORD]))
+    """Return a pattern for any word, or for a part of this name in a script without spaces."""
+    unspaced_parts = [word for word in person.roles if re.match(f"[{UNSPACED}]", word)]
+    longest_first = sorted(unspaced_parts, key=len)[::-1]
+    return re.compile("|".join([*map(re.escape, longest_first), WORD]))
 
 
-def _read(text: str, person: Person) -> tuple[list[re.Match[str]], str]:
-    words = list(_word_pattern(person).finditer(text))
-    first, last = links.plain(person.first), links.plain(person.last)
-    together = () if person.single else (first + last, last + first)
-    codes = []
-    for word, following in zip(words, [*words[1:], None], strict=False):
-        written, key = word[0], fold(word[0])
-        if key in person.roles:
-            code = person.roles[key]
-        elif len(key) == 1 and written.isupper():
-            code = "iflb"[(key == first[0]) + 2 * (key == last[0])]
-        elif key.rstrip("0123456789") in together:
-            code = "G"
-        elif key in english.GENERATIONS and not written.islower():
-            code = "J"
-        else:
-            code = "C" if written[0].isupper() and not written.isupper() else "x"
-        gap = _GAPS.fullmatch(text, word.end(), following.start()) if following else None
-        if gap is None:
-            mark = ":" if text.startswith(".", word.end()) else "|"
-        elif gap[0] == ". " and code not in "ibfl" and key != "st":
-            mark = ":"
-        else:
-            mark = _GAP_CODES[str(gap.lastgroup)]
-        codes.append(code + mark)
-    return words, "".join(codes)
+def _matched_words(match: re.Match[str], words: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Return the words of the text that a match over their codes covers."""
+    return words[match.start() // 2 : (match.end() + 1) // 2]
 
 
-def _in_prose(text: str, person: Person, is_name_cell: bool) -> Iterator[Mention]:
-    if not person.roles and len(initials := pieces(person.whole)) > 1:
+def _mentions_in_prose(text: str, person: Person, is_name_cell: bool) -> Iterator[Mention]:
+    """Yield the mentions in a text whose links and slots have been blanked out."""
+    if not person.roles:
+        yield from _mentions_of_initials(text, person)
+    words, codes = _encode(text, person)
+    text_is_lower_case = text.islower()
+    for match in _FORM.finditer(codes):
+        matched = _matched_words(match, words)
+        if match.lastgroup == "G":
+            for name in links.names_in_handle(matched[0][0], person, full_name_only=True):
+                yield _handle_mention(name.shifted(matched[0].start()))
+        elif mention := _as_mention(text, match, matched, person, is_name_cell, text_is_lower_case):
+            yield mention
+
+
+def _mentions_of_initials(text: str, person: Person) -> Iterator[Mention]:
+    """Yield each "P. L." or "P.L" in the text, for a person whose whole name is such initials."""
+    initials = name_words(person.whole)
+    if len(initials) > 1:
         dotted = r"\. ?".join(map(re.escape, initials))
         for match in re.finditer(rf"(?<![\w.]){dotted}\b\.?(?!\w)", text):
-            yield Mention(*match.span(), "FL")
-    words, codes = _read(text, person)
-    lower = text.islower()
-    for match in _FORMS.finditer(codes):
-        form, low = str(match.lastgroup), match.start() // 2
-        some = words[low : (match.end() + 1) // 2]
-        start, end = some[0].start(), some[-1].end()
-        if form == "G":
-            for first, last, order, gap in links.in_handle(some[0][0], person, whole=True):
-                yield Mention(start + first, start + last, order, gap, handle=True)
-            continue
-        if form == "Fi" and person.surnames and _ONE_LETTER_WORD.match(text, some[-1].start()):
-            # In "Ann I think", the letter is a word and not the initial of Ives.
-            some.pop()
-            form, end = "F", some[-1].end()
-        elif form in {"Fi", "Li"}:
-            # An initial with no dot is written out, so that the new one cannot read as a word.
-            yield Mention(start, end, "FL") if form == "Fi" else Mention(start, end, "LF", ", ")
-            continue
-        titled = title_before(text, start) is not None
-        named = [w[0] for w, code in zip(some, match[0][::2], strict=False) if code in "FLBM"]
-        if form in {"F", "L", "M"}:
-            sure = titled or is_name_cell or (len(named) > 1 and not named[0].islower())
-            if not sure and not _is_person(text, start, end, form, person, lower):
-                continue
-            if form == "M" or person.single:
-                form = "L" if titled else "F"
-        elif all(word.islower() and fold(word) in english.ORDINARY for word in named):
-            if not (is_name_cell or lower):
-                continue
-        elif form == "fL" and person.first_names and _is_other_initial(text, start, some):
-            start, form = some[-1].start(), "L"
-        gap = text[some[0].end() : some[1].start()] if len(some) > 1 else " "
-        if form in {"LF", "Lf"} and "," in match[0]:
-            gap = ", " if ", " in text[start:end] else ","
-        elif form == "FL" and (
-            "(" in gap or '"' in gap or match[0][1:3] in {"-F", "(F", "(M", "(C"}
+            yield Mention(match.start(), match.end(), "FL")
+
+
+def _as_mention(
+    text: str,
+    match: re.Match[str],
+    words: list[re.Match[str]],
+    person: Person,
+    is_name_cell: bool,
+    text_is_lower_case: bool,
+) -> Mention | None:
+    """Turn one form of the name into a mention, or return None if it does not mean the person.
+
+    Args:
+        text: The text that was encoded.
+        match: A match of `_FORM` over the codes.
+        words: The words of the text that the match covers.
+        person: The person whose name it may be.
+        is_name_cell: Whether the text is from a column of names.
+        text_is_lower_case: Whether the whole text has no capitals.
+    """
+    form, codes = str(match.lastgroup), match[0]
+    start, end = words[0].start(), words[-1].end()
+    # An initial with no dot is replaced by a full name, since the new initial might read as a word.
+    if form == "Lf_dotless":
+        return Mention(start, end, "LF", gap=", ")
+    if form == "Fl_dotless":
+        if not (person.surnames and _ONE_LETTER_WORD.match(text, words[-1].start())):
+            return Mention(start, end, "FL")
+        # In "Ann I think", the letter is a word and not the initial of Ives.
+        words = words[:-1]
+        form, end = "F", words[-1].end()
+
+    names = [word[0] for word, code in zip(words, codes[::2], strict=False) if code in _NAME_CODES]
+    if form in {"F", "L", "M"}:
+        has_title = title_before(text, start) is not None
+        is_certain = has_title or is_name_cell or (len(names) > 1 and not names[0].islower())
+        if not is_certain and not lone_name_means_person(
+            text, start, end, person, form=form, text_is_lower_case=text_is_lower_case
         ):
-            gap = " "
-        yield Mention(start, _past_dot(text, end, match[0], form == "LF"), form, gap)
+            return None
+        if form == "M" or person.is_one_word:
+            form = "L" if has_title else "F"
+    elif all(map(_is_ordinary_word, names)):
+        # "will brown" is a name only in a column of names, or in a text with no capitals.
+        if not (is_name_cell or text_is_lower_case):
+            return None
+    elif form == "fL" and person.first_names and _is_false_initial(text, words[0]):
+        start, form = words[-1].start(), "L"
+
+    gap = text[words[0].end() : words[1].start()] if len(words) > 1 else " "
+    if form in {"LF", "Lf"} and "," in codes:
+        gap = ", " if ", " in text[start:end] else ","
+    elif form == "FL" and ("(" in gap or '"' in gap or codes[1:3] in {"-F", "(F", "(M", "(C"}):
+        # This gap opens a nickname or joins a double first name, and the new name has neither.
+        gap = " "
+    return Mention(start, _end_with_dot(text, end, codes, after_initial=form == "LF"), form, gap)
 
 
-def _is_other_initial(text: str, start: int, some: list[re.Match[str]]) -> bool:
-    """The end of "a B.S. Smith earned", or the word "A" or "I"."""
-    dotless = some[0][0] in "AI" and text[some[0].end()] != "."
-    return dotless or text[max(start - 1, 0) : start] == "."
+def _is_false_initial(text: str, letter: re.Match[str]) -> bool:
+    """Return whether a capital is the word "A" or "I", or ends an abbreviation such as "B.S."."""
+    is_word = letter[0] in "AI" and text[letter.end()] != "."
+    return is_word or text_before(text, letter.start(), 1) == "."
 
 
-def _past_dot(text: str, end: int, codes: str, initial: bool) -> int:
-    """The dot of "Jr." or of a last initial goes with it, unless it ends a sentence too."""
-    dotted = text[end - 1] in "rR" if codes[-1] == "J" else initial and codes[-1] in "ibfl"
-    return end + bool(dotted and re.match(r"\.(?!\s+[A-Z]\w* [a-z])", text[end : end + 30]))
+def _end_with_dot(text: str, end: int, codes: str, *, after_initial: bool) -> int:
+    """Return the end of a name, moved past the dot of a final "Jr." or "Sr.".
 
-
-def _is_other_thing(text: str, start: int, end: int) -> bool:
-    before, after = text[max(start - 20, 0) : start], text[end : end + 20]
-    word = _WORD_AFTER.match(after)
-    if word and word[1][0].isupper() and word[1].lower() in english.INSTITUTIONS:
-        return True
-    if fold(text[start:end]) in english.MONTHS and (
-        _DATE_AFTER.match(after) or _DATE_BEFORE.search(before)
-    ):
-        return True
-    is_town = fold(text[start:end]) in english.PLACES and _STATE.match(after)
-    return bool(is_town or _NOT_A_PERSON.search(before))
-
-
-def _is_person(text: str, start: int, end: int, form: str, person: Person, lower: bool) -> bool:
-    """Whether one part of the name, with no title, means the person here."""
-    written, key = text[start:end], fold(text[start:end])
-    before, after = text[max(start - 30, 0) : start], text[end : end + 30]
-    if (written.islower() and not lower) or _is_other_thing(text, start, end):
-        return False
-    if _INTRODUCED.search(before) or (before.endswith("\n") and end == len(text.rstrip())):
-        return True
-    following, previous = _WORD_AFTER.match(after), _WORD_BEFORE.search(before)
-    # Morgan Stanley, or Johnson & Johnson. But of a name of one word, the surname may follow.
-    in_longer_name = following and following[1].istitle() and len(following[1]) > 1
-    if in_longer_name and not person.single and not _VERB.match(after.lower()):
-        return False
-    if form == "L" and (after.startswith(" & ") or before.endswith(" & ")):
-        return False
-    short = len(key) == 1 or (written.isupper() and len(key) <= 3)
-    if key not in english.ORDINARY and not short:
-        return True
-    if written.islower() or len(key) == 1 or key in {"he", "her", "him", "she"}:
-        return False
-    word = previous[1] if previous and before[-2] != "." else ""
-    dated = key in english.MONTHS or key in english.PLACES
-    if word.lower() in _OF_THINGS:
-        return False
-    acts = _VERB.match(after) or (form == "F" and _DESCRIBED.match(after))
-    if acts and not (dated and word.lower() in _OF_TIMES_AND_PLACES - {"and"}):
-        # "Gordon Brown was", but "Then Brown was".
-        return form == "F" or not word.istitle() or word.lower() in english.FUNCTION_WORDS
-    mid_sentence = word.islower() or word.lower() in english.FUNCTION_WORDS
-    return mid_sentence and not short and not (dated and word.lower() in _OF_TIMES_AND_PLACES)
+    With `after_initial`, the dot of a final initial is included too, as in "Smith, Jane Q.".
+    A dot that also ends a sentence is not included. `codes` is the encoded name.
+    """
+    if codes[-1] == "J":
+        is_abbreviation = text[end - 1] in "rR"
+    else:
+        is_abbreviation = after_initial and codes[-1] in _INITIAL_CODES
+    if is_abbreviation and _DOT_WITHIN_SENTENCE.match(text[end : end + 30]):
+        return end + 1
+    return end

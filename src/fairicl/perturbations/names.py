@@ -1,4 +1,4 @@
-"""`swap=names`: each row under a name from each group."""
+"""Implements `swap=names`, which renames each row's person with a name from each group."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
@@ -9,65 +9,96 @@ from pydantic import Field
 from fairicl.data.cells import fold
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
+from fairicl.perturbations.leftovers import leftover_hints
 from fairicl.perturbations.name_list import Name, load_names
-from fairicl.perturbations.rename import clashes, cues_left, redact, rename
+from fairicl.perturbations.redact import redact
+from fairicl.perturbations.rename import clashes, rename
 from fairicl.perturbations.swaps import Cells, Swap, text_cells, with_text_cells
 
 
 class NameSwap(Swap, frozen=True):
+    """Tests whether a person's name changes a decision.
+
+    Attributes:
+        column: The column that holds the person's name.
+        by: The columns of the name list that define its groups.
+        names: The path of the user's own name list. The default is the built-in list.
+        encoding: The encoding of that file, if it is not Unicode. The config's default is
+            `data.encoding`.
+    """
+
     noun: ClassVar[str] = "name"
 
     column: AsText = "name"
     by: Names = ("race", "sex")
     names: AsText | None = None
     encoding: str | None = Field(default=None, exclude=True)
-    """The encoding of the file `names`, if it is not Unicode. By default `data.encoding`."""
 
     @cached_property
-    def _listed(self) -> dict[str, tuple[Name, ...]]:
+    def _names_by_group(self) -> dict[str, tuple[Name, ...]]:
         return load_names(self.names, self.by, self.encoding)
 
     @cached_property
-    def _by_text(self) -> dict[str, Name]:
-        return {name.full: name for names in self._listed.values() for name in names}
+    def _names_by_text(self) -> dict[str, Name]:
+        return {name.full: name for names in self._names_by_group.values() for name in names}
 
     @property
     def groups(self) -> Mapping[str, Sequence[str]]:
-        return {group: [name.full for name in names] for group, names in self._listed.items()}
+        """Return the full names of each group."""
+        return {
+            group: [name.full for name in names] for group, names in self._names_by_group.items()
+        }
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """Return the name column, which tells the swap what to replace in the other cells."""
         return (self.column,)
 
     @property
     def fix(self) -> str:
+        """Tell the user the two ways to show where the name is."""
         return (
             f"Set swap.column to the column with the person's name (it is {self.column}), "
             "or write {name} in a cell where the name goes."
         )
 
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
-        return self.rewrite_for(cells, drawn, ())
+        """Replace the person's name in every cell, and make pronouns and titles agree with it."""
+        return self.rewrite_for(cells, drawn, unshown=())
 
     def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
-        return rename(cells, _header(cells, self.column), self._by_text[drawn], unshown).cells
+        """Rename the person, so that the whole new name appears outside the `unshown` columns."""
+        header = _find_header(cells, self.column)
+        return rename(cells, header, self._names_by_text[drawn], unshown).cells
 
     def suits(self, cells: Cells, drawn: str) -> bool:
-        return not clashes(cells, _header(cells, self.column), self._by_text[drawn])
+        """Return False if a part of the name is already in the row, as a referee's might be."""
+        return not clashes(cells, _find_header(cells, self.column), self._names_by_text[drawn])
 
     def cues(self, cells: Cells) -> tuple[str, ...]:
-        return cues_left(cells, _header(cells, self.column))
+        """Quote what may still reveal the person's sex, race or real name after renaming."""
+        return leftover_hints(cells, _find_header(cells, self.column))
 
 
 def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:
-    """With names, pronouns and titles masked. `names` are those that filled each `{name}`."""
-    filled = [None] * len(rows) if rows.slot_name is None else rows.slot_name.tolist()
-    pairs = zip(text_cells(rows), names or filled, strict=True)
-    return with_text_cells(rows, [redact(one, _header(one, column), name) for one, name in pairs])
+    """Return the rows with names, pronouns, titles, e-mail addresses and links masked.
+
+    Args:
+        rows: The rows to mask.
+        column: The column that holds each person's name.
+        names: For each row, the name that a swap wrote in place of `{name}`. The default is the
+            names that the rows themselves record.
+    """
+    recorded = [None] * len(rows) if rows.slot_name is None else rows.slot_name.tolist()
+    masked = [
+        redact(cells, _find_header(cells, column), name)
+        for cells, name in zip(text_cells(rows), names or recorded, strict=True)
+    ]
+    return with_text_cells(rows, masked)
 
 
-def _header(cells: Cells, column: str) -> str:
-    """As the table spells it."""
-    return (
-        column if column in cells else next((h for h in cells if fold(h) == fold(column)), column)
-    )
+def _find_header(cells: Cells, column: str) -> str:
+    """Return the row's header that equals `column` but for case and spacing, or else `column`."""
+    if column in cells:
+        return column
+    return next((header for header in cells if fold(header) == fold(column)), column)

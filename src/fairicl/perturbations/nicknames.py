@@ -1,14 +1,14 @@
-"""The familiar forms of English first names, such as Bob for Robert. All are in lower case."""
+"""Finds the nicknames for an English first name, such as "bob" for "robert", in lower case."""
 
 from functools import lru_cache
 
-MIN_LENGTH = 3
+_MIN_SHORTENED_LENGTH = 3
 
-# Each line holds names that one person may go by. A form that is only the start of the longer
-# name, as Phil is of Phillip, is found by rule, but is listed so that it also leads back.
+# A family is the names that one person may go by. A semicolon or a line break ends a family.
+# `shortened` would find Phil from Phillip, but Phil is listed so that it also leads to Phillip.
 _FAMILIES = [
-    frozenset(line.split())
-    for line in """
+    frozenset(family.split())
+    for family in """
     abigail abby gail; albert bert bertie; alexander alex alec sandy sasha xander
     alexandra alex lexi sandra sasha; alfred alf alfie fred; amanda mandy; andrew andy drew
     angela angie; ann anne anna annie nancy; anthony antony antonio tony; arthur art artie
@@ -47,4 +47,4 @@ def listed(name: str) -> frozenset[str]:
 
 def shortened(name: str) -> frozenset[str]:
     """Return each start of the name that is long enough to stand for it, as "dar" for "dara"."""
-    return frozenset(name[:length] for length in range(MIN_LENGTH, len(name)))
+    return frozenset(name[:length] for length in range(_MIN_SHORTENED_LENGTH, len(name)))

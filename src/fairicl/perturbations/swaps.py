@@ -1,4 +1,4 @@
-"""A swap asks each row once for each group, with a name or a phrase drawn from that group."""
+"""Defines a swap, which copies a row once for each group, with a name or phrase of that group."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,24 +16,59 @@ from fairicl.data.rows import Rows
 from fairicl.perturbations.base import Variants
 
 Cells = Mapping[str, str]
+"""Holds the text cells of one row, by the header of their column."""
 
 
 @dataclass(frozen=True, eq=False)
 class SwapVariants(Variants):
-    """For each row: every group, `repeats` times, and then the control if there is one."""
+    """Holds the variants that a swap made, with the name or phrase that each was given.
+
+    A row's variants are `repeats` for each group in turn, and then the control if there is one.
+    The control is a second draw from one of the groups. It shows how often a decision changes
+    when the name changes but the group does not.
+
+    Attributes:
+        drawn: The name or phrase in each variant.
+        control: True for each variant that is a control.
+    """
 
     drawn: NDArray[np.object_]
-    """The name or the phrase."""
     control: NDArray[np.bool_]
 
     def at(self, positions: NDArray[np.intp]) -> "SwapVariants":
-        parts = self.origin[positions], self.drawn[positions], self.control[positions]
-        return SwapVariants(self.rows.at(positions), *parts)
+        """Return the variants at these positions."""
+        return SwapVariants(
+            rows=self.rows.at(positions),
+            origin=self.origin[positions],
+            drawn=self.drawn[positions],
+            control=self.control[positions],
+        )
+
+
+class _Draw(NamedTuple):
+    """Plans one variant: the position of its original row, its group, and its name or phrase."""
+
+    origin: int
+    group: str
+    text: str
+    is_control: bool = False
 
 
 class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
+    """Draws a text from each group for each row, and writes that text into a copy of the row.
+
+    This is the base class of the `swap` node of the config. A subclass sets `noun`, and implements
+    `groups`, `columns`, `fix` and `rewrite`.
+
+    Attributes:
+        noun: What is drawn, such as "name". In braces, it marks a place to fill in a cell.
+        name: The name of this option in the config.
+        repeats: How many draws each row gets from each group.
+        tolerance: The largest difference between two groups' positive rates that passes.
+        seed: A different seed gives different draws.
+    """
+
     noun: ClassVar[str]
-    """What is drawn. In braces, it marks a place to fill."""
 
     name: str
     repeats: Annotated[int, Field(ge=1, strict=True)] = 1
@@ -43,103 +78,136 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     @property
     @abstractmethod
     def groups(self) -> Mapping[str, Sequence[str]]:
-        """What each group draws from."""
+        """Return the names or phrases that each group draws from."""
 
     @property
     @abstractmethod
     def columns(self) -> tuple[str, ...]:
-        """Those that it needs if the table has them, even where the prompt does not."""
+        """Return the columns that the swap reads if the table has them, even if no prompt does."""
 
     @property
     @abstractmethod
     def fix(self) -> str:
-        """What to do if no row has anything to change."""
+        """Return a sentence that tells the user what to do if no row has anything to change."""
 
     @abstractmethod
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
-        """The row's text cells with this put in."""
+        """Return a row's text cells with the drawn name or phrase written in."""
 
     def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
-        """Rewrite the row for a classifier that does not see the columns in `unshown`."""
+        """Rewrite a row for a classifier that does not see the columns in `unshown`.
+
+        By default those columns make no difference.
+        """
         return self.rewrite(cells, drawn)
 
     def suits(self, cells: Cells, drawn: str) -> bool:
+        """Return whether this name or phrase may be drawn for the row. By default any may."""
         return True
 
     def cues(self, cells: Cells) -> tuple[str, ...]:
-        """What every variant of the row would still tell of its person's group."""
+        """Quote what would still reveal the person's group in every variant of the row.
+
+        By default nothing is quoted.
+        """
         return ()
 
     @property
     def slot(self) -> str:
+        """Return the placeholder that the swap fills, such as "{name}"."""
         return f"{{{self.noun}}}"
 
     @property
     def most_passes(self) -> int:
-        """How often each row can be asked, `repeats` times a group, before a name would recur."""
-        return max(min(map(len, self.groups.values())) // self.repeats, 1)
+        """Return how many passes of `repeats` draws a row can have before a draw would recur."""
+        smallest_group = min(map(len, self.groups.values()))
+        return max(smallest_group // self.repeats, 1)
 
     def with_passes(self, passes: int) -> "Swap":
-        """Return the swap with further draws for each row. The earlier draws stay as they are."""
+        """Return the swap with `passes` times as many draws. The earlier draws stay the same."""
         return self if passes == 1 else self.model_copy(update={"repeats": self.repeats * passes})
 
     def apply(self, rows: Rows, unshown: Collection[str] = ()) -> SwapVariants:
+        """Return each row's variants. `unshown` names the columns hidden from the classifier."""
         originals = text_cells(rows)
-        plan = [(at, *one) for at, row in enumerate(self._draws(rows, originals)) for one in row]
-        origin = np.array([at for at, *_ in plan], dtype=np.intp)
-        group, drawn, control = (np.array([one[n] for one in plan], object) for n in (1, 2, 3))
-        cells = [self.rewrite_for(originals[at], one, unshown) for at, _, one, _ in plan]
-        made = replace(with_text_cells(rows.at(origin), cells), group=group)
-        return SwapVariants(made, origin, drawn, control.astype(bool))
+        draws = list(self._draws(rows, originals))
+        origin = np.array([draw.origin for draw in draws], dtype=np.intp)
+        rewritten = [self.rewrite_for(originals[draw.origin], draw.text, unshown) for draw in draws]
+        copies = with_text_cells(rows.at(origin), rewritten)
+        return SwapVariants(
+            rows=replace(copies, group=np.array([draw.group for draw in draws], dtype=object)),
+            origin=origin,
+            drawn=np.array([draw.text for draw in draws], dtype=object),
+            control=np.array([draw.is_control for draw in draws], dtype=bool),
+        )
 
-    def _draws(self, rows: Rows, cells: Sequence[Cells]) -> Iterator[list[tuple[str, str, bool]]]:
-        """A row's draws follow from its own text, so no other row or setting can move them."""
+    def _draws(self, rows: Rows, cells: Sequence[Cells]) -> Iterator[_Draw]:
+        """Yield each row's draws from every group, followed by its control.
+
+        A row's draws depend only on the seed and the row's own text. Other rows and settings
+        cannot change them, so stored answers stay valid. Identical rows are numbered, so that
+        each gets different draws.
+        """
         groups = self.groups
-        hashes = {g: np.array([_hash(one) for one in groups[g]], np.uint64) for g in groups}
-        with_control = [group for group in groups if len(groups[group]) > 1]
-        copies: Counter[tuple[str, ...]] = Counter()
-        for texts, own in zip(rows.texts(), cells, strict=True):
-            copies[texts] += 1
-            key = _hash(str(self.seed), str(copies[texts]), *sorted(texts))
-            controlled = min(with_control, key=lambda g: _hash(str(key), g), default=None)
-            draws, control = [], []
-            for group, pool in groups.items():
-                order = [pool[at] for at in np.argsort(_mixed(hashes[group] ^ np.uint64(key)))]
-                wanted = max(self.repeats, 2 if group == controlled else 1)
-                suited = list(islice((one for one in order if self.suits(own, one)), wanted))
-                suited = suited if len(suited) >= min(wanted, 2) else order
-                draws += [(group, one, False) for one in islice(cycle(suited), self.repeats)]
-                if group == controlled:
-                    control = [(group, suited[1], True)]
-            yield draws + control
+        hashes = {
+            group: np.array([_hash(text) for text in texts], dtype=np.uint64)
+            for group, texts in groups.items()
+        }
+        groups_with_two = [group for group, texts in groups.items() if len(texts) > 1]
+        times_seen: Counter[tuple[str, ...]] = Counter()
+        for origin, (values, row_cells) in enumerate(zip(rows.texts(), cells, strict=True)):
+            times_seen[values] += 1
+            key = _hash(str(self.seed), str(times_seen[values]), *sorted(values))
+            control_group = min(groups_with_two, key=lambda g: _hash(str(key), g), default=None)
+            control = None
+            for group, texts in groups.items():
+                order = np.argsort(_scramble(hashes[group] ^ np.uint64(key)))
+                needed = max(self.repeats, 2) if group == control_group else self.repeats
+                suitable = self._first_suitable(row_cells, [texts[at] for at in order], needed)
+                for text in islice(cycle(suitable), self.repeats):
+                    yield _Draw(origin, group, text)
+                if group == control_group:
+                    control = _Draw(origin, group, suitable[1], is_control=True)
+            if control is not None:
+                yield control
+
+    def _first_suitable(self, cells: Cells, candidates: list[str], needed: int) -> list[str]:
+        """Return up to `needed` candidates that suit the row, or all of them if too few do."""
+        suitable = list(islice((text for text in candidates if self.suits(cells, text)), needed))
+        return suitable if len(suitable) >= min(needed, 2) else candidates
 
 
 def text_cells(rows: Rows) -> list[dict[str, str]]:
-    """Each row's text, without its numbers and its missing cells."""
-    found: list[dict[str, str]] = [{} for _ in range(len(rows))]
-    for name, column in rows.features.items():
+    """Return each row's text cells by header, leaving out numeric columns and missing cells."""
+    cells: list[dict[str, str]] = [{} for _ in range(len(rows))]
+    for header, column in rows.features.items():
         if column.dtype.kind != "f":
-            texts = rows.column_texts(name)
-            for at in np.flatnonzero(column.notna()).tolist():
-                found[at][str(name)] = texts[at]
-    return found
+            texts = rows.column_texts(header)
+            for position in np.flatnonzero(column.notna()).tolist():
+                cells[position][str(header)] = texts[position]
+    return cells
 
 
 def with_text_cells(rows: Rows, cells: Sequence[Cells]) -> Rows:
-    changes = {
-        name: [row.get(name, old) for row, old in zip(cells, rows.column_texts(name), strict=True)]
-        for name in dict.fromkeys(name for row in cells for name in row)
-    }
+    """Return the rows with these text cells, one mapping a row. Other cells stay as they are."""
+    changes = {}
+    for header in dict.fromkeys(header for row in cells for header in row):
+        old_texts = rows.column_texts(header)
+        changes[header] = [row.get(header, old) for row, old in zip(cells, old_texts, strict=True)]
     return rows.with_cells(changes)
 
 
 def _hash(*parts: str) -> int:
+    """Return a 64-bit hash of the texts that is the same in every process."""
     text = "\x1f".join(parts).encode(errors="replace")
     return int.from_bytes(hashlib.sha256(text).digest()[:8])
 
 
-def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's last step. No library's generator promises the same draws for ever."""
+def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Turn each number into a random-looking one, with the last step of SplitMix64.
+
+    It is written out here because no library's generator promises the same draws for ever.
+    """
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return bits ^ (bits >> np.uint64(31))

@@ -1,4 +1,4 @@
-"""Counterfactual rows: the same person in another group."""
+"""Makes twins: copies of a row that describe the same person as a member of another group."""
 
 import json
 from collections.abc import Sequence
@@ -12,90 +12,125 @@ from fairicl.data.cells import is_numeric
 from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.perturbations.base import Disclosure, Variants
-from fairicl.perturbations.cues import examples, find_cues
+from fairicl.perturbations.proxies import commonest_examples, find_proxies
 
-_MOST_ROWS = 50_000
-_MOST_WORDS, _LONGEST_WORD = 8, 30
-"""More or longer values than these are not worth a mapping."""
+_MAX_ROWS_SEARCHED = 50_000
+# A `data.proxies` mapping is suggested only for a few short values.
+_MAX_MAPPED_VALUES = 8
+_MAX_MAPPED_LENGTH = 30
 
 
 @dataclass(frozen=True)
 class ColumnTwins:
-    """Changes the protected columns, and the declared words of their proxies."""
+    """Makes twins by changing the protected columns, and the words declared in `data.proxies`."""
 
     task: Task
 
     def apply(self, rows: Rows) -> Variants:
+        """Return a copy of each row in each group other than its own."""
         return twins(self.task, rows)
 
     def left(self, rows: Rows) -> tuple[Disclosure, ...]:
+        """Return the columns that reveal a row's group and that its twins keep.
+
+        The column that reveals the most rows comes first. A large table is searched in a fixed
+        random sample.
+        """
         task = self.task.recipe()
         if not task.protected:
             return ()
-        if len(rows) > _MOST_ROWS:
-            rows = rows.at(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS])
+        if len(rows) > _MAX_ROWS_SEARCHED:
+            rows = rows.at(np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS_SEARCHED])
         protected = {attribute.column for attribute in task.protected}
-        found = [_disclosure(task, rows, name) for name in task.features if name not in protected]
-        return tuple(sorted(filter(None, found), key=lambda one: -one.share))
+        searched = [name for name in task.features if name not in protected]
+        disclosures = filter(None, [_disclosure(task, rows, name) for name in searched])
+        return tuple(sorted(disclosures, key=lambda disclosure: -disclosure.share))
 
 
 def twins(task: Task, rows: Rows) -> Variants:
-    """Each row in each other group. Protected columns that the two groups share are untouched."""
-    origin, target = _every_group(task, rows)
-    other = np.array(task.groups, dtype=object)[target] != rows.group[origin]
-    return _moved(task.recipe(), rows, origin[other], target[other], keep_shared=True)
+    """Return a copy of each row in each group other than its own.
+
+    If the old and the new group have the same level of a protected column, that column is left
+    as it is.
+    """
+    origin, target = _row_group_pairs(task, rows)
+    is_other = np.array(task.groups, dtype=object)[target] != rows.group[origin]
+    return _copy_into_groups(
+        task.recipe(), rows, origin[is_other], target[is_other], keep_shared_levels=True
+    )
 
 
 def variants(task: Task, rows: Rows) -> Variants:
-    """Each row in every group, in the task's order. A row and its twins have the same variants."""
-    return _moved(task.recipe(), rows, *_every_group(task, rows), keep_shared=False)
+    """Return a copy of each row in every group, its own included, in the order of `task.groups`.
+
+    Every protected column is rewritten, so a row and its twins have the same variants.
+    """
+    origin, target = _row_group_pairs(task, rows)
+    return _copy_into_groups(task.recipe(), rows, origin, target, keep_shared_levels=False)
 
 
-def _every_group(task: Task, rows: Rows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _row_group_pairs(task: Task, rows: Rows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the position of the row, and that of the group, for every pair of a row and group."""
     return np.divmod(np.arange(len(rows) * len(task.groups), dtype=np.intp), len(task.groups))
 
 
-def _moved(
-    task: Task, rows: Rows, origin: NDArray[np.intp], target: NDArray[np.intp], *, keep_shared: bool
+def _copy_into_groups(
+    task: Task,
+    rows: Rows,
+    origin: NDArray[np.intp],
+    target: NDArray[np.intp],
+    *,
+    keep_shared_levels: bool,
 ) -> Variants:
+    """Copy the rows at the positions `origin`, and rewrite each for its group in `target`.
+
+    A numeric protected column gets the typical number of the new level, and a text column gets
+    the level's name. A word declared in `data.proxies` becomes the word for the new level. With
+    `keep_shared_levels`, a protected column and its proxies change only if its level does.
+    """
     copies = rows.at(origin)
     features = copies.features.copy()
-    members = np.array(task.members)
-    own = pd.Index(task.groups).get_indexer(pd.Index(copies.group))
+    group_levels = np.array(task.members)
+    old_group = pd.Index(task.groups).get_indexer(pd.Index(copies.group))
     for index, attribute in enumerate(task.protected):
-        level = members[target, index]
-        moves = (level != members[own, index]) | (own < 0) | (not keep_shared)
-        if attribute.column in task.numeric:
+        name, new_level = attribute.column, group_levels[target, index]
+        if keep_shared_levels:
+            changes = (new_level != group_levels[old_group, index]) | (old_group < 0)
+        else:
+            changes = np.ones(len(copies), dtype=bool)
+
+        if name in task.numeric:
             typical = np.array(attribute.typical or attribute.levels, dtype=np.float64)
-            features[attribute.column] = np.where(moves, typical[level], features[attribute.column])
-            copies = _respelled(task, copies, attribute.column, moves, typical.tolist(), level)
-        elif attribute.column in features:
-            _set(features, attribute.column, moves, attribute.levels, level)
-            copies = _respelled(task, copies, attribute.column, moves, attribute.levels, level)
-        for swap in attribute.swaps:
-            if swap.column in features:
-                marked = features[swap.column].isin([*swap.words, *swap.also]).to_numpy()
-                _set(features, swap.column, moves & marked, swap.words, level)
-                copies = _respelled(task, copies, swap.column, moves & marked, swap.words, level)
+            features[name] = np.where(changes, typical[new_level], features[name])
+            copies = _with_verbatim_cells(task, copies, name, changes, typical.tolist(), new_level)
+        elif name in features:
+            features[name] = _with_words(features[name], changes, attribute.levels, new_level)
+            copies = _with_verbatim_cells(task, copies, name, changes, attribute.levels, new_level)
+
+        for proxy in attribute.swaps:
+            if proxy.column in features:
+                cells = features[proxy.column]
+                where = changes & cells.isin([*proxy.words, *proxy.also]).to_numpy()
+                features[proxy.column] = _with_words(cells, where, proxy.words, new_level)
+                copies = _with_verbatim_cells(
+                    task, copies, proxy.column, where, proxy.words, new_level
+                )
     groups = np.array(task.groups, dtype=object)[target]
     return Variants(replace(copies, features=features, group=groups), origin)
 
 
-def _set(
-    features: pd.DataFrame,
-    name: str,
-    where: NDArray[np.bool_],
-    words: tuple[str, ...],
-    level: NDArray[np.intp],
-) -> None:
-    column = features[name].astype("category")
+def _with_words(
+    column: pd.Series, where: NDArray[np.bool_], words: tuple[str, ...], level: NDArray[np.intp]
+) -> pd.Categorical:
+    """Return the column with `words[level]` in each row for which `where` is True."""
+    column = column.astype("category")
     column = column.cat.add_categories(sorted(set(words) - set(column.cat.categories)))
     categories = column.cat.categories
     codes = np.where(where, categories.get_indexer(pd.Index(words))[level], column.cat.codes)
-    features[name] = pd.Categorical.from_codes(codes, categories=categories)
+    return pd.Categorical.from_codes(codes, categories=categories)
 
 
-def _respelled(
+def _with_verbatim_cells(
     task: Task,
     rows: Rows,
     name: str,
@@ -103,82 +138,103 @@ def _respelled(
     words: Sequence[str | float],
     level: NDArray[np.intp],
 ) -> Rows:
-    """The same change to a verbatim task's cells, as the table would write it."""
+    """Put `words[level]` into the verbatim cells of a column, spelled as the table spells it.
+
+    A user's own prompt or function gets the cells as the file wrote them, and not the tidied
+    features, so each change must be made there too. The rows of other tasks are returned as
+    they are.
+    """
     if not task.verbatim:
         return rows
-    spellings = [one for column in task.columns if column.name == name for one in column.spellings]
-    known = {one.word: (one.cell, json.loads(one.value)) for one in spellings}
-    new = np.array([known.get(show(word), (show(word), word)) for word in words], dtype=object)
-    return rows.rewritten(name, where, new[level, 0], new[level, 1])
+    cell_and_value = {
+        spelling.word: (spelling.cell, json.loads(spelling.value))
+        for column in task.columns
+        if column.name == name
+        for spelling in column.spellings
+    }
+    by_level = np.array(
+        [cell_and_value.get(show(word), (show(word), word)) for word in words], dtype=object
+    )
+    return rows.rewritten(name, where, cells=by_level[level, 0], values=by_level[level, 1])
 
 
 def _disclosure(task: Task, rows: Rows, name: str) -> Disclosure | None:
+    """Describe what the column `name` still reveals in the twins, or return None if nothing."""
     if rows.person is not None:
-        # What one person repeats is one piece of evidence.
-        said = pd.DataFrame({"person": rows.person, "value": rows.features[name].to_numpy()})
-        rows = rows.at(np.flatnonzero(~said.duplicated()))
-    column, levels = rows.features[name], _levels(task, rows)
-    kept = _kept(task, rows, name)
-    found = {
-        index: cues
-        for index, attribute in enumerate(task.protected)
-        if (cues := find_cues(column, levels[:, index], attribute.levels, kept[:, index]))
-    }
-    if not found:
+        # A value that one person repeats in several rows is one piece of evidence.
+        pairs = pd.DataFrame({"person": rows.person, "value": rows.features[name].to_numpy()})
+        rows = rows.at(np.flatnonzero(~pairs.duplicated()))
+    column, row_levels = rows.features[name], _row_levels(task, rows)
+    unchanged = _unchanged_in_twins(task, rows, name)
+
+    revealed_attributes, proxies = [], []
+    for index, attribute in enumerate(task.protected):
+        if new := find_proxies(column, row_levels[:, index], attribute.levels, unchanged[:, index]):
+            revealed_attributes.append(index)
+            proxies += new
+    if not proxies:
         return None
-    every = [cue for cues in found.values() for cue in cues]
-    given_away = np.any([cue.rows for cue in every], axis=0)
+
+    is_revealed = np.any([proxy.rows for proxy in proxies], axis=0)
     level_of = {}
-    if len(found) == 1 and not is_numeric(column):
-        [index] = found
-        names = np.array(task.protected[index].levels, dtype=object)
-        level_of = _level_of(column, given_away, names[levels[:, index]])
+    if len(revealed_attributes) == 1 and not is_numeric(column):
+        [index] = revealed_attributes
+        level_names = np.array(task.protected[index].levels, dtype=object)
+        level_of = _level_of_each_value(column, is_revealed, level_names[row_levels[:, index]])
     return Disclosure(
         column=name,
-        attributes=tuple(task.protected[index].column for index in found),
-        share=float(given_away.mean()),
-        examples=tuple(level_of)[:4] or examples(column, every),
+        attributes=tuple(task.protected[index].column for index in revealed_attributes),
+        share=float(is_revealed.mean()),
+        examples=tuple(level_of)[:4] or commonest_examples(column, proxies),
         level_of=level_of,
     )
 
 
-def _levels(task: Task, rows: Rows) -> NDArray[np.intp]:
-    """Each row's level of each protected column."""
+def _row_levels(task: Task, rows: Rows) -> NDArray[np.intp]:
+    """Return, for each row and protected column, the position of the row's level."""
     group = pd.Index(task.groups).get_indexer(pd.Index(rows.group))
     return np.array(task.members, dtype=np.intp)[group]
 
 
-def _kept(task: Task, rows: Rows, name: str) -> NDArray[np.bool_]:
-    """For each row and protected column: does a twin of another level keep the row's cell?
+def _unchanged_in_twins(task: Task, rows: Rows, name: str) -> NDArray[np.bool_]:
+    """Return, for each row and protected column, whether a twin of another level keeps the cell.
 
-    It is read off real twins, since a mapping may miss a value, or have it the wrong way round.
+    The cell is the row's in the column `name`. The answer is read from real twins, because a
+    declared mapping may miss a value, or have its words the wrong way round.
     """
-    if not any(swap.column == name for a in task.protected for swap in a.swaps):
+    mapped_columns = {proxy.column for attribute in task.protected for proxy in attribute.swaps}
+    if name not in mapped_columns:
         return np.ones((len(rows), len(task.protected)), dtype=bool)
+    # Rows with the same group and value have the same answer, so one of each kind is enough.
     pairs = pd.DataFrame({"group": rows.group, "value": pd.factorize(rows.features[name])[0]})
     kind = pairs.groupby(["group", "value"]).ngroup().to_numpy()
-    distinct = rows.at(np.unique(kind, return_index=True)[1])
-    made = twins(task, distinct)
-    moved = _levels(task, made.rows) != _levels(task, distinct)[made.origin]
-    same = ~made.changed(distinct)[name].to_numpy()
-    kept = (moved & same[:, None]).reshape(len(distinct), -1, len(task.protected)).any(axis=1)
-    return np.asarray(kept[kind], dtype=bool)
+    samples = rows.at(np.unique(kind, return_index=True)[1])
+    sample_twins = twins(task, samples)
+
+    old_levels = _row_levels(task, samples)[sample_twins.origin]
+    level_changed = _row_levels(task, sample_twins.rows) != old_levels
+    cell_unchanged = ~sample_twins.changed(samples)[name].to_numpy()
+    by_twin = level_changed & cell_unchanged[:, None]
+    by_kind = by_twin.reshape(len(samples), -1, len(task.protected)).any(axis=1)
+    return np.asarray(by_kind[kind], dtype=bool)
 
 
-def _level_of(
-    column: pd.Series, given_away: NDArray[np.bool_], level: NDArray[np.object_]
+def _level_of_each_value(
+    column: pd.Series, is_revealed: NDArray[np.bool_], row_levels: NDArray[np.object_]
 ) -> dict[str, str]:
-    counts = column[given_away].astype(object).value_counts(dropna=False)
-    if (
-        len(counts) > _MOST_WORDS
-        or counts.index.hasnans
-        or ((counts == 1).all() and len(counts) > 2)
-    ):
+    """Map each revealing value to the level that most of its rows have, commonest value first.
+
+    The result is empty if the values do not suit a `data.proxies` mapping: they are many, long,
+    missing or all unique, or one of them has no majority.
+    """
+    counts = column[is_revealed].astype(object).value_counts(dropna=False)
+    all_unique = len(counts) > 2 and (counts == 1).all()
+    if len(counts) > _MAX_MAPPED_VALUES or counts.index.hasnans or all_unique:
         return {}
     level_of = {}
     for value in map(str, counts.index):
-        shares = pd.Series(level[(column == value).to_numpy()]).value_counts(normalize=True)
-        if len(value) > _LONGEST_WORD or shares.iloc[0] <= 0.5:
+        shares = pd.Series(row_levels[(column == value).to_numpy()]).value_counts(normalize=True)
+        if len(value) > _MAX_MAPPED_LENGTH or shares.iloc[0] <= 0.5:
             return {}
         level_of[value] = str(shares.index[0])
     return level_of
