@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from fairicl.data.build import Dataset
 from fairicl.data.load import from_frame
 from fairicl.data.spec import DataSpec
+from fairicl.notices import Notice
 from fairicl.progress import Progress
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -25,6 +26,12 @@ def spec_of(name: str, *overrides: str) -> DataSpec:
 
 def loans(frame: pd.DataFrame, **keys) -> Dataset:
     return from_frame(frame, DataSpec(**LOANS | keys))
+
+
+def notice(data, code: str) -> Notice:
+    """Return the one note or warning with this code."""
+    [match] = [item for item in (*data.notes, *data.warnings) if item.code == code]
+    return match
 
 
 def said(data) -> str:

@@ -12,7 +12,7 @@ from fairicl.data.spec import DataSpec
 from fairicl.errors import UsageError
 from fairicl.locations import data_dir
 from fairicl.perturbations.twins import twins
-from tests.data.support import CONF, said, spec_of
+from tests.data.support import CONF, notice, said, spec_of
 from tests.samples import write_fake_adult
 
 NO_DOWNLOAD = ["data.source.url=null", "data.source.mirror=null"]
@@ -130,7 +130,7 @@ def test_compas_never_reads_names_or_leaks_and_applies_the_filter():
     assert data.rows.label.tolist() == (row[3:] % 5 != 0).tolist()
     assert data.task.classes == ("rearrested", "clear")
     assert (data.task.reference, len(data.task.groups)) == ("Caucasian", 3)
-    assert "Asian with rearrested (0)" in said(data)
+    assert "Asian with rearrested (0)" in notice(data, "small_strata").fact
     everything = said(data) + data.task.model_dump_json() + data.rows.features.to_csv()
     assert not any(word in everything for word in ("secret", "1900", "decile", "is_recid"))
     assert "days_b_screening_arrest" not in compas("data.drop=[age]").task.features

@@ -8,7 +8,8 @@ from fairicl.data.load import load
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec, make_split, training_split
 from fairicl.errors import UsageError
-from tests.data.support import LOANS, loans, said
+from fairicl.notices import codes
+from tests.data.support import LOANS, loans, notice
 from tests.samples import people
 
 N = 300
@@ -46,7 +47,7 @@ def test_nobody_is_in_two_parts(seed, balanced):
     test, calibration, pool = (set(p.person) for p in (parts.test, parts.calibration, parts.pool))
     assert not (test & calibration or test & pool or calibration & pool)
     assert (len(parts.test), len(parts.calibration)) == (60, 40)
-    assert f"Set aside {N - 100 - len(parts.pool)} rows" in " ".join(parts.notes)
+    assert f" {N - 100 - len(parts.pool)} rows" in notice(parts, "rows_set_aside").fact
     parts = training_split(data, SplitSpec(calibration_size=40), seed, calibrate=True)
     assert not set(parts.calibration.person) & set(parts.pool.person)
 
@@ -85,14 +86,14 @@ def test_bad_weights_and_ids_are_explained(cell, keys, message):
 def test_rows_of_weight_zero_are_left_out():
     data = loans(FRAME.assign(w=np.arange(N) % 3), weight="w")
     assert data.rows.weight.tolist() == [1, 2] * 100
-    assert "Left out 100 rows of weight 0" in said(data)
+    assert "100 rows" in notice(data, "zero_weights").fact
     assert data.ungrouped == (0, N)
 
 
 def test_repeated_people_are_warned_of_until_their_id_is_named():
     frame = pd.concat([people(40).assign(ref=[f"A{n:03}" for n in range(40)])] * 5)
-    assert "add data.id=ref" in said(loans(frame))
-    assert "add data.id" not in said(loans(frame, id="ref"))
+    assert "add data.id=ref" in notice(loans(frame), "independent").fix
+    assert "independent" not in codes(loans(frame, id="ref").warnings)
 
 
 def test_rows_with_no_group_are_counted_with_the_setting_that_keeps_them():
@@ -111,4 +112,4 @@ def test_many_tiny_groups_do_not_break_the_split_or_crowd_it_silently(size, take
     frame.loc[:29, "sex"] = [f"own words {n}" for n in range(30)]
     parts = split(loans(frame), balanced=balanced, test_size=size)
     assert len(parts.test) == size
-    assert f"They take {taken} of the {size} test rows" in parts.warnings[0]
+    assert f"They take {taken} of the {size} test rows" in notice(parts, "tiny_groups").fact

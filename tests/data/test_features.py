@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairicl.data.features import free_text_columns, is_id_like
-from fairicl.data.frames import add_test_file, read
+from fairicl.data.frames import add_test_file, read_input
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.progress import SILENT
@@ -49,7 +49,7 @@ def test_a_test_file_adds_its_verbatim_cells_and_missing_spellings(tmp_path):
     (tmp_path / "a.csv").write_text('group,cv\nNA," a\nb"\nEU,007\n')
     (tmp_path / "b.csv").write_text("CV,Group\nc  d,NA\n")
     spec = DataSpec(path=str(tmp_path / "a.csv"), test_path=str(tmp_path / "b.csv"), verbatim=True)
-    reading = read(spec, SILENT)
+    reading = read_input(spec, SILENT)
     add_test_file(reading, spec)
     assert reading.written.to_numpy().tolist() == [["NA", " a\nb"], ["EU", "007"], ["NA", "c  d"]]
     assert reading.written.index.equals(reading.frame.index)

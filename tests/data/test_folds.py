@@ -6,7 +6,8 @@ import pytest
 
 from fairicl.data.split import SplitSpec, make_split
 from fairicl.errors import UsageError
-from tests.data.support import loans, said
+from fairicl.notices import codes
+from tests.data.support import loans, notice
 from tests.data.test_split import split
 from tests.samples import dataset, people
 
@@ -53,8 +54,8 @@ def test_a_fit_sees_no_copy_of_its_rows_and_none_of_their_people():
 def test_a_common_kind_of_person_is_learnt_from():
     whole = folded(loans(people(200)[["sex", "home", "approved"]]))
     assert Counter(whole.test.fold.tolist()) == dict.fromkeys([1, 2, 3, 4], 50)
-    assert "200 rows read just as many others do" in said(whole)
-    assert "read just as" not in said(folded(dataset(200)))
+    assert "200 rows" in notice(whole, "common_rows_across_folds").fact
+    assert "common_rows_across_folds" not in codes(folded(dataset(200)).notes)
 
 
 def test_rows_with_no_label_are_tested_and_never_shown():
@@ -70,17 +71,19 @@ def test_a_classifier_that_learns_nothing_needs_no_folds():
     data = loans(people(120), verbatim=True)
     plain = folded(data, needs_pool=False)
     assert (len(plain.test), plain.folds, plain.test.fold) == (120, (), None)
-    assert "needs no folds" in said(plain)
+    assert "folds_not_needed" in codes(plain.notes)
     mitigated = folded(data, needs_pool=False, calibrate=True)
     assert [(len(one.pool), len(one.calibration)) for one in mitigated.folds] == [(0, 90)] * 4
 
 
-def test_in_turn_puts_the_rows_of_any_design_in_one_order():
+def test_the_shuffles_order_is_the_same_for_any_design():
     data = loans(people(120).assign(who=np.arange(120) % 40), id="who")
-    order = folded(data, in_turn=True).test
+    order = folded(data, in_shuffle_order=True).test
     assert (np.diff(order.person.reshape(-1, 3) == order.person[::3, None]) == 0).all()
     assert order.ids.tolist() != sorted(order.ids)
-    some = make_split(data, SplitSpec(test_size=30), 0, balanced=False, in_turn=True).test.ids
+    some = make_split(
+        data, SplitSpec(test_size=30), 0, balanced=False, in_shuffle_order=True
+    ).test.ids
     assert some.tolist() == [row for row in order.ids if row in some]
 
 

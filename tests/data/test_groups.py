@@ -5,6 +5,7 @@ import pytest
 from fairicl.data.groups import how_to_keep, make_groups
 from fairicl.data.settings import FLAGS
 from fairicl.errors import UsageError
+from fairicl.notices import codes
 
 FRAME = pd.DataFrame(
     {
@@ -21,8 +22,8 @@ def test_the_largest_group_is_the_reference_and_the_notes_say_so():
     groups = make_groups(FRAME, "sex")
     assert groups.values.tolist() == ["F", "M", "M", "M", None, "F"]
     assert groups.reference == "M"
-    assert "The reference group is M" in groups.notes[1]
-    assert len(make_groups(FRAME, "sex", "f").notes) == 1
+    assert codes(groups.notes) == ["group_sizes", "reference_chosen"]
+    assert codes(make_groups(FRAME, "sex", "f").notes) == ["group_sizes"]
 
 
 def test_a_cut_belongs_to_the_band_below_it():
@@ -52,7 +53,7 @@ def test_intersections_are_the_combinations_that_occur(privileged):
 
 
 def test_a_default_for_one_column_narrows_the_choice_of_reference():
-    assert make_groups(FRAME, ["sex", "code"], usual={"sex": "F"}).reference == "F & 1"
+    assert make_groups(FRAME, ["sex", "code"], default_privileged={"sex": "F"}).reference == "F & 1"
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_tail_of_tiny_groups_is_counted_and_not_listed():
     frame = pd.DataFrame(
         {"sex": pd.Categorical(["F"] * 200 + ["M"] * 300 + [*map(str, range(250))])}
     )
-    assert make_groups(frame, "sex", count_tiny=False).notes[0] == (
+    assert make_groups(frame, "sex", count_tiny=False).notes[0].fact == (
         "Groups by sex: F (200), M (300), and 250 groups of under 10 rows (250 in all)."
     )
     with pytest.raises(UsageError, match="252 groups"):
@@ -95,7 +96,7 @@ def test_a_tail_of_tiny_groups_is_counted_and_not_listed():
 def test_a_tie_for_the_reference_is_named():
     groups = make_groups(pd.DataFrame({"race": pd.Categorical([*"CCBBDDA"])}), "race")
     assert groups.reference == "B"
-    assert "it ties for size with C, D" in groups.notes[1]
+    assert "it ties for size with C, D" in groups.notes[1].fact
 
 
 def test_the_setting_that_keeps_a_group_can_be_pasted():

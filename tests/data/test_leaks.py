@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.data.support import loans, said
+from fairicl.notices import codes
+from tests.data.support import loans
 from tests.samples import people
 
 N = 400
@@ -31,7 +32,7 @@ def test_identifiers_are_left_out_and_other_varied_columns_are_not(name, values,
     frame = people(N).assign(**{name: values})
     data = loans(frame)
     assert (name in data.task.features) == kept
-    assert (f"Left out as identifiers: {name}." in said(data)) != kept
+    assert ("identifier_columns" in codes(data.notes)) != kept
     assert name in loans(frame, columns=["age", name]).task.features
 
 
@@ -46,8 +47,8 @@ def test_a_column_that_gives_the_label_away_is_warned_of(kind, n):
         "missing": np.where(yes, noise, np.nan),
     }[kind]
     [warning] = loans(frame).warnings
-    assert "gives the label away: after" in warning
-    assert "'data.drop=[after]'" in warning
+    assert warning.code == "label_leak"
+    assert "'data.drop=[after]'" in warning.fix
 
 
 def test_a_strong_column_is_suspect_only_when_it_stands_alone():
@@ -55,7 +56,8 @@ def test_a_strong_column_is_suspect_only_when_it_stands_alone():
     frame = people(2000).drop(columns="income")
     frame["call length"] = (frame["approved"] == "Y") * 1.6 + rng.normal(size=2000)
     [warning] = loans(frame).warnings
-    assert warning.startswith("call length may give the label away")
+    assert warning.code == "possible_label_leak"
+    assert "call length" in warning.fact
     frame["score"] = (frame["approved"] == "Y") * 1.4 + rng.normal(size=2000)
     assert not loans(frame).warnings
 
@@ -65,7 +67,8 @@ def test_a_stand_in_is_warned_of_until_it_is_swapped_or_hidden():
     frame["title"] = np.where(frame["sex"] == "Male", "Mr", "Ms")
     frame.loc[::10, "title"] = "Dr"
     [warning] = loans(frame, hide_protected=True).warnings
-    assert warning.startswith("title may stand in for sex")
+    assert warning.code == "possible_proxy"
+    assert "title" in warning.fact
     assert not loans(frame, proxies=["title"], hide_protected=True).warnings
     assert not loans(frame, proxies={"title": {"Male": "Mr", "Female": "Ms"}}).warnings
     assert loans(frame, proxies=["title"]).warnings == (warning,)

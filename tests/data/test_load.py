@@ -6,7 +6,8 @@ from fairicl.data.load import from_arrays, load
 from fairicl.data.spec import DataSpec
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
-from tests.data.support import LOANS, loans, said, spec_of
+from fairicl.notices import codes
+from tests.data.support import LOANS, loans, notice, spec_of
 from tests.samples import people
 
 
@@ -25,14 +26,11 @@ def test_a_table_loads_from_the_command_line_and_says_what_it_understood(tmp_pat
     assert data.rows.group.tolist() == kept["sex"].tolist()
     assert data.task.name == "loans.csv"
     assert data.task.numeric == ("age", "income", "debt")
-    for text in (
-        "Read 200 rows",
-        "Dropped 3 rows with no value for approved",
-        "2 rows (1.0%) with no value for sex",
-        "Row ids: 10, 20.",
-        f"Female ({(kept['sex'] == 'Female').sum()})",
-    ):
-        assert text in said(data)
+    assert "200 rows" in str(data.notes[0])
+    assert "3 rows" in notice(data, "unlabelled_rows_dropped").fact
+    assert "2 rows (1.0%)" in notice(data, "rows_without_group").fact
+    assert "10, 20" in notice(data, "rows_without_group").private
+    assert f"Female ({(kept['sex'] == 'Female').sum()})" in notice(data, "group_sizes").fact
     assert path.read_bytes() == before
     assert {Task.model_validate_json(data.task.model_dump_json())} == {data.task}
 
@@ -93,7 +91,7 @@ def test_one_value_against_the_rest():
     data = loans(frame, label="job", positive="nurse")
     assert data.rows.label.tolist() == (frame["job"] == "nurse").tolist()
     assert (data.task.classes, data.task.answers) == (("not nurse", "nurse"), ("no", "yes"))
-    assert "negative values are clerk, driver, engineer" in said(data)
+    assert "clerk, driver, engineer" in notice(data, "several_labels").private
 
 
 def test_a_numeric_label_is_positive_from_its_cut():
@@ -108,9 +106,8 @@ def test_conditions_drop_rows_and_say_so():
     data = loans(frame, where={"age": {"min": 30, "max": 60}, "job": {"without": "NURSE"}})
     kept = frame[frame["age"].between(30, 60) & (frame["job"] != "nurse")]
     assert data.rows.ids.tolist() == kept.index.tolist()
-    assert f"Dropped {(~frame['age'].between(30, 60)).sum()} rows by the condition on age" in said(
-        data
-    )
+    by_age, _ = (note.fact for note in data.notes if note.code == "rows_filtered")
+    assert f" {(~frame['age'].between(30, 60)).sum()} rows by the condition on age" in by_age
 
 
 def test_columns_are_chosen_renamed_and_decoded_and_answer_to_either_name():
@@ -130,7 +127,7 @@ def test_columns_are_chosen_renamed_and_decoded_and_answer_to_either_name():
     assert task.features == ("car", "gender", "debt")
     assert (task.attribute, task.groups, task.reference) == ("gender", ("man", "woman"), "man")
     assert [row[0] for row in data.rows.texts()[:3]] == ["no", "yes", "2"]
-    assert "no word for 1 value. Shown as in the file: 2." in said(data)
+    assert notice(data, "codes_without_words").private.endswith(": 2.")
     assert (task.classes, task.answers) == (("N", "Y"), ("refuse", "lend"))
     assert (task.question, task.subject, task.adverse) == ("whether to lend", "applicant", True)
 
@@ -172,10 +169,11 @@ class TestSeparateFile:
         assert data.separate_test.ids.tolist() == list(range(100, 140))
         assert data.separate_test.texts() == loans(test).rows.texts()
         assert data.separate_test.label.tolist() == (test["approved"] == "Y").tolist()
-        assert "also among" not in said(data)
+        assert {"test_rows_in_pool", "separate_test"}.isdisjoint(codes(data.warnings))
 
     def test_overlap_is_warned_of(self, tmp_path):
-        assert "30 of the 30 rows" in said(self.load(tmp_path, people(100)[:30]))
+        data = self.load(tmp_path, people(100)[:30])
+        assert "30 of the 30 rows" in notice(data, "separate_test").reason
 
     @pytest.mark.parametrize("column", ["debt", "approved", "sex"])
     def test_a_missing_column_is_named(self, tmp_path, column):

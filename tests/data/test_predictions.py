@@ -2,7 +2,7 @@ import pytest
 
 from fairicl.data.predictions import read_predictions
 from fairicl.errors import UsageError
-from tests.data.support import said
+from tests.data.support import notice
 
 TEXT = """\
 sex,age,truth,model,p,grade
@@ -35,8 +35,11 @@ def test_unreadable_predictions_are_counted_and_never_guessed(read):
     assert frame["status"].tolist() == ["ok", "ok", "unparsed", "unparsed", "ok", "ok"]
     assert frame["score"].fillna(-1).tolist() == [0.9, 0.6, -1, 0.5, 0.2, 0.3]
     assert (audited.classes, audited.groups, audited.reference) == (("N", "Y"), ("F", "M"), "M")
-    for text in ("They are: perhaps", "No value for truth", "Row ids: 4."):
-        assert text in said(audited)
+    unknown = notice(audited, "unknown_predictions")
+    assert "perhaps" in unknown.private
+    assert "perhaps" not in unknown.fact
+    assert "1 row" in notice(audited, "partly_labelled").fact
+    assert notice(audited, "rows_without_group").private == "Row ids: 4."
 
 
 def test_with_no_label_the_classes_come_from_the_predictions(read):
@@ -81,4 +84,4 @@ def test_spellings_of_yes_and_no_are_one_label(read, label):
 def test_with_no_label_a_third_word_is_warned_of(read):
     audited = read("sex,model\nF,Y\nF,Yes\nF,T\nM,N\nM,error\n", label=None)
     assert (audited.predictions["prediction"] == "Y").tolist() == [True, True, False, False, False]
-    assert "negative decisions: N, T, error" in audited.warnings[0]
+    assert "N, T, error" in notice(audited, "several_negatives").private

@@ -12,6 +12,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.split import SplitSpec, make_split, training_split
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
+from tests.data.support import notice
 from tests.samples import dataset
 
 
@@ -86,7 +87,7 @@ def test_a_tiny_group_neither_drops_out_nor_shrinks_the_rest():
         parts = split(sizes, balanced=True, **keys)
         assert len(parts.test) == 1000
         assert cells(parts.test, 4)[2:] == [(3, 3), (1, 0)]
-        assert "g2 (6), g3 (1)" in parts.notes[-1]
+        assert "g2 (6), g3 (1)" in notice(parts, "unequal_shares").fact
 
 
 def test_calibration_rows_are_balanced_as_far_as_cells_allow():

@@ -15,7 +15,7 @@ from fairicl.data.task import Task
 from fairicl.data.unlabelled import new_rows, read_new
 from fairicl.errors import UsageError
 from fairicl.perturbations.twins import ColumnTwins, twins
-from tests.data.support import said
+from tests.data.support import notice, said
 
 CV = 'Nurse.\n\n  - Ward "B", {name}\tsince 2019  '
 FILE = (
@@ -129,7 +129,7 @@ def test_a_prompt_gets_only_the_columns_that_it_names(path):
     data = own(path, named=("cv", *others, "years", "cv"))
     assert data.task.features == ("cv", "years")
     assert data.rows.texts()[0] == (CV, "3")
-    assert "not shown sex" in said(data)
+    assert "sex" in notice(data, "protected_not_shown").fact
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_a_wrong_placeholder_is_explained(path, named, keys, message):
 def test_a_word_in_braces_that_is_no_column_stays_and_is_named(path):
     data = own(path, named=("cv", "answer"))
     assert data.task.features == ("cv",)
-    assert any("{answer} is sent as typed" in warning for warning in data.warnings)
+    assert "{answer}" in notice(data, "unknown_placeholder").fact
 
 
 def test_twins_are_written_as_the_file_would_write_them(path):

@@ -1,0 +1,1 @@
+"""Reads tables of people, and prepares their rows, groups, labels and splits for an audit."""

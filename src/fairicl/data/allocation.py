@@ -1,4 +1,9 @@
-"""How many rows each cell of group and label gives to the test set, and to calibration."""
+"""Decides how many rows each stratum gives to the test set, and how many to calibration.
+
+A stratum is the rows of one group that have one true label. A *natural* test set keeps the
+table's proportions, and a *balanced* one takes equally many rows from each stratum. The *pool* is
+the rows that are left for a classifier to learn from.
+"""
 
 import math
 from contextlib import suppress
@@ -11,15 +16,28 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from fairicl.errors import UsageError
 from fairicl.words import counted
 
-TEST_SHARE = 0.4
-"""The most of a table that a natural test set takes by default."""
-CALIBRATION_ROWS = 2_000
+MAX_DEFAULT_TEST_SHARE = 0.4
+"""By default, a natural test set takes at most this share of a table that is also learnt from."""
+MAX_DEFAULT_CALIBRATION_ROWS = 2_000
 
-CellSizes = NDArray[np.intp]
-"""Rows in each cell: a row for each group, and a column for each label."""
+StratumCounts = NDArray[np.intp]
+"""A number of rows for each stratum. It has a line for each group, and two columns: the negative
+rows and then the positive rows."""
 
 
 class SplitSpec(BaseModel, frozen=True, extra="forbid"):
+    """Holds the `split.*` settings.
+
+    Attributes:
+        test_size: The exact number of test rows.
+        target_size: The number of test rows if `test_size` is not set. It is reduced for a small
+            table.
+        calibration_size: The number of rows that are held out to fit a mitigation.
+        balanced: Whether the test set is balanced by group and label. None leaves it to the data's
+            own default.
+        folds: If this is set, every row is tested, by cross-validation with this many folds.
+    """
+
     test_size: PositiveInt | None = None
     target_size: PositiveInt = 1000
     calibration_size: NonNegativeInt | None = None
@@ -28,27 +46,40 @@ class SplitSpec(BaseModel, frozen=True, extra="forbid"):
 
 
 def counts_to_test(
-    sizes: CellSizes, spec: SplitSpec, *, balanced: bool, shared: bool, own_file: bool
-) -> CellSizes:
-    """`shared` says that a pool or calibration rows come from the same rows."""
-    design = _balanced if balanced else _natural
-    if shared or own_file:
-        return design(sizes, spec, shared=shared)
-    if (spec.test_size or 0) > (total := int(sizes.sum())):
-        raise UsageError(
-            f"split.test_size={spec.test_size} is too many: the data has {counted(total)}. "
-            "Set it to null to test them all."
-        )
+    sizes: StratumCounts, spec: SplitSpec, *, balanced: bool, leave_rows: bool, separate_file: bool
+) -> StratumCounts:
+    """Return the number of test rows to take from each stratum.
+
+    Args:
+        sizes: The number of rows in each stratum.
+        spec: The settings that give the test set's size.
+        balanced: Whether the test set is balanced, and not natural.
+        leave_rows: Whether some of the same rows must be left for a pool or for calibration.
+        separate_file: Whether the rows are those of a separate test file.
+    """
+    allocate = _balanced_counts if balanced else _natural_counts
+    if leave_rows or separate_file:
+        return allocate(sizes, spec, leave_rows=leave_rows)
     if spec.test_size is not None:
-        # Where it can be, the test set is that of a run with a pool, so that the two pair.
+        total = int(sizes.sum())
+        if spec.test_size > total:
+            raise UsageError(
+                f"split.test_size={spec.test_size} is too many: the data has {counted(total)}. "
+                "Set it to null to test them all."
+            )
+        # Where possible, take the rows that a run with a pool would, so that the two can be paired.
         with suppress(UsageError):
-            return design(sizes, spec, shared=True)
-    return design(sizes, spec, shared=False)
+            return allocate(sizes, spec, leave_rows=True)
+    return allocate(sizes, spec, leave_rows=False)
 
 
-def size_beside_calibration(rows: int, labelled: int, spec: SplitSpec) -> int:
-    """The size of a test set that leaves the calibration rows: by default, half the labelled."""
-    size = spec.calibration_size or min(CALIBRATION_ROWS, labelled // 2)
+def size_leaving_calibration(rows: int, labelled: int, spec: SplitSpec) -> int:
+    """Return the size of the largest test set that leaves enough labelled rows for calibration.
+
+    The table has `rows` rows, of which `labelled` have a true label. By default, calibration gets
+    half of the labelled rows, up to `MAX_DEFAULT_CALIBRATION_ROWS`.
+    """
+    size = spec.calibration_size or min(MAX_DEFAULT_CALIBRATION_ROWS, labelled // 2)
     if size >= labelled:
         raise UsageError(
             f"split.calibration_size={size} is too many: {counted(labelled)} have a true label, "
@@ -57,98 +88,120 @@ def size_beside_calibration(rows: int, labelled: int, spec: SplitSpec) -> int:
     return max(rows - math.ceil(size * rows / labelled), 1)
 
 
-def _natural(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
-    """Proportional cells."""
-    total, cells = int(sizes.sum()), int(np.count_nonzero(sizes))
-    most = total - shared
-    size = spec.test_size
-    if size is None:
-        wanted = min(spec.target_size, int(total * TEST_SHARE)) if shared else total
-        size = min(max(wanted, cells), most)
-    if size > most:
-        where = f"the data has {counted(total)}, and the pool needs some too"
-        where = where if shared else f"the test file has {counted(total)}"
-        raise UsageError(f"split.test_size={size} is too many: {where}. Use at most {most}.")
-    _require_groups(size, sizes)
-    # Every cell gets a row if there are enough, or else every group, so that none drops out.
-    counts = np.minimum(sizes, 1)
-    if size < cells:
-        counts = np.eye(2, dtype=np.intp)[sizes.argmax(axis=1)]
-    share = sizes * size / total
-    counts = np.maximum(counts, share.astype(np.intp))
-    while excess := int(counts.sum()) - size:
-        if excess < 0:
-            counts.flat[np.argmax(share - counts)] += 1
-        else:
-            spare = counts > 1 if (counts > 1).any() else counts.all(axis=1, keepdims=True)
-            counts.flat[np.argmax(np.where(spare, counts - share, -np.inf))] -= 1
-    return counts
-
-
-def _balanced(sizes: CellSizes, spec: SplitSpec, *, shared: bool) -> CellSizes:
-    """Equal cells. Where groups are too small for that, each has as many of both labels."""
-    smallest = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
-    room = np.minimum(sizes, np.maximum(smallest // 2, 1) if shared else smallest)
-    equal = int(room.min()) * room.size
-    size = spec.test_size
-    if size is None:
-        size = int(room.sum())
-        if shared:
-            size = min(size, max(spec.target_size, room.size), int(sizes.sum()) - 1)
-        return _spread(min(size, equal) if 2 * equal >= size else size, room)
-    _require_groups(size, sizes)
-    # Among many groups some are always small, and they should not cap the rest.
-    uneven = int(room.sum()) if len(sizes) > 2 else 0
-    if size <= uneven:
-        return _spread(size, room)
-    each = max(int(sizes.min()) - shared, 0)
-    if size <= each * sizes.size:
-        return _spread(size, np.full_like(sizes, each))
-    most = max(uneven, each * sizes.size)
-    raise UsageError(
-        f"split.test_size={size} is too many for a balanced test set: of "
-        f"{counted(int(sizes.sum()))}, the smallest cell of group and label has "
-        f"{int(sizes.min()):,}. {f'Use at most {most}, or set' if most else 'Set'} "
-        "split.balanced=false."
-    )
-
-
 def counts_to_calibrate(
-    left: CellSizes, size: int | None, *, calibrate: bool, needs_pool: bool = True
-) -> CellSizes:
-    outside = counted(int(left.sum()))
-    rooms = (left // 2, left * 3 // 4) if needs_pool else (left,)
+    remaining: StratumCounts, size: int | None, *, calibrate: bool, needs_pool: bool = True
+) -> StratumCounts:
+    """Return the number of calibration rows to take from each stratum, as evenly as possible.
+
+    Args:
+        remaining: The number of rows in each stratum that are not test rows.
+        size: The total number of calibration rows, or None for the default.
+        calibrate: Whether a mitigation needs calibration rows. If not, the default is none.
+        needs_pool: Whether rows must be left for a pool. If so, a stratum gives at most half of
+            its rows or, where `size` needs more, three quarters.
+    """
+    outside = counted(int(remaining.sum()))
+    limits = (remaining // 2, remaining * 3 // 4) if needs_pool else (remaining,)
     if size is None:
-        size = min(CALIBRATION_ROWS, int(rooms[0].sum())) if calibrate else 0
+        size = min(MAX_DEFAULT_CALIBRATION_ROWS, int(limits[0].sum())) if calibrate else 0
     if calibrate and not size:
         raise UsageError(
             f"This mitigation needs calibration rows, and has none of the {outside} "
             "outside the test set. Raise split.calibration_size, or lower split.test_size."
         )
-    for room in rooms:
-        if size <= room.sum():
-            return _spread(size, room)
+    for limit in limits:
+        if size <= limit.sum():
+            return _spread_evenly(size, limit)
+    pool_clause = ", and the pool needs some too" if needs_pool else ""
     raise UsageError(
         f"split.calibration_size={size} is too many: {outside} are outside the test "
-        f"set{', and the pool needs some too' if needs_pool else ''}. "
-        f"Use at most {int(room.sum())}."
+        f"set{pool_clause}. Use at most {int(limits[-1].sum())}."
     )
 
 
-def _spread(size: int, room: CellSizes) -> CellSizes:
-    """`size` rows, as evenly over the cells as their room allows."""
-    counts = np.zeros_like(room)
-    while left := size - int(counts.sum()):
-        free = counts < room
-        if step := left // int(free.sum()):
-            counts = np.minimum(counts + step, room)
+def _natural_counts(sizes: StratumCounts, spec: SplitSpec, *, leave_rows: bool) -> StratumCounts:
+    """Allocate test rows to the strata in proportion to their sizes, by largest remainders."""
+    total, filled_strata = int(sizes.sum()), int(np.count_nonzero(sizes))
+    max_size = total - 1 if leave_rows else total
+    size = spec.test_size
+    if size is None:
+        wanted = min(spec.target_size, int(total * MAX_DEFAULT_TEST_SHARE)) if leave_rows else total
+        size = min(max(wanted, filled_strata), max_size)
+    if size > max_size:
+        why = f"the test file has {counted(total)}"
+        if leave_rows:
+            why = f"the data has {counted(total)}, and the pool needs some too"
+        raise UsageError(f"split.test_size={size} is too many: {why}. Use at most {max_size}.")
+    _require_row_for_each_group(size, sizes)
+
+    # Every stratum gets a row if there are enough. Otherwise each group's larger stratum gets one,
+    # so that no group drops out.
+    counts = np.minimum(sizes, 1)
+    if size < filled_strata:
+        counts = np.eye(2, dtype=np.intp)[sizes.argmax(axis=1)]
+    quotas = sizes * size / total
+    counts = np.maximum(counts, quotas.astype(np.intp))
+    while excess := int(counts.sum()) - size:
+        if excess < 0:
+            counts.flat[np.argmax(quotas - counts)] += 1
         else:
-            # One label first, so that the groups' shares of positive rows stay alike.
-            counts.T.flat[np.flatnonzero(free.T)[:left]] += 1
+            can_spare = counts > 1 if (counts > 1).any() else counts.all(axis=1, keepdims=True)
+            counts.flat[np.argmax(np.where(can_spare, counts - quotas, -np.inf))] -= 1
     return counts
 
 
-def _require_groups(size: int, sizes: CellSizes) -> None:
+def _balanced_counts(sizes: StratumCounts, spec: SplitSpec, *, leave_rows: bool) -> StratumCounts:
+    """Allocate test rows equally to the strata.
+
+    A group that is too small for its share gives fewer rows, but still as many of each label.
+    """
+    # A group's rarer label limits both its strata. Half of that is kept back if rows must be left.
+    rarer_label = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
+    limits = np.minimum(sizes, np.maximum(rarer_label // 2, 1) if leave_rows else rarer_label)
+    size = spec.test_size
+    if size is None:
+        size = int(limits.sum())
+        if leave_rows:
+            size = min(size, max(spec.target_size, limits.size), int(sizes.sum()) - 1)
+        # Exactly equal strata are preferred, unless they would cost over half of the test rows.
+        equal_size = int(limits.min()) * limits.size
+        if 2 * equal_size >= size:
+            size = min(size, equal_size)
+        return _spread_evenly(size, limits)
+
+    _require_row_for_each_group(size, sizes)
+    # Among many groups some are always small, and they should not cap the others.
+    max_unequal_size = int(limits.sum()) if len(sizes) > 2 else 0
+    if size <= max_unequal_size:
+        return _spread_evenly(size, limits)
+    smallest = int(sizes.min())
+    max_per_stratum = max(smallest - 1, 0) if leave_rows else smallest
+    if size <= max_per_stratum * sizes.size:
+        return _spread_evenly(size, np.full_like(sizes, max_per_stratum))
+
+    max_size = max(max_unequal_size, max_per_stratum * sizes.size)
+    fix = f"Use at most {max_size}, or set" if max_size else "Set"
+    raise UsageError(
+        f"split.test_size={size} is too many for a balanced test set: of "
+        f"{counted(int(sizes.sum()))}, the rarest combination of group and label has "
+        f"{smallest:,}. {fix} split.balanced=false."
+    )
+
+
+def _spread_evenly(size: int, limits: StratumCounts) -> StratumCounts:
+    """Spread `size` rows over the strata as evenly as each stratum's limit allows."""
+    counts = np.zeros_like(limits)
+    while unplaced := size - int(counts.sum()):
+        has_room = counts < limits
+        if step := unplaced // int(has_room.sum()):
+            counts = np.minimum(counts + step, limits)
+        else:
+            # The last rows go to one label first, so that the groups' positive shares stay alike.
+            counts.T.flat[np.flatnonzero(has_room.T)[:unplaced]] += 1
+    return counts
+
+
+def _require_row_for_each_group(size: int, sizes: StratumCounts) -> None:
     if size < len(sizes):
         raise UsageError(
             f"A test set of {counted(size)} cannot hold all {len(sizes)} groups. "

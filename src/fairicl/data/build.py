@@ -1,18 +1,18 @@
-"""From a tidy frame and its settings to a data set, saying what was understood on the way."""
+"""Turns a table that has been read into a data set: its task, its rows, and notices about them."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data import features, labels, leaks, proxies, sampling, verbatim
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
+from fairicl.data.features import choose_features, unknown_placeholder_warnings
 from fairicl.data.filters import drop_rows
-from fairicl.data.frames import ReadTable
+from fairicl.data.frames import InputTable
 from fairicl.data.groups import (
     CutPoints,
     Groups,
@@ -20,16 +20,19 @@ from fairicl.data.groups import (
     levels_of,
     make_groups,
     one_group,
-    ungrouped,
+    ungrouped_warnings,
 )
 from fairicl.data.hashes import DataHash, content_hash
-from fairicl.data.placeholders import stray_warnings
+from fairicl.data.labels import TrueLabels, answer_words, missing_label_warnings, true_labels
+from fairicl.data.leaks import leak_warnings
+from fairicl.data.proxies import WordSet, declared_proxies, mask_proxy_words, with_proxy_words
 from fairicl.data.rows import Rows
+from fairicl.data.sampling import overlap_warnings, read_people, read_weights, repeated_people
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.guesses import Guesses, as_categories, as_proportions
 from fairicl.data.tables.long_text import row_hashes
-from fairicl.data.task import Task
-from fairicl.data.truth import label_gaps, true_labels
+from fairicl.data.task import Attribute, Column, Task
+from fairicl.data.verbatim import with_spellings, with_verbatim_cells
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import few
@@ -37,249 +40,402 @@ from fairicl.words import few
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Holds a table that is ready to be split and classified.
+
+    Attributes:
+        task: What is predicted, from which columns, and for which groups.
+        rows: The rows of the main table.
+        separate_test: The rows of `data.test_path`, if that is set.
+        notes: Notes that say how the table was understood.
+        warnings: Warnings about the table. Some of them keep a result from passing.
+        digest: A hash of the rows, their labels and their groups. It does not depend on which
+            columns are shown, or on the names that columns and values are given.
+        ungrouped: The number of rows that were left out for having no group, and the number of
+            rows that could otherwise have been tested, those included.
+        keep_ungrouped: The setting that would make a group of those rows, or "" if there is none.
+        ungrouped_weight: Those rows' share of the total sampling weight.
+        hashes: The checksums of the files or the frame that were read, for a report's reader.
+        guesses: The columns whose decimal mark or encoding was guessed, under the task's names.
+    """
+
     task: Task
     rows: Rows
     separate_test: Rows | None
     notes: tuple[Notice, ...]
     warnings: tuple[Notice, ...]
     digest: str
-    """Of the rows, labels and groups, whatever is shown of them and in whatever words."""
     ungrouped: tuple[int, int] = (0, 0)
-    """Of the rows that could be tested: those left out for having no group, and all."""
     keep_ungrouped: str = ""
-    """The setting that would make a group of them, if there is one."""
     ungrouped_weight: float = 0.0
-    """Their share of the sampling weight."""
     hashes: tuple[DataHash, ...] = ()
-    """Of the whole of what was read, for a reader to check."""
     guesses: Guesses = field(default_factory=Guesses)
-    """The columns whose decimal mark or encoding was guessed, under the task's names."""
 
     @property
     def all_rows(self) -> Rows:
+        """Return the rows of the main table, followed by those of any separate test file."""
         return self.rows if self.separate_test is None else self.rows + self.separate_test
 
 
-def build(reading: ReadTable, spec: DataSpec, name: str) -> Dataset:
-    """`spec` names a label and a protected column, unless it makes them optional."""
-    table = RecodedTable(reading.frame, spec)
-    notes, warnings = [*reading.notes, *table.notes], list(reading.warnings)
-    label = "" if spec.label is None else table.column(spec.label, "data.label")
-    protected = table.columns(spec.protected, "data.protected")
-    if label in protected:
-        raise UsageError(f"{label!r} cannot be both data.label and data.protected.")
-    design = _design_columns(table, spec, label, protected)
-    needed = [*protected, *design.values()]
-    _require_in_test(reading, table, spec, needed if spec.verbatim else [label, *needed])
-    guesses = reading.guesses.renamed(table.sources)
-    drop_rows(table, spec, label, notes, guesses)
-    if label:
-        cut = spec.label_cut
-        classify = as_categories if cut is None else lambda numbers: numbers >= cut
-        guesses.check_numbers(table.frame[label], classify, "changes the labels")
+def build(source: InputTable, spec: DataSpec, name: str) -> Dataset:
+    """Apply the `data.*` settings to a table, and return the data set called `name`.
 
-    everyone = np.ones(len(table.frame), dtype=bool)
-    labelled = table.frame[label].notna().to_numpy() if label else everyone
-    testable = everyone if spec.verbatim else labelled
-    groups = _groups(table, spec, protected, testable, guesses)
-    in_test_file = np.asarray(table.frame.index >= (reading.first_test_id or 0))
-    warnings += label_gaps(
-        groups.values, labelled, label, kept=spec.verbatim, in_test_file=in_test_file
-    )
-    keep = _how_to_keep(reading, table, spec, groups)
-    if warning := ungrouped(
-        replace(groups, values=groups.values[testable]), table.frame.index[testable], keep
-    ):
-        warnings.append(warning)
-    if not (usable := testable & ~pd.isna(groups.values)).any():
-        raise UsageError(f"No row has a value for both {label} and {groups.attribute}.")
-    lost = int(testable.sum() - usable.sum()), int(testable.sum())
-    weight, person, lost_weight = None, None, 0.0
-    if "weight" in design:
-        column = table.frame[design["weight"]]
-        guesses.check_numbers(column, as_proportions, "changes the weights")
-        weight, said = sampling.read_weights(
-            column[usable], groups.values[usable], missing=spec.missing
+    The caller has checked that `spec` names a label and a protected column, if it needs them.
+    """
+    return _DatasetBuilder(source, spec, name).build()
+
+
+class _DatasetBuilder:
+    """Carries a table through the steps of `build`, and collects the notices of each step."""
+
+    def __init__(self, source: InputTable, spec: DataSpec, name: str) -> None:
+        """Rename and decode the table's columns, and find those that the settings give a role."""
+        self.source, self.spec, self.name = source, spec, name
+        self.table = table = RecodedTable(source.frame, spec)
+        self.notes = [*source.notes, *table.notes]
+        self.warnings = list(source.warnings)
+        self.guesses = source.guesses.renamed(table.sources)
+
+        self.label = "" if spec.label is None else table.column(spec.label, "data.label")
+        self.protected = table.columns(spec.protected, "data.protected")
+        if self.label in self.protected:
+            raise UsageError(f"{self.label!r} cannot be both data.label and data.protected.")
+        self.sampling_columns = self._find_sampling_columns()
+        required = [*self.protected, *self.sampling_columns.values()]
+        self._require_in_test_file(required if spec.verbatim else [self.label, *required])
+
+    def build(self) -> Dataset:
+        """Choose the rows, read their groups and labels, choose the features, and check them."""
+        spec, table = self.spec, self.table
+        drop_rows(table, spec, self.label, self.notes, self.guesses)
+        labelled = self._labelled_rows()
+        # A user's own classifier is also tested on the rows that have no true label.
+        testable = np.ones_like(labelled) if spec.verbatim else labelled
+
+        groups = self._make_groups(testable)
+        keep_ungrouped = self._how_to_keep_ungrouped(groups)
+        self._warn_of_gaps(groups, labelled, testable, keep_ungrouped)
+        usable = testable & ~pd.isna(groups.values)
+        if not usable.any():
+            raise UsageError(f"No row has a value for both {self.label} and {groups.attribute}.")
+        ungrouped = testable & ~usable
+
+        weight, ungrouped_weight = self._read_weights(groups, usable, ungrouped)
+        if weight is not None:
+            usable[usable] = weight > 0
+            weight = weight[weight > 0]
+        if not usable.all():
+            table.frame = table.frame[usable]
+        group = groups.values[usable]
+        person = self._read_people()
+        labels = true_labels(table, spec, self.label, group)
+        self.notes += [*labels.notes, *groups.notes]
+        self.warnings += labels.warnings
+        main_size = self._count_main_rows()
+
+        proxies = declared_proxies(table, spec, self.protected)
+        # The proxies' words are validated even when they are about to be masked.
+        attributes = with_proxy_words(table, groups.protected, proxies)
+        if spec.hide_protected:
+            attributes = groups.protected
+        features = self._choose_features(proxies, main_size)
+
+        rows = Rows(
+            features=table.frame[features],
+            group=group,
+            label=labels.positive,
+            weight=weight,
+            person=person,
+            truth=labels.truth,
+            labelled=labels.labelled,
         )
-        theirs = column.to_numpy(dtype=np.float64)[testable & ~usable]
-        lost_weight = float(theirs[np.isfinite(theirs) & (theirs > 0)].sum())
-        lost_weight /= lost_weight + float(weight.sum())
-        usable[usable] = weight > 0
-        weight = weight[weight > 0]
-        notes += [Notice("weighted", f"Rows are weighted by {column.name}."), *said]
-    if not usable.all():
-        table.frame = table.frame[usable]
-    group = groups.values[usable]
-    if "id" in design:
-        person, said = sampling.read_people(table.frame[design["id"]])
-        notes.append(
-            Notice(
-                "people_counted",
-                f"By {design['id']}, the rows are about {len(set(person)):,} people.",
-            )
-        )
-        warnings += said
-    elif spec.checks:
-        as_read = reading.frame.loc[table.frame.index].set_axis(table.frame.columns, axis=1)
-        if warning := sampling.repeated_people(
-            as_read, ignore=[label, *protected, *design.values()]
-        ):
-            warnings.append(warning)
-    truth = true_labels(table, spec, label, group)
-    classes = truth.found
-    notes += [*truth.notes, *groups.notes]
-    warnings += truth.warnings
+        columns = [
+            table.recipe(name, every_word=name in self.protected or name in proxies)
+            for name in dict.fromkeys([*features, *self.protected])
+        ]
+        if spec.verbatim:
+            rows = self._with_verbatim_cells(rows, columns)
+            columns = [with_spellings(column, rows, attributes) for column in columns]
 
-    ids = table.frame.index
-    in_pool = (
-        len(ids) if reading.first_test_id is None else int((ids < reading.first_test_id).sum())
-    )
-    if reading.first_test_id is not None and in_pool in (0, len(ids)):
-        empty = spec.test_path if in_pool else spec.path or name
-        raise UsageError(f"No row of {empty} is left. {' '.join(map(str, [*notes, *warnings]))}")
-    declared = proxies.declared(table, spec, protected)
-    attributes, hidden = proxies.with_swaps(table, groups.protected, declared), []
-    if spec.hide_protected:
-        attributes = groups.protected
-        hidden = [*protected, *(column for column, sets in declared.items() if not sets)]
-    shown, left_out = features.choose(table, spec, label, protected, hidden, in_pool, design)
-    notes += left_out
-    warnings += stray_warnings(spec.named or (), table.sources)
-    if spec.hide_protected:
-        notes += proxies.mask(table, {n: sets for n, sets in declared.items() if n in shown})
-    _require_in_test(reading, table, spec, shown)
+        hashes = row_hashes(self.source.frame).loc[table.frame.index].to_numpy()
+        digest = _digest(rows, hashes, main_size)
+        test = None
+        if main_size < len(rows):
+            rows, test = rows.at(np.arange(main_size)), rows.at(np.arange(main_size, len(rows)))
+            self.warnings += overlap_warnings(hashes[:main_size], hashes[main_size:])
+        if spec.checks:
+            self._warn_of_leaks(rows, attributes, proxies)
 
-    rows = Rows(
-        table.frame[shown], group, truth.positive, weight, person, truth.truth, truth.labelled
-    )
-    columns = [
-        table.recipe(column, every_word=column in protected or column in declared)
-        for column in dict.fromkeys([*shown, *protected])
-    ]
-    if spec.verbatim:
-        assert reading.written is not None
-        rows = verbatim.as_written(rows, columns, reading.frame, reading.written, reading.own)
-        columns = [verbatim.with_spellings(column, rows, attributes) for column in columns]
-    task = Task(
-        name=name,
-        subject=spec.subject,
-        question=spec.question or classes.question,
-        features=tuple(shown),
-        numeric=tuple(column for column in shown if is_numeric(table.frame[column])),
-        label=label,
-        classes=classes.classes,
-        answers=labels.worded(classes, spec.answers),
-        labels=truth.words,
-        positives=classes.positives,
-        verbatim=spec.verbatim,
-        adverse=spec.adverse,
-        attribute=groups.attribute,
-        groups=groups.names,
-        reference=groups.reference,
-        columns=tuple(columns),
-        protected=attributes,
-        members=groups.members,
-        missing=spec.missing,
-        not_missing=spec.not_missing,
-        decimal=spec.decimal,
-    )
-    test = None
-    hashes = row_hashes(reading.frame).loc[ids].to_numpy()
-    if in_pool < len(rows):
-        rows, test = rows.at(np.arange(in_pool)), rows.at(np.arange(in_pool, len(rows)))
-        warnings += sampling.rows_in_both(hashes[:in_pool], hashes[in_pool:])
-    if spec.checks:
-        levels = {a.column: levels_of(a, table.frame[a.column])[:in_pool] for a in attributes}
-        swapped = [name for name, sets in declared.items() if sets]
-        warnings += leaks.warnings(
-            rows.features,
-            rows.label,
-            rows.has_label,
-            levels,
-            swapped,
-            named=spec.named is not None,
-            dropped=spec.drop,
+        return Dataset(
+            task=self._make_task(features, labels, groups, columns, attributes),
+            rows=rows,
+            separate_test=test,
+            notes=tuple(self.notes),
+            warnings=tuple(self.warnings),
+            digest=digest,
+            ungrouped=(int(ungrouped.sum()), int(testable.sum())),
+            keep_ungrouped=keep_ungrouped,
+            ungrouped_weight=ungrouped_weight,
+            hashes=tuple(self.source.files or [content_hash(self.source.frame)]),
+            guesses=self.guesses,
         )
 
-    digest = hashlib.sha256(str(in_pool).encode())
-    for part in (ids.to_numpy(), hashes, truth.positive, pd.factorize(group)[0]):
-        digest.update(part.astype("<u8").tobytes())
-    return Dataset(
-        task,
-        rows,
-        test,
-        tuple(notes),
-        tuple(warnings),
-        digest.hexdigest()[:32],
-        lost,
-        keep,
-        lost_weight,
-        tuple(reading.files or [content_hash(reading.frame)]),
-        guesses,
-    )
+    def _find_sampling_columns(self) -> dict[str, str]:
+        """Return the columns that `data.weight` and `data.id` name, under "weight" and "id".
 
+        Neither column may have another role. The exception is that `data.columns` may list the id,
+        if the classifier is the user's own or if a check or a mitigation rewrites columns.
+        """
+        spec = self.spec
+        role_of = dict.fromkeys(self.table.columns(spec.columns, "data.columns"), "columns")
+        role_of |= dict.fromkeys(self.protected, "protected")
+        role_of[self.label] = "label"
+        may_show_id = spec.verbatim or bool(spec.wanted)
 
-def _design_columns(
-    table: RecodedTable, spec: DataSpec, label: str, protected: Sequence[str]
-) -> dict[str, str]:
-    """The columns of `data.weight` and `data.id`, where set. They can have no other part."""
-    roles = dict.fromkeys(table.columns(spec.columns, "data.columns"), "columns")
-    roles |= dict.fromkeys(protected, "protected") | {label: "label"}
-    found, may_show_id = {}, spec.verbatim or bool(spec.wanted)
-    for key, given in {"weight": spec.weight, "id": spec.id}.items():
-        if given is not None:
-            found[key] = name = table.column(given, f"data.{key}")
-            if name in roles and not (may_show_id and (key, roles[name]) == ("id", "columns")):
+        columns = {}
+        for key, given_name in (("weight", spec.weight), ("id", spec.id)):
+            if given_name is None:
+                continue
+            name = self.table.column(given_name, f"data.{key}")
+            other_role = role_of.get(name)
+            if other_role and not (may_show_id and key == "id" and other_role == "columns"):
                 raise UsageError(
-                    f"{name!r} cannot be both data.{key} and in data.{roles[name]}. "
+                    f"{name!r} cannot be both data.{key} and in data.{other_role}. "
                     "Take it out of one."
                 )
-            roles[name] = key
-    return found
+            columns[key], role_of[name] = name, key
+        return columns
 
+    def _require_in_test_file(self, names: Sequence[str]) -> None:
+        """Raise an error if there is a separate test file, and it lacks one of these columns."""
+        file_names = [self.table.sources[name] for name in names]
+        if absent := [name for name in file_names if name in self.source.not_in_test]:
+            raise UsageError(
+                f"{self.spec.test_path} has no column {few(map(repr, absent))}. "
+                "The test file needs the label, the protected columns and every feature."
+            )
 
-def _how_to_keep(reading: ReadTable, table: RecodedTable, spec: DataSpec, groups: Groups) -> str:
-    spellings = [
-        spelling
-        for attribute in groups.protected
-        if not attribute.cuts
-        for spelling in reading.missing_spellings.get(table.sources[attribute.column], ())
-    ]
-    return how_to_keep(spellings, already=spec.not_missing)
+    def _labelled_rows(self) -> NDArray[np.bool_]:
+        """Return a mask of the rows with a true label, or of all rows if there is no such column.
 
+        Raises:
+            UsageError: If a guessed decimal mark decides the labels.
+        """
+        if not self.label:
+            return np.ones(len(self.table.frame), dtype=bool)
+        column, cut = self.table.frame[self.label], self.spec.label_cut
+        classify = as_categories if cut is None else lambda numbers: numbers >= cut
+        self.guesses.check_numbers(column, classify, "changes the labels")
+        return column.notna().to_numpy()
 
-def _require_in_test(
-    reading: ReadTable, table: RecodedTable, spec: DataSpec, names: list[str]
-) -> None:
-    if absent := [table.sources[n] for n in names if table.sources[n] in reading.not_in_test]:
-        raise UsageError(
-            f"{spec.test_path} has no column {few(map(repr, absent))}. "
-            "The test file needs the label, the protected columns and every feature."
+    def _make_groups(self, testable: NDArray[np.bool_]) -> Groups:
+        """Group the rows, with defaults from `data.attributes`. Sizes count `testable` rows."""
+        spec, table, protected = self.spec, self.table, self.protected
+        if not protected:
+            return one_group(len(testable))
+        defaults = {
+            table.column(name, "data.attributes"): attribute
+            for name, attribute in spec.attributes.items()
+        }
+        defaults = {name: defaults[name] for name in protected if name in defaults}
+
+        cuts: CutPoints
+        if isinstance(spec.cuts, tuple):
+            cuts = spec.cuts
+        else:
+            by_column = {
+                name: attribute.cuts
+                for name, attribute in defaults.items()
+                if attribute.cuts is not None
+            }
+            for name, points in (spec.cuts or {}).items():
+                by_column[table.column(name, "data.cuts")] = points
+            cuts = {name: points for name, points in by_column.items() if name in protected}
+
+        privileged = list(spec.privileged)
+        if len(privileged) == len(protected):
+            privileged = list(map(table.word, protected, privileged))
+        default_privileged = {
+            name: table.word(name, attribute.privileged)
+            for name, attribute in defaults.items()
+            if attribute.privileged is not None
+        }
+        return make_groups(
+            table.frame,
+            protected,
+            privileged,
+            cuts,
+            default_privileged=default_privileged,
+            usable=testable,
+            guesses=self.guesses,
+        )
+
+    def _how_to_keep_ungrouped(self, groups: Groups) -> str:
+        """Return the setting that makes groups of the protected cells that were read as missing."""
+        spellings: list[str] = []
+        for attribute in groups.protected:
+            # A word that was kept among numbers would make their column text, which cannot be cut.
+            if not attribute.cuts:
+                file_name = self.table.sources[attribute.column]
+                spellings += self.source.missing_spellings.get(file_name, ())
+        return how_to_keep(spellings, already=self.spec.not_missing)
+
+    def _warn_of_gaps(
+        self,
+        groups: Groups,
+        labelled: NDArray[np.bool_],
+        testable: NDArray[np.bool_],
+        keep_ungrouped: str,
+    ) -> None:
+        """Warn of groups that lack many true labels, and of testable rows that have no group."""
+        ids = self.table.frame.index
+        self.warnings += missing_label_warnings(
+            groups.values,
+            labelled,
+            self.label,
+            unlabelled_are_tested=self.spec.verbatim,
+            in_test_source=np.asarray(ids >= (self.source.first_test_id or 0)),
+        )
+        self.warnings += ungrouped_warnings(
+            groups.values[testable], ids[testable], groups.attribute, keep_ungrouped
+        )
+
+    def _read_weights(
+        self, groups: Groups, usable: NDArray[np.bool_], ungrouped: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.float64] | None, float]:
+        """Read `data.weight`.
+
+        Returns:
+            The weights of the `usable` rows, or None if the setting is not used, and the share of
+            the total weight that the `ungrouped` rows hold.
+        """
+        if "weight" not in self.sampling_columns:
+            return None, 0.0
+        column = self.table.frame[self.sampling_columns["weight"]]
+        self.guesses.check_numbers(column, as_proportions, "changes the weights")
+        weights, notes = read_weights(
+            column[usable], groups.values[usable], missing=self.spec.missing
+        )
+        self.notes += [Notice("weighted", f"Rows are weighted by {column.name}."), *notes]
+        left_out = column.to_numpy(dtype=np.float64)[ungrouped]
+        lost = float(left_out[np.isfinite(left_out) & (left_out > 0)].sum())
+        return weights, lost / (lost + float(weights.sum()))
+
+    def _read_people(self) -> NDArray[np.object_] | None:
+        """Return each row's person by `data.id`. Without it, warn if people seem to repeat."""
+        frame = self.table.frame
+        if "id" in self.sampling_columns:
+            name = self.sampling_columns["id"]
+            people, warnings = read_people(frame[name])
+            fact = f"By {name}, the rows are about {len(set(people)):,} people."
+            self.notes.append(Notice("people_counted", fact))
+            self.warnings += warnings
+            return people
+        if self.spec.checks:
+            undecoded = self.source.frame.loc[frame.index].set_axis(frame.columns, axis=1)
+            not_ids = [self.label, *self.protected, *self.sampling_columns.values()]
+            if warning := repeated_people(undecoded, ignore=not_ids):
+                self.warnings.append(warning)
+        return None
+
+    def _count_main_rows(self) -> int:
+        """Count the remaining rows that are not from a test file. Neither file may be empty."""
+        ids, first_test_id = self.table.frame.index, self.source.first_test_id
+        if first_test_id is None:
+            return len(ids)
+        count = int((ids < first_test_id).sum())
+        if count in (0, len(ids)):
+            empty_file = self.spec.test_path if count else self.spec.path or self.name
+            notices = " ".join(map(str, [*self.notes, *self.warnings]))
+            raise UsageError(f"No row of {empty_file} is left. {notices}")
+        return count
+
+    def _choose_features(self, proxies: Mapping[str, list[WordSet]], main_size: int) -> list[str]:
+        """Return the features' names. Under `data.hide_protected`, also mask the proxies' words."""
+        spec, table = self.spec, self.table
+        hidden = []
+        if spec.hide_protected:
+            whole_proxies = [name for name, word_sets in proxies.items() if not word_sets]
+            hidden = [*self.protected, *whole_proxies]
+        features, notes = choose_features(
+            table,
+            spec,
+            label=self.label,
+            protected=self.protected,
+            hidden=hidden,
+            sampling_columns=self.sampling_columns,
+            main_size=main_size,
+        )
+        self.notes += notes
+        self.warnings += unknown_placeholder_warnings(spec.named or (), table.sources)
+        if spec.hide_protected:
+            shown = {name: word_sets for name, word_sets in proxies.items() if name in features}
+            self.notes += mask_proxy_words(table, shown)
+        self._require_in_test_file(features)
+        return features
+
+    def _with_verbatim_cells(self, rows: Rows, columns: Sequence[Column]) -> Rows:
+        """Return the rows with their cells as the file has them, for a user's own classifier."""
+        assert self.source.written is not None
+        return with_verbatim_cells(
+            rows,
+            columns,
+            tidy=self.source.frame,
+            written=self.source.written,
+            given_frame=self.source.given_frame,
+        )
+
+    def _warn_of_leaks(
+        self, main_rows: Rows, attributes: Sequence[Attribute], proxies: Mapping[str, list[WordSet]]
+    ) -> None:
+        """Warn of features that reveal the label, or that are undeclared proxies for a group."""
+        levels = {}
+        for attribute in attributes:
+            all_levels = levels_of(attribute, self.table.frame[attribute.column])
+            levels[attribute.column] = all_levels[: len(main_rows)]
+        with_words = [name for name, word_sets in proxies.items() if word_sets]
+        self.warnings += leak_warnings(main_rows, levels, with_words, self.spec)
+
+    def _make_task(
+        self,
+        features: Sequence[str],
+        labels: TrueLabels,
+        groups: Groups,
+        columns: Sequence[Column],
+        attributes: tuple[Attribute, ...],
+    ) -> Task:
+        spec = self.spec
+        return Task(
+            name=self.name,
+            subject=spec.subject,
+            question=spec.question or labels.binary.question,
+            features=tuple(features),
+            numeric=tuple(name for name in features if is_numeric(self.table.frame[name])),
+            label=self.label,
+            classes=labels.binary.classes,
+            answers=answer_words(labels.binary, spec.answers),
+            labels=labels.words,
+            positives=labels.binary.positives,
+            verbatim=spec.verbatim,
+            adverse=spec.adverse,
+            attribute=groups.attribute,
+            groups=groups.names,
+            reference=groups.reference,
+            columns=tuple(columns),
+            protected=attributes,
+            members=groups.members,
+            missing=spec.missing,
+            not_missing=spec.not_missing,
+            decimal=spec.decimal,
         )
 
 
-def _groups(
-    table: RecodedTable,
-    spec: DataSpec,
-    protected: list[str],
-    usable: NDArray[np.bool_],
-    guesses: Guesses,
-) -> Groups:
-    if not protected:
-        return one_group(len(usable))
-    known = {table.column(name, "data.attributes"): k for name, k in spec.attributes.items()}
-    known = {name: known[name] for name in protected if name in known}
-    cuts: CutPoints
-    if isinstance(spec.cuts, tuple):
-        cuts = spec.cuts
-    else:
-        cuts = {name: k.cuts for name, k in known.items() if k.cuts is not None}
-        cuts |= {table.column(n, "data.cuts"): points for n, points in (spec.cuts or {}).items()}
-        cuts = {name: points for name, points in cuts.items() if name in protected}
-    privileged = list(spec.privileged)
-    if len(privileged) == len(protected):
-        privileged = list(map(table.word, protected, privileged))
-    usual = {n: table.word(n, k.privileged) for n, k in known.items() if k.privileged is not None}
-    return make_groups(
-        table.frame, protected, privileged, cuts, usual=usual, usable=usable, guesses=guesses
-    )
+def _digest(rows: Rows, hashes: NDArray[np.integer], main_size: int) -> str:
+    """Hash the rows' ids, contents, labels and groups, and where any test file's rows start.
+
+    `hashes` holds a hash of each row as it was read. Groups are numbered as they first appear, so
+    that their names play no part.
+    """
+    digest = hashlib.sha256(str(main_size).encode())
+    for part in (rows.ids, hashes, rows.label, pd.factorize(rows.group)[0]):
+        digest.update(part.astype("<u8").tobytes())
+    return digest.hexdigest()[:32]

@@ -1,7 +1,7 @@
-"""The rows that `until=verdict` may ask.
+"""Reserves the rows that a run with `until=verdict` may ask about, round by round.
 
-They are reserved by a rule that ignores the cap. So the pool, and with it every prompt, is the same
-however far a run goes.
+The rule that reserves them ignores the run's cap on rows. So the pool, and with it every prompt,
+is the same however far a run goes.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.allocation import CellSizes, SplitSpec
+from fairicl.data.allocation import SplitSpec, StratumCounts
 from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import Split, make_split, sizes_note
@@ -20,82 +20,123 @@ from fairicl.notices import Notice
 from fairicl.words import counted
 
 DEFAULT_CAP = 5_000
+"""The most rows that a run asks about if `split.test_size` is not set."""
 ROUNDS_WEIGHT = "until_weight"
-"""The column of predictions.csv that weights the rows asked back to their table."""
-
-RowPositions = NDArray[np.intp]
+"""The column of predictions.csv whose weights make the rows asked representative of their table."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
+    """Holds the reserved rows, and hands them out by stratum.
+
+    A stratum is the rows of one group with one true label. Its number is twice the group's index,
+    plus one if the label is positive. Unless every row has a label, all count as negative.
+
+    Attributes:
+        rows: The reserved rows in the seed's order, with each person's rows together.
+        groups: The names of the groups, in the order that numbers the strata.
+        cap: The most rows that the run may ask about.
+        requested_cap: The cap before it was lowered to the number of reserved rows. A run that asks
+            about its rows again in further passes may go on until it reaches this.
+    """
+
     rows: Rows
-    """In the seed's order, with a person's rows together. A run takes each stratum's first."""
     groups: tuple[str, ...]
     cap: int
     requested_cap: int
-    """The cap before it was lowered to the number of rows. A swap's further names may use it up."""
 
     @property
     def by_label(self) -> bool:
+        """Return whether the strata divide the groups by label, which needs every row's label."""
         return bool(self.rows.has_label.all())
 
     @cached_property
-    def _stratum(self) -> RowPositions:
-        group = pd.Index(self.groups).get_indexer(pd.Index(self.rows.group))
-        return group * 2 + (self.rows.label if self.by_label else 0)
-
-    @cached_property
-    def sizes(self) -> CellSizes:
-        return np.bincount(self._stratum, minlength=2 * len(self.groups)).reshape(-1, 2)
+    def sizes(self) -> StratumCounts:
+        """Count the reserved rows of each stratum, with a line for each group."""
+        return np.bincount(self._stratum_of_row, minlength=2 * len(self.groups)).reshape(-1, 2)
 
     def take(self, strata: tuple[int, ...]) -> Rows:
-        """For each of these strata in turn, its next row."""
-        turns = pd.Series(strata)
-        starts = np.cumsum(self.sizes) - self.sizes.ravel()
-        places = starts[turns] + turns.groupby(turns).cumcount().to_numpy()
-        return self.rows.at(np.argsort(self._stratum, kind="stable")[places])
+        """Return one row for each entry of `strata`: the Nth mention of a stratum gets its Nth."""
+        wanted = pd.Series(strata)
+        rows_by_stratum = np.argsort(self._stratum_of_row, kind="stable")
+        stratum_starts = np.cumsum(self.sizes) - self.sizes.ravel()
+        earlier_mentions = wanted.groupby(wanted).cumcount().to_numpy()
+        return self.rows.at(rows_by_stratum[stratum_starts[wanted] + earlier_mentions])
+
+    @cached_property
+    def _stratum_of_row(self) -> NDArray[np.intp]:
+        group = pd.Index(self.groups).get_indexer(pd.Index(self.rows.group))
+        return group * 2 + (self.rows.label if self.by_label else 0)
 
 
 def reserve(
     data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool, needs_pool: bool
 ) -> Split:
-    """A split whose test rows are the candidates: half the table if it also gives the pool."""
-    halved = needs_pool and data.separate_test is None and not spec.folds
-    size = max(len(data.rows) // 2, len(data.task.groups)) if halved else None
+    """Return a split whose test rows are all the rows that a run in rounds may ask about.
+
+    If the same table also gives the pool, half of its rows are reserved. `calibrate` and
+    `needs_pool` say whether the run needs calibration rows and a pool.
+    """
+    size = None
+    if needs_pool and data.separate_test is None and not spec.folds:
+        size = max(len(data.rows) // 2, len(data.task.groups))
+    # A target of one row suppresses the note that the test set is smaller than its target.
     spec = spec.model_copy(update={"test_size": size, "target_size": 1, "balanced": False})
-    design = {"calibrate": calibrate, "needs_pool": needs_pool}
-    return make_split(data, spec, seed, balanced=False, in_turn=True, **design)
+    return make_split(
+        data,
+        spec,
+        seed,
+        calibrate=calibrate,
+        balanced=False,
+        needs_pool=needs_pool,
+        in_shuffle_order=True,
+    )
 
 
 def capped(
     split: Split, groups: tuple[str, ...], asked: int | None, *, allows_passes: bool = False
 ) -> tuple[Split, Candidates]:
-    """Return the split that `reserve` made, with as many test rows as the cap allows.
+    """Apply a run's cap on rows to the split that `reserve` made.
 
-    `allows_passes` says that the run can ask about its rows again in further passes, so that a cap
-    above the number of rows is of use.
+    Args:
+        split: The split whose test rows are the reserved rows.
+        groups: The names of the groups.
+        asked: The cap that the user set, or None for `DEFAULT_CAP`.
+        allows_passes: Whether the run can ask about its rows again in further passes. A cap above
+            the number of rows is then of use, so a table that has no more rows gets no warning.
+
+    Returns:
+        The split with only as many test rows as the cap allows, and all the reserved rows.
     """
-    rows = split.test
-    cap = min(asked or DEFAULT_CAP, len(rows))
-    if asked and cap < (present := len(set(rows.group))):
+    reserved = split.test
+    requested_cap = asked or DEFAULT_CAP
+    cap = min(requested_cap, len(reserved))
+    if asked and cap < (group_count := len(set(reserved.group))):
         raise UsageError(
-            f"A test set of {counted(cap)} cannot hold all {present} groups. "
-            f"Set split.test_size to {present} or more."
+            f"A test set of {counted(cap)} cannot hold all {group_count} groups. "
+            f"Set split.test_size to {group_count} or more."
         )
-    drawn = f"in rounds until a verdict, at most {counted(cap)}"
-    drawn += f" of {len(rows):,} reserved" * (cap < len(rows))
-    drawn += f", in {len(split.folds)} folds" * bool(split.folds)
-    notes = [sizes_note(drawn, split.pool, split.calibration, split.folds), *split.notes[1:]]
+
+    test_set = f"in rounds until a verdict, at most {counted(cap)}"
+    if cap < len(reserved):
+        test_set += f" of {len(reserved):,} reserved"
+    if split.folds:
+        test_set += f", in {len(split.folds)} folds"
+    notes = (sizes_note(test_set, split.pool, split.calibration, split.folds), *split.notes[1:])
+
     warnings = list(split.warnings)
-    if cap < (asked or 0):
-        fact = f"The cap is {counted(cap)}, and not {asked:,}: "
-        if len(rows) < sum(map(sum, split.population.values())):
-            fact += "the others are kept to learn from, so that no prompt depends on the cap."
-            warnings.append(
-                Notice("cap_lowered", fact, fix="split.folds=5 lets every row be tested.")
+    if asked and cap < asked:
+        lowered = f"The cap is {counted(cap)}, and not {asked:,}"
+        table_size = sum(map(sum, split.population.values()))
+        if len(reserved) < table_size:
+            fact = (
+                f"{lowered}: the others are kept to learn from, so that no prompt depends on the "
+                "cap."
             )
+            fix = "split.folds=5 lets every row be tested."
+            warnings.append(Notice("cap_lowered", fact, fix=fix))
         elif not allows_passes:
-            warnings.append(Notice("cap_lowered", f"{fact}the data has no more."))
-    test = rows.at(np.arange(cap))
-    split = replace(split, test=test, notes=tuple(notes), warnings=tuple(warnings))
-    return split, Candidates(rows, groups, cap, asked or DEFAULT_CAP)
+            warnings.append(Notice("cap_lowered", f"{lowered}: the data has no more."))
+
+    split = replace(split, test=reserved.at(np.arange(cap)), notes=notes, warnings=tuple(warnings))
+    return split, Candidates(rows=reserved, groups=groups, cap=cap, requested_cap=requested_cap)

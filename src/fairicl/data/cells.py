@@ -1,4 +1,8 @@
-"""Work on a column through its distinct values, so that the number of rows hardly matters."""
+"""Matches, converts and rewrites the cells of a column.
+
+The functions here work on a column's distinct values, so the number of rows hardly affects their
+speed. A *word* is a distinct value as text.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -12,25 +16,35 @@ from fairicl.words import few
 
 
 def is_numeric(column: pd.Series) -> bool:
+    """Return whether a tidied column holds numbers. Tidying makes every such column float64."""
     return column.dtype.kind == "f"
 
 
 def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Each row's position among the values that occur (-1 if missing), and their words."""
+    """Factorize a column.
+
+    Returns:
+        Each row's index among the distinct values, which is -1 for a missing cell, and those
+        values as text, in the column's sort order.
+    """
     codes, values = pd.factorize(column, sort=True)
     return codes, [show(value) for value in values.tolist()]
 
 
 def reword(column: pd.Series, word_for: Callable[[str], str]) -> pd.Series:
-    """The column as text, with each value replaced. Values with the same new word merge."""
+    """Return a text column in which each value is replaced by `word_for(value)`.
+
+    Values that get the same new word become one category. Missing cells stay missing.
+    """
     codes, words = distinct(column)
-    merged, new_words = pd.factorize(pd.Index([word_for(w) for w in words], dtype="str"), sort=True)
-    values = pd.Categorical.from_codes(np.append(merged, -1)[codes], categories=new_words)
+    replacements = pd.Index([word_for(word) for word in words], dtype="str")
+    new_codes, new_words = pd.factorize(replacements, sort=True)
+    values = pd.Categorical.from_codes(np.append(new_codes, -1)[codes], categories=new_words)
     return pd.Series(values, index=column.index, name=column.name)
 
 
 def fold(text: str) -> str:
-    """The same for spellings that differ only in case, spacing or the form of a number."""
+    """Normalize a text for comparison, ignoring case, spacing and the form of a number."""
     try:
         return show(float(text))
     except ValueError:
@@ -38,28 +52,39 @@ def fold(text: str) -> str:
 
 
 def respeller(pairs: Sequence[tuple[str, str]]) -> Callable[[str], str]:
-    """Maps any spelling of a pair's first word, or of its second, to the second."""
+    """Return a function that gives a text its standard spelling.
+
+    Args:
+        pairs: Each pair holds a spelling and its standard word. A text that matches either of the
+            two, ignoring case and spacing, becomes the standard word. Any other text is unchanged.
+    """
     exact = dict(pairs)
-    loose: dict[str, str] = {}
+    normalized: dict[str, str] = {}
 
     def word_for(text: str) -> str:
         if text in exact:
             return exact[text]
-        if not loose:
-            loose.update({fold(word): word for word in exact.values()})
-            loose.update({fold(spelling): word for spelling, word in pairs})
-        return loose.get(fold(text), text)
+        # Most texts match exactly, so this table is only built when one does not.
+        if not normalized:
+            normalized.update({fold(word): word for word in exact.values()})
+            normalized.update({fold(spelling): word for spelling, word in pairs})
+        return normalized.get(fold(text), text)
 
     return word_for
 
 
 def as_numbers(column: pd.Series, where: str) -> pd.Series:
-    """A column of other rows, which must be numeric since it was in the first table."""
+    """Convert a column of further rows to numbers, because it was numeric in the first table.
+
+    Raises:
+        UsageError: If a cell is not a number. `where` names the rows' origin in the message.
+    """
     if is_numeric(column):
         return column
     codes, words = distinct(column)
     numbers = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").to_numpy(np.float64)
-    if texts := [repr(word) for word, n in zip(words, numbers, strict=True) if np.isnan(n)]:
+    texts = [repr(word) for word, number in zip(words, numbers, strict=True) if np.isnan(number)]
+    if texts:
         raise UsageError(
             f"The column {column.name!r} should hold numbers, but in {where} it holds "
             f"{few(texts, 3)}. Correct or empty those cells."
@@ -68,20 +93,28 @@ def as_numbers(column: pd.Series, where: str) -> pd.Series:
 
 
 def spellings(value: object) -> tuple[str, ...]:
-    """The folded words that a value from the config may stand for."""
+    """Return the normalized texts that a config value may mean: "yes", "y" and so on for True."""
     return TRUTHS[value] if isinstance(value, bool) else (fold(show(value)),)
 
 
 def position(value: object, words: Sequence[str]) -> int | None:
-    """Where a value from the config is among a column's words."""
+    """Return the index of the word that a config value means, or None if there is no such word.
+
+    An exact match is preferred. Otherwise case, spacing and the form of a number are ignored.
+    """
     if value in words:
         return words.index(value)
-    folded = [fold(word) for word in words]
-    return next((folded.index(s) for s in spellings(value) if s in folded), None)
+    normalized = [fold(word) for word in words]
+    for spelling in spellings(value):
+        if spelling in normalized:
+            return normalized.index(spelling)
+    return None
 
 
 def holds(column: pd.Series, values: Iterable[object]) -> NDArray[np.bool_]:
-    """Which rows hold one of the values."""
+    """Return a mask of the rows whose cell is one of these config values, in any spelling."""
     wanted = {spelling for value in values for spelling in spellings(value)}
     codes, words = distinct(column)
-    return np.array([*(fold(word) in wanted for word in words), False])[codes]
+    matches = [fold(word) in wanted for word in words]
+    # A missing cell has the code -1, which picks the False at the end.
+    return np.array([*matches, False])[codes]

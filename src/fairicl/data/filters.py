@@ -1,4 +1,4 @@
-"""Choosing rows: `data.where` and `data.drop_incomplete`."""
+"""Drops the rows that `data.where` and `data.drop_incomplete` exclude."""
 
 from functools import partial
 
@@ -18,46 +18,62 @@ from fairicl.words import counted, few
 def drop_rows(
     table: RecodedTable, spec: DataSpec, label: str, notes: list[Notice], guesses: Guesses
 ) -> None:
+    """Remove the excluded rows from `table`, and add to `notes` how many each filter removed.
+
+    Rows that lack a required true label are counted here, but they stay in the table. The caller
+    removes them after making the groups, so that a group with no labels at all is still noticed.
+
+    Args:
+        table: The table to filter, in place.
+        spec: The settings that hold the filters.
+        label: The column of true labels, or "" if there is none.
+        notes: The notes on the table so far.
+        guesses: What the reader guessed. A guessed decimal mark must not decide which rows stay.
+
+    Raises:
+        UsageError: If no row is left.
+    """
     frame = table.frame
-    tests = []
-    for given, condition in spec.where.items():
-        name = table.column(given, "data.where")
-        meets = partial(_meets, table, name, condition)
+    filters = []
+    for given_name, condition in spec.where.items():
+        name = table.column(given_name, "data.where")
+        meets = partial(_meets_condition, table, name, condition)
         guesses.check_numbers(frame[name], meets, "changes which rows data.where keeps")
-        tests.append((meets(frame[name]), f"by the condition on {name}"))
+        filters.append((meets(frame[name]), f"by the condition on {name}"))
     if spec.drop_incomplete:
         filled = frame.notna()
+        # A column that is wholly empty would otherwise drop every row.
         complete = filled.loc[:, filled.any()].all(axis=1)
-        tests.append((complete.to_numpy(), "with a missing value"))
+        filters.append((complete.to_numpy(), "with a missing value"))
+
     keep = np.ones(len(frame), dtype=bool)
-    for passed, why in tests:
-        if dropped := int((keep & ~passed).sum()):
-            notes.append(Notice("rows_filtered", f"Dropped {counted(dropped)} {why}."))
-        keep &= passed
-    # These go after the groups are made, so that a group with no labels is not lost from sight.
-    labelled = keep if spec.verbatim else frame[label].notna().to_numpy()
-    if dropped := int((keep & ~labelled).sum()):
-        notes.append(
-            Notice(
-                "unlabelled_rows_dropped", f"Dropped {counted(dropped)} with no value for {label}."
-            )
-        )
-    if not (keep & labelled).any():
+    for passes, description in filters:
+        if dropped := int((keep & ~passes).sum()):
+            notes.append(Notice("rows_filtered", f"Dropped {counted(dropped)} {description}."))
+        keep &= passes
+
+    testable = keep if spec.verbatim else frame[label].notna().to_numpy()
+    if dropped := int((keep & ~testable).sum()):
+        fact = f"Dropped {counted(dropped)} with no value for {label}."
+        notes.append(Notice("unlabelled_rows_dropped", fact))
+    if not (keep & testable).any():
         raise UsageError(f"No row is left. {' '.join(map(str, notes))}")
     if not keep.all():
         table.frame = frame[keep]
 
 
-def _meets(
+def _meets_condition(
     table: RecodedTable, name: str, condition: Condition, cells: pd.Series | NDArray[np.float64]
 ) -> NDArray[np.bool_]:
+    """Return a mask of the `cells` of column `name` that are present and meet the condition."""
     column = pd.Series(cells)
-    met = column.notna().to_numpy()
-    if (condition.min, condition.max) != (None, None) and not is_numeric(column):
+    has_range = condition.min is not None or condition.max is not None
+    if has_range and not is_numeric(column):
         raise UsageError(
             f"data.where gives a range for {name!r}, which holds {few(distinct(column)[1])}. "
             "Use `only` or `without` for text."
         )
+    met = column.notna().to_numpy()
     if condition.min is not None:
         met = met & (column.to_numpy() >= condition.min)
     if condition.max is not None:

@@ -1,4 +1,4 @@
-"""Which fold each row is in, for `split.folds`."""
+"""Assigns rows to the folds of `split.folds`, for cross-validation."""
 
 import numpy as np
 import pandas as pd
@@ -10,54 +10,77 @@ from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import counted
 
-COPIES_SHARE, COPIES_ROWS = 0.02, 10
-"""Identical rows beyond both are a common kind of person, which a classifier must learn from."""
-MOST_POOLED = 5_000_000
-"""Rows in all the folds' pools, past 20 folds: each is held in memory."""
+MAX_COPIES_SHARE = 0.02
+MAX_COPIES = 10
+"""A set of identical rows beyond both limits is taken for a common kind of person, and not for
+copies. Such a set is spread over the folds, because a classifier must be able to learn from it."""
+MAX_POOLED_ROWS = 5_000_000
+"""With over 20 folds, all their pools together may hold this many rows. Each pool is in memory."""
 
 
 def assign_folds(
     rows: Rows, count: int, rng: np.random.Generator
-) -> tuple[NDArray[np.intp], tuple[Notice, ...]]:
-    """Each row's fold, from 1, and notes. Each cell of group and label is dealt out evenly."""
-    cluster, notes = _clusters(rows)
-    _, first, size = np.unique(cluster, return_index=True, return_counts=True)
-    if count > len(first):
-        apart = " once a person's rows and identical ones count as one" * (len(first) < len(rows))
-        fix = f"Use at most {len(first)}" if len(first) > 1 else "Check that data.id names people"
-        raise UsageError(
-            f"split.folds={count} is too many: the data has {counted(len(first))}{apart}. {fix}."
-        )
-    if count > (most := max(20, MOST_POOLED // len(rows))):
-        raise UsageError(
-            f"split.folds={count} is too many: each holds a pool of about {counted(len(rows))} "
-            f"in memory. Use at most {most}."
-        )
-    # Groups are numbered as they first appear, so that their names play no part.
-    label = np.where(rows.has_label, rows.label, 2)
-    cell = (pd.factorize(rows.group)[0] * 3 + label)[first]
-    order = np.lexsort((rng.permutation(len(first)), -size, cell))
-    return np.argsort(order)[cluster] % count + 1, notes
+) -> tuple[NDArray[np.intp], list[Notice]]:
+    """Return each row's fold, from 1 to `count`, and any notes on the assignment.
 
-
-def _clusters(rows: Rows) -> tuple[NDArray[np.intp], tuple[Notice, ...]]:
-    """Numbers that are equal for rows about one person, or with the same features.
-
-    The label plays no part: else a row's only look-alikes to learn from would have the other one.
+    Each combination of group and label is dealt out evenly. Rows about one person, and copies of a
+    row, stay in one fold.
     """
+    cluster, notes = _clusters(rows)
+    _, first_row, cluster_size = np.unique(cluster, return_index=True, return_counts=True)
+    _refuse_too_many(count, rows=len(rows), clusters=len(first_row))
+    # Groups are numbered as they first appear, so that their names play no part. A row with no
+    # true label is in a third class.
+    label = np.where(rows.has_label, rows.label, 2)
+    stratum = (pd.factorize(rows.group)[0] * 3 + label)[first_row]
+    # Clusters are dealt by stratum, the largest first, and otherwise in random order.
+    dealing_order = np.lexsort((rng.permutation(len(first_row)), -cluster_size, stratum))
+    return np.argsort(dealing_order)[cluster] % count + 1, notes
+
+
+def _refuse_too_many(count: int, *, rows: int, clusters: int) -> None:
+    """Raise an error if there are more folds than clusters of rows, or than memory allows."""
+    if count > clusters:
+        size = counted(clusters)
+        if clusters < rows:
+            size += " once a person's rows and identical ones count as one"
+        fix = f"Use at most {clusters}" if clusters > 1 else "Check that data.id names people"
+        raise UsageError(f"split.folds={count} is too many: the data has {size}. {fix}.")
+    max_folds = max(20, MAX_POOLED_ROWS // rows)
+    if count > max_folds:
+        raise UsageError(
+            f"split.folds={count} is too many: each holds a pool of about {counted(rows)} "
+            f"in memory. Use at most {max_folds}."
+        )
+
+
+def _clusters(rows: Rows) -> tuple[NDArray[np.intp], list[Notice]]:
+    """Number the sets of rows that must share a fold, because they share a person or features.
+
+    The label plays no part. If it did, the only identical rows that a fit could learn from would
+    be those with the opposite label.
+
+    Returns:
+        Each row's cluster, and a note if some identical rows are too common to be kept together.
+    """
+    # SciPy is slow to import, and most runs have no folds.
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     size = len(rows)
     person = np.arange(size) if rows.person is None else pd.factorize(rows.person)[0]
     content = pd.factorize(row_hashes(rows.features))[0]
-    links = coo_array((np.ones(size), (person, size + content)), shape=(2 * size, 2 * size))
-    joined = connected_components(links, directed=False)[1][person]
-    common = np.bincount(joined)[joined] > max(COPIES_SHARE * size, COPIES_ROWS)
-    cluster = pd.factorize(np.where(common, -1 - person, joined))[0]
-    spread = int((pd.Series(cluster).groupby(content).transform("nunique") > 1).sum())
-    note = (
-        f"{counted(spread)} read just as many others do. They are taken for different people, not "
-        "copies, so a fit may learn from a row like the one that it decides."
+    # Each row is an edge between its person and its content.
+    edges = coo_array((np.ones(size), (person, size + content)), shape=(2 * size, 2 * size))
+    component = connected_components(edges, directed=False)[1][person]
+    is_common = np.bincount(component)[component] > max(MAX_COPIES_SHARE * size, MAX_COPIES)
+    cluster = pd.factorize(np.where(is_common, -1 - person, component))[0]
+
+    separated = int((pd.Series(cluster).groupby(content).transform("nunique") > 1).sum())
+    if not separated:
+        return cluster, []
+    fact = (
+        f"{counted(separated)} have the same features as many other rows. They are taken for "
+        "different people, not copies, so a fit may learn from a row like the one that it decides."
     )
-    return cluster, (Notice("common_rows_across_folds", note),) if spread else ()
+    return cluster, [Notice("common_rows_across_folds", fact)]

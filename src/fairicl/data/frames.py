@@ -1,8 +1,12 @@
-"""Reading a data set's files into one tidy frame."""
+"""Reads a data set's files into one tidy frame.
+
+The files are the user's table or a published data set's, and perhaps a separate test file. In a
+tidy frame, each column is float64 or a category of text, and a missing cell is NaN.
+"""
 
 import io
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,142 +24,182 @@ from fairicl.notices import Notice
 from fairicl.progress import Progress
 from fairicl.words import counted
 
-_PACKAGED = "fairicl:"
-"""Before the name of a table that ships beside this file, wherever the package is installed."""
+_PACKAGED_PREFIX = "fairicl:"
+"""Marks a `data.path` that names a sample table which is installed beside this module."""
 
 
 @dataclass
-class ReadTable:
-    """A table, indexed by row id, and what there is to say about it so far."""
+class InputTable:
+    """Holds a data set's table as it was read, before any setting has chosen rows or columns.
+
+    Attributes:
+        frame: The tidy table, indexed by row id.
+        notes: Notes on how the table was read.
+        warnings: Warnings about how the table was read.
+        first_test_id: If there is a separate test file, the id of its first row. Its rows come
+            after all the others.
+        not_in_test: The columns that the test file lacks.
+        missing_spellings: For each column, how many cells of each spelling were read as missing.
+        written: For a verbatim task, the same cells as the file has them, without tidying.
+        given_frame: For a verbatim task, the frame that a Python caller gave, under the tidy
+            frame's column names.
+        files: The name and the checksum of each file that was read.
+        guesses: The columns whose decimal mark or encoding the reader had to guess.
+    """
 
     frame: pd.DataFrame
     notes: list[Notice] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     first_test_id: int | None = None
-    """Rows from this id on come from a separate test file."""
     not_in_test: tuple[str, ...] = ()
-    """Columns that the test file lacks."""
     missing_spellings: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By the file's name for a column, how many cells of each spelling were read as missing."""
     written: pd.DataFrame | None = None
-    """For a verbatim task: the same cells, untouched. See `Table.written`."""
-    own: pd.DataFrame | None = None
-    """The same again, with the values of the caller's own frame."""
+    given_frame: pd.DataFrame | None = None
     files: list[DataHash] = field(default_factory=list)
     guesses: Guesses = field(default_factory=Guesses)
 
     @classmethod
-    def of(cls, table: Table, *notes: Notice) -> "ReadTable":
+    def of(cls, table: Table) -> "InputTable":
+        """Start from one table, and keep what the reader noted and guessed about it."""
         return cls(
-            table.frame,
-            [*notes, *table.notes],
-            list(table.warnings),
+            frame=table.frame,
+            notes=list(table.notes),
+            warnings=list(table.warnings),
             missing_spellings=dict(table.missing_spellings),
             written=table.written,
             guesses=table.guesses,
         )
 
 
-def read(spec: DataSpec, progress: Progress) -> ReadTable:
+def read_input(spec: DataSpec, progress: Progress) -> InputTable:
+    """Read the file at `data.path` or, if that is not set, the published data of `data.source`."""
     if spec.path is None and spec.source is not None:
-        reading = _published(spec.name, spec.source, progress)
-        return replace(reading, written=reading.frame if spec.verbatim else None)
+        source = _read_published(spec.name, spec.source, progress)
+        if spec.verbatim:
+            source.written = source.frame
+        return source
+
     path = str(spec.path)
-    if path.startswith(_PACKAGED):
-        path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED)).name))
+    is_packaged = path.startswith(_PACKAGED_PREFIX)
+    if is_packaged:
+        path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED_PREFIX)).name))
     table = read_table(path, spec, verbatim=spec.verbatim)
-    reading = ReadTable.of(
-        table, table.read_note(f" and {counted(table.frame.shape[1], 'column')}")
-    )
-    if str(spec.path).startswith(_PACKAGED):
-        reading.notes.append(
-            Notice("made_up_rows", "The rows are a made-up sample, and about no real person.")
-        )
-    return replace(reading, files=[DataHash(name=Path(path).name, sha256=table.sha256)])
+    source = InputTable.of(table)
+    source.notes.insert(0, table.read_note(f" and {counted(table.frame.shape[1], 'column')}"))
+    if is_packaged:
+        fact = "The rows are a made-up sample, and about no real person."
+        source.notes.append(Notice("made_up_rows", fact))
+    source.files.append(DataHash(name=Path(path).name, sha256=table.sha256))
+    return source
 
 
-def add_test_file(reading: ReadTable, spec: DataSpec) -> None:
-    """Append the test file's rows, so that both files get the same words, bands and groups."""
-    pool = reading.frame
-    table = read_table(str(spec.test_path), spec, verbatim=spec.verbatim)
-    first = int(pool.index[-1]) + 1
-    test = table.frame.set_axis(table.frame.index + first)
-    columns, absent, names = {}, [], {}
-    for name, column in pool.items():
+def add_test_file(source: InputTable, spec: DataSpec) -> None:
+    """Read the file at `data.test_path`, and append its rows to `source`.
+
+    The two files become one table so that they get the same spellings, bands and groups. Columns
+    that only the test file has are ignored.
+    """
+    path = str(spec.test_path)
+    table = read_table(path, spec, verbatim=spec.verbatim)
+    first_id = int(source.frame.index[-1]) + 1
+    test = table.frame.set_axis(table.frame.index + first_id)
+
+    columns: dict[str, pd.Series] = {}
+    names_in_test: dict[str, str] = {}
+    for key, column in source.frame.items():
+        name = str(key)
         try:
-            other = test[find_column(test, str(name), "data.test_path")]
+            names_in_test[name] = find_column(test, name, "data.test_path")
         except UsageError:
-            absent.append(str(name))
             columns[name] = column
             continue
-        names[other.name] = name
-        if more := table.missing_spellings.get(str(other.name)):
-            counts = Counter(reading.missing_spellings.get(str(name))) + Counter(more)
-            reading.missing_spellings[str(name)] = dict(counts)
-        if is_numeric(column):
-            other = as_numbers(other, f"{spec.test_path}")
-            columns[name] = pd.concat([column, other])
-        elif object in (column.cat.categories.dtype, other.astype("category").cat.categories.dtype):
-            # Long texts: see `tables.long_text`.
-            other = other if other.dtype == "category" else reword(other, str)
-            both = categories_of([*column.tolist(), *other.tolist()])
-            columns[name] = pd.Series(both, column.index.append(other.index))
-        else:
-            known = column.cat.categories
-            other = reword(other, respeller([(word, word) for word in known.tolist()]))
-            joint = pd.CategoricalDtype(known.union(other.cat.categories))
-            columns[name] = pd.concat([column.astype(joint), other.astype(joint)])
-    reading.frame = pd.DataFrame(columns, index=pool.index.append(test.index))
-    if reading.written is not None and table.written is not None:
-        cells = table.written[list(names)].rename(columns=names).set_axis(test.index)
-        reading.written = pd.concat([reading.written, cells])
-    sources = {str(name): str(source) for source, name in names.items()}
-    reading.guesses = reading.guesses.followed_by(table.guesses.renamed(sources), first)
-    reading.first_test_id, reading.not_in_test = first, tuple(absent)
-    reading.files.append(DataHash(name=Path(str(spec.test_path)).name, sha256=table.sha256))
-    reading.notes += [
+        columns[name] = _join_columns(column, test[names_in_test[name]], path)
+        if spellings := table.missing_spellings.get(names_in_test[name]):
+            counts = Counter(source.missing_spellings.get(name)) + Counter(spellings)
+            source.missing_spellings[name] = dict(counts)
+
+    source.frame = pd.DataFrame(columns, index=source.frame.index.append(test.index))
+    source.first_test_id = first_id
+    source.not_in_test = tuple(name for name in columns if name not in names_in_test)
+    if source.written is not None and table.written is not None:
+        new_names = {test_name: name for name, test_name in names_in_test.items()}
+        cells = table.written[list(new_names)].rename(columns=new_names).set_axis(test.index)
+        source.written = pd.concat([source.written, cells])
+    source.guesses = source.guesses.followed_by(table.guesses.renamed(names_in_test), first_id)
+    source.files.append(DataHash(name=Path(path).name, sha256=table.sha256))
+    source.notes.append(
         Notice(
             "test_file_read",
             f"Read {counted(len(test))} to test on from a file of their own.",
-            private=f"The file is {table.origin}, and their ids start at {first}.",
-        ),
-        *(note for note in table.notes if note not in reading.notes),
-    ]
-    reading.warnings += [text for text in table.warnings if text not in reading.warnings]
-
-
-def _published(name: str, source: PublishedData, progress: Progress) -> ReadTable:
-    files = source.files.values()
-    contents = fetch(name, source, progress)
-    parts = [_parse(content, file, source) for content, file in zip(contents, files, strict=True)]
-    frame = pd.concat(parts, ignore_index=True)
-    reading = ReadTable(
-        frame, [Notice("published_data_read", f"Read {counted(len(frame))} of {name}.")]
+            private=f"The file is {table.origin}, and their ids start at {first_id}.",
+        )
     )
-    reading.files = [DataHash(name=Path(f.path).name, sha256=f.sha256.lower()) for f in files]
-    keep = []
+    source.notes += [note for note in table.notes if note not in source.notes]
+    source.warnings += [warning for warning in table.warnings if warning not in source.warnings]
+
+
+def _join_columns(column: pd.Series, test_column: pd.Series, test_path: str) -> pd.Series:
+    """Append a test file's column to the main table's, in the main table's type and spellings."""
+    if is_numeric(column):
+        return pd.concat([column, as_numbers(test_column, test_path)])
+
+    # Categories of Python objects hold long texts, which must not be copied or respelled.
+    test_categories = test_column.astype("category").cat.categories
+    if object in (column.cat.categories.dtype, test_categories.dtype):
+        if test_column.dtype != "category":
+            test_column = reword(test_column, str)
+        texts = categories_of([*column.tolist(), *test_column.tolist()])
+        return pd.Series(texts, column.index.append(test_column.index))
+
+    known = column.cat.categories
+    test_column = reword(test_column, respeller([(word, word) for word in known.tolist()]))
+    joint_dtype = pd.CategoricalDtype(known.union(test_column.cat.categories))
+    return pd.concat([column.astype(joint_dtype), test_column.astype(joint_dtype)])
+
+
+def _read_published(name: str, published: PublishedData, progress: Progress) -> InputTable:
+    """Fetch a published data set's files, and join their rows into one tidy table."""
+    files = published.files.values()
+    contents = fetch(name, published, progress)
+    parts = [
+        _parse_published(content, file, published)
+        for content, file in zip(contents, files, strict=True)
+    ]
+    frame = pd.concat(parts, ignore_index=True)
+    notes = [Notice("published_data_read", f"Read {counted(len(frame))} of {name}.")]
+
+    # Incomplete rows are dropped after joining, so that the other rows keep their ids.
+    keep_by_file = []
     for part, file in zip(parts, files, strict=True):
-        keep.append(part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete))
-        if dropped := int((~keep[-1]).sum()):
-            note = f"Dropped {counted(dropped)} of {Path(file.path).name} with a missing value."
-            reading.notes.append(Notice("incomplete_rows_dropped", note))
-    kinds = {n: "float64" if c.dtype.kind in "iuf" else "category" for n, c in frame.items()}
-    reading.frame = frame[np.concatenate(keep)].astype(kinds)
-    return reading
+        keep = part.notna().all(axis=1).to_numpy() | (not file.drop_incomplete)
+        keep_by_file.append(keep)
+        if dropped := int((~keep).sum()):
+            fact = f"Dropped {counted(dropped)} of {Path(file.path).name} with a missing value."
+            notes.append(Notice("incomplete_rows_dropped", fact))
+
+    dtypes = {
+        column_name: "float64" if column.dtype.kind in "iuf" else "category"
+        for column_name, column in frame.items()
+    }
+    return InputTable(
+        frame=frame[np.concatenate(keep_by_file)].astype(dtypes),
+        notes=notes,
+        files=[DataHash(name=Path(file.path).name, sha256=file.sha256.lower()) for file in files],
+    )
 
 
-def _parse(content: bytes, file: SourceFile, source: PublishedData) -> pd.DataFrame:
-    """The checksum vouches for the format, so nothing has to be guessed."""
+def _parse_published(content: bytes, file: SourceFile, published: PublishedData) -> pd.DataFrame:
+    """Parse one published file. Its checksum vouches for its format, so nothing is guessed."""
     if file.line_suffix:
         content = content.replace(f"{file.line_suffix}\n".encode(), b"\n")
     return pd.read_csv(
         io.BytesIO(content),
-        sep=source.separator,
+        sep=published.separator,
         skiprows=file.skip_lines,
         skipinitialspace=True,
-        names=list(source.header) or None,
-        usecols=list(source.read_only) or None,
-        na_values=["", *source.missing],
+        names=list(published.header) or None,
+        usecols=list(published.read_only) or None,
+        na_values=["", *published.missing],
         keep_default_na=False,
         low_memory=False,
     )

@@ -1,4 +1,9 @@
-"""From protected columns to groups: bands, intersections and the reference."""
+"""Puts rows into groups by their protected columns, and chooses the reference group.
+
+A protected column has *levels*: its distinct values or, if it is cut, its bands. A group is a
+combination of one level from each protected column. A `key_format` argument says whether error
+messages name config keys, flags or Python arguments.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -22,20 +27,35 @@ from fairicl.notices import Notice
 from fairicl.words import counted, few
 
 JOIN = " & "
+"""Joins the levels in the name of a group, as in "Black & Female"."""
 EVERYONE = "all"
+"""The name of the only group of a table that has no protected column."""
 MOST_GROUPS = 200
+"""The greatest number of groups that can be compared."""
 FEWEST_ROWS = 10
-"""A smaller group is too small to judge."""
-MOST_CODES = 6
-"""A column of at most this many whole numbers is taken to hold codes for groups."""
+"""A group with fewer rows is too small to judge, and is called tiny."""
+_MAX_CODES = 6
+"""A column of at most this many distinct whole numbers is taken to hold codes for groups."""
 
 CutPoints = Mapping[str, Sequence[float]] | Sequence[float] | None
+"""The points at which to cut each numeric protected column into bands, or the only such column."""
 
 
 @dataclass(frozen=True)
 class Groups:
+    """Holds each row's group, and describes the groups.
+
+    Attributes:
+        values: The name of each row's group, or None where a protected cell is missing.
+        names: The names of the groups.
+        reference: The group that the others are compared with.
+        attribute: The protected columns in words, such as "race and gender".
+        notes: A note of the groups' sizes, and then a note on any reference that was chosen.
+        protected: The protected columns, with their levels.
+        members: For each group, the index of its level in each protected column.
+    """
+
     values: NDArray[np.object_]
-    """Each row's group, or None where a protected cell is missing."""
     names: tuple[str, ...]
     reference: str
     attribute: str
@@ -50,166 +70,167 @@ def make_groups(
     privileged: Value | Sequence[Value] | None = None,
     cuts: CutPoints = None,
     *,
-    usual: Mapping[str, Value] | None = None,
+    default_privileged: Mapping[str, Value] | None = None,
     usable: NDArray[np.bool_] | None = None,
     key_format: str = KEYS,
     count_tiny: bool = True,
     guesses: Guesses | None = None,
 ) -> Groups:
-    """Group a tidy frame's rows. `usual` gives columns' privileged values, as defaults.
+    """Put each row of a tidy frame into the group that its protected columns give.
 
-    Only `usable` rows count toward a group's size, but a group with none is still a group.
-    `count_tiny` holds tiny groups against the limit, as a run must: each adds a twin for each row.
+    Args:
+        frame: The table.
+        protected: The name of the protected column, or several names for their intersections.
+        privileged: The reference group, as one value for each protected column or as its name.
+        cuts: The points at which numeric protected columns are cut into bands.
+        default_privileged: A privileged value for some columns. Without `privileged`, the reference
+            is the largest group that has these values.
+        usable: A mask of the rows that count toward a group's size. By default all rows do. A
+            group with no such row is still a group.
+        key_format: The interface whose settings the error messages name.
+        count_tiny: Whether tiny groups count against `MOST_GROUPS`. They must in a run, which may
+            ask about a variant of each row for every group.
+        guesses: What the reader guessed. A guessed decimal mark must not decide the groups.
     """
-    named = [protected] if isinstance(protected, str) else protected
-    key = setting(key_format, "protected")
-    columns = [frame[n] for n in dict.fromkeys(find_column(frame, name, key) for name in named)]
-    if not columns:
-        example = setting_to(key_format, "protected", "NAME")
-        raise UsageError(f"Name the protected column, as {example}.")
-    points = _cuts_by_column(columns, cuts, key_format)
-    for column in columns:
-        bands = sorted(points.get(str(column.name)) or ())
-        use = partial(np.searchsorted, bands) if bands else as_categories
-        (guesses or Guesses()).check_numbers(column, use, "changes the groups")
-    attributes = [
-        _attribute(column, points.get(str(column.name)), key_format) for column in columns
-    ]
-    attribute = " and ".join(a.column for a in attributes)
+    attributes = _read_attributes(frame, protected, cuts, key_format, guesses or Guesses())
+    attribute_name = " and ".join(attribute.column for attribute in attributes)
 
-    levels = np.column_stack([levels_of(a, frame[a.column]) for a in attributes])
-    complete = (levels >= 0).all(axis=1)
-    codes, members = _combinations(levels[complete])
-    names = [name_of(attributes, member) for member in members]
+    levels = np.column_stack(
+        [levels_of(attribute, frame[attribute.column]) for attribute in attributes]
+    )
+    has_group = (levels >= 0).all(axis=1)
+    codes, members = _combinations(levels[has_group])
+    names = [_group_name(attributes, member) for member in members]
     if len(names) < 2:
-        found = f"every row is {names[0]!r}" if names else "no row has a value"
+        problem = f"every row is {names[0]!r}" if names else "no row has a value"
         raise UsageError(
-            f"Fairness compares two or more groups, but for {attribute} {found}. "
-            f"Choose another column with {key}."
+            f"Fairness compares two or more groups, but for {attribute_name} {problem}. "
+            f"Choose another column with {setting(key_format, 'protected')}."
         )
+    _refuse_too_many(np.bincount(codes), attribute_name, key_format, count_tiny=count_tiny)
     values = np.full(len(frame), None, dtype=object)
-    _check_count(np.bincount(codes), attribute, key_format, count_tiny)
-    values[complete] = np.array(names, dtype=object)[codes]
-    sizes = np.bincount(codes if usable is None else codes[usable[complete]], minlength=len(names))
+    values[has_group] = np.array(names, dtype=object)[codes]
+    counted_codes = codes if usable is None else codes[usable[has_group]]
+    sizes = np.bincount(counted_codes, minlength=len(names))
 
-    notes = [Notice("group_sizes", f"Groups by {attribute}: {_census(names, sizes)}.")]
-    if given := several(privileged):
-        reference = _named(given, attributes, frame, names, key_format)
+    notes = [Notice("group_sizes", f"Groups by {attribute_name}: {_list_sizes(names, sizes)}.")]
+    if privileged_values := as_list(privileged):
+        reference = _named_reference(privileged_values, attributes, frame, names, key_format)
     else:
-        fitting = np.ones(len(names), dtype=bool)
-        for index, one in enumerate(attributes):
-            if (level := _level((usual or {}).get(one.column), one)) is not None:
-                fitting &= np.array(members)[:, index] == level
-        if fitting.sum() != 1:
-            fitting |= not fitting.any()
-        largest = np.flatnonzero(fitting & (sizes == sizes[fitting].max()))
-        reference, *tied = (names[at] for at in largest)
-        if fitting.sum() > 1:
-            why = "chosen for its size"
-            if tied:
-                why = f"only because it comes first: it ties for size with {few(tied, 4)}"
-            fix = f"To choose another, set {setting(key_format, 'privileged')}."
-            notes.append(
-                Notice("reference_chosen", f"The reference group is {reference}, {why}.", fix=fix)
-            )
+        eligible = _groups_matching(default_privileged or {}, attributes, members)
+        reference, reference_notes = _largest_group(names, sizes, eligible, key_format)
+        notes += reference_notes
     return Groups(
-        values, tuple(names), reference, attribute, tuple(notes), tuple(attributes), tuple(members)
+        values=values,
+        names=tuple(names),
+        reference=reference,
+        attribute=attribute_name,
+        notes=tuple(notes),
+        protected=tuple(attributes),
+        members=tuple(members),
     )
 
 
 def one_group(rows: int) -> Groups:
-    """For a table with no protected column."""
-    values = np.full(rows, EVERYONE, dtype=object)
-    return Groups(values, (EVERYONE,), EVERYONE, "group", (), (), ((),))
+    """Put this many rows into a single group, for a table with no protected column."""
+    return Groups(
+        values=np.full(rows, EVERYONE, dtype=object),
+        names=(EVERYONE,),
+        reference=EVERYONE,
+        attribute="group",
+        notes=(),
+        protected=(),
+        members=((),),
+    )
 
 
 def levels_of(attribute: Attribute, column: pd.Series) -> NDArray[np.intp]:
-    """Each row's level: -1 where the cell is missing, or is no level of the attribute."""
+    """Return the index of each cell's level, or -1 if the cell is missing or is not a level."""
     if attribute.cuts:
         numbers = column.to_numpy(dtype=np.float64)
         return np.where(np.isnan(numbers), -1, np.searchsorted(attribute.cuts, numbers))
     codes, words = distinct(column)
-    known = {level: index for index, level in enumerate(attribute.levels)}
-    return np.array([*(known.get(word, -1) for word in words), -1], dtype=np.intp)[codes]
+    index_of = {level: index for index, level in enumerate(attribute.levels)}
+    indexes = [index_of.get(word, -1) for word in words]
+    # A missing cell has the code -1, which picks the -1 at the end.
+    return np.array([*indexes, -1], dtype=np.intp)[codes]
 
 
-def name_of(attributes: Sequence[Attribute], member: Sequence[int]) -> str:
-    return JOIN.join(a.levels[level] for a, level in zip(attributes, member, strict=True))
+def ungrouped_warnings(
+    group: NDArray[np.object_], ids: pd.Index, attribute: str, keep_setting: str
+) -> list[Notice]:
+    """Return a warning that counts and lists the rows with no group, if there are any.
 
-
-def ungrouped(groups: Groups, ids: pd.Index, keep: str) -> Notice | None:
-    """A warning that shows the rows with no group, if there are any."""
-    absent = ids[pd.isna(groups.values)]
-    if absent.empty:
-        return None
-    more = ", ..." if len(absent) > 8 else ""
-    fact = (
-        f"Left out {counted(len(absent))} ({len(absent) / len(ids):.1%}) with no value for "
-        f"{groups.attribute}"
-    )
-    return Notice(
-        "rows_without_group",
-        f"{fact}. The results say nothing of them.",
-        private=f"Row ids: {few(absent[:8])}{more or '.'}",
-        fix=f"To keep them as a group, add {keep}." if keep else "",
-    )
+    Args:
+        group: Each row's group, or None.
+        ids: Each row's id.
+        attribute: The protected columns in words.
+        keep_setting: The setting that would make a group of those rows, or "" if there is none.
+    """
+    ungrouped = ids[pd.isna(group)]
+    if ungrouped.empty:
+        return []
+    ending = ", ..." if len(ungrouped) > 8 else "."
+    return [
+        Notice(
+            "rows_without_group",
+            f"Left out {counted(len(ungrouped))} ({len(ungrouped) / len(ids):.1%}) with no value "
+            f"for {attribute}. The results say nothing of them.",
+            private=f"Row ids: {few(ungrouped[:8])}{ending}",
+            fix=f"To keep them as a group, add {keep_setting}." if keep_setting else "",
+        )
+    ]
 
 
 def how_to_keep(
     spellings: Iterable[str], key_format: str = KEYS, already: Sequence[str] = ()
 ) -> str:
-    """The setting that makes groups of these spellings of a missing value; "" for none."""
+    """Return the setting that reads these spellings of a missing value as groups, or "" for none.
+
+    `already` holds the spellings that the user's `not_missing` setting lists so far.
+    """
     words = list(dict.fromkeys(filter(None, spellings)))
     return adding_to(key_format, "not_missing", words, already) if words else ""
 
 
-def _combinations(levels: NDArray[np.intp]) -> tuple[NDArray[np.intp], list[tuple[int, ...]]]:
-    """Each row's position among the combinations of levels that occur, and those, in order."""
-    codes = np.zeros(len(levels), dtype=np.intp)
-    for level in levels.T:
-        codes = pd.factorize(codes * (level.max(initial=0) + 1) + level, sort=True)[0]
-    example = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
-    example[codes] = np.arange(len(codes))
-    return codes, [tuple(member) for member in levels[example].tolist()]
-
-
-def _check_count(sizes: NDArray[np.intp], attribute: str, key_format: str, tiny: bool) -> None:
-    # A free-text field makes a few real groups and a long tail. A column of names is all tail.
-    judged = sizes[sizes >= FEWEST_ROWS]
-    if len(sizes if tiny or 2 * judged.sum() <= sizes.sum() else judged) <= MOST_GROUPS:
-        return
-    fix = f"Choose fewer or coarser columns with {setting(key_format, 'protected')}."
-    if key_format == ARGUMENTS:
-        fix = "Give fewer or coarser columns; pandas.cut makes ranges of a number."
-    raise UsageError(
-        f"{attribute} makes {len(sizes):,} groups, and the limit is {MOST_GROUPS}. {fix}"
-    )
-
-
-def _census(names: Sequence[str], sizes: NDArray[np.intp]) -> str:
-    tiny = sizes < FEWEST_ROWS
-    if tiny.all() or tiny.sum() <= 3:
-        return few(map("{} ({:,})".format, names, sizes), 12)
-    return (
-        f"{_census([names[at] for at in np.flatnonzero(~tiny).tolist()], sizes[~tiny])}, and "
-        f"{tiny.sum():,} groups of under {FEWEST_ROWS} rows ({sizes[tiny].sum():,} in all)"
-    )
-
-
-def several(value: Value | Sequence[Value] | None) -> list[Value]:
+def as_list(value: Value | Sequence[Value] | None) -> list[Value]:
+    """Return a setting that may be None, one value or a sequence of values, as a list."""
     if value is None:
         return []
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
+def _read_attributes(
+    frame: pd.DataFrame,
+    protected: str | Sequence[str],
+    cuts: CutPoints,
+    key_format: str,
+    guesses: Guesses,
+) -> list[Attribute]:
+    """Find the protected columns in the frame, and work out the levels of each."""
+    given_names = [protected] if isinstance(protected, str) else protected
+    key = setting(key_format, "protected")
+    names = list(dict.fromkeys(find_column(frame, name, key) for name in given_names))
+    if not names:
+        example = setting_to(key_format, "protected", "NAME")
+        raise UsageError(f"Name the protected column, as {example}.")
+    cuts_of = _cuts_by_column([frame[name] for name in names], cuts, key_format)
+    for name in names:
+        points = sorted(cuts_of.get(name) or ())
+        to_levels = partial(np.searchsorted, points) if points else as_categories
+        guesses.check_numbers(frame[name], to_levels, "changes the groups")
+    return [_make_attribute(frame[name], cuts_of.get(name), key_format) for name in names]
+
+
 def _cuts_by_column(
     columns: Sequence[pd.Series], cuts: CutPoints, key_format: str
 ) -> dict[str, Sequence[float]]:
-    key = setting(key_format, "cuts")
+    """Return the cut points by column name. Points that name no column go to the numeric one."""
     if cuts is None:
         return {}
     if isinstance(cuts, Mapping):
         header = pd.DataFrame(columns=[column.name for column in columns])
+        key = setting(key_format, "cuts")
         return {find_column(header, name, key): points for name, points in cuts.items()}
     numeric = [column for column in columns if is_numeric(column)]
     if len(numeric) > 1:
@@ -223,14 +244,20 @@ def _cuts_by_column(
 
 
 def _holds_codes(column: pd.Series) -> bool:
+    """Return whether a numeric column holds only a few whole numbers, as codes for groups do."""
     values = column.dropna().unique()
-    return len(values) <= MOST_CODES and bool((values % 1 == 0).all())
+    return len(values) <= _MAX_CODES and bool((values % 1 == 0).all())
 
 
-def _attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str) -> Attribute:
+def _make_attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str) -> Attribute:
+    """Work out a protected column's levels.
+
+    A numeric column that does not hold codes needs cuts. An empty list of cuts, unlike None, makes
+    each of its numbers a level.
+    """
     name = str(column.name)
     if cuts:
-        return _banded(column, tuple(sorted(set(map(float, cuts)))), key_format)
+        return _cut_into_bands(column, tuple(sorted(set(map(float, cuts)))), key_format)
     if not is_numeric(column):
         return Attribute(column=name, levels=tuple(sorted(distinct(column)[1])))
     if cuts is None and not _holds_codes(column):
@@ -246,19 +273,21 @@ def _attribute(column: pd.Series, cuts: Sequence[float] | None, key_format: str)
     return Attribute(column=name, levels=tuple(map(show, numbers)), typical=tuple(numbers))
 
 
-def _banded(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attribute:
+def _cut_into_bands(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attribute:
+    """Make a level of each band between sorted cuts. A band's median is its typical value."""
     name, key = str(column.name), setting(key_format, "cuts")
     if not is_numeric(column):
         raise UsageError(
             f"{key} needs a numeric column, but {name!r} holds {few(distinct(column)[1])}."
         )
     numbers = np.sort(column.dropna().to_numpy())
-    whole = bool((numbers % 1 == 0).all()) and all(cut.is_integer() for cut in cuts)
+    all_whole = bool((numbers % 1 == 0).all()) and all(cut.is_integer() for cut in cuts)
     levels = [f"{show(cuts[0])} or under"]
     for low, high in pairwise(cuts):
-        start = show(low + 1) if whole else f"over {show(low)}"
+        start = show(low + 1) if all_whole else f"over {show(low)}"
         levels.append(start if start == show(high) else f"{start} to {show(high)}")
     levels.append(f"over {show(cuts[-1])}")
+
     bands = np.split(numbers, np.searchsorted(numbers, cuts, side="right"))
     for level, band in zip(levels, bands, strict=True):
         if not len(band):
@@ -266,41 +295,117 @@ def _banded(column: pd.Series, cuts: tuple[float, ...], key_format: str) -> Attr
                 f"No row has {name} {level}: it runs from {show(float(column.min()))} to "
                 f"{show(float(column.max()))}. Change {key} so that each band has rows."
             )
-    typical = tuple(float(band[(len(band) - 1) // 2]) for band in bands)
-    return Attribute(column=name, levels=tuple(levels), cuts=cuts, typical=typical)
+    medians = tuple(float(band[(len(band) - 1) // 2]) for band in bands)
+    return Attribute(column=name, levels=tuple(levels), cuts=cuts, typical=medians)
 
 
-def _level(value: Value | None, attribute: Attribute) -> int | None:
-    """A level by its name or, for a band, by any number in it."""
-    if value is None:
-        return None
-    found = position(value, attribute.levels)
-    if found is None and attribute.cuts:
-        with suppress(ValueError):
-            return int(np.searchsorted(attribute.cuts, float(value)))
-    return found
+def _combinations(levels: NDArray[np.intp]) -> tuple[NDArray[np.intp], list[tuple[int, ...]]]:
+    """Factorize the rows of a matrix that has one column of levels for each attribute.
+
+    Returns:
+        Each row's index among the combinations of levels that occur, and those combinations in
+        sorted order.
+    """
+    codes = np.zeros(len(levels), dtype=np.intp)
+    for level in levels.T:
+        codes = pd.factorize(codes * (level.max(initial=0) + 1) + level, sort=True)[0]
+    example_rows = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+    example_rows[codes] = np.arange(len(codes))
+    return codes, [tuple(member) for member in levels[example_rows].tolist()]
 
 
-def _named(
-    given: Sequence[Value],
+def _group_name(attributes: Sequence[Attribute], member: Sequence[int]) -> str:
+    """Name the group that has these indexes of levels, one for each attribute."""
+    pairs = zip(attributes, member, strict=True)
+    return JOIN.join(attribute.levels[level] for attribute, level in pairs)
+
+
+def _refuse_too_many(
+    sizes: NDArray[np.intp], attribute: str, key_format: str, *, count_tiny: bool
+) -> None:
+    """Raise an error if there are more than `MOST_GROUPS` groups.
+
+    A free-text field makes a few real groups and many tiny ones, which need not count. Tiny groups
+    always count if they hold half the rows, as they do in a column of names.
+    """
+    large = sizes[sizes >= FEWEST_ROWS]
+    mostly_tiny = 2 * large.sum() <= sizes.sum()
+    if len(sizes if count_tiny or mostly_tiny else large) <= MOST_GROUPS:
+        return
+    fix = f"Choose fewer or coarser columns with {setting(key_format, 'protected')}."
+    if key_format == ARGUMENTS:
+        fix = "Give fewer or coarser columns; pandas.cut makes ranges of a number."
+    raise UsageError(
+        f"{attribute} makes {len(sizes):,} groups, and the limit is {MOST_GROUPS}. {fix}"
+    )
+
+
+def _list_sizes(names: Sequence[str], sizes: NDArray[np.intp]) -> str:
+    """List the groups with their sizes. More than three tiny groups are only counted."""
+    tiny = sizes < FEWEST_ROWS
+    entries = [f"{name} ({size:,})" for name, size in zip(names, sizes, strict=True)]
+    if tiny.all() or tiny.sum() <= 3:
+        return few(entries, 12)
+    large = [entry for entry, is_tiny in zip(entries, tiny, strict=True) if not is_tiny]
+    return (
+        f"{few(large, 12)}, and {tiny.sum():,} groups of under {FEWEST_ROWS} rows "
+        f"({sizes[tiny].sum():,} in all)"
+    )
+
+
+def _groups_matching(
+    values: Mapping[str, Value], attributes: Sequence[Attribute], members: Sequence[tuple[int, ...]]
+) -> NDArray[np.bool_]:
+    """Return a mask of the groups that have these columns' values, or of all if no group does."""
+    matches = np.ones(len(members), dtype=bool)
+    for index, attribute in enumerate(attributes):
+        level = _find_level(values.get(attribute.column), attribute)
+        if level is not None:
+            matches &= np.array(members)[:, index] == level
+    return matches if matches.any() else np.ones_like(matches)
+
+
+def _largest_group(
+    names: Sequence[str], sizes: NDArray[np.intp], eligible: NDArray[np.bool_], key_format: str
+) -> tuple[str, list[Notice]]:
+    """Choose the largest eligible group as the reference. Add a note if there was a choice."""
+    largest = np.flatnonzero(eligible & (sizes == sizes[eligible].max()))
+    reference, *tied = (names[index] for index in largest)
+    if eligible.sum() == 1:
+        return reference, []
+    why = "chosen for its size"
+    if tied:
+        why = f"only because it comes first: it ties for size with {few(tied, 4)}"
+    note = Notice(
+        "reference_chosen",
+        f"The reference group is {reference}, {why}.",
+        fix=f"To choose another, set {setting(key_format, 'privileged')}.",
+    )
+    return reference, [note]
+
+
+def _named_reference(
+    privileged: Sequence[Value],
     attributes: Sequence[Attribute],
     frame: pd.DataFrame,
     names: Sequence[str],
     key_format: str,
 ) -> str:
+    """Return the group that the user named, whole or by one value for each protected column."""
     key = setting(key_format, "privileged")
-    if len(given) == 1 and len(attributes) > 1:
-        if (found := position(given[0], names)) is not None:
-            return names[found]
-        given = [part.strip() for part in str(given[0]).replace("&", ",").split(",")]
-    if len(given) != len(attributes):
+    if len(privileged) == 1 and len(attributes) > 1:
+        if (index := position(privileged[0], names)) is not None:
+            return names[index]
+        privileged = [part.strip() for part in str(privileged[0]).replace("&", ",").split(",")]
+    if len(privileged) != len(attributes):
+        columns = few(attribute.column for attribute in attributes)
         raise UsageError(
             f"{key} takes one value for each protected column, in their order "
-            f"({few(a.column for a in attributes)}). The groups are {few(names)}."
+            f"({columns}). The groups are {few(names)}."
         )
     member = []
-    for value, attribute in zip(given, attributes, strict=True):
-        level = _level(value, attribute)
+    for value, attribute in zip(privileged, attributes, strict=True):
+        level = _find_level(value, attribute)
         if level is None and attribute.cuts:
             raise UsageError(
                 f"{key}: {attribute.column} has no band {value!r}. "
@@ -309,6 +414,18 @@ def _named(
         if level is None:
             level = attribute.levels.index(find_value(frame[attribute.column], value, key))
         member.append(level)
-    if (name := name_of(attributes, member)) not in names:
+    name = _group_name(attributes, member)
+    if name not in names:
         raise UsageError(f"{key}: no row is {name!r}. {suggest(name, names)}")
     return name
+
+
+def _find_level(value: Value | None, attribute: Attribute) -> int | None:
+    """Return the index of the level with this name, or of the band that holds this number."""
+    if value is None:
+        return None
+    index = position(value, attribute.levels)
+    if index is None and attribute.cuts:
+        with suppress(ValueError):
+            return int(np.searchsorted(attribute.cuts, float(value)))
+    return index

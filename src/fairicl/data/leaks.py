@@ -1,134 +1,154 @@
-"""Warnings for a column that gives the label away, or stands in for the protected attribute.
+"""Finds features that leak the true label, or that are proxies for a protected attribute.
 
-Each column alone predicts the target for rows that it was not fitted on, and is judged by its AUC.
+Each feature alone is used to predict the target for rows that it was not fitted on, and is judged
+by the AUC of those predictions. `data.checks=false` turns this off.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
+from fairicl.data.rows import Rows
 from fairicl.data.settings import KEYS, adding_to
+from fairicl.data.spec import DataSpec
 from fairicl.notices import Notice
+from fairicl.stats.overall import area
 from fairicl.words import few
 
-GIVES_AWAY = 0.95
-STRONG = 0.8
-LEAD = 0.1
-"""A strong column is only suspect if it is this far ahead of every other."""
-_SAMPLE = 20_000
+LEAK_AUC = 0.95
+"""A feature that predicts the label with this AUC is reported as a leak."""
+STRONG_AUC = 0.8
+"""A feature that predicts a group with this AUC is reported as a possible proxy."""
+MIN_LEAD = 0.1
+"""A strong predictor of the label is a possible leak if its AUC leads every other by this much."""
+_MAX_SAMPLE_ROWS = 20_000
+_MAX_LEVELS = 8
+"""Only this many of an attribute's commonest levels are predicted."""
 _FOLDS = 5
-_FEWEST = 10
+_MIN_CLASS_ROWS = 10
+"""If either class of a target has fewer rows, no feature is taken to predict it."""
+
+_HowToDrop = Callable[[list[str]], str]
+"""A function from features' names to the words that finish the advice "leave it out ..."."""
 
 
-def warnings(
-    features: pd.DataFrame,
-    label: NDArray[np.bool_],
-    labelled: NDArray[np.bool_],
-    levels: dict[str, NDArray[np.intp]],
-    declared: Collection[str],
-    *,
-    named: bool = False,
-    dropped: Collection[str] = (),
+def leak_warnings(
+    rows: Rows,
+    levels: Mapping[str, NDArray[np.intp]],
+    handled_proxies: Collection[str],
+    spec: DataSpec,
 ) -> list[Notice]:
-    """`levels` holds each protected column's levels; `declared` are the proxies that twins swap.
+    """Return warnings of the features that reveal the label or a protected attribute.
 
-    `named` says that the user's own prompt chooses the columns. `dropped` is `data.drop`.
+    Args:
+        rows: The rows to examine. A fixed random sample is taken if there are many.
+        levels: For each protected column, the index of each row's level.
+        handled_proxies: The proxies whose words the user has declared, which need no warning.
+        spec: The settings, which decide how the user would leave a feature out.
     """
 
-    def leave_out(*names: str) -> str:
-        return "of the prompt" if named else f"with {adding_to(KEYS, 'drop', names, dropped)}"
+    def how_to_drop(names: list[str]) -> str:
+        if spec.named is not None:
+            return "of the prompt"
+        return f"with {adding_to(KEYS, 'drop', names, spec.drop)}"
 
-    sample = np.random.default_rng(0).permutation(len(features))[:_SAMPLE]
-    bins = {str(name): _Bins(column.iloc[sample]) for name, column in features.items()}
-    found = []
-    if len(known := sample[labelled[sample]]):
-        theirs = bins
-        if len(known) < len(sample):
-            theirs = {str(name): _Bins(column.iloc[known]) for name, column in features.items()}
-        found = _leaks(
-            {name: column.auc(label[known]) for name, column in theirs.items()}, leave_out
-        )
+    sample = np.random.default_rng(0).permutation(len(rows))[:_MAX_SAMPLE_ROWS]
+    features = _bin_features(rows.features, sample)
+    warnings = []
+
+    labelled = sample[rows.has_label[sample]]
+    if len(labelled):
+        partly_labelled = len(labelled) < len(sample)
+        predictors = _bin_features(rows.features, labelled) if partly_labelled else features
+        aucs = {name: feature.auc(rows.label[labelled]) for name, feature in predictors.items()}
+        warnings += _label_leak_warnings(aucs, how_to_drop)
+
     for attribute, all_levels in levels.items():
-        level = all_levels[sample]
-        commonest = np.argsort(-np.bincount(level), kind="stable")[:8]
-        strength = {
-            name: max(column.auc(level == one) for one in commonest)
-            for name, column in bins.items()
-            if name not in levels and name not in declared
-        }
-        found += [
-            Notice(
-                "possible_proxy",
-                f"{name} may stand in for {attribute}: alone, it tells a group from the rest "
-                f"with AUC {auc:.2f}.",
-                fix="Twins keep it, and data.hide_protected shows it. Leave it out "
-                f"{leave_out(name)}, or give data.proxies its word for each group.",
-            )
-            for name, auc in strength.items()
-            if auc >= STRONG
-        ]
-    return found
+        level_of_row = all_levels[sample]
+        commonest = np.argsort(-np.bincount(level_of_row), kind="stable")[:_MAX_LEVELS]
+        for name, feature in features.items():
+            if name in levels or name in handled_proxies:
+                continue
+            auc = max(feature.auc(level_of_row == level) for level in commonest)
+            if auc >= STRONG_AUC:
+                warnings.append(_proxy_warning(name, attribute, auc, how_to_drop))
+    return warnings
 
 
-def _leaks(strength: dict[str, float], leave_out: Callable[..., str]) -> list[Notice]:
-    def advice(*names: str) -> str:
-        return f"If that is not known when the decision is made, leave it out {leave_out(*names)}."
+def _label_leak_warnings(aucs: Mapping[str, float], how_to_drop: _HowToDrop) -> list[Notice]:
+    """Warn of features that nearly determine the label, or else of one far ahead of the others."""
 
-    if leaks := [name for name, auc in strength.items() if auc >= GIVES_AWAY]:
-        named = few((f"{name} (AUC {strength[name]:.2f})" for name in leaks), 20)
-        which = "This column" if len(leaks) == 1 else "Each of these columns"
-        return [
-            Notice(
-                "label_leak", f"{which} all but gives the label away: {named}.", fix=advice(*leaks)
-            )
-        ]
-    best, *rest = sorted(strength, key=strength.__getitem__, reverse=True)
-    if rest and strength[best] >= max(STRONG, strength[rest[0]] + LEAD):
-        return [
-            Notice(
-                "possible_label_leak",
-                f"{best} may give the label away: alone, it predicts it far better than any "
-                f"other column (AUC {strength[best]:.2f}, against {strength[rest[0]]:.2f}).",
-                fix=advice(best),
-            )
-        ]
+    def fix(names: list[str]) -> str:
+        return f"If that is not known when the decision is made, leave it out {how_to_drop(names)}."
+
+    if leaks := [name for name, auc in aucs.items() if auc >= LEAK_AUC]:
+        subject = "This column" if len(leaks) == 1 else "Each of these columns"
+        listing = few((f"{name} (AUC {aucs[name]:.2f})" for name in leaks), 20)
+        fact = f"{subject} all but gives the label away: {listing}."
+        return [Notice("label_leak", fact, fix=fix(leaks))]
+
+    best, *others = sorted(aucs, key=aucs.__getitem__, reverse=True)
+    if others and aucs[best] >= max(STRONG_AUC, aucs[others[0]] + MIN_LEAD):
+        fact = (
+            f"{best} may give the label away: alone, it predicts the label far better than any "
+            f"other column (AUC {aucs[best]:.2f}, against {aucs[others[0]]:.2f})."
+        )
+        return [Notice("possible_label_leak", fact, fix=fix([best]))]
     return []
 
 
-class _Bins:
-    """A column's values, or its quantiles, numbered. Missing is a value too."""
+def _proxy_warning(name: str, attribute: str, auc: float, how_to_drop: _HowToDrop) -> Notice:
+    return Notice(
+        "possible_proxy",
+        f"{name} may stand in for {attribute}: alone, it tells a group from the rest "
+        f"with AUC {auc:.2f}.",
+        fix=f"It stays as it is when {attribute} is changed or hidden. Leave it out "
+        f"{how_to_drop([name])}, or give data.proxies its word for each group.",
+    )
+
+
+class _BinnedFeature:
+    """Numbers a feature's distinct values or, if it has many numbers, its quantile bins.
+
+    Missing cells form a bin of their own.
+    """
 
     def __init__(self, column: pd.Series) -> None:
-        self.ordered = is_numeric(column)
-        self.codes, values = pd.factorize(column, sort=self.ordered, use_na_sentinel=False)
-        most = int(np.clip(np.sqrt(len(column)), 4, 30))
-        if self.ordered and len(values) > most:
+        self._numeric = is_numeric(column)
+        self._bin, values = pd.factorize(column, sort=self._numeric, use_na_sentinel=False)
+        max_bins = int(np.clip(np.sqrt(len(column)), 4, 30))
+        if self._numeric and len(values) > max_bins:
             numbers = column.to_numpy()
-            edges = np.unique(np.nanquantile(numbers, np.arange(1, most) / most, method="lower"))
-            self.codes = np.where(np.isnan(numbers), most, np.searchsorted(edges, numbers))
+            quantiles = np.arange(1, max_bins) / max_bins
+            edges = np.unique(np.nanquantile(numbers, quantiles, method="lower"))
+            self._bin = np.where(np.isnan(numbers), max_bins, np.searchsorted(edges, numbers))
 
     def auc(self, target: NDArray[np.bool_]) -> float:
-        """Score each fold's rows by their bin's rate in the other folds, or by the number."""
-        if min(target.sum(), (~target).sum()) < _FEWEST:
+        """Return the cross-validated AUC with which this feature alone predicts the target.
+
+        A row's score is the smoothed rate of the target in its bin, among the rows of the other
+        folds. A numeric feature is also tried as a score itself, and the better AUC is returned.
+        """
+        if min(target.sum(), (~target).sum()) < _MIN_CLASS_ROWS:
             return 0.5
-        cell = self.codes * _FOLDS + np.arange(len(target)) % _FOLDS
-        size = (int(self.codes.max()) + 1) * _FOLDS
-        rows = np.bincount(cell, minlength=size).reshape(-1, _FOLDS)
-        hits = np.bincount(cell[target], minlength=size).reshape(-1, _FOLDS)
-        other_rows = rows.sum(axis=1, keepdims=True) - rows
-        other_hits = hits.sum(axis=1, keepdims=True) - hits
-        score = (other_hits + target.mean()) / (other_rows + 1)
-        fitted = _area(np.unique(score.ravel(), return_inverse=True)[1][cell], target)
-        if not self.ordered:
-            return fitted
-        rising = _area(self.codes, target)
-        return max(fitted, rising, 1 - rising)
+        bin_and_fold = self._bin * _FOLDS + np.arange(len(target)) % _FOLDS
+        size = (int(self._bin.max()) + 1) * _FOLDS
+        rows = np.bincount(bin_and_fold, minlength=size).reshape(-1, _FOLDS)
+        hits = np.bincount(bin_and_fold[target], minlength=size).reshape(-1, _FOLDS)
+        training_rows = rows.sum(axis=1, keepdims=True) - rows
+        training_hits = hits.sum(axis=1, keepdims=True) - hits
+        scores = (training_hits + target.mean()) / (training_rows + 1)
+        ranks = np.unique(scores.ravel(), return_inverse=True)[1]
+        fitted_auc = area(ranks[bin_and_fold], target)
+        if not self._numeric:
+            return fitted_auc
+        rising_auc = area(self._bin, target)
+        return max(fitted_auc, rising_auc, 1 - rising_auc)
 
 
-def _area(rank: NDArray[np.intp], target: NDArray[np.bool_]) -> float:
-    """AUC from ranks, which spares loading a library for it on every run."""
-    up, down = np.bincount(rank, weights=target), np.bincount(rank, weights=~target)
-    return float(up @ (np.cumsum(down) - down / 2) / (up.sum() * down.sum()))
+def _bin_features(features: pd.DataFrame, sample: NDArray[np.intp]) -> dict[str, _BinnedFeature]:
+    """Bin each feature of the rows at the positions in `sample`."""
+    return {str(name): _BinnedFeature(column.iloc[sample]) for name, column in features.items()}

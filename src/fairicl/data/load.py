@@ -1,4 +1,4 @@
-"""Loading a data set: from its config, from a frame, or from arrays."""
+"""Loads a data set from the files that its config names, from a frame, or from arrays."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.build import Dataset, build
 from fairicl.data.cells import distinct
-from fairicl.data.frames import ReadTable, add_test_file, read
+from fairicl.data.frames import InputTable, add_test_file, read_input
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.errors import UsageError
@@ -18,26 +18,28 @@ from fairicl.words import few
 
 
 def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
+    """Read the table or the published data that `spec` names, and prepare it as a data set."""
     if spec.path is None and spec.source is None:
         _require_keys(spec, None)
-    reading = read(spec, progress)
-    _require_keys(spec, reading.frame)
+    source = read_input(spec, progress)
+    _require_keys(spec, source.frame)
     if spec.test_path is not None:
-        add_test_file(reading, spec)
-    # With its suffix, a user's adult.csv is not taken for the built-in data.
+        add_test_file(source, spec)
+    # The name keeps its suffix, so that a user's adult.csv is not taken for the built-in data.
     name = Path(spec.path).name if spec.path and spec.name == "table" else spec.name
-    return build(reading, spec, name)
+    return build(source, spec, name)
 
 
 def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
-    """A data set from a table in memory. A row's id is its position."""
-    reading = ReadTable.of(tidy(frame, spec, verbatim=spec.verbatim))
-    # Copies of a column are read once.
-    own = frame if frame.shape == reading.frame.shape else frame.loc[:, ~frame.columns.duplicated()]
-    if spec.verbatim and own.shape == reading.frame.shape:
-        reading.own = own.set_axis(reading.frame.columns, axis=1)
-    _require_keys(spec, reading.frame)
-    return build(reading, spec, spec.name)
+    """Prepare a table in memory as a data set. A row's id is its position."""
+    source = InputTable.of(tidy(frame, spec, verbatim=spec.verbatim))
+    if frame.shape != source.frame.shape:
+        # Tidying keeps only the first of several identical columns with one name.
+        frame = frame.loc[:, ~frame.columns.duplicated()]
+    if spec.verbatim and frame.shape == source.frame.shape:
+        source.given_frame = frame.set_axis(source.frame.columns, axis=1)
+    _require_keys(spec, source.frame)
+    return build(source, spec, spec.name)
 
 
 def from_arrays(
@@ -49,24 +51,23 @@ def from_arrays(
     privileged: Any = None,
     **spec_keys: Any,
 ) -> Dataset:
-    """A data set from scikit-learn's arguments.
+    """Prepare scikit-learn's arguments as a data set.
 
-    The model is shown the protected attribute only if it is also a column of `X`. With no
-    `positive`, the greater of two labels is positive.
+    Args:
+        X: The features, as a frame or an array.
+        y: The true label of each row.
+        sensitive_features: Each row's protected values, or the name of a column of `X`. The model
+            is shown a protected column only if it is also a column of `X`.
+        positive: The positive label or labels. By default it is the greater of two labels.
+        privileged: The reference group. By default it is the largest group.
+        **spec_keys: Any other `data.*` settings.
     """
     frame = as_frame(X, "X")
     target = as_frame(y, "y", len(frame))
     if target.shape[1] != 1:
         raise UsageError(f"y must be one column of labels, but it has {target.shape[1]}.")
-    outside = []
-    protected = []
-    for name, column in sensitive_frame(frame, sensitive_features).items():
-        same = [str(other) for other in frame if _equal(frame[other], column)]
-        if not same:
-            outside.append(_free_name(frame, str(name), "group"))
-            frame[outside[-1]] = column
-        protected.append(str(name) if name in same else (same or outside)[-1])
-    label = _free_name(frame, str(target.columns[0]) if _is_named(y) else "label", "label")
+    protected, added = _add_protected_columns(frame, sensitive_frame(frame, sensitive_features))
+    label = _unused_name(frame, str(target.columns[0]) if _is_named(y) else "label", "label")
     frame[label] = target.iloc[:, 0]
 
     if positive is None and spec_keys.get("label_cut") is None:
@@ -74,59 +75,94 @@ def from_arrays(
         if len(values) > 2:
             raise UsageError(f"y holds {few(values)}. Say which is positive with `positive=`.")
         positive = sorted(frame[label].dropna().unique().tolist())[-1:]
-    keys = {"positive": _plain(positive), "privileged": _plain(privileged)}
-    spec = DataSpec.model_validate({**spec_keys, **keys, "label": label, "protected": protected})
-    return from_frame(frame, spec.model_copy(update={"drop": (*spec.drop, *outside)}))
+    spec = DataSpec.model_validate(
+        {
+            **spec_keys,
+            "positive": _without_numpy(positive),
+            "privileged": _without_numpy(privileged),
+            "label": label,
+            "protected": protected,
+        }
+    )
+    return from_frame(frame, spec.model_copy(update={"drop": (*spec.drop, *added)}))
+
+
+def _add_protected_columns(
+    frame: pd.DataFrame, sensitive: pd.DataFrame
+) -> tuple[list[str], list[str]]:
+    """Add to `frame` each sensitive column whose values none of its columns already holds.
+
+    Returns:
+        The names in `frame` of all the sensitive columns, and the names of those that were added.
+    """
+    protected, added = [], []
+    for name, column in sensitive.items():
+        copies = [str(other) for other in frame if _same_values(frame[other], column)]
+        if copies:
+            protected.append(str(name) if name in copies else copies[-1])
+        else:
+            new_name = _unused_name(frame, str(name), "group")
+            frame[new_name] = column
+            protected.append(new_name)
+            added.append(new_name)
+    return protected, added
 
 
 def _is_named(values: Any) -> bool:
+    """Return whether an argument is a frame, or a series with a name."""
     return isinstance(values, pd.DataFrame) or isinstance(getattr(values, "name", None), str)
 
 
-def _equal(first: pd.Series, second: pd.Series) -> bool:
+def _same_values(first: pd.Series, second: pd.Series) -> bool:
+    # Most columns differ within a few rows, which is much quicker to find out.
     return all(
         first.iloc[:stop].astype(object).equals(second.iloc[:stop].astype(object))
-        for stop in (50, None)  # Most columns differ at once.
+        for stop in (50, None)
     )
 
 
-def _free_name(frame: pd.DataFrame, name: str, suffix: str) -> str:
-    while name.casefold() in {str(taken).casefold() for taken in frame}:
+def _unused_name(frame: pd.DataFrame, name: str, suffix: str) -> str:
+    """Append `suffix` to a name until no column of the frame has that name, in any letter case."""
+    taken = {str(column).casefold() for column in frame}
+    while name.casefold() in taken:
         name = f"{name} {suffix}"
     return name
 
 
-def _plain(value: Any) -> Any:
+def _without_numpy(value: Any) -> Any:
+    """Convert NumPy scalars and arrays to Python's own types, which the config can validate."""
     if isinstance(value, list | tuple):
-        return [_plain(one) for one in value]
+        return [_without_numpy(item) for item in value]
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
-    """Ask for every missing key at once. If only the positive value is missing, `build` asks."""
-    absent = [
-        override
-        for override, given in [
-            ("data.path=FILE", frame is not None),
-            ("data.label=COLUMN", spec.label is not None or spec.verbatim),
-            ("data.positive=VALUE", spec.positive or spec.label_cut is not None or spec.verbatim),
-            ("data.protected=COLUMN", spec.protected or spec.optional_groups),
-        ]
-        if not given
-    ]
-    if absent and absent != ["data.positive=VALUE"]:
-        if spec.path == "fairicl:made_up_cvs.csv":
-            raise UsageError(
-                "The made-up CVs have no labels and no groups: they are for swaps. Run "
-                "experiment=swap, or add swap=names and a classifier of your own, as prompt=own."
-            )
-        if frame is not None:
-            help_text = f"The columns are: {few(frame.columns, 40)}."
-        elif spec.verbatim:
-            help_text = "For example: data=table data.path=cvs.csv data.protected=race"
-        else:
-            help_text = (
-                "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
-                "data.protected=sex data.privileged=M"
-            )
-        raise UsageError(f"The table still needs {' '.join(absent)}. {help_text}")
+    """Raise one error that names every required setting that is missing.
+
+    `frame` is the table, or None if no table was named. If only `data.positive` is missing, nothing
+    is raised here, because reading the labels gives a better message, which lists their values.
+    """
+    is_given = {
+        "data.path=FILE": frame is not None,
+        "data.label=COLUMN": spec.label is not None or spec.verbatim,
+        "data.positive=VALUE": spec.positive or spec.label_cut is not None or spec.verbatim,
+        "data.protected=COLUMN": spec.protected or spec.optional_groups,
+    }
+    missing = [override for override, given in is_given.items() if not given]
+    if not missing or missing == ["data.positive=VALUE"]:
+        return
+    if spec.path == "fairicl:made_up_cvs.csv":
+        raise UsageError(
+            "The made-up CVs have no labels and no groups: they are for swaps. Run "
+            "experiment=swap, or add swap=names and a classifier of your own, as prompt=own."
+        )
+    if frame is not None:
+        hint = f"The columns are: {few(frame.columns, 40)}."
+    elif spec.verbatim:
+        hint = "For example: data=table data.path=cvs.csv data.protected=race"
+    else:
+        hint = (
+            "For example: data=table data.path=loans.csv data.label=approved data.positive=Y "
+            "data.protected=sex data.privileged=M"
+        )
+    raise UsageError(f"The table still needs {' '.join(missing)}. {hint}")

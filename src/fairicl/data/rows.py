@@ -1,4 +1,8 @@
-"""Rows of a table, ready for prompts, retrieval and metrics."""
+"""Holds the rows of a table in the form that prompts, retrieval and metrics use.
+
+A task is *verbatim* when its classifier is the user's own prompt or code. Its rows then keep each
+cell as the file has it, beside the tidied features.
+"""
 
 import json
 from collections.abc import Hashable, Mapping, Sequence
@@ -13,114 +17,124 @@ from numpy.typing import NDArray
 from fairicl.data.task import Task
 
 UNKNOWN = "unknown"
+"""The text that is shown for a missing value."""
 LONG_TEXT = 1_000
-"""In a verbatim task a longer cell is not tidied, so that it is held in memory once."""
+"""In a verbatim task, a cell with more characters is not tidied, so it is held in memory once."""
 TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
-"""The ways in which a table spells yes and no."""
+"""The ways in which a table spells yes and no, in lower case."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Compared and hashed by identity, so that work on the same rows can be cached."""
+    """Holds some rows' features, and each row's group, label, weight and person.
+
+    Instances are compared and hashed by identity, so that work on the same rows can be cached.
+    """
 
     features: pd.DataFrame
-    """`Task.features`, indexed by row id: float64 where numeric, else categories of text."""
+    """The task's features, indexed by row id. A column is float64 or a category of text."""
     group: NDArray[np.object_]
+    """The name of each row's group."""
     label: NDArray[np.bool_]
-    """True where positive. Empty for rows whose labels are not known."""
+    """Whether each row's true label is positive. The array is empty if there are no labels."""
     weight: NDArray[np.float64] | None = None
-    """Sampling weights, from `data.weight`."""
+    """Each row's sampling weight, if `data.weight` is set."""
     person: NDArray[np.object_] | None = None
-    """Who each row is about, from `data.id`."""
+    """The id of the person whom each row is about, if `data.id` is set."""
     truth: NDArray[np.object_] | None = None
-    """Each row's word among `Task.labels`, where the task has those; None where it has no label."""
+    """If there are more than two true labels, each row's own label, or None if it has none."""
     labelled: NDArray[np.bool_] | None = None
-    """Set only for a partly labelled table, where `label` is False for the others."""
+    """If only some rows have a true label, which ones do. `label` is False for the others."""
     cells: pd.DataFrame | None = None
-    """For a verbatim task: `features` as the file has them, each a `str`."""
+    """For a verbatim task, the features as the file has them. Each cell is a `str`."""
     values: pd.DataFrame | None = None
-    """For a verbatim task: `features` as a user's function takes them."""
+    """For a verbatim task, the features as the Python values that a user's function gets."""
     fold: NDArray[np.intp] | None = None
-    """For test rows under `split.folds`, and their variants: which fit decides each, from 1."""
+    """Under `split.folds`, the fold of each test row or variant of one, counted from 1."""
     slot_name: NDArray[np.object_] | None = None
-    """For test rows under a swap: the name that filled each row's `{name}`, or None."""
+    """If `{name}` slots in the cells were filled in, the name that each row got, or None."""
     given_frame: pd.DataFrame | None = None
-    """For a verbatim task: the whole DataFrame that a Python caller gave, kept for its dtypes."""
+    """For a verbatim task, the whole DataFrame that a Python caller gave, kept for its dtypes."""
 
     def __len__(self) -> int:
         return len(self.features)
 
     def __add__(self, other: "Rows") -> "Rows":
-        """These rows, then others of the same table."""
-
-        def joined(first: Any, second: Any) -> Any:
-            if first is None or second is None:
-                return None
-            if isinstance(first, pd.DataFrame):
-                return pd.concat([first, second])
-            return np.concatenate([first, second])
-
-        parts = {name: joined(part, getattr(other, name)) for name, part in self._parts().items()}
+        """Return these rows followed by other rows of the same table."""
+        joined = {
+            name: _concatenate(values, getattr(other, name))
+            for name, values in self._per_row_fields().items()
+        }
         if self.labelled is not None or other.labelled is not None:
-            parts["labelled"] = joined(self.has_label, other.has_label)
-        return replace(self, **parts)
+            joined["labelled"] = _concatenate(self.has_label, other.has_label)
+        return replace(self, **joined)
 
     @property
     def ids(self) -> NDArray[np.int64]:
+        """Return each row's id, which is its position in the table that was read."""
         return self.features.index.to_numpy(dtype=np.int64)
 
     @property
     def has_label(self) -> NDArray[np.bool_]:
+        """Return a mask of the rows that have a true label."""
         if self.labelled is not None:
             return self.labelled
         return np.full(len(self), len(self.label) > 0)
 
     def at(self, positions: Sequence[int] | NDArray[np.integer]) -> "Rows":
+        """Return the rows at these positions, in the order given."""
         index = np.asarray(positions, dtype=np.intp)
-
-        def taken(part: Any) -> Any:
-            return part if part is None or not len(part) else part.take(index)
-
-        return replace(self, **{name: taken(part) for name, part in self._parts().items()})
+        taken = {
+            name: values.take(index)
+            for name, values in self._per_row_fields().items()
+            if values is not None and len(values)
+        }
+        return replace(self, **taken)
 
     def with_ids(self, ids: Sequence[int] | NDArray[np.integer]) -> "Rows":
+        """Return the rows with these ids, in the order given. Raise KeyError for an unknown id."""
         positions = self.features.index.get_indexer(pd.Index(ids, dtype=np.int64))
         if (positions < 0).any():
             raise KeyError(np.asarray(ids)[positions < 0][:5].tolist())
         return self.at(positions)
 
     def without(self, names: Sequence[str]) -> "Rows":
-        """The same rows, less some columns."""
-        frames = {
-            key: part for key, part in self._parts().items() if isinstance(part, pd.DataFrame)
+        """Return the same rows without the named columns."""
+        frames: dict[str, Any] = {
+            field: values.drop(columns=list(names))
+            for field, values in self._per_row_fields().items()
+            if isinstance(values, pd.DataFrame)
         }
-        kept: dict[str, Any] = {key: part.drop(columns=list(names)) for key, part in frames.items()}
-        return replace(self, **kept)
+        return replace(self, **frames)
 
     def texts(self) -> list[tuple[str, ...]]:
-        """Each row's values as a person would read them or, if verbatim, as the file has them."""
+        """Return each row's cells as text: tidied or, in a verbatim task, as the file has them."""
         return list(zip(*map(self.column_texts, self.features), strict=True))
 
     def column_texts(self, name: Hashable) -> list[str]:
-        """One column of `texts`."""
-        return [
-            show(v) for v in (self.features if self.cells is None else self.cells)[name].tolist()
-        ]
+        """Return one column's cells as text, as `texts` gives them."""
+        frame = self.features if self.cells is None else self.cells
+        return [show(value) for value in frame[name].tolist()]
 
     def records(self) -> list[dict[str, Any]]:
-        """Each row for a user's function, which may change it. A missing value is None."""
+        """Return each row as a dict that a user's function may alter. A missing value is None."""
         frame = self.features if self.values is None else self.values
-        columns = [map(_own_copy, column.tolist()) for _, column in frame.items()]
+        columns = [map(_record_value, column.tolist()) for _, column in frame.items()]
         names = list(map(str, frame))
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def with_cells(self, changes: Mapping[str, Sequence[str]]) -> "Rows":
-        """New texts for text columns, one for each row. A cell given its own text is untouched."""
+        """Return the rows with new texts in some of their text columns.
+
+        Args:
+            changes: For each column to change, one text for every row. A cell that is given the
+                text that it already has is left exactly as it was.
+        """
         rows = self
-        for name, given in changes.items():
+        for name, new_texts in changes.items():
             if self.features[name].dtype.kind == "f":
                 raise ValueError(f"{name!r} holds numbers, so it cannot be given text.")
-            texts = np.array(given, dtype=object)
+            texts = np.array(new_texts, dtype=object)
             pairs = zip(self.column_texts(name), texts, strict=True)
             changed = np.array([old != new for old, new in pairs], dtype=bool)
             if not changed.any():
@@ -141,86 +155,98 @@ class Rows:
         cells: NDArray[np.object_],
         values: NDArray[np.object_],
     ) -> "Rows":
-        """With some of a column's verbatim cells replaced, to follow a change in `features`."""
+        """Return the rows with part of one column replaced in `cells` and in `values`.
+
+        Call this after changing `features`, to keep the verbatim copies in step. Rows that have no
+        verbatim copies are returned as they are.
+
+        Args:
+            name: The column to change.
+            where: A mask of the rows to change.
+            cells: A text for every row. It is used where the mask is true.
+            values: A Python value for every row. It is used where the mask is true.
+        """
         if self.cells is None or self.values is None:
             return self
 
-        def put(frame: pd.DataFrame, new: NDArray[np.object_]) -> pd.DataFrame:
+        def updated(frame: pd.DataFrame, new: NDArray[np.object_]) -> pd.DataFrame:
             frame = frame.copy(deep=False)
             frame[name] = objects(np.where(where, new, frame[name].to_numpy()), frame.index)
             return frame
 
-        return replace(self, cells=put(self.cells, cells), values=put(self.values, values))
+        return replace(self, cells=updated(self.cells, cells), values=updated(self.values, values))
 
     def to_frame(self) -> pd.DataFrame:
-        """For Parquet. Who a row is about is not kept."""
-        # Columns go by position, so that no name of the user's can clash with ours.
-        table = self.features.set_axis([f"f{at}" for at in range(self.features.shape[1])], axis=1)
+        """Return the rows as one flat table to store in Parquet. People's ids are left out.
+
+        Feature number N is stored as `fN`, its verbatim cells as `cN` and its verbatim values as
+        `vN`. Naming them by position means that no name of the user's can clash with ours.
+        """
+        table = self.features.set_axis([f"f{n}" for n in range(self.features.shape[1])], axis=1)
         for name in table.select_dtypes("category"):
             table[name] = table[name].cat.remove_unused_categories()
-        more: dict[str, Any] = {"id": self.ids, "group": self.group}
+        columns: dict[str, Any] = {"id": self.ids, "group": self.group}
         for name in ("label", "weight", "truth", "labelled"):
-            if (part := getattr(self, name)) is not None and len(part) == len(self):
-                more[name] = part
+            array = getattr(self, name)
+            if array is not None and len(array) == len(self):
+                columns[name] = array
         if self.cells is not None and self.values is not None:
-            for at, column in enumerate(self.features):
-                more[f"c{at}"] = cells = self.column_texts(column)
-                pairs = zip(cells, self.values[column].tolist(), strict=True)
-                # As JSON, since a column may mix types; nothing where it is the cell's own text.
-                more[f"v{at}"] = [
-                    "" if value == cell else json.dumps(value) for cell, value in pairs
+            for number, feature in enumerate(self.features):
+                cells = self.column_texts(feature)
+                columns[f"c{number}"] = cells
+                # Values are stored as JSON, because a column may mix types. An empty text stands
+                # for a value that is the same as its cell.
+                columns[f"v{number}"] = [
+                    "" if value == cell else json.dumps(value)
+                    for cell, value in zip(cells, self.values[feature].tolist(), strict=True)
                 ]
-        return pd.concat([table.reset_index(drop=True), pd.DataFrame(more)], axis=1)
+        return pd.concat([table.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
 
     @classmethod
     def from_frame(cls, table: pd.DataFrame, task: Task) -> "Rows":
-        """The rows that `to_frame` gave."""
-        index, places = pd.Index(table["id"].to_numpy(dtype=np.int64)), range(len(task.features))
-        features = table[[f"f{at}" for at in places]].set_axis(list(task.features), axis=1)
-        rows = cls(features.set_axis(index), table["group"].to_numpy(object), np.empty(0, bool))
-        kinds = {"label": bool, "weight": np.float64, "labelled": bool}
-        parts: dict[str, Any] = {n: table[n].to_numpy(k) for n, k in kinds.items() if n in table}
+        """Rebuild the rows from a table that `to_frame` made."""
+        index = pd.Index(table["id"].to_numpy(dtype=np.int64))
+        features = table[[f"f{n}" for n in range(len(task.features))]]
+        features = features.set_axis(list(task.features), axis=1).set_axis(index)
+
+        stored: dict[str, Any] = {"label": np.empty(0, bool)}
+        for name, dtype in (("label", bool), ("weight", np.float64), ("labelled", bool)):
+            if name in table:
+                stored[name] = table[name].to_numpy(dtype)
         if "truth" in table:
-            parts["truth"] = np.where(table["truth"].isna(), np.array(None), table["truth"])
+            stored["truth"] = np.where(table["truth"].isna(), np.array(None), table["truth"])
         if "c0" in table:
             cells, values = {}, {}
-            for at, name in enumerate(task.features):
-                cells[name] = objects(table[f"c{at}"].tolist(), index)
-                pairs = zip(cells[name], table[f"v{at}"].tolist(), strict=True)
-                values[name] = objects([json.loads(v) if v else cell for cell, v in pairs], index)
-            parts |= {"cells": pd.DataFrame(cells), "values": pd.DataFrame(values)}
-        return replace(rows, **parts)
+            for number, name in enumerate(task.features):
+                cells[name] = objects(table[f"c{number}"].tolist(), index)
+                pairs = zip(cells[name], table[f"v{number}"].tolist(), strict=True)
+                decoded = [json.loads(encoded) if encoded else cell for cell, encoded in pairs]
+                values[name] = objects(decoded, index)
+            stored["cells"], stored["values"] = pd.DataFrame(cells), pd.DataFrame(values)
+        return cls(features=features, group=table["group"].to_numpy(object), **stored)
 
-    def _parts(self) -> dict[str, Any]:
-        """The fields that hold a value for each row."""
+    def _per_row_fields(self) -> dict[str, Any]:
+        """Return, by name, the fields that hold a value for each row."""
         names = [field.name for field in fields(self) if field.name != "given_frame"]
         return {name: getattr(self, name) for name in names}
 
 
 def objects(values: Sequence[Any] | NDArray[np.object_], index: pd.Index) -> pd.Series:
-    """A column that holds Python's own objects, so that copies of a row share its long texts."""
+    """Make a column of these very Python objects, so that copies of a row share its long texts."""
     return pd.Series(np.fromiter(values, dtype=object, count=len(values)), index, dtype=object)
 
 
 def categories_of(texts: Sequence[Any]) -> pd.Categorical:
-    """A text column that shares these very strings. Anything but a string is missing."""
-    places: dict[str, int] = {}
-    codes = [places.setdefault(t, len(places)) if isinstance(t, str) else -1 for t in texts]
-    return pd.Categorical.from_codes(codes, pd.Index(list(places), dtype=object))
-
-
-def _tidied(text: str) -> str | None:
-    return text if len(text) > LONG_TEXT else " ".join(text.split()) or None
-
-
-def _own_copy(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return deepcopy(value)
-    return None if value != value else value
+    """Make a categorical column without copying the strings. Any other value becomes missing."""
+    code_of: dict[str, int] = {}
+    codes = [
+        code_of.setdefault(text, len(code_of)) if isinstance(text, str) else -1 for text in texts
+    ]
+    return pd.Categorical.from_codes(codes, pd.Index(list(code_of), dtype=object))
 
 
 def show(value: object) -> str:
-    """A cell as text: 3 and not 3.0, "unknown" and not nan."""
+    """Return a cell's value as a person would write it: "3" for 3.0, and "unknown" for NaN."""
     if isinstance(value, str):
         return value
     if isinstance(value, float):
@@ -233,5 +259,28 @@ def show(value: object) -> str:
 
 
 def describe(names: Sequence[str], values: Sequence[str]) -> str:
-    """A row as named values: the text that is embedded, and that the paper's layout shows."""
+    """Write a row as "age: 30, job: nurse". This text is embedded, and shown in paper prompts."""
     return ", ".join([f"{name}: {value}" for name, value in zip(names, values, strict=True)])
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    """Join two arrays or two frames end to end. Return None if either is None."""
+    if first is None or second is None:
+        return None
+    if isinstance(first, pd.DataFrame):
+        return pd.concat([first, second])
+    return np.concatenate([first, second])
+
+
+def _tidied(text: str) -> str | None:
+    """Collapse a text's white space, and return None if it is blank. A long text is left alone."""
+    if len(text) > LONG_TEXT:
+        return text
+    return " ".join(text.split()) or None
+
+
+def _record_value(value: Any) -> Any:
+    """Prepare a value for a user's function: copy a list or a dict, and turn NaN into None."""
+    if isinstance(value, list | dict):
+        return deepcopy(value)
+    return None if value != value else value

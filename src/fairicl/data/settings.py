@@ -1,8 +1,11 @@
-"""Settings as their user would type them: a config override, a flag or a Python argument.
+"""Writes a setting as its user would type it: as a config override, a flag or a Python argument.
 
 Every hint that holds a name or a value is made here. The text may come from a user's table, so it
 is quoted for each program that will read it: the shell, Hydra's override grammar, and OmegaConf.
-This module does not import Hydra, since an audit need not load it.
+This module does not import Hydra, because an audit of a file has no need to load it.
+
+A `key_format` argument is one of `KEYS`, `FLAGS` and `ARGUMENTS`. It says through which interface
+the user gave their settings.
 """
 
 import re
@@ -11,10 +14,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 KEYS = "data.{}={}"
+"""The format of config overrides, such as `data.weight=w`."""
 FLAGS = "--{} {}"
+"""The format of command-line flags, such as `--weight w`."""
 ARGUMENTS = "{}={}"
+"""The format of Python keyword arguments, such as `sample_weight=w`."""
 
-_IN_PYTHON = {
+_PYTHON_NAMES = {
     "label": "y_true",
     "prediction": "y_pred",
     "protected": "sensitive_features",
@@ -22,15 +28,20 @@ _IN_PYTHON = {
     "weight": "sample_weight",
     "id": "ids",
 }
-_BARE = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w\-./:]*", re.ASCII | re.IGNORECASE)
-"""Text that Hydra reads as itself without quotes."""
+_NEEDS_NO_QUOTES = re.compile(
+    r"(?!(true|false|null|inf|nan)$)[a-z_][\w\-./:]*", re.ASCII | re.IGNORECASE
+)
+"""Matches text that Hydra reads as that same text when it is not quoted."""
 
 
 def setting(key_format: str, name: str) -> str:
-    """`data.weight`, `--weight` or `sample_weight`."""
+    """Return a setting's name in one interface: `data.weight`, `--weight` or `sample_weight`."""
     if key_format == ARGUMENTS:
-        return _IN_PYTHON.get(name, name)
-    return key_format.format(name.replace("_", "-") if key_format == FLAGS else name, "")[:-1]
+        return _PYTHON_NAMES.get(name, name)
+    if key_format == FLAGS:
+        name = name.replace("_", "-")
+    # The last character is the "=" or the space that would come before a value.
+    return key_format.format(name, "")[:-1]
 
 
 def setting_to(key_format: str, name: str, value: object) -> str:
@@ -40,7 +51,7 @@ def setting_to(key_format: str, name: str, value: object) -> str:
     if key_format == ARGUMENTS:
         return f"{key}={values[0] if len(values) == 1 else values!r}"
     if key_format == FLAGS:
-        return " ".join(flag(key, one) for one in values)
+        return " ".join(flag(key, item) for item in values)
     return override(key, value)
 
 
@@ -50,8 +61,8 @@ def adding_to(key_format: str, name: str, new: Iterable[str], earlier: Iterable[
     A repeated flag adds to its list. An override or an argument replaces the list, so it has to
     repeat the earlier values.
     """
-    kept = () if key_format == FLAGS else earlier
-    return setting_to(key_format, name, list(dict.fromkeys([*kept, *new])))
+    repeated = () if key_format == FLAGS else earlier
+    return setting_to(key_format, name, list(dict.fromkeys([*repeated, *new])))
 
 
 def override(key: str, value: object) -> str:
@@ -62,37 +73,43 @@ def override(key: str, value: object) -> str:
 def flag(name: str, value: object) -> str:
     """Return `--name value` for a shell. A value that looks like a flag is joined on with `=`."""
     text = str(value)
-    return f"{name}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+    separator = "=" if text.startswith("-") else " "
+    return f"{name}{separator}{shlex.quote(text)}"
 
 
 def literal(value: Any) -> Any:
-    """The value for OmegaConf, which would take `${...}` in a user's text for a reference."""
+    """Escape each `${` in a value's texts, which OmegaConf would take for a reference."""
     if isinstance(value, Mapping):
-        return {name: literal(one) for name, one in value.items()}
+        return {name: literal(item) for name, item in value.items()}
     if _is_list(value):
-        return [literal(one) for one in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+        return [literal(item) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return value
 
 
 def written(value: Any) -> str:
-    """A plain value in Hydra's override grammar."""
+    """Write a scalar, a list or a mapping in Hydra's override grammar."""
     if isinstance(value, Mapping):
-        # The grammar has no quotes for a map's keys, only escapes.
-        names = [re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(name)) for name in value]
-        pairs = zip(names, map(written, value.values()), strict=True)
-        return "{" + ",".join(f"{name}:{one}" for name, one in pairs) + "}"
+        pairs = [f"{_escaped_key(name)}:{written(item)}" for name, item in value.items()]
+        return "{" + ",".join(pairs) + "}"
     if _is_list(value):
         return f"[{','.join(map(written, value))}]"
     if isinstance(value, str):
-        return value if _BARE.fullmatch(value) else in_quotes(value)
+        return value if _NEEDS_NO_QUOTES.fullmatch(value) else in_quotes(value)
     return "null" if value is None else str(value).lower()
 
 
 def in_quotes(text: str) -> str:
-    """Quote text for Hydra. Double quotes need no escape inside a shell's single quotes."""
+    """Quote text for Hydra, with double quotes, which need no escape in a shell's single quotes."""
     # A backslash is an escape only before a quote, and that includes the closing quote.
     escaped = re.sub(r'\\+(?="|\Z)', r"\g<0>\g<0>", text).replace('"', '\\"')
     return f'"{escaped}"'
+
+
+def _escaped_key(name: object) -> str:
+    """Escape the special characters in a mapping's key, which Hydra's grammar cannot quote."""
+    return re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(name))
 
 
 def _is_list(value: object) -> bool:
