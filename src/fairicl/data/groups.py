@@ -370,7 +370,7 @@ def _largest_group(
 ) -> tuple[str, list[Notice]]:
     """Choose the largest eligible group as the reference. Add a note if there was a choice."""
     largest = np.flatnonzero(eligible & (sizes == sizes[eligible].max()))
-    reference, *tied = (names[index] for index in largest)
+    reference, *tied = (names[index] for index in largest.tolist())
     if eligible.sum() == 1:
         return reference, []
     why = "chosen for its size"
