@@ -101,4 +101,5 @@ def test_predict_names_a_category_that_is_coded_differently(fairicl, command):
     assert "Warning" not in command("predict", run.folder, "t.csv").said
     write("new.csv", owner=["J", "NO", "no"] * 20)
     said = command("predict", run.folder, "new.csv").said
-    assert "'owner' holds 'J' in 20 rows, where the run's table had only 'no', 'yes'" in said
+    assert "'owner' has a value in 20 rows" in said
+    assert "'J', where the run's table had only 'no', 'yes'" in said

@@ -85,7 +85,7 @@ def test_an_audit_of_the_rows_weights_them_back(fairicl, command, workdir):
     assert (rows["label"] == "Y").mean() > 0.6 > (PEOPLE["approved"] == "Y").mean()
     flags = "--prediction prediction --label label --protected group --positive Y --out audit"
     audit = command("audit", ran.folder / "predictions.csv", *flags.split())
-    assert "no allowance for the repeated looks" in audit.said
+    assert "no allowance for the interim analyses" in audit.said
     found = json.loads((workdir / "audit" / "metrics.json").read_text())
     assert found["accuracy"] == pytest.approx(ran.metrics()["accuracy"])
 
