@@ -19,7 +19,8 @@ def test_wordy_numbers_are_named_and_their_column_stays(form, wordy):
     cells = [("about " if n < wordy else "") + form.format(pay) for n, pay in enumerate(INCOMES)]
     data = loans(people(100).assign(pay=cells))
     assert data.rows.features["pay"].tolist() == cells
-    assert f"'pay' is read as text because of {cells[0]!r}" in said(data)
+    [notice] = [notice for notice in data.warnings if notice.code == "words_among_numbers"]
+    assert "'pay'" in notice.fact and repr(cells[0]) in notice.private
 
 
 @pytest.mark.parametrize("cells", [range(5000, 5100), [f"{n:07}" for n in INCOMES]])

@@ -1,4 +1,4 @@
-"""The flags that settle how a file is read."""
+"""Defines the flags that say how a file is read, and validates a command's flags."""
 
 import argparse
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,9 +14,10 @@ Spec = TypeVar("Spec", bound="BaseModel")
 
 
 def add_read_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading, where the file leaves it open").add_argument
+    """Add a flag for each field of `ReadOptions`."""
+    add = parser.add_argument_group("reading, where the file does not show how").add_argument
     add("--separator", metavar="S", help="one character, or tab, semicolon, comma, pipe, space")
-    add("--encoding", metavar="E", help="such as utf-8, utf-16 or cp1252")
+    add("--encoding", metavar="E", help="such as cp1252, gbk or shift_jis")
     add("--decimal", metavar="D", help="point or comma")
     add("--header-row", "--header_row", metavar="N", help="the line of column names; 0 for none")
     add("--sheet", metavar="S", help="a workbook's sheet")
@@ -25,12 +26,17 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(args: argparse.Namespace) -> "ReadOptions":
+    """Return the options that the flags of `add_read_flags` were set to."""
     from fairicl.data.tables import ReadOptions
 
     return checked(ReadOptions, {key: getattr(args, key) for key in ReadOptions.model_fields})
 
 
 def checked(spec: type[Spec], values: dict[str, Any], prefix: str = "--") -> Spec:
+    """Build `spec` from the values that are not None, or raise a `UsageError` that names the flag.
+
+    A field's flag is `prefix` followed by the field's name, with hyphens for underscores.
+    """
     from pydantic import ValidationError
 
     try:

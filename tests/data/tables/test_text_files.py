@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from fairicl.data.tables import ReadOptions, find_column, read_table
 from fairicl.data.tables.source import MAX_BYTES, MAX_CELL_LENGTH, MAX_COLUMNS
 from fairicl.errors import UsageError
+from fairicl.notices import codes
 from tests.data.tables.support import CLEAN, as_text, assert_clean, shown
 
 CSV = as_text(CLEAN)
@@ -77,20 +78,46 @@ def test_a_clean_file_needs_no_remarks_and_is_left_alone(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("form", "remark"),
+    ("form", "code"),
     [
-        ("title", "2 lines above the header on line 4"),
-        ("footnote", "Source: the bank"),
-        ("totals", "totals"),
-        ("joined files", "1 repeat of the header"),
-        ("row numbers", "row numbers"),
-        ("decimal commas", "decimal comma"),
-        ("cp1252", "read as cp1252. If 'José' is misspelt, set data.encoding=NAME"),
+        ("totals", "totals_skipped"),
+        ("joined files", "repeated_header_skipped"),
+        ("row numbers", "row_numbers_skipped"),
+        ("decimal commas", "decimal_comma"),
     ],
 )
-def test_what_was_skipped_or_guessed_is_said(read, form, remark):
+def test_what_was_skipped_is_noted(read, form, code):
+    assert codes(read(SAVED[form]).notes) == [code]
+
+
+@pytest.mark.parametrize(
+    ("form", "code", "fact", "private"),
+    [
+        ("title", "title_skipped", "2 lines above the header on line 4", "Loans"),
+        ("footnote", "footnotes_skipped", "1 line", "Source: the bank"),
+        ("cp1252", "encoding_guessed", "cp1252", "José"),
+        ("cp1252", "encoding_guessed", "cp1252", "table.csv"),
+    ],
+)
+def test_a_notice_keeps_the_files_text_out_of_its_fact(read, form, code, fact, private):
     table = read(SAVED[form])
-    assert remark in " ".join(table.notes + table.warnings)
+    [notice] = table.notes + table.warnings
+    assert notice.code == code and fact in notice.fact
+    assert private in notice.private and private not in notice.fact
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "£500 £1200 £35000 £7 x"),
+        ("cp1252", "500€ €1200 35000€ x"),
+        ("utf-8", "ệệệ ✅✅✅ ░▒▓ ∑∂√"),
+        ("cp1252", "São João não à Ørsted €5 garçon"),
+    ],
+)
+def test_unicode_and_windows_1252_need_no_setting(read, encoding, words):
+    rows = [["id", "word"], *([str(n), word] for n, word in enumerate(words.split()))]
+    assert shown(read(as_text(rows).encode(encoding))) == rows
 
 
 @pytest.mark.parametrize(
@@ -99,16 +126,36 @@ def test_what_was_skipped_or_guessed_is_said(read, form, remark):
         ("cp1251", "Москва мужчина женщина одобрено отказано высшее образование"),
         ("cp1250", "Łódź mężczyzna kobieta wyższe średnie Wrocław małżeństwo"),
         ("cp932", "東京都 男性 女性 承認されました 大学を卒業 会社員です"),
-        ("cp1252", "£500 £1200 £35000 £7 x"),
-        ("cp1252", "500€ €1200 35000€ x"),
         ("cp1253", "Αθήνα άνδρας γυναίκα εγκρίθηκε πτυχίο Θεσσαλονίκη"),
-        ("utf-8", "ệệệ ✅✅✅ ░▒▓ ∑∂√"),
-        ("cp1252", "São João não à Ørsted €5 garçon"),
     ],
 )
-def test_older_encodings(read, encoding, words):
+def test_other_code_pages_reach_a_model_only_if_they_are_stated(read, encoding, words):
     rows = [["id", "word"], *([str(n), word] for n, word in enumerate(words.split()))]
-    assert shown(read(as_text(rows).encode(encoding))) == rows
+    content = as_text(rows).encode(encoding)
+    with pytest.raises(UsageError, match=r"data\.encoding="):
+        read(content).guesses.check_text(["word"], "the model")
+    table = read(content, encoding=encoding)
+    assert (shown(table), table.guesses.text, table.warnings) == (rows, {}, ())
+
+
+def test_one_late_line_in_another_encoding_makes_the_whole_file_a_guess(read):
+    table = read((CSV + LINES[1] * 5000).encode() + "Åsa,F,1,2,3,x,y,True\n".encode("cp1252"))
+    assert "encoding_guessed" in codes(table.warnings)
+    assert "name" in table.guesses.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name;pay\nLee, Ann;1,5\nWei, Li;2,5\n",
+        "Loans, by branch\n\nname;pay\nLee, Ann;1,5\nWei, Li;2,5\n",
+        "name\tpay\nLee, Ann\t1,5\nWei, Li\t2,5\n",
+        "name|pay\nLee, Ann|1,5\nWei, Li|2,5\n",
+        "name      pay\nLee, Ann  1,5\nWei, Li   2,5\n",
+    ],
+)
+def test_commas_in_every_row_do_not_hide_the_separator(read, content):
+    assert shown(read(content)) == [["name", "pay"], ["Lee, Ann", "1.5"], ["Wei, Li", "2.5"]]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +205,8 @@ def test_a_title_as_wide_as_the_table(read):
         (CSV.replace("1200,90210,High school,2024-02-20,", '1,2,3,4,"'), "line 3 opens a quote"),
         (CSV.replace("Ann", '"Ann').replace("Wei", 'Wei"'), "line 3 opens a quote"),
         (CSV + LINES[0] * 500 + 'Al,M,1,2,3,x,y,"True', "line 508 opens a quote"),
-        (CSV.encode() + "Åsa,F,1,2,3,x,y,True\n".encode("cp1252"), "line 8 is in another encoding"),
+        (CSV.encode() + LINES[1].encode() * 999 + bytes(256), "failed copy"),
+        (CSV.encode("utf-16")[:-1], "cut short"),
         (f"a,b\n1,{'x' * (MAX_CELL_LENGTH + 1)}\n", "longer than the limit"),
         (f"a,b\n1,{'x' * (MAX_CELL_LENGTH * 3)}\n", "line 2 has a cell longer"),
         (",".join(f"c{n}" for n in range(MAX_COLUMNS + 1)) + "\n", "2,001 columns"),
@@ -251,7 +299,9 @@ def test_any_bytes_give_a_table_or_a_message(read, content, options):
         assert set(map(str, frame.dtypes)) <= {"float64", "category"}
 
 
-WORDS = st.from_regex(r'w[a-z,;|"\']{0,4}( [a-z]{1,3})?', fullmatch=True)
+WORDS = st.builds(
+    "w{}{}".format, st.text("abz,;|\"'", max_size=4), st.sampled_from(["", " a", " xyz"])
+)
 
 
 @settings(FUZZ, max_examples=60)

@@ -10,13 +10,13 @@ from tests.data.tables.support import as_text, shown
 
 @pytest.fixture
 def column(read):
-    """Read cells as one column of a file. Gives their values, and the remarks."""
+    """Read cells as one column of a file. Gives their values, and the notices by code."""
 
     def column(cells, separator=",", **options):
         rows = [["key", "value"], *([f"k{n}", cell] for n, cell in enumerate(cells))]
         table = read(as_text(rows, separator), **options)
         values = [None if value != value else value for value in table.frame["value"].tolist()]
-        return values, " ".join(table.notes + table.warnings)
+        return values, {notice.code: notice for notice in table.notes + table.warnings}
 
     return column
 
@@ -68,9 +68,9 @@ def test_other_columns_settle_a_doubtful_number(read):
 
 def test_a_likely_reading_comes_with_its_setting(column):
     for cells, separator, values in [(["45,000"], ",", [45000]), (["1.234"], "\t", [1.234])]:
-        found, remarks = column(cells, separator)
+        found, notices = column(cells, separator)
         assert found == values
-        assert "data.decimal=comma" in remarks
+        assert "data.decimal=comma" in notices["decimal_mark_guessed"].fix
 
 
 def test_mixed_decimal_marks_are_refused(column):
@@ -81,13 +81,14 @@ def test_mixed_decimal_marks_are_refused(column):
 
 def test_a_word_among_numbers_is_pointed_out(column):
     cells = [*"123456", "tbc"]
-    assert "'tbc' (row 7)" in column(cells)[1]
+    notice = column(cells)[1]["words_among_numbers"]
+    assert "'tbc' (row 7)" in notice.private and "tbc" not in notice.fact
     assert column(cells, missing="TBC")[0] == [1, 2, 3, 4, 5, 6, None]
 
 
 def test_the_user_has_the_last_word_on_what_is_missing(column):
     assert column(["-999.0", "5", "NA"], missing=[-999])[0] == [None, 5, None]
-    assert "'data.not_missing=[NA]'" in column(["ZA", "NA", "BW"])[1]
+    assert "'data.not_missing=[NA]'" in column(["ZA", "NA", "BW"])[1]["na_may_be_a_code"].fix
     assert column(["ZA", "NA", "?"], not_missing="NA")[0] == ["ZA", "NA", None]
 
 

@@ -1,4 +1,8 @@
-"""Tables as people save them, read into one tidy form."""
+"""Reads tables as people save them into one tidy form, and writes CSV files that are safe to open.
+
+`read.py` tells a file's format and hands it to that format's reader, which gives a `RawTable`.
+`clean.py` turns any `RawTable` into a `Table`.
+"""
 
 from fairicl.data.tables.clean import Table
 from fairicl.data.tables.lookup import find_column, find_value

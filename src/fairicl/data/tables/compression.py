@@ -1,4 +1,4 @@
-"""The table inside a .gz file, or a .zip of one file."""
+"""Unpacks the table inside a .gz file, or inside a .zip of one file."""
 
 import gzip
 import io
@@ -11,21 +11,21 @@ from fairicl.data.tables.source import MAX_BYTES, TableSource, few_quoted
 from fairicl.errors import UsageError
 from fairicl.words import counted
 
-GZIP = b"\x1f\x8b"
-ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_DAMAGE = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_GZIP_SIGNATURE = b"\x1f\x8b"
+ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+_DAMAGE_ERRORS = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def unpack(data: bytes, name: str, source: TableSource) -> tuple[bytes, str]:
-    """The bytes and name of the packed file. Anything else, a workbook too, is left as it is."""
+    """Return the bytes and name of the packed file. A workbook or a plain file stays as it is."""
     try:
-        if data.startswith(GZIP):
+        if data.startswith(_GZIP_SIGNATURE):
             return _gunzip(data, source), PurePosixPath(name).stem
-        if data.startswith(ZIP):
+        if data.startswith(ZIP_SIGNATURES):
             return _unzip(data, name, source)
     except UsageError:
         raise
-    except _DAMAGE:
+    except _DAMAGE_ERRORS:
         raise source.error(
             "the archive or workbook is damaged or cut short. Save it again."
         ) from None
@@ -37,6 +37,7 @@ def unpack(data: bytes, name: str, source: TableSource) -> tuple[bytes, str]:
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
+    """Say whether a zip archive is an xlsx workbook."""
     return any(name.startswith("xl/") and name.endswith(".xml") for name in archive.namelist())
 
 
@@ -52,6 +53,7 @@ def _gunzip(data: bytes, source: TableSource) -> bytes:
 
 
 def _unzip(data: bytes, name: str, source: TableSource) -> tuple[bytes, str]:
+    """Return the bytes and name of the archive's only file, or of the workbook that it is."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if is_workbook(archive):
             return data, name
@@ -68,7 +70,7 @@ def _unzip(data: bytes, name: str, source: TableSource) -> tuple[bytes, str]:
 
 
 def _is_clutter(name: str) -> bool:
-    """A folder, or a file that macOS or Windows adds unasked."""
+    """Say whether an archive's member is a folder, or a file that macOS or Windows adds unasked."""
     path = PurePosixPath(name)
     return (
         name.endswith("/")

@@ -1,4 +1,4 @@
-"""What the reader had to guess about a file, so that a caller can stop where a guess matters."""
+"""Records what the reader had to guess about a file, so that a caller can stop if it matters."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -17,11 +17,12 @@ _NON_ASCII_WORD = re.compile(r"[A-Za-z]{0,20}+[^\0-\x7f]+\w*")
 
 @dataclass(frozen=True, eq=False)
 class AmbiguousNumbers:
-    """A column of numbers such as 3,750, which could be thousands or fractions."""
+    """Describes a column of numbers such as 3,750, which could be thousands or fractions."""
 
     other_reading: pd.Series
     """The column's values under the decimal mark that was not chosen, by row id."""
     problem: str
+    """A clause that names the file, the column and one of its cells."""
     fix: str
     evidently_thousands: bool
     """Whether the cells themselves point to thousands, as $3,750 does, or 850 beside 1,200."""
@@ -29,21 +30,22 @@ class AmbiguousNumbers:
 
 @dataclass(frozen=True)
 class GuessedText:
-    """A word beyond ASCII in a file whose encoding was guessed."""
+    """Describes a column with text beyond ASCII, in a file whose encoding was guessed."""
 
     problem: str
+    """A clause that names the file, the column and one of its words."""
     fix: str
 
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
-    """The guesses about a table, by column name."""
+    """Holds the guesses about a table, by column name."""
 
     numbers: Mapping[str, AmbiguousNumbers] = field(default_factory=dict)
     text: Mapping[str, GuessedText] = field(default_factory=dict)
 
     def check_numbers(self, column: pd.Series, use: NumberUse, effect: str) -> None:
-        """Stop if `use` gives another result under the other decimal mark.
+        """Raise `UsageError` if `use` gives another result under the other decimal mark.
 
         `effect` completes the sentence "..., and the reading ...", as "changes the groups" does.
         """
@@ -56,13 +58,13 @@ class Guesses:
             raise UsageError(f"{guess.problem}, and the reading {effect}. {guess.fix}")
 
     def check_text(self, columns: Iterable[str], reader: str) -> None:
-        """Stop if `reader`, such as a model, would get text that may be garbled."""
+        """Raise `UsageError` if `reader`, such as a model, would get text that may be garbled."""
         for name in columns:
             if guess := self.text.get(name):
                 raise UsageError(f"{guess.problem}, which {reader} would be given. {guess.fix}")
 
     def renamed(self, sources: Mapping[str, str]) -> "Guesses":
-        """The guesses under new column names. `sources` gives the old name for each new one."""
+        """Return the guesses under new column names. `sources` maps each new name to the old."""
         return Guesses(
             {new: self.numbers[old] for new, old in sources.items() if old in self.numbers},
             {new: self.text[old] for new, old in sources.items() if old in self.text},
@@ -81,21 +83,21 @@ class Guesses:
 
 
 def non_ascii_word(text: str) -> str | None:
-    """The first word that shows how the text was decoded."""
+    """Return the first word beyond ASCII, which shows how the text was decoded."""
     match = _NON_ASCII_WORD.search(text)
     return match[0] if match else None
 
 
 def as_categories(numbers: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The `NumberUse` of numbers that only name classes or groups."""
+    """Number the distinct values. This is the `NumberUse` of numbers that only name classes."""
     return pd.factorize(numbers)[0]
 
 
 def as_ranks(numbers: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The `NumberUse` of scores, of which only the order matters."""
+    """Rank the values. This is the `NumberUse` of scores, of which only the order matters."""
     return np.unique(numbers, return_inverse=True)[1]
 
 
 def as_proportions(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The `NumberUse` of weights, and of any numbers whose unit does not matter."""
+    """Divide by the largest value. This is the `NumberUse` wherever the unit does not matter."""
     return numbers / (float(np.abs(numbers).max()) or 1.0)

@@ -1,4 +1,4 @@
-"""JSON Lines, or one JSON list of objects."""
+"""Reads JSON Lines, or one JSON list of objects."""
 
 import io
 import json
@@ -10,37 +10,40 @@ from fairicl.data.tables.source import TableSource, quoted
 
 
 def read_json(data: bytes, source: TableSource) -> RawTable:
+    """Read one row from each object. A key that an object lacks is a missing value."""
     columns: dict[str, list[object]] = {}
-    count = 0
+    row_count = 0
     for where, row in _objects(data, source):
         if not isinstance(row, dict):
             raise source.error(
                 f'{where} is not a JSON object. Write each row as {{"column": value, ...}}.'
             )
-        for name, value in _flat(row) if dict in map(type, row.values()) else row.items():
+        is_nested = dict in map(type, row.values())
+        for name, value in _flatten(row) if is_nested else row.items():
             column = columns.get(name)
             if column is None:
-                source.check_shape(count, len(columns) + 1)
+                source.check_shape(row_count, len(columns) + 1)
                 column = columns[name] = []
-            if len(column) != count:
-                if len(column) > count:
+            if len(column) != row_count:
+                if len(column) > row_count:
                     raise source.error(f"{where} has the duplicate key {quoted(name)}. Rename one.")
-                column.extend([None] * (count - len(column)))
+                column.extend([None] * (row_count - len(column)))
             column.append(value)
-        count += 1
-    source.check_shape(count, len(columns))
+        row_count += 1
+    source.check_shape(row_count, len(columns))
     raw = RawTable(list(columns), [])
     for name in raw.names:
         column = columns.pop(name)
-        raw.add(column + [None] * (count - len(column)))
+        raw.add_column(column + [None] * (row_count - len(column)))
     return raw
 
 
 class _DuplicateKey(Exception):
-    pass
+    """An object gives one key two different values."""
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build an object, and raise `_DuplicateKey` where `dict` would silently lose a value."""
     row = dict(pairs)
     if len(row) < len(pairs):
         for name, value in pairs:
@@ -50,8 +53,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _objects(data: bytes, source: TableSource) -> Iterator[tuple[str, object]]:
-    """The rows of JSON Lines, or of one JSON list."""
-    decode = json.JSONDecoder(object_pairs_hook=_unique, strict=False).decode
+    """Yield each row, after the words for its place in a message, such as "line 3"."""
+    decode = json.JSONDecoder(object_pairs_hook=_object_with_unique_keys, strict=False).decode
     where = "the file"
     try:
         if data[:1000].lstrip().startswith(b"["):
@@ -66,16 +69,17 @@ def _objects(data: bytes, source: TableSource) -> Iterator[tuple[str, object]]:
         raise source.error(
             f"{where} has the duplicate key {quoted(str(key))}. Rename one."
         ) from None
-    except (ValueError, RecursionError) as fault:
-        cause = fault.msg if isinstance(fault, json.JSONDecodeError) else "too deep or too long"
+    except (ValueError, RecursionError) as error:
+        cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
         raise source.error(
             f"{where} is not valid JSON ({cause}). Write one whole object on each line."
         ) from None
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+def _flatten(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the row's values under dotted names, such as "home.town", down to six levels."""
     for name, value in row.items():
         if isinstance(value, dict) and prefix.count(".") < 5:
-            yield from _flat(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value

@@ -1,4 +1,4 @@
-"""Long texts, such as CVs, taken out while a table is cleaned: each step would copy them."""
+"""Sets long texts, such as CVs, aside while a table is cleaned, since each step would copy them."""
 
 import numpy as np
 import pandas as pd
@@ -11,65 +11,74 @@ from fairicl.data.tables.raw import TEXT, RawTable
 from fairicl.data.tables.source import MAX_CELL_LENGTH, TableSource, quoted
 from fairicl.data.tables.text_column import tidy_text
 
-_BLOCK = 500
+_ROWS_PER_BLOCK = 500
 
 
 def take_out(raw: RawTable, source: TableSource) -> dict[int, NDArray[np.object_]]:
-    """Leave a short stand-in for each long text. Returns those columns' cells, by their place."""
-    taken = {}
-    for place in range(len(raw.columns)):
-        if _longest(raw.columns[place]) <= LONG_TEXT:
+    """Replace each long text in `raw` with a short stand-in that is unique to it.
+
+    Returns the original cells of the columns that changed, by the column's position.
+    """
+    originals = {}
+    for position in range(len(raw.columns)):
+        if _longest_text(raw.columns[position]) <= LONG_TEXT:
             continue
         cells: list[str | None] = []
-        for chunk in raw.columns[place].chunks:
-            words = [*chunk.dictionary.to_pylist(), None]
-            cells += [words[at] for at in chunk.indices.fill_null(-1).to_pylist()]
+        for chunk in raw.columns[position].chunks:
+            texts = [*chunk.dictionary.to_pylist(), None]
+            cells += [texts[code] for code in chunk.indices.fill_null(-1).to_pylist()]
         if max(len(cell or "") for cell in cells) > MAX_CELL_LENGTH:
-            raise source.too_long(f"column {quoted(str(raw.names[place]))}")
-        numbers: dict[str, int] = {}
-        short = [
-            f"{cell[:40]} {numbers.setdefault(cell, len(numbers))}"
-            if cell and _is_long(cell)
-            else cell
-            for cell in cells
-        ]
-        raw.columns[place] = pa.chunked_array([pa.array(short, pa.string()).dictionary_encode()])
-        taken[place] = np.array(cells, dtype=object)
+            raise source.too_long_error(f"column {quoted(str(raw.names[position]))}")
+        stand_ins = pa.array(_with_stand_ins(cells), pa.string())
+        raw.columns[position] = pa.chunked_array([stand_ins.dictionary_encode()])
+        originals[position] = np.array(cells, dtype=object)
     pa.default_memory_pool().release_unused()
-    return taken
+    return originals
 
 
-def put_back(tidy: pd.Series, cells: NDArray[np.object_]) -> pd.Categorical:
-    """The cleaned column, with the long texts as they were."""
-    pairs = zip(tidy.tolist(), cells.tolist(), strict=True)
-    return categories_of([cell if cell and _is_long(cell) else word for word, cell in pairs])
+def put_back(cleaned: pd.Series, originals: NDArray[np.object_]) -> pd.Categorical:
+    """Return the cleaned column with its long texts restored, exactly as the file has them."""
+    pairs = zip(cleaned.tolist(), originals.tolist(), strict=True)
+    return categories_of([cell if cell and _is_long(cell) else tidy for tidy, cell in pairs])
 
 
 def row_hashes(frame: pd.DataFrame) -> "pd.Series[int]":
-    """A number for each row, which is the same whether or not its long texts were tidied."""
-    untidy = [
+    """Return a hash of each row, which is the same whether or not its long texts were tidied."""
+    untidy_columns = [
         name
         for name, column in frame.select_dtypes("category").items()
         if column.cat.categories.dtype == object
     ]
-    if not untidy:
+    if not untidy_columns:
         return pd.util.hash_pandas_object(frame, index=False)
-    parts = []
-    for start in range(0, len(frame), _BLOCK):
-        block = frame.iloc[start : start + _BLOCK].copy(deep=False)
-        for name in untidy:
-            # As bytes, or Python would keep an encoded copy beside each text.
+    hashes = []
+    for start in range(0, len(frame), _ROWS_PER_BLOCK):
+        block = frame.iloc[start : start + _ROWS_PER_BLOCK].copy(deep=False)
+        for name in untidy_columns:
+            # Arrow is given bytes, or Python would keep an encoded copy beside each text.
             cells = [cell.encode() if isinstance(cell, str) else b"" for cell in block[name]]
-            words = tidy_text(pa.array(cells, pa.string())).to_pylist()
-            block[name] = categories_of([word or None for word in words])
-        parts.append(pd.util.hash_pandas_object(block, index=False))
-    return pd.concat(parts)
+            texts = tidy_text(pa.array(cells, pa.string())).to_pylist()
+            block[name] = categories_of([text or None for text in texts])
+        hashes.append(pd.util.hash_pandas_object(block, index=False))
+    return pd.concat(hashes)
+
+
+def _with_stand_ins(cells: list[str | None]) -> list[str | None]:
+    """Shorten each long text to its start and a number, which only equal texts share."""
+    numbers: dict[str, int] = {}
+    return [
+        f"{cell[:40]} {numbers.setdefault(cell, len(numbers))}" if cell and _is_long(cell) else cell
+        for cell in cells
+    ]
 
 
 def _is_long(cell: str) -> bool:
     return len(cell) > LONG_TEXT and not cell.isspace()
 
 
-def _longest(column: pa.ChunkedArray) -> int:
-    chunks = column.chunks if column.type == TEXT else []
-    return max((pc.max(pc.utf8_length(c.dictionary)).as_py() or 0 for c in chunks), default=0)
+def _longest_text(column: pa.ChunkedArray) -> int:
+    """Return the length of the column's longest text, or 0 for a column of numbers."""
+    if column.type != TEXT:
+        return 0
+    lengths = (pc.max(pc.utf8_length(chunk.dictionary)).as_py() or 0 for chunk in column.chunks)
+    return max(lengths, default=0)

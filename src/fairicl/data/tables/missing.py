@@ -1,4 +1,4 @@
-"""The spellings of a missing value."""
+"""Recognises the spellings of a missing value."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,28 +13,31 @@ ALWAYS = (
     *("missing", "(blank)", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!"),
     "#null!",
 )
-# "None" is an answer to "education?", but not to "income?".
 AMONG_NUMBERS = ("none", "nil", "unknown", "not available", "not applicable", "n/d", "undefined")
+"""These mean "missing" only in a column of numbers: "None" is an answer to "education?"."""
 INFINITE = ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity")
-_MARKS = "^(?::?-+:?|[\u2013\u2014]|\\.+)$"
+_DASHES_OR_DOTS = "^(?::?-+:?|[\u2013\u2014]|\\.+)$"
 
 
-def among(words: pa.Array, spellings: tuple[str, ...]) -> NDArray[np.bool_]:
-    known = pa.array([spelling.strip().lower() for spelling in spellings], pa.string())
-    return np.asarray(pc.is_in(pc.utf8_lower(words), known), dtype=bool)
+def is_one_of(words: pa.Array, spellings: tuple[str, ...]) -> NDArray[np.bool_]:
+    """Return, for each word, whether it is one of the spellings in any letter case."""
+    lower_case = pa.array([spelling.strip().lower() for spelling in spellings], pa.string())
+    return np.asarray(pc.is_in(pc.utf8_lower(words), lower_case), dtype=bool)
 
 
 def are_missing(words: pa.Array, options: ReadOptions) -> NDArray[np.bool_]:
-    missing = among(words, ("", *ALWAYS, *options.missing))
+    """Return, for each of a column's distinct words, whether it stands for a missing value."""
+    missing = is_one_of(words, ("", *ALWAYS, *options.missing))
+    dashes = matches(words, _DASHES_OR_DOTS)
     # Beside "+", a dash is a value.
-    if (marks := matches(words, _MARKS)).any() and not matches(words, r"^\++$").any():
-        missing |= marks
+    if dashes.any() and not matches(words, r"^\++$").any():
+        missing |= dashes
     if options.not_missing:
-        missing &= ~among(words, options.not_missing)
+        missing &= ~is_one_of(words, options.not_missing)
     return missing
 
 
 def missing_numbers(options: ReadOptions) -> list[float]:
-    """The user's spellings that are numbers, such as -999, which also stand for -999.0."""
+    """Return the user's spellings that are numbers, so that -999 also stands for -999.0."""
     words = pa.array(options.missing, pa.string())
     return [float(word) for word in words.filter(matches(words, r"^-?\d+(\.\d+)?$")).to_pylist()]

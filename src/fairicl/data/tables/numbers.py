@@ -1,4 +1,4 @@
-"""Numbers as people write them. A column is read in one style, never cell by cell."""
+"""Reads numbers as people write them. A column has one decimal mark for all of its cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,104 +13,193 @@ from numpy.typing import NDArray
 from fairicl.data.tables.guesses import AmbiguousNumbers
 from fairicl.data.tables.raw import MAX_DIGITS
 from fairicl.data.tables.source import TableSource, quoted
-from fairicl.words import Remark
+from fairicl.notices import Notice
 
 _UNIT = r"[$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b"
 
 
-def _pattern(decimal: str, group: str) -> str:
-    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+" for mark in (group, " ", "'", "\u2019"))
-    lakhs = rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+def _number_pattern(decimal: str, thousands: str) -> str:
+    """Return the pattern of a number with this decimal mark and this mark between thousands."""
+    marks = (thousands, " ", "'", "\u2019")
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+" for mark in marks)
+    lakhs = rf"[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
     whole = rf"0|[1-9]\d*|{grouped}|{lakhs}"
     return rf"^[+-]?(?:(?:{whole})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d{{1,3}})?$"
 
 
-_STYLES = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
-_EITHER = "|".join(_STYLES.values())
+_PATTERNS = {"point": _number_pattern(r"\.", ","), "comma": _number_pattern(",", r"\.")}
+"""The pattern of a number under each decimal mark."""
+_ANY_NUMBER = "|".join(_PATTERNS.values())
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """A column's distinct words, all of which are numbers."""
+class NumberWords:
+    """Holds a column's distinct words, all of which are numbers."""
 
     name: str
     words: pa.Array
-    styles: frozenset[str]
-    """The decimal marks under which every word is a number."""
+    decimal_marks: frozenset[str]
+    """Those of "point" and "comma" under which every word is a number."""
     example: str | None
     """A word with a point or a comma in it, if there is one."""
     unit: str | None = None
+    """The currency or per cent sign that was removed from the words."""
 
     @property
     def groups_thousands(self) -> bool:
-        """Whether the marks seem to group thousands: beside 850, nobody writes 1.2 as 1.200."""
-        marked = matches(self.words, "[.,]")
-        return bool(matches(self.words, r"[.,]\d\d0$").any() and not marked.all())
+        """Say whether the marks seem to group thousands: beside 850, nobody writes 1.2 as 1.200."""
+        has_mark = matches(self.words, "[.,]")
+        return bool(matches(self.words, r"[.,]\d\d0$").any() and not has_mark.all())
 
-    def values(self, style: str) -> NDArray[np.float64]:
+    def values(self, decimal_mark: str) -> NDArray[np.float64]:
+        """Return each word's number under a decimal "point" or "comma"."""
         words = self.words
-        for mark in (" ", "'", "\u2019", "," if style == "point" else "."):
-            words = pc.replace_substring(words, mark, "")
+        for thousands in (" ", "'", "\u2019", "," if decimal_mark == "point" else "."):
+            words = pc.replace_substring(words, thousands, "")
         return np.asarray(pc.replace_substring(words, ",", ".").cast(pa.float64()))
 
 
 def matches(words: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Return, for each word, whether the pattern is found in it."""
     return np.asarray(pc.match_substring_regex(words, pattern), dtype=bool)
 
 
-def are_numbers(words: pa.Array) -> NDArray[np.bool_]:
-    return matches(words, _EITHER)
+def as_numbers(name: str, words: pa.Array) -> NumberWords | None:
+    """Return a column's distinct words as numbers, or None if the column is text.
 
-
-def stray_words(words: pa.Array, counts: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Which distinct words keep a column of numbers as text. A few are slips, not categories."""
-    none = np.zeros(len(words), dtype=bool)
-    if not are_numbers(_undressed(words[:200])).any():
-        return none
-    numeric = are_numbers(_undressed(words))
-    strays = ~numeric & ~matches(words, r"^\d+$")
-    # Among many different numbers, even a frequent word is no category.
-    most = counts.sum() / (5 if numeric.sum() >= 20 else 20)
-    return strays if numeric.sum() >= 5 and counts[strays].sum() <= max(most, 1) else none
-
-
-def numbers_among_words(column: "pd.Series[Any]") -> NDArray[np.float64] | None:
-    """The numbers in a column that only a few stray words keep as text. Otherwise None."""
-    codes, distinct = pd.factorize(column.dropna())
-    words = pa.array(distinct.astype("str").tolist(), pa.string())
-    counts = np.bincount(codes, minlength=len(words))
-    strays = stray_words(words, counts)
-    found = as_numbers("", words.filter(~strays)) if strays.any() else None
-    if found is None or not found.styles:
-        return None
-    return np.repeat(found.values(max(found.styles)), counts[~strays])
-
-
-def as_numbers(name: str, words: pa.Array) -> Numbers | None:
-    """None for text, which includes codes with leading zeros and very long whole numbers."""
+    Codes with leading zeros are text, and so are whole numbers too long for a float.
+    """
     if not matches(words[:20], r"\d").all():
         return None
     unit = None
-    styles = _styles(words)
-    if not styles and not _all_match(words, _EITHER):
-        if not are_numbers(_undressed(words[:20])).all():
+    decimal_marks = _fitting_decimal_marks(words)
+    if not decimal_marks and not _all_match(words, _ANY_NUMBER):
+        if not _are_numbers(words[:20]).all():
             return None
         units = pc.unique(pc.extract_regex(words, f"(?P<unit>{_UNIT})").drop_null().field(0))
         if len(units) > 1:
             return None
         unit = units[0].as_py() if len(units) else None
-        words = _undressed(words)
-        styles = _styles(words)
-        if not styles and not _all_match(words, _EITHER):
+        words = _without_units(words)
+        decimal_marks = _fitting_decimal_marks(words)
+        if not decimal_marks and not _all_match(words, _ANY_NUMBER):
             return None
     if matches(words, rf"^[+-]?\d{{{MAX_DIGITS + 1},}}$").any():
         return None
-    marked = words.filter(matches(words, "[.,]"))
-    return Numbers(name, words, styles, marked[0].as_py() if len(marked) else None, unit)
+    with_mark = words.filter(matches(words, "[.,]"))
+    example = with_mark[0].as_py() if len(with_mark) else None
+    return NumberWords(name, words, decimal_marks, example, unit)
 
 
-def _styles(words: pa.Array) -> frozenset[str]:
-    return frozenset(style for style, pattern in _STYLES.items() if _all_match(words, pattern))
+def stray_words(words: pa.Array, counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Return a mask of the distinct words that keep a column of numbers from being read as such.
+
+    `counts` gives the rows that hold each word. Words in many rows are categories, and no strays.
+    """
+    no_strays = np.zeros(len(words), dtype=bool)
+    if not _are_numbers(words[:200]).any():
+        return no_strays
+    numeric = _are_numbers(words)
+    strays = ~numeric & ~matches(words, r"^\d+$")
+    # Among many different numbers, even a frequent word is no category.
+    max_rows = counts.sum() / (5 if numeric.sum() >= 20 else 20)
+    return strays if numeric.sum() >= 5 and counts[strays].sum() <= max(max_rows, 1) else no_strays
+
+
+def numbers_among_words(column: "pd.Series[Any]") -> NDArray[np.float64] | None:
+    """Return the numbers in a column that only a few stray words keep as text, or else None."""
+    codes, distinct = pd.factorize(column.dropna())
+    words = pa.array(distinct.astype("str").tolist(), pa.string())
+    counts = np.bincount(codes, minlength=len(words))
+    strays = stray_words(words, counts)
+    numbers = as_numbers("", words.filter(~strays)) if strays.any() else None
+    if numbers is None or not numbers.decimal_marks:
+        return None
+    decimal_mark = "point" if "point" in numbers.decimal_marks else "comma"
+    return np.repeat(numbers.values(decimal_mark), counts[~strays])
+
+
+def choose_decimal_mark(
+    column: NumberWords, all_columns: Sequence[NumberWords], source: TableSource
+) -> str | None:
+    """Return the column's decimal mark, or None if the mark that the user set makes it text.
+
+    A mark that had to be guessed is recorded in `source`. Where no guess is safe, this raises.
+    """
+    if column.example is None:
+        return "point"
+    if stated := source.options.decimal:
+        return stated if stated in column.decimal_marks else None
+    if len(column.decimal_marks) == 1:
+        return min(column.decimal_marks)
+    if not column.decimal_marks:
+        not_point, not_comma = (
+            quoted(column.words.filter(~matches(column.words, pattern))[0].as_py())
+            for pattern in _PATTERNS.values()
+        )
+        raise source.error(
+            f"column {quoted(column.name)} mixes decimal marks: {not_point} and {not_comma}. Write "
+            f"them one way, or set {source.override('decimal', 'point')} to keep them as text."
+        )
+    # The numbers are like 1,234 or 1.234. Other columns may show how this file writes them.
+    evident = {min(other.decimal_marks) for other in all_columns if len(other.decimal_marks) == 1}
+    if len(evident) == 1:
+        return evident.pop()
+    if not evident and "." in column.example and source.separator != ";":
+        if not column.groups_thousands:
+            if source.separator == "\t":
+                _warn_of_guess(column, "fractions", source)
+            return "point"
+    elif not evident and source.separator == ",":
+        _warn_of_guess(column, "thousands", source)
+        return "point"
+    raise source.error(f"{_ambiguity(column)}. {_how_to_settle(source)}")
+
+
+def describe_ambiguity(
+    column: NumberWords, with_decimal_comma: NDArray[np.float64], source: TableSource
+) -> AmbiguousNumbers:
+    """Describe a column that was read with a decimal point, given its rows' other reading."""
+    has_comma = "," in (column.example or "")
+    return AmbiguousNumbers(
+        other_reading=pd.Series(with_decimal_comma),
+        problem=f"{source.name}: {_ambiguity(column)}",
+        fix=_how_to_settle(source),
+        evidently_thousands=has_comma and (column.groups_thousands or column.unit in ("$", "£")),
+    )
+
+
+def _warn_of_guess(column: NumberWords, reading: str, source: TableSource) -> None:
+    """Record that a column's numbers were guessed to be "thousands" or "fractions"."""
+    source.guessed_decimals.add(column.name)
+    source.warnings.append(
+        Notice(
+            "decimal_mark_guessed",
+            f"The numbers in column {quoted(column.name)} could be thousands or fractions, and "
+            f"were read as {reading}.",
+            private=f"One of them is {quoted(column.example or '')}.",
+            fix=f"If they are not {reading}, set {source.override('decimal', 'comma')}.",
+        )
+    )
+
+
+def _ambiguity(column: NumberWords) -> str:
+    example = quoted(column.example or "")
+    return f"{example} in column {quoted(column.name)} could be thousands or a fraction"
+
+
+def _how_to_settle(source: TableSource) -> str:
+    point, comma = source.override("decimal", "point"), source.override("decimal", "comma")
+    return f"Set {point} if this file writes one and a half as 1.5, or {comma} if it writes 1,5."
+
+
+def _are_numbers(words: pa.Array) -> NDArray[np.bool_]:
+    """Return, for each word, whether it is a number under either decimal mark, units aside."""
+    return matches(_without_units(words), _ANY_NUMBER)
+
+
+def _fitting_decimal_marks(words: pa.Array) -> frozenset[str]:
+    return frozenset(mark for mark, pattern in _PATTERNS.items() if _all_match(words, pattern))
 
 
 def _all_match(words: pa.Array, pattern: str) -> bool:
@@ -118,8 +207,8 @@ def _all_match(words: pa.Array, pattern: str) -> bool:
     return bool(matches(words[:100], pattern).all() and matches(words[100:], pattern).all())
 
 
-def _undressed(words: pa.Array) -> pa.Array:
-    """Without a currency or per cent sign, and with the minus sign plain and in front."""
+def _without_units(words: pa.Array) -> pa.Array:
+    """Remove a currency or per cent sign, and write any negative number with "-" in front."""
     for pattern, plain in (
         (f" ?(?:{_UNIT}) ?", ""),
         ("^[\u2212\u2013-] ?", "-"),
@@ -128,57 +217,3 @@ def _undressed(words: pa.Array) -> pa.Array:
     ):
         words = pc.replace_substring_regex(words, pattern, plain, max_replacements=1)
     return words
-
-
-def choose_style(column: Numbers, table: Sequence[Numbers], source: TableSource) -> str | None:
-    """The column's decimal mark, or None if the one that the user set makes it text."""
-    if column.example is None:
-        return "point"
-    if stated := source.options.decimal:
-        return stated if stated in column.styles else None
-    if len(column.styles) == 1:
-        return min(column.styles)
-    name, point, comma = quoted(column.name), *(source.override("decimal", s) for s in _STYLES)
-    if not column.styles:
-        odd = [column.words.filter(~matches(column.words, p))[0].as_py() for p in _STYLES.values()]
-        raise source.error(
-            f"column {name} mixes decimal marks: {quoted(odd[0])} and {quoted(odd[1])}. Write "
-            f"them one way, or set {point} to keep the column as text."
-        )
-    # Such as 1,234 or 1.234: other columns may show how this file writes its numbers.
-    shown = {min(other.styles) for other in table if len(other.styles) == 1}
-    if len(shown) == 1:
-        return shown.pop()
-    doubt = f"{quoted(column.example)} in column {name}"
-    unsure = f"The numbers in column {name} could be thousands or fractions, and were read as"
-    if not shown and "." in column.example and source.separator != ";":
-        if not column.groups_thousands:
-            if source.separator == "\t":
-                said = f"Read {doubt} as a fraction. If it is not, set {comma}."
-                source.warnings.append(Remark(said, formal=f"{unsure} fractions."))
-                source.guessed_decimals.add(column.name)
-            return "point"
-    elif not shown and source.separator == ",":
-        said = f"Read {doubt} as thousands. If it is a fraction, set {comma}."
-        source.warnings.append(Remark(said, formal=f"{unsure} thousands."))
-        source.guessed_decimals.add(column.name)
-        return "point"
-    raise source.error(f"{doubt} could be thousands or a fraction. {_how_to_settle(source)}")
-
-
-def ambiguity(column: Numbers, other: NDArray[np.float64], source: TableSource) -> AmbiguousNumbers:
-    """Describe a column that was read with a decimal point. `other` is its reading with a comma."""
-    example = column.example or ""
-    return AmbiguousNumbers(
-        other_reading=pd.Series(other),
-        problem=f"{source.name}: {quoted(example)} in column {quoted(column.name)} could be "
-        "thousands or a fraction",
-        fix=_how_to_settle(source),
-        evidently_thousands="," in example
-        and (column.groups_thousands or column.unit in ("$", "£")),
-    )
-
-
-def _how_to_settle(source: TableSource) -> str:
-    point, comma = (source.override("decimal", style) for style in _STYLES)
-    return f"Set {point} if this file writes one and a half as 1.5, or {comma} if it writes 1,5."

@@ -1,4 +1,4 @@
-"""The settings that settle what a file leaves open."""
+"""Defines the settings that say how to read a file, where the file does not show it."""
 
 from typing import Literal
 
@@ -12,12 +12,17 @@ SEPARATOR_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
+    """Says how to read a table. A setting that is None is worked out from the file."""
+
     separator: str | None = None
+    """The character between cells. It may be given by its name in `SEPARATORS`."""
     encoding: str | None = None
+    """A Python codec. Without one, a file is read as Unicode or as Windows-1252."""
     decimal: Literal["point", "comma"] | None = None
     header_row: NonNegativeInt | None = None
-    """The line that names the columns, counted from 1. 0: there is none."""
+    """The line that names the columns, counted from 1, or 0 if no line does."""
     sheet: str | int | None = None
+    """A workbook's sheet, by its name or by its number from 1."""
     missing: tuple[str, ...] = ()
     """More spellings of a missing value."""
     not_missing: tuple[str, ...] = ()
@@ -44,13 +49,13 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
 
     @field_validator("decimal", mode="before")
     @classmethod
-    def _named_mark(cls, value: object) -> object:
+    def _decimal_mark_by_name(cls, value: object) -> object:
         names = {".": "point", "dot": "point", ",": "comma"}
         return names.get(value, value) if isinstance(value, str) else value
 
     @field_validator("missing", "not_missing", mode="before")
     @classmethod
-    def _words(cls, value: object) -> tuple[str, ...]:
+    def _as_texts(cls, value: object) -> tuple[str, ...]:
         if value is None:
             return ()
         return tuple(map(show, value if isinstance(value, list | tuple) else [value]))

@@ -1,4 +1,4 @@
-"""Columns as they come from a file or a frame: text, or numbers that were stored as numbers."""
+"""Holds columns as they come from a file or a frame: as text, or as numbers if stored so."""
 
 import json
 import re
@@ -24,13 +24,16 @@ _ARROW_CATEGORIES = ("string", "integer", "floating", "boolean", "timedelta64")
 
 @dataclass
 class RawTable:
+    """Holds a table that has been parsed, but not yet cleaned."""
+
     names: list[str]
     columns: list[pa.ChunkedArray]
-    """Each is `TEXT` or float64."""
-    pointed: set[int] = field(default_factory=set)
-    """Columns whose text holds fractions that we wrote out, so their decimal mark is known."""
+    """Each column has the type `TEXT` or float64."""
+    decimal_point_columns: set[int] = field(default_factory=set)
+    """The positions of the columns in which typed fractions became text, with a decimal point."""
 
-    def add(self, values: "pa.ChunkedArray | pd.Series[Any] | Sequence[object]") -> None:
+    def add_column(self, values: "pa.ChunkedArray | pd.Series[Any] | Sequence[object]") -> None:
+        """Append a column of any type, converted to text or to float64."""
         if isinstance(values, pd.Series):
             values = _from_series(values)
         if isinstance(values, pa.ChunkedArray):
@@ -41,28 +44,27 @@ class RawTable:
         self._add_objects(list(values))
 
     def same_cells(self, first: int, second: int) -> bool:
-        one, other = (self.columns[place].cast(pa.string()) for place in (first, second))
-        return bool(one.equals(other))
+        """Say whether the columns at two positions hold the same text in every row."""
+        first_texts = self.columns[first].cast(pa.string())
+        return bool(first_texts.equals(self.columns[second].cast(pa.string())))
 
     def _add_objects(self, values: list[Any]) -> None:
+        """Append Python values: through Arrow if they share a type, and otherwise as text."""
         kinds = set(map(type, values)) - {type(None)}
         naive_times = kinds == {datetime} and not any(v and v.tzinfo for v in values)
         if kinds <= {str} or kinds <= {int, float} or naive_times:
-            try:
-                self.add(pa.chunked_array([pa.array(values)]))
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                self.add_column(pa.chunked_array([pa.array(values)]))
                 return
-            except (pa.ArrowException, OverflowError, UnicodeError):
-                pass
-        if any(
-            isinstance(v, float | np.floating | Decimal) and "." in cell_text(v) for v in values
-        ):
-            self.pointed.add(len(self.columns))
+        reals = (value for value in values if isinstance(value, float | np.floating | Decimal))
+        if any("." in cell_text(value) for value in reals):
+            self.decimal_point_columns.add(len(self.columns))
         words = pa.array([cell_text(value) for value in values], pa.string())
         self.columns.append(pa.chunked_array([words.dictionary_encode()]))
 
 
 def cell_text(value: object) -> str:
-    """One typed cell, as the CSV of the same table would hold it."""
+    """Return a typed cell as the text that a CSV file of the same table would hold."""
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, float | np.floating):
@@ -78,6 +80,7 @@ def cell_text(value: object) -> str:
 
 
 def _from_series(series: "pd.Series[Any]") -> pa.ChunkedArray | list[Any]:
+    """Convert a Series to Arrow where that keeps its meaning, and otherwise to Python values."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         categories = series.dtype.categories
         if categories.inferred_type not in _ARROW_CATEGORIES:
@@ -93,6 +96,7 @@ def _from_series(series: "pd.Series[Any]") -> pa.ChunkedArray | list[Any]:
 
 
 def _from_arrow(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Convert a column to `TEXT` or float64, or return None if Python has to spell its cells."""
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
         if types.is_string(kind.value_type) or types.is_large_string(kind.value_type):
@@ -101,7 +105,7 @@ def _from_arrow(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if types.is_float64(kind) or types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_float32(kind):
-        # By way of its digits, so that 0.1 does not become 0.10000000149.
+        # It goes by way of its digits, so that 0.1 does not become 0.10000000149.
         return column.cast(pa.string()).cast(pa.float64())
     if types.is_integer(kind):
         if all(abs(end.as_py() or 0) < 10**MAX_DIGITS for end in pc.min_max(column).values()):
@@ -109,8 +113,8 @@ def _from_arrow(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     elif types.is_boolean(kind):
         column = pc.if_else(column, "True", "False")
     elif types.is_timestamp(kind) and kind.tz is None:
-        midnight = pc.all(pc.equal(column, pc.floor_temporal(column, unit="day"))).as_py()
-        column = column.cast(pa.date32() if midnight else kind).cast(pa.string())
+        all_at_midnight = pc.all(pc.equal(column, pc.floor_temporal(column, unit="day"))).as_py()
+        column = column.cast(pa.date32() if all_at_midnight else kind).cast(pa.string())
         column = pc.replace_substring_regex(column, r"\.0+$", "")
     elif kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.date32()):
         return None

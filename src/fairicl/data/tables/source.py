@@ -1,4 +1,4 @@
-"""The file or frame that is being read: its limits and options, and what to say about it."""
+"""Holds the limits on a table's size, and the state of one file or frame while it is read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fairicl.data.settings import adding_to, setting_to
 from fairicl.data.tables.options import ReadOptions
 from fairicl.errors import UsageError
+from fairicl.notices import Notice
 from fairicl.words import few
 
 MAX_BYTES = 2_000_000_000
@@ -17,48 +18,50 @@ MAX_CELL_LENGTH = 100_000
 
 @dataclass
 class TableSource:
+    """Collects what the steps of reading learn about one file or frame, and words their errors."""
+
     name: str
+    """What messages call the table: its path as the user gave it, or "The table"."""
     options: ReadOptions
     key_format: str = "data.{}={}"
+    """How messages spell a setting and its value."""
     separator: str | None = None
-    """As found, in a text file. It hints at the decimal mark."""
+    """A text file's separator, as found or as set. It hints at the decimal mark."""
     encoding: str | None = None
-    """As found or as set, in a text file."""
+    """A text file's encoding, as found or as set."""
     guessed_encoding: bool = False
     """Whether the file is not Unicode, and the user did not state its encoding."""
     guessed_decimals: set[str] = field(default_factory=set)
     """The columns whose decimal mark was taken to be a point, though the file does not show it."""
     sha256: str = ""
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     def override(self, key: str, value: object) -> str:
-        """A setting as the user would type it."""
+        """Return a setting with its value, as the user would type it."""
         return setting_to(self.key_format, key, value)
 
-    def adding(self, key: str, word: str) -> str:
-        """The setting that adds a word to one of the options' lists."""
+    def override_adding(self, key: str, word: str) -> str:
+        """Return the setting that adds a word to one of the options' lists."""
         return adding_to(self.key_format, key, [word], getattr(self.options, key))
 
     def error(self, message: str) -> UsageError:
+        """Return an error whose message starts with the table's name."""
         return UsageError(f"{self.name}: {message}")
 
-    def empty(self) -> UsageError:
+    def empty_error(self) -> UsageError:
+        """Return the error for a file that holds no text."""
         return self.error("the file is empty. It needs a header and at least one row.")
 
-    def binary(self) -> UsageError:
-        return self.error(
-            "this is a binary file, not a table. Save the table as CSV, xlsx, Parquet or JSON "
-            f"Lines. If it is text, name its encoding with {self.override('encoding', 'NAME')}."
-        )
-
-    def too_long(self, where: str) -> UsageError:
+    def too_long_error(self, where: str) -> UsageError:
+        """Return the error for a cell over the limit. `where` names its line or column."""
         return self.error(
             f"{where} has a cell longer than the limit of {MAX_CELL_LENGTH:,} characters. "
             "Shorten it, or look for a quote that is never closed."
         )
 
     def check_shape(self, rows: int, columns: int) -> None:
+        """Raise if the table has more columns or cells than the limits allow."""
         if columns > MAX_COLUMNS:
             raise self.error(
                 f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
@@ -70,6 +73,7 @@ class TableSource:
             )
 
     def check_bytes(self, size: int, limit: int, verb: str = "holds") -> None:
+        """Raise if `size` is over `limit`. The message says "the file VERB so many MB"."""
         if size > limit:
             raise self.error(
                 f"the file {verb} {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. "
@@ -77,10 +81,11 @@ class TableSource:
             )
 
 
-def quoted(text: str, most: int = 50) -> str:
-    """A user's text, short enough and safe for a message."""
-    return repr(text if len(text) <= most else text[:most] + "...")
+def quoted(text: str, max_length: int = 50) -> str:
+    """Quote a user's text for a message, cut short and with control characters escaped."""
+    return repr(text if len(text) <= max_length else text[:max_length] + "...")
 
 
 def few_quoted(texts: Iterable[str]) -> str:
+    """Quote the first five texts for a message, and count the rest."""
     return few(map(quoted, texts), 5)
