@@ -7,7 +7,7 @@ from fairicl.data.frames import add_test_file, read_input
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.progress import SILENT
-from tests.data.support import loans, said
+from tests.data.support import loans
 from tests.samples import people
 
 INCOMES = np.random.default_rng(0).choice(90_000, 100, replace=False) + 1000

@@ -141,8 +141,8 @@ def add_test_file(source: InputTable, spec: DataSpec) -> None:
 def _join_columns(column: pd.Series, test_column: pd.Series, test_path: str) -> pd.Series:
     """Append a test file's column to the main table's, in the main table's type and spellings."""
     if is_numeric(column):
-        test_column = as_numbers(test_column, test_path)
-        return pd.concat([column, test_column])
+        numbers: pd.Series = pd.concat([column, as_numbers(test_column, test_path)])
+        return numbers
 
     # Categories of Python objects hold long texts, which must not be copied or respelled.
     test_categories = test_column.astype("category").cat.categories
