@@ -60,6 +60,7 @@ store: null
 export: null
 shards: null
 
+mlflow: true  # false logs nothing, and saves the seconds that MLflow takes to load.
 mlflow_experiment: fairicl
 mlflow_rows: null  # People's text, ids and the pool go only to a store on this machine's disk.
 save_classifier: true

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -86,6 +86,37 @@ def validate(schema: type[Schema], values: Mapping[str, Any], key: str = "") -> 
         return schema.model_validate(values)
     except ValidationError as error:
         raise UsageError(_explain(error, key)) from None
+
+
+def recorded(value: Any) -> Any:
+    """Return a setting's value as a run's files hold it, with each object as `module:name`."""
+    value = to_builtin_types(value)
+    if isinstance(value, dict):
+        return {name: recorded(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [recorded(item) for item in value]
+    if is_plain(value):
+        return value
+    named = value if hasattr(value, "__qualname__") else type(value)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def to_builtin_types(value: Any) -> Any:
+    """Convert paths, tuples, sets, and NumPy's and pandas' values to strings, lists and numbers."""
+    if isinstance(value, Mapping):
+        return {to_builtin_types(name): to_builtin_types(item) for name, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(to_builtin_types, value), key=str)
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [to_builtin_types(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return to_builtin_types(value.tolist()) if hasattr(type(value), "tolist") else value
+
+
+def is_plain(value: Any) -> bool:
+    """Return whether a value is of a type that YAML holds, and not an object such as a function."""
+    return value is None or isinstance(value, str | int | float | list | dict)
 
 
 def load_class(key: str, target: object) -> type[Any]:

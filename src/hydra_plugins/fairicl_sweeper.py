@@ -1,26 +1,27 @@
-"""fairicl's sweeper. Every Hydra app imports this file as it starts, so it imports no more."""
+"""Defines `hydra/sweeper=one_plan`, which fairicl's configs and saved `.hydra/` files name.
+
+Every Hydra app imports this file as it starts, so it imports nothing of fairicl's.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NoReturn
 
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
 from hydra.plugins.sweeper import Sweeper
-from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-
-@runtime_checkable
-class SweepTask(Protocol):
-    """A task function that can run all of a sweep's jobs at once."""
-
-    def sweep(self, context: HydraContext) -> Any: ...
+_ONLY_FAIRICL = "hydra/sweeper=one_plan runs only fairicl's sweeps."
 
 
 @dataclass
 class OnePlanSweeperConf:
+    """Holds the keys under `hydra.sweeper`, which are those of Hydra's basic sweeper.
+
+    `params` is read along with the overrides. `max_batch_size` has no effect on a single plan.
+    """
+
     _target_: str = "hydra_plugins.fairicl_sweeper.OnePlanSweeper"
-    # The basic sweeper's keys. `params` is read with the overrides; a plan is never cut in batches.
     params: dict[str, str] | None = None
     max_batch_size: int | None = None
 
@@ -29,20 +30,19 @@ ConfigStore.instance().store("one_plan", OnePlanSweeperConf, "hydra/sweeper", pr
 
 
 class OnePlanSweeper(Sweeper):
-    """Hands the task the whole sweep: jobs launched one by one could not be priced beforehand."""
+    """Marks a sweep that fairicl expands and runs itself, and refuses to run another app's.
 
-    task: SweepTask
+    fairicl answers all the jobs as one plan, since jobs that were launched one by one could not be
+    priced beforehand.
+    """
 
     def __init__(self, params: DictConfig | None = None, max_batch_size: int | None = None) -> None:
         self.launcher = None
 
-    def setup(
-        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
-    ) -> None:
-        if not isinstance(task_function, SweepTask):
-            raise HydraException("hydra/sweeper=one_plan runs only fairicl's sweeps.")
-        self.task, self.hydra_context, self.config = task_function, hydra_context, config
+    def setup(self, **_: Any) -> NoReturn:
+        """Refuse the sweep: only another app's `hydra.main` calls this."""
+        raise HydraException(_ONLY_FAIRICL)
 
-    def sweep(self, arguments: list[str]) -> Any:
-        assert self.hydra_context is not None
-        return self.task.sweep(self.hydra_context)
+    def sweep(self, arguments: list[str]) -> NoReturn:
+        """Refuse the sweep, as `setup` does."""
+        raise HydraException(_ONLY_FAIRICL)

@@ -27,7 +27,7 @@ class Listener(Callback):
     def on_job_end(self, config, job_return, **_):
         written = Path(config.hydra.runtime.output_dir, "metrics.json").exists()
         heard.append(f"/job {job_return.status.name} {written}")
-    def on_multirun_start(self, config, **_): heard.append("sweep")
+    def on_multirun_start(self, config, **_): heard.append(f"sweep {config.seed}")
     def on_multirun_end(self, config, **_):
         heard.append(f"/sweep {Path(config.hydra.sweep.dir, 'summary.csv').exists()}")
 """
@@ -74,11 +74,19 @@ def test_a_saved_config_logs_no_request_unless_asked(fairicl, loans, gpt4, more)
 def test_a_sweep_calls_callbacks_also_when_a_job_fails(command, loans, stub, heard):
     stub.retired.add("gpt-4.1")
     models = ["model=gpt4", "model.id=gpt-4.1,gpt-4o-mini", f"model.base_url={stub.openai_url}"]
-    ran = command("-m", *loans, *models, LISTEN)
+    ran = command("-m", *loans, *models, "seed=3", LISTEN)
     assert ran.code == 1
     jobs = ["job 8", "/job FAILED False", "job 8", "/job COMPLETED True"]
-    assert heard == ["sweep", *jobs, "/sweep True"]
+    assert heard == ["sweep 3", *jobs, "/sweep True"]
     assert len(list(Path("multirun").glob("*/*"))) == 1
+
+
+def test_a_callback_that_raises_is_only_a_warning(loans, heard, workdir):
+    (workdir / "faulty.py").write_text("class Faulty: pass")
+    faulty = "+hydra.callbacks.faulty._target_=faulty.Faulty"
+    with pytest.warns(UserWarning, match=r"Callback Faulty\.on_\w+ raised AttributeError"):
+        package.run([*loans, "model=knn", "mlflow=false", faulty, LISTEN])
+    assert heard == ["run 8", "job 8", "/job COMPLETED True", "/run"]
 
 
 def test_references_resolve_and_are_saved_unresolved(fairicl, loans, monkeypatch):

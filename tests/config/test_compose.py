@@ -30,6 +30,9 @@ NEEDS = {
     "model=python": ["model.function=screening:decide"],
     "prompt=own": [f"prompt.file={__file__}"],
     "model=hf": ["model.id=some/model"],
+    "retriever=selector": [
+        "retriever.factory=langchain_core.example_selectors.LengthBasedExampleSelector"
+    ],
     "model=openai_compatible": ["model.id=served", "model.base_url=http://127.0.0.1:1/v1"],
 }
 

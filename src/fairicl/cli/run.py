@@ -1,9 +1,11 @@
-"""`fairicl [--multirun] KEY=VALUE ...`"""
+"""Runs the default command, `fairicl [--multirun] KEY=VALUE ...`, and answers its flags."""
 
 import argparse
 import logging
 import os
+import textwrap
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,13 +18,14 @@ from fairicl.errors import UsageError, suggest
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
-    from fairicl.config.compose import Composer
+    from fairicl.config.compose import Grid
+    from fairicl.results.record import RunRecord
 
-_GROUPS = (
+_GROUPS_IN_HELP = (
     *("model", "data", "fairness", "rule", "protocol", "prompt"),
     *("retriever", "demos", "mitigation", "experiment"),
 )
-_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+_INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 _ABOUT = """\
 Measure and improve the fairness of a language-model classifier.
 
@@ -42,10 +45,11 @@ other commands, each with its own --help:
   fairicl report DIR ...  combine earlier runs in one report
   fairicl store           show, prune, export, import or move stored answers
 """
-_KEYS = """
+_COMMON_KEYS = """
 common keys (`--cfg job` lists them all):
   shots=8  seed=0  split.test_size=200  model.id=...  counterfactual=true
   dry_run=true  budget_usd=5  batch=true  offline=true  'gate.metrics=[di,tpr]'
+  mlflow=false
 
 exit codes: 0 done, 1 could not finish, 2 bad input (nothing spent), 3 gate not passed"""
 
@@ -77,93 +81,118 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
+    """Run or sweep the overrides in `argv`, or print what a flag asks for. Return the exit code.
+
+    Hydra and the schema are imported only when they are needed, so that `--help` is quick.
+    """
     parser = _parser()
     args = parser.parse_intermixed_args(argv)
     if args.help or args.version:
         console.out(_help(parser, args) if args.help else f"fairicl {version('fairicl')}")
         return 0
     if args.hydra_help or args.shell_completion:
-        _ask_hydra(args)
+        _show_hydra_help_or_completion(args)
         return 0
-    if args.info and "=" in args.info:
+    if args.info and "=" in args.info:  # `--info model=gpt` names no topic.
         args.info, args.overrides = "all", [args.info, *args.overrides]
-    if args.info and args.info not in _TOPICS:
-        raise UsageError(f"--info has no topic {args.info!r}. {suggest(args.info, _TOPICS)}")
-    for word in args.overrides:
-        if "=" not in word and not word.startswith("~"):
-            from fairicl.cli.main import COMMANDS
-
-            raise UsageError(
-                f"{word!r} is neither KEY=VALUE nor a command. {suggest(word, COMMANDS)}"
-            )
+    _check_arguments(args)
 
     from fairicl.config.compose import Composer
 
     composer = Composer(args.config_dir, config_path=args.config_path, config_name=args.config_name)
     if args.cfg:
-        part = [f"--package={args.package}"] if args.package else []
-        composer.show(args.overrides, [f"--cfg={args.cfg}", *part, *["--resolve"] * args.resolve])
-    elif args.info:
+        flags = [f"--cfg={args.cfg}"]
+        if args.package:
+            flags.append(f"--package={args.package}")
+        if args.resolve:
+            flags.append("--resolve")
+        composer.show(args.overrides, flags)
+        return 0
+    if args.info:
         logging.disable(logging.NOTSET)  # Hydra prints this as a log.
         composer.show(args.overrides, [f"--info={args.info}"])
-    else:
-        return _run(composer, args, console, progress)
-    return 0
+        return 0
+    return _run(composer.grid(args.overrides, multirun=args.multirun), console, progress)
 
 
-def _ask_hydra(args: argparse.Namespace) -> None:
-    """Neither needs the schema, whose imports would make each press of Tab slow."""
+def _check_arguments(args: argparse.Namespace) -> None:
+    """Refuse an unknown `--info` topic, and any word that is not an override."""
+    from fairicl.cli.main import COMMANDS
+
+    if args.info and args.info not in _INFO_TOPICS:
+        raise UsageError(f"--info has no topic {args.info!r}. {suggest(args.info, _INFO_TOPICS)}")
+    for word in args.overrides:
+        if "=" not in word and not word.startswith("~"):
+            raise UsageError(
+                f"{word!r} is neither KEY=VALUE nor a command. {suggest(word, COMMANDS)}"
+            )
+
+
+def _show_hydra_help_or_completion(args: argparse.Namespace) -> None:
+    """Pass `--hydra-help` or `-sc` to Hydra, without the imports that would make Tab slow."""
     from fairicl.cli.main import COMMANDS
     from fairicl.config import hydra_app
     from fairicl.config.faults import explained
 
-    if set(os.environ.get("COMP_LINE", "").split()[1:2]) & set(COMMANDS):
+    typed = os.environ.get("COMP_LINE", "").split()
+    if len(typed) > 1 and typed[1] in COMMANDS:
         return  # The other commands take files, which the shell then offers.
-    completion = ["-sc", f"--config-name={args.config_name or 'config'}", *args.overrides]
-    arguments = ["--hydra-help"] if args.hydra_help else completion
-    # Hydra exits after its help.
-    with explained(list), suppress(SystemExit):
+    if args.hydra_help:
+        arguments = ["--hydra-help"]
+    else:
+        arguments = ["-sc", f"--config-name={args.config_name or 'config'}", *args.overrides]
+    with explained(), suppress(SystemExit):  # Hydra exits after its help.
         hydra_app.show(config_folders(args.config_dir, args.config_path), arguments)
 
 
-def _run(
-    composer: "Composer", args: argparse.Namespace, console: Console, progress: Progress
-) -> int:
-    grid = composer.grid(args.overrides, multirun=args.multirun)
-
-    from fairicl.reporting.quote import quote_table
-    from fairicl.reporting.terminal import run_view, sweep_view
+def _run(grid: "Grid", console: Console, progress: Progress) -> int:
+    """Run a grid and print its results, or its price for a dry run. Return the exit code."""
     from fairicl.sweep.app import run_app
 
     hydra = grid.master.hydra
     if hydra.job_logging.get("root") or hydra.hydra_logging.get("root"):
         logging.disable(logging.NOTSET)  # The user chose one of Hydra's logging configs.
-    finished = run_app(grid, progress)
-    console.print()
+    finished = run_app(grid, progress, partial(_print_results, grid, console))
     if grid.jobs[0].config.dry_run:
+        from fairicl.reporting.quote import quote_table
+
+        console.print()
         if finished.quote:
             console.print(quote_table(finished.quote))
         console.print("This was a dry run: nothing was called.")
         return 0
-    records = finished.records
-    if grid.sweep or records[0].result:
-        console.print(sweep_view(records) if grid.sweep else run_view(records[0]), crop=False)
-        console.print()
-        console.print(Text(f"Report: {_short(grid.folder / 'report.html')}"), soft_wrap=True)
-        if finished.logged and not os.environ.get("MLFLOW_TRACKING_URI"):
-            console.print('To compare runs: mlflow ui, then the experiment\'s "Training runs"')
+    in_local_mlflow = finished.logged and not os.environ.get("MLFLOW_TRACKING_URI")
+    if in_local_mlflow and _has_report(grid, finished.records):
+        console.print('To compare runs: mlflow ui, then the experiment\'s "Training runs"')
     finished.check()
     return finished.exit_code
 
 
-def _short(path: Path) -> Path:
+def _print_results(grid: "Grid", console: Console, records: list["RunRecord"]) -> None:
+    """Print the verdict and the figures of a run or a sweep, and the path of its report."""
+    from fairicl.reporting.terminal import run_view, sweep_view
+
+    console.print()
+    if not _has_report(grid, records):
+        return
+    console.print(sweep_view(records) if grid.sweep else run_view(records[0]), crop=False)
+    console.print()
+    console.print(Text(f"Report: {_shortened(grid.folder / 'report.html')}"), soft_wrap=True)
+
+
+def _has_report(grid: "Grid", records: list["RunRecord"]) -> bool:
+    """Return whether there is anything to show. A single run that failed early has nothing."""
+    return grid.sweep or records[0].result is not None
+
+
+def _shortened(path: Path) -> Path:
+    """Return a path relative to the working folder if it is inside it, and else unchanged."""
     here = Path.cwd()
     return path.absolute().relative_to(here) if path.absolute().is_relative_to(here) else path
 
 
 def _help(parser: argparse.ArgumentParser, args: argparse.Namespace) -> str:
-    import textwrap
-
+    """Return the text of `--help`, which lists each group's options, the user's own included."""
     folders = config_folders(args.config_dir, args.config_path)
     lines = [
         textwrap.fill(
@@ -172,6 +201,6 @@ def _help(parser: argparse.ArgumentParser, args: argparse.Namespace) -> str:
             initial_indent=f"  {group + '=':13}",
             subsequent_indent=" " * 15,
         )
-        for group in _GROUPS
+        for group in _GROUPS_IN_HELP
     ]
-    return "\n".join([parser.format_help(), "config groups:", *lines, _KEYS])
+    return "\n".join([parser.format_help(), "config groups:", *lines, _COMMON_KEYS])

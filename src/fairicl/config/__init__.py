@@ -1,1 +1,1 @@
-"""From overrides to checked, typed settings. OmegaConf objects go no further than this package."""
+"""Turns a command's overrides into the checked, typed settings of each of its jobs."""

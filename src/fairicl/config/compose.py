@@ -1,4 +1,4 @@
-"""Hydra composes each job of a command, and the schema checks it, before anything runs."""
+"""Composes each job of a command with Hydra, and checks it by the schema, before anything runs."""
 
 import itertools
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
-from hydra.types import HydraContext, RunMode
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from fairicl.components import set_config_folders, validate
@@ -18,15 +18,18 @@ from fairicl.config import hydra_app
 from fairicl.config.embedder_address import follow_model_address
 from fairicl.config.environment import has_secret, load_keys, without_secrets
 from fairicl.config.faults import explained, flatten
+from fairicl.config.files import ConfigFiles
 from fairicl.config.folders import config_folders
 from fairicl.config.keys import key_of
 from fairicl.config.notes import notes_of
+from fairicl.config.outline import OUTLINE_GROUPS, outline_of
 from fairicl.config.overrides import (
     Setting,
     from_text,
     from_values,
-    latest,
     sweep_of,
+    texts_of,
+    without_superseded,
 )
 from fairicl.config.preset_defaults import changed_defaults, given_keys
 from fairicl.config.schema import Config
@@ -35,29 +38,49 @@ from fairicl.data.settings import literal
 from fairicl.errors import UsageError
 
 Given = Sequence[str | Mapping[str, Any]]
-"""Overrides, and dicts of values, which may be live objects. A later one wins."""
+"""Overrides, and dicts of Python values, which may be objects. A later setting of a key wins."""
+KnownKeys = Callable[[], list[str]]
+"""Returns the keys to suggest for a mistyped key."""
 
-_CHOOSERS = ("model", "data", "prompt", "experiment", "protocol")
-_SWEEPERS = ("one_plan", "basic")
-_LOGGING = ("hydra/job_logging", "hydra/hydra_logging")
+_GRID_SWEEPERS = ("one_plan", "basic")
+_LOGGING_GROUPS = ("hydra/job_logging", "hydra/hydra_logging")
+_NOT_RECORDED = ("hydra", "default_protocol", "default_protocol_data")
 
 
 @dataclass(frozen=True)
 class Job:
+    """Holds the settings of one run, in each form that is needed.
+
+    Attributes:
+        overrides: The run's settings as they are written on the command line.
+        config: The checked settings.
+        resolved: The config as plain values with references filled in, for the run's files.
+        folder: The run's output folder, as the user or the config named it.
+        composed: Hydra's config, which is only ever handed back to Hydra.
+        defaults: The changes that the job's prompt made to its model's preset.
+    """
+
     overrides: tuple[str, ...]
     config: Config
     resolved: dict[str, Any]
-    """The config as plain values, for the record."""
     folder: Path
     composed: DictConfig
-    """Only ever handed back to Hydra."""
     defaults: tuple[Setting, ...] = ()
-    """The model's defaults that this job's prompt changed."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The jobs of one command. A single run is a grid of one."""
+    """Holds the jobs of one command. A single run is a grid of one job.
+
+    Attributes:
+        jobs: The jobs, in the order of their numbers.
+        master: Hydra's config for the whole command, which names its launcher and callbacks.
+        sweep: Whether the command is a sweep, even of one job.
+        swept: The keys whose values differ between the jobs.
+        command: The command line that repeats the command.
+        composer: The composer that made the grid.
+        settings: The settings that the user gave.
+    """
 
     jobs: tuple[Job, ...]
     master: DictConfig
@@ -66,17 +89,23 @@ class Grid:
     command: str
     composer: "Composer"
     settings: tuple[Setting, ...]
-    context: HydraContext | None = None
-    """Hydra's loader and callbacks, once it has started a sweep."""
 
     @property
     def folder(self) -> Path:
+        """Return the command's output folder: the sweep's, or the single run's."""
         first = self.jobs[0]
         return Path(first.composed.hydra.sweep.dir) if self.sweep else first.folder
 
 
 class Composer:
-    """Takes the three flags that say where config files are, and any table held in memory."""
+    """Turns a command's settings into its checked jobs.
+
+    Args:
+        config_dir: A folder of the user's own config files, as for `--config-dir`.
+        config_path: The folder that holds the primary config, as for `--config-path`.
+        config_name: The primary config's name, as for `--config-name`. It is "config" by default.
+        frame: A table in memory, which every job uses in place of `data.path`.
+    """
 
     def __init__(
         self,
@@ -87,69 +116,51 @@ class Composer:
         frame: pd.DataFrame | None = None,
     ) -> None:
         load_keys()
-        self.folders = config_folders(config_dir, config_path)
-        set_config_folders(self.folders[1:])
-        self.name = config_name or "config"
-        self.loader = hydra_app.config_loader(self.folders)
-        flags = {"dir": config_dir, "path": config_path, "name": config_name}
-        self._flags = [w for k, v in flags.items() if v for w in (f"--config-{k}", str(v))]
+        self.files = ConfigFiles(config_folders(config_dir, config_path), config_name or "config")
+        set_config_folders(self.files.folders[1:])
         self._frame = frame
-        self._protocols: dict[tuple[str, ...], str | None] = {}
+        self._flags: list[str] = []
+        flags = {"dir": config_dir, "path": config_path, "name": config_name}
+        for flag, value in flags.items():
+            if value:
+                self._flags += [f"--config-{flag}", str(value)]
 
     def grid(
         self, given: Given, *, multirun: bool = False, sweep: Mapping[str, Any] | None = None
     ) -> Grid:
-        """`sweep` holds the Python values to sweep over, as a list for each key."""
-        settings = self._settings(given, sweep or {})
-        keys = cache(lambda: self._keys(settings))
-        with explained(keys):
-            task = [one for one in settings if not one.of_hydra]
-            # The other keys exist only once a job's model and protocol are chosen.
-            outline = [one for one in settings if one.of_hydra or _chooses(one)]
-            master = self._load([*self._quiet(outline), *_texts(outline)], RunMode.MULTIRUN)
-            put_values(master, [one for one in settings if one.of_hydra])
-            master.hydra.overrides.task = [literal(o.text) if o.direct else o.text for o in task]
-            multirun = multirun or master.hydra.mode == RunMode.MULTIRUN
-            lines = self._expand(master, task) if multirun else [_unswept(task)]
-            if not multirun:
-                self._protocols[_choosers(task)] = _protocol_of(master)
-            protocols = [self._protocol(line) for line in lines]
-            if len(set(protocols)) > 1:
-                raise UsageError(
-                    "These jobs default to different protocols, so the sweep would compare unlike "
-                    "things. Add protocol=quick or protocol=paper."
-                )
-            if multirun:
-                _ = master.hydra.sweep.dir  # Reading it now fixes ${now:} for every job.
-            shared = [one for one in settings if one.of_hydra and one.direct]
-            jobs = tuple(
-                self._job(master, line, shared, protocols[0], n if multirun else None, keys)
-                for n, line in enumerate(lines)
-            )
-        if len({job.folder for job in jobs}) < len(jobs):
-            raise UsageError(
-                "Some jobs would write to one folder. Put ${hydra.job.num} in hydra.sweep.subdir."
-            )
-        for name, value in jobs[0].config.spending:
-            if any(getattr(job.config, name) != value for job in jobs):
-                raise UsageError(f"{name} covers the whole sweep. Give it one value.")
-        columns = zip(*(job.overrides for job in jobs), strict=True)
-        swept = tuple(key_of(column[0]) for column in columns if len(set(column)) > 1)
-        command = self.command(["--multirun"] * multirun + [one.text for one in settings])
-        settings += () if multirun else jobs[0].defaults
-        return Grid(jobs, master, multirun, swept, command, self, tuple(settings))
+        """Compose and check every job of a command.
 
-    def show(self, overrides: Sequence[str], flags: Sequence[str]) -> None:
-        """Hydra's own `--cfg` and `--info`, under the protocol that a run would get."""
-        settings = self._settings(overrides, {})
-        with explained(lambda: self._keys(settings)):
-            line = _with_protocol(_unswept(settings), self._protocol(settings))
-            arguments = [*flags, f"--config-name={self.name}", *line]
-            with suppress(UsageError):  # An unfinished config can be shown too.
-                settings += self.single(overrides).defaults
-            hydra_app.show(self.folders, arguments, values_tree(settings))
+        Args:
+            given: The command's settings.
+            multirun: Whether to sweep. A config file may also ask for that, by `hydra.mode`.
+            sweep: Python values to sweep over, as a list for each key.
+
+        Raises:
+            UsageError: If any job's settings are wrong, or if the jobs cannot share a command.
+        """
+        settings = self._read_settings(given, sweep or {})
+        known_keys = cache(lambda: self._known_keys(settings))
+        task = [setting for setting in settings if not setting.is_for_hydra]
+        with explained(known_keys):
+            for_hydra = self._with_logging_off([s for s in settings if s.is_for_hydra])
+            multirun = multirun or self._is_set_to_sweep(for_hydra, task)
+            if multirun:
+                master = self._compose_master(for_hydra, task)
+                jobs = self._sweep_jobs(master, for_hydra, task, known_keys)
+            else:
+                _refuse_sweeps(task)
+                composed = self._compose_job(for_hydra, task, self._protocol(for_hydra, task))
+                jobs = [self._checked_job(composed, task, None, known_keys)]
+                master = composed
+        _check_jobs_fit_together(jobs)
+        values_by_key = zip(*(job.overrides for job in jobs), strict=True)
+        swept = tuple(key_of(values[0]) for values in values_by_key if len(set(values)) > 1)
+        words = [setting.text for setting in settings]
+        command = self.command(["--multirun", *words] if multirun else words)
+        return Grid(tuple(jobs), master, multirun, swept, command, self, tuple(settings))
 
     def single(self, given: Given) -> Job:
+        """Compose and check a command that must have exactly one job, and return that job."""
         grid = self.grid(given)
         if len(grid.jobs) > 1:
             raise UsageError(
@@ -158,185 +169,276 @@ class Composer:
             )
         return grid.jobs[0]
 
+    def show(self, overrides: Sequence[str], flags: Sequence[str]) -> None:
+        """Print Hydra's `--cfg` or `--info`, with the protocol and defaults that a run gets."""
+        settings = self._read_settings(overrides, {})
+        with explained(lambda: self._known_keys(settings)):
+            _refuse_sweeps(settings)
+            for_hydra = [setting for setting in settings if setting.is_for_hydra]
+            texts = _with_protocol(settings, self._protocol(for_hydra, settings))
+            with suppress(UsageError):  # An unfinished config can be shown too.
+                settings += self.single(overrides).defaults
+            arguments = [*flags, f"--config-name={self.files.name}", *texts]
+            hydra_app.show(self.files.folders, arguments, values_tree(settings))
+
     def command(self, words: Sequence[str]) -> str:
-        """The command line that repeats a run, into a folder of its own."""
-        kept = [word for word in words if key_of(word) not in ("hydra.run.dir", "hydra.sweep.dir")]
-        line = shlex.join(["python", "-m", "fairicl", *self._flags, *kept])
+        """Return the command line that repeats a run with these words, into a new folder."""
+        folder_keys = ("hydra.run.dir", "hydra.sweep.dir")
+        repeated = [word for word in words if key_of(word) not in folder_keys]
+        line = shlex.join(["python", "-m", "fairicl", *self._flags, *repeated])
         return line if self._frame is None else f"{line} data.path=FILE  # the DataFrame, saved"
 
-    def _settings(self, given: Given, sweep: Mapping[str, Any]) -> list[Setting]:
-        found: list[Setting] = []
-        with explained(list):
-            for one in given:
-                if isinstance(one, Mapping):
-                    found += from_values(one, self.loader)
+    def sweep_config(self, grid: Grid) -> DictConfig:
+        """Return the config that Hydra gives a sweep's callbacks.
+
+        It has every setting that the jobs share, and each swept key at its default.
+        """
+        overrides = [*cast(list[str], OmegaConf.to_container(grid.master.hydra.overrides.hydra))]
+        for setting in grid.settings:
+            if setting.direct or setting.is_for_hydra:
+                continue
+            if "." not in setting.key or "@" in setting.key or setting.sweep:
+                overrides.append(setting.text)
+            elif not setting.text.startswith("~"):
+                # A swept group is at its default option here, which may lack a job's key.
+                overrides.append(f"++{setting.text.lstrip('+')}")
+        composed = self.files.compose(overrides, RunMode.MULTIRUN)
+        with open_dict(composed):
+            composed.merge_with(values_tree(grid.settings))
+        composed.hydra.mode = RunMode.MULTIRUN
+        composed.hydra.sweep.dir = literal(str(grid.folder))
+        return composed
+
+    def _read_settings(self, given: Given, sweep: Mapping[str, Any]) -> list[Setting]:
+        loader = self.files.loader
+        settings: list[Setting] = []
+        with explained():
+            for item in given:
+                if isinstance(item, Mapping):
+                    settings += from_values(item, loader)
                 else:
-                    found += [from_text(word, self.loader) for word in without_secrets([one])]
-            found += [sweep_of(key, values, self.loader) for key, values in sweep.items()]
-        return latest(found)
+                    settings += [from_text(text, loader) for text in without_secrets([item])]
+            settings += [sweep_of(key, values, loader) for key, values in sweep.items()]
+        return without_superseded(settings)
 
-    def _protocol(self, line: Sequence[Setting]) -> str | None:
-        """The default for this model on this data, or None where none is to be added."""
-        if any(one.key == "protocol" for one in line):
+    def _with_logging_off(self, for_hydra: list[Setting]) -> list[Setting]:
+        """Add overrides that turn Hydra's logging off, if the primary config is a saved one.
+
+        A saved config does not configure Hydra, whose default would log each request's address.
+        """
+        name = self.files.name
+        source = self.files.source_of(name)
+        if source is None:
+            return for_hydra
+        primary = self.files.read_builtin(name) or source.load_config(name).config
+        if {"defaults", "hydra"} & set(primary):
+            return for_hydra
+        given = [setting.key.replace(".", "/") for setting in for_hydra]
+        unset = [g for g in _LOGGING_GROUPS if not any(key.startswith(g) for key in given)]
+        return [*(Setting(f"{group}=none") for group in unset), *for_hydra]
+
+    def _is_set_to_sweep(self, for_hydra: list[Setting], task: list[Setting]) -> bool:
+        """Return whether a config file or a setting makes `hydra.mode` MULTIRUN."""
+        for setting in for_hydra:
+            if setting.direct and setting.key == "hydra.mode":
+                return bool(setting.value == "MULTIRUN")
+        return outline_of(self.files, _outline_overrides(for_hydra, task)).sweeps
+
+    def _protocol(self, for_hydra: list[Setting], task: list[Setting]) -> str | None:
+        """Return the protocol to add to a job's overrides, or None if none is to be added."""
+        if any(setting.key == "protocol" for setting in task):
             return None
-        choosers = _choosers(line)
-        if choosers not in self._protocols:
-            self._protocols[choosers] = _protocol_of(self._load(choosers, RunMode.RUN))
-        return self._protocols[choosers]
+        return outline_of(self.files, _outline_overrides(for_hydra, task)).protocol
 
-    def _quiet(self, line: Sequence[Setting]) -> list[str]:
-        """A saved config leaves Hydra's logging on, which would log each request's address."""
-        source = hydra_app.source_of(self.loader, self.name)
-        if source is None or {"defaults", "hydra"} & set(source.load_config(self.name).config):
-            return []
-        keys = [one.key.replace(".", "/") for one in line]
-        return [f"{group}=none" for group in _LOGGING if not any(k.startswith(group) for k in keys)]
+    def _compose_master(self, for_hydra: list[Setting], task: list[Setting]) -> DictConfig:
+        """Compose a sweep's own config, which has Hydra's settings and lists the overrides."""
+        master = self.files.compose(_outline_overrides(for_hydra, task), RunMode.MULTIRUN)
+        put_values(master, for_hydra)
+        master.hydra.overrides.task = [literal(s.text) if s.direct else s.text for s in task]
+        return master
 
-    def _load(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
-        return self.loader.load_configuration(self.name, list(overrides), mode)
+    def _compose_job(
+        self, for_hydra: list[Setting], task: list[Setting], protocol: str | None
+    ) -> DictConfig:
+        composed = self.files.compose(_with_protocol([*for_hydra, *task], protocol))
+        put_values(composed, [*for_hydra, *task])
+        return composed
 
-    def _expand(self, master: DictConfig, task: list[Setting]) -> list[list[Setting]]:
-        if master.hydra.runtime.choices["hydra/sweeper"] not in _SWEEPERS:
-            raise UsageError("A sweep is priced as one grid, which needs hydra/sweeper=one_plan.")
-        params = master.hydra.sweeper.params or {}
-        listed = [from_text(f"{key}={value}", self.loader) for key, value in params.items()]
-        axes = {
-            (one.text.partition("=")[0], one.live): (one,) if one.sweep is None else one.sweep
-            for one in [*listed, *task]
-        }
-        if not all(axes.values()):
-            raise UsageError("The sweep has no jobs: a list, glob() or range() in it is empty.")
-        return [list(line) for line in itertools.product(*axes.values())]
-
-    def _job(
+    def _sweep_jobs(
         self,
         master: DictConfig,
-        line: list[Setting],
-        shared: list[Setting],
-        protocol: str | None,
-        number: int | None,
-        known_keys: Callable[[], list[str]],
+        for_hydra: list[Setting],
+        task: list[Setting],
+        known_keys: KnownKeys,
+    ) -> list[Job]:
+        """Compose and check a job for every combination of the swept values."""
+        combinations = self._combinations(master, task)
+        protocols = {self._protocol(for_hydra, combination) for combination in combinations}
+        if len(protocols) > 1:
+            raise UsageError(
+                "These jobs default to different protocols, so the sweep would compare unlike "
+                "things. Add protocol=quick or protocol=paper."
+            )
+        [protocol] = protocols
+        _ = master.hydra.sweep.dir  # Reading it caches ${now:}, so every job gets the same time.
+        jobs = []
+        for number, combination in enumerate(combinations):
+            composed = self._compose_job(for_hydra, combination, protocol)
+            OmegaConf.copy_cache(from_config=master, to_config=composed)
+            jobs.append(self._checked_job(composed, combination, number, known_keys))
+        return jobs
+
+    def _combinations(self, master: DictConfig, task: list[Setting]) -> list[list[Setting]]:
+        """Return each job's settings. The user's own replace those of `hydra.sweeper.params`."""
+        if master.hydra.runtime.choices["hydra/sweeper"] not in _GRID_SWEEPERS:
+            raise UsageError("A sweep is priced as one grid, which needs hydra/sweeper=one_plan.")
+        params = master.hydra.sweeper.params or {}
+        in_files = [from_text(f"{key}={value}", self.files.loader) for key, value in params.items()]
+        axes: dict[tuple[str, bool], tuple[Setting, ...]] = {}
+        for setting in [*in_files, *task]:
+            # An object does not replace the text that chose its group's option.
+            axis = (setting.text.partition("=")[0], setting.holds_object)
+            axes[axis] = (setting,) if setting.sweep is None else setting.sweep
+        if not all(axes.values()):
+            raise UsageError("The sweep has no jobs: a list, glob() or range() in it is empty.")
+        return [list(combination) for combination in itertools.product(*axes.values())]
+
+    def _checked_job(
+        self, composed: DictConfig, task: list[Setting], number: int | None, known_keys: KnownKeys
     ) -> Job:
-        texts = _with_protocol(line, protocol)
-        composed = self.loader.load_sweep_config(master, texts)
-        put_values(composed, [*shared, *line])
+        """Give a composed job its folder, and check it. A single run's `number` is None."""
         hydra = composed.hydra
-        with open_dict(composed):
-            hydra.mode = RunMode.RUN if number is None else RunMode.MULTIRUN
-            if number is not None:
-                hydra.job.id = hydra.job.num = number
-        place = hydra.run.dir if number is None else f"{hydra.sweep.dir}/{hydra.sweep.subdir}"
-        hydra.runtime.output_dir = literal(str(Path(place).absolute()))
-        config, resolved = self._checked(composed, line, known_keys)
+        if number is None:
+            hydra.mode = RunMode.RUN
+            folder = Path(hydra.run.dir)
+        else:
+            hydra.mode = RunMode.MULTIRUN
+            hydra.job.id = hydra.job.num = number
+            folder = Path(f"{hydra.sweep.dir}/{hydra.sweep.subdir}")
+        hydra.runtime.output_dir = literal(str(folder.absolute()))
+        config, resolved = self._check(composed, task, known_keys)
         defaults = []
         if config.prompt.reply_limit:
-            given = given_keys(self.loader, self.name, texts, line)
+            overrides = cast(list[str], OmegaConf.to_container(hydra.overrides.task))
+            given = given_keys(self.files, overrides, task)
             defaults = changed_defaults(config, resolved["model"], given)
+        if defaults:
             put_values(composed, defaults)
-            config, resolved = self._checked(composed, line, known_keys)
-        overrides = tuple(one.text for one in line)
-        return Job(overrides, config, resolved, Path(place), composed, tuple(defaults))
+            config, resolved = self._check(composed, task, known_keys)
+        texts = tuple(setting.text for setting in task)
+        return Job(texts, config, resolved, folder, composed, tuple(defaults))
 
-    def _checked(
-        self, composed: DictConfig, line: list[Setting], known_keys: Callable[[], list[str]]
+    def _check(
+        self, composed: DictConfig, task: list[Setting], known_keys: KnownKeys
     ) -> tuple[Config, dict[str, Any]]:
+        """Check a composed job by the schema. Return its typed config and its plain values."""
         with hydra_app.as_current_job(composed):
-            resolved = _resolved(composed)
+            resolved = _resolve(composed)
         notes = notes_of(resolved, known_keys)
-        values = {k: v for k, v in with_objects(resolved, line).items() if k in Config.model_fields}
+        values = {k: v for k, v in with_objects(resolved, task).items() if k in Config.model_fields}
         if self._frame is not None:
             values["frame"] = self._frame
         config = validate(Config, values)
-        asks_for_strict = config.gate.strict and any(one.key == "gate.strict" for one in line)
-        if asks_for_strict and not config.gate.active:
+        sets_strict = any(setting.key == "gate.strict" for setting in task)
+        if sets_strict and config.gate.strict and not config.gate.active:
             raise UsageError("gate.strict=true gates nothing by itself. Add 'gate.metrics=[di]'.")
-        if config.mitigation.name in ("auto", "search"):
-            candidates = self._candidates(config, composed.hydra.runtime.choices)
+        if candidates := self._candidates(config, composed.hydra.runtime.choices):
             config = validate(Config, values | {"candidates": candidates})
         if notes:
             resolved["notes"] = notes
         return follow_model_address(config, values), resolved
 
     def _candidates(self, config: Config, groups: Container[str]) -> list[tuple[Any, Any]]:
-        """The run's own rule and demonstrations first, then those that the mitigation lists."""
+        """Return each pair of a rule and a choice of demonstrations that the mitigation tries.
 
-        def option(group: str, name: str) -> Any:
-            if group in groups:
-                composed = self._load([f"{group}={name}"], RunMode.RUN)
-            else:  # In a config that an earlier run saved.
-                composed = self.loader.load_configuration(f"{group}/{name}", [], RunMode.RUN)
-            return OmegaConf.to_container(composed[group], resolve=True)
+        The run's own pair comes first. `groups` holds the config groups that the job has.
+        """
 
-        def choices(group: str, own: Any, names: Sequence[str]) -> list[Any]:
-            return [own, *(option(group, n) for n in dict.fromkeys(names) if n != own.name)]
+        def choices(group: str, current: Any, names: Sequence[str]) -> list[Any]:
+            others = [name for name in dict.fromkeys(names) if name != current.name]
+            return [current, *(self._option(group, name, group in groups) for name in others)]
 
-        names = config.mitigation.fairness
-        if config.mitigation.name == "search":
-            names = (names or (config.criterion, "none")) if config.takes_rule else ()
-        rules = choices("fairness", config.fairness, names)
-        demos = choices("demos", config.demos, config.mitigation.demos if config.shots else ())
+        to_try = config.mitigation.prompts_to_try(config.criterion, takes_rule=config.takes_rule)
+        if to_try is None:
+            return []
+        rules = choices("fairness", config.fairness, to_try.fairness)
+        demos = choices("demos", config.demos, to_try.demos if config.shots else ())
         return [(rule, demo) for demo, rule in itertools.product(demos, rules)]
 
-    def _keys(self, settings: Sequence[Setting]) -> list[str]:
-        """The keys that a mistyped one may have meant."""
-        groups = [
-            one for one in settings if one.key in (*_CHOOSERS, "retriever", "mitigation", "swap")
-        ]
+    def _option(self, group: str, name: str, job_has_group: bool) -> Any:
+        """Return the values of one option of the group `fairness` or `demos`."""
+        files = self.files
+        builtin = files.read_builtin(f"{group}/{name}")
+        if builtin and "defaults" not in builtin and files.read_builtin(files.name):
+            return builtin
+        if job_has_group:
+            composed = files.compose([f"{group}={name}"])
+        else:  # A config that an earlier run saved has no groups.
+            composed = files.loader.load_configuration(f"{group}/{name}", [], RunMode.RUN)
+        return OmegaConf.to_container(composed[group], resolve=True)
+
+    def _known_keys(self, settings: Sequence[Setting]) -> list[str]:
+        """Return the keys that a mistyped key may have meant, under the options that are chosen."""
+        groups = (*OUTLINE_GROUPS, "retriever", "mitigation", "swap")
+        choices = texts_of([setting for setting in settings if setting.key in groups])
         try:
-            tree = OmegaConf.to_container(self._load(_texts(groups), RunMode.MULTIRUN))
+            composed = self.files.compose(choices, RunMode.MULTIRUN)
         except Exception:
-            tree = OmegaConf.to_container(self._load([], RunMode.RUN))
-        keys = list(flatten(cast(dict[str, Any], tree)))
-        keys = [key for key in keys if key.partition(".")[0] in Config.model_fields]
-        return list(dict.fromkeys([*(key.partition(".")[0] for key in keys), *_CHOOSERS, *keys]))
+            composed = self.files.compose([])
+        keys = flatten(cast(dict[str, Any], OmegaConf.to_container(composed)))
+        dotted = [key for key in keys if key.partition(".")[0] in Config.model_fields]
+        top_level = [key.partition(".")[0] for key in dotted]
+        return list(dict.fromkeys([*top_level, *OUTLINE_GROUPS, *dotted]))
 
 
-def _protocol_of(composed: DictConfig) -> str | None:
-    choices = composed.hydra.runtime.choices
-    if "protocol" not in choices:  # A config that an earlier run saved has no groups.
-        return None
-    if not choices.protocol and OmegaConf.select(composed, "prompt.layout") == "own":
-        return "own"
-    public = choices.get("data") in composed.default_protocol_data
-    return str(choices.protocol or (composed.default_protocol if public else "quick"))
+def _outline_overrides(for_hydra: list[Setting], task: list[Setting]) -> list[str]:
+    """Return the overrides that configure Hydra, or that choose one of `OUTLINE_GROUPS`."""
+    return texts_of([*for_hydra, *(setting for setting in task if setting.key in OUTLINE_GROUPS)])
 
 
-def _texts(settings: Sequence[Setting]) -> list[str]:
-    return [one.text for one in settings if not one.direct]
+def _with_protocol(settings: Sequence[Setting], protocol: str | None) -> list[str]:
+    """Return the settings' overrides, followed by one for the protocol if there is a protocol."""
+    overrides = texts_of(settings)
+    return [*overrides, f"protocol={protocol}"] if protocol else overrides
 
 
-def _with_protocol(line: Sequence[Setting], protocol: str | None) -> list[str]:
-    return _texts(line) + ([f"protocol={protocol}"] if protocol else [])
+def _refuse_sweeps(settings: Sequence[Setting]) -> None:
+    """Raise a `UsageError` if a setting of a single run has several values."""
+    for setting in settings:
+        if setting.sweep is None:
+            continue
+        fix = "Add --multirun to sweep over them"
+        values = setting.text.partition("=")[2]
+        if "(" not in values:
+            fix += f", or write {shlex.quote(f'{setting.key}=[{values}]')} for a list"
+        raise UsageError(f"{setting.text} gives several values. {fix}.")
 
 
-def _chooses(setting: Setting) -> bool:
-    return setting.key in _CHOOSERS
+def _check_jobs_fit_together(jobs: Sequence[Job]) -> None:
+    """Refuse jobs that share a folder, or that differ in a setting of the whole command."""
+    if len({job.folder for job in jobs}) < len(jobs):
+        raise UsageError(
+            "Some jobs would write to one folder. Put ${hydra.job.num} in hydra.sweep.subdir."
+        )
+    first = jobs[0].config
+    for name, value in [*first.spending, ("mlflow", first.mlflow)]:
+        if any(getattr(job.config, name) != value for job in jobs):
+            raise UsageError(f"{name} covers the whole sweep. Give it one value.")
 
 
-def _choosers(line: Sequence[Setting]) -> tuple[str, ...]:
-    return tuple(_texts([one for one in line if _chooses(one)]))
+def _resolve(composed: DictConfig) -> dict[str, Any]:
+    """Return a job's config as plain values, with its references and its criterion filled in.
 
-
-def _unswept(line: list[Setting]) -> list[Setting]:
-    for one in line:
-        if one.sweep is not None:
-            values = one.text.partition("=")[2]
-            as_list = shlex.quote(f"{one.key}=[{values}]")
-            listed = "" if "(" in values else f", or write {as_list} for a list"
-            raise UsageError(
-                f"{one.text} gives several values. Add --multirun to sweep over them{listed}."
-            )
-    return line
-
-
-def _resolved(composed: DictConfig) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if not OmegaConf.is_config(value):
-            return value
-        return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
-
-    hidden = ("hydra", "default_protocol", "default_protocol_data")
-    resolved = {str(key): plain(composed[key]) for key in composed if key not in hidden}
+    A `store` that refers to a URL with a password is left out, and moved to FAIRICL_STORE.
+    """
+    resolved: dict[str, Any] = {}
+    for key in composed:
+        if key in _NOT_RECORDED:
+            continue
+        value = composed[key]
+        if OmegaConf.is_config(value):
+            value = OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        resolved[str(key)] = value
     if not resolved.get("criterion") and isinstance(rule := resolved.get("fairness"), dict):
         resolved["criterion"] = rule.get("judged_by", "generic")
     if has_secret(str(resolved.get("store"))):

@@ -18,7 +18,7 @@ def follow_model_address(config: Config, values: Mapping[str, Any]) -> Config:
 
     Args:
         config: The checked config, in which every address has been filled in.
-        values: What it was made from, which shows the addresses that the user gave.
+        values: The values that the config was made from, which show the addresses the user gave.
     """
     model, embedder = config.model, config.retriever
     if not isinstance(model, ProviderModel) or not isinstance(embedder, HostedEmbedder):
@@ -47,4 +47,5 @@ def follow_model_address(config: Config, values: Mapping[str, Any]) -> Config:
 
 
 def _gives_address(node: Any) -> bool:
+    """Return whether a model's or an embedder's config node, or object, has a `base_url`."""
     return bool(node.get("base_url") if isinstance(node, Mapping) else node.base_url)

@@ -1,4 +1,4 @@
-"""Secrets live in the environment, because Hydra writes every override to disk."""
+"""Keeps secrets in environment variables, because Hydra writes every override to disk."""
 
 import os
 import re
@@ -9,11 +9,11 @@ from dotenv import load_dotenv
 
 from fairicl.errors import UsageError
 
-_PASSWORD = re.compile(r"://[^/\s]*:\S*@|[?&](password|api[-_]?key|key|token)=", re.IGNORECASE)
+_SECRET_IN_URL = re.compile(r"://[^/\s]*:\S*@|[?&](password|api[-_]?key|key|token)=", re.IGNORECASE)
 
 
 def load_keys() -> None:
-    """Read `.env` from the current folder. A variable that is already set wins."""
+    """Set the variables in the working folder's `.env`. A variable that is already set wins."""
     try:
         load_dotenv(Path(".env"), encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -21,16 +21,23 @@ def load_keys() -> None:
 
 
 def has_secret(value: str) -> bool:
-    return bool(_PASSWORD.search(value))
+    """Return whether the text holds a URL with a password, a key or a token in it."""
+    return bool(_SECRET_IN_URL.search(value))
 
 
 def without_secrets(overrides: Sequence[str]) -> list[str]:
-    """Move a store's URL to FAIRICL_STORE if it holds a password; refuse any other secret."""
-    kept = []
+    """Return the overrides that hold no secret.
+
+    A `store` URL with a password is moved to the variable FAIRICL_STORE.
+
+    Raises:
+        UsageError: If any other override holds a secret.
+    """
+    safe = []
     for override in overrides:
         key, _, value = override.partition("=")
         if not has_secret(value):
-            kept.append(override)
+            safe.append(override)
         elif key == "store":
             os.environ["FAIRICL_STORE"] = value.strip("'\"")
         else:
@@ -38,4 +45,4 @@ def without_secrets(overrides: Sequence[str]) -> list[str]:
                 f"{key} holds a password or a key, which would be written to the run's files. "
                 "Put it in an environment variable, and name that with model.api_key_env=NAME."
             )
-    return kept
+    return safe

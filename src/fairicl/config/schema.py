@@ -1,4 +1,4 @@
-"""The typed schema of a run. Each layer's own classes describe its part."""
+"""Defines the typed settings of one run. Each layer's own classes describe its part of them."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     InstanceOf,
+    StrictBool,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -17,7 +18,8 @@ from fairicl.components import component_builder
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
-from fairicl.mitigation.spec import MitigationSpec, check
+from fairicl.mitigation.base import Mitigation
+from fairicl.mitigation.builder import build_mitigation
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.perturbations.swaps import Swap
@@ -27,13 +29,21 @@ from fairicl.retrieval import DemosSpec
 from fairicl.stats.names import JUDGED_BY
 
 
-def _swap(node: Any) -> Any:
+def _build_swap(node: Any) -> Any:
+    """Return the swap that a config node describes, or None for `swap=none`."""
     return None if node == {"name": "none"} else component_builder("swap", Swap)(node)
 
 
 class Config(Recipe, Spending, frozen=True):
-    swap: Annotated[Swap | None, BeforeValidator(_swap)] = None
-    mitigation: MitigationSpec
+    """Holds every setting of one run, and refuses settings that contradict each other.
+
+    The classifier's settings come from `Recipe`, and those for requesting and storing answers from
+    `Spending`. docs/reference.md describes each key.
+    """
+
+    # `swap` and `mitigation` come before `data`, whose validator reads them.
+    swap: Annotated[Swap | None, BeforeValidator(_build_swap)] = None
+    mitigation: Annotated[Mitigation, BeforeValidator(build_mitigation)]
     data: DataSpec
     frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
     """A Python caller's table, in place of `data.path`."""
@@ -47,75 +57,55 @@ class Config(Recipe, Spending, frozen=True):
     explain: bool = False
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
-    """What `mitigation=auto` or `search` tries, each composed from its own config file."""
+    """The rules and demonstrations that the mitigation tries, each read from its config file."""
+    mlflow: StrictBool = True
+    """Whether the run is logged to MLflow. If it is not, MLflow is never imported."""
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-    mlflow_rows: Annotated[bool, Field(strict=True)] | None = None
+    mlflow_rows: StrictBool | None = None
     """Whether people's text, ids and the pool go to MLflow. None: only to this machine's disk."""
     save_classifier: bool
 
     @field_validator("data")
     @classmethod
-    def _with_the_prompts_columns(cls, data: DataSpec, info: ValidationInfo) -> DataSpec:
+    def _add_needed_columns(cls, data: DataSpec, info: ValidationInfo) -> DataSpec:
+        """Tell the data's settings which columns the swap, the mitigation and the prompt need."""
         prompt = info.data.get("prompt")
+        is_own_prompt = prompt is not None and prompt.verbatim
         if swap := info.data.get("swap"):
             data = data.model_copy(update={"optional_groups": True, "wanted": swap.columns})
-        own, mitigation = bool(prompt and prompt.verbatim), info.data.get("mitigation")
-        # A search needs the name to mask it, but must not add it to a built-in prompt.
-        if mitigation and (mitigation.masks or (own and mitigation.name == "search")):
-            data = data.model_copy(update={"wanted": (*data.wanted, mitigation.column)})
-        if prompt is None or not own:
-            return data
-        return data.model_copy(update={"verbatim": True, "named": prompt.named})
+        if mitigation := info.data.get("mitigation"):
+            wanted = (*data.wanted, *mitigation.wanted_columns(own_prompt=is_own_prompt))
+            data = data.model_copy(update={"wanted": wanted})
+        if prompt is not None and is_own_prompt:
+            data = data.model_copy(update={"verbatim": True, "named": prompt.named})
+        return data
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_settings_agree(self) -> Self:
         if self.criterion not in JUDGED_BY:
             raise UsageError(
                 f"criterion={self.criterion} is not a definition of fairness. "
                 + suggest(self.criterion, JUDGED_BY)
             )
+        self._check_one_table()
+        self.mitigation.check_criterion(self.criterion)
+        if isinstance(self.model, Baseline):
+            self.model.check_shots(self.shots)
+        self._check_prompt()
+        self._check_twins()
+        self._check_swap()
+        self._check_rounds()
+        return self
+
+    def _check_one_table(self) -> None:
+        """Refuse a data file beside a DataFrame."""
         files = [key for key in ("source", "path", "test_path") if getattr(self.data, key)]
         if self.frame is not None and files:
             fix = "choose data=table" if files[0] == "source" else f"set data.{files[0]} to None"
             raise UsageError(f"The rows are in the DataFrame, so no file is read: {fix}.")
-        check(self.mitigation, self.criterion)
-        if isinstance(self.model, Baseline):
-            self.model.check_shots(self.shots)
-        self._check_prompt()
-        if self.hold_demos and not (self.twins or self.swap):
-            raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
-        if self.twin_control and not self.twins:
-            raise UsageError("twin_control=true is about twins. Add counterfactual=true.")
-        if self.twin_control and not isinstance(self.model, LanguageModel):
-            raise UsageError(f"model={self.model.name} has no noise. Leave out twin_control=true.")
-        self._check_swap()
-        if self.until and self.split.balanced:
-            raise UsageError(
-                "until=verdict chooses each round's mix itself, and weights it back to the "
-                "table's. Leave out split.balanced=true."
-            )
-        if self.until and self.gate.basis == "sample":
-            raise UsageError(
-                "until=verdict judges the table's own mix alone. Leave out gate.basis=sample."
-            )
-        return self
-
-    def _check_swap(self) -> None:
-        if not self.swap:
-            if "swap" in self.gate.metrics:
-                raise UsageError("gate.metrics=[swap] needs a swap. Add swap=names.")
-            return
-        by_group = {
-            "counterfactual=true": self.counterfactual,
-            "explain=true": self.explain,
-            "gate.max_flip_rate": self.gate.max_flip_rate is not None,
-            f"mitigation={self.mitigation.name}": self.mitigation.fitted,
-            **{f"gate.metrics=[{metric}]": metric != "swap" for metric in self.gate.metrics},
-        }
-        if not self.data.protected and (key := next(filter(by_group.get, by_group), None)):
-            raise UsageError(f"{key} needs the rows' own groups. Add data.protected=COLUMN.")
 
     def _check_prompt(self) -> None:
+        """Refuse a prompt that the model cannot take, or whose replies lack a needed score."""
         if not isinstance(self.model, LanguageModel):
             if self.prompt.verbatim:
                 raise UsageError(
@@ -123,35 +113,79 @@ class Config(Recipe, Spending, frozen=True):
                     "a language model."
                 )
             return
-        needs = f"mitigation={self.mitigation.name} needs a score for each row"
-        number = "Ask for a number, and read it with reply.cutoff=N"
         if not self.mitigation.needs_scores:
             return
+        need = f"mitigation={self.mitigation.name} needs a score for each row"
+        fix = "Ask for a number, and read it with reply.cutoff=N."
         if self.reply.cutoff is None and not self.needs_label_scores:
-            raise UsageError(f"{needs}, and a label in a field or a pattern has none. {number}.")
-        unscored = self.model.scores is None and not self.prompt.ask_probability
-        if self.needs_label_scores and self.prompt.verbatim and unscored:
-            raise UsageError(f"{needs}, and {self.model.id} gives no log-probabilities. {number}.")
+            raise UsageError(f"{need}, and a label in a field or a pattern has none. {fix}")
+        lacks_scores = self.model.scores is None and not self.prompt.ask_probability
+        if self.needs_label_scores and self.prompt.verbatim and lacks_scores:
+            raise UsageError(f"{need}, and {self.model.id} gives no log-probabilities. {fix}")
+
+    def _check_twins(self) -> None:
+        """Refuse settings of the twin test that would have no effect."""
+        if self.hold_demos and not (self.twins or self.swap):
+            raise UsageError("hold_demos=true is about twins. Add counterfactual=true.")
+        if self.twin_control and not self.twins:
+            raise UsageError("twin_control=true is about twins. Add counterfactual=true.")
+        if self.twin_control and not isinstance(self.model, LanguageModel):
+            raise UsageError(f"model={self.model.name} has no noise. Leave out twin_control=true.")
+
+    def _check_swap(self) -> None:
+        """Refuse a gate on a missing swap, and settings that need groups which a swap lacks."""
+        if not self.swap:
+            if "swap" in self.gate.metrics:
+                raise UsageError("gate.metrics=[swap] needs a swap. Add swap=names.")
+            return
+        if self.data.protected:
+            return
+        needs_groups = {
+            "counterfactual=true": self.counterfactual,
+            "explain=true": self.explain,
+            "gate.max_flip_rate": self.gate.max_flip_rate is not None,
+            f"mitigation={self.mitigation.name}": self.mitigation.fitted,
+            **{f"gate.metrics=[{metric}]": metric != "swap" for metric in self.gate.metrics},
+        }
+        for setting, is_set in needs_groups.items():
+            if is_set:
+                raise UsageError(
+                    f"{setting} needs the rows' own groups. Add data.protected=COLUMN."
+                )
+
+    def _check_rounds(self) -> None:
+        """Refuse settings that `until=verdict` cannot honour."""
+        if self.until and self.split.balanced:
+            raise UsageError(
+                "until=verdict chooses each round's mix of groups itself, and weights it back to "
+                "the table's mix. Leave out split.balanced=true."
+            )
+        if self.until and self.gate.basis == "sample":
+            raise UsageError(
+                "until=verdict judges only the table's own mix of groups. Leave out "
+                "gate.basis=sample."
+            )
 
     @property
     def needs_label_scores(self) -> bool:
-        """Whether a mitigation needs to know how likely the model found each label."""
+        """Return whether a mitigation needs to know how likely the model found each label."""
         reply = self.reply
-        return (
-            self.mitigation.fitted and reply.cutoff is None and not (reply.field or reply.pattern)
-        )
+        reads_plain_label = reply.cutoff is None and not (reply.field or reply.pattern)
+        return self.mitigation.fitted and reads_plain_label
 
     @property
     def takes_rule(self) -> bool:
+        """Return whether the model is sent a prompt that has a place for a fairness rule."""
         return self.model.classifier == LanguageModel.classifier and self.prompt.takes_rule
 
     @property
     def twins(self) -> bool:
+        """Return whether each row is also asked with its group changed."""
         return self.counterfactual or self.gate.max_flip_rate is not None
 
     @property
     def controls_twins(self) -> bool:
-        """Whether any twins come with a control, which asks each row afresh to measure noise.
+        """Return whether twins come with a control, which asks each row again to measure noise.
 
         By default they do for a hosted model that is not sent a temperature of 0.
         """
@@ -161,15 +195,21 @@ class Config(Recipe, Spending, frozen=True):
 
     @property
     def spending(self) -> Spending:
+        """Return the settings that say how answers are requested, paid for and stored."""
         return Spending(**{name: getattr(self, name) for name in Spending.model_fields})
 
     @property
     def recipe(self) -> Recipe:
+        """Return the settings that define the classifier.
+
+        Unless `prompt.ask_probability` is set, the prompt asks for a probability exactly when the
+        mitigation needs scores and the model gives none.
+        """
         parts = {name: getattr(self, name) for name in Recipe.model_fields}
         if self.prompt.ask_probability is None:
             scores = self.model.scores if isinstance(self.model, LanguageModel) else "own"
             # A local model that writes its reply gives no logits.
-            unscored = scores is None or (scores == "logits" and bool(self.prompt.reply_limit))
-            ask = unscored and self.mitigation.fitted
-            parts["prompt"] = self.prompt.model_copy(update={"ask_probability": ask})
+            lacks_scores = scores is None or (scores == "logits" and bool(self.prompt.reply_limit))
+            asks = lacks_scores and self.mitigation.fitted
+            parts["prompt"] = self.prompt.model_copy(update={"ask_probability": asks})
         return Recipe(**parts)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairicl.errors import RunError
 from fairicl.experiment.saved import classifier_files
@@ -21,12 +21,20 @@ from fairicl.words import formally
 _MODEL = "classifier"
 
 
+class SweepParent(NamedTuple):
+    """Describes the MLflow run that a sweep's jobs are logged under."""
+
+    name: str
+    folder: Path
+    command: str
+
+
 def log_runs(
     records: Sequence[RunRecord],
     experiments: Sequence[str],
     *,
     started: float,
-    sweep: tuple[str, Path, str] | None,
+    sweep: SweepParent | None,
     progress: Progress,
 ) -> None:
     """One MLflow run for each record; under one parent if `sweep` gives (name, folder, command)."""

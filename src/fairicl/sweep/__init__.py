@@ -1,1 +1,1 @@
-"""A whole command: every job prepared, bought as one plan, written and logged."""
+"""Runs a whole command: prepares its jobs, answers them as one plan, and writes and logs each."""

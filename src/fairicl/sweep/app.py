@@ -1,88 +1,73 @@
-"""Runs a grid under Hydra's entry point, which makes a run's folder and calls the callbacks."""
+"""Runs a composed grid as a Hydra app: with Hydra's logging, callbacks and `.hydra/` files."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from hydra.types import HydraContext
-from omegaconf import OmegaConf
+from hydra.core.utils import configure_log
 
-from fairicl.config import hydra_app
+from fairicl.config.callbacks import Callbacks
 from fairicl.config.compose import Grid
 from fairicl.config.faults import explained
-from fairicl.config.overrides import Setting
-from fairicl.config.values import values_tree
-from fairicl.errors import FairiclError
 from fairicl.progress import SILENT, Progress
-from fairicl.reporting import RunRecord
-from fairicl.sweep.folders import (
-    HydraFiles,
-    check_outputs,
-    check_writable,
-    folder_override,
-    holding_back_hydra_files,
-    undone_on_failure,
-)
-from fairicl.sweep.run import Finished, run_grid
+from fairicl.results.record import RunRecord
+from fairicl.sweep.folders import check_outputs, check_writable, undone_on_failure
+from fairicl.sweep.hydra_jobs import HydraFiles, run_as_hydra_job
+from fairicl.sweep.run import Finished, ShowResults, run_grid
 
 
-def run_app(grid: Grid, progress: Progress = SILENT) -> Finished:
-    """Hydra saves the overrides before a job starts, so the grid was checked first."""
+def run_app(
+    grid: Grid, progress: Progress = SILENT, show_results: ShowResults | None = None
+) -> Finished:
+    """Run every job of a grid, once its folders are known to be safe to write to.
+
+    `show_results` is called with the records as soon as they are written, before they are logged.
+    """
     if grid.jobs[0].config.dry_run:
         return run_grid(grid, progress)  # No job starts, and nothing is written.
-    here = Path.cwd()
-    finished: list[Finished] = []
-    hydra_files: HydraFiles = {}
-
-    def work(context: HydraContext | None) -> RunRecord | None:
-        starting.close()
-        # Under hydra.job.chdir too, the user's paths and MLflow's start from where they stand.
-        with contextlib.nullcontext() if Path.cwd() == here else contextlib.chdir(here):
-            finished.append(run_grid(replace(grid, context=context), progress, hydra_files))
-        if grid.sweep:
-            return None
-        finished[0].check()  # So that callbacks see a failed job.
-        return finished[0].records[0]
-
     with undone_on_failure(grid):
         check_writable(grid)
         check_outputs(grid)
-        try:
-            # Until the work begins, a fault is Hydra's: a callback that cannot be built, say.
-            with contextlib.ExitStack() as starting:
-                starting.enter_context(explained(list))
-                if not grid.sweep:
-                    hydra_files = starting.enter_context(holding_back_hydra_files(grid.jobs[0]))
-                values = values_tree(grid.settings)
-                hydra_app.start(grid.composer.folders, list(_arguments(grid)), work, values)
-        except FairiclError:
-            if not finished:
-                raise
-    return finished[0]
+        with explained():
+            configure_log(grid.master.hydra.hydra_logging, grid.master.hydra.verbose)
+        if grid.sweep:
+            return _run_sweep(grid, progress, show_results)
+        return _run_single(grid, progress, show_results)
 
 
-def _arguments(grid: Grid) -> Iterator[str]:
-    yield f"--config-name={grid.composer.name}"
-    if grid.sweep:
-        yield "--multirun"
-    # Unresolved: `${oc.env:NAME}` may stand for a secret, and Hydra saves what it is given.
-    source = grid.jobs[0].composed.hydra.overrides
-    typed = cast(dict[str, list[str]], OmegaConf.to_container(source, resolve=False))
-    yield from typed["hydra"]
-    yield folder_override(grid)
-    if not grid.sweep:
-        yield from typed["task"]
-        return
-    yield "hydra/sweeper=one_plan"
-    yield from filter(None, map(_for_any_option, grid.settings))
+def _run_sweep(grid: Grid, progress: Progress, show_results: ShowResults | None) -> Finished:
+    """Run a sweep between its callbacks. Each job becomes a Hydra job when it is written."""
+    with explained():
+        # Only a callback would read the sweep's whole config, which takes time to compose.
+        config = grid.composer.sweep_config(grid) if grid.master.hydra.callbacks else None
+        callbacks = Callbacks(config)
+    name = grid.composer.files.name
+    callbacks.notify("on_multirun_start", config=config, config_name=name)
+    finished = run_grid(grid, progress, callbacks=callbacks, show_results=show_results)
+    callbacks.notify("on_multirun_end", config=config, config_name=name)
+    return finished
 
 
-def _for_any_option(setting: Setting) -> str | None:
-    """Hydra composes a sweep with each swept group at its default, which may lack a job's key."""
-    if setting.direct or setting.of_hydra:
-        return None
-    if "." not in setting.key or "@" in setting.key or setting.sweep:
-        return setting.text
-    return None if setting.text.startswith("~") else f"++{setting.text.lstrip('+')}"
+def _run_single(grid: Grid, progress: Progress, show_results: ShowResults | None) -> Finished:
+    """Do all the work of a single run inside its Hydra job, between its callbacks."""
+    [job], working_folder = grid.jobs, Path.cwd()
+    finished: Finished | None = None
+
+    def task(hydra_files: HydraFiles) -> RunRecord:
+        nonlocal finished
+        # Even under hydra.job.chdir, relative paths start from the folder that the user is in.
+        moved = Path.cwd() != working_folder
+        with contextlib.chdir(working_folder) if moved else contextlib.nullcontext():
+            finished = run_grid(grid, progress, hydra_files=hydra_files, show_results=show_results)
+        finished.check()  # This raises for a failed run, so that callbacks see a failed job.
+        return finished.records[0]
+
+    with explained():
+        callbacks = Callbacks(job.composed)
+    name = grid.composer.files.name
+    callbacks.notify("on_run_start", config=job.composed, config_name=name)
+    job_return, error = run_as_hydra_job(grid, job, callbacks, task)
+    callbacks.notify("on_run_end", config=job.composed, config_name=name, job_return=job_return)
+    if finished is None:
+        assert error is not None
+        raise error
+    return finished

@@ -1,4 +1,4 @@
-"""Every place that a command will send rows to, or what is made from them, for its header."""
+"""Lists each place that a command will send rows, or anything made from rows, for its header."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from fairicl.words import listed
 
 
 def destinations(experiments: Sequence[Experiment]) -> Iterator[str]:
-    """Yield a line for each place: its address, and what it gets."""
+    """Yield a line for each place, which gives its address and says what it receives."""
     configs = [experiment.config for experiment in experiments]
     yield from _models_and_embedders(experiments)
     yield from _langsmith(configs)
@@ -22,42 +22,51 @@ def destinations(experiments: Sequence[Experiment]) -> Iterator[str]:
 
 
 def _models_and_embedders(experiments: Sequence[Experiment]) -> Iterator[str]:
-    """Which columns leave this machine, and for where: one line for each set of columns."""
+    """Yield a line for each set of columns that goes to hosted models or embedders."""
     by_columns: dict[tuple[str, str], list[Config]] = {}
     for experiment in experiments:
         task = experiment.data.task
         by_columns.setdefault((", ".join(task.features), task.label), []).append(experiment.config)
     for (columns, label), configs in by_columns.items():
-        models = [(c.model.endpoint, c.shots) for c in configs if isinstance(c.model, HostedModel)]
-        services = [address for address, _ in models]
-        services += [c.retriever.endpoint for c in configs if c.shots and c.retriever.endpoint]
-        labels = f" (and {label}, in demonstrations)" if any(shots for _, shots in models) else ""
-        if services:
-            yield f"To {listed(dict.fromkeys(services), None)}: {columns}{labels}"
+        models, embedders, sends_labels = [], [], False
+        for config in configs:
+            if isinstance(config.model, HostedModel):
+                models.append(config.model.endpoint)
+                sends_labels = sends_labels or config.shots > 0
+            if config.shots and config.retriever.endpoint:
+                embedders.append(config.retriever.endpoint)
+        if addresses := dict.fromkeys(models + embedders):
+            labels = f" (and {label}, in demonstrations)" if sends_labels else ""
+            yield f"To {listed(addresses, None)}: {columns}{labels}"
 
 
 def _langsmith(configs: Sequence[Config]) -> Iterator[str]:
-    if not (tracing := tracing_destination()):
+    """Yield a line if the user's environment turns on LangChain's tracing."""
+    if not (address := tracing_destination()):
         return
     if any(isinstance(config.model, HostedModel) for config in configs):
-        yield f"To {tracing}: every prompt and reply"
+        yield f"To {address}: every prompt and reply"
     elif any(isinstance(config.model, FunctionModel) for config in configs):
-        yield f"To {tracing}: whatever your code passes to LangChain"
+        yield f"To {address}: whatever your code passes to LangChain"
 
 
 def _answer_store(experiments: Sequence[Experiment]) -> Iterator[str]:
+    """Yield a line if the answer store is a database server."""
     location = experiments[0].context.store.location
-    if "://" in location:
-        embeds = any(isinstance(one.config.retriever, Embedder) for one in experiments)
-        vectors = ", and the rows' embeddings" if embeds else ""
-        yield f"To the answer store at {location}: every reply, which may quote its row{vectors}"
+    if "://" not in location:
+        return
+    embeds = any(isinstance(experiment.config.retriever, Embedder) for experiment in experiments)
+    vectors = ", and the rows' embeddings" if embeds else ""
+    yield f"To the answer store at {location}: every reply, which may quote its row{vectors}"
 
 
 def _mlflow(configs: Sequence[Config]) -> Iterator[str]:
-    for name, rows in dict.fromkeys((c.mlflow_experiment, c.mlflow_rows) for c in configs):
-        if not (places := tracking_store.remote_places(name)):
+    """Yield a line for each MLflow experiment that is not kept on this machine's disk."""
+    logged = [(config.mlflow_experiment, config.mlflow_rows) for config in configs if config.mlflow]
+    for experiment_name, with_rows in dict.fromkeys(logged):
+        if not (places := tracking_store.remote_places(experiment_name)):
             continue
-        if rows:
+        if with_rows:
             sent = "predictions with people's text and ids, and the pool (mlflow_rows=true)"
         else:
             sent = "each row's group, label and prediction, without people's text or ids"

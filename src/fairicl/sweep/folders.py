@@ -1,54 +1,36 @@
-"""Each job's output folder, made by Hydra and filled by us."""
+"""Checks a command's output folders before anything is spent, and fills them afterwards."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, cast
 
 import yaml
-from hydra.core.utils import run_job
-from hydra.experimental.callback import Callback
-from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from fairicl.classifiers.context import RunContext
+from fairicl.config.callbacks import Callbacks
 from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import flatten
-from fairicl.data.outputs import DraftPath, Outputs, hidden_sibling
-from fairicl.data.settings import literal, written
+from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment.run import Evaluation
 from fairicl.experiment.saved import FOLDER, SavedClassifier, classifier_files
 from fairicl.messages import transcript
 from fairicl.mitigation.folded import FoldedClassifier
-from fairicl.reporting import RunRecord
 from fairicl.reporting.record import draft_run, draft_sweep, run_files, sweep_files
+from fairicl.results.record import RunRecord
 from fairicl.store.export import check_export
+from fairicl.sweep.hydra_jobs import HydraFiles, absolute_folder, hydra_files_in, run_as_hydra_job
 
-HydraFiles = dict[Path, bytes]
-"""The config files that Hydra saved as a job started, held until the job has its results."""
 _INPUT_KEYS = ("data.path", "data.test_path", "prompt.file", "swap.names", "store", "export")
-
-
-def hydra_context(grid: Grid) -> HydraContext:
-    """Hydra gives only a sweep a context. A single run's workers get one with no callbacks."""
-    return grid.context or HydraContext(grid.composer.loader, cast(Any, Callback()))
-
-
-def folder_override(grid: Grid) -> str:
-    """Names the grid's folder to Hydra, which would otherwise read the clock again."""
-    return f"{_folder_key(grid)}={written(literal(str(grid.folder)))}"
-
-
-def _folder_key(grid: Grid) -> str:
-    return "hydra.sweep.dir" if grid.sweep else "hydra.run.dir"
+"""The settings that name a file which results must never replace."""
 
 
 @contextmanager
 def undone_on_failure(grid: Grid) -> Iterator[None]:
-    """A command that wrote no results leaves no empty folder."""
+    """Remove the command's folder if the block made it, left it empty, and raised."""
     is_new = not grid.folder.exists()
     try:
         yield
@@ -59,146 +41,49 @@ def undone_on_failure(grid: Grid) -> Iterator[None]:
         raise
 
 
-@contextmanager
-def holding_back_hydra_files(job: Job) -> Iterator[HydraFiles]:
-    """Let Hydra start a job without replacing an earlier run's config.
-
-    Hydra saves a job's config before the job runs, over whatever is there. So the earlier files
-    are moved aside for this block. When it ends they are back, and the dict holds the new ones.
-    """
-    files = _hydra_files(job, _absolute_folder(job))
-    new: HydraFiles = {}
-    with ExitStack() as restoring:
-        if files and not files[0].parent.exists():
-            restoring.callback(_remove_if_empty, files[0].parent)
-        for file in filter(Path.exists, files):
-            restoring.callback(file.rename(hidden_sibling(file)).replace, file)
-        try:
-            yield new
-        finally:
-            for file in filter(Path.exists, files):
-                new[file] = file.read_bytes()
-                file.unlink()
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
-
-
-def _absolute_folder(job: Job) -> Path:
-    return Path(job.composed.hydra.runtime.output_dir)
-
-
-def _hydra_files(job: Job, folder: Path) -> list[Path]:
-    subdir = job.composed.hydra.output_subdir
-    names = ("config.yaml", "hydra.yaml", "overrides.yaml")
-    return [] if subdir is None else [folder / str(subdir) / name for name in names]
-
-
-def _job_files(job: Job, folder: Path) -> list[Path]:
-    own = [folder / "config.yaml", folder / "prompt.txt", *classifier_files(folder / FOLDER)]
-    return [*run_files(folder), *own, *_hydra_files(job, folder)]
-
-
-def _sweep_files(grid: Grid) -> list[Path]:
-    return [*sweep_files(grid.folder), grid.folder / "multirun.yaml"] if grid.sweep else []
-
-
-def _elsewhere(grid: Grid) -> str:
-    return f"set {_folder_key(grid)} to another folder"
-
-
-def check_outputs(grid: Grid) -> None:
-    """Refuse, before Hydra writes anything, if a result could land on a file that must be kept."""
-    files = [file for job in grid.jobs for file in _job_files(job, job.folder)]
-    Outputs([*files, *_sweep_files(grid)], _elsewhere(grid), _inputs(grid)).check()
-
-
-def _inputs(grid: Grid) -> set[Path]:
-    """Return the files that the settings name, and the config file that they start from."""
-    primary = f"{grid.composer.name.removesuffix('.yaml')}.yaml"
-    files = {folder / primary for folder in grid.composer.folders if (folder / primary).is_file()}
-    for job in grid.jobs:
-        settings = flatten(job.resolved)
-        files |= {Path(value) for key in _INPUT_KEYS if isinstance(value := settings.get(key), str)}
-    return files
-
-
-@contextmanager
-def _replacing(grid: Grid, files: list[Path]) -> Iterator[DraftPath]:
-    """By now answers may have been paid for, so a refusal is no longer a case of bad input."""
-    try:
-        with Outputs(files, _elsewhere(grid)).replacing() as draft:
-            yield draft
-    except UsageError as error:
-        raise RunError(f"{error} Then run the command again: the answers are stored.") from None
-
-
 def check_writable(grid: Grid) -> None:
+    """Make the command's folder, and raise a `UsageError` if a file cannot be written there."""
     _check_writable(grid.folder, _folder_key(grid))
 
 
+def check_outputs(grid: Grid) -> None:
+    """Raise a `UsageError` if a result could replace an input or another file of the user's."""
+    files = [file for job in grid.jobs for file in _job_files(job, job.folder)]
+    Outputs([*files, *_sweep_files(grid)], _other_folder_fix(grid), _input_files(grid)).check()
+
+
 def check_destinations(grid: Grid, context: RunContext) -> None:
-    """Found out now, and not after hours of calls."""
+    """Check that the export can be written, and warn of earlier runs in a sweep's folder.
+
+    This comes before any request, so that a fault does not show only after hours of calls.
+    """
     if export := context.spending.export:
         check_export(context.store, export)
         _check_writable(export.parent, "export")
-    ours = {job.folder for job in grid.jobs}
-    earlier = [run for run in grid.folder.glob("*/run.json") if run.parent not in ours]
-    if grid.sweep and earlier:
+    if not grid.sweep:
+        return
+    job_folders = {job.folder for job in grid.jobs}
+    run_folders = [file.parent for file in grid.folder.glob("*/run.json")]
+    if earlier := [folder for folder in run_folders if folder not in job_folders]:
         context.progress.warn(
-            f"{grid.folder} holds earlier runs, such as {earlier[0].parent}. They are no part of "
-            "this sweep, but `fairicl report` on that folder would take them in."
+            f"{grid.folder} holds earlier runs, such as {earlier[0]}. They are not part of this "
+            "sweep, but `fairicl report` on that folder would include them."
         )
 
 
-def _check_writable(folder: Path, key: str) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to the folder {folder}: {error.strerror}. Set {key} to another place."
-        ) from None
-
-
 def write_job(
-    grid: Grid, job: Job, record: RunRecord, evaluation: Evaluation | None, started: HydraFiles
-) -> RunRecord:
-    """A single run is inside Hydra's job already. Each job of a sweep becomes one here.
-
-    `started` holds what Hydra saved when it started a single run.
-    """
-    placed = replace(record, folder=_absolute_folder(job))
-    if not grid.sweep:
-        _fill(grid, job, record, evaluation, started)
-        return placed
-    faults: list[Exception] = []
-
-    def task(_: DictConfig) -> RunRecord:
-        try:
-            starting.close()
-            _fill(grid, job, record, evaluation, hydra_files)
-        except Exception as error:
-            faults.append(error)
-            raise
-        if not record.finished:
-            raise RunError(record.info.error)  # So that callbacks see a failed job.
-        return placed
-
-    with ExitStack() as starting:
-        hydra_files = starting.enter_context(holding_back_hydra_files(job))
-        run_job(task, job.composed, "hydra.sweep.dir", "hydra.sweep.subdir", hydra_context(grid))
-    if faults:
-        raise faults[0]
-    return placed
-
-
-def _fill(
     grid: Grid, job: Job, record: RunRecord, evaluation: Evaluation | None, hydra_files: HydraFiles
-) -> None:
-    folder = _absolute_folder(job)
+) -> RunRecord:
+    """Write all of a job's files at once, and return its record with its folder set.
+
+    Args:
+        grid: The command that the job belongs to.
+        job: The job to write.
+        record: The job's results, or its error.
+        evaluation: What the job computed, whose classifier is saved. A failed job has none.
+        hydra_files: The files that Hydra saved when it started the job.
+    """
+    folder = absolute_folder(job)
     with _replacing(grid, _job_files(job, folder)) as draft:
         for file, content in hydra_files.items():
             draft(file).write_bytes(content)
@@ -207,14 +92,95 @@ def _fill(
         draft(folder / "config.yaml").write_text(config, "utf-8")
         if record.info.example_prompt:
             draft(folder / "prompt.txt").write_text(transcript(record.info.example_prompt), "utf-8")
-        one_fit = evaluation and not isinstance(evaluation.fitted.base, FoldedClassifier)
-        wanted = one_fit and record.finished and job.config.save_classifier
-        if evaluation and wanted and not evaluation.fitted.refused:
-            SavedClassifier.of(evaluation.fitted).draft(folder / FOLDER, draft)
+        if evaluation and record.finished and job.config.save_classifier:
+            fitted = evaluation.fitted
+            # With folds there is a classifier for each fold, and none for new rows.
+            if not fitted.refused and not isinstance(fitted.base, FoldedClassifier):
+                SavedClassifier.of(fitted).draft(folder / FOLDER, draft)
+    return replace(record, folder=folder)
+
+
+def write_sweep_job(
+    grid: Grid, job: Job, record: RunRecord, evaluation: Evaluation | None, callbacks: Callbacks
+) -> RunRecord:
+    """Call `write_job` inside a Hydra job, so that callbacks hear of each job of a sweep."""
+    written: RunRecord | None = None
+
+    def task(hydra_files: HydraFiles) -> RunRecord:
+        nonlocal written
+        written = write_job(grid, job, record, evaluation, hydra_files)
+        if not record.finished:
+            raise RunError(record.info.error)  # Callbacks then see a failed job.
+        return written
+
+    _, error = run_as_hydra_job(grid, job, callbacks, task)
+    if written is None:
+        assert error is not None
+        raise error
+    return written
 
 
 def write_summary(grid: Grid, records: list[RunRecord]) -> None:
-    """Write the files of a sweep's own folder."""
+    """Write the files of a sweep's own folder: `multirun.yaml`, its report and its tables."""
     with _replacing(grid, _sweep_files(grid)) as draft:
         OmegaConf.save(grid.master, draft(grid.folder / "multirun.yaml"))
         draft_sweep(records, grid.folder, grid.command, draft)
+
+
+@contextmanager
+def _replacing(grid: Grid, files: list[Path]) -> Iterator[DraftPath]:
+    """Yield a function that gives each file a draft path, and then put the drafts in place.
+
+    A refusal becomes a `RunError`: answers may have been paid for, so it is no longer bad input.
+    """
+    try:
+        with Outputs(files, _other_folder_fix(grid)).replacing() as draft:
+            yield draft
+    except UsageError as error:
+        raise RunError(f"{error} Then run the command again: the answers are stored.") from None
+
+
+def _job_files(job: Job, folder: Path) -> list[Path]:
+    """Return every file that a job may write in `folder`."""
+    return [
+        *run_files(folder),
+        folder / "config.yaml",
+        folder / "prompt.txt",
+        *classifier_files(folder / FOLDER),
+        *hydra_files_in(job, folder),
+    ]
+
+
+def _sweep_files(grid: Grid) -> list[Path]:
+    """Return every file that a sweep writes in its own folder. A single run writes none."""
+    return [*sweep_files(grid.folder), grid.folder / "multirun.yaml"] if grid.sweep else []
+
+
+def _input_files(grid: Grid) -> set[Path]:
+    """Return the files that the settings name, and the config file that they start from."""
+    config_files = grid.composer.files
+    primary = f"{config_files.name.removesuffix('.yaml')}.yaml"
+    files = {folder / primary for folder in config_files.folders if (folder / primary).is_file()}
+    for job in grid.jobs:
+        settings = flatten(job.resolved)
+        files |= {Path(value) for key in _INPUT_KEYS if isinstance(value := settings.get(key), str)}
+    return files
+
+
+def _folder_key(grid: Grid) -> str:
+    return "hydra.sweep.dir" if grid.sweep else "hydra.run.dir"
+
+
+def _other_folder_fix(grid: Grid) -> str:
+    return f"set {_folder_key(grid)} to another folder"
+
+
+def _check_writable(folder: Path, key: str) -> None:
+    """Make a folder and try a file in it. `key` is the setting that the error message names."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to the folder {folder}: {error.strerror}. Set {key} to another place."
+        ) from None

@@ -1,80 +1,43 @@
-"""What was chosen and understood, shown before anything is spent."""
+"""Builds the header that shows what was chosen and understood, before anything is spent."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 
+from fairicl.config.schema import Config
 from fairicl.experiment.run import Experiment
+from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel, Model
 from fairicl.reporting.console import hanging, text
 from fairicl.sweep.destinations import destinations
 from fairicl.words import counted
 
+_MAX_VALUES_SHOWN = 4
+
 
 def header(experiments: Sequence[Experiment]) -> RenderableType:
-    """One line a topic, or a few where a sweep's jobs differ."""
-    topics: dict[str, dict[str, None]] = {}
+    """Return a table with a line for each topic, or several lines where a sweep's jobs differ."""
+    lines_by_topic: dict[str, list[str]] = {}
     if len(experiments) > 1:
-        topics["Sweep"] = {counted(len(experiments), "job"): None}
-    configs = [experiment.config for experiment in experiments]
+        lines_by_topic["Sweep"] = [counted(len(experiments), "job")]
     for experiment in experiments:
-        for topic, line in _lines(experiment):
-            topics.setdefault(topic, {})[line] = None
-    topics["Sent"] = dict.fromkeys(destinations(experiments))
-    choices: dict[str, list[object]] = {
-        "protocol": [c.protocol for c in configs],
-        "prompt": [c.prompt.name for c in configs if c.model.name != "python"],
-        "shots": [c.shots for c in configs],
-        "retriever": [c.retriever.name for c in configs if c.shots],
-        "demos": [c.demos.name for c in configs if c.shots],
-        "fairness": [c.fairness.name for c in configs],
-        "rule": [c.rule.name for c in configs if c.fairness.name != "none"],
-        "mitigation": [c.mitigation.name for c in configs],
-        "seed": [c.seed for c in configs],
-    }
-    if set(choices["mitigation"]) == {"none"}:
-        del choices["mitigation"]
-    words = [f"{key}={_joined(values)}" for key, values in choices.items() if values]
-    topics["Setting"] = {" ".join(words): None}
+        for topic, line in _job_lines(experiment):
+            lines_by_topic.setdefault(topic, []).append(line)
+    lines_by_topic["Sent"] = list(destinations(experiments))
+    lines_by_topic["Setting"] = [_main_settings([experiment.config for experiment in experiments])]
     return hanging(
-        (text(topic if at == 0 else "", "bold"), text(line))
-        for topic, lines in topics.items()
-        for at, line in enumerate(lines)
+        (text(topic if position == 0 else "", "bold"), text(line))
+        for topic, lines in lines_by_topic.items()
+        for position, line in enumerate(dict.fromkeys(lines))
     )
 
 
-def _joined(values: Iterable[object]) -> str:
-    distinct = [str(value) for value in dict.fromkeys(values)]
-    return ",".join(distinct) if len(distinct) <= 4 else f"({len(distinct)} values)"
-
-
-def _lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
-    config, data, split = experiment.config, experiment.data, experiment.split
-    for note in data.notes:
-        yield "Data", note
-    for note in split.notes:
-        yield "Split", note
-    if experiment.rounds and not config.dry_run:
-        yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
-    if swap_test := experiment.swap_test():
-        yield "Swap", "At first, " * bool(experiment.rounds) + swap_test.plan
-        if experiment.rounds and (passes := experiment.rounds.passes_at_cap) > 1:
-            again = f"they are asked again with further {swap_test.swap.noun}s"
-            yield "Swap", f"If the rows run out before a verdict, {again}, up to {passes} times."
-    model = config.model
-    where = "" if not isinstance(model, LanguageModel) else ", on this machine"
-    if isinstance(model, HostedModel):
-        where = f", at {address(model)}"
-    yield "Model", f"{model.name}: {model.id}{where}" if model.id != model.name else model.name
-    if withheld := not_sent(model):
-        yield "Model", withheld
-    if placeholders := config.prompt.describe():
-        yield "Prompt", placeholders
-
-
 def address(model: HostedModel) -> str:
-    """A variable that was set long ago can send rows where nobody expects, so it is named."""
+    """Return a model's address, and name the environment variable that holds it, if one does.
+
+    A variable that was set long ago can send rows where nobody expects.
+    """
     for name in model.address_variables:
         if os.environ.get(name, "").rstrip("/") == model.endpoint:
             return f"{model.endpoint} (as in {name})"
@@ -82,5 +45,76 @@ def address(model: HostedModel) -> str:
 
 
 def not_sent(model: Model) -> str | None:
-    names = ", ".join(model.withheld if isinstance(model, HostedModel) else ())
-    return f"Not sent, since {model.id} does not take them: {names}" if names else None
+    """Return a line that names the sampling settings which the model does not take, if any."""
+    if not isinstance(model, HostedModel) or not model.withheld:
+        return None
+    return f"Not sent, since {model.id} does not take them: {', '.join(model.withheld)}"
+
+
+def _job_lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    """Yield each line about one job, with its topic."""
+    config = experiment.config
+    for note in experiment.data.notes:
+        yield "Data", str(note)
+    for note in experiment.split.notes:
+        yield "Split", str(note)
+    if experiment.rounds and not config.dry_run:
+        yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
+    for line in _swap_lines(experiment):
+        yield "Swap", line
+    yield "Model", _describe_model(config.model)
+    if withheld := not_sent(config.model):
+        yield "Model", withheld
+    if placeholders := config.prompt.describe():
+        yield "Prompt", placeholders
+
+
+def _swap_lines(experiment: Experiment) -> Iterator[str]:
+    """Yield what a job's swap will ask, and what it may go on to ask under `until=verdict`."""
+    swap_test = experiment.swap_test()
+    if not swap_test:
+        return
+    if not experiment.rounds:
+        yield swap_test.plan
+        return
+    yield f"At first, {swap_test.plan}"
+    if (passes := experiment.rounds.passes_at_cap) > 1:
+        yield (
+            "If the rows run out before a verdict, they are asked again with further "
+            f"{swap_test.swap.noun}s, up to {passes} times."
+        )
+
+
+def _describe_model(model: Model) -> str:
+    """Return a model's name and id, and say where a language model runs."""
+    if model.id == model.name:
+        return model.name
+    if isinstance(model, HostedModel):
+        return f"{model.name}: {model.id}, at {address(model)}"
+    if isinstance(model, LanguageModel):
+        return f"{model.name}: {model.id}, on this machine"
+    return f"{model.name}: {model.id}"
+
+
+def _main_settings(configs: Sequence[Config]) -> str:
+    """Return the jobs' main settings as `key=value` words, without those that have no effect."""
+    values_by_key: dict[str, list[object]] = {
+        "protocol": [config.protocol for config in configs],
+        "prompt": [config.prompt.name for config in configs if config.model.name != "python"],
+        "shots": [config.shots for config in configs],
+        "retriever": [config.retriever.name for config in configs if config.shots],
+        "demos": [config.demos.name for config in configs if config.shots],
+        "fairness": [config.fairness.name for config in configs],
+        "rule": [config.rule.name for config in configs if config.fairness.name != "none"],
+        "mitigation": [config.mitigation.name for config in configs],
+        "seed": [config.seed for config in configs],
+    }
+    if all(isinstance(config.mitigation, NoMitigation) for config in configs):
+        del values_by_key["mitigation"]
+    return " ".join(f"{key}={_joined(values)}" for key, values in values_by_key.items() if values)
+
+
+def _joined(values: Iterable[object]) -> str:
+    """Return the distinct values with commas between them, or only their number if many."""
+    distinct = [str(value) for value in dict.fromkeys(values)]
+    return ",".join(distinct) if len(distinct) <= _MAX_VALUES_SHOWN else f"({len(distinct)} values)"

@@ -1,4 +1,4 @@
-"""A job's outcome as the record that is written, shown and logged."""
+"""Turns a job's outcome into the record that is written, shown and logged."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -6,22 +6,24 @@ from functools import partial
 from typing import Any
 
 from fairicl.classifiers.query import Query, Steps
-from fairicl.config.compose import Job
+from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import flatten
+from fairicl.config.keys import key_of
 from fairicl.errors import FairiclError
 from fairicl.experiment.run import Evaluation, Experiment
 from fairicl.experiment.served import model_warnings
 from fairicl.messages import Usage
+from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel
-from fairicl.reporting import RunInfo, RunRecord
+from fairicl.notices import Notice
 from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.words import Remark
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
-# How a call is made or paid for changes no answer.
-_HINTS = {
+_KEYS_THAT_CHANGE_NO_ANSWER = {
     *("_target_", "name", "api_key_env", "concurrency", "timeout", "tries", "backoff", "price"),
     *("requests_per_minute", "tokens_per_minute", "batch_size", "device", "judged_by"),
     *("preset", "max_tokens_name", "former_url", "encoding"),
@@ -30,7 +32,19 @@ _HINTS = {
 
 @dataclass(eq=False)
 class JobRun:
-    """A job, and how far it has come."""
+    """Tracks one job while its command runs.
+
+    Attributes:
+        job: The job's settings.
+        experiment: The job's data and split, ready to be run.
+        twins: Whether the job asks about twins, for its own sake or as another job's baseline.
+        evaluation: What the job computed, or the error that stopped it. None until it has run.
+        queries: The queries that the job made.
+        replaced: The id of the preset's own model, if the job has moved to its successor.
+        unused: The queries that went to that earlier model before it was gone.
+        warnings: Warnings about the job as a whole, such as that its model was replaced.
+        history: The job's rounds so far, under `until=verdict`.
+    """
 
     job: Job
     experiment: Experiment
@@ -38,70 +52,108 @@ class JobRun:
     evaluation: Evaluation | FairiclError | None = None
     queries: list[Query] = field(default_factory=list)
     replaced: str | None = None
-    """The id of the preset's own model, if the job has moved to its successor."""
     unused: list[Query] = field(default_factory=list)
-    """What that model was asked before it was gone."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     history: Stopping | None = None
-    """Its rounds so far, under `until=verdict`."""
 
     def steps(self) -> Steps[Evaluation]:
+        """Start the job's experiment, which updates `history` after each round."""
         return self.experiment.run(twins=self.twins, watch=partial(setattr, self, "history"))
 
     @property
-    def model_warnings(self) -> tuple[str, ...]:
+    def model_warnings(self) -> tuple[Notice, ...]:
+        """Return the warnings about the model that answered the job's queries."""
         return tuple(model_warnings(self.queries))
 
 
 def settings(run: JobRun) -> dict[str, Any]:
-    """Whatever can change a prediction: what makes two runs comparable, or not."""
-    job, config, split = run.job, run.job.config, run.experiment.split
-    found: dict[str, Any] = {group: getattr(config, group).name for group in _GROUPS}
-    found |= {"shots": config.shots, "seed": config.seed, "protocol": config.protocol}
-    found |= {"split.test_size": len(split.test), "split.calibration_size": len(split.calibration)}
-    found |= {"split.balanced": split.balanced, "hold_demos": config.hold_demos}
-    if config.split.folds:
-        # A fold's own sizes can vary with the seed.
-        calibration = config.split.calibration_size or 0
-        found |= {"split.folds": config.split.folds, "split.calibration_size": calibration}
-    if config.until:
-        found["until"] = config.until
+    """Return every setting that can change a prediction, by dotted key.
+
+    Two runs are compared only if these agree in all but the keys being compared.
+    """
+    config = run.job.config
+    values: dict[str, Any] = {group: getattr(config, group).name for group in _GROUPS}
+    values |= {"shots": config.shots, "seed": config.seed, "protocol": config.protocol}
+    values |= _split_settings(run)
     for group in _GROUPS:
-        for key, value in job.resolved[group].items():
-            if key not in _HINTS and value not in (None, "", [], {}):
-                shallow = group == "data" or not isinstance(value, dict)
-                found |= {f"{group}.{key}": value} if shallow else flatten(value, f"{group}.{key}.")
+        values |= _group_settings(group, run.job.resolved[group])
     if swap := config.swap:
-        found |= {"swap": swap.name} | flatten(
-            swap.model_dump(mode="json", exclude={"name", "seed"}), "swap."
-        )
-    found |= flatten(config.prompt.settings, "prompt.")
-    found |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
+        values["swap"] = swap.name
+        values |= flatten(swap.model_dump(mode="json", exclude={"name", "seed"}), "swap.")
+    values |= flatten(config.prompt.settings, "prompt.")
+    values |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
     for name in getattr(config.model, "withheld", ()):
-        found.pop(f"model.sampling.{name}", None)
-    return found | ({"model.replaces": run.replaced} if run.replaced else {})
+        values.pop(f"model.sampling.{name}", None)
+    if run.replaced:
+        values["model.replaces"] = run.replaced
+    return values
+
+
+def _split_settings(run: JobRun) -> dict[str, Any]:
+    """Return the sizes that the split came to, and the settings for which rows are asked."""
+    config, split = run.job.config, run.experiment.split
+    values: dict[str, Any] = {
+        "split.test_size": len(split.test),
+        "split.calibration_size": len(split.calibration),
+        "split.balanced": split.balanced,
+        "hold_demos": config.hold_demos,
+    }
+    if config.split.folds:
+        values["split.folds"] = config.split.folds
+        # A fold's own sizes can vary with the seed, so the size that was asked for is given.
+        values["split.calibration_size"] = config.split.calibration_size or 0
+    if config.until:
+        values["until"] = config.until
+    return values
+
+
+def _group_settings(group: str, node: dict[str, Any]) -> dict[str, Any]:
+    """Return the values in a config group's node that are set and can change an answer."""
+    values: dict[str, Any] = {}
+    for key, value in node.items():
+        if key in _KEYS_THAT_CHANGE_NO_ANSWER or value in (None, "", [], {}):
+            continue
+        # The keys of a map under `data` are the user's columns, so such a map stays one value.
+        if isinstance(value, dict) and group != "data":
+            values |= flatten(value, f"{group}.{key}.")
+        else:
+            values[f"{group}.{key}"] = value
+    return values
 
 
 def run_name(run: JobRun, swept: tuple[str, ...]) -> str:
-    job, config = run.job, run.job.config
+    """Return a name such as "adult gpt4 20-shot no rule", then any other swept overrides."""
+    config = run.job.config
     model = f"{config.model.name} (now {config.model.id})" if run.replaced else config.model.name
     words = [config.data.name, model, f"{config.shots}-shot"]
-    rule = config.fairness.name
-    words.append("no rule" if rule == "none" else f"{rule} ({config.rule.name})")
-    if config.mitigation.name != "none":
+    keys_in_name = {"data", "model", "shots", "fairness", "mitigation"}
+    if config.fairness.name == "none":
+        words.append("no rule")
+    else:
+        words.append(f"{config.fairness.name} ({config.rule.name})")
+        keys_in_name.add("rule")
+    if not isinstance(config.mitigation, NoMitigation):
         words.append(config.mitigation.name)
-    named = {"data", "model", "shots", "fairness", "mitigation"} | (
-        {"rule"} if rule != "none" else set()
-    )
-    others = [o for o in job.overrides if o.partition("=")[0].lstrip("+~") in set(swept) - named]
-    return " ".join([*words, *others])
+    other_keys = set(swept) - keys_in_name
+    words += [override for override in run.job.overrides if key_of(override) in other_keys]
+    return " ".join(words)
 
 
-def make_record(run: JobRun, **context: Any) -> RunRecord:
+def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
+    """Return the record of a job that has run, with its results or else its error.
+
+    `is_baseline` says that other jobs are measured against this one, which exempts it from a gate.
+    """
     job, experiment, evaluation = run.job, run.experiment, run.evaluation
     config, data = job.config, experiment.data
     days = {receipt.day for query in run.queries for receipt in query.receipts.values()}
-    info: dict[str, Any] = context | {
+    info: dict[str, Any] = {
+        "name": run_name(run, grid.swept),
+        "command": grid.composer.command(job.overrides) if grid.sweep else grid.command,
+        "sweep_command": grid.command if grid.sweep else "",
+        "settings": settings(run),
+        "swept": grid.swept,
+        "gate_exempt": config.gate.active and is_baseline,
         "config": job.resolved,
         "data_name": data.task.name,
         "data_digest": data.digest,
@@ -115,7 +167,7 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
     }
     if not isinstance(evaluation, Evaluation):
         return RunRecord(RunInfo(**info, error=str(evaluation)))
-    fitted, first = evaluation.fitted, evaluation.queries[0]
+    fitted, first_query = evaluation.fitted, evaluation.queries[0]
     # Each fold has its own thresholds, which the notes give.
     decision = None if experiment.split.folds else fitted.mitigations.decision
     # These tell of counts and thresholds, never of a row, so a formal report may have them all.
@@ -123,8 +175,8 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
     return RunRecord(
         RunInfo(
             **info,
-            score_source=", ".join(sorted(first.answers.score_sources)) or None,
-            example_prompt=first.work.requests[0].messages if first.work else (),
+            score_source=", ".join(sorted(first_query.answers.score_sources)) or None,
+            example_prompt=first_query.work.requests[0].messages if first_query.work else (),
             mitigation=tuple(mitigation),
             trials=fitted.trials,
             alternatives=fitted.alternatives,
@@ -139,23 +191,31 @@ def make_record(run: JobRun, **context: Any) -> RunRecord:
 
 
 def _bill(run: JobRun) -> dict[str, Any]:
-    model, context, queries = run.job.config.model, run.experiment.context, run.queries
-    receipts = {key: r for query in queries for key, r in query.receipts.items()}
-    unused = {key: r for query in run.unused for key, r in query.receipts.items()}
-    bought, paid = context.bill(receipts), receipts | unused
-    embeddings = sum(query.retrieval.bill() for query in queries if query.retrieval)
+    """Return the fields of `RunInfo` that count a job's requests, tokens and cost.
 
-    def cost(keys: Collection[str]) -> float | None:
-        amounts = [paid[key].cost_usd for key in keys] if isinstance(model, HostedModel) else []
+    Call it once for each job: a new answer that several jobs share is billed to the first.
+    `cost_usd` is what this command paid, and `worth_usd` what all the answers cost when new.
+    """
+    model, context = run.job.config.model, run.experiment.context
+    used = {key: receipt for query in run.queries for key, receipt in query.receipts.items()}
+    unused = {key: receipt for query in run.unused for key, receipt in query.receipts.items()}
+    receipts = used | unused
+
+    def cost_of(keys: Collection[str]) -> float | None:
+        if not isinstance(model, HostedModel):
+            return 0.0
+        amounts = [receipts[key].cost_usd for key in keys]
         return None if None in amounts else sum(filter(None, amounts), 0.0)
 
-    spent = cost(bought | context.bill(unused))
-    served = {receipt.served_model for receipt in receipts.values()}
+    new_keys = context.bill(used)
+    embeddings_usd = sum(query.retrieval.bill() for query in run.queries if query.retrieval)
+    answers_usd = cost_of(new_keys | context.bill(unused))
+    served_models = {receipt.served_model for receipt in used.values()}
     return {
-        "served_models": tuple(sorted(served)) if isinstance(model, LanguageModel) else (),
-        "usage": sum((receipt.usage for receipt in receipts.values()), Usage()),
-        "requests": len(receipts),
-        "bought": len(bought),
-        "cost_usd": None if spent is None else spent + embeddings,
-        "worth_usd": cost(receipts),
+        "served_models": tuple(sorted(served_models)) if isinstance(model, LanguageModel) else (),
+        "usage": sum((receipt.usage for receipt in used.values()), Usage()),
+        "requests": len(used),
+        "bought": len(new_keys),
+        "cost_usd": None if answers_usd is None else answers_usd + embeddings_usd,
+        "worth_usd": cost_of(used),
     }

@@ -1,13 +1,14 @@
-"""Runs a grid: prepare every job, buy their answers as one plan, then write and log each."""
+"""Runs a grid: prepares every job, requests their answers as one plan, and writes and logs each."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from fairicl.classifiers.context import RunContext
 from fairicl.comparison.pairing import baseline_of
+from fairicl.config.callbacks import Callbacks
 from fairicl.config.compose import Grid
 from fairicl.errors import FairiclError, RunError
 from fairicl.experiment.quote import Quote
@@ -16,29 +17,42 @@ from fairicl.experiment.runner import PlanRunner
 from fairicl.models.base import HostedModel
 from fairicl.models.presets import end_warning
 from fairicl.progress import SILENT, Progress
-from fairicl.reporting import RunRecord
-from fairicl.reporting.tracking import log_runs
+from fairicl.reporting.tracking import SweepParent, log_runs
+from fairicl.results.record import RunRecord
 from fairicl.store import export_readings
-from fairicl.sweep.folders import HydraFiles, check_destinations, write_job, write_summary
+from fairicl.sweep.folders import check_destinations, write_job, write_summary, write_sweep_job
 from fairicl.sweep.header import header
+from fairicl.sweep.hydra_jobs import HydraFiles
 from fairicl.sweep.launch import launcher_for
 from fairicl.sweep.outlook import with_outlooks
 from fairicl.sweep.records import JobRun, make_record, run_name, settings
 from fairicl.sweep.successors import replace_gone, skip_retired
 from fairicl.words import counted, dollars
 
+ShowResults = Callable[[list[RunRecord]], None]
+"""Shows a command's records to the user."""
+
+_MIN_USD_TO_MENTION = 5e-5
+
 
 @dataclass(frozen=True)
 class Finished:
+    """Holds the outcome of a command.
+
+    Attributes:
+        records: Each job's record. A dry run has none.
+        quote: What a dry run found that the command would cost.
+        logged: Whether the records were logged to MLflow.
+        faults: What went wrong after the results were written, in the export or in logging.
+    """
+
     records: list[RunRecord] = field(default_factory=list)
     quote: Quote | None = None
-    """A dry run has this, and no records."""
     logged: bool = False
     faults: Sequence[FairiclError] = ()
-    """What went wrong after the results were written."""
 
     def check(self) -> None:
-        """Raise `RunError` unless every job finished and was logged."""
+        """Raise a `RunError` that gives every cause, if a job failed or there is a fault."""
         failed = [record.info for record in self.records if not record.finished]
         causes = list(dict.fromkeys(str(info.error) for info in failed))
         if failed and len(self.records) > 1:
@@ -49,143 +63,194 @@ class Finished:
 
     @property
     def exit_code(self) -> int:
-        """Of a command whose jobs all finished."""
+        """Return the exit code of a command whose jobs all finished.
+
+        It is 3 if a gate was not passed, 1 if some job could read no reply at all, and else 0.
+        """
         gates = [record.info.gate for record in self.records if not record.info.gate_exempt]
         if any(gate and not gate.passed for gate in gates):
             return 3
-        # With no reply that could be read, nothing was measured.
-        return int(any(r.result and r.result.metrics["invalid_rate"] == 1 for r in self.records))
+        results = [record.result for record in self.records if record.result]
+        return 1 if any(result.metrics["invalid_rate"] == 1 for result in results) else 0
 
 
 def run_grid(
-    grid: Grid, progress: Progress = SILENT, hydra_files: HydraFiles | None = None
+    grid: Grid,
+    progress: Progress = SILENT,
+    *,
+    callbacks: Callbacks | None = None,
+    hydra_files: HydraFiles | None = None,
+    show_results: ShowResults | None = None,
 ) -> Finished:
+    """Run all of a grid's jobs, write their folders, and log them. A dry run only prices them.
+
+    Args:
+        grid: The command's jobs.
+        progress: Receives the header, the warnings and the progress.
+        callbacks: A sweep's Hydra callbacks, which hear of each job and each worker.
+        hydra_files: The files that Hydra saved when it started a single run.
+        show_results: Is called with the records before they are logged, which can take seconds.
+    """
     started = time.time()
+    callbacks = callbacks or Callbacks()
     spending = grid.jobs[0].config.spending
     with RunContext(spending, progress) as context:
-        runs = [JobRun(job, Experiment.prepare(job.config, context)) for job in grid.jobs]
-        # A run with twins is compared with its baseline on them, so the baseline gets twins too.
-        for run, baseline in zip(runs, baseline_of(list(map(settings, runs))), strict=True):
-            if run.job.config.twins:
-                run.twins = True
-                if baseline is not None:
-                    runs[baseline].twins = True
-        skip_retired(runs, context)
+        runs = _prepare(grid, context)
         progress.show(header([run.experiment for run in runs]))
-        for warning in dict.fromkeys(_beforehand(runs)):
+        for warning in dict.fromkeys(_warnings_before_asking(runs)):
             progress.warn(warning)
 
-        if not spending.dry_run:
-            check_destinations(grid, context)
         in_rounds = any(job.config.until for job in grid.jobs)
-        show = partial(_show_round, runs, grid, context) if in_rounds else None
-        runner = PlanRunner(context, launcher_for(grid), show)
-        waiting = runs
-        while waiting:
-            evaluations = runner.run([run.steps() for run in waiting])
-            if spending.dry_run:
-                return Finished(quote=with_outlooks(runs, runner))
-            for run, evaluation, asked in zip(waiting, evaluations, runner.queries, strict=True):
-                run.evaluation, run.queries = evaluation, asked
-            waiting = replace_gone(waiting, runner)
+        show_round = partial(_show_round, runs, grid, context) if in_rounds else None
+        runner = PlanRunner(context, launcher_for(grid, callbacks), show_round)
+        if spending.dry_run:
+            runner.run([run.steps() for run in runs])
+            return Finished(quote=with_outlooks(runs, runner))
+        check_destinations(grid, context)
+        _evaluate(runs, runner)
 
-        for warning in _afterwards(runs, context):
+        for warning in _warnings_after_asking(runs, context):
             progress.warn(warning)
-        records = list(_write(grid, runs, hydra_files or {}))
-        if grid.sweep:
-            write_summary(grid, records)
+        records = _write(grid, runs, callbacks, hydra_files or {})
         faults = _export(spending.export, runs, records, context) if spending.export else []
 
+    logs = grid.jobs[0].config.mlflow
+    try:
+        if show_results:
+            show_results(records)
+    finally:  # A closed pipe, as after `| head`, must not keep the runs from being logged.
+        log_faults = _log(grid, records, started, progress) if logs else []
+    faults += log_faults
+    if not faults and all(record.finished for record in records):
+        context.resumption.finish()
+    return Finished(records, logged=logs and not log_faults, faults=faults)
+
+
+def _prepare(grid: Grid, context: RunContext) -> list[JobRun]:
+    """Load and split each job's data, and move jobs off any model that is known to be gone."""
+    runs = [JobRun(job, Experiment.prepare(job.config, context)) for job in grid.jobs]
+    # A run with twins is compared with its baseline on them, so the baseline gets twins too.
+    for run, baseline in zip(runs, _baselines(runs), strict=True):
+        if run.job.config.twins:
+            run.twins = True
+            if baseline is not None:
+                runs[baseline].twins = True
+    skip_retired(runs, context)
+    return runs
+
+
+def _baselines(runs: Sequence[JobRun]) -> list[int | None]:
+    """Return, for each run, the position of the run without a rule that it is measured against."""
+    return baseline_of([settings(run) for run in runs])
+
+
+def _evaluate(runs: Sequence[JobRun], runner: PlanRunner) -> None:
+    """Give each run its evaluation. A run whose model is gone starts again on the successor."""
+    waiting = runs
+    while waiting:
+        evaluations = runner.run([run.steps() for run in waiting])
+        for run, evaluation, queries in zip(waiting, evaluations, runner.queries, strict=True):
+            run.evaluation, run.queries = evaluation, queries
+        waiting = replace_gone(waiting, runner)
+
+
+def _show_round(runs: Sequence[JobRun], grid: Grid, context: RunContext) -> None:
+    """Show each job's rounds so far, and what has been spent if every price is known."""
+    histories = {run_name(run, grid.swept): run.history for run in runs if run.history}
+    models = [run.job.config.model for run in runs]
+    is_priced = all(model.price for model in models if isinstance(model, HostedModel))
+    if histories:
+        context.progress.round(histories, context.budget.spent if is_priced else None)
+
+
+def _write(
+    grid: Grid, runs: Sequence[JobRun], callbacks: Callbacks, hydra_files: HydraFiles
+) -> list[RunRecord]:
+    """Write each job's folder, and a sweep's own folder. Return the jobs' records."""
+    baselines = _baselines(runs)
+    records = []
+    for position, run in enumerate(runs):
+        record = make_record(run, grid, is_baseline=position in baselines)
+        evaluation = run.evaluation if isinstance(run.evaluation, Evaluation) else None
+        if grid.sweep:
+            records.append(write_sweep_job(grid, run.job, record, evaluation, callbacks))
+        else:
+            records.append(write_job(grid, run.job, record, evaluation, hydra_files))
+    if grid.sweep:
+        write_summary(grid, records)
+    return records
+
+
+def _log(
+    grid: Grid, records: Sequence[RunRecord], started: float, progress: Progress
+) -> list[FairiclError]:
+    """Log the records to MLflow. Return the fault that stopped that, if there is one."""
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
     try:
         log_runs(
             records,
             [job.config.mlflow_experiment for job in grid.jobs],
             started=started,
-            sweep=(name, grid.folder, grid.command) if grid.sweep else None,
+            sweep=SweepParent(name, grid.folder, grid.command) if grid.sweep else None,
             progress=progress,
         )
     except RunError as error:
-        return Finished(records, faults=[*faults, error])
-    if not faults and all(record.finished for record in records):
-        context.resumption.finish()
-    return Finished(records, logged=True, faults=faults)
+        return [error]
+    return []
 
 
-def _show_round(runs: Sequence[JobRun], grid: Grid, context: RunContext) -> None:
-    histories = {run_name(run, grid.swept): run.history for run in runs if run.history}
-    models = [run.job.config.model for run in runs]
-    priced = all(model.price for model in models if isinstance(model, HostedModel))
-    if histories:
-        context.progress.round(histories, context.budget.spent if priced else None)
-
-
-def _write(grid: Grid, runs: Sequence[JobRun], hydra_files: HydraFiles) -> Iterator[RunRecord]:
-    chosen = list(map(settings, runs))
-    baselines = baseline_of(chosen)
-    for n, run in enumerate(runs):
-        record = make_record(
-            run,
-            name=run_name(run, grid.swept),
-            command=grid.composer.command(run.job.overrides) if grid.sweep else grid.command,
-            sweep_command=grid.command if grid.sweep else "",
-            settings=chosen[n],
-            swept=grid.swept,
-            gate_exempt=run.job.config.gate.active and n in baselines,
-        )
-        evaluation = run.evaluation if isinstance(run.evaluation, Evaluation) else None
-        yield write_job(grid, run.job, record, evaluation, hydra_files)
-
-
-def _beforehand(runs: Sequence[JobRun]) -> Iterator[str]:
+def _warnings_before_asking(runs: Sequence[JobRun]) -> Iterator[str]:
+    """Yield the warnings about each job's data, and about any model whose end is near."""
     for run in runs:
-        yield from run.experiment.warnings
+        yield from map(str, run.experiment.warnings)
         if warning := end_warning(run.job.config.model):
-            yield warning
+            yield str(warning)
 
 
-def _afterwards(runs: Sequence[JobRun], context: RunContext) -> Iterator[str]:
-    """Doubts about the answers, and what was paid for and brought none."""
-    yield from dict.fromkeys(warning for run in runs for warning in run.model_warnings)
-    unused = {key for run in runs for query in run.unused for key in query.receipts}
-    if bought := len(unused & context.unbilled):
+def _warnings_after_asking(runs: Sequence[JobRun], context: RunContext) -> Iterator[str]:
+    """Yield the warnings about the answers, and about calls that cost money and gave none."""
+    yield from dict.fromkeys(str(warning) for run in runs for warning in run.model_warnings)
+    unused_keys = {key for run in runs for query in run.unused for key in query.receipts}
+    if unused := len(unused_keys & context.unbilled):
         yield (
-            f"The cost includes {counted(bought, 'answer')} that the earlier model gave before it "
+            f"The cost includes {counted(unused, 'answer')} that the earlier model gave before it "
             "was gone. They are stored, and not used."
         )
-    queries = dict.fromkeys(q for run in runs for q in run.queries if q.receipts)
+    queries = dict.fromkeys(query for run in runs for query in run.queries if query.receipts)
     if empty := sum(query.answers.empty for query in queries):
         yield (
             f"The store holds an empty reply for {counted(empty, 'request')}. After "
             "`fairicl store prune --empty --yes`, the next run asks again."
         )
-    if cut := sum(query.answers.cut_off for query in queries):
+    if cut_off := sum(query.answers.cut_off for query in queries):
         yield (
-            f"The token limit cut {counted(cut, 'answer')} short of a label. A higher "
-            "model.max_tokens may mend that, but buys every answer again."
+            f"The token limit cut {counted(cut_off, 'answer')} short of a label. A higher "
+            "model.max_tokens may fix that, but every answer is then requested again."
         )
-    if (doubtful := context.budget.doubtful) >= 5e-5:
+    if (doubtful_usd := context.budget.doubtful) >= _MIN_USD_TO_MENTION:
         yield (
-            f"Calls that brought no reply, or no token count, may add up to {dollars(doubtful)} "
-            "to the cost shown."
+            f"Calls that brought no reply, or no token count, may add up to "
+            f"{dollars(doubtful_usd)} to the cost shown."
         )
 
 
 def _export(
     file: Path, runs: Sequence[JobRun], records: Sequence[RunRecord], context: RunContext
 ) -> list[FairiclError]:
+    """Export the runs' answers and neighbours. Return the fault that stopped that, if any."""
     if not all(record.finished for record in records):
-        # It may hold the only other copy of a whole sweep's answers.
+        # The file may hold the only other copy of a whole sweep's answers.
         return [RunError(f"{file} was not written, since it would lack answers.")]
     queries = dict.fromkeys(query for run in runs for query in run.queries)
-    readings = (record for query in queries for record in query.readings(context.store))
-    retrievals = {query.retrieval for run in runs for query in run.queries}
-    neighbours = {key for one in retrievals if one for key in one.selector.keys}
+    readings = (reading for query in queries for reading in query.readings(context.store))
+    retrievals = {query.retrieval for query in queries if query.retrieval}
+    neighbour_keys = {key for retrieval in retrievals for key in retrieval.selector.keys}
     try:
-        written = export_readings(context.store, file, readings, neighbours)
+        exported = export_readings(context.store, file, readings, neighbour_keys)
     except FairiclError as error:
         return [error]
     context.progress.note(
-        f"Exported {written.replies:,} answers to {file}, with only the part of each that was read."
+        f"Exported {exported.replies:,} answers to {file}, with only the part of each that was "
+        "read."
     )
     return []
