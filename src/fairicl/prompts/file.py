@@ -1,4 +1,4 @@
-"""A user's prompt file, as messages."""
+"""Reads a user's prompt file, and checks that it holds valid messages."""
 
 import json
 from pathlib import Path
@@ -10,10 +10,20 @@ from fairicl.errors import UsageError
 from fairicl.messages import Message, Role
 
 _ROLES = get_args(Role)
-_SHAPE = 'a list of messages, each with only a `role` and a `content`, as [{"role": "user", ...}]'
+_EXPECTED_SHAPE = (
+    'a list of messages, each with only a `role` and a `content`, as [{"role": "user", ...}]'
+)
 
 
 def read_prompt(file: str) -> tuple[Message, ...]:
+    """Return the messages in a prompt file.
+
+    A JSON or YAML file holds a list of messages. Any other file is one user message, which is
+    kept byte for byte.
+
+    Raises:
+        UsageError: If the file cannot be read or parsed, or does not hold valid messages.
+    """
     path, name = Path(file).expanduser(), f"prompt.file={file}"
     try:
         # As bytes, since reading text would change the line endings.
@@ -29,13 +39,13 @@ def read_prompt(file: str) -> tuple[Message, ...]:
     if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):
         return as_messages([{"role": "user", "content": text}], name)
     try:
-        listed = json.loads(text) if suffix == ".json" else yaml.safe_load(text)
+        parsed = json.loads(text) if suffix == ".json" else yaml.safe_load(text)
     except (ValueError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ")
         kind = "JSON" if suffix == ".json" else "YAML"
         fix = _syntax_fix(text, kind, cause)
         raise UsageError(f"{name} is not valid {kind}: {cause}. {fix}.") from None
-    return as_messages(listed, name)
+    return as_messages(parsed, name)
 
 
 def _syntax_fix(text: str, kind: str, cause: str) -> str:
@@ -53,23 +63,40 @@ def _syntax_fix(text: str, kind: str, cause: str) -> str:
     return "Write `content: |`, and indent the text below it"
 
 
-def as_messages(listed: Any, name: str) -> tuple[Message, ...]:
-    if not isinstance(listed, list | tuple):
-        raise UsageError(f"{name} must be {_SHAPE}. A file named *.txt is one user message.")
-    messages = tuple(_message(one, f"Message {n} of {name}") for n, one in enumerate(listed, 1))
+def as_messages(parsed: Any, source: str) -> tuple[Message, ...]:
+    """Convert a list of mappings, each with a role and a content, into messages.
+
+    Args:
+        parsed: The list, as it was parsed from a file or from the config.
+        source: The name by which an error refers to the list, such as "prompt.messages".
+
+    Raises:
+        UsageError: If an entry is not a valid message, or if there is no user message.
+    """
+    if not isinstance(parsed, list | tuple):
+        raise UsageError(
+            f"{source} must be {_EXPECTED_SHAPE}. A file named *.txt is one user message."
+        )
+    messages = tuple(
+        _as_message(entry, f"Message {number} of {source}")
+        for number, entry in enumerate(parsed, 1)
+    )
     if not any(role == "user" and content.strip() for role, content in messages):
-        raise UsageError(f"{name} has no user message. Write one, with a {{column}} in it.")
+        raise UsageError(f"{source} has no user message. Write one, with a {{column}} in it.")
     return messages
 
 
-def _message(given: Any, name: str) -> Message:
-    fields = given._asdict() if isinstance(given, Message) else given
+def _as_message(entry: Any, name: str) -> Message:
+    """Convert one entry into a message, or raise a UsageError that calls the entry `name`."""
+    fields = entry._asdict() if isinstance(entry, Message) else entry
     if not isinstance(fields, dict):
-        raise UsageError(f"{name} has no `role` or `content`. The prompt must be {_SHAPE}.")
+        raise UsageError(
+            f"{name} has no `role` or `content`. The prompt must be {_EXPECTED_SHAPE}."
+        )
     faults = [f"has no `{key}`" for key in Message._fields if key not in fields]
     faults += [f"has the unknown key {key!r}" for key in fields if key not in Message._fields]
     if faults:
-        raise UsageError(f"{name} {' and '.join(faults)}. The prompt must be {_SHAPE}.")
+        raise UsageError(f"{name} {' and '.join(faults)}. The prompt must be {_EXPECTED_SHAPE}.")
     if fields["role"] not in _ROLES:
         raise UsageError(f"{name} has the role {fields['role']!r}. Use one of {', '.join(_ROLES)}.")
     if not isinstance(fields["content"], str):

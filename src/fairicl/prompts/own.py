@@ -1,11 +1,9 @@
-"""`prompt=own`: the user's messages, with cells filled in and every other byte as it was."""
+"""Implements `prompt=own`, which fills a user's messages with cells and changes no other byte."""
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from langchain_core.prompt_values import ChatPromptValue, PromptValue
-from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import BaseModel, Field, PositiveInt, field_serializer, model_validator
 
 from fairicl.data.rows import UNKNOWN
@@ -13,25 +11,51 @@ from fairicl.data.spec import AsText
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request, digest
 from fairicl.prompts.base import Answering, Example, Values
-from fairicl.prompts.braces import DoubledBraces, braced_names, cut_at_slots
-from fairicl.prompts.chat import to_langchain
+from fairicl.prompts.braces import DoubledBraces, SlottedText, braced_names, split_at_slots
 from fairicl.prompts.file import as_messages, read_prompt
 from fairicl.prompts.wording import fill, task_words
 from fairicl.words import listed
 
-_OURS = ("rule", "examples")
+if TYPE_CHECKING:
+    from langchain_core.prompt_values import PromptValue
+    from langchain_core.runnables import Runnable
+
+_RESERVED_SLOTS = frozenset({"rule", "examples"})
+"""fairicl fills these slots with the fairness rule and the demonstrations, and not with cells."""
 _PHRASE = "phrase"
-"""A swap may add this column after the task's own."""
+"""A phrase swap may add this column after the task's own."""
+
+_NOT_IN_A_COLUMN_NAME = re.compile("[\"':,|]")
+"""Matches a mark that shows that braces hold JSON or a list of choices, as in "{yes|no}"."""
+_DOUBLED_SLOT_START = re.compile(r"\{\{\s*\w")
+"""Matches the start of a slot in doubled braces, such as "{{ cv }}"."""
+_DOUBLED_JSON_START = re.compile(r"\{\{\s*[\"']")
+"""Matches the start of JSON in doubled braces, such as '{{"score": 1}}'."""
 
 
 class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
+    """Holds a user's own prompt. This is the `prompt` node of the config under `prompt=own`.
+
+    Attributes:
+        verbatim: True, because the classifier is the user's, and fairicl may add nothing to it.
+        name: The name of this option in the config.
+        layout: Always "own", which tells this node from that of a built-in prompt.
+        file: The file that holds the prompt. It is read once, and only `messages` is saved and
+            compared.
+        messages: The prompt's messages, from `file` or from the config.
+        example: The template for one demonstration, with `{answer}` for its true label. The
+            default lists every column.
+        doubled_braces: Whether to send "{{" as "{" ("single") or as it is ("keep"). With None,
+            `{{column}}` is a slot.
+        ask_probability: Whether the prompt asks for a probability, which is then read as the score.
+        reply_limit: The most tokens in a reply.
+    """
+
     verbatim: ClassVar[bool] = True
-    """Whether the classifier is the user's, so that nothing of ours may be added to it."""
 
     name: str = "own"
     layout: Literal["own"] = "own"
     file: AsText | None = Field(default=None, exclude=True)
-    """Read once. What is saved and compared is `messages`."""
     messages: tuple[Message, ...]
     example: str | None = None
     doubled_braces: DoubledBraces = None
@@ -40,68 +64,70 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="before")
     @classmethod
-    def _read(cls, given: dict[str, Any]) -> dict[str, Any]:
-        file, inline = given.get("file"), given.get("messages")
-        if bool(file) == bool(inline):
-            raise UsageError(
-                "prompt.file and prompt.messages both give the prompt. Keep one."
-                if file
-                else "prompt=own needs your prompt. Add prompt.file=FILE."
-            )
+    def _load_messages(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Read the messages from the file, or check those in the config. Exactly one is needed."""
+        file, inline = settings.get("file"), settings.get("messages")
+        if file and inline:
+            raise UsageError("prompt.file and prompt.messages both give the prompt. Keep one.")
+        if not file and not inline:
+            raise UsageError("prompt=own needs your prompt. Add prompt.file=FILE.")
         messages = read_prompt(str(file)) if file else as_messages(inline, "prompt.messages")
-        return given | {"messages": messages}
+        return settings | {"messages": messages}
 
     @field_serializer("messages")
-    def _as_written(self, messages: tuple[Message, ...]) -> list[dict[str, str]]:
+    def _messages_as_dicts(self, messages: tuple[Message, ...]) -> list[dict[str, str]]:
         return [message._asdict() for message in messages]
 
     @property
     def named(self) -> tuple[str, ...] | None:
-        """What stands in braces, and so may name a column."""
-        shown = [name for name in self._names_in(self.example or "") if name != "answer"]
-        return tuple(dict.fromkeys(n for n in [*self._braced, *shown] if n not in _OURS))
+        """Return the texts in braces, in the messages and in `example`, that may name columns."""
+        in_example = [name for name in self._names_in(self.example or "") if name != "answer"]
+        names = dict.fromkeys([*self._names_in_messages, *in_example])
+        return tuple(name for name in names if name not in _RESERVED_SLOTS)
 
     @property
     def takes_rule(self) -> bool:
-        return "rule" in self._braced
-
-    @property
-    def _braced(self) -> list[str]:
-        return [name for _, text in self.messages for name in self._names_in(text)]
-
-    def _names_in(self, text: str) -> list[str]:
-        return braced_names(text, self.doubled_braces)
+        """Return whether the prompt has a `{rule}` slot for a fairness rule."""
+        return "rule" in self._names_in_messages
 
     @property
     def settings(self) -> dict[str, str]:
-        """What a run records of the prompt, beside its config."""
-        return {"file.digest": digest(*[part for one in self.messages for part in one])[:16]}
+        """Return what a run records of the prompt besides its config: a digest of the messages."""
+        roles_and_contents = [part for message in self.messages for part in message]
+        return {"file.digest": digest(*roles_and_contents)[:16]}
 
     def describe(self) -> str | None:
-        """Which placeholder is in which message."""
+        """Tell the user which slots were found in which message, and how braces will be sent."""
         places = []
         for number, (role, text) in enumerate(self.messages, 1):
-            names = [name for name in self._names_in(text) if not re.search("[\"':,|]", name)]
-            if names:
-                filled = listed((f"{{{name}}}" for name in dict.fromkeys(names)), None)
-                places.append(f"{filled} in message {number} ({role})")
+            names = dict.fromkeys(self._names_in(text))
+            slots = [f"{{{name}}}" for name in names if not _NOT_IN_A_COLUMN_NAME.search(name)]
+            if slots:
+                places.append(f"{listed(slots, most=None)} in message {number} ({role})")
         description = f"{self.file or 'Your own'}: {'; '.join(places)}."
-        whole = "\n".join(text for _, text in self.messages)
+
+        prompt = "\n".join(text for _, text in self.messages)
         # With neither the setting nor a doubled slot, `build` refuses doubled braces.
-        settled = self.doubled_braces or re.search(r"\{\{\s*\w", whole)
-        if settled and re.search(r"\{\{\s*[\"']", whole):
-            sent = "doubled" if self.doubled_braces == "keep" else "as single ones"
-            description += f" Doubled braces around JSON are sent {sent}."
+        allows_doubled = self.doubled_braces or _DOUBLED_SLOT_START.search(prompt)
+        if allows_doubled and _DOUBLED_JSON_START.search(prompt):
+            how = "doubled" if self.doubled_braces == "keep" else "as single ones"
+            description += f" Doubled braces around JSON are sent {how}."
         return description
 
     def build(self, answering: Answering, rule: str, shots: int) -> "OwnPrompt":
+        """Return the prompt for a task and its answers, with a rule and `shots` demonstrations.
+
+        Raises:
+            UsageError: If the prompt has no slot for the rule or for the demonstrations, or if
+                `example` has none for the true label.
+        """
         name = self.file or "Your prompt"
         if rule and not self.takes_rule:
             raise UsageError(
                 f"{name} has no place for a fairness rule. Put {{rule}} where it should go, "
                 "or set fairness=none."
             )
-        if shots and "examples" not in self._braced:
+        if shots and "examples" not in self._names_in_messages:
             raise UsageError(
                 f"{name} has no place for demonstrations. Put {{examples}} where they should go, "
                 "or set shots=0."
@@ -110,75 +136,118 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
             raise UsageError("prompt.example must show the true label. Put {answer} in it.")
         return OwnPrompt(self, answering, rule)
 
+    @property
+    def _names_in_messages(self) -> list[str]:
+        """Return what each pair of braces in the messages holds."""
+        return [name for _, text in self.messages for name in self._names_in(text)]
+
+    def _names_in(self, text: str) -> list[str]:
+        """Return what each pair of braces in the text holds."""
+        return braced_names(text, self.doubled_braces)
+
 
 class OwnPrompt:
-    """Each message is cut at its placeholders once, so a cell is never read as a template."""
+    """Fills a user's messages with a row's cells, the demonstrations and the fairness rule.
+
+    Each message is split at its slots once, so braces in a cell are never read as a slot.
+
+    Attributes:
+        labels: The answers that a local model chooses among, or () if it must write a reply.
+        opening: The start of the reply, if the last message is the assistant's and has no slots.
+            Otherwise it is "".
+    """
 
     def __init__(self, spec: OwnPromptSpec, answering: Answering, rule: str) -> None:
-        self._answering, self._features = answering, answering.task.features
+        """Split the messages of `spec`. `rule` is the template for the fairness rule, or ""."""
+        task = answering.task
+        self._answering = answering
+        self._features = task.features
         self.labels = answering.scored
-        self._rule = fill(rule, task_words(answering.task, answering.sides))
-        self._withheld = {constant.name: UNKNOWN for constant in answering.task.constants}
-        cells = {*self._features, *self._withheld, _PHRASE} - set(_OURS)
-        doubled = spec.doubled_braces
-        cut = cut_at_slots([text for _, text in spec.messages], cells, _OURS, doubled)
-        self._messages = list(zip((role for role, _ in spec.messages), cut, strict=True))
+        words = task_words(task, answering.sides)
+        self._rule = fill(rule, words) if rule else ""
+        # The prompt may still name a column that a mitigation has withheld.
+        self._withheld = {constant.name: UNKNOWN for constant in task.constants}
+
+        columns = {*self._features, *self._withheld, _PHRASE} - _RESERVED_SLOTS
+        roles, texts = zip(*spec.messages, strict=True)
+        slotted = split_at_slots(texts, columns, _RESERVED_SLOTS, spec.doubled_braces)
+        self._messages = list(zip(roles, slotted, strict=True))
         self._example = None
         if spec.example:
-            [self._example] = cut_at_slots([spec.example], cells - {"answer"}, ["answer"], doubled)
-        self._tail = _rule_onward(self._messages[-1][1])
-        role, pieces = self._messages[-1]
-        self.opening = pieces[0] if role == "assistant" and len(pieces) == 1 else ""
+            [self._example] = split_at_slots(
+                [spec.example], columns - {"answer"}, ["answer"], spec.doubled_braces
+            )
+
+        self._last_message = last = slotted[-1]
+        self._from_rule_on = _from_rule_on(last)
+        self.opening = last.literals[0] if roles[-1] == "assistant" and not last.slots else ""
 
     def request(self, values: Values, examples: Sequence[Example]) -> Request:
-        shown = "\n\n".join(map(self._demonstration, examples))
-        texts = self._cells(values) | {"rule": self._rule, "examples": shown}
+        """Return the request that asks about one row, with these demonstrations."""
+        demonstrations = "\n\n".join(map(self._demonstration, examples))
+        texts = self._cells(values) | {"rule": self._rule, "examples": demonstrations}
         messages = tuple(
-            Message(role, _joined(pieces, texts))
-            for role, pieces in self._messages
-            if not _is_unused(pieces, texts)
+            Message(role, message.fill(texts))
+            for role, message in self._messages
+            if not _is_left_out(message, texts)
         )
-        ends_in_rule = not _is_unused(self._messages[-1][1], texts)
-        tail = len(_joined(self._tail, texts)) if ends_in_rule else 0
-        return Request(messages, self.labels, tail)
+        tail = "" if _is_left_out(self._last_message, texts) else self._from_rule_on.fill(texts)
+        return Request(messages, self.labels, tail=len(tail))
 
     def inputs(self, values: Values, examples: Sequence[Example]) -> dict[str, Any]:
+        """Return the input that `template` needs for one row and its demonstrations."""
         return {"values": values, "examples": examples}
 
     @property
-    def template(self) -> Runnable[dict[str, Any], PromptValue]:
+    def template(self) -> "Runnable[dict[str, Any], PromptValue]":
+        """Return a step for a LangChain chain, which gives the same messages as `request`."""
+        from langchain_core.prompt_values import ChatPromptValue, PromptValue
+        from langchain_core.runnables import RunnableLambda
+
+        from fairicl.prompts.chat import to_langchain
+
         def render(inputs: dict[str, Any]) -> PromptValue:
             return ChatPromptValue(messages=to_langchain(self.request(**inputs).messages))
 
         return RunnableLambda(render)
 
     def _cells(self, values: Values) -> dict[str, str]:
-        names = dict.fromkeys((*self._features, _PHRASE))
-        return {_PHRASE: ""} | self._withheld | dict(zip(names, values, strict=False))
+        """Return the text for each column's slot. `values` may end with a swap's phrase."""
+        columns = dict.fromkeys((*self._features, _PHRASE))
+        return {_PHRASE: ""} | self._withheld | dict(zip(columns, values, strict=False))
 
     def _demonstration(self, example: Example) -> str:
-        """The answer is stated, not shown as a reply: a true label is only a part of one."""
-        cells, answer = self._cells(example[0]), self._answering.shown[example[1]]
-        if self._example:
-            return _joined(self._example, cells | {"answer": answer})
+        """Write out one demonstration, with the user's template or else one line a column.
+
+        The answer is stated, and not shown as a reply, since a true label is only a part of the
+        reply that the prompt asks for.
+        """
+        values, label = example
+        cells, answer = self._cells(values), self._answering.shown[label]
+        if self._example is not None:
+            return self._example.fill(cells | {"answer": answer})
         lines = [f"{name}: {cells[name]}" for name in self._features if name != _PHRASE]
-        asked = (self._answering.reply.field or "answer").rpartition(".")[2]
-        return "\n".join(["<example>", *lines, f"Correct {asked}: {answer}", "</example>"])
+        field_name = (self._answering.reply.field or "answer").rpartition(".")[2]
+        return "\n".join(["<example>", *lines, f"Correct {field_name}: {answer}", "</example>"])
 
 
-def _joined(pieces: Sequence[str], texts: Mapping[str, str]) -> str:
-    return "".join([texts[piece] if at % 2 else piece for at, piece in enumerate(pieces)])
+def _is_left_out(message: SlottedText, texts: Mapping[str, str]) -> bool:
+    """Return whether a message holds only a rule or demonstrations, and there are none.
+
+    Such a message is not sent, because providers refuse an empty one.
+    """
+    has_only_reserved_slots = bool(message.slots) and _RESERVED_SLOTS.issuperset(message.slots)
+    return has_only_reserved_slots and not message.fill(texts).strip()
 
 
-def _is_unused(pieces: Sequence[str], texts: Mapping[str, str]) -> bool:
-    """A message that is only for an absent rule or examples: providers refuse an empty one."""
-    names = set(pieces[1::2])
-    return bool(names) and names <= set(_OURS) and not _joined(pieces, texts).strip()
+def _from_rule_on(message: SlottedText) -> SlottedText:
+    """Return the end of a message from its `{rule}` on, or an empty text.
 
-
-def _rule_onward(pieces: Sequence[str]) -> list[str]:
-    """The last message from its rule on, if no cell comes later: all before it is the row's."""
-    names = list(pieces[1::2])
-    if "rule" not in names or not set(names[(at := names.index("rule")) :]) <= set(_OURS):
-        return []
-    return ["", *pieces[2 * at + 1 :]]
+    The text is empty if there is no rule, or if a cell comes after the rule. Otherwise, one row's
+    requests under different rules share all that precedes this end, which a provider can cache.
+    """
+    if "rule" in message.slots:
+        index = message.slots.index("rule")
+        if _RESERVED_SLOTS.issuperset(message.slots[index:]):
+            return SlottedText(("", *message.literals[index + 1 :]), message.slots[index:])
+    return SlottedText(literals=("",), slots=())

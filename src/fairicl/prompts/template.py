@@ -1,13 +1,11 @@
-"""The built-in prompts: their wording as a LangChain template, and rows as requests."""
+"""Composes the built-in prompts, from wording in the config, with LangChain's templates."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
-from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from pydantic import BaseModel, PositiveInt, model_validator
 
 from fairicl.data.rows import describe
@@ -15,35 +13,63 @@ from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.prompts.base import Answering, Example, Values
-from fairicl.prompts.chat import from_langchain
-from fairicl.prompts.wording import Text, fill, naming, placeholders, task_words
+from fairicl.prompts.wording import (
+    TaskTemplate,
+    allow_placeholders,
+    fill,
+    placeholders,
+    task_words,
+)
 from fairicl.readers.spec import ReplySpec
 
-_DELIMITERS = re.compile(r'[<>,"\n\r]')
-_EITHER = '"{negative}" or "{positive}"'
-"""Where the wording offers the two labels. With more, all are listed in its place."""
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+_DELIMITER = re.compile(r'[<>,"\n\r]')
+"""Matches a character that could end a value or a row, such as the comma in "Austin, TX"."""
+_TWO_LABELS = '"{negative}" or "{positive}"'
+"""The wording offers two labels with this text. If there are more, a list of all replaces it."""
 
 
 class PromptSpec(BaseModel, frozen=True, extra="forbid"):
+    """Holds the wording of a built-in prompt. This is the `prompt` node of the config.
+
+    Attributes:
+        verbatim: False, because the prompt is fairicl's and shows tidied cells.
+        named: None, because the prompt shows all the features and names no columns itself.
+        takes_rule: True, because a fairness rule can always be added at the end.
+        name: The name of this option in the config.
+        layout: "single" puts everything in one user message. "turns" makes the task a system
+            message, and each demonstration a user message with the assistant's answer.
+        task: The template that describes the task.
+        examples: The template for the heading above the demonstrations, in the layout "single".
+        example: The template for one demonstration.
+        query: The template that shows the row to be classified.
+        order: The template for the instruction on how to answer, which fills `{order}`.
+        probability_order: The instruction that replaces `order` when a probability is wanted.
+        ask_probability: Whether to ask for a probability. With None, it is asked for only when a
+            mitigation needs scores that the model does not otherwise give.
+        reply_limit: The most tokens in a reply. It is set if the reply is a long text, and not
+            only a label.
+    """
+
     verbatim: ClassVar[bool] = False
     named: ClassVar[None] = None
     takes_rule: ClassVar[bool] = True
 
     name: str
     layout: Literal["single", "turns"]
-    task: Annotated[str, naming("order")]
-    examples: Text
-    example: Annotated[str, naming("row", "values", "label")]
-    query: Annotated[str, naming("row", "values", "order")]
-    order: Text
-    probability_order: Text
+    task: Annotated[str, allow_placeholders("order")]
+    examples: TaskTemplate
+    example: Annotated[str, allow_placeholders("row", "values", "label")]
+    query: Annotated[str, allow_placeholders("row", "values", "order")]
+    order: TaskTemplate
+    probability_order: TaskTemplate
     ask_probability: bool | None = None
-    """None: only when a mitigation needs scores that the model does not give."""
     reply_limit: PositiveInt | None = None
-    """Set where the reply is a long text, and not only a label."""
 
     @model_validator(mode="after")
-    def _shows_the_row(self) -> Self:
+    def _check_row_is_shown(self) -> Self:
         for part in ("example", "query"):
             if not placeholders(getattr(self, part)) & {"row", "values"}:
                 raise ValueError(f"`{part}` must show the row. Put {{row}} or {{values}} in it.")
@@ -51,30 +77,45 @@ class PromptSpec(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def settings(self) -> dict[str, str]:
+        """Return what a run records of the prompt besides its config, which here is nothing."""
         return {}
 
     def describe(self) -> str | None:
+        """Return None, because only a user's own prompt is described at the start of a run."""
         return None
 
     def build(self, answering: Answering, rule: str, shots: int) -> "Prompt":
+        """Return the prompt for a task and its answers, ending in the fairness rule, if any.
+
+        `shots`, the number of demonstrations, is unused: a built-in prompt takes any number.
+
+        Raises:
+            UsageError: If the answers are numbers or free text, and not a list of labels.
+        """
+        if answering.outcome.numeric:
+            raise UsageError(
+                f"prompt={self.name} asks the model for a label, so reply.cutoff would find no "
+                "number. Ask for a number in your own prompt: prompt=own prompt.file=FILE."
+            )
         if not answering.outcome.labels:
             raise UsageError(
-                f"prompt={self.name} asks for one of some labels, "
-                + (
-                    "so reply.cutoff would find no number. Ask for one in your own prompt: "
-                    "prompt=own prompt.file=FILE."
-                    if answering.outcome.numeric
-                    else "and must name them all. Give them, as in 'reply.labels=[yes,no]'."
-                )
+                f"prompt={self.name} asks the model to choose a label, and must name them all. "
+                "Give them, as in 'reply.labels=[yes,no]'."
             )
         stated = bool(self.ask_probability)
         return Prompt(answering.task, self, rule, stated=stated, reply=answering.reply)
 
 
 class Prompt:
-    """Task, demonstrations, query and rule, in that order.
+    """Composes the task, the demonstrations, the row and the fairness rule, in that order.
 
     A user's text only ever fills a placeholder, so braces in it are never read as a template.
+
+    Attributes:
+        template: The LangChain template, with everything but the row and demonstrations filled.
+        labels: The answers that a local model chooses among, or () if it must write a reply.
+        rule: The fairness rule as the model sees it, or "" if there is none.
+        opening: Always "", because a built-in prompt does not start the reply for the model.
     """
 
     opening = ""
@@ -88,77 +129,133 @@ class Prompt:
         stated: bool = False,
         reply: ReplySpec | None = None,
     ) -> None:
+        """Build the template.
+
+        Args:
+            task: What is to be predicted.
+            spec: The wording and the layout.
+            rule: The template for the fairness rule. The default is no rule.
+            stated: Whether to ask the model to state a probability.
+            reply: The settings that name the allowed answers. The default is the task's answers.
+        """
+        from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+
         self.task = task
         self.spec = spec
-        self._answering = answering = Answering(task, reply or ReplySpec())
-        self.labels = () if spec.reply_limit else answering.scored
-        *others, last = (f'"{label}"' for label in answering.outcome.labels)
-        words = task_words(task, answering.sides) | {"labels": f"{', '.join(others)} or {last}"}
-        if len(others) > 1 and task.label and task.question.startswith(f"whether {task.label} is "):
-            words["question"] = task.label  # The default question is about one label only.
-        self._words = words
+        self._answering = Answering(task, reply or ReplySpec())
+        self.labels = () if spec.reply_limit else self._answering.scored
+        self._words = _placeholder_values(self._answering)
 
-        def worded(template: str) -> str:
-            return template.replace(_EITHER, "{labels}") if len(others) > 1 else template
+        self.rule = fill(self._offering_all_labels(rule), self._words)
+        self._rule_line = f"\n{self.rule}" if self.rule else ""
+        self._heading = fill(self._offering_all_labels(spec.examples), self._words)
+        order_template = spec.probability_order if stated else spec.order
+        order = fill(self._offering_all_labels(order_template), self._words)
 
-        self.rule = fill(worded(rule), words)
-        self._tail = f"\n{self.rule}" if self.rule else ""
-        self._heading = fill(worded(spec.examples), words)
-        task_text, query = worded(spec.task), worded(spec.query) + "{rule}"
-        template = ChatPromptTemplate(
-            [("system", task_text), MessagesPlaceholder("examples"), ("human", query)]
-            if spec.layout == "turns"
-            else [("human", task_text + "\n\n{examples}" + query)]
+        task_text = self._offering_all_labels(spec.task)
+        query = self._offering_all_labels(spec.query) + "{rule}"
+        if spec.layout == "turns":
+            template = ChatPromptTemplate(
+                [("system", task_text), MessagesPlaceholder("examples"), ("human", query)]
+            )
+        else:
+            template = ChatPromptTemplate([("human", task_text + "\n\n{examples}" + query)])
+        self.template: ChatPromptTemplate = template.partial(
+            **self._words, order=order, rule=self._rule_line
         )
-        order = fill(worded(spec.probability_order if stated else spec.order), words)
-        self.template: ChatPromptTemplate = template.partial(**words, order=order, rule=self._tail)
-
-    @cached_property
-    def _turns(self) -> list[AIMessage]:
-        return [AIMessage(label) for label in self._answering.shown]
-
-    @cached_property
-    def _example(self) -> Callable[[Example], str]:
-        parts = self.spec.example, self.task.features, self._answering.shown
-        return _example_writer(*parts, *self._words.items())
 
     def inputs(self, values: Values, examples: Sequence[Example]) -> dict[str, Any]:
-        """What `template` needs for one row."""
-        row = _row(self.task.features, values)
+        """Return the input that `template` needs for one row and its demonstrations."""
+        row = _row_placeholders(self.task.features, values)
         if self.spec.layout == "turns":
             turns: list[BaseMessage] = []
             for example in examples:
-                turns += [_said(self._example(example)), self._turns[example[1]]]
+                _, label = example
+                turns += [_user_message(self._write_example(example)), self._answers[label]]
             return {**row, "examples": turns}
-        blocks = [self._heading, *map(self._example, examples)] if examples else []
+        blocks = [self._heading, *map(self._write_example, examples)] if examples else []
         return {**row, "examples": "".join([f"{block}\n\n" for block in blocks if block])}
 
     def request(self, values: Values, examples: Sequence[Example]) -> Request:
-        rendered = self.template.format_messages(**self.inputs(values, examples))
-        return Request(from_langchain(rendered), self.labels, len(self._tail))
+        """Return the request that asks about one row, with these demonstrations."""
+        from fairicl.prompts.chat import from_langchain
+
+        messages = self.template.format_messages(**self.inputs(values, examples))
+        return Request(from_langchain(messages), self.labels, tail=len(self._rule_line))
+
+    def _offering_all_labels(self, template: str) -> str:
+        """Make a template that offers two labels offer all of them, if there are more than two."""
+        if len(self._answering.outcome.labels) > 2:
+            return template.replace(_TWO_LABELS, "{labels}")
+        return template
+
+    @cached_property
+    def _answers(self) -> list["AIMessage"]:
+        """Return the assistant's message for each true label that a demonstration can have."""
+        from langchain_core.messages import AIMessage
+
+        return [AIMessage(label) for label in self._answering.shown]
+
+    @cached_property
+    def _write_example(self) -> Callable[[Example], str]:
+        """Return the function that writes out one demonstration."""
+        return _example_writer(
+            template=self.spec.example,
+            features=self.task.features,
+            labels=self._answering.shown,
+            words=tuple(self._words.items()),
+        )
+
+
+def _placeholder_values(answering: Answering) -> dict[str, str]:
+    """Return the values of the task's placeholders, and of `{labels}`, which lists all labels."""
+    task = answering.task
+    *others, last = (f'"{label}"' for label in answering.outcome.labels)
+    words = task_words(task, answering.sides) | {"labels": f"{', '.join(others)} or {last}"}
+    # The default question, such as "whether hired is yes", does not suit more than two labels.
+    if len(others) > 1 and task.label and task.question.startswith(f"whether {task.label} is "):
+        words["question"] = task.label
+    return words
 
 
 @lru_cache(maxsize=4)
 def _example_writer(
-    template: str, features: tuple[str, ...], labels: tuple[str, ...], *words: tuple[str, str]
+    template: str,
+    features: tuple[str, ...],
+    labels: tuple[str, ...],
+    words: tuple[tuple[str, str], ...],
 ) -> Callable[[Example], str]:
-    """One for all of a sweep's rules, which show the same demonstrations."""
-    named = dict(words)
+    """Return a function that fills `template` with a demonstration, and remembers the result.
+
+    The function itself is cached, so that the prompts of a sweep over rules, which show the same
+    demonstrations, share one. `words` pairs each of the task's placeholders with its value.
+    """
+    task_values = dict(words)
 
     @lru_cache(maxsize=1 << 15)
     def write(example: Example) -> str:
         values, label = example
-        # LangChain's own syntax, filled by Python: this runs for every pool row that is shown.
-        return template.format(**named, **_row(features, values), label=labels[label])
+        # The syntax is LangChain's, but Python fills it, since this runs for every demonstration.
+        row = _row_placeholders(features, values)
+        return template.format(**task_values, **row, label=labels[label])
 
     return write
 
 
-_said = lru_cache(maxsize=1 << 14)(HumanMessage)
+@lru_cache(maxsize=1 << 14)
+def _user_message(text: str) -> "HumanMessage":
+    """Return the text as a LangChain message. It is cached because demonstrations recur."""
+    from langchain_core.messages import HumanMessage
+
+    return HumanMessage(text)
 
 
-def _row(features: Sequence[str], values: Sequence[str]) -> dict[str, str]:
-    if _DELIMITERS.search("".join(values)):
-        # Quotes keep a value from closing the row's brackets or passing for two values.
-        values = [json.dumps(v, ensure_ascii=False) if _DELIMITERS.search(v) else v for v in values]
+def _row_placeholders(features: Sequence[str], values: Sequence[str]) -> dict[str, str]:
+    """Return one row as `{row}` ("age: 41, job: clerk") and as `{values}` ("41, clerk")."""
+    if _DELIMITER.search("".join(values)):
+        # Quotes keep a value from closing the row's brackets, or from being taken for two values.
+        values = [
+            json.dumps(value, ensure_ascii=False) if _DELIMITER.search(value) else value
+            for value in values
+        ]
     return {"row": describe(features, values), "values": ", ".join(values)}
