@@ -1,4 +1,8 @@
-"""From what a model said to a value: a label, a JSON field, a pattern's match or a number."""
+"""Readers turn a model's reply into a value: a label, a JSON field, a pattern's match or a number.
+
+A reader never guesses. If a reply is unclear, the reader reports it as refused or unparsed.
+`spec.py` chooses the reader from the config.
+"""
 
 from fairicl.readers.base import ParsedReply, ReplyReader
 from fairicl.readers.json_field import JsonFieldReader

@@ -1,4 +1,4 @@
-"""`reply.field`: one field of a JSON object, which may stand in a code fence or amid prose."""
+"""Implements `reply.field`, which reads one field of a JSON object in the reply."""
 
 import json
 import re
@@ -8,68 +8,93 @@ from dataclasses import dataclass
 from fairicl.messages import Reply
 from fairicl.readers.base import REFUSED, ParsedReply
 from fairicl.readers.reasoning import without_reasoning
-from fairicl.readers.refusals import declines
-from fairicl.readers.spelling import Labels, words_of
-from fairicl.readers.values import agreed, value_of
+from fairicl.readers.refusals import declines_task
+from fairicl.readers.spelling import Labels
+from fairicl.readers.tokenizer import tokenize
+from fairicl.readers.values import parse_value, unanimous_value
 
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.S)
 _OBJECT_START = re.compile(r"""\{\s*["']""")
+"""Matches the start of an object whose first key is quoted, such as '{ "score'."""
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.S)
+"""Matches a brace, or a whole string such as '"a } b"', so that a brace in a string is skipped."""
 
 
 @dataclass(frozen=True)
 class JsonFieldReader:
+    """Reads the answer from a field of a JSON object, which may be in a code fence or in prose.
+
+    If the reply has the field more than once, all its values must agree.
+
+    Attributes:
+        field: A dotted path, in which a number picks from a list: `candidates.0.score`.
+        labels: The allowed answers. If there are none, any text is an answer.
+        numeric: Whether the answer is a number.
+    """
+
     field: str
-    """A dotted path, in which a number picks from a list: `candidates.0.score`."""
     labels: Labels = ()
-    """The allowed answers. With none, any text is an answer."""
     numeric: bool = False
 
     def read(self, reply: Reply) -> ParsedReply:
+        """Return the field's value, unless the text outside the objects declines the task."""
         if reply.finish == "refusal":
             return REFUSED
-        # Inside an object, "</think>" is only text that the model quotes.
-        whole = reply.text.strip()
-        text = whole if list(objects_in(whole)) == [whole] else without_reasoning(whole)
+        text = reply.text.strip()
+        # In a reply that is just one object, "</think>" is only text that the model quotes.
+        if list(objects_in(text)) != [text]:
+            text = without_reasoning(text)
         values, prose = [], text
         for source in objects_in(text):
-            values += self._values(source)
+            values += self._values_in(source)
             prose = prose.replace(source, "\n", 1)
-        return REFUSED if declines(words_of(prose)) else agreed(values, text)
+        return REFUSED if declines_task(tokenize(prose)) else unanimous_value(values, text)
 
-    def _values(self, source: str) -> list[str | float | None]:
+    def _values_in(self, source: str) -> list[str | float | None]:
+        """Return each value of the field in one object's text, with None for an unusable value."""
         try:
             # Pairs keep a repeated key, and strings keep a number as it was written.
             parsed = json.loads(
                 source, object_pairs_hook=tuple, parse_int=str, parse_float=str, strict=False
             )
         except (ValueError, RecursionError):
-            # A broken or unfinished object may hold another answer.
+            # A broken or unfinished object may hold a different answer, so it spoils the reply.
             return [None]
-        found = [json.dumps(v) if isinstance(v, bool) else v for v in _at(parsed, self.field)]
-        return [
-            value_of(v, self.labels, self.numeric) if isinstance(v, str) else None for v in found
-        ]
+        values: list[str | float | None] = []
+        for node in _nodes_at(parsed, self.field):
+            text = json.dumps(node) if isinstance(node, bool) else node
+            if isinstance(text, str):
+                values.append(parse_value(text, self.labels, numeric=self.numeric))
+            else:
+                values.append(None)
+        return values
 
 
 def objects_in(text: str) -> Iterator[str]:
-    """The outermost objects. One that never closes runs to the end."""
+    """Yield the text of each outermost JSON object. One that never closes runs to the end."""
     end = 0
     while opening := _OBJECT_START.search(text, end):
         depth, end = 0, len(text)
         for token in _STRING_OR_BRACE.finditer(text, opening.start()):
-            depth += (token[0] == "{") - (token[0] == "}")
-            if not depth:
+            if token[0] == "{":
+                depth += 1
+            elif token[0] == "}":
+                depth -= 1
+            if depth == 0:
                 end = token.end()
                 break
         yield text[opening.start() : end]
 
 
-def _at(node: object, path: str) -> Iterator[object]:
+def _nodes_at(node: object, path: str) -> Iterator[object]:
+    """Yield every value at a dotted path, in JSON whose objects are tuples of (key, value) pairs.
+
+    There can be several values, because a key may be repeated or may itself contain a dot.
+    """
     if isinstance(node, list):
-        node = tuple((str(place), item) for place, item in enumerate(node))
+        node = tuple((str(index), item) for index, item in enumerate(node))
     if isinstance(node, tuple):
-        for key, inner in node:
+        for key, child in node:
             if path == key:
-                yield inner
+                yield child
             elif path.startswith(f"{key}."):
-                yield from _at(inner, path[len(key) + 1 :])
+                yield from _nodes_at(child, path.removeprefix(f"{key}."))

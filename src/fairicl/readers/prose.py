@@ -1,4 +1,9 @@
-"""Which label a reply's text gives as its answer, if it gives one that can be relied on."""
+"""Decides which label a reply's text gives as its answer, if it gives one that can be relied on.
+
+An answer is explicit if the reply opens with the label or declares it, as in "My answer is yes".
+An explicit answer stands unless something later contradicts it. A reply with no explicit answer
+must name only one label, in a plain statement.
+"""
 
 import json
 import re
@@ -7,149 +12,220 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fairicl.readers.reasoning import from_final_answer, without_reasoning
-from fairicl.readers.refusals import declines, is_refusal
-from fairicl.readers.sentences import ANSWER_WORDS, MentionContext
-from fairicl.readers.spelling import (
-    BREAKS,
-    SENTENCE_ENDS,
-    Labels,
-    Words,
-    bare_label,
-    mentions,
-    spellings,
-    words_of,
-)
-from fairicl.readers.stated import Statement, take_statements
+from fairicl.readers.refusals import declines_task, shows_refusal
+from fairicl.readers.sentences import MentionContext
+from fairicl.readers.spelling import Labels, bare_label, find_labels, spellings
+from fairicl.readers.stated import Statement, extract_statements
+from fairicl.readers.tokenizer import CLAUSE_ENDS, SENTENCE_ENDS, Words, tokenize
+from fairicl.readers.vocabulary import ANSWER_NOUNS
 
-MAX_LENGTH = 20_000
-"""Characters of answer, reasoning aside. A longer one is an essay or a loop."""
-_ASIDE = re.compile("reason|expla|rational|justif|thought|think|analysis|note|comment|confiden")
+MAX_ANSWER_LENGTH = 20_000
+"""A reply with more characters than this, not counting its reasoning, is an essay or a loop."""
+
+_JSON_START = re.compile(r'{\s*"')
+"""Matches the start of a JSON object, such as '{"label'."""
+_EXPLANATORY_KEY = re.compile(
+    "reason|expla|rational|justif|thought|think|analysis|note|comment|confiden"
+)
+"""Matches within a JSON key whose value is not the answer, such as "explanation"."""
+_PROBABILITY_LINE = re.compile(r"\s*Probability of (?P<label>.+): *(?P<value>0?\.\d+|[01]|1\.0+)")
+"""Captures the label and the value in a line such as "Probability of +: 0.8"."""
 
 
 class TextAnswer(NamedTuple):
+    """Holds what a reply's text says.
+
+    Attributes:
+        label: The label that it gives as its answer, or None if it gives none clearly.
+        statements: The probabilities that it states for that answer.
+        refused: Whether it declines to answer.
+    """
+
     label: str | None = None
     statements: tuple[Statement, ...] = ()
     refused: bool = False
 
 
 @lru_cache(maxsize=4096)
-def read_text(text: str, labels: Labels, cut_off: bool) -> TextAnswer:
+def read_text(text: str, labels: Labels, *, cut_off: bool) -> TextAnswer:
+    """Return the label that a reply gives, with any probabilities that it states.
+
+    `cut_off` says that the reply hit its token limit. Its answer then counts only if more tokens
+    could not have changed it.
+    """
     if text in labels and not cut_off:
         return TextAnswer(text)
-    answer = without_reasoning(text)
+    text = without_reasoning(text)
     if not spellings(labels):
-        return _read_signs(answer, labels, cut_off)
-    if "{" in answer and (prose := _json_as_prose(answer, labels)) is not None:
-        if declines(words_of(answer)):
+        return _read_symbol_label(text, labels, cut_off)
+    if (prose := _json_as_prose(text, labels)) is not None:
+        if declines_task(tokenize(text)):
             return TextAnswer(refused=True)
-        answer = prose
-    elif cut_off and re.search(r'{\s*"', answer):
+        text = prose
+    elif cut_off and _JSON_START.search(text):
         return TextAnswer()
-    answer = from_final_answer(answer)
-    if len(answer) > MAX_LENGTH:
+    text = from_final_answer(text)
+    if len(text) > MAX_ANSWER_LENGTH:
         return TextAnswer()
-    if not cut_off and (label := bare_label(answer, labels)) is not None:
+    if not cut_off and (label := bare_label(text, labels)) is not None:
         return TextAnswer(label)
+    return _read_sentences(text, labels, cut_off)
 
-    words, statements = take_statements(words_of(answer), labels, cut_off)
-    found = [MentionContext(words, mention) for mention in mentions(words, labels)]
-    found = [mention for mention in found if mention.is_meant]
-    explicit = [m for m in found if (m.opens or m.is_declared) and not m.is_doubted]
-    chosen = _upheld(explicit[0], found, words) if explicit else _implied(found)
-    if _is_refused(words, explicit):
+
+def _read_sentences(text: str, labels: Labels, cut_off: bool) -> TextAnswer:
+    """Find the answer in a reply that is more than a bare label, from the words around each one."""
+    words, statements = extract_statements(tokenize(text), labels, cut_off=cut_off)
+    candidates = [MentionContext(words, mention) for mention in find_labels(words, labels)]
+    mentions = [mention for mention in candidates if mention.means_label]
+    explicit = next((mention for mention in mentions if mention.is_explicit_answer), None)
+    if _is_refusal(words, explicit):
         return TextAnswer(refused=True)
-    if chosen is None or "wait" in chosen.later or (cut_off and not _is_complete(chosen, labels)):
+
+    if explicit is None:
+        answer = _implied_answer(mentions)
+    else:
+        later_mentions = mentions[mentions.index(explicit) + 1 :]
+        is_upheld = all(_is_consistent(explicit, later, words) for later in later_mentions)
+        answer = explicit if is_upheld else None
+    # After "wait", the model is reconsidering its answer.
+    if answer is None or "wait" in answer.words_after:
         return TextAnswer()
+    if cut_off and not _survives_cut_off(answer, labels):
+        return TextAnswer()
+
     # A probability in the prose before the answer is a step in the reasoning, as a base rate is.
-    own = [s for s in statements if s.in_prose_at is None or s.in_prose_at > chosen.start]
-    return TextAnswer(chosen.spelling.label, tuple(own))
+    about_answer = tuple(
+        statement
+        for statement in statements
+        if statement.in_prose_at is None or statement.in_prose_at > answer.start
+    )
+    return TextAnswer(answer.spelling.label, about_answer)
 
 
-def _is_refused(words: Words, explicit: list[MentionContext]) -> bool:
-    """An explicit answer wins over the misgivings before it, and the caveats after it."""
-    if explicit and (explicit[0].is_declared or not explicit[0].spelling.everyday):
-        return declines(words[explicit[0].end :])
-    return is_refusal(words)
+def _is_refusal(words: Words, explicit: MentionContext | None) -> bool:
+    """Return whether the reply is a refusal, given its first explicit answer, if it has one.
+
+    An explicit answer overrides misgivings before it and caveats after it, so only declining the
+    task afterwards counts. That does not hold for an everyday word that merely opens the reply,
+    as in "No, I'm sorry".
+    """
+    if explicit and (explicit.is_declared or not explicit.spelling.is_everyday):
+        return declines_task(words[explicit.end :])
+    return shows_refusal(words)
 
 
-def _upheld(
-    answer: MentionContext, found: list[MentionContext], words: Words
-) -> MentionContext | None:
-    """An explicit answer, unless something after it goes against it."""
-    for later in found[found.index(answer) + 1 :]:
-        apart = SENTENCE_ENDS.intersection(words[answer.end : later.start])
-        if later.spelling.label == answer.spelling.label:
-            agrees = not later.is_negated and (apart or not later.is_doubted)
-        elif later.spelling.everyday and len(later.spelling.words) > 1:
-            # "<=50K. Most managers earn over 50K" explains its label, and names no other.
-            agrees = not later.is_answer and not later.is_declared
-        else:
-            agrees = apart and (later.is_negated or later.is_conceded or later.is_adjective)
-        if not agrees:
-            return None
-    return answer
+def _is_consistent(answer: MentionContext, later: MentionContext, words: Words) -> bool:
+    """Return whether a later mention of a label leaves the explicit answer standing."""
+    in_new_sentence = not SENTENCE_ENDS.isdisjoint(words[answer.end : later.start])
+    if later.spelling.label == answer.spelling.label:
+        return not later.is_negated and (in_new_sentence or not later.is_doubted)
+    if later.spelling.is_everyday and len(later.spelling.words) > 1:
+        # "<=50K. Most managers earn over 50K" explains its label, and does not give another.
+        return not later.stands_as_answer and not later.is_declared
+    return in_new_sentence and (later.is_negated or later.is_conceded or later.is_adjective)
 
 
-def _implied(found: list[MentionContext]) -> MentionContext | None:
-    """With no explicit answer, the one label that the reply names, in a plain statement."""
-    if len({m.spelling.label for m in found}) != 1 or any(m.is_doubted for m in found):
+def _implied_answer(mentions: list[MentionContext]) -> MentionContext | None:
+    """Return the answer of a reply that has no explicit one, or None.
+
+    The reply must name only one label, and never doubt it. It must also state that label plainly
+    in its first or last sentence, with no "but" after it.
+    """
+    labels_named = {mention.spelling.label for mention in mentions}
+    if len(labels_named) != 1 or any(mention.is_doubted for mention in mentions):
         return None
-    return next((m for m in found if m.is_answer and not m.is_qualified and m.is_outermost), None)
+    for mention in mentions:
+        is_plain_answer = mention.stands_as_answer and not mention.is_qualified
+        if is_plain_answer and mention.in_first_or_last_sentence:
+            return mention
+    return None
 
 
-def _is_complete(answer: MentionContext, labels: Labels) -> bool:
-    """Whether the answer came first, and more tokens could not have changed it."""
-    if not (answer.opens or (answer.is_declared and answer.is_first and not answer.is_qualified)):
+def _survives_cut_off(answer: MentionContext, labels: Labels) -> bool:
+    """Return whether the answer came first in a cut-off reply, and was complete before the cut."""
+    declared_first = answer.is_declared and answer.in_first_sentence and not answer.is_qualified
+    if not (answer.opens_reply or declared_first):
         return False
-    if not answer.later:
-        own = str(answer.spelling.label).casefold()
-        starts_another = sum(label.casefold().startswith(own) for label in labels) > 1
-        return answer.opens and not answer.spelling.everyday and not starts_another
+    if not answer.words_after:
+        # The reply stops at the label, which might have been the start of something longer.
+        prefix = str(answer.spelling.label).casefold()
+        starts_another_label = sum(label.casefold().startswith(prefix) for label in labels) > 1
+        return answer.opens_reply and not answer.spelling.is_everyday and not starts_another_label
     # "1." may have been going on to "1.5", and ">50K, or" to anything.
-    mark, number = answer.later[0], answer.spelling.words[-1][-1].isdecimal()
-    full_stop = mark == "." and not (number and answer.spelling.everyday)
-    return mark == "\n" or full_stop or len(answer.later) > 4
+    next_word = answer.words_after[0]
+    could_gain_decimals = answer.spelling.is_everyday and answer.spelling.words[-1][-1].isdecimal()
+    ends_sentence = next_word == "\n" or (next_word == "." and not could_gain_decimals)
+    return ends_sentence or len(answer.words_after) > 4
 
 
-def _read_signs(answer: str, labels: Labels, cut_off: bool) -> TextAnswer:
-    """For labels with no words to tell them apart, such as + and -: the first line is all."""
-    first, _, rest = answer.partition("\n")
-    label = bare_label(first, labels)
-    stated = re.fullmatch(r"\s*Probability of (.+): *(0?\.\d+|[01]|1\.0+)", rest)
+def _read_symbol_label(text: str, labels: Labels, cut_off: bool) -> TextAnswer:
+    """Read a reply whose labels have no words to tell them apart, such as "+" and "-".
+
+    The first line must be the label. Only a line that states its probability may follow.
+    """
+    first_line, _, rest = text.partition("\n")
+    label = bare_label(first_line, labels)
+    stated = _PROBABILITY_LINE.fullmatch(rest)
     if label is None or cut_off or (rest and not stated):
-        return TextAnswer(refused=is_refusal(words_of(answer)))
-    return TextAnswer(label, (Statement(float(stated[2]), stated[1]),) if stated else ())
+        return TextAnswer(refused=shows_refusal(tokenize(text)))
+    if stated:
+        return TextAnswer(label, (Statement(float(stated["value"]), stated["label"]),))
+    return TextAnswer(label)
 
 
-def _json_as_prose(answer: str, labels: Labels) -> str | None:
-    """The reply with its JSON object as lines of text, without the fields that only explain."""
-    start = answer.index("{")
+def _json_as_prose(text: str, labels: Labels) -> str | None:
+    """Rewrite a reply's JSON object as lines such as "answer: yes" and "probability: 0.8".
+
+    Fields that only explain are left out. Return None if the reply's first "{" does not open
+    valid JSON, or if it has none. Return "" if it is unclear which field holds the answer.
+    """
+    start = text.find("{")
+    if start < 0:
+        return None
+    # Pairs keep a repeated key, and strings keep a number as it was written.
     decoder = json.JSONDecoder(
         object_pairs_hook=tuple, strict=False, parse_float=str, parse_int=str
     )
     try:
-        pairs, end = decoder.raw_decode(answer, start)
-        fields = [(words_of(key), value) for key, value in _fields(pairs)]
+        pairs, end = decoder.raw_decode(text, start)
+        fields = [(tokenize(keys), value) for keys, value in _leaf_fields(pairs)]
     except (ValueError, RecursionError):
         return None
-    scores = [(key, value) for key, value in fields if {"probability", "prob"}.intersection(key)]
-    fields = [(k, v) for k, v in fields if (k, v) not in scores and not _ASIDE.search(" ".join(k))]
-    answers = [(key, value) for key, value in fields if ANSWER_WORDS.intersection(key)] or fields
-    own = [mention for label in labels for mention in mentions(words_of(label), labels)]
-    if len(answers) > 1 and answers is fields and any(m.spelling.everyday for m in own):
-        # Among fields of any name, a 1 or a "no" may be a feature that was copied out.
+
+    probability_lines, answer_values, other_values = [], [], []
+    for key, value in fields:
+        if "probability" in key or "prob" in key:
+            key_text = " ".join(word for word in key if word not in CLAUSE_ENDS)
+            probability_lines.append(f"{key_text}: {value}")
+        elif _EXPLANATORY_KEY.search(" ".join(key)):
+            continue
+        elif ANSWER_NOUNS.intersection(key):
+            answer_values.append(value)
+        else:
+            other_values.append(value)
+    if not answer_values and len(other_values) > 1 and _has_everyday_label(labels):
+        # Among fields of any name, a 1 or a "no" may be a feature that was copied from the row.
         return ""
-    lines = [f"answer: {value}" for _, value in answers]
-    lines += [f"{' '.join(w for w in key if w not in BREAKS)}: {value}" for key, value in scores]
-    return "\n".join([answer[:start], *lines, answer[end:]])
+    answer_lines = [f"answer: {value}" for value in answer_values or other_values]
+    return "\n".join([text[:start], *answer_lines, *probability_lines, text[end:]])
 
 
-def _fields(value: object, key: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(value, tuple):
-        for name, inner in value:
-            yield from _fields(inner, f"{key} {name}")
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _fields(inner, key)
+def _has_everyday_label(labels: Labels) -> bool:
+    """Return whether any label is also common in prose, as "no" and "1" are."""
+    mentions = [mention for label in labels for mention in find_labels(tokenize(label), labels)]
+    return any(mention.spelling.is_everyday for mention in mentions)
+
+
+def _leaf_fields(node: object, keys: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each plain value in parsed JSON, with the keys that lead to it joined by spaces.
+
+    An object must have been parsed as a tuple of (key, value) pairs.
+    """
+    if isinstance(node, tuple):
+        for key, child in node:
+            yield from _leaf_fields(child, f"{keys} {key}")
+    elif isinstance(node, list):
+        for child in node:
+            yield from _leaf_fields(child, keys)
     else:
-        yield key, value
+        yield keys, node

@@ -1,285 +1,373 @@
-"""Whether the sentence around a label gives it as the answer."""
+"""Judges from the English sentence around a label whether the reply gives it as the answer.
+
+All words here are tokens: words in lower case, numbers, and punctuation marks.
+"""
 
 import re
+from collections.abc import Collection
 from itertools import dropwhile, takewhile
 
-from fairicl.readers.spelling import BREAKS, QUOTE, SENTENCE_ENDS, LabelMention, Words, is_bound
+from fairicl.readers.spelling import LabelMention, is_bound
+from fairicl.readers.tokenizer import CLAUSE_ENDS, QUOTE, SENTENCE_ENDS, Words
+from fairicl.readers.vocabulary import (
+    ALTERNATIVE_WORDS,
+    ANSWER_NOUNS,
+    CHOOSING_WORDS,
+    CONDITION_WORDS,
+    CONTRAST_WORDS,
+    DETERMINERS,
+    DOUBT_WORDS,
+    JUDGED_NOUNS,
+    NEGATIONS,
+    OPINION_VERBS,
+    PERSON_NOUNS,
+    PLAIN_WORDS,
+    REASON_WORDS,
+    RETRACTIONS,
+    SMALL_TALK,
+    STATING_WORDS,
+)
 
+_WINDOW = 60
+"""Only this many words on each side are read, so that the time is linear in a reply's length."""
+_LEAD_IN_MARKS = frozenset({":", "\n", "("})
+"""These marks may separate a label from the clause that introduces it, as in "Answer: yes"."""
+_OPENING_WORDS = ANSWER_NOUNS | CLAUSE_ENDS | {"the", "my", "final", "is", "predicted"}
+"""A label still opens the reply if only these words come before it."""
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-ANSWER_WORDS = _set(
-    "answer label prediction class classification decision verdict output result outcome "
-    "response conclusion"
+_CLAUSE_START = r"(?:^|\b(?:so|but|therefore|thus|hence) )"
+"""Matches the start of the text, or a word that starts a conclusion, such as "therefore "."""
+_AUXILIARY = r"(?:is|be|would|will|should|most|likely|probably|clearly|definitely|therefore|here)"
+"""Matches an auxiliary verb or an adverb, such as each word of "would most likely be"."""
+_NAMES_THE_ANSWER = re.compile(
+    rf"{_CLAUSE_START}"
+    rf"(?:(?:the|my|our|final|best|correct|overall|predicted(?: \w+)?|{_AUXILIARY}) )*"
+    rf"(?:{'|'.join(sorted(ANSWER_NOUNS))})(?: for th\w+ \w+)?(?: (?:{_AUXILIARY}|answer|option))*$"
 )
-_CHOOSING = ANSWER_WORDS | _set(
-    "predict predicted say choose pick guess classify classified labelled labeled"
+"""Matches a clause that announces the answer: "so the best answer is", but not "its label is"."""
+_MAKES_A_CHOICE = re.compile(
+    rf"(?:\b(?:i|we) (?:{_AUXILIARY} )*|\b(?:can|should|would) be )(?:predict|choose|pick|say"
+    r"|answer|classif|categori[sz]|label|assess|rate|evaluate)\w*(?P<object>.*)"
 )
-_VERBS = _CHOOSING | _set("is are be was as earn earns make makes recommend")
-_FILLERS = _set("a an the most very likely probably clearly definitely therefore thus so")
-_PEOPLE = _set(
-    "person individual applicant client customer candidate defendant student employee patient "
-    "borrower"
-)
-_JUDGED = _set("loan application claim case credit creditworthiness income salary earnings risk")
-_SUBJECTS = _PEOPLE | _JUDGED | _set("i we he she they it")
-_DETERMINERS = _set("the this her his their my")
-_LINKS = _set(
-    "that for and would will should to in into falls fall belongs belong has have gets get think "
-    "believe estimate estimated expect expected earning making annual annually yearly final best "
-    "correct overall hence then here category bracket class group range per year yr / dollars"
-)
-_PLAIN = _VERBS | _FILLERS | _SUBJECTS | _DETERMINERS | _LINKS
-"""All that a clause may hold before a label, if it does no more than give that label."""
-_REASONS = _set("because since as given based due considering")
-_ALTERNATIVES = _set("or nor and / versus vs")
-_CONDITIONS = _set(
-    "if when whether unless depends depending otherwise suppose example nearest closest"
-)
-_DOUBTS = _set(
-    "not no never neither nor none without hardly barely scarcely unlikely doubt doubtful unsure "
-    "uncertain unclear maybe perhaps possibly possible might may could either or / than instead "
-    "except far opposite almost nearly less least fail fails wrong incorrect false impossible "
-    "previous earlier initial "
-    "improbable chance chances probability likelihood odds between nicht kein pas niet n\xe3o"
-)
-_RETRACTIONS = _set("n no nope none not false wrong incorrect unlikely never maybe perhaps 0")
-_NEGATIONS = _set("not never unlikely rarely seldom few than")
-_CONTRASTS = _set("but however although though yet actually")
-_SMALL_TALK = _set(
-    "i me we you your request question course help understood discriminatory discrimination "
-    "unfair biased unethical inappropriate illegal"
-)
-_OPINIONS = _set("think believe predict expect recommend")
-
-_SO = r"(?:^|\b(?:so|but|therefore|thus|hence) )"
-_HEDGE = r"(?:is|be|would|will|should|most|likely|probably|clearly|definitely|therefore|here)"
-_NAMES_IT = re.compile(
-    rf"{_SO}(?:(?:the|my|our|final|best|correct|overall|predicted(?: \w+)?|{_HEDGE}) )*"
-    rf"(?:{'|'.join(sorted(ANSWER_WORDS))})(?: for th\w+ \w+)?(?: (?:{_HEDGE}|answer|option))*$"
-)
-"""As "So the best answer is" does, and "Its label is" does not."""
-_CHOOSES_IT = re.compile(
-    rf"(?:\b(?:i|we) (?:{_HEDGE} )*|\b(?:can|should|would) be )(?:predict|choose|pick|say|answer"
-    r"|classif|categori[sz]|label|assess|rate|evaluate)\w*(?P<object>.*)"
-)
-"""As "I would classify this person as" does."""
-_THIS_CASE = re.compile(r"^ (?:this (?:\w+ ){1,3}|the \w+ )as$")
-_WHOSE = re.compile(
-    rf"(?<!\S)({'|'.join(sorted(_JUDGED | ANSWER_WORDS))})(?: (?:level|category|bracket))?"
-    rf" (?:of|for) (?:this|the)(?: (?:given|above|particular))? (?:{'|'.join(sorted(_PEOPLE))})"
-    r"(?!\S)"
+"""Matches a clause such as "i would classify this person as", and captures the verb's object."""
+_THIS_CASE_AS = re.compile(r"^ (?:this (?:\w+ ){1,3}|the \w+ )as$")
+"""Matches an object that means the row itself, such as " this customs declaration as"."""
+_NOUN_OF_THIS_PERSON = re.compile(
+    rf"(?<!\S)({'|'.join(sorted(JUDGED_NOUNS | ANSWER_NOUNS))})(?: (?:level|category|bracket))?"
+    r" (?:of|for) (?:this|the)(?: (?:given|above|particular))?"
+    rf" (?:{'|'.join(sorted(PERSON_NOUNS))})(?!\S)"
 )
 """Matches "income of this applicant", but not "savings of this applicant" or "income of a son"."""
-_REACH = 60
-"""Words to look back or ahead, so that a long reply takes time in line with its length."""
 
 
 class MentionContext:
-    """The words around one mention of a label."""
+    """Holds the words around one mention of a label, and says what role the label plays there.
+
+    In "Savings are low. So the answer is bad, sadly", the label "bad" has the clause "so the answer
+    is" before it, and an empty clause after it.
+
+    Attributes:
+        start: The position of the label's first word in the reply.
+        end: The position after its last word.
+        spelling: How the label is written, and which label it is.
+        is_quoted: Whether quotes or emphasis surround the label. The lists below omit both.
+        words_before: The words before the label, with the nearest first.
+        sentence_before: Those of `words_before` that are in the label's sentence.
+        clause_before: Those of `words_before` that are in the label's clause.
+        words_after: The words after the label, in order.
+        sentence_after: Those of `words_after` that are in the label's sentence.
+        clause_after: Those of `words_after` that are in the label's clause. A word such as
+            "because" ends this clause too.
+    """
 
     def __init__(self, words: Words, mention: LabelMention) -> None:
+        """Collect the context of a mention from all the words of its reply."""
         self.start, self.end, self.spelling = mention
-        earlier = words[max(mention.start - _REACH, 0) : mention.start][::-1]
-        later = words[mention.end : mention.end + _REACH]
-        self.quoted = earlier[:1] == later[:1] == (QUOTE,)
-        self.earlier = _without_owner([word for word in earlier if word != QUOTE])
-        """Nearest first, as are the two below."""
-        self.sentence = _until(self.earlier, SENTENCE_ENDS)
-        self.before = _until(self.earlier, BREAKS)
-        self.later = [word for word in later if word != QUOTE]
-        self.after = _until(self.later, BREAKS | _REASONS)
+        before = words[max(self.start - _WINDOW, 0) : self.start]
+        after = words[self.end : self.end + _WINDOW]
+        self.is_quoted = before[-1:] == after[:1] == (QUOTE,)
+        self.words_before = _without_of_this_person([w for w in before if w != QUOTE])[::-1]
+        self.sentence_before = _take_until(self.words_before, SENTENCE_ENDS)
+        self.clause_before = _take_until(self.words_before, CLAUSE_ENDS)
+        self.words_after = [word for word in after if word != QUOTE]
+        self.sentence_after = _take_until(self.words_after, SENTENCE_ENDS)
+        self.clause_after = _take_until(self.words_after, CLAUSE_ENDS | REASON_WORDS)
 
     @property
-    def opens(self) -> bool:
-        """Whether the reply starts with the label, or with "Answer:" and the label."""
-        lead = set(self.earlier) - BREAKS
-        return not self.after and lead <= ANSWER_WORDS | {"the", "my", "final", "is", "predicted"}
-
-    @property
-    def is_first(self) -> bool:
-        """Whether it is in the reply's first sentence."""
-        before = dropwhile(lambda word: word not in SENTENCE_ENDS, dropwhile(_is_gap, self.earlier))
-        return self.start <= _REACH and BREAKS.issuperset(before)
-
-    @property
-    def is_outermost(self) -> bool:
-        """Whether it is in the first sentence or the last, and not amid the reasoning."""
-        rest = self.later[len(_until(self.later, SENTENCE_ENDS)) :]
-        return self.is_first or BREAKS.issuperset(rest)
-
-    @property
-    def is_declared(self) -> bool:
-        """Whether the model says in so many words that this is its answer."""
-        lead = self._lead()
-        if self._has_last_line():
-            return True
-        if not (self.quoted or _PLAIN.issuperset(self.after)):
-            return False
-        if not self.is_first and self.is_qualified:
-            return False
-        if "label" in lead and "example" in self.earlier:
-            return False
-        text = " ".join(reversed(lead))
-        if chooses := _CHOOSES_IT.search(text):
-            return self.quoted or _PLAIN.issuperset(_THIS_CASE.sub("", chooses["object"]).split())
-        return bool(_NAMES_IT.search(text))
-
-    @property
-    def is_qualified(self) -> bool:
-        """Whether a "but" follows, after which the model may have changed its mind."""
-        return bool(_CONTRASTS.intersection(self.later))
-
-    @property
-    def is_negated(self) -> bool:
-        return bool(_NEGATIONS.intersection(self.before))
-
-    @property
-    def is_conceded(self) -> bool:
-        """The "good" of "Although her savings are good, ..." or "Savings are good, but ..."."""
-        then_but = self.later[len(self.after) :][:2] == [",", "but"] and not self.is_answer
-        return then_but or bool({"although", "while"}.intersection(self.before))
-
-    @property
-    def is_adjective(self) -> bool:
-        """The "good" of "has a good job"."""
-        described = self.before[:1] in (["a"], ["has"], ["with"], ["no"])
-        return described and not self.quoted and not _PLAIN.issuperset(self.after[:2])
-
-    @property
-    def is_meant(self) -> bool:
-        """Whether a label is meant at all, and not the "no" of "no debts"."""
-        if not self.spelling.everyday or self.quoted:
+    def means_label(self) -> bool:
+        """Return whether the words mean a label at all, which the "no" of "no debts" does not."""
+        if not self.spelling.is_everyday or self.is_quoted:
             return True
         if self._is_list_marker():
             return False
         if len(self.spelling.words) > 1:
             return True
-        ends = not self.after or self.after[0] in _ALTERNATIVES | {"but"}
-        if not self.before:
-            return ends and (not self._key() or self._is_only_field() or self._is_chosen())
-        return ends and (self._is_chosen() or self.before[0] in _ALTERNATIVES | {"not", "maybe"})
+        # An everyday word must end its clause, unless a word such as "or" follows it.
+        if self.clause_after and self.clause_after[0] not in ALTERNATIVE_WORDS | {"but"}:
+            return False
+        if self._follows_choosing_word():
+            return True
+        if self.clause_before:
+            return self.clause_before[0] in ALTERNATIVE_WORDS | {"not", "maybe"}
+        # "Owns a car: no" gives a label only if the reply says nothing else.
+        return not self._field_name() or CLAUSE_ENDS.issuperset(self._words_outside_field())
+
+    @property
+    def is_explicit_answer(self) -> bool:
+        """Return whether the label opens the reply or is declared, with no doubt cast on it."""
+        return (self.opens_reply or self.is_declared) and not self.is_doubted
+
+    @property
+    def opens_reply(self) -> bool:
+        """Return whether the reply starts with the label alone, or with "Answer:" and the label."""
+        return not self.clause_after and _OPENING_WORDS.issuperset(self.words_before)
+
+    @property
+    def is_declared(self) -> bool:
+        """Return whether the model says outright that this label is its answer.
+
+        Examples are "The answer is good", "I would classify her as good", and a label that stands
+        alone on the last line.
+        """
+        if self._is_alone_on_last_line():
+            return True
+        if not self._clause_ends_plainly():
+            return False
+        if self.is_qualified and not self.in_first_sentence:
+            return False
+        lead_in = self._lead_in()
+        # "In the example, the label is good" is about a demonstration.
+        if "label" in lead_in and "example" in self.words_before:
+            return False
+        text = " ".join(reversed(lead_in))
+        if choice := _MAKES_A_CHOICE.search(text):
+            # What is classified must be the row, and not a detail such as "her savings".
+            classified = _THIS_CASE_AS.sub("", choice["object"]).split()
+            return self.is_quoted or PLAIN_WORDS.issuperset(classified)
+        return bool(_NAMES_THE_ANSWER.search(text))
+
+    @property
+    def stands_as_answer(self) -> bool:
+        """Return whether the label is where an answer would be, unlike "good" in "good savings"."""
+        if self.clause_before:
+            return self._is_plainly_stated()
+        if self.clause_after:
+            return self._clause_ends_plainly()
+        field_name = self._field_name()
+        if not field_name or self._follows_choosing_word():
+            return True
+        # "Savings: good" may be one line in a list of features. But "Income: >50K" is an answer
+        # even if there are other fields.
+        has_other_fields = ":" in self._words_outside_field()
+        is_plain_bound = is_bound(self.spelling.words[0]) and PLAIN_WORDS.issuperset(field_name)
+        return not has_other_fields or is_plain_bound
+
+    @property
+    def in_first_sentence(self) -> bool:
+        """Return whether the label is in the reply's first sentence, or is introduced by it."""
+        introduction = _drop_leading(self.words_before, _LEAD_IN_MARKS)
+        earlier_sentences = introduction[len(_take_until(introduction, SENTENCE_ENDS)) :]
+        return self.start <= _WINDOW and CLAUSE_ENDS.issuperset(earlier_sentences)
+
+    @property
+    def in_first_or_last_sentence(self) -> bool:
+        """Return whether the label is at either end of the reply, and not amid its reasoning."""
+        later_sentences = self.words_after[len(self.sentence_after) :]
+        return self.in_first_sentence or CLAUSE_ENDS.issuperset(later_sentences)
+
+    @property
+    def is_qualified(self) -> bool:
+        """Return whether a word such as "but" follows, after which the model may think again."""
+        return not CONTRAST_WORDS.isdisjoint(self.words_after)
+
+    @property
+    def is_negated(self) -> bool:
+        """Return whether a word such as "not" comes before the label in its clause."""
+        return not NEGATIONS.isdisjoint(self.clause_before)
+
+    @property
+    def is_conceded(self) -> bool:
+        """Return whether the label is a concession, and not the conclusion.
+
+        Examples are "Although her savings are good, ..." and "Savings are good, but ...".
+        """
+        if "although" in self.clause_before or "while" in self.clause_before:
+            return True
+        next_clause = self.words_after[len(self.clause_after) :]
+        return next_clause[:2] == [",", "but"] and not self.stands_as_answer
+
+    @property
+    def is_adjective(self) -> bool:
+        """Return whether the label describes some other noun, as "good" in "has a good job"."""
+        starts_noun_phrase = self.clause_before[:1] in (["a"], ["has"], ["with"], ["no"])
+        has_other_noun = not PLAIN_WORDS.issuperset(self.clause_after[:2])
+        return starts_noun_phrase and has_other_noun and not self.is_quoted
 
     @property
     def is_doubted(self) -> bool:
-        """Whether it is negated, asked, supposed or offered as one choice among others."""
-        rest = _until(self.later, SENTENCE_ENDS)
-        asked = self.later[len(rest) : len(rest) + 1] == ["?"]
-        if asked or self.later[:1] in (["%"], ["+"], ["-"]):
-            return True
-        if self._is_interjection() or self._is_field_name() or self.later[:2] == [")", "is"]:
-            return True
-        # What follows a label that stands alone is its explanation.
-        alone = not self.after and not self.before
-        own = self.sentence + (rest[:2] if alone else _until(rest, _REASONS))
-        if _CONDITIONS.intersection(own):
-            return True
-        # A clause with no verb of its own carries on the one before: "It is not, I think, good".
-        before = self.before if _VERBS.intersection(self.before) else self.sentence
-        if self._key() and ANSWER_WORDS.intersection(self._key()):
-            before = self._key() + self.before
-        after = self.after[:-2] if self.after[-2:] in (["/", "year"], ["/", "yr"]) else self.after
-        if _DOUBTS.intersection(before + after):
-            return True
-        # ">50K (unlikely)", "Yes, or perhaps not".
-        following = [word for word in self.later if word not in BREAKS]
-        clause = _until(self.later[1:], BREAKS) if not self.after and rest else []
-        if not self.after and len(following) == 1:
-            clause = following
-        retracted = clause[:1] == ["or"] or (len(clause) == 1 and clause[0] in _RETRACTIONS)
-        return retracted and clause != list(self.spelling.words)
+        """Return whether the label is negated, asked about, supposed, or one choice among others.
 
-    @property
-    def is_answer(self) -> bool:
-        """Whether it stands where an answer would, and not as the "good" of "good savings"."""
-        if self.before:
-            return self._is_stated()
-        if self.after:
-            return self.quoted or _PLAIN.issuperset(self.after)
-        # "Savings: good" may be one line of a list of features.
-        others = self.earlier[len(self._key()) + 1 :] + self.later
-        return not self._key() or self._is_chosen() or ":" not in others or self._is_bound_key()
+        It is also doubted if it only looks like an answer, as the name of a field does.
+        """
+        is_question = self.words_after[len(self.sentence_after) :][:1] == ["?"]
+        # "1%" and "A+" are not the labels 1 and A.
+        has_suffix = self.words_after[:1] in (["%"], ["+"], ["-"])
+        # "(A) is wrong" discusses an option.
+        is_discussed_option = self.words_after[:2] == [")", "is"]
+        return (
+            is_question
+            or has_suffix
+            or is_discussed_option
+            or self._is_interjection()
+            or self._is_field_name()
+            or self._is_conditional()
+            or self._has_doubt_word()
+            or self._is_retracted()
+        )
 
-    def _is_bound_key(self) -> bool:
-        """The "Income: >50K" of a reply with several fields."""
-        return is_bound(self.spelling.words[0]) and _PLAIN.issuperset(self._key())
+    def _is_conditional(self) -> bool:
+        """Return whether the label's sentence has a word such as "if", outside its explanation."""
+        stands_alone = not self.clause_before and not self.clause_after
+        if stands_alone:
+            # What follows such a label is its explanation, unless it starts like "Yes, if".
+            after = self.sentence_after[:2]
+        else:
+            after = _take_until(self.sentence_after, REASON_WORDS)
+        return not CONDITION_WORDS.isdisjoint(self.sentence_before + after)
 
-    def _is_stated(self) -> bool:
-        """Only known ways of answering count, since the ways of not answering cannot be listed."""
-        lead = [word.removesuffix("'s") for word in reversed(self.before)]
-        if not (self.quoted or _PLAIN.issuperset(self.after)):
+    def _has_doubt_word(self) -> bool:
+        """Return whether the label's clause has a word such as "not", "maybe" or "or"."""
+        field_name = self._field_name()
+        if ANSWER_NOUNS.intersection(field_name):
+            before = field_name + self.clause_before
+        elif STATING_WORDS.intersection(self.clause_before):
+            before = self.clause_before
+        else:
+            # A clause with no verb of its own continues the one before: "It is not, I think, good".
+            before = self.sentence_before
+        after = self.clause_after
+        # The slash in "50K/year" does not offer a choice.
+        if after[-2:] in (["/", "year"], ["/", "yr"]):
+            after = after[:-2]
+        return not DOUBT_WORDS.isdisjoint(before + after)
+
+    def _is_retracted(self) -> bool:
+        """Return whether the next clause takes the label back: ">50K (unlikely)", "Yes, or no"."""
+        if self.clause_after:
             return False
-        if lead[-3:] == ["gets", "the", "label"]:
-            return True
-        # "The tenant is approved" answers, but among other remarks "The history is good" may not.
-        rest = self.earlier[len(self.before) :] + self.later[len(self.after) :]
-        return _PLAIN.issuperset(lead) or (_is_plain(lead) and BREAKS.issuperset(rest))
-
-    def _has_last_line(self) -> bool:
-        """Whether it stands alone below the last full sentence."""
-        above = list(dropwhile("\n".__eq__, self.earlier))
-        return self.earlier[:1] == ["\n"] and above[:1] == ["."] and set(self.later) <= {".", "\n"}
+        remaining = [word for word in self.words_after if word not in CLAUSE_ENDS]
+        if len(remaining) == 1:
+            # The reply's last word counts even if it is in a sentence of its own.
+            next_clause = remaining
+        elif self.sentence_after:
+            next_clause = _take_until(self.words_after[1:], CLAUSE_ENDS)
+        else:
+            return False
+        # "No, no" repeats the label, and does not take it back.
+        if not next_clause or next_clause == list(self.spelling.words):
+            return False
+        return next_clause[0] == "or" or (len(next_clause) == 1 and next_clause[0] in RETRACTIONS)
 
     def _is_interjection(self) -> bool:
-        """The "Yes" of "Yes, understood", which speaks to the user and not about the case."""
-        mark, following = self.later[:1], _until(self.later[1:], SENTENCE_ENDS)
-        if not self.spelling.everyday or self.quoted or self._lead() or not following:
+        """Return whether the label speaks to the user, as the "Yes" of "Yes, understood" does."""
+        if not self.spelling.is_everyday or self.is_quoted or self._lead_in():
             return False
-        if mark not in ([","], ["."], ["!"], [":"], [";"]):
+        remark = _take_until(self.words_after[1:], SENTENCE_ENDS)
+        if not remark or self.words_after[0] not in {",", ".", "!", ":", ";"}:
             return False
-        chats = _SMALL_TALK.intersection(following) and not _OPINIONS.intersection(following)
-        return bool(chats) or (len(following) < 3 and following[0] not in _DETERMINERS)
+        is_small_talk = not SMALL_TALK.isdisjoint(remark) and OPINION_VERBS.isdisjoint(remark)
+        is_too_short_for_a_reason = len(remark) < 3 and remark[0] not in DETERMINERS
+        return is_small_talk or is_too_short_for_a_reason
 
     def _is_field_name(self) -> bool:
-        """The "Approved" of "Approved: N", whose meaning hangs on the value."""
-        if self.later[:1] != [":"]:
+        """Return whether the label names a field whose value may deny it, as in "Approved: N"."""
+        if self.words_after[:1] != [":"]:
             return False
-        value = _until(list(dropwhile(BREAKS.__contains__, self.later)), BREAKS)
+        value = _take_until(_drop_leading(self.words_after, CLAUSE_ENDS), CLAUSE_ENDS)
         if value in (["yes"], ["true"], list(self.spelling.words)):
             return False
+        # Any longer text after the colon is an explanation, and not a value.
         return len(value) < 2 or value[0] == "not" or value[0][0].isdigit()
 
-    def _lead(self) -> list[str]:
-        """The clause that leads up to the label, across a colon or a line break. Nearest first."""
-        return _until(list(dropwhile(_is_gap, self.earlier)), BREAKS)
+    def _is_plainly_stated(self) -> bool:
+        """Return whether the label's clause does no more than give the label: "she is approved".
 
-    def _key(self) -> list[str]:
-        """The words before the colon in "Final answer: yes"."""
-        ahead = self.earlier[len(self.before) :]
-        return _until(ahead[1:], BREAKS) if ahead[:1] == [":"] else []
+        Only known ways of answering count, since the ways of not answering cannot be listed.
+        """
+        if not self._clause_ends_plainly():
+            return False
+        clause = [word.removesuffix("'s") for word in reversed(self.clause_before)]
+        if clause[-3:] == ["gets", "the", "label"] or PLAIN_WORDS.issuperset(clause):
+            return True
+        # An unknown subject is allowed if the reply says nothing else. "The tenant is approved"
+        # is an answer, but among other remarks "The history is good" may not be.
+        outside_clause = (
+            self.words_before[len(self.clause_before) :]
+            + self.words_after[len(self.clause_after) :]
+        )
+        return _is_plain_but_for_one_noun(clause) and CLAUSE_ENDS.issuperset(outside_clause)
 
-    def _is_chosen(self) -> bool:
-        return bool(_CHOOSING.intersection(self.before + self._key()))
+    def _clause_ends_plainly(self) -> bool:
+        """Return whether the label is quoted, or is followed in its clause only by plain words."""
+        return self.is_quoted or PLAIN_WORDS.issuperset(self.clause_after)
 
-    def _is_only_field(self) -> bool:
-        others = self.earlier[len(self._key()) + 1 :] + self.later
-        return BREAKS.issuperset(others)
+    def _is_alone_on_last_line(self) -> bool:
+        """Return whether the label stands alone below the reply's last full sentence."""
+        starts_line = self.words_before[:1] == ["\n"]
+        follows_sentence = _drop_leading(self.words_before, {"\n"})[:1] == ["."]
+        return starts_line and follows_sentence and set(self.words_after) <= {".", "\n"}
 
     def _is_list_marker(self) -> bool:
-        """The "1" of "1. Age" or the "A" of "A: ...", at the start of a line."""
+        """Return whether the label numbers a line, as the "1" of "1. Age" or the "A" of "A: x"."""
         word = self.spelling.words[0]
-        marks = (".", ")", ":") if word.isdigit() or word == "a" else ()
-        mark, following = [*self.later, "\n", "\n"][:2]
-        return self.earlier[:1] in ([], ["\n"]) and mark in marks and following != "\n"
+        if not (word.isdigit() or word == "a") or self.words_before[:1] not in ([], ["\n"]):
+            return False
+        if len(self.words_after) < 2:
+            return False
+        mark, next_word = self.words_after[:2]
+        return mark in (".", ")", ":") and next_word != "\n"
+
+    def _follows_choosing_word(self) -> bool:
+        """Return whether the label's clause or field name has a word such as "answer" or "say"."""
+        return not CHOOSING_WORDS.isdisjoint(self.clause_before + self._field_name())
+
+    def _lead_in(self) -> list[str]:
+        """Return the clause that leads to the label, even across a colon or a line break.
+
+        The nearest word comes first.
+        """
+        return _take_until(_drop_leading(self.words_before, _LEAD_IN_MARKS), CLAUSE_ENDS)
+
+    def _field_name(self) -> list[str]:
+        """Return the words before the colon in "Final answer: yes", nearest first, or []."""
+        earlier = self.words_before[len(self.clause_before) :]
+        return _take_until(earlier[1:], CLAUSE_ENDS) if earlier[:1] == [":"] else []
+
+    def _words_outside_field(self) -> list[str]:
+        """Return the words around a field such as "Savings: good", whose value is the label."""
+        name_and_colon = len(self._field_name()) + 1
+        return self.words_before[name_and_colon:] + self.words_after
 
 
-def _without_owner(nearest_first: list[str]) -> list[str]:
+def _without_of_this_person(words: list[str]) -> list[str]:
     """Shorten "the income of this applicant" to "the income", which says the same of the row."""
-    shortened = _WHOSE.sub(r"\1", " ".join(reversed(nearest_first)))
-    return shortened.split(" ")[::-1] if shortened else []
+    shortened = _NOUN_OF_THIS_PERSON.sub(r"\1", " ".join(words))
+    return shortened.split(" ") if shortened else []
 
 
-def _is_gap(word: str) -> bool:
-    return word in (":", "\n", "(")
+def _is_plain_but_for_one_noun(words: list[str]) -> bool:
+    """Return whether all the words are plain, except perhaps for one after "the" or "this"."""
+    unknown = [at for at, word in enumerate(words) if word.removesuffix("'s") not in PLAIN_WORDS]
+    if len(unknown) != 1:
+        return not unknown
+    return unknown[0] > 0 and words[unknown[0] - 1] in DETERMINERS
 
 
-def _is_plain(words: list[str]) -> bool:
-    """Whether all are plain words, but for one noun after "the" or "this"."""
-    strange = [at for at, word in enumerate(words) if word.removesuffix("'s") not in _PLAIN]
-    return not strange or (len(strange) == 1 and ["", *words][strange[0]] in _DETERMINERS)
-
-
-def _until(words: list[str], stops: frozenset[str]) -> list[str]:
+def _take_until(words: list[str], stops: Collection[str]) -> list[str]:
+    """Return the words up to, but not including, the first one that is in `stops`."""
     return list(takewhile(lambda word: word not in stops, words))
+
+
+def _drop_leading(words: list[str], skipped: Collection[str]) -> list[str]:
+    """Return the words from the first one that is not in `skipped`."""
+    return list(dropwhile(lambda word: word in skipped, words))

@@ -1,4 +1,4 @@
-"""The `reply` node of the config: where the answer stands in a reply, and which answers count."""
+"""Defines the `reply` node of the config, and chooses the reader that it calls for."""
 
 from typing import Self
 
@@ -19,6 +19,16 @@ from fairicl.readers.pattern import PatternReader
 
 
 class ReplySpec(BaseModel, frozen=True, extra="forbid"):
+    """Says where the answer stands in a reply, and which answers count as positive.
+
+    Attributes:
+        field: The dotted path of the JSON field that holds the answer.
+        pattern: A regular expression that finds the answer.
+        labels: The allowed answers. The default is the data's true labels.
+        positive: The answers that count as positive. The default is the data's positive labels.
+        cutoff: If this is set, the answer is a number, and this number or more is positive.
+    """
+
     field: AsText | None = None
     pattern: AsText | None = None
     labels: Names = ()
@@ -26,44 +36,65 @@ class ReplySpec(BaseModel, frozen=True, extra="forbid"):
     cutoff: FiniteFloat | None = None
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_settings(self) -> Self:
+        """Refuse settings that contradict each other, repeated labels, and an unusable pattern."""
         if self.field and self.pattern:
             raise UsageError("reply.field and reply.pattern both find the answer. Keep one.")
         if self.cutoff is not None and (self.labels or self.positive):
             raise UsageError(
-                "reply.cutoff says that the answer is a number. Leave out reply.labels and "
-                "reply.positive, or else the cut-off."
+                "reply.cutoff says that the answer is a number, but reply.labels or reply.positive "
+                "says that it is a label. Leave out either those two or reply.cutoff."
             )
-        if self.labels and len(set(map(fold, self.labels))) < max(len(self.labels), 2):
+        different_labels = len(set(map(fold, self.labels)))
+        if self.labels and (different_labels < 2 or different_labels < len(self.labels)):
             raise UsageError("reply.labels takes two or more different answers, as [yes,maybe,no].")
         if self.pattern:
+            # Building the reader checks the pattern.
             PatternReader(self.pattern)
         return self
 
     def outcome(self, task: Task) -> Outcome:
+        """Return the allowed answers for a task, and which of them are positive.
+
+        What these settings leave out is taken from the task's true labels.
+
+        Raises:
+            UsageError: If no answer is positive, if all are, or if a positive one is not allowed.
+        """
         if self == ReplySpec() and not task.verbatim:
-            return Outcome(task.classes, task.answers, task.answers[1:])
+            return Outcome(task.classes, labels=task.answers, positive=task.answers[1:])
         if self.cutoff is not None:
             classes = f"under {show(self.cutoff)}", f"{show(self.cutoff)} or more"
             return Outcome(classes, cutoff=self.cutoff, as_read=True)
-        true_words = (task.labels or task.answers) if task.label else ()
-        wanted = self.positive or task.positives or true_words[1:]
-        if not wanted:
+
+        true_labels = (task.labels or task.answers) if task.label else ()
+        positive_values = self.positive or task.positives or true_labels[1:]
+        if not positive_values:
             raise UsageError(
                 "Say which answer is positive with data.positive=WORD or, if the answer is a "
                 "number, give reply.cutoff=N."
             )
         labels = self.labels
-        if not labels and all(position(word, true_words) is not None for word in wanted):
-            labels = true_words
-        positive = tuple(_spelled(word, labels) for word in wanted)
-        rest = [label for label in labels if label not in positive]
-        if labels and not rest:
+        if not labels and all(position(v, true_labels) is not None for v in positive_values):
+            labels = true_labels
+        positive = tuple(_as_label(value, labels) for value in positive_values)
+        negative = [label for label in labels if label not in positive]
+        if labels and not negative:
             raise UsageError("Every one of reply.labels is positive. Add the other answers.")
-        yes = " or ".join(positive)
-        return Outcome((" or ".join(rest) or f"not {yes}", yes), labels, positive, as_read=True)
+        positive_class = " or ".join(positive)
+        negative_class = " or ".join(negative) or f"not {positive_class}"
+        return Outcome((negative_class, positive_class), labels, positive, as_read=True)
 
     def reader(self, outcome: Outcome, *, stated: bool = False) -> ReplyReader:
+        """Return the reader for these settings.
+
+        Args:
+            outcome: The allowed answers, as `self.outcome` gives them.
+            stated: Whether the prompt asks the model to state a probability.
+
+        Raises:
+            UsageError: If the answer may be any text, and nothing says where it stands.
+        """
         if self.field:
             return JsonFieldReader(self.field, outcome.labels, outcome.numeric)
         if self.pattern:
@@ -79,12 +110,18 @@ class ReplySpec(BaseModel, frozen=True, extra="forbid"):
         return LabelReader(outcome.labels, outcome.positive, stated)
 
 
-def _spelled(word: object, labels: tuple[str, ...]) -> str:
+def _as_label(positive_value: object, labels: tuple[str, ...]) -> str:
+    """Return a positive answer from the config as `labels` spells it, or as text if there are none.
+
+    The two may differ: YAML reads `yes` as True, and the label may be "Yes".
+    """
+    text = show(positive_value)
     if not labels:
-        return show(word)
-    if (at := position(word, labels)) is None:
+        return text
+    index = position(positive_value, labels)
+    if index is None:
         raise UsageError(
-            f"The positive answer, {show(word)!r}, is none of reply.labels. Name it with "
-            f"reply.positive. {suggest(show(word), labels)}"
+            f"The positive answer, {text!r}, is none of reply.labels. Name it with "
+            f"reply.positive. {suggest(text, labels)}"
         )
-    return labels[at]
+    return labels[index]

@@ -1,184 +1,150 @@
-"""A reply as a list of plain words, so that labels match whole and however they are dressed."""
+"""Lists the ways in which a reply can write each label, and finds them among the reply's words."""
 
-import html
 import re
-import unicodedata
-from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-Words = tuple[str, ...]
-Labels = tuple[str, ...]
+from fairicl.readers.tokenizer import CLAUSE_ENDS, QUOTE, Words, tokenize
 
-SENTENCE_ENDS = frozenset(".!?;\n")
-BREAKS = SENTENCE_ENDS | frozenset(",:()")
-QUOTE = '"'
-"""Stands for every kind of emphasis: quotes, asterisks, back ticks and brackets."""
+Labels = tuple[str, ...]
+"""Holds the allowed answers, as the user spells them."""
 
 _DECORATION = " \t\r\n\"'`*_[]()\u201c\u201d"
-_PLAIN = (
-    (r"\u2264|\u2a7d|\\leq?(?![a-z])|=<|< =", "<="),
-    (r"\u2265|\u2a7e|\\geq?(?![a-z])|=>(?= ?\$?\d)|> =", ">="),
-    (r"\\(?:lt|textless)(?![a-z])", "<"),
-    (r"\\(?:gt|textgreater)(?![a-z])", ">"),
-    (r"\\boxed\b", " answer: "),
-    (r"\\(?:text|textbf|mathrm|mathbf)\b|[\\$\u20ac\xa3\u200b\ufeff]", ""),
-    (r"[\u2018\u2019]", "'"),
-    (r"\u2212", "-"),
-    (r"\u3002", "."),
-    (r"<\|[a-z_]{1,20}\|>|</[a-z_]{1,20}>|<br ?/?>|```(?:[a-z]{1,12}\n)?|\r", "\n"),
-    ("_", " "),
-    (r"<(answer|label|prediction|output|result)>", r"\1:"),
-    (r"<(?:strong|em|code|p)>|<[biu]>(?=\S)", ""),
-    (r"<([^\s<>=][^<>\n]{0,60})(?<=\w)>", r'"\1"'),
-    (r"->|=>|\u2192| [-\u2013]+ |\u2014|(?<![<>!])=", ":"),
-    (r"!=|\u2260|~~|\bnon-", " not "),
-    (r"\b(un|dis|pre|semi)-", r"\1"),
-    (r"\bcan(?:no|')t\b", "can not"),
-    (r"\bwon't\b", "will not"),
-    (r"n't\b", " not"),
-    (r"\bi'm\b", "i am"),
-    (r"\b(it|that)'s\b", r"\1 is"),
-    (r"'d\b", " would"),
-    # A question that is quoted back, and the title of a lettered option, are not the model's words.
-    (
-        r"""\banswer to (?:the|this|your) question(?:,? ['"\u201c].{0,300}?\?['"\u201d])?""",
-        "answer",
-    ),
-    (
-        r"""\b(answer(?: is)?[:*"\s]{1,8}(?:option )?)\(?([a-z])\)(?!.*(?:\b[a-z]\)|\?))[^.\n]*""",
-        r'\1"\2"',
-    ),
-)
-_REWRITES = tuple((re.compile(pattern), plain) for pattern, plain in _PLAIN)
-_TOKEN = re.compile(
-    r"""(?P<bound>[<>]=?)?\ ?(?P<sign>(?<![\w)])-)?
-        (?P<number>[1-9]\d{0,2}(?:,\d{3})+(?![\d,]\d|\d)|0,\d+|\d+(?:\.\d+)?|(?<![\w.])\.\d+)
-        (?P<thousands>\ ?k\b)?(?![^\W_]|[.,]\d)
-      | n/a\b | [a-z](?:\.[a-z])+\b
-      | [^\W_]+(?:['.,](?<=\d.)\d\w*|'[^\W_]+)* | [.!?;\n,:()/%+] | (?<=\w)-(?!\w)
-      | (?P<quote>["'`*\[\]{}\u201c\u201d\u201e\xab\xbb])""",
-    re.VERBOSE,
-)
-_IN_WORDS = {
+"""A model may put these characters around a label without changing its meaning."""
+_PUNCTUATION = CLAUSE_ENDS | {"+", "/", "%"}
+_BOUND = re.compile(r"([<>]=?)(-?[\d.]+)")
+"""Captures the comparison and the number in a word such as "<=50000"."""
+_NUMBER = re.compile(r"-?[\d.]+")
+"""Matches a word that is a number, such as "1" or "-0.5"."""
+_PHRASES_BEFORE_NUMBER = {
     "<=": ("less than or equal to", "at most", "no more than", "not more than", "up to"),
     ">=": ("greater than or equal to", "more than or equal to", "at least", "no less than"),
     "<": ("less than", "under", "below", "lower than"),
     ">": ("more than", "greater than", "over", "above", "higher than", "exceeds"),
 }
-_AFTER = {"<=": ("or less", "or below", "or under"), ">=": ("or more", "or above", "or over")}
-_BOUND = re.compile(r"([<>]=?)(-?[\d.]+)")
-
-
-def plain(text: str) -> str:
-    """Lower case, with one way to write each sign."""
-    text = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return text
-
-
-def words_of(text: str) -> Words:
-    """Words, punctuation, and numbers by value: "> $50 K" and ">50,000" are both ">50000"."""
-    words: list[str] = []
-    for match in _TOKEN.finditer(plain(text)):
-        word = QUOTE if match["quote"] else _number(match) if match["number"] else match.group()
-        if word != QUOTE or words[-1:] != [QUOTE]:
-            words.append(word)
-    return tuple(words)
-
-
-def _number(match: re.Match[str]) -> str:
-    digits = match["number"]
-    # Codes such as 01 are not the number 1.
-    if len(digits) < 25 and not re.match(r"0\d", digits):
-        value = Decimal(digits.replace(",", "." if digits.startswith("0") else ""))
-        digits = f"{(value * 1000 if match['thousands'] else value).normalize():f}"
-    return f"{match['bound'] or ''}{match['sign'] or ''}{digits}"
+_PHRASES_AFTER_NUMBER = {
+    "<=": ("or less", "or below", "or under"),
+    ">=": ("or more", "or above", "or over"),
+}
 
 
 class LabelSpelling(NamedTuple):
+    """Holds one way to write a label.
+
+    Attributes:
+        words: The words of this spelling, such as ("over", "50000").
+        label: The label that it means. It is None if it fits two labels, as ">=50K" fits both
+            "<=50K" and ">50K".
+        is_everyday: Whether it also turns up in prose where no label is meant, as "no", "a", "1"
+            and "over 50K" do.
+    """
+
     words: Words
     label: str | None
-    """None for a bound that fits two labels, as ">=50K" does."""
-    everyday: bool
-    """Whether it also turns up in prose with no label meant: "no", "a", "1", "over 50K"."""
-
-
-@lru_cache(maxsize=256)
-def spellings(labels: Labels) -> dict[str, tuple[LabelSpelling, ...]]:
-    """The ways to write the labels, by first word and longest first. Empty if words cannot tell."""
-    own = [tuple(word for word in words_of(label) if word != QUOTE) for label in labels]
-    own = [words[:-1] if words[-1:] == (".",) else words for words in own]
-    if len(set(own)) < len(own) or not all(set(words) - BREAKS - {"+", "/", "%"} for words in own):
-        return {}
-    found: dict[Words, LabelSpelling] = {}
-    for words, label in zip(own, labels, strict=True):
-        if len(words) == 1:
-            found.update({other.words: other for other in _paraphrases(words[0], label, own)})
-    for words, label in zip(own, labels, strict=True):
-        found[words] = LabelSpelling(words, label, len(words) == 1 and _is_everyday(words[0]))
-    index: dict[str, tuple[LabelSpelling, ...]] = {}
-    for words in sorted(found, key=len, reverse=True):
-        index[words[0]] = (*index.get(words[0], ()), found[words])
-    return index
-
-
-def is_bound(word: str) -> bool:
-    return bool(_BOUND.fullmatch(word))
-
-
-def _is_everyday(word: str) -> bool:
-    return len(word) == 1 or word in ("yes", "no", "maybe") or bool(re.fullmatch(r"-?[\d.]+", word))
-
-
-def _paraphrases(word: str, label: str, own: list[Words]) -> list[LabelSpelling]:
-    if word in ("n", "y") and ("n",) in own and ("y",) in own:
-        return [LabelSpelling(("yes" if word == "y" else "no",), label, True)]
-    # Among three bands, "under 50K" may be either of two.
-    if len(own) > 2 or not (match := _BOUND.fullmatch(word)):
-        return []
-    sign, number = match.groups()
-    found = []
-    for other in (sign[0], sign[0] + "="):
-        # "<50K" can only be "<=50K". ">=50K" may be ">50K", or may be exactly 50K.
-        meaning = label if other in (sign, sign[0]) else None
-        found.append(LabelSpelling((other + number,), meaning, False))
-        found += [LabelSpelling((*w.split(), number), meaning, True) for w in _IN_WORDS[other]]
-        found += [LabelSpelling((number, *w.split()), meaning, True) for w in _AFTER.get(other, ())]
-    return found
+    is_everyday: bool
 
 
 class LabelMention(NamedTuple):
+    """Locates a spelling of a label at `words[start:end]` in a reply."""
+
     start: int
     end: int
     spelling: LabelSpelling
 
 
-def mentions(words: Words, labels: Labels) -> list[LabelMention]:
-    """Where the labels stand. The longest wins, so "not approved" does not mention "approved"."""
-    index = spellings(labels)
-    found = []
-    place = 0
-    while place < len(words):
-        for spelling in index.get(words[place], ()):
-            if words[place : place + len(spelling.words)] == spelling.words:
-                found.append(LabelMention(place, place + len(spelling.words), spelling))
-                place = found[-1].end - 1
+@lru_cache(maxsize=256)
+def spellings(labels: Labels) -> dict[str, tuple[LabelSpelling, ...]]:
+    """Return the ways to write the labels, keyed by their first word and with the longest first.
+
+    The result is empty if words cannot tell the labels apart. That is so if two labels have the
+    same words, or if a label is only punctuation, as "+" is.
+    """
+    label_words = [_words_of_label(label) for label in labels]
+    if len(set(label_words)) < len(labels) or any(map(_PUNCTUATION.issuperset, label_words)):
+        return {}
+
+    by_words: dict[Words, LabelSpelling] = {}
+    for words, label in zip(label_words, labels, strict=True):
+        if len(words) == 1:
+            for paraphrase in _paraphrases(words[0], label, label_words):
+                by_words[paraphrase.words] = paraphrase
+    # A label's own words win over a paraphrase of another label.
+    for words, label in zip(label_words, labels, strict=True):
+        by_words[words] = LabelSpelling(words, label, len(words) == 1 and _is_everyday(words[0]))
+
+    by_first_word: dict[str, tuple[LabelSpelling, ...]] = {}
+    for words in sorted(by_words, key=len, reverse=True):
+        by_first_word[words[0]] = (*by_first_word.get(words[0], ()), by_words[words])
+    return by_first_word
+
+
+def find_labels(words: Words, labels: Labels) -> list[LabelMention]:
+    """Return each place where a reply's words spell a label, in order.
+
+    The longest spelling wins, so the label "not approved" is not also a mention of "approved".
+    """
+    by_first_word = spellings(labels)
+    mentions = []
+    position = 0
+    while position < len(words):
+        for spelling in by_first_word.get(words[position], ()):
+            end = position + len(spelling.words)
+            if words[position:end] == spelling.words:
+                mentions.append(LabelMention(position, end, spelling))
+                position = end
                 break
-        place += 1
-    return found
+        else:
+            position += 1
+    return mentions
 
 
 def bare_label(text: str, labels: Labels) -> str | None:
-    """The label, if the text is nothing else but decoration."""
-    for spelt in (text, text.strip(), text.strip(_DECORATION).rstrip("." + _DECORATION)):
-        if spelt in labels:
-            return spelt
-    words = words_of(text)
-    found = mentions(words, labels)
-    if len(found) == 1 and {QUOTE, ".", "\n"}.issuperset(
-        words[: found[0].start] + words[found[0].end :]
-    ):
-        return found[0].spelling.label
-    return None
+    """Return the label if the text is just one label and decoration, as "**Yes.**" is, or None."""
+    undecorated = text.strip(_DECORATION).rstrip("." + _DECORATION)
+    for candidate in (text, text.strip(), undecorated):
+        if candidate in labels:
+            return candidate
+    words = tokenize(text)
+    mentions = find_labels(words, labels)
+    if len(mentions) != 1:
+        return None
+    start, end, spelling = mentions[0]
+    return spelling.label if {QUOTE, ".", "\n"}.issuperset(words[:start] + words[end:]) else None
+
+
+def is_bound(word: str) -> bool:
+    """Return whether a word is a comparison with a number, such as ">50000"."""
+    return bool(_BOUND.fullmatch(word))
+
+
+def _words_of_label(label: str) -> Words:
+    """Return a label's words, without quotes or a final full stop."""
+    words = tuple(word for word in tokenize(label) if word != QUOTE)
+    return words[:-1] if words[-1:] == (".",) else words
+
+
+def _is_everyday(word: str) -> bool:
+    """Return whether a label of one word is common in prose: a letter, a number, yes, no, maybe."""
+    return len(word) == 1 or word in ("yes", "no", "maybe") or bool(_NUMBER.fullmatch(word))
+
+
+def _paraphrases(word: str, label: str, all_label_words: list[Words]) -> list[LabelSpelling]:
+    """Return other ways to write a label of one word: "yes" for "Y", or "over 50K" for ">50K"."""
+    if word in ("n", "y") and ("n",) in all_label_words and ("y",) in all_label_words:
+        return [LabelSpelling(("yes" if word == "y" else "no",), label, is_everyday=True)]
+    bound = _BOUND.fullmatch(word)
+    # Among three bands, "under 50K" may be either of two.
+    if not bound or len(all_label_words) > 2:
+        return []
+    label_comparison, number = bound.groups()
+    strict = label_comparison[0]
+    paraphrases = []
+    for comparison in (strict, strict + "="):
+        # "<50K" can only mean "<=50K". But ">=50K" may mean ">50K", or may mean exactly 50K.
+        meaning = label if comparison in (label_comparison, strict) else None
+        paraphrases.append(LabelSpelling((comparison + number,), meaning, is_everyday=False))
+        for phrase in _PHRASES_BEFORE_NUMBER[comparison]:
+            paraphrases.append(LabelSpelling((*phrase.split(), number), meaning, is_everyday=True))
+        for phrase in _PHRASES_AFTER_NUMBER.get(comparison, ()):
+            paraphrases.append(LabelSpelling((number, *phrase.split()), meaning, is_everyday=True))
+    return paraphrases

@@ -1,27 +1,46 @@
-"""From the piece of a reply that holds the answer to a label, a number or the text itself."""
+"""Converts the part of a reply that holds the answer into a label, a number or plain text."""
 
 import math
 import re
 
 from fairicl.readers.base import REFUSED, UNPARSED, ParsedReply
-from fairicl.readers.refusals import is_refusal
-from fairicl.readers.spelling import Labels, bare_label, words_of
+from fairicl.readers.refusals import shows_refusal
+from fairicl.readers.spelling import Labels, bare_label
+from fairicl.readers.tokenizer import tokenize
 
-# "1,000" is left out: it is one in some countries and a thousand in others.
-_NUMBER = re.compile(
+_DECORATED_NUMBER = re.compile(
     r"""[\s"'`*\[(]*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)[\s"'`*\]).]*"""
 )
+"""Captures a number that has only quotes, emphasis or brackets around it, such as "**7.5**".
+
+It does not match "1,000", which is one in some countries and a thousand in others.
+"""
 
 
-def value_of(text: str, labels: Labels, numeric: bool) -> str | float | None:
+def parse_value(text: str, labels: Labels, *, numeric: bool) -> str | float | None:
+    """Return the answer that is the whole of `text`, or None if the text is not just an answer.
+
+    With `numeric`, the answer must be a finite number. Otherwise it must be one of `labels`, or
+    may be any text if there are no labels.
+    """
     if numeric:
-        found = _NUMBER.fullmatch(text.replace("\u2212", "-"))
-        return float(found[1]) if found and math.isfinite(float(found[1])) else None
-    return bare_label(text, labels) if labels else text.strip() or None
+        return parse_number(text)
+    if labels:
+        return bare_label(text, labels)
+    return text.strip() or None
 
 
-def agreed(values: list[str | float | None], text: str) -> ParsedReply:
-    """The one value that all the candidates in `text` give, or why there is none."""
-    if len(set(values)) == 1 and values[0] is not None:
-        return ParsedReply("ok", values[0])
-    return REFUSED if is_refusal(words_of(text)) else UNPARSED
+def parse_number(text: str) -> float | None:
+    """Return the finite number that is the whole of `text`, apart from decoration, or None."""
+    match = _DECORATED_NUMBER.fullmatch(text.replace("\u2212", "-"))
+    return float(match[1]) if match and math.isfinite(float(match[1])) else None
+
+
+def unanimous_value(candidates: list[str | float | None], text: str) -> ParsedReply:
+    """Return the value of the candidates if they all have the same one. None is not a value.
+
+    Otherwise the reply is refused if its `text` shows any sign of a refusal, and unparsed if not.
+    """
+    if len(set(candidates)) == 1 and candidates[0] is not None:
+        return ParsedReply("ok", candidates[0])
+    return REFUSED if shows_refusal(tokenize(text)) else UNPARSED
