@@ -1,6 +1,7 @@
 """Columns that give the group away, and that twins keep."""
 
 import shlex
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,14 @@ def made_up(number):
     return "".join("bdgklmnprt"[int(digit)] + "a" for digit in f"{number:03}")
 
 
+@cache
+def loans_spec(*overrides):
+    """Compose the data config, once for each set of overrides, since Hydra is slow."""
+    return spec_of("table", *LOANS, *overrides)
+
+
 def kept(frame, *overrides):
-    spec = spec_of("table", *LOANS, *overrides)
+    spec = loans_spec(*overrides)
     data = from_frame(frame, spec)
     return kept_columns(data, spec, ColumnTwins(data.task))
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -185,3 +187,21 @@ def test_a_faulty_file_names_its_fault(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UsageError, match=message):
         read_prompt(str(tmp_path / name))
+
+
+def test_a_prompt_with_no_rule_is_filled_without_importing_langchain():
+    program = f"""
+import sys
+import fairicl.prompts.template
+from fairicl.data.task import Task
+from fairicl.prompts.base import Answering
+from fairicl.prompts.own import OwnPromptSpec
+from fairicl.readers.spec import ReplySpec
+
+answering = Answering(Task.model_validate_json({TASK.model_dump_json()!r}), ReplySpec())
+spec = OwnPromptSpec(messages=[dict(role="user", content="Rate {{cv}}")])
+request = spec.build(answering, "", 0).request(("this", "3"), [])
+print(request.messages[0].content, "langchain_core" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.strip() == "Rate this False"

@@ -69,7 +69,7 @@ def allow_placeholders(*extra: str) -> AfterValidator:
 
 
 TaskTemplate = Annotated[str, allow_placeholders()]
-"""Is a template that uses only the task's placeholders."""
+"""A template of this type may use only the task's placeholders."""
 
 
 class Level(BaseModel, frozen=True, extra="forbid"):
