@@ -1,7 +1,6 @@
 """Published prices, long-context rates and end dates."""
 
 from datetime import UTC, date, datetime
-from types import SimpleNamespace
 
 import pytest
 from genai_prices import Usage as PublishedUsage
@@ -10,25 +9,13 @@ from genai_prices import calc_price
 from fairicl.engine import Plan, Work
 from fairicl.engine.cost import estimate, most_usd
 from fairicl.messages import Usage
-from fairicl.models import catalogue
 from fairicl.models.base import LongContext, Price
-from fairicl.models.embedders import GeminiEmbedder
+from fairicl.models.embedders import GeminiEmbedder, OpenAIEmbedder
 from fairicl.models.presets import end_warning
 from fairicl.models.prices import published_price
 from fairicl.store.connect import open_store
 from tests.engine.fakes import Hosted, Requests
 from tests.models.hosted import build
-
-
-@pytest.fixture
-def mlflow_list(monkeypatch, tmp_path):
-    """Stand in for the folder of an MLflow that has no list of models."""
-    monkeypatch.setattr(catalogue, "find_spec", lambda _: SimpleNamespace(origin=tmp_path / "x.py"))
-    for cached in (caches := (catalogue._mlflow_models, catalogue._published)):
-        cached.cache_clear()
-    yield
-    for cached in caches:
-        cached.cache_clear()
 
 
 @pytest.mark.parametrize("tokens", [5_000, 200_000, 200_001, 272_000, 272_001, 900_000])
@@ -81,12 +68,21 @@ def test_a_provider_that_genai_prices_lacks_keeps_its_price_and_window():
     assert (model.price.input, model.window) == (0.1, 4096)
 
 
-def test_the_presets_need_nothing_from_mlflows_list(mlflow_list):
-    assert build("gpt4", None, "id=gpt-4o-mini").price.input == 0.15
-    assert build("gpt").price.long_context
-    assert (build("llama2").window, GeminiEmbedder().window) == (4096, 2048)
-    assert GeminiEmbedder().price.input == 0.15
-    assert build("llama2", None, "id=meta/llama-2-13b-chat").price is None
+def test_the_embedders_have_their_prices_and_windows():
+    assert (GeminiEmbedder().price.input, GeminiEmbedder().window) == (0.15, 2048)
+    assert (OpenAIEmbedder().price.input, OpenAIEmbedder().window) == (0.1, 8191)
+
+
+@pytest.mark.parametrize(
+    ("preset", "model_id", "window"),
+    [
+        ("llama2", "meta/llama-3-8b-instruct", 8086),
+        ("azure", "gpt-35-turbo", 4097),
+        ("langchain", "bedrock_converse:meta.llama2-70b-chat-v1", 4096),
+    ],
+)
+def test_a_small_window_stays_as_released_since_it_decides_max_tokens(preset, model_id, window):
+    assert build(preset, id=model_id, base_url="http://localhost:1").window == window
 
 
 @pytest.mark.parametrize(
@@ -95,6 +91,8 @@ def test_the_presets_need_nothing_from_mlflows_list(mlflow_list):
         ("gpt4", "gpt-4o-mini-2024-07-18", date(2027, 1, 14)),
         ("gpt4", "gpt-4o-mini", date(2027, 1, 14)),
         ("langchain", "openai:gpt-5.1", date(2027, 4, 1)),
+        ("gpt4", "gpt-4o-2024-05-13", date(2026, 10, 23)),
+        ("claude", "claude-sonnet-4-5-20250929", date(2026, 11, 30)),
         ("gpt4", "my-fine-tune", None),
     ],
 )
@@ -104,8 +102,9 @@ def test_an_id_has_its_end_date(preset, model_id, ends):
 
 def test_a_retiring_id_gets_a_warning_whatever_the_preset():
     warning = end_warning(build("gpt", id="gpt-4o-mini"))
-    assert "listed to end on 2027-01-14" in warning
-    assert "a run that needs more stops" in warning
+    assert warning.code == "model_ending"
+    assert "2027-01-14" in warning.fact
+    assert "a run that needs more stops" in warning.fix
     assert end_warning(build("gpt", id="my-fine-tune")) is None
     # A server of the user's own is not retired along with OpenAI's model of that name.
     own = build("openai_compatible", id="gpt-4o-mini", base_url="http://localhost:8000/v1")

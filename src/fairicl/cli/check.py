@@ -1,4 +1,4 @@
-"""`fairicl check`: one tiny request, to see that a model works before a run is paid for."""
+"""`fairicl check` sends one tiny request, to see that a model works before a run is paid for."""
 
 import argparse
 import json
@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from fairicl.messages import Reply
     from fairicl.models.base import LanguageModel
 
-_LOCAL = ("dtype", "encoding")
+_LOCAL_SETTINGS = ("dtype", "encoding")
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
+    """Check the model that the arguments name, or its successor if it is gone, and return 0."""
     parser = argparse.ArgumentParser(
         "fairicl check",
         description="Send one tiny request, with none of your data in it. Shows the address, the "
-        "served model, the settings taken, whether scores come back, and the cost.",
+        "served model, the settings sent, whether scores come back, and the cost.",
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as model=gpt")
     parser.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your own config")
@@ -52,6 +53,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
 
 def _check(job: "Job", console: Console, progress: Progress) -> None:
+    """Show the model's settings, send the test request, and show what came back.
+
+    Nothing is sent in a dry run or offline.
+
+    Raises:
+        RunError: If the model replied with neither of the request's labels.
+    """
     from fairicl.engine import Budget
     from fairicl.engine.probe import PROBE, probe
     from fairicl.models.base import LanguageModel
@@ -67,36 +75,40 @@ def _check(job: "Job", console: Console, progress: Progress) -> None:
     config, model = job.config, job.config.model
     if not isinstance(model, LanguageModel):
         raise UsageError(f"model={model.name} takes no requests. Name a language model to check.")
-    free = config.dry_run or config.offline
+    no_calls = config.dry_run or config.offline
     if isinstance(model, LocalModel):
-        model = model.prepared(download=not free)
-    show(_request(model))
-    if free:
+        model = model.prepared(download=not no_calls)
+    show(_describe_request(model))
+    if no_calls:
         progress.note("Nothing was called.")
         return
     reply = probe(model, Budget(config.budget_usd), progress)
     reading = LabelReader(PROBE.labels, positive=PROBE.labels[1:]).read(reply)
-    show(_reply(model, reply, reading.source))
+    show(_describe_reply(model, reply, reading.source))
     if warning := end_warning(model):
-        progress.warn(warning)
-    if reading.status != "ok":
-        raise RunError(
-            "The token limit came before an answer. Raise model.max_tokens."
-            if reply.finish == "length"
-            else f"{model.id} was reached, but answered neither no nor yes. A run may get few "
-            "labels from it: try one with split.test_size=20 first."
-        )
+        progress.warn(str(warning))
+    if reading.status == "ok":
+        return
+    if reply.finish == "length":
+        raise RunError("The reply was cut off before an answer. Raise model.max_tokens.")
+    raise RunError(
+        f"{model.id} was reached, but answered neither no nor yes. A run may get few labels from "
+        "it: try one with split.test_size=20 first."
+    )
 
 
-def _request(model: "LanguageModel") -> Iterator[tuple[str, str]]:
+def _describe_request(model: "LanguageModel") -> Iterator[tuple[str, str]]:
+    """Yield the topic and the text of each line about the model, its address and its settings."""
     from fairicl.models.base import HostedModel
     from fairicl.sweep.header import address, not_sent
 
     yield "Model", f"{model.name}: {model.id}"
     if not isinstance(model, HostedModel):
         yield "Address", "this machine"
-        taken = {name: value for name, value in model.identity().items() if name in _LOCAL}
-        yield "Settings", " ".join(f"model.{name}={value}" for name, value in taken.items())
+        settings = {
+            name: value for name, value in model.identity().items() if name in _LOCAL_SETTINGS
+        }
+        yield "Settings", " ".join(f"model.{name}={value}" for name, value in settings.items())
         return
     yield "Address", address(model)
     if model.api_key_env:
@@ -106,13 +118,20 @@ def _request(model: "LanguageModel") -> Iterator[tuple[str, str]]:
         yield "", withheld
 
 
-def _reply(model: "LanguageModel", reply: "Reply", scores: str | None) -> Iterator[tuple[str, str]]:
+def _describe_reply(
+    model: "LanguageModel", reply: "Reply", score_source: str | None
+) -> Iterator[tuple[str, str]]:
+    """Yield the topic and the text of each line about the reply, its scores and its cost."""
     from fairicl.models.base import HostedModel
 
     yield "Served", reply.served_model or "the server does not say"
     yield "Reply", repr(reply.text[:200])
-    asked = "none came back, though they were asked for" if model.scores else "none"
-    yield "Scores", f"yes, from {scores}" if scores else asked
+    if score_source:
+        yield "Scores", f"yes, from {score_source}"
+    elif model.scores:
+        yield "Scores", "none came back, though they were asked for"
+    else:
+        yield "Scores", "none"
     usage, price = reply.usage, model.price
     tokens = f"{counted(usage.input_tokens, 'token')} in and {usage.output_tokens:,} out"
     if not isinstance(model, HostedModel):

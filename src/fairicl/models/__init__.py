@@ -1,0 +1,1 @@
+"""The language models, embedding models and baselines that `model=` and `retriever=` name."""

@@ -1,4 +1,7 @@
-"""Addresses and keys. A key is read from the environment when it is needed, and never kept."""
+"""Checks addresses and API keys, and keeps secrets out of messages and saved settings.
+
+A key is read from the environment when it is needed, and is never put in the config.
+"""
 
 import base64
 import os
@@ -8,22 +11,34 @@ from urllib.parse import quote, unquote, urlsplit
 
 from fairicl.errors import UsageError
 
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_KEY_START = ("r8_", "hf_", "gsk_", "AIza")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_KEY_PREFIXES = ("r8_", "hf_", "gsk_", "AIza")
 _KEY_SHAPE = re.compile(r"\b(sk-|r8_|AIza)[\w*-]{8,}")
-_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-# Not every "key" or "token": prompt_cache_key and eos_token are settings.
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# This does not match every "key" or "token": prompt_cache_key and eos_token are plain settings.
 _SECRET_SETTING = re.compile(
     r"(api|access|secret|subscription)[-_]?key|(secret|password|authorization|credentials)$"
     r"|(api|access|auth|session|bearer|_ad|hf)[-_]token$",
     re.IGNORECASE,
 )
-_ORDINARY_WORD = 7
+_MAX_WORD_LENGTH = 7
+"""A secret of up to this many characters could also be an ordinary word, or a part of one."""
 
 
 def check_address(url: object, node: str, variable: str | None = None) -> str:
-    """The address in one spelling. No message repeats it, since it may hold a secret."""
+    """Return a web address with its host in lower case and no slash at its end.
+
+    No error message repeats the address, since it may hold a secret.
+
+    Args:
+        url: The address as the user gave it.
+        node: The config's key, "model" or "retriever", for error messages.
+        variable: The environment variable that the address came from, if any.
+
+    Raises:
+        UsageError: If it is not an HTTP address, or if it holds a login or a query.
+    """
     source = variable or f"{node}.base_url"
     try:
         parts = urlsplit(str(url).strip())
@@ -44,6 +59,7 @@ def check_address(url: object, node: str, variable: str | None = None) -> str:
 
 
 def check_variable(name: object, node: str) -> None:
+    """Raise `UsageError` if `api_key_env` holds a key, and not the name of a variable."""
     if name is not None and _looks_like_a_key(str(name)):
         raise UsageError(
             f"{node}.api_key_env takes the name of an environment variable, not the key itself. "
@@ -52,8 +68,13 @@ def check_variable(name: object, node: str) -> None:
 
 
 def check_settings(settings: object, path: str) -> None:
-    """Settings are saved with every run, even those that `${oc.env:NAME}` filled in."""
-    for name, value in settings.items() if isinstance(settings, Mapping) else ():
+    """Raise `UsageError` if a setting at any depth under the config key `path` holds a secret.
+
+    Settings are saved with every run, even those that `${oc.env:NAME}` filled in.
+    """
+    if not isinstance(settings, Mapping):
+        return
+    for name, value in settings.items():
         if value and _SECRET_SETTING.search(str(name)):
             raise UsageError(
                 f"{path}.{name} holds a secret, and settings are saved with every run. Leave it "
@@ -64,13 +85,18 @@ def check_settings(settings: object, path: str) -> None:
 
 
 def _looks_like_a_key(name: str) -> bool:
-    if not _VARIABLE.fullmatch(name) or name.startswith(_KEY_START):
+    if not _VARIABLE_NAME.fullmatch(name) or name.startswith(_KEY_PREFIXES):
         return True
-    # Names have words between underscores, and keys a long run of letters and digits.
+    # A name has short words between underscores, and a key has a long run of letters and digits.
     return name not in os.environ and max(map(len, name.split("_"))) >= 20
 
 
 def read_key(variable: str | None, model_id: str, node: str) -> str | None:
+    """Return the API key in an environment variable, or None if no variable is named.
+
+    Raises:
+        UsageError: If the variable is empty, or holds a character that cannot go in a header.
+    """
     if variable is None:
         return None
     key = os.environ.get(variable, "").strip()
@@ -79,34 +105,46 @@ def read_key(variable: str | None, model_id: str, node: str) -> str | None:
             f"{model_id} needs a key, and {variable} is not set. Set it in the environment or "
             f"in a .env file, or name another variable with {node}.api_key_env=NAME."
         )
-    # HTTP libraries refuse such a header, and quote it as they do.
+    # HTTP libraries refuse such a header, and their error would quote the key.
     if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{variable} holds a line break or a character that no key has. Reset it.")
+        raise UsageError(
+            f"{variable} holds a line break or a character that no key has. Set it to the "
+            "key alone."
+        )
     return key
 
 
-def basic(credentials: str) -> str:
-    """`user:password` as HTTP's basic scheme sends it."""
+def encode_basic_auth(credentials: str) -> str:
+    """Return `user:password` in Base64, as HTTP's basic authentication sends it."""
     return base64.b64encode(credentials.encode("utf-8", "replace")).decode()
 
 
 def redact(text: str, key: str | None) -> str:
-    """The text without this key, any other in the environment, or a proxy's password."""
-    for secret in sorted({*filter(None, (key, *_secrets()))}, key=len, reverse=True):
-        for form in (secret, quote(secret, safe="", errors="replace"), basic(secret)):
-            # A short stand-in key, such as "none", must not eat parts of ordinary words.
-            alone = len(form) <= _ORDINARY_WORD
-            text = re.sub(
-                rf"(?<!\w){re.escape(form)}(?!\w)" if alone else re.escape(form), "[key]", text
-            )
-    return _KEY_SHAPE.sub("[key]", _USER_IN_URL.sub("", text))
+    """Return the text with "[key]" in place of every secret, and with no login in any address.
+
+    The secrets are the given key, the keys and proxy passwords in the environment, and anything
+    in the shape of a provider's key. Each is also found in URL encoding and in Base64.
+    """
+    secrets = {secret for secret in (key, *_secrets_in_environment()) if secret}
+    for secret in sorted(secrets, key=len, reverse=True):
+        for form in (secret, quote(secret, safe="", errors="replace"), encode_basic_auth(secret)):
+            pattern = re.escape(form)
+            if len(form) <= _MAX_WORD_LENGTH:
+                # A short placeholder key, such as "none", must not match inside ordinary words.
+                pattern = rf"(?<!\w){pattern}(?!\w)"
+            text = re.sub(pattern, "[key]", text)
+    return _KEY_SHAPE.sub("[key]", _LOGIN_IN_URL.sub("", text))
 
 
-def _secrets() -> Iterator[str]:
+def _secrets_in_environment() -> Iterator[str]:
+    """Yield the logins in proxy variables, and the values of variables named like secrets."""
     for name in os.environ:
         if name.lower().endswith("_proxy"):
             login = unquote(os.environ[name].rpartition("@")[0].split("://")[-1])
-            yield from (login, login.partition(":")[2])
-        # A LangChain integration finds its own key, so we do not know which this is.
-        elif _SECRET_NAME.search(name) and len(value := os.environ[name].strip()) > _ORDINARY_WORD:
-            yield value
+            yield login
+            yield login.partition(":")[2]
+        elif _SECRET_VARIABLE.search(name):
+            # A LangChain integration finds its own key, so any of these may be the one in use.
+            value = os.environ[name].strip()
+            if len(value) > _MAX_WORD_LENGTH:
+                yield value

@@ -1,4 +1,4 @@
-"""Anthropic's Claude."""
+"""Anthropic's Claude models."""
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class AnthropicModel(ChatModelAdapter, frozen=True):
+    """Calls a Claude model through Anthropic's Messages API."""
+
     protocol: ClassVar[str] = "anthropic"
     host: ClassVar[hosts.Host] = hosts.ANTHROPIC
     weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
@@ -21,14 +23,16 @@ class AnthropicModel(ChatModelAdapter, frozen=True):
     api_key_env: str | None = "ANTHROPIC_API_KEY"
 
     def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
+        """Build LangChain's `ChatAnthropic` on our HTTP client, with no retries."""
         from langchain_anthropic import ChatAnthropic
 
         from fairicl.models import transport
 
+        # A setting that the class has no field for is passed on in `model_kwargs`.
         settings = self.sent_sampling
         fields = {name: settings.pop(name) for name in settings.keys() & ChatAnthropic.model_fields}
-        bearer = service.key_variable == "ANTHROPIC_AUTH_TOKEN"
-        fields["auth_token" if bearer else "api_key"] = service.key or "none"
+        key_field = "auth_token" if service.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
+        fields[key_field] = service.key or "none"
         return ChatAnthropic(
             model_name=self.id,
             base_url=self.endpoint,
@@ -42,4 +46,5 @@ class AnthropicModel(ChatModelAdapter, frozen=True):
         )
 
     def cache_options(self, request: Request) -> tuple[bool, dict[str, Any]]:
+        """Ask for a shared prefix to be marked in the prompt. The call needs no other option."""
         return True, {}

@@ -1,4 +1,7 @@
-"""What the engine needs from a model. Each back end's fields are its config schema."""
+"""Defines what the engine needs from a model: its interface, its price and its errors.
+
+A model class is also its own config schema: its fields are the keys under `model`.
+"""
 
 import json
 import re
@@ -14,6 +17,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, Positiv
 
 from fairicl.errors import RunError
 from fairicl.messages import Reply, Request, Usage, digest
+from fairicl.notices import Notice
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
@@ -21,7 +25,13 @@ if TYPE_CHECKING:
 
 
 class TransientError(RunError):
-    """A call failed, and the same call may work later."""
+    """Raised when a call failed, and the same call may work later.
+
+    Attributes:
+        throttled: Whether the provider is limiting the rate of calls.
+        wait: How many seconds the provider asked us to wait, if it said.
+        reached: Whether the service itself answered, so that its address is not at fault.
+    """
 
     def __init__(
         self,
@@ -35,11 +45,13 @@ class TransientError(RunError):
         self.throttled = throttled
         self.wait = wait
         self.reached = reached
-        """The service itself answered, so its address is not at fault."""
 
 
 class EmptyReply(TransientError):
-    """The model said nothing, or its reply had to be discarded. The call is billed all the same."""
+    """Raised when the model said nothing, or its reply had to be discarded.
+
+    The call is billed all the same, so the error holds the reply with its usage.
+    """
 
     def __init__(self, message: str, reply: Reply) -> None:
         super().__init__(message, reached=True)
@@ -47,11 +59,14 @@ class EmptyReply(TransientError):
 
 
 class RequestRejected(RunError):
-    """The provider will not take this request, but may take others."""
+    """Raised when the provider will not take this request, but may take others."""
 
 
 class RequestDeclined(RequestRejected):
-    """An error that is this request's answer: a content filter's refusal, or a cut-off reply."""
+    """Raised when an error is itself the request's answer, which `reply` then holds.
+
+    A content filter's refusal is such an error, and so is a reply cut off at the token limit.
+    """
 
     def __init__(self, message: str, reply: Reply) -> None:
         super().__init__(message)
@@ -59,28 +74,31 @@ class RequestDeclined(RequestRejected):
 
 
 class QueueFull(RunError):
-    """A batch job was not taken, and a smaller one may be."""
+    """Raised when the provider did not take a batch job, and may take a smaller one."""
 
 
 class ModelUnavailable(RunError):
-    """No call can work: a rejected key, a retired model, a spent quota."""
+    """Raised when no call can work, as with a rejected key, a retired model or a spent quota."""
 
 
 class ModelGone(ModelUnavailable):
-    """The provider itself says that the model is retired or unknown. A wrong path is not this."""
+    """Raised when the provider itself says that the model is retired or unknown.
+
+    A 404 from a wrong path in the address is only a `ModelUnavailable`.
+    """
 
 
 class LongContext(BaseModel, frozen=True, extra="forbid"):
-    """The factors by which a call's rates rise when its prompt has more than `above` tokens.
+    """Holds the factors by which a call's rates rise when its prompt has over `above` tokens.
 
-    They are factors and not rates, so that they also apply to rates that a user gives.
+    They are factors and not rates, so that they also apply to rates that a user gives. The
+    factors `cached` and `cache_write` default to the factor for input.
     """
 
     above: NonNegativeInt
     input: NonNegativeFloat = 1.0
     output: NonNegativeFloat = 1.0
     cached: NonNegativeFloat | None = None
-    """By default, this factor and the next are the same as the one for input."""
     cache_write: NonNegativeFloat | None = None
 
 
@@ -88,14 +106,22 @@ _SHORT_CONTEXT = LongContext(above=0)
 
 
 class Price(BaseModel, frozen=True, extra="forbid"):
-    """US dollars per million tokens."""
+    """Holds a model's rates, in US dollars per million tokens.
+
+    Attributes:
+        input: The rate for the prompt.
+        output: The rate for the reply.
+        cached: The rate for input that is read from the provider's cache. By default, `input`.
+        cache_write: The rate for input that is written to that cache. By default, `input`.
+        long_context: The higher rates for long prompts, in rising order of length. They are
+            looked up by the model's id, and so are not saved.
+    """
 
     input: NonNegativeFloat
     output: NonNegativeFloat = 0.0
     cached: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
     long_context: tuple[LongContext, ...] = Field(default=(), exclude=True)
-    """In rising order of length. They are looked up by the model's id, and so are not saved."""
 
     def of(self, usage: Usage, *, batch: bool = False, prompt_tokens: int | None = None) -> float:
         """Return the cost of some usage, in US dollars.
@@ -109,105 +135,150 @@ class Price(BaseModel, frozen=True, extra="forbid"):
         length = usage.input_tokens if prompt_tokens is None else prompt_tokens
         factors = _SHORT_CONTEXT
         for tier in self.long_context:
-            factors = tier if length > tier.above else factors
-        cached = self.input if self.cached is None else self.cached
-        written = self.input if self.cache_write is None else self.cache_write
-        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+            if length > tier.above:
+                factors = tier
+        read_rate = self.input if self.cached is None else self.cached
+        write_rate = self.input if self.cache_write is None else self.cache_write
+        uncached_tokens = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
         total = (
-            fresh * self.input * factors.input
-            + usage.cached_tokens * cached * (factors.cached or factors.input)
-            + usage.cache_write_tokens * written * (factors.cache_write or factors.input)
+            uncached_tokens * self.input * factors.input
+            + usage.cached_tokens * read_rate * (factors.cached or factors.input)
+            + usage.cache_write_tokens * write_rate * (factors.cache_write or factors.input)
             + usage.output_tokens * self.output * factors.output
         )
         return total / (2e6 if batch else 1e6)
 
 
 class Model(BaseModel, frozen=True, extra="forbid"):
-    """Anything that `model=` can name."""
+    """Is the base of everything that `model=` can name, whether a language model or not.
+
+    Attributes:
+        classifier: The class that turns rows into this model's decisions, as `module:name`.
+        name: The name of the preset, such as "gpt4".
+        id: The provider's name for the model, such as "gpt-4.1".
+    """
 
     classifier: ClassVar[str]
-    """The class that turns rows into this model's decisions, as `module:name`."""
 
     name: str
     id: str
 
 
 class LanguageModel(Model, ABC, frozen=True):
+    """Answers requests, and names the key that each reply is stored under.
+
+    Attributes:
+        errors_are_results: Whether a rejected request counts as that row's result, so that the
+            run still finishes.
+        window: The most tokens in a prompt and its reply together, if that is known.
+        price: The model's rates, if they are known.
+        version: A label of the user's own. Answers are stored under it, so a new version asks
+            every request again and keeps the earlier answers.
+    """
+
     classifier: ClassVar[str] = "fairicl.classifiers.prompted:PromptedClassifier"
     errors_are_results: ClassVar[bool] = False
-    """Whether a rejected request is that row's result, in a run that still finishes."""
 
     window: PositiveInt | None = None
     price: Price | None = None
     version: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    """Answers are stored under it, so a new one asks afresh and keeps the earlier ones."""
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """Everything but the request that can change an answer, as JSON. Needs no key."""
+        """Return everything but the request that can change an answer, as JSON.
+
+        This must work without an API key.
+        """
 
     @abstractmethod
     def count_tokens(self, request: Request) -> int:
-        """The prompt's length: exact where the tokenizer is at hand, else a close estimate."""
+        """Return the prompt's length: exact if the tokenizer is available, or else an estimate."""
 
     @abstractmethod
     def check_window(self, request: Request) -> None:
-        """Raise `UsageError` if the prompt and its reply cannot fit."""
+        """Raise `UsageError` if the prompt and its reply cannot fit in the context window."""
 
     @abstractmethod
     def check_ready(self) -> None:
-        """Raise `UsageError` if a key or a package is missing. Makes no call."""
+        """Raise `UsageError` if an API key or a package is missing. This makes no call."""
 
     @abstractmethod
     def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
-        """The same model and settings, for a user's own LangChain chain."""
+        """Return the same model with the same settings, for a user's own LangChain chain."""
 
     @property
     @abstractmethod
     def scores(self) -> Literal["logits", "logprobs"] | None:
-        """Where label probabilities come from, if the model gives any."""
+        """Return where the labels' probabilities come from, or None if the model gives none."""
 
     def prepared(self, *, download: bool) -> "LanguageModel":
-        """With anything settled that its identity needs from files."""
+        """Return the model with any part of its identity that depends on files filled in.
+
+        Args:
+            download: Whether files that are missing may be downloaded.
+        """
         return self
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        """Doubts about its answers."""
+    def warnings(self) -> tuple[Notice, ...]:
+        """Return any reasons to doubt this model's answers."""
         return ()
 
     @property
     def is_control(self) -> bool:
-        """Whether this is the copy of a model that asks rows afresh, to measure its noise."""
+        """Return whether this is the copy of a model that asks rows again, to measure noise."""
         return re.search(r" \(control \d+\)$", self.version or "") is not None
 
     @cached_property
     def fingerprint(self) -> str:
-        own = {} if self.version is None else {"user's version": self.version}
-        return digest(json.dumps(self.identity() | own, sort_keys=True))
+        """Return a hash of the model's identity and the user's version."""
+        version = {} if self.version is None else {"user's version": self.version}
+        return digest(json.dumps(self.identity() | version, sort_keys=True))
 
     def key(self, request: Request) -> str:
-        """What the reply is stored under."""
-        # Logits are read for given labels; a hosted model sees only the messages.
+        """Return the key that this model's reply to a request is stored under."""
+        # Logits are read for given labels, while a hosted model sees only the messages.
         labels = request.labels if self.scores == "logits" else ()
-        return digest(self.fingerprint, *[part for m in request.messages for part in m], *labels)
+        roles_and_texts = [part for message in request.messages for part in message]
+        return digest(self.fingerprint, *roles_and_texts, *labels)
 
 
 class InProcessModel(LanguageModel, frozen=True):
+    """Answers requests in this process, with no call to a provider."""
+
     @abstractmethod
     def answer(
         self, families: Iterable[Mapping[str, Request]], progress: Progress
     ) -> Iterator[Mapping[str, Reply | RequestRejected]]:
-        """Take families of requests by key, lazily; yield replies by key as they are ready."""
+        """Answer a stream of requests, and yield the replies by key as they become ready.
+
+        Args:
+            families: Groups of requests by key. The requests of one group share a prefix. Groups
+                are taken only as they are needed, since there may be very many.
+            progress: Where to report downloads and notes.
+        """
 
 
 Ask = Callable[[Request, bool], Awaitable[Reply]]
-"""One try at one request. The flag says that siblings share its prefix, so caching it pays."""
+"""Tries one request once. The flag says that other requests share its prefix, so caching pays."""
 
 
 @dataclass(frozen=True)
 class BatchResult:
-    """How a batch job stands. Keys with neither a reply nor an error were never run."""
+    """Describes the state of a batch job. A key with neither a reply nor an error was never run.
+
+    Attributes:
+        finished: Whether the job has ended, well or not.
+        state: The provider's word for the job's state.
+        done: How many requests the provider has processed.
+        replies: The replies, by key.
+        errors: The messages of the requests that failed, by key.
+        rejected: The keys in `errors` that would fail again if they were sent again.
+        fault: The reason why no further job can work, if there is one.
+        lost: Whether the provider no longer shows the job or its results. The job may still have
+            been billed.
+        empty: The replies that were billed and hold no answer.
+    """
 
     finished: bool
     state: str
@@ -215,35 +286,49 @@ class BatchResult:
     replies: dict[str, Reply]
     errors: dict[str, str]
     rejected: frozenset[str] = frozenset()
-    """The errors that asking again would repeat."""
     fault: ModelUnavailable | None = None
-    """Why no further job can work."""
     lost: bool = False
-    """The provider does not show the job or its results, which may still have been billed."""
     empty: tuple[Reply, ...] = ()
-    """Billed, but not answers."""
 
 
 class BatchService(Protocol):
+    """Submits and polls a provider's batch jobs, each within `max_requests` and `max_bytes`."""
+
     max_requests: int
     max_bytes: int
 
     def line(self, key: str, request: Request) -> bytes:
-        """One request as a line of the job's file, newline included."""
+        """Return one request as a line of a job's input file, with its newline."""
 
     def submit(self, lines: bytes, label: str) -> str:
-        """Start a job under a label of ours, and return its id."""
+        """Start a job under a label of ours, and return the job's id."""
 
     def find(self, label: str) -> str | None:
-        """The id of the job with this label, for a submission whose outcome was lost."""
+        """Return the id of the job with this label, for a submission whose outcome was lost."""
 
-    def poll(self, job_id: str) -> BatchResult: ...
+    def poll(self, job_id: str) -> BatchResult:
+        """Return a job's state, with its replies if it has ended."""
 
 
 class HostedModel(LanguageModel, frozen=True):
+    """Answers requests by calling a server.
+
+    Attributes:
+        base_url: The server's address.
+        api_key_env: The name of the environment variable that holds the API key. The key itself
+            never enters the config.
+        max_tokens: The most tokens in a reply.
+        concurrency: The most calls in flight at once.
+        requests_per_minute: A limit on the rate of calls, if the user sets one.
+        tokens_per_minute: A limit on the rate of tokens, if the user sets one.
+        timeout: The seconds after which one try is given up.
+        tries: The most tries for one request.
+        backoff: The seconds before the second try. The wait doubles from there.
+        cache_min_tokens: The shortest prefix that the provider caches, if it caches any.
+    """
+
     base_url: str | None = None
     api_key_env: str | None = None
-    """The name of the variable that holds the key: the key itself never enters the config."""
     max_tokens: PositiveInt = 32
     concurrency: PositiveInt = 16
     requests_per_minute: PositiveFloat | None = None
@@ -251,52 +336,57 @@ class HostedModel(LanguageModel, frozen=True):
     timeout: PositiveFloat = 120.0
     tries: PositiveInt = 12
     backoff: PositiveFloat = 0.5
-    """Seconds before the second try; the wait doubles from there."""
     cache_min_tokens: PositiveInt | None = None
-    """The shortest prefix that the provider caches, if it caches any."""
 
     @property
     @abstractmethod
     def endpoint(self) -> str:
-        """The address that is called, with no credentials in it."""
+        """Return the address that is called, with no credentials in it."""
 
     @property
     def sent(self) -> dict[str, Any]:
-        """The settings that go with every request."""
+        """Return the settings that are sent with every request."""
         return {"max_tokens": self.max_tokens}
 
     @property
     def address_variables(self) -> tuple[str, ...]:
-        """The environment variables that can give the endpoint."""
+        """Return the names of the environment variables that can set the endpoint."""
         return ()
 
     @property
     def lookahead(self) -> int:
-        """Calls beyond `concurrency` that may wait, ready to send, for one of its connections."""
+        """Return how many calls beyond `concurrency` may wait, ready to send, for a connection."""
         return 0
 
     @property
     def withheld(self) -> dict[str, Any]:
-        """Declared settings that this model does not take, and so is not sent."""
+        """Return the settings in the config that are not sent, as the model does not take them."""
         return {}
 
     @property
     def added_tokens(self) -> int:
-        """The most that tools or a reply's schema add to every prompt."""
+        """Return the most tokens that tools or a response format add to every prompt."""
         return 0
 
     @property
     def ends(self) -> date | None:
-        """The day on which the provider is listed to retire this model, if one is known."""
+        """Return the day on which the provider is listed to retire this model, if one is known."""
         return None
 
     def at_former_address(self) -> "HostedModel | None":
-        """The same model where an earlier release called it, if that was somewhere else."""
+        """Return this model at the address where an earlier release called it, if that differs.
+
+        The earlier release stored its answers under that address.
+        """
         return None
 
     @abstractmethod
     def session(self) -> AbstractAsyncContextManager[Ask]:
-        """Connections for one event loop. `Ask` raises only this module's errors, keys removed."""
+        """Open connections for one event loop, and yield a function that tries a request once.
+
+        That function raises only the errors of this module, with API keys removed.
+        """
 
     def batch_service(self) -> BatchService | None:
+        """Return the provider's service for batch jobs, or None if it has none."""
         return None

@@ -1,4 +1,7 @@
-"""The hosted embedding models. Each one's fields are its config schema."""
+"""The embedding models that are called at a provider, and the base class of all embedders.
+
+An embedder's fields are its config schema: they are the keys under `retriever`.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -22,35 +25,58 @@ from fairicl.models.service import Service
 if TYPE_CHECKING:
     from langchain.embeddings import Embeddings
 
-_reports: ContextVar[list[int | None] | None] = ContextVar("reports", default=None)
+_token_counts: ContextVar[list[int | None] | None] = ContextVar("counts", default=None)
 
 
 @contextmanager
 def reported_tokens() -> Iterator[list[int | None]]:
-    """The provider's token count for each request that this thread makes; None if it gave none."""
-    reports: list[int | None] = []
-    token = _reports.set(reports)
+    """Collect the provider's token count for each embedding request that this thread makes.
+
+    The list gets None for a request whose response has no count.
+    """
+    counts: list[int | None] = []
+    token = _token_counts.set(counts)
     try:
-        yield reports
+        yield counts
     finally:
-        _reports.reset(token)
+        _token_counts.reset(token)
 
 
-def _metered(call: Callable[..., Any], usage: str, field: str) -> Callable[..., Any]:
-    """LangChain drops the usage in a reply, so it is read from the SDK's call underneath."""
+def _with_token_count(
+    call: Callable[..., Any], usage_field: str, count_field: str
+) -> Callable[..., Any]:
+    """Wrap an SDK's embedding call, so that `reported_tokens` gets each response's token count.
 
-    def metered(*args: Any, **kwargs: Any) -> Any:
+    LangChain drops the count, which is at `response.<usage_field>.<count_field>`.
+    """
+
+    def counting_call(*args: Any, **kwargs: Any) -> Any:
         response = call(*args, **kwargs)
-        if (reports := _reports.get()) is not None:
-            count = getattr(getattr(response, usage, None), field, None)
-            # Servers that do not count send 0.
-            reports.append(count if isinstance(count, int) and count > 0 else None)
+        if (counts := _token_counts.get()) is not None:
+            count = getattr(getattr(response, usage_field, None), count_field, None)
+            # A server that does not count tokens sends 0.
+            counts.append(count if isinstance(count, int) and count > 0 else None)
         return response
 
-    return metered
+    return counting_call
 
 
 class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
+    """Turns texts into vectors.
+
+    Attributes:
+        weights: How to estimate the tokens in a text.
+        id: The provider's name for the model.
+        base_url: The server's address.
+        api_key_env: The name of the environment variable that holds the API key.
+        price: The model's rate for input, if it is known.
+        batch_size: The most texts in one request.
+        concurrency: The most requests in flight at once.
+        timeout: The seconds after which one try is given up.
+        tries: The most tries for one request.
+        backoff: The seconds before the second try. The wait doubles from there.
+    """
+
     weights: ClassVar[tokens.Weights] = tokens.GROUPED_DIGITS
 
     id: str
@@ -65,56 +91,76 @@ class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
 
     @property
     def endpoint(self) -> str | None:
-        """Where texts are sent, if anywhere."""
+        """Return the address that texts are sent to, or None if they stay on this machine."""
         return self.base_url
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names everything but the text that can change a vector."""
+        """Return a hash of everything but the text that can change a vector."""
         return digest(json.dumps(["embedding", self.endpoint, self.id]))
 
     def check_ready(self) -> None:
-        """Raise `UsageError` if the key is missing. Makes no call."""
+        """Raise `UsageError` if the API key is missing. This makes no call."""
         read_key(self.api_key_env, self.id, "retriever")
 
     def count_tokens(self, text: str) -> int:
+        """Estimate the number of tokens in a text."""
         return tokens.in_text(text, self.weights)
 
     @abstractmethod
     def embeddings(self) -> "Embeddings":
-        """One try a call, from any thread. Raises only the engine's faults, keys removed."""
+        """Return a LangChain client that tries each call once, and that threads can share.
+
+        The client raises only fairicl's own errors, with API keys removed.
+        """
 
 
 class HostedEmbedder(Embedder, frozen=True):
+    """Embeds texts by calling a provider.
+
+    Attributes:
+        host: The provider's address and environment variables.
+        max_texts: The most texts that the provider takes in one request.
+        max_request_tokens: The most tokens, by our estimate, to put in one request.
+        window: The most tokens in one text.
+        listed: The price and the window of one id. They apply only if that id is the one in use.
+        former_url: The public address, if an earlier release called that in place of `base_url`.
+        blocked_by_url: The language model's address, if the user gave it a private one and has not
+            agreed to send rows to a public embedder. Every call is then refused.
+    """
+
     host: ClassVar[hosts.Host]
     max_texts: ClassVar[int]
     max_request_tokens: ClassVar[int]
 
     window: PositiveInt | None = None
-    """The most tokens in one text."""
     listed: Listing | None = None
     former_url: str | None = None
-    """The public address, where an earlier release called that in place of `base_url`."""
     blocked_by_url: str | None = None
-    """The model's own address, if it has one and the user has not agreed to a public embedder."""
 
     def __init__(self, **fields: Any) -> None:
-        # Checked here and not in a validator, whose error would repeat the input, secrets and all.
+        # A validator cannot do these checks, since its error would repeat any secret in the input.
         fields["id"] = str(fields.get("id") or type(self).model_fields["id"].default)
         fields.setdefault("listed", type(self).model_fields["listed"].default)
         self.host.fill_address(fields, "retriever")
-        fill_listing(fields, self.host.catalogue, fields["id"], "retriever", "input")
+        fill_listing(fields, self.host.catalogue, fields["id"], "retriever", ("input",))
         super().__init__(**fields)
 
     @cached_property
     def fingerprint(self) -> str:
-        # Vectors, neighbours and so prompts that were stored under the former address stay in use.
+        """Return a hash of the address and the id, which vectors are stored under.
+
+        The former address is used if there is one, so that the vectors, neighbours and prompts that
+        were stored under it stay in use.
+        """
         return digest(json.dumps(["embedding", self.former_url or self.endpoint, self.id]))
 
     def check_ready(self) -> None:
+        """Raise `UsageError` if the API key is missing or calls are blocked. This makes no call."""
         self.service()
 
     def service(self) -> Service:
+        """Return the address and the API key to call with, or raise `UsageError`."""
         address = str(self.endpoint)
         if self.blocked_by_url:
             raise UsageError(
@@ -129,30 +175,34 @@ class HostedEmbedder(Embedder, frozen=True):
         )
 
     def batches(self, texts: Sequence[str]) -> Iterator[list[str]]:
-        """The texts in order, in lists that each fit one request."""
+        """Yield the texts in order, in lists that each fit in one request."""
         batch: list[str] = []
-        total, most = 0, min(self.batch_size, self.max_texts)
+        batch_tokens = 0
+        max_texts = min(self.batch_size, self.max_texts)
         for text in texts:
             size = self.count_tokens(text)
-            if batch and (len(batch) == most or total + size > self.max_request_tokens):
+            if batch and (len(batch) == max_texts or batch_tokens + size > self.max_request_tokens):
                 yield batch
-                batch, total = [], 0
+                batch, batch_tokens = [], 0
             batch.append(text)
-            total += size
+            batch_tokens += size
         if batch:
             yield batch
 
 
 class OpenAIEmbedder(HostedEmbedder, frozen=True):
+    """Embeds texts with one of OpenAI's models, or at a server that speaks its protocol."""
+
     host: ClassVar[hosts.Host] = hosts.OPENAI
     max_texts: ClassVar[int] = 2048
     max_request_tokens: ClassVar[int] = 200_000
-    """The provider allows 300,000, by its own count."""
+    """The provider allows 300,000 by its own count, and our count is only an estimate."""
 
     id: str = "text-embedding-ada-002"
     api_key_env: str | None = "OPENAI_API_KEY"
 
     def embeddings(self) -> "Embeddings":
+        """Return LangChain's `OpenAIEmbeddings`, kept within the provider's limits."""
         from langchain_openai import OpenAIEmbeddings
         from pydantic import SecretStr
 
@@ -172,11 +222,13 @@ class OpenAIEmbedder(HostedEmbedder, frozen=True):
             # Otherwise LangChain downloads a tokenizer, and sends token ids in place of text.
             check_embedding_ctx_length=False,
         )
-        client.client.create = _metered(client.client.create, "usage", "prompt_tokens")
+        client.client.create = _with_token_count(client.client.create, "usage", "prompt_tokens")
         return GuardedEmbeddings(self, service, client)
 
 
 class GeminiEmbedder(HostedEmbedder, frozen=True):
+    """Embeds texts with one of Google's Gemini models."""
+
     host: ClassVar[hosts.Host] = hosts.GEMINI
     weights: ClassVar[tokens.Weights] = tokens.SINGLE_DIGITS
     max_texts: ClassVar[int] = 100
@@ -190,11 +242,14 @@ class GeminiEmbedder(HostedEmbedder, frozen=True):
     """Gemini cuts a longer text without saying so, so this window must always be known."""
 
     def embeddings(self) -> "Embeddings":
+        """Return LangChain's client for Gemini's embeddings, kept within the provider's limits."""
         from fairicl.models.embeddings import GuardedEmbeddings
-        from fairicl.models.gemini_client import embeddings
+        from fairicl.models.gemini_client import make_embeddings
 
         service = self.service()
-        client: Any = embeddings(service)
+        client: Any = make_embeddings(service)
         sdk = client.client.models
-        sdk.embed_content = _metered(sdk.embed_content, "usage_metadata", "prompt_token_count")
+        sdk.embed_content = _with_token_count(
+            sdk.embed_content, "usage_metadata", "prompt_token_count"
+        )
         return GuardedEmbeddings(self, service, client)

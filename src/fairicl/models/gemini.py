@@ -1,4 +1,4 @@
-"""Google's Gemini, through the Developer API."""
+"""Google's Gemini models."""
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class GeminiModel(ChatModelAdapter, frozen=True):
+    """Calls a Gemini model through Google's Developer API."""
+
     protocol: ClassVar[str] = "gemini"
     host: ClassVar[hosts.Host] = hosts.GEMINI
     weights: ClassVar[tokens.Weights] = tokens.SINGLE_DIGITS
@@ -24,25 +26,30 @@ class GeminiModel(ChatModelAdapter, frozen=True):
 
     @property
     def generation_config(self) -> dict[str, Any]:
-        settings, shape = self.sent_sampling, self.response_format or {}
-        if shape.get("type") in ("json_object", "json_schema"):
+        """Return the sampling settings and the response format, under Gemini's names for them."""
+        settings = self.sent_sampling
+        response_format = self.response_format or {}
+        if response_format.get("type") in ("json_object", "json_schema"):
             settings["response_mime_type"] = "application/json"
-        if schema := shape.get("json_schema", {}).get("schema"):
+        if schema := response_format.get("json_schema", {}).get("schema"):
             settings["response_json_schema"] = schema
         return settings
 
     def make_chat(self, service: Service, http: "httpx2.AsyncClient") -> "BaseChatModel":
-        from fairicl.models.gemini_client import chat
+        """Build LangChain's chat model for Gemini on our HTTP client, with no retries."""
+        from fairicl.models.gemini_client import make_chat
 
-        return chat(service, self.generation_config, http)
+        return make_chat(service, self.generation_config, http)
 
     def bind(self, chat: "BaseChatModel") -> "Chat":
+        """Attach the tools, and the settings that LangChain's class has no field for."""
         from fairicl.models.gemini_client import call_options
 
         options = call_options(self.generation_config, self.tools or [], self.forced_tool)
         return chat.bind(**options) if options else chat
 
     def batch_service(self) -> BatchService:
+        """Return Gemini's batch service, which sends the same settings as a direct call."""
         from fairicl.models.gemini_batch import GeminiBatches
         from fairicl.models.gemini_client import request_settings
 

@@ -1,4 +1,4 @@
-"""Sentence embeddings in process, through ONNX Runtime: no key and no torch."""
+"""Embeds sentences in this process with ONNX Runtime, which needs no API key and no torch."""
 
 import hashlib
 import json
@@ -22,31 +22,40 @@ if TYPE_CHECKING:
 
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model.onnx"
 WINDOW = 512
-_PASS_TOKENS = 2048  # more in one pass is no faster, and attention takes the memory
+_MAX_TOKENS_PER_PASS = 2048
+"""A larger pass is no faster, and its attention takes more memory."""
 
 
 class MiniLMEmbedder(Embedder, frozen=True):
+    """Embeds texts with all-MiniLM-L6-v2, or with another model in the same two files."""
+
     id: str = "Xenova/all-MiniLM-L6-v2"
-    """A name on the Hugging Face Hub, or a folder with the same two files."""
+    """A name on the Hugging Face Hub, or a folder that holds the tokenizer and the network."""
     revision: str | None = "751bff37182d3f1213fa05d7196b954e230abad9"
     window: PositiveInt = WINDOW
     concurrency: PositiveInt = 1
 
     @property
     def endpoint(self) -> None:
+        """Return None, since the texts stay on this machine."""
         return None
 
     @cached_property
     def fingerprint(self) -> str:
+        """Return a hash of the model's name and revision, or of its files if it is a folder."""
         source = [self.id, self.revision]
         if Path(self.id).expanduser().is_dir():
-            source = [_content(self._file(name)) for name in (TOKENIZER, NETWORK)]
+            source = [_file_hash(self._file(name)) for name in (TOKENIZER, NETWORK)]
         return digest(json.dumps(["onnx embedding", source]))
 
     def check_ready(self) -> None:
-        """Needs no key."""
+        """Do nothing, since this embedder needs no API key."""
 
     def embeddings(self) -> "Embeddings":
+        """Load the model, and return it as a LangChain embedding client.
+
+        A text that is longer than the window is embedded in parts, and gets their mean vector.
+        """
         from langchain.embeddings import Embeddings
 
         tokenizer, session = _load(self._file(TOKENIZER), self._file(NETWORK), self.fingerprint)
@@ -54,9 +63,10 @@ class MiniLMEmbedder(Embedder, frozen=True):
 
         class OnnxEmbeddings(Embeddings):
             def embed_documents(self, texts: list[str]) -> list[list[float]]:
-                parts = [_parts(tokenizer, text, window) for text in texts]
-                vectors = iter(_embed(session, [part for row in parts for part in row]))
-                return [_mean([next(vectors) for _ in row]) for row in parts]
+                parts_by_text = [_split_into_windows(tokenizer, text, window) for text in texts]
+                all_parts = [part for parts in parts_by_text for part in parts]
+                vectors = iter(_embed(session, all_parts))
+                return [_unit_mean([next(vectors) for _ in parts]) for parts in parts_by_text]
 
             def embed_query(self, text: str) -> list[float]:
                 return self.embed_documents([text])[0]
@@ -64,6 +74,7 @@ class MiniLMEmbedder(Embedder, frozen=True):
         return OnnxEmbeddings()
 
     def _file(self, name: str) -> Path:
+        """Return the path of one of the model's files, and download it first if that is needed."""
         if (folder := Path(self.id).expanduser()).is_dir():
             if not (folder / name).is_file():
                 raise UsageError(
@@ -84,14 +95,17 @@ class MiniLMEmbedder(Embedder, frozen=True):
             ) from error
 
 
-def _content(path: Path) -> str:
+def _file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @lru_cache(maxsize=1)
 def _load(tokenizer_file: Path, network_file: Path, fingerprint: str) -> tuple[Any, Any]:
-    """The fingerprint is only part of the cache's key, so that changed files are read again."""
+    """Load the tokenizer and the ONNX session.
+
+    The fingerprint serves only as part of the cache's key, so that changed files are read again.
+    """
     import onnxruntime
     from tokenizers import Tokenizer
 
@@ -107,14 +121,17 @@ def _load(tokenizer_file: Path, network_file: Path, fingerprint: str) -> tuple[A
             f"The embedding model in {tokenizer_file.parent} cannot be read "
             f"({first_line(error)}). Get its files again, or use retriever=features."
         ) from error
-    # The file asks for every text to be cut at 128 tokens.
+    # The tokenizer's file would otherwise cut every text at 128 tokens.
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer, session
 
 
-def _parts(tokenizer: Any, text: str, window: int) -> list[list[int]]:
-    """A text's tokens, in equal parts that each fit the window."""
+def _split_into_windows(tokenizer: Any, text: str, window: int) -> list[list[int]]:
+    """Tokenize a text, in parts of equal length that each fit in the window.
+
+    Each part gets the special tokens that open and close a text.
+    """
     encoded = tokenizer.encode(text)
     if len(ids := encoded.ids) <= window:
         return [ids]
@@ -124,34 +141,41 @@ def _parts(tokenizer: Any, text: str, window: int) -> list[list[int]]:
             f"A row has {len(ids):,} tokens, and retriever.window is {window:,}. Rows are never "
             f"cut: set retriever.window={WINDOW} to read it in parts, or use retriever=features."
         )
-    own = np.flatnonzero(np.equal(encoded.special_tokens_mask, 0))
-    opening, body, closing = ids[: own[0]], ids[own[0] : own[-1] + 1], ids[own[-1] + 1 :]
+    ordinary = np.flatnonzero(np.equal(encoded.special_tokens_mask, 0))
+    start, end = ordinary[0], ordinary[-1] + 1
+    opening, body, closing = ids[:start], ids[start:end], ids[end:]
     count = math.ceil(len(body) / (window - len(opening) - len(closing)))
     return [[*opening, *part.tolist(), *closing] for part in np.array_split(body, count)]
 
 
-def _mean(vectors: list[list[float]]) -> list[float]:
+def _unit_mean(vectors: list[list[float]]) -> list[float]:
+    """Return the mean of some unit vectors, scaled to unit length."""
     if len(vectors) == 1:
         return vectors[0]
     total = np.sum(vectors, axis=0)
     return list(map(float, total / np.linalg.norm(total)))
 
 
-def _embed(session: Any, rows: Sequence[list[int]]) -> list[list[float]]:
-    """The mean of each row's token vectors, at unit length."""
-    # Rows of one length need no padding, so a vector does not depend on its batch.
-    by_length = defaultdict(list)
-    for at, row in enumerate(rows):
-        by_length[len(row)].append(at)
+def _embed(session: Any, sequences: Sequence[list[int]]) -> list[list[float]]:
+    """Return the mean of each sequence's token vectors, scaled to unit length."""
+    # Sequences of one length need no padding, so a vector does not depend on its batch.
+    positions_by_length = defaultdict(list)
+    for position, sequence in enumerate(sequences):
+        positions_by_length[len(sequence)].append(position)
+    input_names = [model_input.name for model_input in session.get_inputs()]
     vectors: dict[int, list[float]] = {}
-    for length, places in by_length.items():
-        step = max(_PASS_TOKENS // length, 1)
-        for start in range(0, len(places), step):
-            part = places[start : start + step]
-            ids = np.array([rows[at] for at in part], dtype=np.int64)
-            feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            states = session.run(None, {i.name: feed[i.name] for i in session.get_inputs()})[0]
-            means = states.mean(axis=1)
+    for length, positions in positions_by_length.items():
+        batch_size = max(_MAX_TOKENS_PER_PASS // length, 1)
+        for start in range(0, len(positions), batch_size):
+            batch = positions[start : start + batch_size]
+            ids = np.array([sequences[position] for position in batch], dtype=np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            token_vectors = session.run(None, {name: inputs[name] for name in input_names})[0]
+            means = token_vectors.mean(axis=1)
             means /= np.linalg.norm(means, axis=1, keepdims=True)
-            vectors.update(zip(part, means.tolist(), strict=True))
-    return [vectors[at] for at in range(len(rows))]
+            vectors.update(zip(batch, means.tolist(), strict=True))
+    return [vectors[position] for position in range(len(sequences))]

@@ -1,22 +1,13 @@
-"""OpenAI's Responses API, which some of its models require for tools."""
+"""Decides when a request must go to OpenAI's Responses API, and translates its settings."""
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-from fairicl.messages import Reply
-from fairicl.models.replies import openai_usage, reply_of
-from fairicl.models.service import Service
-
-if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage
+from typing import Any
 
 _NO_CHAT_COMPLETIONS = re.compile(r"^(gpt-[\d.]+|o\d)-(pro|codex)\b")
 _ALWAYS_REASONS = re.compile(r"^gpt-(6(\.\d+)?-astra|6\.\d+-sol)\b")
 _NOT_TAKEN = ("frequency_penalty", "presence_penalty", "seed", "stop", "logprobs", "top_logprobs")
 _NOT_TAKEN_WHILE_REASONING = ("temperature", "top_p")
-_STATUS_OF_CODE = {"server_error": 500, "rate_limit_exceeded": 429, None: 500}
-"""For the error of a failed response. Any other code is about the request, as a 400 is."""
 
 
 def gpt_version(model_id: str) -> tuple[int, int]:
@@ -73,52 +64,6 @@ def responses_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return translated
 
 
-def _unwrapped(typed: Mapping[str, Any]) -> dict[str, Any]:
+def _unwrapped(wrapped: Mapping[str, Any]) -> dict[str, Any]:
     """Turn `{"type": "function", "function": {"name": ...}}` into `{"type": ..., "name": ...}`."""
-    return {"type": typed["type"], **typed.get(typed["type"], {})}
-
-
-def read_response(body: Any, service: Service) -> Reply:
-    """Read a response as JSON: a batch job's line, or a reply on which LangChain raised."""
-    from fairicl.models.errors import from_status
-
-    if isinstance(body, dict) and (error := body.get("error")):
-        code = error.get("code") if isinstance(error, dict) else None
-        status = code if isinstance(code, int) and code >= 400 else _STATUS_OF_CODE.get(code, 400)
-        raise from_status(service, status, {"error": error})
-    try:
-        return reply_of(_message(body, service))
-    except (LookupError, TypeError, ValueError, AttributeError):
-        raise service.unreadable(body) from None
-
-
-def _message(body: dict[str, Any], service: Service) -> "AIMessage":
-    from langchain_core.messages import AIMessage
-    from langchain_core.messages.tool import default_tool_parser
-
-    usage = body.get("usage") or {}
-    cache = usage.get("input_tokens_details") or {}
-    read, written = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
-    messages = [
-        item
-        for item in body["output"]
-        if item["type"] == "message" and item.get("phase") != "commentary"
-    ]
-    calls, invalid = default_tool_parser(
-        [{"function": item} for item in body["output"] if item["type"] == "function_call"]
-    )
-    return AIMessage(
-        [
-            {"type": "text", "text": part["text"]} if part["type"] == "output_text" else part
-            for message in messages
-            for part in message["content"]
-        ],
-        tool_calls=calls,
-        invalid_tool_calls=invalid,
-        response_metadata={
-            "model_name": body.get("model") or service.model_id,
-            "finish_reason": body.get("status"),
-            "incomplete_details": body.get("incomplete_details"),
-        },
-        usage_metadata=openai_usage(read, written, cache),
-    )
+    return {"type": wrapped["type"], **wrapped.get(wrapped["type"], {})}

@@ -1,4 +1,4 @@
-"""A preset outlives its model: it knows when that ends, and which model then takes its place."""
+"""Handles the retirement of a preset's model: when it ends, and which model takes its place."""
 
 from datetime import date, timedelta
 from typing import Any
@@ -7,17 +7,24 @@ from pydantic import BaseModel, JsonValue, field_validator
 
 from fairicl.data.settings import override
 from fairicl.models.base import HostedModel, Model
+from fairicl.notices import Notice
 
-_NOTICE = timedelta(days=180)
+_WARNING_PERIOD = timedelta(days=180)
 
 
 class Preset(BaseModel, frozen=True, extra="forbid"):
+    """Holds the end date and the successor of the model that a preset names.
+
+    Attributes:
+        id: The model that the other fields are about. They do not apply to any other `model.id`.
+        ends: The day on which the provider is listed to retire the model. It only causes a warning,
+            since providers move their dates.
+        successor: The settings that differ for the next model, including its `id`.
+    """
+
     id: str
-    """The model that the rest is about. With any other `model.id`, none of it applies."""
     ends: date | None = None
-    """Only ever a reason to warn: providers move their dates."""
     successor: dict[str, JsonValue] | None = None
-    """The settings that differ for the next model, its `id` among them."""
 
     @field_validator("successor")
     @classmethod
@@ -28,45 +35,54 @@ class Preset(BaseModel, frozen=True, extra="forbid"):
 
 
 def preset_of(model: Model) -> Preset | None:
+    """Return a model's `Preset`, or None if it has none or the user gave another id."""
     preset: Preset | None = getattr(model, "preset", None)
     return preset if preset and preset.id == model.id else None
 
 
 def successor_id(model: Model) -> str | None:
+    """Return the id of the model that replaces this one, if its preset names one."""
     preset = preset_of(model)
     return str(preset.successor["id"]) if preset and preset.successor else None
 
 
 def successor_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """A model's settings, changed to its successor's. The address, key and limits carry over."""
+    """Return a model's config, changed to that of its preset's successor.
+
+    The address, the key's variable, the limits and the sampling settings carry over.
+    """
     changes: dict[str, Any] = settings["preset"]["successor"]
     sampling = settings.get("sampling", {}) | (changes.get("sampling") or {})
-    # These were about the earlier model.
-    stale = dict.fromkeys(("price", "window", "successor"))
-    return settings | stale | changes | {"sampling": sampling}
+    # These settings were about the earlier model.
+    cleared = dict.fromkeys(("price", "window", "successor"))
+    return settings | cleared | changes | {"sampling": sampling}
 
 
-def end_warning(model: Model) -> str | None:
-    """Return a warning if the model's listed end, by its preset or else its id, is near or past."""
+def end_warning(model: Model) -> Notice | None:
+    """Return a warning if the model's listed end is past or under 180 days away.
+
+    The day is taken from the preset, or else is looked up by the model's id.
+    """
     preset = preset_of(model)
     ends = preset.ends if preset else None
     if ends is None and isinstance(model, HostedModel):
         ends = model.ends
-    if ends is None or ends - date.today() > _NOTICE:
+    if ends is None or ends - date.today() > _WARNING_PERIOD:
         return None
-    listed = "was" if ends < date.today() else "is"
+    tense = "was" if ends < date.today() else "is"
     if successor := successor_id(model):
-        then = f"a run that needs more takes {successor}, unless model.id is given"
+        outcome = f"a run that needs more takes {successor}, unless model.id is given"
     else:
-        then = "a run that needs more stops, and a saved classifier cannot decide new rows"
-    return (
-        f"{model.id} {listed} listed to end on {ends}. Stored answers stay in use. "
-        f"Once it is refused, {then}."
+        outcome = "a run that needs more stops, and a saved classifier cannot decide new rows"
+    return Notice(
+        "model_ending",
+        f"{model.id} {tense} listed to end on {ends}.",
+        fix=f"Stored answers stay in use. Once it is refused, {outcome}.",
     )
 
 
 def refit_advice(model: Model) -> str:
-    """For a fitted classifier whose model is gone."""
+    """Return the error message for a fitted classifier whose model the provider has retired."""
     successor = successor_id(model)
     setting = getattr(model, "successor", None) or override("model.id", successor or "NAME")
     return (

@@ -1,4 +1,4 @@
-"""What the hosted models share: their config, their identity and their window."""
+"""The config, the identity and the window check that all hosted language models share."""
 
 import json
 from datetime import date
@@ -16,116 +16,154 @@ from fairicl.models.catalogue import Listing, end_date, fill_listing
 from fairicl.models.hosts import Host
 from fairicl.models.presets import Preset
 from fairicl.models.service import Service
-from fairicl.models.settings import forced_tool, not_taken
+from fairicl.models.settings import forced_tool, unsupported_settings
 
-_OURS = {"model", "messages", "prompt", "stream", "n", "candidate_count"}
-_INSTEAD = {
-    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"),
+_RESERVED_SETTINGS = {"model", "messages", "prompt", "stream", "n", "candidate_count"}
+"""The parts of a request that fairicl sets itself, and that `sampling` therefore cannot hold."""
+_FIELD_FOR_SETTING = {
+    "max_tokens": "max_tokens",
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
     "base_url": "base_url",
 }
-_STRUCTURE = ("response_format", "tools", "tool_choice")
+"""The field of the model to use in place of each of these settings under `sampling`."""
+_STRUCTURE_FIELDS = ("response_format", "tools", "tool_choice")
 _TOOL_PREAMBLE_TOKENS = 600
 """Providers explain tools to the model in words of their own, and bill them."""
 
 
 class ProviderModel(HostedModel, frozen=True):
+    """Holds a hosted model's settings, and works out which of them are sent.
+
+    Attributes:
+        protocol: The name of the provider's API, which is part of the model's identity.
+        host: The provider's address and environment variables.
+        weights: How to estimate the tokens in a prompt.
+        limit_name: The provider's name for `max_tokens`.
+        use_responses_api: The override that moves this kind of model to OpenAI's Responses API.
+        required_fields: The fields that must have a value, each with an example of how to set it.
+        sampling: The sampling settings, under the provider's own names. A null leaves one out.
+        response_format: The format of structured output, written as for OpenAI for any provider.
+        tools: The tools that the model may call, written as for OpenAI for any provider.
+        tool_choice: The tool that the model must call, written as for OpenAI for any provider.
+        listed: The price and the window of one id. They apply only if that id is the one in use.
+        successor: The override to suggest once this model is retired.
+        preset: When the preset's model ends, and which model then takes its place.
+        former_url: The public address, if a variable gives another one that an earlier release
+            ignored.
+    """
+
     protocol: ClassVar[str]
     host: ClassVar[Host] = Host()
     weights: ClassVar[tokens.Weights]
     limit_name: ClassVar[str] = "max_tokens"
-    """What the provider calls `max_tokens`."""
     use_responses_api: ClassVar[str | None] = None
-    """The override that moves this kind of model to OpenAI's Responses API."""
-    needs: ClassVar[dict[str, str]] = {
+    required_fields: ClassVar[dict[str, str]] = {
         "id": "model.id=NAME",
         "base_url": "model.base_url=http://localhost:8000/v1",
     }
-    """The fields that must have a value, each with an example."""
 
     sampling: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies it)
-    """Under the provider's own names. A null leaves a setting out."""
     response_format: dict[str, Any] | None = None
-    """Structured output. This and the next two are written as for OpenAI, for any provider."""
     tools: list[dict[str, Any]] | None = None
     tool_choice: str | dict[str, Any] | None = None
     listed: Listing | None = None
-    """The price and window of one id. They fill `price` and `window` only for that id."""
     successor: str | None = None
-    """The override to suggest once this model is retired."""
     preset: Preset | None = None
-    """When the preset's model ends, and what then takes its place."""
     former_url: str | None = None
-    """Set where a variable gives the address, and an earlier release ignored that variable."""
 
     def __init__(self, **fields: Any) -> None:
-        # Checked here and not in a validator, whose error would repeat the input, secrets and all.
+        # A validator cannot do these checks, since its error would repeat any secret in the input.
         check_settings(fields.get("sampling"), "model.sampling")
-        host, served = self._locate(fields)
+        host, model_id = self._host_and_model_id(fields)
         host.fill_address(fields, "model")
-        if missing := [how for name, how in self.needs.items() if fields.get(name) in (None, "")]:
+        missing = [
+            example
+            for name, example in self.required_fields.items()
+            if fields.get(name) in (None, "")
+        ]
+        if missing:
             raise UsageError(
                 f"model={fields.get('name')} must be told which model to call, and where. "
                 f"Add {' '.join(missing)}."
             )
         fields["id"] = str(fields["id"])
-        fill_listing(fields, host.catalogue, served, "model", "input", "output")
+        fill_listing(fields, host.catalogue, model_id, "model", ("input", "output"))
         super().__init__(**fields)
-        for name in self.sampling.keys() & {*_OURS, *_INSTEAD}:
-            fix = f"Use model.{_INSTEAD[name]} instead" if name in _INSTEAD else "Leave it out"
-            raise UsageError(f"model.sampling.{name} cannot be set. {fix}.")
-        forced_tool(self.tools or [], self.tool_choice)
+        self._check_sampling()
+        forced_tool(self.tools or [], self.tool_choice)  # This refuses malformed tools.
+
+    def _check_sampling(self) -> None:
+        """Raise `UsageError` if `sampling` holds a setting that does not belong there."""
+        for name in self.sampling:
+            if field := _FIELD_FOR_SETTING.get(name):
+                raise UsageError(f"model.sampling.{name} cannot be set. Use model.{field} instead.")
+            if name in _RESERVED_SETTINGS:
+                raise UsageError(f"model.sampling.{name} cannot be set. Leave it out.")
 
     @classmethod
-    def _locate(cls, fields: dict[str, Any]) -> tuple[Host, str]:
-        """The provider, and its own name for the model."""
+    def _host_and_model_id(cls, fields: dict[str, Any]) -> tuple[Host, str]:
+        """Return the provider's host for a config, and the provider's own name for the model."""
         return cls.host, str(fields.get("id"))
 
     @property
     def endpoint(self) -> str:
+        """Return the address that is called, with no credentials in it."""
         return str(self.base_url)
 
     @property
     def address_variables(self) -> tuple[str, ...]:
-        return self._locate({"id": self.id})[0].url_variables
+        """Return the names of the environment variables that can set the endpoint."""
+        host, _ = self._host_and_model_id({"id": self.id})
+        return host.url_variables
 
     @property
     def ends(self) -> date | None:
-        host, served = self._locate({"id": self.id})
-        return end_date(host.catalogue, served)
+        """Return the day on which the provider is listed to retire this model, if one is known."""
+        host, model_id = self._host_and_model_id({"id": self.id})
+        return end_date(host.catalogue, model_id)
 
     @property
     def declared(self) -> dict[str, Any]:
-        """The settings as the config has them. Answers are stored under these."""
-        structure = {name: value for name in _STRUCTURE if (value := getattr(self, name))}
+        """Return the settings in the config that are not null. Answers are stored under them."""
+        structure = {name: value for name in _STRUCTURE_FIELDS if (value := getattr(self, name))}
         settings = {name: value for name, value in self.sampling.items() if value is not None}
         return {**settings, **structure, self.limit_name: self.max_tokens}
 
     @property
     def withheld(self) -> dict[str, Any]:
-        names = not_taken(self.id)
+        """Return the settings in the config that are not sent, as the model does not take them."""
+        names = unsupported_settings(self.id)
         return {name: value for name, value in self.declared.items() if name in names}
 
     @property
     def sent(self) -> dict[str, Any]:
+        """Return the settings that are sent with every request."""
         withheld = self.withheld
         return {name: value for name, value in self.declared.items() if name not in withheld}
 
     @property
     def sent_sampling(self) -> dict[str, Any]:
-        """`sent`, less the structure that each provider wants in a shape of its own."""
-        structure = [name for name in _STRUCTURE if getattr(self, name)]
+        """Return the settings that are sent, without the tools and the response format.
+
+        Each provider wants those in a shape of its own.
+        """
+        structure = [name for name in _STRUCTURE_FIELDS if getattr(self, name)]
         return {name: value for name, value in self.sent.items() if name not in structure}
 
     @property
     def forced_tool(self) -> str | None:
+        """Return the name of the tool that the model must call, or None if it may choose."""
         return forced_tool(self.tools or [], self.tool_choice)
 
     @property
     def scores(self) -> Literal["logprobs"] | None:
+        """Return None: a hosted model gives no probabilities unless its subclass says so."""
         return None
 
     def identity(self) -> dict[str, Any]:
-        # 0 and 0.0 are one setting, and must not buy the same answers twice.
+        """Return the protocol, address, id and settings, which are all that change an answer."""
+        # 0 and 0.0 are the same setting, so they must share their stored answers.
         settings = {
             name: int(value) if isinstance(value, float) and value.is_integer() else value
             for name, value in self.declared.items()
@@ -138,29 +176,34 @@ class ProviderModel(HostedModel, frozen=True):
         }
 
     def at_former_address(self) -> Self | None:
+        """Return this model at the address where an earlier release called it, if that differs."""
         if self.former_url in (None, self.endpoint):
             return None
         return type(self)(**self.model_dump() | {"base_url": self.former_url})
 
     @cached_property
-    def _structure(self) -> str:
+    def _structure_json(self) -> str:
+        """Return the response format and the tools as JSON, or "" if there are none."""
         parts = [part for part in (self.response_format, self.tools) if part]
         return json.dumps(parts) if parts else ""
 
     @property
     def added_tokens(self) -> int:
-        return len(self._structure) + _TOOL_PREAMBLE_TOKENS if self._structure else 0
+        """Return the most tokens that tools or a response format add to every prompt."""
+        return len(self._structure_json) + _TOOL_PREAMBLE_TOKENS if self._structure_json else 0
 
     def count_tokens(self, request: Request) -> int:
-        added = tokens.in_text(self._structure, self.weights) if self._structure else 0
+        """Estimate the tokens in a prompt, including the tools and the response format."""
+        added = tokens.in_text(self._structure_json, self.weights) if self._structure_json else 0
         return tokens.in_request(request, self.weights) + added
 
     def check_window(self, request: Request) -> None:
+        """Raise `UsageError` if the prompt and its longest reply cannot fit in the window."""
         if self.window is None:
             return
         # Most prompts would fit even at a token a byte, and need no counting.
-        most = sum([4 * len(m.content) + 16 for m in request.messages]) + self.added_tokens
-        if most + self.max_tokens < self.window:
+        upper_bound = sum([4 * len(message.content) + 16 for message in request.messages])
+        if upper_bound + self.added_tokens + self.max_tokens < self.window:
             return
         if (size := self.count_tokens(request)) + self.max_tokens > self.window:
             raise UsageError(
@@ -170,10 +213,13 @@ class ProviderModel(HostedModel, frozen=True):
             )
 
     def check_ready(self) -> None:
+        """Raise `UsageError` if the API key is missing. This makes no call."""
         self.service()
 
     def service(self) -> Service:
-        return self._locate({"id": self.id})[0].service(
+        """Return the address and the API key to call with, and the fixes to suggest in errors."""
+        host, _ = self._host_and_model_id({"id": self.id})
+        return host.service(
             self.id,
             self.endpoint,
             self.api_key_env,
@@ -185,7 +231,9 @@ class ProviderModel(HostedModel, frozen=True):
         )
 
     def _override_for(self, setting: str) -> str:
-        """What to type so that a setting is no longer sent."""
+        """Return the override that a user can type so that a setting is no longer sent."""
         if setting in self.sampling:
             return f"model.sampling.{setting}=null"
-        return f"model.{setting}=null" if setting in _STRUCTURE else "model.max_tokens=N"
+        if setting in _STRUCTURE_FIELDS:
+            return f"model.{setting}=null"
+        return "model.max_tokens=N"

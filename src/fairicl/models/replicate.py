@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class ReplicateModel(ChatModelAdapter, frozen=True):
+    """Calls one of Replicate's official language models, named as `owner/name`."""
+
     protocol: ClassVar[str] = "replicate"
     host: ClassVar[hosts.Host] = hosts.REPLICATE
     weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
@@ -36,13 +38,17 @@ class ReplicateModel(ChatModelAdapter, frozen=True):
             )
 
     def inputs(self, messages: Sequence[Message]) -> dict[str, Any]:
-        """A prediction takes one prompt, so a conversation needs the model's own chat format."""
-        # Always given, or the server adds a system prompt of its own, which speaks of bias.
+        """Return the prompt fields of a Replicate prediction for some messages.
+
+        A prediction takes a single prompt, so a conversation must be written in the model's own
+        chat format. Only Llama 2's format is known, and `UsageError` is raised for any other.
+        """
+        # A system prompt is always sent, or the server adds its own, which speaks of bias.
         system = "\n\n".join([text for role, text in messages if role == "system"])
         turns = [message for message in messages if message.role != "system"]
         if re.search(r"llama-2-\d+b-chat", self.id):
-            prompt = {"prompt": _llama2(system, turns), "prompt_template": "{prompt}"}
-            return {**prompt, "system_prompt": ""}
+            prompt = _llama2_prompt(system, turns)
+            return {"prompt": prompt, "prompt_template": "{prompt}", "system_prompt": ""}
         if len(turns) != 1:
             raise UsageError(
                 f"Replicate takes a single prompt, and the chat format of {self.id} is not known "
@@ -51,17 +57,21 @@ class ReplicateModel(ChatModelAdapter, frozen=True):
         return {"prompt": turns[0].content, "system_prompt": system}
 
     def check_window(self, request: Request) -> None:
+        """Raise `UsageError` if the prompt is too long, or has more turns than the model takes."""
         super().check_window(request)
         self.inputs(request.messages)
 
     @property
     def may_truncate(self) -> bool:
+        """Return True, since Replicate may cut a long prompt and answer anyway."""
         return True
 
     def chat_model(self, labels: tuple[str, ...]) -> "BaseChatModel":
+        """Return a LangChain chat model that opens its own connection for each call."""
         return self.make_chat(self.service(), None)
 
     def make_chat(self, service: Service, http: "httpx2.AsyncClient | None") -> "BaseChatModel":
+        """Build our own LangChain chat model for Replicate, with this model's settings."""
         from fairicl.models.replicate_chat import ChatReplicate
 
         return ChatReplicate(
@@ -70,11 +80,12 @@ class ReplicateModel(ChatModelAdapter, frozen=True):
             http=http,
             settings=self.sent,
             window=self.window,
-            first_pause=self.backoff,
+            first_poll_delay=self.backoff,
         )
 
 
-def _llama2(system: str, turns: Sequence[Message]) -> str:
+def _llama2_prompt(system: str, turns: Sequence[Message]) -> str:
+    """Write a system prompt and some turns as one text, in Llama 2's chat format."""
     opening = f"<<SYS>>\n{system}\n<</SYS>>\n\n" if system else ""
     parts = []
     for role, text in turns:

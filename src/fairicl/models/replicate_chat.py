@@ -22,19 +22,29 @@ from fairicl.models.errors import from_status
 from fairicl.models.service import Service
 from fairicl.prompts.chat import from_langchain
 
-_UNFINISHED = ("starting", "processing")
-_LONGEST_HOLD = 60
-_LONGEST_PAUSE = 2.0
+_RUNNING_STATES = ("starting", "processing")
+_MAX_SERVER_WAIT_SECONDS = 60
+_MAX_POLL_DELAY_SECONDS = 2.0
 
 
 class ChatReplicate(BaseChatModel):
+    """Runs each call as one Replicate prediction, and polls it until it ends.
+
+    Attributes:
+        service: The model, the address and the API key.
+        to_input: Turns messages into the prompt fields of a prediction.
+        http: The HTTP client. Without one, each call opens its own, and so works in any event loop.
+        settings: The sampling settings, including `max_tokens`.
+        window: The model's context window, which is used to notice a prompt that was cut.
+        first_poll_delay: The seconds that the delay between polls grows from.
+    """
+
     service: InstanceOf[Service] = Field(exclude=True)
     to_input: Callable[[Sequence[Message]], dict[str, Any]] = Field(exclude=True, repr=False)
     http: httpx2.AsyncClient | None = Field(default=None, exclude=True, repr=False)
-    """With none, each call opens its own, and so works in any event loop."""
     settings: dict[str, Any]
     window: int | None
-    first_pause: float
+    first_poll_delay: float
 
     @property
     def _llm_type(self) -> str:
@@ -51,7 +61,7 @@ class ChatReplicate(BaseChatModel):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
-        # On a thread of its own, since a notebook's thread already runs a loop.
+        """Make a call on a thread of its own, since a notebook's thread already runs a loop."""
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, self._agenerate(messages, stop, **kwargs)).result()
 
@@ -62,6 +72,7 @@ class ChatReplicate(BaseChatModel):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
+        """Make one prediction for the messages, and return its output."""
         inputs = {**self.settings, **kwargs, **self.to_input(from_langchain(messages))}
         if stop:
             inputs["stop_sequences"] = ",".join(stop)
@@ -70,31 +81,33 @@ class ChatReplicate(BaseChatModel):
         else:
             async with transport.async_client(self.service) as http:
                 prediction = await self._predict(http, inputs)
-        message = self._read(prediction, inputs["max_tokens"])
+        message = self._to_message(prediction, inputs["max_tokens"])
         return ChatResult(generations=[ChatGeneration(message=message)])
 
     async def _predict(self, http: httpx2.AsyncClient, inputs: dict[str, Any]) -> dict[str, Any]:
+        """Start a prediction and return it once it has ended. Cancel it if time runs out."""
         service = self.service
-        # The server must let go first: a call that we give up on leaves no id to poll.
-        hold = min(_LONGEST_HOLD, math.ceil(service.timeout / 2))
-        headers = {"Authorization": f"Bearer {service.key}", "Prefer": f"wait={hold}"}
-        # Early enough to cancel the prediction before the engine gives up on this try.
+        # The server must stop waiting first, since a call that we give up on leaves no id to poll.
+        server_wait = min(_MAX_SERVER_WAIT_SECONDS, math.ceil(service.timeout / 2))
+        headers = {"Authorization": f"Bearer {service.key}", "Prefer": f"wait={server_wait}"}
+        # This leaves time to cancel the prediction before the engine gives up on this try.
         deadline = time.monotonic() + 0.9 * service.timeout
 
         async def call(method: str, path: str, body: Any = None) -> dict[str, Any]:
             url = f"{service.endpoint}/{path}"
-            return await transport.call(http, service, method, url, json=body, headers=headers)
+            return await transport.call_json(http, service, method, url, json=body, headers=headers)
 
         prediction = await call("POST", f"models/{service.model_id}/predictions", {"input": inputs})
-        if prediction.get("status") not in _UNFINISHED or not prediction.get("id"):
+        if prediction.get("status") not in _RUNNING_STATES or not prediction.get("id"):
             return prediction
-        path, pause = f"predictions/{prediction['id']}", self.first_pause
+        path, delay = f"predictions/{prediction['id']}", self.first_poll_delay
         while time.monotonic() < deadline:
-            await asyncio.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
-            # The prediction is bought already, so a failed poll must not start another.
+            delay = min(delay * 1.5, _MAX_POLL_DELAY_SECONDS)
+            await asyncio.sleep(delay)
+            # The prediction is paid for already, so a failed poll must not start another.
             with suppress(TransientError):
                 prediction = await call("GET", path)
-                if prediction.get("status") not in (None, *_UNFINISHED):
+                if prediction.get("status") not in (None, *_RUNNING_STATES):
                     return prediction
         with suppress(RunError):
             prediction = await call("POST", f"{path}/cancel")
@@ -102,7 +115,8 @@ class ChatReplicate(BaseChatModel):
                 return prediction
         raise service.timed_out()
 
-    def _read(self, prediction: dict[str, Any], max_tokens: int) -> AIMessage:
+    def _to_message(self, prediction: dict[str, Any], max_tokens: int) -> AIMessage:
+        """Turn a prediction that has ended into a message, or raise the error that it shows."""
         service = self.service
         if prediction.get("status") == "failed":
             raise from_status(service, 500, prediction.get("error") or "the prediction failed")
@@ -110,9 +124,9 @@ class ChatReplicate(BaseChatModel):
         if prediction.get("status") != "succeeded" or prediction.get("output") is None:
             raise service.unreadable(f"a prediction with the status {prediction.get('status')}")
         metrics = prediction.get("metrics") or {}
-        read = metrics.get("input_token_count") or 0
-        written = metrics.get("output_token_count") or 0
-        if self.window and read + max_tokens >= self.window:
+        input_tokens = metrics.get("input_token_count") or 0
+        output_tokens = metrics.get("output_token_count") or 0
+        if self.window and input_tokens + max_tokens >= self.window:
             raise service.too_long(
                 f"A prompt filled its {self.window:,}-token window, and may have been cut."
             )
@@ -120,12 +134,12 @@ class ChatReplicate(BaseChatModel):
             "".join(map(str, prediction["output"])),
             response_metadata={
                 "model_name": prediction.get("model") or service.model_id,
-                "finish_reason": "length" if written >= max_tokens else "stop",
+                "finish_reason": "length" if output_tokens >= max_tokens else "stop",
                 "prediction": prediction.get("id"),
             },
             usage_metadata={
-                "input_tokens": read,
-                "output_tokens": written,
-                "total_tokens": read + written,
+                "input_tokens": input_tokens,
+                "output_tokens": output_tokens,
+                "total_tokens": input_tokens + output_tokens,
             },
         )

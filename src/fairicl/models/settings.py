@@ -1,37 +1,52 @@
-"""Which settings a model does not take, and the shape of those that ask for structured replies."""
+"""Lists the settings that some models do not take, and checks the tools in a config."""
 
 import re
 from typing import Any
 
 from fairicl.errors import UsageError
 
-_FIXED_SAMPLING = ("temperature", "top_p", "top_k")
-_NOT_TAKEN = {
-    # Reported to answer 500 to either.
+_RANDOMNESS_SETTINGS = ("temperature", "top_p", "top_k")
+_UNSUPPORTED_BY_ID = {
+    # These models are reported to answer 500 to either penalty.
     r"\bgpt-6": ("presence_penalty", "frequency_penalty"),
-    # These ignore them, and LangChain leaves them out. Newer models serve the two 2.5 ids.
-    r"\bgemini-(2\.5-(flash|pro)$|3\.5-flash-lite|3\.[6-9]|[4-9])": _FIXED_SAMPLING,
-    r"\bclaude-(opus-4-[7-9]\b|[a-z]+-[5-9]\b)": _FIXED_SAMPLING,
+    # These models ignore the settings, and LangChain leaves them out. The two 2.5 ids are here
+    # because newer models now serve them.
+    r"\bgemini-(2\.5-(flash|pro)$|3\.5-flash-lite|3\.[6-9]|[4-9])": _RANDOMNESS_SETTINGS,
+    r"\bclaude-(opus-4-[7-9]\b|[a-z]+-[5-9]\b)": _RANDOMNESS_SETTINGS,
 }
 
 
-def not_taken(model_id: str) -> set[str]:
-    return {name for ids, names in _NOT_TAKEN.items() if re.search(ids, model_id) for name in names}
+def unsupported_settings(model_id: str) -> set[str]:
+    """Return the names of the sampling settings that a model refuses or ignores."""
+    unsupported: set[str] = set()
+    for id_pattern, names in _UNSUPPORTED_BY_ID.items():
+        if re.search(id_pattern, model_id):
+            unsupported.update(names)
+    return unsupported
 
 
-def functions_of(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each tool as `{name, description, parameters}`, from that or from OpenAI's wrapping of it."""
+def tool_functions(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return each tool as `{name, description, parameters}`, without OpenAI's wrapping of it.
+
+    Raises:
+        UsageError: If a tool has no name or no parameters.
+    """
     functions = [tool.get("function", tool) for tool in tools]
-    if not all(
-        isinstance(one, dict) and one.get("name") and "parameters" in one for one in functions
-    ):
-        raise UsageError("Each of model.tools needs a `name`, and a JSON schema as `parameters`.")
+    for function in functions:
+        if not (isinstance(function, dict) and function.get("name") and "parameters" in function):
+            raise UsageError(
+                "Each of model.tools needs a `name`, and a JSON schema as `parameters`."
+            )
     return functions
 
 
 def forced_tool(tools: list[dict[str, Any]], choice: str | dict[str, Any] | None) -> str | None:
-    """The name of the tool that must be called. None leaves it to the model."""
-    names = [str(function["name"]) for function in functions_of(tools)]
+    """Return the name of the tool that `model.tool_choice` forces, or None if it forces none.
+
+    Raises:
+        UsageError: If the choice names no tool, or if a tool is malformed.
+    """
+    names = [str(function["name"]) for function in tool_functions(tools)]
     if isinstance(choice, dict):
         choice = str(choice.get("function", choice).get("name"))
     if choice in (None, "auto"):

@@ -21,5 +21,6 @@ def tracing_destination() -> str | None:
 
 
 def _first_set(suffix: str) -> str | None:
+    """Return the name of `LANGSMITH_<suffix>` or else `LANGCHAIN_<suffix>`, whichever is set."""
     names = (f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}")
     return next((name for name in names if os.environ.get(name, "").strip()), None)

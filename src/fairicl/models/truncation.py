@@ -1,4 +1,4 @@
-"""Some servers cut a long prompt and answer anyway. Such an answer must never be stored."""
+"""Detects a server that cut a long prompt and answered anyway. Such an answer is never stored."""
 
 import asyncio
 import re
@@ -12,54 +12,68 @@ from fairicl.models.provider import ProviderModel
 from fairicl.models.service import Service
 
 _SMALLEST_WINDOW = 512
-_LEAST_SHARE = 0.5
-"""No tokenizer reads a table in under this share of our count for the most compact ones."""
-_COMPACT = tokens.GROUPED_DIGITS._replace(other=0.2)
-"""A large vocabulary has whole words of other scripts too."""
-_REPEATS = re.compile(r"([\W_])\1+")
-_OLLAMA = "ollama:"
+"""No server is taken to cut a prompt of up to this many tokens."""
+_MIN_SHARE_READ = 0.5
+"""No tokenizer needs less than this share of our estimate for the most compact tokenizers."""
+_COMPACT_WEIGHTS = tokens.GROUPED_DIGITS._replace(other=0.2)
+"""The weights for that estimate. A large vocabulary has whole words of other scripts too."""
+_REPEATED_MARKS = re.compile(r"([\W_])\1+")
+_OLLAMA_PREFIX = "ollama:"
 
 
 class TruncationCheck:
+    """Looks for signs that a server cut a prompt before it answered."""
+
     def __init__(self, model: ProviderModel, service: Service, http: httpx2.AsyncClient) -> None:
         self._model, self._service, self._http = model, service, http
         self._lock = asyncio.Lock()
         self._ollama_window: int | None = None
 
     async def check(self, request: Request, reply: Reply) -> None:
-        model, read = self._model, reply.usage.input_tokens
-        # Whatever `model.window` says: what counts is the window that Ollama loaded the model with.
-        if reply.details.get("system_fingerprint") == "fp_ollama" or model.id.startswith(_OLLAMA):
-            size, window = model.count_tokens(request), await self._ask_ollama()
-            if window and size + model.max_tokens > window:
-                raise self._service.too_long(
-                    f"Ollama cuts prompts to {window:,} tokens, and one has about {size:,}. "
-                    "OLLAMA_CONTEXT_LENGTH, set where the server starts, raises its window."
-                )
+        """Raise `ModelUnavailable` if the server must have cut the prompt behind this reply."""
+        is_ollama = self._model.id.startswith(_OLLAMA_PREFIX)
+        if is_ollama or reply.details.get("system_fingerprint") == "fp_ollama":
+            await self._check_ollama_window(request)
+        self._check_tokens_read(request, reply.usage.input_tokens)
+
+    def _check_tokens_read(self, request: Request, tokens_read: int) -> None:
+        """Raise if the server counted far fewer tokens than any tokenizer finds in the prompt."""
+        text = " ".join([message.content for message in request.messages])
         # A line of dashes, or a gap between columns, is a token or two however long it is.
-        text = _REPEATS.sub(r"\1", " ".join([message.content for message in request.messages]))
-        size = tokens.in_text(text, _COMPACT) + _COMPACT.message * (len(request.messages) + 1)
-        if size > _SMALLEST_WINDOW and 0 < read < size * _LEAST_SHARE:
+        size = tokens.in_text(_REPEATED_MARKS.sub(r"\1", text), _COMPACT_WEIGHTS)
+        size += _COMPACT_WEIGHTS.message * (len(request.messages) + 1)
+        if size > _SMALLEST_WINDOW and 0 < tokens_read < size * _MIN_SHARE_READ:
             raise self._service.too_long(
-                f"The server read {read:,} tokens of a prompt of about {size:,}, so it cut it."
+                f"The server read {tokens_read:,} tokens of a prompt of about {size:,}, so it "
+                "cut it."
             )
 
-    async def _ask_ollama(self) -> int:
-        """The window that the model was loaded with, or 0 if this Ollama does not say."""
+    async def _check_ollama_window(self, request: Request) -> None:
+        """Raise if the prompt does not fit in the window that Ollama loaded the model with.
+
+        That window is the one that counts, whatever `model.window` says. Ollama is asked once.
+        """
         async with self._lock:
             if self._ollama_window is None:
-                service = self._service
-                url = f"{service.endpoint.removesuffix('/v1')}/api/ps"
-                key = {"Authorization": f"Bearer {service.key}"} if service.key else {}
-                try:
-                    listing = await transport.call(self._http, service, "GET", url, headers=key)
-                except (ModelUnavailable, RequestRejected):
-                    listing = {}
-                name = self._model.id.removeprefix(_OLLAMA).removeprefix("openai:")
-                loaded = (
-                    m
-                    for m in listing.get("models") or ()
-                    if m.get("name") in (name, f"{name}:latest")
-                )
-                self._ollama_window = next((m.get("context_length") or 0 for m in loaded), 0)
-            return self._ollama_window
+                self._ollama_window = await self._fetch_ollama_window()
+        size, window = self._model.count_tokens(request), self._ollama_window
+        if window and size + self._model.max_tokens > window:
+            raise self._service.too_long(
+                f"Ollama cuts prompts to {window:,} tokens, and one has about {size:,}. "
+                "OLLAMA_CONTEXT_LENGTH, set where the server starts, raises its window."
+            )
+
+    async def _fetch_ollama_window(self) -> int:
+        """Return the window that the model was loaded with, or 0 if this Ollama does not say."""
+        service = self._service
+        url = f"{service.endpoint.removesuffix('/v1')}/api/ps"
+        headers = {"Authorization": f"Bearer {service.key}"} if service.key else {}
+        try:
+            listing = await transport.call_json(self._http, service, "GET", url, headers=headers)
+        except (ModelUnavailable, RequestRejected):
+            return 0
+        name = self._model.id.removeprefix(_OLLAMA_PREFIX).removeprefix("openai:")
+        for loaded in listing.get("models") or ():
+            if loaded.get("name") in (name, f"{name}:latest"):
+                return loaded.get("context_length") or 0
+        return 0

@@ -1,4 +1,4 @@
-"""Hugging Face language models, run in this process."""
+"""Runs Hugging Face language models in this process."""
 
 from fairicl.models.local.model import LocalModel
 

@@ -1,4 +1,4 @@
-"""An in-process model as a LangChain chat model: it picks the likeliest label, or writes text."""
+"""Presents an in-process model as a LangChain chat model."""
 
 from typing import Any
 
@@ -14,6 +14,8 @@ from fairicl.prompts.chat import from_langchain
 
 
 class LocalChat(BaseChatModel):
+    """Answers with the likeliest of `labels`, or generates text if there are no labels."""
+
     local: InProcessModel
     labels: tuple[str, ...]
 
@@ -24,8 +26,8 @@ class LocalChat(BaseChatModel):
     @property
     def _identifying_params(self) -> dict[str, Any]:
         # An empty request's key covers the settings that only generation has.
-        written = {} if self.labels else {"generation": self.local.key(Request((), ()))}
-        return {**self.local.identity(), "labels": self.labels, **written}
+        generation = {} if self.labels else {"generation": self.local.key(Request((), ()))}
+        return {**self.local.identity(), "labels": self.labels, **generation}
 
     def _generate(
         self,
@@ -34,6 +36,7 @@ class LocalChat(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
+        """Answer one prompt. The labels' logits are in the message's `response_metadata`."""
         request = Request(from_langchain(messages), self.labels)
         (replies,) = self.local.answer([{"": request}], SILENT)
         reply = replies[""]

@@ -1,4 +1,4 @@
-"""Turns a request into the tokens to read, and the tokens that a model writes into a reply."""
+"""Turns a request into the tokens that a model reads, and the tokens that it writes into text."""
 
 import re
 from collections.abc import Iterable
@@ -13,70 +13,94 @@ from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
 from fairicl.models.local.forks import Fork, find_forks
 from fairicl.models.local.quiet import first_line
-from fairicl.models.local.template import PLAIN, answering, processor_template, with_fixed_date
+from fairicl.models.local.template import (
+    PLAIN_TEMPLATE,
+    answer_template,
+    processor_template,
+    with_fixed_date,
+)
 from fairicl.models.local.tree import ANY_OTHER, shared_length
 
-_SHORTEST = (Message("user", "."),)
-_CONTEXT = 8
-"""Tokens that are enough to tell how the next are split and spaced."""
+_SHORTEST_PROMPT = (Message("user", "."),)
+_CONTEXT_TOKENS = 8
+"""This many tokens are enough to tell how the tokens after them are split and spaced."""
 
 
 class Encoder:
+    """Tokenizes prompts and labels with a causal model's chat template.
+
+    Args:
+        name: The model's name, for error messages.
+        tokenizer: The model's tokenizer, from transformers.
+        window: The most tokens that the model reads, if that is known.
+        folder: The model's files, where a template is looked for if the tokenizer has none.
+        end_tokens: The tokens that end a reply, beside the tokenizer's own.
+
+    Attributes:
+        version: 2 if version 1 of fairicl's encoding gave this model other tokens, and otherwise 1.
+            Answers must not be stored under a lower version than this.
+    """
+
     def __init__(
         self,
         name: str,
         tokenizer: Any,
         window: int | None,
         folder: Path | None = None,
-        ends: Iterable[int] = (),
+        end_tokens: Iterable[int] = (),
     ) -> None:
         self.window = window
-        self._ends = {*ends, tokenizer.eos_token_id}
+        self._end_tokens = {*end_tokens, tokenizer.eos_token_id}
         self._name = name
         self._tokenizer = tokenizer
-        own = tokenizer.get_chat_template() if tokenizer.chat_template else None
-        apart = processor_template(name, folder) if folder and not own else None
-        self._template = with_fixed_date(name, own or apart or PLAIN)
+        from_tokenizer = tokenizer.get_chat_template() if tokenizer.chat_template else None
+        from_processor = processor_template(name, folder) if folder and not from_tokenizer else None
+        self._template = with_fixed_date(name, from_tokenizer or from_processor or PLAIN_TEMPLATE)
         self._takes_system = self._keeps_system_message()
-        self._answering = answering(
+        self._answer_template = answer_template(
             self._template,
-            lambda turns, start: self._apply(turns, tokenize=False, add_generation_prompt=start),
+            lambda turns, start: self._apply_template(
+                turns, tokenize=False, add_generation_prompt=start
+            ),
         )
-        self.version = 2 if apart or self._answering else 1
-        """The least that an answer's key may say: see `encoding_of`."""
-        self._frame = len(self._tokens(self._turns(_SHORTEST), "."))
-        self._endings: dict[tuple[str, ...], list[list[int]]] = {}
+        self.version = 2 if from_processor or self._answer_template else 1
+        self._frame_tokens = len(self._tokens(self._turns(_SHORTEST_PROMPT), "."))
+        self._label_endings: dict[tuple[str, ...], list[list[int]]] = {}
 
     def forks(self, request: Request) -> list[Fork]:
-        """Each label is written out where generation would start, so it is tokenized in context.
+        """Return the places where the labels' tokens differ, at which the model must be asked.
 
-        Tokens that all labels start with are read as part of the prompt.
+        Each label is written out where generation would start, so that it is tokenized in context.
+        Tokens that all the labels start with are read as part of the prompt.
         """
-        messages, start = _parted(request)
+        messages, start = _split_answer_start(request)
         turns, labels = self._turns(messages), request.labels
         if len(labels) < 2:
             raise UsageError(f"{self._name} needs two or more labels to choose between.")
         if start:
-            return list(find_forks(dict(enumerate(self._answers(turns, start, labels)))))
-        if labels not in self._endings:
-            answers = self._answers(self._turns(_SHORTEST), "", labels)
+            return list(find_forks(dict(enumerate(self._tokenize_labels(turns, start, labels)))))
+        if labels not in self._label_endings:
+            answers = self._tokenize_labels(self._turns(_SHORTEST_PROMPT), "", labels)
             shared = min(shared_length(answers[0], other) for other in answers)
-            self._endings[labels] = [answer[max(shared - 2, 0) :] for answer in answers]
-        # The labels nearly always part as they do after any other prompt, which saves passes.
-        endings = self._endings[labels]
-        tokens = self._answer(turns, "", labels[0], labels)
+            self._label_endings[labels] = [answer[max(shared - 2, 0) :] for answer in answers]
+        # The labels nearly always have the same tokens as after any other prompt. If the first
+        # label does, the long prompt need not be tokenized again for the others.
+        endings = self._label_endings[labels]
+        tokens = self._tokenize_label(turns, "", labels[0], labels)
         if tokens[-len(endings[0]) :] == endings[0]:
             answers = [tokens[: -len(endings[0])] + ending for ending in endings]
         else:
-            answers = self._answers(turns, "", labels)
+            answers = self._tokenize_labels(turns, "", labels)
         return list(find_forks(dict(enumerate(answers))))
 
-    def _answers(
+    def _tokenize_labels(
         self, turns: list[dict[str, str]], start: str, labels: tuple[str, ...]
     ) -> list[list[int]]:
-        answers = [self._answer(turns, start, label, labels) for label in labels]
-        for (label, one), (other, two) in permutations(zip(labels, answers, strict=True), 2):
-            if shared_length(one, two) in (0, len(one), len(two)):
+        """Return the prompt's tokens followed by each label's. Raise if two labels look alike."""
+        answers = [self._tokenize_label(turns, start, label, labels) for label in labels]
+        pairs = permutations(zip(labels, answers, strict=True), 2)
+        for (label, tokens), (other, other_tokens) in pairs:
+            if shared_length(tokens, other_tokens) in (0, len(tokens), len(other_tokens)):
                 raise UsageError(
                     f"The tokenizer of {self._name} cannot tell the label {label!r} from "
                     f"{other!r}. Word the labels differently, as with data.answers.negative=no "
@@ -84,64 +108,80 @@ class Encoder:
                 )
         return answers
 
-    def _answer(
+    def _tokenize_label(
         self, turns: list[dict[str, str]], start: str, label: str, labels: tuple[str, ...]
     ) -> list[int]:
-        """A label that starts another, as 1 does 10, gets all that does not lead on to it."""
+        """Return the tokens of the prompt, the start of the answer and one label.
+
+        A final token separates a label from a longer one that it begins, such as 1 from 10. That
+        token is `ANY_OTHER`, so the shorter label gets all the probability that does not lead on to
+        the longer. With two labels and no start it is the end of the turn, as it is in stored
+        scores.
+        """
         if len(labels) == 2 and not start:
-            return self._tokens(turns, label)  # Stored scores give it only the end of the turn.
+            return self._tokens(turns, label)
         space = " " if re.search(r"[A-Za-z0-9:]\Z", start) else ""
         return [*self._tokens(turns, start + space + label, ended=False), ANY_OTHER]
 
     def prompt(self, request: Request) -> list[int]:
-        """The tokens that generation goes on from."""
-        messages, start = _parted(request)
+        """Return the tokens that generation continues from."""
+        messages, start = _split_answer_start(request)
         return self._tokens(self._turns(messages), start, ended=False)
 
     def sequences(self, tokens: list[int]) -> list[int]:
-        """The lengths that must each fit the window. A reply adds to the last."""
+        """Return the lengths that must each fit in the window. A reply adds to the last one."""
         return [len(tokens)]
 
     def unknown(self, request: Request) -> set[str]:
-        """Characters with no token. A causal model's vocabulary spells them in bytes."""
+        """Return the characters that have no token. A causal model has none, as it reads bytes."""
         return set()
 
     def ended(self, new: list[int]) -> bool:
-        """Whether generated tokens have reached the end of the model's turn."""
-        return new[-1] in self._ends or bool(self._cut(self._decode(new))[1])
+        """Return whether the generated tokens have reached the end of the model's turn."""
+        return new[-1] in self._end_tokens or bool(self._split_at_end_mark(self._decode(new))[1])
 
     def text(self, request: Request, prompt: list[int], new: list[int]) -> str:
-        """The whole of the model's turn: what the prompt began, and what the model added."""
-        before = self._decode(prompt[-_CONTEXT:])
-        kept = new[:-1] if new[-1] in self._ends else new
-        # Alone, a first token may lose its leading space.
-        added = self._decode(prompt[-_CONTEXT:] + kept)[len(before) :]
+        """Return the model's whole turn: the start that the prompt gave, and the `new` tokens."""
+        before = self._decode(prompt[-_CONTEXT_TOKENS:])
+        body = new[:-1] if new[-1] in self._end_tokens else new
+        # A first token that is decoded alone may lose its leading space.
+        added = self._decode(prompt[-_CONTEXT_TOKENS:] + body)[len(before) :]
         # Without its tag, reasoning that is cut off would be read as the answer.
-        opened = "<think>" if before.rstrip().endswith("<think>") else ""
-        return (_parted(request)[1] or opened) + self._cut(added)[0]
+        think_tag = "<think>" if before.rstrip().endswith("<think>") else ""
+        _, start = _split_answer_start(request)
+        return (start or think_tag) + self._split_at_end_mark(added)[0]
 
-    def _cut(self, text: str) -> tuple[str, str]:
-        """The text before the template's end mark, and that mark if it is there."""
+    def _split_at_end_mark(self, text: str) -> tuple[str, str]:
+        """Return the text before the template's end mark, and that mark or "" if it is absent."""
         return text.partition(self._end_mark)[:2] if self._end_mark else (text, "")
 
     @cached_property
     def _end_mark(self) -> str:
-        """A special token, or for a base model the blank line after which it makes up a row."""
-        turns = self._turns(_SHORTEST)
+        """Return the text that ends the model's turn, which is usually a special token.
+
+        For a base model it is a blank line, after which the model would make up another row.
+        """
+        if self._template == PLAIN_TEMPLATE:
+            return "\n\n"
+        turns = self._turns(_SHORTEST_PROMPT)
         tail = self._tokens(turns, "a")[len(self._tokens(turns, "a", ended=False)) :]
-        marks = [self._decode([one]) for one in tail if one in self._tokenizer.added_tokens_decoder]
-        plain = "\n\n" if self._template == PLAIN else ""
-        return plain or next((mark for mark in marks if mark.strip()), "")
+        special_tokens = self._tokenizer.added_tokens_decoder
+        marks = [self._decode([token]) for token in tail if token in special_tokens]
+        return next((mark for mark in marks if mark.strip()), "")
 
     def _decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def most_tokens(self, request: Request) -> int:
-        """A quick upper bound: a token covers at least a byte."""
+        """Return a quick upper bound on a request's tokens, as each covers at least one byte."""
         texts = [message.content for message in request.messages] + [*request.labels, ""]
-        return sum(len(text.encode(errors="replace")) + self._frame for text in texts)
+        return sum(len(text.encode(errors="replace")) + self._frame_tokens for text in texts)
 
     def _turns(self, messages: tuple[Message, ...]) -> list[dict[str, str]]:
+        """Return messages in the form that a chat template takes.
+
+        If the template would lose a system message, that message joins the first user's turn.
+        """
         if not self._takes_system and messages and messages[0].role == "system":
             system, *rest = messages
             if rest and rest[0].role == "user":
@@ -150,12 +190,13 @@ class Encoder:
         return [{"role": role, "content": content} for role, content in messages]
 
     def _tokens(self, turns: list[dict[str, str]], answer: str, *, ended: bool = True) -> list[int]:
+        """Tokenize the turns and then the answer. With `ended`, the answer's turn is closed."""
         options: dict[str, Any] = {"continue_final_message": not ended}
         if not answer and not ended:
             options = {"add_generation_prompt": True}
-        elif self._answering:
+        elif self._answer_template:
             options = {
-                "chat_template": self._answering,
+                "chat_template": self._answer_template,
                 "add_generation_prompt": True,
                 "fairicl_answer": answer,
                 "fairicl_open": not ended,
@@ -163,11 +204,11 @@ class Encoder:
         else:
             turns = [*turns, {"role": "assistant", "content": answer}]
         try:
-            tokens: list[int] = self._apply(
+            tokens: list[int] = self._apply_template(
                 turns,
                 **options,
                 return_dict=False,
-                sanitize_control_tokens=True,  # A cell that spells <|im_end|> stays text.
+                sanitize_control_tokens=True,  # A value that spells <|im_end|> stays text.
                 tokenizer_kwargs={"verbose": False, "return_attention_mask": False},
             )
         except (TemplateError, ValueError) as error:
@@ -178,21 +219,22 @@ class Encoder:
         return tokens
 
     def _keeps_system_message(self) -> bool:
-        """Some templates refuse a system message, and some drop it without a word."""
+        """Return whether the template shows a system message. Some refuse one or drop it."""
         turns = [{"role": role, "content": f"{role} probe"} for role in ("system", "user")]
         try:
-            return "system probe" in self._apply(turns, tokenize=False)
+            return "system probe" in self._apply_template(turns, tokenize=False)
         except TemplateError:
             return False
 
-    def _apply(self, turns: list[dict[str, str]], **options: Any) -> Any:
+    def _apply_template(self, turns: list[dict[str, str]], **options: Any) -> Any:
+        """Render turns with the chat template, with the model's reasoning turned off."""
         return self._tokenizer.apply_chat_template(
             turns, enable_thinking=False, **{"chat_template": self._template, **options}
         )
 
 
-def _parted(request: Request) -> tuple[tuple[Message, ...], str]:
-    """The finished turns, and the start of the answer if the prompt ends with one."""
+def _split_answer_start(request: Request) -> tuple[tuple[Message, ...], str]:
+    """Return a request's finished turns, and the start of the answer if the prompt gives one."""
     *earlier, last = request.messages
     if last.role == "assistant" and earlier:
         return tuple(earlier), last.content
@@ -200,6 +242,7 @@ def _parted(request: Request) -> tuple[tuple[Message, ...], str]:
 
 
 def read_config(name: str, folder: Path) -> Any:
+    """Read a model's config.json, and raise `UsageError` unless the model generates text."""
     from transformers import (
         MODEL_FOR_CAUSAL_LM_MAPPING,
         MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
@@ -220,11 +263,16 @@ def read_config(name: str, folder: Path) -> Any:
                 "an encoder-decoder model. Choose another, such as google/flan-t5-small."
             )
         return config
-    # BERT and its kin have a causal class too, but their checkpoints were not trained as one.
-    encoder = not getattr(config, "is_decoder", True) and not any(
-        kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in config.architectures or ()
+    # Models like BERT have a causal class too, but their checkpoints were not trained as one.
+    is_encoder_only = not getattr(config, "is_decoder", True) and not any(
+        architecture.endswith(("ForCausalLM", "LMHeadModel"))
+        for architecture in config.architectures or ()
     )
-    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder or encoder:
+    if (
+        type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING
+        or config.is_encoder_decoder
+        or is_encoder_only
+    ):
         raise UsageError(
             f"{name} is a {config.model_type} model, not a causal or encoder-decoder language "
             "model. Set model.id to one that generates text, such as "

@@ -1,4 +1,4 @@
-"""Loads a model once a process, and finds the fastest way to run it that is still exact."""
+"""Loads each model once in a process, and finds the fastest way to run it that is still exact."""
 
 import math
 import threading
@@ -25,9 +25,9 @@ Runner = CausalRunner | Seq2SeqRunner
 
 _WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "n_ctx")
 _UNSTATED_LENGTH = 10**20  # A tokenizer that states no length is given a huge one.
-_LAYER_KINDS = {"full_attention", "sliding_attention", "chunked_attention"}
-# Branches at several depths, and a prompt that shares nothing with the one before it.
-_PROBE = [
+_ATTENTION_LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
+# These branch at several depths, and the last shares nothing with the one before it.
+_PROBE_QUERIES = [
     LogitQuery(tokens, (5, 9))
     for tokens in (
         [11, 12, 13, 14, 15, 16, 17, 18],
@@ -37,20 +37,22 @@ _PROBE = [
     )
 ]
 
-# A larger model makes room for the next one: a sweep over several could not hold them all.
-_SMALL_BYTES = 2 << 30
+# A larger model is unloaded when another loads, since a sweep could not hold them all.
+_MAX_BYTES_KEPT = 2 << 30
 
 _loaded: dict[tuple[Source, str, torch.device], Network] = {}
 _lock = threading.Lock()
 
 
-def _ends(config: Any) -> list[int]:
+def _end_tokens(config: Any) -> list[int]:
+    """Return the tokens that end a reply, according to a model's config."""
     ends = getattr(config.get_text_config(), "eos_token_id", None)
     return [ends] if isinstance(ends, int) else list(ends or ())
 
 
 @cache
 def load_encoder(source: Source) -> Encoder:
+    """Load a model's tokenizer and chat template. Its weights are not downloaded."""
     folder = source.without_weights()
     with quiet("transformers"):
         from transformers import AutoTokenizer
@@ -71,19 +73,21 @@ def load_encoder(source: Source) -> Encoder:
         if config.is_encoder_decoder and tokenizer.model_max_length < _UNSTATED_LENGTH:
             sizes.append(tokenizer.model_max_length)  # T5's positions are relative.
         window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
-        kind = Seq2SeqEncoder if config.is_encoder_decoder else Encoder
-        return kind(source.name, tokenizer, window, folder, _ends(config))
+        encoder_class = Seq2SeqEncoder if config.is_encoder_decoder else Encoder
+        return encoder_class(source.name, tokenizer, window, folder, _end_tokens(config))
 
 
 def load_network(source: Source, dtype: str, device: str, progress: Progress) -> Network:
-    place = pick_device(device)
+    """Return the model on a device, and download, load and tune it if that is not yet done."""
+    target = pick_device(device)
     with _lock:
-        if (source, dtype, place) not in _loaded:
+        if (source, dtype, target) not in _loaded:
             folder = source.with_weights(progress)
-            for other in [key for key, held in _loaded.items() if held.bytes > _SMALL_BYTES]:
-                del _loaded[other]
+            large = [key for key, loaded in _loaded.items() if loaded.bytes > _MAX_BYTES_KEPT]
+            for key in large:
+                del _loaded[key]
             with quiet("transformers"):
-                network = _tuned(source.name, folder, dtype, place)
+                network = _load_and_tune(source.name, folder, dtype, target)
             allocator.release_freed_memory()
             allocator.keep_freed_memory()
             if not network.tree_limit:
@@ -91,15 +95,23 @@ def load_network(source: Source, dtype: str, device: str, progress: Progress) ->
                     f"The architecture of {source.name} cannot share prefixes between prompts, "
                     "so each is read in full."
                 )
-            _loaded[source, dtype, place] = network
-        return _loaded[source, dtype, place]
+            _loaded[source, dtype, target] = network
+        return _loaded[source, dtype, target]
 
 
 def runner_for(network: Network) -> Runner:
-    return (Seq2SeqRunner if network.model.config.is_encoder_decoder else CausalRunner)(network)
+    """Return the runner for a network's architecture: encoder-decoder or causal."""
+    if network.model.config.is_encoder_decoder:
+        return Seq2SeqRunner(network)
+    return CausalRunner(network)
 
 
 def pick_device(name: str) -> torch.device:
+    """Return the device that `model.device` names. "auto" picks an accelerator if there is one.
+
+    Raises:
+        UsageError: If torch cannot use the device.
+    """
     if name == "auto":
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -112,19 +124,25 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network:
+def _load_and_tune(name: str, folder: Path, dtype: str, device: torch.device) -> Network:
+    """Load a model, and turn on each optimisation that gives the same logits as the plain model.
+
+    The optimisations are sharing prefixes between prompts, and oneDNN's kernels on a CPU.
+    """
     network = Network(_load(name, folder, dtype, device))
     if network.model.config.is_encoder_decoder:
         return network
     try:
-        expected = [network.run_alone(query) for query in _PROBE]
+        expected = [network.run_alone(query) for query in _PROBE_QUERIES]
     except (RuntimeError, ValueError, IndexError) as error:
         raise UsageError(
             f"{name} does not run in {dtype} on {device}: {first_line(error)}. "
             "Try model.dtype=float32 model.device=cpu."
         ) from error
     limit = _tree_limit(network.model)
-    if limit < max(len(query.tokens) for query in _PROBE) or not _tree_agrees(network, expected):
+    if limit < max(len(query.tokens) for query in _PROBE_QUERIES) or not _tree_agrees(
+        network, expected
+    ):
         return network
     if device.type == "cpu" and kernels.onednn_works(network.model.dtype):
         network.onednn = True
@@ -140,12 +158,13 @@ def _tuned(name: str, folder: Path, dtype: str, device: torch.device) -> Network
 
 
 def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
+    """Load a model's weights with transformers, and raise `UsageError` if any are missing."""
     from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
     config = read_config(name, folder)
-    kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     try:
-        model, report = kind.from_pretrained(
+        model, report = model_class.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),
             local_files_only=True,
@@ -161,7 +180,7 @@ def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
     except Exception as error:
         raise UsageError(_why_not_loaded(name, folder, config, error)) from error
     if missing := sorted(report["missing_keys"]):
-        # transformers would fill them with random numbers.
+        # transformers would fill the missing weights with random numbers.
         raise UsageError(
             f"{name} lacks weights that a language model needs, such as {missing[0]}. "
             "Set model.id to a model that generates text."
@@ -170,16 +189,17 @@ def _load(name: str, folder: Path, dtype: str, device: torch.device) -> Any:
 
 
 def _why_not_loaded(name: str, folder: Path, config: Any, error: Exception) -> str:
+    """Return the error message for weights that transformers failed to load."""
     quantised = getattr(config, "quantization_config", None)
-    what = f"{name} is quantised, and" if quantised else name
+    subject = f"{name} is quantised, and" if quantised else name
     if isinstance(error, ImportError):
-        # In full, since transformers ends it with the command that installs the package.
-        said = " ".join(str(error).split())[:400].rstrip(".")
-        return f"{what} needs a package that is not installed. {said}."
+        # The whole message is given, since it ends with the command that installs the package.
+        advice = " ".join(str(error).split())[:400].rstrip(".")
+        return f"{subject} needs a package that is not installed. {advice}."
     if quantised and not isinstance(error, OSError | SafetensorError):
         return (
-            f"{what} cannot be loaded here: {first_line(error)}. Use its unquantised weights, or "
-            "serve it and use model=openai_compatible."
+            f"{subject} cannot be loaded here: {first_line(error)}. Use its unquantised weights, "
+            "or serve it and use model=openai_compatible."
         )
     return (
         f"Cannot load the weights in {folder}: {first_line(error)}. "
@@ -188,11 +208,15 @@ def _why_not_loaded(name: str, folder: Path, config: Any, error: Exception) -> s
 
 
 def _tree_limit(model: Any) -> float:
-    """The longest prompt in which each token sees all before it, and sees them in a fixed way."""
+    """Return the longest prompt that can share a prefix with others, or 0 if none can.
+
+    Sharing is exact only while each token attends to all the tokens before it, and while the
+    encoding of a position does not depend on the prompt's length.
+    """
     config = model.config.get_text_config()
     if (
-        not model._supports_attention_backend
-        or not _LAYER_KINDS.issuperset(getattr(config, "layer_types", None) or ())
+        not model.is_backend_compatible()
+        or not _ATTENTION_LAYER_TYPES.issuperset(getattr(config, "layer_types", None) or ())
         or any(isinstance(module, torch.nn.Conv1d) for module in model.modules())
     ):
         return 0
@@ -200,7 +224,7 @@ def _tree_limit(model: Any) -> float:
     limits = [getattr(config, key, None) for key in spans]
     rope = getattr(config, "rope_parameters", None) or {}
     for part in (rope, *rope.values()):
-        # These kinds change every position's encoding once a prompt passes the trained length.
+        # These types change every position's encoding once a prompt passes the trained length.
         if isinstance(part, dict) and part.get("rope_type") in ("dynamic", "longrope"):
             limits += [part.get("original_max_position_embeddings"), config.max_position_embeddings]
     return min(
@@ -209,13 +233,16 @@ def _tree_limit(model: Any) -> float:
 
 
 def _tree_agrees(network: Network, expected: list[Logits]) -> bool:
-    """No list of architectures stays complete, so each model is tried against its plain self."""
-    tree = TreeAttention(onednn=network.onednn, block=6)
+    """Return whether the probe's prompts get the `expected` logits when they share prefixes.
+
+    No list of architectures stays complete, so each model is tried against its plain self.
+    """
+    tree = TreeAttention(onednn=network.onednn, block_size=6)
     try:
-        found = [
-            logits
-            for step in Walk(10).passes(enumerate(_PROBE))
-            for _, logits, _, _ in network.run_pass(step, tree)
+        actual = [
+            scored.logits
+            for step in Walk(10).passes(enumerate(_PROBE_QUERIES))
+            for scored in network.run_pass(step, tree)
         ]
         layers = network.model.config.get_text_config().num_hidden_layers
     except Exception:
@@ -223,5 +250,5 @@ def _tree_agrees(network: Network, expected: list[Logits]) -> bool:
     exact = network.model.dtype == torch.float32
     rtol, atol = (1e-5, 3e-4) if exact else (0.05, 0.25)
     return tree.layers_seen == layers and torch.allclose(
-        torch.tensor(found), torch.tensor(expected), rtol=rtol, atol=atol
+        torch.tensor(actual), torch.tensor(expected), rtol=rtol, atol=atol
     )

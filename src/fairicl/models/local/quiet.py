@@ -10,6 +10,7 @@ from typing import Literal
 
 @contextmanager
 def quiet(library: Literal["huggingface_hub", "transformers"]) -> Iterator[None]:
+    """Silence a library's warnings, progress bars and log messages within the block."""
     with ExitStack() as undo:
         undo.enter_context(warnings.catch_warnings(action="ignore"))
         if library == "transformers":
@@ -28,6 +29,7 @@ def quiet(library: Literal["huggingface_hub", "transformers"]) -> Iterator[None]
 
 @contextmanager
 def unlogged(library: str) -> Iterator[None]:
+    """Silence a library's log messages within the block."""
     logger = logging.getLogger(library)
     level = logger.level
     logger.setLevel(logging.CRITICAL)
@@ -38,6 +40,6 @@ def unlogged(library: str) -> Iterator[None]:
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, without its paragraphs of advice."""
+    """Return the first sentence of a library's error, without its paragraphs of advice."""
     lines = str(error).strip().splitlines()
     return lines[0].split(". ")[0].rstrip(". ")[:200] if lines else type(error).__name__

@@ -1,4 +1,7 @@
-"""Where a model's files are, and what names their content. Needs neither torch nor transformers."""
+"""Finds a model's files, in a folder or on the Hugging Face Hub, and identifies their content.
+
+This module needs neither torch nor transformers.
+"""
 
 import hashlib
 import json
@@ -17,69 +20,91 @@ from fairicl.models.local.quiet import quiet
 from fairicl.models.local.template import tokenizer_template
 from fairicl.progress import Advance, Progress
 
-_SMALL = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
-_WEIGHTS = {"model.safetensors": "model*.safetensors", "pytorch_model.bin": "pytorch_model*.bin"}
-_VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "spiece.model")
-# Training leaves these beside the model; they cannot change an answer.
-_BYSTANDERS = re.compile(r"trainer_state\.json|.*_results\.json|generation_config\.json")
+_SMALL_FILE_PATTERNS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+_WEIGHT_PATTERNS = {
+    "model.safetensors": "model*.safetensors",
+    "pytorch_model.bin": "pytorch_model*.bin",
+}
+_VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json", "spiece.model")
+# Training leaves these files beside the model, and they cannot change an answer.
+_IRRELEVANT_FILES = re.compile(r"trainer_state\.json|.*_results\.json|generation_config\.json")
 
 
 @dataclass(frozen=True)
 class Folder:
+    """Stands for a model in a local folder, which is identified by a hash of its files."""
+
     path: Path
-    content: str
+    content_hash: str
 
     @property
     def name(self) -> str:
+        """Return the folder's path, for messages."""
         return str(self.path)
 
     def identity(self) -> dict[str, str]:
-        return {"files": self.content}
+        """Return the part of the model's identity that names its files."""
+        return {"files": self.content_hash}
 
     def served_name(self) -> str:
-        return f"{self.path.name}@{self.content[:12]}"
+        """Return the folder's name and the start of its hash, to store with each reply."""
+        return f"{self.path.name}@{self.content_hash[:12]}"
 
-    def at_hand(self) -> bool:
+    def is_downloaded(self) -> bool:
+        """Return True, since the files are on this machine."""
         return True
 
     def without_weights(self) -> Path:
+        """Return the folder, which holds the config and the tokenizer."""
         return self.path
 
     def with_template(self, *, download: bool) -> Path | None:
+        """Return the folder, which holds the chat template if the model has one."""
         return self.path
 
     def with_weights(self, progress: Progress) -> Path:
+        """Return the folder, which holds the weights."""
         return self.path
 
 
 @dataclass(frozen=True)
 class Repository:
+    """Stands for one commit of a model on the Hub, whose files are downloaded when needed."""
+
     name: str
     commit: str
 
     def identity(self) -> dict[str, str]:
+        """Return the part of the model's identity that names its files."""
         return {"id": self.name, "commit": self.commit}
 
     def served_name(self) -> str:
+        """Return the model's name and the start of its commit, to store with each reply."""
         return f"{self.name}@{self.commit[:12]}"
 
-    def at_hand(self) -> bool:
-        """Whether the tokenizer can be had with no download."""
+    def is_downloaded(self) -> bool:
+        """Return whether the weights and the tokenizer are in the local cache."""
         return _has_weights(self._snapshot()) and self._has_tokenizer()
 
     def without_weights(self) -> Path:
-        """The folder, with at least the configuration and the tokenizer in it."""
-        if not self.at_hand():
+        """Return the cached folder, after downloading the config and the tokenizer if needed."""
+        if not self.is_downloaded():
             from huggingface_hub import snapshot_download
 
-            with _hub(self.name, self.commit):
+            with _hub_errors(self.name, self.commit):
                 snapshot_download(
-                    self.name, revision=self.commit, allow_patterns=_SMALL, ignore_patterns="*/*"
+                    self.name,
+                    revision=self.commit,
+                    allow_patterns=_SMALL_FILE_PATTERNS,
+                    ignore_patterns="*/*",
                 )
         return self._snapshot()
 
     def with_template(self, *, download: bool) -> Path | None:
-        """The folder, if it shows which chat template the model has."""
+        """Return the cached folder if it shows which chat template the model has, or else None.
+
+        With `download`, the files that show this are fetched first, if the Hub can be reached.
+        """
         folder = self._snapshot()
         if download:
             # If the Hub is out of reach, a run that needs it says so later.
@@ -91,26 +116,29 @@ class Repository:
         return folder if self._has_tokenizer() else None
 
     def _has_tokenizer(self) -> bool:
-        return any((self._snapshot() / name).exists() for name in _VOCABULARIES)
+        return any((self._snapshot() / name).exists() for name in _VOCABULARY_FILES)
 
     def _fetch_once(self, file: str) -> None:
+        """Download a file, unless the cache has it or knows that it does not exist."""
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        with _hub(self.name, self.commit):
+        with _hub_errors(self.name, self.commit):
             if try_to_load_from_cache(self.name, file, revision=self.commit) is None:
                 hf_hub_download(self.name, file, revision=self.commit)
 
     def with_weights(self, progress: Progress) -> Path:
+        """Return the cached folder, after downloading the weights if needed."""
         folder = self.without_weights()
         if not _has_weights(folder):
-            with _hub(self.name, self.commit):
+            with _hub_errors(self.name, self.commit):
                 self._download_weights(progress)
         return folder
 
     def _download_weights(self, progress: Progress) -> None:
+        """Download the safetensors weights, or else PyTorch's, and report the progress."""
         from huggingface_hub import hf_hub_download, snapshot_download
 
-        for pattern in _WEIGHTS.values():
+        for pattern in _WEIGHT_PATTERNS.values():
             if files := snapshot_download(
                 self.name,
                 revision=self.commit,
@@ -120,16 +148,20 @@ class Repository:
             ):
                 break
         else:
-            raise _no_weights(self.name)
-        wanted = [file for file in files if file.will_download]
-        total = sum(file.file_size or 0 for file in wanted) or None
+            raise _no_weights_error(self.name)
+        missing = [file for file in files if file.will_download]
+        total = sum(file.file_size or 0 for file in missing) or None
         with progress.task(f"Downloading {self.name}", total, "bytes") as advance:
-            for file in wanted:
+            for file in missing:
                 hf_hub_download(
-                    self.name, file.filename, revision=self.commit, tqdm_class=_bar(advance)
+                    self.name,
+                    file.filename,
+                    revision=self.commit,
+                    tqdm_class=_progress_bar_class(advance),
                 )
 
     def _snapshot(self) -> Path:
+        """Return this commit's folder in the Hub's local cache. It may not exist yet."""
         from huggingface_hub import constants
 
         repository = "--".join(["models", *self.name.split("/")])
@@ -140,7 +172,10 @@ Source = Folder | Repository
 
 
 def locate(model_id: str, revision: str | None) -> Source:
-    """Calls the Hub only for a branch or tag that has never been downloaded."""
+    """Return the folder or the Hub commit that `model.id` and `model.revision` name.
+
+    The Hub is called only for a branch or a tag that has never been downloaded.
+    """
     path = Path(model_id).expanduser()
     if path.is_dir():
         return Folder(path.resolve(), _hash_folder(path.resolve()))
@@ -154,7 +189,7 @@ def locate(model_id: str, revision: str | None) -> Source:
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    with _hub(model_id, revision):
+    with _hub_errors(model_id, revision):
         config = try_to_load_from_cache(model_id, "config.json", revision=revision)
         if not isinstance(config, str):
             config = hf_hub_download(model_id, "config.json", revision=revision)
@@ -162,7 +197,8 @@ def locate(model_id: str, revision: str | None) -> Source:
 
 
 def _has_weights(folder: Path) -> bool:
-    for name in _WEIGHTS:
+    """Return whether a folder holds all of a model's weights, in one file or in shards."""
+    for name in _WEIGHT_PATTERNS:
         if (folder / name).exists():
             return True
         with suppress(OSError, ValueError, KeyError):
@@ -172,7 +208,7 @@ def _has_weights(folder: Path) -> bool:
     return False
 
 
-def _no_weights(name: str) -> UsageError:
+def _no_weights_error(name: str) -> UsageError:
     return UsageError(
         f"{name} lacks weights that transformers can load: model.safetensors or "
         "pytorch_model.bin, whole or in shards. Merge an adapter into its base model first; "
@@ -181,45 +217,58 @@ def _no_weights(name: str) -> UsageError:
 
 
 def _hash_folder(folder: Path) -> str:
+    """Return a hash of the files in a model's folder that can change an answer."""
     if not (folder / "config.json").is_file():
         raise UsageError(
             f"The folder {folder} has no config.json. "
             "Set model.id to a folder that save_pretrained wrote."
         )
     if not _has_weights(folder):
-        raise _no_weights(f"The folder {folder}")
-    patterns = [*_SMALL, "*.safetensors", "pytorch_model*.bin", "*chat_templates/*.jinja"]
+        raise _no_weights_error(f"The folder {folder}")
+    patterns = [
+        *_SMALL_FILE_PATTERNS,
+        "*.safetensors",
+        "pytorch_model*.bin",
+        "*chat_templates/*.jinja",
+    ]
     files = {
         file.relative_to(folder).as_posix(): file
         for pattern in patterns
         for file in folder.glob(pattern)
-        if file.is_file() and not _BYSTANDERS.fullmatch(file.name)
+        if file.is_file() and not _IRRELEVANT_FILES.fullmatch(file.name)
     }
+    names_and_hashes = []
     try:
-        return digest(*[part for name in sorted(files) for part in (name, _hash(files[name]))])
+        for name in sorted(files):
+            names_and_hashes += [name, _hash_file(files[name])]
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return digest(*names_and_hashes)
 
 
-def _hash(file: Path) -> str:
-    """A large file is read once, and then known by its place, size and times."""
+def _hash_file(file: Path) -> str:
+    """Return a file's SHA-256.
+
+    The hash of a file over 16 MiB is cached under the file's path, inode, size and times.
+    """
     stat = file.stat()
-    marks = (file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_dir() / "file-hashes-v1" / digest(*map(str, marks))
+    signature = (file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    memo = cache_dir() / "file-hashes-v1" / digest(*map(str, signature))
     with suppress(OSError):
         return memo.read_text()
     with file.open("rb") as stream:
-        content = hashlib.file_digest(stream, "sha256").hexdigest()
+        content_hash = hashlib.file_digest(stream, "sha256").hexdigest()
     if stat.st_size > 1 << 24:
         with suppress(OSError):
             memo.parent.mkdir(parents=True, exist_ok=True)
             draft = memo.with_suffix(f".{os.getpid()}")
-            draft.write_text(content)
+            draft.write_text(content_hash)
             draft.replace(memo)
-    return content
+    return content_hash
 
 
-def _bar(advance: Advance) -> Any:
+def _progress_bar_class(advance: Advance) -> Any:
+    """Return a tqdm class that draws nothing, and reports the downloaded bytes to `advance`."""
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Bar(tqdm):  # type: ignore[misc]
@@ -234,18 +283,19 @@ def _bar(advance: Advance) -> Any:
 
 
 @contextmanager
-def _hub(name: str, revision: str | None) -> Iterator[None]:
-    """Say what a fault of the Hub's means for the user."""
+def _hub_errors(name: str, revision: str | None) -> Iterator[None]:
+    """Silence the Hub's client, and turn its exceptions into a `UsageError` that names a fix."""
     try:
         with quiet("huggingface_hub"):
             yield
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(_explain(error, name, revision)) from error
+        raise UsageError(_explain_hub_error(error, name, revision)) from error
 
 
-def _explain(error: BaseException, name: str, revision: str | None) -> str:
+def _explain_hub_error(error: BaseException, name: str, revision: str | None) -> str:
+    """Return the message for an error from the Hub, with its likely cause and a fix."""
     from huggingface_hub import errors
 
     cause: BaseException | None = error

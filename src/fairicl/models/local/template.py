@@ -1,4 +1,4 @@
-"""A chat template, and where in it the model's answer goes."""
+"""Reads a model's chat template, and finds where in it the model's answer goes."""
 
 import json
 import re
@@ -15,10 +15,10 @@ from fairicl.errors import UsageError
 
 Turns = list[dict[str, str]]
 Render = Callable[[Turns, bool], str]
-"""The text of some turns, with or without the generation prompt."""
+"""Renders some turns as text, with the generation prompt if the flag is set."""
 
-# For base models, which have no template of their own.
-PLAIN = (
+# This is for base models, which have no template of their own.
+PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for message in messages %}"
     "{% if message.role == 'assistant' %}{{ 'Answer: ' + message.content + '\n\n' }}"
     "{% elif message.role == 'system' %}{{ message.content + '\n\n' }}"
@@ -26,16 +26,19 @@ PLAIN = (
     "{% if add_generation_prompt %}Answer:{% endif %}"
 )
 # A template that prints today's date would make one request a different prompt every day.
-_DATE = datetime(2025, 1, 1)
-_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FIXED_DATE = datetime(2025, 1, 1)
+_DATE_CALL = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation\b")
-_MARK = "ANSWERMARK"
-_SHOWN = ("user", "assistant", "user")
-_CONVERSATIONS = (("user",), ("system", "user"), _SHOWN, ("system", *_SHOWN))
+_ANSWER_PLACEHOLDER = "ANSWERMARK"
+_ONE_SHOT = ("user", "assistant", "user")
+_PROBE_CONVERSATIONS = (("user",), ("system", "user"), _ONE_SHOT, ("system", *_ONE_SHOT))
 
 
 def processor_template(name: str, folder: Path) -> str | None:
-    """Models that also read images keep their template where only their processor looks."""
+    """Return the template in chat_template.json, or None if there is no such file.
+
+    Models that also read images keep their template there, where the tokenizer does not look.
+    """
     file = folder / "chat_template.json"
     if not file.is_file():
         return None
@@ -52,7 +55,8 @@ def processor_template(name: str, folder: Path) -> str | None:
 
 
 def with_fixed_date(name: str, template: str) -> str:
-    fixed = _CLOCK.sub(lambda call: repr(_DATE.strftime(call[2])), template)
+    """Return the template with a fixed date in place of today's, or raise `UsageError`."""
+    fixed = _DATE_CALL.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), template)
     if re.search(r"strftime_now\s*\(", fixed):
         raise UsageError(
             f"The chat template of {name} prints today's date in a way that cannot be fixed, "
@@ -62,64 +66,87 @@ def with_fixed_date(name: str, template: str) -> str:
     return fixed
 
 
-def answering(template: str, render: Render) -> str | None:
-    """The template, followed by `fairicl_answer` just where generation would start.
+def answer_template(template: str, render: Render) -> str | None:
+    """Return a template that puts an answer just where generation would start, if that is needed.
 
-    The turn's end mark follows, unless `fairicl_open` is set.
-    None if a finished turn already continues the generation prompt, as in most templates.
+    Most templates need none, since a finished turn continues their generation prompt. For those,
+    the result is None. Otherwise it is the given template followed by the variable
+    `fairicl_answer`, and then by the turn's end mark unless the variable `fairicl_open` is set.
     """
     cases = []
-    for roles in _CONVERSATIONS:
+    for roles in _PROBE_CONVERSATIONS:
         turns = [{"role": role, "content": f"{role} text"} for role in roles]
         # A prompt of a shape that the template refuses is reported when it comes.
         with suppress(TemplateError):
-            finished = render([*turns, {"role": "assistant", "content": _MARK}], False)
-            cases.append((render(turns, True), *finished.rpartition(_MARK)[::2]))
-    if all(_continues(*case) for case in cases):
+            finished = render(
+                [*turns, {"role": "assistant", "content": _ANSWER_PLACEHOLDER}], False
+            )
+            before, _, after = finished.rpartition(_ANSWER_PLACEHOLDER)
+            cases.append((render(turns, True), before, after))
+    if all(_continues(start, before, after) for start, before, after in cases):
         return None
     start, before, after = cases[0]
     lead = before.removeprefix(start) if before.startswith(start) else ""
     # Jinja drops the newline that ends a template, and would keep it in the middle of one.
     body = re.sub(r"\r?\n\Z", "", template)
-    return body + "{{ " + f"{lead!r} ~ fairicl_answer ~ ('' if fairicl_open else {after!r})" + " }}"
+    answer = f"{lead!r} ~ fairicl_answer ~ ('' if fairicl_open else {after!r})"
+    return body + "{{ " + answer + " }}"
 
 
 def _continues(start: str, before: str, after: str) -> bool:
-    """`before` and `after` are the text around the answer in a finished turn."""
-    # In a block of reasoning that is left open, a label would only be the start of a thought.
+    """Return whether a finished turn puts its answer where generation would start.
+
+    Args:
+        start: The rendered prompt, up to where generation starts.
+        before: The text before the answer, when the answer is rendered as a finished turn.
+        after: The text after that answer.
+    """
+    # In a block of reasoning that is not closed, a label would only be the start of a thought.
     return before.startswith(start.removesuffix(after)) or start.rstrip().endswith("<think>")
 
 
 def encoding_of(folder: Path) -> int:
-    """Part of an answer's key: 2 if version 1 gave this model other tokens. Needs only Jinja."""
+    """Return the version of the encoding for a model's folder, which answers are stored under.
+
+    The version is 2 if version 1 gave this model other tokens than it gets now, and otherwise 1.
+    Finding that out needs only Jinja, and not transformers.
+    """
     template = tokenizer_template(folder)
     if template is None:
         return 2 if (folder / "chat_template.json").is_file() else 1
     jinja = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
-    names = {"bos_token": "<s>", "eos_token": "</s>", "enable_thinking": False}
-    known = {**names, "tools": None, "documents": None, "strftime_now": _DATE.strftime}
+    variables = {
+        "bos_token": "<s>",
+        "eos_token": "</s>",
+        "enable_thinking": False,
+        "tools": None,
+        "documents": None,
+        "strftime_now": _FIXED_DATE.strftime,
+        "raise_exception": _refuse,
+    }
     try:
-        # transformers' own tag only marks the text inside it.
+        # transformers' own `generation` tag only marks the text inside it.
         plain = _GENERATION_TAG.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if 1"), template)
-        render = jinja.from_string(plain, {**known, "raise_exception": _refuse}).render
-        moved = answering(
-            template, lambda m, start: render(messages=m, add_generation_prompt=start)
+        render = jinja.from_string(plain, variables).render
+        moved = answer_template(
+            template, lambda turns, start: render(messages=turns, add_generation_prompt=start)
         )
     except Exception:
-        return 2  # Local answers are free to make again, and wrong ones are not.
+        return 2  # It is safer to compute local answers again than to reuse wrong ones.
     return 2 if moved else 1
 
 
 def tokenizer_template(folder: Path) -> str | None:
+    """Return the chat template that a folder's tokenizer has, or None if it has none."""
     with suppress(OSError, ValueError):
         return (folder / "chat_template.jinja").read_text("utf-8")
     with suppress(OSError, ValueError, LookupError, TypeError):
-        found = json.loads((folder / "tokenizer_config.json").read_bytes())["chat_template"]
-        if isinstance(found, list):
-            found = {one["name"]: one["template"] for one in found}["default"]
-        return str(found) if found else None
+        template = json.loads((folder / "tokenizer_config.json").read_bytes())["chat_template"]
+        if isinstance(template, list):
+            template = {entry["name"]: entry["template"] for entry in template}["default"]
+        return str(template) if template else None
     return None
 
 
