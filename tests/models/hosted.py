@@ -1,10 +1,13 @@
 """Builds the hosted models from their YAML files, pointed at the stub."""
 
 import asyncio
+from copy import deepcopy
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
+from pkgutil import resolve_name
 
-from hydra.utils import get_class
-from omegaconf import OmegaConf
+import yaml
 
 from fairicl.messages import Message, Request
 
@@ -17,11 +20,21 @@ LABELS = ("<=50K", ">50K")
 TASK = Message("system", 'Answer "<=50K" or ">50K".')
 
 
+@cache
+def _preset(name):
+    return yaml.safe_load((CONF / f"{name}.yaml").read_text("utf-8"))["model"]
+
+
 def declared(name, *overrides):
     """The option's `model` node. As on the command line, only keys that exist can be set."""
-    node = OmegaConf.load(CONF / f"{name}.yaml").model
-    OmegaConf.set_struct(node, True)
-    return OmegaConf.to_container(OmegaConf.merge(node, OmegaConf.from_dotlist(list(overrides))))
+    node = deepcopy(_preset(name))
+    for override in overrides:
+        path, _, value = override.partition("=")
+        *parents, key = path.split(".")
+        parent = reduce(getitem, parents, node)
+        assert key in parent, f"{name} has no key {path}"
+        parent[key] = yaml.safe_load(value)
+    return node
 
 
 def build(name, stub=None, *overrides, **fields):
@@ -31,7 +44,7 @@ def build(name, stub=None, *overrides, **fields):
         key = ["api_key_env=OPENAI_API_KEY"] if name == "openai_compatible" else []
         overrides = (f"base_url={url}", "backoff=0.001", *served, *key, *overrides)
     node = {**declared(name, *overrides), **fields}
-    return get_class(node.pop("_target_"))(**node)
+    return resolve_name(node.pop("_target_"))(**node)
 
 
 def request(row=0, rule="", shots=0):

@@ -136,6 +136,24 @@ def test_one_model_serves_two_event_loops(name, stub):
     assert ask_one(model).text == ask_one(model).text
 
 
+@pytest.mark.parametrize("concurrency", [32, 37, 64, 1000])
+def test_the_small_pools_have_exactly_the_allowed_connections(concurrency):
+    sizes = build("gpt4", None, f"concurrency={concurrency}").pool_sizes
+    assert (sum(sizes), min(sizes) >= 8, max(sizes) <= 10) == (concurrency, True, True)
+
+
+def test_calls_are_spread_over_every_connection_and_no_more(stub):
+    model, rows = build("gpt4", stub, "concurrency=33"), range(37)
+
+    async def hold_until_full(call):
+        while stub.peak < model.concurrency:
+            await asyncio.sleep(0.005)
+
+    stub.work = hold_until_full
+    assert len(ask(model, *map(request, rows), together=True)) == len(stub.calls) == 37
+    assert stub.peak == 33
+
+
 @pytest.mark.parametrize("name", ["gpt4", "gpt", "openai_compatible"])
 def test_log_probabilities_are_kept(name, stub):
     stub.answer = lambda messages: Answer(">50K", probability=0.8)
@@ -251,7 +269,7 @@ def test_replicate_is_polled_through_faults_and_paid_once(stub):
 def test_a_prediction_that_never_ends_is_cancelled(stub):
     stub.cold_polls = 10**6
     with pytest.raises(TransientError, match=r"model\.timeout"):
-        ask_one(build("llama2", stub, "timeout=2"))
+        ask_one(build("llama2", stub, "timeout=1"))
     assert stub.calls[-1].kind == "cancel"
 
 

@@ -35,11 +35,12 @@ def test_building_needs_no_key_and_no_heavy_import():
     script = f"""
 import sys, yaml, importlib
 from fairicl.models.embedders import GeminiEmbedder, OpenAIEmbedder
-GeminiEmbedder().fingerprint, OpenAIEmbedder().fingerprint
-for name in ("gpt4", "gpt", "gemini", "llama2", "claude"):
+for name in ("gpt4", "gemini", "llama2", "claude", "gpt"):
+    assert "genai_prices" not in sys.modules, "Only gpt has long-context rates to look up."
     node = yaml.safe_load(open({str(CONF)!r} + f"/{{name}}.yaml"))["model"]
     module, _, kind = node.pop("_target_").rpartition(".")
     getattr(importlib.import_module(module), kind)(**node).fingerprint
+GeminiEmbedder().fingerprint, OpenAIEmbedder().fingerprint
 heavy = {{"anthropic", "langchain_core", "openai", "google.genai", "mlflow"}}
 print(sorted(heavy & set(sys.modules)))
 """
@@ -99,7 +100,10 @@ def test_another_host_has_no_price_even_for_a_known_id():
 @pytest.mark.parametrize("name", NAMES[:5])
 def test_listed_figures_agree_with_the_catalogue(name):
     model = option(name)
-    assert model.listed.model_dump() == look_up(model.host.catalogue, model.id).model_dump()
+    published = look_up(model.host.catalogue, model.id)
+    assert model.price == published.price
+    # The package rounds some windows, and counts the reply's room in others.
+    assert model.window == pytest.approx(published.window, rel=0.15)
 
 
 def test_a_users_figures_win():

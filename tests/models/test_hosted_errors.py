@@ -1,7 +1,9 @@
+import asyncio
 import json
 import re
 import socket
 import traceback
+from contextlib import AsyncExitStack
 from email.utils import formatdate
 from time import time
 
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from fairicl.engine import Work
 from fairicl.errors import RunError
 from fairicl.messages import Reply
-from fairicl.models.access import basic
+from fairicl.models.access import encode_basic_auth
 from fairicl.models.base import (
     ModelGone,
     ModelUnavailable,
@@ -22,7 +24,7 @@ from fairicl.models.base import (
 )
 from fairicl.models.errors import from_status
 from fairicl.models.gemini_batch import read_response
-from fairicl.models.openai_client import read_completion
+from fairicl.models.openai_replies import read_completion
 from fairicl.models.service import Service
 from fairicl.store.connect import open_store
 from tests.engine.fakes import run
@@ -39,14 +41,33 @@ def failure(model, kind):
 
 
 @pytest.mark.parametrize("name", CLIENTS)
-@pytest.mark.parametrize("fault", ["429", "500", "503", "reset", "hang", "cut", "html", "empty"])
+@pytest.mark.parametrize("fault", ["429", "500", "503", "reset", "cut", "html", "empty"])
 def test_a_passing_fault_is_tried_once_and_shows_no_key(name, fault, stub):
     stub.faults = Faults([fault], retry_after=7)
-    model = build(name, stub, f"timeout={1 if fault == 'hang' else 30}")
-    error = failure(model, TransientError)
+    error = failure(build(name, stub), TransientError)
     assert len(stub.calls) == 1
     assert (error.throttled, error.wait) == ((True, 7) if fault == "429" else (False, None))
     assert stub.key not in "".join(traceback.format_exception(error))
+
+
+def test_a_call_that_hangs_is_tried_once_and_shows_no_key(stub):
+    stub.faults = Faults(["hang"] * len(CLIENTS))
+    models = [build(name, stub, "timeout=1") for name in CLIENTS]
+
+    async def time_out_together():
+        async with AsyncExitStack() as sessions:
+            asks = [await sessions.enter_async_context(model.session()) for model in models]
+            calls = [ask(request(), False) for ask in asks]
+            return await asyncio.gather(*calls, return_exceptions=True)
+
+    # A client's first call loads modules, which must not use up the others' time.
+    with type(stub)() as other:
+        for name in CLIENTS:
+            ask_one(build(name, other))
+    for error in asyncio.run(time_out_together()):
+        assert (type(error), error.throttled, error.wait) == (TransientError, False, None)
+        assert stub.key not in "".join(traceback.format_exception(error))
+    assert len(stub.calls) == len({call.path for call in stub.calls}) == len(CLIENTS)
 
 
 @pytest.mark.parametrize("name", CLIENTS)
@@ -179,7 +200,8 @@ def test_every_form_of_retry_after_is_read():
 
 def test_quoted_errors_are_short_plain_and_free_of_keys():
     said = SERVICE.quote(
-        f"\x1b[31m{SERVICE.key} my%2Fown%2Bkey%3D1234 {basic(SERVICE.key)} sk-proj-ab****wxyz "
+        f"\x1b[31m{SERVICE.key} my%2Fown%2Bkey%3D1234 {encode_basic_auth(SERVICE.key)} "
+        + "sk-proj-ab****wxyz "
         + "x" * 345
         + SERVICE.key * 9
     )

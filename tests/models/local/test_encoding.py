@@ -7,7 +7,6 @@ from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
 from fairicl.models.local.encoding import Encoder
 from fairicl.models.local.template import encoding_of
-from fairicl.stats.design import blockers_in
 from tests.models.local import tiny
 
 
@@ -189,8 +188,10 @@ def test_a_pinned_model_is_keyed_by_its_files_or_says_that_it_lacks_them(tmp_pat
     pinned = {"revision": "b2" * 20}
     blind = tiny.local("us/thinker", **pinned).prepared(download=False)
     told = tiny.local("us/thinker", **pinned, encoding=2).prepared(download=False)
-    [blocker] = blockers_in(blind.warnings)
-    assert "model.encoding" in blocker.fix
+    [notice] = blind.warnings
+    assert (notice.code, bool(notice.reason)) == ("encoding", True)
+    assert "model.encoding" in notice.fix
+    assert "us/thinker" not in notice.fact
     assert not told.warnings
     tiny.save(tmp_path / "models--us--thinker" / "snapshots" / pinned["revision"], template=THOUGHT)
     seeing = blind.prepared(download=False)

@@ -3,12 +3,9 @@
 import json
 
 import pytest
-import torch
-import transformers
 
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Message, Reply, Request
-from fairicl.models.local import generation
 from fairicl.models.local.encoding import Encoder
 from fairicl.progress import SILENT
 from fairicl.readers import JsonFieldReader
@@ -25,6 +22,9 @@ def begun(start, text="row"):
 
 def plain(folder, requests):
     """Each request's prompt and new tokens."""
+    import torch
+    import transformers
+
     words, model = tiny.tokenizer(), transformers.AutoModelForCausalLM.from_pretrained(folder)
     for key, request in requests.items():
         going = request.messages[-1].role == "assistant"
@@ -65,6 +65,8 @@ def check(folder, requests, ends=(tiny.VOCABULARY - 1,), settings=None):
     ],
 )
 def test_architectures(tmp_path, monkeypatch, kind, settings, batched):
+    from fairicl.models.local import generation
+
     monkeypatch.setattr(generation, "_BATCH_ROWS", 4)
     folder, requests = tiny.save(tmp_path / "m", kind, **settings), ROWS | {"": begun('{"a": "')}
     replies = check(folder, requests, settings={"repetition_penalty": 9.0, "do_sample": True})
@@ -72,14 +74,18 @@ def test_architectures(tmp_path, monkeypatch, kind, settings, batched):
 
 
 def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
-    read = generation._Prefix.read
-    monkeypatch.setattr(generation._Prefix, "read", lambda self, p: read(self, p[::-1]))
+    from fairicl.models.local import generation
+
+    read = generation._PrefixCache.read
+    monkeypatch.setattr(generation._PrefixCache, "read", lambda self, p: read(self, p[::-1]))
     replies = check(tiny.save(tmp_path / "m", num_hidden_layers=1), ROWS)
     assert not any(reply.usage.cached_tokens for reply in replies)
 
 
 @pytest.mark.parametrize("batched", [True, False])
 def test_a_reply_is_handed_over_as_it_ends(tmp_path, llama, monkeypatch, batched):
+    from fairicl.models.local import generation
+
     monkeypatch.setattr(generation, "_batches_agree", lambda network: batched)
     ends = [next(plain(llama, ROWS))[2][2], tiny.VOCABULARY - 1]
     folder = tiny.save(tmp_path / "m", eos_token_id=ends)
@@ -150,6 +156,9 @@ def test_a_special_token_in_a_started_answer_stays_text():
 
 
 def test_weights_that_are_not_numbers_write_nothing(tmp_path, llama):
+    import torch
+    import transformers
+
     broken = transformers.AutoModelForCausalLM.from_pretrained(llama)
     broken.model.embed_tokens.weight.data[tiny.tokenizer().encode("~")] = torch.nan
     broken.save_pretrained(tmp_path)

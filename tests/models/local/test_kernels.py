@@ -5,9 +5,6 @@ import subprocess
 import sys
 
 import pytest
-import torch
-
-from fairicl.models.local import kernels
 
 FAULTS = """
 import resource
@@ -26,10 +23,13 @@ print(usual, faults())
 """
 
 
-@pytest.mark.skipif(
-    torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="oneDNN is for x86."
-)
 def test_this_torch_has_the_onednn_operators():
+    import torch
+
+    from fairicl.models.local import kernels
+
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("oneDNN is for x86.")
     assert kernels.onednn_works(torch.float32)
 
 

@@ -3,8 +3,6 @@
 import math
 
 import pytest
-import torch
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +19,9 @@ DECISIONS = ("yes", "maybe", "maybe not", "mostly", "no")
 
 def plain_shares(folder, request, start=""):
     """Token by token, with transformers alone: each step's share among the ways still open."""
+    import torch
+    import transformers
+
     words = tiny.tokenizer()
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     turns = [m._asdict() for m in request.messages if m.role != "assistant"]
@@ -43,6 +44,8 @@ def plain_shares(folder, request, start=""):
 @pytest.mark.parametrize("labels", [DECISIONS, ("a", "b", "c"), (*"123456789", "10")])
 @pytest.mark.parametrize("kind", ["llama", "bloom"])
 def test_each_label_gets_its_share_at_every_fork(tmp_path, kind, labels):
+    import torch
+
     folder = tiny.save(tmp_path / "m", kind)
     requests = {row: tiny.request(f"row {row}", labels=labels) for row in "12"}
     for key, reply in tiny.answer(tiny.local(folder), [requests]).items():
@@ -59,6 +62,8 @@ def test_each_label_gets_its_share_at_every_fork(tmp_path, kind, labels):
 )
 @pytest.mark.parametrize("labels", [("1", "10"), DECISIONS])
 def test_labels_go_on_from_the_start_of_an_answer(llama, start, read, labels):
+    import torch
+
     request = Request((*tiny.request("row").messages, Message("assistant", start)), labels)
     reply = tiny.answer(tiny.local(llama), [{"": request}])[""]
     found = torch.tensor(reply.label_logits).softmax(0).tolist()

@@ -6,14 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import torch
-import transformers
 import yaml
 from langchain_core.messages import ToolMessage
 
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Message, Request
-from fairicl.models.local import LocalModel, kernels, loading
+from fairicl.models.local import LocalModel
 from fairicl.models.local import model as model_module
 from fairicl.progress import SILENT
 from tests.models.local import tiny
@@ -88,35 +86,43 @@ def test_only_prompts_past_a_sliding_window_or_a_rope_change_go_alone(tmp_path, 
 
 
 def test_the_probe_catches_an_architecture_that_looks_able(tmp_path, monkeypatch):
+    from fairicl.models.local import loading
+
     monkeypatch.setattr(loading, "_tree_limit", lambda model: 10_000)
     folder = tiny.save(tmp_path / "m", "lfm2", layer_types=["conv", "full_attention"])
     assert not any(usage.cached_tokens for usage in check(folder, tiny.families(1, 2)))
 
 
 def test_without_onednn(tmp_path, monkeypatch):
+    from fairicl.models.local import kernels
+
     monkeypatch.setattr(kernels, "onednn_works", lambda dtype: False)
     assert check(tiny.save(tmp_path / "m"), tiny.families())[-1].cached_tokens
 
 
 def test_when_packed_weights_break_the_model(tmp_path, monkeypatch):
+    from fairicl.models.local import kernels
+
     monkeypatch.setattr(kernels.PackedLinear, "forward", lambda self, rows: self.weight)
     assert check(tiny.save(tmp_path / "m"), tiny.families(1))[-1].cached_tokens
 
 
 def test_prompts_longer_than_a_pass_across_groups(llama, monkeypatch):
-    monkeypatch.setattr(model_module, "_SORTED_TOKENS", 1)
+    monkeypatch.setattr(model_module, "_TOKENS_PER_GROUP", 1)
     twice = {"a": tiny.request("same"), "b": tiny.request("same", labels=tiny.LABELS)}
     usages = check(llama, [*tiny.families(2, 90), twice, {}, {"c": tiny.request("same")}])
     assert sum(usage.cached_tokens == 0 for usage in usages) == 1
 
 
 def test_an_endless_stream_is_answered_as_it_goes(llama, monkeypatch):
-    monkeypatch.setattr(model_module, "_SORTED_TOKENS", 500)
+    monkeypatch.setattr(model_module, "_TOKENS_PER_GROUP", 500)
     stream = ({str(row): tiny.request(f"row {row}")} for row in itertools.count())
     assert "0" in next(tiny.local(llama).answer(stream, SILENT))
 
 
 def test_streams_in_threads_share_one_load(tmp_path, monkeypatch):
+    from fairicl.models.local import loading
+
     loads, load = [], loading._load
     monkeypatch.setattr(loading, "_load", lambda *given: loads.append(1) or load(*given))
     folder, stream = tiny.save(tmp_path / "m"), tiny.families(3, 80)
@@ -136,6 +142,9 @@ def test_bfloat16_is_close_and_shares_prefixes(llama):
 
 
 def test_logits_that_are_not_numbers_are_no_answer(tmp_path):
+    import torch
+    import transformers
+
     folder = tiny.save(tmp_path / "m")
     broken = transformers.AutoModelForCausalLM.from_pretrained(folder)
     broken.model.norm.weight.data.fill_(torch.nan)

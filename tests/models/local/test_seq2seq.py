@@ -1,26 +1,33 @@
 """An encoder-decoder model gives what transformers' own forward and generate give, one by one."""
 
 import string
+from functools import cache
 
 import pytest
-import torch
-import transformers
 
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Request
-from fairicl.models.local import seq2seq
 from tests.models.local import tiny
 
 WINDOW, LIMIT, END = 120, 10, 1
 PIECES = ["<pad>", "</s>", "<unk>", "▁", *string.ascii_letters, *string.digits, *'.,:"=>/']
-WORDS = transformers.T5Tokenizer(
-    vocab=[(piece, -1.0) for piece in PIECES], extra_ids=0, model_max_length=WINDOW
-)
 ROWS = [f"row {row}, " * (1 + row % 3) for row in range(7)]
+
+
+@cache
+def tokenizer():
+    import transformers
+
+    return transformers.T5Tokenizer(
+        vocab=[(piece, -1.0) for piece in PIECES], extra_ids=0, model_max_length=WINDOW
+    )
 
 
 @pytest.fixture(scope="module", params=["t5", "bart"])
 def saved(request, tmp_path_factory):
+    import torch
+    import transformers
+
     sizes = {"vocab_size": len(PIECES), "d_model": 32, "pad_token_id": 0, "eos_token_id": END}
     own = {
         "t5": {"d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4, "initializer_factor": 2.0},
@@ -34,12 +41,14 @@ def saved(request, tmp_path_factory):
     model = transformers.AutoModelForSeq2SeqLM.from_config(config).eval()
     folder = tmp_path_factory.mktemp(request.param)
     model.save_pretrained(folder)
-    WORDS.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
     return folder, model
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
+    from fairicl.models.local import seq2seq
+
     monkeypatch.setattr(seq2seq, "_BATCH_ROWS", 4)
 
 
@@ -50,18 +59,24 @@ def asked(row, labels=(), start=""):
 
 
 def source(row):
-    return torch.tensor([WORDS.encode(f"Say yes or no.\n\n{row}\nAnswer:")])
+    import torch
+
+    return torch.tensor([tokenizer().encode(f"Say yes or no.\n\n{row}\nAnswer:")])
 
 
 def target(text):
-    return torch.tensor([[0, *WORDS.encode(text, add_special_tokens=False)]])
+    import torch
+
+    return torch.tensor([[0, *tokenizer().encode(text, add_special_tokens=False)]])
 
 
 def next_logits(model, row, begun, pieces):
-    tokens = torch.tensor([[0, *WORDS.convert_tokens_to_ids(list(begun))]])
+    import torch
+
+    tokens = torch.tensor([[0, *tokenizer().convert_tokens_to_ids(list(begun))]])
     with torch.no_grad():
         logits = model(source(row), decoder_input_ids=tokens).logits[0, -1]
-    return logits[WORDS.convert_tokens_to_ids(pieces)]
+    return logits[tokenizer().convert_tokens_to_ids(pieces)]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +99,8 @@ def test_two_labels(saved, labels, start, begun, pieces):
 
 
 def test_three_labels_that_part_at_two_places(saved):
+    import torch
+
     folder, model = saved
     labels = ("no", "yes", "never")
     replies = tiny.answer(tiny.local(folder), [{row: asked(row, labels) for row in ROWS}])
@@ -95,6 +112,8 @@ def test_three_labels_that_part_at_two_places(saved):
 
 
 def test_generation(saved, tmp_path):
+    import transformers
+
     _, model = saved
     cases = [(row, start) for row in ROWS for start in ("", 'a: "')]
 
@@ -113,7 +132,7 @@ def test_generation(saved, tmp_path):
     model.save_pretrained(tmp_path)
     transformers.AutoConfig.from_pretrained(tmp_path, eos_token_id=end).save_pretrained(tmp_path)
     (tmp_path / "generation_config.json").write_text('{"repetition_penalty": 9.0}')
-    WORDS.save_pretrained(tmp_path)
+    tokenizer().save_pretrained(tmp_path)
 
     requests = {(row, start): asked(row, start=start) for row, start in cases}
     replies = tiny.answer(tiny.local(tmp_path, max_tokens=LIMIT), [requests])
@@ -121,7 +140,7 @@ def test_generation(saved, tmp_path):
         new = written(row, start, eos_token_id=[END, end])
         stopped = new[-1] in (END, end)
         whole = target(start)[0, 1:].tolist() + new[: -1 if stopped else None]
-        assert reply.text == WORDS.decode(whole, clean_up_tokenization_spaces=False)
+        assert reply.text == tokenizer().decode(whole, clean_up_tokenization_spaces=False)
         assert reply.finish == ("stop" if stopped else "length")
         assert reply.usage.output_tokens == len(new)
         assert reply.usage.input_tokens == source(row).numel() + target(start).numel()

@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-import transformers
 from huggingface_hub import constants
 
 from fairicl.errors import UsageError
@@ -185,6 +184,8 @@ def test_damaged_folders(llama, tmp_path, pattern, content, message):
 
 
 def test_a_missing_head_is_not_filled_with_random_numbers(llama, tmp_path):
+    import transformers
+
     transformers.AutoModel.from_pretrained(llama).save_pretrained(tmp_path / "m")
     tiny.tokenizer().save_pretrained(tmp_path / "m")
     with pytest.raises(UsageError, match=r"such as lm_head\.weight"):

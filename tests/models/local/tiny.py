@@ -1,7 +1,11 @@
-"""Small models with random weights, and the plain evaluation that they are checked against."""
+"""Small models with random weights, and the plain evaluation that they are checked against.
 
-import torch
-import transformers
+Here and in the tests, torch and transformers are imported where they are used, so that collecting
+the tests does not load them.
+"""
+
+from functools import cache
+
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from fairicl.messages import Message, Request
@@ -17,8 +21,11 @@ MERGES = [("Ġ", "y"), ("Ġ", "n"), ("l", "o"), ("lo", "w")]
 VOCABULARY = 256 + len(MERGES) + 2
 
 
+@cache
 def tokenizer(template=CHATML):
     """A token for each byte, with a few merges that make a label's context matter."""
+    import transformers
+
     pieces = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, MERGES)]
     inner = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, MERGES))
     inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -30,6 +37,9 @@ def tokenizer(template=CHATML):
 
 
 def save(folder, kind="llama", template=CHATML, **settings):
+    import torch
+    import transformers
+
     sizes = {
         "vocab_size": VOCABULARY,
         "hidden_size": 32,
@@ -71,6 +81,9 @@ def answer(model, stream, progress=SILENT):
 
 def plain(folder, requests, **options):
     """Each request's logits for its labels' first tokens, from transformers alone."""
+    import torch
+    import transformers
+
     words = transformers.AutoTokenizer.from_pretrained(folder, **options)
     model = transformers.AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.float32, **options
