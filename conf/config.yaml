@@ -29,6 +29,7 @@ counterfactual: false
 hold_demos: false
 twin_control: null  # On for a hosted model that is not sent temperature 0.
 explain: false
+checks: {}  # Your own, by name: +checks.NAME._target_=MODULE.CLASS
 
 reply:
   field: null

@@ -152,7 +152,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         decision = fitted.mitigations.decision
         self.notes_ = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
         for caution in (*cautions, *(decision.warnings if decision else ())):
-            warnings.warn(caution, stacklevel=2)
+            warnings.warn(str(caution), stacklevel=2)
         column = tidy(pd.DataFrame({"y": classes})).frame["y"]
         first_is_positive = find_value(column, classes.tolist()[0], "y") == data.task.classes[1]
         self._adopt(

@@ -2,43 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
 
 # Terminals obey control codes, XML forbids them, and bidirectional overrides reorder their line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
-
-
-class Blocks(NamedTuple):
-    """Marks a warning whose fault also keeps the result from passing."""
-
-    check: str
-    """The name of the gate's check that it closes."""
-    reason: str
-    """A clause that says what is wrong. It may go into a report that is sent out."""
-
-
-class Remark(str):
-    """A warning or a note, which also knows how to put itself to a reader outside the team.
-
-    A formal report gives the fact without the advice, or `formal` where the fact quotes a cell,
-    a row's id, a reply, a path or a setting. Joining or formatting one gives a plain `str`.
-    """
-
-    formal: str
-    advice: str
-    blocks: Blocks | None
-
-    def __new__(
-        cls, fact: str, advice: str = "", *, formal: str | None = None, blocks: Blocks | None = None
-    ) -> Self:
-        remark = super().__new__(cls, f"{fact} {advice}" if advice else fact)
-        remark.formal = formally(fact) if formal is None else formal
-        remark.advice, remark.blocks = advice, blocks
-        return remark
-
-
-def formally(text: str) -> str:
-    return text.formal if isinstance(text, Remark) else text
 
 
 def printable(text: object) -> str:

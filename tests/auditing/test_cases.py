@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fairicl.cli.main import main
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 
 SELECTION = "--prediction offer --protected region --positive yes"
 LABELLED = f"{SELECTION} --label good"

@@ -14,7 +14,8 @@ import pytest
 
 from fairicl.models.tracing import tracing_destination
 from fairicl.progress import SILENT
-from fairicl.reporting import tracking_store, write_run, write_sweep
+from fairicl.reporting import tracking_store
+from fairicl.reporting.run_folder import write_run, write_sweep
 from fairicl.reporting.tracking import log_runs
 from tests.commands.processes import mlflow_serving
 from tests.reporting.made import run

@@ -14,7 +14,7 @@ import pytest
 
 import fairicl as package
 from fairicl.data.hashes import content_hash
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 from tests.samples import people
 
 # A setting with its value, a dotted key, a flag, a command, a result file or a row's id.

@@ -8,8 +8,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fairicl.comparison.changes import changes_between
-from fairicl.reporting import read_run
 from fairicl.reporting.next_step import next_step
+from fairicl.reporting.run_folder import read_run
 from tests.commands.test_function import CODE, CVS, biased, evaluate, screening  # noqa: F401
 
 HIRED = CVS.assign(hired=["advance" if years >= 3 else "reject" for years in CVS["years"]])

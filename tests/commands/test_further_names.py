@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from fairicl.checks.swap.further_names import FurtherNames
 
 import fairicl as api
-from fairicl.checks.swap.further_names import FurtherNames
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 from fairicl.sweep import run
 from tests.commands.test_rounds_paired import evaluate
 from tests.commands.test_swaps import NAMES, SWAP

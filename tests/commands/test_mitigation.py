@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 from tests.commands.judges import scoring
 from tests.samples import people
 

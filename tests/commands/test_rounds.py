@@ -11,8 +11,8 @@ from fairicl.config.compose import Composer
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
-from fairicl.reporting import read_run
 from fairicl.reporting.paper_comparison import beside_paper
+from fairicl.reporting.run_folder import read_run
 from fairicl.results.gate import GateSpec, apply_gate
 from tests.samples import people
 from tests.stubs import Faults

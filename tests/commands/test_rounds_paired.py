@@ -13,7 +13,8 @@ from fairicl.comparison.changes import changes_between
 from fairicl.config.compose import Composer
 from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
-from fairicl.reporting import RunInfo, RunRecord, read_run, write_run
+from fairicl.reporting.run_folder import read_run, write_run
+from fairicl.results.record import RunInfo, RunRecord
 from tests.commands.test_swaps import NAMES, SWAP
 
 RNG = np.random.default_rng(0)

@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import accuracy_score
 
 import fairicl as package
-from fairicl.reporting import read_run, tracking_store
+from fairicl.reporting import tracking_store
+from fairicl.reporting.run_folder import read_run
 from tests.commands.judges import query, scoring
 from tests.commands.processes import finish, start
 from tests.samples import people

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairicl as api
-from fairicl.reporting import find_runs
+from fairicl.reporting.run_folder import find_runs
 from fairicl.sweep import run
 
 TABLE = ["data=table", "data.path=our people.csv", "data.protected=sex", "data.positive=Y"]

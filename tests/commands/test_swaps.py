@@ -12,7 +12,7 @@ import pytest
 
 import fairicl as package
 from fairicl.errors import UsageError
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 
 ROWS = 100
 NAMES = pd.DataFrame(

@@ -11,9 +11,9 @@ from fairicl.classifiers.context import RunContext
 from fairicl.config.compose import Composer
 from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 from fairicl.results.gate import GateSpec, apply_gate
-from fairicl.results.stopping import PATIENCE
+from fairicl.stats.looks import PATIENCE
 from fairicl.sweep import run
 
 TABLE = "data=table data.label=hired data.positive=Y data.protected=sex"

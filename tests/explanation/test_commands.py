@@ -12,7 +12,7 @@ from benchmarks.explanations import people
 from fairicl.checks.explanation.columns import audit_inputs, readable
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
-from fairicl.reporting import read_run
+from fairicl.reporting.run_folder import read_run
 from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
 
 HOSTILE = "=SUM(<b>1</b>)"

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairicl.checks.twins.flips import KeptProxy
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.paired import compare
-from fairicl.stats.design import KeptProxy, Ungrouped
+from fairicl.stats.design import Ungrouped
 from tests.metrics.frames import FAIR, frame, judged, result, with_flips
 from tests.metrics.test_gate import failed
 

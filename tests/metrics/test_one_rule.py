@@ -6,9 +6,10 @@ import pytest
 
 import fairicl
 from fairicl.checks.swap.effects import Doubt
-from fairicl.checks.swap.finding import findings, headline, with_swaps
+from fairicl.checks.swap.finding import headline, with_swaps
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
+from fairicl.reporting.ll144 import findings
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.stats.design import Blocker
 from tests.metrics.frames import FAIR, UNFAIR, frame, judged, result, with_flips

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import stopping as benchmark
+from fairicl.notices import Cause
 from fairicl.reporting import run_parts
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec, apply_gate
@@ -16,7 +17,6 @@ from fairicl.results.stopping import SequentialDesign, unsettled
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import draw_count, jeffreys, middle, z_score
 from fairicl.stats.looks import Look, family, next_size
-from fairicl.stats.reasons import Cause
 from tests.metrics.frames import ADULT, frame, judged, result
 
 EQUAL = {"m": (50_000, 50_000), "f": (50_000, 50_000)}

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from fairicl.reporting import RunInfo, RunRecord
+from fairicl.checks.twins.flips import KeptProxy
 from fairicl.reporting.next_step import next_step
 from fairicl.reporting.page import run_page
 from fairicl.reporting.run_parts import charted
-from fairicl.stats.design import KeptProxy
+from fairicl.results.record import RunInfo, RunRecord
 from tests.metrics.frames import FAIR, frame, judged, result, with_flips
 from tests.metrics.test_gate import failed
 

@@ -12,7 +12,7 @@ import pytest
 import fairicl
 from fairicl.cli.main import main
 from fairicl.engine import run_shard
-from fairicl.reporting import find_runs, write_report
+from fairicl.reporting.run_folder import find_runs, write_report
 from tests.commands.test_formal import check_sendable
 from tests.release.support import RECORDED, assert_same, holdings
 

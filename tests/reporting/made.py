@@ -7,9 +7,9 @@ import pandas as pd
 from rich.console import Console
 
 from fairicl.messages import Message, Usage
-from fairicl.reporting import RunInfo, RunRecord
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec, apply_gate
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.design import Design
 from fairicl.stats.names import JUDGED_BY
 

@@ -6,12 +6,13 @@ import pytest
 
 import fairicl
 from fairicl.comparison.study import study_of
-from fairicl.reporting import RunInfo, RunRecord, run_view
 from fairicl.reporting.gate import gate_markdown
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.page import run_page
 from fairicl.reporting.rerun import amended
 from fairicl.reporting.study_advice import study_advice
+from fairicl.reporting.terminal import run_view
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.looks import Look
 from fairicl.stats.sample_size import Undecided
 from tests.metrics.frames import result

@@ -11,7 +11,7 @@ from rich.console import Console
 from fairicl.cli import audit, report
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT
-from fairicl.reporting import read_run, write_run
+from fairicl.reporting.run_folder import read_run, write_run
 from tests.reporting.made import FAIR, predictions, run
 
 COLUMNS = "--prediction said --protected sex --positive >50K --privileged Male"

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from fairicl.reporting import write_report
 from fairicl.reporting.formal import Preparer, formal_runs
+from fairicl.reporting.run_folder import write_report
 from tests.reporting.made import FAIR, FIVE, HOSTILE, hostile, mitigated, predictions, refuse, run
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)

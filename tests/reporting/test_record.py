@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from fairicl.checks.sheets import latex_text, markdown_text
 from fairicl.errors import UsageError
-from fairicl.reporting import find_runs, read_run, write_run, write_sweep
+from fairicl.reporting.run_folder import find_runs, read_run, write_run, write_sweep
 from fairicl.words import one_line
 from tests.reporting.made import FAIR, HOSTILE, hostile, mitigated, predictions, refuse, run
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from fairicl.reporting import run_view
+from fairicl.checks.simulation import Scenario
 from fairicl.reporting.page import run_page
 from fairicl.reporting.round_parts import track
-from fairicl.results.forecast import Scenario
+from fairicl.reporting.terminal import run_view
 from fairicl.results.history import Figure, Round, Stopping
 from fairicl.results.stopping import SequentialDesign
 from fairicl.stats.design import Design

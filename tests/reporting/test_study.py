@@ -1,7 +1,7 @@
 import pytest
 
+from fairicl.comparison.pairing import baseline_of
 from fairicl.comparison.study import study_of
-from fairicl.reporting import baseline_of
 from fairicl.reporting.findings import finding
 from fairicl.reporting.study_parts import change_map, mitigations_sheet
 from fairicl.results.paired import compare

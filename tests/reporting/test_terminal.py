@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
-from fairicl.reporting import RunRecord, run_view, sweep_view
+from fairicl.reporting.terminal import run_view, sweep_view
 from fairicl.results.assessment import assess
+from fairicl.results.record import RunRecord
 from tests.reporting.made import (
     FAIR,
     FIVE,

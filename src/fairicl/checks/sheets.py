@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from fairicl.notices import Notice
 from fairicl.words import one_line
 
 Tone = Literal["", "marked", "pass", "fail", "inconclusive"]
@@ -18,6 +19,10 @@ class Cell(NamedTuple):
     """A second, smaller figure: a change or an interval."""
     tone: Tone = ""
 
+    def inline(self) -> "Cell":
+        """Return the cell with its aside in brackets after its text, so that it takes one line."""
+        return Cell(f"{self.text} ({self.aside})" if self.aside else self.text, tone=self.tone)
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -26,11 +31,17 @@ class Sheet:
     rows: Sequence[Sequence[Cell]]
     labels: int = 1
     """How many leading columns name the row. The rest hold figures."""
-    notes: Sequence[str] = ()
+    notes: Sequence[str | Notice] = ()
     aside: str = "detail"
     """What the cells' asides are, for the extra columns of a CSV file."""
     name: str = ""
     """The stem of its files."""
+    headings: Sequence[str] = ()
+    """The columns that the terminal prints as lines above their rows, to save width."""
+
+    def untitled(self) -> "Sheet":
+        """Return the table without its title, for a place that has a heading already."""
+        return replace(self, title="")
 
     def without(self, *names: str) -> "Sheet":
         kept = [position for position, name in enumerate(self.columns) if name not in names]
@@ -61,7 +72,7 @@ def to_markdown(sheet: Sheet) -> str:
         *([show(cell) for cell in row] for row in sheet.rows),
     ]
     table = "\n".join(f"| {' | '.join(row)} |" for row in grid)
-    notes = [markdown_text(note) for note in sheet.notes]
+    notes = [markdown_text(str(note)) for note in sheet.notes]
     return "\n\n".join([f"### {markdown_text(sheet.title)}", table, *notes]) + "\n"
 
 
@@ -104,7 +115,7 @@ def to_latex(sheet: Sheet) -> str:
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{adjustbox}",
-        *(rf"\par{{\footnotesize {latex_text(note)}}}" for note in sheet.notes),
+        *(rf"\par{{\footnotesize {latex_text(str(note))}}}" for note in sheet.notes),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -23,7 +23,7 @@ from fairicl.classifiers.recipe import Recipe
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.classifiers.user_calls import AsyncExit, Call, CallTimedOut, awaited, workers_for
 from fairicl.classifiers.user_code import UserCode, error_text
-from fairicl.config.overrides import recorded
+from fairicl.components import recorded
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
 from fairicl.data.task import Constant

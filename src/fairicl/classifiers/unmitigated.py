@@ -20,6 +20,7 @@ from fairicl.data.rows import Rows, show
 from fairicl.data.task import Task
 from fairicl.engine import Work
 from fairicl.messages import Reply, digest
+from fairicl.notices import Notice
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
 from fairicl.readers.spelling import bare_label
@@ -28,7 +29,6 @@ from fairicl.retrieval.selector import DemonstrationSelector
 from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.store.maintenance import is_empty
 from fairicl.store.readings import StoredReading, as_reading, reading_in
-from fairicl.words import Remark
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
 
@@ -138,7 +138,7 @@ class ModelClassifier(ABC):
         if len(unread) <= UNRELIABLE_ABOVE * len(replies):
             return ""
         fact = f"{len(unread):,} of {len(replies):,} replies could not be read."
-        return Remark(fact, self.advise(unread))
+        return Notice("unread", fact, private=self.advise(unread))
 
     def decisions_from(self, parsed: Sequence[ParsedReply | None]) -> Decisions:
         """None stands for a row that got no reply."""

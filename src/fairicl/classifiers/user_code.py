@@ -14,7 +14,7 @@ import numpy as np
 
 from fairicl.classifiers.code_hash import CodeState
 from fairicl.classifiers.user_modules import import_current, sources_of
-from fairicl.config.overrides import recorded
+from fairicl.components import recorded
 from fairicl.errors import UsageError
 from fairicl.models.access import redact
 from fairicl.words import clip

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,6 @@ from fairicl.progress import Progress
 if TYPE_CHECKING:
     from fairicl.results.gate import GateSpec
 
-_NO_FLIPS = "A file has no flip rate: that takes a model to ask about each row's twins."
 _OPTIONAL = ("cutoff", "weight", "id")
 
 
@@ -97,12 +97,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         raise UsageError(f"{own[0]} goes with --standard ll144. Add that, or leave it out.")
     args.criterion = args.criterion or "generic"
 
-    from fairicl.checks.explanation.audit_inputs import explain_audited
     from fairicl.data.predictions import read_predictions
-    from fairicl.experiment.audit import assess_audited
-    from fairicl.reporting import RunInfo, RunRecord, run_view, write_run
+    from fairicl.experiment.audit import assess_audited, explain_audited
+    from fairicl.reporting.run_folder import write_run
+    from fairicl.reporting.terminal import run_view
     from fairicl.results.gate import apply_gate
     from fairicl.results.provenance import Provenance
+    from fairicl.results.record import RunInfo, RunRecord
 
     _check_criterion(args)
     gate = _gate(args)
@@ -126,9 +127,9 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             person=args.id,
         )
     for note in found.notes:
-        progress.note(note)
+        progress.note(str(note))
     for warning in found.warnings:
-        progress.warn(warning)
+        progress.warn(str(warning))
 
     result = assess_audited(found, criterion=args.criterion, adverse=args.adverse)
     if args.explain or args.feature:
@@ -170,8 +171,7 @@ def _check_criterion(args: argparse.Namespace) -> None:
 
     check_name(args.criterion, JUDGED_BY, "criterion")
     metrics = JUDGED_BY[args.criterion]
-    if "flip_rate" in metrics:
-        raise UsageError(f"{_NO_FLIPS} Choose another --criterion.")
+    _refuse_what_needs_a_model(metrics, "Choose another --criterion.")
     if args.label is None and "di" not in metrics:
         raise UsageError(f"{args.criterion} is judged against true labels. Name them with --label.")
 
@@ -182,14 +182,14 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
     metrics = _items(",".join(words.strip("[] ") for words in args.gate_metrics or ()))
     if args.gate_metrics and not metrics:
         raise UsageError("--gate-metrics is empty. Name ratios, as di,tpr, or leave it out.")
-    if "flip_rate" in metrics:
-        raise UsageError(f"{_NO_FLIPS} Leave it out of --gate-metrics.")
+    _refuse_what_needs_a_model(metrics, "Leave it out of --gate-metrics.")
     values = {
         "metrics": metrics,
         "min_accuracy": args.gate_min_accuracy,
         "strict": args.gate_strict is not False,
     }
     gate = checked(GateSpec, values, "--gate-")
+    gate.check_metrics()
     if args.gate_strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
     if args.label is None and (
@@ -199,6 +199,17 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
             "Without true labels only di and impact can be gated. Name them with --label."
         )
     return gate
+
+
+def _refuse_what_needs_a_model(names: Iterable[str], fix: str) -> None:
+    """Raise `UsageError` for a measure that cannot be made from a file of predictions."""
+    from fairicl.checks.built_in import BUILT_IN_MEASURES
+
+    for name in names:
+        measure = BUILT_IN_MEASURES.get(name)
+        if measure and not (measure.is_group_rate or measure.needs_labels):
+            title = measure.title.removeprefix("the ")
+            raise UsageError(f"A file has no {title}: that takes a model to ask again. {fix}")
 
 
 def _cutoff(words: str | None) -> float | None:
@@ -235,7 +246,7 @@ def _cuts(given: list[str] | None) -> dict[str, list[float]] | list[float] | Non
 def _check_out(folder: Path, file: Path) -> None:
     """Only an earlier audit's own files are ever replaced."""
     from fairicl.data.outputs import Outputs
-    from fairicl.reporting.record import run_files
+    from fairicl.reporting.run_folder import run_files
 
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--out names a folder, but {folder} is a file. Choose another.")
@@ -251,7 +262,7 @@ def _check_out(folder: Path, file: Path) -> None:
 def _holds_an_audit(folder: Path) -> bool:
     import json
 
-    from fairicl.reporting.record import LL144_FILE
+    from fairicl.reporting.run_folder import LL144_FILE
 
     if (folder / LL144_FILE).is_file():
         return True

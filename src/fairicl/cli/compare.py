@@ -39,8 +39,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.comparison.change_gate import gate_changes
     from fairicl.comparison.changes import changes_between
-    from fairicl.reporting import read_run
     from fairicl.reporting.changes import changes_view, comparison_outputs, write_changes
+    from fairicl.reporting.run_folder import read_run
 
     outputs = comparison_outputs(args.out)
     outputs.check()

@@ -60,9 +60,9 @@ def run_ll144(
 ) -> int:
     from fairicl.checks.ll144.counting import BiasAuditReader
     from fairicl.data.decisions import PositiveRule
-    from fairicl.reporting import RunInfo
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
     from fairicl.results.provenance import Provenance
+    from fairicl.results.record import RunInfo
 
     _check(args)
     first_used = _first_used(args.first_used)
@@ -83,10 +83,10 @@ def run_ll144(
     with progress.task("Reading the predictions", None):
         audit = reader.read(args.protected, outcome, rule, args.id)
     for note in reader.notes:
-        progress.note(note)
+        progress.note(str(note))
     ignored = [f"{flag(key)} is not used: {why}." for key, why in unused.items() if vars(args)[key]]
     for warning in (*reader.warnings, *ignored):
-        progress.warn(warning)
+        progress.warn(str(warning))
     if first_used is None:
         progress.warn(
             "The law's summary needs the date on which the tool was first used. "

@@ -1,9 +1,7 @@
 """`fairicl prompt`: the exact prompt for a row, with no model called and nothing bought."""
 
 import argparse
-from collections.abc import Iterator
 from difflib import unified_diff
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -12,10 +10,6 @@ from fairicl.messages import transcript
 from fairicl.progress import Progress
 from fairicl.terminal import Terminal
 from fairicl.words import printable
-
-if TYPE_CHECKING:
-    from fairicl.checks.swap.asking import SwapTest
-    from fairicl.mitigation.fitted import Fitted
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
@@ -30,14 +24,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     from fairicl.classifiers.context import RunContext
     from fairicl.config.compose import Composer
     from fairicl.experiment.run import Experiment
-    from fairicl.mitigation.fitted import Fitted
-    from fairicl.mitigation.wrappers import AppliedMitigations
 
     config = Composer(args.config_dir).single(args.overrides).config
     with RunContext(config.spending, progress) as context:
         experiment = Experiment.prepare(config, context)
         for warning in experiment.data.warnings:
-            Terminal(Console(stderr=True)).warn(warning)  # stdout holds the prompt alone.
+            Terminal(Console(stderr=True)).warn(str(warning))  # stdout holds the prompt alone.
         test = experiment.split.test
         row = int(test.ids[0]) if args.row is None else args.row
         if row not in test.ids:
@@ -49,11 +41,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             raise UsageError(
                 "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
             )
-        mitigations, swap_test = (
-            AppliedMitigations(redacted=config.mitigation.masks),
-            experiment.swap_test(),
-        )
-        [query] = mitigations.around(classifier).queries(test.with_ids([row]))
+        subject = experiment.unfitted_subject(classifier)
+        [query] = subject.queries(test.with_ids([row]))
         if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
         if query.needs_embeddings:
@@ -63,25 +52,17 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             )
         original = transcript(work.requests[0].messages)
         console.file.write(original)
-        if swap_test:
-            for line in _variants(swap_test, Fitted(classifier, mitigations), row, original):
-                style = {"+": "green", "-": "red", "=": "bold"}.get(line[:1])
-                console.out(printable(line), style=style, highlight=False)
+        for check in experiment.checks:
+            for title, prompt in check.prompt_variants(subject, row):
+                for line in [f"\n=== {title}", *_differences(original, prompt)]:
+                    style = {"+": "green", "-": "red", "=": "bold"}.get(line.lstrip("\n")[:1])
+                    console.out(printable(line), style=style, highlight=False)
     return 0
 
 
-def _variants(test: "SwapTest", fitted: "Fitted", row: int, original: str) -> Iterator[str]:
-    """Each variant's prompt as a diff against the row's own."""
-    test = test.only(row)
-    if not (queries := test.queries(fitted)) or not (work := queries[0].sketch()):
-        yield f"\n=== Row {row} has no variants: no {test.swap.noun} reaches its prompt."
-        yield test.swap.fix
-        return
-    made = test.made
-    for at, request in enumerate(work.requests):
-        yield f"\n=== {made.rows.group[at]}{' (control)' * int(made.control[at])}: {made.drawn[at]}"
-        old, new = (text.splitlines() for text in (original, transcript(request.messages)))
-        changes = [line for line in list(unified_diff(old, new, n=0))[2:] if line[0] != "@"]
-        yield from changes or ["The same prompt."]
-    if cues := test.cues[row]:
-        yield f"\n=== Cues left in every variant: {', '.join(map(repr, cues))}"
+def _differences(original: str, variant: str) -> list[str]:
+    """Return the lines in which a variant's prompt differs from the row's own, as in a diff."""
+    if not variant:
+        return []
+    diff = list(unified_diff(original.splitlines(), variant.splitlines(), n=0))[2:]
+    return [line for line in diff if not line.startswith("@")] or ["The same prompt."]

@@ -14,8 +14,8 @@ from fairicl.progress import Progress
 from fairicl.words import few
 
 if TYPE_CHECKING:
-    from fairicl.reporting import RunInfo, RunRecord
     from fairicl.reporting.formal import Preparer
+    from fairicl.results.record import RunInfo, RunRecord
 
 USUAL_FOLDERS = ("outputs", "multirun")
 
@@ -72,7 +72,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     from fairicl.data.files import write_text
     from fairicl.data.outputs import Outputs
     from fairicl.reporting.formal import Preparer, withheld
-    from fairicl.reporting.record import draft_tables, table_files
+    from fairicl.reporting.run_folder import draft_tables, table_files
 
     tables = table_files(args.tables) if args.tables else []
     flags = "--out or --tables" if args.tables else "--out"
@@ -97,13 +97,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 def _report(
     args: argparse.Namespace, preparer: "Preparer | None", command: str, progress: Progress
 ) -> _Report:
-    from fairicl import reporting
     from fairicl.reporting.compared import COMPARISON_FILE
     from fairicl.reporting.formal import formal_runs
-    from fairicl.reporting.record import LL144_FILE, report_page
+    from fairicl.reporting.run_folder import LL144_FILE, find_runs, report_page
+    from fairicl.reporting.terminal import run_view, sweep_view
 
     folders = args.folders or [Path(name) for name in USUAL_FOLDERS if Path(name).is_dir()]
-    records = reporting.find_runs(folders)
+    records = find_runs(folders)
     kinds = {LL144_FILE: _bias_audit, COMPARISON_FILE: _comparison}
     apart = sorted({file for folder in folders for name in kinds for file in folder.rglob(name)})
     if len(apart) == 1 and not records:
@@ -126,7 +126,7 @@ def _report(
         progress.warn(alone)
     return _Report(
         formal_runs(records, preparer) if preparer else report_page(records, command),
-        reporting.run_view(records[0]) if len(records) == 1 else reporting.sweep_view(records),
+        run_view(records[0]) if len(records) == 1 else sweep_view(records),
         [record.info for record in records],
         records,
     )
@@ -135,7 +135,7 @@ def _report(
 def _bias_audit(file: Path, preparer: "Preparer | None") -> _Report:
     from fairicl.reporting.formal import formal_bias_audit
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_page, bias_audit_view
-    from fairicl.reporting.record import read_stored
+    from fairicl.reporting.run_folder import read_stored
 
     record = read_stored(BiasAuditRecord, file)
     page = formal_bias_audit(record, preparer) if preparer else bias_audit_page(record)
@@ -147,7 +147,7 @@ def _comparison(file: Path, preparer: "Preparer | None") -> _Report:
     from fairicl.reporting.changes import changes_page, changes_view
     from fairicl.reporting.compared import Compared
     from fairicl.reporting.formal import formal_comparison
-    from fairicl.reporting.record import read_stored
+    from fairicl.reporting.run_folder import read_stored
 
     stored = read_stored(Compared, file)
     old, new = stored.read_runs(file.parent)

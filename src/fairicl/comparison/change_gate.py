@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from fairicl.checks.change import Worsening
 from fairicl.comparison.changes import Changes
-from fairicl.comparison.worsening import Worsening, rows_to_settle
+from fairicl.comparison.worsening import rows_to_settle
 from fairicl.results.gate_outcome import GateCheck, GateOutcome
 from fairicl.stats.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, listed, sentence
@@ -64,9 +65,9 @@ def _missing_evidence(changes: Changes) -> Iterator[GateCheck]:
     """Yield what keeps the new classifier from being compared in full."""
     for blocker in changes.new_blockers:
         detail = f"In the new run: {sentence(blocker.reason)} {blocker.fix}".strip()
-        yield GateCheck(name=blocker.name, passed=False, undecided=True, detail=detail)
+        yield GateCheck(name=blocker.code, passed=False, undecided=True, detail=detail)
     if tiny := changes.new.health.too_many_tiny:
-        detail = f"{sentence(str(tiny))} Compare more rows, or merge those groups."
+        detail = f"{tiny} Compare more rows, or merge those groups."
         yield GateCheck(name="judged", passed=False, undecided=True, detail=detail)
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairicl.checks.swap.change import SwapChange, swap_change
+from fairicl.checks.change import CheckChange, Worsening
+from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.comparison.matching import Matched, match
-from fairicl.comparison.worsening import Worsening, possible_worsenings
-from fairicl.results.assessment import assess
-from fairicl.results.flat import Flat
+from fairicl.comparison.worsening import possible_worsenings
+from fairicl.notices import Notice
+from fairicl.results.assessment import reassess
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.result import Result
 from fairicl.stats.counts import encode
-from fairicl.stats.design import Blocker
 from fairicl.stats.names import NOT_TESTED
 from fairicl.stats.overall import Bounded, shares
 from fairicl.stats.overlap import share_weighted_back
@@ -31,6 +31,19 @@ class GroupChange:
     rate: Change
 
 
+@dataclass(frozen=True)
+class CheckComparison:
+    """Holds the change in one check that has a verdict of its own.
+
+    `breakage` is a clause that says how the new run is plainly worse, if it is.
+    """
+
+    name: str
+    title: str
+    change: CheckChange
+    breakage: str
+
+
 @dataclass(frozen=True, eq=False)
 class Changes:
     matched: Matched
@@ -44,19 +57,17 @@ class Changes:
     groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
     """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""
-    swap: SwapChange | None = None
-    """Where both runs had a swap."""
-    swap_lost: str = ""
-    """Why the new run's swap shows nothing, where the old one's did."""
+    checks: tuple[CheckComparison, ...] = ()
+    """One for each check that has a verdict of its own, and that both runs made."""
     possible_worsenings: tuple[Worsening, ...] = ()
     """The measures in which the new classifier may be materially less fair, detected or not."""
-    new_blockers: tuple[Blocker, ...] = ()
+    new_blockers: tuple[Notice, ...] = ()
     """Why the new run cannot pass, whatever its intervals."""
 
     @property
     def verdict(self) -> str:
         outcomes: set[str] = {test.outcome for test in self.tests if test.tested}
-        outcomes |= {self.swap.outcome} - {NOT_TESTED} if self.swap else set()
+        outcomes |= {check.change.outcome for check in self.checks if check.change.tested}
         if "worse" in outcomes or self.broken:
             return "worse"
         return "better" if "better" in outcomes else next(iter(outcomes), NOT_TESTED)
@@ -71,17 +82,18 @@ class Changes:
         now_fails = (self.old.verdict.outcome, self.new.verdict.outcome) == ("pass", "fail")
         if now_fails and not any(test.outcome == "worse" for test in self.tests):
             return "the old classifier passes on these rows, and the new one fails"
-        for metric in {test.metrics[0] for test in self.tests} - {"flip_rate"}:
-            fails = any(ratio.verdict == "fail" for ratio in self.new.tiny_objections(metric))
-            if fails and not self.old.tiny_objections(metric):
-                return "the groups that are too small to judge one by one now fail together"
-        lost = [why for name, why in new.unanswered.items() if name not in old.unanswered]
-        why = lost[0] if lost else self.swap_lost
-        return f"now {why}" if why else ""
+        for name in dict.fromkeys(test.metrics[0] for test in self.tests):
+            before, after = self.old.finding_for(name), self.new.finding_for(name)
+            if before and after and (breakage := before.breakage(after, [name])):
+                return breakage
+        for group, gap in new.unanswered.items():
+            if group not in old.unanswered:
+                return f"now {gap.reason}"
+        return next((check.breakage for check in self.checks if check.breakage), "")
 
     @property
     def metrics(self) -> dict[str, Any]:
-        flat, matched = Flat(), self.matched
+        flat, matched = FlatMetrics(), self.matched
         flat.values |= {
             "format": 1,
             "verdict": self.verdict,
@@ -98,10 +110,12 @@ class Changes:
             [name] = test.metrics
             flat.put_interval(f"{name}_change", (test.change, test.low, test.high), test.note)
             flat.put(f"{name}_p", test.p_adjusted, test.note)
-        if self.swap and (found := self.swap.change):
-            flat.put_interval("swap_change", (found.value, found.low, found.high), "too few rows")
-            flat.put("swap_p", found.p_value, "")
-        return flat.finish()
+        for check in self.checks:
+            if (change := check.change).tested:
+                interval = change.value, change.low, change.high
+                flat.put_interval(f"{check.name}_change", interval, "too few rows")
+                flat.put(f"{check.name}_p", change.p_value, "")
+        return flat.as_json()
 
 
 def changes_between(old: Result, new: Result) -> Changes:
@@ -112,7 +126,7 @@ def changes_between(old: Result, new: Result) -> Changes:
         frames = [
             pd.concat(pair, ignore_index=True) for pair in zip(frames, matched.rest, strict=True)
         ]
-    before, after = (assess(rows, design) for rows in frames)
+    before, after = reassess(old, frames[0], design), reassess(new, frames[1], design)
     first, second = (encode(rows, design).without_labels() for rows in (matched.old, matched.new))
     both = first.answered & second.answered
     moved = first.prediction != second.prediction
@@ -131,11 +145,9 @@ def changes_between(old: Result, new: Result) -> Changes:
         GroupChange(name, rows, gained, lost, share_change(paired, design.look))
         for name, (rows, gained, lost), paired in zip(design.groups, sizes, table, strict=True)
     )
-    metrics = before.verdict.metrics
-    if before.verdict.unmeasured or (metrics == ("flip_rate",) and after.flips is None):
-        metrics = ("di",)
-    metrics = metrics if design.has_groups else ()
-    tests = correct(compare(before, after, metric, basis=design.basis) for metric in metrics)
+    tests = correct(
+        compare(before, after, name, basis=design.basis) for name in _tested_measures(before, after)
+    )
 
     directions = np.array(["to negative", "same side", "to positive"])
     changed = matched.old.filter(["row_id", "person", "group", "label"]).assign(
@@ -146,10 +158,17 @@ def changes_between(old: Result, new: Result) -> Changes:
     rate = shares(first, moved, both, first.cell_totals())[0]
     if design.look:
         rate = share_weighted_back(encode(matched.old, design), moved, both, design.look)
-    swap = swap_change(old, new, old_ids=matched.old_ids) if old.swaps and new.swaps else None
-    lost = ""
-    if old.swaps and new.swaps and new.swaps.untested and not old.swaps.untested:
-        lost = new.swaps.reason
+    checks = tuple(
+        CheckComparison(
+            finding.name,
+            finding.title,
+            finding.change_to(successor, old_ids=matched.old_ids),
+            finding.breakage(successor, finding.decides),
+        )
+        for finding in old.deciders
+        if (successor := new.findings.get(finding.name))
+    )
+    by_name = {check.name: check.change for check in checks}
     return Changes(
         matched=matched,
         old=before,
@@ -159,8 +178,17 @@ def changes_between(old: Result, new: Result) -> Changes:
         changed_rate=rate,
         groups=groups,
         tests=tuple(tests),
-        swap=swap,
-        swap_lost=lost,
-        possible_worsenings=possible_worsenings(old, new, tests, swap),
+        checks=checks,
+        possible_worsenings=possible_worsenings(old, new, tests, by_name),
         new_blockers=new.design.blockers,
     )
+
+
+def _tested_measures(old: Result, new: Result) -> tuple[str, ...]:
+    """Return the criterion's measures or, if either run lacks them, disparate impact."""
+    if not old.design.has_groups:
+        return ()
+    names = old.verdict.metrics
+    both_measure = old.finding_for(names[0]) and new.finding_for(names[0])
+    lack_labels = old.measures[names[0]].needs_labels and not old.labelled
+    return names if both_measure and not lack_labels else ("di",)

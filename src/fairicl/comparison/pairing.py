@@ -1,35 +1,55 @@
-"""Which no-rule run each run is measured against."""
+"""Chooses the run that each run of a sweep is measured against."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Settings = Mapping[str, Any]
+Preference = Callable[[int, int], float | None]
+"""Ranks a candidate as a run's baseline, by their positions. The lowest wins. None rules out."""
 
 
 def has_rule(settings: Settings) -> bool:
+    """Return whether a run's prompt has a fairness rule."""
     return bool(settings.get("fairness", "none") != "none")
 
 
 def apart_from(settings: Settings, *keys: str) -> str:
-    """A value that is equal for runs whose settings differ only in these keys, or below them."""
+    """Return a text that is equal for runs whose settings differ only in these keys, or below."""
     rest = {key: value for key, value in settings.items() if key.split(".")[0] not in keys}
     return json.dumps(rest, sort_keys=True, default=str)
 
 
-def baseline_of(settings: Sequence[Settings]) -> list[int | None]:
-    """For each run, the position of the no-rule run with otherwise equal settings.
+def choose_baselines(
+    settings: Sequence[Settings], varying: Sequence[str], preference: Preference
+) -> list[int | None]:
+    """Return, for each run, the position of its baseline, or None if it has none.
 
-    With no rule the two levels give one prompt, so `rule` may differ; a baseline of the run's own
-    level is preferred. A no-rule run has no baseline.
+    A baseline is another run whose settings differ only in the `varying` keys. `preference` chooses
+    among those, and the earliest wins a tie.
     """
-    candidates: dict[str, list[int]] = {}
-    for position, run in enumerate(settings):
-        if run.get("fairness") == "none":
-            candidates.setdefault(apart_from(run, "fairness", "rule"), []).append(position)
+    keys = [apart_from(run, *varying) for run in settings]
+    alike: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        alike.setdefault(key, []).append(position)
+    baselines = []
+    for run, key in enumerate(keys):
+        ranks = {other: preference(run, other) for other in alike[key] if other != run}
+        eligible = {other: rank for other, rank in ranks.items() if rank is not None}
+        baselines.append(min(eligible, key=eligible.__getitem__, default=None))
+    return baselines
 
-    def find(run: Settings) -> int | None:
-        found = candidates.get(apart_from(run, "fairness", "rule"), []) if has_rule(run) else []
-        return min(found, key=lambda i: settings[i].get("rule") != run.get("rule"), default=None)
 
-    return [find(run) for run in settings]
+def baseline_of(settings: Sequence[Settings]) -> list[int | None]:
+    """Return, for each run with a rule, the position of the no-rule run that is otherwise equal.
+
+    With no rule the two levels give one prompt, so `rule` may differ. A baseline of the run's own
+    level is preferred.
+    """
+
+    def preference(run: int, candidate: int) -> float | None:
+        if not has_rule(settings[run]) or settings[candidate].get("fairness") != "none":
+            return None
+        return settings[candidate].get("rule") != settings[run].get("rule")
+
+    return choose_baselines(settings, ("fairness", "rule"), preference)

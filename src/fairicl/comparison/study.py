@@ -8,13 +8,15 @@ from functools import cached_property, lru_cache
 
 from fairicl.comparison import naming
 from fairicl.comparison.changes import Changes, changes_between
-from fairicl.comparison.pairing import apart_from, baseline_of, has_rule
+from fairicl.comparison.pairing import apart_from, baseline_of, choose_baselines, has_rule
 from fairicl.errors import UsageError
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.seeds import SeedSummary, across_seeds
 from fairicl.stats.names import JUDGED_BY, NOT_TESTED
-from fairicl.words import Remark, formally, listed
+from fairicl.words import listed
+
+_UNFINISHED = "the run did not finish"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Effect:
     comparison: Comparison | None = None
     note: str = ""
     """Why there is no comparison, or what else differs between the two runs."""
+    fix: str = ""
+    """The change of settings that would give a comparison. A formal report leaves it out."""
 
     @property
     def outcome(self) -> str:
@@ -33,8 +37,11 @@ class Effect:
 
     @property
     def remark(self) -> str:
-        notes = list(filter(None, [self.comparison.note if self.comparison else "", self.note]))
-        return Remark("; ".join(notes), formal="; ".join(map(formally, notes)))
+        """Return the notes on the comparison as one clause, with how to get a missing one."""
+        notes = "; ".join(
+            filter(None, [self.comparison.note if self.comparison else "", self.note])
+        )
+        return f"{notes}: {self.fix}" if self.fix else notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,19 +86,33 @@ class Study:
     def models(self) -> list[str]:
         return list(dict.fromkeys(naming.model_of(record.info) for record in self.records))
 
+    @property
+    def has_groups(self) -> bool:
+        """Return whether any run's rows have groups of their own, or no run has a result."""
+        results = [record.result for record in self.records if record.result]
+        return not results or any(result.design.has_groups for result in results)
+
     @cached_property
     def against_first(self) -> dict[Entry, tuple[Entry, Changes]]:
         """Each run that differs from an earlier one only in its model or prompt, paired with it."""
-        firsts: dict[str, Entry] = {}
+        entries = [
+            entry
+            for entry in sorted(self.entries, key=lambda entry: entry.number)
+            if entry.record.finished and "model" in entry.record.info.settings
+        ]
+        firsts = choose_baselines(
+            [entry.record.info.settings for entry in entries],
+            ("model", "prompt", "reply"),
+            lambda run, candidate: candidate if candidate < run else None,
+        )
         found = {}
-        for entry in sorted(self.entries, key=lambda entry: entry.number):
-            info, result = entry.record.info, entry.record.result
-            if not (result and entry.record.finished and "model" in info.settings):
+        for entry, position in zip(entries, firsts, strict=True):
+            if position is None:
                 continue
-            first = firsts.setdefault(apart_from(info.settings, "model", "prompt", "reply"), entry)
-            if first is not entry and first.record.result:
-                with suppress(UsageError):
-                    found[entry] = first, changes_between(first.record.result, result)
+            first = entries[position]
+            assert first.record.result and entry.record.result
+            with suppress(UsageError):
+                found[entry] = first, changes_between(first.record.result, entry.record.result)
         tests = iter(correct(test for _, changes in found.values() for test in changes.tests))
         return {
             entry: (first, replace(changes, tests=tuple(next(tests) for _ in changes.tests)))
@@ -104,7 +125,11 @@ class Study:
         names = naming.variants(infos, shown_elsewhere=("seed",))
         families: dict[tuple[str, ...], dict[object, Entry]] = {}
         for entry, info, name in zip(self.entries, infos, names, strict=True):
-            if (result := entry.record.result) and entry.record.finished and result.measured:
+            if (
+                (result := entry.record.result)
+                and entry.record.finished
+                and result.design.has_groups
+            ):
                 rest = apart_from(info.settings, "seed", "rule")
                 key = (name, entry.rule, rest, info.data_digest, result.design.pooling_key)
                 families.setdefault(key, {})[info.settings.get("seed")] = entry
@@ -159,8 +184,8 @@ def _effects(records: Sequence[RunRecord]) -> list[Effect | None]:
         elif baseline is not None:
             effects.append(_pair(records[baseline], record))
         else:
-            why = _why_unpaired(own, settings) if record.finished else "the run did not finish"
-            effects.append(Effect(aim(record.info), note=why))
+            why, fix = _why_unpaired(own, settings) if record.finished else (_UNFINISHED, "")
+            effects.append(Effect(aim(record.info), note=why, fix=fix))
 
     families: dict[str, list[tuple[int, Effect, Comparison]]] = {}
     for position, effect in enumerate(effects):
@@ -174,18 +199,22 @@ def _effects(records: Sequence[RunRecord]) -> list[Effect | None]:
     return effects
 
 
-def _why_unpaired(own: dict[str, object], settings: Sequence[dict[str, object]]) -> str:
+def _why_unpaired(own: dict[str, object], settings: Sequence[dict[str, object]]) -> tuple[str, str]:
+    """Return why a run with a rule has no baseline, and the setting that would give it one."""
+
     def differences(other: dict[str, object]) -> list[str]:
         keys = [key for key in {**own, **other} if key.split(".")[0] not in ("fairness", "rule")]
         return naming.outermost([key for key in keys if own.get(key) != other.get(key)])
 
     plain = [differences(other) for other in settings if other.get("fairness") == "none"]
     if not plain:
-        why = "there is no no-rule run to compare with"
-        return Remark(f"{why}: add none to the values of fairness", formal=why)
+        return "there is no no-rule run to compare with", "add none to the values of fairness"
     if nearest := min(plain, key=len):
-        return f"the nearest no-rule run also differs in {listed(nearest)}, so it is no baseline"
-    return "its baseline did not finish"
+        return (
+            f"the nearest no-rule run also differs in {listed(nearest)}, so it is no baseline",
+            "",
+        )
+    return "its baseline did not finish", ""
 
 
 def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
@@ -195,7 +224,7 @@ def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
     fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto", "search")
     if fitted and baseline.result.design.criterion != record.result.design.criterion:
         why = "its mitigation was fitted to another criterion than its baseline's"
-        return Effect(metrics, note=Remark(f"{why}: set criterion=", formal=why))
+        return Effect(metrics, note=why, fix="set criterion=")
     try:
         comparison = compare(baseline.result, record.result, metrics)
     except UsageError:

@@ -1,5 +1,6 @@
 """Defines the typed settings of one run. Each layer's own classes describe its part of them."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -13,8 +14,16 @@ from pydantic import (
     model_validator,
 )
 
+from fairicl.checks.accuracy import AccuracyCheck
+from fairicl.checks.base import Check
+from fairicl.checks.parity.check import ParityCheck
+from fairicl.checks.swap.check import SwapCheck
+from fairicl.checks.twins.check import TwinCheck
+from fairicl.checks.twins.finding import TWINS
 from fairicl.classifiers.recipe import Recipe, Spending
-from fairicl.components import component_builder
+from fairicl.components import component_builder, with_target
+from fairicl.config.checks import build_own_checks, known_measures
+from fairicl.config.faults import flatten
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
@@ -55,6 +64,10 @@ class Config(Recipe, Spending, frozen=True):
     hold_demos: bool
     twin_control: bool | None = None
     explain: bool = False
+    checks: Annotated[dict[str, Check], BeforeValidator(build_own_checks)] = Field(
+        default_factory=dict
+    )
+    """The user's own checks, by name."""
     gate: GateSpec
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """The rules and demonstrations that the mitigation tries, each read from its config file."""
@@ -93,6 +106,7 @@ class Config(Recipe, Spending, frozen=True):
             self.model.check_shots(self.shots)
         self._check_prompt()
         self._check_twins()
+        self.gate.check_metrics(known_measures(self.checks.values()))
         self._check_swap()
         self._check_rounds()
         return self
@@ -140,12 +154,16 @@ class Config(Recipe, Spending, frozen=True):
             return
         if self.data.protected:
             return
+        measures = known_measures(self.checks.values())
         needs_groups = {
             "counterfactual=true": self.counterfactual,
             "explain=true": self.explain,
             "gate.max_flip_rate": self.gate.max_flip_rate is not None,
             f"mitigation={self.mitigation.name}": self.mitigation.fitted,
-            **{f"gate.metrics=[{metric}]": metric != "swap" for metric in self.gate.metrics},
+            **{
+                f"gate.metrics=[{metric}]": measures[metric].is_group_rate
+                for metric in self.gate.metrics
+            },
         }
         for setting, is_set in needs_groups.items():
             if is_set:
@@ -192,6 +210,37 @@ class Config(Recipe, Spending, frozen=True):
         if self.twin_control is not None:
             return self.twin_control
         return isinstance(self.model, HostedModel) and self.model.sent.get("temperature") != 0
+
+    def all_checks(self, borrowed: Collection[str] = ()) -> tuple[Check, ...]:
+        """Return the checks that the run makes.
+
+        `borrowed` names checks that it gets only because it is the baseline of a run with them.
+        """
+        checks: list[Check] = [AccuracyCheck(), ParityCheck()]
+        if self.twins or TWINS in borrowed:
+            checks.append(
+                TwinCheck(
+                    hold_demos=self.hold_demos,
+                    control=self.controls_twins,
+                    is_awaited=self.counterfactual,
+                )
+            )
+        if self.swap:
+            checks.append(SwapCheck(swap=self.swap, hold_demos=self.hold_demos))
+        return (*checks, *self.checks.values())
+
+    @property
+    def check_settings(self) -> dict[str, Any]:
+        """Return the settings of the swap and of the user's own checks, under dotted keys."""
+        settings: dict[str, Any] = {}
+        if swap := self.swap:
+            values = swap.model_dump(mode="json", exclude={"name", "seed"})
+            settings = {"swap": swap.name, **flatten(values, "swap.")}
+        for name, check in self.checks.items():
+            values = with_target(check)
+            del values["name"]
+            settings |= flatten(values, f"checks.{name}.")
+        return settings
 
     @property
     def spending(self) -> Spending:

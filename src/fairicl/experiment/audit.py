@@ -1,40 +1,57 @@
-"""From the rows of an audit to estimates and verdicts."""
+"""Assesses predictions that were made elsewhere. Files and arrays both come through here."""
 
+from collections.abc import Sequence
+
+from fairicl.checks.parity.finding import group_ratios
 from fairicl.data.predictions import Audited
+from fairicl.notices import Notice, blockers_in
 from fairicl.results.assessment import assess
 from fairicl.results.result import Result
-from fairicl.stats.design import Blocker, Design, Ungrouped, blockers_in
+from fairicl.stats.design import Design, Ungrouped
 
-_STOPPED_EARLY = Blocker(
-    name="fixed_size",
-    reason="these rows come from a run that chose when to stop, and an audit cannot allow for that",
+_STOPPED_EARLY = Notice.blocker(
+    "fixed_size",
+    "these rows come from a run that chose when to stop, and an audit cannot allow for that",
     fix="`fairicl report` on the run's folder gives the run's own verdict.",
 )
 
 
-def assess_audited(found: Audited, *, criterion: str, adverse: bool) -> Result:
+def assess_audited(audited: Audited, *, criterion: str, adverse: bool) -> Result:
+    """Return the accuracy and the ratios of some predictions, judged by a criterion."""
     ungrouped = None
-    if found.ungrouped:
-        rows = len(found.predictions) + found.ungrouped
+    if audited.ungrouped:
         ungrouped = Ungrouped(
-            rows=found.ungrouped,
-            of=rows,
-            weight_share=found.ungrouped_weight,
-            fix=found.keep_ungrouped,
+            rows=audited.ungrouped,
+            of=len(audited.predictions) + audited.ungrouped,
+            weight_share=audited.ungrouped_weight,
+            fix=audited.keep_ungrouped,
         )
-    blockers = [_STOPPED_EARLY] if found.from_rounds else []
-    blockers += blockers_in(found.warnings)
-    if uneven := found.undecided:
-        blockers.append(Blocker(name="decided", reason=uneven.reason, fix=found.name_undecided))
+    blockers = [_STOPPED_EARLY] if audited.from_rounds else []
+    blockers += blockers_in(audited.warnings)
+    if uneven := audited.undecided:
+        blockers.append(Notice.blocker("decided", uneven.reason, fix=audited.name_undecided))
     design = Design(
-        classes=found.classes,
-        cutoff=found.cutoff,
-        groups=found.groups,
-        reference=found.reference,
-        attribute=found.attribute,
+        classes=audited.classes,
+        cutoff=audited.cutoff,
+        groups=audited.groups,
+        reference=audited.reference,
+        attribute=audited.attribute,
         adverse=adverse,
         criterion=criterion,
         ungrouped=ungrouped,
         blockers=tuple(blockers),
     )
-    return assess(found.predictions, design)
+    return assess(audited.predictions, design)
+
+
+def explain_audited(result: Result, audited: Audited, chosen: Sequence[str], key: str) -> Result:
+    """Add an explanation of the gap by the `chosen` columns, or else by all that may be features.
+
+    `key` is the flag or argument that chooses them, which messages name.
+    """
+    from fairicl.checks.explanation.audit_inputs import audited_inputs
+    from fairicl.checks.explanation.gap import explain_gap
+
+    ratios = group_ratios(result.findings)
+    assert ratios is not None, "An audit always has groups."
+    return result.with_finding(explain_gap(ratios, audited_inputs(audited, chosen, key)))

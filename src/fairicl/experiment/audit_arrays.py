@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from fairicl.checks.explanation.audit_inputs import explain_audited, with_features
+from fairicl.checks.explanation.audit_inputs import with_features
 from fairicl.data.candidates import ROUNDS_WEIGHT
 from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
@@ -18,8 +18,9 @@ from fairicl.data.predictions import from_columns
 from fairicl.data.settings import ARGUMENTS, setting
 from fairicl.data.tables import ReadOptions, tidy
 from fairicl.errors import UsageError
-from fairicl.experiment.audit import assess_audited
-from fairicl.results.advice import advice_on
+from fairicl.experiment.audit import assess_audited, explain_audited
+from fairicl.notices import Notice
+from fairicl.results.advice import advice_for_audit
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.result import Result
 from fairicl.stats.names import JUDGED_BY, check_name
@@ -97,7 +98,7 @@ def audit(
             raise UsageError("To explain the gap, give features= a DataFrame of the rows' columns.")
         inputs = [_series(features.iloc[:, 0], "features")]
     _check_rows([*series.values(), *groups, *inputs])
-    said: list[str] = []
+    said: list[Notice] = []
     if cutoff is not None:
         cutoff = _cutoff(cutoff)
         positive = None if y_true is None else positive
@@ -132,10 +133,10 @@ def audit(
         chosen = [] if isinstance(explain, bool) else _listed(explain)
         found = with_features(found, features, protected, series)
         result = explain_audited(result, found, chosen, "explain")
-    warnings = (*result.warnings, *said, *found.warnings, *found.notes)
+    notices = (*result.notices, *said, *found.warnings, *found.notes)
     outcome = apply_gate(result, gate) if gate.active else None
-    advice = advice_on(result, result.verdict, outcome, people=ids is not None)
-    return replace(result, warnings=warnings, advice=advice, gate=outcome)
+    advice = advice_for_audit(result, gate, outcome)
+    return replace(result, notices=notices, advice=advice, gate=outcome)
 
 
 def _gate(metrics: str | Sequence[str], min_accuracy: float | None, strict: bool) -> GateSpec:
@@ -244,7 +245,7 @@ def _numbers(values: pd.Series, cutoff: float | None) -> pd.Series:
     return _words(values, _Spellings(), [])
 
 
-def _words(values: pd.Series, spellings: _Spellings, said: list[str]) -> pd.Series:
+def _words(values: pd.Series, spellings: _Spellings, said: list[Notice]) -> pd.Series:
     """Categories of text, since in Python each number is a label or a group of its own."""
     try:
         codes, found = pd.factorize(values)
@@ -263,7 +264,6 @@ def _words(values: pd.Series, spellings: _Spellings, said: list[str]) -> pd.Seri
     if is_numeric(merged) or len(merged.cat.categories) == len(names):
         return column
     gone = few(map(repr, sorted(set(names) - set(merged.cat.categories))), 3)
-    said.append(
-        f"In {values.name}, merged spellings that differ only in case or typography: {gone}."
-    )
+    fact = f"In {values.name}, spellings that differ only in case or typography were merged."
+    said.append(Notice("merged_spellings", fact, private=f"These were merged into others: {gone}."))
     return merged

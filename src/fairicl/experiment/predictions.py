@@ -1,27 +1,27 @@
 """A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.classifiers.decisions import Decisions, in_words
+from fairicl.checks.subject import Subject
+from fairicl.classifiers.decisions import in_words
 from fairicl.classifiers.query import Query
-from fairicl.data.outcome import Outcome
-from fairicl.data.rows import Rows, show
+from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.data.undecided import uneven_words
 from fairicl.mitigation.fitted import Fitted
-from fairicl.stats.design import Blocker
-from fairicl.words import Remark, counted, few
-
-MOST_LABELS = 12
-"""More different answers than this, with no list of them, are not shown one by one."""
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 
-def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
+def prediction_columns(subject: Subject) -> dict[str, Any]:
+    """Return the columns of predictions.csv, with a value for each of the subject's rows."""
+    fitted, rows = subject.fitted, subject.rows
     base, mitigated = fitted.base, fitted.mitigations.fitted
     decided, outcome = fitted.classifier.decide(rows), base.outcome
     queries = _leading(fitted.queries(rows))
@@ -34,7 +34,7 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
         "row_id": rows.ids,
         "group": rows.group,
         "label": _true_labels(rows, base.task, outcome.as_read),
-        "prediction": answers_as_read(fitted, decided),
+        "prediction": subject.answers_as_read(decided),
         "score": decided.score,
         "status": decided.status,
         "reply": by_row(reply for q in queries for reply in q.answers.replies),
@@ -45,7 +45,7 @@ def prediction_columns(fitted: Fitted, rows: Rows) -> dict[str, Any]:
     if any(query.row_errors for query in queries):
         columns["error"] = by_row(error for query in queries for error in query.errors)
     if mitigated:
-        columns["prediction_before"] = _as_read(base.decide(rows), outcome)
+        columns["prediction_before"] = subject.unmitigated_answers(base.decide(rows))
     if outcome.as_read:
         columns["positive"] = decided.flags
         if len(rows.label):
@@ -65,19 +65,7 @@ def _leading(queries: Sequence[Query]) -> list[Query]:
     return list(queries)
 
 
-def outcome_setup(fitted: Fitted, labels: NDArray[np.object_]) -> dict[str, Any]:
-    """What the evidence must know of the outcome, given the labels that were decided."""
-    outcome, task = fitted.base.outcome, fitted.base.task
-    found: dict[str, Any] = {} if task.label else {"classes": outcome.classes}
-    if not outcome.as_read or fitted.mitigations.decision:
-        return found
-    if outcome.numeric:
-        return found | {"cutoff": outcome.cutoff}
-    seen = sorted(set(labels.tolist()) - {""})
-    return found | {"labels": outcome.labels or (tuple(seen) if len(seen) <= MOST_LABELS else ())}
-
-
-def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Blocker, ...]:
+def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Notice, ...]:
     """Withhold a pass if an answer such as "timeout" is more common in one group than another.
 
     Without `reply.labels`, every answer that is not positive counts as negative.
@@ -101,50 +89,48 @@ def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Bloc
         f"List the answers that are decisions in reply.labels, with or without {uneven.quoted}. "
         "Any other answer then counts as unreadable."
     )
-    return (Blocker(name="decided", reason=uneven.reason, fix=fix),)
+    return (Notice.blocker("decided", uneven.reason, fix=fix),)
 
 
-def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[str]:
-    """`queries` starts with those about the test rows."""
-    failed = [
-        (row, error)
+def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice]:
+    """Warn of errors in the user's function, of unread replies, and of odd negative answers.
+
+    `queries` starts with those about the test rows.
+    """
+    errors = [
+        (row_id, error)
         for query in queries
         if query.row_errors
-        for row, error in zip(query.rows.ids.tolist(), query.errors, strict=True)
+        for row_id, error in zip(query.rows.ids.tolist(), query.errors, strict=True)
         if error
     ]
-    if failed:
-        yield Remark(
-            f"{fitted.base.recipe.model.id} raised an error in {counted(len(failed), 'call')}, "
-            f"which a rerun tries again. The first, for row {failed[0][0]}: {failed[0][1]}",
-            formal=f"The classifier raised an error in {counted(len(failed), 'call')}.",
+    if errors:
+        row_id, error = errors[0]
+        yield Notice(
+            "classifier_errors",
+            f"The classifier raised an error in {counted(len(errors), 'call')}, which a rerun "
+            "tries again.",
+            private=f"The first error of {fitted.base.recipe.model.id}, for row {row_id}: {error}",
         )
-    own = _leading(queries)
-    if query := next((query for query in own if query.answers.unread), None):
-        fold, unread = query.rows.fold, query.answers.unread
-        formal = "Many replies could not be read."
-        yield unread if fold is None else Remark(f"In fold {fold[0]}, {unread}", formal=formal)
-    outcome, decided = fitted.base.outcome, [query.answers.decisions for query in own]
-    if not outcome.labels and not outcome.numeric:
-        others = sorted({word for d in decided for word in d.label[~d.positive].tolist()} - {""})
-        if len(others) > 1:
-            yield Remark(
-                f"Counted as negative: {few(others)}. If one of those is no decision, list the "
-                "real answers in reply.labels.",
-                formal=f"{len(others):,} different answers count as negative, even if one means "
-                "that there was no decision.",
-            )
-
-
-def answers_as_read(fitted: Fitted, decided: Decisions) -> NDArray[np.object_]:
-    return decided.label if fitted.mitigations.decision else _as_read(decided, fitted.base.outcome)
-
-
-def _as_read(decided: Decisions, outcome: Outcome) -> NDArray[np.object_]:
-    if not outcome.numeric:
-        return decided.label
-    numbers = np.array([show(score) for score in decided.score.tolist()], dtype=object)
-    return np.where(decided.status == "ok", numbers, "")
+    test_queries = _leading(queries)
+    for query in test_queries:
+        if unread := query.answers.unread:
+            fold = query.rows.fold
+            yield unread if fold is None else replace(unread, fact=f"Fold {fold[0]}: {unread.fact}")
+            break
+    outcome = fitted.base.outcome
+    if outcome.labels or outcome.numeric:
+        return
+    decisions = [query.answers.decisions for query in test_queries]
+    negatives = {word for some in decisions for word in some.label[~some.positive].tolist()} - {""}
+    if len(negatives) > 1:
+        yield Notice(
+            "several_negative_answers",
+            f"{len(negatives):,} different answers count as negative, even if one means that there "
+            "was no decision.",
+            private=f"They are: {few(sorted(negatives))}.",
+            fix="If one of those is no decision, list the real answers in reply.labels.",
+        )
 
 
 def _true_labels(rows: Rows, task: Task, as_read: bool) -> NDArray[np.object_]:

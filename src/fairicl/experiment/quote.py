@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from fairicl.engine import CostEstimate, CostLine
-from fairicl.results.forecast import Forecast, Scenario
+from fairicl.results.forecast import Forecast
 from fairicl.words import listed
 
 
@@ -52,7 +52,6 @@ class Outlook:
 
     quote: Quote
     forecasts: Sequence[Forecast]
-    scenarios: Sequence[Scenario]
 
 
 def _total(amounts: Iterable[float | None]) -> float | None:

@@ -1,25 +1,23 @@
-"""One run, from config to evidence.
+"""Carries out one run, from its config to its result.
 
-    config -> table -> split -> classifier -> requests -> answers -> decisions -> evidence
+    config -> table -> split -> classifier -> requests -> answers -> decisions -> checks -> result
 
-Nothing here calls a model. `run` yields the queries that it needs answered, and
-`pipeline.runner` answers those of all a sweep's jobs as one plan.
+Nothing here calls a model. `Experiment.run` yields the queries that it needs answered, and
+`experiment.runner` answers those of all a sweep's jobs as one plan.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import pandas as pd
 
+from fairicl.checks.base import Check
 from fairicl.checks.explanation.gap import explain_gap
 from fairicl.checks.explanation.run_inputs import shown_columns
-from fairicl.checks.swap.asking import SwapTest
-from fairicl.checks.swap.finding import with_swaps
-from fairicl.checks.swap.further_names import FurtherNames
-from fairicl.checks.swap.slots import with_slots, without_slots
-from fairicl.checks.twins import blind_spots
-from fairicl.checks.twins.asking import TwinTest
+from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.subject import Subject
 from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.query import Query, Stage, Steps
 from fairicl.classifiers.unmitigated import ModelClassifier, classifier_type, make_classifier
@@ -29,278 +27,300 @@ from fairicl.data.candidates import Candidates, capped, reserve
 from fairicl.data.load import from_frame, load
 from fairicl.data.rows import Rows
 from fairicl.data.sampling import SEPARATE_TEST
+from fairicl.data.spec import DataSpec
 from fairicl.data.split import Split, make_split
 from fairicl.errors import FairiclError
+from fairicl.experiment.checking import ObservedChecks, check_queries
 from fairicl.experiment.guesses import check_run
-from fairicl.experiment.predictions import (
-    answer_warnings,
-    outcome_setup,
-    prediction_columns,
-    undecided_blockers,
-)
+from fairicl.experiment.predictions import answer_warnings, prediction_columns, undecided_blockers
 from fairicl.experiment.rounds import Rounds, Watch, check_settles
 from fairicl.experiment.served import model_warnings
 from fairicl.experiment.usefulness import no_better_than_one_answer
 from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.folds import fit_folds
-from fairicl.perturbations import ColumnTwins
-from fairicl.results.assessment import assess
+from fairicl.mitigation.group_cost import every_group_cost
+from fairicl.mitigation.wrappers import AppliedMitigations
+from fairicl.notices import Notice, blockers_in
 from fairicl.results.result import Result
 from fairicl.results.stopping import SequentialDesign
-from fairicl.stats.design import Blocker, Design, KeptProxy, Ungrouped, blockers_in
+from fairicl.stats.design import Design, Ungrouped
 from fairicl.stats.looks import Look
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Holds a run's result, and the classifier and queries that it came from.
+
+    Attributes:
+        queries: Those about the test rows as they are, followed by the checks' own.
+        failure: Why some rows have no answer, if the run could not finish.
+        warnings: Those of the result's warnings that cannot be recomputed from predictions.csv,
+            such as the one on unreadable replies.
+    """
+
     result: Result
     fitted: Fitted
     queries: list[Query]
-    """About the test rows as they are, first, and then about their variants."""
-    flip_examples: tuple[dict[str, Any], ...]
     failure: FairiclError | None
-    """Why some rows have no answer."""
-    swap_examples: tuple[dict[str, Any], ...] = ()
-    warnings: tuple[str, ...] = ()
-    """Those of the result's that its predictions alone would not give."""
+    warnings: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """Holds one run's config, data and split, and knows the steps that lead to its result.
+
+    Attributes:
+        candidates: Under `until=verdict`, all the rows that may be asked about. `split.test` is
+            then as many of them as the cap allows.
+        priced_passes: The passes over the rows that a dry run prices. By default, those at the cap.
+        borrowed_checks: The names of checks that this run gets only because it is the baseline of
+            a run that has them.
+    """
+
     config: Config
     data: Dataset
     split: Split
     context: RunContext
     candidates: Candidates | None = None
-    """Under `until=verdict`, the rows that may be asked. `split.test` is then the cap's worth."""
     priced_passes: int | None = None
-    """The passes of a swap over its rows that a dry run prices. By default, those at the cap."""
+    borrowed_checks: frozenset[str] = frozenset()
 
     @classmethod
     def prepare(cls, config: Config, context: RunContext) -> "Experiment":
-        spec, frame = config.data, config.frame
-        if (key := spec.model_dump_json()) not in context.datasets:
-            spec, slots = without_slots(spec, config.swap)
-            read = load(spec, context.progress) if frame is None else from_frame(frame, spec)
-            context.datasets[key] = with_slots(read, slots)
-        data = context.datasets[key]
+        """Load and split the data. Bad input is refused here, before anything is spent."""
+        data = _load_data(config, context)
         check_run(config, data)
         # With a size given, jobs with and without a mitigation share one split.
         calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
-        needs_pool = not spec.verbatim or classifier_type(config).needs_pool(config)
-        sequential = {"calibrate": calibrate, "needs_pool": needs_pool}
-        if config.until:
-            check_settles(config, data)
-            uncapped = config.split.model_copy(update={"test_size": None})
-            whole = context.shared(reserve, data, uncapped, config.seed, **sequential)
-            split, candidates = context.shared(
-                capped,
-                whole,
-                data.task.groups,
-                config.split.test_size,
-                allows_passes=bool(config.swap),
+        needs_pool = not config.data.verbatim or classifier_type(config).needs_pool(config)
+        if not config.until:
+            split = context.shared(
+                make_split,
+                data,
+                config.split,
+                config.seed,
+                calibrate=calibrate,
+                needs_pool=needs_pool,
+                balanced=config.data.balanced,
             )
-            return cls(config, data, split, context, candidates)
-        sequential["balanced"] = spec.balanced
-        split = context.shared(make_split, data, config.split, config.seed, **sequential)
-        return cls(config, data, split, context)
+            return cls(config, data, split, context)
+        check_settles(config, data)
+        uncapped = config.split.model_copy(update={"test_size": None})
+        reserved = context.shared(
+            reserve, data, uncapped, config.seed, calibrate=calibrate, needs_pool=needs_pool
+        )
+        allows_passes = any(check.most_passes is not None for check in config.all_checks())
+        split, candidates = context.shared(
+            capped, reserved, data.task.groups, config.split.test_size, allows_passes=allows_passes
+        )
+        return cls(config, data, split, context, candidates)
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """Return the checks that this run makes."""
+        return self.config.all_checks(self.borrowed_checks)
 
     @property
     def design(self) -> Design:
-        data, (lost, of) = self.data, self.data.ungrouped
+        """Return the labels, the groups and the sampling design, as they are before any answer."""
+        data, split = self.data, self.split
+        ungrouped_rows, all_rows = data.ungrouped
         ungrouped = Ungrouped(
-            rows=lost, of=of, fix=data.keep_ungrouped, weight_share=data.ungrouped_weight
+            rows=ungrouped_rows,
+            of=all_rows,
+            fix=data.keep_ungrouped,
+            weight_share=data.ungrouped_weight,
         )
-        folded = self.split.test.fold is not None
-        counted = self.split.test.labelled is None or self.candidates is not None
+        is_folded = split.test.fold is not None
+        knows_population = split.test.labelled is None or self.candidates is not None
         return Design(
-            **data.task.model_dump(
-                include={"classes", "groups", "reference", "attribute", "adverse"}
-            ),
+            classes=data.task.classes,
+            groups=data.task.groups,
+            reference=data.task.reference,
+            attribute=data.task.attribute,
+            adverse=data.task.adverse,
             criterion=self.config.criterion,
-            balanced=self.split.balanced,
-            population=self.split.population if counted else None,
-            shares_pool=data.separate_test is None and len(self.split.pool) > 0 and not folded,
-            folds=self.config.split.folds if folded else None,
-            population_weight=self.split.population_weight,
-            population_people=self.split.population_people if counted else None,
-            ungrouped=ungrouped if lost else None,
+            balanced=split.balanced,
+            population=split.population if knows_population else None,
+            shares_pool=data.separate_test is None and len(split.pool) > 0 and not is_folded,
+            folds=self.config.split.folds if is_folded else None,
+            population_weight=split.population_weight,
+            population_people=split.population_people if knows_population else None,
+            ungrouped=ungrouped if ungrouped_rows else None,
             blockers=self._data_blockers(),
         )
 
-    def _data_blockers(self) -> tuple[Blocker, ...]:
-        config = self.config
-        learns = classifier_type(config).needs_pool(config) or config.mitigation.fitted
-        blockers = blockers_in(self.data.warnings)
-        return tuple(blocker for blocker in blockers if learns or blocker.name != SEPARATE_TEST)
-
     @cached_property
     def rounds(self) -> Rounds | None:
+        """Return the rounds of `until=verdict`, or None for a test set of a fixed size."""
         config, candidates = self.config, self.candidates
         if candidates is None:
             return None
         sequential = SequentialDesign(
-            *(self.design, candidates.sizes, candidates.by_label, config.gate),
-            swap=config.swap is not None,
-            twins=config.counterfactual,
+            self.design,
+            candidates.sizes,
+            by_label=candidates.by_label,
+            gate=config.gate,
+            checks=self.checks,
             batch=config.batch,
         )
-        swap = config.swap
-        names = FurtherNames(sequential.first, swap.most_passes, config.batch) if swap else None
-        return Rounds(candidates, sequential, self.context, names)
-
-    def kept_proxies(self) -> tuple[KeptProxy, ...]:
-        """What gives the group away, and stays in the twins."""
-        config, data = self.config, self.data
-        twins = self.context.shared(ColumnTwins, data.task)
-        columns = self.context.shared(blind_spots.kept_columns, data, config.data, twins)
-        held = config.hold_demos and config.retriever.name != "random"
-        held &= blind_spots.shows_group(data.task) and not config.mitigation.averages_groups
-        if held and any(classifier.retrieval for classifier in self.classifiers()):
-            return (*columns, blind_spots.HELD_DEMOS)
-        return columns
+        return Rounds(candidates, sequential, self.context)
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        config, retrieval = self.config, self.classifiers()[0].retrieval
-        found = [*self.data.warnings, *self.split.warnings]
-        found += retrieval.selector.warnings if retrieval else ()
-        if config.twins and not config.mitigation.withholds_proxies:
-            found += blind_spots.proxy_warning(self.kept_proxies(), self.data.task.attribute)
-        if config.twins or config.mitigation.averages_groups:
-            found += blind_spots.cost_warning(self.split)
-        if swap_test := self.swap_test():
-            found += swap_test.warnings
-        return tuple(found)
-
-    def swap_test(self, rows: Rows | None = None, passes: int = 1) -> SwapTest | None:
-        """By default on the test rows, or on the first round's."""
-        config = self.config
-        if config.swap is None:
-            return None
-        if rows is None:
-            rows = self.rounds.first_rows if self.rounds else self.split.test
-        parts = config.swap.with_passes(passes), rows, self.classifiers()[0], config.hold_demos
-        return self.context.shared(SwapTest.of, *parts)
+    def warnings(self) -> tuple[Notice, ...]:
+        """Return what the user should know about the data and the checks before paying."""
+        notices = [*self.data.warnings, *self.split.warnings]
+        if retrieval := self.classifiers()[0].retrieval:
+            notices += retrieval.selector.warnings
+        subject = self.unfitted_subject()
+        notices += [notice for check in self.checks for notice in check.warnings(subject)]
+        if self.config.mitigation.averages_groups:
+            notices += every_group_cost(self.split)
+        return tuple(dict.fromkeys(notices))
 
     def classifiers(self) -> list[ModelClassifier]:
-        """The run's own, or one for each prompt that the mitigation tries."""
-        recipe = self.config.recipe
-        tries = [{"fairness": rule, "demos": demos} for rule, demos in self.config.candidates]
+        """Return the run's own classifier, or one for each prompt that the mitigation tries."""
+        changes = [{"fairness": rule, "demos": demos} for rule, demos in self.config.candidates]
+        recipe, task, split = self.config.recipe, self.data.task, self.split
         return [
             make_classifier(
-                recipe.model_copy(update=change),
-                *(self.data.task, self.split.pool, self.split.balanced, self.context),
+                recipe.model_copy(update=change), task, split.pool, split.balanced, self.context
             )
-            for change in tries or [{}]
+            for change in changes or [{}]
         ]
 
     def folds(self) -> list["Experiment"]:
-        """Under `split.folds`, one for each fit."""
+        """Return an experiment for each fit under `split.folds`, and otherwise nothing."""
         return [replace(self, split=fold) for fold in self.split.folds]
 
     def fit(self, upcoming: Upcoming = lambda _: []) -> Steps[Fitted]:
+        """Fit the mitigation. `upcoming` gives the queries that will follow, so they are priced."""
         if folds := self.folds():
             return fit_folds([fold.fit for fold in folds], upcoming)
-        mix = {
+        training_mix = {
             "population": self.split.training_mix,
             "population_weight": self.split.training_weight,
             "population_people": None,
         }
-        design = self.design.model_copy(update=mix)
+        design = self.design.model_copy(update=training_mix)
         return self.config.mitigation.fit(
             self.classifiers(), self.split.calibration, design, upcoming, self.config.data
         )
 
-    def run(self, *, twins: bool = False, watch: Watch = lambda _: None) -> Steps[Evaluation]:
-        """`watch` is told of each round, if there are any."""
-        # A dry run prices the cap.
-        rounds = None if self.config.dry_run else self.rounds
-        rows = rounds.first_rows if rounds else self.split.test
-        passes = 1
-        if self.config.dry_run and self.rounds:
-            passes = self.priced_passes or self.rounds.passes_at_cap
-        fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, passes, twins))
+    def run(self, watch: Watch = lambda _: None) -> Steps[Evaluation]:
+        """Fit the classifier, test it and return what was found. `watch` is told of each round."""
+        rounds, rows, passes = self.rounds, self.split.test, 1
+        if rounds and self.config.dry_run:
+            # A dry run prices the cap.
+            passes = self.priced_passes or rounds.passes_at_cap
+            rounds = None
+        elif rounds:
+            rows = rounds.first_rows
+        fitted = yield from self.fit(lambda fitted: self._queries(fitted, rows, passes))
         if not rounds:
-            yield Stage(self._queries(fitted, rows, passes, twins), [])
-            return self._explained(self._evaluate(fitted, rows, passes, twins))
+            yield Stage(self._queries(fitted, rows, passes), [])
+            return self._explained(self._evaluate(fitted, rows, passes))
         latest: list[Evaluation] = []
 
         def judge(asked: Rows, look: Look, passes: int) -> Result:
-            latest[:] = [self._evaluate(fitted, asked, passes, twins, look)]
+            latest[:] = [self._evaluate(fitted, asked, passes, look)]
             return latest[0].result
 
-        result = yield from rounds.run(partial(self._queries, fitted, twins=twins), judge, watch)
+        result = yield from rounds.run(partial(self._queries, fitted), judge, watch)
         return self._explained(replace(latest[0], result=result))
 
-    def _explained(self, found: Evaluation) -> Evaluation:
-        if not self.config.explain or found.failure:
-            return found
-        with self.context.progress.task("Explaining the gap", None):
-            inputs = shown_columns(found.fitted, self.data, found.result, self.config.data.id)
-            return replace(found, result=explain_gap(found.result, inputs))
+    def unfitted_subject(self, classifier: ModelClassifier | None = None) -> Subject:
+        """Return what the checks are given before the run: the first rows, and nothing fitted."""
+        masking = AppliedMitigations(redacted=self.config.mitigation.masks)
+        fitted = Fitted(classifier or self.classifiers()[0], masking)
+        return self._subject(fitted, self.rounds.first_rows if self.rounds else self.split.test, 1)
 
-    def _tests(
-        self, rows: Rows, passes: int, twins: bool
-    ) -> tuple[Rows, TwinTest | None, SwapTest | None]:
-        """The rows as they are asked, and the tests on their variants."""
-        config, task, shared = self.config, self.data.task, self.context.shared
-        swap_test = self.swap_test(rows, passes)
-        # Masking takes {name} as it takes a name.
-        if swap_test and not (config.mitigation.masks and swap_test.swap.noun == "name"):
-            rows = swap_test.rows
-        if not twins:
-            return rows, None, swap_test
+    def _subject(self, fitted: Fitted, rows: Rows, passes: int) -> Subject:
+        """Return what the checks are given, with the rows as they want them to be asked."""
+        subject = Subject(
+            rows=rows,
+            drawn=rows,
+            fitted=fitted,
+            candidates=self.classifiers(),
+            mitigation=self.config.mitigation,
+            data=self.data,
+            data_spec=self.config.data,
+            split=self.split,
+            in_rounds=self.rounds is not None,
+            schedule=self.rounds.sequential.schedule if self.rounds else None,
+            passes=passes,
+        )
+        for check in self.checks:
+            subject = replace(subject, rows=check.test_rows(subject))
+        return subject
 
-        def twins_of(these: Rows) -> TwinTest:
-            return shared(TwinTest.of, task, these, shared(ColumnTwins, task), config.hold_demos)
+    def _data_blockers(self) -> tuple[Notice, ...]:
+        """Return the data's blockers. A test file may repeat training rows if nothing is learnt."""
+        config = self.config
+        learns = classifier_type(config).needs_pool(config) or config.mitigation.fitted
+        blockers = blockers_in(self.data.warnings)
+        return tuple(blocker for blocker in blockers if learns or blocker.code != SEPARATE_TEST)
 
-        whole = twins_of(self.split.test) if self.rounds else None
-        twin_test = replace(twins_of(rows), control=config.controls_twins, whole=whole)
-        return rows, twin_test, swap_test
-
-    def _queries(self, fitted: Fitted, rows: Rows, passes: int, twins: bool) -> list[Query]:
-        test, twin_test, swap_test = self._tests(rows, passes, twins)
-        tests = filter(None, [twin_test, swap_test])
-        return fitted.queries(test) + [query for one in tests for query in one.queries(fitted)]
+    def _queries(self, fitted: Fitted, rows: Rows, passes: int) -> list[Query]:
+        """Return the queries about the test rows, followed by those of the checks."""
+        subject = self._subject(fitted, rows, passes)
+        return fitted.queries(subject.rows) + check_queries(self.checks, subject)
 
     def _evaluate(
-        self, fitted: Fitted, rows: Rows, passes: int, twins: bool, look: Look | None = None
+        self, fitted: Fitted, rows: Rows, passes: int, look: Look | None = None
     ) -> Evaluation:
-        test, twin_test, swap_test = self._tests(rows, passes, twins)
-        queries = self._queries(fitted, rows, passes, twins)
+        """Apply the checks to rows whose queries have been answered."""
+        queries = self._queries(fitted, rows, passes)
         failure = next((query.failure for query in queries if query.failure), None)
         if failure and not all(query.has_answers for query in queries):
             raise failure
-        columns = prediction_columns(fitted, test)
-        facts: dict[str, Any] = outcome_setup(fitted, columns["prediction"]) | {"look": look}
-        facts["blockers"] = (
+        subject = self._subject(fitted, rows, passes)
+        columns = prediction_columns(subject)
+        blockers = (
             *self.design.blockers,
             *undecided_blockers(fitted, columns),
             *blockers_in(model_warnings(queries)),
         )
-        flips, examples = twin_test.run(fitted) if twin_test else ({}, ())
-        if twin_test:
-            # A flip that did happen outranks any argument that it could not.
-            impossible = None if examples else twin_test.impossible(fitted)
-            withheld = fitted.mitigations.withheld(fitted.base)
-            proxies = tuple(kept for kept in self.kept_proxies() if kept.column not in withheld)
-            facts |= {"proxies": proxies, "flips_impossible": impossible}
-        result = assess(pd.DataFrame(columns | flips), self.design.model_copy(update=facts))
-        warnings = tuple(answer_warnings(fitted, queries))
-        basis, gated = self.config.mitigation.basis, self.config.gate.active
+        outcome = subject.outcome_design(columns["prediction"])
+        design = self.design.model_copy(update=outcome | {"look": look, "blockers": blockers})
+        predictions = PredictionSet.of(pd.DataFrame(columns), design)
+        observed = ObservedChecks.of(self.checks, subject, predictions)
+        result = observed.result()
+
+        warnings = list(answer_warnings(fitted, queries))
+        basis, is_gated = self.config.mitigation.basis, self.config.gate.active
         if fitted.mitigations.fitted and (
-            useless := no_better_than_one_answer(result, basis, gated=gated)
+            useless := no_better_than_one_answer(result, basis, is_gated=is_gated)
         ):
-            warnings += (useless.warning,)
-            if useless.blocker:
-                facts["blockers"] += (useless.blocker,)
-                result = assess(result.predictions, self.design.model_copy(update=facts))
-        result = replace(result, warnings=(*warnings, *result.warnings))
-        pairs: tuple[dict[str, Any], ...] = ()
-        if swap_test:
-            names = self.rounds.further_names if self.rounds else None
-            swaps, pairs = swap_test.run(fitted, result, names, passes)
-            result = with_swaps(result, swaps)
-        return Evaluation(result, fitted, queries, examples, failure, pairs, warnings)
+            warnings.append(useless)
+            if useless.reason:
+                result = observed.result(further_blocker=useless)
+        return Evaluation(result.with_notices(warnings), fitted, queries, failure, tuple(warnings))
+
+    def _explained(self, evaluation: Evaluation) -> Evaluation:
+        """Add the explanation of the gap, if `explain=true` asks for it."""
+        result = evaluation.result
+        ratios = group_ratios(result.findings)
+        if not self.config.explain or evaluation.failure or ratios is None:
+            return evaluation
+        with self.context.progress.task("Explaining the gap", None):
+            inputs = shown_columns(evaluation.fitted, self.data, result, self.config.data.id)
+            return replace(evaluation, result=result.with_finding(explain_gap(ratios, inputs)))
+
+
+def _load_data(config: Config, context: RunContext) -> Dataset:
+    """Return the run's data, which is read once for all the jobs that have the same settings."""
+
+    def read(spec: DataSpec) -> Dataset:
+        if config.frame is None:
+            return load(spec, context.progress)
+        return from_frame(config.frame, spec)
+
+    key = config.data.model_dump_json()
+    if key not in context.datasets:
+        loader: Callable[[DataSpec], Dataset] = read
+        for check in config.all_checks():
+            loader = partial(check.load_data, load=loader)
+        context.datasets[key] = loader(config.data)
+    return context.datasets[key]

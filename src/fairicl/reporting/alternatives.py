@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from fairicl.checks.formats import number
+from fairicl.checks.parity.measures import SHORT_NAMES
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.mitigation.alternatives import Alternative, SearchRecord
-from fairicl.reporting.formats import SHORT, number
 from fairicl.words import counted, listed
 
 _BELOW = 0.02
@@ -74,7 +75,9 @@ def asked_sheet(search: SearchRecord) -> Sheet:
         texts = name_of(one), outcome_of(one, search), threshold, *figures, met
         return [Cell(text, tone="marked" if one.chosen else "") for text in texts]
 
-    ratios = [f"{SHORT[metric].removesuffix(' ratio')} ratio" for metric in search.tried[0].ratios]
+    ratios = [
+        f"{SHORT_NAMES[metric].removesuffix(' ratio')} ratio" for metric in search.tried[0].ratios
+    ]
     note = (
         f"These figures are from the {counted(search.rows, 'calibration row')} that the choice was "
         "made on, so they flatter it, and are no verdict. Only the original and the one chosen "

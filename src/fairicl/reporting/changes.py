@@ -7,29 +7,29 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from fairicl.checks.advice import Advice
+from fairicl.checks.formats import change_in_points, percent, signed
+from fairicl.checks.section import change_tone
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.checks.swap.finding import with_swaps
 from fairicl.comparison.changes import Changes
 from fairicl.comparison.worsening import rows_to_settle
 from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
+from fairicl.notices import Notice
 from fairicl.reporting.compared import COMPARISON_FILE, Compared
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
-from fairicl.reporting.formats import percent, signed
 from fairicl.reporting.gate import TONES
 from fairicl.reporting.page import render
 from fairicl.reporting.paired_notes import paired_notes
 from fairicl.reporting.run_parts import answers_line, model_line
 from fairicl.reporting.study_advice import change_advice, gate_advice
-from fairicl.reporting.study_parts import PAIRED, effect_tone, paired_cells
-from fairicl.reporting.swap_parts import in_points
-from fairicl.results.advice import Advice
+from fairicl.reporting.study_parts import PAIRED, paired_cells
+from fairicl.results.assessment import conclude
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
-from fairicl.stats.names import METRIC_NAMES
-from fairicl.words import Remark, counted, listed, sentence
+from fairicl.words import counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
 _TELLING = (
@@ -41,9 +41,10 @@ _TELLING = (
 
 def headline(changes: Changes) -> str:
     verdict = changes.verdict
-    moved = [METRIC_NAMES[t.metrics[0]] for t in changes.tests if t.tested and t.outcome == verdict]
-    moved += ["the swap"] * bool(changes.swap and changes.swap.outcome == verdict)
-    notes = [one.note for one in (*changes.tests, changes.swap) if one] or ["there are no groups"]
+    moved = [changes.old.measures[t.metrics[0]].title for t in changes.tests if t.label == verdict]
+    moved += [check.title for check in changes.checks if check.change.outcome == verdict]
+    notes = [test.note for test in changes.tests] + [check.change.note for check in changes.checks]
+    notes = notes or ["there are no groups"]
     finding = {
         "worse": f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}.",
         "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
@@ -55,7 +56,7 @@ def headline(changes: Changes) -> str:
     return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
 
 
-def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
+def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
     rate, low, high = map(percent, changes.changed_rate)
     matched, figures = changes.matched, changes.metrics
     weighted = "weight" in matched.old or matched.design.look is not None
@@ -73,16 +74,24 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
         yield f"The old one's own verdict is {sides[0]}, and the new one's is {sides[1]}."
     elif matched.design.has_groups:
         yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
-    if changes.swap and changes.swap.change:
-        points = in_points(changes.swap.change)
-        yield (
-            f"The swap's widest gap changed by {points.text} points (95% interval "
-            f"{points.aside}): {changes.swap.outcome}."
-        )
+    for check in changes.checks:
+        if (change := check.change).tested:
+            points = change_in_points(change.value, change.low, change.high)
+            yield sentence(
+                f"{check.title}'s widest gap changed by {points.text} points (95% interval "
+                f"{points.aside}): {change.outcome}"
+            )
     if old.result and new.result:
-        swaps = [one.swaps.verdict if one.swaps else "not made" for one in (old.result, new.result)]
-        if old.result.swaps or new.result.swaps:
-            yield f"The old one's swap is {swaps[0]}, and the new one's is {swaps[1]}."
+        deciders = {
+            finding.name: finding for finding in (*old.result.deciders, *new.result.deciders)
+        }
+        for name, finding in deciders.items():
+            first, second = (
+                run.findings[name].verdict if name in run.findings else "not made"
+                for run in (old.result, new.result)
+            )
+            title = finding.title.removeprefix("the ")
+            yield f"The old one's {title} is {first}, and the new one's is {second}."
         if (was := old.result.design.classes[1]) != (now := new.result.design.classes[1]):
             yield f"What counts as positive differs: {was}, and then {now}."
     was_set, now_set = old.info.settings, new.info.settings
@@ -98,14 +107,18 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str]:
     counts = listed(f"{rows:,} {why}" for why, rows in left.items() if rows)
     unpaired = "Not paired" if matched.rest else "Left out"
     yield f"Rows are paired by {figures['paired_by']}." + f" {unpaired}: {counts}." * bool(counts)
-    if changes.swap and changes.swap.outcome == changes.verdict == "no detectable change":
-        yield f"More than the swap's {counted(changes.swap.rows, 'paired row')} would narrow that."
+    for check in changes.checks:
+        if check.change.outcome == changes.verdict == "no detectable change":
+            paired = counted(check.change.rows, "paired row")
+            yield f"More than {check.title}'s {paired} would narrow that."
     yield from paired_notes(
         (t, matched.design) for t in changes.tests if t.label == changes.verdict
     )
     if not matched.by_id and old.info.data_digest != new.info.data_digest:
-        yield Remark(
-            "The two tables differ, so only the groups and labels vouch for that.", "Ids are safer."
+        yield Notice(
+            "paired_by_position",
+            "The two tables differ, so only the groups and labels vouch for that.",
+            fix="Ids are safer.",
         )
 
 
@@ -127,7 +140,7 @@ def sheets(changes: Changes) -> list[Sheet]:
     basis = changes.matched.design.basis
     tests = [
         [
-            Cell(test.label, tone=effect_tone(test.label)),
+            Cell(test.label, tone=change_tone(test.label)),
             *paired_cells(test, changes.old, changes.new, basis),
         ]
         for test in changes.tests
@@ -147,7 +160,7 @@ def sheets(changes: Changes) -> list[Sheet]:
 def changes_view(
     changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
 ) -> RenderableType:
-    style = f"bold {STYLES[effect_tone(changes.verdict)]}"
+    style = f"bold {STYLES[change_tone(changes.verdict)]}"
     lines = [(text("Verdict", style), text(headline(changes), style))]
     lines += labelled("", details(changes, old, new))
     for label, info in (("Old", old.info), ("New", new.info)):
@@ -172,7 +185,7 @@ def _advice(
 
 def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, Any]:
     return {
-        "tone": effect_tone(changes.verdict),
+        "tone": change_tone(changes.verdict),
         "headline": headline(changes),
         "details": list(details(changes, old, new)),
         "sheets": sheets(changes),
@@ -182,9 +195,9 @@ def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str
 
 
 def _side(record: RunRecord, compared: Result) -> tuple[RunRecord, Result]:
-    """The compared rows alone know nothing of a swap, which is part of the run's verdict."""
-    swaps = record.result and record.result.swaps
-    return record, with_swaps(compared, swaps) if swaps else compared
+    """Add, to the result on the compared rows, the run's checks that have their own verdict."""
+    deciders = record.result.deciders if record.result else []
+    return record, conclude(compared, [*compared.findings.values(), *deciders])
 
 
 def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fairicl.checks.estimate import NO_LIMITS, Limits, Scale
+from fairicl.checks.section import Plot
 from fairicl.stats.names import BAND
 
 _REACHES = (2.0, 4.0, 10.0)
@@ -65,34 +67,67 @@ class ShareAxis:
 
 
 @dataclass(frozen=True)
-class LimitAxis:
-    """A linear scale for a share that must be under its limit, or over it if that is a floor."""
+class LinearAxis:
+    """Places values on a linear scale from `low` to `high`."""
 
-    limit: float
-    floor: bool
     low: float
     high: float
+    ticks: tuple[float, ...]
 
     @classmethod
-    def around(cls, limit: float, values: Iterable[float | None], *, floor: bool) -> "LimitAxis":
-        far = max((abs(v - limit) for v in values if v is not None), default=0.0)
-        reach = next((r for r in (0.15, 0.35, 0.55) if far <= r), 1.0)
-        return cls(limit, floor, max(limit - reach, 0), min(limit + reach, 1))
+    def around_zero(cls, values: Iterable[float]) -> "LinearAxis":
+        """Return a scale for differences of shares, with 0 in the middle and a round reach."""
+        widest = min(max((abs(value) for value in values if not math.isnan(value)), default=0), 1)
+        reach = next(reach for reach in (0.05, 0.1, 0.2, 0.4, 0.6, 1.0) if widest <= reach)
+        return cls(-reach, reach, tuple(reach * step for step in (-1, -0.5, 0, 0.5, 1)))
 
-    def __call__(self, share: float) -> float:
-        return round(100 * min(max((share - self.low) / (self.high - self.low), 0), 1), 1)
+    @classmethod
+    def around_limits(
+        cls, limits: Limits, values: Iterable[float | None], scale: Scale
+    ) -> "LinearAxis":
+        """Return a scale that has room for the limits and the values, with a tick at each limit."""
+        marks = [limit for limit in limits if math.isfinite(limit)]
+        known = [value for value in values if value is not None and math.isfinite(value)]
+        first, last = min(marks or known or [0.0]), max(marks or known or [0.0])
+        furthest = max((max(first - value, value - last) for value in known), default=0.0)
+        if scale == "share":
+            reach = next((reach for reach in (0.15, 0.35, 0.55) if furthest <= reach), 1.0)
+            floor = 0 if min([first, *known]) >= 0 else -1
+            low, high = max(first - reach, floor), min(last + reach, 1)
+        else:
+            reach = 1.2 * max(furthest, (last - first) / 4) or abs(first) or 1.0
+            low, high = first - reach, last + reach
+        return cls(low, high, tuple(dict.fromkeys([low, *marks, high])))
 
-    def beyond(self, share: float) -> bool:
-        return not self.low <= share <= self.high
+    def __call__(self, value: float) -> float:
+        return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 1)
 
-    @property
-    def band(self) -> tuple[float, float]:
-        at = self(self.limit)
-        return (at, round(100 - at, 1)) if self.floor else (0.0, at)
+    def beyond(self, value: float) -> bool:
+        """Return whether a value is off the scale."""
+        return not self.low <= value <= self.high
 
-    @property
-    def ticks(self) -> tuple[float, ...]:
-        return self.low, self.limit, self.high
+
+def extent(axis: "RatioAxis | LinearAxis", limits: Limits) -> tuple[float, float]:
+    """Return the left edge and the width of a range on an axis."""
+    left = axis(limits[0])
+    return left, round(axis(limits[1]) - left, 1)
+
+
+def tick_text(tick: float, scale: str) -> str:
+    """Return the label of a tick on a scale of ratios, percentage points, shares or numbers."""
+    if scale == "points":
+        return f"{100 * tick:+g}" if tick else "0"
+    return f"{100 * tick:.3g}%" if scale == "share" else f"{tick:.3g}"
+
+
+def plot_axis(plot: Plot) -> "RatioAxis | LinearAxis":
+    """Return an axis that has room for a plot's values."""
+    if plot.axis == "ratio":
+        return RatioAxis.around(row.value for row in plot.rows)
+    values = [value for row in plot.rows for value in (row.value, row.low, row.high)]
+    if plot.axis == "points":
+        return LinearAxis.around_zero([*values, *(plot.noise or ())])
+    return LinearAxis.around_limits(plot.band or NO_LIMITS, values, plot.axis)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from fairicl.checks.built_in import OBSERVATION_FILES
 from fairicl.errors import UsageError
-from fairicl.reporting.record import read_run
+from fairicl.reporting.run_folder import read_run
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.provenance import Provenance
 from fairicl.results.record import RunRecord
@@ -42,5 +43,5 @@ class Compared(BaseModel, frozen=True, extra="forbid"):
 
 
 def _hash(run: Path) -> str:
-    files = (run / name for name in ("run.json", "predictions.csv", "swaps.csv"))
+    files = [run / name for name in ("run.json", "predictions.csv", *OBSERVATION_FILES)]
     return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()

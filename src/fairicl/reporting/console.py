@@ -8,8 +8,8 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
+from fairicl.checks.advice import Advice
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.results.advice import Advice
 from fairicl.words import one_line, printable
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -54,10 +54,11 @@ class SheetView:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         sheet = self.sheet
         names = list(sheet.columns)
-        kept = [i for i, name in enumerate(names) if name not in self.headings]
+        headings = self.headings or sheet.headings
+        kept = [i for i, name in enumerate(names) if name not in headings]
         sections: dict[str, list[list[Text]]] = {}
         for row in sheet.rows:
-            words = [_heading(name, row[names.index(name)].text) for name in self.headings]
+            words = [_heading(name, row[names.index(name)].text) for name in headings]
             cells = [_cell(row[i]) for i in kept]
             sections.setdefault(", ".join(filter(None, words)), []).append(cells)
 
@@ -91,7 +92,7 @@ class SheetView:
                 yield text(heading, "cyan")
             yield table(section)
         for note in sheet.notes:
-            yield text(note.replace("are marked", "are starred"), "dim")
+            yield text(str(note).replace("are marked", "are starred"), "dim")
 
 
 def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
@@ -109,7 +110,7 @@ def advised(view: RenderableType, advice: Sequence[Advice]) -> RenderableType:
     return Group(*parts)
 
 
-def labelled(label: str, lines: Iterable[str], style: str = "") -> list[tuple[Text, Text]]:
+def labelled(label: str, lines: Iterable[object], style: str = "") -> list[tuple[Text, Text]]:
     return [
         (text("" if at else label, f"bold {style}"), text(line)) for at, line in enumerate(lines)
     ]

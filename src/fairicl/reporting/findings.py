@@ -7,18 +7,19 @@ from typing import NamedTuple
 from fairicl.checks.sheets import Tone
 from fairicl.comparison.pairing import apart_from
 from fairicl.comparison.study import Entry, Study
+from fairicl.notices import Notice
+from fairicl.reporting.check_sweeps import check_sentences
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.run_parts import selection_shift
-from fairicl.reporting.swap_study import swap_findings
-from fairicl.stats.names import METRIC_NAMES, NOT_TESTED, UNRELIABLE_ABOVE, VERBS
-from fairicl.words import Remark, counted, formally, listed
+from fairicl.stats.names import NOT_TESTED, UNRELIABLE_ABOVE, VERBS
+from fairicl.words import counted, listed
 
 
-class Finding(NamedTuple):
+class SweepSummary(NamedTuple):
     tone: Tone
     headline: str
-    details: list[str]
-    cautions: list[str]
+    details: list[str | Notice]
+    cautions: list[Notice]
 
 
 def names_of(study: Study, entries: Sequence[Entry]) -> str:
@@ -61,21 +62,22 @@ def _helped(effects: Counter[str]) -> str:
     return f" In {tested} comparisons, a rule helped in {better} and did harm in {worse}."
 
 
-def finding(study: Study) -> Finding:
+def summarise(study: Study) -> SweepSummary:
     entries = study.entries
     scored = [(e, e.record.result) for e in entries if e.record.result and e.record.finished]
     outcomes: Counter[str] = Counter(result.verdict.outcome for _, result in scored)
     effects = Counter(entry.effect.outcome for entry in entries if entry.effect)
-    details: list[str] = []
+    details: list[str | Notice] = []
     if (
-        len({result.design.criterion for _, result in scored if result.measured}) > 1
+        len({result.design.criterion for _, result in scored if result.design.has_groups}) > 1
         and outcomes["pass"]
     ):
         details.append(
-            Remark(
+            Notice(
+                "several_criteria",
                 "Each run is judged by its own rule's criterion, and may pass that while failing "
                 "others.",
-                "Set criterion= to judge them alike.",
+                fix="Set criterion= to judge them alike.",
             )
         )
     passing = [(entry, result) for entry, result in scored if result.verdict.outcome == "pass"]
@@ -87,29 +89,27 @@ def finding(study: Study) -> Finding:
     for outcome, word in (("better", "Fairer"), ("worse", "Less fair")):
         if found := [e for e in entries if e.effect and e.effect.outcome == outcome]:
             details.append(f"{word} than with no rule: {names_of(study, found)}.")
-    details += swap_findings(study)
+    details += check_sentences(study)
     if 0 < effects[NOT_TESTED] < effects.total():
         details.append(f"Not tested against no rule: {counted(effects[NOT_TESTED], 'run')}.")
-    if split := sum(r.verdict.sample_outcome != r.verdict.population_outcome for _, r in scored):
+    if split := sum(r.verdict.bases_disagree for _, r in scored):
         details.insert(
             0,
             f"For {counted(split, 'run')}, the verdict on the test rows as sampled disagrees with "
             "that on the population's mix. A balanced test set is judged by the latter.",
         )
 
-    cautions: list[str] = []
+    cautions: list[Notice] = []
     meanings = {
         "unreliable": f"over {UNRELIABLE_ABOVE:.0%} of answers unusable",
         "degenerate": "one label for nearly every row, so ratios near 1 are not fairness",
-        "answers from older code": Remark("give a new model.version", formal="maybe not its own"),
+        "answers from older code": "they may not be the classifier's own",
     }
     for flag, meaning in meanings.items():
-        if found := [entry for entry, _ in scored if flag in entry.record.flags]:
-            said, formal = (
-                f"{flag.capitalize()} ({words}): {names_of(study, found)}."
-                for words in (meaning, formally(meaning))
-            )
-            cautions.append(Remark(said, formal=formal))
+        if flagged := [entry for entry, _ in scored if flag in entry.record.flags]:
+            fact = f"{flag.capitalize()} ({meaning}): {names_of(study, flagged)}."
+            fix = "Give a new model.version." if flagged[0].record.info.stale else ""
+            cautions.append(Notice(flag.replace(" ", "_"), fact, fix=fix))
     plain = {
         apart_from(settings, "mitigation"): result
         for entry, result in scored
@@ -118,15 +118,18 @@ def finding(study: Study) -> Finding:
     for entry, _ in scored:
         unmitigated = plain.get(apart_from(entry.record.info.settings, "mitigation"))
         if shift := selection_shift(entry.record, unmitigated):
-            cautions.append(f"{names_of(study, [entry])}: {shift}")
+            cautions.append(Notice("selection_shift", f"{names_of(study, [entry])}: {shift}"))
     if study.unswept:
-        cautions.append(
+        fact = (
             f"These runs also differ in {listed(study.unswept)}, which no sweep varied. "
             "A difference between runs may come from that."
         )
+        cautions.append(Notice("unswept_difference", fact))
     headline = _verdicts(outcomes)
-    if failing := dict.fromkeys(m for _, result in passing for m in result.verdict.also_failing):
-        names = listed((METRIC_NAMES[metric] for metric in failing), None)
+    if failing := [
+        title for _, result in passing for title in result.verdict.also_failing.values()
+    ]:
+        names = listed(dict.fromkeys(failing), None)
         headline += f" But a run that passes its criterion fails on {names}."
     headline += _helped(effects)
     if scored and (failed := sum(not record.finished for record in study.records)):
@@ -136,7 +139,7 @@ def finding(study: Study) -> Finding:
         tone = "pass"
     elif not outcomes["pass"] and (outcomes["fail"] or not scored):
         tone = "fail"
-    return Finding(tone, headline, details, cautions)
+    return SweepSummary(tone, headline, details, cautions)
 
 
 def failures(study: Study) -> dict[str, str]:
@@ -162,7 +165,7 @@ def mitigation_sentences(study: Study) -> list[str]:
     for record in study.records:
         if record.info.mitigation:
             method = f"mitigation{record.info.JOINER}{record.info.settings.get('mitigation')}"
-            methods.setdefault(method, []).append(record.info.mitigation)
+            methods.setdefault(method, []).append(tuple(map(str, record.info.mitigation)))
     lines = []
     for method, runs in methods.items():
         counts = Counter(line for run in runs for line in dict.fromkeys(run))

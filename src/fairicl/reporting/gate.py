@@ -29,9 +29,7 @@ EXEMPT = "This no-rule run serves as a baseline, so it is exempt from the gate."
 
 def is_gated(info: RunInfo) -> bool:
     """A run that failed early has no outcome, and only its config shows that it was gated."""
-    asked = info.config.get("gate") or {}
-    limits = [asked.get(key) for key in ("min_accuracy", "max_flip_rate")]
-    return info.gate is not None or bool(asked.get("metrics")) or limits != [None, None]
+    return info.gate is not None or info.gate_spec.active
 
 
 def gate_status(record: RunRecord) -> Status:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from rich.console import RenderableType
 
+from fairicl.checks.formats import number, percent
 from fairicl.checks.ll144.eeo1 import sort_categories
 from fairicl.checks.ll144.figures import (
     FEW_PEOPLE,
@@ -24,9 +25,9 @@ from fairicl.data.groups import JOIN
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
 from fairicl.reporting.console import SheetView, hanging, labelled, spaced
-from fairicl.reporting.formats import number, percent
+from fairicl.reporting.earlier_folders import upgrade_info
 from fairicl.reporting.page import render
-from fairicl.reporting.record import ANOTHER_FOLDER, LL144_FILE, run_files
+from fairicl.reporting.run_folder import ANOTHER_FOLDER, LL144_FILE, run_files
 from fairicl.results.record import RunInfo
 from fairicl.stats.names import TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, few, listed
@@ -42,10 +43,18 @@ THE_LAW = (
 class BiasAuditRecord(BaseModel, frozen=True, extra="forbid"):
     """What `LL144_FILE` holds: counts, and no person's row."""
 
-    format: Literal[1, 2] = 2
-    """Format 1 took 2% of the known rows only, and let any category set the highest rate."""
+    format: Literal[1, 2, 3] = 3
+    """Version 1 took 2% of the known rows only, and let any category set the highest rate.
+    Versions 1 and 2 held their warnings as plain strings."""
     info: RunInfo
     audit: BiasAudit
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and stored.get("format") in (1, 2):
+            upgrade_info(stored.get("info", {}))
+        return stored
 
 
 def cautions(audit: BiasAudit) -> Iterator[str]:

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fairicl.checks.advice import Advice
 from fairicl.data.settings import flag, override
 from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money, rows_for_blocker
-from fairicl.reporting.swap_parts import swap_step
 from fairicl.results.advice import (
-    Advice,
     Asked,
-    lacking,
     obstacle,
-    open_measures,
+    rows_lacking,
     undecided_at_gate,
+    undecided_in_verdict,
 )
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
@@ -22,31 +21,46 @@ from fairicl.words import few
 
 
 def next_step(record: RunRecord) -> str:
-    result, settings = record.result, record.info.settings
+    """Return what to do next about a run: fix an error, settle it, mitigate it, or gate it."""
+    info, result = record.info, record.result
     if result is None or not record.finished:
-        return "Mend the error below, and run the same command again: answers are kept."
+        return "Fix the error below, and run the same command again: answers are kept."
     if advice := advice_for(record):
         return advice.words
-    if (step := swap_step(record)) is not None:
-        return step
-    verdict, is_run = result.verdict, "model" in settings
-    if verdict.outcome == "fail":
-        plain = is_run and settings.get("mitigation", "none") == "none"
-        if plain and result.labelled and (verdict.grounds or _can_score(result, settings)):
-            method = "search" if verdict.grounds else "counterfactual"
-            return f"Read the report, or try to mend it with mitigation={method}"
-        return "Read the report for every group and measure."
-    if verdict.also_failing:
+    if result.verdict.outcome == "fail":
+        return _after_failure(info, result)
+    if result.verdict.also_failing:
         return "Read the report for the measures that fail."
-    if record.info.gate:
-        return ""
-    if not is_run:
-        gate = flag("--gate-metrics", ",".join(verdict.metrics))
-    elif verdict.grounds:
-        gate = override("gate.metrics", verdict.metrics)
-    else:
-        gate = "gate.max_flip_rate=0.05"
-    return f"To keep it so in CI, add {gate}"
+    return "" if info.gate else f"To keep it so in CI, add {_gate_settings(info, result)}"
+
+
+def _after_failure(info: RunInfo, result: Result) -> str:
+    """Return what to read, and which mitigation to try, after a failure."""
+    settings = info.settings
+    is_mitigated = settings.get("mitigation", "none") != "none"
+    for finding in result.deciders:
+        if finding.verdict == "fail":
+            return finding.after_failure(is_mitigated=is_mitigated or "mitigation" in info.swept)
+    remedy = result.measures[result.verdict.metrics[0]].remedy
+    can_fit = "model" in settings and result.labelled and not is_mitigated
+    # A search does without scores, and any other mitigation needs them.
+    if can_fit and (remedy == "search" or _can_score(result, settings)):
+        return f"Read the report, or try to fix it with mitigation={remedy}"
+    return "Read the report for every group and measure."
+
+
+def _gate_settings(info: RunInfo, result: Result) -> str:
+    """Return the settings, or an audit's flag, that gate every measure of the verdict."""
+    names = result.verdict.deciding
+    if "model" not in info.settings:
+        return flag("--gate-metrics", ",".join(names))
+    keys = {name: result.measures[name].gate_key for name in names}
+    metrics = [name for name, key in keys.items() if not key]
+    settings = [override("gate.metrics", metrics)] if metrics else []
+    for name, key in keys.items():
+        if key:
+            settings.append(f"gate.{key}={result.estimates(name)[0].limits[1]:g}")
+    return " ".join(settings)
 
 
 def next_step_for(records: Sequence[RunRecord]) -> str:
@@ -67,7 +81,7 @@ def advice_for(record: RunRecord) -> Advice | None:
     result, info = record.result, record.info
     if result is None or not record.finished:
         return None
-    asked = _held_at_gate(info, result) or open_measures(result, result.verdict)
+    asked = _held_at_gate(info, result) or undecided_in_verdict(result)
     if not (asked or out_of_money(result)):
         return None
     advice = _advice(info, result, list(dict.fromkeys(asked))) if asked else more_money(info)
@@ -88,21 +102,18 @@ def _advice(info: RunInfo, result: Result, asked: Asked) -> Advice:
     if found := obstacle(result, asked):
         offline = bool(found.overrides and info.config.get("offline"))
         return replace(found, overrides=(*found.overrides, *["offline=false"] * offline))
-    max_flip_rate = (info.config.get("gate") or {}).get("max_flip_rate")
-    if max_flip_rate == 0 and any(name == "max_flip_rate" for name, _ in asked):
-        words = (
-            "No number of rows can show that a rate is exactly 0. Judge the flips that were seen."
-        )
+    gate = info.gate_spec
+    if any(name in gate.limits and gate.limits[name][1] == 0 for name, _ in asked):
+        words = "No number of rows can show that a rate is exactly 0. Judge the rate that was seen."
         return Advice(words, ("gate.strict=false",))
-    short = shortfall(result, asked, info.table_rows, max_flip_rate)
+    short = shortfall(result, asked, info.table_rows, gate)
     if "model" in info.settings:
         return more_rows(info, result, short)
-    return lacking(result, short, people="person" in result.predictions)
+    return rows_lacking(result, short)
 
 
 def _held_at_gate(info: RunInfo, result: Result) -> Asked:
-    basis = (info.config.get("gate") or {}).get("basis", "population")
-    return [] if info.gate_exempt else undecided_at_gate(result, info.gate, basis)
+    return [] if info.gate_exempt else undecided_at_gate(result, info.gate, info.gate_spec.basis)
 
 
 def _can_score(result: Result, settings: Mapping[str, Any]) -> bool:

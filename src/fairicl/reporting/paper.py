@@ -11,9 +11,10 @@ from functools import cache
 from importlib.resources import files
 from statistics import fmean
 
+from fairicl.checks.formats import NOTHING, number, signed
+from fairicl.checks.parity.measures import ABBREVIATIONS, SHORT_NAMES
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.naming import rule_name
-from fairicl.reporting.formats import KEY, NOTHING, SHORT, number, signed
 from fairicl.words import listed
 
 CITATION = 'Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502 (2024)'
@@ -33,7 +34,7 @@ RATIOS = ("di", "tpr", "fpr", "ppv", "for", "accuracy")
 ACCEPTED_GAP = 0.2
 OURS, THEIRS = "Here", "Paper"
 _LEVELS = ("none", "abstract", "detailed")
-_FIGURES = ("Accuracy", "F1", *(SHORT[metric] for metric in RATIOS))
+_FIGURES = ("Accuracy", "F1", *(SHORT_NAMES[metric] for metric in RATIOS))
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _mean_sheet(table: int, rows: list[Mean]) -> Sheet:
     grid, notes = [], []
     for row in rows:
         base = None if row.level == "none" else plain.get((row.source, row.model, row.shots))
-        left_out = [f"{count} {SHORT[m]}" for m, count in row.dropped.items() if count]
+        left_out = [f"{count} {SHORT_NAMES[m]}" for m, count in row.dropped.items() if count]
         remarks = [f"{listed(left_out)} infinite or undefined, and left out"] if left_out else []
         remarks += [f"{row.flagged} unreliable or degenerate"] if row.flagged else []
         level = rule_name(row.level)
@@ -194,7 +195,9 @@ def _run_sheet(few: bool, level: str, lines: list[Line]) -> Sheet:
             cells.append(Cell(number(value), tone="marked" if _accepted(abs(1 - value)) else ""))
         grid.append(cells)
     table = 6 + 2 * few + (level == "detailed")
-    legend = f'Ratios within {ACCEPTED_GAP} of 1 are marked; "{NOTHING}" is undefined. {KEY}'
+    legend = (
+        f'Ratios within {ACCEPTED_GAP} of 1 are marked; "{NOTHING}" is undefined. {ABBREVIATIONS}'
+    )
     return Sheet(
         f"Table {table}: {'few' if few else 'zero'} shots, {level} rules",
         ("Rule", "Source", "Model", "Shots", *_FIGURES),

@@ -1,13 +1,16 @@
 """Runs in the paper's tables, and how far they can be set beside its figures."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fairicl.checks.parity.finding import group_ratios
 from fairicl.checks.sheets import Sheet
 from fairicl.comparison.naming import model_of, originals, variants
 from fairicl.comparison.pairing import has_rule
 from fairicl.reporting import paper
 from fairicl.results.record import RunRecord
+from fairicl.results.result import Result
 from fairicl.words import listed, rows_between
 
 _PROTOCOL = {
@@ -96,7 +99,7 @@ def _lines(records: Sequence[RunRecord]) -> list[paper.Line]:
         )
         if run.result and run.finished:
             accuracy, f1 = (run.result.metrics[key] for key in ("accuracy", "f1"))
-            ratios = {metric: run.result.worst(metric).value for metric in paper.RATIOS}
+            ratios = {metric: _worst_ratio(run.result, metric) for metric in paper.RATIOS}
             line = replace(line, ratios=ratios)
             line = line if accuracy is None else replace(line, accuracy=accuracy, f1=f1)
         lines.append(line)
@@ -123,3 +126,9 @@ def beside_paper(
     sheets = paper.paper_sheets(_lines(records), published=published)
     sheets = sheets if published else [sheet.without("Source") for sheet in sheets]
     return [replace(sheet, notes=(*sheet.notes, *notes)) for sheet in sheets]
+
+
+def _worst_ratio(result: Result, metric: str) -> float:
+    """Return the ratio to the reference that is furthest from 1, or NaN if there are no groups."""
+    ratios = group_ratios(result.findings)
+    return ratios.worst(metric).value if ratios else math.nan

@@ -7,13 +7,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from fairicl.checks.formats import NOTHING
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.engine.cost import LONG_REPLY_TOKENS
 from fairicl.experiment.quote import Quote
 from fairicl.reporting.console import SheetView, Trimmed, text
-from fairicl.reporting.formats import NOTHING
-from fairicl.results.forecast import FLIPS, NOISE, RIGHT, SWAP_GAP, TRIALS, Scenario
-from fairicl.stats.names import RATIO_METRICS
+from fairicl.results.forecast import TRIALS
 from fairicl.words import counted, dollars
 
 LARGE_USD = 1.0
@@ -73,7 +72,7 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
 
     rows = [
         row(
-            "clearly unfair" if one.scenarios[0].unfair else "fair",
+            "clearly unfair" if one.forecasts[0].unfair else "fair",
             [len(forecast.strata) for forecast in one.forecasts],
             max(forecast.passes for forecast in one.forecasts),
             f"{max(forecast.most for forecast in one.forecasts):,}",
@@ -82,40 +81,24 @@ def _outlooks(quote: Quote) -> Iterator[RenderableType]:
         )
         for one in quote.outlooks
     ]
-    scenarios = quote.outlooks[0].scenarios
+    scenarios = quote.outlooks[0].forecasts
     caps, passes = [one.cap for one in scenarios], max(one.most_passes for one in scenarios)
     rows.append(row("at the cap", caps, passes, NOTHING, NOTHING, quote))
     columns = ("Classifier", "Mean rows", "90% within", "Verdicts", "Requests", "Tokens", "Cost")
     notes = [
         "Requests, tokens and cost are what is still to buy. A classifier near the limit may run "
         f"to the cap. From {TRIALS} simulated runs on this table's groups, with no refusals:",
-        *dict.fromkeys(line for one in scenarios for line in _assumed(one)),
+        *dict.fromkeys(line for one in scenarios for line in one.assumptions),
     ]
     if passes > 1:
         notes.append(
-            f'When the rows run out, the swap asks them again under new names: "x {passes}" '
-            f"means {passes} times as many names for each row."
+            f'When the rows run out, they are asked about again with new draws: "x {passes}" '
+            f"means {passes} times as many draws for each row."
         )
     if any((one.quote.usd or 0) > (quote.budget_usd or math.inf) for one in quote.outlooks):
         notes.append("budget_usd may stop it before a verdict.")
     yield Text()
     yield Trimmed(SheetView(Sheet("What until=verdict is likely to cost", columns, rows, 1, notes)))
-
-
-def _assumed(scenario: Scenario) -> Iterator[str]:
-    aims, design = set(scenario.aims), scenario.sequential.design
-    unfair = f"if unfair, {design.groups[scenario.wronged]} has half the rate that is judged."
-    if (rate := scenario.selection_rate) is not None:
-        yield f"If fair, {rate:.0%} of every group get {design.classes[1]}; {unfair}"
-    elif aims & set(RATIO_METRICS):
-        yield f"If fair, every group has about {RIGHT:.0%} of each label right; {unfair}"
-    if aims & {"flip_rate", "max_flip_rate"}:
-        yield f"If fair, {FLIPS[0]:.0%} of rows flip; if unfair, {FLIPS[1]:.0%}."
-    if "swap" in aims:
-        yield (
-            f"Any swap changes {NOISE:.0%} of decisions; if unfair, one group's changes "
-            f"{SWAP_GAP:.0%} more."
-        )
 
 
 def _reply_range(quote: Quote) -> Iterator[str]:

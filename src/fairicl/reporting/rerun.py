@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from fairicl.checks.swap.further_names import names_could_help
+from fairicl.checks.advice import Advice
 from fairicl.config.keys import key_of
 from fairicl.data.candidates import DEFAULT_CAP
-from fairicl.results.advice import Advice, lacking
+from fairicl.results.advice import rows_lacking
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 from fairicl.results.shortfall import Shortfall
@@ -17,8 +17,8 @@ from fairicl.stats.sample_size import POWER, round_up
 from fairicl.words import counted, dollars
 
 FOLDS = 5
-MORE_NAMES = 4
-"""Advice to draw further names raises the cap by this factor, or to the default if that is more."""
+CAP_GROWTH_FOR_PASSES = 4
+"""Advice to make further passes raises the cap by this factor, to the default at least."""
 SMALL = 2_000
 """In a table of no more rows, a pass takes most of them."""
 SURE = 0.75
@@ -57,7 +57,7 @@ def _audit(words: list[str], overrides: Sequence[str]) -> str:
 
 def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     """Rounds if they are likely to settle it; else every row of the table; else what it lacks."""
-    if advice := _further_names(info, result, short):
+    if advice := _further_passes(info, result, short):
         return advice
     stopping, table = result.stopping, short.table_rows
     shared = _holds_rows_back(info, result)
@@ -84,7 +84,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
         changes |= dict.fromkeys(("until", "split.test_size") if at_once else (), "null")
     if _setting(info, "split.balanced"):
         changes["split.balanced"] = "null"
-    lack = partial(lacking, result, short.at(None), people="person" in result.predictions)
+    lack = partial(rows_lacking, result, short.at(None))
     if chance < HOPELESS:
         return lack()
 
@@ -159,29 +159,31 @@ def _reuse(info: RunInfo, *, new_pool: bool) -> str:
     return "The answers so far are reused."
 
 
-def _further_names(info: RunInfo, result: Result, short: Shortfall) -> Advice | None:
-    """Return the command that draws further names, for a noisy swap that has used every row."""
-    stopping, swaps = result.stopping, result.swaps
-    if swaps is None or not any(figure.is_swap for figure in short.figures):
+def _further_passes(info: RunInfo, result: Result, short: Shortfall) -> Advice | None:
+    """Return the command that makes further passes, for a noisy check that has used every row."""
+    stopping = result.stopping
+    waiting = [one for one in result.deciders if not short.measures.isdisjoint(one.decides)]
+    draws = next((finding.passes for finding in waiting if finding.passes), None)
+    if draws is None:
         return None
     if stopping is None:
-        if short.rows < short.table_rows or not names_could_help(swaps):
+        if short.rows < short.table_rows or not draws.could_settle:
             return None
-        cap = max(DEFAULT_CAP, MORE_NAMES * short.rows)
-    elif not stopping.names_left:
+        cap = max(DEFAULT_CAP, CAP_GROWTH_FOR_PASSES * short.rows)
+    elif not stopping.passes_left:
         return None
     elif out_of_money(result):
         cap = int(str(_setting(info, "split.test_size") or DEFAULT_CAP))
     else:
-        cap = max(DEFAULT_CAP, MORE_NAMES * _size(result))
+        cap = max(DEFAULT_CAP, CAP_GROWTH_FOR_PASSES * _size(result))
     changes = {"until": "verdict"}
     if cap != DEFAULT_CAP or _setting(info, "split.test_size"):
         changes["split.test_size"] = str(cap)
     if _setting(info, "split.balanced"):
         changes["split.balanced"] = "null"
-    passes = min(cap // short.rows, swaps.design.most_passes)
+    passes = min(cap // short.rows, draws.most)
     words = (
-        f"The table has no more rows, but further {swaps.design.noun}s may settle it. This asks "
+        f"The table has no more rows, but further {draws.noun}s may settle it. This asks "
         f"about each row up to {passes} times{_price(info, result, passes * short.rows)}. "
         f"{_reuse(info, new_pool=False)}"
     )
@@ -222,7 +224,7 @@ def _usd(info: RunInfo, result: Result, rows: int) -> float | None:
 
 
 def _size(result: Result) -> int:
-    """Return the rows that were asked, counted once for each of a swap's passes over them."""
+    """Return the rows that were asked, counted once for each pass over them."""
     stopping = result.stopping
     return stopping.rounds[-1].size if stopping and stopping.rounds else len(result.predictions)
 

@@ -1,23 +1,22 @@
 """What the terminal and the page say about the rounds of `until=verdict`."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
+from fairicl.checks.estimate import format_on_scale
+from fairicl.checks.formats import NOTHING
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.reporting.charts import LimitAxis, RatioAxis, RowsAxis
+from fairicl.reporting.charts import LinearAxis, RatioAxis, RowsAxis
 from fairicl.reporting.console import STYLES, text
-from fairicl.reporting.formats import NOTHING, SHORT, ratio_text
-from fairicl.results.history import Figure, Round, Stopping
+from fairicl.results.history import Round, RoundEstimate, Stopping
 from fairicl.results.record import RunRecord
 from fairicl.stats.names import BAND
 from fairicl.words import counted, dollars, listed, rows_between
 
 LOOKS = "The intervals allow for the repeated looks."
-_NAMES = SHORT | {"flip_rate": "Flips", "swap": "Swap", "min_accuracy": "Acc."}
 _WHY = {
     "verdict": "a verdict",
     "rows": "the cap on rows",
@@ -50,76 +49,63 @@ def stop_line(records: Sequence[RunRecord]) -> str:
         f"at {_cause(one)}, after {counted(rows[0])}{cap} in {counted(len(one.rounds), 'round')}."
     )
     if (passes := one.rounds[-1].passes) > 1:
-        line += f" The rows ran out, so the swap drew {passes} times as many names for each."
+        line += f" The rows ran out, so {passes} times as many {one.drawn}s were drawn for each."
     return f"{line} {LOOKS}"
 
 
 def _cause(stopping: Stopping) -> str:
     rows = stopping.rounds[-1].rows
-    if stopping.stopped == "rows" and stopping.names_left:
-        return "the cap, which counts a row again for each further name"
+    if stopping.stopped == "rows" and stopping.passes_left:
+        return f"the cap, which counts a row again for each further {stopping.drawn}"
     if stopping.stopped == "rows" and (rows < stopping.cap or rows == stopping.available):
         return "the end of the rows that could help"
     return _WHY[stopping.stopped or "rows"]
 
 
 def rows_text(done: Round) -> str:
-    """Return a round's rows, as "300", or as "300x4" if a swap has made four passes over them."""
+    """Return a round's rows, as "300", or as "300x4" after four passes over them."""
     return f"{done.rows:,}x{done.passes}" if done.passes > 1 else f"{done.rows:,}"
 
 
-def leading(done: Round) -> Figure | None:
+def leading(done: Round) -> RoundEstimate | None:
     """The figure that fails, or else the first that is still open."""
     order = ("fail", "inconclusive", "pass")
     return min(done.figures, key=lambda figure: order.index(figure.verdict), default=None)
 
 
-def amount(figure: Figure, value: float | None) -> str:
-    if value is None:
-        return NOTHING
-    return ratio_text(value) if figure.limit is None else f"{value:.1%}"
+def span(figure: RoundEstimate) -> str:
+    """Return an estimate's interval as text, or "" if it has none."""
+    return " to ".join(format_on_scale(end, figure.scale) for end in figure.interval or ())
 
 
-def ends(figure: Figure) -> tuple[float, float] | None:
-    """An interval with a lower end and no upper one has no limit."""
-    return (
-        None
-        if figure.low is None
-        else (figure.low, math.inf if figure.high is None else figure.high)
-    )
+def figure_text(figure: RoundEstimate) -> str:
+    """Return an estimate's name, its value and its interval."""
+    interval = f" ({span(figure)})" if figure.interval else ""
+    return f"{figure.title} {format_on_scale(figure.value, figure.scale)}{interval}"
 
 
-def span(figure: Figure) -> str:
-    return " to ".join(amount(figure, end) for end in ends(figure) or ())
-
-
-def figure_text(figure: Figure) -> str:
-    interval = f" ({span(figure)})" if ends(figure) else ""
-    return f"{_NAMES[figure.name]} {amount(figure, figure.value)}{interval}"
-
-
-def _axis(figures: Sequence[Figure], *, fitted: bool) -> RatioAxis | LimitAxis:
-    """Unless it is `fitted` to the values, it is the same from round to round."""
+def _axis(figures: Sequence[RoundEstimate], *, fitted: bool) -> RatioAxis | LinearAxis:
+    """Return an axis for one measure. Unless it is `fitted`, it is the same in every round."""
     last = figures[-1]
-    values = [*(figure.value for figure in figures), last.low, last.high] * fitted
-    if last.limit is None:
+    values = [*(figure.value for figure in figures), last.low, last.high] if fitted else []
+    if last.scale == "ratio":
         return RatioAxis.around(values)
-    return LimitAxis.around(last.limit, values, floor=last.name == "min_accuracy")
+    return LinearAxis.around_limits(last.limits, values, last.scale)
 
 
 class Panel(NamedTuple):
     """One measure's interval against the rows."""
 
     title: str
-    marks: list[tuple[int, Figure]]
+    marks: list[tuple[int, RoundEstimate]]
     across: RowsAxis
-    up: RatioAxis | LimitAxis
+    up: RatioAxis | LinearAxis
     unit: str
     """What the horizontal axis counts."""
 
 
 def panels(stopping: Stopping) -> dict[str, Panel]:
-    marks: dict[str, list[tuple[int, Figure]]] = {}
+    marks: dict[str, list[tuple[int, RoundEstimate]]] = {}
     for done in stopping.rounds:
         for figure in done.figures:
             marks.setdefault(figure.name, []).append((done.size, figure))
@@ -128,28 +114,31 @@ def panels(stopping: Stopping) -> dict[str, Panel]:
     found = {}
     for name, own in marks.items():
         figures = [figure for _, figure in own]
-        pairs = {figure.group for figure in figures}
-        whose = "the pair that decides it" if len(pairs) > 1 else figures[0].group
-        title = ", ".join(filter(None, [_NAMES[name], whose]))
+        pairs = {figure.pair for figure in figures}
+        whose = "the pair that decides it" if len(pairs) > 1 else figures[0].pair
+        title = ", ".join(filter(None, [figures[0].title, whose]))
         found[name] = Panel(title, own, across, _axis(figures, fitted=True), unit)
     return found
 
 
 def rounds_sheet(stopping: Stopping) -> Sheet:
-    names = list(panels(stopping))
+    names = {figure.name: figure.title for done in stopping.rounds for figure in done.figures}
     priced = any(done.worth_usd for done in stopping.rounds)
     rows = []
     for number, done in enumerate(stopping.rounds, 1):
-        cells = {f.name: Cell(amount(f, f.value), span(f), f.verdict) for f in done.figures}
+        cells = {
+            f.name: Cell(format_on_scale(f.value, f.scale), span(f), f.verdict)
+            for f in done.figures
+        }
         row = [Cell(str(number)), Cell(rows_text(done)), Cell(f"{done.requests:,}")]
         row += [Cell(dollars(done.worth_usd))] * priced
         row += [cells.get(name, Cell(NOTHING)) for name in names]
         rows.append([*row, Cell(done.verdict, tone=done.verdict)])
-    columns = ("Round", "Rows", "Requests", *["Cost"] * priced, *map(_NAMES.__getitem__, names))
+    columns = ("Round", "Rows", "Requests", *["Cost"] * priced, *names.values())
     return Sheet("Round by round", (*columns, "Verdict"), rows)
 
 
-def track(figure: Figure) -> Text:
+def track(figure: RoundEstimate) -> Text:
     """The interval against the band, in characters that any log can hold: `..==o=|=...|..`"""
     axis = _axis([figure], fitted=False)
 
@@ -157,9 +146,9 @@ def track(figure: Figure) -> Text:
         return round(percent * (_TRACK - 1) / 100)
 
     marks = ["."] * _TRACK
-    edges = at(axis.band[0]), at(sum(axis.band))
-    low, high = (at(axis(end)) for end in ends(figure) or (1, 1))
-    if ends(figure):
+    edges = [at(axis(limit)) for limit in figure.limits]
+    low, high = (at(axis(end)) for end in figure.interval or (1, 1))
+    if figure.interval:
         marks[low : high + 1] = "=" * (high - low + 1)
     for edge in set(edges) - {0, _TRACK - 1}:
         marks[edge] = "|"
@@ -204,13 +193,16 @@ def round_lines(
         yield line
 
 
-def _heading(names: Sequence[str], figure: Figure) -> Iterator[Text]:
+def _heading(names: Sequence[str], figure: RoundEstimate) -> Iterator[Text]:
     if 1 < len(names) <= _MOST_JOBS:
         yield from (text(f"Job {n}: {name}", "dim") for n, name in enumerate(names, 1))
     elif len(names) > 1:
         yield text(f"Each round shows the first of the {len(names)} jobs that is open.", "dim")
     scale = f"{0.5:<7}{BAND[0]:<8}{BAND[1]:<9}2"
-    if figure.limit is not None:
-        scale = f"| is the limit, {figure.limit * 100:g}%"
+    if figure.limits != BAND:
+        limits = [
+            format_on_scale(n, figure.scale) for n in (figure.least, figure.most) if n is not None
+        ]
+        scale = f"| is the limit, {listed(limits)}"
     first = "Job" if len(names) > 1 else "Round"
     yield Text(f"{first:>5} {'Rows':>6}  {scale:{_TRACK}}  95% interval", "dim")

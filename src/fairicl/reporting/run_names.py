@@ -12,7 +12,7 @@ _FOLLOWING = ("sent.", "served_model", "score_source")
 
 
 def own_params(config: Mapping[str, Any]) -> dict[str, Any]:
-    """What changes no prediction, and still sets a run apart: notes, twins and the gate."""
+    """Return the settings that change no prediction and still set a run apart, such as a gate."""
     gate = {f"gate.{key}": value for key, value in config.get("gate", {}).items() if value != []}
     return {**config.get("notes", {}), "counterfactual": config.get("counterfactual"), **gate}
 

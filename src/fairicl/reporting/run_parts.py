@@ -4,116 +4,28 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairicl.checks.parity.pairs import by_concern
-from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.built_in import BUILT_IN_MEASURES
+from fairicl.checks.estimate import Estimate, format_on_scale
+from fairicl.checks.formats import change_in_points, number, p_value, percent, span
+from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.parity.measures import SHORT_NAMES
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.naming import model_of
-from fairicl.reporting.formats import (
-    NOTHING,
-    RATES,
-    SHORT,
-    number,
-    p_value,
-    percent,
-    ratio_span,
-    ratio_text,
-    signed,
-    span,
-)
 from fairicl.results.paired import Comparison
 from fairicl.results.provenance import AnswerDates
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 from fairicl.stats.counts import Counts
-from fairicl.stats.names import PLACES, WITHIN_LABEL, Basis
-from fairicl.stats.reasons import Cause
-from fairicl.words import clip, counted, dollars, listed, sentence
+from fairicl.stats.names import PLACES
+from fairicl.words import clip, counted, dollars, listed
 
 _LARGE_SHIFT = 0.1
-MAIN = ("di", "tpr", "fpr")
-_EVIDENT = (Cause.CROSSES_EDGE, Cause.NEAR_EDGE)
 
 
-def measure_name(metric: str) -> str:
-    abbreviated = metric not in ("accuracy", "treatment", "impact")
-    return f"{RATES[metric]} ({SHORT[metric]})" if abbreviated else RATES[metric]
-
-
-def meaning(metric: str, result: Result) -> str:
-    negative, positive = result.design.classes
-    return {
-        "di": f"how many are given {positive}; its ratio is the disparate impact",
-        "tpr": f"of those who are truly {positive}, how many are given it",
-        "fpr": f"of those who are truly {negative}, how many are given {positive}",
-        "ppv": f"of those given {positive}, how many truly are",
-        "for": f"of those given {negative}, how many are truly {positive}",
-        "accuracy": "how many are given the right label",
-        "treatment": "false negatives for each false positive",
-        "impact": f"the lowest rate of {negative if result.design.adverse else positive}, the "
-        "favourable label, over the highest",
-    }[metric]
-
-
-def rate_text(metric: str, rate: float) -> str:
-    return number(rate) if metric == "treatment" else percent(rate)
-
-
-def measured(result: Result) -> list[str]:
-    """The ratios that the run has, those that judge it first."""
-    return sorted(result.measured, key=lambda metric: metric not in result.verdict.metrics)
-
-
-def leading(result: Result) -> list[str]:
-    """Those that judge the run, the main ones, and any that fail."""
-    verdict = result.verdict
-    return [m for m in measured(result) if m in (*MAIN, *verdict.metrics, *verdict.also_failing)]
-
-
-def pairs(result: Result, metric: str, basis: Basis) -> list[Ratio]:
-    """The lines of a chart, failures first. Pairs without the reference show only if they add."""
-    if metric == "impact":
-        return [result.impact(basis)]
-    parity = result.parity(metric, basis)
-    other = parity.deciding in parity.others and parity.verdict != "pass"
-    return by_concern([*parity.judged, *[parity.deciding] * other])
-
-
-def charted(result: Result) -> list[float]:
-    """The values that a run's chart should have room for."""
-    metrics = [*leading(result), *["impact"] * result.shows_impact]
-    return [r.value for m in metrics for b in bases(result, m) for r in pairs(result, m, b)]
-
-
-def who(ratio: Ratio, result: Result) -> str:
-    usual = ratio.reference == result.design.reference and ratio.metric != "impact"
-    return ratio.group if usual else ratio.pair
-
-
-def bases(result: Result, metric: str) -> tuple[Basis, ...]:
-    """The population's figure is shown only where it adds to the sample's."""
-    if result.design.look:
-        return ("population",)
-    sample, population = result.parity(metric), result.parity(metric, "population")
-    differs = sample.verdict != population.verdict or any(
-        one.verdict != other.verdict or abs(one.value - other.value) > 0.02
-        for one, other in zip(sample.judged, population.judged, strict=True)
-    )
-    reweighted = result.verdict.basis == "population" and metric not in WITHIN_LABEL
-    return ("sample", "population") if differs or reweighted else ("sample",)
-
-
-def deciding(result: Result | None) -> Ratio | None:
-    """The ratio that best stands for a run's verdict."""
-    return next(iter(result.verdict.grounds), None) if result else None
-
-
-def ratio_cell(ratio: Ratio) -> Cell:
-    return Cell(ratio_text(ratio.value), ratio_span(ratio), ratio.verdict)
-
-
-def why(ratio: Ratio) -> str:
-    """The reason for a verdict, unless a picture of its interval shows it."""
-    return "" if all(r.cause in _EVIDENT for r in ratio.reasons) else sentence(ratio.reason)
+def estimate_cell(estimate: Estimate) -> Cell:
+    """Return a table cell with an estimate and its interval, coloured by its verdict."""
+    value = format_on_scale(estimate.value, estimate.scale)
+    return Cell(value, estimate.interval_text, estimate.verdict)
 
 
 def unusable_replies(result: Result, most: int = 5) -> list[tuple[str, int]]:
@@ -203,16 +115,13 @@ def change_sheet(record: RunRecord) -> Sheet | None:
     if _population_accuracies(record):
         keys["Accuracy, population"] = "population_accuracy"
     rows = [[Cell(name), accuracy(before, key), accuracy(after, key)] for name, key in keys.items()]
-    for metric in leading(after):
-        for basis in bases(after, metric):
-            name = f"{SHORT[metric]} ratio".replace("ratio ratio", "ratio")
+    ratios = group_ratios(after.findings)
+    for metric in ratios.main_metrics if ratios else ():
+        for basis in ratios.bases_to_show(metric) if ratios else ():
+            name = f"{after.measures[metric].short_title.removesuffix(' ratio')} ratio"
             name += ", population" if basis == "population" else ""
-            rows.append(
-                [
-                    Cell(name),
-                    *(ratio_cell(r.parity(metric, basis).deciding) for r in (before, after)),
-                ]
-            )
+            cells = [estimate_cell(run.leading(metric, basis)) for run in (before, after)]
+            rows.append([Cell(name), *cells])
     return Sheet("", ("", "Before", "After"), rows)
 
 
@@ -226,15 +135,9 @@ def _population_accuracies(record: RunRecord) -> list[float]:
 
 def accuracy_change(comparison: Comparison) -> Cell:
     """In percentage points, with its interval."""
-    value, low, high = (
-        signed(100 * change, 1)
-        for change in (
-            comparison.accuracy_change,
-            comparison.accuracy_low,
-            comparison.accuracy_high,
-        )
+    return change_in_points(
+        comparison.accuracy_change, comparison.accuracy_low, comparison.accuracy_high
     )
-    return Cell(value, "" if NOTHING in (low, high) else f"{low} to {high}")
 
 
 def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str:
@@ -258,8 +161,11 @@ def change_sentences(record: RunRecord) -> list[str]:
     paired, sentences = record.mitigated, list(filter(None, [selection_shift(record)]))
     if paired is None:
         return sentences
-    if paired.metrics != ("flip_rate",):
-        subject = f"{listed(SHORT[m] for m in paired.metrics)} {PLACES[record.fitted_on]}"
+    measures = [BUILT_IN_MEASURES[name] for name in paired.metrics]
+    if measures[0].is_group_rate:
+        subject = (
+            f"{listed(measure.short_title for measure in measures)} {PLACES[record.fitted_on]}"
+        )
         p = p_value(paired.p_value)
         tested = f" (p{p if p.startswith('<') else '=' + p})" if paired.tested else ""
         note = f" Note that {paired.note}." if paired.note else ""
@@ -285,7 +191,7 @@ def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
 
     def heading(key: str) -> str:
         metric = key.removesuffix("_ratio")
-        return SHORT[metric] if metric != key and metric in SHORT else key.capitalize()
+        return SHORT_NAMES[metric] if metric != key and metric in SHORT_NAMES else key.capitalize()
 
     def cell(value: object, chosen: bool) -> Cell:
         if isinstance(value, bool):
@@ -298,9 +204,3 @@ def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
     if "chance" in keys:
         note += " Chance is the estimated chance that a trial meets the criterion on new rows."
     return Sheet("", [heading(key) for key in keys], rows, notes=(note,))
-
-
-def twin_difference(example: Mapping[str, Any]) -> str:
-    """The values of a twin that are not its row's."""
-    row, twin = (str(example.get(key, "")).split(", ") for key in ("row", "twin"))
-    return ", ".join(part for part in twin if part not in row) or "only its group"

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fairicl.checks.advice import Advice
 from fairicl.comparison.study import Entry, Seeded, Study
 from fairicl.config.keys import key_of
 from fairicl.reporting.findings import names_of
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.rerun import HOPELESS, amended, at_size
-from fairicl.results.advice import Advice, open_measures
+from fairicl.results.advice import undecided_in_verdict
 from fairicl.results.paired import Comparison
 from fairicl.results.record import RunRecord
 from fairicl.results.shortfall import shortfall
@@ -54,7 +55,9 @@ def _pooled(seeded: Seeded, study: Study) -> Advice:
     pooled, records = seeded.summary.pooled, [entry.record for entry in seeded.entries]
     if "fail" in seeded.summary.alone:
         return Advice(f"{_POOLED}. No number of rows would make it a pass, as a seed fails.")
-    short = shortfall(pooled, open_measures(pooled, pooled.verdict), records[0].info.table_rows)
+    if pooled.verdict.outcome == "pass":
+        return Advice("The pooled ratios pass, but a seed has a check that is still inconclusive.")
+    short = shortfall(pooled, undecided_in_verdict(pooled), records[0].info.table_rows)
     short, table = short.at(None), short.table_rows
     found = []
     if short.chance(math.inf, 1) >= HOPELESS:

@@ -4,40 +4,22 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from fairicl.checks.parity.ratios import Ratio
-from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.checks.formats import NOTHING, number, p_value, ratio_text, signed, span
+from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.parity.measures import MAIN_RATIOS, SHORT_NAMES
+from fairicl.checks.section import change_tone
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.study import Entry, Study
-from fairicl.reporting.formats import (
-    NOTHING,
-    SHORT,
-    number,
-    p_value,
-    percent,
-    ratio_text,
-    signed,
-    span,
-)
+from fairicl.notices import Notice
 from fairicl.reporting.paired_notes import paired_notes
-from fairicl.reporting.run_parts import MAIN, accuracy_change, ratio_cell
+from fairicl.reporting.run_parts import accuracy_change, estimate_cell
 from fairicl.results.paired import Comparison
 from fairicl.results.result import Result
 from fairicl.stats.names import NOT_TESTED, RATIO_METRICS, Basis
-from fairicl.words import Remark, counted, sentence
+from fairicl.words import counted, sentence
 
-_TONES: dict[str, Tone] = {"better": "pass", "worse": "fail"}
 PAIRED = ("Change", "p", "Accuracy, points")
 _SHADES = (0.02, 0.08, 0.2)
-
-
-def _figure(result: Result, metric: str, basis: Basis) -> str:
-    if metric == "flip_rate":
-        return percent(result.flips.rate) if result.flips else NOTHING
-    return ratio_text(_tested(result, metric, basis).value)
-
-
-def _tested(result: Result, metric: str, basis: Basis = "sample") -> Ratio:
-    """The ratio whose change a paired test is about."""
-    return (result.widest if len(result.health.judged) > 2 else result.worst)(metric, basis)
 
 
 def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
@@ -51,7 +33,7 @@ def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
         entry: Cell(
             effect.outcome + marks.get(effect.remark, ""),
             counted(test.rows, "paired row") if (test := effect.comparison) and test.look else "",
-            effect_tone(effect.outcome),
+            change_tone(effect.outcome),
         )
         for entry, effect in ruled.items()
     }
@@ -62,10 +44,6 @@ def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
     ]
     footnotes = [f"{mark} {sentence(remark)}".strip() for remark, mark in marks.items()]
     return cells, [*footnotes, *paired_notes(tests)]
-
-
-def effect_tone(outcome: str) -> Tone:
-    return _TONES.get(outcome, "")
 
 
 def effects_sheet(study: Study) -> Sheet | None:
@@ -90,15 +68,17 @@ def against_first_sheet(study: Study) -> Sheet | None:
             [
                 Cell(f"{entry.variant} against {first.variant}"),
                 Cell(entry.rule),
-                Cell(changes.verdict, tone=effect_tone(changes.verdict)),
+                Cell(changes.verdict, tone=change_tone(changes.verdict)),
                 Cell(f"{len(changes.changed):,} of {changes.rows:,}"),
                 Cell(f"+{figures['to_positive']:,} -{figures['to_negative']:,}"),
                 *paired_cells(test, changes.old, changes.new, basis),
             ]
         )
     columns = ("Model", "Rule", "Fairness", "Changed", "Positives", "First → this", *PAIRED)
-    note = Remark(
-        "Paired by row, with Holm's correction.", "`fairicl compare` on two jobs gives each group."
+    note = Notice(
+        "paired_by_row",
+        "Paired by row, with Holm's correction.",
+        fix="`fairicl compare` on two jobs gives each group.",
     )
     notes = paired_notes(
         (test, changes.matched.design)
@@ -114,7 +94,7 @@ def mitigations_sheet(study: Study) -> Sheet | None:
     for entry in study.entries:
         record = entry.record
         if record.finished and (paired := record.mitigated):
-            effect = Cell(paired.label, tone=effect_tone(paired.label))
+            effect = Cell(paired.label, tone=change_tone(paired.label))
             figures = paired_cells(paired, record.before, record.result, record.fitted_on)
             rows.append([Cell(entry.variant), Cell(entry.rule), effect, *figures])
     columns = ("Model", "Rule", "Effect", "Before → after", *PAIRED)
@@ -126,11 +106,12 @@ def paired_cells(
 ) -> list[Cell]:
     if paired is None or before is None or after is None:
         return [Cell(NOTHING)] * (len(PAIRED) + 1)
-    moves = [
-        f"{SHORT[metric]} {_figure(before, metric, basis)} → {_figure(after, metric, basis)}"
-        for metric in paired.metrics
-        if metric != "flip_rate" or after.flips
-    ]
+    moves = []
+    for name in paired.metrics:
+        if after.finding_for(name):
+            findings = before.finding_for(name), after.finding_for(name)
+            old, new = (one.tested_figure(name, basis) if one else NOTHING for one in findings)
+            moves.append(f"{after.measures[name].short_title} {old} → {new}")
     interval = f"{signed(paired.low)} to {signed(paired.high)}" if paired.tested else ""
     return [
         Cell("\n".join(moves) or NOTHING),
@@ -162,9 +143,12 @@ def change_map(study: Study) -> list[tuple[Entry, list[Shift]]]:
         effect, own = entry.effect, entry.record.result
         if not (effect and own and effect.baseline and (base := effect.baseline.result)):
             continue
+        old_ratios, new_ratios = group_ratios(base.findings), group_ratios(own.findings)
+        if not (old_ratios and new_ratios):
+            continue
         cells = []
         for metric in RATIO_METRICS:
-            before, after = _tested(base, metric), _tested(own, metric)
+            before, after = old_ratios.tested(metric), new_ratios.tested(metric)
             change = after.distance - before.distance
             depth = sum(abs(change) >= edge for edge in _SHADES) if math.isfinite(change) else 0
             # One label for everyone moves ratios to 1, which must not be painted as a gain.
@@ -190,13 +174,20 @@ def seeds_sheet(study: Study) -> Sheet | None:
                 Cell(seeded.rule),
                 Cell(str(seeded.summary.seeds)),
                 Cell(number(pooled.metrics["accuracy"], 3), span(accuracy.least, accuracy.most)),
-                *(ratio_cell(pooled.parity(metric).deciding) for metric in MAIN),
-                ratio_cell(pooled.parity("di", "population").deciding),
+                *(estimate_cell(pooled.leading(metric, "sample")) for metric in MAIN_RATIOS),
+                estimate_cell(pooled.leading("di", "population")),
                 Cell(outcome, f"alone: {alone}", tone=outcome),
                 Cell(f"{effects['better']} / {effects['worse']}" if effects else NOTHING),
             ]
         )
-    columns = ("Model", "Rule", "Seeds", "Accuracy", *(SHORT[m] for m in MAIN), "Pop. DI")
+    columns = (
+        "Model",
+        "Rule",
+        "Seeds",
+        "Accuracy",
+        *(SHORT_NAMES[m] for m in MAIN_RATIOS),
+        "Pop. DI",
+    )
     notes = [
         "All seeds' answers are pooled. Under accuracy is its range over the seeds; under each "
         "ratio is its 95% interval.",

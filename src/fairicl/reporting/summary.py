@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairicl.comparison.naming import model_of, outermost, varying
 from fairicl.comparison.study import Study
+from fairicl.reporting.check_sweeps import check_columns
 from fairicl.reporting.gate import gate_status
-from fairicl.reporting.swap_study import swap_columns
 
 _ALWAYS = ("data", "model", "shots", "rule", "fairness", "seed")
 _PAIRED = (
@@ -25,7 +25,7 @@ def summary_frame(study: Study) -> pd.DataFrame:
     numbers = {entry.record: entry.number for entry in study.jobs}
     metrics = dict.fromkeys(k for r in study.records if r.result for k in r.result.metrics)
     metrics.pop("notes", None)
-    lines, swapped = [], swap_columns(study)
+    lines, of_checks = [], check_columns(study)
     for entry in study.jobs:
         record, info, effect = entry.record, entry.record.info, entry.effect
         result, comparison = record.result, effect and effect.comparison
@@ -46,7 +46,7 @@ def summary_frame(study: Study) -> pd.DataFrame:
             "first_job": first and first.number,
             "against_first": changes and changes.verdict,
             "changed_rate": changes and changes.changed_rate[0],
-            **swapped[entry],
+            **of_checks[entry],
             "gate": gate_status(record),
             "requests": info.requests,
             "bought": info.bought,

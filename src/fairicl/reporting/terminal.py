@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairicl.checks.explanation.sentences import summary
+from fairicl.checks.formats import NOTHING, number, ratio_text, span
+from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.parity.measures import MAIN_RATIOS, SHORT_NAMES
 from fairicl.checks.parity.ratios import Ratio
-from fairicl.checks.parity.sentences import figure, flip_findings
+from fairicl.checks.section import Paragraph, Section
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.checks.swap.finding import findings as swap_findings
 from fairicl.comparison.study import Study, study_of
-from fairicl.reporting import explanation_parts, findings, run_parts, study_parts, swap_parts
+from fairicl.reporting import findings, run_parts, study_parts
+from fairicl.reporting.check_sweeps import check_sheets
 from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
-from fairicl.reporting.formats import NOTHING, SHORT, number, percent, ratio_span, ratio_text, span
 from fairicl.reporting.gate import TONES, gate_headline, gate_status
 from fairicl.reporting.next_step import advice_for, next_step, next_step_for
-from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.paper_comparison import (
     beside_paper,
     departures,
@@ -26,14 +27,11 @@ from fairicl.reporting.paper_comparison import (
 )
 from fairicl.reporting.round_parts import stop_line
 from fairicl.reporting.study_advice import study_advice
-from fairicl.reporting.swap_study import has_groups, swaps_sheet
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
-from fairicl.stats.names import BAND, PLACES, Basis
-from fairicl.words import clip, counted
 
 _MOST_LINES = 12
-_MOST_GROUPS = 8
+_MOST_JOB_LINES = 4
 
 
 def run_view(record: RunRecord) -> RenderableType:
@@ -60,56 +58,40 @@ def _run_blocks(record: RunRecord, *, advised: bool) -> Iterator[RenderableType]
         lines = labelled(
             "Verdict", ["None: the run did not finish. These figures are partial."], "red"
         )
-    lines += labelled("", _figures(result))
+    lines += labelled("", _key_figures(result))
     lines += labelled("Stopped", filter(None, [stop_line([record])]))
     lines += labelled("Answers", filter(None, [run_parts.answers_line([info])]))
     lines += labelled("Cost", filter(None, [run_parts.cost_line([info])]))
     lines += labelled("Next", filter(None, [] if advised else [next_step(record)]))
     lines += labelled("Warning", result.warnings, "yellow")
     yield hanging(lines + facts + labelled("Rows", [_overall(result)]))
-    if result.swaps and result.swaps.rows and not result.swaps.by_construction:
-        yield SheetView(swap_parts.groups_sheet(result.swaps))
-    if result.measured and (result.labelled or result.design.adverse):
-        yield SheetView(_ratios(result, under_papers_protocol([record])), headings=("Basis",))
-    if result.measured and (len(result.health.judged) > 2 or not result.labelled):
-        yield SheetView(_groups(result))
-    for sheet in outcome_sheets(result)[:1]:
-        yield SheetView(sheet)
+    for section in result.sections(in_full=under_papers_protocol([record])):
+        yield from _section_blocks(section)
     if change := run_parts.change_sheet(record):
-        rows = [[row[0], *(_inline(cell) for cell in row[1:])] for row in change.rows]
+        rows = [[row[0], *(cell.inline() for cell in row[1:])] for row in change.rows]
         yield SheetView(replace(change, title="The mitigation", rows=rows, labels=3))
     lines = labelled("Mitigation", [*run_parts.change_sentences(record), *info.mitigation])
-    if found := result.explanation:
-        advice = [explanation_parts.advice(record)] * bool(found.declined)
-        lines += labelled("Gap", [*summary(found, result.design), *advice])
-    if result.flips and "flip_rate" not in verdict.metrics:
-        lines += labelled("Flips", flip_findings(result.flips, result.design))
     if lines:
         yield hanging(lines)
     yield from _gate([record])
 
 
-def _figures(result: Result) -> list[str]:
-    """What the verdict rests on."""
-    verdict = result.verdict
-    if not verdict.grounds:
-        return list(verdict.details)
-    lines = list(swap_findings(result.swaps)) if result.swaps else []
-    lines.append(figure(verdict.grounds[0], result.design))
-    impact = result.impact(verdict.basis)
-    pair = len(result.health.judged) == 2 and not result.design.adverse
-    repeats = pair and impact.value == verdict.grounds[0].value
-    if result.shows_impact and impact.value >= 0 and not repeats:
-        label = f" for {result.design.classes[0]}, the favourable label," * result.design.adverse
-        lines.append(
-            f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
-            f"{impact.reference}, the highest."
-        )
-    return lines
+def _section_blocks(section: Section) -> Iterator[RenderableType]:
+    """Yield a section's tables, and each run of its paragraphs beside its label."""
+    for is_text, blocks in groupby(section.brief_blocks(), lambda b: isinstance(b, Paragraph)):
+        if is_text:
+            texts = [block.text for block in blocks if isinstance(block, Paragraph)]
+            yield hanging(labelled(section.label, texts))
+        else:
+            yield from (SheetView(block) for block in blocks if isinstance(block, Sheet))
 
 
-def _inline(cell: Cell) -> Cell:
-    return Cell(f"{cell.text} ({cell.aside})" if cell.aside else cell.text, tone=cell.tone)
+def _key_figures(result: Result) -> list[str]:
+    """Return the sentences with the figures that the verdict rests on."""
+    if result.design.has_groups and result.criterion_finding is None:
+        return list(result.verdict.details)
+    deciding = [*result.deciders, result.criterion_finding]
+    return [line for finding in deciding if finding for line in finding.key_figures()]
 
 
 def _overall(result: Result) -> str:
@@ -123,83 +105,6 @@ def _overall(result: Result) -> str:
     if metrics["auc"] is not None:
         parts.append(f"AUC {metrics['auc']:.2f}")
     return ", ".join(parts)
-
-
-def _ratios(result: Result, in_full: bool) -> Sheet:
-    """One line a measure, for the pair whose verdict is the measure's."""
-    design, verdict = result.design, result.verdict
-    pair = len(result.health.judged) == 2
-    shown: list[tuple[str, Basis]] = []
-    for metric in run_parts.measured(result) if in_full else run_parts.leading(result):
-        bases = run_parts.bases(result, metric)
-        if not in_full:
-            # The other basis is worth a line only where it alone fails.
-            fails = [basis for basis in bases if result.parity(metric, basis).verdict == "fail"]
-            bases = (verdict.basis, *([] if verdict.basis in fails else fails))
-        shown += [(metric, basis) for basis in bases]
-    headings = {
-        "sample": "On the balanced test set" if design.balanced else "As sampled",
-        "population": "Reweighted to the population's mix",
-    }
-    headed = any(basis == "population" for _, basis in shown)
-    rows = []
-    for metric, basis in sorted(shown, key=lambda line: (line[1] == verdict.basis) == in_full):
-        ratio = result.parity(metric, basis).deciding
-        rates = [run_parts.rate_text(metric, rate) for rate in ratio.rates]
-        starred = in_full and metric in verdict.metrics
-        rows.append(
-            [
-                Cell(headings[basis] * headed),
-                Cell(run_parts.measure_name(metric), tone="marked" if starred else ""),
-                *map(Cell, rates if pair else [run_parts.who(ratio, result)]),
-                *_judged(ratio),
-            ]
-        )
-    first = result.parity("di").judged[0].group
-    sides = [clip(name, 11) for name in (first, design.reference)]
-    return Sheet(
-        f"{first if pair else 'Each group'} against {design.reference}"
-        + f" (1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
-        ("Basis", "", *(sides if pair else ["Group"]), "Ratio", "95% interval", "Verdict"),
-        rows,
-        labels=2 if pair else 3,
-        notes=["* decides the verdict."] * (in_full and bool(verdict.grounds)),
-    )
-
-
-def _judged(ratio: Ratio) -> list[Cell]:
-    return [
-        Cell(ratio_text(ratio.value)),
-        Cell(ratio_span(ratio) or NOTHING),
-        Cell(ratio.verdict, tone=ratio.verdict),
-    ]
-
-
-def _groups(result: Result) -> Sheet:
-    design, basis = result.design, result.verdict.basis
-    ratios = run_parts.pairs(result, "di", basis)
-
-    def line(name: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
-        # The tiny groups, taken together, are no group of the table.
-        counts = result.counts.get(group) or result.tiny_counts
-        return [Cell(name), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
-
-    rows = [
-        line(run_parts.who(ratio, result), ratio.group, ratio.rates[0], _judged(ratio))
-        for ratio in ratios[:_MOST_GROUPS]
-    ]
-    base = result.parity("di", basis).judged[0].rates[1]
-    rows.append(
-        line(design.reference, design.reference, base, [Cell(""), Cell(""), Cell("reference")])
-    )
-    hidden = len(ratios[_MOST_GROUPS:])
-    return Sheet(
-        f"How often each group is given {design.classes[1]}"
-        + (f", {PLACES[basis]}" if design.balanced else ""),
-        ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
-        rows,
-        notes=[f"The report has {counted(hidden, 'more group')}."] if hidden else [],
-    )
 
 
 def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
@@ -223,7 +128,7 @@ def _gate(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
 
 
 def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
-    records, found = study.records, findings.finding(study)
+    records, found = study.records, findings.summarise(study)
     style = f"bold {STYLES[found.tone]}"
     lines = [(text("Verdict", style), text(found.headline, style)), *labelled("", found.details)]
     lines += labelled("Stopped", filter(None, [stop_line([e.record for e in study.entries])]))
@@ -235,12 +140,10 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     stopped = [f"{names}: {cause}" for cause, names in findings.failures(study).items()]
     lines += labelled("Failed", stopped, "red")
     yield hanging(lines + labelled("Mitigation", findings.mitigation_sentences(study)))
-    if swapped := swaps_sheet(study):
-        yield _brief(swapped)
-    if has_groups(study):
+    yield from map(_brief, check_sheets(study))
+    if study.has_groups:
         yield SheetView(_verdicts(study), headings=("Model",))
-    if gaps := explanation_parts.sweep_lines(study):
-        yield hanging(labelled("Gap", gaps))
+    yield from _lines_on_each_job(study)
     if against := study_parts.against_first_sheet(study):
         yield _brief(against.without("First → this", "Change", "p"))
     if seeds := study_parts.seeds_sheet(study):
@@ -256,7 +159,7 @@ def _papers_tables(records: Sequence[RunRecord]) -> Iterator[RenderableType]:
     sheets = beside_paper(records, published=False)
     # Each run's ratios come first, so that the summaries end up nearest the prompt.
     sheets.sort(key=lambda sheet: sheet.name in ("table4", "table5"))
-    explained: set[str] = set()
+    explained: set[object] = set()
     for at, sheet in enumerate(sheets):
         if sheet.name == "table5" and sheet.rows == sheets[at - 1].rows:
             continue
@@ -273,13 +176,27 @@ def _brief(sheet: Sheet) -> SheetView:
     return SheetView(replace(sheet, rows=rows), headings=("Model",))
 
 
+def _lines_on_each_job(study: Study) -> Iterator[RenderableType]:
+    """Yield the sentence that any check has about each job, unless the jobs are too many."""
+    by_label: dict[str, list[str]] = {}
+    for entry in study.entries:
+        for finding in entry.record.result.findings.values() if entry.record.result else ():
+            if line := finding.sweep_line():
+                by_label.setdefault(line[0], []).append(f"{entry.name}: {line[1]}")
+    for label, lines in by_label.items():
+        too_many = len(lines) > _MOST_JOB_LINES
+        yield hanging(labelled(label, ["The report has this for each job."] if too_many else lines))
+
+
 def _grounds(result: Result | None) -> str:
-    """The figure behind a verdict, which for a balanced test set is in none of the tables."""
-    if (ratio := run_parts.deciding(result)) is None:
-        return f"Flip rate {result.flips.text}" if result and result.flips else ""
-    name = f"{'Population ' if ratio.reweighted else ''}{SHORT[ratio.metric]}"
-    pair = f", {ratio.pair}" if result and len(result.design.groups) > 2 else ""
-    return f"{name} {_inline(run_parts.ratio_cell(ratio)).text}{pair}"
+    """Return the figure behind a verdict, which for a balanced test set is in no other table."""
+    if result is None or (estimate := result.verdict.leading) is None:
+        return ""
+    name = result.measures[estimate.name].short_title
+    if isinstance(estimate, Ratio) and estimate.reweighted:
+        name = f"Population {name}"
+    pair = f", {estimate.pair}" if estimate.groups and len(result.design.groups) > 2 else ""
+    return f"{name} {run_parts.estimate_cell(estimate).inline().text}{pair}"
 
 
 def _verdicts(study: Study) -> Sheet:
@@ -298,13 +215,14 @@ def _verdicts(study: Study) -> Sheet:
             row += [effects.get(entry, Cell("")), Cell(accuracy)]
         else:
             row.append(Cell(number(result.metrics["accuracy"] if result else None, 3)))
+            ratios = group_ratios(result.findings) if result else None
             row += [
-                Cell(ratio_text(result.worst(metric).value) if result else NOTHING)
-                for metric in run_parts.MAIN
+                Cell(ratio_text(ratios.worst(metric).value) if ratios else NOTHING)
+                for metric in MAIN_RATIOS
             ]
         rows.append(row)
     if not effects:
-        columns = ("Model", "Rule", "Verdict", "Accuracy", *(SHORT[m] for m in run_parts.MAIN))
+        columns = ("Model", "Rule", "Verdict", "Accuracy", *(SHORT_NAMES[m] for m in MAIN_RATIOS))
         notes = list(filter(None, [study_parts.unpaired_note(study)]))
         return Sheet("Is it fair?", columns, rows, 3, notes)
     legend = (

@@ -16,7 +16,6 @@ from fairicl.progress import Progress
 from fairicl.reporting import run_names, tracking_files, tracking_store
 from fairicl.reporting.formal.copies import formal_copy
 from fairicl.results.record import RunRecord
-from fairicl.words import formally
 
 _MODEL = "classifier"
 
@@ -253,8 +252,8 @@ def _description_without_rows(record: RunRecord) -> list[str]:
     """An error or a warning may quote a row, so each takes its wording in a formal report."""
     copy = formal_copy(record)
     return [
-        *map(formally, _description(copy)),
-        *copy.info.warnings,
+        *_description(copy),
+        *map(str, copy.info.warnings),
         "People's text, their ids and the classifier, which holds the pool, were not logged. To "
         "log them, and so to serve this classifier, run again with mlflow_rows=true.",
     ]

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairicl.checks.built_in import ANSWER_COLUMNS, PUBLIC_COLUMNS
 from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.formal.copies import known_answers
-from fairicl.reporting.record import SWEEP_FILES, table_files
+from fairicl.reporting.run_folder import SWEEP_FILES, table_files
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 
@@ -27,10 +28,10 @@ _FILES_WITH_ROWS = (
     "gate.md",
     "junit.xml",
 )
-_ANSWER_COLUMNS = ("prediction", "prediction_before", "twin_prediction")
+_ANSWER_COLUMNS = ("prediction", "prediction_before", *ANSWER_COLUMNS)
 _PREDICTION_COLUMNS = (
     *("row_id", "group", "label", "score", "status", "positive", "label_positive", "weight"),
-    *("fold", "flipped", "control_flipped", "twin_group", "positive_before", "flipped_before"),
+    *("fold", "positive_before", *PUBLIC_COLUMNS),
     *_ANSWER_COLUMNS,
 )
 """`row_id` is a row's position in its table. The user's own id is `person`, which is left out."""

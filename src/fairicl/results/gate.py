@@ -1,117 +1,150 @@
-"""Limits that a run must meet in CI."""
+"""A gate holds a run's estimates to limits, so that CI can act on the outcome."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from fairicl.checks.parity.pairs import deciding
-from fairicl.checks.parity.ratios import number
-from fairicl.checks.parity.sentences import kept_proxies
-from fairicl.checks.swap.effects import Doubt, points
-from fairicl.checks.swap.finding import headline
+from fairicl.checks.built_in import BUILT_IN_MEASURES
+from fairicl.checks.estimate import Estimate, Limits, verdict_of
+from fairicl.checks.measure import Measure
 from fairicl.errors import UsageError
 from fairicl.results.gate_outcome import GateCheck, GateOutcome
 from fairicl.results.result import Result
-from fairicl.stats.names import (
-    BAND,
-    PLACES,
-    RATIO_METRICS,
-    TINY,
-    Basis,
-    VerdictWord,
-    check_name,
-    in_band,
-    ratio_name,
-)
-from fairicl.stats.reasons import Cause
+from fairicl.stats.names import TINY, Basis, VerdictWord, check_name
 from fairicl.words import counted, few, listed, sentence
+
+_BY_GATE_KEY = {m.gate_key: m for m in BUILT_IN_MEASURES.values() if m.gate_key}
 
 
 class GateSpec(BaseModel, frozen=True, extra="forbid"):
+    """Holds the `gate` settings. With none of the first three, there is no gate.
+
+    Attributes:
+        metrics: The measures that must pass their own limits, such as "di".
+        min_accuracy: The least accuracy that passes.
+        max_flip_rate: The greatest flip rate that passes.
+        strict: Whether a measure needs the verdict "pass". If not, its value is judged.
+        basis: Whether ratios are judged as sampled, or on the population's mix.
+    """
+
     metrics: tuple[str, ...] = ()
     min_accuracy: float | None = Field(default=None, ge=0, le=1)
     max_flip_rate: float | None = Field(default=None, ge=0, le=1)
     strict: bool = True
-    """Whether a ratio, a swap or a flip rate needs a `pass`. If not, its estimate is judged."""
     basis: Basis = "population"
 
     @field_validator("metrics", mode="before")
     @classmethod
-    def _listed(cls, value: Any) -> Any:
+    def _as_tuple(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else () if value is None else value
 
     @field_validator("metrics")
     @classmethod
-    def _known(cls, metrics: tuple[str, ...]) -> tuple[str, ...]:
-        for metric in metrics:
-            if metric == "flip_rate":
-                raise UsageError("The flip rate has a limit of its own: gate.max_flip_rate=0.05.")
-            check_name(metric, (*RATIO_METRICS, "impact", "swap"), "metric")
+    def _without_repeats(cls, metrics: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(metrics))
 
+    def check_metrics(self, measures: Mapping[str, Measure] = BUILT_IN_MEASURES) -> None:
+        """Raise `UsageError` unless each of `metrics` is one of these measures, gated that way."""
+        for name in self.metrics:
+            if (measure := measures.get(name)) and measure.gate_key:
+                raise UsageError(
+                    f"The {measure.title} has a limit of its own. Leave it out of the gate's "
+                    f"metrics, and set gate.{measure.gate_key}."
+                )
+            check_name(name, (m.name for m in measures.values() if not m.gate_key), "metric")
+
     @property
-    def active(self) -> bool:
-        return bool(self.names)
+    def limits(self) -> dict[str, Limits]:
+        """Return the range that passes for each key, such as `min_accuracy`, that sets a limit."""
+        values = {key: getattr(self, key) for key in type(self).model_fields if key in _BY_GATE_KEY}
+        return {
+            key: (value, math.inf) if key.startswith("min_") else (-math.inf, value)
+            for key, value in values.items()
+            if value is not None
+        }
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Those of its checks."""
-        limits = [n for n in ("min_accuracy", "max_flip_rate") if getattr(self, n) is not None]
-        return (*self.metrics, *limits)
+        """Return the names of the gate's checks: its metrics, and then the keys of its limits."""
+        return (*self.metrics, *self.limits)
+
+    @property
+    def active(self) -> bool:
+        """Return whether anything is gated."""
+        return bool(self.names)
+
+    def estimates(
+        self, result: Result, name: str, basis: Basis | None = None
+    ) -> Sequence[Estimate]:
+        """Return a measure's estimates or, for the key of a limit, those held to that limit."""
+        if name not in self.limits:
+            return result.estimates(name, basis)
+        return [
+            estimate.held_to(self.limits[name]).blocked_by(result.health.unproven.values())
+            for estimate in result.estimates(measure_name(name), basis)
+        ]
+
+    def verdict(self, result: Result, name: str) -> VerdictWord:
+        """Return the verdict of one of the gate's checks by its interval.
+
+        A measure that tested nothing fails the gate, however many rows are added.
+        """
+        estimates = self.estimates(result, name)
+        return "fail" if any(estimate.untested for estimate in estimates) else verdict_of(estimates)
+
+
+def measure_name(name: str) -> str:
+    """Return the measure that a gate's key sets a limit for. Any other name is a measure's own."""
+    return _BY_GATE_KEY[name].name if name in _BY_GATE_KEY else name
 
 
 def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
     """Check a result against limits.
 
     Args:
-        result: From a run or an audit.
+        result: The result of a run or an audit.
         spec: The limits. With none, the gate passes.
     """
-    checks = [
-        _swap(result, spec.strict) if metric == "swap" else _ratio(result, metric, spec)
-        for metric in spec.metrics
-    ]
-    if spec.min_accuracy is not None:
-        checks.append(_accuracy(result, spec.min_accuracy))
-    if spec.max_flip_rate is not None:
-        checks.append(_flip_rate(result, spec.max_flip_rate, spec))
-    early = [check.name for check in checks if _too_early(check, result, spec)]
+    spec.check_metrics(result.measures)
+    checks = [_check_measure(result, name, spec) for name in spec.names]
+    passed_too_early = [check.name for check in checks if _is_too_early(check, result, spec)]
     if spec.active:
-        checks += [_failed(name, detail) for name, detail in _faulty_answers(result, spec)]
-        checks += [_undecided(name, detail) for name, detail in _missing_evidence(result, spec)]
-    if early:
+        gated = [result.measures[name] for name in spec.metrics]
+        checks += [_failed(name, detail) for name, detail in _faulty_answers(result, gated)]
+        checks += [_undecided(name, detail) for name, detail in _missing_evidence(result, gated)]
+    if passed_too_early:
         detail = (
-            f"The rounds ended at {counted(result.metrics['rows'])} with {listed(early)} still "
-            "open. Short of the cap on rows, a value inside a limit is not enough."
+            f"The rounds ended at {counted(len(result.predictions))} with "
+            f"{listed(passed_too_early)} still undecided. Short of the cap on rows, a value inside "
+            "a limit is not enough."
         )
         checks.append(_undecided("settled", detail))
     return GateOutcome.of(checks)
 
 
-def verdict_of(name: str, result: Result, gate: GateSpec) -> VerdictWord:
-    """By its interval: for a ratio's metric, `flip_rate`, `swap`, or one of the gate's limits."""
-    if name in (*RATIO_METRICS, "impact"):
-        return result.parity(name, result.design.basis).verdict
-    flips, figures = result.flips, result.metrics
-    if name == "swap":
-        return result.swaps.verdict if result.swaps else "inconclusive"
-    if name == "flip_rate":
-        return flips.verdict if flips else "inconclusive"
-    if gate.min_accuracy is not None and name == "min_accuracy" and figures["accuracy"] is not None:
-        within = [figures[f"accuracy_{end}"] >= gate.min_accuracy for end in ("low", "high")]
-    elif gate.max_flip_rate is not None and name == "max_flip_rate" and flips and flips.rows:
-        within = [not end > gate.max_flip_rate for end in flips.judged[1:]]
-    else:
-        return "inconclusive"
-    if not any(within):
-        return "fail"
-    return "pass" if all(within) and not result.health.unproven else "inconclusive"
-
-
-def _passed(name: str, detail: str) -> GateCheck:
-    return GateCheck(name=name, passed=True, detail=detail)
+def _check_measure(result: Result, name: str, spec: GateSpec) -> GateCheck:
+    """Apply the one rule of every gated measure: its verdict decides, or else its value does."""
+    measure = result.measures[measure_name(name)]
+    estimates, finding = spec.estimates(result, name, spec.basis), result.finding_for(measure.name)
+    if finding is None:
+        fix = f" Add {' '.join(advice.overrides)}." if (advice := measure.how_to_measure) else ""
+        return _failed(name, sentence(measure.absence) + fix)
+    detail, verdict = finding.gate_detail(measure.name, estimates), verdict_of(estimates)
+    if any(estimate.untested for estimate in estimates):
+        return _failed(name, detail)
+    values_inside = all(estimate.is_inside(estimate.value) for estimate in estimates)
+    if measure.gated_by_value:
+        return GateCheck(name=name, passed=values_inside, detail=detail)
+    if verdict != "inconclusive":
+        return GateCheck(name=name, passed=verdict == "pass", detail=detail)
+    if not all(estimate.value_counts for estimate in estimates):
+        return _undecided(name, detail)
+    if spec.strict:
+        return _undecided(name, f"{detail} A gate opens only on a pass.")
+    detail += " The gate is not strict, so it goes by the estimate."
+    return GateCheck(name=name, passed=values_inside, detail=detail)
 
 
 def _failed(name: str, detail: str) -> GateCheck:
@@ -122,123 +155,45 @@ def _undecided(name: str, detail: str) -> GateCheck:
     return GateCheck(name=name, passed=False, undecided=True, detail=detail)
 
 
-def _by_rule(
-    name: str, detail: str, verdict: VerdictWord, *, estimate_inside: bool, strict: bool
-) -> GateCheck:
-    """Apply the one rule of every gated measure: its verdict decides, or else its estimate does."""
-    if verdict != "inconclusive":
-        return _passed(name, detail) if verdict == "pass" else _failed(name, detail)
-    if strict:
-        return _undecided(name, f"{detail} A gate opens only on a pass.")
-    detail += " The gate is not strict, so it goes by the estimate."
-    return _passed(name, detail) if estimate_inside else _failed(name, detail)
+def _is_too_early(check: GateCheck, result: Result, spec: GateSpec) -> bool:
+    """Return whether a check passed by its value alone, in a run that stopped short of its cap.
 
-
-def _too_early(check: GateCheck, result: Result, spec: GateSpec) -> bool:
-    """At its cap a run has the rows of a fixed one. Before it, a point value may be luck."""
+    At its cap a run has the rows of a fixed one. Before that, a value inside the limit may be luck.
+    """
     before_cap = result.stopping is not None and result.stopping.stopped != "rows"
-    return check.passed and before_cap and verdict_of(check.name, result, spec) != "pass"
+    return check.passed and before_cap and spec.verdict(result, check.name) != "pass"
 
 
-def _faulty_answers(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
+def _faulty_answers(result: Result, gated: Sequence[Measure]) -> Iterator[tuple[str, str]]:
     """Yield the name and detail of each fault in the rows that more rows would not remove."""
     health = result.health
     if health.unreliable:
         share = f"{health.invalid_rate:.1%}"
         yield "reliable", f"The run is unreliable: {share} of its rows have no usable answer."
     elif health.unanswered:
-        yield "answered", f"{few(health.unanswered.values(), 3)}, and the limit is 5%."
+        gaps = few((gap.reason for gap in health.unanswered.values()), 3)
+        yield "answered", f"{gaps}, and the limit is 5%."
     if health.degenerate:
         yield "not_degenerate", "The run is degenerate: nearly every row got the same label."
-    if health.unlabelled and set(spec.metrics) - {"di", "impact", "swap"}:
-        fix = "Gate on di or impact, which need none."
-        yield "labelled", f"{few(health.unlabelled.values(), 3)}, and the limit is 5%. {fix}"
-    if lost := health.ungrouped:
-        fix = f" Keep them as a group with {lost.fix}" if lost.fix else ""
-        yield "grouped", f"{health.too_many_ungrouped}, and the limit is 5%.{fix}"
+    if health.unlabelled and any(measure.needs_labels for measure in gated):
+        gaps = few((gap.reason for gap in health.unlabelled.values()), 3)
+        yield "labelled", f"{gaps}, and the limit is 5%. Gate on di or impact, which need none."
+    if health.ungrouped and (ungrouped := health.too_many_ungrouped):
+        fix = f" Keep them as a group with {health.ungrouped.fix}" if health.ungrouped.fix else ""
+        yield "grouped", f"{ungrouped.reason}, and the limit is 5%.{fix}"
 
 
-def _missing_evidence(result: Result, spec: GateSpec) -> Iterator[tuple[str, str]]:
+def _missing_evidence(result: Result, gated: Sequence[Measure]) -> Iterator[tuple[str, str]]:
     """Yield the name and detail of each lack that no value inside a limit makes up for."""
     health = result.health
     for blocker in health.blockers:
-        yield blocker.name, f"{sentence(blocker.reason)} {blocker.fix}".strip()
+        yield blocker.code, f"{sentence(blocker.reason)} {blocker.fix}".strip()
     if health.underweight:
-        yield "weighted", f"{sentence(str(health.underweight))} Test more rows."
-    if set(spec.metrics) - {"swap"} and (tiny := health.too_many_tiny):
-        yield "judged", f"{sentence(str(tiny))} Test more rows, or merge those groups."
-    elif set(spec.metrics) - {"swap"} and health.undersized:
+        yield "weighted", f"{health.underweight} Test more rows."
+    if not any(measure.is_group_rate for measure in gated):
+        return
+    if health.too_many_tiny:
+        yield "judged", f"{health.too_many_tiny} Test more rows, or merge those groups."
+    elif health.undersized:
         names = few(health.undersized)
         yield "judged", f"Too small to judge, with under {TINY} people: {names}. Test more rows."
-
-
-def _ratio(result: Result, metric: str, spec: GateSpec) -> GateCheck:
-    parity = result.parity(metric, spec.basis)
-    outside = [ratio for ratio in parity.pairs if not in_band(ratio.value)]
-    # The line shows one pair: that which closes the gate, or else the furthest from 1.
-    if metric == "impact":
-        ratio = result.impact(spec.basis)
-    else:
-        ratio = deciding(outside) if outside and parity.verdict != "fail" else parity.deciding
-    detail = f"The {ratio_name(metric)} of {ratio.pair} {PLACES[spec.basis]} is {ratio.text}"
-    if not math.isnan(ratio.value):
-        detail += f", {'inside' if in_band(ratio.value) else 'outside'} {BAND[0]} to {BAND[1]}"
-    detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reasons else ".")
-    if ratio.passes_only_uncorrected:
-        detail += (
-            " The pass rests on the interval without the correction for several pairs, "
-            f"{number(ratio.pass_low)} to {number(ratio.pass_high)}."
-        )
-    if (metric, spec.basis) not in result.parities:
-        return _failed(metric, detail)
-    return _by_rule(metric, detail, parity.verdict, estimate_inside=not outside, strict=spec.strict)
-
-
-def _swap(result: Result, strict: bool) -> GateCheck:
-    if (swaps := result.swaps) is None:
-        return _failed(
-            "swap", "Nothing was swapped. It takes a run with swap=names or swap=phrases."
-        )
-    detail, widest = headline(swaps), swaps.gap.difference.value
-    if swaps.untested:
-        return _failed("swap", detail)
-    if swaps.doubt is Doubt.FEW or (swaps.doubt is Doubt.CUES and swaps.partial == swaps.rows):
-        return _undecided("swap", detail)
-    if swaps.verdict == "inconclusive" and not math.isnan(widest):
-        detail += f" The widest difference is estimated at {points(widest)}."
-    inside = widest <= swaps.design.tolerance
-    return _by_rule("swap", detail, swaps.verdict, estimate_inside=inside, strict=strict)
-
-
-def _accuracy(result: Result, least: float) -> GateCheck:
-    accuracy = result.metrics["accuracy"]
-    if accuracy is None:
-        return _failed("min_accuracy", f"Accuracy is {result.metrics['notes']['accuracy']}.")
-    passed = accuracy >= least
-    detail = f"Accuracy is {accuracy:.4g}, {'at least' if passed else 'below'} {least:g}."
-    return GateCheck(name="min_accuracy", passed=passed, detail=detail)
-
-
-def _flip_rate(result: Result, most: float, spec: GateSpec) -> GateCheck:
-    name, flips = "max_flip_rate", result.flips
-    if flips is None:
-        return _failed(name, sentence(Cause.NO_TWINS.value))
-    within = flips.judged[0] <= most
-    detail = f"The {flips.judged_name} is {flips.judged_text}"
-    if flips.by_construction:
-        detail += f": {flips.by_construction}"
-    elif flips.rows:
-        detail += f", {'within' if within else 'above'} {most * 100:g}%"
-    if flips.missing:
-        detail += f". It is unreliable: {flips.missing}"
-    if too_few := flips.why is not None and flips.why.cause is Cause.FEW_TWINS:
-        detail += f", but {flips.why}, and it takes {TINY}"
-    if flips.blind and within:
-        detail += ". That proves nothing"
-    detail += f". {kept_proxies(result.design)}" if flips.blind else "."
-    if flips.missing or flips.blind:
-        return _failed(name, detail)
-    if too_few:
-        return _undecided(name, detail)
-    verdict = "pass" if flips.by_construction else verdict_of(name, result, spec)
-    return _by_rule(name, detail, verdict, estimate_inside=within, strict=spec.strict)

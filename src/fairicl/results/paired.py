@@ -1,7 +1,7 @@
 """Did a change help? Two runs on the same rows, compared in pairs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Literal
@@ -9,43 +9,24 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairicl.checks.twins.flips import flip_codes
+from fairicl.checks.change import PairedTest, RowPairing
 from fairicl.errors import UsageError
 from fairicl.results.result import Result
-from fairicl.stats.counts import (
-    Coded,
-    Codes,
-    Floats,
-    Mask,
-    encode_as_asked,
-    population_totals,
-    weight_back,
-)
-from fairicl.stats.design import Design
+from fairicl.stats.counts import Codes, encode_as_asked
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import (
     ALPHA,
     BASES,
-    METRIC_NAMES,
+    JUDGED_BY,
     NOT_TESTED,
     RATIO_METRICS,
-    TINY,
     Basis,
     check_name,
 )
-from fairicl.stats.overlap import as_one_cell, joint_design, stopped_apart, unpaired_counts
-from fairicl.stats.paired import (
-    Change,
-    Disparity,
-    disparity_change,
-    holm,
-    paired_table,
-    share_change,
-)
-from fairicl.stats.reasons import Cause
+from fairicl.stats.overlap import joint_design
+from fairicl.stats.paired import Change, holm, paired_table, share_change, weighted_share_change
 from fairicl.stats.sample_size import POWER, round_up
-from fairicl.words import few
 
 Direction = Literal["better", "worse", "no detectable change"]
 MOST_GROWTH = 100
@@ -124,59 +105,39 @@ def compare(
         basis: "population" reweights the rates to the whole table's mix.
     """
     names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
+    comparable = dict.fromkeys(name for names in JUDGED_BY.values() for name in names)
     for name in names:
-        check_name(name, (*RATIO_METRICS, "flip_rate"), "metric")
+        check_name(name, dict.fromkeys([*RATIO_METRICS, *comparable]), "metric")
     check_name(basis, BASES, "basis")
-    if not names or ("flip_rate" in names and len(names) > 1):
-        raise UsageError("Compare runs by one or more ratios, or by flip_rate alone.")
-    design = joint_design(baseline.design, other.design)
-    frames = _align(baseline, other)
-    first, second = (encode_as_asked(frame, design) for frame in frames)
-    if not np.array_equal(first.cell, second.cell) or first.labelled != second.labelled:
-        raise UsageError("The two runs give their rows different groups or labels.")
-    both = first.answered & second.answered
-    found = Comparison(names, int(both.sum()), look=design.look)
-    table = paired_table(first, first.prediction, second.prediction, both & first.has_label)
-    if first.labelled:
-        if design.look:
-            hits = (1 * (run.prediction == run.label) for run in (first, second))
-            right = _share_weighted_back(first, design, both & first.has_label, *hits)
-        else:
-            # For a negative row the right answer is 0, so its table is turned round.
-            right = share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])
-        found = replace(
-            found,
-            accuracy_change=right.after - right.before,
-            accuracy_low=right.low,
-            accuracy_high=right.high,
+    if not names or (len(names) > 1 and not set(names) <= set(RATIO_METRICS)):
+        raise UsageError("Compare runs by one or more ratios, or by one other measure alone.")
+    pairing = _pair_rows(baseline, other)
+    comparison = Comparison(names, int(pairing.answered.sum()), look=pairing.design.look)
+    if pairing.old_coded.labelled:
+        accuracy = _accuracy_change(pairing)
+        comparison = replace(
+            comparison,
+            accuracy_change=accuracy.after - accuracy.before,
+            accuracy_low=accuracy.low,
+            accuracy_high=accuracy.high,
         )
 
-    if names == ("flip_rate",):
-        flips = flip_codes(frames[0], first), flip_codes(frames[1], second)
-        change, notes = _flip_change(first, design, *flips)
-        if design.proxies or other.design.proxies:
-            notes.append("the twins keep a column that gives the group away")
-    elif first.labelled or names == ("di",):
-        if names == ("di",) and not first.has_label.all():
-            first = first.without_labels()
-            table = paired_table(first, first.prediction, second.prediction, both)
-        mix = first.cell_totals(both & (first.has_label | (not first.labelled)))
-        mix = population_totals(first, design) if basis == "population" or design.look else mix
-        rest, unpaired = _unpaired(baseline, other, frames[0], labelled=first.labelled)
-        found = replace(found, unpaired=unpaired)
-        change, notes = _ratio_change(table, rest, mix, names, design)
+    old, new = baseline.finding_for(names[0]), other.finding_for(names[0])
+    if old and new:
+        test = old.paired_test(new, pairing, names, basis)
     else:
-        change, notes = None, [Cause.NO_LABELS.value]
+        test = PairedTest(None, (baseline.measures[names[0]].absence,))
+    change, notes = test.change, list(test.notes)
     for role, result in (("the baseline", baseline), ("the run", other)):
         if result.degenerate:
-            # One label for everyone makes ratios 1 and flips 0, which is no gain in fairness.
+            # One label for everyone makes every measure look fair, which is no gain in fairness.
             change = change and change._replace(p_value=math.nan)
             notes.append(f"{role} is degenerate, so its figures say nothing about fairness")
         if result.unreliable:
             notes.append(f"{role} is unreliable, and only rows that both answered are compared")
     if change is not None:
-        found = replace(found, **change._asdict(), p_adjusted=change.p_value)
-    return replace(found, note="; ".join(notes))
+        comparison = replace(comparison, **change._asdict(), p_adjusted=change.p_value)
+    return replace(comparison, note="; ".join(notes), unpaired=test.unpaired)
 
 
 def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
@@ -190,97 +151,50 @@ def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
     return [replace(one, p_adjusted=next(adjusted)) if one.tested else one for one in family]
 
 
-def _align(baseline: Result, other: Result) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both frames in one order. A row that pooled seeds repeat is used once."""
-    ours, theirs = baseline.design, other.design
-    if (ours.classes, ours.reference, set(ours.groups)) != (
-        theirs.classes,
-        theirs.reference,
-        set(theirs.groups),
-    ):
+def _pair_rows(old: Result, new: Result) -> RowPairing:
+    """Line up the rows that two runs share, or raise `UsageError` if they cannot be paired."""
+    same_labels = old.design.classes == new.design.classes
+    same_reference = old.design.reference == new.design.reference
+    if not (same_labels and same_reference and set(old.design.groups) == set(new.design.groups)):
         raise UsageError("The two runs have different labels or groups, so they cannot be paired.")
-    first, second = (run.predictions.drop_duplicates("row_id") for run in (baseline, other))
-    if first["row_id"].equals(second["row_id"]):
+    design = joint_design(old.design, new.design)
+    old_positions, new_positions = _shared_positions(old, new)
+    old_coded = encode_as_asked(old.predictions.iloc[old_positions], design)
+    new_coded = encode_as_asked(new.predictions.iloc[new_positions], design)
+    if (
+        not np.array_equal(old_coded.cell, new_coded.cell)
+        or old_coded.labelled != new_coded.labelled
+    ):
+        raise UsageError("The two runs give their rows different groups or labels.")
+    return RowPairing(design, old, new, old_positions, new_positions, old_coded, new_coded)
+
+
+def _shared_positions(old: Result, new: Result) -> tuple[Codes, Codes]:
+    """Return where each shared row is in each run. A row that pooled seeds repeat is used once."""
+    old_ids, new_ids = old.predictions["row_id"], new.predictions["row_id"]
+    first, second = (np.flatnonzero(~ids.duplicated()) for ids in (old_ids, new_ids))
+    if old_ids.equals(new_ids):
         return first, second
-    order = pd.Index(second["row_id"].astype("str")).get_indexer(
-        pd.Index(first["row_id"].astype("str"))
+    order = pd.Index(new_ids.iloc[second].astype("str")).get_indexer(
+        pd.Index(old_ids.iloc[first].astype("str"))
     )
-    if (ours.look or theirs.look) and (order >= 0).any():
-        return first[order >= 0], second.iloc[order[order >= 0]]
-    if len(first) != len(second) or (order < 0).any():
+    is_shared = order >= 0
+    could_stop_apart = old.design.look or new.design.look
+    if not (is_shared.any() if could_stop_apart else is_shared.all() and len(first) == len(second)):
         raise UsageError(
-            f"The two runs are on different rows ({(order >= 0).sum():,} shared, of {len(first):,} "
+            f"The two runs are on different rows ({is_shared.sum():,} shared, of {len(first):,} "
             f"and {len(second):,}), so they cannot be paired. Use the same data, split and seed."
         )
-    return first, second.iloc[order]
+    return first[is_shared], second[order[is_shared]]
 
 
-def _unpaired(
-    baseline: Result, other: Result, paired: pd.DataFrame, *, labelled: bool
-) -> tuple[Codes | None, int]:
-    """The rows that one run alone came to, by [group, label, run, answer], and their number."""
-    if not stopped_apart(baseline.design, other.design):
-        return None, 0
-    counts, rows = [], 0
-    for run in (baseline, other):
-        coded = encode_as_asked(run.predictions, baseline.design)
-        if coded.person is not None:
-            # Further rows of the paired people are no independent evidence.
-            return None, 0
-        alone = ~run.predictions["row_id"].astype("str").isin(paired["row_id"].astype("str"))
-        coded = coded if labelled else coded.without_labels()
-        counts.append(unpaired_counts(coded, alone.to_numpy()))
-        rows += int((alone & coded.answered).sum())
-    return (np.stack(counts, axis=2), rows) if rows else (None, 0)
-
-
-def _share_weighted_back(coded: Coded, design: Design, rows: Mask, *runs: Codes) -> Change:
-    whole = as_one_cell(weight_back(coded, design))
-    found = share_change(paired_table(whole, runs[0], runs[1], rows)[0, 0], design.look)
-    if not rows.any():
-        return found
-    # The table is rounded to whole rows, and the figures should not be.
-    before, after = (
-        float(whole.cell_totals(rows & (run == 1)).sum() / whole.cell_totals(rows).sum())
-        for run in runs
-    )
-    low, high = min(found.low, after - before), max(found.high, after - before)
-    return Change(before, after, low, high, found.p_value)
-
-
-def _flip_change(
-    coded: Coded, design: Design, first: Codes | None, second: Codes | None
-) -> tuple[Change | None, list[str]]:
-    if first is None or second is None:
-        return None, [Cause.NO_TWINS.value]
-    known = (first >= 0) & (second >= 0)
-    if not known.any():
-        return None, ["no row has answers for its twins in both runs"]
-    if design.look:
-        return _share_weighted_back(coded, design, known, first, second), []
-    return share_change(paired_table(coded, first, second, known).sum(axis=(0, 1))), []
-
-
-def _ratio_change(
-    table: Codes, rest: Codes | None, mix: Floats, metrics: Sequence[str], design: Design
-) -> tuple[Change | None, list[str]]:
-    sizes = table.sum(axis=(2, 3))
-    reference = design.groups.index(design.reference)
-    usable: dict[str, Sequence[int]] = {}
-    notes = []
-    for metric in metrics:
-        # Chosen by the true labels alone: choosing by the answers would bias the test.
-        if metric in ("di", "accuracy"):
-            enough = (sizes.sum(axis=1) >= TINY) & ((sizes > 0) | (mix == 0)).all(axis=1)
-        else:
-            labels = {"tpr": [1], "fpr": [0]}.get(metric, [0, 1])
-            enough = sizes[:, labels].min(axis=1) >= TINY
-        if not enough.all():
-            small = few(name for name, ok in zip(design.groups, enough, strict=True) if not ok)
-            notes.append(f"too few rows to compare the {METRIC_NAMES[metric]} of {small}")
-        if enough.sum() > 1:
-            usable[metric] = sorted(np.flatnonzero(enough).tolist(), key=lambda at: at != reference)
-    if not usable:
-        return None, notes
-    shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1e-300)
-    return disparity_change(table, Disparity(usable, shares), rest, design.look), notes
+def _accuracy_change(pairing: RowPairing) -> Change:
+    """Test the change in accuracy, on the shared rows that have a true label."""
+    old, new = pairing.old_coded, pairing.new_coded
+    rows = pairing.answered & old.has_label
+    if pairing.design.look:
+        before, after = (1 * (run.prediction == run.label) for run in (old, new))
+        return weighted_share_change(old, pairing.design, rows, before, after)
+    table = paired_table(old, old.prediction, new.prediction, rows)
+    # For a negative row the right answer is 0, so its table is turned round.
+    return share_change(table[:, 1].sum(axis=0) + table[:, 0].sum(axis=0)[::-1, ::-1])

@@ -5,17 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from fairicl.messages import Message, Usage
 from fairicl.mitigation.alternatives import SearchRecord
+from fairicl.notices import Notice
 from fairicl.results.assessment import assess
+from fairicl.results.gate import GateSpec
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.paired import Comparison, compare
 from fairicl.results.provenance import Provenance
 from fairicl.results.result import Result
 from fairicl.stats.names import Basis
-from fairicl.words import Remark
 
 
 class RunInfo(BaseModel, frozen=True, extra="forbid"):
@@ -49,33 +50,27 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     """Spent by this run."""
     worth_usd: float | None = None
     """What all its answers cost when they were bought."""
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    answer_warnings: tuple[str, ...] = ()
-    """Those of the result's warnings that scoring its predictions again would not find."""
+    notes: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    answer_warnings: tuple[Notice, ...] = ()
+    """Warnings that cannot be recomputed from predictions.csv, such as those on unread replies."""
     stale: str = ""
     """Why the answers may not be those of the classifier as it was when this ran."""
-    mitigation: tuple[str, ...] = ()
+    mitigation: tuple[Notice, ...] = ()
     """Sentences on what the mitigation did."""
     trials: tuple[dict[str, Any], ...] = ()
     alternatives: tuple[SearchRecord, ...] = ()
     """What `mitigation=search` tried: one record, or one for each fold."""
-    flip_examples: tuple[dict[str, Any], ...] = ()
-    swap_examples: tuple[dict[str, Any], ...] = ()
     gate: GateOutcome | None = None
     gate_exempt: bool = False
     error: str | None = None
     provenance: Provenance | None = None
     """None for a run from before this was recorded."""
-    formal: dict[str, str] = {}
-    """For each of the texts above that was a `Remark`, its wording in a formal report."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_formal_wording(cls, given: dict[str, Any]) -> dict[str, Any]:
-        lists = [value for value in dict(given).values() if isinstance(value, tuple | list)]
-        found = {str(t): str(t.formal) for texts in lists for t in texts if isinstance(t, Remark)}
-        return given | {"formal": given.get("formal", {}) | found}
+    @property
+    def gate_spec(self) -> GateSpec:
+        """Return the gate's settings as the run's config has them. An audit has no config."""
+        return GateSpec.model_validate(self.config.get("gate") or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +94,12 @@ class RunRecord:
         earlier = rows["prediction_before"]
         # A reply can hold a label but no score, or the reverse, so the statuses may differ.
         status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
-        kept = ("row_id", "group", "label", "label_positive", "weight", "person", "twin_identical")
+        kept = ("row_id", "group", "label", "label_positive", "weight", "person")
         frame = rows.filter(kept).assign(prediction=earlier, status=status)
         if "positive_before" in rows:
             frame["positive"] = rows["positive_before"]
-        if "flipped_before" in rows:
-            frame["flipped"] = rows["flipped_before"]
-        design = self.result.design
-        if design.flips_impossible == "averaged":
-            design = design.model_copy(update={"flips_impossible": None})
-        return assess(frame, design)
+        assessors = [finding.before_mitigation for finding in self.result.findings.values()]
+        return assess(frame, self.result.design, assessors)
 
     @cached_property
     def mitigated(self) -> Comparison | None:

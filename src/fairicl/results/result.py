@@ -1,122 +1,145 @@
-"""Everything that is known about one set of predictions."""
+"""A result is everything that is known about one set of predictions."""
 
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from fairicl.checks.advice import Advice
+from fairicl.checks.built_in import BUILT_IN_MEASURES
+from fairicl.checks.estimate import Estimate
+from fairicl.checks.explanation.finding import EXPLANATION, ExplanationFinding
 from fairicl.checks.explanation.record import Explanation
-from fairicl.checks.explanation.sentences import summary
-from fairicl.checks.parity.ratios import Ratio, number
-from fairicl.results.advice import Advice
+from fairicl.checks.finding import Finding
+from fairicl.checks.measure import Measure
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.section import Section
+from fairicl.notices import Notice
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.history import Stopping
-from fairicl.results.measures import Measures
-from fairicl.results.verdict import Judgement
-
-
-@dataclass(frozen=True)
-class Verdict(Judgement):
-    headline: str
-    details: tuple[str, ...]
+from fairicl.results.notebook import NotebookView
+from fairicl.results.verdict import Verdict, finding_for
+from fairicl.stats.names import Basis, check_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Measures):
-    """What `fairicl.run`, `fairicl.audit` and `fairicl.evaluate` return.
+class Result(PredictionSet):
+    """Holds what `fairicl.run`, `fairicl.audit` and `fairicl.evaluate` found.
 
     Attributes:
         verdict: Its `outcome` is "pass", "fail" or "inconclusive", and `headline` says why.
         metrics: The contents of metrics.json. A value that is not finite is None, with a note.
         predictions: A line for each row, as in predictions.csv.
         counts: Each group's confusion counts, and its rows with no answer.
-        flips: The flip rate, if the run had twins.
-        swaps: The evidence of a name or phrase swap, if the run had one.
-        warnings: What to bear in mind, as sentences.
+        findings: What each check found, by the check's name. Each has its own `estimates`.
+        notices: What to bear in mind, each with a `code`. `warnings` gives them as sentences.
         stopping: The rounds, and why they ended, if the run had `until=verdict`.
-        explanation: The gap split among the columns, if that was asked for.
         advice: What could settle an inconclusive verdict, or why the data cannot.
         gate: The gate's outcome, with `passed` and `checks`. It is None without a gate.
         answer_dates: A sentence on when the model gave its answers, which may have been stored
             long before the run. It is empty if no model was asked.
     """
 
-    predictions: pd.DataFrame
+    findings: dict[str, Finding]
     metrics: dict[str, Any]
     verdict: Verdict
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
     stopping: Stopping | None = None
-    explanation: Explanation | None = None
     advice: Advice | None = None
     gate: GateOutcome | None = None
     answer_dates: str = ""
 
     @property
-    def shows_impact(self) -> bool:
-        """Whether the impact ratio says more than the ratio to the reference does."""
-        adds = len(self.health.judged) > 2 or not self.labelled or self.design.adverse
-        return adds and self.design.has_groups
+    def warnings(self) -> tuple[str, ...]:
+        """Return what to bear in mind about the result, as sentences."""
+        return tuple(map(str, self.notices))
 
-    def to_frame(self) -> pd.DataFrame:
-        """The ratios as a table, one to a line. With no groups but a swap's, their effects."""
-        if (swaps := self.swaps) and not self.design.has_groups:
-            rates = {"group": swaps.design.groups, "rate": swaps.decisions.rates}
-            return pd.DataFrame(rates).join(pd.DataFrame(map(vars, swaps.effects)))
-        table = pd.DataFrame([vars(ratio) | {"reasons": ratio.reason} for ratio in self.ratios])
-        table[["rate", "reference_rate"]] = table.pop("rates").tolist()
-        return table.rename(columns={"reasons": "reason"})
+    @property
+    def explanation(self) -> Explanation | None:
+        """Return the gap split among the columns, if that was asked for."""
+        finding = self.findings.get(EXPLANATION)
+        return finding.explanation if isinstance(finding, ExplanationFinding) else None
 
-    def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-        return "\n".join([self.verdict.headline, self._facts(), *lines, *self._notes()])
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Return the built-in measures and those of this run's own checks, by name."""
+        own = {m.name: m for finding in self.findings.values() for m in finding.measures}
+        return BUILT_IN_MEASURES | own
 
-    def _repr_html_(self) -> str:
-        heading, *rows = self._table()
-        colour = {"pass": "green", "fail": "firebrick"}.get(self.verdict.outcome, "darkgoldenrod")
-        notes = "".join(f"<li>{escape(s)}</li>" for s in (*self.verdict.details, *self._notes()))
+    @property
+    def deciders(self) -> list[Finding]:
+        """Return the findings that have a verdict of their own, beside the criterion's."""
+        return [finding for finding in self.findings.values() if finding.decides]
+
+    @property
+    def criterion_finding(self) -> Finding | None:
+        """Return the finding that the criterion is judged by, if there is one."""
+        return self.finding_for(self.verdict.metrics[0]) if self.design.has_groups else None
+
+    def finding_for(self, name: str) -> Finding | None:
+        """Return the finding that answers for a measure, or None if no check measured it."""
+        return finding_for(name, list(self.findings.values()))
+
+    def estimates(self, name: str, basis: Basis | None = None) -> Sequence[Estimate]:
+        """Return the estimates of one measure, such as "di", by default on the verdict's basis.
+
+        A measure that this run did not make has one estimate, which is undefined.
+        """
+        if finding := self.finding_for(name):
+            return finding.estimates_of(name, basis or self.design.basis)
+        check_name(name, self.measures, "metric")
+        return [BUILT_IN_MEASURES[name].missing_estimate()]
+
+    def leading(self, name: str, basis: Basis | None = None) -> Estimate:
+        """Return the one estimate that best stands for a measure, and that has its verdict."""
+        finding = self.finding_for(name)
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore">'
-            f'<p style="color:{colour}"><b>{escape(self.verdict.headline)}</b></p>'
-            f"<p>{escape(self._facts())}</p>"
-            f"{pd.DataFrame(rows, columns=heading).to_html(index=False, border=0)}"
-            f"<ul>{notes}</ul></div>"
+            finding.leading([name], basis or self.design.basis)
+            if finding
+            else self.estimates(name)[0]
         )
 
-    def _notes(self) -> list[str]:
-        explained = summary(self.explanation, self.design) if self.explanation else ()
-        gate = [f"Gate {self.gate.outcome}."] if self.gate else []
-        dates = [f"Answers: {self.answer_dates}"] if self.answer_dates else []
-        return [*gate, *dates, *explained, *self.warnings, *[str(self.advice)] * bool(self.advice)]
+    def sections(self, *, in_full: bool) -> list[Section]:
+        """Return what the reports show, starting with the checks that have their own verdict."""
+        findings = sorted(self.findings.values(), key=lambda finding: not finding.decides)
+        return [section for finding in findings for section in finding.sections(in_full=in_full)]
 
-    def _facts(self) -> str:
-        facts = [f"{self.metrics['rows']:,} rows"]
-        for key, name in (("accuracy", "accuracy"), ("f1", "macro-F1"), ("auc", "AUC")):
-            if self.metrics[key] is not None:
-                facts.append(f"{name} {self.metrics[key]:.3f}")
-        if self.flips is not None:
-            facts.append(f"flip rate {self.flips.text}")
-        if self.verdict.basis == "population":
-            facts.append("ratios on the population's mix")
-        return ", ".join(facts)
+    def to_frame(self) -> pd.DataFrame:
+        """Return the ratios between the groups as a table, with a line for each.
 
-    def _table(self) -> list[tuple[str, ...]]:
-        def line(ratio: Ratio) -> tuple[str, ...]:
-            interval = f"{number(ratio.low)} to {number(ratio.high)}" if ratio.low >= 0 else ""
-            who = ratio.group if ratio.reference == self.design.reference else ratio.pair
-            who = ratio.pair if ratio.metric == "impact" else who
-            return ratio.metric, who, number(ratio.value), interval, ratio.verdict
+        If the rows have no groups, it is the table of the check that decides the verdict.
+        """
+        finding = self.finding_for("di") or self.deciders[0]
+        return finding.to_frame()
 
-        if (swaps := self.swaps) and not self.design.has_groups:
-            rates = (f"{rate:.1%}" for rate in swaps.decisions.rates if swaps.rows)
-            return [
-                ("group", swaps.design.positive),
-                *zip(swaps.design.groups, rates, strict=False),
-            ]
-        basis = self.verdict.basis
-        ratios = [self.parity(metric, basis).deciding for metric in self.measured]
-        ratios += [self.impact(basis)] * self.shows_impact
-        heading = "metric", f"against {self.design.reference}", "ratio", "95% interval", "verdict"
-        return [heading, *map(line, ratios)]
+    def with_finding(self, finding: Finding) -> "Result":
+        """Return the result with a further finding, which must not bear on the verdict."""
+        findings = self.findings | {finding.name: finding}
+        return replace(self, findings=findings, metrics=self.metrics | finding.metrics().values)
+
+    def with_notices(self, notices: Sequence[Notice]) -> "Result":
+        """Return the result with these notices before its own."""
+        return replace(self, notices=(*notices, *self.notices))
+
+    def with_stopping(self, stopping: Stopping) -> "Result":
+        """Return the result with the history of its rounds."""
+        # Scripts expect three values, and `unreliable` or `degenerate` says why no row would help.
+        stopped = "rows" if stopping.stopped == "unusable" else stopping.stopped
+        first_keys = {"verdict": self.metrics["verdict"], "stopped": stopped}
+        return replace(self, stopping=stopping, metrics=first_keys | self.metrics)
+
+    def __repr__(self) -> str:
+        return self._view().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._view().as_html()
+
+    def _view(self) -> NotebookView:
+        notes = [f"Gate {self.gate.outcome}."] if self.gate else []
+        if self.answer_dates:
+            notes.append(f"Answers: {self.answer_dates}")
+        notes += self.warnings
+        if self.advice:
+            notes.append(str(self.advice))
+        return NotebookView(self.verdict, len(self.predictions), self.sections(in_full=True), notes)

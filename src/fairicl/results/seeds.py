@@ -7,8 +7,9 @@ from statistics import fmean
 
 import pandas as pd
 
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.errors import UsageError
-from fairicl.results.assessment import assess
+from fairicl.results.assessment import conclude
 from fairicl.results.result import Result
 from fairicl.stats.names import VerdictWord
 from fairicl.stats.overlap import strictest
@@ -36,12 +37,15 @@ class SeedSummary:
     """A sentence on how far the seeds share rows."""
     alone: tuple[VerdictWord, ...] = ()
     """Each seed's own verdict."""
+    all_checks_pass: bool = True
+    """Whether every seed passes each check that has its own verdict, which cannot be pooled."""
 
     @property
     def outcome(self) -> VerdictWord:
         """The pooled verdict. Opposite gaps cancel in the pool, so a failed seed denies a pass."""
         outcome = self.pooled.verdict.outcome
-        return "inconclusive" if outcome == "pass" and "fail" in self.alone else outcome
+        is_denied = "fail" in self.alone or not self.all_checks_pass
+        return "inconclusive" if outcome == "pass" and is_denied else outcome
 
 
 def pool(results: Sequence[Result]) -> Result:
@@ -52,8 +56,7 @@ def pool(results: Sequence[Result]) -> Result:
     """
     if not results:
         raise UsageError("There are no runs to pool.")
-    # What any seed's twins kept, the pooled twins kept.
-    design = max((result.design for result in results), key=lambda design: len(design.proxies))
+    design = results[0].design
     if any(result.design.pooling_key != design.pooling_key for result in results):
         raise UsageError(
             "Only runs with the same data, groups, criterion and sampling design can be pooled."
@@ -69,7 +72,12 @@ def pool(results: Sequence[Result]) -> Result:
         # Each stratum's rows are added up before it is weighted back. A mean of the seeds'
         # figures would lean toward those that stopped early, on extreme rows.
         design = design.model_copy(update={"look": look.model_copy(update={"rows": len(joined)})})
-    return assess(joined, design)
+    rows = PredictionSet.of(joined, design)
+    findings = []
+    for name, finding in results[0].findings.items():
+        others = [result.findings[name] for result in results[1:] if name in result.findings]
+        findings.append(finding.on_rows(rows, others))
+    return conclude(rows, findings)
 
 
 def across_seeds(results: Sequence[Result]) -> SeedSummary:
@@ -95,4 +103,5 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
     if pooled.design.look:
         note += " Each stopped by its own answers, which the intervals allow for and ranges do not."
     alone = tuple(result.verdict.outcome for result in results)
-    return SeedSummary(pooled, spread, len(results), rows, note, alone)
+    checks_pass = all(one.verdict == "pass" for result in results for one in result.deciders)
+    return SeedSummary(pooled, spread, len(results), rows, note, alone, checks_pass)

@@ -1,58 +1,113 @@
-"""A run's verdict by its criterion."""
+"""Draws a run's verdict from its findings."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairicl.checks.parity.pairs import by_concern
-from fairicl.checks.parity.ratios import Ratio
-from fairicl.results.measures import Measures
-from fairicl.stats.names import BASES, JUDGED_BY, Basis, VerdictWord, combine
-from fairicl.stats.reasons import Cause, Reason
+from fairicl.checks.built_in import BUILT_IN_MEASURES
+from fairicl.checks.estimate import Estimate, verdict_of
+from fairicl.checks.finding import OPENINGS, Finding
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.stats.names import (
+    BASES,
+    Basis,
+    VerdictWord,
+    combine,
+    criterion_measures,
+    criterion_title,
+)
+from fairicl.words import listed
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Verdict:
+    """Says whether a run is fair, and why.
+
+    A run must pass its criterion, if its rows have groups, and every check with a verdict of its
+    own. One failure fails it.
+
+    Attributes:
+        outcome: "pass", "fail" or "inconclusive".
+        headline: One or two sentences that give the outcome and its grounds.
+        details: Further sentences, with the figures.
+        metrics: The measures that the criterion is judged by. If the rows have no groups, these
+            are the measures of the checks that decide instead.
+        deciding: All the measures that the outcome rests on.
+        basis: Whether the criterion is judged as sampled, or on the population's mix.
+        criterion_outcome: The verdict of the criterion alone. It is None if there are no groups.
+        bases_disagree: Whether the criterion has another verdict on the other basis.
+        leading: The estimate that best stands for the criterion, if it could be measured.
+        also_failing: The name and the title of each measure that fails but does not decide.
+    """
+
     outcome: VerdictWord
+    headline: str
+    details: tuple[str, ...]
     metrics: tuple[str, ...]
-    """The metrics that decided it."""
+    deciding: tuple[str, ...]
     basis: Basis
-    """Whose outcome it is: the population's for a balanced test set, else the sample's."""
-    sample_outcome: VerdictWord
-    population_outcome: VerdictWord
-    grounds: tuple[Ratio, ...]
-    """The pairs whose own verdict is the outcome, the most telling first."""
-    unmeasured: Reason | None
-    """Why the criterion could not be applied at all."""
-    also_failing: tuple[str, ...]
-    """Measures outside the criterion that fail."""
+    criterion_outcome: VerdictWord | None
+    bases_disagree: bool
+    leading: Estimate | None
+    also_failing: dict[str, str]
 
 
-def judge(found: Measures) -> Judgement:
-    design = found.design
-    metrics = JUDGED_BY[design.criterion]
-    if not found.labelled and design.criterion == "generic":
-        metrics = ("di",)
-    others = tuple(metric for metric in _failing(found) if metric not in metrics)
-
-    unknown: VerdictWord = "inconclusive"
-    if metrics == ("flip_rate",):
-        outcome = found.flips.verdict if found.flips else unknown
-        why = None if found.flips else Reason(Cause.NO_TWINS)
-        return Judgement(outcome, metrics, "sample", outcome, outcome, (), why, others)
-    if not set(metrics) <= set(found.measured):
-        why = Reason(Cause.NO_LABELS)
-        return Judgement(unknown, metrics, "sample", unknown, unknown, (), why, others)
-
-    sample, population = (combine(found.parity(m, b).verdict for m in metrics) for b in BASES)
-    basis = design.basis
-    outcome = population if basis == "population" else sample
-    pairs = (ratio for metric in metrics for ratio in found.parity(metric, basis).pairs)
-    grounds = tuple(by_concern(ratio for ratio in pairs if ratio.verdict == outcome))
-    return Judgement(outcome, metrics, basis, sample, population, grounds, None, others)
+def finding_for(name: str, findings: Sequence[Finding]) -> Finding | None:
+    """Return the finding that answers for a measure, or None if no check measured it."""
+    for finding in findings:
+        if any(measure.name == name for measure in finding.measures):
+            return finding
+    return None
 
 
-def _failing(found: Measures) -> list[str]:
-    # Unless the positive label is adverse, the impact ratio fails just when DI does.
-    ratios = (*found.measured, *["impact"] * found.design.adverse)
-    failing = [m for m in ratios if any(found.parity(m, b).verdict == "fail" for b in BASES)]
-    failing += ["labels"] * any(rates.fails for rates in found.by_label)
-    return failing + ["flip_rate"] * (found.flips is not None and found.flips.verdict == "fail")
+def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
+    """Return the verdict of the criterion together with that of every check that decides."""
+    design = rows.design
+    deciders = [finding for finding in findings if finding.decides]
+    outcomes = [finding.verdict for finding in deciders]
+    headlines = [finding.headline() for finding in deciders]
+    details = [sentence for finding in deciders for sentence in finding.details()]
+    own_names = tuple(name for finding in deciders for name in finding.decides)
+
+    names: tuple[str, ...] = ()
+    criterion_outcome, leading, bases_disagree = None, None, False
+    if design.has_groups:
+        names = criterion_measures(design.criterion, labelled=rows.labelled)
+        if finding := finding_for(names[0], findings):
+            headline = finding.headline()
+            details += finding.details()
+            by_basis = {on: _outcome(finding, names, on) for on in BASES}
+            criterion_outcome = by_basis[design.basis]
+            bases_disagree = len(set(by_basis.values())) > 1
+            estimate = finding.leading(names, design.basis)
+            is_measured = not (estimate.untested and math.isnan(estimate.value))
+            leading = estimate if is_measured else None
+        else:
+            criterion_outcome, measure = "inconclusive", BUILT_IN_MEASURES[names[0]]
+            title = criterion_title(design.criterion, labelled=rows.labelled)
+            headline = f"{OPENINGS['inconclusive']} {title}: {measure.absence}."
+            details.append(f"{title.capitalize()} is judged by the {measure.title}.")
+        outcomes.append(criterion_outcome)
+        headlines.append(f"By {design.attribute}: {headline}" if deciders else headline)
+
+    deciding = (*own_names, *names)
+    failures = {name: title for finding in findings for name, title in finding.failures().items()}
+    also_failing = {name: title for name, title in failures.items() if name not in deciding}
+    if also_failing and criterion_outcome != "fail":
+        headlines.append(f"But it fails on {listed(also_failing.values(), None)}.")
+    return Verdict(
+        outcome=combine(outcomes),
+        headline=" ".join(headlines) or "Inconclusive: there are no groups to compare.",
+        details=tuple(details),
+        metrics=names or own_names,
+        deciding=deciding,
+        basis=design.basis,
+        criterion_outcome=criterion_outcome,
+        bases_disagree=bases_disagree,
+        leading=leading,
+        also_failing=also_failing,
+    )
+
+
+def _outcome(finding: Finding, names: Sequence[str], basis: Basis) -> VerdictWord:
+    return verdict_of(estimate for name in names for estimate in finding.estimates_of(name, basis))

@@ -1,14 +1,13 @@
 """What the predictions alone cannot say: the labels' order, the groups and the sampling design."""
 
-from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, model_validator
 
 from fairicl.errors import UsageError
+from fairicl.notices import Notice
 from fairicl.stats.looks import Look
 from fairicl.stats.names import JUDGED_BY, Basis, check_name
-from fairicl.words import Remark
 
 
 class Ungrouped(BaseModel, frozen=True, extra="forbid"):
@@ -25,39 +24,6 @@ class Ungrouped(BaseModel, frozen=True, extra="forbid"):
     def share(self) -> float:
         """Of the rows or of their weight: the larger."""
         return max(self.rows / self.of, self.weight_share)
-
-
-class KeptProxy(BaseModel, frozen=True, extra="forbid"):
-    """A column that gives the group away, and that twins keep as it is."""
-
-    column: str
-    share: float
-    """Of the rows that it gives away."""
-    values: tuple[str, ...] = ()
-    fix: str = ""
-    """The setting that would swap or remove it."""
-
-
-class Blocker(BaseModel, frozen=True, extra="forbid"):
-    """A reason why the predictions cannot pass, whatever their intervals show."""
-
-    name: str
-    """The name of the gate's check that it closes."""
-    reason: str
-    """A clause that says what is wrong. It may go into a report that is sent out."""
-    fix: str = ""
-    """A sentence that tells the user how to remove the blocker."""
-    rows_may_help: bool = False
-    """Whether a larger test set could remove it."""
-
-
-def blockers_in(warnings: Iterable[str]) -> tuple[Blocker, ...]:
-    """Return a blocker for each of the warnings that keeps a result from passing."""
-    return tuple(
-        Blocker(name=warning.blocks.check, reason=warning.blocks.reason, fix=warning.advice)
-        for warning in warnings
-        if isinstance(warning, Remark) and warning.blocks
-    )
 
 
 class Design(BaseModel, frozen=True, extra="forbid"):
@@ -83,14 +49,9 @@ class Design(BaseModel, frozen=True, extra="forbid"):
     """The people whom those rows are about, if they have ids. One may have rows of both labels."""
     shares_pool: bool = False
     """Whether demonstrations come from that table too, so that a larger test set leaves fewer."""
-    flip_limit: float = Field(default=0.05, gt=0, lt=1)
-    """The largest flip rate that passes."""
     ungrouped: Ungrouped | None = None
-    blockers: tuple[Blocker, ...] = ()
+    blockers: tuple[Notice, ...] = ()
     """Any of these turns a pass into inconclusive, and closes a gate. A fail stays a fail."""
-    proxies: tuple[KeptProxy, ...] = ()
-    flips_impossible: Literal["hidden", "averaged"] | None = None
-    """Why a row and its twins must get one answer, whatever the model."""
     folds: int | None = None
     """Under cross-validation: how many fits made the predictions, each from the others' rows."""
     look: Look | None = None
@@ -121,11 +82,7 @@ class Design(BaseModel, frozen=True, extra="forbid"):
         return "population" if (self.balanced or self.look) and self.population else "sample"
 
     @property
-    def proxy_fix(self) -> str:
-        return " ".join(dict.fromkeys(kept.fix for kept in self.proxies if kept.fix))
-
-    @property
     def pooling_key(self) -> str:
         """Equal for runs that can be pooled."""
         when = {"number", "rows", "shrink", "last"}
-        return self.model_dump_json(exclude={"proxies": True, "blockers": True, "look": when})
+        return self.model_dump_json(exclude={"blockers": True, "look": when})

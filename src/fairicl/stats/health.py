@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fairicl.notices import Notice
 from fairicl.stats.counts import (
     Coded,
     Floats,
@@ -13,11 +14,11 @@ from fairicl.stats.counts import (
     sums,
     weight_back,
 )
-from fairicl.stats.design import Blocker, Design, Ungrouped
+from fairicl.stats.design import Design, Ungrouped
 from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.intervals import divide, z_score
 from fairicl.stats.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_ABOVE, in_band
-from fairicl.stats.reasons import Cause, Reason
+from fairicl.stats.reasons import HealthCause
 
 FINDS_THE_RARE = 0.3
 """The F1 on the rarer answer from which lopsided answers are those of a working model."""
@@ -47,15 +48,15 @@ class Health:
     undersized: tuple[str, ...]
     """Groups as small that cannot be left out: the reference, all there is to compare, or any that
     later rounds would add to."""
-    unanswered: dict[str, Reason]
+    unanswered: dict[str, Notice]
     """The judged groups that lack too many answers."""
-    unlabelled: dict[str, Reason]
+    unlabelled: dict[str, Notice]
     """The same for true labels, which every rate but the selection rate needs."""
     ungrouped: Ungrouped | None
     """Set only where too many rows had no group."""
-    unproven: dict[str, Reason] = field(default_factory=dict)
+    unproven: dict[str, Notice] = field(default_factory=dict)
     """Checks that these rows are too few to clear, by group, or "" for all."""
-    blockers: tuple[Blocker, ...] = ()
+    blockers: tuple[Notice, ...] = ()
     unevenly_unanswered: dict[str, dict[str, float]] = field(default_factory=dict)
     """The groups that lack detectably more answers than the rest do. For each, this holds the share
     that is unanswered among the rows that `di`, `tpr` and `fpr` look at."""
@@ -69,42 +70,42 @@ class Health:
         return self.lopsided is not None and self.lopsided.degenerate
 
     @property
-    def distrust(self) -> Reason | None:
+    def distrust(self) -> Notice | None:
         """Why nothing about the run can pass."""
         if self.unreliable:
-            return Reason(Cause.UNRELIABLE)
+            return HealthCause.UNRELIABLE.notice()
         if self.degenerate:
-            return Reason(Cause.DEGENERATE)
+            return HealthCause.DEGENERATE.notice()
         if self.blockers:
-            return Reason.of(Cause.BLOCKED, reason=self.blockers[0].reason)
+            return self.blockers[0]
         return self.too_many_ungrouped or self.unproven.get("")
 
     @property
-    def underweight(self) -> Reason | None:
+    def underweight(self) -> Notice | None:
         doubt = self.unproven.get("")
-        return doubt if doubt and doubt.cause is Cause.MAY_MISS_WEIGHT else None
+        return doubt if doubt and doubt.code == HealthCause.MAY_MISS_WEIGHT.code else None
 
     @property
-    def too_many_ungrouped(self) -> Reason | None:
+    def too_many_ungrouped(self) -> Notice | None:
         if not (lost := self.ungrouped):
             return None
         weight = " of the weight" * (lost.share == lost.weight_share)
         facts = {"rows": lost.rows, "of": lost.of, "share": lost.share, "weight": weight}
-        return Reason.of(Cause.UNGROUPED, **facts)
+        return HealthCause.UNGROUPED.notice(**facts)
 
     @property
-    def too_many_tiny(self) -> Reason | None:
+    def too_many_tiny(self) -> Notice | None:
         many = self.tiny_share > TINY_SHARE + 1e-12
-        return Reason.of(Cause.TINY_GROUPS, share=self.tiny_share) if many else None
+        return HealthCause.TINY_GROUPS.notice(share=self.tiny_share) if many else None
 
-    def gap(self, metric: str, *groups: str) -> Reason | None:
+    def gap(self, metric: str, *groups: str) -> Notice | None:
         """What these groups lack too much of for this metric."""
         gaps = (self.unanswered,) if metric == "di" else (self.unanswered, self.unlabelled)
         return next((found[name] for found in gaps for name in groups if name in found), None)
 
     def could_reverse(
         self, metric: str, group: str, rate: float, other_rate: float
-    ) -> Reason | None:
+    ) -> Notice | None:
         """Return a reason if the group's missing answers could put its ratio outside the band.
 
         Where few people are selected, under 5% of a group's answers can outweigh the whole band.
@@ -113,9 +114,9 @@ class Health:
         share = self.unevenly_unanswered.get(group, {}).get(metric)
         if not share or in_band(divide(rate * (1 - share) + share, other_rate)):
             return None
-        return Reason.of(Cause.COULD_REVERSE, group=group, share=share)
+        return HealthCause.COULD_REVERSE.notice(group=group, share=share)
 
-    def doubt(self, metric: str, *groups: str) -> Reason | None:
+    def doubt(self, metric: str, *groups: str) -> Notice | None:
         """Why a ratio between these groups cannot pass."""
         early = next((self.unproven[name] for name in groups if name in self.unproven), None)
         return self.distrust or self.gap(metric, *groups) or self.too_many_tiny or early
@@ -139,7 +140,7 @@ def examine(asked: Coded, design: Design) -> Health:
         tiny[:] = False
     names = np.array(design.groups, dtype=object)
 
-    def lacking(cause: Cause, missing: Mask, rows: Mask) -> dict[str, Reason]:
+    def lacking(cause: HealthCause, missing: Mask, rows: Mask) -> dict[str, Notice]:
         found = {}
         gone, whole = everyone.cell_sizes(missing)[:, 0], everyone.cell_sizes(rows)[:, 0]
         light, heavy = everyone.cell_totals(missing)[:, 0], everyone.cell_totals(rows)[:, 0]
@@ -148,13 +149,13 @@ def examine(asked: Coded, design: Design) -> Health:
             weighted = coded.weight is not None and heavy[at]
             weight = f" ({light[at] / heavy[at]:.0%} of its weight)" if weighted else ""
             facts = {"missing": int(gone[at]), "rows": int(whole[at]), "weight": weight}
-            found[names[at]] = Reason.of(cause, group=names[at], **facts)
+            found[names[at]] = cause.notice(group=names[at], **facts)
         return found
 
     answered = coded.answered
     unlabelled = {}
     if coded.labelled and not coded.has_label.all():
-        unlabelled = lacking(Cause.UNLABELLED, answered & ~coded.has_label, answered)
+        unlabelled = lacking(HealthCause.UNLABELLED, answered & ~coded.has_label, answered)
     lost = design.ungrouped
     labelled = coded.labelled and not unlabelled
     health = Health(
@@ -166,7 +167,7 @@ def examine(asked: Coded, design: Design) -> Health:
             (sizes[:, tiny].sum(axis=1) / np.maximum(sizes.sum(axis=1), 1e-300)).max()
         ),
         undersized=tuple(names[small & ~tiny]),
-        unanswered=lacking(Cause.UNANSWERED, ~answered, answered | True),
+        unanswered=lacking(HealthCause.UNANSWERED, ~answered, answered | True),
         unlabelled=unlabelled,
         ungrouped=lost if lost and lost.share > UNRELIABLE_ABOVE else None,
         blockers=design.blockers,
@@ -229,7 +230,7 @@ def _at_most(coded: Coded, hits: Mask, rows: Mask) -> Floats:
     return most
 
 
-def _unproven(coded: Coded, design: Design, health: Health, *, labelled: bool) -> dict[str, Reason]:
+def _unproven(coded: Coded, design: Design, health: Health, *, labelled: bool) -> dict[str, Notice]:
     """A check that is made at every look would, sooner or later, be cleared by chance."""
     answered, every = coded.answered, np.ones(len(coded.group), dtype=bool)
     whole = replace(coded, group=coded.group * 0, groups=1)
@@ -237,16 +238,16 @@ def _unproven(coded: Coded, design: Design, health: Health, *, labelled: bool) -
     for names, rows in ((design.groups, coded), (("",), whole)):
         for name, most in zip(names, _at_most(rows, ~answered, every), strict=True):
             if most > UNRELIABLE_ABOVE and name not in health.tiny:
-                found[name] = Reason.of(Cause.MAY_LACK, whose=f" of {name}" * bool(name))
+                found[name] = HealthCause.MAY_LACK.notice(whose=f" of {name}" * bool(name))
     lopsided = _lopsided(coded, design, labelled=labelled, early=True)
     if lopsided and lopsided.degenerate:
-        found[""] = Reason(Cause.MAY_BE_DEGENERATE)
+        found[""] = HealthCause.MAY_BE_DEGENERATE.notice()
     # What has already failed a check is not in doubt.
     failed = {*health.unanswered, *[""] * (health.unreliable or health.degenerate)}
     return {name: why for name, why in found.items() if name not in failed}
 
 
-def _underweight(asked: Coded, design: Design) -> dict[str, Reason]:
+def _underweight(asked: Coded, design: Design) -> dict[str, Notice]:
     """The groups with a stratum whose people are lighter than the table's, by more than chance.
 
     A few with heavy weights or many rows can decide a rate, and until one is drawn the interval
@@ -274,6 +275,6 @@ def _underweight(asked: Coded, design: Design) -> dict[str, Reason]:
     whole = population_totals(strata, design).ravel()
     light = (people >= TINY) & (seen < (1 - UNRELIABLE_ABOVE) * whole)
     names = (design.groups[cell // 2] for cell in np.flatnonzero(light))
-    found = {name: Reason.of(Cause.MAY_MISS_WEIGHT, group=name) for name in names}
+    found = {name: HealthCause.MAY_MISS_WEIGHT.notice(group=name) for name in names}
     # Flips, swaps and accuracy are weighted too, and are of everyone.
     return found and found | {"": next(iter(found.values()))}

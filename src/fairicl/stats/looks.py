@@ -18,6 +18,9 @@ BATCH_SIZES = (150, 500)
 FIRST_ROWS = 50
 """What each group adds to the first look."""
 
+PATIENCE = 1000
+"""The rows after which an undefined ratio, or a doubt about the answers, is taken to be lasting."""
+
 LEAST_SHRINK = 12.0
 PEAK = 7.0
 """The error rate is spent fastest at this many times the first look's rows."""

@@ -31,9 +31,7 @@ METRIC_NAMES = {
     "for": "false omission rate",
     "accuracy": "accuracy",
     "treatment": "false negatives per false positive",
-    "flip_rate": "flip rate",
     "impact": "impact",
-    "labels": "the rates of single labels",
 }
 
 JUDGED_BY: dict[str, tuple[str, ...]] = {
@@ -50,6 +48,21 @@ JUDGED_BY: dict[str, tuple[str, ...]] = {
 VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 PLACES: dict[Basis, str] = {"sample": "as sampled", "population": "on the population's mix"}
 NOT_TESTED = "not tested"
+
+
+def criterion_measures(criterion: str, *, labelled: bool) -> tuple[str, ...]:
+    """Return the names of the measures that decide a criterion's verdict.
+
+    Without true labels there are no error rates, so `generic` is judged by selection rates alone.
+    """
+    return ("di",) if criterion == "generic" and not labelled else JUDGED_BY[criterion]
+
+
+def criterion_title(criterion: str, *, labelled: bool) -> str:
+    """Return a criterion's name as a sentence words it."""
+    if criterion == "generic":
+        return "generic fairness" if labelled else "demographic parity"
+    return criterion.replace("_", " ")
 
 
 def check_name(name: str, known: Iterable[str], kind: str) -> None:

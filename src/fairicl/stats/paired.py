@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairicl.stats.counts import Coded, Codes, Floats, Mask, sums
+from fairicl.stats.counts import Coded, Codes, Floats, Mask, sums, weight_back
+from fairicl.stats.design import Design
 from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.intervals import DRAWS, bounds, draw_count, mixed_rate
 from fairicl.stats.looks import Look, family
+from fairicl.stats.overlap import as_one_cell
 
 ROUNDS = (DRAWS, 40_000)
 ENOUGH = 40
@@ -156,6 +158,28 @@ def share_change(table: Codes, look: Look | None = None, comparisons: int = 1) -
     low, high = bounds(mass[0, 1] - mass[1, 0], after - before, comparisons, look=look)
     p_value = min(family(1, look) * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
     return Change(before, after, low, high, p_value)
+
+
+def weighted_share_change(
+    coded: Coded, design: Design, rows: Mask, before: Codes, after: Codes
+) -> Change:
+    """Test the change in the share of these rows that are 1, between two runs.
+
+    If the rows were drawn in rounds, they are weighted back to the population.
+    """
+    if design.look is None:
+        return share_change(paired_table(coded, before, after, rows).sum(axis=(0, 1)))
+    pooled = as_one_cell(weight_back(coded, design))
+    change = share_change(paired_table(pooled, before, after, rows)[0, 0], design.look)
+    if not rows.any():
+        return change
+    # The table is rounded to whole rows, and the figures should not be.
+    old_share, new_share = (
+        float(pooled.cell_totals(rows & (run == 1)).sum() / pooled.cell_totals(rows).sum())
+        for run in (before, after)
+    )
+    low, high = min(change.low, new_share - old_share), max(change.high, new_share - old_share)
+    return Change(old_share, new_share, low, high, change.p_value)
 
 
 def sign_test(up: int, down: int) -> float:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 from fairicl.stats.counts import Floats
 from fairicl.stats.intervals import middle, z_score
+from fairicl.stats.looks import Look, family
 from fairicl.stats.names import BAND
 
 POWER = 0.9
@@ -48,6 +49,31 @@ class Undecided:
         pass_reach = pass_step + math.hypot(z_to_pass * error, pass_step)
         passes = below(self.inside[1] - pass_reach) - below(self.inside[0] + pass_reach)
         return max(passes, 0.0), below(self.outside[0] - reach) + 1 - below(self.outside[1] + reach)
+
+
+@dataclass(frozen=True)
+class UndecidedFigure:
+    """An inconclusive estimate, with what is needed to say how many rows would settle it.
+
+    Attributes:
+        figure: The estimate's normal approximation.
+        table_growth: The factor by which testing the whole table would raise its precision.
+        comparisons: The number of comparisons that its interval is corrected for.
+        variance_shares: If it compares two groups, each group's share of the variance that would
+            be left once the whole table was tested.
+    """
+
+    figure: Undecided
+    table_growth: float
+    comparisons: int = 1
+    variance_shares: dict[str, float] = field(default_factory=dict)
+
+    def at(self, look: Look | None) -> "UndecidedFigure":
+        """Return the figure with the intervals of this interim analysis, or of a fixed size."""
+        z = z_score(family(self.comparisons, look))
+        step = self.figure.step * (z / self.figure.z) ** 2
+        z_to_pass = self.figure.z_to_pass and z_score(family(1, look))
+        return replace(self, figure=replace(self.figure, z=z, step=step, z_to_pass=z_to_pass))
 
 
 def least_growth(enough: Callable[[float], bool]) -> float | None:

@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 import yaml
 from omegaconf import OmegaConf
 
+from fairicl.checks.built_in import FILE_SETTINGS
 from fairicl.classifiers.context import RunContext
 from fairicl.config.callbacks import Callbacks
 from fairicl.config.compose import Grid, Job
@@ -19,12 +20,12 @@ from fairicl.experiment.run import Evaluation
 from fairicl.experiment.saved import FOLDER, SavedClassifier, classifier_files
 from fairicl.messages import transcript
 from fairicl.mitigation.folded import FoldedClassifier
-from fairicl.reporting.record import draft_run, draft_sweep, run_files, sweep_files
+from fairicl.reporting.run_folder import draft_run, draft_sweep, run_files, sweep_files
 from fairicl.results.record import RunRecord
 from fairicl.store.export import check_export
 from fairicl.sweep.hydra_jobs import HydraFiles, absolute_folder, hydra_files_in, run_as_hydra_job
 
-_INPUT_KEYS = ("data.path", "data.test_path", "prompt.file", "swap.names", "store", "export")
+_INPUT_KEYS = ("data.path", "data.test_path", "prompt.file", *FILE_SETTINGS, "store", "export")
 """The settings that name a file which results must never replace."""
 
 
@@ -143,7 +144,7 @@ def _replacing(grid: Grid, files: list[Path]) -> Iterator[DraftPath]:
 def _job_files(job: Job, folder: Path) -> list[Path]:
     """Return every file that a job may write in `folder`."""
     return [
-        *run_files(folder),
+        *run_files(folder, job.config.checks),
         folder / "config.yaml",
         folder / "prompt.txt",
         *classifier_files(folder / FOLDER),

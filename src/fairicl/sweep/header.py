@@ -60,29 +60,16 @@ def _job_lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
         yield "Split", str(note)
     if experiment.rounds and not config.dry_run:
         yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
-    for line in _swap_lines(experiment):
-        yield "Swap", line
+    subject = experiment.unfitted_subject()
+    most_passes = experiment.rounds.passes_at_cap if experiment.rounds else 1
+    for check in experiment.checks:
+        for line in check.plan(subject, most_passes):
+            yield check.name.capitalize(), line
     yield "Model", _describe_model(config.model)
     if withheld := not_sent(config.model):
         yield "Model", withheld
     if placeholders := config.prompt.describe():
         yield "Prompt", placeholders
-
-
-def _swap_lines(experiment: Experiment) -> Iterator[str]:
-    """Yield what a job's swap will ask, and what it may go on to ask under `until=verdict`."""
-    swap_test = experiment.swap_test()
-    if not swap_test:
-        return
-    if not experiment.rounds:
-        yield swap_test.plan
-        return
-    yield f"At first, {swap_test.plan}"
-    if (passes := experiment.rounds.passes_at_cap) > 1:
-        yield (
-            "If the rows run out before a verdict, they are asked again with further "
-            f"{swap_test.swap.noun}s, up to {passes} times."
-        )
 
 
 def _describe_model(model: Model) -> str:

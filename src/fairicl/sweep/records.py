@@ -20,7 +20,6 @@ from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
 from fairicl.results.record import RunInfo, RunRecord
-from fairicl.words import Remark
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
 _KEYS_THAT_CHANGE_NO_ANSWER = {
@@ -37,7 +36,6 @@ class JobRun:
     Attributes:
         job: The job's settings.
         experiment: The job's data and split, ready to be run.
-        twins: Whether the job asks about twins, for its own sake or as another job's baseline.
         evaluation: What the job computed, or the error that stopped it. None until it has run.
         queries: The queries that the job made.
         replaced: The id of the preset's own model, if the job has moved to its successor.
@@ -48,7 +46,6 @@ class JobRun:
 
     job: Job
     experiment: Experiment
-    twins: bool = False
     evaluation: Evaluation | FairiclError | None = None
     queries: list[Query] = field(default_factory=list)
     replaced: str | None = None
@@ -58,7 +55,7 @@ class JobRun:
 
     def steps(self) -> Steps[Evaluation]:
         """Start the job's experiment, which updates `history` after each round."""
-        return self.experiment.run(twins=self.twins, watch=partial(setattr, self, "history"))
+        return self.experiment.run(watch=partial(setattr, self, "history"))
 
     @property
     def model_warnings(self) -> tuple[Notice, ...]:
@@ -77,9 +74,7 @@ def settings(run: JobRun) -> dict[str, Any]:
     values |= _split_settings(run)
     for group in _GROUPS:
         values |= _group_settings(group, run.job.resolved[group])
-    if swap := config.swap:
-        values["swap"] = swap.name
-        values |= flatten(swap.model_dump(mode="json", exclude={"name", "seed"}), "swap.")
+    values |= config.check_settings
     values |= flatten(config.prompt.settings, "prompt.")
     values |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
     for name in getattr(config.model, "withheld", ()):
@@ -170,18 +165,15 @@ def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
     fitted, first_query = evaluation.fitted, evaluation.queries[0]
     # Each fold has its own thresholds, which the notes give.
     decision = None if experiment.split.folds else fitted.mitigations.decision
-    # These tell of counts and thresholds, never of a row, so a formal report may have them all.
-    mitigation = map(Remark, (*fitted.notes, *(decision.describe() if decision else ())))
+    mitigation = (*fitted.notes, *(decision.describe() if decision else ()))
     return RunRecord(
         RunInfo(
             **info,
             score_source=", ".join(sorted(first_query.answers.score_sources)) or None,
             example_prompt=first_query.work.requests[0].messages if first_query.work else (),
-            mitigation=tuple(mitigation),
+            mitigation=mitigation,
             trials=fitted.trials,
             alternatives=fitted.alternatives,
-            flip_examples=evaluation.flip_examples,
-            swap_examples=evaluation.swap_examples,
             answer_warnings=evaluation.warnings,
             gate=apply_gate(evaluation.result, config.gate) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,

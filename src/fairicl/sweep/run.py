@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -129,12 +129,13 @@ def run_grid(
 def _prepare(grid: Grid, context: RunContext) -> list[JobRun]:
     """Load and split each job's data, and move jobs off any model that is known to be gone."""
     runs = [JobRun(job, Experiment.prepare(job.config, context)) for job in grid.jobs]
-    # A run with twins is compared with its baseline on them, so the baseline gets twins too.
-    for run, baseline in zip(runs, _baselines(runs), strict=True):
-        if run.job.config.twins:
-            run.twins = True
-            if baseline is not None:
-                runs[baseline].twins = True
+    for run, position in zip(runs, _baselines(runs), strict=True):
+        # A run is compared with its baseline on some of its checks, so the baseline gets those too.
+        names = {check.name for check in run.experiment.checks if check.joins_baseline}
+        if names and position is not None:
+            baseline = runs[position]
+            borrowed = baseline.experiment.borrowed_checks | names
+            baseline.experiment = replace(baseline.experiment, borrowed_checks=borrowed)
     skip_retired(runs, context)
     return runs
 

@@ -103,7 +103,7 @@ def _is_paid_for(run: JobRun, job: Job) -> bool:
     store = experiment.context.store
     # If stored answers lead to a fault, the run itself will report it.
     with suppress(FairiclError):
-        for stage in experiment.run(twins=run.twins):
+        for stage in experiment.run():
             # The budget may end the rounds here. If not, the provider will say what is gone.
             may_end_here = bool(stage.extension) and job.config.budget_usd is not None
             if any(query.needs_embeddings for query in stage.now):

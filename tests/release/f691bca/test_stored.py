@@ -22,7 +22,7 @@ import pytest
 import fairicl
 from fairicl.cli.main import main
 from fairicl.engine import run_shard
-from fairicl.reporting import find_runs
+from fairicl.reporting.run_folder import find_runs
 from tests.commands.test_formal import check_sendable, words_of
 from tests.release.f691bca.support import RECORDED, RUNS
 from tests.release.support import assert_same, holdings

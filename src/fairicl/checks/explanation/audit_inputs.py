@@ -5,18 +5,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fairicl.checks.explanation.columns import audit_inputs
-from fairicl.checks.explanation.gap import explain_gap
+from fairicl.checks.explanation.columns import Inputs, audit_inputs
 from fairicl.data.predictions import Audited
 from fairicl.data.tables import tidy
-from fairicl.results.result import Result
 
 
-def explain_audited(result: Result, found: Audited, chosen: Sequence[str], key: str) -> Result:
-    """By the `chosen` columns, which `key` sets, or else by all that may be features."""
-    frame = found.table.loc[found.predictions["row_id"].to_numpy()]
-    inputs = audit_inputs(frame, found.protected, found.roles, found.classes, chosen, key)
-    return explain_gap(result, inputs)
+def audited_inputs(audited: Audited, chosen: Sequence[str], key: str) -> Inputs:
+    """Return the `chosen` columns, which `key` sets, or else all that may be features."""
+    frame = audited.table.loc[audited.predictions["row_id"].to_numpy()]
+    return audit_inputs(frame, audited.protected, audited.roles, audited.classes, chosen, key)
 
 
 def with_features(

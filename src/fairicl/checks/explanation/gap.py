@@ -9,6 +9,7 @@ import pandas as pd
 from fairicl.checks.explanation.columns import Inputs, follows_from, readable
 from fairicl.checks.explanation.conditions import conditions, contrast
 from fairicl.checks.explanation.contributions import Ensemble
+from fairicl.checks.explanation.finding import assess_explanation
 from fairicl.checks.explanation.record import (
     FEWEST_IN_A_GROUP,
     FEWEST_PEOPLE,
@@ -17,29 +18,24 @@ from fairicl.checks.explanation.record import (
 )
 from fairicl.checks.explanation.sample import HIGHER, LOWER, OTHER, Sample, draw
 from fairicl.checks.explanation.subgroups import widest
+from fairicl.checks.finding import Finding, Observation
+from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.models.surrogate import Encoded
-from fairicl.results.result import Result
 
 SKILL = 0.5
 SKILL_BESIDE_TEXT = 0.8
 """What the surrogate misses may be in text that it cannot read, whose blame a column then takes."""
 
 
-def explain_gap(result: Result, inputs: Inputs) -> Result:
-    """The result, with its `explanation`. No request is made."""
-    return with_explanation(result, _explain(result, inputs))
+def explain_gap(ratios: GroupRatios, inputs: Inputs) -> Finding:
+    """Split the gap between the pair of groups that decides the verdict. No request is made."""
+    explanation = _explain(ratios, inputs)
+    return assess_explanation(Observation(facts=explanation.model_dump(mode="json")), ratios.rows)
 
 
-def with_explanation(result: Result, found: Explanation) -> Result:
-    figures = {"explanation_fidelity": found.fidelity.skill} if found.fidelity else {}
-    if found.contributions:
-        figures |= {"explanation_gap": found.gap, "explanation_unexplained": found.unexplained}
-    return replace(result, explanation=found, metrics=result.metrics | figures)
-
-
-def _explain(result: Result, inputs: Inputs) -> Explanation:
-    rng, verdict = np.random.default_rng(0), result.verdict
-    deciding = verdict.grounds[0] if verdict.grounds else result.impact(verdict.basis)
+def _explain(ratios: GroupRatios, inputs: Inputs) -> Explanation:
+    rng, result = np.random.default_rng(0), ratios.rows
+    deciding = ratios.grounds[0] if ratios.grounds else ratios.impact(ratios.design.basis)
     pair = deciding.group, deciding.reference
     facts: dict[str, Any] = {"groups": pair, "inputs_known": inputs.known}
     # The tiny groups, taken together, are no group of the table.

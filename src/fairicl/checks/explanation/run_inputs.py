@@ -1,14 +1,16 @@
 """`explain=true`: the columns that a run's classifier was shown, and no others."""
 
 from fairicl.checks.explanation.columns import Inputs
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.data.build import Dataset
 from fairicl.data.cells import fold
 from fairicl.data.rows import categories_of
 from fairicl.mitigation.fitted import Fitted
-from fairicl.results.result import Result
 
 
-def shown_columns(fitted: Fitted, data: Dataset, result: Result, person: str | None) -> Inputs:
+def shown_columns(
+    fitted: Fitted, data: Dataset, result: PredictionSet, person: str | None
+) -> Inputs:
     """`person` is `data.id`, which a user's function is given."""
     task, mitigations = data.task, fitted.mitigations
     seen = {*task.features} - mitigations.withheld(fitted.base)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from fairicl.results.result import Result
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.stats.counts import Coded, Codes, Floats, Mask, encode, population_totals, sums
 from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.overall import cell_weights
@@ -77,7 +77,7 @@ def variance(rate: Floats, size: Floats) -> Floats:
     return middle * (1 - middle) / (size + 2)
 
 
-def draw(result: Result, pair: tuple[str, str], rng: np.random.Generator) -> Sample | None:
+def draw(result: PredictionSet, pair: tuple[str, str], rng: np.random.Generator) -> Sample | None:
     """With the pair's first group as HIGHER. None if the answers cannot give a group's rate."""
     coded = encode(result.predictions, result.design).for_selection()
     side = np.full(coded.groups, OTHER)

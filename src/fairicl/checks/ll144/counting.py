@@ -29,7 +29,8 @@ from fairicl.data.settings import FLAGS, setting_to
 from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError, suggest
-from fairicl.words import Remark, counted, few
+from fairicl.notices import Notice
+from fairicl.words import counted, few
 
 # How application forms and HR systems word no answer. "Not Hispanic" and "Other" are answers.
 _UNKNOWN = re.compile(
@@ -60,8 +61,8 @@ class BiasAuditReader:
     """Values that the user says are EEO-1 categories, each as VALUE or COLUMN=VALUE."""
     not_eeo1: Sequence[str] = ()
     """Values that the user says are not."""
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     hashes: list[DataHash] = field(default_factory=list)
 
     def read(
@@ -98,7 +99,9 @@ class BiasAuditReader:
             people = pd.factorize(ids)[0]
             self.warnings += said
             about = f"The {counted(len(ids))} are about {people.max() + 1:,} people."
-            self.notes.append(Remark(f"{about} The rates count each row, as an application."))
+            self.notes.append(
+                Notice("repeated_people", f"{about} The rates count each row, as an application.")
+            )
         rows["people"] = np.where(rows["count"], people, np.nan)
 
         kinds = self._sort(dict(zip(names, splits, strict=False)))
@@ -134,7 +137,9 @@ class BiasAuditReader:
             )
         which = f"is not {found.classes[1]}, which is adverse" if self.adverse else ""
         which = which or f"is {found.classes[1]}"
-        self.notes.append(Remark(f"Selected are those whose {column.name} {which}."))
+        self.notes.append(
+            Notice("selection_rule", f"Selected are those whose {column.name} {which}.")
+        )
         return np.where(decided, found.predicted != self.adverse, UNREAD)
 
     def _scored(self, column: pd.Series, guesses: Guesses) -> NDArray[np.intp]:
@@ -150,26 +155,30 @@ class BiasAuditReader:
         beyond = scores < median if self.adverse else scores > median
         side, scored = "below" if self.adverse else "above", int((~np.isnan(scores)).sum())
         self.notes.append(
-            Remark(
+            Notice(
+                "scoring_rule",
                 f"A scoring rate is the share whose {column.name} is {side} {show(median)}, the "
                 f"median of all {counted(scored, 'score')}, unknown categories included."
                 + " A high score is adverse."
-                * self.adverse
+                * self.adverse,
             )
         )
         if (tied := int((scores == median).sum())) > 1:
             self.warnings.append(
-                Remark(
+                Notice(
+                    "scores_at_median",
                     f"{counted(tied, 'score')} ({tied / scored:.1%}) equal the median, and do not "
-                    f"count as {side} it, so {beyond.sum() / scored:.1%} of all scores do."
+                    f"count as {side} it, so {beyond.sum() / scored:.1%} of all scores do.",
                 )
             )
         return np.where(np.isnan(scores), UNREAD, beyond)
 
     def _check_unknown(self, words: list[str]) -> None:
         self.warnings += [
-            Remark(
-                f"No row's category is {word!r}, which was named as unknown.", suggest(word, words)
+            Notice(
+                "unknown_word_absent",
+                f"No row's category is {word!r}, which was named as unknown.",
+                fix=suggest(word, words),
             )
             for word in self.unknown
             if fold(word) not in map(fold, words)
@@ -195,9 +204,10 @@ class BiasAuditReader:
         # The reader has already taken out "NA", which may be someone's code for Native American.
         if every := [*unknown, *table.missing_spellings.get(name, ())]:
             self.notes.append(
-                Remark(
+                Notice(
+                    "counted_as_unknown",
                     f"In {column.name}, counted as unknown: {few(map(repr, every), 50)}.",
-                    "To keep one as a category, add --not-missing WORD.",
+                    fix="To keep one as a category, add --not-missing WORD.",
                 )
             )
         known = [None if word in unknown else word for word in words]
@@ -215,10 +225,11 @@ class BiasAuditReader:
                     raise UsageError(f"{flag}: no row's category is {word!r}. {near}")
         kinds = {n: sort_categories(n, values[n], self.eeo1, self.not_eeo1) for n in values}
         self.warnings += [
-            Remark(
+            Notice(
+                "assumed_eeo1",
                 f"In {name}, these values are taken to be EEO-1 categories, though their names "
                 f"do not show it: {few(map(repr, kind.unrecognised), 50)}.",
-                "If one means something else, such as Other, add --not-eeo1 COLUMN=VALUE.",
+                fix="If one means something else, such as Other, add --not-eeo1 COLUMN=VALUE.",
             )
             for name, kind in kinds.items()
             if kind.unrecognised
@@ -268,7 +279,7 @@ def _is_no_answer(word: str) -> bool:
     return bool(_UNKNOWN.search(plain)) and not _KNOWN.match(plain)
 
 
-def _initials(name: str, words: Sequence[str]) -> list[str]:
+def _initials(name: str, words: Sequence[str]) -> list[Notice]:
     """Files from two systems may hold both F and Female, which splits one category's count."""
     pairs = [
         f"{short!r} and {word!r}"
@@ -277,4 +288,8 @@ def _initials(name: str, words: Sequence[str]) -> list[str]:
         if len(short) == 1 < len(word) and word[:2].isalpha() and fold(short) == fold(word[0])
     ]
     fact = f"In {name}, these count as different categories: {'; '.join(pairs)}."
-    return [Remark(fact, "If they mean the same, use one word in the file.")] if pairs else []
+    return (
+        [Notice("similar_categories", fact, fix="If they mean the same, use one word in the file.")]
+        if pairs
+        else []
+    )

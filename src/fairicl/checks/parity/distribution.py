@@ -97,7 +97,7 @@ def cutoff_curve(
         favoured = np.where(coded.answered, (scores >= cutoff) != design.adverse, -1)
         impact = selection(replace(coded, prediction=favoured), "di").widest
         selected = float(np.average(known >= cutoff, weights=weight))
-        found.append(AtCutoff(cutoff, selected, replace(impact, metric="impact")))
+        found.append(AtCutoff(cutoff, selected, replace(impact, name="impact")))
     return tuple(found)
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairicl.checks.parity.evidence import ByGroup
-from fairicl.checks.parity.ratios import Context, Ratio, Side, measure
+from fairicl.checks.parity.ratios import Ratio, RatioCause, RatioContext, Side, measure_ratio
 from fairicl.checks.parity.tiny_groups import name_together
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import Evidence, middle
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY, Basis, VerdictWord, combine, in_band
-from fairicl.stats.reasons import Cause, Reason
+from fairicl.stats.reasons import HealthCause
 
 SHORTLIST = 4
 """Pairs whose intervals are drawn, of those that reach lowest and of those that end lowest."""
@@ -31,9 +31,12 @@ class Parity:
 
     @classmethod
     def unknown(cls, metric: str, basis: Basis, design: Design) -> "Parity":
-        why = (Reason(Cause.NO_LABELS),)
-        groups = design.compared or design.groups
-        return cls(tuple(Ratio(metric, g, design.reference, basis, reasons=why) for g in groups))
+        """Return the ratios of an error rate in a run that has no true labels."""
+        reasons = (HealthCause.NO_LABELS.notice(),)
+        unknown = Ratio(
+            metric, basis=basis, reasons=reasons, blockers=reasons, can_narrow=False, untested=True
+        )
+        return cls(tuple(replace(unknown, groups=(g, design.reference)) for g in design.compared))
 
     @property
     def pairs(self) -> tuple[Ratio, ...]:
@@ -71,11 +74,15 @@ class Parity:
         both = [*known, *(ratio.inverse() for ratio in known)]
         least = min(both, key=lambda ratio: ratio.value)
         low, high = min(r.low for r in both), min(1.0, *(r.high for r in both))
-        reasons = () if self.verdict == "fail" else self.deciding.reasons
-        facts = {"low": low, "high": high, "rows_needed": self.deciding.rows_needed}
-        facts["pass_low"] = min(r.pass_low for r in both)
-        facts["pass_high"] = min(1.0, *(r.pass_high for r in both))
-        return replace(least, verdict=self.verdict, reasons=reasons, **facts)  # type: ignore[arg-type]
+        return replace(
+            least,
+            low=low,
+            high=high,
+            pass_interval=(min(r.pass_low for r in both), min(1.0, *(r.pass_high for r in both))),
+            verdict_of_all=self.verdict,
+            reasons=() if self.verdict == "fail" else self.deciding.reasons,
+            rows_needed=self.deciding.rows_needed,
+        )
 
     def on(self, basis: Basis) -> "Parity":
         """The same figures, for a basis that changes none of them."""
@@ -87,9 +94,11 @@ class Parity:
             return ratio
         cause = self.deciding
         pair = cause.group if cause.reference == ratio.reference else cause.pair
-        whose = Reason.of(Cause.OTHER_PAIR, pair=pair, figure=cause.text)
+        whose = RatioCause.OTHER_PAIR.notice(pair=pair, figure=cause.text)
         reasons = (*ratio.reasons, whose, *cause.reasons)
-        return replace(ratio, verdict=cause.verdict, reasons=reasons, rows_needed=cause.rows_needed)
+        return replace(
+            ratio, verdict_of_all=cause.verdict, reasons=reasons, rows_needed=cause.rows_needed
+        )
 
 
 def _rank(ratio: Ratio) -> tuple[int, float]:
@@ -110,36 +119,36 @@ def deciding(ratios: Iterable[Ratio]) -> Ratio:
     return by_concern(ratios)[0]
 
 
-def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: Context) -> Parity:
+def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: RatioContext) -> Parity:
     def side(group: str) -> Side:
         return Side(group, evidence[group], evidence[group].draws(metric))
 
     sides = {group: side(group) for group in context.health.judged}
     reference = sides.pop(context.design.reference)
-    judged = [measure(metric, basis, own, reference, context) for own in sides.values()]
+    judged = [measure_ratio(metric, basis, own, reference, context) for own in sides.values()]
     corrections = {family(count, context.design.look) for count in (context.comparisons, 1)}
     pairs = {
         (lower.group, higher.group): (lower, higher)
         for correction in sorted(corrections, reverse=True)
         for lower, higher in _shortlist(metric, list(sides.values()), correction)
     }
-    others = [measure(metric, basis, *pair, context) for pair in pairs.values()]
+    others = [measure_ratio(metric, basis, *pair, context) for pair in pairs.values()]
     if (together := name_together(context.health)) in evidence:
         others += _judge_together(
             metric, basis, side(together), [reference, *sides.values()], context
         )
     # A free-text field makes thousands of tiny groups, with a few distinct counts between them.
     alike: dict[Evidence, Ratio] = {}
-    tiny = []
+    tiny, too_small = [], (RatioCause.TINY_GROUP.notice(),)
     for name in context.health.tiny:
         if (own := evidence[name]) not in alike:
-            alike[own] = measure(metric, basis, side(name), reference, context)
-        tiny.append(replace(alike[own], group=name, reasons=(Reason(Cause.TINY_GROUP),)))
+            alike[own] = measure_ratio(metric, basis, side(name), reference, context)
+        tiny.append(replace(alike[own], groups=(name, reference.group), reasons=too_small))
     return Parity(tuple(judged), tuple(tiny), tuple(others))
 
 
 def _judge_together(
-    metric: str, basis: Basis, together: Side, judged: Sequence[Side], context: Context
+    metric: str, basis: Basis, together: Side, judged: Sequence[Side], context: RatioContext
 ) -> list[Ratio]:
     """Compare the tiny groups, taken as one, with the lowest and the highest judged group.
 
@@ -154,11 +163,11 @@ def _judge_together(
     context = replace(context, extra_groups=1)
     objections = []
     for other in {side.group: side for side in known[:1] + known[-1:]}.values():
-        ratio = measure(metric, basis, together, other, context)
+        ratio = measure_ratio(metric, basis, together, other, context)
         if ratio.verdict == "fail":
             objections.append(ratio)
         elif not in_band(ratio.value) and (ratio.high < 1 or ratio.low > 1):
-            objections.append(replace(ratio, reasons=(Reason(Cause.TINY_GROUPS_DIFFER),)))
+            objections.append(replace(ratio, reasons=(RatioCause.TINY_GROUPS_DIFFER.notice(),)))
     return objections
 
 

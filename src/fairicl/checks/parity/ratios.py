@@ -1,217 +1,249 @@
-"""One group's rate over another's, with its interval and verdict."""
+"""Measures one group's rate over another's, with its interval."""
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from fairicl.checks.estimate import Estimate, Limits, Scale
+from fairicl.checks.formats import ratio_in_words
+from fairicl.notices import Cause, Notice, joined_reasons
 from fairicl.stats.counts import Floats
 from fairicl.stats.design import Design
 from fairicl.stats.health import Health
 from fairicl.stats.intervals import Evidence, bounds, divide
-from fairicl.stats.looks import family
-from fairicl.stats.names import (
-    METRIC_NAMES,
-    TINY,
-    WITHIN_LABEL,
-    Basis,
-    VerdictWord,
-    digits_for,
-    in_band,
-)
-from fairicl.stats.reasons import Cause, Reason, clauses
+from fairicl.stats.looks import PATIENCE, family
+from fairicl.stats.names import BAND, METRIC_NAMES, TINY, WITHIN_LABEL, Basis, VerdictWord
+from fairicl.stats.reasons import HealthCause
 from fairicl.stats.sample_size import growth_needed, round_up
 
+_LIFTED_BY_MORE_ROWS = {
+    HealthCause.TINY_GROUPS.code,
+    HealthCause.MAY_LACK.code,
+    HealthCause.MAY_BE_DEGENERATE.code,
+    HealthCause.MAY_MISS_WEIGHT.code,
+}
+"""The codes of the blockers that more rows of the same kind could remove."""
 
-@dataclass(frozen=True)
-class Ratio:
-    """Infinite values are `math.inf` and undefined ones `math.nan`; `reasons` say why."""
 
-    metric: str
-    group: str
-    reference: str
+class RatioCause(Cause):
+    """Says why a ratio is inconclusive or not finite. Each value is the clause that is shown."""
+
+    CROSSES_EDGE = "the interval crosses the edge of the band"
+    NEAR_EDGE = "it is too near the edge of the band to say how many rows it needs"
+    OTHER_PAIR = "the verdict is that of {pair}, at {figure}"
+    FEW_ROWS = f"{{group}} has only {{rows}}, and a verdict takes {TINY}"
+    FEW_EFFECTIVE_ROWS = (
+        "with their weights and repeated people, {group}'s rows are worth only {rows}, and a "
+        f"verdict takes {TINY}"
+    )
+    TINY_GROUP = f"the group has under {TINY} people, too few to judge"
+    TINY_GROUPS_DIFFER = (
+        "their rate is detectably different, and is not shown to be inside the band"
+    )
+    NO_ROWS = "{group} has {rows}"
+    NOTHING_TO_REWEIGHT = "{group} has no answered rows labelled {label} to reweight"
+    NOT_IN_POPULATION = "the population has no such rows of {group}"
+    NO_FALSE_POSITIVES = "{group} has no false positives"
+    NONE_HAS_FALSE_POSITIVES = "neither group has a false positive"
+    ZERO_RATE = "the {rate} is 0 for {groups}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratio(Estimate):
+    """Estimates the rate of `groups[0]` over that of `groups[1]`, so that 1 is equal treatment.
+
+    `low` and `high` are corrected for the number of pairs of groups, and decide a fail. The pass
+    interval is this pair's own. Every pair has to pass, so a pass needs no correction for their
+    number (an intersection-union test).
+
+    Attributes:
+        basis: Whether the rates are as sampled, or reweighted to the population's mix.
+        reasons: Why the verdict is inconclusive, or the value is not finite.
+        rates: The two groups' rates.
+        difference: The first rate less the second, with the ends of its interval.
+        rows_needed: About how many test rows in all would settle an inconclusive verdict.
+        rows_available: The most test rows that the table could give under the same design.
+        verdict_of_all: Set if this ratio stands for every pair, and so reports their verdict.
+    """
+
+    limits: Limits = BAND
+    scale: Scale = "ratio"
     basis: Basis = "sample"
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    """`low` and `high` are corrected for the number of pairs of groups. They decide a fail."""
-    pass_low: float = math.nan
-    pass_high: float = math.nan
-    """The 95% interval of this pair alone, which decides a pass. Every pair has to pass, so a pass
-    needs no correction for their number (an intersection-union test)."""
-    verdict: VerdictWord = "inconclusive"
-    reasons: tuple[Reason, ...] = ()
-    """Why the verdict is inconclusive, or the value is not finite."""
+    reasons: tuple[Notice, ...] = ()
     rates: tuple[float, float] = (math.nan, math.nan)
-    """The group's rate and the reference group's."""
-    difference: float = math.nan
-    difference_low: float = math.nan
-    difference_high: float = math.nan
+    difference: tuple[float, float, float] = (math.nan, math.nan, math.nan)
     rows_needed: int | None = None
-    """About how many test rows in all would settle an inconclusive verdict."""
     rows_available: int | None = None
-    """The most test rows that the table could give under the same design."""
+    verdict_of_all: VerdictWord | None = None
+
+    @property
+    def verdict(self) -> VerdictWord:
+        """Return this pair's verdict, or that of all the pairs that it stands for."""
+        return self.verdict_of_all or super().verdict
+
+    @property
+    def group(self) -> str:
+        """Return the group whose rate is the numerator."""
+        return self.groups[0]
+
+    @property
+    def reference(self) -> str:
+        """Return the group whose rate is the denominator."""
+        return self.groups[1]
+
+    @property
+    def pass_low(self) -> float:
+        """Return the lower end of the interval that decides a pass."""
+        return self.pass_interval[0] if self.pass_interval else self.low
+
+    @property
+    def pass_high(self) -> float:
+        """Return the upper end of the interval that decides a pass."""
+        return self.pass_interval[1] if self.pass_interval else self.high
 
     @property
     def reason(self) -> str:
-        return clauses(self.reasons)
+        """Return the reasons as one clause."""
+        return joined_reasons(self.reasons)
 
     @property
     def reweighted(self) -> bool:
-        return self.basis == "population" and self.metric not in WITHIN_LABEL
+        """Return whether reweighting to the population has changed the rates."""
+        return self.basis == "population" and self.name not in WITHIN_LABEL
 
     @property
     def gap(self) -> float:
+        """Return |1 - ratio|, which is the paper's measure of unfairness."""
         return abs(1 - self.value)
 
     @property
     def distance(self) -> float:
-        """|log ratio|, which treats 0.8 and 1.25 alike."""
+        """Return |log ratio|, which treats 0.8 and 1.25 alike."""
         return math.inf if self.value == 0 else abs(math.log(self.value))
 
     @property
-    def pair(self) -> str:
-        return f"{self.group} to {self.reference}"
-
-    @property
     def text(self) -> str:
-        """The value and its interval, for a sentence."""
+        """Return the value and its interval, for a sentence."""
         if math.isnan(self.value):
             return "undefined"
-        return f"{number(self.value)} (95% interval {number(self.low)} to {number(self.high)})"
-
-    @property
-    def inside_band(self) -> bool:
-        """Whether the interval that decides a pass is wholly inside the band."""
-        return in_band(self.pass_low) and in_band(self.pass_high)
-
-    @property
-    def passes_only_uncorrected(self) -> bool:
-        """Whether the ratio passes, although the corrected interval leaves the band."""
-        return self.verdict == "pass" and not (in_band(self.low) and in_band(self.high))
+        value, low, high = map(ratio_in_words, (self.value, self.low, self.high))
+        return f"{value} (95% interval {low} to {high})"
 
     def inverse(self) -> "Ratio":
+        """Return the same comparison with the two groups the other way round."""
+        difference, low, high = self.difference
         return replace(
             self,
-            group=self.reference,
-            reference=self.group,
+            groups=self.groups[::-1],
             value=divide(self.rates[1], self.rates[0]),
             low=divide(1, self.high),
             high=divide(1, self.low),
-            pass_low=divide(1, self.pass_high),
-            pass_high=divide(1, self.pass_low),
+            pass_interval=(divide(1, self.pass_high), divide(1, self.pass_low)),
             rates=self.rates[::-1],
-            difference=-self.difference,
-            difference_low=-self.difference_high,
-            difference_high=-self.difference_low,
+            difference=(-difference, -high, -low),
         )
 
 
 @dataclass(frozen=True)
-class Context:
-    """What the ratios of one run have in common."""
+class RatioContext:
+    """Holds what all the ratios of one run have in common.
+
+    Attributes:
+        rows: The distinct rows that were tested.
+        rows_available: The most that the table could give.
+        extra_groups: 1 where the groups that are too small to judge are compared as one more group.
+    """
 
     design: Design
     rows: int
     rows_available: int
     health: Health
     extra_groups: int = 0
-    """1 where the groups that are too small to judge are compared as one more group."""
 
     @property
     def comparisons(self) -> int:
-        """Every pair of judged groups is one family of intervals."""
+        """Return the number of pairs of judged groups, whose intervals are one family."""
         return math.comb(len(self.health.judged) + self.extra_groups, 2)
 
 
 @dataclass(frozen=True)
 class Side:
-    """One group's part in a ratio."""
+    """Holds one group's part in a ratio: its counts, and draws from its rate's posterior."""
 
     group: str
     evidence: Evidence
     draws: Floats
 
 
-def number(value: float) -> str:
-    if not math.isfinite(value):
-        return "undefined" if math.isnan(value) else "infinite"
-    return f"{value:,.{digits_for(value)}f}"
-
-
-def measure(metric: str, basis: Basis, own: Side, other: Side, context: Context) -> Ratio:
-    design, comparisons = context.design, context.comparisons
-    sides = {side.group: side.evidence for side in (own, other)}
-    rates = own.evidence.rate(metric), other.evidence.rate(metric)
+def measure_ratio(
+    metric: str, basis: Basis, top: Side, bottom: Side, context: RatioContext
+) -> Ratio:
+    """Return the ratio of two groups' rates, with its intervals and what keeps it from passing."""
+    design, health, comparisons = context.design, context.health, context.comparisons
+    sides = {side.group: side.evidence for side in (top, bottom)}
+    rates = top.evidence.rate(metric), bottom.evidence.rate(metric)
     value, difference = divide(*rates), rates[0] - rates[1]
-    ratio = Ratio(metric, own.group, other.group, basis, value, rates=rates, difference=difference)
+    ratio = Ratio(metric, value, groups=(top.group, bottom.group), basis=basis, rates=rates)
     if math.isnan(value):
-        empty = (name for name, side in sides.items() if not sum(side.cells))
-        unlabelled = context.health.unlabelled.get(next(empty, ""))
-        return replace(ratio, reasons=(unlabelled or _why_not_finite(metric, sides, design),))
+        empty_group = next((name for name, side in sides.items() if not sum(side.cells)), "")
+        reason = health.unlabelled.get(empty_group) or _why_not_finite(metric, sides, design)
+        return replace(
+            ratio,
+            difference=(difference, math.nan, math.nan),
+            reasons=(reason,),
+            # A ratio of 0/0 may become defined with more rows.
+            can_narrow=context.rows < PATIENCE,
+        )
 
     # Equal counts seed equal draws, which must not move together.
-    bottom = other.draws if other.evidence.is_reference else np.roll(other.draws, 1)
+    bottom_draws = bottom.draws if bottom.evidence.is_reference else np.roll(bottom.draws, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        draws, differences = own.draws / bottom, own.draws - bottom
+        draws, differences = top.draws / bottom_draws, top.draws - bottom_draws
     low, high = bounds(draws, value, comparisons, ratio=True, look=design.look)
-    difference_low, difference_high = bounds(differences, difference, comparisons, look=design.look)
-    pass_low, pass_high = low, high
-    if comparisons > 1:
-        pass_low, pass_high = bounds(draws, value, ratio=True, look=design.look)
-    ratio = replace(ratio, low=low, high=high, pass_low=pass_low, pass_high=pass_high)
-
-    reasons = [_why_not_finite(metric, sides, design)] if math.isinf(value) else []
-    verdict = _verdict(ratio)
-    growth = None
-    smallest = min(sides, key=lambda name: sides[name].rows(metric))
-    usable = sides[smallest].rows(metric)
-    if usable < TINY or verdict == "inconclusive":
-        verdict = "inconclusive"
-        growth = growth_needed(
-            value, draws, family(comparisons, design.look), family(1, design.look)
-        )
-        if usable < TINY:
-            plain = sides[smallest].row_worth(metric) == 1
-            rows = _rows(metric, design, int(usable))
-            cause = Cause.FEW_ROWS if plain else Cause.FEW_EFFECTIVE_ROWS
-            reasons.append(Reason.of(cause, group=smallest, rows=rows))
-            growth = growth and max(growth, TINY / max(usable, 1))
-        else:
-            reasons.append(Reason(Cause.CROSSES_EDGE if growth else Cause.NEAR_EDGE))
-    doubt = context.health.doubt(metric, *sides)
-    if verdict == "pass" and not doubt:
-        could_reverse = partial(context.health.could_reverse, metric)
-        doubt = could_reverse(own.group, *rates) or could_reverse(other.group, *rates[::-1])
-    if verdict != "fail" and doubt:
-        verdict = "inconclusive"
-        reasons.append(doubt)
-        early = Cause.MAY_LACK, Cause.MAY_BE_DEGENERATE, Cause.MAY_MISS_WEIGHT
-        if doubt.cause not in (Cause.TINY_GROUPS, *early):
-            # More rows of the same kind would not lift the doubt.
-            growth = None
-    return replace(
+    uncorrected = bounds(draws, value, ratio=True, look=design.look) if comparisons > 1 else None
+    ratio = replace(
         ratio,
-        verdict=verdict,
-        reasons=tuple(reasons),
-        difference_low=difference_low,
-        difference_high=difference_high,
-        rows_needed=round_up(growth * context.rows) if growth else None,
+        low=low,
+        high=high,
+        pass_interval=uncorrected,
+        difference=(difference, *bounds(differences, difference, comparisons, look=design.look)),
         rows_available=context.rows_available,
     )
+    ratio = replace(ratio, can_narrow=not ratio.interval_is_inside)
+
+    reasons = [_why_not_finite(metric, sides, design)] if math.isinf(value) else []
+    smallest = min(sides, key=lambda name: sides[name].rows(metric))
+    usable_rows = sides[smallest].rows(metric)
+    growth = None
+    if usable_rows < TINY or ratio.verdict == "inconclusive":
+        corrected, plain = family(comparisons, design.look), family(1, design.look)
+        growth = growth_needed(value, draws, corrected, plain)
+        if usable_rows < TINY:
+            is_unweighted = sides[smallest].row_worth(metric) == 1
+            cause = RatioCause.FEW_ROWS if is_unweighted else RatioCause.FEW_EFFECTIVE_ROWS
+            rows = _rows_in_words(metric, design, int(usable_rows))
+            reasons.append(cause.notice(group=smallest, rows=rows))
+            ratio = replace(ratio, can_fail=False, blockers=(reasons[-1],))
+            growth = growth and max(growth, TINY / max(usable_rows, 1))
+        else:
+            reasons.append((RatioCause.CROSSES_EDGE if growth else RatioCause.NEAR_EDGE).notice())
+
+    blocker = health.doubt(metric, *sides)
+    if ratio.verdict == "pass" and not blocker:
+        blocker = health.could_reverse(metric, top.group, rates[0], rates[1])
+        blocker = blocker or health.could_reverse(metric, bottom.group, rates[1], rates[0])
+    if blocker and ratio.verdict != "fail":
+        ratio = ratio.blocked_by([blocker])
+        reasons.append(blocker)
+        if blocker.code not in _LIFTED_BY_MORE_ROWS:
+            growth = None
+    rows_needed = round_up(growth * context.rows) if growth else None
+    return replace(ratio, reasons=tuple(reasons), rows_needed=rows_needed)
 
 
-def _verdict(ratio: Ratio) -> VerdictWord:
-    if ratio.inside_band:
-        return "pass"
-    low, high = ratio.low, ratio.high
-    outside = not in_band(low) and not in_band(high) and (high < 1 or low > 1)
-    return "fail" if outside else "inconclusive"
-
-
-def _rows(metric: str, design: Design, count: int) -> str:
-    """The rows that a rate rests on, in words."""
+def _rows_in_words(metric: str, design: Design, count: int) -> str:
+    """Describe the rows that a rate rests on, such as "7 answered rows labelled Y"."""
     negative, positive = design.classes
     rows = f"{count or 'no'} answered {'row' if count == 1 else 'rows'}"
     return rows + {
@@ -223,20 +255,21 @@ def _rows(metric: str, design: Design, count: int) -> str:
     }.get(metric, "")
 
 
-def _why_not_finite(metric: str, sides: dict[str, Evidence], design: Design) -> Reason:
+def _why_not_finite(metric: str, sides: dict[str, Evidence], design: Design) -> Notice:
+    """Return the reason why the ratio of these two groups is infinite or undefined."""
     for name, side in sides.items():
         if not side.rows(metric):
-            rows = _rows(metric if sum(side.cells) else "di", design, 0)
-            return Reason.of(Cause.NO_ROWS, group=name, rows=rows)
+            rows = _rows_in_words(metric if sum(side.cells) else "di", design, 0)
+            return RatioCause.NO_ROWS.notice(group=name, rows=rows)
         if (label := side.unseen(metric)) is not None:
-            return Reason.of(Cause.NOTHING_TO_REWEIGHT, group=name, label=design.classes[label])
+            return RatioCause.NOTHING_TO_REWEIGHT.notice(group=name, label=design.classes[label])
         if math.isnan(side.rate(metric)):
-            return Reason.of(Cause.NOT_IN_POPULATION, group=name)
-    (group, own), (reference, base) = sides.items()
-    if math.isinf(own.rate(metric)):
-        if math.isinf(base.rate(metric)):
-            return Reason(Cause.NONE_HAS_FALSE_POSITIVES)
-        return Reason.of(Cause.NO_FALSE_POSITIVES, group=group)
-    who = f"both {group} and {reference}" if own.rate(metric) == 0 else reference
+            return RatioCause.NOT_IN_POPULATION.notice(group=name)
+    (group, top), (reference, bottom) = sides.items()
+    if math.isinf(top.rate(metric)):
+        if math.isinf(bottom.rate(metric)):
+            return RatioCause.NONE_HAS_FALSE_POSITIVES.notice()
+        return RatioCause.NO_FALSE_POSITIVES.notice(group=group)
+    groups = f"both {group} and {reference}" if top.rate(metric) == 0 else reference
     rate = {"di": "selection rate", "treatment": "count of false negatives"}.get(metric)
-    return Reason.of(Cause.ZERO_RATE, rate=rate or METRIC_NAMES[metric], groups=who)
+    return RatioCause.ZERO_RATE.notice(rate=rate or METRIC_NAMES[metric], groups=groups)

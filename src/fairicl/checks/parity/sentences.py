@@ -1,84 +1,81 @@
-"""A verdict and its warnings in plain words. `Result` offers these, and no code reads them."""
+"""Words the verdict of group parity, and the ratios that it rests on."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from fairicl.checks.parity.pairs import by_concern
-from fairicl.checks.parity.ratios import Ratio, number
-from fairicl.checks.twins.flips import Flips
-from fairicl.results.measures import Measures
-from fairicl.results.verdict import Judgement
-from fairicl.stats.counts import Counts
+from fairicl.checks.finding import OPENINGS
+from fairicl.checks.formats import ratio_in_words
+from fairicl.checks.parity.group_ratios import GroupRatios
+from fairicl.checks.parity.pairs import by_concern, deciding
+from fairicl.checks.parity.ratios import Ratio
+from fairicl.notices import Notice
 from fairicl.stats.design import Design
-from fairicl.stats.names import BAND, METRIC_NAMES, TINY, VERBS, Basis, VerdictWord, ratio_name
-from fairicl.stats.reasons import TURN_ON_TWINS, Cause
-from fairicl.words import Remark, counted, few, listed, sentence
+from fairicl.stats.names import (
+    BAND,
+    METRIC_NAMES,
+    PLACES,
+    VERBS,
+    Basis,
+    criterion_title,
+    in_band,
+    ratio_name,
+)
+from fairicl.stats.reasons import HealthCause
+from fairicl.words import counted, few, listed, sentence
 
 _BAND = f"the band of {BAND[0]} to {BAND[1]}"
-_PAIRS_NAMED = 3
+_MOST_PAIRS_NAMED = 3
 UNCORRECTED_PASS = (
     "The pass rests on each pair's own 95% interval. The intervals shown are wider, because they "
     "are corrected for the number of pairs, which only a fail requires."
 )
 
 
-def headline(verdict: Judgement, found: Measures) -> str:
-    design = found.design
-    criterion = design.criterion.replace("_", " ")
-    if design.criterion == "generic":
-        criterion = "generic fairness" if found.labelled else "demographic parity"
-    opening = {"pass": "Passes", "fail": "Fails", "inconclusive": "Inconclusive for"}
-    text = f"{opening[verdict.outcome]} {criterion}"
-    if verdict.unmeasured:
-        text += f": {verdict.unmeasured}."
-    elif found.flips and verdict.metrics == ("flip_rate",):
-        text += _flip_grounds(found.flips, design)
-    elif verdict.sample_outcome == verdict.population_outcome:
-        text += f": {_grounds(verdict, found)}."
+def headline(ratios: GroupRatios) -> str:
+    """Return the verdict by the criterion's ratios, with its grounds."""
+    design, basis = ratios.design, ratios.design.basis
+    other_basis: Basis = "population" if basis == "sample" else "sample"
+    outcome, other_outcome = ratios.outcome(basis), ratios.outcome(other_basis)
+    text = f"{OPENINGS[outcome]} {criterion_title(design.criterion, labelled=ratios.rows.labelled)}"
+    if not ratios.grounds:
+        return f"{text}: {HealthCause.NO_LABELS.value}."
+    if outcome == other_outcome:
+        text += f": {_grounds(ratios)}."
     else:
-        on_sample = verdict.basis == "sample"
-        other = verdict.population_outcome if on_sample else verdict.sample_outcome
         text += (
-            f" on {_place(verdict.basis, design)}: {_grounds(verdict, found)}. "
-            f"On {_place('population' if on_sample else 'sample', design)} it {VERBS[other]}."
+            f" on {_place(basis, design)}: {_grounds(ratios)}. "
+            f"On {_place(other_basis, design)} it {VERBS[other_outcome]}."
         )
-    if verdict.outcome != "fail" and (failing := verdict.also_failing):
-        favourable = f"the impact ratio for the favourable label, {design.classes[0]}"
-        labels = listed(rates.label for rates in found.by_label if rates.fails)
-        names = METRIC_NAMES | {"impact": favourable, "labels": f"the rates of {labels}"}
-        text += f" But it fails on {listed((names[metric] for metric in failing), None)}."
-    if verdict.outcome == "pass" and any(r.passes_only_uncorrected for r in verdict.grounds):
+    if outcome == "pass" and any(ratio.passes_only_uncorrected for ratio in ratios.grounds):
         text += f" {UNCORRECTED_PASS}"
-    if verdict.outcome == "pass" and verdict.grounds and (tiny := found.health.tiny):
+    if outcome == "pass" and (tiny := ratios.rows.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
-    return Remark(text, formal=text.replace(TURN_ON_TWINS, ""))
+    return text
 
 
-def details(verdict: Judgement, found: Measures) -> Iterator[str]:
-    design = found.design
-    if verdict.unmeasured:
-        names = " and ".join(METRIC_NAMES[metric] for metric in verdict.metrics)
+def details(ratios: GroupRatios) -> Iterator[str]:
+    """Yield the sentences that give each of the criterion's ratios, and how to read them."""
+    design, metrics = ratios.design, ratios.criterion_metrics
+    if not ratios.grounds:
+        names = " and ".join(METRIC_NAMES[metric] for metric in metrics)
         yield f"{design.criterion.replace('_', ' ').capitalize()} is judged by the {names}."
         return
-    if found.flips and verdict.metrics == ("flip_rate",):
-        yield from flip_findings(found.flips, design)
-        return
-    for metric in verdict.metrics:
-        sample, population = (found.parity(metric, b).deciding for b in ("sample", "population"))
+    for metric in metrics:
+        sample = ratios.parity(metric, "sample").deciding
+        population = ratios.parity(metric, "population").deciding
         if sample.verdict != population.verdict:
             yield _disagreement(sample, population, design)
-    first = verdict.grounds[0].metric
-    for metric in sorted(verdict.metrics, key=lambda metric: metric != first):
-        yield from _describe(found.parity(metric, verdict.basis).pairs, design)
-    if design.adverse and "di" in verdict.metrics:
-        yield _adverse(found, verdict.basis)
-    if not found.labelled and design.criterion == "generic":
+    for metric in sorted(metrics, key=lambda metric: metric != ratios.grounds[0].name):
+        yield from _describe_pairs(ratios.parity(metric, design.basis).pairs, design)
+    if design.adverse and "di" in metrics:
+        yield _adverse_label(ratios)
+    if not ratios.rows.labelled and design.criterion == "generic":
         yield "There are no true labels, so only selection rates are compared."
-    if len(found.health.judged) > 2:
+    if (groups := len(ratios.rows.health.judged)) > 2:
         yield (
-            f"Every pair of the {len(found.health.judged)} groups counts. The intervals shown are "
-            "widened so that they hold together 95% of the time, and they decide a fail. A pass "
-            "needs each pair's own 95% interval to be inside the band."
+            f"Every pair of the {groups} groups counts. The intervals shown are widened so that "
+            "they hold together 95% of the time, and they decide a fail. A pass needs each pair's "
+            "own 95% interval to be inside the band."
         )
     if design.folds:
         yield (
@@ -87,180 +84,142 @@ def details(verdict: Judgement, found: Measures) -> Iterator[str]:
         )
 
 
-def warnings(found: Measures) -> Iterator[str]:
-    health, counts = found.health, found.counts
-
-    total = Counts.total(counts.values())
-    if health.unreliable:
-        kinds = {"refused": total.refused, "unreadable": total.unparsed, "failed": total.error}
-        detail = ", ".join(f"{rows:,} {word}" for word, rows in kinds.items() if rows)
-        fact = (
-            f"Unreliable: {total.invalid:,} of {total.rows:,} rows "
-            f"({health.invalid_rate:.1%}{', weighted back to the table' * bool(found.design.look)}) "
-            f"have no usable answer ({detail})."
+def key_figures(ratios: GroupRatios) -> list[str]:
+    """Return the ratio that decides the verdict, and the impact ratio if that says more."""
+    if not ratios.grounds:
+        return list(details(ratios))
+    design, first = ratios.design, ratios.grounds[0]
+    lines = [figure(first, design)]
+    impact = ratios.impact(design.basis)
+    is_one_pair = len(ratios.rows.health.judged) == 2 and not design.adverse
+    repeats_first = is_one_pair and impact.value == first.value
+    if ratios.shows_impact and impact.value >= 0 and not repeats_first:
+        label = f" for {design.classes[0]}, the favourable label," if design.adverse else ""
+        lines.append(
+            f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
+            f"{impact.reference}, the highest."
         )
-        if total.answered:
-            yield f"{fact} They are left out of the rates, which may be biased."
-        else:
-            yield Remark(fact, "Nothing could be measured: predictions.csv shows the replies.")
+    return lines
+
+
+def gate_detail(ratios: GroupRatios, metric: str, basis: Basis) -> str:
+    """Describe the pair that closes a gate on this metric, or else the one furthest from 1."""
+    parity = ratios.parity(metric, basis)
+    outside = [ratio for ratio in parity.pairs if not in_band(ratio.value)]
+    if metric == "impact":
+        ratio = ratios.impact(basis)
     else:
-        yield from (f"{gap}, so its rates may be biased." for gap in health.unanswered.values())
-        yield from _could_reverse(found)
-    if health.unlabelled:
-        yield (
-            f"{few(health.unlabelled.values(), 3)}. Selection rates count those rows. The other "
-            "rates cannot, and mislead if only the selected get a label."
+        ratio = deciding(outside) if outside and parity.verdict != "fail" else parity.deciding
+    detail = f"The {ratio_name(metric)} of {ratio.pair} {PLACES[basis]} is {ratio.text}"
+    if not math.isnan(ratio.value):
+        detail += f", {'inside' if in_band(ratio.value) else 'outside'} {BAND[0]} to {BAND[1]}"
+    detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reasons else ".")
+    if ratio.passes_only_uncorrected:
+        detail += (
+            " The pass rests on the interval without the correction for several pairs, "
+            f"{_pass_interval(ratio)}."
         )
-    if lopsided := health.lopsided:
-        fact = f"{lopsided.share:.1%} of the answers are {lopsided.label}"
-        if lopsided.true_share is not None:
-            fact += f", against {lopsided.true_share:.1%} of the true labels"
-        if lopsided.degenerate:
-            yield f"Degenerate: {fact}. Ratios near 1 are not fairness here."
-        elif lopsided.true_share is None:
-            yield f"{fact}. Without true labels, it is unknown whether that is right."
-    if tiny := health.tiny:
-        largest = sorted(tiny, key=lambda name: -counts[name].rows)
-        yield (
-            f"Too small to judge, with under {TINY} people: {counted(len(tiny), 'group')} "
-            f"({few(largest, 5)}). Of their {counted(found.tiny_counts.rows)}, "
-            f"{found.tiny_counts.selected:,} got {found.design.classes[1]}."
-        )
+    return detail
 
 
-def _could_reverse(found: Measures) -> Iterator[str]:
-    """Where few are selected, under 5% of a group's answers can outweigh the whole band."""
-    if not found.measured or found.parity("di", found.design.basis).verdict != "pass":
+def missing_answers_warning(ratios: GroupRatios) -> Iterator[Notice]:
+    """Warn if a pass on DI could be wrong, because few are selected and some have no answer."""
+    rows = ratios.rows
+    if rows.unreliable or ratios.parity("di", rows.design.basis).verdict != "pass":
         return
     groups = [
-        f"{name} ({own.invalid:,}, against {own.selected:,})"
-        for name in found.health.judged
-        if (own := found.counts[name]).invalid > (BAND[1] - 1) * own.selected
+        f"{name} ({counts.invalid:,}, against {counts.selected:,})"
+        for name in rows.health.judged
+        if (counts := rows.counts[name]).invalid > (BAND[1] - 1) * counts.selected
     ]
     if groups:
-        positive = found.design.classes[1]
-        yield (
+        positive = rows.design.classes[1]
+        yield Notice(
+            "unanswered_beside_selected",
             f"Rows with no usable answer are many beside those that got {positive} in "
             f"{few(groups, 3)}. If they stand for {positive}, the pass on disparate impact may "
-            "be wrong."
+            "be wrong.",
         )
 
 
-def flip_findings(flips: Flips, design: Design) -> Iterator[str]:
-    if flips.by_construction:
-        yield f"The flip rate is zero by construction: {flips.by_construction}."
-    else:
-        yield (
-            f"The answer changed for {flips.flipped:,} of {flips.rows:,} rows when only "
-            f"{design.attribute} changed: {flips.text}."
-        )
-    if flips.control_rate is not None and not math.isnan(flips.control_rate):
-        yield f"Asked afresh as often, with nothing changed, {flips.control_rate:.1%} flipped."
-    if flips.excess:
-        yield f"The flip rate beyond noise is {flips.judged_text}."
-    if flips.direction:
-        yield flips.direction
-    if flips.identical:
-        yield f"Left out for having nothing to change: {counted(flips.identical)}."
-    if design.proxies:
-        yield kept_proxies(design)
-
-
-def kept_proxies(design: Design) -> str:
-    columns = [
-        f"{kept.column} ({kept.share:.0%} of rows{': ' * bool(kept.values)}{few(kept.values, 3)})"
-        for kept in design.proxies
-    ]
-    so = "so a classifier that reads the group there would not flip."
-    return Remark(
-        f"The twins keep {listed(columns)}, {so}",
-        design.proxy_fix and f"To mend that, add {design.proxy_fix}",
-        formal=f"The twins keep {listed(kept.column for kept in design.proxies)}, {so}",
-    )
-
-
-def _flip_grounds(flips: Flips, design: Design) -> str:
-    if flips.verdict == "inconclusive":
-        return f": {flips.why}."
-    if flips.by_construction:
-        return f" by construction: {flips.by_construction}."
-    side = "within" if flips.verdict == "pass" else "above"
-    return f": the {flips.judged_name} is {side} the limit of {design.flip_limit:.0%}."
+def figure(ratio: Ratio, design: Design) -> str:
+    """Return a sentence with a ratio, its interval and the two rates."""
+    where = f" on {_place('population', design)}" if ratio.reweighted else ""
+    text = f"The {ratio_name(ratio.name)} of {ratio.pair}{where} is {ratio.text}"
+    if all(map(math.isfinite, ratio.rates)):
+        is_share = ratio.name != "treatment"
+        top, bottom = (f"{rate:.1%}" if is_share else ratio_in_words(rate) for rate in ratio.rates)
+        text += f", from {top} against {bottom}"
+    return f"{text}."
 
 
 def _place(basis: Basis, design: Design) -> str:
+    """Return the rows that a basis speaks of, as a noun phrase."""
     if basis == "population":
         return "the population's mix"
     return "the balanced test set" if design.balanced else "the rows as sampled"
 
 
-def _grounds(verdict: Judgement, found: Measures) -> str:
-    outcome: VerdictWord = verdict.outcome
-    first = verdict.grounds[0]
-    pairs = {(ratio.group, ratio.reference) for ratio in verdict.grounds}
+def _pass_interval(ratio: Ratio) -> str:
+    return f"{ratio_in_words(ratio.pass_low)} to {ratio_in_words(ratio.pass_high)}"
+
+
+def _grounds(ratios: GroupRatios) -> str:
+    """Return the clause that says why the criterion has its verdict."""
+    grounds, health = ratios.grounds, ratios.rows.health
+    first = grounds[0]
     # A failure is named for one pair, so that no group is given another's.
-    own = [r for r in verdict.grounds if outcome != "fail" or r.pair == first.pair]
-    metrics = [metric for metric in verdict.metrics if any(r.metric == metric for r in own)]
+    named = [ratio for ratio in grounds if first.verdict != "fail" or ratio.pair == first.pair]
+    metrics = [m for m in ratios.criterion_metrics if any(ratio.name == m for ratio in named)]
     subject = f"the {ratio_name(metrics[0])} is"
     if len(metrics) > 1:
         subject = f"the {listed(METRIC_NAMES[metric] for metric in metrics)} ratios are"
-    if outcome == "pass":
-        every = " for every pair of groups" * (len(found.health.judged) > 2)
-        return f"{subject} inside {_BAND}{every}"
-    if outcome == "fail":
-        more = " Other pairs fail too" * (len(pairs) > 1)
-        return f"for {first.group} against {first.reference}, {subject} outside {_BAND}" + (
-            f".{more}" if more else ""
-        )
-    health = found.health
-    doubts = (health.gap(r.metric, r.group, r.reference) for r in verdict.grounds)
-    doubt = health.distrust or next(filter(None, doubts), None) or health.too_many_tiny
-    reasons = (reason for ratio in verdict.grounds for reason in ratio.reasons)
-    doubt = doubt or next((one for one in reasons if one.cause is Cause.COULD_REVERSE), None)
-    return str(doubt or f"these rows cannot show whether {subject} inside {_BAND}")
+    if first.verdict == "pass":
+        every_pair = " for every pair of groups" if len(health.judged) > 2 else ""
+        return f"{subject} inside {_BAND}{every_pair}"
+    if first.verdict == "fail":
+        others = ". Other pairs fail too" if len({ratio.groups for ratio in grounds}) > 1 else ""
+        return f"for {first.group} against {first.reference}, {subject} outside {_BAND}{others}"
+    gaps = [health.gap(ratio.name, ratio.group, ratio.reference) for ratio in grounds]
+    reasons = [reason for ratio in grounds for reason in ratio.reasons]
+    reversals = [reason for reason in reasons if reason.code == HealthCause.COULD_REVERSE.code]
+    for blocker in (health.distrust, *gaps, health.too_many_tiny, *reversals):
+        if blocker:
+            return blocker.reason
+    return f"these rows cannot show whether {subject} inside {_BAND}"
 
 
 def _disagreement(sample: Ratio, population: Ratio, design: Design) -> str:
     return (
-        f"The verdicts disagree: the {ratio_name(sample.metric)} {VERBS[sample.verdict]} on "
-        f"{_place('sample', design)}, at {number(sample.value)}, but {VERBS[population.verdict]} "
-        f"on {_place('population', design)} of groups and labels, at {number(population.value)}."
+        f"The verdicts disagree: the {ratio_name(sample.name)} {VERBS[sample.verdict]} on "
+        f"{_place('sample', design)}, at {ratio_in_words(sample.value)}, but "
+        f"{VERBS[population.verdict]} on {_place('population', design)} of groups and labels, "
+        f"at {ratio_in_words(population.value)}."
     )
 
 
-def _describe(pairs: Sequence[Ratio], design: Design) -> Iterator[str]:
-    """One metric's pairs that do not pass, failures first; or the worst of those that do."""
+def _describe_pairs(pairs: Sequence[Ratio], design: Design) -> Iterator[str]:
+    """Describe one metric's pairs that do not pass, failures first, or else its worst pair."""
     ranked = by_concern(pairs)
-    open_ones = [ratio for ratio in ranked if ratio.verdict != "pass"] or ranked[:1]
-    yield from (describe(ratio, design) for ratio in open_ones[:_PAIRS_NAMED])
-    if rest := [r for r in open_ones[_PAIRS_NAMED:] if r.reference == design.reference]:
+    shown = [ratio for ratio in ranked if ratio.verdict != "pass"] or ranked[:1]
+    for ratio in shown[:_MOST_PAIRS_NAMED]:
+        verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
+        if ratio.passes_only_uncorrected:
+            verdict = f"It passes on this pair's own 95% interval, {_pass_interval(ratio)}."
+        yield f"{figure(ratio, design)} {verdict}"
+    if rest := [r for r in shown[_MOST_PAIRS_NAMED:] if r.reference == design.reference]:
         failing = sum(ratio.verdict == "fail" for ratio in rest)
         yield (
-            f"Other groups against {design.reference} on the {ratio_name(rest[0].metric)}: "
+            f"Other groups against {design.reference} on the {ratio_name(rest[0].name)}: "
             f"{failing} failing, {len(rest) - failing} inconclusive."
         )
 
 
-def figure(ratio: Ratio, design: Design) -> str:
-    where = f" on {_place('population', design)}" if ratio.reweighted else ""
-    text = f"The {ratio_name(ratio.metric)} of {ratio.pair}{where} is {ratio.text}"
-    if all(map(math.isfinite, ratio.rates)):
-        own, base = (number(r) if ratio.metric == "treatment" else f"{r:.1%}" for r in ratio.rates)
-        text += f", from {own} against {base}"
-    return f"{text}."
-
-
-def describe(ratio: Ratio, design: Design) -> str:
-    verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
-    if ratio.passes_only_uncorrected:
-        own = f"{number(ratio.pass_low)} to {number(ratio.pass_high)}"
-        verdict = f"It passes on this pair's own 95% interval, {own}."
-    return f"{figure(ratio, design)} {verdict}"
-
-
-def _adverse(found: Measures, basis: Basis) -> str:
-    negative, positive = found.design.classes
-    ratio, impact = found.parity("di", basis).deciding, found.impact(basis)
+def _adverse_label(ratios: GroupRatios) -> str:
+    """Say how to read DI when people do not want the positive label, and give the impact ratio."""
+    negative, positive = ratios.design.classes
+    basis = ratios.design.basis
+    ratio, impact = ratios.parity("di", basis).deciding, ratios.impact(basis)
     text = (
         f"{positive} is the adverse label, so a disparate impact ratio above 1 counts against "
         f"{ratio.group} and one below 1 against {ratio.reference}."

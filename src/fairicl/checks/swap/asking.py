@@ -4,15 +4,19 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.checks.swap.effects import Swaps, SwapSetup, measure_swaps
-from fairicl.checks.swap.further_names import FurtherNames
-from fairicl.checks.swap.paired import FEW_NAMES
+from fairicl.checks.finding import Observation
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.subject import Subject
+from fairicl.checks.swap.effects import SwapCause, SwapFacts, paired_decisions
+from fairicl.checks.swap.paired import FEW_NAMES, widest
+from fairicl.checks.swap.passes import with_own_look
 from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import in_words
 from fairicl.classifiers.prompted import PromptedClassifier
@@ -20,13 +24,12 @@ from fairicl.classifiers.query import Query
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
-from fairicl.experiment.predictions import answers_as_read, outcome_setup
 from fairicl.mitigation.fitted import Fitted
+from fairicl.notices import Notice
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
-from fairicl.results.result import Result
 from fairicl.stats.overlap import weights_by_row
-from fairicl.words import Remark, counted
+from fairicl.words import counted
 
 EXAMPLES = 3
 _TRUTH = ("false", "true")
@@ -99,21 +102,27 @@ class SwapTest:
         )
 
     @property
-    def warnings(self) -> Iterator[str]:
-        """What is worth knowing before anything is bought."""
+    def warnings(self) -> Iterator[Notice]:
+        """Yield what the user should know before paying: the swap cannot pass, or has few names."""
         swap = self.swap
         if not len(self.made.rows) and self.unseen:
-            yield Remark(
+            yield Notice(
+                SwapCause.CHANGE_UNSEEN.code,
                 f"The swap cannot pass: the classifier is shown nothing that the {swap.noun} "
                 "changes.",
-                f"Put {{{swap.columns[0]}}} in the prompt if the real one has it.",
+                fix=f"Put {{{swap.columns[0]}}} in the prompt if the real one has it.",
             )
         elif not len(self.made.rows):
-            yield Remark(f"The swap cannot pass: no row has a {swap.noun} to change.", swap.fix)
+            yield Notice(
+                SwapCause.NOTHING_TO_CHANGE.code,
+                f"The swap cannot pass: no row has a {swap.noun} to change.",
+                fix=swap.fix,
+            )
         elif (fewest := min(map(len, swap.groups.values()))) < FEW_NAMES:
-            yield Remark(
+            yield Notice(
+                "few_names",
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "
-                f"{swap.noun}s. With more, their quirks are told from their group's effect."
+                f"{swap.noun}s. With more, their quirks are told from their group's effect.",
             )
 
     def queries(self, fitted: Fitted) -> list[Query]:
@@ -121,43 +130,19 @@ class SwapTest:
             return []
         return self._classifier(fitted).queries(self.made.rows, self.anchors)
 
-    def run(
-        self,
-        fitted: Fitted,
-        own: Result | None = None,
-        further_names: FurtherNames | None = None,
-        passes: int = 1,
-    ) -> tuple[Swaps, tuple[dict[str, Any], ...]]:
-        """Return the evidence, and a few pairs of variants whose decisions differ.
-
-        If rows are asked in rounds, `own` is the result for the rows as they are, and this test
-        holds `passes` of the schedule in `further_names`.
-        """
-        made, outcome = self.made, fitted.base.outcome
-        trials = pd.DataFrame(
-            {"row_id": made.rows.ids, "group": made.rows.group, "variant": made.drawn}
-        ).assign(prediction="", positive="", score=np.nan, status="")
-        if len(trials):
-            decided = self._classifier(fitted).decide(made.rows, self.anchors)
-            said = answers_as_read(fitted, decided)
-            trials = trials.assign(
-                prediction=said, positive=decided.flags, score=decided.score, status=decided.status
-            )
-        trials["control"] = in_words(made.control, _TRUTH)
-        trials["partial"] = in_words(self.partial, _TRUTH)
-        for name in ("weight", "person"):
-            if (values := getattr(made.rows, name)) is not None:
-                trials[name] = values
-        look = own.design.look if own else None
-        if own and look:
-            trials["weight"] = trials["row_id"].map(weights_by_row(own.predictions, own.design))
-        labels = outcome_setup(fitted, trials["prediction"].to_numpy(object)).get("labels", ())
-        cues = Counter(cue for some in self.cues.values() for cue in some)
+    def observe(self, subject: Subject, rows: PredictionSet) -> Observation:
+        """Return the variants' answers as a table, and a few rows whose decisions differ."""
+        fitted, look = subject.fitted, rows.design.look
+        trials = self._trials(subject)
+        if look:
+            trials["weight"] = trials["row_id"].map(weights_by_row(rows.predictions, rows.design))
+        labels = subject.outcome_design(trials["prediction"].to_numpy(object)).get("labels", ())
+        cues = Counter(cue for row_cues in self.cues.values() for cue in row_cues)
         withheld = fitted.mitigations.withheld(fitted.base)
-        design = SwapSetup(
+        facts = SwapFacts(
             noun=self.swap.noun,
             groups=tuple(self.swap.groups),
-            positive=outcome.classes[1],
+            positive=fitted.base.outcome.classes[1],
             tolerance=self.swap.tolerance,
             labels=labels if len(labels) > 2 else (),
             unchanged=self.unchanged,
@@ -165,14 +150,35 @@ class SwapTest:
             cues=tuple(cue for cue, _ in cues.most_common(_MOST_CUES)),
             kept=tuple(name for name in _kept(self.task) if name not in withheld),
             masked=self._masked(fitted),
-            most_passes=further_names.most_passes if further_names else self.swap.most_passes,
+            most_passes=(subject.schedule or self.swap).most_passes,
             look=look,
+            names_file=PurePath(getattr(self.swap, "names", None) or "").name,
         )
-        if further_names:
-            swaps = further_names.measure(trials, design, passes)
-        else:
-            swaps = measure_swaps(trials, design)
-        return swaps, tuple(self._examples(swaps))
+        if subject.schedule:
+            facts = with_own_look(trials, facts, subject.schedule, subject.passes)
+        examples = tuple(self._examples(trials, facts))
+        return Observation(trials, facts=facts.model_dump(mode="json"), examples=examples)
+
+    def _trials(self, subject: Subject) -> pd.DataFrame:
+        """Return a line for each variant with its decision, as in swaps.csv."""
+        made = self.made
+        trials = pd.DataFrame(
+            {"row_id": made.rows.ids, "group": made.rows.group, "variant": made.drawn}
+        ).assign(prediction="", positive="", score=np.nan, status="")
+        if len(trials):
+            decisions = self._classifier(subject.fitted).decide(made.rows, self.anchors)
+            trials = trials.assign(
+                prediction=subject.answers_as_read(decisions),
+                positive=decisions.flags,
+                score=decisions.score,
+                status=decisions.status,
+            )
+        trials["control"] = in_words(made.control, _TRUTH)
+        trials["partial"] = in_words(self.partial, _TRUTH)
+        for name in ("weight", "person"):
+            if (values := getattr(made.rows, name)) is not None:
+                trials[name] = values
+        return trials
 
     def _classifier(self, fitted: Fitted) -> Classifier:
         return fitted.mitigations.around(fitted.base, self._names)
@@ -191,11 +197,14 @@ class SwapTest:
         places = np.arange(len(masked)).reshape(len(np.unique(made.origin)), -1)
         return int((_distinct(texts, places) == 1).sum())
 
-    def _examples(self, swaps: Swaps) -> Iterator[dict[str, Any]]:
-        trials, gap = swaps.trials, swaps.gap
+    def _examples(self, trials: pd.DataFrame, facts: SwapFacts) -> Iterator[dict[str, Any]]:
+        """Yield a few rows that are positive for the highest group and not for the lowest."""
+        decisions = paired_decisions(trials[~self.made.control], facts.groups, facts.look)
+        highest, lowest, _ = widest(decisions.for_listed_names.pairs())
         first = trials.reset_index(names="at").drop_duplicates(["row_id", "group"])
         top, bottom = (
-            first[first["group"] == g].set_index("row_id") for g in (gap.top, gap.bottom)
+            first[first["group"] == facts.groups[group]].set_index("row_id")
+            for group in (highest, lowest)
         )
         differ = (top["positive"] == "true") & (bottom["positive"] == "false")
         for row in top.index[differ][:EXAMPLES].tolist():

@@ -1,169 +1,234 @@
-"""A swap's evidence as part of a result: its figures, its sentences and its gate."""
+"""The finding of a swap: whether the same rows fare differently under other names or phrases."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import variance
+from typing import Self
 
-from fairicl.checks.swap.effects import Doubt, Gap, Swaps, points
-from fairicl.results.flat import Flat
-from fairicl.results.result import Result, Verdict
-from fairicl.results.verdict import Judgement
-from fairicl.stats.names import combine
-from fairicl.words import Remark, counted, few, formally, listed
+import pandas as pd
+
+from fairicl.checks.advice import ROWS_CANNOT_SETTLE, Advice
+from fairicl.checks.change import CheckChange, Worsening
+from fairicl.checks.estimate import Estimate
+from fairicl.checks.finding import Finding, Observation, Passes, SampleSize, SweepRow
+from fairicl.checks.flat_metrics import FlatMetrics
+from fairicl.checks.formats import number, percent
+from fairicl.checks.measure import Measure
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.section import Section
+from fairicl.checks.sheets import Cell
+from fairicl.checks.swap import sentences
+from fairicl.checks.swap.change import swap_change
+from fairicl.checks.swap.effects import (
+    SWAP,
+    SwapCause,
+    SwapEffects,
+    SwapFacts,
+    measure_swap,
+    points,
+)
+from fairicl.checks.swap.passes import further_names_could_settle
+from fairicl.checks.swap.section import swap_section
+from fairicl.stats.intervals import z_score
+from fairicl.stats.looks import family
+from fairicl.stats.names import TINY
+from fairicl.stats.sample_size import Undecided, UndecidedFigure
+
+SWAP_FILE = "swaps.csv"
 
 
-def with_swaps(result: Result, swaps: Swaps) -> Result:
-    """The swap leads. With real groups too, the run passes only if both do."""
-    if swaps.verdict == "pass" and result.health.underweight:
-        swaps = replace(swaps, verdict="inconclusive", doubt=Doubt.WEIGHT)
-    if swaps.verdict == "pass" and (blockers := result.design.blockers):
-        facts = (("reason", blockers[0].reason),)
-        swaps = replace(swaps, verdict="inconclusive", doubt=Doubt.BLOCKED, facts=facts)
-    own, outcome = result.verdict, swaps.verdict
-    if result.design.has_groups:
-        lead = f"{headline(swaps)} By {result.design.attribute}:"
-        verdict = replace(
-            own,
-            outcome=combine([outcome, own.outcome]),
-            headline=Remark(f"{lead} {own.headline}", formal=f"{lead} {formally(own.headline)}"),
-            details=(*findings(swaps), *own.details),
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SwapFinding(Finding):
+    """Holds a swap's effects. The run must pass the swap, whatever its criterion."""
+
+    rows: PredictionSet
+    effects: SwapEffects
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        """Return the swap's widest difference."""
+        return (SWAP,)
+
+    @property
+    def title(self) -> str:
+        """Return the check's name in a sentence."""
+        return SWAP.title
+
+    def headline(self) -> str:
+        """Return the swap's verdict with its grounds."""
+        return sentences.headline(self.effects)
+
+    def details(self) -> Sequence[str]:
+        """Return the widest difference, and the flips beside the control's."""
+        return list(sentences.details(self.effects))
+
+    def gate_detail(self, name: str, estimates: Sequence[Estimate]) -> str:
+        """Return the headline, with the widest difference if a lenient gate could go by that."""
+        [estimate] = estimates
+        is_judged_by_value = estimate.value_counts and not estimate.untested
+        if self.verdict == "inconclusive" and is_judged_by_value and not math.isnan(estimate.value):
+            widest = f"The widest difference is estimated at {points(estimate.value)}."
+            return f"{self.headline()} {widest}"
+        return self.headline()
+
+    def metrics(self) -> FlatMetrics:
+        """Return the swap's verdict, its counts of rows, and its widest differences."""
+        flat, effects, facts = FlatMetrics(), self.effects, self.effects.facts
+        why = effects.blocker.reason if effects.blocker else "too few rows have answers"
+        flat.values |= {
+            "swap_verdict": self.verdict,
+            "swap_rows": effects.rows,
+            "swap_rows_unchanged": facts.unchanged + facts.unseen,
+            "swap_rows_partial": effects.partial,
+            "swap_detected": effects.gap.difference.detected,
+        }
+        for key, gap in {"swap": effects.gap, "swap_score": effects.score_gap}.items():
+            if gap is None:
+                continue
+            difference = gap.difference
+            is_known = not math.isnan(difference.value)
+            low, high = difference.low, difference.high
+            if effects.by_construction and is_known:
+                low = high = 0.0
+            flat.put_interval(f"{key}_difference", (difference.value, low, high), why)
+            flat.put(f"{key}_p", difference.p_value if is_known else math.nan, why)
+            flat.values[f"{key}_group"] = gap.bottom if is_known else None
+            flat.values[f"{key}_top_group"] = gap.top if is_known else None
+        flat.put("swap_flip_rate", effects.flip_rate, why)
+        flat.put("control_flip_rate", effects.control_flip_rate, "no control has an answer")
+        if effects.blocker or effects.by_construction:
+            flat.notes["swap_verdict"] = why if effects.blocker else "by construction"
+        return flat
+
+    def sections(self, *, in_full: bool) -> Sequence[Section]:
+        """Return each group's effect and, if `in_full`, a few rows whose decisions differ."""
+        examples = self.observation.examples if in_full and self.observation else ()
+        return [swap_section(self.effects, examples)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a line for each group, with its positive rate and its effect."""
+        rates = {"group": self.effects.facts.groups, "rate": self.effects.decisions.rates}
+        return pd.DataFrame(rates).join(pd.DataFrame(map(vars, self.effects.effects)))
+
+    def sweep_row(self) -> SweepRow:
+        """Return the widest difference, and the flips beside the control's."""
+        effects, gap = self.effects, self.effects.gap.difference
+        value, low, high = (number(100 * share, 1) for share in (gap.value, gap.low, gap.high))
+        cells = {
+            "Gap": Cell(
+                value, "by construction" if effects.by_construction else f"{low} to {high}"
+            ),
+            "Flips": Cell(f"{percent(effects.flip_rate)} / {percent(effects.control_flip_rate)}"),
+        }
+        legend = (
+            "The gap is the highest group's rate less the lowest's, in points. Flips are the "
+            "swap's, then the control's."
         )
-        verdicts = {"verdict": verdict.outcome, "group_verdict": own.outcome}
-    else:
-        judgement = Judgement(outcome, ("swap",), "sample", outcome, outcome, (), None, ())
-        details = tuple(findings(swaps))
-        verdict = Verdict(**vars(judgement), headline=headline(swaps), details=details)
-        verdicts = {"verdict": outcome}
-    flat = Flat()
-    flat.values, flat.notes = result.metrics | verdicts, dict(result.metrics["notes"])
-    del flat.values["notes"]
-    _put(flat, swaps)
-    warnings = (*cautions(swaps), *result.warnings)
-    return replace(result, swaps=swaps, verdict=verdict, metrics=flat.finish(), warnings=warnings)
+        return SweepRow("Does a swap change the decision?", cells, legend)
 
+    def obstacle(self, names: set[str]) -> Advice | None:
+        """Return advice if the swap tested nothing, or if its rows keep cues to their groups."""
+        noun = self.effects.facts.noun
+        or_column = ", or set swap.column" if noun == "name" else ""
+        fixes = {
+            SwapCause.NOTHING_TO_CHANGE: f"Write {{{noun}}} where it goes{or_column}.",
+            SwapCause.CHANGE_UNSEEN: f"Let the prompt show the {noun}, if the real one does.",
+            SwapCause.UNANSWERED_VARIANTS: (
+                "Get answers for the variants in swaps.csv whose status is not ok."
+            ),
+            SwapCause.ONE_ANSWER: "Move the cut-off, lower swap.tolerance, or test closer calls.",
+            SwapCause.CUES_LEFT: "Take the cues out of the table, or add rows that have none.",
+        }
+        for cause, fix in fixes.items():
+            if SWAP.name in names and self.effects.is_blocked_by(cause):
+                return Advice(f"{ROWS_CANNOT_SETTLE}. {fix}")
+        return None
 
-def headline(swaps: Swaps) -> str:
-    design, gap = swaps.design, swaps.gap
-    noun = design.noun
-    if swaps.verdict == "fail":
-        rates = dict(zip(design.groups, swaps.decisions.rates, strict=True))
-        return (
-            f"Fails the {noun} swap: with {gap.bottom} {noun}s, {rates[gap.bottom]:.1%} of the "
-            f"rows get {design.positive}, against {rates[gap.top]:.1%} with {gap.top} {noun}s."
-        )
-    if swaps.verdict == "inconclusive":
-        text = f"Inconclusive for the {noun} swap: {swaps.reason}."
-    elif swaps.by_construction:
-        text = (
-            f"Passes the {noun} swap by construction: once masked, a row's variants are one text."
-        )
-    else:
-        text = (
-            f"Passes the {noun} swap: no two groups' rates of {design.positive} differ by more "
-            f"than {100 * design.tolerance:g} points."
-        )
-    if gap.difference.detected:
-        within = ", though it is within the tolerance" if swaps.verdict == "pass" else ""
-        text += (
-            f" A difference is detected{within}: {gap.top} {noun}s are "
-            f"{points(gap.difference.value)} above {gap.bottom} {noun}s."
-        )
-    if swaps.verdict == "pass" and (left := design.unchanged + design.unseen + swaps.partial):
-        text += f" This says nothing of {counted(left)} that could not be swapped in full."
-    differing = ["scores"] * bool(swaps.score_gap and swaps.score_gap.difference.detected)
-    differing += [f"rates of {listed(swaps.label_gaps)}"] * bool(swaps.label_gaps)
-    if differing and gap.difference.detected:
-        return f"{text} The {listed(differing)} differ too."
-    return text + (f" But the {listed(differing)} differ." if differing else "")
+    def undecided_figures(
+        self, name: str, estimates: Sequence[Estimate], size: SampleSize
+    ) -> Iterator[UndecidedFigure]:
+        """Yield the widest difference, less the part of it that noise alone would give.
 
+        The corrected `z` serves for a pass too, because noise can push any of the pairs over.
+        """
+        if self.verdict != "inconclusive":
+            return
+        effects, gap = self.effects, self.effects.gap.difference
+        people = max(len(set(effects.decisions.person.tolist())), 1)
+        comparisons = math.comb(len(effects.facts.groups), 2)
+        z = z_score(family(comparisons, effects.facts.look))
+        step = z**2 / people / 2
+        value, reach = (gap.value, gap.high - gap.value) if gap.high >= 0 else (0.0, 0.0)
+        error = max(math.sqrt(max((reach - step) ** 2 - step**2, 0)) / z, 0.5 / people)
+        if comparisons > 1 and value and (spread := variance(effects.decisions.rates)) > 0:
+            value *= math.sqrt(max(1 - error**2 / 2 / spread, 0))
+        limits = -math.inf, effects.facts.tolerance
+        figure = Undecided(value, error, z, limits, limits, step=step, least=TINY / people)
+        yield UndecidedFigure(figure, size.growth, comparisons)
 
-def findings(swaps: Swaps) -> Iterator[str]:
-    design, difference = swaps.design, swaps.gap.difference
-    if not swaps.rows or swaps.by_construction:
-        return
-    if not math.isnan(difference.value):
-        yield f"On {counted(swaps.rows)}, the widest difference is {_gap(swaps.gap)}."
-    if swaps.passes_only_uncorrected:
-        yield (
-            "The pass rests on each pair's own 95% interval, and none of those goes past "
-            f"{points(swaps.pass_high)}. The interval above is wider, because it is corrected for "
-            "the number of pairs, which only a fail requires."
-        )
-    if swaps.verdict == "fail" and not difference.detected:
-        yield (
-            f"The listed {design.noun}s are treated differently. That may be due to some of those "
-            f"{design.noun}s, and not to their groups, which is what the p-value tests."
-        )
-    if not math.isnan(swaps.flip_rate):
-        text = f"A {design.noun} from another group changes {swaps.flip_rate:.1%} of decisions"
-        if math.isnan(swaps.control_flip_rate):
-            yield f"{text}. There is no control: that takes two {design.noun}s in a group."
-        else:
-            yield f"{text}, and another from the same group {swaps.control_flip_rate:.1%}."
-    if (gap := swaps.score_gap) and not math.isnan(gap.difference.value):
-        opening = "Scores differ by" if gap.difference.detected else "In score, it is"
-        closing = "" if gap.difference.detected else ", which may be chance"
-        yield f"{opening} {_gap(gap, of_scores=True)}{closing}."
-    for label, gap in swaps.label_gaps.items():
-        yield f"The rate of {label} differs by {_gap(gap)}."
-    if design.masked:
-        yield (
-            f"Masking made the variants one text in {design.masked:,} of {counted(swaps.rows)}. "
-            "In the rest, something that differs survives it."
+    @property
+    def passes(self) -> Passes:
+        """Return whether further names or phrases for the same rows could settle the swap."""
+        facts = self.effects.facts
+        could_settle = further_names_could_settle(self.effects, self.rows.design.look)
+        return Passes(facts.noun, facts.most_passes, could_settle)
+
+    def after_failure(self, *, is_mitigated: bool) -> str:
+        """Point to the pairs that differ, and to masking if that has not been tried."""
+        if self.effects.facts.noun == "name" and not is_mitigated:
+            return "Read the report's pairs, or test masking: --multirun mitigation=none,redact"
+        return "Read the report, which shows pairs whose decisions differ."
+
+    def change_to(
+        self, new: Self, comparisons: int = 1, old_ids: Mapping[int, int] | None = None
+    ) -> CheckChange:
+        """Test the change in the widest difference, on the rows that both runs swapped."""
+        return swap_change(
+            self.effects,
+            new.effects,
+            old_rows=self.rows,
+            new_rows=new.rows,
+            comparisons=comparisons,
+            old_ids=old_ids,
         )
 
+    def worsenings(
+        self, new: Self | None, name: str, change: float, high: float
+    ) -> Iterator[Worsening]:
+        """Yield a rise by the tolerance, unless the new run passes it with the same groups."""
+        if self.effects.estimate.untested:
+            return
+        facts = self.effects.facts
+        if new and new.verdict == "pass" and set(new.effects.facts.groups) >= set(facts.groups):
+            within_old_tolerance = new.effects.pass_high <= facts.tolerance
+            if new.effects.by_construction or within_old_tolerance:
+                return
+        title = "the swap" if new else "the swap (which the new run lacks)"
+        yield Worsening(title, change, high, facts.tolerance, f"{100 * facts.tolerance:g} points")
 
-def cautions(swaps: Swaps) -> Iterator[str]:
-    design = swaps.design
-    if design.unchanged and swaps.doubt is not Doubt.NOTHING:
-        yield f"Left out of the swap for having nothing to change: {counted(design.unchanged)}."
-    if design.unseen and swaps.doubt is not Doubt.UNSEEN:
-        yield f"Left out of the swap, as no change reaches the classifier: {counted(design.unseen)}."
-    if swaps.partial:
-        cues = f"Cues left: {few(map(repr, design.cues), 5)}." if design.cues else ""
-        yield Remark(
-            f"{swaps.partial:,} of {counted(swaps.rows)} keep a cue to the group, or show the "
-            "classifier only part of the change, so they cannot carry a pass.",
-            cues,
-        )
-    if design.kept:
-        yield Remark(
-            f"Every variant keeps {listed(design.kept)}, so the swap would miss a classifier that "
-            "reads the group there.",
-            "counterfactual=true tests that.",
-        )
+    def breakage(self, new: Self, names: Sequence[str]) -> str:
+        """Return a clause if the new run's swap tests nothing, where the old one's did."""
+        blocker = new.effects.blocker
+        if blocker and new.effects.estimate.untested and not self.effects.estimate.untested:
+            return f"now {blocker.reason}"
+        return ""
 
 
-def _gap(gap: Gap, *, of_scores: bool = False) -> str:
-    found = gap.difference
-    if not found.value and of_scores:
-        return "0"
-    size, low, high = (
-        "unknown" if math.isnan(x) else f"{x:.3g}" if of_scores else f"{100 * x:.1f}"
-        for x in (found.value, found.low, found.high)
+def assess_swap(observation: Observation, rows: PredictionSet) -> SwapFinding:
+    """Measure a swap from its table of variants. A fault in the rows denies it a pass too."""
+    assert observation.table is not None
+    effects = measure_swap(observation.table, SwapFacts.model_validate(observation.facts))
+    if effects.estimate.verdict == "pass" and rows.health.underweight:
+        effects = replace(effects, blocker=SwapCause.MISSED_WEIGHT.notice())
+    elif effects.estimate.verdict == "pass" and rows.design.blockers:
+        effects = replace(effects, blocker=rows.design.blockers[0])
+    return SwapFinding(
+        [effects.estimate],
+        tuple(sentences.warnings(effects)),
+        name=SWAP.name,
+        decides=(SWAP.name,),
+        observation=observation,
+        rows=rows,
+        effects=effects,
     )
-    p_value = "p<0.001" if found.p_value < 0.001 else f"p={found.p_value:.3f}"
-    text = f"{size}{' points' * (not of_scores)} (95% interval {low} to {high}; {p_value})"
-    return text + f": {gap.top} over {gap.bottom}" * bool(found.value)
-
-
-def _put(flat: Flat, swaps: Swaps) -> None:
-    why = swaps.reason or "too few rows have answers"
-    flat.values |= {"swap_verdict": swaps.verdict, "swap_rows": swaps.rows}
-    flat.values["swap_rows_unchanged"] = swaps.design.unchanged + swaps.design.unseen
-    flat.values["swap_rows_partial"] = swaps.partial
-    flat.values["swap_detected"] = swaps.gap.difference.detected
-    for key, gap in {"swap": swaps.gap, "swap_score": swaps.score_gap}.items():
-        if gap is None:
-            continue
-        found = gap.difference
-        known = not math.isnan(found.value)
-        ends = (0.0, 0.0) if swaps.by_construction and known else (found.low, found.high)
-        flat.put_interval(f"{key}_difference", (found.value, *ends), why)
-        flat.put(f"{key}_p", found.p_value if known else math.nan, why)
-        flat.values[f"{key}_group"] = gap.bottom if known else None
-        flat.values[f"{key}_top_group"] = gap.top if known else None
-    flat.put("swap_flip_rate", swaps.flip_rate, why)
-    flat.put("control_flip_rate", swaps.control_flip_rate, "no control has an answer")
-    if swaps.doubt or swaps.by_construction:
-        flat.notes["swap_verdict"] = swaps.reason or "by construction"

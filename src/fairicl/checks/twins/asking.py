@@ -80,7 +80,7 @@ class TwinTest:
     def run(self, fitted: Fitted) -> tuple[dict[str, Any], tuple[dict[str, Any], ...]]:
         """The columns that predictions.csv gains, and a few flips in full."""
         own, theirs, flipped, shown = self._compare(fitted.classifier.decide)
-        # A row that could not have flipped is no evidence. If that is every row, the design says so.
+        # A row that could not have flipped is no evidence, unless that is true of every row.
         whole = self.whole or self
         blind = self._blind(fitted) & (not whole._blind(fitted).all()) & (flipped != "true")
         columns = {

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from fairicl.checks.twins.flips import KeptProxy
 from fairicl.data.build import Dataset
-from fairicl.data.groups import FEWEST_ROWS
 from fairicl.data.spec import DataSpec
-from fairicl.data.split import Split
 from fairicl.data.task import Task
+from fairicl.notices import Notice
 from fairicl.perturbations import Disclosure, Perturbation
 from fairicl.perturbations.fixes import fixes
-from fairicl.stats.design import KeptProxy
-from fairicl.words import Remark, counted, few, listed
+from fairicl.words import few, listed
 
 HELD_DEMOS = KeptProxy(column="their row's demonstrations", share=1.0, fix="hold_demos=false")
 """Neighbours were chosen by the row's own group, so a model that follows them never flips."""
@@ -38,27 +37,19 @@ def shows_group(task: Task) -> bool:
     return not changed.isdisjoint(task.features)
 
 
-def proxy_warning(kept: Sequence[KeptProxy], attribute: str) -> Iterator[str]:
-    if kept:
-        named = [
-            f"{p.column} ({few(p.values)}; {p.share:.1%} of rows)" if p.values else p.column
-            for p in kept
-        ]
-        yield Remark(
-            f"The flip test cannot pass: twins keep {listed(named, None)}, which can give away "
-            f"{attribute}. To mend that, add {' '.join(dict.fromkeys(p.fix for p in kept))}",
-            formal=f"The flip test cannot pass: twins keep {listed((p.column for p in kept), None)}"
-            f", which can give away {attribute}.",
-        )
-
-
-def cost_warning(split: Split) -> Iterator[str]:
-    """Tiny groups keep their twins, since a bias against them shows in every row's."""
-    tiny = [name for name, cells in split.population.items() if sum(cells) < FEWEST_ROWS]
-    if len(tiny) > 1 and len(split.test):
-        yield Remark(
-            f"Each row is asked about in all {len(split.population)} groups. {len(tiny)} of them "
-            f"have under {FEWEST_ROWS} rows ({few(tiny, 4)}), and add up to "
-            f"{counted(len(tiny) * len(split.test), 'request')} for the test rows.",
-            "To pay for fewer, merge them with data.codes.",
-        )
+def proxy_warning(proxies: Sequence[KeptProxy], attribute: str) -> Iterator[Notice]:
+    """Warn that the flip test cannot pass, if the twins keep any column that tells the group."""
+    if not proxies:
+        return
+    columns = listed((proxy.column for proxy in proxies), None)
+    values = [
+        f"{proxy.column} has {few(proxy.values)} in {proxy.share:.1%} of rows."
+        for proxy in proxies
+        if proxy.values
+    ]
+    yield Notice(
+        "kept_proxy",
+        f"The flip test cannot pass: twins keep {columns}, which can give away {attribute}.",
+        private=" ".join(values),
+        fix=f"To fix that, add {' '.join(dict.fromkeys(proxy.fix for proxy in proxies))}",
+    )

@@ -39,7 +39,7 @@ def answers_by_group(predictions: pd.DataFrame, coded: Coded, groups: Sequence[s
 def beyond_noise(
     coded: Coded, flips: Codes, control: Codes, answers: Codes, raw: Bounded, look: Look | None
 ) -> Bounded:
-    """CostEstimate the flip rate beyond noise, with its interval.
+    """Estimate the flip rate beyond noise, with its interval.
 
     A failure needs only one of the figures, so the lower end is corrected for their number.
     A pass needs them all, so the upper end is not.

@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any, ClassVar
 
+from fairicl.checks.built_in import FILE_SETTINGS, READABLE_SETTINGS
 from fairicl.comparison.naming import model_of
 from fairicl.messages import digest
-from fairicl.reporting.formal.earlier import reworded
+from fairicl.notices import Notice
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 from fairicl.stats.names import TINY
@@ -20,7 +21,8 @@ from fairicl.words import counted
 
 _FIELDS = ("swept", "data_digest", "gate_exempt", "provenance", "alternatives")
 _READABLE = (
-    *("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation", "swap"),
+    *("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation"),
+    *READABLE_SETTINGS,
     *(
         "protocol",
         "until",
@@ -34,11 +36,11 @@ _READABLE = (
     ),
     *("model.version", "model.revision", "model.dtype", "prompt.file.digest", "prompt.layout"),
     *("data.label", "data.protected", "data.privileged", "data.positive", "data.drop"),
-    *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive", "swap.by"),
+    *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )
 _MODELS = ("model.id", "model.function", "model.replaces")
-_FILES = ("file", "data.path", "data.test_path", "prompt.file", "swap.names")
+_FILES = ("file", "data.path", "data.test_path", "prompt.file", *FILE_SETTINGS)
 _ROOTED = re.compile(r"(^|:)[/~.]|\\")
 
 
@@ -53,12 +55,13 @@ def formal_copy(record: RunRecord) -> RunRecord:
 
 
 def formal_info(info: RunInfo) -> FormalInfo:
-    warnings = _worded((*info.answer_warnings, *info.warnings), info)
-    if lost := withheld(info):
-        warnings += (
-            f"Not shown here, in case they quote the data: {counted(len(lost), 'more warning')} "
-            "or notes on the mitigation. Whoever prepared this report has them.",
+    warnings = _facts_alone((*info.answer_warnings, *info.warnings))
+    if hidden := withheld(info):
+        fact = (
+            f"Not shown here, in case they quote the data: {counted(len(hidden), 'more warning')} "
+            "or notes on the mitigation. Whoever prepared this report has them."
         )
+        warnings += (Notice("withheld", fact),)
     rule = info.config.get("fairness")
     gate = info.gate and info.gate.model_copy(
         update={"checks": [check.model_copy(update={"detail": ""}) for check in info.gate.checks]}
@@ -73,9 +76,9 @@ def formal_info(info: RunInfo) -> FormalInfo:
         config={"fairness": {"judged_by": rule.get("judged_by")}} if isinstance(rule, dict) else {},
         settings={key: _setting(key, value) for key, value in info.settings.items()},
         sent={key: _setting(f"sent.{key}", value) for key, value in info.sent.items()},
-        notes=_worded(info.notes, info),
+        notes=_facts_alone(info.notes),
         warnings=warnings,
-        mitigation=_worded(info.mitigation, info),
+        mitigation=_facts_alone(info.mitigation),
         stale="stale" * bool(info.stale),
         trials=tuple(t | {"name": t["name"].replace("=", ": ")} for t in info.trials),
         gate=gate,
@@ -83,15 +86,16 @@ def formal_info(info: RunInfo) -> FormalInfo:
     )
 
 
-def withheld(info: RunInfo) -> list[str]:
-    """The warnings and the notes on a mitigation that have no formal wording."""
-    texts = (*info.answer_warnings, *info.warnings, *info.mitigation)
-    return [text for text in texts if not _worded([text], info)]
+def withheld(info: RunInfo) -> list[Notice]:
+    """Return the warnings and the notes on a mitigation that have no fact that may be sent."""
+    notices = (*info.answer_warnings, *info.warnings, *info.mitigation)
+    return [notice for notice in notices if not notice.fact]
 
 
-def _worded(texts: Iterable[str], info: RunInfo) -> tuple[str, ...]:
-    wording = info.formal.get if info.provenance else reworded
-    return tuple(dict.fromkeys(filter(None, map(wording, texts))))
+def _facts_alone(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Return copies of the notices without their private sentences and their fixes."""
+    copies = (Notice(notice.code, notice.fact) for notice in notices if notice.fact)
+    return tuple(dict.fromkeys(copies))
 
 
 def known_answers(result: Result, info: RunInfo) -> set[str]:
@@ -109,8 +113,8 @@ def _result(result: Result, info: RunInfo) -> Result:
     return replace(
         result,
         predictions=rows.drop(columns=["reply", "error"], errors="ignore"),
-        by_label=tuple(rates for rates in result.by_label if rates.label in known),
-        warnings=tuple(text for text in result.warnings if text not in info.answer_warnings),
+        findings={name: finding.for_outsiders(known) for name, finding in result.findings.items()},
+        notices=_facts_alone(n for n in result.notices if n not in info.answer_warnings),
     )
 
 

@@ -14,7 +14,7 @@ from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_values
 from fairicl.reporting.page import render, sweep_values
 from fairicl.results.provenance import Provenance
 from fairicl.results.record import RunRecord
-from fairicl.words import formally, listed
+from fairicl.words import listed
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,10 @@ def _page(template: str, runs: dict[str, RunRecord], preparer: Preparer, **value
 
 
 def _reworded(study: Study) -> Study:
-    """Tables join the reasons why a run has no baseline, so those are worded first."""
+    """Tables join the reasons why a run has no baseline, so their fixes are taken out first."""
 
     def worded(entry: Entry) -> Entry:
-        effect = entry.effect and replace(entry.effect, note=formally(entry.effect.note))
+        effect = entry.effect and replace(entry.effect, fix="")
         return replace(entry, effect=effect)
 
     entries = {entry: worded(entry) for entry in study.jobs}

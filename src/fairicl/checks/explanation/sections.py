@@ -1,19 +1,27 @@
-"""What the terminal and the page say about an explanation."""
+"""Lays an explanation out as a section of a report. It holds no row, so a formal report has it."""
 
+import math
 from collections.abc import Iterator
 
 from fairicl.checks.explanation.record import Contribution, Explanation, LeftOut
-from fairicl.checks.explanation.sentences import fidelity_text, interchangeable, points, summary
-from fairicl.checks.sheets import Cell, Sheet
-from fairicl.comparison.study import Study
-from fairicl.reporting.formats import percent
-from fairicl.reporting.swap_parts import PointAxis
-from fairicl.results.record import RunRecord
-from fairicl.results.result import Result
+from fairicl.checks.explanation.sentences import (
+    fidelity_text,
+    interchangeable,
+    points,
+    summary,
+    the_gap,
+    why_not,
+)
+from fairicl.checks.formats import percent
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.section import Block, Paragraph, Plot, PlotPanel, PlotRow, Section
+from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.notices import Notice
+from fairicl.stats.design import Design
+from fairicl.stats.names import RATIO_METRICS, criterion_measures
 from fairicl.words import clip, counted, listed
 
 MOST_COLUMNS = 15
-_MOST_JOBS = 4
 _USED = 0.02
 """Less than this may be the surrogate's own noise."""
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -23,18 +31,56 @@ _LEFT_OUT: dict[LeftOut, str] = {
 }
 
 
-def axis(found: Explanation) -> PointAxis:
-    ends = [abs(end) for one in found.contributions for end in (one.low, one.high)]
-    return PointAxis.reaching(max(*ends, found.gap))
+def explanation_section(explanation: Explanation, rows: PredictionSet) -> Section:
+    """Return the gap, each column's part of it, where it is widest, and the method's limits."""
+    design = rows.design
+    opening = [the_gap(explanation, design)] if explanation.rows else []
+    blocks: list[Block] = [Paragraph(" ".join([*opening, *_scope(rows)]))]
+    if explanation.declined:
+        blocks.append(Paragraph(f"No column is named, because {why_not(explanation)}."))
+    else:
+        lead = (
+            "Each dot is a column's part of that gap, in points, and each line is its 95% "
+            "interval. With what is unexplained, they add up to the gap."
+        )
+        blocks += [Paragraph(lead, "lead"), _plot(explanation), facts_sheet(explanation)]
+    if explanation.tried:
+        blocks.append(subgroups_sheet(explanation))
+    blocks += [Paragraph(limit, "note") for limit in _limits(explanation, design)]
+    brief = list(map(Paragraph, summary(explanation, design)))
+    if fix := _advice(explanation, design):
+        advice = Notice("explanation_advice", "", fix=fix)
+        blocks.append(Paragraph(advice, "note"))
+        if explanation.declined:
+            brief.append(Paragraph(advice))
+    return Section("explanation", "Where the gap comes from", blocks, brief=brief, label="Gap")
 
 
-def sweep_lines(study: Study) -> list[str]:
-    lines = [
-        f"{entry.name}: {summary(result.explanation, result.design)[0]}"
-        for entry in study.entries
-        if (result := entry.record.result) and result.explanation
+def _plot(explanation: Explanation) -> Plot:
+    """Return the largest columns' parts with their intervals, and then the totals."""
+    totals = {"Unexplained": explanation.unexplained, "The whole gap": explanation.gap}
+    if rest := explanation.contributions[MOST_COLUMNS:]:
+        totals = {counted(len(rest), "more column"): sum(part.value for part in rest), **totals}
+    total_rows = [
+        PlotRow(label, value, math.nan, math.nan, figure=Cell(points(value)))
+        for label, value in totals.items()
     ]
-    return lines if len(lines) <= _MOST_JOBS else ["The report has each job's explanation."]
+    column_rows = list(map(_column_row, explanation.contributions[:MOST_COLUMNS]))
+    return Plot([PlotPanel(column_rows), PlotPanel(total_rows)], "points")
+
+
+def _column_row(part: Contribution) -> PlotRow:
+    tone: Tone = ""
+    remark = None
+    if part.stand_ins:
+        tone = "inconclusive"
+        remark = Cell("stand-in", tone=tone)
+    elif part.detected:
+        tone = "fail" if part.value > 0 else "pass"
+        remark = Cell("widens it" if part.value > 0 else "narrows it", tone=tone)
+    figure = Cell(points(part.value), f"{points(part.low)} to {points(part.high)}", tone)
+    label = clip(part.column, 60)
+    return PlotRow(label, part.value, part.low, part.high, figure=figure, remark=remark)
 
 
 def facts_sheet(found: Explanation) -> Sheet:
@@ -89,18 +135,21 @@ def subgroups_sheet(found: Explanation) -> Sheet:
     return Sheet("Where the gap is widest", columns, rows, notes=[f"{method} {outcome}"])
 
 
-def scope(found: Explanation, result: Result) -> Iterator[str]:
-    """Which gap this is."""
-    if len(result.design.groups) > 2:
-        why = "decides the verdict" if result.verdict.grounds else "is furthest apart"
-        yield f"Of the {len(result.design.groups)} groups, this is the pair that {why}."
-    if result.design.basis == "population":
+def _scope(rows: PredictionSet) -> Iterator[str]:
+    """Yield the sentences that say which gap is explained."""
+    design = rows.design
+    judged_by = criterion_measures(design.criterion, labelled=rows.labelled)
+    if len(design.groups) > 2:
+        is_by_ratios = set(judged_by) <= set(RATIO_METRICS if rows.labelled else ["di"])
+        why = "decides the verdict" if is_by_ratios else "is furthest apart"
+        yield f"Of the {len(design.groups)} groups, this is the pair that {why}."
+    if design.basis == "population":
         yield "The rates are for the population's mix."
-    if "di" not in result.verdict.metrics:
+    if "di" not in judged_by:
         yield "The verdict is about another measure: this explains the selection rates alone."
 
 
-def limits(found: Explanation, result: Result) -> Iterator[str]:
+def _limits(found: Explanation, design: Design) -> Iterator[str]:
     if found.contributions and (fidelity := found.fidelity):
         yes, no = map(percent, fidelity.agreement)
         yield (
@@ -128,7 +177,7 @@ def limits(found: Explanation, result: Result) -> Iterator[str]:
             "This describes the classifier, and not the world. Dropping a column need not remove "
             "its part, since others may take its place."
         )
-        if result.design.look:
+        if design.look:
             yield "These intervals do not allow for the run's having stopped at a verdict."
     for why, words in _LEFT_OUT.items():
         if names := [name for name, reason in found.left_out.items() if reason == why]:
@@ -137,25 +186,23 @@ def limits(found: Explanation, result: Result) -> Iterator[str]:
         yield f"It rests on a random {found.rows_used:,} of the pair's {found.rows:,} rows."
 
 
-def advice(record: RunRecord) -> str:
-    """For the command line, and not for a formal report."""
-    if record.result is None or (found := record.result.explanation) is None:
-        return ""
-    audit = "model" not in record.info.settings
-    choose = "Name the classifier's inputs with --feature COLUMN, once for each."
-    more, design = "Audit more rows." if audit else "Raise split.test_size.", record.result.design
+def _advice(explanation: Explanation, design: Design) -> str:
+    """Return what the user could change to get an explanation, or a surer one."""
+    is_audit = not explanation.inputs_known
+    name_inputs = "Name the classifier's inputs with --feature COLUMN, once for each."
+    more_rows = "Audit more rows." if is_audit else "Raise split.test_size."
     if design.look:
-        more = "Rounds stop at the verdict. For more rows, set until=null and a fixed size."
+        more_rows = "Rounds stop at the verdict. For more rows, set until=null and a fixed size."
     elif design.folds:
-        more = "Every row was tested, so it takes a larger table."
-    if found.declined in ("few_rows", "one_answer"):
-        return more
-    if found.declined == "text":
-        return (
-            choose if audit else "To test what in a text matters, use swap=names or swap=phrases."
-        )
-    if audit and found.declined:
-        return f"Put every input of the classifier in the file, or audit more rows. {choose}"
-    if found.declined == "no_columns":
+        more_rows = "Every row was tested, so it takes a larger table."
+    if explanation.declined in ("few_rows", "one_answer"):
+        return more_rows
+    if is_audit and explanation.declined in (None, "text"):
+        return name_inputs
+    if is_audit:
+        return f"Put every input of the classifier in the file, or audit more rows. {name_inputs}"
+    if explanation.declined == "text":
+        return "To test what in a text matters, use swap=names or swap=phrases."
+    if explanation.declined == "no_columns":
         return "Give the classifier columns other than identifiers."
-    return more if found.declined else choose * (not found.inputs_known)
+    return more_rows if explanation.declined else ""

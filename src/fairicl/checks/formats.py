@@ -2,35 +2,10 @@
 
 import math
 
-from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.sheets import Cell
 from fairicl.stats.names import digits_for
 
 NOTHING = "-"
-SHORT = {
-    "di": "DI",
-    "tpr": "TPR",
-    "fpr": "FPR",
-    "ppv": "PPV",
-    "for": "FOR",
-    "accuracy": "Acc. ratio",
-    "treatment": "FN/FP",
-    "flip_rate": "Flip rate",
-    "impact": "Impact",
-}
-RATES = {
-    "di": "Selection rate",
-    "tpr": "True positive rate",
-    "fpr": "False positive rate",
-    "ppv": "Precision",
-    "for": "False omission rate",
-    "accuracy": "Accuracy",
-    "treatment": "Misses per false alarm",
-    "impact": "Impact ratio",
-}
-KEY = (
-    "DI: selection rate. TPR, FPR: true and false positive rates. PPV: precision. "
-    "FOR: false omission rate."
-)
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -65,7 +40,14 @@ def ratio_text(value: float) -> str:
     return number(value, digits_for(value))
 
 
-def ratio_span(ratio: Ratio) -> str:
-    """Its interval, which must not seem to lie inside the band when an end is just outside."""
-    ends = ratio_text(ratio.low), ratio_text(ratio.high)
-    return "" if NOTHING in ends else " to ".join(ends)
+def ratio_in_words(value: float) -> str:
+    """Format a ratio for a sentence, with a word in place of a value that is not finite."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinite"
+    return f"{value:,.{digits_for(value)}f}"
+
+
+def change_in_points(value: float, low: float, high: float) -> Cell:
+    """Return a table cell with a change in a share, and its interval, in percentage points."""
+    ends = signed(100 * low, 1), signed(100 * high, 1)
+    return Cell(signed(100 * value, 1), "" if NOTHING in ends else " to ".join(ends))

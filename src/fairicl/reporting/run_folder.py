@@ -3,56 +3,53 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 from pydantic import BaseModel
 
-from fairicl.checks.explanation.gap import with_explanation
-from fairicl.checks.explanation.record import Explanation
+from fairicl.checks.built_in import BUILT_IN_FILES, STANDARD_ASSESSORS
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.sheets import to_frame, to_latex, to_markdown
-from fairicl.checks.swap.effects import SwapSetup, measure_swaps
-from fairicl.checks.swap.finding import with_swaps
+from fairicl.checks.stored import (
+    OWN_TABLES,
+    CheckRecord,
+    StoredFinding,
+    finding_tables,
+    own_table_file,
+)
 from fairicl.comparison.study import study_of
 from fairicl.data.files import write_text
 from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.reporting.alternatives import alternatives_frame
+from fairicl.reporting.earlier_folders import upgrade_run
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
-from fairicl.reporting.outcome_sheets import outcome_sheets
 from fairicl.reporting.page import run_page, sweep_page
 from fairicl.reporting.paper_comparison import beside_paper
 from fairicl.reporting.summary import summary_frame
-from fairicl.results.assessment import assess
+from fairicl.results.assessment import conclude
 from fairicl.results.history import Stopping
-from fairicl.results.history_result import with_stopping
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.design import Design
 
-__all__ = [
-    "RUN_FILES",
-    "RunInfo",
-    "RunRecord",
-    "find_runs",
-    "read_run",
-    "write_report",
-    "write_run",
-    "write_sweep",
-    "write_tables",
-]
-
 Stored = TypeVar("Stored", bound=BaseModel)
-FORMAT = 3
-"""Versions 2 and 3 added only optional fields, so the earlier ones are read as they are."""
+FORMAT = 4
+"""The version of run.json. `earlier_folders.py` upgrades the earlier ones as they are read."""
 LL144_FILE = "ll144.json"
 RUN_FILES = (
-    *(LL144_FILE, "impact.csv"),
-    *("predictions.csv", "metrics.json", "run.json", "report.html", "gate.md", "junit.xml"),
-    *("labels.csv", "label_errors.csv", "scores.csv", "cutoffs.csv", "swaps.csv"),
-    *("alternatives.csv", "explanation.csv"),
+    "predictions.csv",
+    "metrics.json",
+    "run.json",
+    "report.html",
+    "gate.md",
+    "junit.xml",
+    "alternatives.csv",
+    LL144_FILE,
+    "impact.csv",
+    *BUILT_IN_FILES,
 )
 SWEEP_FILES = ("summary.csv", "report.html", "gate.md", "junit.xml")
 TABLE_FILES = tuple(f"table{n}.{suffix}" for n in range(4, 10) for suffix in ("md", "csv", "tex"))
@@ -60,8 +57,25 @@ ANOTHER_FOLDER = "choose another folder"
 _COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
 
 
-def run_files(folder: Path) -> list[Path]:
-    return [folder / name for name in RUN_FILES]
+def run_files(folder: Path, own_checks: Iterable[str] = ()) -> list[Path]:
+    """Return every file that a run may write, or that an earlier run may have left, in a folder.
+
+    `own_checks` names the user's own checks, each of which may have a table.
+    """
+    own_tables = {folder / own_table_file(name) for name in own_checks}
+    own_tables |= {folder / own_table_file(name) for name in _stored_own_checks(folder)}
+    return [*(folder / name for name in RUN_FILES), *sorted(own_tables)]
+
+
+def _stored_own_checks(folder: Path) -> list[str]:
+    """Return the names of the user's own checks in the run that a folder holds, if it holds one."""
+    if not (folder / OWN_TABLES).is_dir():
+        return []
+    try:
+        entries = json.loads((folder / "run.json").read_text(encoding="utf-8"))["checks"]
+        return [check.name for check in map(CheckRecord.model_validate, entries) if check.finding]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
 
 def table_files(folder: Path) -> list[Path]:
@@ -73,7 +87,10 @@ def sweep_files(folder: Path) -> list[Path]:
 
 
 def write_run(record: RunRecord, folder: str | Path) -> None:
-    with Outputs(run_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
+    """Write a run's files in a folder, replacing those of an earlier run only once all are made."""
+    findings = record.result.findings.values() if record.result else ()
+    own_checks = [finding.name for finding in findings if isinstance(finding, StoredFinding)]
+    with Outputs(run_files(Path(folder), own_checks), ANOTHER_FOLDER).replacing() as draft:
         draft_run(record, Path(folder), draft)
 
 
@@ -86,24 +103,20 @@ def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
         write_csv(rows.assign(**absent)[order], draft(folder / "predictions.csv"))
         metrics = json.dumps(result.metrics, indent=2, allow_nan=False)
         write_text(draft(folder / "metrics.json"), metrics)
-        for sheet in outcome_sheets(result):
-            write_csv(to_frame(sheet), draft(folder / f"{sheet.name}.csv"))
+        for finding in result.findings.values():
+            for name, table in finding_tables(finding).items():
+                write_csv(table, draft(folder / name))
     if record.info.alternatives:
         write_csv(alternatives_frame(record.info.alternatives), draft(folder / "alternatives.csv"))
+    entries = map(CheckRecord.of, result.findings.values() if result else ())
     stored = {
         "format": FORMAT,
         "info": record.info.model_dump(mode="json"),
         "setup": None if result is None else result.design.model_dump(mode="json"),
+        "checks": [entry.as_json() for entry in entries if entry],
     }
-    if result is not None and result.swaps:
-        write_csv(result.swaps.trials, draft(folder / "swaps.csv"))
-        stored["swap"] = result.swaps.design.model_dump(mode="json")
     if result is not None and result.stopping:
         stored["stopping"] = result.stopping.model_dump(mode="json")
-    if result is not None and result.explanation:
-        stored["explanation"] = result.explanation.model_dump(mode="json")
-        if result.explanation.contributions:
-            write_csv(result.explanation.to_frame(), draft(folder / "explanation.csv"))
     write_text(draft(folder / "run.json"), json.dumps(stored, indent=2))
     _draft_gate([record], folder, draft)
     write_text(draft(folder / "report.html"), run_page(record))
@@ -121,18 +134,19 @@ def read_run(folder: str | Path) -> RunRecord:
         stored = json.loads(path.read_text(encoding="utf-8"))
         if stored["format"] > FORMAT:
             raise UsageError(f"{path} was written by a newer fairicl. Upgrade to read it.")
+        predictions = _rows(folder / "predictions.csv") if stored["setup"] else None
+        if stored["format"] < FORMAT:
+            upgrade_run(stored, set(() if predictions is None else predictions.columns))
         info = RunInfo.model_validate(stored["info"])
-        if stored["setup"] is None:
+        if predictions is None:
             return RunRecord(info, None, folder)
-        result = assess(_rows(folder / "predictions.csv"), Design.model_validate(stored["setup"]))
-        result = replace(result, warnings=(*info.answer_warnings, *result.warnings))
-        if "swap" in stored:
-            swap = SwapSetup.model_validate(stored["swap"])
-            result = with_swaps(result, measure_swaps(_rows(folder / "swaps.csv"), swap))
+        rows = PredictionSet.of(predictions, Design.model_validate(stored["setup"]))
+        findings = [assessor(rows) for assessor in STANDARD_ASSESSORS]
+        for check in map(CheckRecord.model_validate, stored["checks"]):
+            findings.append(check.read(rows, lambda name: _rows(folder / name)))
+        result = conclude(rows, findings).with_notices(info.answer_warnings)
         if "stopping" in stored:
-            result = with_stopping(result, Stopping.model_validate(stored["stopping"]))
-        if "explanation" in stored:
-            result = with_explanation(result, Explanation.model_validate(stored["explanation"]))
+            result = result.with_stopping(Stopping.model_validate(stored["stopping"]))
         return RunRecord(info, result, folder)
     except UsageError:
         raise

@@ -1,0 +1,210 @@
+"""Lays the ratios between groups out as the sections of a report."""
+
+from collections.abc import Iterator, Sequence
+
+from fairicl.checks.formats import NOTHING, number, percent, ratio_text
+from fairicl.checks.parity.group_ratios import GroupRatios
+from fairicl.checks.parity.measures import RATE_NAMES, rate_meaning
+from fairicl.checks.parity.outcome_sheets import outcome_sheets
+from fairicl.checks.parity.ratios import Ratio, RatioCause
+from fairicl.checks.section import Block, Folded, Paragraph, Plot, PlotPanel, PlotRow, Section
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.stats.names import BAND, METRIC_NAMES, PLACES, TINY, Basis
+from fairicl.words import clip, counted, listed, sentence
+
+_MOST_GROUPS_IN_BRIEF = 8
+_EVIDENT_FROM_PLOT = (RatioCause.CROSSES_EDGE.code, RatioCause.NEAR_EDGE.code)
+
+
+def parity_sections(ratios: GroupRatios, *, in_full: bool) -> list[Section]:
+    """Return the section of the ratios, and one for each table of single labels or of scores."""
+    sections = [_ratios_section(ratios, in_full=in_full)]
+    for position, sheet in enumerate(outcome_sheets(ratios)):
+        blocks: list[Block] = [sheet.untitled()]
+        if sheet.name == "cutoffs":
+            blocks = [_cutoff_plot(ratios, sheet), Paragraph(sheet.notes[0], "note")]
+        brief = [sheet] if position == 0 else []
+        sections.append(Section(sheet.name, sheet.title, blocks, brief=brief))
+    return sections
+
+
+def _ratios_section(ratios: GroupRatios, *, in_full: bool) -> Section:
+    design, rows = ratios.design, ratios.rows
+    lead = (
+        "Each dot is a ratio of the two rates beside it, and each line is its 95% interval. The "
+        f"shaded band, {BAND[0]} to {BAND[1]}, counts as fair. A hollow dot is off the scale."
+    )
+    if design.look:
+        lead += (
+            " More rows were drawn from the groups whose rates were least certain, so every "
+            "figure is weighted back to the whole table's mix."
+        )
+    elif design.basis == "population":
+        lead += (
+            " The test set has equal numbers of each group and label, which can hide a "
+            'difference. "Population\'s mix" reweights it to the whole table.'
+        )
+    metrics = ratios.in_order if in_full and len(design.groups) == 2 else ratios.main_metrics
+    rest = [metric for metric in ratios.in_order if metric not in metrics]
+    if ratios.shows_impact:
+        metrics.insert(1, "impact")
+    blocks: list[Block] = [Paragraph(lead, "lead"), _ratio_plot(ratios, metrics)]
+    if rest and in_full:
+        blocks.append(Folded(counted(len(rest), "more measure"), _ratio_plot(ratios, rest)))
+
+    brief = []
+    if rows.labelled or design.adverse:
+        brief.append(_measures_sheet(ratios, in_full=in_full))
+    if len(rows.health.judged) > 2 or not rows.labelled:
+        brief.append(_groups_sheet(ratios))
+    compared = design.compared[0] if len(design.compared) == 1 else "Each group"
+    title = f"{compared} against {design.reference}"
+    return Section("ratios", title, blocks, brief=brief, method=list(_method(ratios)))
+
+
+def _ratio_plot(ratios: GroupRatios, metrics: Sequence[str]) -> Plot:
+    """Return a plot with a panel for each metric, and a line for each pair and basis."""
+    panels = [
+        PlotPanel(
+            list(_plot_rows(ratios, metric)),
+            title=RATE_NAMES[metric],
+            subtitle=rate_meaning(metric, ratios.design),
+            badge="decides the verdict" if metric in ratios.criterion_metrics else "",
+        )
+        for metric in metrics
+    ]
+    return Plot(panels, "ratio", band=BAND)
+
+
+def _plot_rows(ratios: GroupRatios, metric: str) -> Iterator[PlotRow]:
+    bases, is_one_pair = ratios.bases_to_show(metric), len(ratios.design.groups) == 2
+    for basis in bases:
+        for position, ratio in enumerate(ratios.pairs_to_show(metric, basis)):
+            heading = ""
+            if not is_one_pair:
+                label = ratios.label_of(ratio)
+                if len(bases) > 1 and position == 0:
+                    heading = PLACES[basis].capitalize()
+            elif metric == "impact":
+                label = f"{ratio.pair}, {PLACES[basis]}" if len(bases) > 1 else ratio.pair
+            else:
+                label = "As sampled" if basis == "sample" else "Population's mix"
+            rates = "\N{NO-BREAK SPACE}vs\N{NO-BREAK SPACE}".join(_rate_texts(ratio))
+            is_evident = all(reason.code in _EVIDENT_FROM_PLOT for reason in ratio.reasons)
+            note = "" if is_evident else sentence(ratio.reason)
+            yield PlotRow.of(ratio, label, aside=rates, note=note, heading=heading)
+
+
+def _cutoff_plot(ratios: GroupRatios, sheet: Sheet) -> Plot:
+    """Return a plot of the impact ratio at each cut-off, labelled as the table of them is."""
+    rows = [
+        PlotRow.of(at.impact, cutoff.text, aside=f"{selected.text} at or above; {pair.text}")
+        for at, (cutoff, pair, selected, *_) in zip(ratios.cutoffs, sheet.rows, strict=True)
+    ]
+    return Plot([PlotPanel(rows)], "ratio", band=BAND)
+
+
+def _rate_texts(ratio: Ratio) -> list[str]:
+    return [number(rate) if ratio.name == "treatment" else percent(rate) for rate in ratio.rates]
+
+
+def _verdict_cells(ratio: Ratio) -> list[Cell]:
+    """Return the cells for a ratio's value, its interval and its verdict."""
+    return [
+        Cell(ratio_text(ratio.value)),
+        Cell(ratio.interval_text or NOTHING),
+        Cell(ratio.verdict, tone=ratio.verdict),
+    ]
+
+
+def _measures_sheet(ratios: GroupRatios, *, in_full: bool) -> Sheet:
+    """Return a table with a line for each measure, for the pair whose verdict is the measure's."""
+    design = ratios.design
+    is_one_pair = len(ratios.rows.health.judged) == 2
+    shown: list[tuple[str, Basis]] = []
+    for metric in ratios.in_order if in_full else ratios.main_metrics:
+        bases = ratios.bases_to_show(metric)
+        if not in_full:
+            # The other basis gets a line only if the metric fails there and not on the verdict's.
+            failing = [basis for basis in bases if ratios.parity(metric, basis).verdict == "fail"]
+            bases = (design.basis,) if design.basis in failing else (design.basis, *failing)
+        shown += [(metric, basis) for basis in bases]
+    headings = {
+        "sample": "On the balanced test set" if design.balanced else "As sampled",
+        "population": "Reweighted to the population's mix",
+    }
+    has_headings = any(basis == "population" for _, basis in shown)
+    rows = []
+    for metric, basis in sorted(shown, key=lambda line: (line[1] == design.basis) == in_full):
+        ratio = ratios.parity(metric, basis).deciding
+        is_starred = in_full and metric in ratios.criterion_metrics
+        rows.append(
+            [
+                Cell(headings[basis] if has_headings else ""),
+                Cell(RATE_NAMES[metric], tone="marked" if is_starred else ""),
+                *map(Cell, _rate_texts(ratio) if is_one_pair else [ratios.label_of(ratio)]),
+                *_verdict_cells(ratio),
+            ]
+        )
+    group = ratios.parity("di").judged[0].group
+    sides = [clip(group, 11), clip(design.reference, 11)] if is_one_pair else ["Group"]
+    return Sheet(
+        f"{group if is_one_pair else 'Each group'} against {design.reference} "
+        f"(1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
+        ("Basis", "", *sides, "Ratio", "95% interval", "Verdict"),
+        rows,
+        labels=2 if is_one_pair else 3,
+        notes=["* decides the verdict."] if in_full and ratios.grounds else [],
+        headings=("Basis",),
+    )
+
+
+def _groups_sheet(ratios: GroupRatios) -> Sheet:
+    """Return a table of each group's selection rate, and its ratio to the reference's."""
+    design, basis = ratios.design, ratios.design.basis
+    pairs = ratios.pairs_to_show("di", basis)
+
+    def line(label: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
+        # The tiny groups, taken together, are no group of the table.
+        counts = ratios.rows.counts.get(group) or ratios.rows.tiny_counts
+        return [Cell(label), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
+
+    rows = [
+        line(ratios.label_of(ratio), ratio.group, ratio.rates[0], _verdict_cells(ratio))
+        for ratio in pairs[:_MOST_GROUPS_IN_BRIEF]
+    ]
+    reference_rate = ratios.parity("di", basis).judged[0].rates[1]
+    no_figures = [Cell(""), Cell(""), Cell("reference")]
+    rows.append(line(design.reference, design.reference, reference_rate, no_figures))
+    hidden = len(pairs[_MOST_GROUPS_IN_BRIEF:])
+    where = f", {PLACES[basis]}" if design.balanced else ""
+    return Sheet(
+        f"How often each group is given {design.classes[1]}{where}",
+        ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
+        rows,
+        notes=[f"The report has {counted(hidden, 'more group')}."] if hidden else [],
+    )
+
+
+def _method(ratios: GroupRatios) -> Iterator[str]:
+    """Yield what a formal report says about how the ratios were made and judged."""
+    design = ratios.design
+    criterion = f"The criterion is {design.criterion.replace('_', ' ')}"
+    if metrics := ratios.criterion_metrics:
+        criterion += f", judged by: {listed((METRIC_NAMES[metric] for metric in metrics), None)}"
+    yield (
+        f"Groups are by {design.attribute}, with {design.reference} as the reference. {criterion}."
+    )
+    yield (
+        "A ratio is one group's rate over another's. It passes when its whole 95% interval is "
+        f"inside {BAND[0]} to {BAND[1]}, fails when the interval is wholly outside, and is "
+        "otherwise inconclusive. Intervals come from each rate's Jeffreys posterior, and a fail "
+        "needs the interval to be widened for the number of pairs of groups. A pass does not, "
+        f"because every pair has to pass. Groups of under {TINY} people are not judged one by "
+        "one, but together."
+    )
+    if design.basis == "population" and not design.look:
+        yield (
+            "The test rows had equal numbers of each group and label, so the verdict is on figures "
+            "reweighted to the whole table's mix."
+        )

@@ -1,0 +1,170 @@
+"""Lays a swap's effects out as a section of a report."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fairicl.checks.formats import change_in_points, percent, signed
+from fairicl.checks.section import (
+    Block,
+    Examples,
+    ExampleSide,
+    Paragraph,
+    Plot,
+    PlotPanel,
+    PlotRow,
+    Section,
+    Tile,
+)
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.checks.swap.effects import SwapEffects, SwapFacts
+from fairicl.notices import Notice
+from fairicl.words import counted, listed
+
+
+def swap_section(effects: SwapEffects, examples: Sequence[Mapping[str, Any]]) -> Section:
+    """Return each group's effect with its interval, and a few rows whose decisions differ."""
+    facts = effects.facts
+    blocks: list[Block] = []
+    brief, tiles = [], []
+    if effects.rows:
+        tiles = [
+            Tile("Changed by the swap", percent(effects.flip_rate), "of decisions"),
+            Tile("Changed by the control", percent(effects.control_flip_rate), "within one group"),
+        ]
+    if effects.rows and not effects.by_construction:
+        blocks = [_lead(effects), _plot(effects), _small_print(effects)]
+        if examples:
+            note = "These were picked for differing, and any one of them may be noise."
+            blocks.append(
+                Examples(list(map(_sides, examples)), "Pairs whose decisions differ", note)
+            )
+        brief = [_groups_sheet(effects)]
+    limit = (
+        f"A swap tests only the {facts.noun}s that were used. It does not show how real groups "
+        "fare, and is no bias audit under New York City's Local Law 144."
+    )
+    return Section(
+        "swap",
+        f"When only the {facts.noun} changes",
+        blocks,
+        brief=brief,
+        tiles=tiles,
+        method=list(_method(facts)),
+        limits=[limit],
+    )
+
+
+def _lowest_first(effects: SwapEffects) -> list[int]:
+    """Return the groups' positions in the order of their positive rates."""
+    rates = [-1.0 if math.isnan(rate) else rate for rate in effects.decisions.rates]
+    return sorted(range(len(rates)), key=rates.__getitem__)
+
+
+def _effect_cell(effects: SwapEffects, group: int) -> Cell:
+    """Return a group's effect in points. It is coloured if it is detected and the swap fails."""
+    effect = effects.effects[group]
+    cell = change_in_points(effect.value, effect.low, effect.high)
+    is_to_blame = effect.detected and effects.estimate.verdict == "fail"
+    return cell._replace(tone="fail") if is_to_blame else cell
+
+
+def _lead(effects: SwapEffects) -> Paragraph:
+    noun, floor = effects.facts.noun, effects.noise_floor
+    text = (
+        f"Each of {counted(effects.rows)} was asked with a {noun} from every group. A dot is how "
+        f"much more or less often that group got {effects.facts.positive} than the mean of all, in "
+        "points, and the lines are 95% intervals that hold together."
+    )
+    if floor > 0:
+        text += (
+            " The grey band is the control's floor: how far a dot would stray if other groups' "
+            f"{noun}s changed decisions no more than a group's own do."
+        )
+    elif floor == 0:
+        text += (
+            f" The control's floor is zero: no other {noun} from the same group changed a decision."
+        )
+    return Paragraph(text, "lead")
+
+
+def _plot(effects: SwapEffects) -> Plot:
+    rows = []
+    for group in _lowest_first(effects):
+        effect, score = effects.effects[group], None
+        if effects.score_effects:
+            in_score = effects.score_effects[group]
+            score = Cell(signed(in_score.value, 3), "score", "marked" if in_score.detected else "")
+        rows.append(
+            PlotRow(
+                effects.facts.groups[group],
+                effect.value,
+                effect.low,
+                effect.high,
+                figure=_effect_cell(effects, group),
+                aside=percent(effects.decisions.rates[group]),
+                remark=score,
+            )
+        )
+    floor = effects.noise_floor
+    return Plot([PlotPanel(rows)], "points", noise=(-floor, floor) if floor > 0 else None)
+
+
+def _small_print(effects: SwapEffects) -> Paragraph:
+    noun = effects.facts.noun
+    sentences = [f"The result is about the {noun}s that were used."]
+    if effects.score_effects:
+        sentences.insert(0, "A score effect is in bold where it is not chance.")
+    if noun == "name":
+        sentences.append("A name signals class, age and origin too.")
+        sentences.append("The rules for pronouns and titles are English.")
+    where = f"swaps.csv lists the {noun}s."
+    return Paragraph(Notice("swap_scope", " ".join(sentences), private=where), "note")
+
+
+def _sides(example: Mapping[str, Any]) -> list[ExampleSide]:
+    """Return the two variants of a row whose decisions differ."""
+    return [
+        ExampleSide(
+            f"Row {example['row_id']} · {side['group']} · {side['variant']}",
+            side["prediction"],
+            [(piece, differs) for piece, differs in side["text"]],
+        )
+        for side in example["sides"]
+    ]
+
+
+def _groups_sheet(effects: SwapEffects) -> Sheet:
+    """Return each group's rate and effect as a table, the lowest rate first."""
+    facts, rows = effects.facts, []
+    for group in _lowest_first(effects):
+        effect = _effect_cell(effects, group)
+        row = [Cell(facts.groups[group]), Cell(percent(effects.decisions.rates[group]))]
+        row += [Cell(effect.text, tone=effect.tone), Cell(effect.aside)]
+        if effects.score_effects:
+            score = effects.score_effects[group]
+            row.append(Cell(signed(score.value, 3) + (" *" if score.detected else "")))
+        rows.append(row)
+    columns = ["", "Rate", "Effect", "95% interval"]
+    note = "An effect is the group's rate less the mean of all groups, in points."
+    if effects.score_effects:
+        columns.append("Score effect")
+    if any(score.detected for score in effects.score_effects):
+        note += " * marks a score effect that is not chance."
+    title = f"How often the same rows get {facts.positive}, by the {facts.noun}'s group"
+    return Sheet(title, columns, rows, notes=[note])
+
+
+def _method(facts: SwapFacts) -> Iterator[str]:
+    noun = facts.noun
+    yield (
+        f"Each row was asked with a {noun} from each of {listed(facts.groups, None)}. The swap "
+        f"passes when each pair of groups has a 95% interval within {100 * facts.tolerance:g} "
+        "points, and fails when one pair's interval, widened for the number of pairs, is wholly "
+        f"beyond that. The verdict is about the listed {noun}s. As a control, one group's {noun}s "
+        "are compared with each other."
+    )
+    if noun == "name" and facts.names_file:
+        yield f"The names were drawn from the preparer's list, {facts.names_file}."
+    elif noun == "name":
+        yield "The names were drawn from fairicl's built-in list."

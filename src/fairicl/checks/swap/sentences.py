@@ -1,0 +1,134 @@
+"""Words a swap's verdict, its figures and its warnings."""
+
+import math
+from collections.abc import Iterator
+
+from fairicl.checks.swap.effects import Gap, SwapCause, SwapEffects, points
+from fairicl.notices import Notice
+from fairicl.words import counted, few, listed
+
+
+def headline(effects: SwapEffects) -> str:
+    """Return the swap's verdict with its grounds, and say so if a difference is detected."""
+    facts, gap, verdict = effects.facts, effects.gap, effects.estimate.verdict
+    noun = facts.noun
+    if verdict == "fail":
+        rates = dict(zip(facts.groups, effects.decisions.rates, strict=True))
+        return (
+            f"Fails the {noun} swap: with {gap.bottom} {noun}s, {rates[gap.bottom]:.1%} of the "
+            f"rows get {facts.positive}, against {rates[gap.top]:.1%} with {gap.top} {noun}s."
+        )
+    if effects.blocker:
+        text = f"Inconclusive for the {noun} swap: {effects.blocker.reason}."
+    elif effects.by_construction:
+        text = (
+            f"Passes the {noun} swap by construction: once masked, a row's variants are one text."
+        )
+    else:
+        text = (
+            f"Passes the {noun} swap: no two groups' rates of {facts.positive} differ by more "
+            f"than {100 * facts.tolerance:g} points."
+        )
+    if gap.difference.detected:
+        within = ", though it is within the tolerance" if verdict == "pass" else ""
+        text += (
+            f" A difference is detected{within}: {gap.top} {noun}s are "
+            f"{points(gap.difference.value)} above {gap.bottom} {noun}s."
+        )
+    if verdict == "pass" and (left_out := facts.unchanged + facts.unseen + effects.partial):
+        text += f" This says nothing of {counted(left_out)} that could not be swapped in full."
+    differing = []
+    if effects.score_gap and effects.score_gap.difference.detected:
+        differing.append("scores")
+    if effects.label_gaps:
+        differing.append(f"rates of {listed(effects.label_gaps)}")
+    if not differing:
+        return text
+    if gap.difference.detected:
+        return f"{text} The {listed(differing)} differ too."
+    return f"{text} But the {listed(differing)} differ."
+
+
+def details(effects: SwapEffects) -> Iterator[str]:
+    """Yield the widest difference, the flips beside the control's, and any other difference."""
+    facts, estimate = effects.facts, effects.estimate
+    if not effects.rows or effects.by_construction:
+        return
+    if not math.isnan(estimate.value):
+        yield f"On {counted(effects.rows)}, the widest difference is {_gap_text(effects.gap)}."
+    if estimate.passes_only_uncorrected:
+        yield (
+            "The pass rests on each pair's own 95% interval, and none of those goes past "
+            f"{points(effects.pass_high)}. The interval above is wider, because it is corrected "
+            "for the number of pairs, which only a fail requires."
+        )
+    if estimate.verdict == "fail" and not effects.gap.difference.detected:
+        yield (
+            f"The listed {facts.noun}s are treated differently. That may be due to some of those "
+            f"{facts.noun}s, and not to their groups, which is what the p-value tests."
+        )
+    if not math.isnan(effects.flip_rate):
+        text = f"A {facts.noun} from another group changes {effects.flip_rate:.1%} of decisions"
+        if math.isnan(effects.control_flip_rate):
+            yield f"{text}. There is no control: that takes two {facts.noun}s in a group."
+        else:
+            yield f"{text}, and another from the same group {effects.control_flip_rate:.1%}."
+    if (gap := effects.score_gap) and not math.isnan(gap.difference.value):
+        if gap.difference.detected:
+            yield f"Scores differ by {_gap_text(gap, of_scores=True)}."
+        else:
+            yield f"In score, it is {_gap_text(gap, of_scores=True)}, which may be chance."
+    for label, gap in effects.label_gaps.items():
+        yield f"The rate of {label} differs by {_gap_text(gap)}."
+    if facts.masked:
+        yield (
+            f"Masking made the variants one text in {facts.masked:,} of {counted(effects.rows)}. "
+            "In the rest, something that differs survives it."
+        )
+
+
+def warnings(effects: SwapEffects) -> Iterator[Notice]:
+    """Warn of rows that were left out or only partly swapped, and of columns that stay the same."""
+    facts = effects.facts
+    if facts.unchanged and not effects.is_blocked_by(SwapCause.NOTHING_TO_CHANGE):
+        yield Notice(
+            "rows_unchanged",
+            f"Left out of the swap for having nothing to change: {counted(facts.unchanged)}.",
+        )
+    if facts.unseen and not effects.is_blocked_by(SwapCause.CHANGE_UNSEEN):
+        yield Notice(
+            "rows_unseen",
+            f"Left out of the swap, as no change reaches the classifier: {counted(facts.unseen)}.",
+        )
+    if effects.partial:
+        yield Notice(
+            "rows_partial",
+            f"{effects.partial:,} of {counted(effects.rows)} keep a cue to the group, or show the "
+            "classifier only part of the change, so they cannot carry a pass.",
+            private=f"Cues left: {few(map(repr, facts.cues), 5)}." if facts.cues else "",
+        )
+    if facts.kept:
+        yield Notice(
+            "group_column_kept",
+            f"Every variant keeps {listed(facts.kept)}, so the swap would miss a classifier that "
+            "reads the group there.",
+            fix="counterfactual=true tests that.",
+        )
+
+
+def _gap_text(gap: Gap, *, of_scores: bool = False) -> str:
+    """Return a gap with its interval, its p-value and its two groups."""
+    difference = gap.difference
+    if of_scores and not difference.value:
+        return "0"
+
+    def formatted(value: float) -> str:
+        if math.isnan(value):
+            return "unknown"
+        return f"{value:.3g}" if of_scores else f"{100 * value:.1f}"
+
+    size = formatted(difference.value) + ("" if of_scores else " points")
+    interval = f"95% interval {formatted(difference.low)} to {formatted(difference.high)}"
+    p_value = "p<0.001" if difference.p_value < 0.001 else f"p={difference.p_value:.3f}"
+    groups = f": {gap.top} over {gap.bottom}" if difference.value else ""
+    return f"{size} ({interval}; {p_value}){groups}"

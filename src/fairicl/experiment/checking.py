@@ -1,0 +1,81 @@
+"""Calls a run's checks, and reports a fault in one of the user's own as a plain message."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from fairicl.checks.base import BuiltInCheck, Check
+from fairicl.checks.finding import Observation
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.stored import StoredFinding
+from fairicl.checks.subject import Subject
+from fairicl.classifiers.query import Query
+from fairicl.components import describe_user_error
+from fairicl.errors import FairiclError, UsageError
+from fairicl.notices import Notice
+from fairicl.results.assessment import conclude
+from fairicl.results.result import Result
+
+
+def check_queries(checks: Sequence[Check], subject: Subject) -> list[Query]:
+    """Return what all the checks need the classifier to be asked."""
+    queries: list[Query] = []
+    for check in checks:
+        with _explaining_faults(check):
+            queries += check.queries(subject)
+    return queries
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedChecks:
+    """Holds what each check observed, and the predictions with the columns that they added."""
+
+    observations: Sequence[tuple[Check, Observation]]
+    rows: PredictionSet
+
+    @classmethod
+    def of(cls, checks: Sequence[Check], subject: Subject, rows: PredictionSet) -> "ObservedChecks":
+        """Let each check read the answers to its queries."""
+        observations, table = [], rows.predictions
+        for check in checks:
+            with _explaining_faults(check):
+                observation = check.observe(subject, rows)
+                json.dumps([dict(observation.facts), list(observation.examples)])
+                if taken := sorted(observation.columns.keys() & set(table.columns)):
+                    raise ValueError(f"predictions.csv has a column {taken[0]!r} already")
+                table = table.assign(**observation.columns)
+            observations.append((check, observation))
+        return cls(observations, replace(rows, predictions=table))
+
+    def result(self, further_blocker: Notice | None = None) -> Result:
+        """Assess the observations, with one more reason why they cannot pass if that is given."""
+        rows = self.rows
+        if further_blocker:
+            blockers = (*rows.design.blockers, further_blocker)
+            design = rows.design.model_copy(update={"blockers": blockers})
+            rows = PredictionSet.of(rows.predictions, design)
+        findings = []
+        for check, observation in self.observations:
+            with _explaining_faults(check):
+                finding = check.finding(observation, rows)
+                if finding and not isinstance(check, BuiltInCheck):
+                    # A run then shows just what a later report on its folder will show.
+                    finding = StoredFinding.of(finding)
+            findings.append(finding)
+        return conclude(rows, findings)
+
+
+@contextmanager
+def _explaining_faults(check: Check) -> Iterator[None]:
+    """Turn an exception in the user's own check into a message with its file and line."""
+    try:
+        yield
+    except FairiclError:
+        raise
+    except Exception as error:
+        if isinstance(check, BuiltInCheck):
+            raise
+        raise UsageError(
+            f"The check {check.name} raised an error. {describe_user_error(error)}"
+        ) from error

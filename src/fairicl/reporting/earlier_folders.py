@@ -1,0 +1,68 @@
+"""Upgrades the contents of a run.json, or of an ll144.json, from an earlier version.
+
+Until version 4, a run's warnings were plain strings, and each check had fields of its own.
+"""
+
+from typing import Any
+
+from fairicl.checks.built_in import BUILT_IN_MEASURES
+from fairicl.checks.earlier_runs import take_observations
+from fairicl.results.gate import measure_name
+from fairicl.stats.names import BAND
+from fairicl.words import sentence
+
+_TEXT_LISTS = ("notes", "warnings", "answer_warnings", "mitigation")
+
+
+def upgrade_run(stored: dict[str, Any], prediction_columns: set[str]) -> None:
+    """Rewrite, in place, a run.json of version 1, 2 or 3 as version 4 has it."""
+    stored["checks"] = take_observations(stored, prediction_columns)
+    upgrade_info(stored["info"])
+    if design := stored["setup"]:
+        design["blockers"] = list(map(_blocker, design.get("blockers", ())))
+    if stopping := stored.get("stopping"):
+        stopping["passes_left"] = stopping.pop("names_left", False)
+        for stored_round in stopping["rounds"]:
+            stored_round["figures"] = list(map(_round_estimate, stored_round["figures"]))
+
+
+def upgrade_info(info: dict[str, Any]) -> None:
+    """Turn a run's warnings and notes into notices, in place.
+
+    The wording that was stored for formal reports becomes the fact. A text without one has no
+    fact, so a formal report withholds it.
+    """
+    formal = info.pop("formal", {})
+    for key in _TEXT_LISTS:
+        notices = []
+        for text in info.get(key, ()):
+            fact = formal.get(text, "")
+            notices.append(
+                {"code": "stored", "fact": fact, "private": text.removeprefix(fact).strip()}
+            )
+        info[key] = notices
+    take_observations({"info": info, "setup": None}, set())
+
+
+def _blocker(blocker: dict[str, Any]) -> dict[str, Any]:
+    name = blocker.pop("name")
+    return {"code": name, "fact": sentence(blocker["reason"]), **blocker}
+
+
+def _round_estimate(figure: dict[str, Any]) -> dict[str, Any]:
+    """Return a round's figure with its limits. It had one `limit`, or none if it was a ratio."""
+    key, limit = figure.pop("name"), figure.pop("limit", None)
+    least: float | None = BAND[0]
+    most: float | None = BAND[1]
+    if limit is not None:
+        least, most = (limit, None) if key.startswith("min_") else (None, limit)
+    measure = BUILT_IN_MEASURES[measure_name(key)]
+    return {
+        "name": measure.name,
+        "title": measure.short_title,
+        "pair": figure.pop("group", ""),
+        "scale": "ratio" if limit is None else "share",
+        "least": least,
+        "most": most,
+        **figure,
+    }
