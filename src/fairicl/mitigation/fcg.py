@@ -16,7 +16,7 @@ from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from fairicl.mitigation.constraint import judged_groups
 from fairicl.mitigation.rates import LabelledRows
-from fairicl.models.columns import cells
+from fairicl.models.columns import stratum_codes
 from fairicl.models.trees import few_threads
 from fairicl.retrieval import DemosSpec
 from fairicl.retrieval.features import encode
@@ -45,7 +45,7 @@ def fcg(
         return ()
     held_out, typical = _split_pool(task, pool, demos, shots, seed)
     baseline = _quality(task, held_out, (yield held_out, ()))
-    stratum, generator = cells(typical), random.Random(seed)
+    stratum, generator = stratum_codes(typical), random.Random(seed)
     total_gain, times_shown = np.zeros(len(typical)), np.zeros(len(typical))
 
     def scores() -> Floats:
@@ -79,7 +79,7 @@ def _split_pool(
     if len(judged) > 1:
         pool = pool.at(np.flatnonzero(np.isin(pool.group, judged)))
     pool = pool.at(shuffled(pool, seed))
-    stratum = cells(pool)
+    stratum = stratum_codes(pool)
     rank = _rank_in_stratum(stratum)
     first_half = np.flatnonzero(rank < np.bincount(stratum)[stratum] // 2)
     held_out = np.sort(first_half[np.argsort(rank[first_half], kind="stable")[: demos.held_out]])

@@ -14,7 +14,7 @@ import pandas as pd
 
 from fairicl.data.rows import Rows
 from fairicl.mitigation.operating_points import OperatingPoint, PointFinder
-from fairicl.models.columns import cells
+from fairicl.models.columns import stratum_codes
 from fairicl.models.surrogate import Encoded, Surrogate, skill
 from fairicl.stats.counts import Floats, Mask
 
@@ -134,7 +134,7 @@ def cap_strata(rows: Rows) -> Rows:
     The small strata set the noise, so they are kept whole.
     """
     order = np.random.default_rng(0).permutation(len(rows))
-    stratum = cells(rows)[order]
+    stratum = stratum_codes(rows)[order]
     return rows.at(order[pd.Series(stratum).groupby(stratum).cumcount() < _MAX_ROWS_PER_STRATUM])
 
 

@@ -39,7 +39,7 @@ def word_codes(rows: Rows, name: str, known: pd.Index) -> NDArray[np.intp]:
     return known.get_indexer(pd.Index(values, dtype=object))[codes]
 
 
-def cells(rows: Rows) -> NDArray[np.intp]:
+def stratum_codes(rows: Rows) -> NDArray[np.intp]:
     """Return each row's stratum, which is its combination of a group and a label.
 
     The strata that have rows are numbered from 0.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
-from fairicl.models.columns import cells, numbers, vocabulary, word_codes
+from fairicl.models.columns import numbers, stratum_codes, vocabulary, word_codes
 
 _MAX_CATEGORIES = 254
 """This is scikit-learn's limit. A column's rarer values count as missing."""
@@ -79,7 +79,7 @@ class Trees:
 
 def _balancing_weights(pool: Rows) -> NDArray[np.float64]:
     """Return weights, with a mean of 1, that equalise the strata of group and label."""
-    stratum = cells(pool)
+    stratum = stratum_codes(pool)
     sizes = np.bincount(stratum)
     weights = 1 / np.maximum(sizes, min(_MIN_STRATUM_ROWS, sizes.mean() / 4))[stratum]
     return np.asarray(weights / weights.mean())

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fairicl.data.rows import Rows
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
-from fairicl.models.columns import cells, numbers, words
+from fairicl.models.columns import numbers, stratum_codes, words
 from fairicl.notices import Notice
 from fairicl.words import listed
 
@@ -74,7 +74,7 @@ def thin(pool: Rows, seed: int) -> NDArray[np.intp]:
     That size is the smallest stratum's. A tiny stratum does not set the size and is kept whole,
     since it would otherwise leave very few rows to choose from.
     """
-    stratum = cells(pool)
+    stratum = stratum_codes(pool)
     sizes = np.bincount(stratum)
     if not len(sizes):
         return stratum
