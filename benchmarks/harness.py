@@ -1,9 +1,12 @@
 """Times whole processes, beside a stub that runs in a process of its own."""
 
+import compileall
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 import urllib.request
@@ -56,12 +59,33 @@ class Desk:
 
 
 @contextmanager
-def desk() -> Iterator[Desk]:
+def desk(tree: Path = ROOT) -> Iterator[Desk]:
+    """Yield a scratch folder that runs the source in `tree`, compiled as an installation is."""
+    source = tree / "src"
+    compileall.compile_dir(source, quiet=1)
+    env = {"MLFLOW_TRACKING_URI": "", "FAIRICL_STORE": "", "PYTHONPATH": str(source)}
     with tempfile.TemporaryDirectory() as scratch:
-        made = Desk(Path(scratch), {"MLFLOW_TRACKING_URI": "", "FAIRICL_STORE": ""})
+        made = Desk(Path(scratch), env)
         made.empty_store()
         made.fairicl("model=knn", "split.test_size=20")
         yield made
+
+
+@contextmanager
+def checkout(commit: str) -> Iterator[Path]:
+    """Yield a temporary folder that holds the source and the config files of a commit."""
+    archive = subprocess.run(
+        ["git", "archive", commit, "src", "conf"], cwd=ROOT, capture_output=True, check=False
+    )
+    if archive.returncode:
+        sys.exit(
+            f"git could not read commit {commit}: {archive.stderr.decode().strip()}\n"
+            "This benchmark needs a clone with the whole history (git fetch --unshallow)."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+        yield Path(folder)
 
 
 @dataclass(frozen=True)
