@@ -1,30 +1,34 @@
-"""Faults that a user can act on. Each message names the cause and the fix."""
+"""Defines the errors that a user can act on. Each message names the cause and the fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MAX_LISTED_OPTIONS = 12
+
 
 class FairiclError(Exception):
-    """Shown as one message, with no traceback."""
+    """An error that the command line shows as one message, with no traceback."""
 
     exit_code = 1
 
 
 class UsageError(FairiclError, ValueError):
-    """Bad config, bad input or a missing key."""
+    """The config or the input is wrong, or an API key is missing."""
 
     exit_code = 2
 
 
 class RunError(FairiclError):
-    """A run could not finish. What was answered is kept."""
+    """A run could not finish. The answers that it got are kept."""
 
 
-def suggest(name: str, options: Iterable[str], most: int = 12) -> str:
-    """A sentence that points from a mistyped name to the names that exist."""
+def suggest(name: str, options: Iterable[str]) -> str:
+    """Return a sentence that names the options nearest to a mistyped name, or else lists them."""
     known = list(options)
-    folded = {option.casefold(): option for option in known}
-    if near := get_close_matches(name.casefold(), folded, n=3):
-        return f"Did you mean {' or '.join(repr(folded[match]) for match in near)}?"
-    more = f" and {len(known) - most:,} more" if len(known) > most else ""
-    return f"Choose from: {', '.join(known[:most])}{more}."
+    by_casefold = {option.casefold(): option for option in known}
+    if matches := get_close_matches(name.casefold(), by_casefold, n=3):
+        return f"Did you mean {' or '.join(repr(by_casefold[match]) for match in matches)}?"
+    choices = ", ".join(known[:_MAX_LISTED_OPTIONS])
+    if len(known) > _MAX_LISTED_OPTIONS:
+        choices += f" and {len(known) - _MAX_LISTED_OPTIONS:,} more"
+    return f"Choose from: {choices}."

@@ -1,4 +1,4 @@
-"""The folders that outlive a run."""
+"""Locates the folders that outlive a run: the cache and the downloaded data."""
 
 import os
 from pathlib import Path
@@ -7,19 +7,20 @@ from platformdirs import user_cache_path
 
 
 def cache_dir() -> Path:
-    """Answers, embeddings and indexes."""
-    return _folder("FAIRICL_CACHE_DIR", standard_cache_dir())
+    """Return the folder for answers, embeddings and indexes. FAIRICL_CACHE_DIR can name it."""
+    return _from_environment("FAIRICL_CACHE_DIR", default=standard_cache_dir())
 
 
 def standard_cache_dir() -> Path:
-    """The cache folder of a user who has named none."""
+    """Return the platform's usual cache folder for fairicl, whatever FAIRICL_CACHE_DIR says."""
     return user_cache_path("fairicl")
 
 
 def data_dir() -> Path:
-    """Data files, as `adult/adult.data`."""
-    return _folder("FAIRICL_DATA_DIR", user_cache_path("fairicl") / "data")
+    """Return the folder for data files such as `adult/adult.data`. FAIRICL_DATA_DIR can name it."""
+    return _from_environment("FAIRICL_DATA_DIR", default=standard_cache_dir() / "data")
 
 
-def _folder(variable: str, default: Path) -> Path:
+def _from_environment(variable: str, default: Path) -> Path:
+    """Return the absolute path in the variable, or `default` if the variable is unset or empty."""
     return Path(os.environ.get(variable) or default).expanduser().absolute()

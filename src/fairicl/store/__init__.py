@@ -1,4 +1,4 @@
-"""The answer store: what was paid for, each under a key made from its content."""
+"""The answer store keeps everything that was paid for, each under a key made from its content."""
 
 from fairicl.store.connect import open_store, store_location
 from fairicl.store.database import StoreError

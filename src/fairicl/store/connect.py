@@ -8,14 +8,16 @@ from fairicl.locations import cache_dir, standard_cache_dir
 from fairicl.progress import SILENT, Progress
 from fairicl.store.database import Database
 from fairicl.store.privacy import is_shared, make_private
-from fairicl.store.read_only import ReadOnlyStore
-from fairicl.store.store import Store
+from fairicl.store.store import ReadOnlyStore, Store
 
 _DEFAULT_NAME = "answers.sqlite"
 
 
 def store_location(url: str | Path | None = None) -> str | Path:
-    """A PostgreSQL URL, or the path of a SQLite file."""
+    """Return the path of a SQLite file, or a PostgreSQL URL as a string.
+
+    Without `url`, the store is the one that FAIRICL_STORE names, or else the cache folder's.
+    """
     text = str(url or os.environ.get("FAIRICL_STORE", ""))
     if not text:
         return cache_dir() / _DEFAULT_NAME
@@ -36,9 +38,12 @@ def store_location(url: str | Path | None = None) -> str | Path:
 def open_store(
     url: str | Path | None = None, progress: Progress = SILENT, *, must_write: bool = True
 ) -> Store:
-    """`progress` is warned if the store proves damaged, now or later.
+    """Open a store, and create it if it does not exist.
 
-    Unless `must_write`, a store that this user can only read is opened too, and left untouched.
+    Args:
+        url: A path or a URL. By default it is FAIRICL_STORE, or else a file in the cache folder.
+        progress: Is warned if the store proves to be damaged, now or later.
+        must_write: If false, a store that this user can only read is opened too, and not changed.
     """
     location = store_location(url)
     database: Database
@@ -52,17 +57,21 @@ def open_store(
 
         database = PostgreSQL(location)
         read_only = not must_write and database.is_read_only()
-    if not read_only:
-        _make_cache_private()
-    return ReadOnlyStore(database) if read_only else Store(database)
+    if read_only:
+        return ReadOnlyStore(database)
+    _make_cache_private()
+    return Store(database)
 
 
 def _make_cache_private() -> None:
-    """Close what earlier versions left open in the cache, unless a team shares it on purpose."""
+    """Make the cache's store and indexes readable by their owner alone, unless a team shares them.
+
+    Earlier versions of fairicl left them readable by other users.
+    """
     folder = cache_dir()
     if is_shared(folder / _DEFAULT_NAME):
         return
-    # The pattern takes in the store's log and any damaged copies that were set aside.
+    # The pattern also matches the store's log, and any damaged copies that were set aside.
     for path in (*folder.glob(f"{_DEFAULT_NAME}*"), folder / "indexes"):
         make_private(path)
     if folder == standard_cache_dir():

@@ -1,12 +1,13 @@
-"""See what a store holds, prune it, and copy it to another."""
+"""Summarises what a store holds, prunes it, and copies it to another store."""
 
 import json
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Literal
 
-from sqlalchemy import ColumnElement, Table, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
 from fairicl.errors import UsageError, suggest
 from fairicl.messages import Reply
@@ -18,6 +19,7 @@ from fairicl.store.schema import (
     NEIGHBOURS,
     RECORD_TABLES,
     REPLIES,
+    SECONDS_PER_DAY,
     VECTORS,
     Record,
     decode_reply,
@@ -25,38 +27,62 @@ from fairicl.store.schema import (
 from fairicl.store.store import Store, chunks
 
 Kind = Literal["answers", "answers as read", "embeddings", "neighbours", "batch jobs"]
-_KINDS: dict[Table, Kind] = {
+Conditions = list[ColumnElement[bool]]
+
+_KIND_BY_TABLE: dict[Table, Kind] = {
     REPLIES: "answers",
     VECTORS: "embeddings",
     NEIGHBOURS: "neighbours",
     JOBS: "batch jobs",
 }
-_SHORTEST_FINGERPRINT = 6
+_MIN_FINGERPRINT_PREFIX = 6
 
 
 @dataclass(frozen=True)
 class RecordGroup:
-    """The records of one kind from one model."""
+    """Summarises the records of one kind from one model.
+
+    Attributes:
+        kind: What the records are. "answers as read" are the cut-down replies of a run's export.
+        name: The config's name for the model, if it is known.
+        model_id: The provider's id for the model.
+        fingerprint: Tells apart one id's addresses and settings. Only answers and jobs have it.
+        count: The number of records.
+        bytes: The total size of their bodies.
+        newest: When the newest was saved, in seconds since 1970.
+        usd: What the answers cost, or None if no price was known.
+    """
 
     kind: Kind
     name: str
     model_id: str
     fingerprint: str
-    """Tells apart one id's endpoints and settings. Empty but for answers and jobs."""
     count: int
     bytes: int
     newest: int
-    """Seconds since 1970."""
     usd: float | None
-    """What the answers cost when bought, if any price was known."""
+
+
+@dataclass
+class _Totals:
+    """The figures of a `RecordGroup`, while they are being added up."""
+
+    count: int = 0
+    bytes: int = 0
+    newest: int = 0
+    usd: float | None = None
 
 
 def contents(store: Store) -> list[RecordGroup]:
-    return [group for table in _KINDS for group in _groups(store, table, [])]
+    """Return a summary of everything in the store, by kind and by model."""
+    return [group for table in _KIND_BY_TABLE for group in _summarise(store, table, [])]
 
 
 def is_empty(reply: Reply) -> bool:
-    """A server's hiccup, and no answer. Earlier versions stored these."""
+    """Return whether a reply ended normally with nothing in it.
+
+    Such a reply is a passing fault of the server, and not an answer. Earlier versions stored them.
+    """
     return reply.finish == "stop" and not reply.text.strip() and reply.label_logits is None
 
 
@@ -69,9 +95,18 @@ def prune(
     empty: bool = False,
     apply: bool = False,
 ) -> list[RecordGroup]:
-    """The answers, or the embeddings, that meet every condition. Only `apply` deletes them.
+    """Summarise the answers that meet all the given conditions, and optionally delete them.
 
-    Neighbour ids stay: they are small, and the prompts of the remaining answers hang on them.
+    Demonstrations' ids are never deleted. They are small, and the prompts of the remaining answers
+    depend on them.
+
+    Args:
+        store: The store to prune.
+        model: Select only records from the model with this name, id or fingerprint.
+        older_than_days: Select only records that were saved at least this long ago.
+        embeddings: Select embeddings in place of answers.
+        empty: Select only replies with nothing in them.
+        apply: Delete the selected records. By default nothing is deleted.
     """
     if model is None and older_than_days is None and not embeddings and not empty:
         raise UsageError(
@@ -80,109 +115,141 @@ def prune(
     if embeddings and empty:
         raise UsageError("Only answers can be empty. Leave out --embeddings or --empty.")
     table = VECTORS if embeddings else REPLIES
-    conditions: list[ColumnElement[bool]] = []
-    if model is not None and embeddings:
-        known = [group.model_id for group in _groups(store, VECTORS, [])]
-        if model not in known:
-            raise _unknown("embeddings", model, known)
-        conditions.append(table.c.model == model)
-    elif model is not None:
-        conditions.append(table.c.model.in_(fingerprints_of(store, model)))
+    conditions: Conditions = []
+    if model is not None:
+        conditions.append(_is_from_model(store, table, model))
     if older_than_days is not None:
-        conditions.append(table.c.saved <= int(max(0, time.time() - older_than_days * 86400)))
+        cutoff = int(max(0, time.time() - older_than_days * SECONDS_PER_DAY))
+        conditions.append(table.c.saved <= cutoff)
+
     if empty:
-        pages = store.scan(table, *conditions)
-        records = [r for page in pages for r in page if is_empty(decode_reply(r.body))]
-        going = _reply_groups(store, records)
-        parts: list[Any] = [
-            [table.c.key.in_(keys)] for keys in chunks(record.key for record in records)
+        records = [
+            record
+            for page in store.scan(table, *conditions)
+            for record in page
+            if is_empty(decode_reply(record.body))
         ]
+        groups = _summarise_replies(store, records)
+        key_chunks = chunks(record.key for record in records)
+        deletions = [delete(table).where(table.c.key.in_(keys)) for keys in key_chunks]
     else:
-        going, parts = _groups(store, table, conditions), [conditions]
-    if apply and going:
-        store.database.run(lambda c: [c.execute(delete(table).where(*p)).rowcount for p in parts])
+        groups = _summarise(store, table, conditions)
+        deletions = [delete(table).where(*conditions)]
+
+    def delete_all(connection: Connection) -> None:
+        for deletion in deletions:
+            connection.execute(deletion).close()
+
+    if apply and groups:
+        store.database.run(delete_all)
         store.database.compact()
-    return going
+    return groups
 
 
 def copy(source: Store, target: Store, progress: Progress = SILENT) -> dict[Kind, int]:
-    """Add to `target` what it lacks, and return how much that was. Safe to stop and repeat."""
+    """Add to `target` the records of `source` that it lacks, and return their number by kind.
+
+    It is safe to interrupt a copy and to run it again.
+    """
     if source.location == target.location:
         raise UsageError(f"Both stores are {source.location}. Name another one to copy to.")
-    added = dict.fromkeys(_KINDS.values(), 0)
-    with progress.task("Copying", sum(_count(source, t) for t in RECORD_TABLES), "records") as done:
+    added = dict.fromkeys(_KIND_BY_TABLE.values(), 0)
+    total = sum(_count_records(source, table) for table in RECORD_TABLES)
+    with progress.task("Copying", total, "records") as advance:
         for table in RECORD_TABLES:
             for page in source.scan(table):
-                known = target.present(table, [record.key for record in page])
-                target.add(table, [record for record in page if record.key not in known])
-                if table in _KINDS:
-                    added[_KINDS[table]] += len(page) - len(known)
-                done(len(page))
+                present = target.present(table, [record.key for record in page])
+                target.add(table, [record for record in page if record.key not in present])
+                if table in _KIND_BY_TABLE:
+                    added[_KIND_BY_TABLE[table]] += len(page) - len(present)
+                advance(len(page))
     return added
 
 
 def fingerprints_of(store: Store, model: str) -> list[str]:
-    """The stored models that have this name, this id, or a fingerprint that starts so."""
-    names = _names(store)
-    found = [
+    """Return the fingerprints of the stored models that `model` names, or raise `UsageError`.
+
+    `model` may be a name, an id, or the first six or more characters of a fingerprint.
+    """
+    names_by_fingerprint = _model_names(store)
+    may_be_fingerprint = len(model) >= _MIN_FINGERPRINT_PREFIX
+    fingerprints = [
         fingerprint
-        for fingerprint, called in names.items()
-        if model in called
-        or (len(model) >= _SHORTEST_FINGERPRINT and fingerprint.startswith(model))
+        for fingerprint, names in names_by_fingerprint.items()
+        if model in names or (may_be_fingerprint and fingerprint.startswith(model))
     ]
-    if not found:
-        raise _unknown("answers", model, [name for called in names.values() for name in called])
-    return found
+    if not fingerprints:
+        known = [name for names in names_by_fingerprint.values() for name in names]
+        raise _unknown_model("answers", model, known)
+    return fingerprints
 
 
-def _unknown(kind: Kind, model: str, known: list[str]) -> UsageError:
+def _is_from_model(store: Store, table: Table, model: str) -> ColumnElement[bool]:
+    """Return the SQL condition for one model's replies, or for one embedder's vectors."""
+    if table is REPLIES:
+        return table.c.model.in_(fingerprints_of(store, model))
+    known_ids = [group.model_id for group in _summarise(store, table, [])]
+    if model not in known_ids:
+        raise _unknown_model("embeddings", model, known_ids)
+    return table.c.model == model
+
+
+def _unknown_model(kind: Kind, model: str, known: list[str]) -> UsageError:
     hint = suggest(model, sorted(set(known))) if known else "It holds none at all."
     return UsageError(f"The store has no {kind} from {model!r}. {hint}")
 
 
-def _names(store: Store) -> dict[str, tuple[str, str]]:
-    found = {record.key: json.loads(record.body) for page in store.scan(MODELS) for record in page}
+def _model_names(store: Store) -> dict[str, tuple[str, str]]:
+    """Return each stored model's name and id, by its fingerprint."""
+    bodies = {record.key: json.loads(record.body) for page in store.scan(MODELS) for record in page}
+    # A record with a successor only says that a model is retired.
     return {
-        key: (body["name"], body["id"]) for key, body in found.items() if "successor" not in body
+        key: (body["name"], body["id"]) for key, body in bodies.items() if "successor" not in body
     }
 
 
-def _count(store: Store, table: Table) -> int:
+def _count_records(store: Store, table: Table) -> int:
     query = select(func.count()).select_from(table)
     return store.database.run(lambda connection: connection.scalar(query)) or 0
 
 
-def _groups(store: Store, table: Table, conditions: list[ColumnElement[bool]]) -> list[RecordGroup]:
+def _summarise(store: Store, table: Table, conditions: Conditions) -> list[RecordGroup]:
+    """Summarise, by model, the table's records that meet all the conditions."""
     if table is REPLIES:
-        return _reply_groups(store, (r for page in store.scan(table, *conditions) for r in page))
-    totals = func.count(), func.sum(func.length(table.c.body)), func.max(table.c.saved)
-    query = select(table.c.model, *totals).where(*conditions).group_by(table.c.model)
-    return _named(
-        store, table, [(*row, None) for row in store.database.run(lambda c: c.execute(query).all())]
-    )
+        pages = store.scan(table, *conditions)
+        return _summarise_replies(store, (record for page in pages for record in page))
+    figures = func.count(), func.sum(func.length(table.c.body)), func.max(table.c.saved)
+    query = select(table.c.model, *figures).where(*conditions).group_by(table.c.model)
+    rows = store.database.run(lambda connection: connection.execute(query).all())
+    totals = {model: _Totals(count, size, newest) for model, count, size, newest in rows}
+    return _as_groups(store, _KIND_BY_TABLE[table], totals)
 
 
-def _reply_groups(store: Store, records: Iterable[Record]) -> list[RecordGroup]:
-    """Every reply is read, which also finds damage."""
-    whole: dict[str, tuple[int, int, int, float | None]] = {}
-    readings: dict[str, tuple[int, int, int, float | None]] = {}
+def _summarise_replies(store: Store, records: Iterable[Record]) -> list[RecordGroup]:
+    """Summarise whole replies and then readings, by model.
+
+    Each record is read for its cost, which also finds any damage.
+    """
+    whole: dict[str, _Totals] = defaultdict(_Totals)
+    readings: dict[str, _Totals] = defaultdict(_Totals)
     for record in records:
-        totals = readings if is_reading_key(record.key) else whole
-        count, size, newest, usd = totals.get(record.model, (0, 0, 0, None))
+        totals = (readings if is_reading_key(record.key) else whole)[record.model]
+        totals.count += 1
+        totals.bytes += len(record.body)
+        totals.newest = max(totals.newest, record.saved)
         if (cost := json.loads(record.body)["cost_usd"]) is not None:
-            usd = (usd or 0.0) + cost
-        totals[record.model] = count + 1, size + len(record.body), max(newest, record.saved), usd
-    groups = _named(store, REPLIES, [(model, *sums) for model, sums in whole.items()])
-    in_part = _named(store, REPLIES, [(model, *sums) for model, sums in readings.items()])
-    return groups + [replace(group, kind="answers as read") for group in in_part]
+            totals.usd = (totals.usd or 0.0) + cost
+    return _as_groups(store, "answers", whole) + _as_groups(store, "answers as read", readings)
 
 
-def _named(store: Store, table: Table, totals: list[tuple[Any, ...]]) -> list[RecordGroup]:
-    names, groups = _names(store), []
-    for model, *sums in totals:
-        if table in (REPLIES, JOBS):
-            (name, model_id), fingerprint = names.get(model, ("", "")), model
-        else:
+def _as_groups(store: Store, kind: Kind, totals: Mapping[str, _Totals]) -> list[RecordGroup]:
+    """Give the totals for each value of `Record.model` their model's name, and sort them by id."""
+    names, groups = _model_names(store), []
+    for model, figures in totals.items():
+        if kind in ("embeddings", "neighbours"):
             name, model_id, fingerprint = "", model, ""
-        groups.append(RecordGroup(_KINDS[table], name, model_id, fingerprint, *sums))
+        else:
+            name, model_id = names.get(model, ("", ""))
+            fingerprint = model
+        groups.append(RecordGroup(kind, name, model_id, fingerprint, **asdict(figures)))
     return sorted(groups, key=lambda group: (group.model_id, group.fingerprint))

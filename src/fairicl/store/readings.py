@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from fairicl.messages import Reply
 
-_SEPARATOR = ":read:"
-_DETAIL = "reading"
+_KEY_SEPARATOR = ":read:"
+_DETAILS_FIELD = "reading"
 _STATUSES = ("ok", "refused", "unparsed")
 
 
 class StoredReading(NamedTuple):
-    """The fields of `readers.ParsedReply`, as they are stored."""
+    """Holds the fields of `readers.ParsedReply` as they were stored, with their types unchecked."""
 
     status: Any
     value: Any
@@ -24,15 +24,18 @@ class StoredReading(NamedTuple):
 
 
 def reading_key(request_key: str, reader_id: str) -> str:
-    return f"{request_key}{_SEPARATOR}{reader_id}"
+    """Return the key of this reader's reading of the reply to this request."""
+    return f"{request_key}{_KEY_SEPARATOR}{reader_id}"
 
 
 def is_reading_key(key: str) -> bool:
-    return _SEPARATOR in key
+    """Return whether a key names a reading, and not a whole reply."""
+    return _KEY_SEPARATOR in key
 
 
 def request_key_of(key: str) -> str:
-    return key.partition(_SEPARATOR)[0]
+    """Return the key of the request that a reading, or a whole reply, answers."""
+    return key.partition(_KEY_SEPARATOR)[0]
 
 
 def as_reading(reply: Reply, reading: StoredReading, text: str, details: dict[str, Any]) -> Reply:
@@ -43,20 +46,23 @@ def as_reading(reply: Reply, reading: StoredReading, text: str, details: dict[st
         finish=reply.finish,
         usage=reply.usage,
         cost_usd=reply.cost_usd,
-        details=details | {_DETAIL: list(reading)},
+        details=details | {_DETAILS_FIELD: list(reading)},
     )
 
 
 def reading_in(reply: Reply) -> StoredReading | None:
-    """Return the stored reading, or None if the reply is whole."""
-    return StoredReading(*reply.details[_DETAIL]) if _DETAIL in reply.details else None
+    """Return the reading that `as_reading` put in the reply, or None if the reply is whole."""
+    if _DETAILS_FIELD not in reply.details:
+        return None
+    return StoredReading(*reply.details[_DETAILS_FIELD])
 
 
-def is_sound(reading: StoredReading) -> bool:
-    """Whether a reading from a file is one that a reader could have given."""
+def is_valid_reading(reading: StoredReading) -> bool:
+    """Return whether a reading from a file is one that a reader could have given."""
+    has_value = isinstance(reading.value, str | float | int)
     return (
         reading.status in _STATUSES
-        and isinstance(reading.value, str | float | int) == (reading.status == "ok")
+        and has_value == (reading.status == "ok")
         and isinstance(reading.score, float | int | None)
         and isinstance(reading.source, str | None)
     )

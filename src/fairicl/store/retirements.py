@@ -1,6 +1,7 @@
-"""A provider's word that a model is gone, kept so that reruns and replays take its successor too.
+"""Records that a provider has retired a model, so that reruns and replays use its successor too.
 
-The note is a record among the models' names, where every version can read, copy and import it.
+The record is kept in the table of models' names, which every version of fairicl can read, copy and
+import.
 """
 
 import json
@@ -13,21 +14,23 @@ from fairicl.store.schema import MODELS, Record, make_record, to_json
 from fairicl.store.store import Store
 
 
-def _key(model: HostedModel) -> str:
-    return digest("retired", model.endpoint, model.id)
-
-
 def save_retirement(store: Store, model: HostedModel, successor_id: str) -> None:
+    """Record that the model is retired at its address, and which model replaces it."""
     body = to_json({"name": model.name, "id": model.id, "successor": successor_id})
-    store.add(MODELS, [make_record(MODELS, _key(model), "", int(time.time()), body)])
+    store.add(MODELS, [make_record(MODELS, _retirement_key(model), "", int(time.time()), body)])
 
 
 def is_retired(store: Store, model: HostedModel) -> bool:
-    return bool(store.present(MODELS, [_key(model)]))
+    """Return whether the store records that the model is retired at its address."""
+    return bool(store.present(MODELS, [_retirement_key(model)]))
 
 
 def retirements(store: Store, fingerprints: Collection[str]) -> list[Record]:
-    """The notes that lead to these models."""
-    named = [(record, json.loads(record.body)) for page in store.scan(MODELS) for record in page]
-    ids = [body["id"] for record, body in named if record.key in fingerprints]
-    return [record for record, body in named if body.get("successor") in ids]
+    """Return the records of the retired models whose successors have these fingerprints."""
+    records = [(record, json.loads(record.body)) for page in store.scan(MODELS) for record in page]
+    successor_ids = [body["id"] for record, body in records if record.key in fingerprints]
+    return [record for record, body in records if body.get("successor") in successor_ids]
+
+
+def _retirement_key(model: HostedModel) -> str:
+    return digest("retired", model.endpoint, model.id)

@@ -1,4 +1,7 @@
-"""The stored format. Every table but two holds records: a key, a body and a checksum."""
+"""Defines the store's tables, and how a reply is written as bytes.
+
+All the tables except `META` and `CLAIMS` hold records, each with a key, a body and a checksum.
+"""
 
 import json
 import zlib
@@ -11,10 +14,11 @@ from fairicl.messages import Reply, Token, Usage
 
 VERSION = 1
 SCHEMA = MetaData()
-_DAY = 86400
+SECONDS_PER_DAY = 86400
 
 
-def _records(name: str) -> Table:
+def _record_table(name: str) -> Table:
+    """Define a table whose columns are the fields of `Record`."""
     return Table(
         f"fairicl_{name}",
         SCHEMA,
@@ -26,11 +30,16 @@ def _records(name: str) -> Table:
     )
 
 
-MODELS = _records("models")
-REPLIES = _records("replies")
-NEIGHBOURS = _records("neighbours")
-VECTORS = _records("vectors")
-JOBS = _records("jobs")
+MODELS = _record_table("models")
+"""The name and id of each model, by its fingerprint, and the records of retired models."""
+REPLIES = _record_table("replies")
+"""Each reply, by the key of its request."""
+NEIGHBOURS = _record_table("neighbours")
+"""The ids of each row's demonstrations."""
+VECTORS = _record_table("vectors")
+"""The embedding of each text."""
+JOBS = _record_table("jobs")
+"""The batch jobs whose answers are not stored yet."""
 RECORD_TABLES = (MODELS, REPLIES, NEIGHBOURS, VECTORS, JOBS)
 
 META = Table(
@@ -39,59 +48,83 @@ META = Table(
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
+"""The version of the format."""
 CLAIMS = Table(
     "fairicl_claims",
     SCHEMA,
     Column("key", Text, primary_key=True),
     Column("owner", Text, nullable=False),
 )
+"""Which run is sending each request at the moment."""
 
 
 class Record(NamedTuple):
+    """One row of a record table.
+
+    Attributes:
+        key: Is made from the content that the record answers, such as a request.
+        model: The model's fingerprint for a reply or a job, and the embedder's id for a vector.
+        saved: When the record was first saved, in seconds since 1970. One second past midnight UTC
+            marks a record of unknown age.
+        checksum: Covers the table's name, the key, the model and the body.
+        body: The stored value.
+    """
+
     key: str
     model: str
     saved: int
-    """Seconds since 1970. One second past midnight UTC marks a record of unknown age."""
     checksum: int
     body: bytes
 
     @property
     def day(self) -> date | None:
-        """The day on which it was first saved, in UTC, or None if that is not known."""
-        # The checksum does not cover this field, so a salvaged record may hold any number.
-        if self.saved % _DAY == 1 or not 0 <= self.saved < 2**35:
+        """Return the day on which the record was first saved, in UTC, or None if it is unknown."""
+        # The checksum does not cover this field, so a recovered record may hold any number.
+        if self.saved % SECONDS_PER_DAY == 1 or not 0 <= self.saved < 2**35:
             return None
         return datetime.fromtimestamp(self.saved, UTC).date()
 
 
 def saved_on(day: date | None) -> int:
-    """Return `Record.saved` for an imported record. With no day, it is pruned as of today."""
+    """Return `Record.saved` for an imported record that was first saved on this day.
+
+    With no day, the record is marked as of unknown age, and pruning treats it as saved today.
+    """
     midnight = datetime.combine(day or datetime.now(UTC).date(), datetime.min.time(), UTC)
-    return int(midnight.timestamp()) + (day is None)
+    seconds = int(midnight.timestamp())
+    return seconds + 1 if day is None else seconds
 
 
 def checksum(table: Table, key: str, model: str, body: bytes) -> int:
-    """Covers the table's name, so a record found loose in a damaged file says where it goes."""
+    """Return a record's CRC-32.
+
+    It covers the table's name, so a record found loose in a damaged file shows where it belongs.
+    """
     return zlib.crc32(body, zlib.crc32(f"{table.name}\n{key}\n{model}\n".encode()))
 
 
 def make_record(table: Table, key: str, model: str, saved: int, body: bytes) -> Record:
+    """Return a record for this table, with its checksum filled in."""
     return Record(key, model, saved, checksum(table, key, model, body), body)
 
 
 def is_intact(table: Table, record: Record) -> bool:
-    kinds = (str, str, int, int, bytes)
-    return tuple(map(type, record)) == kinds and record.checksum == checksum(
-        table, record.key, record.model, record.body
-    )
+    """Return whether the record's fields have the right types, and its checksum fits this table."""
+    if tuple(map(type, record)) != (str, str, int, int, bytes):
+        return False
+    return record.checksum == checksum(table, record.key, record.model, record.body)
 
 
 def to_json(value: Any) -> bytes:
-    """ASCII, with `Infinity` allowed: NULs, lone surrogates and zero probabilities survive."""
+    """Return compact JSON in ASCII, which may hold `Infinity`.
+
+    That keeps NUL characters, lone surrogates and the logarithm of a zero probability intact.
+    """
     return json.dumps(value, separators=(",", ":")).encode("ascii")
 
 
 def encode_reply(reply: Reply) -> bytes:
+    """Return the body of a reply's record."""
     usage = reply.usage
     return to_json(
         {
@@ -113,6 +146,7 @@ def encode_reply(reply: Reply) -> bytes:
 
 
 def decode_reply(body: bytes) -> Reply:
+    """Return the reply that `encode_reply` wrote as this body."""
     fields = json.loads(body.decode("ascii"))
     logits = fields["label_logits"]
     return Reply(
