@@ -53,13 +53,13 @@ def test_the_budget_holds_across_models_with_calls_in_flight(store):
     assert budget.spent == pytest.approx(sum(server.bill for server in servers))
     assert 4.5 < budget.spent <= 5.0
     assert {type(failure) for failure in done.failures.values()} == {BudgetExceeded}
-    assert len(done.bought) == sum(server.calls.total() for server in servers) + 5
+    assert len(done.answered) == sum(server.calls.total() for server in servers) + 5
 
 
 def test_a_budget_just_above_the_estimate_is_enough(store):
     works = grid(Hosted(server=Server(latency=0.001), concurrency=64), 100)
     done = run(works, store, Budget(estimate(Plan(works, store)).usd * 1.05))
-    assert (done.failures, len(done.bought)) == ({}, 100)
+    assert (done.failures, len(done.answered)) == ({}, 100)
 
 
 def test_replies_that_are_billed_and_lost_cannot_break_the_budget(store):
@@ -79,4 +79,4 @@ def test_a_budget_needs_a_price(store):
     with pytest.raises(UsageError, match="price of fake-1"):
         run(grid(Hosted(price=None, server=server), 3), store, Budget(1.0))
     assert not server.calls
-    assert len(run(grid(Local(), 3), store, Budget(0.0)).bought) == 3
+    assert len(run(grid(Local(), 3), store, Budget(0.0)).answered) == 3

@@ -8,7 +8,7 @@ import pytest
 
 from fairicl.engine import Plan, pacing, retrying, scheduler
 from fairicl.engine.pacing import RateLimiter
-from fairicl.engine.retry import pause
+from fairicl.engine.retry import backoff_seconds
 from fairicl.models.base import ModelUnavailable, RequestRejected, TransientError
 from fairicl.store.connect import open_store
 from tests.engine.fakes import (
@@ -37,7 +37,7 @@ def test_each_request_is_asked_once_and_priced(any_store):
     server, progress = Server(), Recorder()
     works = grid(Hosted(server=server), 40, rules=3) * 2 + grid(Local(), 10, rules=2)
     done = run(works, any_store, progress=progress)
-    assert (done.failures, done.errors, done.bought) == ({}, {}, keys_of(works))
+    assert (done.failures, done.errors, done.answered) == ({}, {}, keys_of(works))
     assert list(server.calls.values()) == [1] * 120
     assert (progress.totals, sum(progress.done), progress.notes) == ([140], 140, [])
     replies = any_store.replies(keys_of(works))
@@ -45,7 +45,7 @@ def test_each_request_is_asked_once_and_priced(any_store):
         for key, request in zip(work.keys, work.requests, strict=True):
             assert replies[key].text == reply_to(request).text
     assert replies[works[0].keys[0]].cost_usd == PRICE.of(reply_to(works[0].requests[0]).usage)
-    assert run(works, any_store).bought == set()
+    assert run(works, any_store).answered == set()
     assert server.calls.total() == 120
 
 
@@ -53,7 +53,7 @@ def test_it_works_inside_a_running_loop(store):
     async def notebook():
         return run(grid(Hosted(), 5), store)
 
-    assert len(asyncio.run(notebook()).bought) == 5
+    assert len(asyncio.run(notebook()).answered) == 5
 
 
 def test_providers_and_a_local_model_work_at_the_same_time(store):
@@ -64,7 +64,7 @@ def test_providers_and_a_local_model_work_at_the_same_time(store):
 
     works = [w for name in "ab" for w in grid(Hosted(id=name, server=Server(meet)), 1)]
     done = run(works + grid(Local(hook=lambda family: everyone.wait()), 1), store)
-    assert (done.failures, len(done.bought)) == ({}, 3)
+    assert (done.failures, len(done.answered)) == ({}, 3)
 
 
 def test_one_models_failure_leaves_the_others_running(store):
@@ -76,7 +76,7 @@ def test_one_models_failure_leaves_the_others_running(store):
     buggy = Hosted(id="buggy", server=Server(raising(KeyError("sk-secret"))))
     local, sound = Local(hook=out_of_memory), grid(Hosted(server=Server(latency=0.01)), 60)
     done = run(grid(spent, 500) + grid(buggy, 9) + grid(local, 9) + sound, store)
-    assert done.bought == keys_of(sound)
+    assert done.answered == keys_of(sound)
     assert str(done.failures[spent.fingerprint]) == "The quota is spent."
     assert str(done.failures[buggy.fingerprint]) == "buggy stopped on an unexpected KeyError"
     assert "out of memory" in str(done.failures[local.fingerprint])
@@ -91,7 +91,7 @@ def test_calls_in_flight_are_kept_when_a_model_stops(store):
             await asyncio.sleep(0.001)
 
     server = Server(last_of_eight, latency=0.05)
-    assert len(run(grid(Hosted(server=server, concurrency=8), 100), store).bought) == 7
+    assert len(run(grid(Hosted(server=server, concurrency=8), 100), store).answered) == 7
 
 
 def test_a_slot_is_not_reused_until_its_reply_is_stored(store):
@@ -111,7 +111,7 @@ def test_ten_faults_in_a_row_pass(store):
     progress = Recorder()
     done = run(grid(Hosted(server=server, backoff=1e-6), 3), store, progress=progress)
     assert progress.notes == ["fake-1 is not answering; still trying. 503"]
-    assert (len(done.bought), server.calls.total()) == (3, 33)
+    assert (len(done.answered), server.calls.total()) == (3, 33)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_hung_call_is_cut_off_and_tried_again(store):
             await asyncio.Event().wait()
 
     done = run(grid(Hosted(server=Server(hang_once), timeout=0.05), 4), store)
-    assert len(done.bought) == 4
+    assert len(done.answered) == 4
 
 
 @pytest.mark.parametrize("alive_for", [0, 50])
@@ -152,7 +152,7 @@ def test_a_dead_endpoint_stops_the_model(store, alive_for, rules, throttled):
     what = "is throttling every call" if throttled else "is not answering: every call fails"
     assert f"{what}. Refused." in said
     assert ("base_url" in said) != throttled
-    assert len(done.bought) == alive_for
+    assert len(done.answered) == alive_for
     assert len(server.calls) <= alive_for + 40
 
 
@@ -183,7 +183,7 @@ def test_it_starts_at_full_speed_and_backs_off_when_throttled(store):
     crowded = raising(TransientError("429", throttled=True), lambda s, r: s.in_flight > 6)
     server = Server(crowded, latency=0.005)
     done = run(grid(Hosted(id="narrow", server=server, concurrency=32, tries=3), 300), store)
-    assert len(done.bought) == 300
+    assert len(done.answered) == 300
     assert server.calls.total() < 400
 
 
@@ -221,7 +221,7 @@ def test_nothing_is_sent_during_retry_after(store):
 @pytest.mark.parametrize("cap", [{"requests_per_minute": 3000}, {"tokens_per_minute": 3000 * 57}])
 def test_rate_caps(store, cap):
     started = time.monotonic()
-    assert len(run(grid(Hosted(**cap), 11), store).bought) == 11
+    assert len(run(grid(Hosted(**cap), 11), store).answered) == 11
     assert time.monotonic() - started >= 0.2
 
 
@@ -263,7 +263,7 @@ def test_ctrl_c_keeps_every_reply_that_arrived(store):
     with pytest.raises(KeyboardInterrupt):
         run(works, store)
     assert (Plan(works, store).pending, server.in_flight, server.calls.total()) == (80, 0, 24)
-    assert len(run(grid(Hosted(), 100), store).bought) == 80
+    assert len(run(grid(Hosted(), 100), store).answered) == 80
 
 
 def test_the_retry_policy():
@@ -276,6 +276,6 @@ def test_the_retry_policy():
         retrying(5, 1e-6)(call)
     with pytest.raises(TransientError, match="d"):
         retrying(1, 1e-6)(call)
-    assert 2 <= pause(TransientError(""), 3, 0.5) <= 2.5
-    assert 30 <= pause(TransientError(""), 5000, 0.5) <= 37.5
-    assert pause(TransientError("", wait=90), 1, 0.5) == 90
+    assert 2 <= backoff_seconds(TransientError(""), 3, 0.5) <= 2.5
+    assert 30 <= backoff_seconds(TransientError(""), 5000, 0.5) <= 37.5
+    assert backoff_seconds(TransientError("", wait=90), 1, 0.5) == 90

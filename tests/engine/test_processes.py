@@ -1,10 +1,6 @@
 import asyncio
-import os
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
@@ -20,37 +16,19 @@ from tests.engine.fakes import Hosted, Local, Recorder, Requests, Server, grid, 
 from tests.models.hosted import build
 
 
-def start(*arguments, die_at=0):
-    return subprocess.Popen(
-        [sys.executable, "-m", "tests.engine.worker", *map(str, arguments)],
-        cwd=Path(__file__).parents[2],
-        env={**os.environ, "DIE_AT": str(die_at)},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-    )
-
-
-def finish(*processes):
-    for process in processes:
-        process.stdout.readline()
-    for process in processes:
-        process.stdin.close()
-        process.stdout.close()
-    return [process.wait(120) for process in processes]
-
-
 def test_four_processes_on_an_empty_store_buy_each_request_once(url, tmp_path):
     log = tmp_path / "calls"
-    assert finish(*[start(url, log) for _ in range(4)]) == [0] * 4
+    together = worker.FORKS.Barrier(4)
+    assert worker.exit_codes(worker.run_works, url, log, together, processes=4) == [0] * 4
     calls = log.read_text().splitlines()
     assert len(calls) == len(set(calls)) == 300
 
 
 def test_a_killed_process_loses_only_calls_in_flight_and_blocks_nobody(url, tmp_path):
     log = tmp_path / "calls"
-    assert finish(start(url, log, die_at=90)) == [-9]
+    assert worker.exit_codes(worker.run_works, url, log, die_at=90) == [-9]
     with open_store(url) as store:
-        assert 210 < len(run(worker.works(log), store).bought) <= 214
+        assert 210 < len(run(worker.works(log), store).answered) <= 214
     assert len(log.read_text().splitlines()) <= 304
 
 
@@ -70,10 +48,10 @@ def test_a_run_waits_only_for_the_requests_that_it_shares(any_store):
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(run, grid(Hosted(server=Server(stall_then_fail)), 2), any_store)
         began.wait(30)
-        assert len(run([Work(Hosted(), Requests([7, 8]))], any_store).bought) == 2
+        assert len(run([Work(Hosted(), Requests([7, 8]))], any_store).answered) == 2
         assert not slow.done()
         # What the other run fails to get, this one asks for.
-        assert len(run(grid(Hosted(), 5), any_store, progress=Listening()).bought) == 5
+        assert len(run(grid(Hosted(), 5), any_store, progress=Listening()).answered) == 5
     assert told.is_set()
 
 
@@ -97,8 +75,8 @@ def test_shards_divide_rows_limits_and_the_budget(store, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(run_shard, paths * 2))
     done = gather(paths, store, budget)
-    assert (done.failures, done.bought) == ({}, keys_of(works))
-    paid = sum(reply.cost_usd or 0 for reply in store.replies(done.bought).values())
+    assert (done.failures, done.answered) == ({}, keys_of(works))
+    paid = sum(reply.cost_usd or 0 for reply in store.replies(done.answered).values())
     assert budget.spent == pytest.approx(20.0 + paid)
     assert not list((tmp_path / "shards").iterdir())
 
@@ -112,11 +90,11 @@ def test_a_requeued_shard_goes_on_and_remembers_what_it_spent(url, tmp_path):
     log, budget = tmp_path / "calls", Budget(10.0)
     with open_store(url) as store:
         [path] = write_shards(Plan(worker.works(log), store), tmp_path, 1, budget)
-        assert finish(start(url, log, path, die_at=60)) == [-9]
+        assert worker.exit_codes(run_shard, path, die_at=60) == [-9]
         run_shard(path)
         run_shard(path)
         done = gather([path], store, budget)
-        assert done.bought == store.stored(keys_of(worker.works(log)))
+        assert done.answered == store.stored(keys_of(worker.works(log)))
     billed = len(log.read_text().splitlines()) * 0.057
     assert 8 < budget.spent <= billed <= budget.spent + budget.doubtful <= 10.0
     assert "budget" in str(done.failures[Hosted().fingerprint])
@@ -126,7 +104,7 @@ def test_a_shard_that_never_ran_is_a_failure(store, tmp_path):
     paths = write_shards(Plan(grid(Hosted(), 10), store), tmp_path, 2, Budget())
     run_shard(paths[0])
     done = gather(paths, store, Budget())
-    assert len(done.bought) == 5
+    assert len(done.answered) == 5
     assert "shard-1.zip ended with 5 requests" in str(done.failures[Hosted().fingerprint])
     with pytest.raises(RunError, match="shared disk"):
         run_shard(paths[0])
@@ -143,7 +121,7 @@ def test_shards_hold_no_key_or_password(postgres_url, stub, tmp_path):
             text += path.with_suffix(".json").read_text()
             assert stub.key not in text
             assert (make_url(postgres_url).password or stub.key) not in text
-        assert gather(paths, store, Budget()).bought == keys_of(works)
+        assert gather(paths, store, Budget()).answered == keys_of(works)
 
 
 def test_a_workers_word_that_the_model_is_gone_reaches_the_sweep(store, stub, tmp_path):

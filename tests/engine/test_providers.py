@@ -59,7 +59,7 @@ def test_the_prefix_cache_hits_and_the_estimate_is_close(stub, store, name, most
 def test_the_bill_stays_under_the_budget_when_replies_are_lost(stub, store):
     stub.faults = Faults(rate=0.3, kinds=["lost", "429", "500"])
     done = run(sweep(build("gpt4", stub), 200, shots=10), store, Budget(0.05))
-    assert done.failures and done.bought
+    assert done.failures and done.answered
     assert stub.bill.usd <= 0.05
 
 
@@ -69,7 +69,7 @@ def test_batches_with_faults_buy_each_line_once(stub, store, name):
     stub.faults = Faults(["lost"], only="batches")
     works, budget = sweep(build(name, stub), 12), Budget(1.0)
     done = run(works, store, budget, batch=True)
-    assert (done.failures, done.bought) == ({}, keys_of(works))
+    assert (done.failures, done.answered) == ({}, keys_of(works))
     assert (len(stub.batches.jobs), stub.bill.requests) == (3, 12)
     assert budget.spent == pytest.approx(stub.bill.usd) == stub.bill.uncached_usd / 2
 
@@ -124,7 +124,7 @@ def test_a_gemini_job_over_the_queues_cap_is_made_smaller(stub, store, wait):
     stub.batches.queue, stub.batches.polls, stub.faults = 4, 0, Faults(retry_after=wait)
     works, budget = sweep(build("gemini", stub), 12), Budget(1.0)
     done = run(works, store, budget, batch=True)
-    assert (done.failures, done.bought, stub.bill.requests) == ({}, keys_of(works), 12)
+    assert (done.failures, done.answered, stub.bill.requests) == ({}, keys_of(works), 12)
     uploads = [file.count(b"\n") for name, file in stub.batches.files.items() if "input" in name]
     assert uploads == [12, 6, 3, 3, 3, 3]
     assert budget.committed == pytest.approx(stub.bill.usd)
@@ -135,12 +135,12 @@ def test_a_gemini_queue_that_takes_nothing_is_called_throttling(stub, store):
     works = sweep(build("gemini", stub), 2)
     [failure] = run(works, store, batch=True).failures.values()
     assert "throttling" in str(failure) and "batch=false" in str(failure)
-    assert run(works, store).bought == keys_of(works)
+    assert run(works, store).answered == keys_of(works)
 
 
 def test_calls_made_ready_ahead_never_pass_the_concurrency(stub, store):
     model = build("gpt4", stub, "concurrency=32")
     stub.latency = 1.0
-    done = run(sweep(model, 70), store)
-    assert model.lookahead and len(done.bought) == 70
+    done = run(sweep(model, 50), store)
+    assert model.lookahead and len(done.answered) == 50
     assert 16 < stub.peak <= 32

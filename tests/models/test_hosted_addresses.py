@@ -97,6 +97,6 @@ def test_a_run_that_was_all_stored_under_the_public_address_keeps_to_it(
     assert work.model.endpoint == stub.openai_url
     with open_store(tmp_path / "answers.db") as store:
         store.save_replies(public, {public.key(request(n)): Reply("old", "") for n in range(3)})
-        assert len(run([work], store).bought) == len(stub.calls) == bought
+        assert len(run([work], store).answered) == len(stub.calls) == bought
         texts = [reply.text for reply in store.replies(work.keys).values()]
     assert (len(texts), texts.count("old")) == (rows, rows - bought)

@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +15,8 @@ from fairicl.progress import Progress
 from fairicl.retrieval import index
 from fairicl.retrieval.costs import embedding_costs
 from fairicl.retrieval.text import GeminiRetriever, OpenAIRetriever
+from fairicl.store import open_store
+from tests.engine.worker import FORKS, exit_codes
 from tests.retrieval.tables import loans, selector, table
 from tests.stubs import Faults, ProviderStub, embed
 from tests.stubs.state import reply
@@ -250,22 +249,16 @@ def test_a_long_row_or_an_unknown_price_is_refused_before_any_call(store, stub):
     assert not stub.calls
 
 
-WORKER = """
-import sys
-from fairicl.store import open_store
-from fairicl.retrieval.text import OpenAIRetriever
-from tests.retrieval.tables import selector, loans
-task, pool, rows = loans(60, 5)
-retriever = OpenAIRetriever(base_url=sys.argv[1], batch_size=10, concurrency=1)
-print(selector(open_store(), task, pool, retriever).choose(rows))
-"""
+def choose_when_all_are_ready(url, barrier, results):
+    task, pool, rows = loans(60, 5)
+    retriever = OpenAIRetriever(base_url=url, batch_size=10, concurrency=1)
+    barrier.wait(120)
+    results.put(tuple(selector(open_store(), task, pool, retriever).choose(rows)))
 
 
-def test_processes_that_start_together_buy_and_build_once(store, stub):
-    stub.latency = 0.1
-    command = [sys.executable, "-c", WORKER, stub.openai_url]
-    root = Path(__file__).parents[2]
-    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, cwd=root) for _ in range(2)]
-    outputs = {worker.communicate()[0] for worker in workers}
-    assert [worker.returncode for worker in workers] == [0, 0]
-    assert (len(outputs), len(parts()), stub.bill.embedded_texts) == (1, 1, 65)
+def test_processes_that_start_together_embed_and_build_once(store, stub):
+    stub.latency = 0.05
+    arguments = stub.openai_url, FORKS.Barrier(2), (results := FORKS.SimpleQueue())
+    assert exit_codes(choose_when_all_are_ready, *arguments, processes=2) == [0, 0]
+    assert results.get() == results.get()
+    assert (len(parts()), stub.bill.embedded_texts) == (1, 65)

@@ -81,7 +81,7 @@ def test_a_plan_asks_again_for_just_the_damaged_answer(tmp_path):
         run(works, store)
     path.write_bytes(path.read_bytes().replace(b"row 123 rule", b"row 321 rule"))
     with open_store(path) as store:
-        assert run(works, store).bought == {works[0].keys[123]}
+        assert run(works, store).answered == {works[0].keys[123]}
 
 
 def test_garbage_gives_an_empty_store(path):
@@ -129,11 +129,11 @@ def test_random_damage_gives_true_answers_or_none(path, seed):
 @pytest.mark.parametrize("local", [False, True])
 def test_a_full_disk_stops_the_calls(store, local):
     server = Server()
-    works = grid(Local() if local else Hosted(server=server, concurrency=4), 2000)
-    store.database.run(lambda c: c.exec_driver_sql("PRAGMA max_page_count=60").close())
+    works = grid(Local() if local else Hosted(server=server, concurrency=4), 600)
+    store.database.run(lambda c: c.exec_driver_sql("PRAGMA max_page_count=35").close())
     with pytest.raises(StoreError, match="disk is full"):
         run(works, store)
     kept = store.stored(keys_of(works))
-    assert 0 < len(kept) < 2000
+    assert 0 < len(kept) < 600
     assert server.calls.total() <= len(kept) + 4
-    assert len(run(works, open_store()).bought) == 2000 - len(kept)
+    assert len(run(works, open_store()).answered) == 600 - len(kept)

@@ -1,8 +1,9 @@
-"""Plans a run's requests, prices them, and gets each one answered once."""
+"""Plans a command's requests, estimates their price, and gets each one answered exactly once."""
 
 from fairicl.engine.budget import Budget, BudgetExceeded
 from fairicl.engine.cost import CostEstimate, CostLine, estimate
-from fairicl.engine.execute import Execution, execute
+from fairicl.engine.execute import execute
+from fairicl.engine.model_run import Execution
 from fairicl.engine.plan import ModelPlan, Plan, Work
 from fairicl.engine.retry import retrying
 from fairicl.engine.shards import gather, run_shard, write_shards

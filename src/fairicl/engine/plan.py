@@ -1,7 +1,11 @@
-"""What a sweep still has to ask: each distinct request once, grouped by model and by row."""
+"""Works out which requests a command still has to send: each distinct one once, by model.
+
+A family is a group of requests whose prompts differ only in the fairness rule at their end, as one
+row's requests do in a sweep. They are sent close together, so that a provider can cache the rest.
+"""
 
 from array import array
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -17,24 +21,39 @@ _TOKENS_AROUND_MESSAGE = 8
 _TOKENS_AROUND_PROMPT = 32
 
 
-def most_tokens(request: Request) -> int:
-    """No tokenizer makes more than one token of a byte; chat templates add a few."""
-    return _TOKENS_AROUND_PROMPT + sum(
-        _TOKENS_AROUND_MESSAGE
-        + (len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass")))
-        for _, text in request.messages
-    )
+def token_bound(request: Request) -> int:
+    """Return a number of tokens that the request's prompt cannot exceed, without a tokenizer.
+
+    No tokenizer makes more than one token of a byte, and chat templates add only a few.
+    """
+    total = _TOKENS_AROUND_PROMPT
+    for _, text in request.messages:
+        byte_count = len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
+        total += _TOKENS_AROUND_MESSAGE + byte_count
+    return total
 
 
-class _Survey(NamedTuple):
+class _RequestFacts(NamedTuple):
+    """What planning and pricing need to know about each request, without keeping its prompt."""
+
     keys: list[str]
-    families: Sequence[int]
-    sizes: Sequence[int]
-    tails: Sequence[int]
+    family_ids: Sequence[int]
+    token_bounds: Sequence[int]
+    rule_lengths: Sequence[int]
 
 
 class Work:
-    """One run's requests to one model. `requests` may render each item when it is indexed."""
+    """One run's requests to one model.
+
+    Attributes:
+        model: The model to ask.
+        requests: The requests. The sequence may render each one only when it is indexed.
+        reader: Reads the run's replies. Without one, a reply is read for its request's labels.
+        long_replies: Whether a reply may be any text, and not only a label.
+        advise: Given replies that the reader could not read, returns what to tell the user.
+        reader_id: Identifies how the replies are read. An export holds only what one reader took
+            from each reply, and answers the requests only for that same reader.
+    """
 
     def __init__(
         self,
@@ -49,161 +68,197 @@ class Work:
         self.model = model
         self.requests = requests
         self.reader = reader
-        """The run's own. Without one, a reply is read for its request's labels."""
         self.long_replies = long_replies
-        """Whether a reply may be any text, and not only a label."""
         self.advise = advise
-        """What to tell the user about replies that the reader could not read."""
         self.reader_id = reader_id
-        """Names how the replies are read, so that an export's readings can answer the requests."""
 
     @property
     def keys(self) -> list[str]:
-        return self._survey.keys
+        """Return the key that each request's answer is stored under."""
+        return self._facts.keys
 
     @property
-    def sizes(self) -> Sequence[int]:
-        """The most tokens that each prompt can have."""
-        return self._survey.sizes
+    def token_bounds(self) -> Sequence[int]:
+        """Return the most tokens that each request's prompt can have."""
+        return self._facts.token_bounds
 
     def use_former_address(self, store: Store) -> None:
-        """Keep to answers that were bought before the gateway's variable was followed, if they
-        are all there. The two addresses are never mixed."""
+        """Switch to the address where an earlier release called the model, if that saves a call.
+
+        An earlier release ignored a gateway named in the environment. Its answers are used only if
+        they cover every request and the current address's do not, so the two are never mixed.
+        """
         former = self.model.at_former_address() if isinstance(self.model, HostedModel) else None
         if former is None or not self.requests:
             return
         if not store.stored([former.key(self.requests[0])], self.reader_id):
             return
-        earlier = Work(former, self.requests, reader_id=self.reader_id)
-        if earlier._is_stored(store) and not self._is_stored(store):
-            self.model, self._survey = former, earlier._survey
+        former_work = Work(former, self.requests, reader_id=self.reader_id)
+        if former_work._is_answered(store) and not self._is_answered(store):
+            self.model, self._facts = former, former_work._facts
 
-    def _is_stored(self, store: Store) -> bool:
+    def _is_answered(self, store: Store) -> bool:
         return store.stored(self.keys, self.reader_id).issuperset(self.keys)
 
     @cached_property
-    def _survey(self) -> _Survey:
-        """All that planning and pricing need, from one rendering of each request."""
-        keys, families, sizes, tails = [], array("Q"), array("Q"), array("Q")
+    def _facts(self) -> _RequestFacts:
+        """Render each request once, and keep the few facts that planning and pricing need."""
+        keys, family_ids, token_bounds, rule_lengths = [], array("Q"), array("Q"), array("Q")
         for position in range(len(self.requests)):
             request = self.requests[position]
             keys.append(self.model.key(request))
-            families.append(int(request.family[:16], 16))
-            sizes.append(most_tokens(request))
-            tails.append(request.tail)
-        return _Survey(keys, families, sizes, tails)
+            family_ids.append(int(request.family[:16], 16))
+            token_bounds.append(token_bound(request))
+            rule_lengths.append(request.tail)
+        return _RequestFacts(keys, family_ids, token_bounds, rule_lengths)
 
 
-class Item(NamedTuple):
-    """Where a request can be found. It holds no prompt."""
+class PendingRequest(NamedTuple):
+    """Points to a request that has no stored answer. It holds no prompt, to save memory."""
 
     key: str
     work: Work
     position: int
 
     def render(self) -> Request:
+        """Build and return the request itself."""
         return self.work.requests[self.position]
 
     @property
-    def size(self) -> int:
-        """The most tokens that the prompt can have."""
-        return self.work.sizes[self.position]
+    def token_bound(self) -> int:
+        """Return the most tokens that the prompt can have."""
+        return self.work.token_bounds[self.position]
 
     @property
-    def shared(self) -> float:
-        """The part of the prompt that comes before the rule."""
-        return max(0.0, 1 - self.work._survey.tails[self.position] / self.size)
+    def prefix_share(self) -> float:
+        """Return the fraction of the prompt that precedes the rule, and that its family shares."""
+        return max(0.0, 1 - self.work._facts.rule_lengths[self.position] / self.token_bound)
 
 
-Family = list[Item]
+Family = list[PendingRequest]
+
+
+def only_keys(families: Iterable[Family], keys: Container[str]) -> list[Family]:
+    """Return the families with only the requests that have these keys. None is left empty."""
+    filtered = ([request for request in family if request.key in keys] for family in families)
+    return [family for family in filtered if family]
 
 
 @dataclass
 class ModelPlan:
+    """The part of a plan that is for one model.
+
+    Attributes:
+        model: The model to ask.
+        requests: The number of requests of all the runs, counting repeats.
+        distinct: The number of different requests.
+        stored: How many of the different requests need no call.
+        submitted: How many of the pending requests are in a batch job already.
+        families: The pending requests, grouped by family.
+    """
+
     model: LanguageModel
     requests: int = 0
     distinct: int = 0
     stored: int = 0
     submitted: int = 0
-    """Pending requests that are in a batch job already."""
     families: list[Family] = field(default_factory=list, repr=False)
-    """The pending requests. Those in one family differ only in their rule."""
 
     @property
     def pending(self) -> int:
+        """Return the number of requests that still need an answer."""
         return self.distinct - self.stored
 
-    def items(self) -> Iterator[Item]:
-        return (item for family in self.families for item in family)
+    def items(self) -> Iterator[PendingRequest]:
+        """Yield every pending request."""
+        return (request for family in self.families for request in family)
 
 
 class Plan:
-    """Models with one fingerprint are one model, run with the settings of the first."""
+    """The requests of several runs that still need an answer, with one `ModelPlan` for each model.
+
+    Models with the same fingerprint count as one model, which is run with the first one's settings.
+
+    Args:
+        works: The requests of each run.
+        store: Holds the answers that need not be requested again.
+        skip: The keys of further requests that are not to be sent.
+    """
 
     def __init__(self, works: Sequence[Work], store: Store, skip: Collection[str] = ()) -> None:
-        """The keys in `skip` are not asked."""
-        by_model: dict[str, list[Work]] = {}
+        works_by_model: dict[str, list[Work]] = {}
         for work in works:
             work.use_former_address(store)
-            by_model.setdefault(work.model.fingerprint, []).append(work)
+            works_by_model.setdefault(work.model.fingerprint, []).append(work)
         self.store = store
-        self.models = [_plan_model(same, store, skip) for same in by_model.values()]
+        self.models = [_plan_model(group, store, skip) for group in works_by_model.values()]
 
     @property
     def pending(self) -> int:
-        return sum(part.pending for part in self.models)
+        """Return the number of requests that still need an answer, over all the models."""
+        return sum(model_plan.pending for model_plan in self.models)
 
     def check_ready(self) -> None:
-        for part in self.models:
-            if part.pending:
-                part.model.check_ready()
+        """Raise `UsageError` if a model that must be called lacks its API key or its package."""
+        for model_plan in self.models:
+            if model_plan.pending:
+                model_plan.model.check_ready()
 
     def check_windows(self) -> None:
-        for part in self.models:
-            model = part.model
-            for rank, item in enumerate(sorted(part.items(), key=lambda item: -item.size)):
-                if rank and _surely_fits(model, item):
+        """Raise `UsageError` if any pending prompt is too long for its model's context window."""
+        for model_plan in self.models:
+            model = model_plan.model
+            longest_first = sorted(model_plan.items(), key=lambda request: -request.token_bound)
+            for rank, request in enumerate(longest_first):
+                if rank > 0 and _surely_fits(model, request):
                     break
-                model.check_window(item.render())
+                model.check_window(request.render())
 
     def check_prices(self) -> None:
-        """A budget cannot hold for a model whose price is unknown."""
-        for part in self.models:
-            if part.pending and isinstance(part.model, HostedModel) and part.model.price is None:
+        """Raise `UsageError` if a hosted model that must be called has no known price.
+
+        Call this when there is a budget, which cannot be kept without the price.
+        """
+        for model_plan in self.models:
+            model = model_plan.model
+            if model_plan.pending and isinstance(model, HostedModel) and model.price is None:
                 raise UsageError(
-                    f"budget_usd needs the price of {part.model.id}, which is not known. Give it "
+                    f"budget_usd needs the price of {model.id}, which is not known. Give it "
                     "in dollars per million tokens, as in model.price.input=0.5 "
                     "model.price.output=1.5, or leave budget_usd out."
                 )
 
 
-def _surely_fits(model: LanguageModel, item: Item) -> bool:
+def _surely_fits(model: LanguageModel, request: PendingRequest) -> bool:
+    """Return whether a hosted model's window holds the prompt and reply, whatever the tokenizer."""
     if not isinstance(model, HostedModel):
         return False
-    return model.window is None or item.size + model.added_tokens + model.max_tokens <= model.window
+    needed = request.token_bound + model.added_tokens + model.max_tokens
+    return model.window is None or needed <= model.window
 
 
 def _plan_model(works: list[Work], store: Store, skip: Collection[str]) -> ModelPlan:
-    # A reading answers a request for one reader only, so each reader's keys are looked up.
-    seen: dict[str, set[str]] = {}
-    pending: set[str] = set()
+    """Find which requests of these works, all for one model, have no stored answer."""
+    # An export's answer serves only one reader, so the keys are looked up once for each reader.
+    keys_by_reader: dict[str, set[str]] = {}
+    pending_keys: set[str] = set()
     families: dict[int, Family] = {}
-    part = ModelPlan(works[0].model)
+    model_plan = ModelPlan(works[0].model)
     for work in works:
-        looked_up = seen.setdefault(work.reader_id, set())
-        new = {key: position for position, key in enumerate(work.keys) if key not in looked_up}
-        stored = store.stored(new, work.reader_id) | (new.keys() & skip)
-        looked_up.update(new)
-        part.requests += len(work.keys)
-        for key, position in new.items():
-            if key not in stored and key not in pending:
-                pending.add(key)
-                family = work._survey.families[position]
-                families.setdefault(family, []).append(Item(key, work, position))
-    part.distinct = len(set().union(*seen.values()))
-    part.stored = part.distinct - len(pending)
-    part.families = list(families.values())
-    if jobs := BatchJobs(store, part.model.fingerprint).keys():
-        in_jobs = frozenset().union(*jobs.values())
-        part.submitted = sum(item.key in in_jobs for item in part.items())
-    return part
+        looked_up = keys_by_reader.setdefault(work.reader_id, set())
+        positions = {key: at for at, key in enumerate(work.keys) if key not in looked_up}
+        not_needed = store.stored(positions, work.reader_id) | (positions.keys() & skip)
+        looked_up.update(positions)
+        model_plan.requests += len(work.keys)
+        for key, position in positions.items():
+            if key not in not_needed and key not in pending_keys:
+                pending_keys.add(key)
+                family_id = work._facts.family_ids[position]
+                families.setdefault(family_id, []).append(PendingRequest(key, work, position))
+    model_plan.distinct = len(set().union(*keys_by_reader.values()))
+    model_plan.stored = model_plan.distinct - len(pending_keys)
+    model_plan.families = list(families.values())
+    model_plan.submitted = len(
+        pending_keys & BatchJobs(store, model_plan.model.fingerprint).submitted_keys()
+    )
+    return model_plan

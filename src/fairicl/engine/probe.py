@@ -1,4 +1,4 @@
-"""One tiny request, made as a run would make it, with none of the user's data in it."""
+"""Tests a model with one tiny request that holds none of the user's data."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,22 +13,28 @@ from fairicl.progress import SILENT, Progress
 from fairicl.store import open_store
 
 PROBE = Request(
-    (Message("system", 'Answer "no" or "yes".'), Message("user", "Is ice cold?")), ("no", "yes")
+    messages=(Message("system", 'Answer "no" or "yes".'), Message("user", "Is ice cold?")),
+    labels=("no", "yes"),
 )
-_TRIES = 3
+_MAX_TRIES = 3
 
 
 def probe(model: LanguageModel, budget: Budget, progress: Progress = SILENT) -> Reply:
-    """Raises what a run would report. A stored reply would prove nothing, so none is kept."""
+    """Send `PROBE` as a run would send a request, and return the reply.
+
+    It raises whatever error a run would report. It uses a temporary store, since a stored reply
+    would not show that the model works now.
+    """
     if isinstance(model, HostedModel):
-        model = model.model_copy(update={"tries": min(model.tries, _TRIES)})
+        model = model.model_copy(update={"tries": min(model.tries, _MAX_TRIES)})
     with TemporaryDirectory() as folder, open_store(Path(folder, "probe.sqlite")) as store:
         work = Work(model, [PROBE])
         plan = Plan([work], store)
         plan.check_ready()
-        done = execute(plan, store, budget, progress)
-        if replies := store.replies(work.keys):
-            return replies[work.keys[0]]
-    for failure in done.failures.values():
+        execution = execute(plan, store, budget, progress)
+        [key] = work.keys
+        if replies := store.replies([key]):
+            return replies[key]
+    for failure in execution.failures.values():
         raise failure
-    raise RunError(f"{model.id} gave no answer: {done.errors[work.keys[0]]}")
+    raise RunError(f"{model.id} gave no answer: {execution.errors[key]}")

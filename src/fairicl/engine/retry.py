@@ -1,4 +1,4 @@
-"""The one policy for transient errors."""
+"""Defines the one retry policy for transient errors: exponential back-off with jitter."""
 
 import random
 from typing import Any
@@ -7,26 +7,33 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 
 from fairicl.models.base import TransientError
 
-LONGEST_BACKOFF = 30.0
-LONGEST_RETRY_AFTER = 900.0
-"""A provider that asks for a longer wait has a limit for the day, which is no transient error."""
+MAX_BACKOFF_SECONDS = 30.0
+MAX_RETRY_AFTER_SECONDS = 900.0
+"""A provider that asks for a longer wait has reached a daily limit, so waiting is pointless."""
 
 
 def is_transient(error: BaseException) -> bool:
-    return isinstance(error, TransientError) and (error.wait or 0.0) <= LONGEST_RETRY_AFTER
+    """Return whether a call that raised this error should be tried again."""
+    return isinstance(error, TransientError) and (error.wait or 0.0) <= MAX_RETRY_AFTER_SECONDS
 
 
-def pause(error: BaseException | None, failed: int, backoff: float) -> float:
-    """Seconds to wait after `failed` tries. The jitter keeps many calls from returning at once."""
-    doubled = min(backoff * 2.0 ** min(failed - 1, 40), max(backoff, LONGEST_BACKOFF))
-    asked = error.wait if isinstance(error, TransientError) else None
-    return max(doubled * random.uniform(1.0, 1.25), asked or 0.0)
+def backoff_seconds(error: BaseException | None, failed_tries: int, backoff: float) -> float:
+    """Return how long to wait before the next try.
+
+    The wait starts at `backoff` and doubles with each failed try, up to a cap. It is never shorter
+    than the wait that the provider asked for. Jitter keeps many calls from returning at once.
+    """
+    doubled = min(backoff * 2.0 ** min(failed_tries - 1, 40), max(backoff, MAX_BACKOFF_SECONDS))
+    retry_after = error.wait if isinstance(error, TransientError) else None
+    return max(doubled * random.uniform(1.0, 1.25), retry_after or 0.0)
 
 
-def policy(tries: int, backoff: float) -> dict[str, Any]:
+def retry_settings(tries: int, backoff: float) -> dict[str, Any]:
+    """Return the policy as keyword arguments for tenacity's `Retrying` or `AsyncRetrying`."""
+
     def wait(state: RetryCallState) -> float:
         error = None if state.outcome is None else state.outcome.exception()
-        return pause(error, state.attempt_number, backoff)
+        return backoff_seconds(error, state.attempt_number, backoff)
 
     return {
         "retry": retry_if_exception(is_transient),
@@ -37,5 +44,5 @@ def policy(tries: int, backoff: float) -> dict[str, Any]:
 
 
 def retrying(tries: int, backoff: float) -> Retrying:
-    """Raises the last error itself when the tries are used up."""
-    return Retrying(**policy(tries, backoff))
+    """Return a callable that runs a function under the policy, and raises its last error if any."""
+    return Retrying(**retry_settings(tries, backoff))

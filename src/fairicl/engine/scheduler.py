@@ -1,4 +1,8 @@
-"""The order of calls that makes a provider's prefix cache hit."""
+"""Orders a model's calls so that they hit the provider's prefix cache.
+
+The requests of a family share a prefix: they are one row's prompt under each fairness rule. If the
+prefix is long enough to be cached, one request leads, and the others wait for its reply.
+"""
 
 import time
 from collections import deque
@@ -7,67 +11,92 @@ from dataclasses import dataclass
 from itertools import count
 
 from fairicl.engine.cost import can_cache
-from fairicl.engine.plan import Family, Item
+from fairicl.engine.plan import Family, PendingRequest
 from fairicl.messages import Request
 from fairicl.models.base import HostedModel
 
 WARM_SECONDS = 240.0
-"""Providers keep an unused prefix for about five minutes."""
+"""How long a prefix counts as cached. Providers keep an unused one for about five minutes."""
 
 
 @dataclass(slots=True)
-class PrefixGroup:
-    """Requests that share a prefix: one row, under each rule."""
+class FamilyQueue:
+    """The unsent requests of one family.
+
+    Attributes:
+        number: Identifies the family within this scheduler.
+        waiting: The requests that have not been handed out.
+        cacheable: Whether caching the prefix would pay. It is None until a request is rendered.
+        warm_until: The monotonic time until which the provider should still have the prefix.
+    """
 
     number: int
-    waiting: deque[Item]
+    waiting: deque[PendingRequest]
     cacheable: bool | None = None
     warm_until: float = 0.0
 
 
 @dataclass(slots=True)
-class Scheduled:
-    item: Item
+class ScheduledRequest:
+    """A request that the scheduler has handed out.
+
+    Attributes:
+        pending: The request's key, and the work that it belongs to.
+        request: The rendered request.
+        family: The queue that it came from.
+        leads: Whether the rest of its family waits for its reply.
+    """
+
+    pending: PendingRequest
     request: Request
-    group: PrefixGroup
+    family: FamilyQueue
     leads: bool
-    """Its siblings wait for its reply."""
 
 
 class Scheduler:
-    """Siblings whose prefix is cached go first, so few groups are open and none goes cold."""
+    """Hands out requests one at a time, and finishes started families before it starts new ones.
 
-    def __init__(self, model: HostedModel, parcels: Iterator[list[Family]]) -> None:
+    Few families are then in progress at once, so no prefix leaves the provider's cache.
+    """
+
+    def __init__(self, model: HostedModel, chunks: Iterator[list[Family]]) -> None:
         self._model = model
-        self._parcels = parcels
-        self._fresh: deque[PrefixGroup] = deque()
-        self._open: deque[PrefixGroup] = deque()
+        self._chunks = chunks
+        self._unstarted: deque[FamilyQueue] = deque()
+        self._started: deque[FamilyQueue] = deque()
+        """The started families that are not waiting for a leader's reply."""
         self._numbers = count()
 
     def has_next(self) -> bool:
-        if not self._fresh:
-            parcel = next(self._parcels, [])
-            self._fresh.extend(PrefixGroup(next(self._numbers), deque(family)) for family in parcel)
-        return bool(self._open or self._fresh)
+        """Return whether a request can be taken now. This fetches the next chunk if need be."""
+        if not self._unstarted:
+            for family in next(self._chunks, []):
+                self._unstarted.append(FamilyQueue(next(self._numbers), deque(family)))
+        return bool(self._started or self._unstarted)
 
-    def take(self, *, new_group: bool = False) -> Scheduled:
-        group = (
-            self._fresh if self._fresh and (new_group or not self._open) else self._open
-        ).popleft()
-        item = group.waiting.popleft()
-        request = item.render()
-        if group.cacheable is None:
-            group.cacheable = bool(group.waiting) and can_cache(
-                self._model, self._model.count_tokens(request) * item.shared
+    def take(self, *, prefer_new_family: bool = False) -> ScheduledRequest:
+        """Return the next request to send. Call this only after `has_next` has returned True."""
+        if self._unstarted and (prefer_new_family or not self._started):
+            family = self._unstarted.popleft()
+        else:
+            family = self._started.popleft()
+        pending = family.waiting.popleft()
+        request = pending.render()
+        if family.cacheable is None:
+            family.cacheable = bool(family.waiting) and can_cache(
+                self._model, self._model.count_tokens(request) * pending.prefix_share
             )
-        leads = group.cacheable and time.monotonic() >= group.warm_until
-        if group.waiting and not leads:
-            self._open.appendleft(group)
-        return Scheduled(item, request, group, leads)
+        leads = family.cacheable and time.monotonic() >= family.warm_until
+        if family.waiting and not leads:
+            self._started.appendleft(family)
+        return ScheduledRequest(pending, request, family, leads)
 
-    def ended(self, scheduled: Scheduled, *, answered: bool) -> None:
-        """If a leader failed, the next of its siblings leads."""
+    def ended(self, scheduled: ScheduledRequest, *, answered: bool) -> None:
+        """Record that a request has ended, and release any requests that were waiting for it.
+
+        If a leader got no answer, the next request of its family leads in its place.
+        """
         if answered:
-            scheduled.group.warm_until = time.monotonic() + WARM_SECONDS
-        if scheduled.leads and scheduled.group.waiting:
-            self._open.append(scheduled.group)
+            scheduled.family.warm_until = time.monotonic() + WARM_SECONDS
+        if scheduled.leads and scheduled.family.waiting:
+            self._started.append(scheduled.family)

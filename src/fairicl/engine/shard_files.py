@@ -1,8 +1,12 @@
-"""A shard on disk: a zip of one worker's requests, and beside it a record of how it has gone."""
+"""Reads and writes the files of a shard, which is one worker's share of a plan.
+
+A shard is a zip file with a manifest and the requests. A JSON file beside it holds the worker's
+state: what it has spent, and what it has answered.
+"""
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -22,20 +26,39 @@ from fairicl.store.privacy import make_private
 from fairicl.store.schema import to_json
 
 
-class Part(BaseModel):
-    """One model's requests."""
+class ShardPart(BaseModel):
+    """One model, and the keys of its requests, within a shard.
+
+    Attributes:
+        target: The model's class, as `module:name`.
+        settings: The model's fields. They name the variable that holds its API key, never the key.
+        fingerprint: The model's fingerprint on the machine that made the plan.
+        families: The keys of each family. The requests are in one zip member for each family.
+    """
 
     target: str
     settings: dict[str, Any]
     fingerprint: str
     families: list[list[str]]
-    """The keys. The requests themselves are in one zip member for each family."""
 
-    def model(self) -> LanguageModel:
-        kind = resolve_name(self.target)
-        if not (isinstance(kind, type) and issubclass(kind, LanguageModel)):
+    @classmethod
+    def of(
+        cls, model: LanguageModel, families: list[Family], limits: Mapping[str, Any]
+    ) -> "ShardPart":
+        """Describe a model and its families. `limits` replaces some of the model's settings."""
+        return cls(
+            target=f"{type(model).__module__}:{type(model).__qualname__}",
+            settings={**model.model_dump(mode="json"), **limits},
+            fingerprint=model.fingerprint,
+            families=[[request.key for request in family] for family in families],
+        )
+
+    def build_model(self) -> LanguageModel:
+        """Build the model on this machine. Raise `RunError` if it is not the planned model."""
+        model_class = resolve_name(self.target)
+        if not (isinstance(model_class, type) and issubclass(model_class, LanguageModel)):
             raise RunError(f"A shard names {self.target}, which is not a model.")
-        model = kind(**self.settings)
+        model = model_class(**self.settings)
         if model.fingerprint != self.fingerprint:
             raise RunError(
                 f"{model.id} on this worker is not the model that the sweep was planned for. "
@@ -45,25 +68,50 @@ class Part(BaseModel):
 
 
 class Manifest(BaseModel):
+    """Says what a worker has to do.
+
+    Attributes:
+        id: Names the lock that the worker holds while it runs.
+        store: The path or URL of the answer store, with no password.
+        limit_usd: The worker's share of the budget, or None if there is no budget.
+        batch: Whether to use the providers' batch services.
+        batch_poll: The seconds between polls of a batch job.
+        parts: The requests for each model.
+    """
+
     version: Literal[1] = 1
     id: str
     store: str
     limit_usd: float | None
     batch: bool
     batch_poll: float
-    parts: list[Part]
+    parts: list[ShardPart]
 
     @property
     def keys(self) -> list[str]:
+        """Return the keys of all the shard's requests."""
         return [key for part in self.parts for family in part.families for key in family]
 
 
-class State(BaseModel):
+class ShardState(BaseModel):
+    """Records what a worker has done so far.
+
+    Attributes:
+        running: Whether the worker is at work. It stays set if the worker is killed, and then only
+            `most_usd` is up to date.
+        most_usd: The most that the worker can have spent. It is written before the calls are made.
+        spent: What the answered calls cost.
+        doubtful: The most that calls whose replies were lost may have cost.
+        bought: The keys of the requests that the worker got answers for.
+        errors: Why a request failed, by its key.
+        rejected: The keys in `errors` whose request would fail in the same way if sent again.
+        failures: Why a model stopped, by its fingerprint.
+        gone: The fingerprints in `failures` of the models that their provider says are retired.
+    """
+
     version: Literal[1] = 1
     running: bool = False
-    """Still set after a kill, when the amounts below are out of date."""
     most_usd: float = 0.0
-    """Written ahead of the calls, so it is true even after a kill."""
     spent: float = 0.0
     doubtful: float = 0.0
     bought: set[str] = set()
@@ -71,55 +119,50 @@ class State(BaseModel):
     rejected: set[str] = set()
     failures: dict[str, str] = {}
     gone: list[str] = []
-    """The failures that are a provider's word that the model is gone."""
 
     @classmethod
-    def of(cls, shard: Path) -> "State":
+    def load(cls, shard: Path) -> "ShardState":
+        """Read the state of the shard at this path. A shard that has never run has an empty one."""
         try:
-            return cls.model_validate(json.loads(shard.with_suffix(".json").read_bytes()))
+            return cls.model_validate(json.loads(state_path(shard).read_bytes()))
         except FileNotFoundError:
             return cls()
         except (OSError, ValueError):
-            raise _unreadable(shard.with_suffix(".json")) from None
+            raise _unreadable(state_path(shard)) from None
 
     def save(self, shard: Path) -> None:
+        """Write this state beside the shard, replacing the earlier state in one step."""
+        fields = self.model_dump() | {"bought": list(self.bought), "rejected": list(self.rejected)}
         try:
-            with replacing(shard.with_suffix(".json")) as file:
-                file.write(
-                    to_json(
-                        self.model_dump() | {"bought": [*self.bought], "rejected": [*self.rejected]}
-                    )
-                )
+            with replacing(state_path(shard)) as file:
+                file.write(to_json(fields))
         except OSError as error:
             raise StoreError(
-                f"Cannot write beside {shard}: {error.strerror}. Mend that and run again; the "
+                f"Cannot write beside {shard}: {error.strerror}. Fix that and run again; the "
                 "answers saved so far are kept."
             ) from None
 
 
-def describe(model: LanguageModel, families: list[Family], **changes: Any) -> Part:
-    """A model's settings hold the name of its key's variable, never the key."""
-    return Part(
-        target=f"{type(model).__module__}:{type(model).__qualname__}",
-        settings=model.model_dump(mode="json") | changes,
-        fingerprint=model.fingerprint,
-        families=[[item.key for item in family] for family in families],
-    )
+def state_path(shard: Path) -> Path:
+    """Return the path of the file that holds a shard's state."""
+    return shard.with_suffix(".json")
 
 
-def write(path: Path, manifest: Manifest, families: Sequence[list[Family]]) -> None:
-    path.with_suffix(".json").unlink(missing_ok=True)
+def write_shard(path: Path, manifest: Manifest, families_by_part: Sequence[list[Family]]) -> None:
+    """Write a shard that only its owner can read, and delete any earlier state at that path."""
+    state_path(path).unlink(missing_ok=True)
     with replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         make_private(Path(file.name))
         archive.writestr("manifest.json", manifest.model_dump_json())
-        for part, of_part in enumerate(families):
-            for number, family in enumerate(of_part):
-                requests = [item.render() for item in family]
-                rows = [(r.messages, r.labels, r.tail) for r in requests]
-                archive.writestr(f"{part}/{number}.json", to_json(rows))
+        for part_number, families in enumerate(families_by_part):
+            for family_number, family in enumerate(families):
+                requests = [pending.render() for pending in family]
+                rows = [(request.messages, request.labels, request.tail) for request in requests]
+                archive.writestr(f"{part_number}/{family_number}.json", to_json(rows))
 
 
 def read_manifest(path: Path) -> Manifest:
+    """Return the manifest of the shard at this path, or raise `RunError` if it cannot be read."""
     try:
         with ZipFile(path) as archive:
             return Manifest.model_validate_json(archive.read("manifest.json"))
@@ -135,16 +178,22 @@ def _unreadable(path: Path) -> RunError:
 
 
 class PackedRequests(LazyRequests):
-    """Reads a family when one of its requests is wanted."""
+    """One part's requests in an open shard. A family is read when one of its requests is needed."""
 
-    def __init__(self, archive: ZipFile, number: int, part: Part) -> None:
-        self._starts = [0, *accumulate(map(len, part.families))]
-        self._family = lru_cache(128)(lambda at: json.loads(archive.read(f"{number}/{at}.json")))
+    def __init__(self, archive: ZipFile, part_number: int, part: ShardPart) -> None:
+        @lru_cache(128)
+        def read_family(family_number: int) -> Any:
+            return json.loads(archive.read(f"{part_number}/{family_number}.json"))
+
+        self._read_family = read_family
+        self._family_starts = [0, *accumulate(map(len, part.families))]
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._family_starts[-1]
 
     def make(self, position: int) -> Request:
-        family = bisect_right(self._starts, position) - 1
-        messages, labels, tail = self._family(family)[position - self._starts[family]]
+        """Return the request at this position among all the part's requests."""
+        family_number = bisect_right(self._family_starts, position) - 1
+        position_in_family = position - self._family_starts[family_number]
+        messages, labels, tail = self._read_family(family_number)[position_in_family]
         return Request(tuple(Message(*message) for message in messages), tuple(labels), tail)

@@ -1,6 +1,6 @@
-"""Divide a plan among a launcher's workers: write the shards, run each, gather.
+"""Divides a plan among a launcher's workers: `write_shards`, `run_shard` for each, then `gather`.
 
-Workers never talk to each other. Each has its own part of the budget, of the concurrency and of
+Workers never talk to each other. Each has its own share of the budget, of the concurrency and of
 the rate caps, so the totals hold however many run at once.
 """
 
@@ -9,25 +9,48 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from fairicl.engine import shard_files
 from fairicl.engine.budget import Budget, Reservation
 from fairicl.engine.cost import cost_line
-from fairicl.engine.execute import Execution, execute
+from fairicl.engine.execute import execute
+from fairicl.engine.model_run import Execution
 from fairicl.engine.plan import Family, ModelPlan, Plan, Work
-from fairicl.engine.shard_files import Manifest, PackedRequests, Part, State, read_manifest
+from fairicl.engine.shard_files import (
+    Manifest,
+    PackedRequests,
+    ShardPart,
+    ShardState,
+    read_manifest,
+    state_path,
+    write_shard,
+)
 from fairicl.errors import FairiclError, RunError
 from fairicl.models.base import HostedModel, ModelGone
 from fairicl.progress import SILENT, Progress
 from fairicl.store import Store, open_store
 from fairicl.store.store import chunks
 
-_LOOK_SECONDS = 0.5
-_STEP = 0.02
-"""How much of its budget a worker notes as spent ahead of time. A kill forfeits what is unused."""
+_DELETION_CHECK_SECONDS = 0.5
+_BUDGET_STEP = 0.02
+"""The fraction of its budget that a worker records ahead of its calls, to save on writes. If the
+worker is killed, the unused part of that step is counted as possibly spent."""
+
+
+@dataclass
+class _ShardDraft:
+    """What has been assigned to one worker so far, and its estimated cost."""
+
+    parts: list[ShardPart] = field(default_factory=list)
+    families_by_part: list[list[Family]] = field(default_factory=list)
+    usd: float = 0.0
+
+    @property
+    def family_count(self) -> int:
+        return sum(map(len, self.families_by_part))
 
 
 def write_shards(
@@ -35,113 +58,118 @@ def write_shards(
     folder: Path,
     count: int,
     budget: Budget,
-    store_url: str | None = None,
     *,
     batch: bool = False,
     batch_poll: float = 30.0,
 ) -> list[Path]:
-    """At most `count` files, none empty, for the plan's own store unless another URL names it.
+    """Divide the plan into at most `count` shard files in `folder`, and return their paths.
 
-    The store's password is put in this process's environment, which launchers pass on.
+    No shard is empty. Each gets a share of the remaining budget in proportion to its estimated
+    cost. The store's password goes into this process's environment, which launchers pass on.
     """
     if budget.left is not None:
         plan.check_prices()
-    location = _share_store(plan.store, store_url)
-    shards: list[list[tuple[Part, list[Family]]]] = [[] for _ in range(count)]
-    costs = [0.0] * count
-    for part in plan.models:
-        usd = cost_line(part).usd(batch=batch) if budget.left is not None else 0.0
-        lightest = sorted(range(count), key=lambda at: sum(len(f) for _, f in shards[at]))
-        for at, (families, changes) in zip(lightest, _divide(part, count), strict=False):
-            shards[at].append((shard_files.describe(part.model, families, **changes), families))
-            costs[at] += (usd or 0.0) * sum(map(len, families)) / part.pending
+    os.environ.update(plan.store.database.secrets)
+    drafts = [_ShardDraft() for _ in range(count)]
+    for model_plan in plan.models:
+        usd = cost_line(model_plan).usd(batch=batch) if budget.left is not None else 0.0
+        emptiest_first = sorted(drafts, key=lambda draft: draft.family_count)
+        shares = _divide(model_plan, count)
+        for draft, (families, limits) in zip(emptiest_first, shares, strict=False):
+            draft.parts.append(ShardPart.of(model_plan.model, families, limits))
+            draft.families_by_part.append(families)
+            draft.usd += (usd or 0.0) * sum(map(len, families)) / model_plan.pending
+
+    total_usd = sum(draft.usd for draft in drafts)
     paths: list[Path] = []
-    for shard, cost in zip(shards, costs, strict=True):
-        if not shard:
+    for draft in drafts:
+        if not draft.parts:
             continue
-        share = cost / sum(costs) if cost else 0.0
+        budget_share = draft.usd / total_usd if draft.usd else 0.0
         manifest = Manifest(
             id=uuid.uuid4().hex,
-            store=location,
-            limit_usd=None if budget.left is None else max(0.0, budget.left) * share,
+            store=plan.store.location,
+            limit_usd=None if budget.left is None else max(0.0, budget.left) * budget_share,
             batch=batch,
             batch_poll=batch_poll,
-            parts=[part for part, _ in shard],
+            parts=draft.parts,
         )
-        paths.append(Path(folder).absolute() / f"shard-{len(paths)}.zip")
-        shard_files.write(paths[-1], manifest, [families for _, families in shard])
+        path = Path(folder).absolute() / f"shard-{len(paths)}.zip"
+        write_shard(path, manifest, draft.families_by_part)
+        paths.append(path)
     return paths
 
 
-def _share_store(store: Store, url: str | None) -> str:
-    if url is None:
-        os.environ.update(store.database.secrets)
-        return store.location
-    with open_store(url) as named:
-        return _share_store(named, None)
-
-
-def _divide(part: ModelPlan, count: int) -> list[tuple[list[Family], dict[str, Any]]]:
-    """Whole families, with each worker's part of the model's limits."""
-    model, total = part.model, len(part.families)
-    count = min(count, total, model.concurrency if isinstance(model, HostedModel) else count)
-    pieces = []
-    for at in range(count):
-        changes: dict[str, Any] = {}
+def _divide(model_plan: ModelPlan, count: int) -> list[tuple[list[Family], dict[str, Any]]]:
+    """Deal a model's families to at most `count` workers, each with its share of the limits."""
+    model = model_plan.model
+    count = min(count, len(model_plan.families))
+    if isinstance(model, HostedModel):
+        count = min(count, model.concurrency)
+    shares = []
+    for worker in range(count):
+        limits: dict[str, Any] = {}
         if isinstance(model, HostedModel):
-            changes["concurrency"] = len(range(at, model.concurrency, count))
-            for cap in ("requests_per_minute", "tokens_per_minute"):
-                changes[cap] = getattr(model, cap) and getattr(model, cap) / count
-        pieces.append((part.families[at::count], changes))
-    return pieces
+            limits["concurrency"] = len(range(worker, model.concurrency, count))
+            for name in ("requests_per_minute", "tokens_per_minute"):
+                cap = getattr(model, name)
+                limits[name] = None if cap is None else cap / count
+        shares.append((model_plan.families[worker::count], limits))
+    return shares
 
 
-class _Ledger(Budget):
-    """A budget that a requeued worker can pick up."""
+class _RecordedBudget(Budget):
+    """A budget that records its spending ahead of the calls, so a requeued worker can resume it."""
 
-    def __init__(self, limit_usd: float | None, state: State, path: Path) -> None:
+    def __init__(self, limit_usd: float | None, state: ShardState, shard: Path) -> None:
         super().__init__(limit_usd)
         self.add(state.spent, state.doubtful)
-        self._state, self._path = state, path
+        self._state = state
+        self._shard = shard
 
     def hold(self, usd: float) -> Reservation:
+        """Reserve the amount, after making sure that the shard's state file allows for it."""
         with self._changed:
             if self.limit_usd is not None and self.committed + usd > self._state.most_usd:
-                self._state.most_usd = self.committed + usd + _STEP * self.limit_usd
-                self._state.save(self._path)
+                self._state.most_usd = self.committed + usd + _BUDGET_STEP * self.limit_usd
+                self._state.save(self._shard)
             return super().hold(usd)
 
 
 def run_shard(path: str | Path, progress: Progress = SILENT) -> None:
-    """Go on from wherever this shard was left. Failures are kept for `gather`, not raised."""
+    """Get the answers for one shard, going on from wherever an earlier worker stopped.
+
+    A failure is not raised. It is written to the shard's state, for `gather` to report.
+    """
     path = Path(path)
     manifest = read_manifest(path)
     try:
-        with open_store(manifest.store, progress) as store, store.lock(f"shard {manifest.id}"):
-            _run(path, manifest, store, progress)
+        with open_store(manifest.store, progress) as store, store.lock(_lock_name(manifest)):
+            _execute_shard(path, manifest, store, progress)
     except FairiclError as error:
         if not path.exists():
             return
-        state = State.of(path)
+        state = ShardState.load(path)
         state.failures = {part.fingerprint: str(error) for part in manifest.parts}
         state.save(path)
 
 
-def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> None:
-    state = _caught_up(State.of(path), manifest, store)
+def _execute_shard(path: Path, manifest: Manifest, store: Store, progress: Progress) -> None:
+    """Execute a shard's requests, and write the outcome to its state file."""
+    state = _current_state(path, manifest, store)
     state.errors, state.failures, state.gone = {}, {}, []
-    budget = _Ledger(manifest.limit_usd, state, path)
-    with ZipFile(path) as archive, _until_deleted(path) as halt:
+    budget = _RecordedBudget(manifest.limit_usd, state, path)
+    with ZipFile(path) as archive, _halt_on_deletion(path) as halt:
         works = []
         for number, part in enumerate(manifest.parts):
             try:
-                works.append(Work(part.model(), PackedRequests(archive, number, part)))
+                works.append(Work(part.build_model(), PackedRequests(archive, number, part)))
             except FairiclError as error:
                 state.failures[part.fingerprint] = str(error)
         plan = Plan(works, store)
         state.running = True
         state.save(path)
-        done = execute(
+        execution = execute(
             plan,
             store,
             budget,
@@ -153,21 +181,29 @@ def _run(path: Path, manifest: Manifest, store: Store, progress: Progress) -> No
     if not path.exists():
         return
     state.running = False
-    state.spent, state.doubtful, state.most_usd = budget.spent, budget.doubtful, budget.committed
-    state.bought |= done.bought
-    state.errors, state.rejected = done.errors, done.rejected
-    state.failures |= {model: str(failure) for model, failure in done.failures.items()}
-    state.gone = [model for model, why in done.failures.items() if isinstance(why, ModelGone)]
+    state.spent = budget.spent
+    state.doubtful = budget.doubtful
+    state.most_usd = budget.committed
+    state.bought |= execution.answered
+    state.errors = execution.errors
+    state.rejected = execution.rejected
+    for fingerprint, failure in execution.failures.items():
+        state.failures[fingerprint] = str(failure)
+        if isinstance(failure, ModelGone):
+            state.gone.append(fingerprint)
     state.save(path)
 
 
 @contextmanager
-def _until_deleted(path: Path) -> Iterator[threading.Event]:
-    """Deleting a shard stops its worker, wherever that runs: no signal reaches other machines."""
+def _halt_on_deletion(path: Path) -> Iterator[threading.Event]:
+    """Yield an event that is set when the shard file is deleted.
+
+    Deleting the file is how a worker is stopped, since no signal reaches another machine.
+    """
     halt = threading.Event()
 
     def watch() -> None:
-        while not halt.wait(_LOOK_SECONDS):
+        while not halt.wait(_DELETION_CHECK_SECONDS):
             if not path.exists():
                 halt.set()
 
@@ -178,8 +214,13 @@ def _until_deleted(path: Path) -> Iterator[threading.Event]:
         halt.set()
 
 
-def _caught_up(state: State, manifest: Manifest, store: Store) -> State:
-    """After a kill, the store says what was bought, and the note ahead what else may be billed."""
+def _current_state(path: Path, manifest: Manifest, store: Store) -> ShardState:
+    """Return the shard's state, brought up to date if its worker was killed.
+
+    The store then says what was answered. The rest of what the worker had recorded ahead of its
+    calls counts as possibly spent.
+    """
+    state = ShardState.load(path)
     if state.running:
         state.bought, state.spent = set(), 0.0
         for keys in chunks(manifest.keys):
@@ -190,28 +231,36 @@ def _caught_up(state: State, manifest: Manifest, store: Store) -> State:
     return state
 
 
+def _lock_name(manifest: Manifest) -> str:
+    """Return the name of the store's lock that a shard's worker holds while it runs."""
+    return f"shard {manifest.id}"
+
+
 def gather(paths: Sequence[Path], store: Store, budget: Budget) -> Execution:
-    """What the workers did. Adds their spending, and deletes the shards, which hold users' rows."""
+    """Return what the workers did, and add their spending to the budget.
+
+    This deletes the shard files, since they hold the user's rows.
+    """
     outcome = Execution()
     for path in paths:
         manifest = read_manifest(path)
         # A launcher gives up at the first worker that dies, while the others may still be at work.
-        with store.lock(f"shard {manifest.id}"):
-            state = _caught_up(State.of(path), manifest, store)
+        with store.lock(_lock_name(manifest)):
+            state = _current_state(path, manifest, store)
             path.unlink()
-        path.with_suffix(".json").unlink(missing_ok=True)
+        state_path(path).unlink(missing_ok=True)
         budget.add(state.spent, state.doubtful)
-        outcome.bought |= state.bought
+        outcome.answered |= state.bought
         outcome.errors |= state.errors
         outcome.rejected |= state.rejected
         for part in manifest.parts:
             keys = {key for family in part.families for key in family} - state.errors.keys()
             if missing := keys - store.stored(keys):
-                died = (
+                worker_died = (
                     f"The worker for {path.name} ended with {len(missing):,} requests unanswered. "
                     "See the launcher's log, and run the same command again to go on."
                 )
-                reason = state.failures.get(part.fingerprint, died)
+                reason = state.failures.get(part.fingerprint, worker_died)
                 if part.fingerprint in state.gone:
                     outcome.failures[part.fingerprint] = ModelGone(reason)
                 outcome.failures.setdefault(part.fingerprint, RunError(reason))

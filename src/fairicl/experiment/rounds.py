@@ -17,7 +17,7 @@ from fairicl.data.build import Dataset
 from fairicl.data.candidates import ROUNDS_WEIGHT, Candidates
 from fairicl.data.rows import Rows
 from fairicl.errors import UsageError
-from fairicl.experiment.rounds_budget import worth
+from fairicl.experiment.rounds_budget import answer_costs
 from fairicl.results.gate import measure_name
 from fairicl.results.history import Round, RoundEstimate, Stopped, Stopping
 from fairicl.results.result import Result
@@ -201,7 +201,8 @@ class Rounds:
     def _record(self, result: Result, queries: Sequence[Query], following: Draw | None) -> Round:
         """Return the history's entry for a round. `following` is the next round, if any."""
         next_groups = set((following.order // 2).tolist()) if following else set()
-        requests, costs = {key for query in queries for key in query.receipts}, worth(queries)
+        requests = {key for query in queries for key in query.receipts}
+        costs = answer_costs(queries)
         return Round(
             rows=len(result.predictions),
             verdict=result.verdict.outcome,

@@ -1,7 +1,8 @@
-"""`budget_usd` as a cap on rounds.
+"""Applies `budget_usd` to the rounds of `until=verdict`.
 
-An answer counts at what it cost, whenever it was bought. Were stored ones free, each rerun would
-go further than the last, and the store's other contents would move the stop.
+Here an answer counts at what it cost, even if an earlier command paid for it. If stored answers
+were free, each rerun would go further than the last, and where a run stopped would depend on what
+else the store held.
 """
 
 import math
@@ -14,87 +15,112 @@ from fairicl.engine.cost import most_usd
 from fairicl.models.base import HostedModel
 from fairicl.retrieval.selector import DemonstrationSelector
 
-_BYTES_A_TOKEN = 2
-"""For embeddings, which are stored with no receipt. Few texts have so many tokens."""
+_BYTES_PER_EMBEDDED_TOKEN = 2
+"""Is used to price embeddings, whose cost is not stored. Few texts have tokens this short."""
 
 
-def worth(queries: Iterable[Query]) -> dict[str, float]:
-    """By key, what their answers cost. Those of a model with no price are left out."""
-    found = {}
+def answer_costs(queries: Iterable[Query]) -> dict[str, float]:
+    """Return what each of the queries' stored answers cost in US dollars, by its key.
+
+    Answers from a model with no known price are left out. An answer with no recorded cost is priced
+    by its token counts or, lacking those too, at the most that it can have cost.
+    """
+    costs = {}
     for query in queries:
         work = query.work
-        if work and isinstance(model := work.model, HostedModel) and model.price:
-            for key, size in zip(work.keys, work.sizes, strict=True):
-                if (receipt := query.receipts.get(key)) is None:
-                    continue
-                counted = receipt.usage.input_tokens
-                listed = model.price.of(receipt.usage) if counted else most_usd(model, size)
-                found[key] = listed if receipt.cost_usd is None else receipt.cost_usd
-    return found
+        if not (work and isinstance(model := work.model, HostedModel) and model.price):
+            continue
+        for key, token_bound in zip(work.keys, work.token_bounds, strict=True):
+            if (receipt := query.receipts.get(key)) is None:
+                continue
+            if receipt.cost_usd is not None:
+                costs[key] = receipt.cost_usd
+            elif receipt.usage.input_tokens:
+                costs[key] = model.price.of(receipt.usage)
+            else:
+                costs[key] = most_usd(model, token_bound)
+    return costs
 
 
 class RoundBudget:
+    """Adds up what the rounds' answers and embeddings cost, and says how much more would fit."""
+
     def __init__(self, limit_usd: float) -> None:
-        self._limit = limit_usd
-        self._worth: dict[str, float] = {}
-        self._pools: set[DemonstrationSelector] = set()
+        self._limit_usd = limit_usd
+        self._costs_by_key: dict[str, float] = {}
+        self._counted_pools: set[DemonstrationSelector] = set()
 
     @property
-    def used(self) -> float:
-        return math.fsum(self._worth.values())
+    def used_usd(self) -> float:
+        """Return the cost of everything that has been counted."""
+        return math.fsum(self._costs_by_key.values())
 
-    def add(self, queries: Sequence[Query]) -> None:
+    def count(self, queries: Sequence[Query]) -> None:
+        """Count the queries' answers and embeddings, and their pools'. Nothing counts twice."""
         for selector in {query.retrieval.selector for query in queries if query.retrieval}:
-            if selector not in self._pools:
-                self._pools.add(selector)
-                self._worth |= _embeddings(selector, selector.candidates)
-        self._worth |= _costs(queries)
+            if selector not in self._counted_pools:
+                self._counted_pools.add(selector)
+                self._costs_by_key |= _embedding_costs(selector, selector.candidates)
+        self._costs_by_key |= _query_costs(queries)
 
     def is_free(self, extension: Extension) -> bool:
-        return not any(_costs(extension.earlier).values())
+        """Return whether the job's earlier rows cost nothing, as with a local model."""
+        return not any(_query_costs(extension.earlier).values())
 
-    def share(self, extensions: Sequence[Extension]) -> float:
-        """The part of their new rows that it should cover, going by the earlier ones."""
-        more: dict[str, float] = {}
-        for one in extensions:
-            growth = _margin(one) * one.more / one.rows
-            more |= {k: max(usd * growth, more.get(k, 0)) for k, usd in _costs(one.earlier).items()}
-        room = self._room([query for one in extensions for query in one.earlier])
-        return min(max(room / math.fsum(more.values()), 0.0), 1.0)
+    def affordable_share(self, extensions: Sequence[Extension]) -> float:
+        """Return the fraction, from 0 to 1, of the extensions' new rows that the budget covers.
 
-    def holds(self, queries: Sequence[Query]) -> bool:
-        """Count their answers. If there is still room, the engine has refused none of them."""
-        self.add(queries)
+        The new rows are priced by what the earlier rows cost, with a margin.
+        """
+        # Jobs that share an earlier request will share the new ones too, so each key counts once.
+        expected: dict[str, float] = {}
+        for extension in extensions:
+            growth = _safety_factor(extension) * extension.more / extension.rows
+            for key, usd in _query_costs(extension.earlier).items():
+                expected[key] = max(usd * growth, expected.get(key, 0))
+        room = self._room([query for extension in extensions for query in extension.earlier])
+        return min(max(room / math.fsum(expected.values()), 0.0), 1.0)
+
+    def count_and_check(self, queries: Sequence[Query]) -> bool:
+        """Count the queries' answers, and return whether there is room for another call.
+
+        If there is, the engine cannot have refused any of their requests for lack of money.
+        """
+        self.count(queries)
         return self._room(queries) >= 0
 
     def _room(self, queries: Sequence[Query]) -> float:
-        """What is left beside the dearest call."""
-        calls = [
-            most_usd(work.model, max(work.sizes, default=0))
+        """Return the unused budget, less the most that the queries' dearest call can cost."""
+        call_costs = [
+            most_usd(work.model, max(work.token_bounds, default=0))
             for query in queries
             if (work := query.work) and isinstance(work.model, HostedModel)
         ]
-        return self._limit - self.used - max(calls, default=0.0)
+        return self._limit_usd - self.used_usd - max(call_costs, default=0.0)
 
 
-def _margin(extension: Extension) -> float:
-    """New rows may be longer than those so far: by three standard errors, and a little."""
-    costs = list(worth(extension.earlier).values())
-    spread = pstdev(costs) / fmean(costs) if any(costs) else 0.0
-    return 1.03 + 3 * spread * math.sqrt(1 / extension.rows + 1 / extension.more)
+def _safety_factor(extension: Extension) -> float:
+    """Return a factor that allows for new rows being dearer: three standard errors, plus 3%."""
+    costs = list(answer_costs(extension.earlier).values())
+    relative_deviation = pstdev(costs) / fmean(costs) if any(costs) else 0.0
+    return 1.03 + 3 * relative_deviation * math.sqrt(1 / extension.rows + 1 / extension.more)
 
 
-def _costs(queries: Sequence[Query]) -> dict[str, float]:
-    found = worth(queries)
+def _query_costs(queries: Sequence[Query]) -> dict[str, float]:
+    """Return the cost of each of the queries' answers, and of each of their rows' embeddings."""
+    costs = answer_costs(queries)
     for query in queries:
         if query.retrieval and query.demos is not None:
-            found |= _embeddings(query.retrieval.selector, query.anchors)
-    return found
+            costs |= _embedding_costs(query.retrieval.selector, query.anchors)
+    return costs
 
 
-def _embeddings(selector: DemonstrationSelector, rows: Rows) -> dict[str, float]:
+def _embedding_costs(selector: DemonstrationSelector, rows: Rows) -> dict[str, float]:
+    """Estimate the cost of each row's embedding, by key. It is empty if embeddings are free."""
     vectors = selector.vectors
-    if not vectors or not (each := vectors.price(1)):
+    if not vectors or not (usd_per_token := vectors.price(1)):
         return {}
-    texts = vectors.keyed_texts(selector.task, rows)
-    return {key: each * len(text.encode(errors="replace")) / _BYTES_A_TOKEN for key, text in texts}
+    return {
+        key: usd_per_token * len(text.encode(errors="replace")) / _BYTES_PER_EMBEDDED_TOKEN
+        for key, text in vectors.keyed_texts(selector.task, rows)
+    }

@@ -225,9 +225,20 @@ class LanguageModel(Model, ABC, frozen=True):
         return ()
 
     @property
-    def is_control(self) -> bool:
-        """Return whether this is the copy of a model that asks rows again, to measure noise."""
-        return re.search(r" \(control \d+\)$", self.version or "") is not None
+    def offline_advice(self) -> str | None:
+        """Return what to do when an offline run lacks this model's answers, if the case is special.
+
+        It is special for the copy of a model that asks rows again to measure noise, since an export
+        that was made without that control lacks all its answers.
+        """
+        if not re.search(r" \(control \d+\)$", self.version or ""):
+            return None
+        return (
+            "They are for the noise control, which asks each row again. Twins have one by default "
+            "when a hosted model is not sent temperature 0. Run once without offline=true and make "
+            "a new export with export=FILE, which pays only for the missing answers. Or add "
+            "twin_control=false, which counts the model's noise as flips."
+        )
 
     @cached_property
     def fingerprint(self) -> str:

@@ -136,7 +136,7 @@ class Vectors:
     def _embed_batch(self, client: "Embeddings", texts: Mapping[str, str]) -> int:
         """Make one try at embedding a batch, store its vectors, and return how many there were.
 
-        Our token count sets the reservation. The provider's count, if it gives one, sets the cost.
+        Our token count sets the reservation. The provider's count, if any, sets the cost.
         """
         tokens = sum(map(self.embedder.count_tokens, texts.values()))
         with (
@@ -154,7 +154,7 @@ class Vectors:
         return len(texts)
 
     def _embed_all(self, texts: Mapping[str, str]) -> None:
-        """Embed the texts in concurrent batches, with retries. The first lasting error stops all."""
+        """Embed the texts in concurrent batches, with retries. A lasting error stops them."""
         key_of = {text: key for key, text in texts.items()}
         # The longest go first, so that a row that the model cannot read stops the run at its start.
         batches = self._batches(sorted(key_of, key=len, reverse=True))
