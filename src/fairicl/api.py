@@ -1,4 +1,4 @@
-"""Runs, sweeps and chains from Python."""
+"""Starts runs and sweeps, and builds chains, from Python."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,7 +33,7 @@ def run(
     progress: bool = False,
     config_dir: str | Path | None = None,
 ) -> Result:
-    """One run, written to its folder and logged to MLflow as on the command line.
+    """Make one run, which is written to its folder and logged as on the command line.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def run(
     grid = composer.grid(given)
     if len(grid.jobs) > 1:
         raise UsageError("These overrides make a sweep. Call fairicl.multirun.")
-    [record] = _records(grid, progress)
+    [record] = _run_grid(grid, progress)
     return cast(Result, record.result)
 
 
@@ -132,7 +132,7 @@ def evaluate(
     >>> len(result.predictions) == len(loans)
     True
     """
-    given = {
+    optional = {
         "model.version": version,
         "data.protected": protected,
         "data.positive": positive,
@@ -143,9 +143,9 @@ def evaluate(
         "explain": explain or None,
     }
     # An object in memory could not be found again from a saved classifier.
-    own = {"model.function": classifier, "save_classifier": isinstance(classifier, str)}
-    own |= {key: value for key, value in given.items() if value is not None}
-    return run(["model=python", own, *_listed(overrides)], data=data, progress=progress)
+    values = {"model.function": classifier, "save_classifier": isinstance(classifier, str)}
+    values |= {key: value for key, value in optional.items() if value is not None}
+    return run(["model=python", values, *_as_list(overrides)], data=data, progress=progress)
 
 
 def multirun(
@@ -156,7 +156,7 @@ def multirun(
     progress: bool = False,
     config_dir: str | Path | None = None,
 ) -> list[RunRecord]:
-    """A sweep, bought as one plan. It raises as `run` does.
+    """Run a sweep, whose requests are priced and made as one plan. It raises as `run` does.
 
     Parameters
     ----------
@@ -185,7 +185,7 @@ def multirun(
     [3, 9]
     """
     composer, given = _composer(overrides, data, config_dir)
-    return _records(composer.grid(given, multirun=True, sweep=sweep), progress)
+    return _run_grid(composer.grid(given, multirun=True, sweep=sweep), progress)
 
 
 def chain(
@@ -194,7 +194,7 @@ def chain(
     data: pd.DataFrame | None = None,
     config_dir: str | Path | None = None,
 ) -> "Runnable[dict[str, Any], Reading]":
-    """Retriever, prompt, model and reply reader as one LangChain runnable.
+    """Return the retriever, prompt, model and reply reader as one LangChain runnable.
 
     It calls the model directly: its answers are not stored, retried or mitigated.
 
@@ -227,11 +227,12 @@ def chain(
     return build_chain(Experiment.prepare(config, RunContext(config.spending)).classifiers()[0])
 
 
-def _listed(overrides: Overrides) -> Given:
+def _as_list(overrides: Overrides) -> Given:
+    """Return the overrides as a list of strings and dicts, and refuse any other form."""
     if isinstance(overrides, pd.DataFrame):
         raise UsageError("Give the table by name, after the settings: data=frame.")
     given: Given = [overrides] if isinstance(overrides, Mapping) else list(overrides)
-    if isinstance(overrides, str) or not all(isinstance(one, str | Mapping) for one in given):
+    if isinstance(overrides, str) or not all(isinstance(item, str | Mapping) for item in given):
         raise UsageError(
             'Give the overrides as a list, such as ["model=knn", "shots=4"], or as a dict.'
         )
@@ -241,7 +242,8 @@ def _listed(overrides: Overrides) -> Given:
 def _composer(
     overrides: Overrides, data: pd.DataFrame | None, config_dir: str | Path | None
 ) -> tuple[Composer, Given]:
-    given = _listed(overrides)
+    """Return a composer and the settings to give it, with `data=table` for a DataFrame."""
+    given = _as_list(overrides)
     if data is None:
         return Composer(config_dir), given
     if not isinstance(data, pd.DataFrame):
@@ -252,15 +254,17 @@ def _composer(
     return Composer(config_dir, frame=data), ["data=table", *given]
 
 
-def _records(grid: Grid, progress: bool) -> list[RunRecord]:
+def _run_grid(grid: Grid, progress: bool) -> list[RunRecord]:
+    """Run a grid and return its records, or raise a `RunError` if any part of it failed."""
     if grid.jobs[0].config.dry_run:
         raise UsageError("A dry run has no result to return. Use dry_run=true on the command line.")
-    shown = Terminal(Console(stderr=True, highlight=False)) if progress else SILENT
-    finished = run_app(grid, shown)
+    reporter = Terminal(Console(stderr=True, highlight=False)) if progress else SILENT
+    finished = run_app(grid, reporter)
     finished.check()
     return [_with_answer_dates(with_advice(record)) for record in finished.records]
 
 
 def _with_answer_dates(record: RunRecord) -> RunRecord:
+    """Return the record with a line in its result that says when the answers were given."""
     dates = answers_line([record.info])
     return replace(record, result=record.result and replace(record.result, answer_dates=dates))

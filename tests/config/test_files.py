@@ -64,6 +64,13 @@ def test_reading_an_outline_agrees_with_composing_it(files, line):
     assert read_outline(files, line.split()) == compose_outline(files, line.split())
 
 
+@pytest.mark.parametrize("group", ["fairness", "demos"])
+def test_a_mitigations_candidates_are_read_as_omegaconf_reads_them(files, group):
+    for file in (files.folders[0] / group).glob("*.yaml"):
+        resolved = OmegaConf.to_container(OmegaConf.load(file), resolve=True)
+        assert files.read_builtin(f"{group}/{file.stem}") == resolved
+
+
 def test_an_outline_is_composed_where_a_users_file_is_chosen(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "adult.yaml").write_text("defaults: [table]\n")

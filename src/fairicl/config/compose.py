@@ -332,7 +332,8 @@ class Composer:
         self, composed: DictConfig, task: list[Setting], known_keys: KnownKeys
     ) -> tuple[Config, dict[str, Any]]:
         """Check a composed job by the schema. Return its typed config and its plain values."""
-        with hydra_app.as_current_job(composed):
+        # Only a reference can need the current job, and setting that copies Hydra's config.
+        with hydra_app.as_current_job(composed if _has_references(composed) else None):
             resolved = _resolve(composed)
         notes = notes_of(resolved, known_keys)
         values = {k: v for k, v in with_objects(resolved, task).items() if k in Config.model_fields}
@@ -424,6 +425,12 @@ def _check_jobs_fit_together(jobs: Sequence[Job]) -> None:
     for name, value in [*first.spending, ("mlflow", first.mlflow)]:
         if any(getattr(job.config, name) != value for job in jobs):
             raise UsageError(f"{name} covers the whole sweep. Give it one value.")
+
+
+def _has_references(composed: DictConfig) -> bool:
+    """Return whether a `${...}` occurs anywhere but in Hydra's own settings."""
+    values = cast(dict[str, Any], OmegaConf.to_container(composed))
+    return any("${" in str(value) for key, value in values.items() if key != "hydra")
 
 
 def _resolve(composed: DictConfig) -> dict[str, Any]:

@@ -10,8 +10,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.plugins.config_source import ConfigSource
@@ -27,6 +28,7 @@ BUILTIN_PROVIDER = "main"
 _OPTION_CHOICE = re.compile(r"[\w/]+=[\w./-]+")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 _MAX_SHARED_CONFIGS = 64
+_FAST_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _shared_configs: dict[object, DictConfig] = {}
 """The configs that this process composed from built-in files alone, for later commands."""
@@ -125,7 +127,8 @@ class ConfigFiles:
 @lru_cache(128)
 def _read_yaml(file: Path, version: int) -> dict[str, Any]:
     """Read a config file. `version` only keeps an edited file from being found in the cache."""
-    return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(file)))
+    content: dict[str, Any] = yaml.load(file.read_bytes(), _FAST_SAFE_LOADER) or {}
+    return content
 
 
 def _is_order_free(override: Override) -> bool:

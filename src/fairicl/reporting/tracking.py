@@ -17,7 +17,11 @@ from fairicl.reporting import run_names, tracking_files, tracking_store
 from fairicl.reporting.formal.copies import formal_copy
 from fairicl.results.record import RunRecord
 
-_MODEL = "classifier"
+_MODEL_NAME = "classifier"
+# MLflow refuses longer texts than these.
+_MAX_NAME_LENGTH = 250
+_MAX_TAG_LENGTH = 5000
+_MAX_PARAM_LENGTH = 6000
 
 
 class SweepParent(NamedTuple):
@@ -36,17 +40,25 @@ def log_runs(
     sweep: SweepParent | None,
     progress: Progress,
 ) -> None:
-    """One MLflow run for each record; under one parent if `sweep` gives (name, folder, command)."""
+    """Log each record as an MLflow run, under one parent run if they are a sweep's.
+
+    Args:
+        records: The runs to log, whose folders are already written.
+        experiments: The name of each record's MLflow experiment.
+        started: When the command started, in seconds since the epoch.
+        sweep: The parent run to create, or None for a single run.
+        progress: Shows a bar while the runs are logged.
+
+    Raises:
+        RunError: If anything could not be logged.
+    """
     try:
         with progress.task("Logging to MLflow", len(records), "runs") as advance:
             tracker = _Tracker(set(experiments), started)
-            with (
-                tracker.parent(experiments[0], records, *sweep)
-                if sweep
-                else nullcontext() as parent
-            ):
+            parent = tracker.parent_run(experiments[0], records, sweep) if sweep else nullcontext()
+            with parent as parent_id:
                 for record, experiment in zip(records, experiments, strict=True):
-                    tracker.log(record, experiment, parent)
+                    tracker.log(record, experiment, parent_id)
                     advance(1)
     except Exception as error:
         uri = tracking_store.tracking_uri()
@@ -56,37 +68,47 @@ def log_runs(
         raise RunError(
             tracking_store.without_passwords(
                 f"Could not log to MLflow at {uri}: {cause[:300].rstrip('.')}. The results are in "
-                "their folder and every answer is stored: mend that, then run again."
+                "their folder and every answer is stored: fix that, then run again."
             )
         ) from error
 
 
 class _Tracker:
+    """Logs runs to some MLflow experiments, which it creates if they do not exist."""
+
     def __init__(self, experiments: set[str], started: float) -> None:
         self.client = tracking_store.open_client(experiments)
-        self.started = int(started * 1000)
-        self.ids = {name: tracking_store.experiment_id(self.client, name) for name in experiments}
-        for experiment in self.ids.values():
+        self.started_ms = int(started * 1000)
+        self.experiment_ids = {
+            name: tracking_store.experiment_id(self.client, name) for name in experiments
+        }
+        for experiment in self.experiment_ids.values():
             tracking_store.close_abandoned(self.client, experiment)
         self.on_disk = {
             name: tracking_store.is_on_disk(tracking_store.tracking_uri())
             and tracking_store.is_on_disk(self.client.get_experiment(experiment).artifact_location)
-            for name, experiment in self.ids.items()
+            for name, experiment in self.experiment_ids.items()
         }
 
     def _gets_rows(self, experiment: str, record: RunRecord) -> bool:
-        """Whether people's text, their ids and the pool may be logged for this run."""
+        """Return whether people's text, their ids and the pool may be logged for this run."""
         chosen = record.info.config.get("mlflow_rows")
         return self.on_disk[experiment] if chosen is None else chosen is True
 
     @contextmanager
-    def _run(self, experiment: str, name: str, tags: dict[str, str], ok: bool) -> Iterator[str]:
-        tags = {
-            tracking_store.OWNER: tracking_store.owner(),
+    def _open_run(
+        self, experiment: str, name: str, tags: dict[str, str], *, succeeded: bool
+    ) -> Iterator[str]:
+        """Create an MLflow run and yield its id. When the block ends, give the run its status."""
+        process_tags = {
+            tracking_store.PROCESS_TAG: tracking_store.process_tag_value(),
             "mlflow.source.name": "fairicl",
-        } | tags
+        }
         run = self.client.create_run(
-            self.ids[experiment], self.started, tags, name[:250]
+            self.experiment_ids[experiment],
+            self.started_ms,
+            process_tags | tags,
+            name[:_MAX_NAME_LENGTH],
         ).info.run_id
         try:
             yield run
@@ -96,14 +118,16 @@ class _Tracker:
                     run, "FAILED" if isinstance(error, Exception) else "KILLED"
                 )
             raise
-        self.client.set_terminated(run, "FINISHED" if ok else "FAILED")
+        self.client.set_terminated(run, "FINISHED" if succeeded else "FAILED")
 
     @contextmanager
-    def parent(
-        self, experiment: str, records: Sequence[RunRecord], name: str, folder: Path, command: str
+    def parent_run(
+        self, experiment: str, records: Sequence[RunRecord], sweep: SweepParent
     ) -> Iterator[str]:
+        """Log a sweep's totals and files as a run, and yield its id for the jobs to go under."""
+        tags = {"fairicl.command": sweep.command[:_MAX_TAG_LENGTH]}
         failed = sum(not record.finished for record in records)
-        with self._run(experiment, name, {"fairicl.command": command[:5000]}, not failed) as run:
+        with self._open_run(experiment, sweep.name, tags, succeeded=not failed) as run:
             costs = [record.info.cost_usd for record in records]
             totals = {
                 "jobs": len(records),
@@ -111,28 +135,34 @@ class _Tracker:
                 "requests_bought": sum(record.info.bought for record in records),
                 "cost_usd": None if None in costs else sum(filter(None, costs)),
             }
-            self._values(run, {}, totals)
+            self._log_values(run, {}, totals)
             with_rows = all(self._gets_rows(experiment, record) for record in records)
-            with self._artifacts(run) as target:
-                tracking_files.gather_sweep(records, folder, target, with_rows=with_rows)
+            with self._logging_artifacts(run) as target:
+                tracking_files.gather_sweep(records, sweep.folder, target, with_rows=with_rows)
             yield run
 
-    def log(self, record: RunRecord, experiment: str, parent: str | None) -> None:
+    def log(self, record: RunRecord, experiment: str, parent_id: str | None) -> None:
+        """Log one run: its settings, metrics, files, saved classifier and data set."""
         info, with_rows = record.info, self._gets_rows(experiment, record)
-        tags = _tags(record, with_rows) | ({"mlflow.parentRunId": parent} if parent else {})
+        tags = _tags(record, with_rows)
+        if parent_id:
+            tags["mlflow.parentRunId"] = parent_id
         params = _params(record)
-        name, tag = run_names.name_and_tag(self.client, self.ids[experiment], info.name, params)
-        with self._run(experiment, name, tags | tag, record.finished) as run:
-            self._values(run, params, _metrics(record))
-            with self._artifacts(run) as target:
+        name, name_tag = run_names.name_and_tag(
+            self.client, self.experiment_ids[experiment], info.name, params
+        )
+        with self._open_run(experiment, name, tags | name_tag, succeeded=record.finished) as run:
+            self._log_values(run, params, _metrics(record))
+            with self._logging_artifacts(run) as target:
                 tracking_files.gather_run(record, target, with_rows=with_rows)
             # A saved classifier holds the pool.
             if with_rows and record.folder:
-                self._model(run, experiment, classifier_files(record.folder / _MODEL))
+                self._log_model(run, experiment, classifier_files(record.folder / _MODEL_NAME))
             if info.data_digest:
-                self._dataset(run, info.data_name, info.data_digest)
+                self._log_dataset(run, info.data_name, info.data_digest)
 
-    def _values(self, run: str, params: Mapping[str, str], metrics: Mapping[str, Any]) -> None:
+    def _log_values(self, run: str, params: Mapping[str, str], metrics: Mapping[str, Any]) -> None:
+        """Log the parameters, and each metric that is a number or None, in one call."""
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
@@ -148,13 +178,14 @@ class _Tracker:
         )
 
     @contextmanager
-    def _artifacts(self, run: str) -> Iterator[Path]:
+    def _logging_artifacts(self, run: str) -> Iterator[Path]:
         """Yield an empty folder, and log whatever is put in it."""
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
             self.client.log_artifacts(run, scratch)
 
-    def _dataset(self, run: str, name: str, digest: str) -> None:
+    def _log_dataset(self, run: str, name: str, digest: str) -> None:
+        """Record the name and the hash of the data that a run used."""
         from mlflow.entities import Dataset, DatasetInput
         from mlflow.exceptions import MlflowException
 
@@ -162,18 +193,21 @@ class _Tracker:
         try:
             self.client.log_inputs(run, [DatasetInput(dataset, [])])
         except MlflowException:
-            # Two first runs on the same data both add it, and the loser now finds it there.
+            # Two first runs on the same data both add it, and the later one now finds it there.
             self.client.log_inputs(run, [DatasetInput(dataset, [])])
 
-    def _model(self, run: str, experiment: str, files: Sequence[Path]) -> None:
+    def _log_model(self, run: str, experiment: str, files: Sequence[Path]) -> None:
+        """Log a saved classifier's files as a pyfunc model, which `mlflow models serve` takes."""
         if not all(file.is_file() for file in files):
             return  # The run saved no classifier.
         import mlflow.pyfunc
         from mlflow.entities import LoggedModelOutput
 
-        model = self.client.create_logged_model(self.ids[experiment], _MODEL, run).model_id
+        model = self.client.create_logged_model(
+            self.experiment_ids[experiment], _MODEL_NAME, run
+        ).model_id
         with tempfile.TemporaryDirectory() as scratch:
-            classifier = Path(scratch, _MODEL)
+            classifier = Path(scratch, _MODEL_NAME)
             tracking_files.copy_files(files, classifier)
             # fairicl is not listed: no package index holds it, so the name could be a stranger's.
             mlflow.pyfunc.save_model(
@@ -188,11 +222,12 @@ class _Tracker:
 
 
 def _key(name: str) -> str:
-    """A user's column or group may be part of a key, and MLflow takes few symbols."""
-    return re.sub(r"[^\w\-. ]|\.(?=\.)", "_", name)[:250]
+    """Return a name with `_` for each symbol that MLflow refuses, as a user's column may have."""
+    return re.sub(r"[^\w\-. ]|\.(?=\.)", "_", name)[:_MAX_NAME_LENGTH]
 
 
 def _params(record: RunRecord) -> dict[str, str]:
+    """Return a run's settings as MLflow parameters, leaving out those that are empty."""
     info = record.info
     params = {
         **run_names.own_params(info.config),
@@ -203,10 +238,15 @@ def _params(record: RunRecord) -> dict[str, str]:
         "served_model": ", ".join(info.served_models),
         "score_source": info.score_source,
     }
-    return {_key(key): str(v)[:6000] for key, v in params.items() if v not in (None, "")}
+    return {
+        _key(key): str(value)[:_MAX_PARAM_LENGTH]
+        for key, value in params.items()
+        if value not in (None, "")
+    }
 
 
 def _metrics(record: RunRecord) -> dict[str, Any]:
+    """Return the figures of a run's metrics.json, with its requests, tokens and cost."""
     info, usage = record.info, record.info.usage
     return {
         **(record.result.metrics if record.result else {}),
@@ -223,6 +263,7 @@ def _metrics(record: RunRecord) -> dict[str, Any]:
 
 
 def _tags(record: RunRecord, with_rows: bool) -> dict[str, str]:
+    """Return a run's MLflow tags: its command, verdict, gate and description."""
     info, result = record.info, record.result
     tags = {"fairicl.command": info.command, "served_model": ", ".join(info.served_models)}
     if result:
@@ -238,10 +279,11 @@ def _tags(record: RunRecord, with_rows: bool) -> dict[str, str]:
     lines = _description(record) if with_rows else _description_without_rows(record)
     # Indented, since MLflow reads a note as Markdown and these lines hold the user's words.
     tags["mlflow.note.content"] = "\n".join(f"    {' '.join(line.split())}" for line in lines)
-    return {key: value[:5000] for key, value in tags.items() if value}
+    return {key: value[:_MAX_TAG_LENGTH] for key, value in tags.items() if value}
 
 
 def _description(record: RunRecord) -> list[str]:
+    """Return the lines of a run's description: any error, the verdict, and the warnings."""
     lines = [f"Failed: {record.info.error}"] if record.info.error else []
     if record.result:
         lines += [record.result.verdict.headline, *record.result.warnings]
@@ -249,7 +291,7 @@ def _description(record: RunRecord) -> list[str]:
 
 
 def _description_without_rows(record: RunRecord) -> list[str]:
-    """An error or a warning may quote a row, so each takes its wording in a formal report."""
+    """Return a run's description as a formal report words it, since a warning may quote a row."""
     copy = formal_copy(record)
     return [
         *_description(copy),

@@ -1,7 +1,8 @@
-"""Points `./mlflow.db` at `./mlruns` again, after its folder was moved or copied.
+"""Reads and corrects the artifact locations in MLflow's SQLite database.
 
-MLflow records absolute paths and has no call to change them, so this updates its tables.
-tests/commands/test_moved_project.py holds those to the MLflow that is installed.
+MLflow records absolute paths, and has no call to change them after a folder is moved or copied.
+This is the only file that knows MLflow's tables. tests/commands/test_moved_project.py and
+test_destinations.py check it against the MLflow that is installed.
 """
 
 import re
@@ -10,9 +11,9 @@ from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
 
-_LOCAL = re.compile(r"(?P<root>(?:file:|/).*/mlruns)/(?P<rest>\d+(?:/.*)?)", re.DOTALL)
-"""A location as MLflow makes them by default. Any other is the user's choice."""
-_LOCATIONS = (
+_DEFAULT_LOCATION = re.compile(r"(?P<root>(?:file:|/).*/mlruns)/(?P<rest>\d+(?:/.*)?)", re.DOTALL)
+"""Matches a location that MLflow made by default. Any other is the user's choice, and is kept."""
+_LOCATION_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
     ("logged_models", "artifact_location"),
@@ -22,23 +23,24 @@ _LOCATIONS = (
 
 
 def relocate(database: Path, root: Path, experiments: Collection[str]) -> None:
-    """Whatever has its files under `root` is looked for there, and `experiments` write there.
+    """Point the database at `root` for each run and model whose files are now under `root`.
 
-    So do the experiments that shared a root with those. No file is touched: a run whose files
-    were left behind still opens from where they are.
+    The named `experiments` will also write their new files there, and so will the experiments that
+    shared a root with them. No file is touched: a run whose files were left behind still opens
+    from where they are.
     """
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         old_roots = {
-            found["root"]
+            match["root"]
             for name, old in connection.execute("SELECT name, artifact_location FROM experiments")
-            if name in experiments and (found := _LOCAL.fullmatch(old or ""))
+            if name in experiments and (match := _DEFAULT_LOCATION.fullmatch(old or ""))
         }
-        for table, column in _LOCATIONS:
+        for table, column in _LOCATION_COLUMNS:
             for row, old in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
-                if not (found := _LOCAL.fullmatch(old or "")):
+                if not (match := _DEFAULT_LOCATION.fullmatch(old or "")):
                     continue
-                new = root / found["rest"]
-                writes_here = table == "experiments" and found["root"] in old_roots
+                new = root / match["rest"]
+                writes_here = table == "experiments" and match["root"] in old_roots
                 if old != new.as_posix() and (writes_here or new.exists()):
                     connection.execute(
                         f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new.as_posix(), row)

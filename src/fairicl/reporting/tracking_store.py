@@ -15,9 +15,11 @@ from filelock import FileLock
 
 from fairicl.reporting.tracking_paths import artifact_locations, relocate
 
-OWNER = "fairicl.process"
+PROCESS_TAG = "fairicl.process"
+"""The tag that names the process which is logging a run."""
 _LONGEST_LOGGING_MS = 3_600_000
-_DEFAULTS = {
+_WARM_UP_DELAY_SECONDS = 2.0
+_ENVIRONMENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -29,11 +31,12 @@ _DEFAULTS = {
 
 
 def tracking_uri() -> str:
+    """Return MLFLOW_TRACKING_URI, or else the URI of `mlflow.db` in the working folder."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
 
 
 def is_on_disk(uri: str) -> bool:
-    """Whether a tracking URI or an artifact location names this machine's own disk.
+    """Return whether a tracking URI or an artifact location names this machine's own disk.
 
     A server never does, even on localhost: it may be a tunnel, or keep its files elsewhere.
     """
@@ -54,17 +57,26 @@ def remote_places(experiment: str) -> list[str]:
     places = [uri]
     if uri.startswith("sqlite:///"):
         places += artifact_locations(Path(uri.removeprefix("sqlite:///")), experiment)
+    remote = [place for place in places if not is_on_disk(place)]
     # A database's URL may have its password in the query.
-    return [without_passwords(one).partition("?")[0] for one in places if not is_on_disk(one)]
+    return [without_passwords(place).partition("?")[0] for place in remote]
 
 
 def without_passwords(text: str) -> str:
+    """Return the text with the `user:password@` taken out of each URL in it."""
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
 def open_client(experiments: Collection[str] = (), *, create: bool = True) -> Any:
-    """`experiments` are those about to be logged to."""
-    for name, value in _DEFAULTS.items():
+    """Import MLflow and return a client for the tracking store.
+
+    If the working folder was moved or copied, its store is pointed at its own `mlruns/` again.
+
+    Args:
+        experiments: The names of the experiments that are about to be logged to.
+        create: Whether to create a SQLite store that does not exist. If not, None is returned.
+    """
+    for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
@@ -73,7 +85,7 @@ def open_client(experiments: Collection[str] = (), *, create: bool = True) -> An
     if uri.startswith("sqlite:///") and not database.exists():
         if not create:
             return None
-        _create(database)
+        _create_database(database)
     client = MlflowClient(uri)
     # A database elsewhere may serve several projects, each with its own artifacts.
     if uri.startswith("sqlite:///") and database.resolve() == Path("mlflow.db").resolve():
@@ -83,7 +95,10 @@ def open_client(experiments: Collection[str] = (), *, create: bool = True) -> An
 
 @contextmanager
 def warming_up() -> Iterator[None]:
-    """Load MLflow while a provider is being waited for, once its own client has loaded."""
+    """Load MLflow in a thread while the block waits for a provider.
+
+    The thread starts after a delay, so that the provider's own client can load first.
+    """
 
     def load() -> None:
         # Any fault comes up again when the runs are logged.
@@ -91,7 +106,7 @@ def warming_up() -> Iterator[None]:
             open_client(create=False)
             import_module("mlflow.pyfunc")
 
-    timer = threading.Timer(2.0, load)
+    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, load)
     timer.start()
     try:
         yield
@@ -100,8 +115,11 @@ def warming_up() -> Iterator[None]:
         timer.join()
 
 
-def _create(database: Path) -> None:
-    """Under a lock and a temporary name: MLflow cannot share or resume its first migration."""
+def _create_database(database: Path) -> None:
+    """Create MLflow's SQLite database under a lock and a temporary name, and then rename it.
+
+    MLflow cannot share its first migration between processes, or resume it after an interruption.
+    """
     from mlflow import MlflowClient
 
     database.parent.mkdir(parents=True, exist_ok=True)
@@ -118,9 +136,13 @@ def _create(database: Path) -> None:
 
 @contextmanager
 def _no_idle_connections() -> Iterator[None]:
-    """A client cannot be closed, and SQLite forbids renaming a database that is open."""
+    """Make MLflow close each connection after use, for the clients that the block creates.
+
+    A client cannot be closed, and SQLite forbids renaming a database that is open.
+    """
     name = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
-    before, os.environ[name] = os.environ.get(name), "NullPool"
+    before = os.environ.get(name)
+    os.environ[name] = "NullPool"
     try:
         yield
     finally:
@@ -130,34 +152,37 @@ def _no_idle_connections() -> Iterator[None]:
 
 
 def experiment_id(client: Any, name: str) -> str:
+    """Return the id of the experiment with this name, creating the experiment if it is new."""
     from mlflow.exceptions import MlflowException
 
-    found = client.get_experiment_by_name(name)
-    if found is None:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
         try:
             return str(client.create_experiment(name))
         except MlflowException:
             # Another process may have just made it.
-            if (found := client.get_experiment_by_name(name)) is None:
+            if (experiment := client.get_experiment_by_name(name)) is None:
                 raise
-    if found.lifecycle_stage == "deleted":
+    if experiment.lifecycle_stage == "deleted":
         raise MlflowException(
             f"the experiment {name!r} was deleted; restore it, or set mlflow_experiment=NAME"
         )
-    return str(found.experiment_id)
+    return str(experiment.experiment_id)
 
 
-def owner() -> str:
+def process_tag_value() -> str:
+    """Return this machine's name, this process's id and the time in milliseconds."""
     return f"{socket.gethostname()} {os.getpid()} {int(time.time() * 1000)}"
 
 
 def close_abandoned(client: Any, experiment: str) -> None:
+    """Mark as killed each run that a process of fairicl's left open when it died."""
     import psutil
 
     for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
-        if tag := run.data.tags.get(OWNER):
+        if tag := run.data.tags.get(PROCESS_TAG):
             host, pid, since = tag.rsplit(" ", 2)
-            dead = host == socket.gethostname() and not psutil.pid_exists(int(pid))
+            is_dead = host == socket.gethostname() and not psutil.pid_exists(int(pid))
             # A run is open only while it is being logged, so one from elsewhere cannot be old.
-            if dead or time.time() * 1000 - int(since) > _LONGEST_LOGGING_MS:
+            if is_dead or time.time() * 1000 - int(since) > _LONGEST_LOGGING_MS:
                 client.set_terminated(run.info.run_id, "KILLED")
