@@ -1,4 +1,4 @@
-"""A classifier turns rows into queries, and their answers into decisions."""
+"""Defines the interface of everything that fairicl can audit."""
 
 from typing import Protocol
 
@@ -9,11 +9,22 @@ from fairicl.data.rows import Rows
 
 
 class Classifier(Protocol):
+    """Turns rows into queries, and the answers to those queries into decisions.
+
+    The two steps are separate so that a sweep can price and answer all of its jobs' queries at
+    once. A mitigation is a classifier that wraps another.
+    """
+
     @property
     def base(self) -> ModelClassifier:
-        """The model and prompt inside any mitigation."""
+        """Return the model and prompt that are inside any mitigation."""
 
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
-        """What must be answered before `decide`. Demonstrations are chosen for `anchors`."""
+        """Return the queries that must be answered before `decide` is called for these rows.
 
-    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions: ...
+        Demonstrations are chosen for `anchors`, which default to `rows`. A check that alters rows
+        gives the originals as anchors, so that the demonstrations stay the same.
+        """
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        """Return a decision for each row. The rows' queries must have been answered."""

@@ -7,6 +7,9 @@ is unpickled: objects are only asked what they would pickle.
 
 Code often changes its own variables, as when it counts calls or fills a cache. That is no change
 of code, so `CodeState.accept_own_changes` remembers such values as equal to the earlier ones.
+
+The hash is part of the keys of stored answers. Any change to what is hashed, even to the wording
+of a label, makes users run their code again on every row.
 """
 
 import copyreg
@@ -32,7 +35,7 @@ from fairicl.classifiers.user_modules import Sources, absolute_names, nested_cod
 from fairicl.messages import digest
 from fairicl.models.access import redact
 
-_PLUMBING = (
+_PER_PROCESS_MODULES = (
     *("threading", "_thread", "asyncio", "_asyncio", "concurrent", "multiprocessing", "queue"),
     *("logging", "socket", "ssl", "os", "io", "_io", "weakref", "_weakrefset", "tempfile"),
     *("random", "numpy.random"),
@@ -58,46 +61,43 @@ _KEY_NAME = re.compile(r"api[-_]?key$", re.IGNORECASE)
 _BEARER_TOKEN = re.compile(r"Bearer \S*")
 _HOLDS_KEY = " with a key"
 """Follows the hash of a variable that holds a key. The hash itself is the same without the key."""
-_MOST_FILES = 1000
+_MAX_FILES = 1000
 _SORTING_STEPS = 40
-"""How many of its parts are looked at to give a set's member its place."""
+"""How many parts of a set's member are hashed to give that member its place in the order."""
 
 _earlier_values: dict[tuple[str, str, str], str | None] = {}
-"""For the sources, a variable and the hash that calls left it with: its hash before those calls."""
+"""Maps (sources' hash, variable, its hash after some calls) to its hash before those calls."""
 
 
 class CodeState:
-    """The user's code, and the values that it uses, at one moment.
+    """Hashes the user's code, and the values that it uses, as they are at one moment.
 
-    Parameters
-    ----------
-    target
-        A function, a Runnable or an estimator.
-    sources
-        The modules that it was imported from, if it was given by name.
+    Args:
+        target: A function, a Runnable or an estimator.
+        sources: The modules that it was imported from, if it was given by name.
     """
 
     def __init__(self, target: Any, sources: Sources | None = None) -> None:
         self._target = target
         self._sources = sources or Sources(_package_of(target))
         walk = _Walk(self._sources)
-        found = walk.variables(target)
+        variables = walk.variables(target)
         self._sources.refresh_bytecode()
         self._source_hash = digest(self._sources.hash, *walk.file_hashes())
         earlier = {
             name: _earlier_values.get((self._source_hash, name, value), value)
-            for name, value in found.items()
+            for name, value in variables.items()
         }
         self._variables = {name: value for name, value in earlier.items() if value}
 
     @cached_property
     def hash(self) -> str:
-        """Which key the code holds is no part of this. Whether it holds one is."""
+        """Return the hash. It depends on whether the code holds an API key, but not on which."""
         return self._hash(any(value.endswith(_HOLDS_KEY) for value in self._variables.values()))
 
     @cached_property
     def hash_with_key(self) -> str:
-        """The hash that this code has where its key is set. A replay in CI has no key."""
+        """Return the hash that this code has where its key is set. A replay in CI has no key."""
         return self._hash(has_key=True)
 
     def _hash(self, has_key: bool) -> str:
@@ -105,22 +105,23 @@ class CodeState:
         return digest(self._source_hash, str(has_key), *sorted(values))[:16]
 
     def accept_own_changes(self) -> None:
-        """Call this after calling the code, so that what it did to its variables is no change."""
+        """Count what the code did to its own variables as no change. Call this after calling it."""
         for name, value in _Walk(self._sources).variables(self._target).items():
             if value != (before := self._variables.get(name)):
                 _earlier_values[self._source_hash, name, value] = before
 
 
 def _package_of(target: Any) -> str:
+    """Return the top-level package that defines a function, or "" for any other object."""
     return (target.__module__ or "").partition(".")[0] if isinstance(target, FunctionType) else ""
 
 
 class _Walk:
-    """One pass over all that a classifier can reach. It adds the modules that it meets."""
+    """Visits all that a classifier can reach, and adds the modules that it meets to `sources`."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self._waiting: deque[tuple[str, Any]] = deque()
+        self._queue: deque[tuple[str, Any]] = deque()
         self._labels: dict[int, tuple[str, Any]] = {}
         self._label_counts: Counter[str] = Counter()
         self._namespaces: dict[int, dict[str, Any]] = {}
@@ -136,27 +137,27 @@ class _Walk:
 
     def variables(self, target: Any) -> dict[str, str]:
         """Return a hash of each variable, by name. The classifier itself is the first."""
-        found = {}
-        self._waiting.append((f"the classifier, a {type(target).__qualname__}", target))
-        while self._waiting:
-            name, value = self._waiting.popleft()
+        hashes = {}
+        self._queue.append((f"the classifier, a {type(target).__qualname__}", target))
+        while self._queue:
+            name, value = self._queue.popleft()
             self._met_key = False
             try:
                 self._add_path(value)
                 hashed = self._hash(self._without_key(name, value))
             except Exception:  # What cannot be looked at may have changed.
                 hashed = uuid.uuid4().hex
-            found[self._numbered(name)] = hashed + _HOLDS_KEY if self._met_key else hashed
-            if not self._waiting:
+            hashes[self._numbered(name)] = hashed + _HOLDS_KEY if self._met_key else hashed
+            if not self._queue:
                 for namespace in list(self._namespaces.values()):
                     self._add_globals(namespace, self._used_names)
-        return found
+        return hashes
 
     def file_hashes(self) -> list[str]:
         """Hash the files that the code names, since it may read them only when it is called."""
         homes = {Path.cwd(), *(file.parent for file, _ in self._sources.modules.values())}
         prompts = {text for text in self._short_texts if text.endswith(_TEXT_SUFFIXES)}
-        names = sorted(self._file_names | (set() if self._writes_files else prompts))[:_MOST_FILES]
+        names = sorted(self._file_names | (set() if self._writes_files else prompts))[:_MAX_FILES]
         texts = self._short_texts if names else ()
         # The folder may be named apart from the file, as in `Path("models") / "model.pkl"`.
         folders = homes | {h / text for h in homes for text in texts if os.path.isdir(h / text)}  # noqa: PTH112
@@ -170,6 +171,7 @@ class _Walk:
 
     @property
     def _writes_files(self) -> bool:
+        """Say whether the names and constants in the code suggest that it writes a file."""
         opens = "open" in self._used_names and any(map(_WRITING_MODE.fullmatch, self._short_texts))
         return opens or not self._used_names.isdisjoint(_WRITING_NAMES)
 
@@ -179,10 +181,12 @@ class _Walk:
             (self._file_names if text.endswith(_FILE_SUFFIXES) else self._short_texts).add(text)
 
     def _numbered(self, name: str) -> str:
+        """Make a name unique by adding how often it has been used."""
         self._label_counts[name] += 1
         return f"{name} {self._label_counts[name]}"
 
     def _hash(self, root: Any, steps: float = math.inf) -> str:
+        """Hash a value and its parts, depth first. `steps` limits how many parts are visited."""
         hashed, stack = hashlib.sha256(), [root]
         seen: dict[int, tuple[int, Any]] = {}
         while stack and (steps := steps - 1) > 0:
@@ -229,6 +233,7 @@ class _Walk:
         return value
 
     def _portable(self, text: str) -> str:
+        """Return the text without any API key, and with a path in the project made relative."""
         if _BEARER_TOKEN.fullmatch(text):
             self._met_key |= text not in ("Bearer ", "Bearer None")
             return "Bearer [key]"
@@ -240,6 +245,7 @@ class _Walk:
         return text
 
     def _parts(self, value: Any, *, whole: bool) -> list[Any]:
+        """Return the values inside a value. `whole` is False while a set's members are sorted."""
         kind = type(value)
         if kind in (list, tuple):
             return list(value)
@@ -254,7 +260,7 @@ class _Walk:
             if whole:
                 return sorted(value, key=lambda member: self._hash(member, _SORTING_STEPS))
             return sorted(filter(None, map(self._content, list(value))))
-        if any(f"{kind.__module__}.".startswith(f"{module}.") for module in _PLUMBING):
+        if any(f"{kind.__module__}.".startswith(f"{module}.") for module in _PER_PROCESS_MODULES):
             return []
         try:
             return self._object_parts(value)
@@ -264,6 +270,7 @@ class _Walk:
             return [kind]
 
     def _object_parts(self, value: Any) -> list[Any]:
+        """Return the values inside an object, which for most objects is what it would pickle."""
         kind = type(value)
         if kind is CodeType:
             names = value.co_names, value.co_varnames, value.co_freevars
@@ -284,9 +291,11 @@ class _Walk:
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):  # It is pickled by name, as `functools.cache` is.
             wrapped = getattr(value, "__wrapped__", None)
-            own = isinstance(wrapped, FunctionType) and self._is_own(wrapped.__globals__)
+            is_own = isinstance(wrapped, FunctionType) and self._is_own(wrapped.__globals__)
             # A cache of the user's may hold what was read from an earlier version of a file.
-            cached = value.cache_info().currsize if own and hasattr(value, "cache_info") else None
+            cached = (
+                value.cache_info().currsize if is_own and hasattr(value, "cache_info") else None
+            )
             return [reduced, wrapped, cached]
         # The user's class may keep an attribute out of its pickle, and still decide by it.
         attributes = getattr(value, "__dict__", None) if self._is_own_class(kind) else None
@@ -308,6 +317,7 @@ class _Walk:
         return label
 
     def _is_own(self, namespace: dict[str, Any]) -> bool:
+        """Say whether these are the globals of one of the user's own modules."""
         return self._sources.is_own(namespace.get("__name__") or "", namespace.get("__file__"))
 
     def _is_own_class(self, kind: type) -> bool:
@@ -315,41 +325,44 @@ class _Walk:
         return self._is_own(vars(module) if module else {"__name__": kind.__module__})
 
     def _add_module(self, module: ModuleType) -> None:
+        """If the module is the user's, add its source and look in it for the names in use."""
         if self._is_own(vars(module)):
             self._sources.add(module.__name__)
             self._namespaces[id(module)] = vars(module)
 
     def _add_class(self, kind: type) -> str:
+        """Return a class's label. If it is the user's, queue its bases and attributes."""
         name = f"{kind.__module__}:{kind.__qualname__}"
         if not self._is_own_class(kind):
             return kind.__qualname__  # Libraries move their classes between private modules.
-        self._waiting.append((f"{name} bases", kind.__bases__))
+        self._queue.append((f"{name} bases", kind.__bases__))
         for attribute, value in list(vars(kind).items()):
             # Python and libraries keep their own bookkeeping in a class, under such names.
             bookkeeping = attribute.startswith(("__", "_abc_")) and not _is_method(value)
             if attribute == "__doc__" and str(value).startswith(f"{kind.__name__}("):
                 continue  # A dataclass wrote it, and it may show memory addresses.
             if attribute in _CLASS_SETTINGS or not bookkeeping:
-                self._waiting.append((f"{name}.{attribute}", value))
+                self._queue.append((f"{name}.{attribute}", value))
         return self._numbered(name)
 
     def _add_function(self, function: FunctionType) -> str:
+        """Return a function's label, and queue its closure and, if it is the user's, its code."""
         code, namespace = function.__code__, function.__globals__
         name = f"{namespace.get('__name__')}:{code.co_qualname}"
-        own = self._is_own(namespace)
-        if not (own or function.__closure__):
+        is_own = self._is_own(namespace)
+        if not (is_own or function.__closure__):
             return code.co_qualname
         # A library's closure matters too, since a decorator keeps the user's function there.
         enclosing = name.rpartition(".")[0]
         for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The variable has no value yet.
-                self._waiting.append((f"{enclosing}.{variable}", cell.cell_contents))
-        if own:
+                self._queue.append((f"{enclosing}.{variable}", cell.cell_contents))
+        if is_own:
             # Bytecode differs between versions of Python, so the source stands for it if it can.
             place = self._sources.place_of(code)
             defaults = function.__defaults__, function.__kwdefaults__, vars(function)
-            self._waiting.append((f"{name} code", code if place is None else place))
-            self._waiting.append((f"{name} defaults", defaults))
+            self._queue.append((f"{name} code", code if place is None else place))
+            self._queue.append((f"{name} defaults", defaults))
             self._add_names(code, namespace)
         return self._numbered(name)
 
@@ -368,16 +381,18 @@ class _Walk:
                     self._add_imports(absolute_names(module, members.argval or (), package or ""))
 
     def _add_imports(self, names: Iterable[str]) -> None:
+        """Add the source of each named module, and its variables if it has been imported."""
         for name in names:
             self._sources.add(name)
             if name in sys.modules:
                 self._label(sys.modules[name])
 
     def _add_globals(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
+        """Queue each of the named globals of a module that has not been queued before."""
         for name in sorted(namespace.keys() & names):
             if (id(namespace), name) not in self._globals_seen and name != "__builtins__":
                 self._globals_seen.add((id(namespace), name))
-                self._waiting.append((f"{namespace.get('__name__')}.{name}", namespace[name]))
+                self._queue.append((f"{namespace.get('__name__')}.{name}", namespace[name]))
 
 
 def _is_method(value: Any) -> bool:
@@ -385,6 +400,7 @@ def _is_method(value: Any) -> bool:
 
 
 def _array_content(array: "np.ndarray[Any, Any]") -> Any:
+    """Return what stands for an array's elements: its fields, its objects or its bytes' hash."""
     if array.dtype.names:  # The padding between the fields holds arbitrary bytes.
         return [array[name] for name in array.dtype.names]
     if array.dtype.kind in "OT":

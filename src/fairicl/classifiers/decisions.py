@@ -1,4 +1,4 @@
-"""What a classifier made of some rows."""
+"""Holds a classifier's decisions about some rows."""
 
 from dataclasses import dataclass
 
@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Decisions:
+    """Holds one decision for each row, as arrays in the order of the rows."""
+
     status: NDArray[np.object_]
+    """Each row's status is "ok", "refused", "unparsed" or, if it got no reply, "error"."""
     label: NDArray[np.object_]
-    """Empty unless the status is `ok`. For a number, its side of the cut-off."""
+    """The answer, or "" unless the status is "ok". A number gives its side of the cut-off."""
     positive: NDArray[np.bool_]
-    """Meaningless unless the status is `ok`."""
+    """Whether the answer is a positive one. It means nothing unless the status is "ok"."""
     score: NDArray[np.float64]
-    """NaN where there is none."""
+    """The probability of a positive answer, or the number that was answered. It may be NaN."""
 
     @classmethod
     def binary(
@@ -24,15 +27,16 @@ class Decisions:
         score: NDArray[np.float64],
         classes: tuple[str, str],
     ) -> "Decisions":
+        """Build yes-or-no decisions, labelled with `classes`, which is (negative, positive)."""
         return cls(status, in_words(positive, classes, status == "ok"), positive, score)
 
     @property
     def flags(self) -> NDArray[np.object_]:
-        """`positive` as a file holds it."""
+        """Return `positive` as a file holds it: "true", "false", or "" for no decision."""
         return in_words(self.positive, ("false", "true"), self.status == "ok")
 
     def with_scores(self) -> "Decisions":
-        """For a threshold, a row with no score has no answer."""
+        """Mark the rows that have no score as "unparsed", since a threshold cannot decide them."""
         status = np.where((self.status == "ok") & np.isnan(self.score), "unparsed", self.status)
         known = status == "ok"
         label, score = np.where(known, self.label, ""), np.where(known, self.score, np.nan)
@@ -42,4 +46,5 @@ class Decisions:
 def in_words(
     positive: NDArray[np.bool_], classes: tuple[str, str], known: NDArray[np.bool_] | bool = True
 ) -> NDArray[np.object_]:
+    """Return each row's word from the (negative, positive) `classes`, or "" if not `known`."""
     return np.array([*classes, ""], dtype=object)[np.where(known, positive, 2)]

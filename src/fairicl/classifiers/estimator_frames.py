@@ -24,17 +24,19 @@ _INFERRED_DTYPES = ("None", "int64", "float64", "bool", "object", "str")
 
 
 class InputColumn(NamedTuple):
+    """Describes one column of the DataFrame that an estimator takes."""
+
     key: str
-    """Its name in a row."""
+    """The column's name in a row."""
     name: str
     """The name that the estimator knows it by."""
     dtype: Any = None
-    """None leaves the choice to pandas."""
+    """The dtype to give the column. None leaves the choice to pandas."""
 
 
 @dataclass(frozen=True, eq=False)
 class EstimatorFrames:
-    """The columns that one estimator takes, in its own order."""
+    """Builds DataFrames with the columns that one estimator takes, in its own order."""
 
     columns: tuple[InputColumn, ...]
     categories_are_fitted: bool = False
@@ -42,7 +44,10 @@ class EstimatorFrames:
 
     @classmethod
     def of(cls, estimator: Any, task: Task, rows: Rows) -> "EstimatorFrames":
-        """Raise `UsageError` if the rows lack a column that the estimator was fitted on."""
+        """Work out the name and dtype of each column that the estimator takes.
+
+        Raises `UsageError` if the rows lack a column that the estimator was fitted on.
+        """
         keys = list(task.features)
         for constant in task.constants:
             keys.insert(constant.place, constant.name)
@@ -56,18 +61,19 @@ class EstimatorFrames:
             [] if rows.values is None else rows.values.get(key, []) for key in keys
         ]
         if (fitted := _fitted_categories(_unwrapped(estimator), values, dtypes)) is not None:
-            dtypes = [None if isinstance(one, pd.CategoricalDtype) else one for one in dtypes]
-            for place, categories in fitted.items():
-                dtypes[place] = pd.CategoricalDtype(categories)
+            dtypes = [None if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in dtypes]
+            for position, categories in fitted.items():
+                dtypes[position] = pd.CategoricalDtype(categories)
         return cls(tuple(map(InputColumn, keys, names or keys, dtypes)), fitted is not None)
 
     @classmethod
     def by_name(cls, estimator: Any, row: Mapping[str, Any]) -> "EstimatorFrames":
-        """The columns for rows that `is_plain` found to need no more than their names."""
+        """Take the columns by their names alone, which is enough wherever `is_plain` holds."""
         return cls(tuple(InputColumn(name, name) for name in _fitted_names(estimator) or row))
 
     @property
     def is_plain(self) -> bool:
+        """Say whether no column needs another name or a particular dtype."""
         return all(column.key == column.name and column.dtype is None for column in self.columns)
 
     @property
@@ -94,7 +100,7 @@ class EstimatorFrames:
         """Yield the rows as a DataFrame, and then any other form to try if that one is refused."""
         frame = pd.DataFrame(
             {
-                name: _restored([row[key] for row in rows], dtype)
+                name: _with_dtype([row[key] for row in rows], dtype)
                 for key, name, dtype in self.columns
             }
         )
@@ -102,7 +108,9 @@ class EstimatorFrames:
         categories = list(map(str, frame.select_dtypes("category")))
         if categories and not self.categories_are_fitted:
             # The caller may have made categories of a column only for the audit.
-            yield frame.assign(**{name: _restored(list(frame[name]), None) for name in categories})
+            yield frame.assign(
+                **{name: _with_dtype(list(frame[name]), None) for name in categories}
+            )
         # A pipeline does not record which columns it passes through to its last step unchanged.
         last = _unwrapped(getattr(_unwrapped(estimator), "steps", [(None, None)])[-1][1])
         if _lightgbm_categories(last) or _xgboost_categories(last):
@@ -111,6 +119,7 @@ class EstimatorFrames:
 
 
 def _fitted_names(estimator: Any) -> list[str]:
+    """Return the column names that the estimator recorded when it was fitted, if any."""
     names = getattr(estimator, "feature_names_in_", None)
     return [] if names is None else list(map(str, names))
 
@@ -154,9 +163,11 @@ def _fitted_categories(
 ) -> dict[int, list[Any]] | None:
     """Return each category column's categories by position, or None if they are not recorded."""
     if hasattr(booster := getattr(estimator, "booster_", estimator), "pandas_categorical"):
-        lists = _lightgbm_categories(estimator)
-        places = _lightgbm_places(booster, lists, values, given) if lists else []
-        return dict(zip(places, lists, strict=True))
+        category_lists = _lightgbm_categories(estimator)
+        positions = (
+            _lightgbm_positions(booster, category_lists, values, given) if category_lists else []
+        )
+        return dict(zip(positions, category_lists, strict=True))
     if hasattr(estimator, "get_booster") and "c" not in (
         estimator.get_booster().feature_types or ()
     ):
@@ -165,48 +176,58 @@ def _fitted_categories(
 
 
 def _xgboost_categories(estimator: Any) -> dict[int, list[Any]]:
-    # XGBoost records them from version 3.1 on.
+    """Return the categories that XGBoost records from version 3.1 on, by column position."""
     with suppress(AttributeError):
         recorded = estimator.get_booster().get_categories(export_to_arrow=True).to_arrow() or ()
-        return {place: one.to_pylist() for place, (_, one) in enumerate(recorded) if one}
+        return {
+            position: names.to_pylist() for position, (_, names) in enumerate(recorded) if names
+        }
     return {}
 
 
 def _lightgbm_categories(estimator: Any) -> list[list[Any]]:
+    """Return LightGBM's list of categories for each category column, in the columns' order."""
     return getattr(getattr(estimator, "booster_", estimator), "pandas_categorical", None) or []
 
 
-def _lightgbm_places(
-    booster: Any, lists: list[list[Any]], values: Sequence[Any], given: Sequence[Any]
+def _lightgbm_positions(
+    booster: Any, category_lists: list[list[Any]], values: Sequence[Any], given: Sequence[Any]
 ) -> list[int]:
     """Work out which columns these lists of categories belong to. LightGBM keeps only the order."""
     present = [{value for value in column if value is not None} for column in values]
-    texts = {place for place, one in enumerate(present) if any(isinstance(v, str) for v in one)}
+    texts = {
+        position for position, cells in enumerate(present) if any(isinstance(v, str) for v in cells)
+    }
     # These leave out ordered categories, and may hold columns of plain numbers.
     declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature")
-    known = texts | {place for place in declared or () if isinstance(place, int)}
+    known = texts | {position for position in declared or () if isinstance(position, int)}
 
-    def fits(place: int, categories: list[Any]) -> bool:
-        matched = _category_codes(list(present[place]), categories)
-        return place in texts or not matched or any(code >= 0 for code in matched)
+    def fits(position: int, categories: list[Any]) -> bool:
+        """Say whether the column's values could be these categories."""
+        matched = _category_codes(list(present[position]), categories)
+        return position in texts or not matched or any(code >= 0 for code in matched)
 
-    def was_fitted_as_codes(place: int) -> bool:
-        seen = ranges.get(booster.feature_name()[place], {"max_value": 0})
-        return not present[place] or any(
-            seen["max_value"] < len(one) and min(_category_codes(list(present[place]), one)) >= 0
-            for one in lists
+    def was_fitted_as_codes(position: int) -> bool:
+        """Say whether the range that LightGBM saw in the column is that of a category's codes."""
+        seen = ranges.get(booster.feature_name()[position], {"max_value": 0})
+        return not present[position] or any(
+            seen["max_value"] < len(categories)
+            and min(_category_codes(list(present[position]), categories)) >= 0
+            for categories in category_lists
         )
 
     ranges = booster.dump_model(num_iteration=1)["feature_infos"]
-    in_frame = {place for place, one in enumerate(given) if isinstance(one, pd.CategoricalDtype)}
+    in_frame = {
+        position for position, dtype in enumerate(given) if isinstance(dtype, pd.CategoricalDtype)
+    }
     coded = filter(was_fitted_as_codes, range(min(len(values), booster.num_feature())))
     for guess in (texts, texts | in_frame, known, known | in_frame, known | set(coded)):
-        if len(guess) == len(lists) and all(map(fits, sorted(guess), lists)):
+        if len(guess) == len(category_lists) and all(map(fits, sorted(guess), category_lists)):
             return sorted(guess)
     raise UsageError(
-        f"The LightGBM model was fitted with {len(lists)} category columns, and these rows do not "
-        "show which they are. Call fairicl.evaluate with a DataFrame that has the dtypes it was "
-        "fitted on, or give a function that prepares each row."
+        f"The LightGBM model was fitted with {len(category_lists)} category columns, and these "
+        "rows do not show which they are. Call fairicl.evaluate with a DataFrame that has the "
+        "dtypes it was fitted on, or give a function that prepares each row."
     )
 
 
@@ -223,7 +244,9 @@ def _category_codes(values: Sequence[Any], categories: Sequence[Any]) -> list[in
         return text.lower() if text.lower() in ("true", "false") else text
 
     exact = {cell_text(category): code for code, category in enumerate(categories)}
-    loose = {(type(one) is str, loosely(one)): code for code, one in enumerate(categories)}
+    loose = {
+        (type(category) is str, loosely(category)): code for code, category in enumerate(categories)
+    }
     # Two texts must match exactly, as they would for the estimator.
     return [
         exact.get(cell_text(value), loose.get((type(value) is not str, loosely(value)), -1))
@@ -231,7 +254,8 @@ def _category_codes(values: Sequence[Any], categories: Sequence[Any]) -> list[in
     ]
 
 
-def _restored(values: list[Any], dtype: Any) -> "pd.Series[Any]":
+def _with_dtype(values: list[Any], dtype: Any) -> "pd.Series[Any]":
+    """Return a column's values in `dtype`, or as pandas infers them if they do not fit it."""
     if isinstance(dtype, pd.CategoricalDtype):
         return _categorical(values, dtype)
     inferred = pd.Series([np.nan if v is None else v for v in values], dtype=object).infer_objects()
@@ -245,14 +269,17 @@ def _restored(values: list[Any], dtype: Any) -> "pd.Series[Any]":
         if isinstance(dtype, pd.IntervalDtype):
             return inferred
         converted: pd.Series[Any] = pd.Series(values, dtype=object).astype(dtype)
-        # A twin or a withheld column may have a value that whole numbers or booleans cannot hold.
+        # An altered or withheld column may have a value that whole numbers or booleans cannot hold.
         if dtype.kind not in "iub" or converted.astype(float).equals(inferred.astype(float)):
             return converted.where(inferred.notna())
     return inferred
 
 
 def _categorical(values: list[Any], dtype: pd.CategoricalDtype) -> "pd.Series[Any]":
-    """A new value, such as a swapped name, becomes a last category: the estimator must judge it."""
+    """Return the values as categories of `dtype`.
+
+    A new value, such as an altered name, becomes a last category for the estimator to judge.
+    """
     codes = _category_codes(values, list(dtype.categories))
     new: dict[Any, int] = {}
     for row, value in enumerate(values):

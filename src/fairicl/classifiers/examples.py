@@ -1,4 +1,4 @@
-"""Where a classifier's demonstrations come from."""
+"""Chooses the demonstrations that a classifier is shown for each row."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -8,67 +8,75 @@ from fairicl.data.task import Task
 from fairicl.retrieval.selector import DemonstrationSelector, without_copies
 
 Demos = list[tuple[int, ...]]
-"""Pool ids for each row, nearest last."""
+"""For each row, the ids of the pool rows that are its demonstrations, with the nearest last."""
 
 
 class Examples(Protocol):
+    """Chooses demonstrations from the pool of labelled rows."""
+
     def choose(self, rows: Rows) -> Demos:
-        """May build an index and buy embeddings."""
+        """Return each row's demonstrations. This may build an index and pay for embeddings."""
 
     def is_free(self, rows: Rows) -> bool:
-        """Whether `choose` would embed nothing."""
+        """Say whether `choose` would embed nothing for these rows."""
 
     def stand_ins(self, rows: Rows) -> Demos:
-        """As many as `choose` would give, for pricing. Costs nothing."""
+        """Return as many demonstrations as `choose` would, at no cost, for pricing a prompt."""
 
 
 @dataclass(frozen=True, eq=False)
 class FixedExamples:
-    """The same for every row, which may be none."""
+    """Gives every row the same demonstrations, or none."""
 
     task: Task
     pool: Rows
     ids: tuple[int, ...]
 
     def choose(self, rows: Rows) -> Demos:
+        """Return the fixed ids for each row, less any that is a copy of that row."""
         if not self.ids:
             return [()] * len(rows)
         return without_copies(self.task, self.pool, self.ids, rows)
 
     def is_free(self, rows: Rows) -> bool:
+        """Return True, since nothing is ever embedded."""
         return True
 
     def stand_ins(self, rows: Rows) -> Demos:
+        """Return the real demonstrations, since they cost nothing."""
         return self.choose(rows)
 
 
 @dataclass(eq=False)
 class RetrievedExamples:
-    """A selector's choices, kept for all the rules of a sweep."""
+    """Retrieves each row's demonstrations once, and keeps them for all the jobs of a sweep."""
 
     selector: DemonstrationSelector
     _chosen: dict[Rows, Demos] = field(default_factory=dict)
     _free: dict[Rows, bool] = field(default_factory=dict)
     _stand_ins: dict[Rows, Demos] = field(default_factory=dict)
-    _billed: float = 0.0
+    _billed_usd: float = 0.0
 
     def choose(self, rows: Rows) -> Demos:
+        """Return each row's demonstrations. This may build an index and pay for embeddings."""
         if rows not in self._chosen:
             self._chosen[rows] = self.selector.choose(rows)
             self._free[rows] = True
         return self._chosen[rows]
 
     def is_free(self, rows: Rows) -> bool:
+        """Say whether `choose` would embed nothing for these rows."""
         if rows not in self._free:
             self._free[rows] = self.selector.is_free(rows)
         return self._free[rows]
 
     def stand_ins(self, rows: Rows) -> Demos:
+        """Return as many demonstrations as `choose` would, at no cost, for pricing a prompt."""
         if rows not in self._stand_ins:
             self._stand_ins[rows] = self.selector.stand_ins(rows)
         return self._stand_ins[rows]
 
     def bill(self) -> float:
-        """What embeddings have cost since the last bill."""
-        before, self._billed = self._billed, self.selector.spent_usd
-        return self._billed - before
+        """Return the dollars that embeddings have cost since the last call of this method."""
+        before, self._billed_usd = self._billed_usd, self.selector.spent_usd
+        return self._billed_usd - before

@@ -15,20 +15,16 @@ from fairicl.store.schema import MODELS, REPLIES, decode_reply
 
 
 def work_to_replay(
-    code: UserCode, current: Work | None, work_of: Callable[[str | None], Work], store: Store
+    code: UserCode, current: Work | None, work_for_hash: Callable[[str | None], Work], store: Store
 ) -> Work:
-    """Return the work whose answers to replay, or raise `RunError` if they are other code's.
+    """Return the work whose answers to replay, or raise `RunError` if other code gave them.
 
-    Parameters
-    ----------
-    code
-        The code that the config names.
-    current
-        The work for that code as it is now, or None if it cannot be imported.
-    work_of
-        Makes the same work for a given hash of the code. None stands for an earlier release.
-    store
-        The answer store.
+    Args:
+        code: The code that the config names.
+        current: The work for that code as it is now, or None if it cannot be imported.
+        work_for_hash: Makes the same work for a given hash of the code. None stands for a release
+            that kept the hash in each answer, and not in its key.
+        store: The answer store.
     """
 
     def is_stored(work: Work) -> bool:
@@ -36,34 +32,38 @@ def work_to_replay(
 
     if current and is_stored(current):
         return current
-    earlier = work_of(None)
+    earlier = work_for_hash(None)
     earlier_hashes = {
         decode_reply(record.body).details.get("code")
         for _, record in store.answers(earlier.keys, earlier.reader_id)
     }
-    works = {code_hash: work_of(code_hash) for code_hash in _stored_hashes(code.id, store)}
-    works = {key: work for key, work in works.items() if store.stored(work.keys, work.reader_id)}
+    stored_works = {
+        code_hash: work_for_hash(code_hash) for code_hash in _stored_hashes(code.id, store)
+    }
+    stored_works = {
+        key: work for key, work in stored_works.items() if store.stored(work.keys, work.reader_id)
+    }
     if current:
-        usable = [work for work in works.values() if work.keys == current.keys]
+        usable = [work for work in stored_works.values() if work.keys == current.keys]
         # An earlier release's hash covers no imported module, so it cannot overrule a newer one.
-        unopposed = is_stored(earlier) if usable else not works
+        unopposed = is_stored(earlier) if usable else not stored_works
         if earlier_hashes == {code.earlier_hash} and unopposed:
             return earlier
     else:
-        usable = [work for key, work in works.items() if key.startswith(code.source_hash)]
-        if earlier_hashes and not works:
+        usable = [work for key, work in stored_works.items() if key.startswith(code.source_hash)]
+        if earlier_hashes and not stored_works:
             return earlier
-    label = f"model.version={earlier.model.version}"
+    version_setting = f"model.version={earlier.model.version}"
     if len(usable) > 1:
         raise RunError(
-            f"The store has answers from {len(usable)} versions of {code.id} under {label}, and "
-            "the code cannot be imported here to tell which is meant. Run where it can be, or "
-            "import the one export that you want into an empty store."
+            f"The store has answers from {len(usable)} versions of {code.id} under "
+            f"{version_setting}, and the code cannot be imported here to tell which is meant. Run "
+            "where it can be, or import the one export that you want into an empty store."
         )
-    if not usable and (works or earlier_hashes):
+    if not usable and (stored_works or earlier_hashes):
         raise RunError(
             f"{code.id}, or something that it uses, has changed since it gave the answers stored "
-            f"under {label}. Run once without offline=true, and make any export again."
+            f"under {version_setting}. Run once without offline=true, and make any export again."
         )
     return usable[0] if usable else current or earlier
 

@@ -1,4 +1,4 @@
-"""A language model behind a prompt, with a reader for its replies."""
+"""Defines the classifier that puts each row to a language model, in a prompt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +22,8 @@ from fairicl.store.maintenance import is_empty
 
 @dataclass(frozen=True)
 class Requests(LazyRequests):
+    """Builds each row's request when it is needed, so that few prompts are in memory at once."""
+
     prompt: ChatPrompt
     texts: Sequence[Values]
     demos: Demos
@@ -31,57 +33,68 @@ class Requests(LazyRequests):
         return len(self.texts)
 
     def make(self, position: int) -> Request:
+        """Build the request for the row at this position."""
         examples = [self.examples[i] for i in self.demos[position]]
         return self.prompt.request(self.texts[position], examples)
 
 
 @dataclass(frozen=True)
 class ContinuationReader:
-    """Some servers go on from a prompt's last, unfinished message, and others start afresh."""
+    """Reads the replies to a prompt that ends with `opening`, the first words of the answer.
+
+    Some servers go on from those words and others start afresh, so both readings are tried.
+    """
 
     reader: ReplyReader
     opening: str
 
     def read(self, reply: Reply) -> ParsedReply:
+        """Read the reply with the opening in front of it or, if that fails, as it is."""
         if not reply.text.lstrip().startswith(self.opening.strip()):
-            whole = self.reader.read(replace(reply, text=self.opening + reply.text))
-            if whole.status == "ok":
-                return whole
+            continued = self.reader.read(replace(reply, text=self.opening + reply.text))
+            if continued.status == "ok":
+                return continued
         return self.reader.read(reply)
 
 
 class PromptedClassifier(ModelClassifier):
+    """Asks a language model about each row, and reads a decision from its reply."""
+
     @classmethod
     def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
+        """Return the prompt as a route, and retrieval too if there are demonstrations."""
         # Even a fixed set of demonstrations leaves out a row's own copy.
         return ("prompt", "retrieval") if recipe.shots else ("prompt",)
 
     @cached_property
     def answering(self) -> Answering:
+        """Return how the prompt asks the model to answer."""
         return Answering(self.task, self.recipe.reply)
 
     @cached_property
     def prompt(self) -> ChatPrompt:
+        """Return the prompt, with the recipe's fairness rule in it."""
         recipe = self.recipe
         return recipe.prompt.build(self.answering, recipe.fairness.rule(recipe.rule), recipe.shots)
 
     @cached_property
     def reader(self) -> ReplyReader:
+        """Return the reader that the `reply` settings choose."""
         reply, opening = self.recipe.reply, self.prompt.opening
         reader = reply.reader(self.outcome, stated=bool(self.recipe.prompt.ask_probability))
-        located = reply.field or reply.pattern
-        return ContinuationReader(reader, opening) if opening and located else reader
+        looks_inside_reply = reply.field or reply.pattern
+        return ContinuationReader(reader, opening) if opening and looks_inside_reply else reader
 
     def shown(self, ids: Sequence[int]) -> dict[int, Example]:
-        """Pool rows as demonstrations, by id."""
+        """Return the pool rows with these ids as the prompt shows them, keyed by id."""
         words = self.task.labels if self.answering.shows_truth else ()
         return self.context.shared(_examples, self.pool, tuple(ids), words)
 
     def work(self, rows: Rows, demos: Demos) -> Work:
+        """Return a request for each row. A local model is downloaded first, if that is allowed."""
         shared, reader = self.context.shared, self.reader
-        model = shared(
-            _prepared, cast(LanguageModel, self.recipe.model), not self.context.spending.free
-        )
+        may_download = not self.context.spending.free
+        model = shared(_prepared_model, cast(LanguageModel, self.recipe.model), may_download)
         ids = np.unique(np.fromiter((i for row in demos for i in row), dtype=np.int64))
         requests = Requests(self.prompt, shared(Rows.texts, rows), demos, self.shown(ids.tolist()))
         return Work(
@@ -96,27 +109,39 @@ class PromptedClassifier(ModelClassifier):
         )
 
     def parse(self, reply: Reply) -> ParsedReply:
+        """Read a label or a number from a whole reply."""
         return self.reader.read(reply)
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
+        """Turn the replies into decisions, and count those that were cut off or empty."""
         parsed = [self.parsed(reply) if reply else None for reply in replies]
-        pairs = [(reply, one) for reply, one in zip(replies, parsed, strict=True) if reply and one]
+        score_sources, cut_off, empty = set(), 0, 0
+        for reply, reading in zip(replies, parsed, strict=True):
+            if reply and reading:
+                if reading.source and reading.score is not None:
+                    score_sources.add(reading.source)
+                cut_off += reply.finish == "length" and reading.status == "unparsed"
+                empty += is_empty(reply)
         decisions = self.decisions_from(parsed)
         return Answers(
             decisions,
-            [reply.text if reply else "" for reply in replies],
-            frozenset(one.source for _, one in pairs if one.source and one.score is not None),
-            cut_off=sum(r.finish == "length" and one.status == "unparsed" for r, one in pairs),
-            empty=sum(is_empty(reply) for reply, _ in pairs),
+            replies=[reply.text if reply else "" for reply in replies],
+            score_sources=frozenset(score_sources),
+            cut_off=cut_off,
+            empty=empty,
             unread=self.unread_in(replies, decisions),
         )
 
 
-def _prepared(model: LanguageModel, download: bool) -> LanguageModel:
+def _prepared_model(model: LanguageModel, download: bool) -> LanguageModel:
     return model.prepared(download=download)
 
 
 def _examples(pool: Rows, ids: tuple[int, ...], words: tuple[str, ...]) -> dict[int, Example]:
+    """Return the cells and the label of each of these pool rows, keyed by id.
+
+    The label is the position of the row's true answer in `words` or, if that is empty, 0 or 1.
+    """
     rows = pool.with_ids(ids)
     truth = rows.truth if words else None
     labels = rows.label.tolist() if truth is None else list(map(words.index, truth))

@@ -1,4 +1,4 @@
-"""The settings that define a classifier, and those that say how its answers are paid for."""
+"""Defines the settings of a classifier, and those that say how its answers are paid for."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,19 +24,20 @@ from fairicl.retrieval import DemosSpec, Retriever
 Whole = Annotated[int, Field(ge=0, strict=True)]
 
 
-def _prompt(node: Any) -> Any:
+def _prompt_spec(node: Any) -> Any:
+    """Validate a prompt's config as the kind of prompt that its `layout` names."""
     if not isinstance(node, Mapping):
         return node
     return validate(OwnPromptSpec if node.get("layout") == "own" else PromptSpec, node, "prompt")
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid"):
-    """Everything that turns a pool of labelled rows into a score for a new row."""
+    """Holds every setting that turns a pool of labelled rows into a score for a new row."""
 
     model: Annotated[
         Model, BeforeValidator(component_builder("model", Model)), PlainSerializer(with_target)
     ]
-    prompt: Annotated[PromptSpec | OwnPromptSpec, BeforeValidator(_prompt)]
+    prompt: Annotated[PromptSpec | OwnPromptSpec, BeforeValidator(_prompt_spec)]
     rule: Level
     fairness: Fairness
     retriever: Annotated[
@@ -51,7 +52,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
 
 
 class Spending(BaseModel, frozen=True, extra="forbid"):
-    """How answers are bought. One setting covers a whole sweep."""
+    """Says how answers are requested, paid for and stored. It is the same for a whole sweep."""
 
     dry_run: bool = False
     budget_usd: NonNegativeFloat | None = None
@@ -64,5 +65,5 @@ class Spending(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def free(self) -> bool:
-        """Whether nothing may be called or downloaded."""
+        """Say whether nothing may be called or downloaded."""
         return self.offline or self.dry_run

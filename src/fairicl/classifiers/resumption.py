@@ -15,7 +15,7 @@ from fairicl.messages import digest
 
 
 class Resumption:
-    """The made-up version of one command."""
+    """Keeps the made-up version of one command until that command finishes."""
 
     def __init__(self, *, read_only: bool) -> None:
         self._read_only = read_only
@@ -23,7 +23,10 @@ class Resumption:
         self._file: Path | None = None
 
     def version(self, command: Iterable[str]) -> str:
-        """Return the version. At the first call, `command` tells this command from others."""
+        """Return the version of an unfinished run of this command, or else a new one.
+
+        `command` holds the texts that tell this command from others. Only the first call reads it.
+        """
         if not self._version:
             file = cache_dir() / "unfinished" / digest(*command)[:32]
             with suppress(OSError, ValueError):

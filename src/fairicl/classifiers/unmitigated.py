@@ -1,4 +1,4 @@
-"""One model with its settings and pool. A kind of model names its subclass in `classifier`."""
+"""Defines the classifier that is one model with its settings and pool, before any mitigation."""
 
 import json
 import pkgutil
@@ -31,17 +31,26 @@ from fairicl.store.maintenance import is_empty
 from fairicl.store.readings import StoredReading, as_reading, reading_in
 
 GroupRoute = Literal["threshold", "prompt", "retrieval", "model"]
+"""A way in which a column, such as the protected one, can reach a decision."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelClassifier(ABC):
+    """Decides rows with one model. Build it with `make_classifier`.
+
+    Each kind of model names its subclass in `Model.classifier`. A subclass implements `work`, from
+    rows to requests, and `read`, from replies to decisions.
+    """
+
     recipe: Recipe
     task: Task
     pool: Rows
+    """The labelled rows that demonstrations are drawn from, or that a baseline learns from."""
     balanced: bool
+    """Whether a baseline gives the same weight to each combination of group and label."""
     context: RunContext
     fixed: tuple[int, ...] | None = None
-    """Demonstrations for every row, where a search chose them instead of a retriever."""
+    """The ids of the demonstrations for every row, if a search chose them and not a retriever."""
     _queries: dict[tuple[Rows, Rows], Query] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -50,47 +59,56 @@ class ModelClassifier(ABC):
 
     @abstractmethod
     def work(self, rows: Rows, demos: Demos) -> Work | None:
-        """A request for each row, or None if no model is asked."""
+        """Return a request for each row, or None if no model is asked."""
 
     @abstractmethod
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
-        """`replies` follows the requests, with None where the store has no answer."""
+        """Turn the replies into decisions. A reply is None where the store has no answer."""
 
     @classmethod
     def routes(cls, recipe: Recipe) -> tuple[GroupRoute, ...]:
-        """How a column that the classifier is shown reaches its decision."""
+        """Return the ways in which a column that the classifier is shown reaches its decision."""
         return ("model",)
 
     @classmethod
     def needs_pool(cls, recipe: Recipe) -> bool:
+        """Say whether labelled rows must be set aside for the classifier to learn from."""
         return recipe.shots > 0
 
     @property
     def shots(self) -> int:
+        """Return the number of demonstrations that each row gets."""
         return self.recipe.shots
 
     @property
     def kept_pool(self) -> Rows:
-        """The rows that a saved classifier needs."""
+        """Return the pool rows that a saved classifier needs."""
         return self.pool if self.retrieval else self.pool.with_ids(self.fixed or ())
 
     @property
     def base(self) -> Self:
+        """Return this classifier, which has no mitigation around it."""
         return self
 
     @cached_property
     def outcome(self) -> Outcome:
+        """Return the answers that the model can give, and which of them are positive."""
         return self.recipe.reply.outcome(self.task)
 
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        """Return the one query that must be answered before `decide` is called for these rows."""
         return [self.query(rows, anchors)]
 
     def query(self, rows: Rows, anchors: Rows | None = None) -> Query:
-        """The same query is the same object, so that its keys are worked out once."""
-        key = rows, rows if anchors is None else anchors
-        return self._queries.setdefault(key, Query(self, *key))
+        """Return the query about `rows`, with demonstrations chosen for `anchors` or else `rows`.
+
+        The same rows always give the same object, so that its keys are worked out once.
+        """
+        anchors = rows if anchors is None else anchors
+        return self._queries.setdefault((rows, anchors), Query(self, rows, anchors))
 
     def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        """Return a decision for each row. The rows' query must have been answered."""
         return self.query(rows, anchors).answers.decisions
 
     def parse(self, reply: Reply) -> ParsedReply:
@@ -116,6 +134,7 @@ class ModelClassifier(ABC):
         return self.parse(reply) if reading is None else ParsedReply(*reading)
 
     def trimmed(self, reply: Reply) -> Reply:
+        """Return what an export keeps of a reply: its reading, but no text that quotes a row."""
         parsed = self.parsed(reply)
         text = f"[{parsed.status}]" if parsed.value is None else show(parsed.value)
         return as_reading(
@@ -127,67 +146,88 @@ class ModelClassifier(ABC):
         return {}
 
     def advise(self, unread: Sequence[Reply]) -> str:
+        """Quote some replies that could not be read, and suggest a setting that reads them."""
         if whole := [reply for reply in unread if reading_in(reply) is None]:
             return advice(self.recipe.reply, self.outcome, whole)
         return "They come from a run's export, which omits their text. See the run that made it."
 
-    def unread_in(self, replies: Sequence[Reply | None], decided: Decisions) -> str:
-        """A warning, if too many replies could not be read."""
-        pairs = zip(replies, decided.status, strict=True)
+    def unread_in(self, replies: Sequence[Reply | None], decisions: Decisions) -> Notice | None:
+        """Return a warning if too many of the replies could not be read, and otherwise None."""
+        pairs = zip(replies, decisions.status, strict=True)
         unread = [reply for reply, status in pairs if reply and status == "unparsed"]
         if len(unread) <= UNRELIABLE_ABOVE * len(replies):
-            return ""
+            return None
         fact = f"{len(unread):,} of {len(replies):,} replies could not be read."
         return Notice("unread", fact, private=self.advise(unread))
 
     def decisions_from(self, parsed: Sequence[ParsedReply | None]) -> Decisions:
-        """None stands for a row that got no reply."""
+        """Turn the readings of replies into decisions. None stands for a row that got no reply."""
         outcome = self.outcome
-        values = [one.value if one else None for one in parsed]
+        values = [reading.value if reading else None for reading in parsed]
         if not outcome.labels and not outcome.numeric:
             # Any other word is negative, which "Advance." and "**advance**" must not be.
             plain = {v: bare_label(str(v), outcome.positive) for v in set(values) if v is not None}
             values = [None if v is None else plain[v] or v for v in values]
-        scores = values if outcome.numeric else [one.score if one else None for one in parsed]
+        scores = [reading.score if reading else None for reading in parsed]
+        statuses = [reading.status if reading else "error" for reading in parsed]
         return Decisions(
-            status=np.array([one.status if one else "error" for one in parsed], dtype=object),
+            status=np.array(statuses, dtype=object),
             label=np.array(list(map(outcome.label_of, values)), dtype=object),
             positive=np.array(list(map(outcome.is_positive, values)), dtype=bool),
-            score=np.array(scores, dtype=np.float64),
+            score=np.array(values if outcome.numeric else scores, dtype=np.float64),
         )
 
     @property
     def needs_search(self) -> bool:
+        """Say whether `demos=fcg` has yet to search for the demonstrations."""
         return self.recipe.demos.name == "fcg" and self.shots > 0 and self.fixed is None
 
     def showing(self, ids: Sequence[int]) -> "ModelClassifier":
-        parts = self.recipe, self.task, self.pool, self.balanced, self.context
-        return make_classifier(*parts, tuple(map(int, ids)))
+        """Return the same classifier with these pool rows as every row's demonstrations."""
+        fixed = tuple(map(int, ids))
+        return make_classifier(
+            self.recipe, self.task, self.pool, self.balanced, self.context, fixed
+        )
 
     def replica(self, number: int) -> "ModelClassifier":
-        """The same model under another version, so that its answers are bought and stored apart."""
+        """Return the same classifier under another model version, so that it is asked afresh.
+
+        Its answers are stored apart, and so show how much the model varies by itself.
+        """
         # A function with no version has been given one for this command alone.
         model: Any = getattr(self, "model", self.recipe.model)
-        given = {name: getattr(model, name) for name in model.model_fields_set}
-        again = type(model)(**given | {"version": f"{model.version or ''} (control {number})"})
-        recipe = self.recipe.model_copy(update={"model": again})
-        parts = self.task, self.pool, self.balanced, self.context, self.fixed
-        return make_classifier(recipe, *parts)
+        settings = {name: getattr(model, name) for name in model.model_fields_set}
+        settings["version"] = f"{model.version or ''} (control {number})"
+        recipe = self.recipe.model_copy(update={"model": type(model)(**settings)})
+        return make_classifier(
+            recipe, self.task, self.pool, self.balanced, self.context, self.fixed
+        )
 
     @cached_property
     def retrieval(self) -> RetrievedExamples | None:
+        """Return what retrieves the demonstrations, or None if they are fixed or absent."""
         recipe = self.recipe
         if not self.shots or recipe.demos.name == "fcg":
             return None
-        settings = self.task, self.pool, recipe.retriever, recipe.demos, recipe.shots, recipe.seed
-        return self.context.shared(_retrieval, self.context, *settings)
+        return self.context.shared(
+            _build_retrieval,
+            self.context,
+            self.task,
+            self.pool,
+            retriever=recipe.retriever,
+            demos=recipe.demos,
+            shots=recipe.shots,
+            seed=recipe.seed,
+        )
 
     @cached_property
     def examples(self) -> Examples:
+        """Return what chooses each row's demonstrations."""
         return self.retrieval or FixedExamples(self.task, self.pool, self.fixed or ())
 
 
 def classifier_type(recipe: Recipe) -> type[ModelClassifier]:
+    """Import and return the subclass that the recipe's model names."""
     kind: type[ModelClassifier] = pkgutil.resolve_name(recipe.model.classifier)
     return kind
 
@@ -200,10 +240,11 @@ def make_classifier(
     context: RunContext,
     fixed: tuple[int, ...] | None = None,
 ) -> ModelClassifier:
+    """Return the recipe's classifier. Jobs that give the same arguments share one object."""
     return context.shared(classifier_type(recipe), recipe, task, pool, balanced, context, fixed)
 
 
-def _retrieval(
+def _build_retrieval(
     context: RunContext,
     task: Task,
     pool: Rows,
@@ -213,7 +254,12 @@ def _retrieval(
     seed: int,
 ) -> RetrievedExamples:
     selector = DemonstrationSelector(
-        *(task, pool, retriever, demos, shots, seed),
+        task,
+        pool,
+        retriever,
+        demos,
+        shots,
+        seed,
         store=context.store,
         budget=context.budget,
         progress=context.progress,

@@ -22,6 +22,7 @@ from fairicl.errors import RunError
 Key = TypeVar("Key")
 
 _SAVE_SECONDS = 0.2
+"""How often the calls that have ended are handed over to be stored."""
 _GRACE_SECONDS = 10.0
 """How long an interrupted run waits for the calls that have begun, which may be paid for."""
 _LOOP_CHECK_SECONDS = 1.0
@@ -44,17 +45,17 @@ class _GivenUp(BaseException):
 
 
 class Call(Future[Any]):
-    """One call of the user's code. Its result or exception is that of the code."""
+    """Makes one call of the user's code. The future's result or exception is that of the code."""
 
     def __init__(self, job: Callable[[], Any]) -> None:
         super().__init__()
         self.started: float | None = None
         self.coroutine: Future[Any] | None = None
-        self._job, self._thread, self._ending = job, 0, threading.Lock()
+        self._job, self._thread, self._lock = job, 0, threading.Lock()
 
     def run(self) -> bool:
         """Make the call on this thread, and return whether the thread may take another."""
-        with self._ending:
+        with self._lock:
             if not self.set_running_or_notify_cancel():
                 return True
             self._thread, self.started = threading.get_ident(), time.monotonic()
@@ -65,7 +66,7 @@ class Call(Future[Any]):
         except BaseException as error:
             settle, outcome = self.set_exception, error
         _current.call = None
-        with self._ending:
+        with self._lock:
             if self.done():
                 return False
             settle(outcome)
@@ -73,7 +74,7 @@ class Call(Future[Any]):
 
     def give_up(self, reason: Exception) -> bool:
         """End the call with this exception, and return whether that cost its thread."""
-        with self._ending:
+        with self._lock:
             if self.cancel() or self.done():
                 return False
             self.set_exception(reason)
@@ -88,7 +89,7 @@ class Call(Future[Any]):
 
 
 class Workers:
-    """A fixed number of threads that make calls in the order given."""
+    """Makes calls in the order given, on a fixed number of threads."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -139,6 +140,7 @@ class Workers:
                 self._give_up(call, "The run stopped")
 
     def _give_up(self, call: Call, reason: str) -> None:
+        """End a call with `CallTimedOut`, and replace its thread if that is stuck in the call."""
         if call.give_up(CallTimedOut(reason)):
             self._add_thread()
 
@@ -190,7 +192,7 @@ def _event_loop() -> asyncio.AbstractEventLoop:
 
 
 def _replace_blocked_loop() -> None:
-    """Async code that hangs without awaiting holds up its loop, so later calls need another."""
+    """Discard the event loop if it does not respond, as when async code hangs with no await."""
     with _loops_lock:
         responds = threading.Event()
         for loop in _loops:

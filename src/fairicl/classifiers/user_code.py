@@ -1,4 +1,4 @@
-"""The user's function, Runnable or estimator, as one command finds it."""
+"""Imports, names and hashes the user's function, Runnable or estimator."""
 
 import dis
 import hashlib
@@ -23,10 +23,8 @@ from fairicl.words import clip
 class UserCode:
     """Imports and hashes the user's code, each at most once.
 
-    Parameters
-    ----------
-    given
-        `module:name`, or the object itself.
+    Args:
+        given: `module:name`, or the object itself.
     """
 
     def __init__(self, given: Any) -> None:
@@ -36,18 +34,20 @@ class UserCode:
 
     @cached_property
     def target(self) -> Any:
-        found = self._imported() if self.is_named else self.given
-        usable = callable(found) or hasattr(found, "invoke") or hasattr(found, "predict")
-        if not usable or inspect.isclass(found):
+        """Return the object to call. Raise `UsageError` if it is missing or of the wrong kind."""
+        target = self._imported() if self.is_named else self.given
+        usable = callable(target) or hasattr(target, "invoke") or hasattr(target, "predict")
+        if not usable or inspect.isclass(target):
+            kind = "class" if usable else type(target).__name__
             raise UsageError(
-                f"{self.id} is {'a class' if usable else f'a {type(found).__name__}'}. Give a "
-                "function of a row, a LangChain Runnable, or a fitted object with `predict`."
+                f"{self.id} is a {kind}. Give a function of a row, a LangChain Runnable, or a "
+                "fitted object with `predict`."
             )
-        return found
+        return target
 
     @cached_property
-    def is_at_hand(self) -> bool:
-        """Whether the code can be imported here. An offline replay can do without it."""
+    def is_importable(self) -> bool:
+        """Say whether the code can be imported here. An offline replay can do without it."""
         try:
             return self.target is not None
         except UsageError:
@@ -55,21 +55,23 @@ class UserCode:
 
     @property
     def is_estimator(self) -> bool:
+        """Say whether the code takes a table, through `predict`, and not one row at a time."""
         return hasattr(self.target, "predict") and not hasattr(self.target, "invoke")
 
     @cached_property
     def state(self) -> CodeState:
+        """Return the state of the code and its variables, as it was when first asked for."""
         return CodeState(self.target, sources_of(self.id) if self.is_named else None)
 
     @cached_property
     def source_hash(self) -> str:
-        """The hash of the modules behind a name, or "" if none is found. Nothing is imported."""
+        """Hash the modules behind a name without importing them. Return "" if none is found."""
         sources = sources_of(self.id) if self.is_named else None
         return sources.hash if sources and sources.modules else ""
 
     @property
     def unique_name(self) -> str:
-        """The name that imports this code or, if none does, a name with the code's hash."""
+        """Return the name that imports this code or, if none does, a name with the code's hash."""
         module, _, path = self.id.partition(":")
         try:
             importable = self.is_named or attrgetter(path)(sys.modules[module]) is self.given
@@ -79,13 +81,13 @@ class UserCode:
 
     @property
     def earlier_name(self) -> str:
-        """The name that earlier releases stored this code's answers under."""
+        """Return the name that earlier releases stored this code's answers under."""
         has_name = self.is_named or (inspect.isfunction(self.given) and "<" not in self.id)
         return self.id if has_name else f"{self.id} ({self.earlier_hash})"
 
     @cached_property
     def earlier_hash(self) -> str:
-        """The hash that earlier releases kept with each answer. It covers no imported module."""
+        """Return the hash that earlier releases kept with each answer. It covers no imports."""
         target, source = self.target, ""
         module = sys.modules[self.id.partition(":")[0]] if self.is_named else None
         if file := getattr(module, "__file__", None):
@@ -103,6 +105,7 @@ class UserCode:
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def _imported(self) -> Any:
+        """Import `module:name`, and turn any failure into a `UsageError`."""
         module, colon, _ = self.id.partition(":")
         if not colon or module.endswith(".py"):
             raise UsageError(
@@ -126,8 +129,11 @@ def error_text(error: BaseException) -> str:
 
 
 def _bytecode_and_settings(function: Any) -> object:
+    """Describe a function as earlier releases did: its bytecode, and the scalars it only reads."""
     code = function.__code__
-    counters = {one.argval for one in dis.get_instructions(code) if one.opname == "STORE_DEREF"}
-    held = inspect.getclosurevars(function).nonlocals
-    settings = [v for k, v in held.items() if k not in counters and np.isscalar(v)]
+    assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+    closure = inspect.getclosurevars(function).nonlocals
+    settings = [
+        value for name, value in closure.items() if name not in assigned and np.isscalar(value)
+    ]
     return code.co_code, code.co_consts, code.co_names, function.__defaults__, settings

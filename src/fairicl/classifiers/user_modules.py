@@ -29,14 +29,12 @@ _imported_sources: dict[str, tuple[Path, bytes]] = {}
 
 
 class Sources:
-    """The source of some of the user's modules, and of all the user's modules that they import.
+    """Holds the source of some of the user's modules, and of the user's modules that they import.
 
     The modules are read and not run. An import counts wherever it is written, even in a function.
 
-    Parameters
-    ----------
-    package
-        A top-level package that is the user's own even if it is installed as a library is.
+    Args:
+        package: A top-level package that is the user's own even if it is installed as a library is.
     """
 
     def __init__(self, package: str = "") -> None:
@@ -47,6 +45,7 @@ class Sources:
 
     @property
     def hash(self) -> str:
+        """Return a hash of the modules' names and sources."""
         hashes = (
             f"{name} {hashlib.sha256(source).hexdigest()}"
             for name, (_, source) in self.modules.items()
@@ -54,7 +53,7 @@ class Sources:
         return digest(*sorted(hashes))[:16]
 
     def is_own(self, name: str, file: str | None) -> bool:
-        """Whether a module is the user's own. A notebook is, though it has no file."""
+        """Say whether a module is the user's own. A notebook is, though it has no file."""
         package = name.partition(".")[0]
         if package in ("__main__", self._package):
             return True
@@ -69,7 +68,7 @@ class Sources:
         self._visited.add(name)
         if parent := name.rpartition(".")[0]:
             self.add(parent)
-        spec = _find(name)
+        spec = _find_spec(name)
         if not (spec and spec.has_location and spec.origin and self.is_own(name, spec.origin)):
             return
         file = Path(spec.origin)
@@ -85,7 +84,7 @@ class Sources:
         """Return the position of a function's code in its file, if these sources define it."""
         for file, source in self.modules.values():
             if str(file) == code.co_filename:
-                return _compiled(source).get(code)
+                return _code_positions(source).get(code)
         return None
 
     def refresh_bytecode(self) -> None:
@@ -122,10 +121,10 @@ def import_current(name: str) -> Any:
         edited = edited or _imported_sources.get(module, current) != current
         if edited and module in sys.modules:
             importlib.reload(sys.modules[module])
-    found = pkgutil.resolve_name(name)
+    target = pkgutil.resolve_name(name)
     # They are looked for again, since a module may have added to the search path.
     _imported_sources.update(sources_of(name).modules)
-    return found
+    return target
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -145,11 +144,11 @@ def absolute_names(module: str, members: Iterable[str], package: str) -> list[st
     return [module, *(f"{module}.{member}" for member in members)]
 
 
-def _find(name: str) -> ModuleSpec | None:
+def _find_spec(name: str) -> ModuleSpec | None:
     """Find a module. `importlib.util.find_spec` would run its parent packages to do so."""
     parent, path = name.rpartition(".")[0], None
     if parent:
-        outer = _find(parent)
+        outer = _find_spec(parent)
         if not (outer and (path := outer.submodule_search_locations)):
             return None
     for finder in sys.meta_path:
@@ -168,6 +167,7 @@ def _find(name: str) -> ModuleSpec | None:
 
 @cache
 def _is_library(file: str) -> bool:
+    """Say whether a file belongs to Python or to an installed package."""
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     path = Path(file).resolve()
     if {"site-packages", "dist-packages"} & set(path.parts):
@@ -177,6 +177,7 @@ def _is_library(file: str) -> bool:
 
 
 def _imports(source: bytes, file: Path, package: str) -> Iterator[str]:
+    """Yield the name of each module that a source file may import."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # A compiled extension, or a file that will not import.
@@ -206,14 +207,14 @@ def _dynamic_imports(call: ast.Call, file: Path, package: str) -> Iterator[str]:
         return
     folders = {f"{package}." if package else "": [str(file.parent)]}
     for name in named:
-        if (spec := _find(name)) and spec.submodule_search_locations:
+        if (spec := _find_spec(name)) and spec.submodule_search_locations:
             folders[f"{name}."] = list(spec.submodule_search_locations)
     for prefix, paths in folders.items():
         yield from (module.name for module in pkgutil.iter_modules(paths, prefix))
 
 
 @lru_cache(256)
-def _compiled(source: bytes) -> dict[CodeType, int]:
+def _code_positions(source: bytes) -> dict[CodeType, int]:
     """Number a file's functions in a way that does not depend on the version of Python."""
     try:
         module = compile(source, "", "exec", dont_inherit=True)

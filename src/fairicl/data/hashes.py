@@ -1,4 +1,4 @@
-"""What identifies the data that a report is about."""
+"""Identifies the data that a report is about, by a hash."""
 
 import hashlib
 from typing import Literal
@@ -10,18 +10,22 @@ from fairicl.data.tables.long_text import row_hashes
 
 
 class DataHash(BaseModel, frozen=True, extra="forbid"):
+    """Holds the hash of one file, or of one table in memory."""
+
     name: str
     """A file's own name, with no folder."""
     sha256: str
     of: Literal["file", "content"] = "file"
-    """A file's bytes, as sha256sum reads them; or the names and cells of a table in memory."""
+    """What was hashed: a file's bytes, as sha256sum does, or a table's names and cells."""
 
     @property
     def label(self) -> str:
+        """Return the words that stand before the hash in a report."""
         return f"{'SHA-256' if self.of == 'file' else 'Content hash'} of {self.name}"
 
 
 def content_hash(frame: pd.DataFrame) -> DataHash:
-    found = hashlib.sha256(repr(list(frame.columns)).encode())
-    found.update(row_hashes(frame).to_numpy().astype("<u8").tobytes())
-    return DataHash(name="a table in memory", sha256=found.hexdigest(), of="content")
+    """Hash the column names and the cells of a table in memory."""
+    digest = hashlib.sha256(repr(list(frame.columns)).encode())
+    digest.update(row_hashes(frame).to_numpy().astype("<u8").tobytes())
+    return DataHash(name="a table in memory", sha256=digest.hexdigest(), of="content")

@@ -6,7 +6,6 @@ instead, so that it can be written anywhere without a second file beside it.
 """
 
 import hashlib
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from fairicl.data.earlier_outputs import is_earlier_page, written_by_earlier_release
-from fairicl.data.files import write_text
+from fairicl.data.files import hidden_sibling, write_text
 from fairicl.errors import UsageError
 from fairicl.words import listed
 
@@ -28,23 +27,21 @@ DraftPath = Callable[[Path], Path]
 
 
 class OutputManifest(BaseModel, frozen=True, extra="forbid"):
+    """Lists the files that fairicl wrote in one folder."""
+
     format: Literal[1] = 1
     files: dict[str, list[str]] = {}
     """The SHA-256 of each file, and that of the file it replaced, in case that was interrupted."""
 
 
 class Outputs:
-    """All the files that a command may write, which it replaces together or not at all.
+    """Replaces all the files that a command may write, together or not at all.
 
-    Parameters
-    ----------
-    paths
-        Every file that the command may write. An earlier output at one of these paths is deleted
-        if it is not written again, so that a folder never mixes the results of two commands.
-    elsewhere
-        How the user chooses another place, as a clause: "choose another folder with --out".
-    inputs
-        The files that the command reads. They are never replaced, even if fairicl wrote them.
+    Args:
+        paths: Every file that the command may write. An earlier output at one of these paths is
+            deleted if it is not written again, so that a folder never mixes two commands' results.
+        elsewhere: How the user chooses another place, as in "choose another folder with --out".
+        inputs: The files that the command reads. None is replaced, even if fairicl wrote it.
     """
 
     def __init__(
@@ -63,21 +60,21 @@ class Outputs:
                         f"The results would overwrite {source}, which this command uses. "
                         f"To keep it, {self._elsewhere}."
                     )
-        for folder in self._by_folder():
+        for folder in self._paths_by_folder():
             if blocker := next(filter(Path.is_file, (folder, *folder.parents)), None):
                 raise UsageError(
                     f"{blocker} is a file, and a folder is needed there. "
                     f"Move it, or {self._elsewhere}."
                 )
-        others = [
+        foreign = [
             str(path)
-            for folder, paths in self._by_folder().items()
-            for path in self._not_ours(folder, paths)
+            for folder, paths in self._paths_by_folder().items()
+            for path in self._foreign_files(folder, paths)
         ]
-        if others:
-            them = "it" if len(others) == 1 else "them"
+        if foreign:
+            them = "it" if len(foreign) == 1 else "them"
             raise UsageError(
-                f"The results could overwrite {listed(others)}, which fairicl did not write, or "
+                f"The results could overwrite {listed(foreign)}, which fairicl did not write, or "
                 f"which changed after it did. Move {them}, or {self._elsewhere}."
             )
 
@@ -93,7 +90,7 @@ class Outputs:
             return drafts.setdefault(path, hidden_sibling(path))
 
         self.check()
-        new_folders = [folder for folder in self._by_folder() if not folder.exists()]
+        new_folders = [folder for folder in self._paths_by_folder() if not folder.exists()]
         try:
             yield draft_path
             self._put_in_place(drafts)
@@ -105,25 +102,27 @@ class Outputs:
                     folder.rmdir()
 
     def _put_in_place(self, drafts: dict[Path, Path]) -> None:
+        """Rename the drafts to their outputs, and delete the outputs that have no draft."""
         # Whatever needs room on the disk comes first. The rest only renames and deletes.
         for path, draft in drafts.items():
             if _is_page(path):
                 draft.write_bytes(_sealed(draft.read_bytes()))
         self.check()  # Writing the drafts may have taken a while.
-        for folder, paths in self._by_folder().items():
+        for folder, paths in self._paths_by_folder().items():
             self._record_hashes(folder, paths, drafts)
         for path in self.paths:
             if path in drafts:
                 drafts[path].replace(path)
             elif _has_content(path):
                 path.unlink()
-        for folder in sorted(self._by_folder(), reverse=True):
+        for folder in sorted(self._paths_by_folder(), reverse=True):
             if list(folder.glob("*")) == [folder / MANIFEST]:
                 (folder / MANIFEST).unlink()
                 with suppress(OSError):  # It may be the working folder, or a link.
                     folder.rmdir()
 
     def _record_hashes(self, folder: Path, paths: list[Path], drafts: dict[Path, Path]) -> None:
+        """Write the hash of each draft, and of the file that it will replace, to the manifest."""
         hashes = {}
         for path in paths:
             versions = [file for file in (drafts.get(path), path) if file and _has_content(file)]
@@ -134,7 +133,8 @@ class Outputs:
             manifest = OutputManifest(files=earlier.files | hashes)
             write_text(folder / MANIFEST, manifest.model_dump_json(indent=1))
 
-    def _not_ours(self, folder: Path, paths: list[Path]) -> list[Path]:
+    def _foreign_files(self, folder: Path, paths: list[Path]) -> list[Path]:
+        """Return the paths in one folder that hold something fairicl cannot show it wrote."""
         # fairicl writes no links. An empty file, as `mktemp` leaves one, has nothing to lose.
         special = [p for p in paths if p.is_symlink() or (p.exists() and not p.is_file())]
         files = [path for path in paths if path not in special and _has_content(path)]
@@ -150,6 +150,7 @@ class Outputs:
         return special + [file for file in files if file not in ours and not _is_sealed(file)]
 
     def _manifest(self, folder: Path) -> OutputManifest | None:
+        """Read the folder's manifest, or return None if it has none."""
         path = folder / MANIFEST
         try:
             return OutputManifest.model_validate_json(path.read_bytes()) if path.exists() else None
@@ -159,22 +160,17 @@ class Outputs:
                 f"fairicl wrote. Upgrade fairicl, or {self._elsewhere}."
             ) from None
 
-    def _by_folder(self) -> dict[Path, list[Path]]:
+    def _paths_by_folder(self) -> dict[Path, list[Path]]:
         folders: dict[Path, list[Path]] = {}
         for path in self.paths:
             folders.setdefault(path.parent, []).append(path)
         return folders
 
 
-def hidden_sibling(path: Path) -> Path:
-    """Return an unused name in the same folder, from which a rename to `path` is atomic."""
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    if one.exists() and other.exists():
-        return one.samefile(other)
-    return one.name == other.name and one.resolve() == other.resolve()
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.name == second.name and first.resolve() == second.resolve()
 
 
 def _has_content(path: Path) -> bool:
@@ -191,10 +187,12 @@ def _is_page(path: Path) -> bool:
 
 
 def _sealed(page: bytes) -> bytes:
+    """Return a web page with a last line that holds the hash of the rest."""
     return page + _SEAL % hashlib.sha256(page).hexdigest().encode()
 
 
 def _is_sealed(path: Path) -> bool:
+    """Say whether the file is a web page whose last line still holds the hash of the rest."""
     if not _is_page(path):
         return False
     content = path.read_bytes()

@@ -1,4 +1,4 @@
-"""Stop before a classifier is given text or numbers that the reader of a file had to guess."""
+"""Stops a command before its classifier is given text or numbers that were read by a guess."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from fairicl.models.baselines import Baseline
 
 
 def check_run(config: Config, data: Dataset) -> None:
-    """Check the columns that a run shows to its classifier."""
+    """Raise `UsageError` if a guessed encoding or decimal mark could change a run's decisions."""
     task = data.task
     columns = [*task.features, task.label]
     if config.takes_rule and (config.fairness.name != "none" or config.candidates):
@@ -28,12 +28,13 @@ def check_run(config: Config, data: Dataset) -> None:
 
 
 def check_new_rows(recipe: Recipe, rows: Rows, guesses: Guesses) -> None:
-    """Check the rows that a saved classifier is to label."""
+    """Raise `UsageError` if a guess could change a saved classifier's decisions on new rows."""
     _check_text(recipe, guesses, list(rows.features.columns))
     _check_numbers(recipe, guesses, rows, _as_they_are)
 
 
 def _check_text(recipe: Recipe, guesses: Guesses, columns: list[str]) -> None:
+    """Raise if text that may be garbled would reach a model or a hosted embedder."""
     # A baseline only compares words with each other, which it can do with garbled ones.
     if not isinstance(recipe.model, Baseline):
         guesses.check_text(columns, "the model")
@@ -42,6 +43,7 @@ def _check_text(recipe: Recipe, guesses: Guesses, columns: list[str]) -> None:
 
 
 def _check_numbers(recipe: Recipe, guesses: Guesses, rows: Rows, use: NumberUse) -> None:
+    """Raise if `use` makes something else of a feature under the other decimal mark."""
     if _sends_cells_as_written(recipe) and not recipe.shots:
         return
     for name, guess in guesses.numbers.items():
