@@ -24,12 +24,14 @@ from fairicl.notices import Notice
 
 OWN_TABLES = "checks"
 """The subfolder of a run's folder that holds the tables of the user's own checks."""
+_STRICT_JSON = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
+"""JSON has no NaN or infinity, so they are written as strings."""
 
 
 class FindingRecord(BaseModel, frozen=True):
     """Holds all that the reports need of a finding, as values that JSON can hold."""
 
-    model_config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
+    model_config = _STRICT_JSON
 
     estimates: tuple[Estimate, ...]
     notices: tuple[Notice, ...]
@@ -101,8 +103,10 @@ class StoredFinding(Finding):
         return replace(self, record=record, observation=None)
 
 
-class CheckRecord(BaseModel, frozen=True, extra="forbid"):
+class CheckRecord(BaseModel, frozen=True):
     """Holds one check's entry in run.json. `finding` is set for a check of the user's own."""
+
+    model_config = _STRICT_JSON
 
     name: str = Field(pattern=CHECK_NAME)
     facts: dict[str, Any] = {}

@@ -41,9 +41,12 @@ class ObservedChecks:
         for check in checks:
             with _explaining_faults(check):
                 observation = check.observe(subject, rows)
-                json.dumps([dict(observation.facts), list(observation.examples)])
+                _require_json(check, observation)
                 if taken := sorted(observation.columns.keys() & set(table.columns)):
-                    raise ValueError(f"predictions.csv has a column {taken[0]!r} already")
+                    raise UsageError(
+                        f"The check {check.name} adds the column {taken[0]!r}, and predictions.csv "
+                        "has a column of that name already. Rename it."
+                    )
                 table = table.assign(**observation.columns)
             observations.append((check, observation))
         return cls(observations, replace(rows, predictions=table))
@@ -64,6 +67,17 @@ class ObservedChecks:
                     finding = StoredFinding.of(finding)
             findings.append(finding)
         return conclude(rows, findings)
+
+
+def _require_json(check: Check, observation: Observation) -> None:
+    """Raise `UsageError` unless an observation's facts and examples can be stored in run.json."""
+    try:
+        json.dumps([dict(observation.facts), list(observation.examples)])
+    except TypeError as error:
+        raise UsageError(
+            f"The facts and examples of the check {check.name} must be values that JSON can hold. "
+            f"{error}."
+        ) from None
 
 
 @contextmanager
