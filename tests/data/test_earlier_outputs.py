@@ -10,7 +10,9 @@ import pytest
 from fairicl.data.outputs import Outputs
 from fairicl.errors import UsageError
 
-ARCHIVES = sorted((Path(__file__).parents[1] / "release").rglob("stored.tar.*"))
+RELEASE = Path(__file__).parents[1] / "release"
+# Later archives hold manifests, and so do not depend on the recognition that is tested here.
+ARCHIVES = [*RELEASE.glob("stored.tar.*"), RELEASE / "f691bca" / "stored.tar.xz"]
 RECORDS = ("run.json", "ll144.json", "comparison.json", "multirun.yaml", "classifier.json")
 
 

@@ -162,7 +162,7 @@ def test_what_a_killed_download_left_is_cleared(publisher):
 def test_four_processes_download_once(publisher):
     script = (
         "import sys; from fairicl.data import sources, spec; from fairicl.progress import SILENT\n"
-        "source = spec.Source.model_validate_json(sys.argv[1]); print(flush=True); input()\n"
+        "source = spec.PublishedData.model_validate_json(sys.argv[1]); print(flush=True); input()\n"
         "print(sum(map(len, sources.fetch('toy', source, SILENT))))"
     )
     command = [sys.executable, "-c", script, source(url=publisher.url).model_dump_json()]

@@ -1,5 +1,6 @@
 """Keeps secrets in environment variables, because Hydra writes every override to disk."""
 
+import io
 import os
 import re
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from dotenv import load_dotenv
 
+from fairicl.data.decoding import decode_text
 from fairicl.errors import UsageError
 
 _SECRET_IN_URL = re.compile(r"://[^/\s]*:\S*@|[?&](password|api[-_]?key|key|token)=", re.IGNORECASE)
@@ -14,10 +16,18 @@ _SECRET_IN_URL = re.compile(r"://[^/\s]*:\S*@|[?&](password|api[-_]?key|key|toke
 
 def load_keys() -> None:
     """Set the variables in the working folder's `.env`. A variable that is already set wins."""
+    path = Path(".env")
+    # A virtual environment may have this name, and a password manager may serve it as a pipe.
+    if not (path.is_file() or path.is_fifo()):
+        return
+    not_unicode = UsageError(".env is not Unicode text. Save it as UTF-8.")
     try:
-        load_dotenv(Path(".env"), encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError("Cannot read .env: save it as UTF-8.") from None
+        text, _, is_guess = decode_text(path.read_bytes())
+    except UnicodeError:
+        raise not_unicode from None
+    if is_guess:
+        raise not_unicode
+    load_dotenv(stream=io.StringIO(text, newline=None))
 
 
 def has_secret(value: str) -> bool:

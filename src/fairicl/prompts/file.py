@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import yaml
 
+from fairicl.data.decoding import decode_text
 from fairicl.errors import UsageError
 from fairicl.messages import Message, Role
 
@@ -25,15 +26,17 @@ def read_prompt(file: str) -> tuple[Message, ...]:
         UsageError: If the file cannot be read or parsed, or does not hold valid messages.
     """
     path, name = Path(file).expanduser(), f"prompt.file={file}"
+    not_unicode = UsageError(
+        f"{name} is not plain Unicode text. Save it as UTF-8, without control characters."
+    )
     try:
-        # As bytes, since reading text would change the line endings.
-        text = path.read_bytes().decode("utf-8-sig")
+        text, _, is_guess = decode_text(path.read_bytes())
     except OSError as error:
         raise UsageError(f"{name} cannot be read: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    except UnicodeError:
+        raise not_unicode from None
+    if is_guess or "\0" in text:
+        raise not_unicode
     if not text.strip():
         raise UsageError(f"{name} is empty, so it has no user message. Write your prompt in it.")
     if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):

@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 from fairicl.config.callbacks import Callbacks
 from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import explained
-from fairicl.data.outputs import hidden_sibling
+from fairicl.data.files import hidden_sibling
 
 HydraFiles = dict[Path, bytes]
 """The config files that Hydra saved as a job started, held until the job has its results."""
