@@ -29,6 +29,7 @@ from fairicl.reporting.charts import RatioAxis, ShareAxis, extent, plot_axis, ti
 from fairicl.reporting.check_sweeps import check_sheets
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.study_advice import study_advice
+from fairicl.reporting.template_cache import template_cache
 from fairicl.results.record import RunRecord
 from fairicl.stats.names import BAND, RATIO_METRICS
 from fairicl.words import clip, counted, dollars, listed, printable
@@ -61,6 +62,7 @@ def _environment(formal: bool) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=template_cache(__file__, formal),
     )
     environment.filters["worded"] = worded
     environment.filters["kind"] = lambda block: type(block).__name__
