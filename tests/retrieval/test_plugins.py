@@ -254,7 +254,11 @@ def test_a_faulty_selector_gets_one_message(store, returning, script, message):
         ("pathlib.Path", {}, "must return a LangChain BaseExampleSelector"),
         (f"{__name__}.semantic", {"size": 3}, "unexpected keyword argument 'size'"),
         (f"{__name__}.semantic", {"api_key": "made-up"}, "retriever.args holds a secret"),
-        ("langchain_core.example_selectors.LengthBasedExampleSelector", {}, "example_prompt"),
+        (
+            "langchain_core.example_selectors.LengthBasedExampleSelector",
+            {},
+            "example_prompt: Field",
+        ),
     ],
 )
 def test_a_faulty_factory_gets_one_message(store, factory, args, message):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -117,6 +119,13 @@ def test_stored_ids_stand_and_nothing_is_searched_again(store, monkeypatch):
     assert second.stand_ins(rows) == second.choose(rows) == chosen
     assert second.keys == first.keys == set(store.neighbours(list(first.keys)))
     assert second.is_free(rows) and not embedding_costs([(second, rows)])
+
+
+def test_no_retriever_imports_a_slow_library_until_it_must_search():
+    modules = [f"fairicl.retrieval.{name}" for name in ("selector", "learned", "text", "adapter")]
+    program = f"import sys, {', '.join(modules)}, fairicl.experiment.runner; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"langchain_core", "chromadb", "sklearn"} & set(imported)
 
 
 def test_whatever_can_change_the_neighbours_changes_their_key(store):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import JsonValue, field_validator
+from pydantic import JsonValue, ValidationError, field_validator
 
 from fairicl.components import load_object
 from fairicl.data.rows import Rows
@@ -123,7 +123,18 @@ class SelectorRetriever(Retriever, frozen=True):
         factory = load_object("retriever.factory", self.factory)
         parameters = inspect.signature(factory).parameters
         wanted = {name: value for name, value in offered.items() if name in parameters}
-        selector = factory(**wanted | deepcopy(self.args))
+        try:
+            selector = factory(**wanted | deepcopy(self.args))
+        except ValidationError as error:
+            if not inspect.isclass(factory):
+                raise  # It comes from inside the user's function, whose line is then shown.
+            fault = error.errors()[0]
+            argument = ".".join(map(str, fault["loc"])) or "its arguments"
+            raise UsageError(
+                f"retriever.factory={self.factory} could not be built ({argument}: "
+                f"{fault['msg']}). Give it plain values with +retriever.args.NAME=VALUE. For an "
+                "argument that is an object, name a function that builds the selector instead."
+            ) from error
         if not isinstance(selector, BaseExampleSelector):
             raise UsageError(
                 f"retriever.factory={self.factory} returned a {type(selector).__name__}. It must "
