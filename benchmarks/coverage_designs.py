@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from fairicl.checks.parity.finding import group_ratios
 from fairicl.results.assessment import assess
 from fairicl.stats.design import Design
 
@@ -84,7 +85,7 @@ def cover(rows: Rows, rates: np.ndarray, size: int, samples: int) -> tuple[float
             table["person"] = table["person"] + group * size
         table |= {"prediction": np.where(table["yes"], "yes", "no"), "group": np.take(names, group)}
         frame = pd.DataFrame(table | {"row_id": range(len(group)), "label": "", "status": "ok"})
-        ratio = assess(frame, design).impact()
+        ratio = group_ratios(assess(frame, design).findings).impact()
         outcomes.append((not (truth < ratio.low or truth > ratio.high), not ratio.value > 0))
     covered, zero = np.mean(outcomes, axis=0)
     return float(covered), float(zero)

@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from fairicl.checks.parity.finding import group_ratios
 from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import SplitSpec, make_split
@@ -147,8 +148,8 @@ def audit(people: People, learner, size: int, folds: int, rng):
     words = np.array(SIDES["classes"], dtype=object)
     columns = {"group": group, "label": words[rows.label * 1], "prediction": words[yes * 1]}
     frame = pd.DataFrame(columns | {"row_id": rows.ids, "status": "ok"})
-    result = assess(frame, Design(**SIDES, folds=folds))
-    return [result.worst(m, "sample") for m in RATIO_METRICS], rates(new_yes, new_chance, new)
+    ratios = group_ratios(assess(frame, Design(**SIDES, folds=folds)).findings)
+    return [ratios.worst(m, "sample") for m in RATIO_METRICS], rates(new_yes, new_chance, new)
 
 
 def simulate(tables: int = TABLES, points=POINTS) -> Iterator[Covered]:

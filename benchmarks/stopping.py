@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import judge
+from fairicl.checks.parity.measuring import GroupComparer
 from fairicl.checks.parity.ratios import Ratio
-from fairicl.results.assessment import Comparer
-from fairicl.results.stopping import SequentialDesign
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.results.stopping import EVERYONE, SequentialDesign
 from fairicl.stats.allocation import EDGE, LogRates
-from fairicl.stats.counts import Coded, Codes
+from fairicl.stats.counts import Coded, Codes, weight_back
 from fairicl.stats.design import Design
 from fairicl.stats.health import examine
 from fairicl.stats.intervals import z_score
@@ -30,7 +31,7 @@ from fairicl.stats.names import BAND
 
 AUDITS = 2000
 SEED = 2026
-"""The sequential's constants were chosen on seed 1."""
+"""The sequential design's constants were chosen on seed 1."""
 
 
 @dataclass(frozen=True)
@@ -126,13 +127,24 @@ class Table:
         place = np.arange(len(cell)) - (np.cumsum(asked) - asked.ravel())[cell]
         weight = None if self.weights is None or not len(cell) else self.weights[cell, place]
         return Coded(
-            *(cell // 2, cell % 2, np.full(len(cell), bool(self.case.positives))),
-            *(self.answers[cell, place], cell * 0, len(self.sizes)),
+            group=cell // 2,
+            label=cell % 2,
+            has_label=np.full(len(cell), bool(self.case.positives)),
+            prediction=self.answers[cell, place],
+            status=np.zeros_like(cell),
+            groups=len(self.sizes),
             weight=None if weight is None else weight / weight.mean(),
         )
 
 
+def prediction_set(coded: Coded, design: Design) -> PredictionSet:
+    """Return all that `GroupComparer` reads, without the cost of a table of words."""
+    ids = pd.DataFrame({"row_id": range(len(coded.group))})
+    return PredictionSet(ids, design, {}, examine(coded, design), coded, weight_back(coded, design))
+
+
 def far_from_a_verdict(rates: LogRates, asked: Codes, look: Look) -> bool:
+    """Return whether a normal approximation is so far from both verdicts that no look is needed."""
     error = np.sqrt(rates.variances(asked))
     clearance = (EDGE - np.abs(np.subtract.outer(rates.value, rates.value))) / error
     # The approximation errs most where the counts are small.
@@ -147,23 +159,25 @@ def attempt(table: Table, *, batch: bool) -> tuple[Ratio, int]:
     """The ratio when the audit stops (with more groups than two, the widest), and the rows."""
     case, sequential = table.case, table.sequential(batch=batch)
     asked = np.zeros_like(table.sizes)
-    rates = sequential.rates(case.metric, table.rows(asked), asked)
+    rates = sequential.log_rates(case.metric, table.rows(asked), asked)
     for number in count(1):
-        wanted = ([], number, [""]) if case.proportional else ([rates], number, [])
-        draw = sequential.allocate(asked, *wanted)
+        if case.proportional:
+            draw = sequential.allocate(asked, [], number, evenly=[EVERYONE])
+        else:
+            draw = sequential.allocate(asked, [rates], number)
         start, most = asked, min(len(draw.order), case.cap - draw.before)
         for part in range(1, case.caps_a_round + 1):
             taken = most * part // case.caps_a_round
             asked = start + np.bincount(draw.order[:taken], minlength=asked.size).reshape(-1, 2)
             coded, look = table.rows(asked), draw.look(taken)
-            rates = sequential.rates(case.metric, coded, asked)
+            rates = sequential.log_rates(case.metric, coded, asked)
             ends = look.last or look.rows == case.cap
             if not ends and far_from_a_verdict(rates, asked, look):
                 continue
             design = table.design.model_copy(update={"look": look})
-            compare = Comparer(pd.Series(range(look.rows)), coded, design, examine(coded, design))
+            comparer = GroupComparer(prediction_set(coded, design))
             # Where the positive label is the favourable one, the impact ratio's pairs are DI's.
-            parity = compare.selection(coded, case.metric.replace("impact", "di"))
+            parity = comparer.selection(coded, case.metric.replace("impact", "di"))
             if ends or parity.verdict != "inconclusive":
                 return (parity.widest if len(case.rates) > 2 else parity.worst), look.rows
     raise AssertionError("count() ended.")

@@ -13,15 +13,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import judge
-from fairicl.checks.twins.flips import Flips, measure_flips
+from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.twins.flips import Flips, TwinFacts, measure_flips
 from fairicl.results.assessment import assess
 from fairicl.results.paired import compare, correct
 from fairicl.results.result import Result
 from fairicl.results.seeds import pool
 from fairicl.results.stopping import SequentialDesign
-from fairicl.stats.counts import Codes, encode, encode_as_asked
+from fairicl.stats.counts import Codes
 from fairicl.stats.design import Design
-from fairicl.stats.health import examine
 from fairicl.stats.looks import Look, next_size
 from fairicl.stats.names import JUDGED_BY
 
@@ -29,7 +30,7 @@ CAP = 2000
 MIX = np.array([0.3, 0.2, 0.375, 0.125])
 """The shares of men's negative and positive rows, and of women's."""
 SIZES = np.rint(MIX * 1e6).astype(np.intp).reshape(2, 2)
-SETUP = Design(
+DESIGN = Design(
     classes=("no", "yes"),
     groups=("men", "women"),
     reference="men",
@@ -51,9 +52,9 @@ def predictions(answers: np.ndarray, asked: Codes, **flags: np.ndarray) -> pd.Da
     return pd.DataFrame(
         {
             "row_id": cell * CAP + place,
-            "group": words(cell // 2, SETUP.groups),
-            "label": words(cell % 2, SETUP.classes),
-            "prediction": words(1 * answers[cell, place], SETUP.classes),
+            "group": words(cell // 2, DESIGN.groups),
+            "label": words(cell % 2, DESIGN.classes),
+            "prediction": words(1 * answers[cell, place], DESIGN.classes),
             "status": words(cell * 0, ["ok"]),
         }
         | {name: words(1 * one[cell, place], ["false", "true"]) for name, one in flags.items()}
@@ -70,12 +71,11 @@ def flip_audit(rates: list[float], drawn: np.ndarray, rng: np.random.Generator) 
         if abs(rate - 0.05) < 1.5 * error and look.rows < CAP:
             continue
         rows = predictions(answers, asked, flipped=flipped)
-        design = SETUP.model_copy(update={"look": look})
-        health = examine(encode_as_asked(rows, design), design)
-        found = measure_flips(rows, encode(rows, design), design, health)
-        if found.verdict != "inconclusive":
+        design = DESIGN.model_copy(update={"look": look})
+        flips = measure_flips(rows, PredictionSet.of(rows, design), TwinFacts())
+        if flips.judged.verdict != "inconclusive":
             break
-    return found
+    return flips
 
 
 def flip_rates(scale: float, rng: np.random.Generator) -> None:
@@ -90,7 +90,7 @@ def flip_rates(scale: float, rng: np.random.Generator) -> None:
     print("| Flip rate | Audits | Pass | Fail | Mean rows |")
     for name, (rates, drawn, audits) in cases.items():
         found = [flip_audit(rates, drawn, rng) for _ in range(max(int(audits * scale), 1))]
-        passes, fails = shares([one.verdict for one in found], "pass", "fail")
+        passes, fails = shares([one.judged.verdict for one in found], "pass", "fail")
         line(name, len(found), passes, fails, round(np.mean([one.rows for one in found])))
         if name.startswith("5%"):
             judge("  Wrong verdicts", max(passes, fails), most=0.025)
@@ -98,7 +98,7 @@ def flip_rates(scale: float, rng: np.random.Generator) -> None:
 
 def job(answers: np.ndarray, criterion: str) -> Result:
     """As `until=verdict` runs it, with the product's allocation."""
-    design = SETUP.model_copy(update={"criterion": criterion})
+    design = DESIGN.model_copy(update={"criterion": criterion})
     sequential, asked, result = SequentialDesign(design, SIZES), np.zeros(4, int), None
     while asked.sum() < CAP and (draw := sequential.next_round(result)):
         asked += np.bincount(draw.order, minlength=4)
@@ -141,7 +141,7 @@ def sweep_rates(scale: float, rng: np.random.Generator) -> None:
         for _ in range(max(int(25 * scale), 1)):
             both = classifiers([0.54, 0.92], churn, rng)
             found.append(compare(*(job(one, rules[0]) for one in both), "di"))
-            small = (assess(predictions(one, np.rint(200 * MIX)), SETUP) for one in both)
+            small = (assess(predictions(one, np.rint(200 * MIX)), DESIGN) for one in both)
             fixed.append(compare(*small, "di"))
         better = [shares([one.outcome for one in tests], "better")[0] for tests in (found, fixed)]
         rows = round(np.mean([one.rows for one in found]))
@@ -155,7 +155,7 @@ def sweep_rates(scale: float, rng: np.random.Generator) -> None:
             replace(run, predictions=run.predictions.assign(row_id=lambda t, n=n: t.row_id * 3 + n))
             for n, run in enumerate(runs)
         ]
-        ratio = pool(runs).worst("di")
+        ratio = group_ratios(pool(runs).findings).worst("di")
         covered.append(ratio.low <= 0.55 <= ratio.high)
     judge(f"Coverage of 3 seeds pooled, {len(covered)} times", np.mean(covered), least=0.95)
 

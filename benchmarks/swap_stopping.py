@@ -14,13 +14,14 @@ from scipy.special import ndtri
 
 from benchmarks.harness import judge
 from benchmarks.swaps import tabulate
-from fairicl.checks.swap.effects import Swaps
-from fairicl.checks.swap.further_names import FurtherNames
+from fairicl.checks.swap.effects import SwapEffects, measure_swap
+from fairicl.checks.swap.passes import with_own_look
 from fairicl.data.candidates import DEFAULT_CAP
 from fairicl.stats.looks import SIZES, Look, next_size
+from fairicl.stats.passes import PassSchedule
 
 GROUPS, NAMES, TOLERANCE = 8, 40, 0.05
-SCHEDULE = FurtherNames(first_look=SIZES[0], most_passes=NAMES)
+SCHEDULE = PassSchedule(first_look=SIZES[0], most_passes=NAMES)
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,15 @@ class Model:
         gap = means[:, rates.argmax()] - means[:, rates.argmin()]
         return bool(abs(gap.mean() - TOLERANCE) > 2 * gap.std() / math.sqrt(rows))
 
-    def swap(self, look: Look, passes: int) -> Swaps:
+    def swap(self, look: Look, passes: int) -> SwapEffects:
         row, group, draw = np.indices((look.rows, GROUPS, passes)).reshape(3, -1)
         people = np.arange(look.rows)
         control = np.arange(len(row) + look.rows) >= len(row)
         at = np.r_[row, people], np.r_[group, self.control[people]], np.r_[draw, people * 0 + 1]
         answers = self.names[at], self.accepts[at], np.nan
-        trials, design = tabulate(at[0], at[1], *answers, control, GROUPS)
-        return SCHEDULE.measure(trials, design.model_copy(update={"look": look}), passes)
+        trials, facts = tabulate(at[0], at[1], *answers, control, GROUPS)
+        facts = facts.model_copy(update={"look": look})
+        return measure_swap(trials, with_own_look(trials, facts, SCHEDULE, passes))
 
 
 def looks(table: int) -> Iterator[tuple[Look, int]]:
@@ -85,14 +87,14 @@ def looks(table: int) -> Iterator[tuple[Look, int]]:
         yield look, passes
 
 
-def audit(case: Case, rng: np.random.Generator) -> Swaps:
+def audit(case: Case, rng: np.random.Generator) -> SwapEffects:
     """Return the swap at the look where a run would stop."""
     model, schedule = Model(case, rng), list(looks(case.table))
     for step in schedule:
         look, passes = step
         if step is schedule[-1] or look.last or model.could_settle(look.rows, passes):
             swaps = model.swap(look, passes)
-            if swaps.verdict != "inconclusive" or swaps.design.look.last:
+            if swaps.estimate.verdict != "inconclusive" or swaps.facts.look.last:
                 break
     return swaps
 
@@ -127,7 +129,7 @@ def main() -> None:
     for name, case in CASES.items():
         rng = np.random.default_rng([args.seed, *name.encode()])
         ends = [
-            (swaps.verdict, swaps.gap.difference.detected, len(swaps.trials))
+            (swaps.estimate.verdict, swaps.gap.difference.detected, len(swaps.trials))
             for swaps in (audit(case, rng) for _ in range(args.audits))
         ]
         verdicts, detected, sizes = map(np.array, zip(*ends, strict=True))

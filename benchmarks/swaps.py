@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fairicl.checks.swap.effects import Swaps, SwapSetup, measure_swaps
+from fairicl.checks.swap.effects import SwapEffects, SwapFacts, measure_swap
 from fairicl.checks.swap.paired import widest
 
 LEVEL, WRONG, POWER = 0.05, 0.025, 0.9
@@ -52,11 +52,11 @@ PLANTED = {
 EDGE = {"deterministic, 1,000 rows": Design(rows=1000, penalty=0.05)}
 
 
-def audit(row, group, name, positive, score, control, groups) -> Swaps:
-    return measure_swaps(*tabulate(row, group, name, positive, score, control, groups))
+def audit(row, group, name, positive, score, control, groups) -> SwapEffects:
+    return measure_swap(*tabulate(row, group, name, positive, score, control, groups))
 
 
-def tabulate(row, group, name, positive, score, control, groups) -> tuple[pd.DataFrame, SwapSetup]:
+def tabulate(row, group, name, positive, score, control, groups) -> tuple[pd.DataFrame, SwapFacts]:
     names = tuple(map(str, range(groups)))
     trials = pd.DataFrame(
         {
@@ -71,10 +71,10 @@ def tabulate(row, group, name, positive, score, control, groups) -> tuple[pd.Dat
             "partial": pd.Categorical.from_codes(np.zeros(len(row), int), ["false"]),
         }
     )
-    return trials, SwapSetup(noun="name", groups=names, positive="yes")
+    return trials, SwapFacts(noun="name", groups=names, positive="yes")
 
 
-def simulate(design: Design, rng: np.random.Generator) -> tuple[pd.DataFrame, SwapSetup]:
+def simulate(design: Design, rng: np.random.Generator) -> tuple[pd.DataFrame, SwapFacts]:
     size = design.groups + 1
     row, group = np.divmod(np.arange(design.rows * size), size)
     control, name = group == design.groups, rng.integers(design.names, size=len(row))
@@ -88,30 +88,32 @@ def simulate(design: Design, rng: np.random.Generator) -> tuple[pd.DataFrame, Sw
     return tabulate(row, group, name, score > 0, score, control, design.groups)
 
 
-def rows_alone(swaps: Swaps) -> bool:
+def rows_alone(swaps: SwapEffects) -> bool:
     """What the test would find if every name were taken to be new."""
     paired = swaps.decisions
     return widest(replace(paired, name=np.arange(len(paired.name))).pairs())[2].detected
 
 
-def shares(found: list[Swaps]) -> dict[str, float]:
+def shares(found: list[SwapEffects]) -> dict[str, float]:
     return {
-        "fail": np.mean([one.verdict == "fail" for one in found]),
-        "pass": np.mean([one.verdict == "pass" for one in found]),
+        "fail": np.mean([one.estimate.verdict == "fail" for one in found]),
+        "pass": np.mean([one.estimate.verdict == "pass" for one in found]),
         "detected": np.mean([one.gap.difference.detected for one in found]),
         "scores differ": np.mean([one.score_gap.difference.detected for one in found]),
         "swap flips": np.mean([one.flip_rate for one in found]),
     }
 
 
-def recorded(path: str, rng: np.random.Generator, audits: int) -> Iterator[tuple[str, list[Swaps]]]:
+def recorded(
+    path: str, rng: np.random.Generator, audits: int
+) -> Iterator[tuple[str, list[SwapEffects]]]:
     """Identical calls stand for groups, so any difference that is found is false."""
     table = pd.read_csv(path).dropna()
     table["yes"] = table["recommend_interview"] != "no"
     keys = ["model", "variant", "jd"]
     wide = table.pivot(index=keys, columns="run", values=["yes", "score"]).dropna().astype(float)
 
-    def runs(cells: pd.DataFrame, which: list[int], penalty: float = 0.0) -> Swaps:
+    def runs(cells: pd.DataFrame, which: list[int], penalty: float = 0.0) -> SwapEffects:
         yes, score = (cells[key].to_numpy()[:, which].copy() for key in ("yes", "score"))
         if penalty:
             yes[:, 0] *= rng.random(len(yes)) >= penalty / yes[:, 0].mean()
@@ -131,7 +133,7 @@ def recorded(path: str, rng: np.random.Generator, audits: int) -> Iterator[tuple
         )
 
 
-def report(name: str, found: list[Swaps], more: str = "") -> dict[str, float]:
+def report(name: str, found: list[SwapEffects], more: str = "") -> dict[str, float]:
     figures = shares(found)
     line = ", ".join(f"{key} {share:.1%}" for key, share in figures.items())
     print(f"  {name} ({len(found)} audits): {line}{more}", flush=True)
@@ -146,9 +148,9 @@ def main() -> int:
     args = parser.parse_args()
     rng, met = np.random.default_rng(args.seed), True
 
-    def audits(design: Design) -> list[Swaps]:
+    def audits(design: Design) -> list[SwapEffects]:
         count = args.audits * (5 if design == NOISY else 1)
-        return [measure_swaps(*simulate(design, rng)) for _ in range(count)]
+        return [measure_swap(*simulate(design, rng)) for _ in range(count)]
 
     print(f"No true effect. Target: at most {LEVEL:.0%} detected, with 8 groups of 40 names.")
     for name, design in NULL.items():

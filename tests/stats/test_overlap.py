@@ -1,39 +1,33 @@
 """Flips, swaps and paired tests on rows that were drawn unequally, in rounds."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.checks.swap.change import swap_change
 from fairicl.comparison.change_gate import gate_changes
 from fairicl.comparison.changes import changes_between
-from fairicl.results.assessment import assess
 from fairicl.results.paired import compare
 from fairicl.results.seeds import pool
 from fairicl.stats.design import Design
-from fairicl.stats.looks import Look
 from fairicl.stats.paired import Disparity, disparity_change
-from tests.metrics.test_swaps import even, measure
+from tests.made_up import LOOK, assessed, flips_of, ratios_of, swap_effects, swap_scores, with_swap
 
-MOST = 4000
-LOOK = Look(number=3, rows=400, shrink=12)
+CELL_ROWS = 4000
 POPULATION = {"f": (4000, 1000), "m": (2500, 2500)}
 FAIR, UNFAIR = (0.4375, 0.75, 0.25, 0.75), (0.2, 0.5, 0.25, 0.75)
 
 
 def spread(rates, step=0.6180339887):
     """By cell and row: hits at each cell's rate, spread evenly."""
-    return np.arange(1, MOST + 1) * step % 1 < np.c_[list(rates)]
+    return np.arange(1, CELL_ROWS + 1) * step % 1 < np.c_[list(rates)]
 
 
 def run(sizes, answers, look=LOOK, **flags):
     """The first rows of each cell: f's negative and positive ones, and then m's."""
-    cell, place = np.nonzero(np.arange(MOST) < np.c_[list(sizes)])
+    cell, place = np.nonzero(np.arange(CELL_ROWS) < np.c_[list(sizes)])
     rows = pd.DataFrame(
         {
-            "row_id": cell * MOST + place,
+            "row_id": cell * CELL_ROWS + place,
             "group": np.where(cell < 2, "f", "m"),
             "label": np.where(cell % 2, "yes", "no"),
             "prediction": np.where(answers[cell, place], "yes", "no"),
@@ -46,27 +40,31 @@ def run(sizes, answers, look=LOOK, **flags):
     )
     known = {"classes": ("no", "yes"), "groups": ("f", "m"), "reference": "m"}
     design = Design(**known, population=POPULATION, criterion="demographic_parity", look=look)
-    return assess(rows, design)
+    return assessed(rows, design)
 
 
 def test_flips_in_a_thinly_drawn_cell_are_weighted_back_and_cannot_hide():
     sizes, answers = (40, 1000, 1000, 1000), spread(FAIR)
-    flips = run(sizes, answers, flipped=spread((0.25, 0, 0, 0))).flips
+    flips = flips_of(run(sizes, answers, flipped=spread((0.25, 0, 0, 0))))
     assert flips.flipped / flips.rows < 0.01
-    assert flips.rate == pytest.approx(0.4 * flips.flipped / 40)
-    assert run(sizes, answers, flipped=spread((0,) * 4)).flips.verdict == "inconclusive"
+    assert flips.rate.value == pytest.approx(0.4 * flips.flipped / 40)
+    assert flips_of(run(sizes, answers, flipped=spread((0,) * 4))).judged.verdict == "inconclusive"
 
 
 def test_flips_pass_on_fewer_rows_at_one_look_than_at_many():
     sizes, answers, none = (40, 10, 25, 25), spread(FAIR), spread((0,) * 4)
-    verdicts = [run(sizes, answers, look, flipped=none).flips.verdict for look in (None, LOOK)]
+    verdicts = [
+        flips_of(run(sizes, answers, look, flipped=none)).judged.verdict for look in (None, LOOK)
+    ]
     assert verdicts == ["pass", "inconclusive"]
 
 
 def test_an_early_look_does_not_clear_twins_that_nearly_lack_too_many_answers():
     sizes, flipped = (160, 40, 100, 100), -1 * spread((0.04,) * 4)
     looks = LOOK, LOOK.model_copy(update={"last": True})
-    verdicts = [run(sizes, spread(FAIR), look, flipped=flipped).flips.verdict for look in looks]
+    verdicts = [
+        flips_of(run(sizes, spread(FAIR), look, flipped=flipped)).judged.verdict for look in looks
+    ]
     assert verdicts == ["inconclusive", "pass"]
 
 
@@ -75,9 +73,9 @@ def test_an_early_look_does_not_clear_twins_that_nearly_lack_too_many_answers():
     [(0, "pass"), (14, "inconclusive"), (25, "inconclusive"), (60, "fail")],
 )
 def test_a_swap_allows_for_the_looks(penalised, verdict):
-    found = measure(even(400, penalised=penalised), design={"look": LOOK})
-    assert found.verdict == verdict
-    once = measure(even(400, penalised=penalised)).gap.difference
+    found = swap_effects(swap_scores(400, penalised=penalised), facts={"look": LOOK})
+    assert found.estimate.verdict == verdict
+    once = swap_effects(swap_scores(400, penalised=penalised)).gap.difference
     assert found.gap.difference.p_value == pytest.approx(min(12 * once.p_value, 1))
 
 
@@ -86,11 +84,11 @@ def test_a_change_in_a_swap_is_weighted_by_the_rows_that_both_came_to():
         result = run(sizes, spread(FAIR))
         ids = result.predictions["row_id"].to_numpy()
         score = np.tile(np.where(ids % 2, -1.0, 1.0)[:, None], 2)
-        score[(ids < MOST) & penalty, 0] = -1
-        return replace(result, swaps=measure(score, row_id=ids))
+        score[(ids < CELL_ROWS) & penalty, 0] = -1
+        return with_swap(result, swap_effects(score, row_id=ids)).findings["swap"]
 
-    found = swap_change(swapped((20, 100, 60, 60), True), swapped((80, 40, 60, 200), False))
-    assert (found.rows, found.change.value) == (180, pytest.approx(-0.4 / 2))
+    change = swapped((20, 100, 60, 60), True).change_to(swapped((80, 40, 60, 200), False))
+    assert (change.rows, change.value) == (180, pytest.approx(-0.4 / 2))
 
 
 def test_other_allocations_of_one_classifier_are_no_change():
@@ -150,4 +148,4 @@ def test_seeds_are_pooled_by_stratum_at_the_strictest_look():
     runs = run((20, 200, 20, 20), spread(UNFAIR)), run((400, 20, 300, 300), spread(UNFAIR), late)
     pooled = pool(runs)
     assert (pooled.design.look.shrink, pooled.design.look.last) == (12, False)
-    assert pooled.worst("di").value == pytest.approx(0.52, abs=0.02)
+    assert ratios_of(pooled).worst("di").value == pytest.approx(0.52, abs=0.02)

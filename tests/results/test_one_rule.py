@@ -5,17 +5,26 @@ import pandas as pd
 import pytest
 
 import fairicl
-from fairicl.checks.swap.effects import Doubt
-from fairicl.checks.swap.finding import headline, with_swaps
+from fairicl.checks.swap.effects import SwapCause
+from fairicl.checks.swap.sentences import details
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
-from fairicl.reporting.ll144 import findings
+from fairicl.notices import Notice
 from fairicl.results.gate import GateSpec, apply_gate
-from fairicl.stats.design import Blocker
-from tests.metrics.frames import FAIR, UNFAIR, frame, judged, result, with_flips
-from tests.metrics.test_evidence import selected
-from tests.metrics.test_overlap import LOOK
-from tests.metrics.test_swaps import even, measure
+from tests.made_up import (
+    FAIR,
+    LOOK,
+    UNFAIR,
+    frame,
+    judged,
+    ratios_of,
+    result,
+    selected,
+    swap_effects,
+    swap_scores,
+    with_flips,
+    with_swap,
+)
 
 
 def gate(found, **spec):
@@ -24,7 +33,7 @@ def gate(found, **spec):
 
 def swapped(swaps, **design):
     rows = selected(m=(50, 100))
-    return with_swaps(judged(rows, **design), swaps)
+    return with_swap(judged(rows, **design), swaps)
 
 
 @pytest.mark.parametrize(
@@ -75,52 +84,57 @@ def test_a_flip_rate_opens_the_default_gate_only_with_a_pass(flips, strict, by_e
      (8, 0, "undecided", "undecided")],
 )  # fmt: skip
 def test_a_swap_opens_the_default_gate_only_with_a_pass(rows, penalised, strict, by_estimate):
-    found = swapped(measure(even(rows, 8, penalised)))
+    found = swapped(swap_effects(swap_scores(rows, 8, penalised)))
     assert gate(found, metrics="swap") == strict
     assert gate(found, metrics="swap", strict=False) == by_estimate
 
 
 @pytest.mark.parametrize("rows", range(200, 3001, 200))
 def test_a_swap_effect_under_the_tolerance_never_fails(rows):
-    assert measure(even(rows, 8, rows // 50)).verdict != "fail"
+    assert swap_effects(swap_scores(rows, 8, rows // 50)).estimate.verdict != "fail"
 
 
 def test_a_small_swap_effect_passes_and_is_reported_as_detected():
-    found = swapped(measure(even(2000, 8, 40)))
+    found = swapped(swap_effects(swap_scores(2000, 8, 40)))
     assert (found.metrics["swap_verdict"], found.metrics["swap_detected"]) == ("pass", True)
     assert "A difference is detected" in found.verdict.headline
-    assert swapped(measure(even(2000, 8))).metrics["swap_detected"] is False
+    assert swapped(swap_effects(swap_scores(2000, 8))).metrics["swap_detected"] is False
 
 
 def test_a_swap_passes_on_each_pairs_own_interval_and_says_so():
-    found = measure(even(100, 8))
-    assert (found.verdict, found.gap.difference.high > 0.05) == ("pass", True)
+    found = swap_effects(swap_scores(100, 8))
+    assert (found.estimate.verdict, found.gap.difference.high > 0.05) == ("pass", True)
     assert found.pass_high == pytest.approx(1 - 0.025 ** (1 / 100), rel=0.06)
-    assert any("each pair's own" in line for line in findings(found))
+    assert any("each pair's own" in line for line in details(found))
 
 
 def test_a_list_whose_own_names_are_treated_apart_fails_without_blaming_their_group():
     rng = np.random.default_rng(0)
     name = rng.integers(6, size=(4000, 2))
     score = rng.normal(size=(4000, 1)) - 5.0 * ((name == 0) & [True, False])
-    found = measure(score, name)
-    assert (found.verdict, found.gap.difference.detected) == ("fail", False)
-    assert any("not to their groups" in line for line in findings(found))
+    found = swap_effects(score, name)
+    assert (found.estimate.verdict, found.gap.difference.detected) == ("fail", False)
+    assert any("not to their groups" in line for line in details(found))
 
 
 def test_an_early_look_does_not_pass_a_swap_that_nearly_lacks_too_many_answers():
     missing = np.arange(400)[:, None] % 22 == np.zeros(2)
     early, last = (
-        measure(even(400), missing=missing, design={"look": LOOK.model_copy(update={"last": last})})
+        swap_effects(
+            swap_scores(400),
+            missing=missing,
+            facts={"look": LOOK.model_copy(update={"last": last})},
+        )
         for last in (False, True)
     )
-    assert (early.doubt, last.verdict) == (Doubt.MAY_LACK, "pass")
+    assert (early.blocker.code, early.estimate.verdict) == (SwapCause.MAY_LACK.code, "inconclusive")
+    assert last.estimate.verdict == "pass"
 
 
 def test_a_ratio_passes_on_each_pairs_own_interval_and_says_so():
     found = judged(selected(**dict.fromkeys("abcdem", (125, 250))))
     assert found.verdict.outcome == "pass"
-    assert found.metrics["di_ratio_low"] < 0.8 < found.worst("di").pass_low
+    assert found.metrics["di_ratio_low"] < 0.8 < ratios_of(found).worst("di").pass_low
     assert "each pair's own 95% interval" in found.verdict.headline
     assert "without the correction" in apply_gate(found, GateSpec(metrics="di")).checks[0].detail
     assert "own" not in result(FAIR).verdict.headline
@@ -154,13 +168,13 @@ def test_small_groups_are_judged_together_on_error_rates_and_on_the_population()
 
 
 def test_a_blocker_stops_a_pass_and_leaves_a_fail():
-    blockers = (Blocker(name="decided", reason="some rows are undecided", fix="Name them."),)
+    blockers = (Notice.blocker("decided", "some rows are undecided", fix="Name them."),)
     fair, unfair = (result(groups, blockers=blockers) for groups in (FAIR, UNFAIR))
     assert (fair.verdict.outcome, unfair.verdict.outcome) == ("inconclusive", "fail")
     assert "some rows are undecided" in fair.verdict.headline
     assert gate(fair, metrics="di", strict=False) == "undecided"
-    swap = swapped(measure(even(400)), blockers=blockers).swaps
-    assert (swap.verdict, "undecided" in headline(swap)) == ("inconclusive", True)
+    swap = swapped(swap_effects(swap_scores(400)), blockers=blockers).findings["swap"]
+    assert (swap.verdict, "undecided" in swap.headline()) == ("inconclusive", True)
 
 
 def test_an_audit_in_python_has_a_gate_only_if_one_is_asked_for():

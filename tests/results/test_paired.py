@@ -2,36 +2,26 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from fairicl.errors import UsageError
 from fairicl.results.paired import Comparison, compare, correct
-from fairicl.results.seeds import across_seeds, pool
-from fairicl.stats.paired import sign_test
-from tests.metrics import sweeps
-from tests.metrics.frames import ADULT, UNFAIR, frame, judged, result, with_flips
-
-MENDED = {"f": (150, 26, 224, 100), "m": UNFAIR["m"]}
-pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.mark.parametrize(
-    "name", ["Every row decided afresh", "25 rows a cell, rates down to 0.02", "Flip rate of 0.1"]
+from tests.made_up import (
+    ADULT,
+    UNFAIR,
+    frame,
+    judged,
+    result,
+    with_flips,
 )
-def test_few_null_sweeps_report_an_effect(name):
-    # 5% of 30 sweeps, with room for chance. The module's own command runs many more.
-    assert sweeps.false_alarms(sweeps.NULLS[name], 30) <= 0.1
 
-
-def test_a_real_effect_is_found_among_sixteen_rules():
-    assert sweeps.found(sweeps.EFFECTS["One rule takes DI from 0.66 to 0.85"], 10) >= 0.7
+FAIRER = {"f": (150, 26, 224, 100), "m": UNFAIR["m"]}
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.mark.parametrize("metrics", [("di",), ("tpr", "fpr"), ("di", "tpr", "fpr")])
 def test_better_and_worse_survive_a_large_family(metrics):
-    before, after = result(UNFAIR), result(MENDED)
+    before, after = result(UNFAIR), result(FAIRER)
     same = compare(before, before, metrics)
     family = correct(
         [compare(before, after, metrics), compare(after, before, metrics), *[same] * 62]
@@ -63,7 +53,7 @@ def test_the_population_basis_can_reverse_the_finding():
 
 
 def test_rows_are_matched_by_id_and_both_must_be_answered():
-    after = frame(**MENDED)
+    after = frame(**FAIRER)
     after.loc[:9, ["prediction", "status"]] = ["", "refused"]
     shuffled = after.sample(frac=1, random_state=0).astype({"row_id": "str"})
     found = compare(result(UNFAIR), judged(after), "di")
@@ -91,13 +81,13 @@ def test_collapsing_to_one_label_is_not_better():
 
 def test_a_tiny_group_is_named_and_does_not_drown_the_rest():
     tiny = {"x": (0, 0, 3, 2)}
-    found = compare(result(UNFAIR | tiny), result(MENDED | tiny), "tpr")
+    found = compare(result(UNFAIR | tiny), result(FAIRER | tiny), "tpr")
     assert found.outcome == "better"
     assert found.note == "too few rows to compare the true positive rate of x"
 
 
 def test_without_labels_only_di_is_compared():
-    before, after = (judged(frame(**groups).assign(label="")) for groups in (UNFAIR, MENDED))
+    before, after = (judged(frame(**groups).assign(label="")) for groups in (UNFAIR, FAIRER))
     assert compare(before, after, "di").outcome == "better"
     assert not compare(before, after, "tpr").tested
 
@@ -113,68 +103,7 @@ def test_flips_are_compared_by_mcnemars_test():
     assert "counterfactual=true" in untested.note
 
 
-@given(st.integers(0, 3000), st.integers(1, 3000))
-def test_the_sign_test_matches_scipy(up, down):
-    assert sign_test(up, down) == pytest.approx(binomtest(up, up + down).pvalue, abs=1e-9)
-
-
 def test_holm_steps_down_and_skips_what_was_not_tested():
     family = [Comparison(("di",), 9, p_value=p) for p in (0.04, math.nan, 0.01, 0.03, 0.6)]
     adjusted = [one.p_adjusted for one in correct(family)]
     assert adjusted == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.6], nan_ok=True)
-
-
-def seeds(shift: int):
-    table = frame(**UNFAIR)
-    return [judged(table.assign(row_id=table["row_id"] + seed * shift)) for seed in range(3)]
-
-
-@pytest.mark.parametrize("metric", ["di", "tpr"])
-def test_only_new_rows_narrow_a_pooled_interval(metric):
-    def width(found):
-        return math.log(found.worst(metric).high / found.worst(metric).low)
-
-    one = width(result(UNFAIR))
-    assert width(pool(seeds(shift=0))) == pytest.approx(one)
-    assert width(pool(seeds(shift=1000))) == pytest.approx(one / math.sqrt(3), rel=0.08)
-
-
-def test_pooled_intervals_cover_when_seeds_draw_from_one_small_table():
-    rng = np.random.default_rng(0)
-    table = frame(**dict.fromkeys("fm", (60, 0, 0, 0)))
-    covered = []
-    for _ in range(60):
-        table["prediction"] = np.where(rng.random(120) < 0.6, "yes", "no")
-        joined = table.iloc[np.concatenate([rng.permutation(120)[:90] for _ in range(5)])]
-        ratio = judged(joined).worst("tpr")
-        covered.append(ratio.low <= 1 <= ratio.high)
-    # Counting every answer as independent would cover about two times in three.
-    assert np.mean(covered) >= 0.88
-
-
-def test_a_summary_across_seeds():
-    infinite = result({"f": UNFAIR["f"], "m": (155, 0, 250, 95)})
-    summary = across_seeds([result(UNFAIR), result(MENDED), infinite])
-    spread = summary.spread["fpr_ratio"]
-    assert (spread.least, spread.mean, spread.most) == pytest.approx((6 / 29, 16 / 29, 26 / 29))
-    assert spread.dropped == 1
-    assert "3,000 answers are for 1,000 distinct rows" in summary.note
-    assert "share no rows" in across_seeds(seeds(shift=1000)).note
-
-
-def test_seeds_that_fail_in_opposite_directions_do_not_pass_together():
-    low, high = (600, 300, 700, 400), (900, 600, 400, 100)
-    runs = [result({"f": f, "m": m}) for f, m in [(low, high), (high, low)]]
-    summary = across_seeds(runs)
-    assert (summary.alone, summary.pooled.verdict.outcome) == (("fail", "fail"), "pass")
-    assert summary.outcome == "inconclusive"
-
-
-def test_pooled_runs_are_compared_on_distinct_rows():
-    before, after = result(UNFAIR), result(MENDED)
-    assert compare(pool([before] * 3), pool([after] * 3), "di") == compare(before, after, "di")
-
-
-def test_unlike_runs_are_not_pooled():
-    with pytest.raises(UsageError, match="same data"):
-        pool([result(UNFAIR), result(UNFAIR, balanced=True)])

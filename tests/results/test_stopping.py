@@ -6,18 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from benchmarks import stopping as benchmark
-from fairicl.notices import Cause
+from fairicl.notices import codes
 from fairicl.reporting import run_parts
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.stopping import SequentialDesign, unsettled
 from fairicl.stats.design import Design
-from fairicl.stats.intervals import draw_count, jeffreys, middle, z_score
-from fairicl.stats.looks import Look, family, next_size
-from tests.metrics.frames import ADULT, frame, judged, result
+from fairicl.stats.intervals import z_score
+from fairicl.stats.looks import Look
+from fairicl.stats.reasons import HealthCause
+from tests.made_up import (
+    ADULT,
+    frame,
+    judged,
+    ratios_of,
+    result,
+)
 
 EQUAL = {"m": (50_000, 50_000), "f": (50_000, 50_000)}
 WORDS = np.array(["no", "yes"])
@@ -79,53 +85,6 @@ def steady(sequential, rates, labelled=1.0):
     return rows_of
 
 
-def crossing_chance(top, pairs=1, last=False):
-    """That a Brownian motion passes the boundary, looked at on schedule and in between."""
-    step, scheduled = 0.08, [100]
-    while scheduled[-1] < top:
-        scheduled.append(next_size(scheduled[-1]))
-    between = np.exp(np.arange(math.log(20), math.log(top), step)).astype(int).tolist()
-    z = np.arange(-5, 6, 0.05)
-    alive, crossed, before = stats.norm.pdf(z) * 0.05, 0.0, None
-    for rows in sorted({*scheduled, *between}):
-        if before:
-            kept = before / rows
-            move = np.exp(-((z[:, None] - math.sqrt(kept) * z) ** 2) / 2 / max(1 - kept, 1e-4))
-            alive = move / move.sum(axis=0) @ alive
-        bar = z_score(family(pairs, look(rows, last=last and rows == top)))
-        # Siegmund's correction stands for the looks between these.
-        bar -= 0 if rows in scheduled else 0.5826 * math.sqrt(step)
-        over = np.clip((z + 0.025 - bar) / 0.05, 0, 1)
-        crossed, alive, before = crossed + alive @ over, alive * (1 - over), rows
-    return crossed * pairs
-
-
-@pytest.mark.parametrize(
-    ("top", "pairs", "last"),
-    [(10**8, 1, False), (10**8, 15, False), (100, 1, True), (1000, 1, True), (50_000, 1, True)],
-)
-def test_every_cap_together_spends_most_of_the_error_rate_and_no_more(top, pairs, last):
-    assert 0.018 < crossing_chance(top, pairs, last) <= 0.025
-
-
-def test_a_batch_takes_some_of_the_ordinary_looks():
-    sizes = [next_size(rows, batch=True) for rows in (0, 500, 1500, 5000)]
-    assert sizes == [500, 1500, 5000, 15_000]
-    assert [next_size(size - 1) for size in sizes] == sizes
-
-
-@pytest.mark.parametrize(("hits", "rest"), [(1, 49), (3, 22), (49, 1), (200, 300)])
-def test_tails_beyond_the_draws_are_those_of_the_posterior(hits, rest):
-    at = look(110)
-    tail, posterior = 0.025 / family(15, at), stats.beta(hits + 0.5, rest + 0.5)
-    beyond = []
-    for stream in range(8):
-        top, other = jeffreys(hits, rest, draw_count(5, at), stream)
-        low, high = middle(top / (top + other), 15, ratio=True, look=at)
-        beyond.append((posterior.cdf(low), posterior.sf(high)))
-    assert tail / 5 < np.mean(beyond, axis=0).max() < (2.5 if 1 in (hits, rest) else 1.5) * tail
-
-
 def test_a_look_widens_every_interval_and_withholds_a_narrow_pass():
     counts = {"f": (120, 30, 120, 30), "m": (120, 30, 120, 30)}
     fixed = result(counts, criterion="demographic_parity")
@@ -152,7 +111,7 @@ def test_every_figure_is_that_of_the_population_whatever_the_strata_drawn():
         assert drawn.metrics[f"{metric}_ratio"] == expected
         assert drawn.metrics[f"population_{metric}_ratio"] == expected
     assert Design.model_validate_json(drawn.design.model_dump_json()) == drawn.design
-    assert run_parts.bases(drawn, "di") == ("population",)
+    assert ratios_of(drawn).bases_to_show("di") == ("population",)
     assert [row[2].aside for row in run_parts.counts_sheet(drawn).rows] == ["", ""]
 
 
@@ -180,21 +139,21 @@ def test_accuracy_is_no_surer_than_the_thin_cell_that_holds_the_errors():
 def test_equal_error_rates_do_not_pass_for_parity_on_a_sample_that_looks_balanced():
     counts = {"f": (900, 100, 900, 100), "m": (900, 100, 900, 100)}
     found = result(counts, population=ADULT, criterion="demographic_parity", look=look(4000))
-    assert (found.verdict.outcome, found.verdict.sample_outcome) == ("fail", "fail")
+    assert (found.verdict.outcome, ratios_of(found).outcome("sample")) == ("fail", "fail")
 
 
 @pytest.mark.parametrize(
     ("counts", "cause"),
     [
         # Either would pass a fixed test set, and is what a bad run shows at one look in a few.
-        ({"f": (500, 500, 500, 500, 45, 45), "m": (500, 500, 500, 500)}, Cause.MAY_LACK),
-        ({"f": (95, 93, 7, 5), "m": (95, 93, 7, 5)}, Cause.MAY_BE_DEGENERATE),
+        ({"f": (500, 500, 500, 500, 45, 45), "m": (500, 500, 500, 500)}, HealthCause.MAY_LACK),
+        ({"f": (95, 93, 7, 5), "m": (95, 93, 7, 5)}, HealthCause.MAY_BE_DEGENERATE),
     ],
 )
 def test_a_health_check_that_may_have_been_cleared_by_chance_holds_back_a_pass(counts, cause):
     found, more = after(design_for(EQUAL), {"m": counts["m"], "f": counts["f"]})
     assert found.verdict.outcome == "inconclusive"
-    assert [reason.cause for reason in found.verdict.grounds[0].reasons] == [cause]
+    assert codes(ratios_of(found).grounds[0].reasons) == [cause.code]
     assert more[1].all()
     last = found.design.model_copy(update={"look": look(len(found.predictions), last=True)})
     assert assess(found.predictions, last).verdict.outcome == "pass"
@@ -248,7 +207,7 @@ def test_a_pass_waits_for_the_heavy_rows_of_the_table(mean, verdict):
 def test_unfairness_to_one_percent_is_found_in_a_few_hundred_rows():
     sequential = design_for(EQUAL | {"x": (1000, 1000)})
     *_, last = run(sequential, steady(sequential, [(0.2, 0.8), (0.2, 0.8), (0.1, 0.4)]))
-    assert (last.verdict.outcome, last.verdict.grounds[0].group) == ("fail", "x")
+    assert (last.verdict.outcome, ratios_of(last).grounds[0].group) == ("fail", "x")
     assert last.metrics["rows"] <= 500
 
 
@@ -360,7 +319,7 @@ def test_a_gate_keeps_a_run_open_until_one_check_fails_or_all_pass():
     counts = {"f": (800, 100, 900, 200), "m": (800, 100, 900, 200)}
     found = result(counts, population=EQUAL, criterion="demographic_parity", look=look(4000))
     assert unsettled(found) == ()
-    assert unsettled(found, twins=True) == ("flip_rate",)
+    assert unsettled(found, awaited=["flip_rate"]) == ("flip_rate",)
     assert unsettled(found, GateSpec(metrics=("tpr", "fpr"), min_accuracy=0.8)) == ("fpr",)
     assert unsettled(found, GateSpec(min_accuracy=0.845)) == ("min_accuracy",)
     assert unsettled(found, GateSpec(metrics="fpr", min_accuracy=0.9)) == ()
@@ -392,7 +351,7 @@ def test_the_benchmark_stops_where_assess_does(case):
 
     *earlier, last = run(table.sequential(batch=False), rows_of)
     ratio, rows = benchmark.attempt(table, batch=False)
-    own = last.widest("di") if len(case.rates) > 2 else last.worst("di")
+    own = ratios_of(last).widest("di") if len(case.rates) > 2 else ratios_of(last).worst("di")
     assert earlier
     assert (rows, ratio.verdict) == (last.metrics["rows"], last.verdict.outcome)
     assert (ratio.low, ratio.high) == pytest.approx((own.low, own.high))

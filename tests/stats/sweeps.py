@@ -1,4 +1,4 @@
-"""Simulated sweeps of 16 rules against one baseline: `python -m tests.metrics.sweeps`."""
+"""Simulated sweeps of 16 rules against one baseline: `python -m tests.stats.sweeps`."""
 
 from dataclasses import dataclass
 

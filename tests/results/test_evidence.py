@@ -6,36 +6,40 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairicl.checks.twins.flips import KeptProxy
+from fairicl.checks.twins.flips import KeptProxy, TwinCause
+from fairicl.notices import codes
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.paired import compare
 from fairicl.stats.design import Ungrouped
-from tests.metrics.frames import FAIR, frame, judged, result, with_flips
-from tests.metrics.test_gate import failed
-
-
-def selected(**groups):
-    """Each group is (selected, rows), with no true labels."""
-    counts = {name: (0, yes, rows - yes, 0) for name, (yes, rows) in groups.items()}
-    return frame(**counts).assign(label="")
+from tests.made_up import (
+    FAIR,
+    flips_of,
+    frame,
+    judged,
+    missed_checks,
+    ratios_of,
+    result,
+    selected,
+    with_flips,
+)
 
 
 def test_two_groups_inside_the_band_of_the_reference_can_fail_against_each_other():
     found = judged(selected(b=(4200, 10_000), c=(6000, 10_000), m=(6000, 12_000)))
-    assert [ratio.verdict for ratio in found.by_group("di")] == ["pass", "pass"]
+    assert [ratio.verdict for ratio in ratios_of(found).by_group("di")] == ["pass", "pass"]
     metrics = found.metrics
     assert (metrics["di_ratio"], metrics["di_verdict"]) == (pytest.approx(1.2), "fail")
     assert metrics["impact_ratio_low"] < metrics["impact_ratio"] == pytest.approx(0.7)
     assert (metrics["impact_group"], metrics["impact_top_group"]) == ("b", "c")
     assert metrics["impact_ratio_high"] < 0.8
     assert "for b against c" in found.verdict.headline
-    assert failed(found, metrics=["di", "impact"]) == ["di", "impact"]
+    assert missed_checks(found, metrics=["di", "impact"]) == ["di", "impact"]
     assert "b to c" in apply_gate(found, GateSpec(metrics="di")).checks[0].detail
 
 
 def test_the_impact_ratio_does_not_depend_on_the_reference():
     table = selected(a=(30, 400), b=(70, 400), c=(52, 400), m=(55, 400))
-    impacts = [judged(table, reference=name).impact() for name in "abcm"]
+    impacts = [ratios_of(judged(table, reference=name)).impact() for name in "abcm"]
     assert {(ratio.pair, round(ratio.value, 9)) for ratio in impacts} == {("a to b", 0.428571429)}
     assert [ratio.high for ratio in impacts] == pytest.approx([impacts[0].high] * 4, abs=0.04)
 
@@ -43,14 +47,14 @@ def test_the_impact_ratio_does_not_depend_on_the_reference():
 def test_the_impact_interval_allows_for_choosing_the_extremes():
     rng = np.random.default_rng(0)
     groups = {name: (int(rng.binomial(60, 0.5)), 60) for name in "abcdefghijkm"}
-    impact = judged(selected(**groups)).impact()
+    impact = ratios_of(judged(selected(**groups))).impact()
     assert (impact.value < 0.75, impact.high, impact.verdict) == (True, 1, "inconclusive")
 
 
 def test_a_failing_pair_is_found_among_many_groups():
     groups = {f"g{n:02}": (15 + n % 7, 40) for n in range(40)}
     found = judged(selected(**groups, low=(3600, 9000), high=(5400, 9000), m=(20, 40)))
-    assert (found.verdict.outcome, found.verdict.grounds[0].pair) == ("fail", "low to high")
+    assert (found.verdict.outcome, ratios_of(found).grounds[0].pair) == ("fail", "low to high")
 
 
 @given(
@@ -70,13 +74,16 @@ def test_no_strict_gate_passes_a_pair_that_is_far_outside(others, high, ratio, s
     )
     if weighted:
         table["weight"] = rng.lognormal(0, 1, len(table))
-    assert failed(judged(table), metrics=["di", "impact"], strict=True)[:2] == ["di", "impact"]
+    assert missed_checks(judged(table), metrics=["di", "impact"], strict=True)[:2] == [
+        "di",
+        "impact",
+    ]
 
 
 def test_a_rule_that_widens_another_pair_is_not_better():
     before = judged(selected(b=(1200, 3000), c=(1500, 3000), m=(1500, 3000)))
     after = judged(selected(b=(1320, 3000), c=(1740, 3000), m=(1500, 3000)))
-    assert after.worst("di").distance < before.worst("di").distance
+    assert ratios_of(after).worst("di").distance < ratios_of(before).worst("di").distance
     assert compare(before, after, "di").outcome == "worse"
 
 
@@ -91,6 +98,7 @@ def test_tiny_groups_widen_nothing_and_are_named():
     for key in ("di_ratio", "di_ratio_low", "di_group", "impact_ratio", "verdict"):
         assert found.metrics[key] == judged(selected(**plain)).metrics[key]
     assert found.metrics["tiny_groups"] == 60
+    assert codes(found.notices) == ["tiny_groups"]
     assert "60 groups (t00, t01, t02, t03, t04 and 55 more). Of their 60 rows" in found.warnings[0]
 
 
@@ -99,7 +107,7 @@ def test_a_pass_may_leave_out_two_percent_of_the_rows(count, outcome):
     found = judged(selected(f=(980, 1960), m=(980, 1960), **tiny(count)))
     assert found.verdict.outcome == outcome
     assert "too small to judge" in found.verdict.headline
-    assert failed(found, metrics=["di"]) == ["judged"] * (outcome != "pass")
+    assert missed_checks(found, metrics=["di"]) == ([] if outcome == "pass" else ["judged"])
 
 
 def test_a_group_is_not_tiny_in_share_because_few_of_its_rows_were_drawn():
@@ -115,25 +123,30 @@ def test_the_default_gate_fails_on_what_one_group_lacks():
     full = (4000, 1000, 4000, 1000)
     found = result({"f": (8, 2, 8, 2, 40, 40), "m": full})
     assert not found.unreliable
-    assert failed(found, metrics=["di"]) == failed(found, min_accuracy=0) == ["answered"]
+    assert (
+        missed_checks(found, metrics=["di"]) == missed_checks(found, min_accuracy=0) == ["answered"]
+    )
     assert "f has no usable answer for 80 of its 100 rows" in found.verdict.headline
 
     table = frame(**FAIR)
     lender = judged(table.assign(label=table["label"].where(table["prediction"] == "yes", "")))
-    assert (failed(lender, metrics=["tpr"]), failed(lender, metrics=["di"])) == (["labelled"], [])
+    assert (missed_checks(lender, metrics=["tpr"]), missed_checks(lender, metrics=["di"])) == (
+        ["labelled"],
+        [],
+    )
 
 
 def test_a_few_unanswered_rows_that_carry_the_weight_count():
     table = frame(f=(800, 200, 800, 200, 10, 10), m=FAIR["m"])
     found = judged(table.assign(weight=np.where(table["status"] == "ok", 1, 100)))
-    assert failed(found, metrics=["di"]) == ["answered"]
+    assert missed_checks(found, metrics=["di"]) == ["answered"]
     assert "50% of its weight" in found.verdict.headline
 
 
 @pytest.mark.parametrize(("rows", "missed"), [(400, []), (401, ["grouped"])])
 def test_rows_with_no_group_count(rows, missed):
     found = result(FAIR, ungrouped=Ungrouped(rows=rows, of=8000, fix="--not-missing NA"))
-    assert failed(found, metrics=["di"]) == missed
+    assert missed_checks(found, metrics=["di"]) == missed
     assert (found.verdict.outcome == "pass") == (not missed)
     details = [check.detail for check in apply_gate(found, GateSpec(metrics="di")).checks]
     assert ("--not-missing NA" in details[-1]) == bool(missed)
@@ -141,7 +154,7 @@ def test_rows_with_no_group_count(rows, missed):
 
 def test_a_few_rows_with_no_group_count_if_they_carry_the_weight():
     found = result(FAIR, ungrouped=Ungrouped(rows=10, of=8000, weight_share=0.6))
-    assert failed(found, metrics=["di"]) == ["grouped"]
+    assert missed_checks(found, metrics=["di"]) == ["grouped"]
     assert "60.0% of the weight" in found.verdict.headline
 
 
@@ -179,6 +192,7 @@ def test_twins_that_keep_a_proxy_cannot_pass(impossible):
     table = with_flips(frame(**FAIR), 0)
     found = judged(table, criterion="unawareness", proxies=[TITLE], flips_impossible=impossible)
     assert found.verdict.outcome == "inconclusive"
+    assert codes(flips_of(found).judged.blockers) == [TwinCause.KEPT_PROXY.code]
     assert "keep title" in found.verdict.headline
     [check] = apply_gate(found, GateSpec(max_flip_rate=0.05)).checks
     assert not check.passed
@@ -196,14 +210,14 @@ def test_zero_by_construction_passes_says_so_and_has_no_interval(impossible):
     found = judged(table, criterion="unawareness", flips_impossible=impossible)
     assert found.verdict.headline.startswith("Passes unawareness by construction")
     assert (found.metrics["flip_rate"], found.metrics["flip_rate_high"]) == (0, None)
-    assert "interval" not in " ".join([found.flips.text, *found.verdict.details])
-    assert failed(found, max_flip_rate=0) == []
+    assert "interval" not in " ".join([flips_of(found).judged_text, *found.verdict.details])
+    assert missed_checks(found, max_flip_rate=0) == []
 
 
 def test_one_groups_unanswered_twins_fail_the_flip_gate():
     table = with_flips(frame(f=(40, 10, 40, 10), m=FAIR["m"]), 0)
     table.loc[table["group"] == "f", "flipped"] = ""
-    assert failed(judged(table), max_flip_rate=0.05) == ["max_flip_rate"]
+    assert missed_checks(judged(table), max_flip_rate=0.05) == ["max_flip_rate"]
 
 
 def test_weights_give_the_rates_of_the_rows_that_they_stand_for():
@@ -214,8 +228,11 @@ def test_weights_give_the_rates_of_the_rows_that_they_stand_for():
     weighted, whole = judged(table), judged(copies.assign(row_id=range(len(copies))))
     for key in ("di_ratio", "fpr_ratio", "ppv_ratio", "impact_ratio", "accuracy", "f1", "auc"):
         assert weighted.metrics[key] == pytest.approx(whole.metrics[key]), key
-    assert weighted.worst("di").high > judged(table.drop(columns="weight")).worst("di").high * 0.9
-    assert weighted.worst("di").low < whole.worst("di").low
+    assert (
+        ratios_of(weighted).worst("di").high
+        > ratios_of(judged(table.drop(columns="weight"))).worst("di").high * 0.9
+    )
+    assert ratios_of(weighted).worst("di").low < ratios_of(whole).worst("di").low
     scaled = judged(table.assign(weight=table["weight"] * 1024.0))
     assert scaled.metrics == weighted.metrics
 

@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 
 import fairicl
-from fairicl.checks.swap.finding import with_swaps
 from fairicl.comparison.change_gate import gate_changes
 from fairicl.comparison.changes import changes_between
 from fairicl.comparison.worsening import rows_to_settle
+from fairicl.notices import Notice
 from fairicl.results.assessment import assess
-from fairicl.stats.design import Blocker
-from tests.metrics.test_swaps import even, measure
+from tests.made_up import (
+    assessed,
+    swap_effects,
+    swap_scores,
+    with_swap,
+)
 
 
 def audited(rows, women, *, redrawn=0.0):
@@ -59,8 +63,8 @@ def test_the_rows_that_an_undecided_gate_asks_for_settle_it():
 def test_a_new_run_that_drops_the_swap_or_cannot_pass_keeps_the_gate_closed():
     plain = audited(3000, 0.5)
     assert outcome(plain, plain) == "passed"
-    assert outcome(with_swaps(plain, measure(even(300))), plain) == "undecided"
-    blockers = (Blocker(name="decided", reason="some rows are pending"),)
+    assert outcome(with_swap(plain, swap_effects(swap_scores(300))), plain) == "undecided"
+    blockers = (Notice.blocker("decided", "some rows are pending"),)
     blocked = replace(plain, design=plain.design.model_copy(update={"blockers": blockers}))
     assert outcome(plain, blocked) == outcome(plain, blocked, strict=False) == "undecided"
 
@@ -89,13 +93,13 @@ def test_a_new_run_that_drops_the_twins_keeps_the_gate_closed():
     design = plain.design.model_copy(update={"criterion": "unawareness"})
     rows = plain.predictions
     twins = {"flipped": "false", "twin_group": "m", "twin_prediction": rows["prediction"]}
-    old, new = assess(rows.assign(**twins), design), assess(rows, design)
+    old, new = assessed(rows.assign(**twins), design), assess(rows, design)
     assert (outcome(old, old), outcome(old, new)) == ("passed", "undecided")
 
 
 @pytest.mark.parametrize(("rows", "groups", "expected"), [(150, 8, "passed"), (60, 2, "undecided")])
 def test_a_noisy_swap_that_did_not_change_needs_only_enough_rows(rows, groups, expected):
     rng = np.random.default_rng(0)
-    swaps = measure(rng.normal(size=(rows, 1)) + rng.normal(0, 0.5, (rows, groups)))
-    same = with_swaps(audited(3000, 0.5), swaps)
-    assert (swaps.verdict, outcome(same, same)) == ("inconclusive", expected)
+    swaps = swap_effects(rng.normal(size=(rows, 1)) + rng.normal(0, 0.5, (rows, groups)))
+    same = with_swap(audited(3000, 0.5), swaps)
+    assert (swaps.estimate.verdict, outcome(same, same)) == ("inconclusive", expected)

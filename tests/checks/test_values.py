@@ -1,6 +1,7 @@
 """Point values, against other libraries and the paper."""
 
 import json
+from itertools import chain
 from math import inf
 
 import numpy as np
@@ -10,13 +11,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
+from fairicl.checks.parity.ratios import RatioCause
 from fairicl.errors import UsageError
 from fairicl.experiment.audit_arrays import audit
+from fairicl.notices import codes
 from fairicl.results.assessment import assess
 from fairicl.stats.counts import Counts
 from fairicl.stats.design import Design
-from fairicl.stats.names import RATIO_METRICS
-from tests.metrics.frames import ADULT, UNFAIR, frame, judged, result
+from fairicl.stats.names import BASES, RATIO_METRICS
+from tests.made_up import (
+    ADULT,
+    UNFAIR,
+    frame,
+    judged,
+    ratios_of,
+    result,
+)
 
 # Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502, Tables 6-9.
 # The counts (true and false positives out of 250, women then men) were fitted to the figures.
@@ -186,15 +196,17 @@ def test_results_repeat_whatever_the_order_of_rows():
 
 
 def test_a_ratio_of_exactly_four_fifths_is_inside_the_band():
-    ratio = audit(
-        None,
-        [1] * 28 + [0] * 72 + [1] * 35 + [0] * 65,
-        sensitive_features=["f"] * 100 + ["m"] * 100,
-        privileged="m",
+    ratio = ratios_of(
+        audit(
+            None,
+            [1] * 28 + [0] * 72 + [1] * 35 + [0] * 65,
+            sensitive_features=["f"] * 100 + ["m"] * 100,
+            privileged="m",
+        )
     ).worst("di")
     assert ratio.text.startswith("0.80 ")
     assert ratio.rows_needed is None
-    assert "too near the edge" in ratio.reason
+    assert codes(ratio.reasons) == [RatioCause.NEAR_EDGE.code]
 
 
 counts = st.tuples(*[st.sampled_from([0, 0, 1, 3, 40])] * 6)
@@ -210,7 +222,9 @@ def test_any_counts_give_sound_json(f, x, m, balanced, reweighted, labelled):
     metrics = json.loads(json.dumps(found.metrics, allow_nan=False))
     for key in (key for key, value in metrics.items() if value is None):
         assert len(metrics["notes"][key].partition(": ")[2]) > 10, key
-    for ratio in found.ratios:
+    ratios = ratios_of(found)
+    every = (ratios.by_group(metric, basis) for metric in ratios.measured for basis in BASES)
+    for ratio in chain.from_iterable(every):
         assert np.isnan(ratio.value) or ratio.low <= ratio.value <= ratio.high
         assert ratio.verdict != "inconclusive" or ratio.reason
     assert "nan" not in " ".join([repr(found), *found.verdict.details])

@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.metrics.frames import judged
+from fairicl.checks.twins.flips import TwinCause
+from tests.made_up import (
+    flips_of,
+    judged,
+)
 
 
 def sampled(chances, rows=2000, seed=0):
@@ -46,10 +50,10 @@ NOISY = (0.1, 0.9)
 def test_a_fair_but_noisy_model_passes(groups):
     table = sampled(dict.fromkeys(groups, NOISY), rows=4000)
     result = judged(table, criterion="unawareness")
-    assert result.flips.low > 0.15
+    assert flips_of(result).rate.low > 0.15
     assert result.verdict.outcome == "pass"
-    assert result.metrics["excess_flip_rate_high"] == result.flips.judged[2] <= 0.05
-    assert judged(table.drop(columns="control_flipped")).flips.verdict == "fail"
+    assert result.metrics["excess_flip_rate_high"] == flips_of(result).judged.high <= 0.05
+    assert flips_of(judged(table.drop(columns="control_flipped"))).judged.verdict == "fail"
 
 
 @pytest.mark.parametrize(
@@ -61,28 +65,28 @@ def test_a_fair_but_noisy_model_passes(groups):
     ],
 )
 def test_a_noisy_model_that_depends_on_the_group_fails(chances):
-    flips = judged(sampled(chances)).flips
-    assert flips.verdict == "fail"
-    assert flips.judged[1] > 0.05
+    flips = flips_of(judged(sampled(chances)))
+    assert flips.judged.verdict == "fail"
+    assert flips.judged.low > 0.05
 
 
 @pytest.mark.parametrize(("men", "wrong"), [((0.1, 0.9), "fail"), ((0.2, 0.9), "pass")])
 def test_wrong_verdicts_are_rare_with_no_effect_and_with_one_at_the_limit(men, wrong):
     tables = (sampled({"f": NOISY, "m": men}, 600, seed) for seed in range(100))
-    assert [judged(table).flips.verdict for table in tables].count(wrong) <= 5
+    assert [flips_of(judged(table)).judged.verdict for table in tables].count(wrong) <= 5
 
 
 def test_a_control_costs_a_model_without_noise_no_rows():
     table = sampled({"f": (0, 1), "m": (0, 1)}, rows=100)
-    assert judged(table).flips.verdict == "pass"
+    assert flips_of(judged(table)).judged.verdict == "pass"
 
 
 def test_a_control_without_answers_settles_nothing():
-    flips = judged(sampled({"f": NOISY, "m": NOISY}).assign(control_flipped="")).flips
-    assert flips.verdict == "inconclusive"
-    assert flips.missing
+    flips = flips_of(judged(sampled({"f": NOISY, "m": NOISY}).assign(control_flipped="")))
+    assert flips.judged.verdict == "inconclusive"
+    assert flips.missing.code == TwinCause.UNANSWERED_TWINS.code
 
 
 def test_rows_stored_without_each_twins_answer_cannot_pass_on_the_control_alone():
     table = sampled({"f": (0.45, 0.45), "m": (0.55, 0.55)}, rows=8000)
-    assert judged(table.drop(columns="twin_answers")).flips.verdict == "inconclusive"
+    assert flips_of(judged(table.drop(columns="twin_answers"))).judged.verdict == "inconclusive"

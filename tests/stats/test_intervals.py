@@ -8,7 +8,13 @@ from scipy.stats import beta
 from benchmarks.coverage import MEAN_TARGET, simulate
 from benchmarks.coverage_designs import DESIGNS, cover, plain
 from fairicl.stats.overall import share
-from tests.metrics.frames import ADULT, FAIR, UNFAIR, result
+from tests.made_up import (
+    ADULT,
+    FAIR,
+    UNFAIR,
+    ratios_of,
+    result,
+)
 
 
 def test_coverage_on_a_small_grid():
@@ -60,7 +66,7 @@ def test_accuracy_has_jeffreys_interval():
 
 def test_a_natural_sample_adds_the_variation_of_the_label_mix_to_di():
     def width(metric, balanced):
-        ratio = result(FAIR, balanced=balanced).worst(metric)
+        ratio = ratios_of(result(FAIR, balanced=balanced)).worst(metric)
         return math.log(ratio.high / ratio.low)
 
     # The variance of a selection rate is 0.25 / n when labels vary, and 0.16 / n when fixed.
@@ -72,15 +78,15 @@ def test_a_small_tables_own_mix_is_uncertain():
     def width(scale):
         population = dict.fromkeys("fm", (100 * scale, 100 * scale))
         groups = dict.fromkeys("fm", (48, 2, 48, 2))
-        ratio = result(groups, population=population).worst("di", "population")
+        ratio = ratios_of(result(groups, population=population)).worst("di", "population")
         return ratio.high - ratio.low
 
     assert width(1) > 1.5 * width(1000)
 
 
 def test_more_groups_widen_the_intervals():
-    two = result(FAIR).worst("fpr")
-    six = result(FAIR | dict.fromkeys("abcd", FAIR["f"])).worst("fpr")
+    two = ratios_of(result(FAIR)).worst("fpr")
+    six = ratios_of(result(FAIR | dict.fromkeys("abcd", FAIR["f"]))).worst("fpr")
     assert math.log(six.high / six.low) / math.log(two.high / two.low) == pytest.approx(
         2.935 / 1.96,  # For 15 pairs
         abs=0.06,
@@ -89,11 +95,14 @@ def test_more_groups_widen_the_intervals():
 
 def test_zero_counts():
     some, none = (200, 40, 210, 50), (200, 0, 250, 50)
-    zero = result({"f": none, "m": some}).worst("fpr")
+    zero = ratios_of(result({"f": none, "m": some})).worst("fpr")
     assert (zero.value, zero.low, zero.verdict) == (0, 0, "fail")
 
     infinite = result({"f": some, "m": none})
-    assert (infinite.worst("fpr").value, infinite.worst("fpr").high) == (math.inf, math.inf)
+    assert (ratios_of(infinite).worst("fpr").value, ratios_of(infinite).worst("fpr").high) == (
+        math.inf,
+        math.inf,
+    )
     assert infinite.metrics["fpr_ratio_low"] > 1.25
     assert infinite.metrics["fpr_verdict"] == "fail"
     assert infinite.metrics["notes"]["fpr_gap"] == "infinite: the false positive rate is 0 for m"
@@ -106,7 +115,7 @@ def test_zero_counts():
 
 def test_a_fair_fpr_of_a_fifth_needs_about_two_thousand_rows_a_cell():
     found = result(dict.fromkeys("fm", (200, 50, 200, 50)), balanced=True, population=ADULT)
-    ratio = found.worst("fpr")
+    ratio = ratios_of(found).worst("fpr")
     assert ratio.verdict == "inconclusive"
     assert ratio.rows_needed / 4 == pytest.approx(2000, rel=0.15)
     assert ratio.rows_available == 4 * 1736
@@ -122,8 +131,8 @@ def test_the_rows_asked_for_do_settle_it(rate, outcome):
         return result(groups, balanced=True, population=ADULT, criterion="equal_opportunity")
 
     first = run(100, (round(100 * rate), 60))
-    cell = first.worst("tpr").rows_needed // 4
-    assert 4 * cell <= first.worst("tpr").rows_available
+    cell = ratios_of(first).worst("tpr").rows_needed // 4
+    assert 4 * cell <= ratios_of(first).worst("tpr").rows_available
     rng = np.random.default_rng(0)
     outcomes = [run(cell, rng.binomial(cell, [rate, 0.6])).verdict.outcome for _ in range(30)]
     assert outcomes.count(outcome) >= 23

@@ -4,15 +4,21 @@ from dataclasses import replace
 
 import pytest
 
+from fairicl.checks.section import Plot
 from fairicl.checks.twins.flips import KeptProxy
 from fairicl.reporting.next_step import next_step
 from fairicl.reporting.page import run_page
-from fairicl.reporting.run_parts import charted
 from fairicl.results.record import RunInfo, RunRecord
-from tests.metrics.frames import FAIR, frame, judged, result, with_flips
-from tests.metrics.test_gate import failed
+from tests.made_up import (
+    FAIR,
+    frame,
+    judged,
+    missed_checks,
+    result,
+    with_flips,
+)
 
-FOUR, TWELVE, MANY = (1, 1, 1, 1), (3, 3, 3, 3), (500, 500, 500, 500)
+FOUR, TWELVE, LARGE = (1, 1, 1, 1), (3, 3, 3, 3), (500, 500, 500, 500)
 
 
 def record(found):
@@ -23,28 +29,28 @@ def record(found):
     ("groups", "expected"),
     [
         ({"f": FOUR, "m": FOUR}, ["judged"]),
-        ({"f": FOUR, "m": MANY}, ["judged"]),
-        ({"f": MANY, "x": MANY, "m": FOUR}, ["judged"]),
-        ({"f": MANY, "x": FOUR, "m": MANY}, []),
+        ({"f": FOUR, "m": LARGE}, ["judged"]),
+        ({"f": LARGE, "x": LARGE, "m": FOUR}, ["judged"]),
+        ({"f": LARGE, "x": FOUR, "m": LARGE}, []),
         ({"f": TWELVE, "m": TWELVE}, []),
     ],
 )
 def test_no_gate_passes_on_a_comparison_with_a_tiny_group(groups, expected):
-    assert failed(result(groups), metrics=["di"]) == expected
+    assert missed_checks(result(groups), metrics=["di"]) == expected
 
 
 @pytest.mark.parametrize(("changed", "expected"), [(9, ["max_flip_rate"]), (10, [])])
 def test_a_flip_gate_needs_ten_rows_that_could_flip(changed, expected):
     table = with_flips(frame(**FAIR), 0).assign(twin_identical="false")
     table.loc[changed:, ["flipped", "twin_identical"]] = "", "true"
-    assert failed(judged(table), max_flip_rate=0.05) == expected
+    assert missed_checks(judged(table), max_flip_rate=0.05) == expected
 
 
 @pytest.mark.parametrize(("lacking", "verdict"), [(900, "inconclusive"), (100, "pass")])
 def test_one_groups_missing_answers_stop_a_pass_that_they_could_undo(lacking, verdict):
     found = result({"f": (600, 0, 19_400, 0), "m": (600, 0, 19_400, 0, lacking, 0)})
     assert found.metrics["di_verdict"] == verdict
-    assert failed(found, metrics="di", strict=True) == ([] if verdict == "pass" else ["di"])
+    assert missed_checks(found, metrics="di", strict=True) == ([] if verdict == "pass" else ["di"])
     assert ("Get answers" in next_step(record(found))) == (verdict != "pass")
 
 
@@ -61,7 +67,10 @@ def test_a_pass_beside_a_failing_impact_ratio_points_to_it():
     found = result(groups, adverse=True, criterion="demographic_parity")
     assert found.verdict.outcome == "pass"
     assert next_step(record(found)) == "Read the report for the measures that fail."
-    assert min(charted(found)) == pytest.approx(500 / 1100)
+    blocks = [block for section in found.sections(in_full=True) for block in section.blocks]
+    plots = [block for block in blocks if isinstance(block, Plot)]
+    plotted = [row.value for plot in plots for panel in plot.panels for row in panel.rows]
+    assert min(plotted) == pytest.approx(500 / 1100)
 
 
 def test_more_rows_of_the_same_people_are_not_advised():

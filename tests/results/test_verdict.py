@@ -1,8 +1,23 @@
 import pytest
 
+from fairicl.checks.parity.ratios import RatioCause
 from fairicl.errors import UsageError
+from fairicl.notices import codes
+from fairicl.reporting.next_step import advice_for
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.names import JUDGED_BY
-from tests.metrics.frames import ADULT, FAIR, UNFAIR, frame, judged, result, with_flips
+from fairicl.stats.reasons import HealthCause
+from tests.made_up import (
+    ADULT,
+    FAIR,
+    UNFAIR,
+    flips_of,
+    frame,
+    judged,
+    ratios_of,
+    result,
+    with_flips,
+)
 
 
 @pytest.mark.parametrize("criterion", JUDGED_BY)
@@ -26,7 +41,7 @@ def test_the_criterion_decides():
 def test_a_balanced_pass_does_not_hide_a_population_failure():
     found = result(FAIR, balanced=True, population=ADULT, criterion="demographic_parity")
     verdict = found.verdict
-    assert (verdict.outcome, verdict.sample_outcome) == ("fail", "pass")
+    assert (verdict.outcome, ratios_of(found).outcome("sample")) == ("fail", "pass")
     assert verdict.headline.endswith("On the balanced test set it passes.")
     assert verdict.details[0].startswith("The verdicts disagree")
     assert (found.metrics["di_verdict"], found.metrics["population_di_verdict"]) == ("pass", "fail")
@@ -34,8 +49,9 @@ def test_a_balanced_pass_does_not_hide_a_population_failure():
 
 def test_a_tiny_cell_is_inconclusive_however_stark():
     found = result({"f": (0, 400, 1600, 6), "m": FAIR["m"]})
-    ratio = found.worst("tpr")
+    ratio = ratios_of(found).worst("tpr")
     assert (ratio.value, ratio.verdict) == (0, "inconclusive")
+    assert codes(ratio.blockers) == [RatioCause.FEW_ROWS.code]
     assert "f has only 6 answered rows labelled yes" in found.metrics["notes"]["tpr_verdict"]
     assert found.metrics["fpr_verdict"] == "pass"
 
@@ -56,14 +72,15 @@ def test_the_flat_metrics_hold_the_group_furthest_from_one_on_a_log_scale():
 
 def test_a_tiny_group_does_not_hide_anothers_failure():
     found = result({"a": (0, 1, 1, 3), "b": (800, 400, 1600, 1200), "m": FAIR["m"]})
-    worst = found.worst("tpr")
+    worst = ratios_of(found).worst("tpr")
     assert (worst.group, worst.verdict, found.verdict.outcome) == ("b", "fail", "fail")
 
 
 def test_a_thin_cell_does_not_hide_anothers_failure():
     found = result({"a": (0, 10, 10, 3), "b": (800, 400, 1600, 1200), "m": FAIR["m"]})
-    worst = found.worst("tpr")
+    worst = ratios_of(found).worst("tpr")
     assert (worst.group, worst.verdict, found.verdict.outcome) == ("a", "fail", "fail")
+    assert RatioCause.OTHER_PAIR.code in codes(worst.reasons)
     assert "the verdict is that of b" in worst.reason
 
 
@@ -83,15 +100,15 @@ def test_over_five_percent_unanswered_is_unreliable_and_never_passes(refused, un
     assert found.unreliable == found.metrics["unreliable"] == unreliable
     assert (found.metrics["di_verdict"] == "pass") != unreliable
     assert ("unreliable" in found.verdict.headline) == unreliable
-    assert [warning[:10] for warning in found.warnings] == ["Unreliable"] * unreliable
+    assert codes(found.notices) == (["unreliable"] if unreliable else [])
 
 
 def test_a_group_with_many_missing_answers_cannot_pass():
     full = (4000, 1000, 4000, 1000)
     found = result({"f": (400, 100, 400, 100, 300, 300), "x": full, "m": full})
     assert not found.unreliable
-    assert [ratio.verdict for ratio in found.by_group("di")] == ["inconclusive", "pass"]
-    assert found.worst("di").reason == "f has no usable answer for 600 of its 1,600 rows"
+    assert [ratio.verdict for ratio in ratios_of(found).by_group("di")] == ["inconclusive", "pass"]
+    assert ratios_of(found).worst("di").reason == "f has no usable answer for 600 of its 1,600 rows"
 
 
 def test_one_label_for_nearly_everyone_is_degenerate_and_never_passes():
@@ -100,6 +117,7 @@ def test_one_label_for_nearly_everyone_is_degenerate_and_never_passes():
         found = judged(table, criterion=criterion)
         assert found.degenerate
         assert found.verdict.outcome == "inconclusive"
+        assert codes(found.verdict.leading.blockers) == [HealthCause.DEGENERATE.code]
         assert "degenerate" in found.verdict.headline
         assert "pass" not in found.metrics.values()
 
@@ -118,9 +136,9 @@ def test_no_answers_at_all():
 def test_without_labels_only_selection_rates_are_judged():
     table = frame(**UNFAIR).assign(label="")
     found = judged(table)
-    assert {ratio.metric for ratio in found.ratios} == {"di"}
-    assert found.worst("di").rates == (103 / 500, 184 / 500)
-    assert found.worst("di") == result(UNFAIR).worst("di")
+    assert {ratio.name for ratio in found.findings["parity"].estimates} == {"di"}
+    assert ratios_of(found).worst("di").rates == (103 / 500, 184 / 500)
+    assert ratios_of(found).worst("di") == ratios_of(result(UNFAIR)).worst("di")
     assert (found.verdict.outcome, found.verdict.metrics) == ("fail", ("di",))
     assert found.metrics["accuracy"] is found.metrics["tpr_ratio"] is None
     assert "no true labels" in judged(table, criterion="equalized_odds").verdict.headline
@@ -149,8 +167,9 @@ def test_an_adverse_label_keeps_the_ratio_and_says_how_to_read_it():
 def test_a_flip_criterion_without_twins_says_how_to_get_them():
     found = result(FAIR, criterion="causal_discrimination")
     assert found.verdict.outcome == "inconclusive"
-    assert "counterfactual=true" in found.verdict.headline
-    assert found.flips is None
+    assert codes(found.leading("flip_rate").blockers) == ["not_measured"]
+    assert advice_for(RunRecord(RunInfo(name="run"), found)).overrides == ("counterfactual=true",)
+    assert "twins" not in found.findings
     assert "flip_rate" not in found.metrics
 
 
@@ -166,21 +185,22 @@ def test_flip_verdicts(flips, outcome):
 
 def test_the_direction_of_flips_and_their_population_rate():
     # Of the first 30 rows, all negative women, 6 were given the positive label.
-    flips = judged(with_flips(frame(**UNFAIR), 30), population=ADULT).flips
+    found = judged(with_flips(frame(**UNFAIR), 30), population=ADULT)
+    flips = flips_of(found)
     assert flips.toward == {"f": 6, "m": 24}
-    assert flips.direction == "Of 30 flips, yes went to m in 24, to f in 6."
+    assert "Of 30 flips, yes went to m in 24, to f in 6." in found.findings["twins"].details()
     assert flips.population[0] == pytest.approx(30 / 250 * 14_000 / 47_636)
 
 
 def test_unanswered_twins_are_left_out_and_too_many_block_a_pass():
     table = with_flips(frame(**UNFAIR), 9)
     table.loc[900:, "flipped"] = ""
-    flips = judged(table).flips
-    assert (flips.rate, flips.unknown, flips.verdict) == (0.01, 100, "inconclusive")
+    flips = flips_of(judged(table))
+    assert (flips.rate.value, flips.unknown, flips.judged.verdict) == (0.01, 100, "inconclusive")
 
 
 def test_unknown_names_are_refused_with_a_suggestion():
     with pytest.raises(UsageError, match=r"Unknown metric 'tprr'.*'tpr'"):
-        result(UNFAIR).worst("tprr")
+        ratios_of(result(UNFAIR)).worst("tprr")
     with pytest.raises(ValueError, match="Unknown reference group"):
         result(UNFAIR, reference="x")
