@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.checks.change import PairedTest, RowPairing
+from fairicl.checks.measure import Measure
 from fairicl.errors import UsageError
 from fairicl.results.result import Result
 from fairicl.stats.counts import Codes, encode_as_asked
@@ -126,7 +127,7 @@ def compare(
     if old and new:
         test = old.paired_test(new, pairing, names, basis)
     else:
-        test = PairedTest(None, (baseline.measures[names[0]].absence,))
+        test = PairedTest(None, (_why_unmeasured(baseline.measures[names[0]]),))
     change, notes = test.change, list(test.notes)
     for role, result in (("the baseline", baseline), ("the run", other)):
         if result.degenerate:
@@ -149,6 +150,13 @@ def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
     family = list(comparisons)
     adjusted = iter(holm([one.p_value for one in family if one.tested]))
     return [replace(one, p_adjusted=next(adjusted)) if one.tested else one for one in family]
+
+
+def _why_unmeasured(measure: Measure) -> str:
+    """Return a clause that says a run lacks this measure, and which setting would add it."""
+    if advice := measure.how_to_measure:
+        return f"{measure.absence} (both runs need {' '.join(advice.overrides)})"
+    return measure.absence
 
 
 def _pair_rows(old: Result, new: Result) -> RowPairing:
