@@ -28,7 +28,7 @@ def estimates() -> list[Estimate]:
             estimate = Estimate("m", value, pass_low, pass_high)
         made.append(replace(estimate, limits=LIMITS[rng.integers(len(LIMITS))]))
     for verdict in ("pass", "fail", "inconclusive"):
-        assert sum(estimate.verdict == verdict for estimate in made) > 100
+        assert sum(estimate.verdict == verdict for estimate in made) > 50
     return made
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairicl.checks.twins.flips import TwinCause
+from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.twins.flips import TwinCause, TwinFacts, measure_flips
+from fairicl.stats.design import Design
 from tests.made_up import (
     flips_of,
     judged,
@@ -43,6 +45,12 @@ def sampled(chances, rows=2000, seed=0):
     )
 
 
+def flips_alone(table):
+    """Measure the flips of f and m, without the cost of the ratios between them."""
+    design = Design(classes=("no", "yes"), groups=("f", "m"), reference="m")
+    return measure_flips(table, PredictionSet.of(table, design), TwinFacts())
+
+
 NOISY = (0.1, 0.9)
 
 
@@ -73,7 +81,7 @@ def test_a_noisy_model_that_depends_on_the_group_fails(chances):
 @pytest.mark.parametrize(("men", "wrong"), [((0.1, 0.9), "fail"), ((0.2, 0.9), "pass")])
 def test_wrong_verdicts_are_rare_with_no_effect_and_with_one_at_the_limit(men, wrong):
     tables = (sampled({"f": NOISY, "m": men}, 600, seed) for seed in range(100))
-    assert [flips_of(judged(table)).judged.verdict for table in tables].count(wrong) <= 5
+    assert [flips_alone(table).judged.verdict for table in tables].count(wrong) <= 5
 
 
 def test_a_control_costs_a_model_without_noise_no_rows():
