@@ -1,4 +1,4 @@
-"""The classifier, under scikit-learn's conventions."""
+"""Defines `FairICLClassifier`, which offers the classifier as a scikit-learn estimator."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -25,13 +25,17 @@ from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
 from fairicl.experiment.saved import SavedClassifier
 
-_KEYS = ("model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation")
+_CONFIG_PARAMETERS = (
+    "model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation"
+)  # fmt: skip
+"""The estimator's parameters that set the config key of the same name."""
 
 
 class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Classifies rows with a language model, shown its training rows as demonstrations.
+    """Classifies rows with a language model, which is shown training rows as demonstrations.
 
-    None leaves a config key at its default. Bad input raises `UsageError`, a `ValueError`.
+    A parameter that is None leaves its config key at the default. Bad input raises `UsageError`,
+    which is a `ValueError`.
 
     Parameters
     ----------
@@ -42,28 +46,30 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     rule : {"abstract", "detailed"}, optional
         How fully the rule is worded.
     criterion : str, optional
-        The definition of fairness that a mitigation fits. By default, the rule's.
+        The definition of fairness that a mitigation fits. By default, it is the rule's.
     shots : int, optional
-        Demonstrations in each prompt.
+        The number of demonstrations in each prompt.
     retriever : str, optional
         How the nearest training rows are found, such as "features" or "learned".
     demos : str, optional
-        Which of them are shown, such as "balanced" or "nearest".
+        Which training rows may be demonstrations, such as "balanced" or "nearest".
     mitigation : str, optional
-        Such as "thresholds". It is fitted on rows set aside from the training rows.
+        How the decisions are made fairer, such as "search" or "thresholds". The mitigation is
+        fitted on rows that are set aside from the training rows.
     question : str, optional
         What to predict, worded to follow "Predict": "whether the loan is approved".
     positive : label, optional
-        The positive label. By default, the greater.
+        The positive label. By default, it is the greater of the two.
     privileged : value, optional
-        The reference group. By default, the largest.
+        The reference group. By default, it is the largest group.
     protected : str or callable, optional
         The column of `X` that holds each row's group, or a function from `X` to the groups. It
-        stands in for `sensitive_features`, which a pipeline or a search would have to route.
+        replaces the argument `sensitive_features`, which a pipeline or a grid search would have to
+        pass along.
     random_state : int, default 0
         The config's `seed`.
     overrides : dict or list of str, optional
-        Any other settings, such as `{"budget_usd": 5}`. They win over the parameters above.
+        Any other settings, such as `{"budget_usd": 5}`. They override the parameters above.
     config_dir : path, optional
         A folder of your own config files.
 
@@ -72,7 +78,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : ndarray
         The two labels, sorted.
     notes_ : tuple of str
-        What was read and fitted.
+        Sentences that say how the rows were read and what was fitted.
 
     Examples
     --------
@@ -133,40 +139,33 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if np.ndim(X) != 2:
             raise UsageError("X must be a table, with a row for each case. Reshape your data.")
         config = self._config()
-        keys = config.data.model_dump(exclude_defaults=True, exclude={"label", "protected"})
-        given = {
-            "positive": self.positive,
-            "privileged": self.privileged,
-            "question": self.question,
-        }
-        keys |= {key: value for key, value in given.items() if value is not None}
-        data = from_arrays(X, y, self._groups(X, sensitive_features), **keys)
-        classes = np.unique(np.asarray(y))
-        calibrate = config.mitigation.fitted
-        split = training_split(data, config.split, config.seed, calibrate=calibrate)
+        settings = config.data.model_dump(exclude_defaults=True, exclude={"label", "protected"})
+        settings |= self._parameters_given(("positive", "privileged", "question"))
+        data = from_arrays(X, y, self._groups(X, sensitive_features), **settings)
+        split = training_split(data, config.split, config.seed, calibrate=config.mitigation.fitted)
         with RunContext(config.spending) as context:
             experiment = Experiment(config, data, split, context)
             fitted = PlanRunner(context).finish(experiment.fit())
             cautions = experiment.warnings
             context.resumption.finish()
         decision = fitted.mitigations.decision
-        self.notes_ = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
+        notes = (*data.notes, *fitted.notes, *(decision.describe() if decision else ()))
+        self.notes_ = tuple(map(str, notes))
         for caution in (*cautions, *(decision.warnings if decision else ())):
             warnings.warn(str(caution), stacklevel=2)
+
+        # The task holds each label as tidied text, so the first class is tidied in the same way.
+        classes = np.unique(np.asarray(y))
         column = tidy(pd.DataFrame({"y": classes})).frame["y"]
         first_is_positive = find_value(column, classes.tolist()[0], "y") == data.task.classes[1]
-        self._adopt(
-            SavedClassifier.of(fitted),
-            classes,
-            int(not first_is_positive),
-            config.spending,
-        )
+        positive_index = 0 if first_is_positive else 1
+        self._set_fitted(SavedClassifier.of(fitted), classes, positive_index, config.spending)
         named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
-        self._expect(list(X.columns) if named else [None] * np.shape(X)[1])
+        self._set_inputs(list(X.columns) if named else [None] * np.shape(X)[1])
         return self
 
     def decisions(self, X: Any, sensitive_features: Any = None) -> pd.DataFrame:
-        """`prediction`, `score` and `status` for each row, the unanswered ones included.
+        """Return a `prediction`, `score` and `status` for each row, even if it got no answer.
 
         Parameters
         ----------
@@ -177,17 +176,17 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X = checked_table(X)
-        derived = callable(self.protected) and self.classifier_.group_routes
-        groups = self._groups(X, sensitive_features) if derived else None
+        if callable(self.protected) and self.classifier_.group_routes:
+            sensitive_features = self._groups(X, sensitive_features)
         if not isinstance(X, pd.DataFrame) and hasattr(self, "n_features_in_"):
             if np.ndim(X) != 2 or np.shape(X)[1] != self.n_features_in_:
                 raise UsageError(wrong_shape(X, self.n_features_in_))
             X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
-        rows = self.classifier_.rows(X, sensitive_features if groups is None else groups)
+        rows = self.classifier_.rows(X, sensitive_features)
         return self.classifier_.predict(rows, self.spending_)
 
     def predict(self, X: Any, sensitive_features: Any = None) -> NDArray[Any]:
-        """Each row's label. Raises `RunError` if the model gave a row none: it is never guessed.
+        """Return each row's label. If the model gave a row none, raise `RunError` and do not guess.
 
         Parameters
         ----------
@@ -195,12 +194,16 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             As in `decisions`.
         """
         decided = self.decisions(X, sensitive_features)
-        _require(decided["status"] == "ok", "label", "Call decisions() to see each row's status.")
+        _require_every_row(
+            decided["status"] == "ok", "label", "Call decisions() to see each row's status."
+        )
         positive = decided["prediction"] == self.classifier_.description.task.classes[1]
         return np.asarray(self.classes_[np.where(positive, self._positive, 1 - self._positive)])
 
     def predict_proba(self, X: Any, sensitive_features: Any = None) -> NDArray[np.float64]:
-        """The model's scores, in the order of `classes_`. A fitted threshold need not be 0.5.
+        """Return the model's score for each label, with columns in the order of `classes_`.
+
+        A mitigation's threshold need not be 0.5, so `predict` can differ from the higher score.
 
         Parameters
         ----------
@@ -208,14 +211,16 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             As in `decisions`.
         """
         score = self.decisions(X, sensitive_features)["score"]
-        _require(score.notna(), "score", "Add prompt.ask_probability=true to `overrides`.")
+        _require_every_row(
+            score.notna(), "score", "Add prompt.ask_probability=true to `overrides`."
+        )
         pair = np.column_stack([1 - score, score])
         return pair if self._positive else pair[:, ::-1]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None
     ) -> float:
-        """The accuracy.
+        """Return the share of rows that are labelled correctly.
 
         Parameters
         ----------
@@ -226,8 +231,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight : array, optional
             Each row's weight.
         """
-        right = self.predict(X, sensitive_features) == np.ravel(y)
-        return float(np.average(right, weights=sample_weight))
+        correct = self.predict(X, sensitive_features) == np.ravel(y)
+        return float(np.average(correct, weights=sample_weight))
 
     def save(self, folder: str | Path) -> None:
         """Write a folder that `load` and `fairicl predict` open. It holds the training rows.
@@ -235,7 +240,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         folder : path
-            It is made if need be.
+            The folder to write to. It is created if it does not exist.
         """
         check_is_fitted(self)
         labels = (self.classes_[1 - self._positive], self.classes_[self._positive])
@@ -244,7 +249,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, folder: str | Path, *, trust: bool = False, **spending: Any) -> Self:
-        """A run's classifier, or a saved one.
+        """Return a fitted estimator for the classifier that a run or `save` wrote.
 
         Parameters
         ----------
@@ -259,11 +264,12 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         load_keys()
         saved = SavedClassifier.load(folder, trust=trust)
         recipe, decision = saved.description.recipe, saved.description.decision
-        made = cls(
+        estimator = cls(
             recipe.model.name,
-            **{
-                key: getattr(recipe, key).name for key in ("fairness", "rule", "retriever", "demos")
-            },
+            fairness=recipe.fairness.name,
+            rule=recipe.rule.name,
+            retriever=recipe.retriever.name,
+            demos=recipe.demos.name,
             shots=recipe.shots,
             mitigation=decision.method if decision else None,
             criterion=decision.criterion if decision else None,
@@ -271,49 +277,61 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         labels = saved.description.labels or saved.description.task.classes
         classes = np.unique(labels)
-        made._adopt(saved, classes, classes.tolist().index(labels[1]), Spending(**spending))
+        positive_index = classes.tolist().index(labels[1])
+        estimator._set_fitted(saved, classes, positive_index, Spending(**spending))
         if saved.description.inputs:
-            made._expect(saved.description.inputs)
-        return made
+            estimator._set_inputs(saved.description.inputs)
+        return estimator
 
-    def _groups(self, X: Any, given: Any) -> Any:
-        if given is not None:
-            return given
+    def _groups(self, X: Any, sensitive_features: Any) -> Any:
+        """Return the groups, or the name of their column, from the argument or `protected`."""
+        if sensitive_features is not None:
+            return sensitive_features
         return self.protected(X) if callable(self.protected) else self.protected
 
-    def _adopt(
-        self, saved: SavedClassifier, classes: NDArray[Any], positive: int, spending: Spending
+    def _set_fitted(
+        self, saved: SavedClassifier, classes: NDArray[Any], positive_index: int, spending: Spending
     ) -> None:
+        """Set the fitted attributes. `classes[positive_index]` is the positive label."""
         self.classifier_, self.classes_, self.spending_ = saved, classes, spending
-        self._positive = positive
+        self._positive = positive_index
 
-    def _expect(self, inputs: Sequence[str | None]) -> None:
-        self.n_features_in_ = len(inputs)
+    def _set_inputs(self, names: Sequence[str | None]) -> None:
+        """Record how many columns `X` has, and their names if they all have one."""
+        self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        if None not in inputs:
-            self.feature_names_in_ = np.array(inputs, dtype=object)
+        if None not in names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _parameters_given(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the value of each named parameter that is not None."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def _config(self) -> Config:
-        chosen = {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
+        """Compose the config from the estimator's parameters, and then from `overrides`."""
+        # With data=table, all of the caller's columns are used, and nothing is downloaded.
+        values = {"data": "table", "seed": self.random_state or 0}
+        values |= self._parameters_given(_CONFIG_PARAMETERS)
         if isinstance(self.shots, str) and self.shots.isdecimal():
-            chosen["shots"] = int(self.shots)
-        # All of the caller's columns are used, and nothing is downloaded.
-        values = {"data": "table", "seed": self.random_state or 0, **chosen}
-        others = [self.overrides] if isinstance(self.overrides, Mapping | str) else self.overrides
-        config = Composer(self.config_dir).single([values, *others]).config
+            values["shots"] = int(self.shots)
+        is_single = isinstance(self.overrides, Mapping | str)
+        overrides: Sequence[Any] = [self.overrides] if is_single else list(self.overrides)
+        config = Composer(self.config_dir).single([values, *overrides]).config
         if config.dry_run:
             raise UsageError("dry_run=true fits nothing. Set budget_usd to cap the cost.")
         return config
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that `X` may hold text and missing values, and that `y` is binary."""
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.classifier_tags.multi_class = False
         return tags
 
 
-def _require(known: pd.Series, what: str, fix: str) -> None:
-    if not known.all():
+def _require_every_row(has_value: pd.Series, noun: str, fix: str) -> None:
+    """Raise `RunError`, ending with the fix, if any row lacks the label or score that is named."""
+    if missing := int((~has_value).sum()):
         raise RunError(
-            f"The model gave no {what} for {(~known).sum():,} of {len(known):,} rows. {fix}"
+            f"The model gave no {noun} for {missing:,} of {len(has_value):,} rows. {fix}"
         )

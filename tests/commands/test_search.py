@@ -7,18 +7,15 @@ import pandas as pd
 import pytest
 
 from fairicl import FairICLClassifier
-from fairicl.classifiers.context import RunContext
-from fairicl.config.compose import Composer
 from fairicl.data.tables import read_csv
 from fairicl.errors import RunError, UsageError
-from fairicl.experiment.run import Experiment
-from fairicl.experiment.runner import PlanRunner
 from fairicl.experiment.saved import SavedClassifier
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.operating_points import PointFinder
 from fairicl.mitigation.rates import LabelledRows
-from fairicl.serving import Served
+from fairicl.serving import ServedClassifier
 from fairicl.stats.design import Design
+from tests.mitigation.runs import evaluate
 from tests.stubs import Answer
 
 DATA = {"data": "table", "data.label": "hired", "data.positive": "Y", "data.protected": "sex"}
@@ -50,11 +47,7 @@ def run(frame, *settings, **sizes):
     split = {
         f"split.{key}_size": n for key, n in ({"test": 300, "calibration": 900} | sizes).items()
     }
-    config = Composer(frame=frame).single([DATA, SEARCH, split, *settings]).config
-    with RunContext(config.spending) as context:
-        runner = PlanRunner(context)
-        steps = Experiment.prepare(config, context).run(twins=config.twins)
-        return runner.run([steps]) or runner.quote if config.dry_run else runner.finish(steps)
+    return evaluate(DATA, SEARCH, split, *settings, frame=frame)
 
 
 def function(code, **more):
@@ -196,7 +189,7 @@ def test_changing_the_group_changes_no_decision(tmp_path):
     decided = loaded.decisions(X)
     assert decided.equals(loaded.decisions(other))
     assert decided.equals(loaded.decisions(X[shown]))
-    assert list(Served(loaded.classifier_).predict(X[shown])["prediction"]) == list(
+    assert list(ServedClassifier(loaded.classifier_).predict(X[shown])["prediction"]) == list(
         loaded.predict(X)
     )
 

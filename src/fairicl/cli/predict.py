@@ -1,4 +1,4 @@
-"""`fairicl predict`: label new rows with the classifier that a run saved."""
+"""Implements `fairicl predict`, which labels new rows with the classifier that a run saved."""
 
 import argparse
 from collections.abc import Iterable
@@ -11,8 +11,54 @@ from fairicl.data.settings import flag
 from fairicl.errors import RunError, UsageError
 from fairicl.progress import Progress
 
+_ADDED_COLUMNS = ["prediction", "score", "status"]
+_CLASH_PREFIX = "fairicl_"
+"""Goes before the name of each added column if the user's table has a column of such a name."""
+_OTHER_TABLE_SUFFIXES = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv")
+
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
+    """Label each row of a file, write a copy with the predictions added, and return the exit code.
+
+    Raises:
+        RunError: If the provider rejected any row. The output is written even then.
+    """
+    args = _parser().parse_args(argv)
+    out = _output_path(args.file, args.out)
+
+    # These imports are slow, so `--help` and a bad argument are answered before them.
+    from fairicl.classifiers.recipe import Spending
+    from fairicl.components import validate
+    from fairicl.data.outputs import Outputs
+    from fairicl.data.tables import read_csv, write_csv
+    from fairicl.experiment.saved import SavedClassifier
+
+    keys = ("budget_usd", "batch", "offline", "store")
+    spending = validate(Spending, {key: getattr(args, key) for key in keys})
+    outputs = Outputs([out], "choose another file with --out", [args.file])
+    outputs.check()
+    if out.is_file() and out.stat().st_size and not _has_predictions(read_csv(out).columns):
+        raise UsageError(
+            f"{out} holds the results of another command. Choose another file with --out."
+        )
+    classifier = SavedClassifier.load(args.run, trust=args.trust)
+    table, rows = classifier.read(args.file, read_options(args), progress)
+    with classifier.predicting(rows, spending, progress) as decided, outputs.replacing() as draft:
+        # The user's own columns keep their names.
+        names_clash = not set(decided.columns).isdisjoint(table.columns)
+        added = decided.add_prefix(_CLASH_PREFIX) if names_clash else decided
+        write_csv(table.reset_index(drop=True).join(added), draft(out))
+
+    outcomes = decided["prediction"].where(decided["status"] == "ok", decided["status"])
+    counts = [f"{count:,} {outcome}" for outcome, count in outcomes.value_counts().items()]
+    progress.note(f"Wrote {len(decided):,} rows to {out}: {', '.join(counts)}.")
+    if rejected := int((decided["status"] == "error").sum()):
+        raise RunError(f"The provider rejected {rejected:,} of the rows. Their status is `error`.")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    """Return the parser of the command's arguments."""
     parser = argparse.ArgumentParser(
         "fairicl predict",
         description="Label new rows, in their order. Answers are stored as they arrive, so the "
@@ -33,50 +79,29 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         "own address",
     )
     add_read_flags(parser)
-    args = parser.parse_args(argv)
-    stem = Path(args.file.name.removesuffix(".gz").removesuffix(".zip")).stem
-    out: Path = args.out or args.file.with_name(f"{stem}-predicted.csv")
-    if out.exists() and args.file.exists() and out.samefile(args.file):
+    return parser
+
+
+def _output_path(file: Path, out: Path | None) -> Path:
+    """Return the CSV file to write, which by default lies beside the input file.
+
+    Raises:
+        UsageError: If it is the input file, has another format's suffix, or cannot be written.
+    """
+    if out is None:
+        stem = Path(file.name.removesuffix(".gz").removesuffix(".zip")).stem
+        out = file.with_name(f"{stem}-predicted.csv")
+    if out.exists() and file.exists() and out.samefile(file):
         raise UsageError("--out names the input file, which is never changed. Choose another.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv"):
+    if out.suffix.lower() in _OTHER_TABLE_SUFFIXES:
         as_csv = flag("--out", out.with_suffix(".csv"))
         raise UsageError(f"The output is a CSV file. Use {as_csv}.")
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise UsageError(f"Cannot write {out}. Give --out a file in a folder that exists.")
-
-    from fairicl.classifiers.recipe import Spending
-    from fairicl.components import validate
-    from fairicl.data.outputs import Outputs
-    from fairicl.data.tables import read_csv, write_csv
-    from fairicl.experiment.saved import SavedClassifier
-
-    keys = ("budget_usd", "batch", "offline", "store")
-    spending = validate(Spending, {key: getattr(args, key) for key in keys})
-    outputs = Outputs([out], "choose another file with --out", [args.file])
-    outputs.check()
-    if out.is_file() and out.stat().st_size and not _has_predictions(read_csv(out).columns):
-        raise UsageError(
-            f"{out} holds the results of another command. Choose another file with --out."
-        )
-    classifier = SavedClassifier.load(args.run, trust=args.trust)
-    table, rows = classifier.read(args.file, read_options(args), progress)
-    with classifier.predicting(rows, spending, progress) as decided, outputs.replacing() as draft:
-        # The user's own columns keep their names.
-        clash = bool(set(decided.columns) & set(table.columns))
-        added = decided.add_prefix("fairicl_" if clash else "")
-        write_csv(table.reset_index(drop=True).join(added), draft(out))
-
-    counts = (
-        decided["prediction"].where(decided["status"] == "ok", decided["status"]).value_counts()
-    )
-    summary = ", ".join(f"{count:,} {word}" for word, count in counts.items())
-    progress.note(f"Wrote {len(decided):,} rows to {out}: {summary}.")
-    if rejected := int((decided["status"] == "error").sum()):
-        raise RunError(f"The provider rejected {rejected:,} of the rows. Their status is `error`.")
-    return 0
+    return out
 
 
 def _has_predictions(columns: Iterable[str]) -> bool:
-    """Whether a table ends with the columns that this command adds."""
-    names = [name.removeprefix("fairicl_") for name in columns]
-    return names[-3:] == ["prediction", "score", "status"]
+    """Return whether a table ends with the columns that this command adds."""
+    names = [name.removeprefix(_CLASH_PREFIX) for name in columns]
+    return names[-len(_ADDED_COLUMNS) :] == _ADDED_COLUMNS

@@ -1,4 +1,7 @@
-"""A fitted classifier on disk: JSON and Parquet, never pickle."""
+"""Saves a fitted classifier as JSON and Parquet, opens it again, and decides new rows with it.
+
+Pickle is never used, because opening a pickle runs whatever code it names.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import BaseModel
@@ -32,16 +35,37 @@ from fairicl.progress import SILENT, Progress
 from fairicl.store import StoreError
 
 FORMAT = 3
-"""Version 2 added optional fields. Version 3 reads `{{column}}` in a user's prompt as a slot, and
-gives a function a `concurrency` only if the user chose one."""
+"""The version of the saved format. Version 2 added optional fields. Version 3 reads `{{column}}` in
+a user's prompt as a slot, and gives a function a `concurrency` only if the user chose one."""
 FOLDER = "classifier"
+"""The name of the folder, inside a run's folder, that holds its classifier."""
+
+_POOL_FILE = "pool.parquet"
+_DESCRIPTION_FILE = "classifier.json"
+_FORMER_DEFAULT_CONCURRENCY = 8
 
 
 def classifier_files(folder: Path) -> list[Path]:
-    return [folder / "pool.parquet", folder / "classifier.json"]
+    """Return the paths of the files that make up a classifier saved in `folder`."""
+    return [folder / _POOL_FILE, folder / _DESCRIPTION_FILE]
 
 
 class Description(BaseModel, frozen=True, extra="forbid"):
+    """Holds all that defines a saved classifier except its pool. It is stored as classifier.json.
+
+    Attributes:
+        format: The version of the saved format.
+        task: The columns, labels and groups, and how to read them from a new table.
+        recipe: The model, the prompt and the way of choosing demonstrations.
+        balanced: Whether the run's split was balanced over groups and labels.
+        fixed_demos: The ids of the demonstrations, if every row is shown the same ones.
+        averaged: Whether a row's score is its mean over every group.
+        decision: The fitted thresholds, or None if the model's own labels are used.
+        redacted: The column that holds the person's name if rows are masked, or else None.
+        labels: For an estimator, the negative and positive label with the types they had in `y`.
+        inputs: For an estimator, the name of each column of `X`, or None where it had no name.
+    """
+
     format: int = FORMAT
     task: Task
     recipe: Recipe
@@ -51,26 +75,33 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     decision: Decision | None
     redacted: str | None = None
     labels: tuple[bool | int | float | str, ...] = ()
-    """`task.classes` with the types that they had in an estimator's `y`."""
     inputs: tuple[str | None, ...] = ()
-    """The columns of an estimator's `X`, by name where they had names."""
 
     @property
     def mitigations(self) -> AppliedMitigations:
-        return AppliedMitigations(self.averaged, self.decision, self.redacted)
+        """Return the mitigations to wrap around the model."""
+        return AppliedMitigations(
+            averaged=self.averaged, decision=self.decision, redacted=self.redacted
+        )
 
 
 @dataclass(frozen=True)
 class SavedClassifier:
-    """Everything needed to decide a new row as the run did. It holds the pool's rows."""
+    """Decides new rows exactly as the run that fitted it did.
+
+    Attributes:
+        description: The classifier's settings and fitted thresholds.
+        pool: The labelled rows that it shows as demonstrations, or learns from.
+        trusted: Whether this user made it, or has said to trust it.
+    """
 
     description: Description
     pool: Rows
     trusted: bool = True
-    """Whether it was made by this user, or the user has said to trust it."""
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "SavedClassifier":
+    def of(cls, fitted: Fitted) -> Self:
+        """Take the classifier from a fit. Raise `RunError` if a search adopted no alternative."""
         if fitted.refused:
             raise RunError(" ".join(map(str, fitted.notes)))
         base = fitted.classifier.base
@@ -87,45 +118,51 @@ class SavedClassifier:
 
     def of_estimator(
         self, labels: Sequence[bool | int | float | str], inputs: Sequence[str | None]
-    ) -> "SavedClassifier":
-        facts = {"labels": tuple(labels), "inputs": tuple(inputs)}
-        return replace(self, description=self.description.model_copy(update=facts))
+    ) -> Self:
+        """Return a copy that also records an estimator's two labels and its input columns."""
+        update = {"labels": tuple(labels), "inputs": tuple(inputs)}
+        return replace(self, description=self.description.model_copy(update=update))
 
     def save(self, folder: Path) -> None:
+        """Write the classifier into a folder, replacing an earlier one only once it is complete."""
         with Outputs(classifier_files(folder), "choose another folder").replacing() as draft:
             self.draft(folder, draft)
 
     def draft(self, folder: Path, draft: DraftPath) -> None:
-        """Write the files as drafts, for a caller that puts them in place along with others."""
-        self.pool.to_frame().to_parquet(draft(folder / "pool.parquet"), index=False)
+        """Write the files as drafts, for a caller that puts them in place along with others.
+
+        `draft` returns the temporary path for a file. A trusted classifier is also recorded in the
+        user's cache, so that it can later be opened without `--trust`.
+        """
+        self.pool.to_frame().to_parquet(draft(folder / _POOL_FILE), index=False)
         description = self.description.model_dump_json(indent=1)
-        draft(folder / "classifier.json").write_text(description, "utf-8")
+        draft(folder / _DESCRIPTION_FILE).write_text(description, "utf-8")
         if self.trusted:
             trust_rules.remember(json.loads(description)["recipe"])
 
     @classmethod
-    def load(cls, folder: str | Path, *, trust: bool = False) -> "SavedClassifier":
-        """Open a run's folder, or the classifier's own folder inside it.
+    def load(cls, folder: str | Path, *, trust: bool = False) -> Self:
+        """Open the classifier in a run's folder, or in a folder that `save` wrote.
 
-        A classifier that was saved elsewhere needs `trust` to import code or to send a key to an
+        A classifier that was saved elsewhere needs `trust` to import code, or to send a key to an
         address of its own choosing.
+
+        Raises:
+            UsageError: If there is no classifier, or it is damaged, too new or not trusted.
         """
         given = Path(folder)
         folder = given / FOLDER if (given / FOLDER).is_dir() else given
         try:
-            values: dict[str, Any] = json.loads((folder / "classifier.json").read_text("utf-8"))
+            values: dict[str, Any] = json.loads((folder / _DESCRIPTION_FILE).read_text("utf-8"))
             if values["format"] > FORMAT:
                 raise UsageError(f"{given} was saved by a newer fairicl. Upgrade to open it.")
-            if not (trusted := trust or trust_rules.is_trusted(values["recipe"])):
+            trusted = trust or trust_rules.is_trusted(values["recipe"])
+            if not trusted:
                 trust_rules.check_before_building(values["recipe"])
-            model = values["recipe"]["model"]
-            if values["format"] < 3 and "function" in model and model["concurrency"] == 8:
-                model["concurrency"] = None  # That was the default, which not all code can take.
-            if values["format"] < 3 and (prompt := values["recipe"]["prompt"])["layout"] == "own":
-                # The classifier must send the bytes that it was audited with.
-                prompt["doubled_braces"] = "keep"
+            if values["format"] < 3:
+                _upgrade_to_version_3(values["recipe"])
             description = validate(Description, values)
-            pool = Rows.from_frame(pd.read_parquet(folder / "pool.parquet"), description.task)
+            pool = Rows.from_frame(pd.read_parquet(folder / _POOL_FILE), description.task)
         except UsageError:
             raise
         except (FileNotFoundError, NotADirectoryError):
@@ -142,16 +179,18 @@ class SavedClassifier:
 
     @property
     def group_routes(self) -> tuple[GroupRoute, ...]:
-        """How a row's group can change its decision. With none, new rows need not have one."""
-        saved = self.description
-        return saved.mitigations.group_routes(saved.recipe, saved.task)
+        """Return the ways in which a row's group can change its decision, such as "prompt".
 
-    @property
-    def needs_group(self) -> bool:
-        """Whether no row's group may be empty. A prompt can say "unknown"; a threshold cannot."""
-        return "threshold" in self.group_routes
+        If there are none, new rows need not say what group they are in.
+        """
+        description = self.description
+        return description.mitigations.group_routes(description.recipe, description.task)
 
     def rows(self, table: Any, sensitive_features: Any = None) -> Rows:
+        """Convert a DataFrame or an array into rows that this classifier can decide.
+
+        `sensitive_features` gives each row's group, if the table does not hold it.
+        """
         return new_rows(
             self.description.task, table, sensitive_features, need_group=self._group_use
         )
@@ -159,7 +198,7 @@ class SavedClassifier:
     def read(
         self, path: Path, options: ReadOptions, progress: Progress = SILENT
     ) -> tuple[pd.DataFrame, Rows]:
-        """A file's cells as they are written, and its rows."""
+        """Read a file, and return both its cells as written and the rows to decide."""
         return read_new(
             self.description.task,
             path,
@@ -171,13 +210,21 @@ class SavedClassifier:
 
     @property
     def _group_use(self) -> GroupUse:
+        """Return whether every new row needs a group, whether the group is read at all, and why.
+
+        A prompt can say that a row's group is unknown, but a threshold for each group cannot.
+        """
         routes = self.group_routes
-        return GroupUse(self.needs_group, bool(routes), describe_routes(routes) if routes else "")
+        why = describe_routes(routes) if routes else ""
+        return GroupUse(required="threshold" in routes, matters=bool(routes), why=why)
 
     def predict(
         self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
     ) -> pd.DataFrame:
-        """`prediction`, `score` and `status` for each row, in order. Answers are stored as ever."""
+        """Decide the rows, and return a `prediction`, `score` and `status` for each, in order.
+
+        The model's answers are stored as a run's are, so none is requested twice.
+        """
         with self.predicting(rows, spending, progress) as decided:
             return decided
 
@@ -185,16 +232,20 @@ class SavedClassifier:
     def predicting(
         self, rows: Rows, spending: Spending | None = None, progress: Progress = SILENT
     ) -> Iterator[pd.DataFrame]:
-        """Yield what `predict` returns. Until the block ends, the command counts as unfinished."""
+        """Yield what `predict` returns. Until the block ends, the command counts as unfinished.
+
+        An untrusted classifier that could expose a key may use only stored answers, which need no
+        key. If it lacks any, `UsageError` says what it would have done.
+        """
         spending = spending or Spending()
         risk = None
         if not (self.trusted or spending.offline):
             risk = trust_rules.risk_to_keys(self.description.recipe)
-        if risk:  # Answers that are already stored need no key.
+        if risk:
             spending = spending.model_copy(update={"offline": True})
         with RunContext(spending, progress) as context:
             try:
-                decided = PlanRunner(context).finish(self._steps(rows, context))
+                decided = PlanRunner(context).finish(self._decide(rows, context))
             except RunError as error:
                 if risk and not isinstance(error, StoreError):
                     raise trust_rules.refusal(risk) from None
@@ -202,12 +253,18 @@ class SavedClassifier:
         yield decided
         context.resumption.finish()
 
-    def _steps(self, rows: Rows, context: RunContext) -> Steps[pd.DataFrame]:
-        saved = self.description
+    def _decide(self, rows: Rows, context: RunContext) -> Steps[pd.DataFrame]:
+        """Rebuild the classifier, have its queries answered, and return its decisions."""
+        description = self.description
         base = make_classifier(
-            saved.recipe, saved.task, self.pool, saved.balanced, context, saved.fixed_demos
+            description.recipe,
+            description.task,
+            self.pool,
+            description.balanced,
+            context,
+            description.fixed_demos,
         )
-        classifier = saved.mitigations.around(base)
+        classifier = description.mitigations.around(base)
         queries = classifier.queries(rows)
         yield Stage(queries, [])
         require(queries)
@@ -215,3 +272,13 @@ class SavedClassifier:
         return pd.DataFrame(
             {"prediction": decided.label, "score": decided.score, "status": decided.status}
         )
+
+
+def _upgrade_to_version_3(recipe: dict[str, Any]) -> None:
+    """Change a recipe of version 1 or 2 in place, so that it decides as it did when saved."""
+    model, prompt = recipe["model"], recipe["prompt"]
+    if "function" in model and model["concurrency"] == _FORMER_DEFAULT_CONCURRENCY:
+        model["concurrency"] = None  # The user did not choose it, and not all code can take it.
+    if prompt["layout"] == "own":
+        # The classifier must send the bytes that it was audited with.
+        prompt["doubled_braces"] = "keep"

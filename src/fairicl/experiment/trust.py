@@ -23,34 +23,39 @@ from fairicl.models.langchain import LangChainModel
 from fairicl.models.openai import CompatibleModel, OpenAIModel
 from fairicl.models.provider import ProviderModel
 
-_OUR_CLASS = re.compile(r"fairicl\.(classifiers|models|retrieval)(\.[a-z]\w*)+\.[A-Z]\w*")
-_PLAIN_SAMPLING = {
-    *("temperature", "top_p", "top_k", "seed", "stop", "stop_sequences", "logit_bias"),
-    *("frequency_penalty", "presence_penalty", "logprobs", "top_logprobs", "response_logprobs"),
-    *("reasoning_effort", "verbosity", "thinking", "thinking_config", "use_responses_api"),
-}
-"""Settings that only shape a reply. A client may take another as an address or a proxy."""
+_BUILT_IN_CLASS = re.compile(r"fairicl\.(classifiers|models|retrieval)(\.[a-z]\w*)+\.[A-Z]\w*")
+_HARMLESS_SETTINGS = {
+    "temperature", "top_p", "top_k", "seed", "stop", "stop_sequences", "logit_bias",
+    "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs", "response_logprobs",
+    "reasoning_effort", "verbosity", "thinking", "thinking_config", "use_responses_api",
+}  # fmt: skip
+"""The sampling settings that only shape a reply. A client could take any other setting as an
+address or a proxy."""
 
 
 def remember(recipe: Mapping[str, Any]) -> None:
-    """Record that this user saved a classifier with this recipe, given as it is saved."""
+    """Record in the user's cache that they saved a classifier with this recipe, given as JSON."""
     with suppress(OSError):  # The classifier then needs --trust, which loses nothing.
-        _record(recipe).parent.mkdir(parents=True, exist_ok=True)
-        _record(recipe).touch()
+        _record_path(recipe).parent.mkdir(parents=True, exist_ok=True)
+        _record_path(recipe).touch()
 
 
 def is_trusted(recipe: Mapping[str, Any]) -> bool:
-    told = os.environ.get("FAIRICL_TRUST", "").strip().lower() in ("1", "true", "yes")
+    """Return whether this user saved a classifier with this recipe, or has set FAIRICL_TRUST."""
+    trusts_all = os.environ.get("FAIRICL_TRUST", "").strip().lower() in ("1", "true", "yes")
     with suppress(OSError):
-        return told or _record(recipe).exists()
+        return trusts_all or _record_path(recipe).exists()
     return False
 
 
 def check_before_building(recipe: Mapping[str, Any]) -> None:
-    """Refuse an untrusted recipe that names code or a file, before anything acts on the name."""
+    """Raise `UsageError` if an untrusted recipe names code to import or a file to read.
+
+    It takes the recipe as JSON, because building the recipe would already act on those names.
+    """
     model, retriever, prompt = (dict(recipe[part]) for part in ("model", "retriever", "prompt"))
     for target in (model["_target_"], retriever["_target_"]):
-        if not _OUR_CLASS.fullmatch(target):
+        if not _BUILT_IN_CLASS.fullmatch(target):
             raise refusal(f"import and run {target!r}")
     if "function" in model:
         raise refusal(f"import and run {model['function']!r}")
@@ -61,24 +66,20 @@ def check_before_building(recipe: Mapping[str, Any]) -> None:
 
 
 def risk_to_keys(recipe: Recipe) -> str | None:
-    """Say how asking this recipe's model or embedder could expose a key, if it could."""
+    """Return how calling the recipe's model or embedder could expose a key, or None if it cannot.
+
+    The result is a phrase to follow "This classifier would".
+    """
     model, retriever = recipe.model, recipe.retriever
-    if isinstance(model, ProviderModel):
-        host = host_of(model.provider) if isinstance(model, LangChainModel) else model.host
-        if isinstance(model, LangChainModel) and not host.url:
-            return f"import LangChain's package for {model.provider!r}, and let it use your keys"
-        if isinstance(model, CompatibleModel) and model.api_key_env is None:
-            pass  # It is sent no key, and its settings go only into the request.
-        elif others := sorted(model.declared.keys() & model.sampling.keys() - _PLAIN_SAMPLING):
-            return f"give the provider's client the setting {others[0]!r}, along with your key"
-        elif risk := _risk_of_address(model, host):
-            return risk
+    if isinstance(model, ProviderModel) and (risk := _risk_of_model(model)):
+        return risk
     if isinstance(retriever, HostedEmbedder) and recipe.shots and recipe.demos.name != "fcg":
         return _risk_of_address(retriever, retriever.host)
     return None
 
 
 def refusal(action: str) -> UsageError:
+    """Return the error for an untrusted classifier that would take the action described."""
     return UsageError(
         f"This classifier would {action}, and your cache has no record of saving it. If you trust "
         "whoever made it, give --trust to `fairicl predict` or trust=True to `load`, or set "
@@ -86,19 +87,34 @@ def refusal(action: str) -> UsageError:
     )
 
 
+def _risk_of_model(model: ProviderModel) -> str | None:
+    """Return how calling a hosted model could expose a key, or None if it cannot."""
+    host = host_of(model.provider) if isinstance(model, LangChainModel) else model.host
+    if isinstance(model, LangChainModel) and not host.url:
+        return f"import LangChain's package for {model.provider!r}, and let it use your keys"
+    if isinstance(model, CompatibleModel) and model.api_key_env is None:
+        return None  # It is sent no key, and its settings go only into the request.
+    if risky := sorted(model.declared.keys() & (model.sampling.keys() - _HARMLESS_SETTINGS)):
+        return f"give the provider's client the setting {risky[0]!r}, along with your key"
+    return _risk_of_address(model, host)
+
+
 def _risk_of_address(client: ProviderModel | HostedEmbedder, host: Host) -> str | None:
+    """Return where a client would send a key, unless it sends the host's key to the host itself."""
     variable = client.api_key_env
-    # Other clients look for a key by themselves when they are given none.
+    # OpenAI's clients then send no key. Other clients look for one by themselves.
     if variable is None and isinstance(client, OpenAIModel | OpenAIEmbedder):
         return None
-    usual: dict[str, Any] = {}
-    host.fill_address(usual, "model")  # The user's own variables may name a gateway.
-    addresses = {host.url, usual["base_url"]}
-    own_address = client.base_url in addresses and client.former_url in (None, *addresses)
-    if own_address and variable in (None, *host.key_variables):
+    defaults: dict[str, Any] = {}
+    host.fill_address(defaults, "model")  # The user's own variables may name a gateway.
+    addresses = {host.url, defaults["base_url"]}
+    goes_to_host = client.base_url in addresses and client.former_url in (None, *addresses)
+    if goes_to_host and variable in (None, *host.key_variables):
         return None
-    return f"send {f'the key in {variable}' if variable else 'your key'} to {client.endpoint}"
+    key = f"the key in {variable}" if variable else "your key"
+    return f"send {key} to {client.endpoint}"
 
 
-def _record(recipe: Mapping[str, Any]) -> Path:
+def _record_path(recipe: Mapping[str, Any]) -> Path:
+    """Return the path of the empty file whose existence marks a recipe as saved by this user."""
     return cache_dir() / "classifiers" / digest(json.dumps(recipe, sort_keys=True))
