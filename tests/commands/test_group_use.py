@@ -6,8 +6,10 @@ import pytest
 from fairicl import FairICLClassifier, UsageError
 from fairicl.data.tables import read_csv
 from fairicl.experiment.saved import SavedClassifier
+from fairicl.notices import codes
 from fairicl.serving import _load_pyfunc
 from tests.commands.judges import scoring
+from tests.mitigation.runs import evaluate, fit
 from tests.samples import people
 
 HIDDEN = "data.hide_protected=true"
@@ -30,25 +32,25 @@ BLIND = "mitigation.methods=[calibrate] mitigation.demos=[]"
     ],
 )
 def test_the_group_is_asked_for_just_where_it_can_change_a_label(
-    fairicl, command, loans, gpt4, stub, words, routes
+    command, loans, gpt4, stub, workdir, words, routes
 ):
     stub.answer = scoring(bias=2.0)
-    ran = fairicl(*loans, *([] if "model=" in words else gpt4), *words.split())
-    assert ran.code == 0, ran.said
-    assert SavedClassifier.load(ran.folder).group_routes == routes
+    fitted = fit(*loans, *([] if "model=" in words else gpt4), *words.split())
+    folder = workdir / "saved"
+    SavedClassifier.of(fitted).save(folder)
+    assert SavedClassifier.load(folder).group_routes == routes
     if "calibrate" in words:
-        page = (ran.folder / "report.html").read_text()
-        assert ("No threshold depends on the group, but" in page) == bool(routes)
+        assert ("group_still_read" in codes(fitted.notes)) == bool(routes)
 
     new = people(200 if "model=" in words else 20, seed=3).drop(columns="approved")
-    estimator, served = FairICLClassifier.load(ran.folder), _load_pyfunc(str(ran.folder))
+    estimator, served = FairICLClassifier.load(folder), _load_pyfunc(str(folder))
     female, male = (estimator.predict(new.assign(sex=sex)).tolist() for sex in ("Female", "Male"))
     assert (female != male) == bool(routes)
 
     without = new.drop(columns="sex")
     without.to_csv("new.csv", index=False)
     stub.reset()
-    predicted = command("predict", ran.folder, "new.csv")
+    predicted = command("predict", folder, "new.csv")
     if routes:
         assert predicted.code == 2 and "group can change its label through" in predicted.said
         for way in (estimator, served):
@@ -73,12 +75,12 @@ def test_a_mean_over_bands_needs_no_number_for_them():
     pd.testing.assert_frame_equal(fitted.decisions(X), fitted.decisions(X.drop(columns="age")))
 
 
-def test_a_run_fits_its_thresholds_by_the_sampling_weights(fairicl, loans, workdir):
+def test_a_run_fits_its_thresholds_by_the_sampling_weights(loans, workdir):
     table = people(3000)
     heavy = (table["sex"] == "Female") & (table["income"] < 45_000)
     table.assign(w=1 + 4 * heavy).to_csv(workdir / "loans.csv", index=False)
     words = ["model=knn", "data.weight=w", "mitigation=thresholds", "mitigation.tolerance=0.05"]
-    metrics = fairicl(*loans, *words, "split.test_size=1000").metrics()
+    metrics = evaluate(*loans, *words, "split.test_size=1000").result.metrics
     assert 0.8 <= metrics["di_ratio"] <= 1.25
-    before = fairicl(*loans, *words[:2], "split.test_size=1000").metrics()
+    before = evaluate(*loans, *words[:2], "split.test_size=1000").result.metrics
     assert before["di_ratio"] < 0.6

@@ -2,7 +2,6 @@ import asyncio
 import errno
 import json
 
-import mlflow
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -11,8 +10,11 @@ from sklearn.model_selection import cross_val_score
 
 from fairicl import FairICLClassifier, RunError, UsageError
 from fairicl.data.tables import read_csv
+from fairicl.experiment.saved import SavedClassifier
 from fairicl.reporting import tracking_store
+from fairicl.serving import _load_pyfunc
 from tests.commands.judges import query, scoring
+from tests.mitigation.runs import fit
 from tests.samples import people
 from tests.stubs.state import Refused
 
@@ -20,6 +22,17 @@ from tests.stubs.state import Refused
 @pytest.fixture
 def table():
     return people(600)
+
+
+@pytest.fixture
+def save(loans, workdir):
+    """Fits a classifier to the loans with these overrides, saves it, and returns its folder."""
+
+    def fit_and_save(*words):
+        SavedClassifier.of(fit(*loans, *words)).save(workdir / "run" / "classifier")
+        return workdir / "run"
+
+    return fit_and_save
 
 
 @pytest.mark.parametrize(
@@ -33,7 +46,7 @@ def table():
     ],
 )
 def test_all_three_give_the_runs_own_predictions(
-    fairicl, command, loans, table, mlflow_runs, monkeypatch, words
+    fairicl, command, loans, table, monkeypatch, words
 ):
     ran = fairicl(*loans, "model=knn", *words.split())
     expected = ran.predictions()
@@ -50,26 +63,36 @@ def test_all_three_give_the_runs_own_predictions(
         FairICLClassifier.load(ran.folder).predict(new).tolist() == expected["prediction"].tolist()
     )
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_store.tracking_uri())
-    model = mlflow.pyfunc.load_model(f"runs:/{mlflow_runs()[0].info.run_id}/classifier")
+    model = _load_pyfunc(str(ran.folder / "classifier"))
     assert model.predict(new)["prediction"].tolist() == expected["prediction"].tolist()
     assert {file.suffix for file in (ran.folder / "classifier").iterdir()} == {".json", ".parquet"}
 
 
-def test_predict_goes_on_where_it_stopped(fairicl, command, loans, gpt4, stub, workdir):
+def test_mlflow_serves_the_logged_classifier(fairicl, loans, table, mlflow_runs, monkeypatch):
+    import mlflow
+
+    expected = fairicl(*loans, "model=knn", "mitigation=thresholds").predictions()
+    new = table.iloc[expected["row_id"].astype(int)].drop(columns="approved")
+    monkeypatch.setenv("FAIRICL_CACHE_DIR", "another cache")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_store.tracking_uri())
+    model = mlflow.pyfunc.load_model(f"runs:/{mlflow_runs()[0].info.run_id}/classifier")
+    assert model.predict(new)["prediction"].tolist() == expected["prediction"].tolist()
+
+
+def test_predict_goes_on_where_it_stopped(save, command, gpt4, stub, workdir):
     stub.answer = scoring()
-    ran = fairicl(*loans, *gpt4, "model.concurrency=1")
+    folder = save(*gpt4, "model.concurrency=1")
     people(30, seed=5).drop(columns="approved").to_csv("new.csv", index=False)
     stub.reset()
     stub.faults = [None] * 10 + ["quota"]
-    assert command("predict", ran.folder, "new.csv").code == 1
+    assert command("predict", folder, "new.csv").code == 1
     assert not (workdir / "new-predicted.csv").exists()
-    assert command("predict", ran.folder, "new.csv").code == 0
+    assert command("predict", folder, "new.csv").code == 0
     assert stub.bill.requests == len(read_csv("new-predicted.csv")) == 30
 
 
-def test_predict_names_what_is_wrong(fairicl, command, loans, table, workdir):
-    folder = fairicl(*loans, "model=knn", "mitigation=thresholds").folder
+def test_predict_names_what_is_wrong(save, command, table, workdir):
+    folder = save("model=knn", "mitigation=thresholds")
 
     def error(frame, run=folder, out="out.csv"):
         frame.to_csv("new.csv", index=False)
@@ -105,12 +128,12 @@ def test_predict_replaces_only_its_own_untouched_output(fairicl, command, loans,
     assert is_refused(folder / "predictions.csv")
 
 
-def test_a_full_disk_leaves_the_earlier_output(fairicl, command, loans, workdir, monkeypatch):
+def test_a_full_disk_leaves_the_earlier_output(save, command, workdir, monkeypatch):
     def write_part(frame, path):
         path.write_text("sex,")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    folder = fairicl(*loans, "model=knn").folder
+    folder = save("model=knn")
     people(5).to_csv("new.csv", index=False)
     command("predict", folder, "new.csv")
     before = (workdir / "new-predicted.csv").read_bytes()
@@ -182,8 +205,8 @@ def test_a_row_that_is_always_rejected_blocks_no_other(fairicl, command, loans, 
     assert read_csv("new-predicted.csv")["status"].tolist() == ["ok", "error", "ok"]
 
 
-def test_new_rows_are_read_with_the_runs_decimal_mark(fairicl, command, loans, workdir):
-    folder = fairicl(*loans, "model=knn", "data.decimal=comma", "data.columns=[sex,income]").folder
+def test_new_rows_are_read_with_the_runs_decimal_mark(save, command, workdir):
+    folder = save("model=knn", "data.decimal=comma", "data.columns=[sex,income]")
     scores = []
     for incomes in (("91.000", "52.000"), ("91000", "52000"), ("91", "52")):
         (workdir / "new.csv").write_text("sex,income\nFemale,{}\nMale,{}\n".format(*incomes))
@@ -192,8 +215,8 @@ def test_new_rows_are_read_with_the_runs_decimal_mark(fairicl, command, loans, w
     assert scores[0] == scores[1] != scores[2]
 
 
-def test_predict_passes_the_users_cells_through(fairicl, command, loans, workdir):
-    folder = fairicl(*loans, "model=knn", "data.columns=[sex,income]").folder
+def test_predict_passes_the_users_cells_through(save, command, workdir):
+    folder = save("model=knn", "data.columns=[sex,income]")
     lines = [
         "sex,income,account,phone,country,note",
         "female,$91000,98765432101,+4915112345678,NA,OK.",

@@ -94,10 +94,10 @@ def test_no_pair_of_thresholds_within_the_tolerance_is_more_accurate():
 def test_caution_makes_the_criterion_hold_more_often_on_new_rows():
     kind = {"skills": (2.2, 1.8)}
     new, held = sample(20_000, 99, **kind), {0: 0, 0.05: 0}
+    negatives = [new.scores[~new.labels & (new.groups == group)] for group in "ab"]
     for seed, caution in product(range(20), held):
         decision = fitted(sample(400, seed, **kind), caution=caution, randomise=False)
-        said = decision.chances(new.scores, new.groups)
-        low, high = (said[~new.labels & (new.groups == g)].mean() for g in "ab")
+        low, high = (decision.cuts[g].chances(negatives[n]).mean() for n, g in enumerate("ab"))
         held[caution] += 0.8 <= low / high <= 1.25
     assert held[0] <= held[0.05] - 3
 
