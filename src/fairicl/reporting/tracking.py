@@ -15,6 +15,7 @@ from fairicl.experiment.saved import classifier_files
 from fairicl.progress import Progress
 from fairicl.reporting import run_names, tracking_files, tracking_store
 from fairicl.reporting.formal.copies import formal_copy
+from fairicl.reporting.tracking_model import write_pyfunc_model
 from fairicl.results.record import RunRecord
 
 _MODEL_NAME = "classifier"
@@ -200,23 +201,14 @@ class _Tracker:
         """Log a saved classifier's files as a pyfunc model, which `mlflow models serve` takes."""
         if not all(file.is_file() for file in files):
             return  # The run saved no classifier.
-        import mlflow.pyfunc
         from mlflow.entities import LoggedModelOutput
 
         model = self.client.create_logged_model(
             self.experiment_ids[experiment], _MODEL_NAME, run
         ).model_id
         with tempfile.TemporaryDirectory() as scratch:
-            classifier = Path(scratch, _MODEL_NAME)
-            tracking_files.copy_files(files, classifier)
-            # fairicl is not listed: no package index holds it, so the name could be a stranger's.
-            mlflow.pyfunc.save_model(
-                f"{scratch}/model",
-                loader_module="fairicl.serving",
-                data_path=str(classifier),
-                pip_requirements=[f"mlflow=={mlflow.__version__}"],
-            )
-            self.client.log_model_artifacts(model, f"{scratch}/model")
+            write_pyfunc_model(files, Path(scratch))
+            self.client.log_model_artifacts(model, scratch)
         self.client.finalize_logged_model(model, "READY")
         self.client.log_outputs(run, [LoggedModelOutput(model, 0)])
 
