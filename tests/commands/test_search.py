@@ -119,7 +119,7 @@ def test_only_a_classifier_that_sees_no_group_meets_a_criterion_about_flips():
     assert search.chosen.met
     assert not search.tried[0].met
     assert set(done.result.predictions["flipped"]) == {"false"}
-    assert not done.result.design.proxies
+    assert not done.result.findings["twins"].facts.proxies
 
 
 def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
@@ -127,8 +127,8 @@ def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
     keys = "reply.cutoff=0", "split.folds=2", "counterfactual=true", "swap=names"
     done = run(frame, function(lambda row: row["skill"]), *keys, test=None, calibration=70)
     assert not done.fitted.refused
-    assert not done.result.design.proxies
-    assert not done.result.swaps.design.kept
+    assert not done.result.findings["twins"].facts.proxies
+    assert not done.result.findings["swap"].effects.design.kept
 
 
 def test_the_best_of_several_useless_scores_is_seldom_adopted():
@@ -279,8 +279,8 @@ def test_a_choice_that_is_useless_on_the_test_rows_is_said_to_be():
     good = run(frame, *line, test=200, calibration=200)
     assert not good.warnings
     frame.loc[good.result.predictions["row_id"].to_numpy(), "skill"] *= -1
-    [warning] = run(frame, *line, test=200, calibration=200).result.warnings
-    assert "is no better than one answer for all" in warning
+    [notice] = run(frame, *line, test=200, calibration=200).result.notices
+    assert notice.code == "useful" and "is no better than one answer for all" in notice.fact
 
 
 def test_a_run_writes_all_that_was_tried(fairicl, command, workdir):

@@ -18,7 +18,7 @@ def _prepared(settings, frame):
 def evaluate(*settings, frame=None):
     """Return the run's evaluation, or its quote if it is a dry run."""
     with _prepared(settings, frame) as (experiment, runner):
-        steps = experiment.run(twins=experiment.config.twins)
+        steps = experiment.run()
         if not experiment.config.dry_run:
             return runner.finish(steps)
         runner.run([steps])
