@@ -196,7 +196,7 @@ def test_a_report_gives_the_run_s_date_and_withholds_a_text_it_does_not_know(com
     made = datetime.fromisoformat(stored["info"]["provenance"]["made"])
     assert abs(datetime.now(UTC) - made).days == 0
     stored["info"]["provenance"] |= {"made": "2020-02-03T04:05:06Z", "version": "0.0.7"}
-    stored["info"]["warnings"].append("Canary is odd.")
+    stored["info"]["warnings"].append({"code": "stored", "fact": "", "private": "Canary is odd."})
     Path("audit/run.json").write_text(json.dumps(stored))
     assert "--note: Canary is odd." in command("report", "audit", "--formal").said
     words = words_of("formal.html")

@@ -1,12 +1,17 @@
 """Runs with chosen rates, made without a model."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from rich.console import Console
 
+from fairicl.checks.built_in import STANDARD_ASSESSORS
+from fairicl.checks.finding import Observation
+from fairicl.checks.twins.finding import assess_twins
 from fairicl.messages import Message, Usage
+from fairicl.notices import Notice
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.record import RunInfo, RunRecord
@@ -60,7 +65,22 @@ def with_flips(frame, every=10):
     return frame.assign(flipped=flipped, twin_group=frame["group"].map(other))
 
 
-def run(rates=UNFAIR, *, frame=None, gate=None, info=None, failed=False, criterion=None, **chosen):
+def notices(*facts):
+    return tuple(Notice("made_up", fact) for fact in facts)
+
+
+def run(
+    rates=UNFAIR,
+    *,
+    frame=None,
+    gate=None,
+    info=None,
+    failed=False,
+    criterion=None,
+    flip_examples=(),
+    **chosen,
+):
+    """Return a run with these settings. It has the twin check if its frame has flips."""
     settings = {
         "data": "adult",
         "model": "gpt4",
@@ -87,7 +107,10 @@ def run(rates=UNFAIR, *, frame=None, gate=None, info=None, failed=False, criteri
         balanced=True,
         population={name: (9000, 1200 + 2400 * (name == groups[-1])) for name in groups},
     )
-    result = None if failed else assess(frame, design)
+    assessors = list(STANDARD_ASSESSORS)
+    if "flipped" in frame:
+        assessors.append(partial(assess_twins, Observation(examples=flip_examples)))
+    result = None if failed else assess(frame, design, assessors)
     fields = {
         "name": " ".join(str(settings[key]) for key in ("model", "fairness", "rule")),
         "command": f"python -m fairicl fairness={settings['fairness']}",
@@ -113,7 +136,7 @@ def run(rates=UNFAIR, *, frame=None, gate=None, info=None, failed=False, criteri
 def mitigated(**chosen):
     frame = predictions({"Female": (0.8, 0.25), "Male": (0.8, 0.25)})
     frame["prediction_before"] = predictions()["prediction"]
-    sentences = ("This uses gender in the decision, which the law forbids in some fields.",)
+    sentences = notices("This uses gender in the decision, which the law forbids in some fields.")
     info = {"mitigation": sentences} | chosen.pop("info", {})
     return run(frame=frame, mitigation="thresholds", info=info, **chosen)
 
@@ -126,14 +149,15 @@ def hostile(**chosen):
     frame = with_flips(refuse(frame, range(0, 1000, 9), f"=cmd|{HOSTILE}"))
     example = dict.fromkeys(("row_id", "row", "twin", "prediction", "twin_prediction"), HOSTILE)
     info = dict.fromkeys(("name", "command", "data_name", "model_id"), f"={HOSTILE}")
-    info |= dict.fromkeys(("notes", "warnings", "mitigation", "served_models"), (HOSTILE,))
+    info |= dict.fromkeys(("notes", "warnings", "mitigation"), notices(HOSTILE))
     info |= {
         "example_prompt": (Message("user", HOSTILE + "x" * 400),),
-        "flip_examples": (example,),
+        "served_models": (HOSTILE,),
         "trials": ({"name": HOSTILE, "accuracy": 0.8, "met": True, "chosen": True},),
         "sent": {HOSTILE: HOSTILE},
     }
-    return run(frame=frame, info=info | chosen.pop("info", {}), gate={"metrics": ["di"]}, **chosen)
+    info |= chosen.pop("info", {})
+    return run(frame=frame, info=info, gate={"metrics": ["di"]}, flip_examples=[example], **chosen)
 
 
 def shown(renderable, width=80):

@@ -15,7 +15,7 @@ from fairicl.reporting.terminal import run_view
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.looks import Look
 from fairicl.stats.sample_size import Undecided
-from tests.metrics.frames import result
+from tests.made_up import result
 from tests.reporting.made import FAIR, flowed, predictions, refuse, run
 
 OPEN = dict.fromkeys("fm", (20, 5, 20, 5))

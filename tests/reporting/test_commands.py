@@ -172,7 +172,7 @@ def test_a_group_with_no_labels_stays_in_the_gate_and_the_saved_run(here):
     assert "Female has no true label for 500" in (here / "audit" / "gate.md").read_text()
     result = read_run("audit").result
     assert result.metrics["di_ratio"] == 0
-    assert "no true label" in result.worst("tpr").reason
+    assert "no true label" in result.leading("tpr").reason
     assert "No true label" in (here / "audit" / "report.html").read_text()
 
 

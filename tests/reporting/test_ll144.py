@@ -125,6 +125,8 @@ def test_format_1_keeps_its_ratios_and_says_if_they_are_outdated(top, people, ou
     write([("F", "White", 970, 485), ("F", top, people, people), ("F", "Unknown", 110, 55)])
     call(audit, f"{HIRED} --exclude-small")
     stored = json.loads((here / "audit/ll144.json").read_text()) | {"format": 1}
+    for key in ("notes", "warnings"):
+        stored["info"][key] = [notice["fact"] for notice in stored["info"][key]]
     for table in stored["audit"]["tables"]:
         del table["sample"]
         for category in (*table["categories"], table["unknown"]):
@@ -242,7 +244,7 @@ def test_it_is_reported_again_and_shares_no_folder_with_a_verdict(here):
         call(compare, "audit audit")
     stored = here / "audit/ll144.json"
     written_bytes = stored.read_bytes()
-    stored.write_text(json.dumps(json.loads(written_bytes) | {"format": 3}))
+    stored.write_text(json.dumps(json.loads(written_bytes) | {"format": 4}))
     with pytest.raises(UsageError, match="newer fairicl"):
         call(report, "audit")
     stored.write_bytes(written_bytes)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from fairicl.checks.simulation import Scenario
 from fairicl.reporting.page import run_page
 from fairicl.reporting.round_parts import track
 from fairicl.reporting.terminal import run_view
-from fairicl.results.history import Figure, Round, Stopping
+from fairicl.results.forecast import forecast
+from fairicl.results.history import Round, RoundEstimate, Stopping
 from fairicl.results.stopping import SequentialDesign
 from fairicl.stats.design import Design
 from fairicl.terminal import Terminal
@@ -18,9 +18,10 @@ from tests.reporting.made import HOSTILE, flowed, run
 ENDS = [(100, 0.0, None), (200, 0.4, 0.9), (400, 0.5, 0.7)]
 
 
-def figure(low, high, value=0.6, name="di", **more):
+def figure(low, high, value=0.6, **more):
     verdict = "fail" if high == 0.7 else "inconclusive"
-    return Figure(name=name, value=value, low=low, high=high, verdict=verdict, **more)
+    measure = {"name": "di", "title": "DI", "scale": "ratio", "least": 0.8, "most": 1.25} | more
+    return RoundEstimate(value=value, low=low, high=high, verdict=verdict, **measure)
 
 
 def history(count=3, stopped=None, cap=5000, **more):
@@ -35,7 +36,10 @@ def history(count=3, stopped=None, cap=5000, **more):
         (figure(0.9, 1.1, 1.0), "........|.==o==.|........"),
         (figure(0.0, None, 0.0), "<=======|=======|========"),
         (figure(None, None, None), "........|.......|........"),
-        (figure(0.0, 0.1, 0.025, "flip_rate", limit=0.05), "===o==|======............"),
+        (
+            figure(0.0, 0.1, 0.025, scale="share", least=None, most=0.05),
+            "===o==|======............",
+        ),
     ],
 )
 def test_an_interval_is_drawn_against_its_band(shown, expected):
@@ -67,7 +71,7 @@ def test_a_log_gets_each_round_once_and_is_not_flooded(jobs, lines):
 )
 def test_the_summary_and_the_page_say_where_and_why_it_stopped(chosen, words):
     record = run()
-    stopping = history(group=HOSTILE, **chosen)
+    stopping = history(pair=HOSTILE, **chosen)
     record = replace(record, result=replace(record.result, stopping=stopping))
     page = run_page(record)
     for said in (flowed(run_view(record)), page):
@@ -85,6 +89,6 @@ def test_the_forecast_for_two_equal_groups_is_near_the_benchmark(unfair, least, 
     named = {"classes": ("no", "yes"), "groups": ("f", "m"), "reference": "m"}
     design = Design(**named, criterion="demographic_parity", population=population)
     sequential = SequentialDesign(design, np.full((2, 2), 25_000))
-    forecast = Scenario(sequential, 5000, True, unfair).forecast()
-    assert least < len(forecast.strata) < most
-    assert forecast.settled > 0.95
+    expected = forecast(sequential, cap=5000, labelled=True, unfair=unfair)
+    assert least < len(expected.strata) < most
+    assert expected.settled > 0.95

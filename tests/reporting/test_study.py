@@ -2,7 +2,7 @@ import pytest
 
 from fairicl.comparison.pairing import baseline_of
 from fairicl.comparison.study import study_of
-from fairicl.reporting.findings import finding
+from fairicl.reporting.findings import summarise
 from fairicl.reporting.study_parts import change_map, mitigations_sheet
 from fairicl.results.paired import compare
 from tests.reporting.made import FAIR, UNFAIR, mitigated, predictions, run, with_flips
@@ -88,7 +88,7 @@ def test_settings_that_differ_without_being_swept_are_marked():
     gemini = {"model": "gemini", "model.id": "gemini-2.5"}
     assert study_of([run(fairness="none", **swept), run(**gemini, **swept)]).unswept == ()
     study = study_of([run(**swept), run(**gemini, prompt="turns", **swept)])
-    assert "also differ in prompt" in finding(study).cautions[0]
+    assert "also differ in prompt" in summarise(study).cautions[0].fact
 
 
 def test_flip_rules_need_twins_in_both_runs():
@@ -115,8 +115,8 @@ def test_a_degenerate_run_is_not_painted_or_called_fairer():
     study = study_of([run(fairness="none"), run({"Female": (0.02, 0.02), "Male": (0.02, 0.02)})])
     ((_, cells),) = change_map(study)
     assert {cell.shade for cell in cells} == {""}
-    assert "helped" not in finding(study).headline
-    assert finding(study).cautions[0].startswith("Degenerate")
+    assert "helped" not in summarise(study).headline
+    assert summarise(study).cautions[0].code == "degenerate"
 
 
 def test_the_map_outlines_the_aim_and_shades_by_direction():

@@ -11,6 +11,7 @@ from tests.reporting.made import (
     flowed,
     hostile,
     mitigated,
+    notices,
     predictions,
     refuse,
     run,
@@ -91,7 +92,7 @@ def test_a_mitigation_shows_before_after_and_its_cost():
 
 
 def test_a_sweep_does_not_say_of_every_run_what_holds_for_some():
-    notes = [("It reads race.", "It has one threshold."), ("It has one threshold.",)]
+    notes = [notices("It reads race.", "It has one threshold."), notices("It has one threshold.")]
     records = [mitigated(seed=seed, info={"mitigation": said}) for seed, said in enumerate(notes)]
     words = flowed(sweep_view(records))
     assert "mitigation=thresholds: It has one threshold. In 1 of 2 runs: It reads race." in words

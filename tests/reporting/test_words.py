@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fairicl.checks.parity.ratios import Ratio
-from fairicl.reporting.run_parts import ratio_cell
+from fairicl.reporting.run_parts import estimate_cell
 
 
 @pytest.mark.parametrize(
@@ -17,4 +17,4 @@ from fairicl.reporting.run_parts import ratio_cell
     ],
 )
 def test_no_figure_is_rounded_into_the_band(figures, shown):
-    assert ratio_cell(Ratio("di", "a", "b", "sample", *figures))[:2] == shown
+    assert estimate_cell(Ratio("di", *figures, groups=("a", "b")))[:2] == shown
