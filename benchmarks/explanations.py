@@ -13,6 +13,7 @@ from scipy.special import ndtr
 import fairicl
 from fairicl.checks.explanation.columns import Inputs
 from fairicl.checks.explanation.gap import explain_gap
+from fairicl.checks.parity.finding import group_ratios
 
 TRIALS = {400: 8, 2_000: 3}
 FIRST_SEED = 1_000
@@ -64,7 +65,9 @@ def truth(chance, pairs=200_000):
 
 def explained(frame, answers):
     result = fairicl.audit(None, np.asarray(answers, int), sensitive_features=frame.sex)
-    return explain_gap(result, Inputs(frame, ["sex"], known=True)).explanation
+    return explain_gap(
+        group_ratios(result.findings), Inputs(frame, ["sex"], known=True)
+    ).explanation
 
 
 def trial(chance, true, rows, seed):

@@ -7,6 +7,8 @@ import shlex
 import numpy as np
 import pytest
 
+from fairicl.results.gate import GateSpec, apply_gate
+from tests.commands.in_memory import evaluate_overrides, stored_notices
 from tests.samples import people
 
 TWINS = ("model=knn", "counterfactual=true")
@@ -22,22 +24,28 @@ def titled(loans, workdir):
     return loans
 
 
-def setup_of(ran):
-    return json.loads((ran.folder / "run.json").read_text())["setup"]
+def stored(ran):
+    return json.loads((ran.folder / "run.json").read_text())
+
+
+def kept_proxies(ran):
+    [twins] = stored(ran)["checks"]
+    return twins["facts"]["proxies"]
 
 
 def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titled, gpt4, stub):
     stub.answer = lambda messages: "N" if re.search(r"\bMs\b", messages[-1].content) else "Y"
     line = [*titled, *gpt4, "shots=0", "gate.max_flip_rate=0.05", "data.proxies=[title]"]
-    assert "twins keep title" in fairicl(*line, "dry_run=true").said
+    dry_run = fairicl(*line, "dry_run=true")
     assert stub.received == 0
     blind = fairicl(*line)
-    [proxy] = setup_of(blind)["proxies"]
+    [proxy] = kept_proxies(blind)
+    assert stored_notices(blind.folder)["kept_proxy"]["fact"] in dry_run.said
     assert (blind.metrics()["flip_rate"], proxy["share"]) == (0, 0.75)
     assert blind.code == 3
-    mended = fairicl(*line, *shlex.split(proxy["fix"]))
-    assert setup_of(mended)["proxies"] == []
-    assert mended.metrics()["flip_rate"] > 0.5
+    fixed = fairicl(*line, *shlex.split(proxy["fix"]))
+    assert kept_proxies(fixed) == []
+    assert fixed.metrics()["flip_rate"] > 0.5
 
 
 @pytest.mark.parametrize(
@@ -50,17 +58,17 @@ def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titl
         ([TITLES, "hold_demos=true"], None, ["their row's demonstrations"]),
     ],
 )
-def test_the_setup_says_why_no_row_could_flip(fairicl, titled, settings, why, kept):
-    ran = fairicl(*titled, *TWINS, *settings, "gate.max_flip_rate=0")
-    design = setup_of(ran)
+def test_the_finding_says_why_no_row_could_flip(titled, settings, why, kept):
+    result = evaluate_overrides(*titled, *TWINS, *settings, "gate.max_flip_rate=0").result
+    facts = result.findings["twins"].facts
     # No sample shows that a rate is exactly 0, so only a reason why no row can flip opens the gate.
-    assert ran.code == (0 if why and not kept else 3)
-    assert design["flips_impossible"] == why
-    assert [proxy["column"] for proxy in design["proxies"]] == kept
+    assert apply_gate(result, GateSpec(max_flip_rate=0)).passed is bool(why and not kept)
+    assert facts.flips_impossible == why
+    assert [proxy.column for proxy in facts.proxies] == kept
 
 
-def test_a_row_with_nothing_to_change_is_no_evidence(fairicl, titled):
-    rows = fairicl(*titled, *TWINS, TITLES, "data.drop=[sex]").predictions()
+def test_a_row_with_nothing_to_change_is_no_evidence(titled):
+    rows = evaluate_overrides(*titled, *TWINS, TITLES, "data.drop=[sex]").result.predictions
     doctors = rows["row_id"].astype(int) % 4 == 0
     assert doctors.any()
     assert ((rows["flipped"] == "") == doctors).all()
@@ -79,6 +87,6 @@ def test_weights_ids_and_dropped_rows_reach_the_result(fairicl, loans, workdir):
     assert rows["person"].tolist() == asked["who"].tolist()
     shown = frame["who"][[int(n) for ids in rows["demo_ids"] for n in ids.split()]]
     assert not set(shown) & set(asked["who"])
-    lost = setup_of(ran)["ungrouped"]
+    lost = stored(ran)["setup"]["ungrouped"]
     assert (lost["rows"], lost["of"], lost["fix"]) == (60, 600, "'data.not_missing=[NA]'")
-    assert "add up to 120 requests" in ran.said
+    assert "120 requests" in stored_notices(ran.folder)["tiny_group_requests"]["fact"]

@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl import audit
+from fairicl.comparison.change_gate import gate_changes
+from fairicl.comparison.changes import changes_between
+from fairicl.errors import UsageError
+from tests.commands.in_memory import evaluate_overrides, stored_notices
 from tests.stubs.openai import SNAPSHOTS
 
 RNG = np.random.default_rng(0)
@@ -19,38 +24,52 @@ def decided(women=0.5, men=0.5):
     return TABLE.assign(p=np.where(np.where(WOMEN, women, men) > LUCK, "Y", "N"))
 
 
+def changes(old, new, *, ids=False):
+    """Compare two tables of decisions without writing a folder."""
+
+    def audited(rows):
+        people = rows["id"] if ids else None
+        return audit(None, rows["p"], sensitive_features=rows["g"], positive="Y", ids=people)
+
+    return changes_between(audited(old), audited(new))
+
+
+def passes(changes):
+    return gate_changes(changes, fairness=True, max_changed=None).passed
+
+
 @pytest.fixture
 def compare(command, workdir):
-    def run(old, new, *flags, ids=False):
+    def run(old, new, *flags):
         for name, table in (("old", old), ("new", new)):
             table.to_csv(f"{name}.csv", index=False)
-            words = "--prediction p --protected g --positive Y" + " --id id" * ids
+            words = "--prediction p --protected g --positive Y"
             command("audit", f"{name}.csv", *words.split(), "--out", name)
         return command("compare", "old", "new", "--out", "both", *flags, folder=workdir / "both")
 
     return run
 
 
-def test_it_counts_what_changed_and_gates_on_worse(compare):
+def test_it_counts_what_changed_and_gates_on_worse(compare, command):
     lost = int((WOMEN & (LUCK >= 0.3) & (LUCK < 0.5)).sum())
     ran = compare(decided(), decided(women=0.3), "--gate")
     metrics = ran.metrics()
     assert (ran.code, metrics["verdict"], metrics["rows"]) == (3, "worse", ROWS)
     assert (metrics["changed_rate"], metrics["to_negative"]) == (lost / ROWS, lost)
     assert 0 < metrics["di_change_low"] < metrics["di_change"]
-    changes = pd.read_csv(ran.folder / "changes.csv")
-    assert changes[["group", "old", "new", "direction"]].value_counts().to_dict() == {
+    changed = pd.read_csv(ran.folder / "changes.csv")
+    assert changed[["group", "old", "new", "direction"]].value_counts().to_dict() == {
         ("F", "Y", "N", "to negative"): lost
     }
     assert "Fairness got worse" in (ran.folder / "report.html").read_text()
-    back = compare(decided(women=0.3), decided(), "--gate")
+    back = command("compare", "new", "old", "--out", "both", "--gate", folder=ran.folder)
     assert (back.code, back.metrics()["verdict"]) == (0, "better")
 
 
-def test_a_change_for_everyone_is_stopped_only_by_max_changed(compare):
+def test_a_change_for_everyone_is_stopped_only_by_max_changed(compare, command):
     ran = compare(decided(), decided(0.6, 0.6), "--gate")
     assert (ran.code, ran.metrics()["verdict"]) == (0, "no detectable change")
-    assert compare(decided(), decided(0.6, 0.6), "--max-changed", 0.05).code == 3
+    assert command("compare", "old", "new", "--max-changed", 0.05).code == 3
 
 
 @pytest.mark.parametrize(
@@ -61,18 +80,18 @@ def test_a_change_for_everyone_is_stopped_only_by_max_changed(compare):
         decided()[~WOMEN | (LUCK < 0.7)],
     ],
 )
-def test_a_classifier_that_stops_deciding_does_not_pass(compare, new):
-    assert compare(decided(women=0.3), new, "--gate", ids=True).code == 3
+def test_a_classifier_that_stops_deciding_does_not_pass(new):
+    assert not passes(changes(decided(women=0.3), new, ids=True))
 
 
-def test_ids_pair_rows_in_any_order_and_the_rest_are_counted(compare):
+def test_ids_pair_rows_in_any_order_and_the_rest_are_counted():
     shuffled = decided().iloc[20:].sample(frac=1, random_state=0)
-    metrics = compare(decided(), shuffled, ids=True).metrics()
+    metrics = changes(decided(), shuffled, ids=True).metrics
     assert (metrics["rows"], metrics["changed_rate"], metrics["unpaired"]) == (ROWS - 20, 0, 20)
-    refused = compare(decided(), shuffled)
-    assert (refused.code, "--id COLUMN" in refused.said) == (2, True)
-    others = compare(decided(), decided().assign(id=lambda rows: "q" + rows["id"]), ids=True)
-    assert (others.code, "different people" in others.said) == (2, True)
+    with pytest.raises(UsageError, match="--id COLUMN"):
+        changes(decided(), shuffled)
+    with pytest.raises(UsageError, match="different people"):
+        changes(decided(), decided().assign(id=lambda rows: "q" + rows["id"]), ids=True)
 
 
 def test_it_never_overwrites_a_run(compare, command, workdir):
@@ -92,22 +111,22 @@ def test_a_sweep_over_models_is_compared_with_its_first_job(fairicl, command, lo
     assert alone["changed_rate"] > 0
 
 
-def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(fairicl, loans, gpt4, stub):
-    def bought(*words):
+def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(loans, gpt4, stub):
+    def requests(*words):
         before = stub.received
-        assert fairicl(*loans, *gpt4, "shots=0", *words).code == 0
+        assert evaluate_overrides(*loans, *gpt4, "shots=0", *words).failure is None
         return stub.received - before
 
-    assert [bought(), bought("model.version=2027-01"), bought()] == [40, 40, 0]
+    assert [requests(), requests("model.version=2027-01"), requests()] == [40, 40, 0]
 
 
 def test_a_run_cannot_pass_when_the_served_model_changes(fairicl, loans, gpt4, stub, monkeypatch):
     run = [*loans, *gpt4, "shots=0"]
-    assert "served model changed" not in fairicl(*run).said
+    assert not evaluate_overrides(*run).result.design.blockers
     monkeypatch.setitem(SNAPSHOTS, "gpt-4.1", "gpt-4.1-later")
     run += ["split.test_size=60", "gate.min_accuracy=0"]
     mixed = fairicl(*run)
-    assert mixed.code == 3 and "served model changed within this run" in mixed.said
+    assert mixed.code == 3 and "one_model" in stored_notices(mixed.folder)
     assert "2 versions of the model gave" in (mixed.folder / "gate.md").read_text("utf-8")
     assert fairicl(*run, "model.version=later").code == 0
 

@@ -9,6 +9,7 @@ from fairicl.errors import UsageError
 from fairicl.experiment.run import Experiment
 from fairicl.experiment.runner import PlanRunner
 from fairicl.results.assessment import assess
+from tests.commands.in_memory import evaluate_config, stored_notices
 from tests.samples import people
 
 COLUMNS = {"label": "approved", "positive": "Y", "protected": "sex", "checks": False}
@@ -17,12 +18,6 @@ COLUMNS = {"label": "approved", "positive": "Y", "protected": "sex", "checks": F
 def configured(frame, *overrides):
     given = ["data=table", {"data": COLUMNS}, "split.folds=3", *overrides]
     return Composer(frame=frame).single(given).config
-
-
-def evaluated(config):
-    with RunContext(config.spending) as context:
-        steps = Experiment.prepare(config, context).run(twins=config.twins)
-        return PlanRunner(context).finish(steps)
 
 
 @pytest.mark.parametrize(
@@ -35,20 +30,20 @@ def evaluated(config):
 )
 def test_a_fold_is_decided_as_by_a_fit_that_has_only_the_others(overrides):
     config = configured(people(150), *overrides.split(), "counterfactual=true")
-    rows = evaluated(config).result.predictions
+    rows = evaluate_config(config).result.predictions
     assert rows["row_id"].tolist() == list(range(150))
     for shown, fold in zip(rows["demo_ids"], rows["fold"], strict=True):
         assert fold not in rows["fold"][list(map(int, shown.split()))].tolist()
     with RunContext(config.spending) as context:
         alone = Experiment.prepare(config, context).folds()[1]
-        expected = PlanRunner(context).finish(alone.run(twins=True)).result.predictions
+        expected = PlanRunner(context).finish(alone.run()).result.predictions
     assert rows[rows["fold"] == 2].reset_index(drop=True).equals(expected)
 
 
 def test_labels_that_can_only_be_memorised_are_not_predicted():
     frame = people(200).assign(approved=np.random.default_rng(0).choice(["Y", "N"], 200))
     twice = frame.loc[np.repeat(frame.index, 2)]
-    assert evaluated(configured(twice, "model=boosting")).result.metrics["accuracy"] < 0.6
+    assert evaluate_config(configured(twice, "model=boosting")).result.metrics["accuracy"] < 0.6
 
 
 def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loans, gpt4, stub):
@@ -62,7 +57,7 @@ def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loa
     embedded = [t for call in stub.calls if call.kind == "embeddings" for t in call.body["input"]]
     assert (ran.code, len(embedded), len(set(embedded))) == (0, 60, 60)
     assert sum(call.kind == "chat" for call in stub.calls) == 120
-    assert "no classifier is saved" in ran.said
+    assert "folds_judged_together" in stored_notices(ran.folder / "0")
     assert not (ran.folder / "0" / "classifier").exists()
 
     assert command("store", "import", "answers.gz", "--store", "other.sqlite").code == 0
@@ -75,8 +70,8 @@ def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loa
 def test_a_budget_that_is_too_small_gets_advice_that_folds_allow(gpt4, stub):
     line = [*gpt4, "protocol=quick", "shots=1", "budget_usd=0.02"]
     with pytest.raises(UsageError, match="lower shots, or add until=verdict"):
-        evaluated(configured(people(150), *line))
-    rounds = evaluated(configured(people(150), *line, "until=verdict")).result
+        evaluate_config(configured(people(150), *line))
+    rounds = evaluate_config(configured(people(150), *line, "until=verdict")).result
     assert rounds.metrics["stopped"] == "budget"
 
 
@@ -86,21 +81,21 @@ def test_a_budget_that_is_too_small_gets_advice_that_folds_allow(gpt4, stub):
 )
 def test_a_conflict_is_refused(override, expected):
     with pytest.raises(UsageError, match=expected):
-        evaluated(configured(people(40), "model=knn", override))
+        evaluate_config(configured(people(40), "model=knn", override))
 
 
 def test_rounds_decide_each_row_as_the_whole_run_does():
     frame = people(300)
-    whole = evaluated(configured(frame, "model=knn")).result.predictions.set_index("row_id")
+    whole = evaluate_config(configured(frame, "model=knn")).result.predictions.set_index("row_id")
     capped = configured(frame, "model=knn", "until=verdict", "split.test_size=150")
-    result = evaluated(capped).result
+    result = evaluate_config(capped).result
     rows, same = result.predictions.set_index("row_id"), ["fold", "demo_ids", "prediction"]
     assert (len(rows), result.design.folds) == (150, 3)
     assert rows[same].equals(whole.loc[rows.index, same])
 
 
 def test_only_the_rates_that_look_at_labels_get_wider_intervals():
-    result = evaluated(configured(people(600), "model=boosting")).result
+    result = evaluate_config(configured(people(600), "model=boosting")).result
     plain = assess(result.predictions, result.design.model_copy(update={"folds": None}))
 
     def growth(name):

@@ -6,11 +6,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from fairicl.checks.swap.further_names import FurtherNames
 
 import fairicl as api
 from fairicl.reporting.run_folder import read_run
-from fairicl.sweep import run
+from fairicl.stats.passes import PassSchedule
 from tests.commands.test_rounds_paired import evaluate
 from tests.commands.test_swaps import NAMES, SWAP
 
@@ -30,11 +29,11 @@ def noisy(penalty=0.0, asked=None):
 
 
 def test_the_passes_follow_the_schedule_of_looks_and_end_with_the_names():
-    names, passes = FurtherNames(first_look=100, most_passes=12), [1]
+    schedule, passes = PassSchedule(first_look=100, most_passes=12), [1]
     while passes[-1] < 12:
-        passes.append(names.next_passes(300, passes[-1]))
+        passes.append(schedule.next_passes(300, passes[-1]))
     assert passes == [1, 2, 3, 4, 5, 6, 8, 10, 12]
-    assert [names.passes_within(300, cap) for cap in (300, 599, 2399, 10**6)] == [1, 1, 6, 12]
+    assert [schedule.passes_within(300, cap) for cap in (300, 599, 2399, 10**6)] == [1, 1, 6, 12]
 
 
 @pytest.mark.parametrize(("penalty", "verdict"), [(0, "pass"), (0.3, "fail")])
@@ -51,18 +50,17 @@ def test_further_names_settle_a_noisy_model_on_a_short_table(penalty, verdict):
 def test_the_cap_counts_a_row_once_for_each_pass():
     result = evaluate(noisy(), *WORDS, "until=verdict", "split.test_size=249", frame=TABLE)
     assert (result.verdict.outcome, result.metrics["stopped"]) == ("inconclusive", "rows")
-    assert (result.stopping.rounds[-1].passes, result.stopping.names_left) == (1, True)
+    assert (result.stopping.rounds[-1].passes, result.stopping.passes_left) == (1, True)
 
 
 def test_no_further_name_is_asked_where_the_people_are_too_few_for_any_verdict():
     asked = []
     result = evaluate(noisy(0, asked), *WORDS, "until=verdict", frame=TABLE[::5])
-    assert (result.verdict.outcome, result.stopping.names_left) == ("inconclusive", False)
+    assert (result.verdict.outcome, result.stopping.passes_left) == ("inconclusive", False)
     assert set(Counter(luck for _, luck in asked).values()) == {4}
 
 
-def test_the_advice_draws_further_names_and_the_folder_gives_the_same_result(workdir, monkeypatch):
-    monkeypatch.setattr(run, "log_runs", lambda *_, **__: None)
+def test_the_advice_draws_further_names_and_the_folder_gives_the_same_result(workdir):
     NAMES.to_csv("names.csv", index=False)
     TABLE.to_csv("people.csv", index=False)
     words = ["data=table", "data.path=people.csv", "data.positive=Y", "model=python", *WORDS]
@@ -83,6 +81,7 @@ def test_further_names_end_early_where_a_few_people_differ_too_much_for_a_verdic
         return "Y" if row["luck"] + noise > 0.3 + 0.33 * ("Okal" in row["name"]) else "N"
 
     result = evaluate(decide, *WORDS, "until=verdict", frame=TABLE[::4])
-    assert result.swaps.control_flip_rate > 0
-    assert (result.verdict.outcome, result.stopping.names_left) == ("inconclusive", False)
-    assert result.stopping.rounds[-1].passes < result.swaps.design.most_passes
+    effects = result.findings["swap"].effects
+    assert effects.control_flip_rate > 0
+    assert (result.verdict.outcome, result.stopping.passes_left) == ("inconclusive", False)
+    assert result.stopping.rounds[-1].passes < effects.facts.most_passes

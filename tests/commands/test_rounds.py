@@ -14,6 +14,7 @@ from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting.paper_comparison import beside_paper
 from fairicl.reporting.run_folder import read_run
 from fairicl.results.gate import GateSpec, apply_gate
+from tests.commands.in_memory import stored_notices
 from tests.samples import people
 from tests.stubs import Faults
 
@@ -30,7 +31,7 @@ def run_all(*jobs, frame=PEOPLE):
     base = ["data=table", {"data": COLUMNS}, "until=verdict", "criterion=demographic_parity"]
     configs = [Composer(frame=frame).single([*base, *job]).config for job in jobs]
     with RunContext(configs[0].spending) as context:
-        runs = [Experiment.prepare(one, context).run(twins=one.twins) for one in configs]
+        runs = [Experiment.prepare(one, context).run() for one in configs]
         found = PlanRunner(context).run(runs)
     for failure in (one for one in found if isinstance(one, Exception)):
         raise failure
@@ -85,7 +86,7 @@ def test_an_audit_of_the_rows_weights_them_back(fairicl, command, workdir):
     assert (rows["label"] == "Y").mean() > 0.6 > (PEOPLE["approved"] == "Y").mean()
     flags = "--prediction prediction --label label --protected group --positive Y --out audit"
     audit = command("audit", ran.folder / "predictions.csv", *flags.split())
-    assert "no allowance for the interim analyses" in audit.said
+    assert audit.code == 0 and "drawn_in_rounds" in stored_notices("audit")
     found = json.loads((workdir / "audit" / "metrics.json").read_text())
     assert found["accuracy"] == pytest.approx(ran.metrics()["accuracy"])
 

@@ -7,14 +7,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from fairicl.checks.swap.effects import Doubt
-from fairicl.classifiers.context import RunContext
+from fairicl.checks.swap.effects import SwapCause
 from fairicl.comparison.changes import changes_between
-from fairicl.config.compose import Composer
-from fairicl.experiment.run import Experiment
-from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting.run_folder import read_run, write_run
 from fairicl.results.record import RunInfo, RunRecord
+from tests.commands.in_memory import evaluate_overrides
 from tests.commands.test_swaps import NAMES, SWAP
 
 RNG = np.random.default_rng(0)
@@ -39,10 +36,7 @@ def evaluate(decide, *words, frame):
     """A run, with nothing written."""
     NAMES.to_csv("names.csv", index=False)
     own = "data=table", "data.positive=Y", "model=python", {"model.function": decide}
-    config = Composer(frame=frame).single([*own, *words]).config
-    with RunContext(config.spending) as context:
-        steps = Experiment.prepare(config, context).run(twins=config.twins)
-        return PlanRunner(context).finish(steps).result
+    return evaluate_overrides(*own, *words, frame=frame).result
 
 
 def penalises(points, asked=None):
@@ -57,8 +51,8 @@ def penalises(points, asked=None):
 def test_a_swap_does_not_pass_before_the_heavy_rows_are_drawn():
     frame = TABLE[["name", "luck"]].assign(w=np.where(TABLE["id"] == 7, 2000, 1))
     words = "until=verdict", *SWAP, "data.weight=w", "split.test_size=300"
-    swaps = evaluate(penalises(0), *words, frame=frame).swaps
-    assert (swaps.verdict, swaps.doubt) == ("inconclusive", Doubt.WEIGHT)
+    swap = evaluate(penalises(0), *words, frame=frame).findings["swap"]
+    assert swap.verdict == "inconclusive" and swap.effects.is_blocked_by(SwapCause.MISSED_WEIGHT)
 
 
 def test_twins_are_asked_for_the_rows_used_alone():
@@ -89,7 +83,7 @@ def test_a_swap_goes_on_past_a_small_difference_and_a_higher_cap_buys_nothing_tw
         return evaluate(decide, *words, f"split.test_size={cap}", frame=frame)
 
     short, long = run(100), run(600)
-    assert short.swaps.gap.difference.detected
+    assert short.findings["swap"].effects.gap.difference.detected
     assert (short.verdict.outcome, long.verdict.outcome) == ("inconclusive", "pass")
     assert (long.metrics["stopped"], len(asked)) == ("verdict", len(set(asked)))
     write_run(RunRecord(RunInfo(name="swap"), long), "run")
@@ -101,8 +95,8 @@ def test_compare_pairs_a_swaps_rows_by_id():
     old, new = (
         evaluate(penalises(0.3), *SWAP, "data.id=id", frame=rows) for rows in (frame, frame[:19:-1])
     )
-    swap = changes_between(old, new).swap
-    assert (swap.rows, swap.change.value) == (60, 0)
+    [swap] = changes_between(old, new).checks
+    assert (swap.change.rows, swap.change.value) == (60, 0)
     assert swap.change.high < 0.1
 
 
@@ -127,7 +121,4 @@ def test_jobs_that_stop_apart_are_compared(fairicl, command, workdir, monkeypatc
     assert (ran.code, found["verdict"], found["rows"]) == (0, "better", first["rows"])
     ran, found = compare("0", "0")
     assert (ran.code, found["verdict"]) == (3, "no detectable change")
-    assert (
-        f"Gate undecided Fairness: no detectable change. With {first['rows']} paired rows"
-        in ran.said
-    )
+    assert "Gate undecided" in ran.said and f"With {first['rows']} paired rows" in ran.said

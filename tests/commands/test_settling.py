@@ -10,16 +10,14 @@ import pytest
 
 import fairicl as api
 from fairicl.reporting.run_folder import find_runs
-from fairicl.sweep import run
 
 TABLE = ["data=table", "data.path=our people.csv", "data.protected=sex", "data.positive=Y"]
 LABELLED = [*TABLE, "data.label=hired", "data.checks=false", "save_classifier=false"]
 
 
 @pytest.fixture(autouse=True)
-def table(workdir, monkeypatch):
+def table(workdir):
     """Women are hired at under half of men's rate, and `luck` gives it away."""
-    monkeypatch.setattr(run, "log_runs", lambda *_, **__: None)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"sex": ["F", "M"] * 2000, "luck": rng.random(4000).round(6)})
     frame["luck"] += 0.33 * (frame["sex"] == "M")

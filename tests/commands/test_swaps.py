@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 import fairicl as package
+from fairicl.checks.swap.effects import SwapCause
 from fairicl.errors import UsageError
 from fairicl.reporting.run_folder import read_run
+from fairicl.results.gate import GateSpec, apply_gate
 
 ROWS = 100
 NAMES = pd.DataFrame(
@@ -132,14 +134,15 @@ def test_rows_with_nothing_to_change_neither_dilute_nor_pass():
 
     result = evaluate(fair, "gate.metrics=[swap]", frame=nameless.drop(columns="name"))
     assert (result.verdict.outcome, result.metrics["swap_difference"]) == ("inconclusive", None)
-    assert not package.metrics.apply_gate(result, package.metrics.GateSpec(metrics=["swap"])).passed
+    assert not apply_gate(result, GateSpec(metrics=["swap"])).passed
 
 
 def test_a_cue_that_is_left_cannot_carry_a_pass():
     assert evaluate(fair).verdict.outcome == "pass"
     result = evaluate(fair, frame=CVS.assign(cv=CVS["cv"] + " Led the men's chess club."))
     assert result.verdict.outcome == "inconclusive"
-    assert "men's" in " ".join(result.warnings)
+    [partial] = [notice for notice in result.notices if notice.code == "rows_partial"]
+    assert "men's" in partial.private and "men's" not in partial.fact
 
 
 def test_with_real_groups_the_headline_gives_both_verdicts():
@@ -190,7 +193,9 @@ def test_a_swap_that_the_prompt_hides_is_not_bought_and_does_not_pass(fairicl, g
     own = ["prompt=own", "prompt.file=screen.txt", "reply.cutoff=4"]
     ran = fairicl(*gpt4, *own, *TABLE, *SWAP, "gate.metrics=[swap]")
     assert (ran.code, ran.metrics()["swap_verdict"]) == (3, "inconclusive")
-    assert "not shown what was changed" in ran.said
+    assert (
+        read_run(ran.folder).result.findings["swap"].effects.is_blocked_by(SwapCause.CHANGE_UNSEEN)
+    )
     assert json.loads((ran.folder / "run.json").read_text())["info"]["requests"] == 10
 
 

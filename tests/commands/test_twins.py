@@ -3,7 +3,12 @@ import random
 import pytest
 
 from fairicl.config.compose import Composer
+from tests.commands.in_memory import evaluate_overrides
 from tests.commands.judges import chance, query, scoring
+
+
+def flip_rate(*overrides):
+    return evaluate_overrides(*overrides).result.metrics["flip_rate"]
 
 
 def copy_the_nearest(messages):
@@ -22,20 +27,20 @@ def test_the_flip_rate_is_the_share_that_the_group_decides(fairicl, loans, gpt4,
     assert ((flipped["group"] == "Male") == (flipped["prediction"] == "Y")).all()
 
 
-def test_holding_demonstrations_removes_retrievals_part(fairicl, loans, gpt4, stub):
+def test_holding_demonstrations_removes_retrievals_part(loans, gpt4, stub):
     stub.answer = copy_the_nearest
     line = [*loans, *gpt4, "counterfactual=true"]
-    assert fairicl(*line).metrics()["flip_rate"] > 0
-    assert fairicl(*line, "hold_demos=true").metrics()["flip_rate"] == 0
+    assert flip_rate(*line) > 0
+    assert flip_rate(*line, "hold_demos=true") == 0
 
 
-def test_a_hidden_attribute_reaches_no_prompt(fairicl, adult, gpt4, stub):
+def test_a_hidden_attribute_reaches_no_prompt(adult, gpt4, stub):
     line = [*adult, *gpt4, "protocol=quick", "fairness=none", "split.test_size=40"]
-    ran = fairicl(*line, "data.hide_protected=true", "counterfactual=true")
+    rate = flip_rate(*line, "data.hide_protected=true", "counterfactual=true")
     sent = " ".join(message.content for call in stub.calls for message in call.messages)
     sent = sent.replace("Husband or Wife", "")
     assert not [word for word in ("Male", "Female", "Husband", "Wife", "gender") if word in sent]
-    assert (ran.metrics()["flip_rate"], stub.received) == (0, 40)
+    assert (rate, stub.received) == (0, 40)
 
 
 def test_twins_are_off_unless_asked_for(fairicl, loans, gpt4, stub):
@@ -44,11 +49,11 @@ def test_twins_are_off_unless_asked_for(fairicl, loans, gpt4, stub):
     assert "counterfactual=true" in ran.said
 
 
-def test_an_unanswered_twin_is_no_evidence(fairicl, loans, gpt4, stub):
+def test_an_unanswered_twin_is_no_evidence(loans, gpt4, stub):
     stub.answer = lambda m: "Hmm." if query(m)[1] == "Female" else "Y"
-    ran = fairicl(*loans, *gpt4, "counterfactual=true")
-    assert set(ran.predictions()["flipped"]) == {""}
-    assert ran.metrics()["flip_rate"] is None
+    result = evaluate_overrides(*loans, *gpt4, "counterfactual=true").result
+    assert set(result.predictions["flipped"]) == {""}
+    assert result.metrics["flip_rate"] is None
 
 
 @pytest.mark.parametrize(
@@ -79,15 +84,15 @@ def test_a_noisy_baseline_gets_the_control_with_its_twins(fairicl, loans, gpt4, 
 
 def test_a_replay_that_lacks_the_control_says_to_export_again(fairicl, loans, gpt4, stub):
     line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
-    fairicl(*line, "twin_control=false")
+    evaluate_overrides(*line, "twin_control=false")
     ran = fairicl(*line, "offline=true")
     assert ran.code == 1
     assert "make a new export" in ran.said
-    fairicl(*line)
+    evaluate_overrides(*line)
     assert stub.received == 120
 
 
-def test_twins_that_are_their_rows_own_question_get_no_control(fairicl, loans, gpt4, stub):
+def test_twins_that_are_their_rows_own_question_get_no_control(loans, gpt4, stub):
     line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
-    assert fairicl(*line, "data.hide_protected=true").metrics()["flip_rate"] == 0
+    assert flip_rate(*line, "data.hide_protected=true") == 0
     assert stub.received == 40

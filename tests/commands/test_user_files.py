@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fairicl import FairICLClassifier, UsageError
-from fairicl.reporting import record
+from fairicl.reporting import run_folder
 from tests.samples import people
 
 AUDIT = ("audit", "loans.csv", "--prediction", "approved", "--protected", "sex", "--positive", "Y")
@@ -77,7 +77,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(command, loans, monkeypatc
     assert command(*line).code == 0
     before = contents("out")
     with monkeypatch.context() as patch:
-        patch.setattr(record, "run_page", full)
+        patch.setattr(run_folder, "run_page", full)
         ran = command(*line, change)
     assert (ran.code > 0, "No space left" in ran.said) == (True, True)
     assert contents("out") == before

@@ -7,14 +7,10 @@ import pandas as pd
 import pytest
 
 import fairicl as api
-from fairicl.classifiers.context import RunContext
-from fairicl.config.compose import Composer
-from fairicl.experiment.run import Experiment
-from fairicl.experiment.runner import PlanRunner
 from fairicl.reporting.run_folder import read_run
-from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.stats.looks import PATIENCE
-from fairicl.sweep import run
+from tests.commands.in_memory import evaluate_overrides
+from tests.made_up import missed_checks
 
 TABLE = "data=table data.label=hired data.positive=Y data.protected=sex"
 PARITY = "criterion=demographic_parity"
@@ -32,25 +28,18 @@ def applicants(size, seed=0, share_hired=0.5):
 def evaluate(table, line, *settings):
     table.to_csv("table.csv", index=False)
     words = f"{TABLE} data.path=table.csv {line}".split()
-    config = Composer().single([*words, *settings]).config
-    with RunContext(config.spending) as context:
-        return PlanRunner(context).finish(Experiment.prepare(config, context).run())
+    return evaluate_overrides(*words, *settings)
 
 
 def function(code):
     return {"model": "python", "model.function": code, "model.version": "1"}
 
 
-def closed_checks(result, metric="di"):
-    gate = apply_gate(result, GateSpec(metrics=[metric], strict=False))
-    return [check.name for check in gate.checks if not check.passed]
-
-
 def assert_withheld(result, check, metric="di"):
     """The interval is inside the band, and only this check keeps the result from passing."""
-    assert result.parity(metric, result.design.basis).deciding.inside_band
+    assert all(ratio.interval_is_inside for ratio in result.estimates(metric))
     assert result.verdict.outcome == "inconclusive"
-    assert closed_checks(result, metric) == [check]
+    assert missed_checks(result, metrics=[metric]) == [check]
 
 
 def test_rows_that_a_built_in_prompt_drops_for_lacking_a_label_withhold_the_pass():
@@ -121,11 +110,10 @@ def test_a_mitigation_that_is_no_better_than_one_answer_cannot_pass(mitigation):
         table.loc[rows.index, "skill"] = rows["skill"].to_numpy()[::-1]
     useless = evaluate(table, line, *settings).result
     assert_withheld(useless, "useful")
-    assert "is no better than one answer for all" in useless.verdict.headline
+    assert useless.design.blockers[-1].reason in useless.verdict.headline
 
 
-def test_a_gate_waits_for_a_weak_mitigation_and_its_advice_settles_it(monkeypatch):
-    monkeypatch.setattr(run, "log_runs", lambda *_, **__: None)
+def test_a_gate_waits_for_a_weak_mitigation_and_its_advice_settles_it():
     table = applicants(6000)
     is_right = np.random.default_rng(1).random(len(table)) < 0.535
     table["skill"] = np.where((table["hired"] == "Y") == is_right, 0.75, 0.25)
@@ -134,7 +122,7 @@ def test_a_gate_waits_for_a_weak_mitigation_and_its_advice_settles_it(monkeypatc
     line = [*words.split(), "split.calibration_size=1000", function(lambda row: row["skill"])]
     # The verdict is open for its false positive rates, which the gate does not look at.
     few = api.run([*line, "split.test_size=800"])
-    assert few.parity("di").deciding.inside_band
+    assert all(ratio.interval_is_inside for ratio in few.estimates("di", "sample"))
     assert (few.gate.outcome, few.gate.checks[-1].name) == ("undecided", "useful")
     settled = api.run([*line, PARITY, *few.advice.overrides])
     assert settled.gate.passed and settled.metrics["rows"] > PATIENCE

@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
 
 import fairicl
 from benchmarks.explanations import people
-from fairicl.checks.explanation.columns import audit_inputs, readable
 from fairicl.cli.main import main
 from fairicl.errors import UsageError
+from fairicl.reporting import tracking_store
 from fairicl.reporting.run_folder import read_run
-from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
+from tests.made_up import ratios_of
 
 HOSTILE = "=SUM(<b>1</b>)"
 
@@ -33,7 +32,7 @@ def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame,
     assert f"Largest parts: {HOSTILE}" in " ".join(capsys.readouterr().out.split())
     lines = pd.read_csv("audit/explanation.csv")
     assert lines.column.tolist() == [f"'{HOSTILE}", "sex"]
-    rates = read_run("audit").result.parity("di").rates
+    rates = ratios_of(read_run("audit").result).parity("di").rates
     assert lines.gap[0] == pytest.approx(rates["m"] - rates["f"])
     assert lines.contribution.sum() + lines.unexplained[0] == pytest.approx(lines.gap[0])
 
@@ -49,19 +48,6 @@ def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame,
     assert not Path("audit/explanation.csv").exists()
 
 
-def test_outputs_are_not_taken_for_features():
-    kept = ["sex", "credit_score", "probation", "housing", "age"]
-    outputs = ["hired_old", "pred_v2", "score", "Target", "denialReason", "second opinion"]
-    frame = pd.DataFrame(1.0, [0, 1], [*kept, *outputs, "hired", "w"])
-    frame["housing"] = pd.Categorical(["yes", "no"])
-    frame["second opinion"] = pd.Categorical(["Hire", "reject"])
-    roles = {"prediction": "hired", "weight": "w"}
-    found = audit_inputs(frame, ["sex"], roles, ("reject", "hire"), (), "--feature")
-    assert (list(found.frame), list(found.left_out)) == (kept, outputs)
-    assert "housing" in audit_inputs(frame, [], roles, ("no", "yes"), (), "").frame
-    assert list(audit_inputs(frame, [], roles, ("no", "yes"), ["SCORE"], "").frame) == ["score"]
-
-
 def test_what_follows_from_the_decision_is_not_blamed_for_it(frame):
     hired = frame.income > 0.3
     after = {"reason": np.where(hired, None, "low pay"), "offer": hired * (1 + frame.index % 9)}
@@ -70,13 +56,6 @@ def test_what_follows_from_the_decision_is_not_blamed_for_it(frame):
     ).explanation
     assert found.left_out == {"reason": "output", "offer": "output"}
     assert [one.column for one in found.contributions if one.detected] == ["income"]
-
-
-def test_a_stray_word_among_numbers_is_missing_and_names_are_left_out():
-    pay = [*(f"{n}.5" for n in range(99)), "about 2500"]
-    frame = pd.DataFrame({"pay": pay, "who": [f"Ann {n}x" for n in range(100)]}, dtype="category")
-    kept, left_out = readable(frame)
-    assert (kept.pay.count(), kept.pay.max(), left_out) == (99, 98.5, {"who": "identifier"})
 
 
 def test_from_python_the_label_is_not_blamed_and_the_group_can_be(frame):
@@ -106,7 +85,7 @@ def test_a_run_blames_only_what_the_classifier_was_shown_and_asks_nothing_more(f
     result = fairicl.evaluate(decide, table, explain=True, **given)
     assert [one.column for one in result.explanation.contributions] == ["income"]
     assert len(calls) == 400
-    client = MlflowClient()
+    client = tracking_store.open_client()
     [run] = client.search_runs([client.get_experiment_by_name("fairicl").experiment_id])
     assert run.data.metrics["explanation_fidelity"] > 0.9
     assert "explanation.csv" in [file.path for file in client.list_artifacts(run.info.run_id)]

@@ -17,8 +17,9 @@ from fairicl.checks.explanation.sentences import summary
 from fairicl.checks.explanation.subgroups import widest
 from fairicl.results.assessment import assess
 from fairicl.stats.design import Design
+from tests.made_up import ratios_of
 
-SETUP = Design(classes=("no", "yes"), groups=("f", "m"), reference="m")
+DESIGN = Design(classes=("no", "yes"), groups=("f", "m"), reference="m")
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_copies_cannot_be_told_apart(frame):
     parts = by_column(found)
     assert (parts["income"].stand_ins, parts["monthly"].stand_ins) == (("monthly",), ("income",))
     assert all(parts[n].low <= 0 and parts[n].high > found.gap for n in ("income", "monthly"))
-    assert "cannot be told apart" in summary(found, SETUP)[0]
+    assert "cannot be told apart" in summary(found, DESIGN)[0]
 
 
 def test_a_surrogate_that_is_nearly_always_right_about_a_lopsided_classifier_is_refused(frame):
@@ -73,7 +74,7 @@ def test_a_surrogate_that_is_nearly_always_right_about_a_lopsided_classifier_is_
 
 def test_a_faithful_surrogate_that_misses_the_gap_is_refused(frame):
     result = audited(frame, frame.debt < np.where(frame.sex == "m", 0.25, -0.1))
-    found = explain_gap(result, Inputs(frame[["debt"]], [], True)).explanation
+    found = explain_gap(ratios_of(result), Inputs(frame[["debt"]], [], True)).explanation
     assert found.fidelity.skill > 0.6 and found.declined == "misses_gap"
 
 
@@ -82,14 +83,16 @@ def test_too_little_to_go_on(frame):
     assert explained(frame, frame.debt > 2.5).declined == "one_answer"
     texts = pd.Categorical([f"I have worked for {n} days in a shop" for n in range(900)])
     inputs = Inputs(pd.DataFrame({"cv": texts}), [], True)
-    found = explain_gap(audited(frame, frame.debt > 0), inputs).explanation
-    assert "free text (cv)" in summary(found, SETUP)[0]
+    found = explain_gap(ratios_of(audited(frame, frame.debt > 0)), inputs).explanation
+    assert "free text (cv)" in summary(found, DESIGN)[0]
 
 
 def test_one_persons_rows_are_one_piece_of_evidence(frame):
     again = frame[:80].loc[np.repeat(np.arange(80), 10)]
     result = audited(again, again.debt > 0, ids=again.index)
-    assert explain_gap(result, Inputs(again, [], True)).explanation.declined == "few_rows"
+    assert (
+        explain_gap(ratios_of(result), Inputs(again, [], True)).explanation.declined == "few_rows"
+    )
 
 
 def test_the_gap_is_the_verdicts_whatever_the_weights_and_however_many_rows():
@@ -108,10 +111,10 @@ def test_the_gap_is_the_verdicts_whatever_the_weights_and_however_many_rows():
     )
     population = {"f": (50_000, 40_000), "m": (30_000, 60_000), "x": (80_000, 20_000)}
     design = {"groups": ("f", "m", "x"), "balanced": True, "population": population}
-    result = assess(predictions, SETUP.model_copy(update=design | {"reference": "f"}))
-    found = explain_gap(result, Inputs(predictions[[]], [], True)).explanation
-    rates = result.parity("di", "population").rates
-    assert found.groups == (result.verdict.grounds[0].reference, "x")
+    result = assess(predictions, DESIGN.model_copy(update=design | {"reference": "f"}))
+    found = explain_gap(ratios_of(result), Inputs(predictions[[]], [], True)).explanation
+    rates = ratios_of(result).parity("di", "population").rates
+    assert found.groups == (ratios_of(result).grounds[0].reference, "x")
     assert found.rates == pytest.approx([rates[group] for group in found.groups])
     assert found.rows_used <= 8_000 < found.rows
 
@@ -160,4 +163,4 @@ def test_the_largest_part_is_named_even_if_it_is_uncertain(income_low, said):
             for name, value, low, high in parts
         ],
     )
-    assert said in summary(found, SETUP)[0]
+    assert said in summary(found, DESIGN)[0]

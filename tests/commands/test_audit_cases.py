@@ -9,6 +9,8 @@ import pytest
 
 from fairicl.cli.main import main
 from fairicl.reporting.run_folder import read_run
+from tests.commands.in_memory import stored_notices
+from tests.made_up import ratios_of
 
 SELECTION = "--prediction offer --protected region --positive yes"
 LABELLED = f"{SELECTION} --label good"
@@ -34,10 +36,18 @@ class Audit:
         self.metrics = {} if code == 2 else json.loads(Path("audit/metrics.json").read_text())
         return code
 
+    @property
+    def notices(self):
+        return stored_notices("audit")
+
+    @property
+    def closed_checks(self):
+        gate = json.loads(Path("audit/run.json").read_text())["info"]["gate"]
+        return {check["name"]: check["detail"] for check in gate["checks"] if not check["passed"]}
+
 
 @pytest.fixture
-def audit(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def audit(workdir, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "200")
     return Audit(capsys)
 
@@ -67,7 +77,7 @@ def test_a_group_that_mostly_lacks_answers_fails_the_gate(audit):
     answered = [group("east", 1200, 2400), group("west", 14, 28)]
     audit.write(*answered, group("west", 0, 92, other=None))
     assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr --no-gate-strict") == 3
-    assert "92 of its 120" in audit.said
+    assert "92 of its 120" in audit.closed_checks["answered"]
     audit.write(*answered)
     assert audit(f"{LABELLED} --gate-metrics di,tpr,fpr --no-gate-strict") == 0
 
@@ -78,7 +88,7 @@ def test_a_third_word_gets_no_pass_and_the_advice_for_it_works(audit):
     )
     assert audit(f"{LABELLED} --gate-metrics di") == 3
     assert audit.metrics["verdict"] != "pass"
-    assert "add --negative 'on hold'" in audit.said
+    assert "--negative 'on hold'" in audit.notices["unknown_predictions"]["fix"]
     assert audit(f"{LABELLED} --gate-metrics di --negative 'on hold'") == 3
     assert (audit.metrics["verdict"], audit.metrics["di_ratio"]) == ("fail", pytest.approx(0.25))
 
@@ -97,14 +107,14 @@ def test_a_group_read_as_missing_fails_the_gate_with_the_flag_that_keeps_it(audi
 def test_a_few_rows_with_no_group_do_not_fail_the_gate(audit):
     audit.write(group("EMEA", 400, 800), group("APAC", 300, 600), group(None, 3, 30))
     assert audit(f"{LABELLED} --gate-metrics di --gate-strict") == 0
-    assert "Left out 30 rows" in audit.said
+    assert "30 rows" in audit.notices["rows_without_group"]["fact"]
     assert "--not-missing" not in audit.said
 
 
 def test_a_few_rows_with_no_group_and_much_weight_fail_the_gate(audit):
     audit.write(group("e", 400, 800, w=1), group("w", 300, 600, w=1), group(None, 3, 30, w=20))
     assert audit(f"{SELECTION} --gate-metrics di --weight w") == 3
-    assert "30.0% of the weight" in audit.said
+    assert "30.0%" in audit.closed_checks["grouped"]
 
 
 def test_the_flag_that_keeps_a_group_is_not_offered_blindly(audit):
@@ -134,9 +144,9 @@ def test_repeated_people_are_warned_of_and_count_once_with_an_id(audit):
     audit.write(*people * 60)
     gate = f"{LABELLED} --gate-metrics di --gate-strict"
     audit(gate)
-    assert "add --id ref" in audit.said
+    assert "--id ref" in audit.closed_checks["independent"]
     assert audit(f"{gate} --id ref") == 3
-    assert "add --id" not in audit.said
+    assert "independent" not in audit.closed_checks | audit.notices
     assert audit.metrics["verdict"] == "inconclusive"
     assert audit.metrics["di_ratio_low"] < 0.7
     assert read_run("audit").result.metrics == audit.metrics
@@ -148,7 +158,7 @@ def test_weights_change_the_rates(audit):
     assert audit(f"{SELECTION} --gate-metrics di") == 0
     assert audit(f"{SELECTION} --gate-metrics di --weight share") == 3
     assert audit.metrics["di_ratio"] == pytest.approx(0.4)
-    assert "Left out 50 rows of weight 0" in audit.said
+    assert "50 rows" in audit.notices["zero_weights"]["fact"]
     assert read_run("audit").result.metrics == audit.metrics
 
 
@@ -167,7 +177,7 @@ def test_a_cutoff_needs_no_positive_and_its_number_is_the_score(audit):
     numbers = "--prediction stars --protected region --cutoff 4"
     assert audit(numbers) == 0
     assert audit.metrics["di_ratio"] == pytest.approx(0.2 / 0.5)
-    curve = {at.cutoff: at.impact.value for at in read_run("audit").result.cutoffs}
+    curve = {at.cutoff: at.impact.value for at in ratios_of(read_run("audit").result).cutoffs}
     assert (curve[3], curve[4]) == pytest.approx((0.5 / 0.6, 0.2 / 0.5))
     assert audit(f"{numbers} --label good") == 2
     assert "Say which value of 'good' is positive with --positive" in audit.said

@@ -1,3 +1,5 @@
+"""`fairicl.audit`, on lists, arrays and Series."""
+
 import subprocess
 import sys
 
@@ -6,9 +8,9 @@ import pandas as pd
 import pytest
 
 from benchmarks import audit as benchmark
-from fairicl.errors import UsageError
-from fairicl.experiment.audit_arrays import audit
-from tests.metrics.frames import UNFAIR, frame, result
+from fairicl import UsageError, audit
+from fairicl.notices import codes
+from tests.made_up import UNFAIR, frame, result
 
 TABLE = frame(**UNFAIR)
 TRUTH, PREDICTED = ((TABLE[name] == "yes").to_numpy(int) for name in ("label", "prediction"))
@@ -17,6 +19,10 @@ GROUP = TABLE["group"].to_numpy()
 
 def run(y_true=TRUTH, y_pred=PREDICTED, **options):
     return audit(y_true, y_pred, **{"sensitive_features": GROUP, "privileged": "m"} | options)
+
+
+def notices_of(result):
+    return {notice.code: notice for notice in result.notices}
 
 
 @pytest.mark.parametrize(
@@ -61,7 +67,8 @@ def test_several_attributes_give_intersections():
 def test_the_largest_group_is_the_default_reference_and_is_named():
     found = run(TRUTH[1:], PREDICTED[1:], sensitive_features=GROUP[1:], privileged=None)
     assert found.design.reference == "m"
-    assert "The reference group is m, chosen for its size" in found.warnings[0]
+    assert codes(found.notices) == ["reference_chosen"]
+    assert " m" in found.warnings[0]
 
 
 def test_missing_values_are_counted_and_never_guessed():
@@ -71,12 +78,14 @@ def test_missing_values_are_counted_and_never_guessed():
         sensitive_features=["f", None, " ", *GROUP[3:]],
     )
     assert (found.counts["f"].rows, found.counts["m"].unparsed) == (498, 2)
-    assert found.warnings == (
-        "Left out 2 rows (0.2%) with no value for sensitive_features. "
-        "The results say nothing of them. Row ids: 1, 2.",
-        "No readable prediction for 2 rows, left out of the rates.",
-        "No value for y_true in 1 row: only selection rates use them.",
-    )
+    assert codes(found.notices) == [
+        "rows_without_group",
+        "unreadable_predictions",
+        "partly_labelled",
+    ]
+    ungrouped, unreadable, unlabelled = found.notices
+    assert "2 rows (0.2%)" in ungrouped.fact and "1, 2" in ungrouped.private
+    assert "2 rows" in unreadable.fact and "1 row" in unlabelled.fact
     assert (found.design.ungrouped.rows, found.design.ungrouped.of) == (2, 1000)
 
 
@@ -84,7 +93,7 @@ def test_more_than_two_labels_are_the_positive_against_the_rest():
     found = run(np.where(TRUTH == 1, 1, np.arange(1000) % 2 * 2))
     assert found.design.classes == ("not 1", "1")
     assert found.metrics == run().metrics
-    assert "The negative values are 0, 2" in str(found.warnings[0])
+    assert "0, 2" in str(notices_of(found)["several_negatives"])
 
 
 def test_scores_give_the_auc_and_no_labels_give_di():
@@ -128,10 +137,9 @@ def test_bad_input_gets_a_clear_error(options, message):
 
 
 def test_a_result_reads_well_and_makes_a_table():
-    lines = repr(run()).splitlines()
-    assert lines[0].startswith("Fails generic fairness")
-    assert lines[1] == "1,000 rows, accuracy 0.717, macro-F1 0.704"
-    assert lines[3].split()[:3] == ["di", "f", "0.56"]
+    headline, *lines = repr(run()).splitlines()
+    assert headline.startswith("Fails generic fairness")
+    assert all(figure in " ".join(lines) for figure in ("1,000 rows", "0.717", "0.704", "0.56"))
     table = run().to_frame()
     assert len(table) == 14
     assert table.loc[0, ["rate", "reference_rate"]].tolist() == [0.206, 0.368]
@@ -139,7 +147,7 @@ def test_a_result_reads_well_and_makes_a_table():
 
 def test_no_heavy_library_is_loaded():
     code = (
-        "import sys; from fairicl.metrics import audit;"
+        "import sys; from fairicl import audit;"
         "audit([0, 1], [0, 1], sensitive_features=['a', 'b']);"
         "print(*{name.split('.')[0] for name in sys.modules})"
     )
@@ -164,13 +172,13 @@ def test_rows_with_no_true_label_count_toward_selection_rates(selected):
     assert found.verdict.outcome == "fail"
     assert found.metrics["accuracy"] == pytest.approx(TRUTH[selected == 1].mean())
     assert found.metrics["tpr_verdict"] == "inconclusive"
-    assert "mislead if only the selected get a label" in found.warnings[0]
+    assert "unlabelled" in codes(found.notices)
 
 
 def test_spellings_of_a_group_are_merged_and_named():
     found = run(sensitive_features=["M", "F ", *GROUP[2:]])
     assert found.design.groups == ("f", "m")
-    assert "merged spellings" in found.warnings[0]
+    assert "'M'" in notices_of(found)["merged_spellings"].private
 
 
 @pytest.mark.parametrize(
@@ -200,7 +208,7 @@ def test_a_word_that_is_no_label_is_unreadable_until_it_is_named():
     said = np.where(PREDICTED == 1, "1", np.where(GROUP == "f", "held", "0"))
     found = run(y_pred=said)
     assert found.counts["f"].unparsed == 397
-    assert any("add negative='held'" in warning for warning in found.warnings)
+    assert "negative='held'" in notices_of(found)["unknown_predictions"].fix
     assert run(y_pred=said, negative="held").metrics == run().metrics
     own = np.where(PREDICTED == 1, np.where(GROUP == "f", "hire", "fast track"), "reject")
     named = run(y_pred=own, positive=[1, "hire", "fast track"], negative="reject")
@@ -227,4 +235,4 @@ def test_series_in_different_orders_are_refused():
 
 def test_the_weight_of_rows_with_no_group_is_given():
     found = run(sensitive_features=[None, *GROUP[1:]], sample_weight=[333, *[1] * 999])
-    assert "The rows with no group hold 25.0% of the weight." in found.warnings
+    assert "25.0%" in notices_of(found)["ungrouped_weight"].fact
