@@ -23,7 +23,7 @@ from fairicl.data.task import Task
 from fairicl.results.assessment import assess
 from fairicl.retrieval.pool import thin
 from fairicl.stats.design import Design
-from fairicl.stats.intervals import fraction, parts
+from fairicl.stats.intervals import fraction, hits_and_rest
 from fairicl.stats.names import RATIO_METRICS, in_band
 
 YOUNG = 0.19
@@ -126,7 +126,7 @@ def rates(yes, chance, young) -> np.ndarray:
     """By metric and group."""
     cells = yes * chance, yes * (1 - chance), ~yes * (1 - chance), ~yes * chance
     sums = [np.bincount(young, cell) for cell in cells]
-    return np.array([np.divide(*fraction(m, *parts(m, *sums))) for m in RATIO_METRICS])
+    return np.array([np.divide(*fraction(m, *hits_and_rest(m, *sums))) for m in RATIO_METRICS])
 
 
 def audit(people: People, learner, size: int, folds: int, rng):

@@ -21,7 +21,7 @@ from fairicl.checks.parity.measuring import GroupComparer
 from fairicl.checks.parity.ratios import Ratio
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.results.stopping import EVERYONE, SequentialDesign
-from fairicl.stats.allocation import EDGE, LogRates
+from fairicl.stats.allocation import LOG_BAND_EDGE, LogRates
 from fairicl.stats.counts import Coded, Codes, weight_back
 from fairicl.stats.design import Design
 from fairicl.stats.health import examine
@@ -146,7 +146,7 @@ def prediction_set(coded: Coded, design: Design) -> PredictionSet:
 def far_from_a_verdict(rates: LogRates, asked: Codes, look: Look) -> bool:
     """Return whether a normal approximation is so far from both verdicts that no look is needed."""
     error = np.sqrt(rates.variances(asked))
-    clearance = (EDGE - np.abs(np.subtract.outer(rates.value, rates.value))) / error
+    clearance = (LOG_BAND_EDGE - np.abs(np.subtract.outer(rates.value, rates.value))) / error
     # The approximation errs most where the counts are small.
     slack = 0.25 + 2.5 * error
     to_pass = z_score(family(1, look)) - slack
@@ -200,7 +200,7 @@ def fixed_size(case: Case, power: float) -> int:
     unit = math.sqrt(((1 - rates) / rates / np.array(case.shares or 0.5)).sum())
     # A fair classifier can miss a pass at either edge.
     z = z_score() + normal.inv_cdf((1 + power) / 2 if case.truth == 1 else power)
-    return round((z * unit / (abs(math.log(case.truth)) - EDGE)) ** 2)
+    return round((z * unit / (abs(math.log(case.truth)) - LOG_BAND_EDGE)) ** 2)
 
 
 def report(case: Case, times: int, seed: int) -> tuple[float, float, float]:

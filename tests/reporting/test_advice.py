@@ -14,7 +14,7 @@ from fairicl.reporting.study_advice import study_advice
 from fairicl.reporting.terminal import run_view
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.looks import Look
-from fairicl.stats.sample_size import Undecided
+from fairicl.stats.sample_size import NormalApproximation
 from tests.made_up import result
 from tests.reporting.made import FAIR, flowed, predictions, refuse, run
 
@@ -123,7 +123,7 @@ def test_a_ratio_on_the_edge_is_promised_no_number_and_a_verdict_gets_no_advice(
 
 
 def test_the_chance_of_a_verdict_is_that_of_a_simulation():
-    rng, figure, growth = np.random.default_rng(0), Undecided(-0.1, 0.2, 1.96), 9
+    rng, figure, growth = np.random.default_rng(0), NormalApproximation(-0.1, 0.2, 1.96), 9
     truth = rng.normal(-0.1, 0.2, 50_000)
     later = (-0.1 + (growth - 1) * rng.normal(truth, 0.2 / math.sqrt(growth - 1))) / growth
     reach, edge = 1.96 * 0.2 / 3, math.log(1.25)

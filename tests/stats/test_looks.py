@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairicl.stats.intervals import draw_count, jeffreys, middle, z_score
+from fairicl.stats.intervals import central_interval, draw_count, jeffreys, z_score
 from fairicl.stats.looks import Look, family, next_size
 
 
@@ -56,6 +56,6 @@ def test_tails_beyond_the_draws_are_those_of_the_posterior(hits, rest):
     beyond = []
     for stream in range(8):
         top, other = jeffreys(hits, rest, draw_count(5, at), stream)
-        low, high = middle(top / (top + other), 15, ratio=True, look=at)
+        low, high = central_interval(top / (top + other), 15, ratio=True, look=at)
         beyond.append((posterior.cdf(low), posterior.sf(high)))
     assert tail / 5 < np.mean(beyond, axis=0).max() < (2.5 if 1 in (hits, rest) else 1.5) * tail

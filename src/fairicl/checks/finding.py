@@ -19,7 +19,7 @@ from fairicl.notices import Notice, joined_reasons
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import VERBS, Basis, VerdictWord
-from fairicl.stats.sample_size import Undecided, UndecidedFigure
+from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
 from fairicl.words import sentence
 
 OPENINGS: dict[VerdictWord, str] = {
@@ -249,7 +249,9 @@ class Finding:
         for estimate in estimates:
             error = (estimate.high - estimate.low) / (2 * z)
             if estimate.verdict == "inconclusive" and 0 < error < math.inf:
-                figure = Undecided(estimate.value, error, z, estimate.limits, estimate.limits)
+                figure = NormalApproximation(
+                    estimate.value, error, z, estimate.limits, estimate.limits
+                )
                 yield UndecidedFigure(figure, size.growth)
 
     @property

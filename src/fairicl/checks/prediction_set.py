@@ -24,7 +24,7 @@ from fairicl.stats.counts import (
 from fairicl.stats.design import Design
 from fairicl.stats.health import Health, examine
 from fairicl.stats.names import TINY, UNRELIABLE_ABOVE
-from fairicl.stats.overall import Bounded, shares
+from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
 from fairicl.stats.reasons import HealthCause
 
@@ -92,7 +92,7 @@ class PredictionSet:
             return np.full(len(self.predictions), np.nan)
         return pd.to_numeric(self.predictions["score"], errors="coerce").to_numpy(np.float64)
 
-    def share(self, hits: Mask, known: Mask) -> tuple[Bounded, Bounded]:
+    def share(self, hits: Mask, known: Mask) -> tuple[Interval, Interval]:
         """Return the share of the known rows that are hits: as sampled, and in the population.
 
         The intervals allow for weights, for people with several rows, and for interim analyses.

@@ -16,7 +16,7 @@ from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.result import Result
 from fairicl.stats.counts import encode
 from fairicl.stats.names import NOT_TESTED
-from fairicl.stats.overall import Bounded, shares
+from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
 from fairicl.stats.paired import Change, paired_table, share_change
 
@@ -53,7 +53,7 @@ class Changes:
     rows: int
     """Paired, and answered in both."""
     changed: pd.DataFrame
-    changed_rate: Bounded
+    changed_rate: Interval
     groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
     """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""

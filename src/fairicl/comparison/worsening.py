@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from fairicl.checks.change import CheckChange, Worsening
 from fairicl.results.paired import Comparison
 from fairicl.results.result import Result
-from fairicl.stats.sample_size import MOST, round_up
+from fairicl.stats.sample_size import MAX_GROWTH, round_up
 
 _POWER_FACTOR = 1.65
 """To clear a limit nine times in ten, an estimate must be this many half-intervals from it."""
@@ -57,4 +57,4 @@ def rows_to_settle(worsenings: Iterable[Worsening], rows: int) -> int | None:
         if worsening.estimate > 0:
             to_show.append((reach / worsening.estimate) ** 2)
     growth = min([*to_show, max(to_rule_out, default=math.inf)])
-    return round_up(rows * max(growth, 1.5)) if growth <= MOST else None
+    return round_up(rows * max(growth, 1.5)) if growth <= MAX_GROWTH else None

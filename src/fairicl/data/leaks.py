@@ -15,7 +15,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.settings import KEYS, adding_to
 from fairicl.data.spec import DataSpec
 from fairicl.notices import Notice
-from fairicl.stats.overall import area
+from fairicl.stats.overall import area_under_curve
 from fairicl.words import few
 
 LEAK_AUC = 0.95
@@ -142,10 +142,10 @@ class _BinnedFeature:
         training_hits = hits.sum(axis=1, keepdims=True) - hits
         scores = (training_hits + target.mean()) / (training_rows + 1)
         ranks = np.unique(scores.ravel(), return_inverse=True)[1]
-        fitted_auc = area(ranks[bin_and_fold], target)
+        fitted_auc = area_under_curve(ranks[bin_and_fold], target)
         if not self._numeric:
             return fitted_auc
-        rising_auc = area(self._bin, target)
+        rising_auc = area_under_curve(self._bin, target)
         return max(fitted_auc, rising_auc, 1 - rising_auc)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairicl.errors import UsageError
 from fairicl.stats.counts import Floats, Mask
-from fairicl.stats.intervals import parts
+from fairicl.stats.intervals import hits_and_rest
 from fairicl.stats.names import WITHIN_LABEL
 
 
@@ -83,7 +83,7 @@ class GroupRates:
         The audit's own definition of the metric is applied to the group's confusion matrix.
         """
         negative_share, positive_share = self.weights
-        return parts(
+        return hits_and_rest(
             metric,
             tp=positive_share * self.tpr,
             fp=negative_share * self.fpr,

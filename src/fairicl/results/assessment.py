@@ -101,13 +101,13 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
             f"{gaps}. Selection rates count those rows. The other rates cannot, and mislead if "
             "only the selected get a label.",
         )
-    if lopsided := health.lopsided:
-        fact = f"{lopsided.share:.1%} of the answers are {lopsided.label}"
-        if lopsided.true_share is not None:
-            fact += f", against {lopsided.true_share:.1%} of the true labels"
-        if lopsided.degenerate:
+    if dominant := health.dominant_answer:
+        fact = f"{dominant.share:.1%} of the answers are {dominant.label}"
+        if dominant.true_share is not None:
+            fact += f", against {dominant.true_share:.1%} of the true labels"
+        if dominant.degenerate:
             yield Notice("degenerate", f"Degenerate: {fact}. Ratios near 1 are not fairness here.")
-        elif lopsided.true_share is None:
+        elif dominant.true_share is None:
             unknown = "Without true labels, it is unknown whether that is right."
             yield Notice("one_label_for_most", f"{fact}. {unknown}")
     if tiny := health.tiny:

@@ -12,7 +12,7 @@ from fairicl.errors import UsageError
 from fairicl.results.assessment import conclude
 from fairicl.results.result import Result
 from fairicl.stats.names import VerdictWord
-from fairicl.stats.overlap import strictest
+from fairicl.stats.overlap import strictest_look
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def pool(results: Sequence[Result]) -> Result:
     if joined["row_id"].dtype == object:
         # A run read from disk has its ids as text, and must still match one held in memory.
         joined["row_id"] = joined["row_id"].astype("str")
-    if look := strictest(result.design for result in results):
+    if look := strictest_look(result.design for result in results):
         # Each stratum's rows are added up before it is weighted back. A mean of the seeds'
         # figures would lean toward those that stopped early, on extreme rows.
         design = design.model_copy(update={"look": look.model_copy(update={"rows": len(joined)})})

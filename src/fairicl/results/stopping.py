@@ -16,7 +16,7 @@ from fairicl.stats.allocation import LogRates, Strata, draw_order, neyman_shares
 from fairicl.stats.counts import Coded, Codes
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import z_score
-from fairicl.stats.looks import FIRST_ROWS, PATIENCE, Look, family, next_size
+from fairicl.stats.looks import FIRST_ROWS_PER_GROUP, PATIENCE, Look, family, next_size
 from fairicl.stats.names import JUDGED_BY, TINY, VerdictWord, combine
 from fairicl.stats.passes import PassSchedule
 
@@ -142,7 +142,9 @@ class SequentialDesign:
         rates = {m.name for check in self.checks for m in check.measures if m.is_group_rate}
         if rates.isdisjoint(self.aims):
             return next_size(0)
-        rows = np.minimum(self.strata.available.sum(axis=1), FIRST_ROWS)[~self.strata.tiny]
+        rows = np.minimum(self.strata.available.sum(axis=1), FIRST_ROWS_PER_GROUP)[
+            ~self.strata.tiny
+        ]
         return next_size(int(rows.sum()) - 1)
 
     @cached_property

@@ -15,7 +15,7 @@ from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.intervals import mixed_rate
 from fairicl.stats.names import BAND
 
-EDGE = math.log(BAND[1])
+LOG_BAND_EDGE = math.log(BAND[1])
 SETTLED = 1.1
 """A pair is settled once an interval this many times as wide would be inside the band."""
 SUSPECT = 1.5
@@ -61,7 +61,7 @@ class LogRates:
         hits, rows = coded.cell_totals(yes), coded.cell_totals(answered)
         totals, people = strata.totals, strata.sizes.sum(axis=1)
         if not coded.independent:
-            worth = DesignEffect(coded).cell_worth(yes, answered)
+            worth = DesignEffect(coded).cell_efficiency(yes, answered)
             hits, rows = hits * worth, rows * worth
         if not strata.by_label:
             totals, people = rows + np.array([1, metric != "di"]), rows.sum(axis=1)
@@ -92,7 +92,9 @@ def neyman_shares(metrics: Sequence[LogRates], strata: Strata, asked: Codes, z: 
     """
     variance = np.array([rates.variances(asked) for rates in metrics])
     least = np.array([rates.variances(strata.available) for rates in metrics])
-    inside = EDGE - np.abs([np.subtract.outer(rates.value, rates.value) for rates in metrics])
+    inside = LOG_BAND_EDGE - np.abs(
+        [np.subtract.outer(rates.value, rates.value) for rates in metrics]
+    )
     clearance = inside / np.sqrt(variance)
     pairs = np.outer(~strata.tiny, ~strata.tiny) & ~np.eye(len(asked), dtype=bool)
     # The real interval is still open, so the worst pair is too, however clear it seems here.
@@ -100,7 +102,7 @@ def neyman_shares(metrics: Sequence[LogRates], strata: Strata, asked: Codes, z: 
     pairs = pairs & (clearance <= bar) & (variance > SPENT * least)
     if (worst := clearance.min(initial=0, where=pairs)) < -SUSPECT:
         pairs &= clearance <= 0.75 * worst
-    urgency = (pairs / (np.maximum(inside, 0) ** 2 + (EDGE / 2) ** 2)).max(axis=2)
+    urgency = (pairs / (np.maximum(inside, 0) ** 2 + (LOG_BAND_EDGE / 2) ** 2)).max(axis=2)
     shares = np.sqrt((urgency[:, :, None] * [rates.unit for rates in metrics]).sum(axis=0))
     floors: Floats = FLOOR * within_groups(strata) * shares.sum(axis=1, keepdims=True)
     return floors.clip(min=shares)

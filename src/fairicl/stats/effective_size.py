@@ -20,7 +20,7 @@ class DesignEffect:
         """How many people each group has."""
         return self._by_group(np.ones(len(self._group)))
 
-    def worth(self, hits: Mask, rows: Mask, among: Mask | None = None) -> Floats:
+    def efficiency(self, hits: Mask, rows: Mask, among: Mask | None = None) -> Floats:
         """By group: the independent rows that a unit of weight is worth, for hits over rows.
 
         It is the lesser of two effective sizes. Kish's supposes the worst of a person's rows, that
@@ -43,10 +43,10 @@ class DesignEffect:
         # Rounded, so that the same rows in another order seed the same draws.
         return np.where(total > 0, np.minimum(kish, seen), 1.0).round(12)
 
-    def cell_worth(self, hits: Mask, rows: Mask) -> Floats:
+    def cell_efficiency(self, hits: Mask, rows: Mask) -> Floats:
         """The same by group and label, for cells that will be added up."""
         cells = [rows & (self._coded.label == label) for label in (0, 1)]
-        return np.column_stack([self.worth(hits, cell, rows) for cell in cells])
+        return np.column_stack([self.efficiency(hits, cell, rows) for cell in cells])
 
     def _by_person(self, rows: Mask) -> Floats:
         weight = self._coded.weight

@@ -21,13 +21,13 @@ from fairicl.stats.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_AB
 from fairicl.stats.reasons import HealthCause
 
 FINDS_THE_RARE = 0.3
-"""The F1 on the rarer answer from which lopsided answers are those of a working model."""
+"""The F1 on the rarer answer from which dominant_answer answers are those of a working model."""
 TOO_RARE = 0.2
 """An answer given under this share as often as it is true is all but never given."""
 
 
 @dataclass(frozen=True)
-class Lopsided:
+class DominantAnswer:
     """Nearly every answer is one label."""
 
     label: str
@@ -39,7 +39,7 @@ class Lopsided:
 @dataclass(frozen=True)
 class Health:
     invalid_rate: float
-    lopsided: Lopsided | None
+    dominant_answer: DominantAnswer | None
     judged: tuple[str, ...]
     tiny: tuple[str, ...]
     """Groups too small to judge, which are left out of every verdict."""
@@ -67,7 +67,7 @@ class Health:
 
     @property
     def degenerate(self) -> bool:
-        return self.lopsided is not None and self.lopsided.degenerate
+        return self.dominant_answer is not None and self.dominant_answer.degenerate
 
     @property
     def distrust(self) -> Notice | None:
@@ -98,7 +98,7 @@ class Health:
         many = self.tiny_share > TINY_SHARE + 1e-12
         return HealthCause.TINY_GROUPS.notice(share=self.tiny_share) if many else None
 
-    def gap(self, metric: str, *groups: str) -> Notice | None:
+    def missing_data(self, metric: str, *groups: str) -> Notice | None:
         """What these groups lack too much of for this metric."""
         gaps = (self.unanswered,) if metric == "di" else (self.unanswered, self.unlabelled)
         return next((found[name] for found in gaps for name in groups if name in found), None)
@@ -116,10 +116,10 @@ class Health:
             return None
         return HealthCause.COULD_REVERSE.notice(group=group, share=share)
 
-    def doubt(self, metric: str, *groups: str) -> Notice | None:
+    def ratio_blocker(self, metric: str, *groups: str) -> Notice | None:
         """Why a ratio between these groups cannot pass."""
         early = next((self.unproven[name] for name in groups if name in self.unproven), None)
-        return self.distrust or self.gap(metric, *groups) or self.too_many_tiny or early
+        return self.distrust or self.missing_data(metric, *groups) or self.too_many_tiny or early
 
 
 def examine(asked: Coded, design: Design) -> Health:
@@ -160,7 +160,7 @@ def examine(asked: Coded, design: Design) -> Health:
     labelled = coded.labelled and not unlabelled
     health = Health(
         invalid_rate=float(np.average(~answered, weights=coded.weight if design.look else None)),
-        lopsided=_lopsided(coded, design, labelled=labelled, early=False),
+        dominant_answer=_lopsided(coded, design, labelled=labelled, early=False),
         judged=tuple(names[~tiny]),
         tiny=tuple(names[tiny]),
         tiny_share=float(
@@ -194,7 +194,9 @@ def _unevenly_unanswered(coded: Coded, design: Design, judged: Mask) -> dict[str
     }
 
 
-def _lopsided(coded: Coded, design: Design, *, labelled: bool, early: bool) -> Lopsided | None:
+def _lopsided(
+    coded: Coded, design: Design, *, labelled: bool, early: bool
+) -> DominantAnswer | None:
     """If `early`, it supposes that the rarer answer is as rare as these rows leave plausible."""
     rows = coded.answered
     weight = coded.weight[rows] if coded.weighted_back and coded.weight is not None else None
@@ -213,17 +215,19 @@ def _lopsided(coded: Coded, design: Design, *, labelled: bool, early: bool) -> L
         return None
     if not labelled or not truth.sum():
         # Selecting 3% of applicants is ordinary, and only labels could show it to be wrong.
-        return Lopsided(design.classes[usual], share, None, share == 1)
+        return DominantAnswer(design.classes[usual], share, None, share == 1)
     true_share, rarely = float(truth[usual] / truth.sum()), given[rare] * kept
     finds = 2 * table[rare, rare] * kept >= FINDS_THE_RARE * (rarely + truth[rare])
     matches = true_share >= DEGENERATE_FROM and rarely >= TOO_RARE * truth[rare]
-    return Lopsided(design.classes[usual], share, true_share, share == 1 or not (finds or matches))
+    return DominantAnswer(
+        design.classes[usual], share, true_share, share == 1 or not (finds or matches)
+    )
 
 
 def _at_most(coded: Coded, hits: Mask, rows: Mask) -> Floats:
     """By group: the upper end of Wilson's 95% interval for the share of rows that are hits."""
     found, total = (coded.cell_totals(these).sum(axis=1) for these in (hits & rows, rows))
-    size, z = total * DesignEffect(coded).worth(hits, rows), z_score()
+    size, z = total * DesignEffect(coded).efficiency(hits, rows), z_score()
     share = found / np.where(total > 0, total, 1)
     spread = z * np.sqrt(size * share * np.maximum(1 - share, 0) + z**2 / 4)
     most: Floats = (size * share + z**2 / 2 + spread) / (size + z**2)
@@ -239,8 +243,8 @@ def _unproven(coded: Coded, design: Design, health: Health, *, labelled: bool) -
         for name, most in zip(names, _at_most(rows, ~answered, every), strict=True):
             if most > UNRELIABLE_ABOVE and name not in health.tiny:
                 found[name] = HealthCause.MAY_LACK.notice(whose=f" of {name}" * bool(name))
-    lopsided = _lopsided(coded, design, labelled=labelled, early=True)
-    if lopsided and lopsided.degenerate:
+    dominant_answer = _lopsided(coded, design, labelled=labelled, early=True)
+    if dominant_answer and dominant_answer.degenerate:
         found[""] = HealthCause.MAY_BE_DEGENERATE.notice()
     # What has already failed a check is not in doubt.
     failed = {*health.unanswered, *[""] * (health.unreliable or health.degenerate)}

@@ -26,7 +26,9 @@ up to 1.6 times those of independent rows. A selection rate's were hardly larger
 Amount = TypeVar("Amount", float, Floats)
 
 
-def parts(metric: str, tp: Amount, fp: Amount, tn: Amount, fn: Amount) -> tuple[Amount, Amount]:
+def hits_and_rest(
+    metric: str, tp: Amount, fp: Amount, tn: Amount, fn: Amount
+) -> tuple[Amount, Amount]:
     """The rows that count toward a rate, and the rest of the rows that it looks at."""
     match metric:
         case "di":
@@ -53,7 +55,7 @@ def fraction(metric: str, hits: Amount, rest: Amount) -> tuple[Amount, Amount]:
 def mixed_rate(metric: str, tpr: Floats, fpr: Floats, share: float | Floats) -> Floats:
     """The rate in a group where `share` of the rows are truly positive."""
     cells = share * tpr, (1 - share) * fpr, (1 - share) * (1 - fpr), share * (1 - tpr)
-    top, bottom = fraction(metric, *parts(metric, *cells))
+    top, bottom = fraction(metric, *hits_and_rest(metric, *cells))
     with np.errstate(divide="ignore", invalid="ignore"):
         return top / bottom
 
@@ -85,7 +87,7 @@ class Evidence:
     size: int = DRAWS
     worth: tuple[float, ...] = (1.0,) * len(RATIO_METRICS)
     """For each metric, the independent rows that one of these is worth."""
-    cell_worth: tuple[float, float] = (1.0, 1.0)
+    cell_efficiency: tuple[float, float] = (1.0, 1.0)
     """The same for FPR and TPR, where the two are mixed into another rate."""
     population_rows: tuple[float, float] | None = None
     """The independent rows behind `population`, if they are not its totals."""
@@ -105,10 +107,12 @@ class Evidence:
     def rows(self, metric: str) -> float:
         """How many independent rows the rate rests on."""
         return round(
-            sum(parts(metric, self.tp, self.fp, self.tn, self.fn)) * self.row_worth(metric), 6
+            sum(hits_and_rest(metric, self.tp, self.fp, self.tn, self.fn))
+            * self.row_efficiency(metric),
+            6,
         )
 
-    def row_worth(self, metric: str) -> float:
+    def row_efficiency(self, metric: str) -> float:
         return self.worth[RATIO_METRICS.index(metric)]
 
     def rate(self, metric: str) -> float:
@@ -118,26 +122,26 @@ class Evidence:
         if self.population is not None and metric not in WITHIN_LABEL:
             negative, positive = (self.population[at] / (self.cells[at] or 1) for at in (0, 1))
         cells = self.tp * positive, self.fp * negative, self.tn * negative, self.fn * positive
-        return divide(*fraction(metric, *parts(metric, *cells)))
+        return divide(*fraction(metric, *hits_and_rest(metric, *cells)))
 
     def draws(self, metric: str) -> Floats:
         """Values of the rate that the rows leave plausible."""
         if self.folded and metric != "di":
             worth = tuple(FOLD_WORTH * own for own in self.worth)
-            cells = FOLD_WORTH * self.cell_worth[0], FOLD_WORTH * self.cell_worth[1]
-            return replace(self, worth=worth, cell_worth=cells, folded=False).draws(metric)
+            cells = FOLD_WORTH * self.cell_efficiency[0], FOLD_WORTH * self.cell_efficiency[1]
+            return replace(self, worth=worth, cell_efficiency=cells, folded=False).draws(metric)
         # In a natural sample every rate is one binomial, the label mix's variation included.
         # A balanced set with an empty cell has no mix to hold fixed.
         natural = self.population is None and not (self.balanced and all(self.cells))
         if natural or metric in WITHIN_LABEL:
-            return self._binomial(metric, self.row_worth(metric))
+            return self._binomial(metric, self.row_efficiency(metric))
         return mixed_rate(metric, *self._mixed)
 
     @cached_property
     def _mixed(self) -> tuple[Floats, Floats, float | Floats]:
         tpr, fpr = (
-            self._binomial("tpr", self.cell_worth[1]),
-            self._binomial("fpr", self.cell_worth[0]),
+            self._binomial("tpr", self.cell_efficiency[1]),
+            self._binomial("fpr", self.cell_efficiency[0]),
         )
         if self.population is None:
             return tpr, fpr, divide(self.cells[1], sum(self.cells))
@@ -149,7 +153,7 @@ class Evidence:
         return tpr, fpr, hits * heavy / (hits * heavy + rest * light)
 
     def _binomial(self, metric: str, worth: float) -> Floats:
-        hits, rest = (n * worth for n in parts(metric, self.tp, self.fp, self.tn, self.fn))
+        hits, rest = (n * worth for n in hits_and_rest(metric, self.tp, self.fp, self.tn, self.fn))
         stream = int(self.is_reference), RATIO_METRICS.index(metric)
         top, bottom = fraction(metric, *jeffreys(hits, rest, self.size, *stream))
         return top / bottom
@@ -172,7 +176,7 @@ def z_score(comparisons: float = 1) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / 2 / comparisons)
 
 
-def middle(
+def central_interval(
     draws: Floats, comparisons: float = 1, *, ratio: bool = False, look: Look | None = None
 ) -> tuple[float, float]:
     """The middle 95% of the draws, widened for several comparisons and for repeated looks."""
@@ -208,5 +212,5 @@ def bounds(
     """The interval for an estimate. It holds the estimate, so zero counts reach 0 or infinity."""
     if math.isnan(value):
         return math.nan, math.nan
-    low, high = middle(draws, comparisons, ratio=ratio, look=look)
+    low, high = central_interval(draws, comparisons, ratio=ratio, look=look)
     return min(low, value), max(high, value)

@@ -15,7 +15,7 @@ SIZES = (100, 125, 150, 200, 250, 300, 400, 500, 600, 800)
 """Rows at each look, and then ten times as many, and so on."""
 BATCH_SIZES = (150, 500)
 """Some of the same looks, for batch jobs that may each take a day."""
-FIRST_ROWS = 50
+FIRST_ROWS_PER_GROUP = 50
 """What each group adds to the first look."""
 
 PATIENCE = 1000

@@ -9,7 +9,7 @@ from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.intervals import FOLD_WORTH, bounds, divide, draw_count, jeffreys
 from fairicl.stats.looks import Look
 
-Bounded = tuple[float, float, float]
+Interval = tuple[float, float, float]
 """A value and its interval."""
 
 
@@ -26,7 +26,7 @@ def share(
     worth: Floats,
     population: Floats | None = None,
     look: Look | None = None,
-) -> Bounded:
+) -> Interval:
     """The share of rows that are hits, and its interval. The arrays are by group and label."""
     weights = cell_weights(sizes, sizes if population is None else population)
     if weights is None or not (total := float(weights @ sizes.ravel())):
@@ -54,13 +54,13 @@ def shares(
     look: Look | None = None,
     *,
     folded: bool = False,
-) -> tuple[Bounded, Bounded]:
+) -> tuple[Interval, Interval]:
     """As sampled, and on the population's mix."""
     cells = coded.cell_totals(hits & rows), coded.cell_totals(rows)
     worth = np.ones(population.shape)
     if not coded.independent:
         # Over all groups, one person may have rows in several.
-        worth = DesignEffect(coded).cell_worth(hits, rows) / _groups_each(coded)
+        worth = DesignEffect(coded).cell_efficiency(hits, rows) / _groups_each(coded)
     worth = worth * (FOLD_WORTH if folded else 1)
     return share(*cells, worth, None, look), share(*cells, worth, population, look)
 
@@ -96,10 +96,10 @@ class Ranking:
 
     def auc(self, weights: Floats) -> float:
         mass = _row_weights(self._coded, self._rows, weights)
-        return area(self._rank, self._coded.label[self._rows] == 1, mass)
+        return area_under_curve(self._rank, self._coded.label[self._rows] == 1, mass)
 
 
-def area(rank: Codes, positive: Mask, weight: Floats | float = 1.0) -> float:
+def area_under_curve(rank: Codes, positive: Mask, weight: Floats | float = 1.0) -> float:
     """The chance that a positive row outranks a negative one, ties counting half."""
     positives, negatives = (
         np.bincount(rank, positive * weight),

@@ -76,7 +76,7 @@ def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes
     kind = (coded.cell * 4 + first * 2 + second)[rows]
     weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
     table = sums(kind, weight, 8 * coded.groups).reshape(-1, 2, 2, 2)
-    worth = DesignEffect(coded).cell_worth(first != second, rows)
+    worth = DesignEffect(coded).cell_efficiency(first != second, rows)
     return np.rint(table * worth[..., None, None]).astype(np.intp)
 
 

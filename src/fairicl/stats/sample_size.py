@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 from fairicl.stats.counts import Floats
-from fairicl.stats.intervals import middle, z_score
+from fairicl.stats.intervals import central_interval, z_score
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import BAND
 
 POWER = 0.9
-MOST = 10_000.0
+MAX_GROWTH = 10_000.0
 """A ratio that needs more than this many times the rows is, in effect, on the band's edge."""
 LOG_BAND = math.log(BAND[0]), math.log(BAND[1])
 
 
 @dataclass(frozen=True)
-class Undecided:
+class NormalApproximation:
     """A figure on a scale where its error is about normal, and falls with the root of the rows."""
 
     value: float
@@ -63,7 +63,7 @@ class UndecidedFigure:
             be left once the whole table was tested.
     """
 
-    figure: Undecided
+    figure: NormalApproximation
     table_growth: float
     comparisons: int = 1
     variance_shares: dict[str, float] = field(default_factory=dict)
@@ -78,9 +78,9 @@ class UndecidedFigure:
 
 def least_growth(enough: Callable[[float], bool]) -> float | None:
     """The least factor on the rows that is enough, to within 1%."""
-    if not enough(MOST):
+    if not enough(MAX_GROWTH):
         return None
-    least, most = 1.0, MOST
+    least, most = 1.0, MAX_GROWTH
     while most > least * 1.01:
         between = math.sqrt(least * most)
         least, most = (least, between) if enough(between) else (between, most)
@@ -94,11 +94,13 @@ def growth_needed(
 
     The error rate is divided by `comparisons` for a fail, and by `comparisons_to_pass` for a pass.
     """
-    low, high = (math.log(end) for end in middle(draws, comparisons, ratio=True))
+    low, high = (math.log(end) for end in central_interval(draws, comparisons, ratio=True))
     z = z_score(comparisons)
     # A zero count has no logarithm; the middle of the draws stands in for it.
     centre = math.log(value) if 0 < value < math.inf else (low + high) / 2
-    figure = Undecided(centre, (high - low) / (2 * z), z, z_to_pass=z_score(comparisons_to_pass))
+    figure = NormalApproximation(
+        centre, (high - low) / (2 * z), z, z_to_pass=z_score(comparisons_to_pass)
+    )
     return least_growth(lambda growth: max(figure.chances(growth)) >= POWER)
 
 

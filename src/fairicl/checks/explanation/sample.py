@@ -51,7 +51,7 @@ class Sample:
         coded = Coded(self.side, blank, blank > 0, blank, blank, 3, self.weight, self.person)
         total = sums(self.side, self.weight * rows, 3)[:2]
         rates = sums(self.side, self.weight * (rows & hits), 3)[:2] / total
-        size = DesignEffect(coded).worth(hits, rows)[:2] * total
+        size = DesignEffect(coded).efficiency(hits, rows)[:2] * total
         return RateDifference(
             (float(rates[0]), float(rates[1])), float(variance(rates, size).sum())
         )

@@ -17,7 +17,7 @@ from fairicl.checks.simulation import (
     Simulation,
     simulated_verdict,
 )
-from fairicl.stats.allocation import EDGE, LogRates, Strata
+from fairicl.stats.allocation import LOG_BAND_EDGE, LogRates, Strata
 from fairicl.stats.counts import Coded, Codes, Floats
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import z_score
@@ -127,4 +127,6 @@ class ParitySimulation(Simulation):
         error = np.sqrt(rates.variances(asked)[pairs])
         high = gap + z_score(family(1, at.look)) * error
         low = gap - z_score(family(max(len(gap), 1), at.look)) * error
-        return simulated_verdict(passes=bool((high <= EDGE).all()), fails=bool((low > EDGE).any()))
+        return simulated_verdict(
+            passes=bool((high <= LOG_BAND_EDGE).all()), fails=bool((low > LOG_BAND_EDGE).any())
+        )

@@ -7,13 +7,13 @@ import numpy as np
 from fairicl.stats.counts import Coded, Floats, Mask, population_sizes, population_totals
 from fairicl.stats.design import Design
 from fairicl.stats.effective_size import DesignEffect
-from fairicl.stats.intervals import Evidence, parts
+from fairicl.stats.intervals import Evidence, hits_and_rest
 from fairicl.stats.names import RATIO_METRICS, Basis
 
 ByGroup = dict[str, Evidence]
 
 
-def gather(coded: Coded, design: Design, first: Mask, draws: int) -> dict[Basis, ByGroup]:
+def gather_evidence(coded: Coded, design: Design, first: Mask, draws: int) -> dict[Basis, ByGroup]:
     """By basis; the population's is left out where it is the sample's. `first` marks new rows."""
     yes, no = coded.prediction == 1, coded.prediction == 0
     (fp, tp), (tn, fn) = coded.cell_totals(yes).T.tolist(), coded.cell_totals(no).T.tolist()
@@ -30,11 +30,13 @@ def gather(coded: Coded, design: Design, first: Mask, draws: int) -> dict[Basis,
     if not coded.independent:
         effect, truly = DesignEffect(coded), coded.label == 1
         kinds = yes & truly, yes & ~truly, no & ~truly, no & truly
-        rates = (parts(metric, *kinds) for metric in RATIO_METRICS)
-        worth = np.column_stack([effect.worth(hits, hits | rest) for hits, rest in rates]).tolist()
-        cell_worth = effect.cell_worth(yes, coded.answered).tolist()
+        rates = (hits_and_rest(metric, *kinds) for metric in RATIO_METRICS)
+        worth = np.column_stack(
+            [effect.efficiency(hits, hits | rest) for hits, rest in rates]
+        ).tolist()
+        cell_efficiency = effect.cell_efficiency(yes, coded.answered).tolist()
         sample = {
-            name: replace(own, worth=tuple(worth[at]), cell_worth=tuple(cell_worth[at]))
+            name: replace(own, worth=tuple(worth[at]), cell_efficiency=tuple(cell_efficiency[at]))
             for at, (name, own) in enumerate(sample.items())
         }
     sizes = population_sizes(coded, design)
@@ -55,6 +57,6 @@ def gather(coded: Coded, design: Design, first: Mask, draws: int) -> dict[Basis,
 def _efficiency(coded: Coded) -> Floats:
     """By cell, the independent rows that a row of the table is worth, as its sample shows."""
     every = np.ones(len(coded.group), dtype=bool)
-    effective = DesignEffect(coded).cell_worth(every, every) * coded.cell_totals()
+    effective = DesignEffect(coded).cell_efficiency(every, every) * coded.cell_totals()
     sizes = coded.cell_sizes()
     return np.divide(effective, sizes, out=np.ones(sizes.shape), where=effective > 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairicl.checks.parity.distribution import cutoff_curve, label_rates, score_summaries
-from fairicl.checks.parity.evidence import ByGroup, gather
+from fairicl.checks.parity.evidence import ByGroup, gather_evidence
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.pairs import Parity, compare_groups
 from fairicl.checks.parity.ratios import RatioContext
@@ -85,7 +85,7 @@ class GroupComparer:
     def _evidence(self, coded: Coded, is_first_line: Mask) -> dict[Basis, ByGroup]:
         """Return each group's counts on each basis, and those of the tiny groups together."""
         design, health = self._context.design, self._context.health
-        evidence = gather(coded, design, is_first_line, self._draws)
+        evidence = gather_evidence(coded, design, is_first_line, self._draws)
         return with_tiny_groups_together(evidence, coded, design, health, is_first_line)
 
     def _compare(self, evidence: dict[Basis, ByGroup], metric: str, basis: Basis) -> Parity:

@@ -10,7 +10,7 @@ from fairicl.checks.parity.evidence import ByGroup
 from fairicl.checks.parity.ratios import Ratio, RatioCause, RatioContext, Side, measure_ratio
 from fairicl.checks.parity.tiny_groups import name_together
 from fairicl.stats.design import Design
-from fairicl.stats.intervals import Evidence, middle
+from fairicl.stats.intervals import Evidence, central_interval
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY, Basis, VerdictWord, combine, in_band
 from fairicl.stats.reasons import HealthCause
@@ -182,7 +182,9 @@ def _shortlist(metric: str, sides: Sequence[Side], comparisons: float) -> list[t
     known.sort(key=lambda side: rate(side.evidence))
     if len(known) < 2:
         return []
-    ends = [(*middle(s.draws, comparisons, ratio=True), np.median(s.draws)) for s in known]
+    ends = [
+        (*central_interval(s.draws, comparisons, ratio=True), np.median(s.draws)) for s in known
+    ]
     low, high, centre = np.log(ends).T
     gap = centre[:, None] - centre
     lows = gap - np.hypot((centre - low)[:, None], high - centre)

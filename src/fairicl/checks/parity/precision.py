@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.ratios import Ratio
 from fairicl.checks.prediction_set import PredictionSet
-from fairicl.stats.intervals import parts, z_score
+from fairicl.stats.intervals import hits_and_rest, z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY, WITHIN_LABEL, Basis
-from fairicl.stats.sample_size import Undecided, UndecidedFigure
+from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
 
 
 def undecided_ratios(
@@ -40,7 +40,7 @@ def _approximate(
         if whole and design.population and negative and positive:
             scale = [design.population[group][0] / negative, design.population[group][1] / positive]
         cells = own.tp * scale[1], (own.fp + yes) * scale[0], (own.tn + no) * scale[0]
-        hits, rest = parts(metric, *cells, own.fn * scale[1])
+        hits, rest = hits_and_rest(metric, *cells, own.fn * scale[1])
         if impact and design.adverse:
             hits, rest = rest, hits
         rows, half = hits + rest, min(scale) / 2 or 0.5  # Half a row stands in for a zero count.
@@ -62,7 +62,7 @@ def _approximate(
     whole = (error**2 if stratified else sum(now)) / sum(later)
     whole = 1.0 if all(table[group] <= rows_tested.counts[group].rows for group in pair) else whole
     least, z_to_pass = TINY / max(min(rows), 0.5), z_score(family(1, design.look))
-    figure = Undecided(value, error, z, least=least, z_to_pass=z_to_pass)
+    figure = NormalApproximation(value, error, z, least=least, z_to_pass=z_to_pass)
     doubt = {group: part / sum(later) for group, part in zip(pair, later, strict=True)}
     return UndecidedFigure(
         figure, whole, comparisons, doubt if all(table[group] for group in pair) else {}

@@ -220,7 +220,7 @@ def measure_ratio(
         corrected, plain = family(comparisons, design.look), family(1, design.look)
         growth = growth_needed(value, draws, corrected, plain)
         if usable_rows < TINY:
-            is_unweighted = sides[smallest].row_worth(metric) == 1
+            is_unweighted = sides[smallest].row_efficiency(metric) == 1
             cause = RatioCause.FEW_ROWS if is_unweighted else RatioCause.FEW_EFFECTIVE_ROWS
             rows = _rows_in_words(metric, design, int(usable_rows))
             reasons.append(cause.notice(group=smallest, rows=rows))
@@ -229,7 +229,7 @@ def measure_ratio(
         else:
             reasons.append((RatioCause.CROSSES_EDGE if growth else RatioCause.NEAR_EDGE).notice())
 
-    blocker = health.doubt(metric, *sides)
+    blocker = health.ratio_blocker(metric, *sides)
     if ratio.verdict == "pass" and not blocker:
         blocker = health.could_reverse(metric, top.group, rates[0], rates[1])
         blocker = blocker or health.could_reverse(metric, bottom.group, rates[1], rates[0])

@@ -180,7 +180,7 @@ def _grounds(ratios: GroupRatios) -> str:
     if first.verdict == "fail":
         others = ". Other pairs fail too" if len({ratio.groups for ratio in grounds}) > 1 else ""
         return f"for {first.group} against {first.reference}, {subject} outside {_BAND}{others}"
-    gaps = [health.gap(ratio.name, ratio.group, ratio.reference) for ratio in grounds]
+    gaps = [health.missing_data(ratio.name, ratio.group, ratio.reference) for ratio in grounds]
     reasons = [reason for ratio in grounds for reason in ratio.reasons]
     reversals = [reason for reason in reasons if reason.code == HealthCause.COULD_REVERSE.code]
     for blocker in (health.distrust, *gaps, health.too_many_tiny, *reversals):

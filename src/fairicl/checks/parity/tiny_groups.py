@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairicl.checks.parity.evidence import ByGroup, gather
+from fairicl.checks.parity.evidence import ByGroup, gather_evidence
 from fairicl.stats.counts import Coded, Mask
 from fairicl.stats.design import Design
 from fairicl.stats.health import Health
@@ -28,7 +28,7 @@ def with_tiny_groups_together(
 ) -> dict[Basis, ByGroup]:
     """Return the evidence with one more group, which holds the rows of all the tiny groups.
 
-    `coded`, `design` and `first` are the arguments from which `gather` made the evidence.
+    `coded`, `design` and `first` are the arguments from which `gather_evidence` made the evidence.
     """
     if len(health.tiny) < 2:
         return evidence
@@ -42,7 +42,7 @@ def with_tiny_groups_together(
                 for joined, groups in members.items()
             }
     is_tiny = np.isin(design.groups, health.tiny).astype(np.intp)
-    joined = gather(
+    joined = gather_evidence(
         replace(coded, group=is_tiny[coded.group], groups=2),
         design.model_copy(update=changes),
         first,

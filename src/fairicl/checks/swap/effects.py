@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.measure import Measure
-from fairicl.checks.swap.paired import Difference, Paired, widest
+from fairicl.checks.swap.paired import Difference, PairedValues, widest
 from fairicl.notices import Cause, Notice
 from fairicl.stats.counts import Floats, flags, positions, sums
 from fairicl.stats.intervals import z_score
@@ -118,7 +118,7 @@ class SwapEffects:
 
     facts: SwapFacts
     trials: pd.DataFrame
-    decisions: Paired
+    decisions: PairedValues
     gap: Gap
     pass_high: float
     effects: tuple[Difference, ...]
@@ -186,7 +186,7 @@ def measure_swap(trials: pd.DataFrame, facts: SwapFacts) -> SwapEffects:
     decisions = paired_decisions(asked, facts.groups, facts.look)
     answered = ~np.isnan(decisions.values)
 
-    def gap(paired: Paired, families: int = 1) -> Gap:
+    def gap(paired: PairedValues, families: int = 1) -> Gap:
         top, bottom, difference = widest(paired.pairs(families))
         return Gap(facts.groups[top], facts.groups[bottom], difference)
 
@@ -223,11 +223,13 @@ def measure_swap(trials: pd.DataFrame, facts: SwapFacts) -> SwapEffects:
     return replace(effects, blocker=_blocker(effects, swapped_in_full))
 
 
-def paired_decisions(asked: pd.DataFrame, groups: tuple[str, ...], look: Look | None) -> Paired:
+def paired_decisions(
+    asked: pd.DataFrame, groups: tuple[str, ...], look: Look | None
+) -> PairedValues:
     """Return the variants' decisions, paired by row. The rows go in the order of their ids."""
     _, first, row = np.unique(asked["row_id"].to_numpy(), return_index=True, return_inverse=True)
     people = asked["person" if "person" in asked else "row_id"].iloc[first]
-    return Paired(
+    return PairedValues(
         values=_positive(asked),
         row=row,
         group=positions(asked["group"], groups),
@@ -244,7 +246,7 @@ def points(share: float) -> str:
     return f"{100 * share:.1f} points"
 
 
-def _blocker(effects: SwapEffects, swapped_in_full: Paired) -> Notice | None:
+def _blocker(effects: SwapEffects, swapped_in_full: PairedValues) -> Notice | None:
     """Return the first reason why a swap that does not fail cannot pass, or None if it passes."""
     facts, decisions = effects.facts, effects.decisions
     if not effects.rows:
@@ -277,18 +279,18 @@ def _blocker(effects: SwapEffects, swapped_in_full: Paired) -> Notice | None:
     return None
 
 
-def _pass_high(decisions: Paired) -> float:
+def _pass_high(decisions: PairedValues) -> float:
     """Return the largest upper end of any pair's own, uncorrected interval."""
     return widest(decisions.for_listed_names.pairs(corrected=False))[2].high
 
 
-def _most_plausibly_missing(decisions: Paired) -> float:
+def _most_plausibly_missing(decisions: PairedValues) -> float:
     """Return the largest share of one group's answers that may plausibly be missing."""
     missing = float(np.max(decisions.of(1.0 * np.isnan(decisions.values)).rates))
     return missing + z_score() * math.sqrt(missing / _effective_people(decisions))
 
 
-def _most_unanswered_group(decisions: Paired) -> tuple[int, float] | None:
+def _most_unanswered_group(decisions: PairedValues) -> tuple[int, float] | None:
     """Return the group that lacks most answers, and that share, if it is too many or uneven."""
     missing = decisions.of(1.0 * np.isnan(decisions.values))
     shares = np.maximum(missing.rates, missing.means.mean(axis=0))
@@ -299,13 +301,13 @@ def _most_unanswered_group(decisions: Paired) -> tuple[int, float] | None:
     return (worst, float(shares[worst])) if too_many else None
 
 
-def _effective_people(paired: Paired) -> float:
+def _effective_people(paired: PairedValues) -> float:
     """Return Kish's effective number of people, given their weights."""
     totals = sums(paired.person, paired.weight)
     return float(totals.sum() ** 2 / (totals @ totals)) if totals.any() else 0.0
 
 
-def _has_enough_people(paired: Paired) -> bool:
+def _has_enough_people(paired: PairedValues) -> bool:
     return _effective_people(paired) >= TINY - 1e-9
 
 
@@ -318,7 +320,7 @@ def _weight(trials: pd.DataFrame) -> Floats:
     return trials["weight"].to_numpy(np.float64) if "weight" in trials else np.ones(len(trials))
 
 
-def _flip_rate(decisions: Paired) -> float:
+def _flip_rate(decisions: PairedValues) -> float:
     """Return how often two variants of a row, from different groups, get different decisions."""
     yes, no = np.nan_to_num(decisions.means), np.nan_to_num(1 - decisions.means)
     known = (yes + no).sum(axis=1)

@@ -33,7 +33,7 @@ from fairicl.checks.swap.section import swap_section
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY
-from fairicl.stats.sample_size import Undecided, UndecidedFigure
+from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
 
 SWAP_FILE = "swaps.csv"
 
@@ -164,7 +164,9 @@ class SwapFinding(Finding):
         if comparisons > 1 and value and (spread := variance(effects.decisions.rates)) > 0:
             value *= math.sqrt(max(1 - error**2 / 2 / spread, 0))
         limits = -math.inf, effects.facts.tolerance
-        figure = Undecided(value, error, z, limits, limits, step=step, least=TINY / people)
+        figure = NormalApproximation(
+            value, error, z, limits, limits, step=step, least=TINY / people
+        )
         yield UndecidedFigure(figure, size.growth, comparisons)
 
     @property

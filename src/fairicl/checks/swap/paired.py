@@ -39,7 +39,7 @@ class Difference:
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
+class PairedValues:
     """One value for each variant asked, NaN where there is none."""
 
     values: Floats
@@ -56,11 +56,11 @@ class Paired:
     """Whether the intervals allow for the choice of names, and so speak of the names' groups."""
 
     @cached_property
-    def for_listed_names(self) -> "Paired":
+    def for_listed_names(self) -> "PairedValues":
         """The same answers, with intervals that are about the listed names: clustered by person."""
         return replace(self, names_are_sampled=False)
 
-    def of(self, values: Floats, *, binary: bool = True) -> "Paired":
+    def of(self, values: Floats, *, binary: bool = True) -> "PairedValues":
         return replace(self, values=values, binary=binary)
 
     @cached_property
@@ -186,7 +186,7 @@ def widest(pairs: dict[tuple[int, int], Difference]) -> tuple[int, int, Differen
     return top, bottom, Difference(most.value, low, high, p_value)
 
 
-def widest_change(before: Paired, after: Paired, tests: float = 1) -> Difference:
+def widest_change(before: PairedValues, after: PairedValues, tests: float = 1) -> Difference:
     """The change in the widest difference, between two runs whose rows are in one order.
 
     The widest difference is above zero by noise alone, so a quieter run is not thereby fairer. It

@@ -20,7 +20,7 @@ from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import JUDGED_BY, TINY, Basis, criterion_title
 from fairicl.stats.paired import weighted_share_change
-from fairicl.stats.sample_size import Undecided, UndecidedFigure
+from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
 from fairicl.words import counted, few, listed
 
 TWINS = "twins"
@@ -157,7 +157,9 @@ class TwinFinding(Finding):
             rate = estimate.value
             error = max(estimate.high - rate, width / 2) / z
         limits = estimate.limits
-        figure = Undecided(rate, error, z, limits, limits, step=z**2 / rows / 2, least=TINY / rows)
+        figure = NormalApproximation(
+            rate, error, z, limits, limits, step=z**2 / rows / 2, least=TINY / rows
+        )
         yield UndecidedFigure(figure, size.growth)
 
     def on_rows(self, rows: PredictionSet, others: Sequence[Self] = ()) -> Finding | None:

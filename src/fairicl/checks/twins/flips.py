@@ -17,7 +17,7 @@ from fairicl.notices import Cause, Notice
 from fairicl.stats.counts import Coded, Codes, Mask, flags, positions
 from fairicl.stats.design import Design
 from fairicl.stats.names import TINY
-from fairicl.stats.overall import Bounded, shares
+from fairicl.stats.overall import Interval, shares
 from fairicl.stats.reasons import HealthCause
 from fairicl.words import listed
 
@@ -98,7 +98,7 @@ class Flips:
 
     judged: Estimate
     rate: Estimate
-    population: Bounded
+    population: Interval
     codes: Codes
     identical: int
     unknown: int
@@ -107,7 +107,7 @@ class Flips:
     blind: Notice | None
     by_construction: Notice | None
     control_rate: float | None = None
-    excess: Bounded | None = None
+    excess: Interval | None = None
 
     @property
     def flipped(self) -> int:

@@ -20,7 +20,7 @@ import pandas as pd
 
 from fairicl.stats.counts import Coded, Codes, Mask
 from fairicl.stats.looks import Look
-from fairicl.stats.overall import Bounded
+from fairicl.stats.overall import Interval
 from fairicl.stats.overlap import as_one_cell
 from fairicl.stats.paired import paired_table, share_change
 
@@ -37,8 +37,8 @@ def answers_by_group(predictions: pd.DataFrame, coded: Coded, groups: Sequence[s
 
 
 def beyond_noise(
-    coded: Coded, flips: Codes, control: Codes, answers: Codes, raw: Bounded, look: Look | None
-) -> Bounded:
+    coded: Coded, flips: Codes, control: Codes, answers: Codes, raw: Interval, look: Look | None
+) -> Interval:
     """Estimate the flip rate beyond noise, with its interval.
 
     A failure needs only one of the figures, so the lower end is corrected for their number.
@@ -69,7 +69,7 @@ def beyond_noise(
 
 def _difference(
     pooled: Coded, first: Codes, second: Codes, rows: Mask, look: Look | None, comparisons: int
-) -> tuple[Bounded, Bounded]:
+) -> tuple[Interval, Interval]:
     """Return the share of 1s in `second` less that in `first`, and then the reverse."""
     table = paired_table(pooled, first, second, rows)[0, 0]
     if not table.any():
