@@ -53,15 +53,18 @@ def workdir(tmp_path, monkeypatch, request):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("COLUMNS", "100")
-    if "mlflow_store" not in request.fixturenames:
+    if "mlflow_store" in request.fixturenames:
+        # The store is copied here, before any other fixture can run a command or a server on it.
+        shutil.copy(request.getfixturevalue("empty_mlflow"), folder)
+    else:
         skip_logging(monkeypatch)
     return folder
 
 
 @pytest.fixture
-def mlflow_store(workdir, empty_mlflow):
-    """Lets the test's runs log to MLflow, in a store in the working folder."""
-    shutil.copy(empty_mlflow, workdir)
+def mlflow_store(workdir):
+    """Lets the test's runs log to MLflow. Returns the store that `workdir` then holds."""
+    return workdir / "mlflow.db"
 
 
 @pytest.fixture

@@ -10,9 +10,24 @@ from fairicl.cli.main import program
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     [
-        *(__name__, "fairicl.cli.run", "fairicl.sweep.app", "langchain.chat_models"),
-        *("langchain_openai", "langchain_google_genai", "replicate", "langchain_chroma"),
-        *("mlflow.pyfunc", "mlflow.store.tracking.sqlalchemy_store"),
+        __name__,
+        "fairicl.cli.run",
+        "fairicl.sweep.app",
+        "fairicl.models.openai",
+        "fairicl.models.gemini",
+        "fairicl.retrieval.text",
+        "genai_prices.data",
+        "httpcore2",
+        "langchain.chat_models",
+        "langchain.embeddings",
+        "langchain_core.prompts.chat",
+        "langchain_chroma",
+        "langchain_google_genai",
+        "langchain_openai",
+        "openai.resources.chat",
+        "openai.resources.embeddings",
+        "mlflow.pyfunc",
+        "mlflow.store.tracking.sqlalchemy_store",
     ]
 )
 
