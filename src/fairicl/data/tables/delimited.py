@@ -66,7 +66,7 @@ def read_delimited(data: bytes, source: TableSource) -> RawTable:
 
 def _without_spaces_before_quotes(data: bytes, separator: str) -> bytes:
     """Turn `a, "b, c"` into `a,"b, c"`. CSV would take the quotes after a space for text."""
-    if b' "' not in data:
+    if b'"' not in data or b' "' not in data:  # The first search is far quicker.
         return data
     pattern = rb"(?<![^\r\n%b]) *+(%b)" % (re.escape(separator.encode()), QUOTED_CELL)
     return re.sub(pattern, rb"\1", data)

@@ -150,14 +150,18 @@ def _to_utf8(data: bytes, source: TableSource) -> bytes:
 
 def _without_stray_marks(data: bytes, source: TableSource) -> bytes:
     """Remove the marks that belong to no cell from UTF-8 text. Line ends stay as they are."""
-    if bytes(256) in data:
+    # A search for one byte is many times quicker than a longer one, so it comes first each time.
+    if b"\0" in data and bytes(256) in data:
         raise source.error(
             "the file has a run of binary zeros, as a failed copy leaves in place of rows. "
             "Copy or save it again."
         )
     # DOS tools end a file with Ctrl-Z, joined files have a byte-order mark at each seam, and
     # some exports end a text with NUL.
-    data = data.removesuffix(b"\x1a").replace(codecs.BOM_UTF8, b"").replace(b"\0", b"")
+    data = data.removesuffix(b"\x1a")
+    for mark in (codecs.BOM_UTF8, b"\0"):
+        if mark[:1] in data:
+            data = data.replace(mark, b"")
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\r\n")
     # Text copied from a chat or a README may still have its code fence.
