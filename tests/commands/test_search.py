@@ -128,7 +128,7 @@ def test_no_fold_or_swap_is_said_to_keep_a_withheld_column():
     done = run(frame, function(lambda row: row["skill"]), *keys, test=None, calibration=70)
     assert not done.fitted.refused
     assert not done.result.findings["twins"].facts.proxies
-    assert not done.result.findings["swap"].effects.design.kept
+    assert not done.result.findings["swap"].effects.facts.kept
 
 
 def test_the_best_of_several_useless_scores_is_seldom_adopted():
