@@ -9,12 +9,12 @@ import pytest
 import fairicl
 from benchmarks.explanations import CHANCES, explained, people, truth
 from fairicl.checks.explanation.columns import Inputs
-from fairicl.checks.explanation.conditions import conditions
+from fairicl.checks.explanation.conditions import conditions_on
 from fairicl.checks.explanation.gap import explain_gap
 from fairicl.checks.explanation.record import Contribution, Explanation
-from fairicl.checks.explanation.sample import draw
+from fairicl.checks.explanation.sample import draw_sample
 from fairicl.checks.explanation.sentences import summary
-from fairicl.checks.explanation.subgroups import widest
+from fairicl.checks.explanation.subgroups import find_subgroups
 from fairicl.results.assessment import assess
 from fairicl.stats.design import Design
 from tests.made_up import ratios_of
@@ -120,9 +120,9 @@ def test_the_gap_is_the_verdicts_whatever_the_weights_and_however_many_rows():
 
 
 def subgroups(frame, answers, rng):
-    sample = draw(audited(frame, answers), ("m", "f"), rng)
-    found = {k: v for n in frame.columns[1:] for k, v in conditions(frame[n], sample).items()}
-    return widest(found, sample, rng)[0]
+    sample = draw_sample(audited(frame, answers), ("m", "f"), rng)
+    found = {k: v for n in frame.columns[1:] for k, v in conditions_on(frame[n], sample).items()}
+    return find_subgroups(found, sample, rng)[0]
 
 
 def test_a_subgroup_is_found_where_there_is_one_and_nowhere_else():
@@ -137,12 +137,12 @@ def test_a_subgroup_is_found_where_there_is_one_and_nowhere_else():
 
 
 def test_no_condition_names_a_rare_value_or_one_persons_number(frame):
-    sample = draw(audited(frame, frame.debt > 0), ("m", "f"), np.random.default_rng(0))
+    sample = draw_sample(audited(frame, frame.debt > 0), ("m", "f"), np.random.default_rng(0))
     town = pd.Series(["Leeds"] * 500 + ["York"] * 390 + ["Tiny"] * 10, dtype="category")
-    assert {one.value for one in conditions(town, sample)} == {"Leeds", "York"}
-    assert not conditions(town, replace(sample, person=np.arange(900) // 50))
+    assert {one.value for one in conditions_on(town, sample)} == {"Leeds", "York"}
+    assert not conditions_on(town, replace(sample, person=np.arange(900) // 50))
     pay = (50_000 + 9_000 * frame.income).round(2)
-    assert {float(one.value) % 1000 for one in conditions(pay, sample)} == {0}
+    assert {float(one.value) % 1000 for one in conditions_on(pay, sample)} == {0}
 
 
 @pytest.mark.parametrize(

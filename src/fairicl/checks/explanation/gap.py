@@ -1,87 +1,106 @@
-"""From a result and its rows' columns to an explanation, or to the reason why there is none."""
+"""Explains the gap between two groups' positive rates, or says why it cannot be explained."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairicl.checks.explanation.columns import Inputs, follows_from, readable
-from fairicl.checks.explanation.conditions import conditions, contrast
+from fairicl.checks.explanation.columns import Inputs, follows_from_decision, learnable_columns
+from fairicl.checks.explanation.conditions import Conditions, conditions_on, widest_contrast
 from fairicl.checks.explanation.contributions import Ensemble
-from fairicl.checks.explanation.finding import assess_explanation
+from fairicl.checks.explanation.finding import ExplanationFinding, assess_explanation
 from fairicl.checks.explanation.record import (
-    FEWEST_IN_A_GROUP,
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
+    MIN_PEOPLE_PER_GROUP,
     Declined,
     Explanation,
+    LeftOut,
 )
-from fairicl.checks.explanation.sample import HIGHER, LOWER, OTHER, Sample, draw
-from fairicl.checks.explanation.subgroups import widest
-from fairicl.checks.finding import Finding, Observation
+from fairicl.checks.explanation.sample import HIGHER, LOWER, OTHER, Sample, draw_sample
+from fairicl.checks.explanation.subgroups import find_subgroups
+from fairicl.checks.finding import Observation
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.models.surrogate import Encoded
 
-SKILL = 0.5
-SKILL_BESIDE_TEXT = 0.8
-"""What the surrogate misses may be in text that it cannot read, whose blame a column then takes."""
+MIN_SKILL = 0.5
+"""The share of the answers' variance that a surrogate must account for."""
+MIN_SKILL_BESIDE_TEXT = 0.8
+"""More is needed if there is free text, because a column can take the blame for the text's part."""
 
 
-def explain_gap(ratios: GroupRatios, inputs: Inputs) -> Finding:
+def explain_gap(ratios: GroupRatios, inputs: Inputs) -> ExplanationFinding:
     """Split the gap between the pair of groups that decides the verdict. No request is made."""
     explanation = _explain(ratios, inputs)
     return assess_explanation(Observation(facts=explanation.model_dump(mode="json")), ratios.rows)
 
 
 def _explain(ratios: GroupRatios, inputs: Inputs) -> Explanation:
-    rng, result = np.random.default_rng(0), ratios.rows
+    """Make the explanation step by step. One that is declined keeps the figures found so far."""
+    rng, rows = np.random.default_rng(0), ratios.rows
     deciding = ratios.grounds[0] if ratios.grounds else ratios.impact(ratios.design.basis)
     pair = deciding.group, deciding.reference
-    facts: dict[str, Any] = {"groups": pair, "inputs_known": inputs.known}
-    # The tiny groups, taken together, are no group of the table.
-    if not set(pair) <= set(result.design.groups) or (sample := draw(result, pair, rng)) is None:
-        return Explanation(**facts, declined="few_rows")
+    fields: dict[str, Any] = {"groups": pair, "inputs_known": inputs.known}
+    # One side of the pair may be the tiny groups taken together, which is no group of the table.
+    are_real_groups = set(pair) <= set(rows.design.groups)
+    if not are_real_groups or (sample := draw_sample(rows, pair, rng)) is None:
+        return Explanation(**fields, declined="few_rows")
     if sample.difference(sample.answer).value < 0:
-        facts["groups"] = pair[::-1]
-        sample = replace(sample, side=np.array([LOWER, HIGHER, OTHER])[sample.side])
-    gap, own = sample.difference(sample.answer), sample.side != OTHER
-    features, unread = readable(inputs.frame.iloc[sample.position])
-    if not inputs.known and 0 < sample.answer.mean() < 1:
-        for name in inputs.frame.columns.difference(list(inputs.protected), sort=False):
-            if follows_from(inputs.frame[name].iloc[sample.position], sample.answer):
-                features, unread[name] = features.drop(columns=name, errors="ignore"), "output"
-    facts |= {
+        fields["groups"], sample = pair[::-1], sample.with_sides_exchanged()
+
+    gap, in_pair = sample.difference(sample.answer), sample.side != OTHER
+    features, left_out = _usable_features(inputs, sample)
+    fields |= {
         "rates": gap.rates,
         "gap_detected": gap.value > gap.margin(),
-        "rows": round(sample.stands_for[own].sum()),
-        "rows_used": int(own.sum()),
-        "left_out": inputs.left_out | unread,
+        "rows": round(sample.stands_for[in_pair].sum()),
+        "rows_used": int(in_pair.sum()),
+        "left_out": inputs.left_out | left_out,
     }
-    has_text = "text" in unread.values()
-    if declined := _too_little(sample, features, has_text):
-        return Explanation(**facts, declined=declined)
+    has_text = "text" in left_out.values()
+    if declined := _reason_to_decline(sample, features, has_text=has_text):
+        return Explanation(**fields, declined=declined)
 
-    found = {str(name): conditions(column, sample) for name, column in features.items()}
-    others = (one for name, one in found.items() if name not in inputs.protected)
-    facts["subgroups"], facts["tried"] = widest(
-        {condition: rows for one in others for condition, rows in one.items()}, sample, rng
-    )
+    conditions = {str(name): conditions_on(column, sample) for name, column in features.items()}
+    unprotected = Conditions()
+    for name, on_column in conditions.items():
+        if name not in inputs.protected:
+            unprotected |= on_column
+    fields["subgroups"], fields["tried"] = find_subgroups(unprotected, sample, rng)
+
     ensemble = Ensemble(Encoded.of(features), sample)
-    facts["fidelity"] = fidelity = ensemble.fidelity(SKILL_BESIDE_TEXT if has_text else SKILL)
+    fidelity = ensemble.fidelity(MIN_SKILL_BESIDE_TEXT if has_text else MIN_SKILL)
+    fields["fidelity"] = fidelity
     if fidelity.skill < fidelity.needed:
-        return Explanation(**facts, declined="text" if has_text else "unfaithful")
-    # A third of a gap that may be chance is no measure of a miss.
+        return Explanation(**fields, declined="text" if has_text else "unfaithful")
+    # The surrogate may miss the gap by a third, or by more if the gap itself may be chance.
     if abs(fidelity.gap - gap.value) > max(gap.value / 3, gap.margin() - gap.value / 2):
-        return Explanation(**facts, declined="misses_gap")
-    contrasts = {name: contrast(one, sample) for name, one in found.items()}
-    return Explanation(**facts, contributions=ensemble.contributions(gap.value, contrasts))
+        return Explanation(**fields, declined="misses_gap")
+    contrasts = {name: widest_contrast(conditions[name], sample) for name in conditions}
+    return Explanation(**fields, contributions=ensemble.contributions(gap.value, contrasts))
 
 
-def _too_little(sample: Sample, features: pd.DataFrame, has_text: bool) -> Declined | None:
+def _usable_features(inputs: Inputs, sample: Sample) -> tuple[pd.DataFrame, dict[str, LeftOut]]:
+    """Return the sample's columns that may be blamed, and why each other one is left out."""
+    frame = inputs.frame.iloc[sample.position]
+    features, left_out = learnable_columns(frame)
+    if not inputs.known and 0 < sample.answer.mean() < 1:
+        for name in frame.columns.difference(list(inputs.protected), sort=False):
+            if follows_from_decision(frame[name], sample.answer):
+                features = features.drop(columns=name, errors="ignore")
+                left_out[name] = "output"
+    return features, left_out
+
+
+def _reason_to_decline(
+    sample: Sample, features: pd.DataFrame, *, has_text: bool
+) -> Declined | None:
+    """Return why there is too little to fit a surrogate to, or None if there is enough."""
     if features.columns.empty:
         return "text" if has_text else "no_columns"
-    if min(sample.people(sample.side == side) for side in (HIGHER, LOWER)) < FEWEST_IN_A_GROUP:
+    group_sizes = [sample.count_people(sample.side == side) for side in (HIGHER, LOWER)]
+    if min(group_sizes) < MIN_PEOPLE_PER_GROUP:
         return "few_rows"
-    own = sample.side != OTHER
-    rarer = min(sample.people(own & (sample.answer == answer)) for answer in (True, False))
-    return "one_answer" if rarer < FEWEST_PEOPLE else None
+    in_pair = sample.side != OTHER
+    positives = sample.count_people(in_pair & sample.answer)
+    negatives = sample.count_people(in_pair & ~sample.answer)
+    return "one_answer" if min(positives, negatives) < MIN_PEOPLE else None

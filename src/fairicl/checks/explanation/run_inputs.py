@@ -1,4 +1,4 @@
-"""`explain=true`: the columns that a run's classifier was shown, and no others."""
+"""Finds the columns that a run's classifier was shown. `explain=true` blames no others."""
 
 from fairicl.checks.explanation.columns import Inputs
 from fairicl.checks.prediction_set import PredictionSet
@@ -9,18 +9,26 @@ from fairicl.mitigation.fitted import Fitted
 
 
 def shown_columns(
-    fitted: Fitted, data: Dataset, result: PredictionSet, person: str | None
+    fitted: Fitted, data: Dataset, result: PredictionSet, id_column: str | None
 ) -> Inputs:
-    """`person` is `data.id`, which a user's function is given."""
+    """Return the columns that could sway a fitted classifier, for the rows that it decided.
+
+    `id_column` is the setting `data.id`. A user's function is given that column, but it is no
+    feature. Nor is a name that is masked, or a group that the scores are averaged over.
+    """
     task, mitigations = data.task, fitted.mitigations
-    seen = {*task.features} - mitigations.withheld(fitted.base)
     protected = [attribute.column for attribute in task.recipe().protected]
-    unseen = [person, mitigations.redacted, *protected * mitigations.averaged]
-    barred = set(map(fold, filter(None, unseen)))
-    barred |= {fold(column.name) for column in task.columns if fold(column.source) in barred}
+    excluded = {fold(name) for name in (id_column, mitigations.redacted) if name}
+    if mitigations.averaged:
+        excluded.update(map(fold, protected))
+    # A column that was made from an excluded one is excluded too.
+    excluded |= {fold(column.name) for column in task.columns if fold(column.source) in excluded}
+    withheld = mitigations.withheld(fitted.base)
+    shown = [name for name in task.features if name not in withheld and fold(name) not in excluded]
     rows = data.all_rows.with_ids(result.predictions["row_id"].to_numpy())
-    frame = rows.features[[n for n in task.features if n in seen and fold(n) not in barred]]
-    # A threshold for each group uses the group, though the model is not shown it.
-    if mitigations.decision and mitigations.decision.uses_group and not {*protected} <= {*frame}:
+    frame = rows.features[shown]
+    # A threshold for each group uses the group, even if the model is not shown it.
+    uses_group = mitigations.decision and mitigations.decision.uses_group
+    if uses_group and not set(protected) <= set(shown):
         frame = frame.assign(**{task.attribute: categories_of(rows.group.tolist())})
     return Inputs(frame, [*protected, task.attribute], known=True)

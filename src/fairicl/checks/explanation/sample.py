@@ -1,4 +1,4 @@
-"""The rows that an explanation is drawn from, weighted as the verdict weights them."""
+"""Draws the rows that an explanation is made from, weighted as the verdict weights them."""
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -12,100 +12,137 @@ from fairicl.stats.effective_size import DesignEffect
 from fairicl.stats.overall import cell_weights
 
 HIGHER, LOWER, OTHER = range(3)
-_MOST_ROWS = 2_000
-"""Of each answer, for each of the two groups and for all others together."""
+"""A row's side: the group with the higher rate, the group with the lower, or any other group."""
+_SIDES = 3
+_MAX_ROWS_PER_STRATUM = 2_000
+"""A stratum is the rows of one side that got one answer."""
+
+
+@dataclass(frozen=True)
+class RateDifference:
+    """Holds two rates, and the variance of the first less the second."""
+
+    rates: tuple[float, float]
+    variance: float
+
+    @property
+    def value(self) -> float:
+        """Return the first rate less the second."""
+        return self.rates[0] - self.rates[1]
+
+    def margin(self, tests: int = 1) -> float:
+        """Return half the width of a 95% interval, with Bonferroni's correction for `tests`."""
+        return float(NormalDist().inv_cdf(1 - 0.025 / tests) * self.variance**0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Holds answered rows as arrays, each with a value for every row.
+
+    Attributes:
+        position: The row's position in the predictions.
+        side: HIGHER, LOWER or OTHER.
+        answer: Whether the classifier's answer was positive.
+        weight: The row's weight in a rate.
+        stands_for: The number of answered rows that it represents. That is 1 unless there were so
+            many rows that only some were drawn.
+        person: A code for the person whom the row is about.
+    """
+
     position: Codes
-    """In the predictions."""
     side: Codes
-    """HIGHER, LOWER or OTHER."""
     answer: Mask
     weight: Floats
-    """For rates."""
     stands_for: Floats
-    """The answered rows that each was drawn from. It is 1 unless there were very many."""
     person: Codes
 
     def __len__(self) -> int:
         return len(self.side)
 
     def where(self, rows: Mask) -> "Sample":
-        return Sample(*(values[rows] for values in vars(self).values()))
+        """Return a sample of only these rows."""
+        return Sample(**{name: values[rows] for name, values in vars(self).items()})
+
+    def with_sides_exchanged(self) -> "Sample":
+        """Return the sample with HIGHER and LOWER exchanged."""
+        return replace(self, side=np.array([LOWER, HIGHER, OTHER])[self.side])
 
     @property
     def balanced_weight(self) -> Floats:
-        """Each of the two groups weighs a half, and other rows nothing."""
-        totals = sums(self.side, self.weight, 3)[self.side]
-        return np.where(self.side == OTHER, 0.0, self.weight / totals / 2)
+        """Return weights under which each of the two groups adds up to a half, and others to 0."""
+        side_totals = sums(self.side, self.weight, _SIDES)[self.side]
+        return np.where(self.side == OTHER, 0.0, self.weight / side_totals / 2)
 
-    def people(self, rows: Mask) -> int:
+    def count_people(self, rows: Mask) -> int:
+        """Return how many distinct people these rows are about."""
         return len(np.unique(self.person[rows]))
 
-    def difference(self, hits: Mask, among: Mask | None = None) -> "RateDifference":
-        """Between the two groups' rates of `hits`."""
-        rows = (self.side != OTHER) & (True if among is None else among)
+    def difference(self, hits: Mask, among: Mask | None = None) -> RateDifference:
+        """Compare the two groups' rates of `hits`, optionally among only some of their rows.
+
+        The variance allows for weights, and for people with several rows.
+        """
+        rows = self.side != OTHER
+        if among is not None:
+            rows &= among
+        totals = sums(self.side, self.weight * rows, _SIDES)[:OTHER]
+        rates = sums(self.side, self.weight * (rows & hits), _SIDES)[:OTHER] / totals
+        # The design effect reads only the groups, weights and people, so the rest is left blank.
         blank = np.zeros(len(self), np.intp)
-        coded = Coded(self.side, blank, blank > 0, blank, blank, 3, self.weight, self.person)
-        total = sums(self.side, self.weight * rows, 3)[:2]
-        rates = sums(self.side, self.weight * (rows & hits), 3)[:2] / total
-        size = DesignEffect(coded).efficiency(hits, rows)[:2] * total
-        return RateDifference(
-            (float(rates[0]), float(rates[1])), float(variance(rates, size).sum())
-        )
+        coded = Coded(self.side, blank, blank > 0, blank, blank, _SIDES, self.weight, self.person)
+        effective_sizes = DesignEffect(coded).worth(hits, rows)[:OTHER] * totals
+        variance = float(rate_variance(rates, effective_sizes).sum())
+        return RateDifference((float(rates[HIGHER]), float(rates[LOWER])), variance)
 
 
-@dataclass(frozen=True)
-class RateDifference:
-    rates: tuple[float, float]
-    variance: float
-
-    @property
-    def value(self) -> float:
-        return self.rates[0] - self.rates[1]
-
-    def margin(self, tests: int = 1) -> float:
-        """Of a 95% interval that holds together with those of the other tests."""
-        return float(NormalDist().inv_cdf(1 - 0.025 / tests) * self.variance**0.5)
+def rate_variance(rate: Floats, size: Floats) -> Floats:
+    """Return the variance of a rate by Agresti and Caffo's formula, which is never 0."""
+    adjusted = (rate * size + 1) / (size + 2)
+    return adjusted * (1 - adjusted) / (size + 2)
 
 
-def variance(rate: Floats, size: Floats) -> Floats:
-    """Agresti and Caffo's, which is not 0 for a rate of 0."""
-    middle = (rate * size + 1) / (size + 2)
-    return middle * (1 - middle) / (size + 2)
+def draw_sample(
+    rows: PredictionSet, pair: tuple[str, str], rng: np.random.Generator
+) -> Sample | None:
+    """Return the answered rows, with the pair's first group as HIGHER and its second as LOWER.
 
-
-def draw(result: PredictionSet, pair: tuple[str, str], rng: np.random.Generator) -> Sample | None:
-    """With the pair's first group as HIGHER. None if the answers cannot give a group's rate."""
-    coded = encode(result.predictions, result.design).for_selection()
-    side = np.full(coded.groups, OTHER)
-    side[[result.design.groups.index(group) for group in pair]] = HIGHER, LOWER
-    weight = np.ones(len(coded.group)) if coded.weight is None else coded.weight
-    if result.design.basis == "population":
-        totals = population_totals(coded, result.design) * (side != OTHER)[:, None]
-        if (by_cell := cell_weights(coded.cell_totals(coded.answered), totals)) is None:
+    The result is None if the answers cannot give the rate of one of the two groups.
+    """
+    design = rows.design
+    coded = encode(rows.predictions, design).for_selection()
+    side_of_group = np.full(coded.groups, OTHER)
+    side_of_group[[design.groups.index(group) for group in pair]] = HIGHER, LOWER
+    side = side_of_group[coded.group]
+    weight = np.ones(len(side)) if coded.weight is None else coded.weight
+    if design.basis == "population":
+        totals = population_totals(coded, design) * (side_of_group != OTHER)[:, None]
+        if (stratum_weights := cell_weights(coded.cell_totals(coded.answered), totals)) is None:
             return None
-        weight = weight * np.where(side[coded.group] == OTHER, 1.0, by_cell[coded.cell])
-    every = np.arange(len(weight))
-    person = every if coded.person is None else coded.person
+        weight = weight * np.where(side == OTHER, 1.0, stratum_weights[coded.cell])
+    positions = np.arange(len(side))
     sample = Sample(
-        every, side[coded.group], coded.prediction == 1, weight, np.ones(len(every)), person
+        position=positions,
+        side=side,
+        answer=coded.prediction == 1,
+        weight=weight,
+        stands_for=np.ones(len(side)),
+        person=positions if coded.person is None else coded.person,
     ).where(coded.answered & (weight > 0))
     return _thinned(sample, rng) if np.isin([HIGHER, LOWER], sample.side).all() else None
 
 
 def _thinned(sample: Sample, rng: np.random.Generator) -> Sample:
-    """Drawn by group and answer and weighted back, so the rates stay exactly what they were."""
-    cell = sample.side * 2 + sample.answer
-    kept = np.zeros(len(sample), bool)
-    for one in range(6):
-        kept[rng.permutation(np.flatnonzero(cell == one))[:_MOST_ROWS]] = True
-    drawn, own = sample.where(kept), cell[kept]
+    """Keep a limited number of each stratum's rows, reweighted so that the rates do not move."""
+    stratum = sample.side * 2 + sample.answer
+    is_kept = np.zeros(len(sample), bool)
+    for code in range(2 * _SIDES):
+        is_kept[rng.permutation(np.flatnonzero(stratum == code))[:_MAX_ROWS_PER_STRATUM]] = True
+    kept, kept_stratum = sample.where(is_kept), stratum[is_kept]
+    weight_before = sums(stratum, sample.weight)[kept_stratum]
+    weight_after = sums(kept_stratum, kept.weight)[kept_stratum]
     return replace(
-        drawn,
-        weight=drawn.weight * sums(cell, sample.weight)[own] / sums(own, drawn.weight)[own],
-        stands_for=np.bincount(cell)[own] / np.bincount(own)[own],
-        person=pd.factorize(drawn.person)[0],
+        kept,
+        weight=kept.weight * weight_before / weight_after,
+        stands_for=np.bincount(stratum)[kept_stratum] / np.bincount(kept_stratum)[kept_stratum],
+        person=pd.factorize(kept.person)[0],
     )

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from fairicl.checks.explanation.record import Contribution, Explanation, LeftOut
 from fairicl.checks.explanation.sentences import (
-    fidelity_text,
-    interchangeable,
+    gap_sentence,
+    interchangeable_sets,
+    joint_part,
     points,
+    skill_text,
     summary,
-    the_gap,
-    why_not,
+    why_declined,
 )
 from fairicl.checks.formats import percent
 from fairicl.checks.prediction_set import PredictionSet
@@ -21,10 +22,10 @@ from fairicl.stats.design import Design
 from fairicl.stats.names import RATIO_METRICS, criterion_measures
 from fairicl.words import clip, counted, listed
 
-MOST_COLUMNS = 15
-_USED = 0.02
-"""Less than this may be the surrogate's own noise."""
-_LEFT_OUT: dict[LeftOut, str] = {
+_MAX_COLUMNS_SHOWN = 15
+_MIN_USE = 0.02
+"""A column's use below this may be no more than the surrogate's own noise."""
+_WHY_LEFT_OUT: dict[LeftOut, str] = {
     "text": "free text, which the surrogate cannot read",
     "identifier": "named like an identifier, or different in most rows",
     "output": "taken for a label or a classifier's output",
@@ -34,18 +35,18 @@ _LEFT_OUT: dict[LeftOut, str] = {
 def explanation_section(explanation: Explanation, rows: PredictionSet) -> Section:
     """Return the gap, each column's part of it, where it is widest, and the method's limits."""
     design = rows.design
-    opening = [the_gap(explanation, design)] if explanation.rows else []
+    opening = [gap_sentence(explanation, design)] if explanation.rows else []
     blocks: list[Block] = [Paragraph(" ".join([*opening, *_scope(rows)]))]
     if explanation.declined:
-        blocks.append(Paragraph(f"No column is named, because {why_not(explanation)}."))
+        blocks.append(Paragraph(f"No column is named, because {why_declined(explanation)}."))
     else:
         lead = (
             "Each dot is a column's part of that gap, in points, and each line is its 95% "
             "interval. With what is unexplained, they add up to the gap."
         )
-        blocks += [Paragraph(lead, "lead"), _plot(explanation), facts_sheet(explanation)]
+        blocks += [Paragraph(lead, "lead"), _plot(explanation), _use_sheet(explanation)]
     if explanation.tried:
-        blocks.append(subgroups_sheet(explanation))
+        blocks.append(_subgroups_sheet(explanation))
     blocks += [Paragraph(limit, "note") for limit in _limits(explanation, design)]
     brief = list(map(Paragraph, summary(explanation, design)))
     if fix := _advice(explanation, design):
@@ -59,17 +60,18 @@ def explanation_section(explanation: Explanation, rows: PredictionSet) -> Sectio
 def _plot(explanation: Explanation) -> Plot:
     """Return the largest columns' parts with their intervals, and then the totals."""
     totals = {"Unexplained": explanation.unexplained, "The whole gap": explanation.gap}
-    if rest := explanation.contributions[MOST_COLUMNS:]:
+    if rest := explanation.contributions[_MAX_COLUMNS_SHOWN:]:
         totals = {counted(len(rest), "more column"): sum(part.value for part in rest), **totals}
     total_rows = [
         PlotRow(label, value, math.nan, math.nan, figure=Cell(points(value)))
         for label, value in totals.items()
     ]
-    column_rows = list(map(_column_row, explanation.contributions[:MOST_COLUMNS]))
+    column_rows = list(map(_column_row, explanation.contributions[:_MAX_COLUMNS_SHOWN]))
     return Plot([PlotPanel(column_rows), PlotPanel(total_rows)], "points")
 
 
 def _column_row(part: Contribution) -> PlotRow:
+    """Return a column's line of the plot, with a remark if its part is clear or is shared."""
     tone: Tone = ""
     remark = None
     if part.stand_ins:
@@ -83,15 +85,18 @@ def _column_row(part: Contribution) -> PlotRow:
     return PlotRow(label, part.value, part.low, part.high, figure=figure, remark=remark)
 
 
-def facts_sheet(found: Explanation) -> Sheet:
-    higher, lower = (clip(group, 30) for group in found.groups)
+def _use_sheet(explanation: Explanation) -> Sheet:
+    """Return a table that says of each column whether it is used, and whether it differs."""
+    higher, lower = (clip(group, 30) for group in explanation.groups)
     rows = []
-    for one in found.contributions[:MOST_COLUMNS]:
-        contrast = one.contrast if one.contrast and one.contrast.detected else None
-        where = f"{contrast.condition.relation} {contrast.condition.value}" if contrast else ""
-        shares = map(percent, contrast.shares) if contrast else ("", "")
-        cells = one.column, _kind(one), clip(where, 60) or "none detected", *shares
-        rows.append([*map(Cell, cells), Cell(percent(one.use))])
+    for part in explanation.contributions[:_MAX_COLUMNS_SHOWN]:
+        difference = ["none detected", "", ""]
+        if part.contrast and part.contrast.detected:
+            condition = part.contrast.condition
+            where = clip(f"{condition.relation} {condition.value}", 60)
+            difference = [where, *map(percent, part.contrast.shares)]
+        texts = [part.column, _use_finding(part), *difference, percent(part.use)]
+        rows.append([Cell(text) for text in texts])
     return Sheet(
         "Used, or only different?",
         ("Column", "Finding", "Widest difference", higher, lower, "Use"),
@@ -100,37 +105,41 @@ def facts_sheet(found: Explanation) -> Sheet:
         notes=[
             "A column adds to the gap only if the classifier uses it and it differs between the "
             "groups. Use is the share of the surrogate's answers that change when the column is "
-            f"shuffled; under {_USED:.0%} counts as little, which is no proof of none."
+            f"shuffled; under {_MIN_USE:.0%} counts as little, which is no proof of none."
         ],
     )
 
 
-def _kind(one: Contribution) -> str:
-    differs = bool(one.contrast and one.contrast.detected)
-    if one.stand_ins:
-        return f"Cannot be told from {listed(one.stand_ins, 3)}"
-    if one.use >= _USED or one.detected:
-        return "Used, and differs" if differs else "Used"
-    return "Differs, but little or no use" if differs else "Little or no use"
+def _use_finding(part: Contribution) -> str:
+    """Say in a few words whether a column is used, and whether it differs between the groups."""
+    if part.stand_ins:
+        return f"Cannot be told from {listed(part.stand_ins, 3)}"
+    if part.use >= _MIN_USE or part.detected:
+        return "Used, and differs" if part.differs else "Used"
+    return "Differs, but little or no use" if part.differs else "Little or no use"
 
 
-def subgroups_sheet(found: Explanation) -> Sheet:
+def _subgroups_sheet(explanation: Explanation) -> Sheet:
+    """Return a table of the confirmed subgroups, with a note on how they were found."""
     rows = [
         [
-            *map(Cell, (str(one), f"{one.rows:,}", *map(percent, one.rates))),
-            Cell(points(one.gap), f"{points(one.low)} to {points(one.high)}"),
-            Cell(points(one.elsewhere)),
+            Cell(str(subgroup)),
+            Cell(f"{subgroup.rows:,}"),
+            Cell(percent(subgroup.rates[0])),
+            Cell(percent(subgroup.rates[1])),
+            Cell(points(subgroup.gap), f"{points(subgroup.low)} to {points(subgroup.high)}"),
+            Cell(points(subgroup.elsewhere)),
         ]
-        for one in found.subgroups
+        for subgroup in explanation.subgroups
     ]
     method = (
-        f"Half of the people were searched, for {counted(found.tried, 'subgroup')}. Up to three "
-        "were then tested on the other half, with a correction for their number."
+        f"Half of the people were searched, for {counted(explanation.tried, 'subgroup')}. Up to "
+        "three were then tested on the other half, with a correction for their number."
     )
     outcome = (
         "The figures are that half's." if rows else "None was confirmed as wider than the rest."
     )
-    groups = (clip(group, 30) for group in found.groups)
+    groups = (clip(group, 30) for group in explanation.groups)
     columns = "Subgroup", "Rows", *groups, "Gap", "Elsewhere"
     return Sheet("Where the gap is widest", columns, rows, notes=[f"{method} {outcome}"])
 
@@ -149,24 +158,25 @@ def _scope(rows: PredictionSet) -> Iterator[str]:
         yield "The verdict is about another measure: this explains the selection rates alone."
 
 
-def _limits(found: Explanation, design: Design) -> Iterator[str]:
-    if found.contributions and (fidelity := found.fidelity):
-        yes, no = map(percent, fidelity.agreement)
+def _limits(explanation: Explanation, design: Design) -> Iterator[str]:
+    """Yield notes on the method, on what it cannot show, and on what was left out."""
+    if explanation.contributions and (fidelity := explanation.fidelity):
+        with_positive, with_negative = map(percent, fidelity.agreement)
         yield (
             "The columns' parts are Shapley values of a surrogate: a model fitted to the "
             "classifier's answers. On held-out rows its fidelity is "
-            f"{fidelity_text(fidelity.skill)} (one answer for all scores 0, and {fidelity.needed} "
-            f"is needed), it agrees with {yes} of the positive answers and {no} of the negative, "
-            f"and its gap is {100 * fidelity.gap:.1f} points."
+            f"{skill_text(fidelity.skill)} (one answer for all scores 0, and {fidelity.needed} "
+            f"is needed), it agrees with {with_positive} of the positive answers and "
+            f"{with_negative} of the negative, and its gap is {100 * fidelity.gap:.1f} points."
         )
-        for together in interchangeable(found):
+        for together in interchangeable_sets(explanation):
             if len(together) > 1:
                 yield (
-                    f"{listed(one.column for one in together)} stand in for each other, so the "
+                    f"{listed(part.column for part in together)} stand in for each other, so the "
                     "answers cannot tell which is used. Read their sum, "
-                    f"{points(sum(one.value for one in together))}, and not its split."
+                    f"{points(joint_part(together))}, and not its split."
                 )
-        if not found.inputs_known:
+        if not explanation.inputs_known:
             yield (
                 "An audit cannot know which columns the classifier saw. One that it never saw, "
                 "the group's included, can take the blame for an input that is not in the table."
@@ -179,11 +189,12 @@ def _limits(found: Explanation, design: Design) -> Iterator[str]:
         )
         if design.look:
             yield "These intervals do not allow for the run's having stopped at a verdict."
-    for why, words in _LEFT_OUT.items():
-        if names := [name for name, reason in found.left_out.items() if reason == why]:
+    for reason, words in _WHY_LEFT_OUT.items():
+        if names := explanation.columns_left_out(reason):
             yield f"Left out ({words}): {listed(names, 20)}."
-    if found.rows_used < found.rows:
-        yield f"It rests on a random {found.rows_used:,} of the pair's {found.rows:,} rows."
+    if explanation.rows_used < explanation.rows:
+        used, rows = explanation.rows_used, explanation.rows
+        yield f"It rests on a random {used:,} of the pair's {rows:,} rows."
 
 
 def _advice(explanation: Explanation, design: Design) -> str:

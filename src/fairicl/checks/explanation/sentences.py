@@ -1,8 +1,8 @@
-"""An explanation in words, with no advice that only a command line could follow."""
+"""Words an explanation. The sentences go into formal reports too, so they name no setting."""
 
 from fairicl.checks.explanation.record import (
-    FEWEST_IN_A_GROUP,
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
+    MIN_PEOPLE_PER_GROUP,
     Contribution,
     Explanation,
     Subgroup,
@@ -10,89 +10,102 @@ from fairicl.checks.explanation.record import (
 from fairicl.stats.design import Design
 from fairicl.words import listed
 
-
-def points(share: float) -> str:
-    return f"{100 * share:+.1f}" if round(share, 3) else "0.0"
+_MAX_NAMED_PARTS = 3
 
 
-def summary(found: Explanation, design: Design) -> list[str]:
-    if found.declined:
-        lines = [f"The gap between {listed(found.groups)} is not explained: {why_not(found)}."]
+def summary(explanation: Explanation, design: Design) -> list[str]:
+    """Return a line on the gap and its largest parts, and one on its widest subgroup, if any."""
+    if explanation.declined:
+        groups = listed(explanation.groups)
+        lines = [f"The gap between {groups} is not explained: {why_declined(explanation)}."]
     else:
-        lines = [f"{the_gap(found, design)} {_leading(found)}"]
-    return lines + [widest(subgroup) for subgroup in found.subgroups[:1]]
+        lines = [f"{gap_sentence(explanation, design)} {_largest_parts(explanation)}"]
+    if explanation.subgroups:
+        lines.append(_subgroup_sentence(explanation.subgroups[0]))
+    return lines
 
 
-def the_gap(found: Explanation, design: Design) -> str:
-    (higher, lower), (more, less) = found.groups, found.rates
-    chance = "" if found.gap_detected else ", which may be chance"
+def gap_sentence(explanation: Explanation, design: Design) -> str:
+    """Return a sentence with the two groups' rates and the gap between them."""
+    (higher, lower), (higher_rate, lower_rate) = explanation.groups, explanation.rates
+    caveat = "" if explanation.gap_detected else ", which may be chance"
     return (
-        f"The rate of {design.classes[1]} is {more:.1%} for {higher} and {less:.1%} for {lower}: "
-        f"a gap of {100 * found.gap:.1f} points{chance}."
+        f"The rate of {design.classes[1]} is {higher_rate:.1%} for {higher} and {lower_rate:.1%} "
+        f"for {lower}: a gap of {100 * explanation.gap:.1f} points{caveat}."
     )
 
 
-def why_not(found: Explanation) -> str:
-    texts = listed(name for name, why in found.left_out.items() if why == "text")
-    fidelity = found.fidelity
+def why_declined(explanation: Explanation) -> str:
+    """Return a clause that says why the gap is not split among the columns."""
+    texts, fidelity = listed(explanation.columns_left_out("text")), explanation.fidelity
     if fidelity is None:
         return {
             "text": f"the input is free text ({texts}), which cannot be split by column",
-            "few_rows": f"each group needs answers for {FEWEST_IN_A_GROUP} people or more",
-            "one_answer": f"fewer than {FEWEST_PEOPLE} people got the rarer of the two answers",
-        }.get(found.declined or "", "there is no column to explain it by")
-    if found.declined == "misses_gap":
+            "few_rows": f"each group needs answers for {MIN_PEOPLE_PER_GROUP} people or more",
+            "one_answer": f"fewer than {MIN_PEOPLE} people got the rarer of the two answers",
+        }.get(explanation.declined or "", "there is no column to explain it by")
+    opening = "on held-out rows, a surrogate fitted to the columns has"
+    if explanation.declined == "misses_gap":
         return (
-            f"on held-out rows, a surrogate fitted to the columns has a gap of "
-            f"{100 * fidelity.gap:.1f} points, where the classifier's is {100 * found.gap:.1f}"
+            f"{opening} a gap of {100 * fidelity.gap:.1f} points, where the classifier's is "
+            f"{100 * explanation.gap:.1f}"
         )
-    unread = f" beside free text ({texts}), which it cannot read" if texts else ""
+    beside_text = f" beside free text ({texts}), which it cannot read" if texts else ""
     return (
-        f"on held-out rows, a surrogate fitted to the columns has a fidelity of "
-        f"{fidelity_text(fidelity.skill)}, and needs {fidelity.needed}{unread}"
+        f"{opening} a fidelity of {skill_text(fidelity.skill)}, and needs "
+        f"{fidelity.needed}{beside_text}"
     )
 
 
-def fidelity_text(skill: float) -> str:
-    """Rounded down, so that a miss never reads as the figure that was needed."""
+def points(share: float) -> str:
+    """Format a difference in rates as signed percentage points, such as "+4.2"."""
+    return f"{100 * share:+.1f}" if round(share, 3) else "0.0"
+
+
+def skill_text(skill: float) -> str:
+    """Format a surrogate's skill, rounded down so that a near miss never reads as enough."""
     return f"{int(100 * max(skill, 0)) / 100:.2f}"
 
 
-def widest(subgroup: Subgroup) -> str:
+def interchangeable_sets(explanation: Explanation) -> list[list[Contribution]]:
+    """Put the columns that stand in for each other into sets. Any other column is a set alone."""
+    remaining = {part.column: part for part in explanation.contributions}
+    sets = []
+    while remaining:
+        members = [remaining.pop(next(iter(remaining)))]
+        # The list grows during the loop, so that the stand-ins' own stand-ins join it too.
+        for member in members:
+            members += [remaining.pop(name) for name in member.stand_ins if name in remaining]
+        sets.append(members)
+    return sets
+
+
+def joint_part(columns: list[Contribution]) -> float:
+    """Return the sum of some columns' parts of the gap."""
+    return sum(column.value for column in columns)
+
+
+def _subgroup_sentence(subgroup: Subgroup) -> str:
     return (
         f"The gap is wider where {subgroup}: {100 * subgroup.gap:.1f} points, against "
         f"{100 * subgroup.elsewhere:.1f} elsewhere."
     )
 
 
-def interchangeable(found: Explanation) -> list[list[Contribution]]:
-    """The columns, largest first, each with those that it cannot be told from."""
-    rest, sets = {one.column: one for one in found.contributions}, []
-    while rest:
-        together = [rest.pop(next(iter(rest)))]
-        for one in together:
-            together += [rest.pop(name) for name in one.stand_ins if name in rest]
-        sets.append(together)
-    return sets
-
-
-def _leading(found: Explanation) -> str:
-    """Name the largest parts. An uncertain one is left out only below all the clear ones."""
-    parts = sorted(interchangeable(found), key=lambda columns: -abs(_total(columns)))
-    clear = [at for at, columns in enumerate(parts) if len(columns) > 1 or columns[0].detected]
+def _largest_parts(explanation: Explanation) -> str:
+    """Name the largest parts. An uncertain part is left out only if no clear part is smaller."""
+    sets = sorted(interchangeable_sets(explanation), key=lambda columns: -abs(joint_part(columns)))
+    clear = [rank for rank, columns in enumerate(sets) if len(columns) > 1 or columns[0].detected]
     if not clear:
-        return f"No column's part in that is clear. The largest is {_part(parts[0])}."
-    named = ", ".join(map(_part, parts[: clear[-1] + 1][:3]))
-    return f"Largest parts: {named}; unexplained {points(found.unexplained)}."
+        return f"No column's part in that is clear. The largest is {_part_text(sets[0])}."
+    named = ", ".join(map(_part_text, sets[: min(clear[-1] + 1, _MAX_NAMED_PARTS)]))
+    return f"Largest parts: {named}; unexplained {points(explanation.unexplained)}."
 
 
-def _total(columns: list[Contribution]) -> float:
-    return sum(column.value for column in columns)
-
-
-def _part(columns: list[Contribution]) -> str:
+def _part_text(columns: list[Contribution]) -> str:
+    """Return the names of interchangeable columns and their joint part, with any caveat."""
     first = columns[0]
-    text = f"{' or '.join(column.column for column in columns)} {points(_total(columns))}"
+    text = f"{' or '.join(column.column for column in columns)} {points(joint_part(columns))}"
     if len(columns) > 1:
         return f"{text} (they cannot be told apart)"
     if not first.detected:
