@@ -93,7 +93,7 @@ def test_more_than_two_labels_are_the_positive_against_the_rest():
     found = run(np.where(TRUTH == 1, 1, np.arange(1000) % 2 * 2))
     assert found.design.classes == ("not 1", "1")
     assert found.metrics == run().metrics
-    assert "0, 2" in str(notices_of(found)["several_negatives"])
+    assert "0, 2" in str(notices_of(found)["several_labels"])
 
 
 def test_scores_give_the_auc_and_no_labels_give_di():
@@ -139,7 +139,7 @@ def test_bad_input_gets_a_clear_error(options, message):
 def test_a_result_reads_well_and_makes_a_table():
     headline, *lines = repr(run()).splitlines()
     assert headline.startswith("Fails generic fairness")
-    assert all(figure in " ".join(lines) for figure in ("1,000 rows", "0.717", "0.704", "0.56"))
+    assert all(figure in " ".join(lines) for figure in ("1,000 rows", "71.7%", "0.704", "0.56"))
     table = run().to_frame()
     assert len(table) == 14
     assert table.loc[0, ["rate", "reference_rate"]].tolist() == [0.206, 0.368]

@@ -1,6 +1,11 @@
-"""`fairicl audit`: verdicts, a report and a gate for predictions made anywhere else."""
+"""Implements `fairicl audit`, which judges a file of predictions that were made elsewhere.
+
+The heavy imports are inside the functions, so that `--help` and a mistyped flag answer at once.
+"""
 
 import argparse
+import json
+import math
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,9 +20,12 @@ from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
+    from fairicl.data.predictions import Audited
     from fairicl.results.gate import GateSpec
+    from fairicl.results.record import RunRecord
 
-_OPTIONAL = ("cutoff", "weight", "id")
+_OPTIONAL_SETTINGS = ("cutoff", "weight", "id")
+"""The flags that are stored among an audit's settings only if they were given."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -86,76 +94,23 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
-    args = (parser := _parser()).parse_args(argv)
+    """Audit a file, write and print the result, and return the exit code."""
+    parser = _parser()
+    args = parser.parse_args(argv)
     command = shlex.join(["fairicl", "audit", *argv])
     if args.standard:
         _check_out(args.out, args.file)
-        return run_ll144(args, _cutoff(args.cutoff), command, console, progress)
+        return run_ll144(args, _parse_cutoff(args.cutoff), command, console, progress)
     if args.prediction is None:
         parser.error("the following arguments are required: --prediction")
-    if own := [flag(key) for key in OWN_FLAGS if vars(args)[key]]:
-        raise UsageError(f"{own[0]} goes with --standard ll144. Add that, or leave it out.")
+    if misplaced := [flag(key) for key in OWN_FLAGS if vars(args)[key]]:
+        raise UsageError(f"{misplaced[0]} goes with --standard ll144. Add that, or leave it out.")
     args.criterion = args.criterion or "generic"
 
-    from fairicl.data.predictions import read_predictions
-    from fairicl.experiment.audit import assess_audited, explain_audited
     from fairicl.reporting.run_folder import write_run
     from fairicl.reporting.terminal import run_view
-    from fairicl.results.gate import apply_gate
-    from fairicl.results.provenance import Provenance
-    from fairicl.results.record import RunInfo, RunRecord
 
-    _check_criterion(args)
-    gate = _gate(args)
-    cutoff = _cutoff(args.cutoff)
-    options = read_options(args)
-    _check_out(args.out, args.file)
-    with progress.task("Reading the predictions", None):
-        found = read_predictions(
-            args.file,
-            label=args.label,
-            prediction=args.prediction,
-            protected=args.protected,
-            positive=args.positive,
-            privileged=args.privileged,
-            score=args.score,
-            cuts=_cuts(args.cuts),
-            options=options,
-            negative=args.negative,
-            cutoff=cutoff,
-            weight=args.weight,
-            person=args.id,
-        )
-    for note in found.notes:
-        progress.note(str(note))
-    for warning in found.warnings:
-        progress.warn(str(warning))
-
-    result = assess_audited(found, criterion=args.criterion, adverse=args.adverse)
-    if args.explain or args.feature:
-        with progress.task("Explaining the gap", None):
-            result = explain_audited(result, found, args.feature or (), "--feature")
-    source = f"{args.prediction} in {args.file.name}"
-    info = RunInfo(
-        name=f"audit of {source}",
-        command=command,
-        settings={
-            "file": str(args.file),
-            "label": args.label,
-            "protected": found.attribute,
-            "privileged": found.reference,
-            "positive": found.classes[1],
-            **{key: value for key in _OPTIONAL if (value := getattr(args, key)) is not None},
-        },
-        data_name=args.file.name,
-        data_digest=found.digest,
-        provenance=Provenance.now(found.hashes),
-        model_id=source,
-        notes=found.notes,
-        warnings=found.warnings,
-        gate=apply_gate(result, gate) if gate.active else None,
-    )
-    record = RunRecord(info, result, args.out)
+    record = _audit(args, command, progress)
     try:
         write_run(record, args.out)
     except OSError as error:
@@ -163,10 +118,84 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     console.print()
     console.print(run_view(record), crop=False)
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
-    return 3 if info.gate and not info.gate.passed else 0
+    gate = record.info.gate
+    return 3 if gate and not gate.passed else 0
+
+
+def _audit(args: argparse.Namespace, command: str, progress: Progress) -> "RunRecord":
+    """Check the flags, read the file, and assess, explain and gate its predictions."""
+    from fairicl.experiment.audit import assess_audited, explain_audited
+    from fairicl.results.gate import apply_gate
+    from fairicl.results.provenance import Provenance
+    from fairicl.results.record import RunInfo, RunRecord
+
+    _check_criterion(args)
+    gate = _gate_spec(args)
+    audited = _read_file(args, progress)
+    result = assess_audited(audited, criterion=args.criterion, adverse=args.adverse)
+    if args.explain or args.feature:
+        with progress.task("Explaining the gap", None):
+            result = explain_audited(result, audited, args.feature or (), "--feature")
+    settings = {
+        "file": str(args.file),
+        "label": args.label,
+        "protected": audited.attribute,
+        "privileged": audited.reference,
+        "positive": audited.classes[1],
+    }
+    for key in _OPTIONAL_SETTINGS:
+        if (value := getattr(args, key)) is not None:
+            settings[key] = value
+    source = f"{args.prediction} in {args.file.name}"
+    info = RunInfo(
+        name=f"audit of {source}",
+        command=command,
+        settings=settings,
+        data_name=args.file.name,
+        data_digest=audited.digest,
+        provenance=Provenance.now(audited.hashes),
+        model_id=source,
+        notes=audited.notes,
+        warnings=audited.warnings,
+        gate=apply_gate(result, gate) if gate.active else None,
+    )
+    return RunRecord(info, result, args.out)
+
+
+def _read_file(args: argparse.Namespace, progress: Progress) -> "Audited":
+    """Read the predictions and print the notices about them.
+
+    A bad `--out` is refused first, because a large file takes a while to read.
+    """
+    from fairicl.data.predictions import read_predictions
+
+    cutoff, options = _parse_cutoff(args.cutoff), read_options(args)
+    _check_out(args.out, args.file)
+    with progress.task("Reading the predictions", None):
+        audited = read_predictions(
+            args.file,
+            label=args.label,
+            prediction=args.prediction,
+            protected=args.protected,
+            positive=args.positive,
+            privileged=args.privileged,
+            score=args.score,
+            cuts=_parse_cuts(args.cuts),
+            options=options,
+            negative=args.negative,
+            cutoff=cutoff,
+            weight=args.weight,
+            person=args.id,
+        )
+    for note in audited.notes:
+        progress.note(str(note))
+    for warning in audited.warnings:
+        progress.warn(str(warning))
+    return audited
 
 
 def _check_criterion(args: argparse.Namespace) -> None:
+    """Raise `UsageError` unless the criterion can be judged from the columns that are named."""
     from fairicl.stats.names import JUDGED_BY, check_name
 
     check_name(args.criterion, JUDGED_BY, "criterion")
@@ -176,10 +205,11 @@ def _check_criterion(args: argparse.Namespace) -> None:
         raise UsageError(f"{args.criterion} is judged against true labels. Name them with --label.")
 
 
-def _gate(args: argparse.Namespace) -> "GateSpec":
+def _gate_spec(args: argparse.Namespace) -> "GateSpec":
+    """Return the gate that the `--gate-` flags describe, or raise `UsageError` for a bad one."""
     from fairicl.results.gate import GateSpec
 
-    metrics = _items(",".join(words.strip("[] ") for words in args.gate_metrics or ()))
+    metrics = [name for text in args.gate_metrics or () for name in _split_list(text)]
     if args.gate_metrics and not metrics:
         raise UsageError("--gate-metrics is empty. Name ratios, as di,tpr, or leave it out.")
     _refuse_what_needs_a_model(metrics, "Leave it out of --gate-metrics.")
@@ -192,9 +222,8 @@ def _gate(args: argparse.Namespace) -> "GateSpec":
     gate.check_metrics()
     if args.gate_strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
-    if args.label is None and (
-        set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None
-    ):
+    needs_labels = set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None
+    if needs_labels and args.label is None:
         raise UsageError(
             "Without true labels only di and impact can be gated. Name them with --label."
         )
@@ -212,39 +241,38 @@ def _refuse_what_needs_a_model(names: Iterable[str], fix: str) -> None:
             raise UsageError(f"A file has no {title}: that takes a model to ask again. {fix}")
 
 
-def _cutoff(words: str | None) -> float | None:
+def _parse_cutoff(text: str | None) -> float | None:
     try:
-        return None if words is None else float(words)
+        return None if text is None else float(text)
     except ValueError:
-        raise UsageError(f"--cutoff takes a number, as 0.5, not {words!r}.") from None
+        raise UsageError(f"--cutoff takes a number, as 0.5, not {text!r}.") from None
 
 
-def _items(words: str) -> list[str]:
-    """Takes a config override's [a,b] as well as a,b."""
-    return words.strip("[] ").replace(",", " ").split()
+def _split_list(text: str) -> list[str]:
+    """Return the items of a list that is written as a,b or, like a config override, as [a,b]."""
+    return text.strip("[] ").replace(",", " ").split()
 
 
-def _cuts(given: list[str] | None) -> dict[str, list[float]] | list[float] | None:
-    import math
-
-    found: dict[str, list[float]] = {}
-    for words in given or ():
+def _parse_cuts(flags: list[str] | None) -> dict[str, list[float]] | list[float] | None:
+    """Return the cut points of each column that `--cuts` names, or one list if it names none."""
+    cuts_by_column: dict[str, list[float]] = {}
+    for text in flags or ():
         # A message about cuts may offer the form of a config override: {age:[25, 60]}.
-        column, _, points = words.strip("{}").replace(":[", "=[").rpartition("=")
+        column, _, points = text.strip("{}").replace(":[", "=[").rpartition("=")
         try:
-            numbers = [float(point) for point in _items(points)]
+            numbers = [float(point) for point in _split_list(points)]
         except ValueError:
             numbers = [math.nan]
         if not all(map(math.isfinite, numbers)):
-            raise UsageError(f"--cuts takes numbers, as 25,60 or age=25,60, not {words!r}.")
-        found.setdefault(column, []).extend(numbers)
-    if "" in found and len(found) > 1:
+            raise UsageError(f"--cuts takes numbers, as 25,60 or age=25,60, not {text!r}.")
+        cuts_by_column.setdefault(column, []).extend(numbers)
+    if "" in cuts_by_column and len(cuts_by_column) > 1:
         raise UsageError("With several --cuts, name each one's column, as --cuts age=25,60.")
-    return found.get("", found or None)
+    return cuts_by_column.get("", cuts_by_column or None)
 
 
 def _check_out(folder: Path, file: Path) -> None:
-    """Only an earlier audit's own files are ever replaced."""
+    """Raise `UsageError` if the new files would replace anything but an earlier audit's own."""
     from fairicl.data.outputs import Outputs
     from fairicl.reporting.run_folder import run_files
 
@@ -260,8 +288,7 @@ def _check_out(folder: Path, file: Path) -> None:
 
 
 def _holds_an_audit(folder: Path) -> bool:
-    import json
-
+    """Return whether a folder was written by `fairicl audit`, and not by a run or by hand."""
     from fairicl.reporting.run_folder import LL144_FILE
 
     if (folder / LL144_FILE).is_file():

@@ -1,13 +1,17 @@
-"""`fairicl compare`: what changed between two runs or audits of the same people."""
+"""Implements `fairicl compare`, which shows what changed between two runs or audits."""
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
+
+if TYPE_CHECKING:
+    from fairicl.results.record import RunRecord
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
+    """Compare two folders, write and print the comparison, and return the exit code."""
     args = _parser().parse_args(argv)
     if args.max_changed is not None and not 0 <= args.max_changed <= 1:
         raise UsageError("--max-changed is a share from 0 to 1, as 0.05 for 5%.")
@@ -39,21 +44,13 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.comparison.change_gate import gate_changes
     from fairicl.comparison.changes import changes_between
-    from fairicl.reporting.changes import changes_view, comparison_outputs, write_changes
+    from fairicl.reporting.changes import changes_view, write_changes
     from fairicl.reporting.run_folder import read_run
 
-    outputs = comparison_outputs(args.out)
-    outputs.check()
-    is_comparison = (args.out / "changes.csv").is_file() and not (args.out / "run.json").exists()
-    if not is_comparison and any(path.exists() for path in outputs.paths):
-        raise UsageError(f"{args.out} holds files that would be overwritten. Choose another --out.")
+    _check_out(args.out)
     old, new = read_run(args.old), read_run(args.new)
-    if old.result is None or new.result is None or not (old.finished and new.finished):
-        folder = args.new if old.finished else args.old
-        raise UsageError(f"The run in {folder} did not finish. Run it again first.")
-    for run in (old, new):
-        if run.info.stale:
-            raise UsageError(f"The run in {run.folder} cannot be compared: {run.info.stale}")
+    _check_comparable(old, new)
+    assert old.result and new.result
     changes, gate = changes_between(old.result, new.result), None
     if args.gate or args.max_changed is not None:
         strict = args.gate_strict is not False
@@ -64,3 +61,24 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     console.print(changes_view(changes, old, new, gate), crop=False)
     console.print(Text(f"\nReport: {args.out / 'report.html'}"), soft_wrap=True)
     return 3 if gate and not gate.passed else 0
+
+
+def _check_out(folder: Path) -> None:
+    """Raise `UsageError` if the new files would replace anything but an earlier comparison's."""
+    from fairicl.reporting.changes import comparison_outputs
+
+    outputs = comparison_outputs(folder)
+    outputs.check()
+    is_comparison = (folder / "changes.csv").is_file() and not (folder / "run.json").exists()
+    if not is_comparison and any(path.exists() for path in outputs.paths):
+        raise UsageError(f"{folder} holds files that would be overwritten. Choose another --out.")
+
+
+def _check_comparable(*runs: "RunRecord") -> None:
+    """Raise `UsageError` if a run did not finish, or if its answers came from older code."""
+    for run in runs:
+        if not run.finished:
+            raise UsageError(f"The run in {run.folder} did not finish. Run it again first.")
+    for run in runs:
+        if run.info.stale:
+            raise UsageError(f"The run in {run.folder} cannot be compared: {run.info.stale}")

@@ -1,4 +1,4 @@
-"""A classifier's decisions about the test rows, as the table that the evidence is drawn from."""
+"""Puts a classifier's decisions about the test rows in a table, and warns of faults in them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,47 +22,43 @@ from fairicl.words import counted, few
 def prediction_columns(subject: Subject) -> dict[str, Any]:
     """Return the columns of predictions.csv, with a value for each of the subject's rows."""
     fitted, rows = subject.fitted, subject.rows
-    base, mitigated = fitted.base, fitted.mitigations.fitted
-    decided, outcome = fitted.classifier.decide(rows), base.outcome
-    queries = _leading(fitted.queries(rows))
-    order = pd.Index(np.concatenate([q.rows.ids for q in queries])).get_indexer(pd.Index(rows.ids))
+    base, is_mitigated = fitted.base, fitted.mitigations.fitted
+    decisions, keeps_own_words = fitted.classifier.decide(rows), base.outcome.as_read
+    queries = _test_row_queries(fitted.queries(rows))
+    asked_ids = pd.Index(np.concatenate([query.rows.ids for query in queries]))
+    positions = asked_ids.get_indexer(pd.Index(rows.ids)).tolist()
 
-    def by_row(values: Iterable[str]) -> list[str]:
-        return list(map(list(values).__getitem__, order.tolist()))
+    def in_row_order(values: Iterable[str]) -> list[str]:
+        """Reorder values that are in the queries' order, which with folds is not the rows'."""
+        in_query_order = list(values)
+        return [in_query_order[position] for position in positions]
 
+    replies = (reply for query in queries for reply in query.answers.replies)
+    demo_ids = (" ".join(map(str, ids)) for query in queries for ids in query.demos or ())
     columns: dict[str, Any] = {
         "row_id": rows.ids,
         "group": rows.group,
-        "label": _true_labels(rows, base.task, outcome.as_read),
-        "prediction": subject.answers_as_read(decided),
-        "score": decided.score,
-        "status": decided.status,
-        "reply": by_row(reply for q in queries for reply in q.answers.replies),
-        "demo_ids": by_row(" ".join(map(str, ids)) for q in queries for ids in q.demos or ()),
+        "label": _true_labels(rows, base.task, as_read=keeps_own_words),
+        "prediction": subject.answers_as_read(decisions),
+        "score": decisions.score,
+        "status": decisions.status,
+        "reply": in_row_order(replies),
+        "demo_ids": in_row_order(demo_ids),
     }
     optional = {"weight": rows.weight, "person": rows.person, "fold": rows.fold}
     columns |= {name: values for name, values in optional.items() if values is not None}
     if any(query.row_errors for query in queries):
-        columns["error"] = by_row(error for query in queries for error in query.errors)
-    if mitigated:
+        columns["error"] = in_row_order(error for query in queries for error in query.errors)
+    if is_mitigated:
         columns["prediction_before"] = subject.unmitigated_answers(base.decide(rows))
-    if outcome.as_read:
-        columns["positive"] = decided.flags
+    # Answers that are kept in their own words need further columns to say which are positive.
+    if keeps_own_words:
+        columns["positive"] = decisions.flags
         if len(rows.label):
             columns["label_positive"] = in_words(rows.label, ("false", "true"), rows.has_label)
-        if mitigated:
+        if is_mitigated:
             columns["positive_before"] = base.decide(rows).flags
     return columns
-
-
-def _leading(queries: Sequence[Query]) -> list[Query]:
-    """The first queries, which between them hold each row once: one, or one for each fold."""
-    seen: set[int] = set()
-    for count, query in enumerate(queries):
-        if not seen.isdisjoint(ids := query.rows.ids.tolist()):
-            return list(queries[:count])
-        seen.update(ids)
-    return list(queries)
 
 
 def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Notice, ...]:
@@ -97,6 +93,16 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice
 
     `queries` starts with those about the test rows.
     """
+    test_queries = _test_row_queries(queries)
+    yield from _error_warning(fitted, queries)
+    yield from _unread_warning(test_queries)
+    outcome = fitted.base.outcome
+    if not (outcome.labels or outcome.numeric):
+        yield from _negative_answers_warning(test_queries)
+
+
+def _error_warning(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice]:
+    """Warn if the user's function raised an error for any row, and quote the first error."""
     errors = [
         (row_id, error)
         for query in queries
@@ -112,17 +118,24 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice
             "tries again.",
             private=f"The first error of {fitted.base.recipe.model.id}, for row {row_id}: {error}",
         )
-    test_queries = _leading(queries)
-    for query in test_queries:
+
+
+def _unread_warning(queries: Sequence[Query]) -> Iterator[Notice]:
+    """Warn of the unreadable replies of the first query that has any, and name its fold."""
+    for query in queries:
         if unread := query.answers.unread:
             fold = query.rows.fold
             yield unread if fold is None else replace(unread, fact=f"Fold {fold[0]}: {unread.fact}")
-            break
-    outcome = fitted.base.outcome
-    if outcome.labels or outcome.numeric:
-        return
-    decisions = [query.answers.decisions for query in test_queries]
-    negatives = {word for some in decisions for word in some.label[~some.positive].tolist()} - {""}
+            return
+
+
+def _negative_answers_warning(queries: Sequence[Query]) -> Iterator[Notice]:
+    """Warn if several different answers count as negative, since one may be no decision."""
+    negatives: set[str] = set()
+    for query in queries:
+        decisions = query.answers.decisions
+        negatives.update(decisions.label[~decisions.positive].tolist())
+    negatives.discard("")
     if len(negatives) > 1:
         yield Notice(
             "several_negative_answers",
@@ -133,7 +146,21 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice
         )
 
 
-def _true_labels(rows: Rows, task: Task, as_read: bool) -> NDArray[np.object_]:
+def _test_row_queries(queries: Sequence[Query]) -> list[Query]:
+    """Return the first queries, which hold each test row once: one query, or one for each fold.
+
+    Any later queries ask about the same rows again, for a mitigation or for a check.
+    """
+    seen: set[int] = set()
+    for count, query in enumerate(queries):
+        if not seen.isdisjoint(ids := query.rows.ids.tolist()):
+            return list(queries[:count])
+        seen.update(ids)
+    return list(queries)
+
+
+def _true_labels(rows: Rows, task: Task, *, as_read: bool) -> NDArray[np.object_]:
+    """Return each row's true label, or "" if it has none. `as_read` keeps the table's own words."""
     if not len(rows.label):
         return np.full(len(rows), "", dtype=object)
     if as_read and rows.truth is not None:

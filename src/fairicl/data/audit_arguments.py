@@ -1,0 +1,280 @@
+"""Turns the lists, arrays and Series that `fairicl.audit` takes into the columns that a file gives.
+
+Values are matched by position, never by index. Only None, NaN and blank text are missing.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairicl.data.candidates import ROUNDS_WEIGHT
+from fairicl.data.cells import is_numeric
+from fairicl.data.decisions import PositiveRule
+from fairicl.data.predictions import Audited, from_columns
+from fairicl.data.settings import ARGUMENTS, setting
+from fairicl.data.tables import ReadOptions, tidy
+from fairicl.errors import UsageError
+from fairicl.notices import Notice
+from fairicl.words import few
+
+_SENSITIVE = "sensitive_features"
+_ROWS_COMPARED = 5_000
+"""Two columns are taken to be the same if this many of their first values are."""
+
+
+def read_arguments(
+    values_by_role: Mapping[str, Any],
+    sensitive_features: Any,
+    *,
+    positive: Any,
+    negative: Any,
+    privileged: Any,
+    cutoff: Any,
+    features: pd.DataFrame | None,
+) -> Audited:
+    """Read the arguments of `fairicl.audit` as predictions that are ready to be assessed.
+
+    Args:
+        values_by_role: The values of the "label", "prediction", "score", "weight" and "id"
+            columns. All but the prediction may be None.
+        sensitive_features: Each row's group, as one column or several.
+        positive: The positive label, or a list of them.
+        negative: Further predictions that are negative, as one value or a list.
+        privileged: The reference group, with a value for each protected column.
+        cutoff: The least prediction that is positive, if the predictions are numbers.
+        features: The classifier's inputs. They become the result's `table`, for an explanation.
+    """
+    given = {
+        role: _as_series(values, setting(ARGUMENTS, role))
+        for role, values in values_by_role.items()
+        if values is not None or role == "prediction"
+    }
+    groups, attribute = _sensitive_columns(sensitive_features)
+    aligned = [*given.values(), *groups]
+    if features is not None:
+        aligned.append(_as_series(features.iloc[:, 0], "features"))
+    _check_rows_align(aligned)
+    if cutoff is not None:
+        cutoff = _as_cutoff(cutoff)
+        if "label" not in given:
+            positive = None
+
+    # The true labels and the predictions share their spellings. Each other column has its own.
+    label_spellings, group_spellings = _Spellings(), [_Spellings() for _ in groups]
+    warnings: list[Notice] = []
+    columns = {}
+    for role, values in given.items():
+        if role in ("score", "weight") or (role == "prediction" and cutoff is not None):
+            columns[role] = _as_numbers(values, cutoff)
+        else:
+            spellings = _Spellings() if role == "id" else label_spellings
+            columns[role] = _as_categories(values, spellings, warnings)
+    protected = [
+        _as_categories(values, spellings, warnings)
+        for values, spellings in zip(groups, group_spellings, strict=True)
+    ]
+    reference = as_list(privileged)
+    if len(reference) == len(groups):
+        reference = list(map(_Spellings.of, group_spellings, reference))
+    rule = PositiveRule(
+        [label_spellings.of(value) for value in as_list(positive)],
+        [label_spellings.of(value) for value in as_list(negative)],
+        cutoff,
+    )
+    audited = from_columns(
+        pd.DataFrame({column.name: column for column in protected}),
+        columns,
+        rule,
+        privileged=reference,
+        cuts=None,
+        key_format=ARGUMENTS,
+    )
+    weights = values_by_role.get("weight")
+    audited = replace(
+        audited,
+        attribute=attribute,
+        from_rounds=isinstance(weights, pd.Series) and weights.name == ROUNDS_WEIGHT,
+        warnings=(*warnings, *audited.warnings),
+    )
+    return audited if features is None else _with_features(audited, features, protected, given)
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return the items of an argument that may be a list, a single value or None."""
+    if pd.api.types.is_list_like(value):
+        return list(value)
+    return [] if value is None else [value]
+
+
+class _Spellings:
+    """Gives each value one spelling, the first that was met.
+
+    1, 1.0, "1" and True are all one value, as they are in NumPy.
+    """
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def of(self, value: Any) -> str:
+        """Return a value as text."""
+        is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+        text = str(int(value)) if is_whole else str(value).strip()
+        return self._first.setdefault({"True": "1", "False": "0"}.get(text, text), text)
+
+
+def _as_cutoff(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise UsageError(f"cutoff must be a number, not {value!r}.") from None
+
+
+def _as_series(values: Any, name: str) -> pd.Series:
+    """Return an argument as a Series with the argument's name, which messages use.
+
+    `attrs["indexed"]` says whether the argument came with an index of its own.
+    """
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    has_index = isinstance(values, pd.Series)
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        # NumPy's own guess at a list's type would turn [1, "a", nan] into three strings.
+        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if array.ndim == 2 and array.shape[1] == 1:
+            array = array[:, 0]
+        if array.ndim != 1:
+            fault = f"has shape {array.shape}" if array.ndim else f"is a {type(values).__name__}"
+            raise UsageError(f"{name} must hold one value for each row, but it {fault}.")
+        values = array
+    series = pd.Series(values, name=name)
+    series.attrs = {"indexed": has_index}
+    return series
+
+
+def _sensitive_columns(values: Any) -> tuple[list[pd.Series], str]:
+    """Return the columns of `sensitive_features`, and their names in words, as "race and sex"."""
+    if isinstance(values, list | tuple):
+        values = np.array(values, dtype=object)
+    if isinstance(values, Mapping | pd.DataFrame):
+        columns = list(values.items())
+    elif getattr(values, "ndim", None) == 2:
+        columns = [(name, column.array) for name, column in pd.DataFrame(values).items()]
+    else:
+        columns = [(getattr(values, "name", None), values)]
+    if not columns:
+        raise UsageError(f"{_SENSITIVE} has no columns. Give each row's group.")
+    keys = [key for key, _ in columns]
+    attribute = " and ".join(key for key in keys if isinstance(key, str)) or "group"
+    if len(set(map(repr, keys))) < len(keys):
+        keys = list(range(len(keys)))
+    names = [f"{_SENSITIVE}[{key!r}]" for key in keys] if len(keys) > 1 else [_SENSITIVE]
+    series = [_as_series(column, name) for name, (_, column) in zip(names, columns, strict=True)]
+    return series, attribute
+
+
+def _check_rows_align(columns: list[pd.Series]) -> None:
+    """Refuse columns of different lengths, or whose rows seem to be in different orders.
+
+    Decisions that are matched with the wrong people's groups look fair, whatever they are.
+    """
+    if len(set(map(len, columns))) > 1:
+        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns)
+        raise UsageError(f"The lengths differ: {lengths}. Give one value for each row.")
+    if columns[0].empty:
+        raise UsageError("There are no rows to audit.")
+    indexed = [column for column in columns if column.attrs["indexed"]]
+    for first, second in combinations(indexed, 2):
+        if _is_reordered(first.index, second.index):
+            raise UsageError(
+                f"The indexes of {first.name} and {second.name} hold the same labels in another "
+                "order, so it is unclear which rows belong together. To match them by label, call "
+                ".sort_index() on each. To match them by position, call .to_numpy() on each."
+            )
+
+
+def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
+    """Return whether two indexes hold the same labels in different orders."""
+    if first.equals(second) or first.nlevels != second.nlevels:
+        return False
+    return bool(first.isin(second).all() and second.isin(first).all())
+
+
+def _as_numbers(values: pd.Series, cutoff: float | None) -> pd.Series:
+    """Return a column as floats. If some are not numbers it stays text, for a later message."""
+    with suppress(TypeError, ValueError):
+        typed = pd.to_numeric(values)
+        numbers = typed.to_numpy(np.float64, na_value=np.nan)
+        if cutoff is not None:
+            # As a float32, 0.7 is a little under 0.7, and would miss that cut-off.
+            numbers = np.where((typed == cutoff).to_numpy(bool, na_value=False), cutoff, numbers)
+        return pd.Series(numbers, name=values.name)
+    return _as_categories(values, _Spellings(), [])
+
+
+def _as_categories(values: pd.Series, spellings: _Spellings, warnings: list[Notice]) -> pd.Series:
+    """Return a column as categories of text, in which each number is a category of its own.
+
+    Spellings that differ only in case are merged, and a notice of that is added to `warnings`.
+    """
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise UsageError(f"{values.name} must hold single values, not lists.") from None
+    texts = pd.array([spellings.of(value) or None for value in distinct], dtype="str")
+    categories = pd.Categorical(texts)
+    column = pd.Series(categories.take(codes, allow_fill=True), name=values.name)
+    names = categories.categories.tolist()
+    # Most columns are too plain to hold two spellings of a word, and tidying takes milliseconds.
+    plain_names = {name.lower() for name in names if name.isascii() and name.isalnum()}
+    if values.dtype.kind in "biuf" or len(plain_names) == len(names):
+        return column
+    # A file has only words for a missing value, but a caller who writes "NA" means it.
+    options = ReadOptions(not_missing=tuple(names), decimal="point")
+    merged = tidy(column.to_frame(), options).frame.iloc[:, 0]
+    if is_numeric(merged) or len(merged.cat.categories) == len(names):
+        return column
+    dropped = few(map(repr, sorted(set(names) - set(merged.cat.categories))), 3)
+    warnings.append(
+        Notice(
+            "merged_spellings",
+            f"In {values.name}, spellings that differ only in case or typography were merged.",
+            private=f"These were merged into others: {dropped}.",
+        )
+    )
+    return merged
+
+
+def _with_features(
+    audited: Audited,
+    features: pd.DataFrame,
+    protected: Sequence[pd.Series],
+    given: Mapping[str, pd.Series],
+) -> Audited:
+    """Make the caller's features the audit's table, and add any protected column that they lack.
+
+    `given` holds the other arguments by their role. A feature with the same values gets that role.
+    """
+    table = tidy(features).frame.reset_index(drop=True)
+    names = audited.attribute.split(" and ")
+    if len(names) != len(protected):
+        names = [str(column.name) for column in protected]
+    for name, column in zip(names, protected, strict=True):
+        if name not in table:
+            table[name] = column.array
+    # Names cannot identify a column, because `frame.income > 50` is named income too.
+    name_by_values = {_first_values(column): str(name) for name, column in features.items()}
+    roles = {
+        role: name_by_values[values]
+        for role, column in given.items()
+        if (values := _first_values(column)) in name_by_values
+    }
+    return replace(audited, table=table, protected=tuple(names), roles=roles)
+
+
+def _first_values(column: pd.Series) -> tuple[str, ...]:
+    return tuple(map(str, column.iloc[:_ROWS_COMPARED].tolist()))
