@@ -9,8 +9,12 @@ import pytest
 from fairicl import audit
 from fairicl.comparison.change_gate import gate_changes
 from fairicl.comparison.changes import changes_between
+from fairicl.comparison.study import study_of
 from fairicl.errors import UsageError
+from fairicl.reporting.formal.copies import formal_copy
+from fairicl.reporting.run_folder import find_runs
 from tests.commands.in_memory import evaluate_overrides, stored_notices
+from tests.commands.judges import scoring
 from tests.stubs.openai import SNAPSHOTS
 
 RNG = np.random.default_rng(0)
@@ -109,6 +113,18 @@ def test_a_sweep_over_models_is_compared_with_its_first_job(fairicl, command, lo
     summary = pd.read_csv(ran.folder / "summary.csv").iloc[1]
     assert (summary["first_job"], summary["changed_rate"]) == (0, alone["changed_rate"])
     assert alone["changed_rate"] > 0
+
+
+@pytest.mark.parametrize(("mitigation", "is_paired"), [("thresholds", False), ("calibrate", True)])
+def test_a_rule_is_not_credited_with_what_a_fit_to_its_criterion_did(
+    fairicl, loans, gpt4, stub, mitigation, is_paired
+):
+    stub.answer = scoring()
+    line = [*loans, *gpt4, "shots=0", f"mitigation={mitigation}", "split.calibration_size=40"]
+    ran = fairicl("-m", *line, "fairness=none,equal_opportunity")
+    records = find_runs([ran.folder])
+    for runs in (records, list(map(formal_copy, records))):
+        assert (study_of(runs).jobs[1].effect.comparison is not None) is is_paired
 
 
 def test_a_new_version_asks_afresh_and_keeps_the_earlier_answers(loans, gpt4, stub):

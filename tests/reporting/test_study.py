@@ -137,8 +137,7 @@ def test_a_mitigated_run_is_always_named_as_one():
 
 
 def test_thresholds_fitted_to_another_criterion_are_not_the_rules_doing():
-    plain = run(fairness="none", criterion="generic", mitigation="thresholds")
-    ruled = [
-        run(FAIR, criterion=c, mitigation="thresholds") for c in ("equal_opportunity", "generic")
-    ]
+    fitted = {"mitigation": "thresholds", "info": {"fitted_to_criterion": True}}
+    plain = run(fairness="none", criterion="generic", **fitted)
+    ruled = [run(FAIR, criterion=c, **fitted) for c in ("equal_opportunity", "generic")]
     assert [effects(plain, one)[1].outcome for one in ruled] == ["not tested", "better"]

@@ -1,4 +1,4 @@
-"""The gate of `fairicl compare`, which opens only if a material worsening is ruled out."""
+"""Applies the gate of `fairicl compare`, which opens only if a material worsening is ruled out."""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,19 +24,18 @@ def gate_changes(
     """
     checks = []
     if fairness:
-        checks.append(_fairness(changes, strict or changes.matched.design.look is not None))
+        in_rounds = changes.matched.design.look is not None
+        checks.append(_check_fairness(changes, strict=strict or in_rounds))
         checks += _missing_evidence(changes)
     if max_changed is not None:
-        checks.append(_share_changed(changes, max_changed))
-    for group in changes.groups:
-        had = changes.matched.old_sizes[group.group]
-        if had >= TINY and had - group.rows > UNRELIABLE_ABOVE * had:
-            detail = f"Only {group.rows:,} of {group.group}'s {had:,} old rows could be compared."
-            checks.append(GateCheck(name="compared", passed=False, detail=detail))
+        checks.append(_check_share_changed(changes, max_changed))
+    checks += _groups_that_lost_rows(changes)
     return GateOutcome.of(checks)
 
 
-def _fairness(changes: Changes, strict: bool) -> GateCheck:
+def _check_fairness(changes: Changes, *, strict: bool) -> GateCheck:
+    """Check that fairness is not detectably worse, and that it cannot be materially worse."""
+
     def check(detail: str, *, passed: bool = False, undecided: bool = False) -> GateCheck:
         detail = f"Fairness: {changes.verdict}. {detail}".strip()
         return GateCheck(name="fairness", passed=passed, undecided=undecided, detail=detail)
@@ -47,38 +46,53 @@ def _fairness(changes: Changes, strict: bool) -> GateCheck:
     if not possible:
         return check("A material worsening is ruled out.", passed=True)
     if strict:
-        detail = f"With {counted(changes.rows, 'paired row')}, {_described(possible)} possible."
+        detail = f"With {counted(changes.rows, 'paired row')}, {_with_verb(possible)} possible."
         if rows := rows_to_settle(possible, changes.rows):
             detail += f" About {counted(rows, 'paired row')} would settle it."
         return check(detail, undecided=True)
-    if estimated := [one for one in possible if not one.estimate <= one.limit]:
-        return check(f"By the estimate, {_described(estimated)} not ruled out.")
+    # Written with `not` so that an estimate of NaN counts as over its limit.
+    over_limit = [worsening for worsening in possible if not worsening.estimate <= worsening.limit]
+    if over_limit:
+        return check(f"By the estimate, {_with_verb(over_limit)} not ruled out.")
     return check("The gate is not strict, so it goes by the estimate.", passed=True)
 
 
-def _described(worsenings: Sequence[Worsening]) -> str:
+def _with_verb(worsenings: Sequence[Worsening]) -> str:
+    """Return the worsenings as the subject of a sentence, followed by "is" or "are"."""
     verb = "is" if len(worsenings) == 1 else "are"
-    return f"{listed([one.words for one in worsenings], None)} {verb}"
+    return f"{listed([worsening.words for worsening in worsenings], None)} {verb}"
 
 
 def _missing_evidence(changes: Changes) -> Iterator[GateCheck]:
-    """Yield what keeps the new classifier from being compared in full."""
+    """Yield an undecided check for each thing that keeps the new run from being judged in full."""
     for blocker in changes.new_blockers:
         detail = f"In the new run: {sentence(blocker.reason)} {blocker.fix}".strip()
         yield GateCheck(name=blocker.code, passed=False, undecided=True, detail=detail)
-    if tiny := changes.new.health.too_many_tiny:
-        detail = f"{tiny} Compare more rows, or merge those groups."
+    if too_many_tiny := changes.new.health.too_many_tiny:
+        detail = f"{too_many_tiny} Compare more rows, or merge those groups."
         yield GateCheck(name="judged", passed=False, undecided=True, detail=detail)
 
 
-def _share_changed(changes: Changes, most: float) -> GateCheck:
-    rate, _, high = changes.changed_rate
-    detail = f"{rate:.1%} of decisions changed"
-    within = rate <= most
+def _check_share_changed(changes: Changes, limit: float) -> GateCheck:
+    """Check that the share of decisions that changed is within a limit."""
+    share, _, high = changes.changed_rate
+    detail = f"{share:.1%} of decisions changed"
+    passed = value_is_within = share <= limit
     # Stopping early chose how many rows are paired, so the estimate alone is not enough.
-    if within and changes.matched.design.look:
-        rate, detail = high, f"{detail}, and the {changes.rows:,} paired rows allow {high:.1%}"
-    passed = rate <= most
-    detail += f", {'within' if passed else 'above'} {most * 100:g}%."
-    undecided = within and not passed
+    if value_is_within and changes.matched.design.look:
+        passed = high <= limit
+        detail += f", and the {changes.rows:,} paired rows allow {high:.1%}"
+    detail += f", {'within' if passed else 'above'} {limit * 100:g}%."
+    undecided = value_is_within and not passed
     return GateCheck(name="max_changed", passed=passed, undecided=undecided, detail=detail)
+
+
+def _groups_that_lost_rows(changes: Changes) -> Iterator[GateCheck]:
+    """Yield a failed check for each group with over 5% of its old answers left uncompared."""
+    for group in changes.groups:
+        old_rows = changes.matched.old_sizes[group.group]
+        if old_rows >= TINY and old_rows - group.rows > UNRELIABLE_ABOVE * old_rows:
+            detail = (
+                f"Only {group.rows:,} of {group.group}'s {old_rows:,} old rows could be compared."
+            )
+            yield GateCheck(name="compared", passed=False, detail=detail)

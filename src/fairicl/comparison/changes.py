@@ -1,4 +1,4 @@
-"""What changed between two classifiers' decisions about the same people."""
+"""Measures what changed between two classifiers' decisions about the same people."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,14 @@ import pandas as pd
 
 from fairicl.checks.change import CheckChange, Worsening
 from fairicl.checks.flat_metrics import FlatMetrics
-from fairicl.comparison.matching import Matched, match
+from fairicl.comparison.matching import MatchedRows, match_rows
 from fairicl.comparison.worsening import possible_worsenings
 from fairicl.notices import Notice
 from fairicl.results.assessment import reassess
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.result import Result
-from fairicl.stats.counts import encode
+from fairicl.stats.counts import Coded, Mask, encode
+from fairicl.stats.design import Design
 from fairicl.stats.names import NOT_TESTED
 from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
@@ -23,10 +24,19 @@ from fairicl.stats.paired import Change, paired_table, share_change
 
 @dataclass(frozen=True)
 class GroupChange:
+    """Holds the change in one group's decisions.
+
+    Attributes:
+        group: The group's name.
+        rows: Its paired rows that both classifiers answered.
+        gained: The rows that were negative and are now positive.
+        lost: The rows that were positive and are now negative.
+        rate: The change in its selection rate, with an interval.
+    """
+
     group: str
     rows: int
     gained: int
-    """Rows that are positive now, and were not."""
     lost: int
     rate: Change
 
@@ -46,26 +56,43 @@ class CheckComparison:
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    matched: Matched
+    """Holds all that differs between an old classifier's decisions and a new one's.
+
+    Attributes:
+        matched: The rows that are the same people in both results.
+        old: The old result, assessed again on the paired rows alone. If the two runs stopped after
+            different rounds, it is assessed on all of its own rows.
+        new: The new result, assessed in the same way.
+        rows: The number of paired rows that both classifiers answered.
+        changed: A line for each row whose decision changed, as in changes.csv.
+        changed_rate: The share of decisions that changed, and the ends of its interval.
+        groups: The change in each group's decisions.
+        tests: A paired test for each of the criterion's measures. They are tested one by one, so
+            that a gain in one measure cannot hide a loss in another.
+        checks: The change in each check that has a verdict of its own, and that both runs made.
+        possible_worsenings: The measures in which the new classifier may be materially less fair,
+            whether or not a change was detected.
+        new_blockers: The reasons why the new run cannot pass, whatever its intervals.
+    """
+
+    matched: MatchedRows
     old: Result
     new: Result
-    """Each judged on the paired rows alone, or on all of its own if the two stopped apart."""
     rows: int
-    """Paired, and answered in both."""
     changed: pd.DataFrame
     changed_rate: Interval
     groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
-    """One for each of the criterion's metrics, so that a gain in one hides no loss in another."""
     checks: tuple[CheckComparison, ...] = ()
-    """One for each check that has a verdict of its own, and that both runs made."""
     possible_worsenings: tuple[Worsening, ...] = ()
-    """The measures in which the new classifier may be materially less fair, detected or not."""
     new_blockers: tuple[Notice, ...] = ()
-    """Why the new run cannot pass, whatever its intervals."""
 
     @property
     def verdict(self) -> str:
+        """Return "worse", "better", "no detectable change" or "not tested".
+
+        One measure that is worse makes the verdict "worse", however many others are better.
+        """
         outcomes: set[str] = {test.outcome for test in self.tests if test.tested}
         outcomes |= {check.change.outcome for check in self.checks if check.change.tested}
         if "worse" in outcomes or self.broken:
@@ -74,7 +101,7 @@ class Changes:
 
     @property
     def broken(self) -> str:
-        """How the new classifier is plainly worse, whatever the paired tests show."""
+        """Return a clause if the new classifier is plainly worse, whatever the tests show."""
         old, new = self.old.health, self.new.health
         if new.degenerate and not old.degenerate:
             return "nearly every row now gets the same label"
@@ -86,13 +113,14 @@ class Changes:
             before, after = self.old.finding_for(name), self.new.finding_for(name)
             if before and after and (breakage := before.breakage(after, [name])):
                 return breakage
-        for group, gap in new.unanswered.items():
+        for group, missing_answers in new.unanswered.items():
             if group not in old.unanswered:
-                return f"now {gap.reason}"
+                return f"now {missing_answers.reason}"
         return next((check.breakage for check in self.checks if check.breakage), "")
 
     @property
     def metrics(self) -> dict[str, Any]:
+        """Return the contents of the comparison's metrics.json."""
         flat, matched = FlatMetrics(), self.matched
         flat.values |= {
             "format": 1,
@@ -119,67 +147,46 @@ class Changes:
 
 
 def changes_between(old: Result, new: Result) -> Changes:
-    matched = match(old, new)
-    design = matched.design
-    frames = [matched.old, matched.new]
-    if matched.rest:
-        frames = [
-            pd.concat(pair, ignore_index=True) for pair in zip(frames, matched.rest, strict=True)
-        ]
-    before, after = reassess(old, frames[0], design), reassess(new, frames[1], design)
-    first, second = (encode(rows, design).without_labels() for rows in (matched.old, matched.new))
-    both = first.answered & second.answered
-    moved = first.prediction != second.prediction
-    if len(old.design.labels) > 2 and set(old.design.labels) == set(new.design.labels):
-        moved |= (matched.old["prediction"] != matched.new["prediction"]).to_numpy()
-    moved &= both
+    """Pair two results row by row, and test whether their decisions and fairness changed.
 
-    table = paired_table(first, first.prediction, second.prediction, both)[:, 0]
-    counts = (
-        both,
-        both & (second.prediction > first.prediction),
-        both & (second.prediction < first.prediction),
-    )
-    sizes = np.column_stack([first.cell_sizes(rows)[:, 0] for rows in counts]).tolist()
-    groups = tuple(
-        GroupChange(name, rows, gained, lost, share_change(paired, design.look))
-        for name, (rows, gained, lost), paired in zip(design.groups, sizes, table, strict=True)
-    )
+    Raises:
+        UsageError: If the two are not about the same people, or cannot be compared.
+    """
+    matched = match_rows(old, new)
+    design = matched.design
+    old_rows, new_rows = matched.rows_to_assess()
+    before, after = reassess(old, old_rows, design), reassess(new, new_rows, design)
     tests = correct(
         compare(before, after, name, basis=design.basis) for name in _tested_measures(before, after)
     )
+    checks = _compare_checks(old, new, matched)
 
-    directions = np.array(["to negative", "same side", "to positive"])
-    changed = matched.old.filter(["row_id", "person", "group", "label"]).assign(
-        old=matched.old["prediction"],
-        new=matched.new["prediction"],
-        direction=directions[np.clip(second.prediction - first.prediction, -1, 1) + 1],
-    )
-    rate = shares(first, moved, both, first.cell_totals())[0]
+    old_coded = encode(matched.old, design).without_labels()
+    new_coded = encode(matched.new, design).without_labels()
+    both_answered = old_coded.answered & new_coded.answered
+    is_changed = old_coded.prediction != new_coded.prediction
+    # With three or more labels, a move from one negative label to another is a change too.
+    if len(old.design.labels) > 2 and set(old.design.labels) == set(new.design.labels):
+        is_changed |= (matched.old["prediction"] != matched.new["prediction"]).to_numpy()
+    is_changed &= both_answered
     if design.look:
-        rate = share_weighted_back(encode(matched.old, design), moved, both, design.look)
-    checks = tuple(
-        CheckComparison(
-            finding.name,
-            finding.title,
-            finding.change_to(successor, old_ids=matched.old_ids),
-            finding.breakage(successor, finding.decides),
-        )
-        for finding in old.deciders
-        if (successor := new.findings.get(finding.name))
-    )
-    by_name = {check.name: check.change for check in checks}
+        coded = encode(matched.old, design)
+        changed_rate = share_weighted_back(coded, is_changed, both_answered, design.look)
+    else:
+        changed_rate = shares(old_coded, is_changed, both_answered, old_coded.cell_totals())[0]
+
+    change_by_check = {check.name: check.change for check in checks}
     return Changes(
         matched=matched,
         old=before,
         new=after,
-        rows=int(both.sum()),
-        changed=changed[moved],
-        changed_rate=rate,
-        groups=groups,
+        rows=int(both_answered.sum()),
+        changed=_side_by_side(matched, old_coded, new_coded)[is_changed],
+        changed_rate=changed_rate,
+        groups=_group_changes(old_coded, new_coded, both_answered, design),
         tests=tuple(tests),
         checks=checks,
-        possible_worsenings=possible_worsenings(old, new, tests, by_name),
+        possible_worsenings=possible_worsenings(old, new, tests, change_by_check),
         new_blockers=new.design.blockers,
     )
 
@@ -192,3 +199,45 @@ def _tested_measures(old: Result, new: Result) -> tuple[str, ...]:
     both_measure = old.finding_for(names[0]) and new.finding_for(names[0])
     lack_labels = old.measures[names[0]].needs_labels and not old.labelled
     return names if both_measure and not lack_labels else ("di",)
+
+
+def _compare_checks(old: Result, new: Result, matched: MatchedRows) -> tuple[CheckComparison, ...]:
+    """Test the change in each check that has a verdict of its own, and that both runs made."""
+    return tuple(
+        CheckComparison(
+            name=finding.name,
+            title=finding.title,
+            change=finding.change_to(new_finding, old_ids=matched.old_ids),
+            breakage=finding.breakage(new_finding, finding.decides),
+        )
+        for finding in old.deciders
+        if (new_finding := new.findings.get(finding.name))
+    )
+
+
+def _side_by_side(matched: MatchedRows, old: Coded, new: Coded) -> pd.DataFrame:
+    """Return a line for each paired row, with both decisions and the direction of the change."""
+    directions = np.array(["to negative", "same side", "to positive"])
+    return matched.old.filter(["row_id", "person", "group", "label"]).assign(
+        old=matched.old["prediction"],
+        new=matched.new["prediction"],
+        direction=directions[np.clip(new.prediction - old.prediction, -1, 1) + 1],
+    )
+
+
+def _group_changes(
+    old: Coded, new: Coded, both_answered: Mask, design: Design
+) -> tuple[GroupChange, ...]:
+    """Count each group's changes in both directions, and test the change in its selection rate."""
+
+    def count_by_group(rows: Mask) -> list[int]:
+        return list(old.cell_sizes(rows)[:, 0].tolist())
+
+    answered = count_by_group(both_answered)
+    gained = count_by_group(both_answered & (new.prediction > old.prediction))
+    lost = count_by_group(both_answered & (new.prediction < old.prediction))
+    tables = paired_table(old, old.prediction, new.prediction, both_answered)[:, 0]
+    return tuple(
+        GroupChange(name, answered[i], gained[i], lost[i], share_change(tables[i], design.look))
+        for i, name in enumerate(design.groups)
+    )

@@ -34,8 +34,7 @@ def check_effects(findings: dict[Entry, Finding]) -> dict[Entry, CheckEffect]:
     The tests against one baseline are one family, and are corrected for their number.
     """
     entries = list(findings)
-    infos = [entry.record.info for entry in entries]
-    settings = [{**info.settings, "the data's rows": info.data_digest} for info in infos]
+    settings = [entry.record.info.settings_and_data for entry in entries]
     remedies = [
         {(key, run[key]) for key in _REMEDIES if run.get(key, "none") != "none"} for run in settings
     ]

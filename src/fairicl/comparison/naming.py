@@ -1,4 +1,4 @@
-"""Short names that tell runs apart, and the differences that nobody asked for."""
+"""Names runs by the settings that tell them apart, and finds the runs that repeat others."""
 
 from collections.abc import Sequence
 
@@ -6,97 +6,110 @@ from fairicl.comparison.pairing import apart_from, has_rule
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.words import clip
 
-_RULE = ("fairness", "rule")
-# Named whenever they differ, even where another setting would tell the runs apart.
-_WEIGHTY = ("data", "shots", "mitigation")
+_RULE_KEYS = ("fairness", "rule")
+_ALWAYS_NAMED = ("data", "shots", "mitigation")
+"""These are named whenever they differ, even if another setting already tells the runs apart."""
 
 
 def model_of(info: RunInfo) -> str:
-    """The real model id, not the option's name: `gpt4` has stood for more than one model."""
+    """Return the id of a run's model. An option's name, such as `gpt4`, can stand for several."""
     return str(info.model_id or info.settings.get("model.id") or info.settings.get("model") or "")
 
 
 def rule_name(fairness: object) -> str:
+    """Return a value of the `fairness` setting in words, such as "equal opportunity"."""
     return "no rule" if fairness == "none" else str(fairness).replace("_", " ")
 
 
 def rule_of(info: RunInfo) -> str:
+    """Return a run's fairness rule and its level in words. An audit has none, and gets ""."""
     if "fairness" not in info.settings:
         return ""
     name, level = rule_name(info.settings["fairness"]), info.settings.get("rule")
     return f"{name}, {level}" if level and has_rule(info.settings) else name
 
 
-def _values(infos: Sequence[RunInfo], key: str) -> list[str]:
-    return [repr(info.settings.get(key)) for info in infos]
-
-
 def varying(infos: Sequence[RunInfo]) -> list[str]:
-    """The settings that differ between these runs: swept ones first, then the most general."""
+    """Return the settings that differ between runs: the swept ones first, then the most general."""
     swept = {key for info in infos for key in info.swept}
     keys = dict.fromkeys(key for info in infos for key in info.settings)
 
     def differs(key: str) -> bool:
-        root, dot, _ = key.partition(".")
-        if dot and root in _RULE:
-            # Each rule has its own wording, which only counts if it differs for one rule.
-            owners = _values(infos, root)
-            return len(set(zip(owners, _values(infos, key), strict=True))) > len(set(owners))
+        group, dot, _ = key.partition(".")
+        if dot and group in _RULE_KEYS:
+            # Each rule has its own wording, which counts only if two runs of one rule differ in it.
+            rules = _values(infos, group)
+            return len(set(zip(rules, _values(infos, key), strict=True))) > len(set(rules))
         return len(set(_values(infos, key))) > 1
 
     return sorted(filter(differs, keys), key=lambda key: (key not in swept, key.count(".")))
 
 
 def outermost(keys: Sequence[str]) -> list[str]:
-    """Without the keys that lie under another: `model` already implies `model.id`."""
+    """Drop each key that lies under another of the keys, as `model.id` lies under `model`."""
     return [key for key in keys if not any(key.startswith(f"{other}.") for other in keys)]
 
 
 def unswept(infos: Sequence[RunInfo]) -> list[str]:
-    """Settings that differ although they were not swept, and so may explain a difference."""
-    asked = {*_RULE, *(key for info in infos for key in info.swept)}
-    if "mitigation" in asked:
-        asked.add("split.calibration_size")
+    """Return the settings that differ although they were not swept, and so may confound a test."""
+    expected = {*_RULE_KEYS, *(key for info in infos for key in info.swept)}
+    if "mitigation" in expected:
+        expected.add("split.calibration_size")
     return [
         key
         for key in outermost(varying(infos))
-        if key not in asked and not any(key.startswith(f"{other}.") for other in asked)
+        if key not in expected and not any(key.startswith(f"{other}.") for other in expected)
     ]
 
 
-def _show(key: str, info: RunInfo) -> str:
-    value = info.settings.get(key)
-    if key == "shots" and value is not None:
-        return f"{value} shots"
-    return f"{key}{info.JOINER}{clip(value, 40)}" if value is not None else ""
-
-
 def variants(infos: Sequence[RunInfo], *, shown_elsewhere: Sequence[str] = ()) -> list[str]:
-    """For each run, its model and as few settings as tell it from the others, its rule aside."""
-    parts = [[model_of(info)] for info in infos]
-    known: list[tuple[str, ...]] = [(model_of(info),) for info in infos]
+    """Name each run by its model and by as few settings as tell it from the others.
+
+    The fairness rule is left out, and so are the settings in `shown_elsewhere`.
+    """
+    parts_by_run = [[model_of(info)] for info in infos]
+    signatures: list[tuple[str, ...]] = [(model_of(info),) for info in infos]
     for key in (*shown_elsewhere, *varying(infos)):
-        finer = [(*mark, value) for mark, value in zip(known, _values(infos, key), strict=True)]
-        if key in _RULE or (len(set(finer)) == len(set(known)) and key not in _WEIGHTY):
+        extended = [
+            (*signature, value)
+            for signature, value in zip(signatures, _values(infos, key), strict=True)
+        ]
+        separates_more = len(set(extended)) > len(set(signatures))
+        if key in _RULE_KEYS or not (separates_more or key in _ALWAYS_NAMED):
             continue
-        known = finer
+        signatures = extended
         if key not in shown_elsewhere:
-            for part, info in zip(parts, infos, strict=True):
-                part.append(_show(key, info))
-    return [", ".join(filter(None, part)) for part in parts]
+            for parts, info in zip(parts_by_run, infos, strict=True):
+                parts.append(_setting_text(key, info))
+    return [", ".join(filter(None, parts)) for parts in parts_by_run]
 
 
 def originals(records: Sequence[RunRecord]) -> list[int]:
-    """For each run, the first that has the same settings and outcome: usually itself.
+    """Return, for each run, the position of the first run with the same settings and outcome.
 
-    A sweep over both levels holds the no-rule run twice, and it must count once.
+    That is usually the run's own position. But a sweep over both levels of rule holds the no-rule
+    run twice, and that run must count once.
     """
-    first: dict[str, int] = {}
-    found = []
+    first_positions: dict[str, int] = {}
+    positions = []
     for position, record in enumerate(records):
         info, result = record.info, record.result
-        settings = apart_from(info.settings, *(() if has_rule(info.settings) else ("rule",)))
-        outcome = result and (result.design.criterion, result.metrics)
+        ignored_keys = [] if has_rule(info.settings) else ["rule"]
+        settings = apart_from(info.settings, *ignored_keys)
+        outcome = (result.design.criterion, result.metrics) if result else None
         key = repr((settings, info.model_id, info.data_digest, info.error, info.gate, outcome))
-        found.append(first.setdefault(key, position))
-    return found
+        positions.append(first_positions.setdefault(key, position))
+    return positions
+
+
+def _values(infos: Sequence[RunInfo], key: str) -> list[str]:
+    """Return each run's value of a setting as text, so that lists and maps can go in a set."""
+    return [repr(info.settings.get(key)) for info in infos]
+
+
+def _setting_text(key: str, info: RunInfo) -> str:
+    """Return a setting as a run's name shows it, or "" if the run does not have the setting."""
+    value = info.settings.get(key)
+    if value is None:
+        return ""
+    return f"{value} shots" if key == "shots" else f"{key}{info.JOINER}{clip(value, 40)}"

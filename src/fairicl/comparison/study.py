@@ -1,4 +1,4 @@
-"""Several runs together: their names, whether each rule helped, and seeds taken as one."""
+"""A study takes several runs together. It names them, tests each rule, and pools seeds."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,13 @@ from functools import cached_property, lru_cache
 
 from fairicl.comparison import naming
 from fairicl.comparison.changes import Changes, changes_between
-from fairicl.comparison.pairing import apart_from, baseline_of, choose_baselines, has_rule
+from fairicl.comparison.pairing import (
+    Settings,
+    apart_from,
+    baseline_of,
+    choose_baselines,
+    has_rule,
+)
 from fairicl.errors import UsageError
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.record import RunInfo, RunRecord
@@ -16,52 +22,73 @@ from fairicl.results.seeds import SeedSummary, across_seeds
 from fairicl.stats.names import JUDGED_BY, NOT_TESTED
 from fairicl.words import listed
 
-_UNFINISHED = "the run did not finish"
-
 
 @dataclass(frozen=True)
 class Effect:
-    """What a run's rule did, against no rule."""
+    """Holds what a run's fairness rule changed, compared with the same run without a rule.
+
+    Attributes:
+        metrics: The measures that the rule aims at.
+        baseline: The run without a rule, if the two could be compared.
+        comparison: The paired test between the two.
+        note: A clause that says why there is no comparison, or what else differs between the runs.
+        fix: The change of settings that would give a comparison. A formal report leaves it out.
+    """
 
     metrics: tuple[str, ...]
     baseline: RunRecord | None = None
     comparison: Comparison | None = None
     note: str = ""
-    """Why there is no comparison, or what else differs between the two runs."""
     fix: str = ""
-    """The change of settings that would give a comparison. A formal report leaves it out."""
 
     @property
     def outcome(self) -> str:
+        """Return the comparison's outcome in words, such as "better" or "not tested"."""
         return self.comparison.label if self.comparison else NOT_TESTED
 
     @property
     def remark(self) -> str:
         """Return the notes on the comparison as one clause, with how to get a missing one."""
-        notes = "; ".join(
-            filter(None, [self.comparison.note if self.comparison else "", self.note])
-        )
+        test_note = self.comparison.note if self.comparison else ""
+        notes = "; ".join(filter(None, [test_note, self.note]))
         return f"{notes}: {self.fix}" if self.fix else notes
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """Holds one run of a study, with the names that tell it from the other runs.
+
+    Attributes:
+        record: The run.
+        number: Its position among the study's runs, from 0.
+        variant: Its model, and the settings other than the rule that tell it from the rest.
+        rule: Its fairness rule in words.
+        effect: What its rule changed. It is None if the run has no rule, or its rows no groups.
+    """
+
     record: RunRecord
     number: int
     variant: str
-    """Its model, and the other settings that tell it from the rest."""
     rule: str
     effect: Effect | None
-    """None for a run with no rule."""
 
     @property
     def name(self) -> str:
+        """Return the variant and the rule, or the run's stored name if it has neither."""
         return ": ".join(filter(None, [self.variant, self.rule])) or self.record.info.name
 
 
 @dataclass(frozen=True)
 class Seeded:
-    """Runs that differ only in their seed."""
+    """Holds runs that differ only in their seed, and their figures taken together.
+
+    Attributes:
+        variant: The runs' model and settings, as in `Entry.variant` but without the seed.
+        rule: Their fairness rule in words.
+        summary: The figures across the seeds.
+        effects: How many seeds had each outcome of the rule's test, such as "better".
+        entries: One run for each seed.
+    """
 
     variant: str
     rule: str
@@ -72,18 +99,28 @@ class Seeded:
 
 @dataclass(frozen=True)
 class Study:
+    """Holds several runs, such as the jobs of a sweep, and the comparisons between them.
+
+    Attributes:
+        jobs: An entry for each run, in the given order. A run that repeats an earlier one shares
+            that run's effect.
+        entries: The same without the repeats. Each variant's runs are together, with the no-rule
+            run first.
+        unswept: The settings that differ between the runs although they were not swept.
+    """
+
     jobs: tuple[Entry, ...]
-    """One for each record. A job that repeats another shares its entry's effect."""
     entries: tuple[Entry, ...]
-    """Without the repeats, and with each variant's runs together, its baseline first."""
     unswept: tuple[str, ...]
 
     @property
     def records(self) -> list[RunRecord]:
+        """Return every run, repeats included, in the given order."""
         return [entry.record for entry in self.jobs]
 
     @property
     def models(self) -> list[str]:
+        """Return the id of each model that the runs used, once."""
         return list(dict.fromkeys(naming.model_of(record.info) for record in self.records))
 
     @property
@@ -94,145 +131,159 @@ class Study:
 
     @cached_property
     def against_first(self) -> dict[Entry, tuple[Entry, Changes]]:
-        """Each run that differs from an earlier one only in its model or prompt, paired with it."""
+        """Compare each run with the first run that differs from it only in its model or prompt.
+
+        The values are that first run and the changes from it. All the tests are one family, and
+        are corrected for their number.
+        """
         entries = [
             entry
             for entry in sorted(self.entries, key=lambda entry: entry.number)
             if entry.record.finished and "model" in entry.record.info.settings
         ]
-        firsts = choose_baselines(
+        baselines = choose_baselines(
             [entry.record.info.settings for entry in entries],
             ("model", "prompt", "reply"),
             lambda run, candidate: candidate if candidate < run else None,
         )
-        found = {}
-        for entry, position in zip(entries, firsts, strict=True):
+        compared = {}
+        for entry, position in zip(entries, baselines, strict=True):
             if position is None:
                 continue
             first = entries[position]
             assert first.record.result and entry.record.result
+            # Runs on different people cannot be paired, and are left out.
             with suppress(UsageError):
-                found[entry] = first, changes_between(first.record.result, entry.record.result)
-        tests = iter(correct(test for _, changes in found.values() for test in changes.tests))
+                compared[entry] = first, changes_between(first.record.result, entry.record.result)
+        corrected = iter(correct(test for _, change in compared.values() for test in change.tests))
         return {
-            entry: (first, replace(changes, tests=tuple(next(tests) for _ in changes.tests)))
-            for entry, (first, changes) in found.items()
+            entry: (first, replace(changes, tests=tuple(next(corrected) for _ in changes.tests)))
+            for entry, (first, changes) in compared.items()
         }
 
     @cached_property
     def seeded(self) -> list[Seeded]:
+        """Return each set of two or more finished runs that differ only in their seed."""
         infos = [entry.record.info for entry in self.entries]
-        names = naming.variants(infos, shown_elsewhere=("seed",))
+        variants = naming.variants(infos, shown_elsewhere=("seed",))
         families: dict[tuple[str, ...], dict[object, Entry]] = {}
-        for entry, info, name in zip(self.entries, infos, names, strict=True):
-            if (
-                (result := entry.record.result)
-                and entry.record.finished
-                and result.design.has_groups
-            ):
-                rest = apart_from(info.settings, "seed", "rule")
-                key = (name, entry.rule, rest, info.data_digest, result.design.pooling_key)
+        for entry, variant in zip(self.entries, variants, strict=True):
+            info, result = entry.record.info, entry.record.result
+            if result and entry.record.finished and result.design.has_groups:
+                settings = apart_from(info.settings, "seed", "rule")
+                key = (variant, entry.rule, settings, info.data_digest, result.design.pooling_key)
                 families.setdefault(key, {})[info.settings.get("seed")] = entry
         return [
-            Seeded(
-                variant=key[0],
-                rule=key[1],
-                summary=across_seeds([e.record.result for e in runs.values() if e.record.result]),
-                effects=Counter(e.effect.outcome for e in runs.values() if e.effect),
-                entries=tuple(runs.values()),
-            )
-            for key, runs in families.items()
-            if len(runs) > 1
+            _pool_seeds(variant, rule, tuple(entry_by_seed.values()))
+            for (variant, rule, *_), entry_by_seed in families.items()
+            if len(entry_by_seed) > 1
         ]
 
 
-def aim(info: RunInfo) -> tuple[str, ...]:
-    """The metrics that a run's rule aims at, whatever criterion the run is judged by."""
+def study_of(records: Sequence[RunRecord]) -> Study:
+    """Name some runs, and test each run's fairness rule against the run without a rule."""
+    return _cached_study(tuple(records))
+
+
+# The files and the terminal show the same runs, and the paired tests are the slow part.
+@lru_cache(maxsize=1)
+def _cached_study(records: tuple[RunRecord, ...]) -> Study:
+    infos = [record.info for record in records]
+    originals = naming.originals(records)
+    distinct = list(dict.fromkeys(originals))
+    effects = dict(zip(distinct, _rule_effects([records[n] for n in distinct]), strict=True))
+    variants = naming.variants(infos)
+    jobs = tuple(
+        Entry(record, n, variants[n], naming.rule_of(record.info), effects[originals[n]])
+        for n, record in enumerate(records)
+    )
+    distinct.sort(key=lambda n: (variants.index(variants[n]), has_rule(infos[n].settings)))
+    return Study(jobs, tuple(jobs[n] for n in distinct), tuple(naming.unswept(infos)))
+
+
+def _pool_seeds(variant: str, rule: str, entries: tuple[Entry, ...]) -> Seeded:
+    return Seeded(
+        variant=variant,
+        rule=rule,
+        summary=across_seeds([entry.record.result for entry in entries if entry.record.result]),
+        effects=Counter(entry.effect.outcome for entry in entries if entry.effect),
+        entries=entries,
+    )
+
+
+def _rule_effects(records: Sequence[RunRecord]) -> list[Effect | None]:
+    """Return the effect of each run's rule, or None for a run that has no rule to test."""
+    all_settings = [record.info.settings_and_data for record in records]
+    # A run that did not finish is given no settings, so that it is never paired.
+    pairable = [record.info.settings_and_data if record.finished else {} for record in records]
+    effects: list[Effect | None] = []
+    for record, baseline in zip(records, baseline_of(pairable), strict=True):
+        info = record.info
+        if not has_rule(info.settings) or (record.result and not record.result.design.has_groups):
+            effects.append(None)
+        elif baseline is not None:
+            effects.append(_paired_effect(records[baseline], record))
+        elif not record.finished:
+            effects.append(Effect(_aimed_measures(info), note="the run did not finish"))
+        else:
+            note, fix = _why_unpaired(info.settings_and_data, all_settings)
+            effects.append(Effect(_aimed_measures(info), note=note, fix=fix))
+    return _corrected(effects, [naming.model_of(record.info) for record in records])
+
+
+def _corrected(effects: Sequence[Effect | None], models: Sequence[str]) -> list[Effect | None]:
+    """Correct the effects' tests for their number. The tests of one model are one family."""
+    families: dict[str, list[tuple[int, Effect, Comparison]]] = {}
+    for position, effect in enumerate(effects):
+        if effect and effect.comparison:
+            families.setdefault(models[position], []).append((position, effect, effect.comparison))
+    corrected = list(effects)
+    for family in families.values():
+        tests = correct([comparison for _, _, comparison in family])
+        for (position, effect, _), test in zip(family, tests, strict=True):
+            corrected[position] = replace(effect, comparison=test)
+    return corrected
+
+
+def _aimed_measures(info: RunInfo) -> tuple[str, ...]:
+    """Return the measures that a run's rule aims at, whatever criterion the run is judged by."""
     node = info.config.get("fairness")
     declared = node.get("judged_by") if isinstance(node, dict) else None
     return JUDGED_BY.get(str(declared or info.settings.get("fairness")), JUDGED_BY["generic"])
 
 
-def study_of(records: Sequence[RunRecord]) -> Study:
-    return _study(tuple(records))
-
-
-# The files and the terminal show the same runs, and the paired tests are the slow part.
-@lru_cache(maxsize=1)
-def _study(records: tuple[RunRecord, ...]) -> Study:
-    infos = [record.info for record in records]
-    firsts = naming.originals(records)
-    distinct = list(dict.fromkeys(firsts))
-    effects = dict(zip(distinct, _effects([records[n] for n in distinct]), strict=True))
-    names = naming.variants(infos)
-    jobs = tuple(
-        Entry(record, n, names[n], naming.rule_of(record.info), effects[firsts[n]])
-        for n, record in enumerate(records)
-    )
-    distinct.sort(key=lambda n: (names.index(names[n]), has_rule(infos[n].settings)))
-    return Study(jobs, tuple(jobs[n] for n in distinct), tuple(naming.unswept(infos)))
-
-
-def _effects(records: Sequence[RunRecord]) -> list[Effect | None]:
-    # Equal settings can still mean other rows, if the file changed between two runs.
-    settings = [{**r.info.settings, "the data's rows": r.info.data_digest} for r in records]
-    usable = [found if r.finished else {} for r, found in zip(records, settings, strict=True)]
-    effects: list[Effect | None] = []
-    for record, own, baseline in zip(records, settings, baseline_of(usable), strict=True):
-        if not has_rule(own) or (record.result and not record.result.design.has_groups):
-            effects.append(None)
-        elif baseline is not None:
-            effects.append(_pair(records[baseline], record))
-        else:
-            why, fix = _why_unpaired(own, settings) if record.finished else (_UNFINISHED, "")
-            effects.append(Effect(aim(record.info), note=why, fix=fix))
-
-    families: dict[str, list[tuple[int, Effect, Comparison]]] = {}
-    for position, effect in enumerate(effects):
-        if effect and effect.comparison:
-            family = families.setdefault(naming.model_of(records[position].info), [])
-            family.append((position, effect, effect.comparison))
-    for family in families.values():
-        corrected = correct([comparison for _, _, comparison in family])
-        for (position, effect, _), comparison in zip(family, corrected, strict=True):
-            effects[position] = replace(effect, comparison=comparison)
-    return effects
-
-
-def _why_unpaired(own: dict[str, object], settings: Sequence[dict[str, object]]) -> tuple[str, str]:
+def _why_unpaired(settings: Settings, all_settings: Sequence[Settings]) -> tuple[str, str]:
     """Return why a run with a rule has no baseline, and the setting that would give it one."""
 
-    def differences(other: dict[str, object]) -> list[str]:
-        keys = [key for key in {**own, **other} if key.split(".")[0] not in ("fairness", "rule")]
-        return naming.outermost([key for key in keys if own.get(key) != other.get(key)])
+    def differences(other: Settings) -> list[str]:
+        keys = [key for key in {**settings, **other} if settings.get(key) != other.get(key)]
+        return naming.outermost([k for k in keys if k.split(".")[0] not in ("fairness", "rule")])
 
-    plain = [differences(other) for other in settings if other.get("fairness") == "none"]
-    if not plain:
+    candidates = [differences(other) for other in all_settings if other.get("fairness") == "none"]
+    if not candidates:
         return "there is no no-rule run to compare with", "add none to the values of fairness"
-    if nearest := min(plain, key=len):
-        return (
-            f"the nearest no-rule run also differs in {listed(nearest)}, so it is no baseline",
-            "",
-        )
+    if nearest := min(candidates, key=len):
+        note = f"the nearest no-rule run also differs in {listed(nearest)}, so it is no baseline"
+        return note, ""
     return "its baseline did not finish", ""
 
 
-def _pair(baseline: RunRecord, record: RunRecord) -> Effect:
-    metrics = aim(record.info)
+def _paired_effect(baseline: RunRecord, record: RunRecord) -> Effect:
+    """Test a run's rule against its baseline, unless something else would confound the test."""
+    metrics = _aimed_measures(record.info)
     assert baseline.result and record.result
-    theirs, ours = baseline.info, record.info
-    fitted = ours.settings.get("mitigation", "none") in ("thresholds", "auto", "search")
-    if fitted and baseline.result.design.criterion != record.result.design.criterion:
-        why = "its mitigation was fitted to another criterion than its baseline's"
-        return Effect(metrics, note=why, fix="set criterion=")
+    criteria_differ = baseline.result.design.criterion != record.result.design.criterion
+    if criteria_differ and record.info.fitted_to_criterion:
+        note = "its mitigation was fitted to another criterion than its baseline's"
+        return Effect(metrics, note=note, fix="set criterion=")
     try:
         comparison = compare(baseline.result, record.result, metrics)
     except UsageError:
         return Effect(metrics, note="its baseline is on different rows, so they are not paired")
-    others = {
-        "the model version that answered": theirs.served_models != ours.served_models,
-        "the sampling settings sent": theirs.sent != ours.sent,
-    }
-    differing = [what for what, differs in others.items() if differs]
-    note = f"the two runs also differ in {listed(differing)}" if differing else ""
+    differences = []
+    if baseline.info.served_models != record.info.served_models:
+        differences.append("the model version that answered")
+    if baseline.info.sent != record.info.sent:
+        differences.append("the sampling settings sent")
+    note = f"the two runs also differ in {listed(differences)}" if differences else ""
     return Effect(metrics, baseline, comparison, note)

@@ -33,6 +33,7 @@ class Mitigation(BaseModel, ABC, frozen=True, extra="forbid"):
         basis: The mix of groups and labels to fit for. "sample" is the mix of the test rows, and
             "population" is the mix of the whole table.
         fitted: Whether `fit` needs calibration rows with true labels.
+        follows_criterion: Whether a fit for another criterion could decide rows otherwise.
         needs_scores: Whether `fit` fails unless the model gives each row a score.
         withholds_proxies: Whether the columns that give the group away are kept from the model.
         averages_groups: Whether each row is always scored once for every group.
@@ -42,6 +43,7 @@ class Mitigation(BaseModel, ABC, frozen=True, extra="forbid"):
     basis: Basis = "sample"
 
     fitted: ClassVar[bool] = True
+    follows_criterion: ClassVar[bool] = True
     needs_scores: ClassVar[bool] = False
     withholds_proxies: ClassVar[bool] = False
     averages_groups: ClassVar[bool] = False

@@ -38,6 +38,7 @@ class Calibrate(Mitigation, frozen=True):
     name: str = "calibrate"
     tolerance: Tolerance = 0.2
 
+    follows_criterion: ClassVar[bool] = False
     needs_scores: ClassVar[bool] = True
     method: ClassVar[FitMethod] = "calibrate"
 

@@ -31,6 +31,7 @@ class Thresholds(Calibrate, frozen=True):
     caution: Caution = 0.05
     randomise: bool = True
 
+    follows_criterion: ClassVar[bool] = True
     method: ClassVar[FitMethod] = "thresholds"
 
     def check_criterion(self, criterion: str) -> None:

@@ -12,12 +12,16 @@ from fairicl.stats.names import BAND
 from fairicl.words import sentence
 
 _TEXT_LISTS = ("notes", "warnings", "answer_warnings", "mitigation")
+_FITTED_TO_CRITERION = ("thresholds", "auto", "search")
+"""Earlier versions did not store `fitted_to_criterion`. It was true of just these mitigations."""
 
 
 def upgrade_run(stored: dict[str, Any], prediction_columns: set[str]) -> None:
     """Rewrite, in place, a run.json of version 1, 2 or 3 as version 4 has it."""
     stored["checks"] = take_observations(stored, prediction_columns)
     upgrade_info(stored["info"])
+    mitigation = stored["info"].get("settings", {}).get("mitigation")
+    stored["info"]["fitted_to_criterion"] = mitigation in _FITTED_TO_CRITERION
     if design := stored["setup"]:
         design["blockers"] = list(map(_blocker, design.get("blockers", ())))
     if stopping := stored.get("stopping"):

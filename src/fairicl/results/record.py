@@ -1,4 +1,4 @@
-"""A run as the reports see it: what was asked, and what came of it."""
+"""A run's record holds all that the reports need: what was asked, and what came of it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,64 +20,105 @@ from fairicl.stats.names import Basis
 
 
 class RunInfo(BaseModel, frozen=True, extra="forbid"):
-    """Everything about a run that its predictions do not show."""
+    """Holds everything about a run that its predictions do not show. It is stored in run.json.
+
+    Attributes:
+        name: A short name, made from the run's main settings.
+        command: The command that repeats the run.
+        sweep_command: For a job of a sweep, the command that repeats the whole sweep.
+        config: The resolved config. An audit has none.
+        settings: Every setting that can change a prediction, by its dotted key.
+        swept: The keys that the run's sweep varied.
+        data_name: The name of the data.
+        data_digest: A hash of the data's rows, which shows whether two runs had the same ones.
+        table_rows: The number of rows in the table or file that the test rows come from.
+        model_id: The model that was asked for.
+        served_models: The versions of the model that the provider says gave the answers.
+        sent: The sampling settings that the provider was sent.
+        score_source: Where the scores came from, if there are any.
+        example_prompt: The prompt for one test row.
+        usage: The tokens that the answers took.
+        requests: The number of requests that the result rests on.
+        bought: How many of those requests this run sent. The others had stored answers.
+        cost_usd: What this run spent, if the price is known.
+        worth_usd: What all of its answers cost when they were first requested.
+        notes: Notices that call for no action.
+        warnings: Warnings about the data and the settings.
+        answer_warnings: Warnings that cannot be recomputed from predictions.csv, such as the one
+            on unreadable replies.
+        stale: Why the answers may not be those of the classifier as it was when the run was made.
+        mitigation: Notices that say what the mitigation did.
+        fitted_to_criterion: Whether the mitigation would have decided otherwise under another
+            criterion. Such a run cannot be set against a run with another criterion to test a rule.
+        trials: The figures of each trial, if the mitigation chose among several.
+        alternatives: What a search for a fairer alternative tried. With folds, each has a record.
+        gate: The gate's outcome, if the run was gated.
+        gate_exempt: Whether the run is a baseline that its sweep's gate does not apply to.
+        error: Why the run did not finish, if it did not.
+        provenance: When the run was made, and from what data. An old folder may lack this.
+    """
 
     JOINER: ClassVar[str] = "="
-    """Between a setting and its value, where they name a run."""
+    """The text between a setting and its value, where they are part of a run's name."""
 
     name: str
     command: str = ""
     sweep_command: str = ""
-    """That of the whole sweep, for one of its jobs."""
     config: dict[str, Any] = {}
     settings: dict[str, Any] = {}
-    """Whatever can change a prediction, under dotted keys."""
     swept: tuple[str, ...] = ()
     data_name: str = ""
     data_digest: str = ""
     table_rows: int | None = None
-    """Of the table or file that the test rows come from."""
     model_id: str = ""
     served_models: tuple[str, ...] = ()
     sent: dict[str, Any] = {}
-    """The sampling settings that the provider was sent."""
     score_source: str | None = None
     example_prompt: tuple[Message, ...] = ()
     usage: Usage = Usage()
     requests: int = 0
     bought: int = 0
     cost_usd: float | None = None
-    """Spent by this run."""
     worth_usd: float | None = None
-    """What all its answers cost when they were bought."""
     notes: tuple[Notice, ...] = ()
     warnings: tuple[Notice, ...] = ()
     answer_warnings: tuple[Notice, ...] = ()
-    """Warnings that cannot be recomputed from predictions.csv, such as those on unread replies."""
     stale: str = ""
-    """Why the answers may not be those of the classifier as it was when this ran."""
     mitigation: tuple[Notice, ...] = ()
-    """Sentences on what the mitigation did."""
+    fitted_to_criterion: bool = False
     trials: tuple[dict[str, Any], ...] = ()
     alternatives: tuple[SearchRecord, ...] = ()
-    """What `mitigation=search` tried: one record, or one for each fold."""
     gate: GateOutcome | None = None
     gate_exempt: bool = False
     error: str | None = None
     provenance: Provenance | None = None
-    """None for a run from before this was recorded."""
 
     @property
     def gate_spec(self) -> GateSpec:
         """Return the gate's settings as the run's config has them. An audit has no config."""
         return GateSpec.model_validate(self.config.get("gate") or {})
 
+    @property
+    def settings_and_data(self) -> dict[str, Any]:
+        """Return the settings with the data's digest as one more, for choosing a baseline.
+
+        Two runs with equal settings still have different rows if the file changed between them.
+        """
+        return {**self.settings, "the data's rows": self.data_digest}
+
 
 @dataclass(frozen=True, eq=False)
 class RunRecord:
+    """Holds one run or audit as the reports see it.
+
+    Attributes:
+        info: Everything about the run that its predictions do not show.
+        result: What the run found. It is None if the run failed with nothing to assess.
+        folder: The folder that holds the run's files, if it has one.
+    """
+
     info: RunInfo
     result: Result | None = None
-    """None if the run failed with nothing to score."""
     folder: Path | None = None
 
     def __post_init__(self) -> None:
@@ -85,17 +126,37 @@ class RunRecord:
         if self.result is not None and self.result.gate is not self.info.gate:
             object.__setattr__(self, "result", replace(self.result, gate=self.info.gate))
 
+    @property
+    def finished(self) -> bool:
+        """Return whether the run has a result, and was not cut short by an error."""
+        return self.result is not None and self.info.error is None
+
+    @property
+    def flags(self) -> list[str]:
+        """Return a short label for each reason why the figures cannot be taken at face value."""
+        flags = []
+        if not self.finished:
+            flags.append("did not finish")
+        if self.info.stale:
+            flags.append("answers from older code")
+        if self.result and self.result.unreliable:
+            flags.append("unreliable")
+        if self.result and self.result.degenerate:
+            flags.append("degenerate")
+        return flags
+
     @cached_property
     def before(self) -> Result | None:
-        """The same rows as they were decided without the mitigation."""
+        """Assess the same rows as they were decided without the mitigation, if one was fitted."""
         if self.result is None or "prediction_before" not in self.result.predictions:
             return None
         rows = self.result.predictions
-        earlier = rows["prediction_before"]
+        unmitigated = rows["prediction_before"]
         # A reply can hold a label but no score, or the reverse, so the statuses may differ.
-        status = rows["status"].where(rows["status"] != "ok", "unparsed").where(earlier == "", "ok")
-        kept = ("row_id", "group", "label", "label_positive", "weight", "person")
-        frame = rows.filter(kept).assign(prediction=earlier, status=status)
+        status_if_unanswered = rows["status"].mask(rows["status"] == "ok", "unparsed")
+        status = status_if_unanswered.mask(unmitigated != "", "ok")
+        frame = rows.filter(("row_id", "group", "label", "label_positive", "weight", "person"))
+        frame = frame.assign(prediction=unmitigated, status=status)
         if "positive_before" in rows:
             frame["positive"] = rows["positive_before"]
         assessors = [finding.before_mitigation for finding in self.result.findings.values()]
@@ -103,27 +164,13 @@ class RunRecord:
 
     @cached_property
     def mitigated(self) -> Comparison | None:
-        """The mitigation's effect, paired, by the run's criterion."""
+        """Test, row by row, whether the mitigation changed the measures of the run's criterion."""
         if self.result is None or self.before is None:
             return None
         return compare(self.before, self.result, self.result.verdict.metrics, basis=self.fitted_on)
 
     @property
     def fitted_on(self) -> Basis:
+        """Return whether the mitigation was fitted for the sample's mix or the population's."""
         on_population = self.info.settings.get("mitigation.basis") == "population"
         return "population" if on_population else "sample"
-
-    @property
-    def flags(self) -> list[str]:
-        """Why its figures cannot be taken at face value."""
-        found = {
-            "did not finish": not self.finished,
-            "answers from older code": bool(self.info.stale),
-            "unreliable": self.result is not None and self.result.unreliable,
-            "degenerate": self.result is not None and self.result.degenerate,
-        }
-        return [flag for flag, raised in found.items() if raised]
-
-    @property
-    def finished(self) -> bool:
-        return self.result is not None and self.info.error is None

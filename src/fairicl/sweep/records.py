@@ -149,6 +149,7 @@ def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
         "settings": settings(run),
         "swept": grid.swept,
         "gate_exempt": config.gate.active and is_baseline,
+        "fitted_to_criterion": config.mitigation.fitted and config.mitigation.follows_criterion,
         "config": job.resolved,
         "data_name": data.task.name,
         "data_digest": data.digest,

@@ -19,7 +19,14 @@ from fairicl.results.result import Result
 from fairicl.stats.names import TINY
 from fairicl.words import counted
 
-_FIELDS = ("swept", "data_digest", "gate_exempt", "provenance", "alternatives")
+_FIELDS = (
+    "swept",
+    "data_digest",
+    "gate_exempt",
+    "provenance",
+    "alternatives",
+    "fitted_to_criterion",
+)
 _READABLE = (
     *("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation"),
     *READABLE_SETTINGS,
