@@ -90,7 +90,7 @@ class Sample:
         # The design effect reads only the groups, weights and people, so the rest is left blank.
         blank = np.zeros(len(self), np.intp)
         coded = Coded(self.side, blank, blank > 0, blank, blank, _SIDES, self.weight, self.person)
-        effective_sizes = DesignEffect(coded).worth(hits, rows)[:OTHER] * totals
+        effective_sizes = DesignEffect(coded).efficiency(hits, rows)[:OTHER] * totals
         variance = float(rate_variance(rates, effective_sizes).sum())
         return RateDifference((float(rates[HIGHER]), float(rates[LOWER])), variance)
 
