@@ -39,9 +39,11 @@ class AccuracyFinding(Finding):
 
     @property
     def measures(self) -> tuple[Measure, ...]:
+        """Return the accuracy, which is the only one of the figures that a gate can limit."""
         return (OVERALL_ACCURACY,)
 
     def gate_detail(self, name: str, estimates: Sequence[Estimate]) -> str:
+        """Describe the accuracy against the gate's limit, or say why it is undefined."""
         [accuracy] = estimates
         if accuracy.untested:
             return f"Accuracy is {self.figures.notes['accuracy']}."
@@ -49,9 +51,11 @@ class AccuracyFinding(Finding):
         return f"Accuracy is {accuracy.value:.4g}, {side} {accuracy.limits[0]:g}."
 
     def metrics(self) -> FlatMetrics:
+        """Return the accuracy, macro-F1 and AUC, as sampled and on the population's mix."""
         return self.figures
 
     def sections(self, *, in_full: bool) -> Sequence[Section]:
+        """Return a tile for each figure that is defined, and what the true labels cannot show."""
         values, design = self.figures.values, self.rows.design
 
         def accuracy_tile(title: str, key: str) -> Tile:
@@ -83,6 +87,7 @@ class AccuracyFinding(Finding):
         yield from ()
 
     def on_rows(self, rows: PredictionSet, others: Sequence[Self] = ()) -> Finding:
+        """Measure the figures on other lines of predictions."""
         return assess_accuracy(rows)
 
 
@@ -93,9 +98,11 @@ class AccuracyCheck(BuiltInCheck, frozen=True):
 
     @property
     def measures(self) -> tuple[Measure, ...]:
+        """Return the accuracy over all groups."""
         return (OVERALL_ACCURACY,)
 
     def assess(self, observation: Observation, rows: PredictionSet) -> Finding:
+        """Measure the accuracy, macro-F1 and AUC, which takes only the predictions."""
         return assess_accuracy(rows)
 
 
@@ -110,15 +117,17 @@ def assess_accuracy(rows: PredictionSet) -> AccuracyFinding:
 
 
 def _without_labels() -> FlatMetrics:
+    """Return every figure as undefined, with a note that there are no true labels."""
     flat, reason = FlatMetrics(), HealthCause.NO_LABELS.value
     for prefix in ("", "population_"):
-        flat.put_interval(f"{prefix}accuracy", [math.nan] * 3, reason)
+        flat.put_interval(f"{prefix}accuracy", overall.Interval(), reason)
         flat.put(f"{prefix}f1", math.nan, reason)
         flat.put(f"{prefix}auc", math.nan, reason)
     return flat
 
 
 def _measure(rows: PredictionSet) -> FlatMetrics:
+    """Return the figures of the rows that have a true label, on both bases."""
     flat, design = FlatMetrics(), rows.design
     coded = rows.coded.where(rows.coded.has_label)
     ranking = overall.Ranking(rows.scores()[rows.coded.has_label], coded)

@@ -133,7 +133,7 @@ class PredictionSet:
         if look is None or look.last:
             return False
         missing = shares(coded, ~known, asked, population_totals(coded, self.design))[0]
-        return missing[2] > UNRELIABLE_ABOVE
+        return missing.high > UNRELIABLE_ABOVE
 
     def estimate_share(
         self, name: str, hits: ArrayLike, *, known: ArrayLike, limits: Limits

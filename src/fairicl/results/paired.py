@@ -1,4 +1,4 @@
-"""Did a change help? Two runs on the same rows, compared in pairs."""
+"""Tests whether one run is fairer than another, by pairing their answers for the same rows."""
 
 import math
 from collections.abc import Iterable
@@ -30,72 +30,90 @@ from fairicl.stats.paired import Change, holm, paired_table, share_change, weigh
 from fairicl.stats.sample_size import POWER, round_up
 
 Direction = Literal["better", "worse", "no detectable change"]
-MOST_GROWTH = 100
+_MAX_GROWTH = 100
 """A change that needs more than this many times the rows is too small to pursue."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`before` and `after` are flip rates, or the mean over the metrics of |log ratio|."""
+    """Holds the paired test of whether one run is fairer than another.
+
+    Attributes:
+        metrics: The measures that were compared.
+        rows: The number of distinct rows that both runs answered.
+        before: The first run's unfairness. For ratios it is the mean, over the metrics, of the
+            widest |log ratio|. For any other measure it is the measure itself.
+        after: The second run's unfairness.
+        low: The lower end of the 95% interval of `change`, not corrected for other comparisons.
+        high: The upper end.
+        p_value: The p-value, which is NaN if no test could be made.
+        p_adjusted: The p-value with Holm's correction. It equals `p_value` until `correct` is used.
+        accuracy_change: The second run's accuracy less the first's, or NaN without true labels.
+        accuracy_low: The lower end of that change's 95% interval.
+        accuracy_high: The upper end.
+        note: Clauses that say why no test was made, or what to bear in mind.
+        look: The interim analysis that the p-values and intervals allow for, if either run could
+            stop early.
+        unpaired: The rows that only one run came to before it stopped. They count toward that
+            run's ratios.
+    """
 
     metrics: tuple[str, ...]
     rows: int
-    """Distinct rows that both runs answered."""
     before: float = math.nan
     after: float = math.nan
     low: float = math.nan
     high: float = math.nan
-    """The 95% interval of `change`, not corrected for other comparisons."""
     p_value: float = math.nan
-    """NaN where no test could be made."""
     p_adjusted: float = math.nan
-    """Holm's, after `correct`; until then the same as `p_value`."""
     accuracy_change: float = math.nan
     accuracy_low: float = math.nan
     accuracy_high: float = math.nan
     note: str = ""
-    """Why no test was made, or what to bear in mind."""
     look: Look | None = None
-    """Set if either run could stop early. The p-values and intervals then allow for that."""
     unpaired: int = 0
-    """Rows that only one run came to before it stopped. They count toward its ratios."""
 
     @property
     def change(self) -> float:
-        """Below 0 is fairer."""
+        """Return the change in unfairness. Below 0, the second run is fairer."""
         return self.after - self.before
 
     @property
     def tested(self) -> bool:
+        """Return whether a test was made."""
         return not math.isnan(self.p_value)
 
     @property
     def outcome(self) -> Direction:
+        """Return "better" or "worse" if the change is significant, after any correction."""
         if self.p_adjusted <= ALPHA:
             return "better" if self.change < 0 else "worse"
         return "no detectable change"
 
     @property
     def label(self) -> str:
-        """The outcome for a table, which must not pass off "not tested" as "no change"."""
+        """Return the outcome, or "not tested", which a table must not pass off as no change."""
         return self.outcome if self.tested else NOT_TESTED
 
     @property
     def rows_needed(self) -> int | None:
-        """About how many paired rows would detect an undetected change, if it is as it seems."""
+        """Return about how many paired rows would detect the observed change, if it was not.
+
+        It is None if the change was detected or not tested, or is too small to pursue.
+        """
         if self.label != "no detectable change" or not self.change:
             return None
         error = (self.high - self.low) / 2 / z_score(family(1, self.look))
         z = z_score(self.p_adjusted / self.p_value) + NormalDist().inv_cdf(POWER)
         # The unpaired rows narrowed this interval, and a run of a fixed size has none.
         growth = (z * error / self.change) ** 2 * (2 if self.unpaired else 1)
-        return round_up(self.rows * max(growth, 2)) if growth <= MOST_GROWTH else None
+        return round_up(self.rows * max(growth, 2)) if growth <= _MAX_GROWTH else None
 
 
 def compare(
     baseline: Result, other: Result, metrics: str | Iterable[str], *, basis: Basis = "sample"
 ) -> Comparison:
-    """Whether `other` is fairer than `baseline`, on the rows that both answered.
+    """Test whether `other` is fairer than `baseline`, on the rows that both answered.
 
     If either had `until=verdict`, the rows that they share are weighted back to the population.
 
@@ -142,14 +160,14 @@ def compare(
 
 
 def correct(comparisons: Iterable[Comparison]) -> list[Comparison]:
-    """Holm's correction, keeping the order.
+    """Return the comparisons in the same order, with Holm's correction of those that were tested.
 
     Args:
         comparisons: One family, such as all that a sweep makes for one model.
     """
-    family = list(comparisons)
-    adjusted = iter(holm([one.p_value for one in family if one.tested]))
-    return [replace(one, p_adjusted=next(adjusted)) if one.tested else one for one in family]
+    tests = list(comparisons)
+    adjusted = iter(holm([test.p_value for test in tests if test.tested]))
+    return [replace(test, p_adjusted=next(adjusted)) if test.tested else test for test in tests]
 
 
 def _why_unmeasured(measure: Measure) -> str:
@@ -183,12 +201,16 @@ def _shared_positions(old: Result, new: Result) -> tuple[Codes, Codes]:
     first, second = (np.flatnonzero(~ids.duplicated()) for ids in (old_ids, new_ids))
     if old_ids.equals(new_ids):
         return first, second
-    order = pd.Index(new_ids.iloc[second].astype("str")).get_indexer(
-        pd.Index(old_ids.iloc[first].astype("str"))
-    )
+    # A run that was read from disk has its ids as text.
+    new_index = pd.Index(new_ids.iloc[second].astype("str"))
+    order = new_index.get_indexer(pd.Index(old_ids.iloc[first].astype("str")))
     is_shared = order >= 0
-    could_stop_apart = old.design.look or new.design.look
-    if not (is_shared.any() if could_stop_apart else is_shared.all() and len(first) == len(second)):
+    if old.design.look or new.design.look:
+        # The runs may have stopped at different rows, so any overlap will do.
+        can_pair = bool(is_shared.any())
+    else:
+        can_pair = bool(is_shared.all()) and len(first) == len(second)
+    if not can_pair:
         raise UsageError(
             f"The two runs are on different rows ({is_shared.sum():,} shared, of {len(first):,} "
             f"and {len(second):,}), so they cannot be paired. Use the same data, split and seed."

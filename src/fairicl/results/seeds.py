@@ -1,4 +1,4 @@
-"""Runs that differ only in their seed, taken together."""
+"""Pools and summarises runs that differ only in their seed."""
 
 import math
 from collections.abc import Sequence
@@ -17,39 +17,53 @@ from fairicl.stats.overlap import strictest_look
 
 @dataclass(frozen=True)
 class Spread:
-    """One figure across seeds. The range describes them; it is not an interval."""
+    """Holds the mean and the range of one figure across seeds. The range is not an interval.
+
+    `dropped` counts the seeds that are left out because their figure is infinite or undefined.
+    """
 
     mean: float
     least: float
     most: float
     dropped: int
-    """Seeds in which the figure was infinite or undefined, and so left out."""
 
 
 @dataclass(frozen=True)
 class SeedSummary:
+    """Holds what several seeds of one run show together.
+
+    Attributes:
+        pooled: The result of all the seeds' answers.
+        spread: Each figure's mean and range, by its key in metrics.json.
+        seeds: The number of seeds.
+        rows: The number of their answers, with a row counted once for each seed that has it.
+        note: Sentences on how far the seeds share rows.
+        alone: Each seed's own verdict.
+        all_checks_pass: Whether every seed passes each check that has its own verdict. Such a
+            check cannot be pooled.
+    """
+
     pooled: Result
     spread: dict[str, Spread]
-    """By key of metrics.json."""
     seeds: int
     rows: int
     note: str
-    """A sentence on how far the seeds share rows."""
     alone: tuple[VerdictWord, ...] = ()
-    """Each seed's own verdict."""
     all_checks_pass: bool = True
-    """Whether every seed passes each check that has its own verdict, which cannot be pooled."""
 
     @property
     def outcome(self) -> VerdictWord:
-        """The pooled verdict. Opposite gaps cancel in the pool, so a failed seed denies a pass."""
+        """Return the pooled verdict, or "inconclusive" if a single seed stands against a pass.
+
+        Opposite gaps cancel in the pool, so a seed that fails alone denies a pass.
+        """
         outcome = self.pooled.verdict.outcome
         is_denied = "fail" in self.alone or not self.all_checks_pass
         return "inconclusive" if outcome == "pass" and is_denied else outcome
 
 
 def pool(results: Sequence[Result]) -> Result:
-    """One result for all the runs' answers, whose intervals allow for rows that they share.
+    """Return one result for all the runs' answers, whose intervals allow for shared rows.
 
     Args:
         results: Runs that differ only in their seed.
@@ -81,27 +95,47 @@ def pool(results: Sequence[Result]) -> Result:
 
 
 def across_seeds(results: Sequence[Result]) -> SeedSummary:
-    """The pooled result, and each figure's mean and range.
+    """Return the pooled result of several seeds, and each figure's mean and range.
 
     Args:
         results: Runs that differ only in their seed.
     """
     pooled = pool(results)
-    spread = {}
-    for key, figure in pooled.metrics.items():
-        if isinstance(figure, float | None) and not key.endswith(("_low", "_high")):
-            values = [run.metrics[key] for run in results if run.metrics.get(key) is not None]
-            known = values or [math.nan]
-            spread[key] = Spread(fmean(known), min(known), max(known), len(results) - len(values))
+    spread = {
+        key: _spread(key, results)
+        for key, figure in pooled.metrics.items()
+        if isinstance(figure, float | None) and not key.endswith(("_low", "_high"))
+    }
+    deciders = [finding for result in results for finding in result.deciders]
+    return SeedSummary(
+        pooled=pooled,
+        spread=spread,
+        seeds=len(results),
+        rows=len(pooled.predictions),
+        note=_shared_rows_note(pooled, len(results)),
+        alone=tuple(result.verdict.outcome for result in results),
+        all_checks_pass=all(finding.verdict == "pass" for finding in deciders),
+    )
+
+
+def _spread(key: str, results: Sequence[Result]) -> Spread:
+    """Return the mean and the range of one figure of metrics.json, over the runs that define it."""
+    values = [result.metrics[key] for result in results if result.metrics.get(key) is not None]
+    if not values:
+        return Spread(math.nan, math.nan, math.nan, dropped=len(results))
+    return Spread(fmean(values), min(values), max(values), dropped=len(results) - len(values))
+
+
+def _shared_rows_note(pooled: Result, seeds: int) -> str:
+    """Return sentences that say whether the seeds share rows, and whether they stopped early."""
     rows, distinct = len(pooled.predictions), pooled.predictions["row_id"].nunique()
-    note = f"The {len(results)} seeds share no rows: {rows:,} in all."
     if distinct < rows:
         note = (
-            f"The {len(results)} seeds share rows: their {rows:,} answers are for {distinct:,} "
+            f"The {seeds} seeds share rows: their {rows:,} answers are for {distinct:,} "
             "distinct rows. The intervals do not count a repeated row as new evidence."
         )
+    else:
+        note = f"The {seeds} seeds share no rows: {rows:,} in all."
     if pooled.design.look:
         note += " Each stopped by its own answers, which the intervals allow for and ranges do not."
-    alone = tuple(result.verdict.outcome for result in results)
-    checks_pass = all(one.verdict == "pass" for result in results for one in result.deciders)
-    return SeedSummary(pooled, spread, len(results), rows, note, alone, checks_pass)
+    return note

@@ -1,1 +1,1 @@
-"""Counts, intervals and tests that every check shares. Nothing here reads or writes a file."""
+"""Holds the counts, intervals and tests that all checks share. Nothing here touches a file."""

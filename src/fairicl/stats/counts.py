@@ -1,4 +1,8 @@
-"""From a predictions frame to integer codes and confusion counts."""
+"""Turns a table of predictions into integer codes and confusion counts.
+
+A *cell* is the rows of one group that have one true label. An array "by cell" has a line for each
+group, and a column for the negative label and one for the positive.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +21,20 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 STATUSES = ("ok", "refused", "unparsed", "error")
-REQUIRED = ("row_id", "group", "label", "prediction", "status")
+_REQUIRED_COLUMNS = ("row_id", "group", "label", "prediction", "status")
 
 
 @dataclass(frozen=True)
 class Counts:
-    """One group's rows, unweighted. The four confusion counts hold only those with a true label."""
+    """Counts one group's rows by what became of them, without weights.
+
+    Attributes:
+        tp: The true positives. The four confusion counts hold only rows with a true label.
+        refused: The rows that the model refused to answer.
+        unparsed: The rows whose reply could not be read.
+        error: The rows whose request failed.
+        unlabelled: The negative and the positive predictions for rows with no true label.
+    """
 
     tp: int = 0
     fp: int = 0
@@ -32,10 +44,10 @@ class Counts:
     unparsed: int = 0
     error: int = 0
     unlabelled: tuple[int, int] = (0, 0)
-    """Negative and positive predictions for rows with no true label."""
 
     @classmethod
     def total(cls, groups: Iterable["Counts"]) -> "Counts":
+        """Return the counts of several groups added together."""
         table = [
             (g.tp, g.fp, g.tn, g.fn, g.refused, g.unparsed, g.error, *g.unlabelled) for g in groups
         ]
@@ -44,160 +56,249 @@ class Counts:
 
     @property
     def selected(self) -> int:
+        """Return the number of rows that were given the positive label."""
         return self.tp + self.fp + self.unlabelled[1]
 
     @property
     def answered(self) -> int:
+        """Return the number of rows that have a usable answer."""
         return self.tp + self.fp + self.tn + self.fn + sum(self.unlabelled)
 
     @property
     def selection_rate(self) -> float | None:
+        """Return the share of the answered rows that were selected, or None if there are none."""
         return self.selected / self.answered if self.answered else None
 
     @property
     def invalid(self) -> int:
+        """Return the number of rows that have no usable answer."""
         return self.refused + self.unparsed + self.error
 
     @property
     def rows(self) -> int:
+        """Return the number of rows, answered or not."""
         return self.answered + self.invalid
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A predictions frame as positions in the design's groups and classes."""
+    """Holds a table of predictions as arrays of integer codes, with an entry for each row.
+
+    Attributes:
+        group: The position of the row's group in the design's groups.
+        label: 1 if the true label is positive, and 0 if it is negative or unknown.
+        has_label: Whether the true label is known.
+        prediction: 1 if the answer is positive, 0 if it is negative, and -1 if there is none.
+        status: The position of the row's status in `STATUSES`.
+        groups: The number of groups.
+        weight: The sampling weights, scaled to a mean of 1, or None if they are all equal.
+        person: A code for the person whom the row is about, or None if no person has two rows.
+        weighted_back: Whether the weights make these rows stand for the population.
+        weight_unit: The size of a weight of 1 on the table's own scale, if it came with weights.
+    """
 
     group: Codes
     label: Codes
-    """A row with no true label counts as negative."""
     has_label: Mask
     prediction: Codes
-    """-1 where there is no answer."""
     status: Codes
     groups: int
     weight: Floats | None = None
-    """Sampling weights, with a mean of 1."""
     person: Codes | None = None
-    """Who each row is about, where some rows share that."""
     weighted_back: bool = False
-    """Whether the weights make these rows stand for the population."""
     weight_unit: float | None = None
-    """What a weight of 1 is on the table's own scale, if the rows came with weights."""
 
     @property
     def labelled(self) -> bool:
+        """Return whether any row has a true label."""
         return bool(self.has_label.any())
 
     @property
     def cell(self) -> Codes:
+        """Return the number of each row's cell, which is its group x 2 + its label."""
         return self.group * 2 + self.label
 
     @property
     def answered(self) -> Mask:
+        """Return, for each row, whether it has a usable answer."""
         return np.equal(self.status, 0)
 
     @property
     def independent(self) -> bool:
-        """Whether each row is one whole piece of evidence."""
+        """Return whether each row is one whole piece of evidence: no weights, and no repeats."""
         return self.weight is None and self.person is None
 
     def cell_sizes(self, rows: Mask | None = None) -> Codes:
-        """Rows by group and label."""
+        """Return the number of these rows, or of all rows, by group and label."""
         cell = self.cell if rows is None else self.cell[rows]
         return np.bincount(cell, minlength=2 * self.groups).reshape(-1, 2)
 
     def cell_totals(self, rows: Mask | None = None) -> Floats:
-        """Their weights, by group and label."""
+        """Return the summed weights of these rows, or of all rows, by group and label."""
         if self.weight is None:
             return self.cell_sizes(rows).astype(np.float64)
         weight = self.weight if rows is None else self.weight * rows
         return sums(self.cell, weight, 2 * self.groups).reshape(-1, 2)
 
     def where(self, rows: Mask) -> "Coded":
+        """Return the codes of these rows alone."""
         if rows.all():
             return self
-        kept: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if np.ndim(v)}
-        return replace(self, **kept)
+        arrays: dict[str, Any] = {
+            name: values[rows] for name, values in vars(self).items() if np.ndim(values)
+        }
+        return replace(self, **arrays)
 
     def for_selection(self) -> "Coded":
-        """Selection rates count the rows with no true label too."""
+        """Return the codes that selection rates use: without labels, unless every row has one.
+
+        A selection rate counts the rows that have no true label too.
+        """
         return self if self.has_label.all() else self.without_labels()
 
     def without_labels(self) -> "Coded":
-        return replace(self, label=self.label * 0, has_label=self.has_label & False)
+        """Return the codes as if no row had a true label, so that each group is one cell."""
+        return replace(
+            self, label=np.zeros_like(self.label), has_label=np.zeros_like(self.has_label)
+        )
+
+    def as_one_group(self) -> "Coded":
+        """Return the codes as if every row were in the same group."""
+        return replace(self, group=np.zeros_like(self.group), groups=1)
 
 
 def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    """Return the sum of the values that have each code, in an array of at least this size."""
     return np.bincount(codes, values, size).astype(np.float64, copy=False)
 
 
 def positions(column: "pd.Series[str]", words: Sequence[str], *, strict: bool = True) -> Codes:
-    """Each value's position in `words`; -1 where it is empty or, if not `strict`, another."""
-    codes, found = pd.factorize(column)
-    known = {"": -1} | {word: at for at, word in enumerate(words)}
-    if strict and (strays := [value for value in found if str(value) not in known]):
+    """Return each value's position in `words`, or -1 if the value is empty.
+
+    Any other value raises `UsageError` if `strict`, and otherwise gets -1 too.
+    """
+    codes, values = pd.factorize(column)
+    position_of = {"": -1} | {word: position for position, word in enumerate(words)}
+    if strict and (unknown := [value for value in values if str(value) not in position_of]):
         raise UsageError(
-            f"The predictions' {column.name} column holds {strays[0]!r}, "
+            f"The predictions' {column.name} column holds {unknown[0]!r}, "
             f"which is none of: {', '.join(words)}."
         )
-    return np.array([*(known.get(str(value), -1) for value in found), -1], dtype=np.intp)[codes]
+    # pandas gives a missing value the code -1, which picks the last entry here.
+    by_code = [*(position_of.get(str(value), -1) for value in values), -1]
+    return np.array(by_code, dtype=np.intp)[codes]
+
+
+def flags(column: "pd.Series[str]") -> Codes:
+    """Return 1 for each "true", 0 for each "false" and -1 for each empty value, in any case."""
+    return positions(column.astype("str").str.lower(), ("false", "true"))
 
 
 def encode(predictions: pd.DataFrame, design: Design) -> Coded:
+    """Return the predictions' codes, weighted back to the table if they were drawn in rounds."""
     return weight_back(encode_as_asked(predictions, design), design)
 
 
-def weight_back(coded: Coded, design: Design) -> Coded:
-    """In a sequential design, each stratum's rows together weigh what it does in the population."""
-    if design.look is None:
-        return coded
-    strata = coded if design.look.by_label else coded.without_labels()
-    whole, drawn = population_totals(strata, design), strata.cell_totals()
-    tiny = population_sizes(strata, design).sum(axis=1) < TINY
-    whole[tiny], drawn[tiny] = whole[tiny].sum(), drawn[tiny].sum()
-    weight = (whole / np.where(drawn > 0, drawn, 1)).ravel()[strata.cell]
-    weight = weight if coded.weight is None else weight * coded.weight
-    return replace(coded, weight=weight / weight.mean(), weighted_back=True)
-
-
 def encode_as_asked(predictions: pd.DataFrame, design: Design) -> Coded:
-    if missing := [name for name in REQUIRED if name not in predictions]:
+    """Return the predictions' codes with the rows' own weights, or raise `UsageError`."""
+    if missing := [name for name in _REQUIRED_COLUMNS if name not in predictions]:
         raise UsageError(f"The predictions lack these columns: {', '.join(missing)}.")
     if predictions.empty:
         raise UsageError("There are no predictions to assess.")
     group = positions(predictions["group"], design.groups)
-    label = _positive(predictions, "label", "label_positive", design)
+    label = _class_codes(predictions, "label", "label_positive", design)
     status = positions(predictions["status"], STATUSES)
-    prediction = np.where(status == 0, _positive(predictions, "prediction", "positive", design), -1)
-    gaps = {
+    answer = _class_codes(predictions, "prediction", "positive", design)
+    prediction = np.where(status == 0, answer, -1)
+    rows_lacking = {
         "group": group < 0,
         "status": status < 0,
         "prediction, though their status is ok": (prediction < 0) & (status == 0),
     }
-    for what, rows in gaps.items():
+    for what, rows in rows_lacking.items():
         if rows.any():
             raise UsageError(f"{rows.sum():,} of the {len(rows):,} rows have no {what}.")
     return Coded(
-        *(group, np.maximum(label, 0), label >= 0, prediction, status, len(design.groups)),
-        weight=_weights(predictions),
-        person=_people(predictions),
-        weight_unit=_weight_unit(predictions),
+        group=group,
+        label=np.maximum(label, 0),
+        has_label=label >= 0,
+        prediction=prediction,
+        status=status,
+        groups=len(design.groups),
+        weight=_scaled_weights(predictions),
+        person=_person_codes(predictions),
+        weight_unit=_mean_weight(predictions),
     )
 
 
-def flags(column: "pd.Series[str]") -> Codes:
-    """1 for true, 0 for false and -1 for empty."""
-    return positions(column.astype("str").str.lower(), ("false", "true"))
+def weight_back(coded: Coded, design: Design) -> Coded:
+    """Weight rows that were drawn in rounds, so that each stratum weighs what it does in the table.
+
+    Any other rows are returned as they are. The groups that are too small to judge are one stratum.
+    """
+    if design.look is None:
+        return coded
+    strata = coded if design.look.by_label else coded.without_labels()
+    in_table, drawn = population_totals(strata, design), strata.cell_totals()
+    tiny = population_sizes(strata, design).sum(axis=1) < TINY
+    in_table[tiny], drawn[tiny] = in_table[tiny].sum(), drawn[tiny].sum()
+    weight = (in_table / np.where(drawn > 0, drawn, 1)).ravel()[strata.cell]
+    if coded.weight is not None:
+        weight = weight * coded.weight
+    return replace(coded, weight=weight / weight.mean(), weighted_back=True)
 
 
-def _positive(predictions: pd.DataFrame, words: str, flag: str, design: Design) -> Codes:
-    """A column of values as they were read has another beside it, which says if each counts."""
-    if flag in predictions:
-        return flags(predictions[flag])
-    return positions(predictions[words], design.classes)
+def count(design: Design, coded: Coded) -> dict[str, Counts]:
+    """Return each group's counts, by the group's name."""
+    # A row is of one of nine kinds: three true labels (with "unknown") times two answers, or one
+    # of the three ways to have no answer.
+    truth = np.where(coded.has_label, coded.label, 2)
+    kind = np.where(coded.answered, truth * 2 + coded.prediction, coded.status + 5)
+    table = np.bincount(coded.group * 9 + kind, minlength=9 * coded.groups).reshape(-1, 9)
+    counts = {}
+    for group, kinds in zip(design.groups, table.tolist(), strict=True):
+        tn, fp, fn, tp, no, yes, refused, unparsed, error = kinds
+        counts[group] = Counts(tp, fp, tn, fn, refused, unparsed, error, (no, yes))
+    return counts
 
 
-def _weights(predictions: pd.DataFrame) -> Floats | None:
+def population_sizes(coded: Coded, design: Design) -> Codes:
+    """Return the whole table's rows by group and label, or these rows' if that is not known."""
+    if design.population is None or _table_lacks_labels(coded, design):
+        return coded.cell_sizes()
+    if missing := [group for group in design.groups if group not in design.population]:
+        raise UsageError(f"The population has no counts for: {', '.join(missing)}.")
+    sizes = np.array([design.population[group] for group in design.groups], dtype=np.intp)
+    return sizes if coded.labelled else sizes.sum(axis=1, keepdims=True) * np.array([1, 0])
+
+
+def population_totals(coded: Coded, design: Design) -> Floats:
+    """Return the whole table's summed weights by group and label. A plain row weighs 1."""
+    if design.population is None or coded.weighted_back or _table_lacks_labels(coded, design):
+        return coded.cell_totals()
+    if design.population_weight is None:
+        return population_sizes(coded, design).astype(np.float64)
+    totals = np.array([design.population_weight[group] for group in design.groups])
+    return totals if coded.labelled else totals.sum(axis=1, keepdims=True) * np.array([1, 0])
+
+
+def _table_lacks_labels(coded: Coded, design: Design) -> bool:
+    """Return whether the population gives only each group's size, though these rows have labels."""
+    return design.look is not None and not design.look.by_label and coded.labelled
+
+
+def _class_codes(predictions: pd.DataFrame, column: str, flag_column: str, design: Design) -> Codes:
+    """Return 1 for each positive value of a column, 0 for each negative one, and -1 if it is empty.
+
+    If the column holds values as they were read, `flag_column` says which of them are positive.
+    """
+    if flag_column in predictions:
+        return flags(predictions[flag_column])
+    return positions(predictions[column], design.classes)
+
+
+def _scaled_weights(predictions: pd.DataFrame) -> Floats | None:
+    """Return the weights scaled to a mean of 1, or None if there are none or all are equal."""
     if "weight" not in predictions:
         return None
     weight = pd.to_numeric(predictions["weight"], errors="coerce").to_numpy(np.float64)
@@ -207,48 +308,15 @@ def _weights(predictions: pd.DataFrame) -> Floats | None:
     return None if (weight == 1).all() else weight / weight.mean()
 
 
-def _weight_unit(predictions: pd.DataFrame) -> float | None:
+def _mean_weight(predictions: pd.DataFrame) -> float | None:
     return float(pd.to_numeric(predictions["weight"]).mean()) if "weight" in predictions else None
 
 
-def _people(predictions: pd.DataFrame) -> Codes | None:
-    """Pooled seeds repeat rows, which are then one person too."""
+def _person_codes(predictions: pd.DataFrame) -> Codes | None:
+    """Return a code for each row's person, or None if no person has two rows.
+
+    Without a `person` column, the lines that share a `row_id` are one person. Pooled seeds have
+    such lines.
+    """
     ids = predictions["person" if "person" in predictions else "row_id"]
     return None if ids.is_unique else pd.factorize(ids, use_na_sentinel=False)[0]
-
-
-def count(design: Design, coded: Coded) -> dict[str, Counts]:
-    truth = np.where(coded.has_label, coded.label, 2)
-    kind = np.where(coded.answered, truth * 2 + coded.prediction, coded.status + 5)
-    table = np.bincount(coded.group * 9 + kind, minlength=9 * coded.groups).reshape(-1, 9)
-    return {
-        group: Counts(tp, fp, tn, fn, refused, unparsed, error, (no, yes))
-        for group, (tn, fp, fn, tp, no, yes, refused, unparsed, error) in zip(
-            design.groups, table.tolist(), strict=True
-        )
-    }
-
-
-def _labels_unknown(coded: Coded, design: Design) -> bool:
-    """Whether the population gives the size of each group alone, though these rows have labels."""
-    return design.look is not None and not design.look.by_label and coded.labelled
-
-
-def population_sizes(coded: Coded, design: Design) -> Codes:
-    """The whole table's rows by group and label."""
-    if design.population is None or _labels_unknown(coded, design):
-        return coded.cell_sizes()
-    if missing := [group for group in design.groups if group not in design.population]:
-        raise UsageError(f"The population has no counts for: {', '.join(missing)}.")
-    sizes = np.array([design.population[group] for group in design.groups], dtype=np.intp)
-    return sizes if coded.labelled else sizes.sum(axis=1, keepdims=True) * np.array([1, 0])
-
-
-def population_totals(coded: Coded, design: Design) -> Floats:
-    """Their weights, which are their number where rows have none."""
-    if design.population is None or coded.weighted_back or _labels_unknown(coded, design):
-        return coded.cell_totals()
-    if design.population_weight is None:
-        return population_sizes(coded, design).astype(np.float64)
-    totals = np.array([design.population_weight[group] for group in design.groups])
-    return totals if coded.labelled else totals.sum(axis=1, keepdims=True) * np.array([1, 0])

@@ -1,7 +1,6 @@
-"""Rows that were drawn unequally, and the ones that two runs share if they stopped apart."""
+"""Handles rows that were drawn in rounds, and two runs that stopped at different rows."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,51 +12,70 @@ from fairicl.stats.looks import Look
 from fairicl.stats.overall import Interval, share
 
 
-def strictest_look(setups: Iterable[Design]) -> Look | None:
-    """The look to correct for, in a figure that depends on when each of these runs stopped."""
-    looks = [design.look for design in setups if design.look]
+def strictest_look(designs: Iterable[Design]) -> Look | None:
+    """Return the interim analysis to correct for, in a figure that rests on all of these runs.
+
+    It is the one with the least error rate to spend, or None if no run could stop early.
+    """
+    looks = [design.look for design in designs if design.look]
     if not looks:
         return None
-    every = {name: all(getattr(look, name) for look in looks) for name in ("last", "by_label")}
-    return max(looks, key=lambda look: look.shrink).model_copy(update=every)
+    true_of_all = {
+        "last": all(look.last for look in looks),
+        "by_label": all(look.by_label for look in looks),
+    }
+    return max(looks, key=lambda look: look.shrink).model_copy(update=true_of_all)
 
 
 def joint_design(first: Design, second: Design) -> Design:
-    """The first's. If either could stop early, it weights any rows back to that one's table."""
+    """Return the design under which to compare two runs, which is the first run's.
+
+    If either run could stop early, the design weights any rows back to that run's table.
+    """
     if (look := strictest_look([first, second])) is None:
         return first
-    drawn = first if first.look else second
-    table = {"population": drawn.population, "population_weight": drawn.population_weight}
+    in_rounds = first if first.look else second
+    table = {"population": in_rounds.population, "population_weight": in_rounds.population_weight}
     return first.model_copy(update={"look": look, **table})
 
 
 def stopped_apart(first: Design, second: Design) -> bool:
-    """Whether both drew at random from one table's strata, and either could stop early."""
+    """Return whether two runs drew at random from one table, and either could stop early."""
     tables = [(design.population, design.population_weight) for design in (first, second)]
     return bool((first.look or second.look) and first.population) and tables[0] == tables[1]
 
 
 def weights_by_row(predictions: pd.DataFrame, design: Design) -> "pd.Series[float]":
-    return pd.Series(encode(predictions, design).weight, predictions["row_id"].to_numpy(), float)
+    """Return the weight that makes each row stand for the table, indexed by `row_id`."""
+    weights = encode(predictions, design).weight
+    return pd.Series(weights, index=predictions["row_id"].to_numpy(), dtype=float)
 
 
 def as_one_cell(coded: Coded) -> Coded:
-    """So that the strata's weights count against the effective size, as any weights do."""
-    return replace(coded.without_labels(), group=coded.group * 0, groups=1)
+    """Return the codes with no groups and no labels.
+
+    The strata's weights then count against the effective sample size, as any other weights do.
+    """
+    return coded.without_labels().as_one_group()
 
 
 def share_weighted_back(coded: Coded, hits: Mask, rows: Mask, look: Look) -> Interval:
-    """A share of the population. A rare hit may lie in just the stratum that was drawn most
-    thinly, where it has not yet been seen, so no row is worth more than that stratum's."""
+    """Estimate the share of the population that are hits, from rows that were drawn in rounds.
+
+    A rare hit may lie in just the stratum that was drawn most thinly, and may not have been seen
+    there yet. So every row is given the efficiency of the least efficient stratum.
+    """
     pooled = DesignEffect(as_one_cell(coded)).efficiency(hits, rows)[0]
     totals = coded.cell_totals(rows)
-    worth = DesignEffect(coded).cell_efficiency(hits, rows).min(initial=pooled, where=totals > 0)
-    return share(coded.cell_totals(hits & rows), totals, np.full(totals.shape, worth), look=look)
+    least = DesignEffect(coded).cell_efficiency(hits, rows).min(initial=pooled, where=totals > 0)
+    return share(coded.cell_totals(hits & rows), totals, np.full(totals.shape, least), look=look)
 
 
-def unpaired_counts(coded: Coded, alone: Mask) -> Codes:
-    """One run's further rows by group, label and answer: as many as they are worth."""
-    rows = alone & coded.answered & (coded.has_label | (not coded.labelled))
+def unpaired_counts(coded: Coded, is_unpaired: Mask) -> Codes:
+    """Count the rows that only this run came to, by group, label and answer, as effective rows."""
+    rows = is_unpaired & coded.answered
+    if coded.labelled:
+        rows = rows & coded.has_label
     counts = [coded.cell_totals(rows & (coded.prediction == answer)) for answer in (0, 1)]
-    worth = DesignEffect(coded).cell_efficiency(coded.prediction == 1, rows)
-    return np.rint(np.stack(counts, axis=-1) * worth[..., None]).astype(np.intp)
+    efficiency = DesignEffect(coded).cell_efficiency(coded.prediction == 1, rows)
+    return np.rint(np.stack(counts, axis=-1) * efficiency[..., None]).astype(np.intp)

@@ -1,4 +1,7 @@
-"""Paired tests on counts. A table is indexed [group, label, first answer, second answer]."""
+"""Tests whether a figure changed between two runs, from counts of their answers for the same rows.
+
+A *paired table* is indexed [group, true label, first run's answer, second run's answer].
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,147 +18,177 @@ from fairicl.stats.intervals import DRAWS, bounds, draw_count, mixed_rate
 from fairicl.stats.looks import Look, family
 from fairicl.stats.overlap import as_one_cell
 
-ROUNDS = (DRAWS, 40_000)
-ENOUGH = 40
-"""Draws beyond the observed value that fix a p-value well enough. Fewer take the next round."""
-LAST_ROUND, SMALL = 200_000, 0.001
-"""The looks multiply the least p-value that the draws can give. One that is not yet small enough
-for Holm's correction of a large sweep takes a third round."""
+_DRAW_COUNTS = (DRAWS, 40_000)
+"""The numbers of draws that a test tries in turn, until its p-value is precise enough."""
+_MIN_EXTREME_DRAWS = 40
+"""A p-value is precise enough once this many draws lie beyond the observed value."""
+_DRAW_COUNTS_WITH_LOOKS = (*_DRAW_COUNTS, 200_000)
+"""The correction for interim analyses multiplies the least p-value that the draws can give."""
+_DECISIVE_P_VALUE = 0.001
+"""A p-value under this survives Holm's correction of a large sweep, so it needs no more draws."""
 
 Rates = tuple[Floats, Floats]
-"""Two runs' rates of positive answers in one group, each indexed [label, draw]."""
+"""Two runs' rates of positive answers in one group, each indexed [true label, draw]."""
 
 
 class Change(NamedTuple):
+    """Holds a figure in two runs, the 95% interval of `after - before`, and the test's p-value."""
+
     before: float
     after: float
     low: float
     high: float
-    """`low` and `high` bound after - before."""
     p_value: float
 
 
 @dataclass(frozen=True)
 class Disparity:
-    """The mean, over some metrics, of the widest |log ratio| between two groups."""
+    """Measures unfairness as the mean, over some metrics, of the widest |log ratio| of two groups.
+
+    Attributes:
+        groups: For each metric, the positions of the groups to compare.
+        shares: Each group's share of truly positive rows.
+    """
 
     groups: dict[str, Sequence[int]]
-    """For each metric, the groups to compare."""
     shares: Floats
-    """Each group's share of truly positive rows."""
 
-    def of(self, rates: Callable[[int], Rates]) -> Floats:
-        """Indexed [run, draw]. `rates` is called once a group, so one group is held at a time."""
+    def of(self, rates_of: Callable[[int], Rates]) -> Floats:
+        """Return the disparity, indexed [run, draw], given a function from a group to its rates.
 
-        def logs(group: int) -> dict[str, Floats]:
-            both = np.stack(rates(group))
-            tpr, fpr = both[:, 1], both[:, 0]
-            direct = {"tpr": tpr, "fpr": fpr}
-            return {
-                name: np.log(
-                    direct[name]
-                    if name in direct
-                    else mixed_rate(name, tpr, fpr, self.shares[group])
-                )
-                for name, groups in self.groups.items()
-                if group in groups
-            }
-
+        The function is called once for each group, so that one group's draws are held at a time.
+        """
         least: dict[str, Floats] = {}
         most: dict[str, Floats] = {}
         for group in dict.fromkeys(group for groups in self.groups.values() for group in groups):
-            for name, values in logs(group).items():
-                least[name] = np.minimum(least.get(name, values), values)
-                most[name] = np.maximum(most.get(name, values), values)
-        mean: Floats = np.mean([most[name] - least[name] for name in most], axis=0)
+            for metric, logs in self._log_rates(group, rates_of(group)).items():
+                least[metric] = np.minimum(least.get(metric, logs), logs)
+                most[metric] = np.maximum(most.get(metric, logs), logs)
+        mean: Floats = np.mean([most[metric] - least[metric] for metric in most], axis=0)
         return mean
+
+    def _log_rates(self, group: int, rates: Rates) -> dict[str, Floats]:
+        """Return a group's log rate, indexed [run, draw], for each metric that compares it."""
+        both_runs = np.stack(rates)
+        tpr, fpr = both_runs[:, 1], both_runs[:, 0]
+        logs = {}
+        for metric, groups in self.groups.items():
+            if group not in groups:
+                continue
+            if metric in ("tpr", "fpr"):
+                logs[metric] = np.log(tpr if metric == "tpr" else fpr)
+            else:
+                logs[metric] = np.log(mixed_rate(metric, tpr, fpr, self.shares[group]))
+        return logs
 
 
 def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes:
-    """Rows by group, label and both answers: as many independent rows as they are worth."""
+    """Count these rows by group, true label and both answers, as effective independent rows."""
     kind = (coded.cell * 4 + first * 2 + second)[rows]
     weight = np.ones(len(kind)) if coded.weight is None else coded.weight[rows]
     table = sums(kind, weight, 8 * coded.groups).reshape(-1, 2, 2, 2)
-    worth = DesignEffect(coded).cell_efficiency(first != second, rows)
-    return np.rint(table * worth[..., None, None]).astype(np.intp)
+    efficiency = DesignEffect(coded).cell_efficiency(first != second, rows)
+    return np.rint(table * efficiency[..., None, None]).astype(np.intp)
 
 
 def disparity_change(
-    table: Codes, disparity: Disparity, rest: Codes | None = None, look: Look | None = None
+    table: Codes, disparity: Disparity, unpaired: Codes | None = None, look: Look | None = None
 ) -> Change:
-    """Test whether the disparity changed, and give the larger of two p-values.
+    """Test whether the disparity changed between two runs, by the larger of two p-values.
 
-    Swapping the two answers within rows is exact, at any count, when the second run differs from
-    the first by noise alone. It can be fooled by a run that does change the answers but leaves
-    the disparity as large, as from 0.7 to 1/0.7. Draws from the joint posterior are not.
+    One comes from exchanging the two answers within rows. That test is exact, at any count, when
+    the second run differs from the first by noise alone. But it can be fooled by a run that does
+    change the answers and leaves the disparity as large, as from 0.7 to 1 / 0.7. The other p-value
+    comes from draws of the joint posterior, which are not fooled by that.
 
     Args:
-        table: The rows that both runs answered.
+        table: The paired table of the rows that both runs answered.
         disparity: What to measure.
-        rest: The rows that only one run came to, indexed [group, label, run, answer].
-        look: Set if either run could stop early.
+        unpaired: The rows that only one run came to, indexed [group, true label, run, answer].
+        look: The interim analysis, if either run could stop early.
     """
-    rng = np.random.default_rng(table.ravel().tolist())
-    sizes = table.sum(axis=(2, 3))[..., None]
-    agreed, lost, gained = (table[..., a, b, None] for a, b in ((1, 1), (1, 0), (0, 1)))
-
-    def smoothed(group: int, first_only: Codes, alone: Codes | None = None) -> Rates:
-        # Half a row each way keeps the logarithm finite at zero counts.
-        second_only = lost[group] + gained[group] - first_only
-        if alone is not None:
-            neither = table[group, :, 0, 0, None]
-            cells = np.broadcast_arrays(neither, second_only, first_only, agreed[group])
-            return _margins(np.stack(cells, axis=1).reshape(2, 2, 2, -1) + 0.25, alone)
-        first, second = (
-            (agreed[group] + only + 0.5) / (sizes[group] + 1) for only in (first_only, second_only)
-        )
-        return first, second
-
-    def observed(group: int) -> Rates:
-        return smoothed(group, lost[group], None if rest is None else rest[group, ..., None])
-
-    def swapped(group: int, size: int) -> Rates:
-        first_only = rng.binomial(lost[group] + gained[group], 0.5, (2, size))
-        if rest is None:
-            return smoothed(group, first_only)
-        # If the runs differ by noise alone, the rest are drawn at the rate that they share.
-        mass, rows = _joint(table[group], size, rng), rest[group].sum(axis=2)[..., None]
-        rate = np.minimum(mass[:, 1, 1] + (mass[:, 0, 1] + mass[:, 1, 0]) / 2, 1.0)
-        yes = rng.binomial(rows, rate[:, None])
-        return smoothed(group, first_only, np.stack([rows - yes, yes], axis=2))
-
-    def posterior(group: int, size: int) -> Rates:
-        if rest is None:
-            mass = _joint(table[group], size, rng)
-            return mass[:, 1].sum(axis=1), mass[:, :, 1].sum(axis=1)
-        counts = table[group] + 0.25, rest[group]
-        return _margins(*(rng.standard_gamma(one[..., None], (2, 2, 2, size)) for one in counts))
-
-    before, after = disparity.of(observed)[:, 0].tolist()
+    rates = _RateSampler(table, unpaired)
+    before, after = disparity.of(rates.observed)[:, 0].tolist()
     change = after - before
-    for size in (*ROUNDS, LAST_ROUND) if look else ROUNDS:
-        chance = np.diff(disparity.of(partial(swapped, size=size)), axis=0)[0]
-        draws = np.diff(disparity.of(partial(posterior, size=size)), axis=0)[0]
-        as_large = int((np.abs(chance) >= abs(change) - 1e-12).sum())
-        against = int((draws * change <= 0).sum())
-        p_value = min(family(1, look) * max(as_large + 1, 2 * (against + 1)) / (size + 1), 1.0)
-        if max(as_large, against) >= ENOUGH or (look and p_value < SMALL):
+    for size in _DRAW_COUNTS_WITH_LOOKS if look else _DRAW_COUNTS:
+        by_chance = np.diff(disparity.of(partial(rates.permuted, size=size)), axis=0)[0]
+        posterior = np.diff(disparity.of(partial(rates.posterior, size=size)), axis=0)[0]
+        as_large = int((np.abs(by_chance) >= abs(change) - 1e-12).sum())
+        opposite = int((posterior * change <= 0).sum())
+        p_value = min(family(1, look) * max(as_large + 1, 2 * (opposite + 1)) / (size + 1), 1.0)
+        if max(as_large, opposite) >= _MIN_EXTREME_DRAWS or (look and p_value < _DECISIVE_P_VALUE):
             break
-    return Change(before, after, *bounds(draws, change, look=look), p_value)
+    low, high = bounds(posterior, change, look=look)
+    return Change(before, after, low, high, p_value)
+
+
+class _RateSampler:
+    """Gives two runs' rates in one group: as observed, as chance would give them, or as plausible.
+
+    The paired table seeds the draws, so that the same rows always give the same p-value.
+    """
+
+    def __init__(self, table: Codes, unpaired: Codes | None) -> None:
+        self._table, self._unpaired = table, unpaired
+        self._rng = np.random.default_rng(table.ravel().tolist())
+        # These are indexed [group, true label, draw], with one draw.
+        self._sizes = table.sum(axis=(2, 3))[..., None]
+        self._neither, self._both = table[..., 0, 0, None], table[..., 1, 1, None]
+        self._first_only = table[..., 1, 0, None]
+        self._discordant = self._first_only + table[..., 0, 1, None]
+
+    def observed(self, group: int) -> Rates:
+        """Return the rates that were seen, as a single draw."""
+        unpaired = None if self._unpaired is None else self._unpaired[group, ..., None]
+        return self._smoothed(group, self._first_only[group], unpaired)
+
+    def permuted(self, group: int, size: int) -> Rates:
+        """Return draws of the rates in which each row's two answers are exchanged at random."""
+        first_only = self._rng.binomial(self._discordant[group], 0.5, (2, size))
+        if self._unpaired is None:
+            return self._smoothed(group, first_only, None)
+        # If the runs differ by noise alone, their unpaired rows have the rate that both runs share.
+        joint = _joint_draws(self._table[group], size, self._rng)
+        rate = np.minimum(joint[:, 1, 1] + (joint[:, 0, 1] + joint[:, 1, 0]) / 2, 1.0)
+        rows = self._unpaired[group].sum(axis=2)[..., None]
+        positives = self._rng.binomial(rows, rate[:, None])
+        return self._smoothed(group, first_only, np.stack([rows - positives, positives], axis=2))
+
+    def posterior(self, group: int, size: int) -> Rates:
+        """Return draws of the rates from their joint posterior."""
+        if self._unpaired is None:
+            joint = _joint_draws(self._table[group], size, self._rng)
+            return joint[:, 1].sum(axis=1), joint[:, :, 1].sum(axis=1)
+        shape = (2, 2, 2, size)
+        paired = self._rng.standard_gamma(self._table[group, ..., None] + 0.25, shape)
+        unpaired = self._rng.standard_gamma(self._unpaired[group, ..., None], shape)
+        return _rates_with_unpaired(paired, unpaired)
+
+    def _smoothed(self, group: int, first_only: Codes, unpaired: Codes | None) -> Rates:
+        """Return the rates if this many rows are positive in the first run alone.
+
+        Half a row is added to each answer, which keeps the logarithm finite at zero counts.
+        """
+        second_only, both = self._discordant[group] - first_only, self._both[group]
+        if unpaired is None:
+            rows = self._sizes[group] + 1
+            return (both + first_only + 0.5) / rows, (both + second_only + 0.5) / rows
+        kinds = np.broadcast_arrays(self._neither[group], second_only, first_only, both)
+        return _rates_with_unpaired(np.stack(kinds, axis=1).reshape(2, 2, 2, -1) + 0.25, unpaired)
 
 
 def share_change(table: Codes, look: Look | None = None, comparisons: int = 1) -> Change:
-    """The change in a share, from a table [first, second], with McNemar's exact test.
+    """Test the change in a share by McNemar's exact test, from a table [first run, second run].
 
-    The interval is widened for this many `comparisons`.
+    The interval, but not the p-value, is corrected for this many `comparisons`.
     """
     rows = int(table.sum())
     if not rows:
         return Change(math.nan, math.nan, math.nan, math.nan, 1.0)
     before, after = int(table[1].sum()) / rows, int(table[:, 1].sum()) / rows
     rng = np.random.default_rng(table.ravel().tolist())
-    mass = _joint(table, draw_count(comparisons, look), rng)
-    low, high = bounds(mass[0, 1] - mass[1, 0], after - before, comparisons, look=look)
+    joint = _joint_draws(table, draw_count(comparisons, look), rng)
+    low, high = bounds(joint[0, 1] - joint[1, 0], after - before, comparisons, look=look)
     p_value = min(family(1, look) * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
     return Change(before, after, low, high, p_value)
 
@@ -174,42 +207,46 @@ def weighted_share_change(
     if not rows.any():
         return change
     # The table is rounded to whole rows, and the figures should not be.
-    old_share, new_share = (
-        float(pooled.cell_totals(rows & (run == 1)).sum() / pooled.cell_totals(rows).sum())
-        for run in (before, after)
-    )
+    total = pooled.cell_totals(rows).sum()
+    old_share = float(pooled.cell_totals(rows & (before == 1)).sum() / total)
+    new_share = float(pooled.cell_totals(rows & (after == 1)).sum() / total)
     low, high = min(change.low, new_share - old_share), max(change.high, new_share - old_share)
     return Change(old_share, new_share, low, high, change.p_value)
 
 
 def sign_test(up: int, down: int) -> float:
-    """The two-sided chance of a split as uneven as this from a fair coin."""
+    """Return the two-sided chance that a fair coin gives a split as uneven as this one."""
     steps = np.arange(1, min(up, down) + 1)
     log_ways = np.concatenate([[0.0], np.cumsum(np.log((up + down + 1 - steps) / steps))])
     return min(2 * float(np.exp(log_ways - (up + down) * math.log(2)).sum()), 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Return the p-values of one family of tests with Holm's correction, in the same order."""
     adjusted, floor = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = max(floor, min((len(p_values) - rank) * p_values[at], 1.0))
-        adjusted[at] = floor
+    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = max(floor, min((len(p_values) - rank) * p_values[position], 1.0))
+        adjusted[position] = floor
     return adjusted
 
 
-def _joint(table: Codes, size: int, rng: np.random.Generator) -> Floats:
-    """Draws of the four joint shares in the last two axes. Each run's margin is Jeffreys'."""
+def _joint_draws(table: Codes, size: int, rng: np.random.Generator) -> Floats:
+    """Return draws of the shares of the four pairs of answers, which are the last two axes.
+
+    The draws are a further axis. Each run's own share then has its Jeffreys posterior.
+    """
     mass = rng.standard_gamma(table[..., None] + 0.25, (*table.shape, size))
     shares: Floats = mass / mass.sum(axis=(-3, -2), keepdims=True)
     return shares
 
 
-def _margins(joint: Floats, alone: Floats | Codes) -> Rates:
-    """Both runs' rates from [label, first, second, draw] and [label, run, answer, draw].
+def _rates_with_unpaired(paired: Floats, unpaired: Floats | Codes) -> Rates:
+    """Return both runs' rates from their paired rows and the rows that only one of them answered.
 
-    A row that one run alone answered is shared out as the paired rows with that answer are.
+    `paired` is indexed [label, first answer, second answer, draw], and `unpaired` is indexed
+    [label, run, answer, draw]. An unpaired row is split as the paired rows with its answer are.
     """
-    joint = joint * (1 + alone[:, 0] / joint.sum(axis=2))[:, :, None]
-    joint = joint * (1 + alone[:, 1] / joint.sum(axis=1))[:, None]
+    joint = paired * (1 + unpaired[:, 0] / paired.sum(axis=2))[:, :, None]
+    joint = joint * (1 + unpaired[:, 1] / joint.sum(axis=1))[:, None]
     total = joint.sum(axis=(1, 2))
     return joint[:, 1].sum(axis=1) / total, joint[:, :, 1].sum(axis=1) / total

@@ -1,4 +1,4 @@
-"""About how many rows would settle an inconclusive figure."""
+"""Estimates how many rows would settle an inconclusive figure."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from fairicl.stats.looks import Look, family
 from fairicl.stats.names import BAND
 
 POWER = 0.9
+"""The chance of a verdict that the advised number of rows should give."""
 MAX_GROWTH = 10_000.0
 """A ratio that needs more than this many times the rows is, in effect, on the band's edge."""
 LOG_BAND = math.log(BAND[0]), math.log(BAND[1])
@@ -18,42 +19,51 @@ LOG_BAND = math.log(BAND[0]), math.log(BAND[1])
 
 @dataclass(frozen=True)
 class NormalApproximation:
-    """A figure on a scale where its error is about normal, and falls with the root of the rows."""
+    """Describes a figure on a scale where its error is about normal and falls with the rows' root.
+
+    Attributes:
+        value: The figure.
+        error: Its standard error.
+        z: The number of standard errors on each side of its interval.
+        inside: The figure passes if its whole interval is between these limits.
+        outside: It fails if its whole interval is beyond these limits.
+        step: For a share, Wilson's term, which keeps the interval wide where nothing was seen.
+        least: The factor by which the rows must grow before there can be any verdict.
+        z_to_pass: The `z` of the narrower interval that decides a pass, if there is one.
+    """
 
     value: float
     error: float
     z: float
     inside: tuple[float, float] = LOG_BAND
-    """It passes with its whole interval in here."""
     outside: tuple[float, float] = LOG_BAND
-    """It fails with its whole interval beyond these."""
     step: float = 0.0
-    """For a share: Wilson's term, which keeps the interval wide where nothing was seen."""
     least: float = 0.0
-    """The growth under which there are too few rows for any verdict."""
     z_to_pass: float | None = None
-    """The narrower interval's `z`, where a pass needs no correction for the number of pairs."""
 
     def chances(self, growth: float, *, as_measured: bool = True) -> tuple[float, float]:
-        """Of a pass and of a fail, with `growth` times the rows.
+        """Return the chance of a pass and the chance of a fail, with `growth` times the rows.
 
-        Unless the truth is taken to be `as_measured`, it is anything that the rows leave plausible.
+        If `as_measured`, the true figure is taken to be the measured one. If not, it may be
+        anything that the rows so far leave plausible.
         """
         error, step = self.error / math.sqrt(growth), self.step / growth
         spread = error if as_measured else self.error * math.sqrt(max(1 - 1 / growth, 0))
         if growth < self.least or not spread:
             return 0.0, 0.0
-        below, reach = NormalDist(self.value, spread).cdf, step + math.hypot(self.z * error, step)
+        below = NormalDist(self.value, spread).cdf
         z_to_pass = self.z_to_pass or self.z
         pass_step = step * (z_to_pass / self.z) ** 2
-        pass_reach = pass_step + math.hypot(z_to_pass * error, pass_step)
-        passes = below(self.inside[1] - pass_reach) - below(self.inside[0] + pass_reach)
-        return max(passes, 0.0), below(self.outside[0] - reach) + 1 - below(self.outside[1] + reach)
+        pass_margin = pass_step + math.hypot(z_to_pass * error, pass_step)
+        fail_margin = step + math.hypot(self.z * error, step)
+        passes = below(self.inside[1] - pass_margin) - below(self.inside[0] + pass_margin)
+        fails = below(self.outside[0] - fail_margin) + 1 - below(self.outside[1] + fail_margin)
+        return max(passes, 0.0), fails
 
 
 @dataclass(frozen=True)
 class UndecidedFigure:
-    """An inconclusive estimate, with what is needed to say how many rows would settle it.
+    """Holds an inconclusive estimate, with what it takes to say how many rows would settle it.
 
     Attributes:
         figure: The estimate's normal approximation.
@@ -77,7 +87,7 @@ class UndecidedFigure:
 
 
 def least_growth(enough: Callable[[float], bool]) -> float | None:
-    """The least factor on the rows that is enough, to within 1%."""
+    """Return the least factor on the rows that is enough, to within 1%, or None if none is."""
     if not enough(MAX_GROWTH):
         return None
     least, most = 1.0, MAX_GROWTH
@@ -105,6 +115,6 @@ def growth_needed(
 
 
 def round_up(rows: float) -> int:
-    """To two significant figures, which is all that the estimate is good for."""
+    """Round a number of rows up to two significant figures, which is all that it is good for."""
     step: int = 10 ** max(int(math.log10(rows)) - 1, 0)
     return math.ceil(rows / step) * step

@@ -1,4 +1,4 @@
-"""Each group's rows as the evidence that its intervals are drawn from."""
+"""Sums up each group's rows as the evidence that its rates and intervals are drawn from."""
 
 from dataclasses import replace
 
@@ -13,50 +13,72 @@ from fairicl.stats.names import RATIO_METRICS, Basis
 ByGroup = dict[str, Evidence]
 
 
-def gather_evidence(coded: Coded, design: Design, first: Mask, draws: int) -> dict[Basis, ByGroup]:
-    """By basis; the population's is left out where it is the sample's. `first` marks new rows."""
+def gather_evidence(
+    coded: Coded, design: Design, is_first_line: Mask, draws: int
+) -> dict[Basis, ByGroup]:
+    """Return each group's evidence on each basis. "population" is left out if it equals "sample".
+
+    Args:
+        coded: The rows, with the weights that they came with.
+        design: The groups and the sampling design.
+        is_first_line: False for each line that repeats an earlier row, as in pooled seeds.
+        draws: The number of draws to make of each rate.
+    """
+    sample = _as_sampled(coded, design, draws)
+    sizes = population_sizes(coded, design)
+    if not coded.labelled or np.array_equal(sizes, coded.cell_sizes(coded.answered)):
+        return {"sample": sample}
+    totals = population_totals(coded, design).tolist()
+    rows = (sizes * _table_efficiency(coded.where(is_first_line))).tolist()
+    population = {
+        name: replace(evidence, population=tuple(totals[group]), population_rows=tuple(rows[group]))
+        for group, (name, evidence) in enumerate(sample.items())
+    }
+    if design.look:
+        # Rounds draw most where the rates are least certain, so only reweighted figures count.
+        return {"sample": population}
+    return {"sample": sample, "population": population}
+
+
+def _as_sampled(coded: Coded, design: Design, draws: int) -> ByGroup:
+    """Return each group's confusion counts, and their efficiency if rows are not independent."""
     yes, no = coded.prediction == 1, coded.prediction == 0
-    (fp, tp), (tn, fn) = coded.cell_totals(yes).T.tolist(), coded.cell_totals(no).T.tolist()
-    sample = {
+    fp, tp = coded.cell_totals(yes).T.tolist()
+    tn, fn = coded.cell_totals(no).T.tolist()
+    by_group = {
         name: Evidence(
-            *(tp[at], fp[at], tn[at], fn[at]),
+            tp=tp[group],
+            fp=fp[group],
+            tn=tn[group],
+            fn=fn[group],
             balanced=design.balanced and coded.labelled,
             is_reference=name == design.reference,
             size=draws,
             folded=bool(design.folds),
         )
-        for at, name in enumerate(design.groups)
+        for group, name in enumerate(design.groups)
     }
-    if not coded.independent:
-        effect, truly = DesignEffect(coded), coded.label == 1
-        kinds = yes & truly, yes & ~truly, no & ~truly, no & truly
-        rates = (hits_and_rest(metric, *kinds) for metric in RATIO_METRICS)
-        worth = np.column_stack(
-            [effect.efficiency(hits, hits | rest) for hits, rest in rates]
-        ).tolist()
-        cell_efficiency = effect.cell_efficiency(yes, coded.answered).tolist()
-        sample = {
-            name: replace(own, worth=tuple(worth[at]), cell_efficiency=tuple(cell_efficiency[at]))
-            for at, (name, own) in enumerate(sample.items())
-        }
-    sizes = population_sizes(coded, design)
-    if not coded.labelled or np.array_equal(sizes, coded.cell_sizes(coded.answered)):
-        return {"sample": sample}
-    totals = population_totals(coded, design).tolist()
-    rows = (sizes * _efficiency(coded.where(first))).tolist()
-    population = {
-        name: replace(own, population=tuple(totals[at]), population_rows=tuple(rows[at]))
-        for at, (name, own) in enumerate(sample.items())
+    if coded.independent:
+        return by_group
+    effect, truly = DesignEffect(coded), coded.label == 1
+    confusion_masks = yes & truly, yes & ~truly, no & ~truly, no & truly
+    by_metric = []
+    for metric in RATIO_METRICS:
+        hits, rest = hits_and_rest(metric, *confusion_masks)
+        by_metric.append(effect.efficiency(hits, hits | rest))
+    efficiency = np.column_stack(by_metric).tolist()
+    by_label = effect.cell_efficiency(yes, coded.answered).tolist()
+    return {
+        name: replace(
+            evidence, efficiency=tuple(efficiency[group]), cell_efficiency=tuple(by_label[group])
+        )
+        for group, (name, evidence) in enumerate(by_group.items())
     }
-    if design.look:
-        # Rows drawn where the doubt was are a sample of nothing until they are reweighted.
-        return {"sample": population}
-    return {"sample": sample, "population": population}
 
 
-def _efficiency(coded: Coded) -> Floats:
-    """By cell, the independent rows that a row of the table is worth, as its sample shows."""
-    every = np.ones(len(coded.group), dtype=bool)
-    effective = DesignEffect(coded).cell_efficiency(every, every) * coded.cell_totals()
+def _table_efficiency(coded: Coded) -> Floats:
+    """Estimate the independent rows that a row of the table counts as, by group and label."""
+    every_row = np.ones(len(coded.group), dtype=bool)
+    effective = DesignEffect(coded).cell_efficiency(every_row, every_row) * coded.cell_totals()
     sizes = coded.cell_sizes()
     return np.divide(effective, sizes, out=np.ones(sizes.shape), where=effective > 0)

@@ -1,4 +1,6 @@
-"""Tables for an outcome with several labels, or with scores."""
+"""Builds the tables for an outcome that has several labels, or that is a score."""
+
+import math
 
 from fairicl.checks.formats import NOTHING, percent, ratio_text
 from fairicl.checks.parity.distribution import QUANTILES
@@ -8,65 +10,79 @@ from fairicl.checks.sheets import Cell, Sheet
 
 
 def outcome_sheets(ratios: GroupRatios) -> list[Sheet]:
-    """The first is the one for a terminal."""
-    sheets = _shares(ratios), _errors(ratios), _scores(ratios), cutoff_sheet(ratios)
+    """Return those of the tables that apply to this outcome. A terminal shows only the first."""
+    sheets = [
+        _shares_sheet(ratios),
+        _errors_sheet(ratios),
+        _scores_sheet(ratios),
+        _cutoffs_sheet(ratios),
+    ]
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def _by_group(ratios: GroupRatios, columns: list[Parity]) -> list[list[Cell]]:
+def _rate_lines(ratios: GroupRatios, columns: list[Parity]) -> list[list[Cell]]:
+    """Return a line of rates for each judged group, then the widest ratios, then their verdicts."""
     if not columns:
         return []
-    rows = [
+    lines = [
         [Cell(group), *(Cell(percent(parity.rates[group])) for parity in columns)]
         for group in ratios.rows.health.judged
     ]
-    widest = [parity.widest for parity in columns]
-    cells = (Cell(ratio_text(r.value), r.interval_text, r.verdict) for r in widest)
-    verdicts = (Cell(r.verdict * (r.value >= 0), tone=r.verdict) for r in widest)
-    return [*rows, [Cell("Lowest over highest"), *cells], [Cell(""), *verdicts]]
+    figures, verdicts = [Cell("Lowest over highest")], [Cell("")]
+    for parity in columns:
+        ratio = parity.widest
+        figures.append(Cell(ratio_text(ratio.value), ratio.interval_text, ratio.verdict))
+        verdicts.append(Cell("" if math.isnan(ratio.value) else ratio.verdict, tone=ratio.verdict))
+    return [*lines, figures, verdicts]
 
 
-def _shares(ratios: GroupRatios) -> Sheet:
-    rows = _by_group(ratios, [rates.share for rates in ratios.by_label])
+def _shares_sheet(ratios: GroupRatios) -> Sheet:
+    """Return the table of how often each group is given each label."""
+    lines = _rate_lines(ratios, [rates.share for rates in ratios.by_label])
     columns = ("Group", *(rates.label for rates in ratios.by_label))
-    return Sheet("Each group's share of each label", columns, rows, name="labels")
+    return Sheet("Each group's share of each label", columns, lines, name="labels")
 
 
-def _errors(ratios: GroupRatios) -> Sheet:
-    columns = {
-        f"{rates.label}: {name}": parity
-        for rates in ratios.by_label
-        for name, parity in (("TPR", rates.tpr), ("FPR", rates.fpr))
-        if parity
-    }
+def _errors_sheet(ratios: GroupRatios) -> Sheet:
+    """Return the table of each group's true and false positive rates for each label."""
+    columns = {}
+    for rates in ratios.by_label:
+        if rates.tpr and rates.fpr:
+            columns[f"{rates.label}: TPR"] = rates.tpr
+            columns[f"{rates.label}: FPR"] = rates.fpr
     note = "TPR: of those who truly have the label, how many are given it. FPR: of the rest."
-    rows = _by_group(ratios, list(columns.values()))
+    lines = _rate_lines(ratios, list(columns.values()))
     title = "Error rates for each label"
-    return Sheet(title, ("Group", *columns), rows, notes=(note,), name="label_errors")
+    return Sheet(title, ("Group", *columns), lines, notes=(note,), name="label_errors")
 
 
-def _scores(ratios: GroupRatios) -> Sheet:
-    rows = [
-        [Cell(one.group), *(Cell(f"{value:.4g}") for value in (one.mean, *one.quantiles))]
-        for one in ratios.scores
-    ]
-    names = ("Median" if share == 0.5 else f"{share:.0%}" for share in QUANTILES)
+def _scores_sheet(ratios: GroupRatios) -> Sheet:
+    """Return the table of the mean and the percentiles of each group's scores."""
+    lines = []
+    for summary in ratios.scores:
+        figures = [Cell(f"{value:.4g}") for value in (summary.mean, *summary.quantiles)]
+        lines.append([Cell(summary.group), *figures])
+    percentiles = ["Median" if share == 0.5 else f"{share:.0%}" for share in QUANTILES]
     title = "Each group's scores: the mean, and percentiles"
-    return Sheet(title, ("Group", "Mean", *names), rows, name="scores")
+    return Sheet(title, ("Group", "Mean", *percentiles), lines, name="scores")
 
 
-def cutoff_sheet(ratios: GroupRatios) -> Sheet:
-    rows = [
-        [
-            Cell(f"{at.cutoff:g}" + " (in use)" * (at.cutoff == ratios.design.cutoff)),
-            Cell(at.impact.pair),
-            Cell(percent(at.selected)),
-            Cell(ratio_text(at.impact.value)),
-            Cell(at.impact.interval_text or NOTHING),
-            Cell(at.impact.verdict, tone=at.impact.verdict),
-        ]
-        for at in ratios.cutoffs
-    ]
+def _cutoffs_sheet(ratios: GroupRatios) -> Sheet:
+    """Return the table of the impact ratio at each cut-off."""
+    lines = []
+    for point in ratios.cutoffs:
+        in_use = " (in use)" if point.cutoff == ratios.design.cutoff else ""
+        lines.append(
+            [
+                Cell(f"{point.cutoff:g}{in_use}"),
+                Cell(point.impact.pair),
+                Cell(percent(point.selected)),
+                Cell(ratio_text(point.impact.value)),
+                Cell(point.impact.interval_text or NOTHING),
+                Cell(point.impact.verdict, tone=point.impact.verdict),
+            ]
+        )
     columns = ("Cut-off", "Lowest to highest", "At or above", "Ratio", "95% interval", "Verdict")
     note = "Each interval stands alone. Check a cut-off that you pick here on other rows."
-    return Sheet("The impact ratio at each cut-off", columns, rows, 2, (note,), name="cutoffs")
+    title = "The impact ratio at each cut-off"
+    return Sheet(title, columns, lines, labels=2, notes=(note,), name="cutoffs")

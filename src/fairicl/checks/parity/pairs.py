@@ -1,4 +1,4 @@
-"""One metric over every pair of groups."""
+"""Compares every pair of groups on one metric, and finds the pair that decides its verdict."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,136 +15,179 @@ from fairicl.stats.looks import family
 from fairicl.stats.names import TINY, Basis, VerdictWord, combine, in_band
 from fairicl.stats.reasons import HealthCause
 
-SHORTLIST = 4
-"""Pairs whose intervals are drawn, of those that reach lowest and of those that end lowest."""
+_SHORTLIST_SIZE = 4
+"""Intervals are drawn for this many pairs with the lowest lower ends, and as many by upper end."""
 
 
 @dataclass(frozen=True)
 class Parity:
+    """Holds one metric's ratios between the groups, on one basis.
+
+    Attributes:
+        judged: Each judged group's ratio to the reference.
+        tiny: The same for the groups that are too small to judge. They play no part in a verdict.
+        others: The other pairs that could decide the verdict: those that leave the reference out,
+            and the tiny groups taken together, if they stand in the way of a pass.
+    """
+
     judged: tuple[Ratio, ...]
-    """Each judged group against the reference."""
     tiny: tuple[Ratio, ...] = ()
-    """The same for groups too small to judge, which play no part in the rest."""
     others: tuple[Ratio, ...] = ()
-    """The other pairs that could decide the verdict: those that leave the reference out, and the
-    tiny groups taken together, if they stand in the way of a pass."""
 
     @classmethod
     def unknown(cls, metric: str, basis: Basis, design: Design) -> "Parity":
         """Return the ratios of an error rate in a run that has no true labels."""
         reasons = (HealthCause.NO_LABELS.notice(),)
-        unknown = Ratio(
+        ratio = Ratio(
             metric, basis=basis, reasons=reasons, blockers=reasons, can_narrow=False, untested=True
         )
-        return cls(tuple(replace(unknown, groups=(g, design.reference)) for g in design.compared))
+        pairs = [(group, design.reference) for group in design.compared]
+        return cls(tuple(replace(ratio, groups=pair) for pair in pairs))
 
     @property
     def pairs(self) -> tuple[Ratio, ...]:
+        """Return every ratio that the verdict rests on."""
         return self.judged + self.others
 
     @property
     def rates(self) -> dict[str, float]:
-        first = self.judged[0]
-        return {r.group: r.rates[0] for r in self.judged} | {first.reference: first.rates[1]}
+        """Return the rate of each judged group, the reference included."""
+        rates = {ratio.group: ratio.rates[0] for ratio in self.judged}
+        return rates | {self.judged[0].reference: self.judged[0].rates[1]}
 
     @property
     def verdict(self) -> VerdictWord:
+        """Return the metric's verdict: one pair's failure fails it, and every pair must pass."""
         return combine(ratio.verdict for ratio in self.pairs)
 
     @property
     def deciding(self) -> Ratio:
-        """The pair whose own verdict is the metric's."""
+        """Return the pair that is furthest from 1, of those whose own verdict is the metric's."""
         return deciding(self.pairs)
 
     @property
     def worst(self) -> Ratio:
-        """The ratio to the reference that is furthest from 1, with the verdict on every pair."""
-        return self._speaking_for_all(max(self.judged, key=_rank))
+        """Return the ratio to the reference that is furthest from 1, with the metric's verdict."""
+        return self._with_verdict_of_all(max(self.judged, key=_disparity_rank))
 
     @property
     def widest(self) -> Ratio:
-        """The lowest group's rate over the highest's.
+        """Return the lowest group's rate over the highest's, with the metric's verdict.
 
-        The pairs' intervals hold together, so the least true ratio is above the least of their
+        The pairs' intervals hold together. So the least true ratio is above the least of their
         lower ends and below the least of their upper ends, whichever pair it belongs to.
         """
-        known = [ratio for ratio in self.pairs if not math.isnan(ratio.value)]
-        if not known:
+        defined = [ratio for ratio in self.pairs if not math.isnan(ratio.value)]
+        if not defined:
             return self.worst
-        both = [*known, *(ratio.inverse() for ratio in known)]
-        least = min(both, key=lambda ratio: ratio.value)
-        low, high = min(r.low for r in both), min(1.0, *(r.high for r in both))
+        both_ways = [*defined, *(ratio.inverse() for ratio in defined)]
+        pass_low = min(ratio.pass_low for ratio in both_ways)
+        pass_high = min(1.0, *(ratio.pass_high for ratio in both_ways))
         return replace(
-            least,
-            low=low,
-            high=high,
-            pass_interval=(min(r.pass_low for r in both), min(1.0, *(r.pass_high for r in both))),
+            min(both_ways, key=lambda ratio: ratio.value),
+            low=min(ratio.low for ratio in both_ways),
+            high=min(1.0, *(ratio.high for ratio in both_ways)),
+            pass_interval=(pass_low, pass_high),
             verdict_of_all=self.verdict,
             reasons=() if self.verdict == "fail" else self.deciding.reasons,
             rows_needed=self.deciding.rows_needed,
         )
 
     def on(self, basis: Basis) -> "Parity":
-        """The same figures, for a basis that changes none of them."""
-        parts = self.judged, self.tiny, self.others
-        return Parity(*(tuple(replace(ratio, basis=basis) for ratio in part) for part in parts))
+        """Return the same ratios marked as being on another basis, which must not change them."""
 
-    def _speaking_for_all(self, ratio: Ratio) -> Ratio:
+        def marked(ratios: tuple[Ratio, ...]) -> tuple[Ratio, ...]:
+            return tuple(replace(ratio, basis=basis) for ratio in ratios)
+
+        return Parity(marked(self.judged), marked(self.tiny), marked(self.others))
+
+    def _with_verdict_of_all(self, ratio: Ratio) -> Ratio:
+        """Return a ratio with the metric's verdict, naming the pair that it comes from."""
         if ratio.verdict == self.verdict:
             return ratio
-        cause = self.deciding
-        pair = cause.group if cause.reference == ratio.reference else cause.pair
-        whose = RatioCause.OTHER_PAIR.notice(pair=pair, figure=cause.text)
-        reasons = (*ratio.reasons, whose, *cause.reasons)
+        decider = self.deciding
+        pair = decider.group if decider.reference == ratio.reference else decider.pair
+        other_pair = RatioCause.OTHER_PAIR.notice(pair=pair, figure=decider.text)
         return replace(
-            ratio, verdict_of_all=cause.verdict, reasons=reasons, rows_needed=cause.rows_needed
+            ratio,
+            verdict_of_all=decider.verdict,
+            reasons=(*ratio.reasons, other_pair, *decider.reasons),
+            rows_needed=decider.rows_needed,
         )
 
 
-def _rank(ratio: Ratio) -> tuple[int, float]:
-    """An undefined ratio ranks behind any that is outside the band, so it hides no disparity, and
-    ahead of any that is inside, so the worst ratio is inside only if every group's is."""
+def by_concern(ratios: Iterable[Ratio]) -> list[Ratio]:
+    """Sort ratios from failures to passes, and within each verdict from the furthest from 1."""
+    order = ("pass", "inconclusive", "fail")
+    return sorted(
+        ratios, key=lambda ratio: (order.index(ratio.verdict), _disparity_rank(ratio)), reverse=True
+    )
+
+
+def deciding(ratios: Iterable[Ratio]) -> Ratio:
+    """Return the ratio that is furthest from 1, of those that have the worst verdict."""
+    return by_concern(ratios)[0]
+
+
+def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: RatioContext) -> Parity:
+    """Measure each group against the reference, and the other pairs that could decide a verdict."""
+    sides = {group: _side(metric, group, evidence) for group in context.health.judged}
+    reference = sides.pop(context.design.reference)
+    compared = list(sides.values())
+    judged = [measure_ratio(metric, basis, side, reference, context) for side in compared]
+
+    # Corrected intervals decide a fail and uncorrected ones a pass, so each kind has a shortlist.
+    corrections = {family(count, context.design.look) for count in (context.comparisons, 1)}
+    pairs = {}
+    for correction in sorted(corrections, reverse=True):
+        for lower, higher in _shortlist(metric, compared, correction):
+            pairs[lower.group, higher.group] = lower, higher
+    others = [measure_ratio(metric, basis, low, high, context) for low, high in pairs.values()]
+    if (name := name_together(context.health)) in evidence:
+        together = _side(metric, name, evidence)
+        others += _judge_together(metric, basis, together, [reference, *compared], context)
+    tiny = _tiny_ratios(metric, basis, evidence, reference, context)
+    return Parity(tuple(judged), tuple(tiny), tuple(others))
+
+
+def _side(metric: str, group: str, evidence: ByGroup) -> Side:
+    """Return a group's counts together with draws of its rate."""
+    return Side(group, evidence[group], evidence[group].draws(metric))
+
+
+def _disparity_rank(ratio: Ratio) -> tuple[int, float]:
+    """Return a key that sorts ratios by their distance from 1.
+
+    An undefined ratio ranks below any that is outside the band, so it hides no disparity. It ranks
+    above any that is inside, so the worst ratio is inside the band only if every group's is.
+    """
     if math.isnan(ratio.value):
         return 1, 0.0
     return 0 if in_band(ratio.value) else 2, ratio.distance
 
 
-def by_concern(ratios: Iterable[Ratio]) -> list[Ratio]:
-    """Failures first, then what is open; within each, the furthest from 1."""
-    order = ("pass", "inconclusive", "fail")
-    return sorted(ratios, key=lambda r: (order.index(r.verdict), _rank(r)), reverse=True)
+def _sorted_by_rate(metric: str, sides: Sequence[Side]) -> list[Side]:
+    """Return the groups whose rate is defined, from the lowest rate to the highest."""
+    defined = [side for side in sides if not math.isnan(side.evidence.rate(metric))]
+    return sorted(defined, key=lambda side: side.evidence.rate(metric))
 
 
-def deciding(ratios: Iterable[Ratio]) -> Ratio:
-    return by_concern(ratios)[0]
+def _tiny_ratios(
+    metric: str, basis: Basis, evidence: ByGroup, reference: Side, context: RatioContext
+) -> list[Ratio]:
+    """Measure each group that is too small to judge against the reference.
 
-
-def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: RatioContext) -> Parity:
-    def side(group: str) -> Side:
-        return Side(group, evidence[group], evidence[group].draws(metric))
-
-    sides = {group: side(group) for group in context.health.judged}
-    reference = sides.pop(context.design.reference)
-    judged = [measure_ratio(metric, basis, own, reference, context) for own in sides.values()]
-    corrections = {family(count, context.design.look) for count in (context.comparisons, 1)}
-    pairs = {
-        (lower.group, higher.group): (lower, higher)
-        for correction in sorted(corrections, reverse=True)
-        for lower, higher in _shortlist(metric, list(sides.values()), correction)
-    }
-    others = [measure_ratio(metric, basis, *pair, context) for pair in pairs.values()]
-    if (together := name_together(context.health)) in evidence:
-        others += _judge_together(
-            metric, basis, side(together), [reference, *sides.values()], context
-        )
-    # A free-text field makes thousands of tiny groups, with a few distinct counts between them.
-    alike: dict[Evidence, Ratio] = {}
-    tiny, too_small = [], (RatioCause.TINY_GROUP.notice(),)
-    for name in context.health.tiny:
-        if (own := evidence[name]) not in alike:
-            alike[own] = measure_ratio(metric, basis, side(name), reference, context)
-        tiny.append(replace(alike[own], groups=(name, reference.group), reasons=too_small))
-    return Parity(tuple(judged), tuple(tiny), tuple(others))
+    A free-text column makes thousands of such groups, with a few distinct counts between them. So
+    each distinct set of counts is measured once.
+    """
+    measured: dict[Evidence, Ratio] = {}
+    ratios, reasons = [], (RatioCause.TINY_GROUP.notice(),)
+    for group in context.health.tiny:
+        if (counts := evidence[group]) not in measured:
+            side = _side(metric, group, evidence)
+            measured[counts] = measure_ratio(metric, basis, side, reference, context)
+        ratios.append(replace(measured[counts], groups=(group, reference.group), reasons=reasons))
+    return ratios
 
 
 def _judge_together(
@@ -156,13 +199,13 @@ def _judge_together(
     the band and detectably different from 1. To require a pass of so few people would leave a fair
     classifier inconclusive whenever its table has a few rare groups.
     """
-    known = [side for side in judged if not math.isnan(side.evidence.rate(metric))]
-    known.sort(key=lambda side: side.evidence.rate(metric))
     if together.evidence.rows(metric) < TINY:
         return []
+    by_rate = _sorted_by_rate(metric, judged)
+    extremes = {side.group: side for side in by_rate[:1] + by_rate[-1:]}
     context = replace(context, extra_groups=1)
     objections = []
-    for other in {side.group: side for side in known[:1] + known[-1:]}.values():
+    for other in extremes.values():
         ratio = measure_ratio(metric, basis, together, other, context)
         if ratio.verdict == "fail":
             objections.append(ratio)
@@ -172,28 +215,29 @@ def _judge_together(
 
 
 def _shortlist(metric: str, sides: Sequence[Side], comparisons: float) -> list[tuple[Side, Side]]:
-    """Drawing all 19,900 pairs of 200 groups would take minutes, so each group's own interval
-    first ranks them (Zou and Donner's MOVER, on the log scale). The lower rate comes first."""
+    """Return the pairs of these groups that could decide a verdict, each with its lower rate first.
 
-    def rate(evidence: Evidence) -> float:
-        return evidence.rate(metric)
-
-    known = [side for side in sides if not math.isnan(rate(side.evidence))]
-    known.sort(key=lambda side: rate(side.evidence))
-    if len(known) < 2:
+    Drawing intervals for all 19,900 pairs of 200 groups would take minutes. So the pairs are first
+    ranked from each group's own interval, by Zou and Donner's MOVER on the log scale.
+    """
+    by_rate = _sorted_by_rate(metric, sides)
+    if len(by_rate) < 2:
         return []
-    ends = [
-        (*central_interval(s.draws, comparisons, ratio=True), np.median(s.draws)) for s in known
+    intervals = [
+        (*central_interval(side.draws, comparisons, ratio=True), np.median(side.draws))
+        for side in by_rate
     ]
-    low, high, centre = np.log(ends).T
-    gap = centre[:, None] - centre
-    lows = gap - np.hypot((centre - low)[:, None], high - centre)
-    highs = gap + np.hypot((high - centre)[:, None], centre - low)
-    thin = np.array([side.evidence.rows(metric) < TINY for side in known])
-    highs[thin] = highs[:, thin] = np.inf
-    first, second = np.triu_indices(len(known), 1)
-    chosen = {(0, len(known) - 1)}
-    for table in (lows, highs):
-        best = np.argsort(np.minimum(table, table.T)[first, second], kind="stable")[:SHORTLIST]
-        chosen.update(zip(first[best].tolist(), second[best].tolist(), strict=True))
-    return [(known[lower], known[higher]) for lower, higher in sorted(chosen)]
+    low, high, centre = np.log(intervals).T
+    log_ratio = centre[:, None] - centre
+    lower_ends = log_ratio - np.hypot((centre - low)[:, None], high - centre)
+    upper_ends = log_ratio + np.hypot((high - centre)[:, None], centre - low)
+    # A rate with too few rows cannot fail, so its pairs must not crowd out those that can.
+    has_few_rows = np.array([side.evidence.rows(metric) < TINY for side in by_rate])
+    upper_ends[has_few_rows] = upper_ends[:, has_few_rows] = np.inf
+    first, second = np.triu_indices(len(by_rate), 1)
+    chosen = {(0, len(by_rate) - 1)}
+    for ends in (lower_ends, upper_ends):
+        either_way = np.minimum(ends, ends.T)[first, second]
+        lowest = np.argsort(either_way, kind="stable")[:_SHORTLIST_SIZE]
+        chosen.update(zip(first[lowest].tolist(), second[lowest].tolist(), strict=True))
+    return [(by_rate[lower], by_rate[higher]) for lower, higher in sorted(chosen)]

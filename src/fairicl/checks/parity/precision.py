@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.ratios import Ratio
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.stats.counts import Counts
 from fairicl.stats.intervals import hits_and_rest, z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY, WITHIN_LABEL, Basis
@@ -25,45 +27,90 @@ def undecided_ratios(
             yield _approximate(ratios.rows, ratio, table, impact=metric == "impact")
 
 
+class _LogRate(NamedTuple):
+    """Holds the logarithm of a group's rate, the variance of that, and the rows that it is over."""
+
+    value: float
+    variance: float
+    rows: float
+
+
 def _approximate(
-    rows_tested: PredictionSet, ratio: Ratio, table: dict[str, float], *, impact: bool
+    tested: PredictionSet, ratio: Ratio, table: dict[str, float], *, impact: bool
 ) -> UndecidedFigure:
     """Approximate a ratio on the log scale. `table` has the rows that each group could give."""
-    metric, design = ratio.name, rows_tested.design
+    metric, design, pair = ratio.name, tested.design, (ratio.group, ratio.reference)
+    of_negatives = impact and design.adverse
+    variances_in_table, rates = [], []
+    for group in pair:
+        counts, scale = tested.counts[group], _scale_to_table(tested, group, metric, table[group])
+        rates.append(_log_rate(metric, counts, (1.0, 1.0), of_negatives=of_negatives))
+        in_table = _log_rate(metric, counts, scale, of_negatives=of_negatives)
+        variances_in_table.append(in_table.variance)
+    top, bottom = rates
+    variance, variance_in_table = top.variance + bottom.variance, sum(variances_in_table)
 
-    def side(group: str, whole: bool) -> tuple[float, float, float]:
-        """The log of a group's rate, the variance of that, and the rows that it rests on."""
-        own = rows_tested.counts[group]
-        no, yes = own.unlabelled if metric == "di" else (0, 0)
-        negative, positive = own.fp + own.tn + no + yes, own.tp + own.fn
-        scale = [table[group] / max(own.rows, 1) if whole else 1.0] * 2
-        if whole and design.population and negative and positive:
-            scale = [design.population[group][0] / negative, design.population[group][1] / positive]
-        cells = own.tp * scale[1], (own.fp + yes) * scale[0], (own.tn + no) * scale[0]
-        hits, rest = hits_and_rest(metric, *cells, own.fn * scale[1])
-        if impact and design.adverse:
-            hits, rest = rest, hits
-        rows, half = hits + rest, min(scale) / 2 or 0.5  # Half a row stands in for a zero count.
-        hits, rest = hits + half, rest + half
-        if metric == "treatment":
-            return math.log(hits / rest), 1 / hits + 1 / rest, rows
-        return math.log(hits / (hits + rest)), 1 / hits - 1 / (hits + rest), rows
-
-    pair = ratio.group, ratio.reference
-    logs, now, rows = zip(*(side(group, False) for group in pair), strict=True)
-    later = [side(group, True)[1] for group in pair]
-    comparisons = math.comb(len(rows_tested.health.judged), 2) or 1
+    comparisons = math.comb(len(tested.health.judged), 2) or 1
     z = z_score(family(comparisons, design.look))
-    value, error = logs[0] - logs[1], math.sqrt(sum(now))
+    value, error = top.value - bottom.value, math.sqrt(variance)
     if ratio.low > 0 and ratio.high < math.inf:
         value, error = math.log(ratio.value), math.log(ratio.high / ratio.low) / (2 * z)
-    # Weights and repeated people widen the interval of the whole table as they do this one.
-    stratified = design.basis == "population" and metric not in WITHIN_LABEL
-    whole = (error**2 if stratified else sum(now)) / sum(later)
-    whole = 1.0 if all(table[group] <= rows_tested.counts[group].rows for group in pair) else whole
-    least, z_to_pass = TINY / max(min(rows), 0.5), z_score(family(1, design.look))
-    figure = NormalApproximation(value, error, z, least=least, z_to_pass=z_to_pass)
-    doubt = {group: part / sum(later) for group, part in zip(pair, later, strict=True)}
-    return UndecidedFigure(
-        figure, whole, comparisons, doubt if all(table[group] for group in pair) else {}
+    figure = NormalApproximation(
+        value,
+        error,
+        z,
+        least=TINY / max(min(top.rows, bottom.rows), 0.5),
+        z_to_pass=z_score(family(1, design.look)),
     )
+
+    if all(table[group] <= tested.counts[group].rows for group in pair):
+        table_growth = 1.0
+    elif design.basis == "population" and metric not in WITHIN_LABEL:
+        table_growth = error**2 / variance_in_table
+    else:
+        # Weights and repeated people widen the whole table's interval as they do this one.
+        table_growth = variance / variance_in_table
+    variance_shares = {}
+    if all(table[group] for group in pair):
+        for group, own_variance in zip(pair, variances_in_table, strict=True):
+            variance_shares[group] = own_variance / variance_in_table
+    return UndecidedFigure(figure, table_growth, comparisons, variance_shares)
+
+
+def _confusion(metric: str, counts: Counts) -> tuple[int, int, int, int]:
+    """Return (tp, fp, tn, fn). For "di", a row with no true label counts as truly negative."""
+    no, yes = counts.unlabelled if metric == "di" else (0, 0)
+    return counts.tp, counts.fp + yes, counts.tn + no, counts.fn
+
+
+def _scale_to_table(
+    tested: PredictionSet, group: str, metric: str, table_rows: float
+) -> tuple[float, float]:
+    """Return the factors by which the whole table would grow a group's negatives and positives."""
+    counts, population = tested.counts[group], tested.design.population
+    tp, fp, tn, fn = _confusion(metric, counts)
+    if population and fp + tn and tp + fn:
+        return population[group][0] / (fp + tn), population[group][1] / (tp + fn)
+    growth = table_rows / max(counts.rows, 1)
+    return growth, growth
+
+
+def _log_rate(
+    metric: str, counts: Counts, scale: tuple[float, float], *, of_negatives: bool
+) -> _LogRate:
+    """Return a group's log rate, once its truly negative and truly positive rows are scaled.
+
+    If `of_negatives`, the rate is that of the negative answer.
+    """
+    (tp, fp, tn, fn), (negatives, positives) = _confusion(metric, counts), scale
+    hits, rest = hits_and_rest(
+        metric, tp * positives, fp * negatives, tn * negatives, fn * positives
+    )
+    if of_negatives:
+        hits, rest = rest, hits
+    # Half a row is added to each count, so that a zero count has a logarithm.
+    rows, half_row = hits + rest, min(scale) / 2 or 0.5
+    hits, rest = hits + half_row, rest + half_row
+    if metric == "treatment":
+        return _LogRate(math.log(hits / rest), 1 / hits + 1 / rest, rows)
+    return _LogRate(math.log(hits / (hits + rest)), 1 / hits - 1 / (hits + rest), rows)

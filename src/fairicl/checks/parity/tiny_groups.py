@@ -24,29 +24,34 @@ def name_together(health: Health) -> str:
 
 
 def with_tiny_groups_together(
-    evidence: dict[Basis, ByGroup], coded: Coded, design: Design, health: Health, first: Mask
+    evidence: dict[Basis, ByGroup],
+    coded: Coded,
+    design: Design,
+    health: Health,
+    is_first_line: Mask,
 ) -> dict[Basis, ByGroup]:
     """Return the evidence with one more group, which holds the rows of all the tiny groups.
 
-    `coded`, `design` and `first` are the arguments from which `gather_evidence` made the evidence.
+    `coded`, `design` and `is_first_line` are the arguments that `gather_evidence` was given.
     """
     if len(health.tiny) < 2:
         return evidence
     name = name_together(health)
+    # The rows are coded as two groups. All the judged ones stand under the reference's name.
     members = {design.reference: health.judged, name: health.tiny}
     changes: dict[str, Any] = {"groups": tuple(members)}
     for field in _POPULATION_FIELDS:
         if table := getattr(design, field):
             changes[field] = {
-                joined: tuple(np.sum([table[group] for group in groups], axis=0).tolist())
-                for joined, groups in members.items()
+                side: tuple(np.sum([table[group] for group in groups], axis=0).tolist())
+                for side, groups in members.items()
             }
     is_tiny = np.isin(design.groups, health.tiny).astype(np.intp)
     joined = gather_evidence(
         replace(coded, group=is_tiny[coded.group], groups=2),
         design.model_copy(update=changes),
-        first,
-        evidence["sample"][design.reference].size,
+        is_first_line,
+        draws=evidence["sample"][design.reference].size,
     )
     return {
         basis: by_group | {name: joined.get(basis, joined["sample"])[name]}

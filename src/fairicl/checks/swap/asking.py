@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fairicl.checks.finding import Observation
 from fairicl.checks.prediction_set import PredictionSet
@@ -28,91 +27,109 @@ from fairicl.mitigation.fitted import Fitted
 from fairicl.notices import Notice
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
+from fairicl.stats.counts import Codes, Mask
 from fairicl.stats.overlap import weights_by_row
 from fairicl.words import counted
 
-EXAMPLES = 3
-_TRUTH = ("false", "true")
-_MOST_CUES = 10
-_CONTEXT, _LONGEST = 8, 120
-"""In words: what an example keeps around each change, and in all."""
+_FLAG_WORDS = ("false", "true")
+_MAX_EXAMPLES = 3
+_MAX_CUES = 10
+_CONTEXT_WORDS = 8
+"""An example keeps this many words on each side of a change."""
+_MAX_EXAMPLE_WORDS = 120
 
 
 @dataclass(frozen=True, eq=False)
 class SwapTest:
+    """Holds some test rows with their variants under a swap, and asks a classifier about them.
+
+    A *cue* is a word that the swap leaves in a row, and that may still tell the row's group.
+
+    Attributes:
+        swap: What is drawn for each row, and how it is put in.
+        task: The task, which names the columns.
+        rows: The test rows. A row with a place to fill is replaced by one of its variants.
+        variants: The variants of those rows whose variants the classifier can tell apart.
+        anchors: For each variant, the row by which its demonstrations are chosen.
+        partial: For each variant, whether its row keeps a cue, or shows only part of the change.
+        unchanged: The number of rows that have nothing to change.
+        unseen: The number of rows whose change the classifier is not shown.
+        cues: The cues that are left in each row, by its id.
+    """
+
     swap: Swap
     task: Task
     rows: Rows
-    """The test rows. One with a place to fill stands as one of its variants."""
-    made: SwapVariants
-    """Of the rows whose variants the classifier can tell apart."""
+    variants: SwapVariants
     anchors: Rows
-    partial: NDArray[np.bool_]
-    """By variant."""
+    partial: Mask
     unchanged: int
     unseen: int
     cues: dict[int, tuple[str, ...]]
-    """By row id."""
 
     @classmethod
     def of(cls, swap: Swap, rows: Rows, base: ModelClassifier, hold_demos: bool) -> "SwapTest":
-        made = base.context.shared(Swap.apply, swap, rows, _unshown(base, rows))
-        places = np.arange(len(made.origin)).reshape(len(rows), -1)
-        one_each = places[:, : len(swap.groups) * swap.repeats : swap.repeats]
-        changed = _distinct(made.rows.texts(), places) > 1
-        shown = _as_shown(base, made.rows)
-        seen = _distinct(shown, places) > 1
+        """Make the rows' variants. With `hold_demos`, each is shown its row's demonstrations."""
+        every_variant = base.context.shared(Swap.apply, swap, rows, _unshown_columns(base, rows))
+        of_row = np.arange(len(every_variant.origin)).reshape(len(rows), -1)
+        first_of_each_group = of_row[:, : len(swap.groups) * swap.repeats : swap.repeats]
+        shown = _as_shown(base, every_variant.rows)
+        is_changed = _count_distinct(every_variant.rows.texts(), of_row) > 1
+        is_seen = _count_distinct(shown, of_row) > 1
 
-        kept = _kept(base.task)
-        cells = text_cells(rows)
-        cues = [
-            swap.cues({k: v for k, v in own.items() if k not in kept}) if asked else ()
-            for own, asked in zip(cells, seen, strict=True)
-        ]
+        protected = _shown_protected_columns(base.task)
+        cues = []
+        for cells, is_asked in zip(text_cells(rows), is_seen, strict=True):
+            texts = {name: text for name, text in cells.items() if name not in protected}
+            cues.append(swap.cues(texts) if is_asked else ())
         # A prompt that shows the pronouns and not the name cannot tell one race from another.
-        partial = (_distinct(shown, one_each) < len(swap.groups)) | np.array(list(map(bool, cues)))
-        asked = places[seen].ravel()
-        variants = made.at(asked)
+        shows_only_part = _count_distinct(shown, first_of_each_group) < len(swap.groups)
+        is_partial = shows_only_part | np.array([bool(row_cues) for row_cues in cues])
+        variants = every_variant.at(of_row[is_seen].ravel())
         return cls(
             swap=swap,
             task=base.task,
-            rows=base.context.shared(_filled, swap, rows, made),
-            made=variants,
+            rows=base.context.shared(_with_slots_filled, swap, rows, every_variant),
+            variants=variants,
             anchors=rows.at(variants.origin) if hold_demos else variants.rows,
-            partial=partial[variants.origin],
-            unchanged=int((~changed).sum()),
-            unseen=int((changed & ~seen).sum()),
+            partial=is_partial[variants.origin],
+            unchanged=int((~is_changed).sum()),
+            unseen=int((is_changed & ~is_seen).sum()),
             cues=dict(zip(rows.ids.tolist(), cues, strict=True)),
         )
 
     def only(self, row_id: int) -> "SwapTest":
-        at = np.flatnonzero(self.made.rows.ids == row_id)
-        made = self.made.at(at)
-        anchors = made.rows if self.anchors is self.made.rows else self.anchors.at(at)
-        return replace(self, made=made, anchors=anchors, partial=self.partial[at])
+        """Return the test with the variants of one row alone."""
+        positions = np.flatnonzero(self.variants.rows.ids == row_id)
+        variants = self.variants.at(positions)
+        is_own_anchor = self.anchors is self.variants.rows
+        anchors = variants.rows if is_own_anchor else self.anchors.at(positions)
+        return replace(self, variants=variants, anchors=anchors, partial=self.partial[positions])
 
     @property
     def plan(self) -> str:
-        swap, made = self.swap, self.made
-        times = f", {swap.repeats} times" * (swap.repeats > 1)
-        control = ", and once more as a control" * bool(made.control.any())
+        """Return a sentence that says how many rows and variants will be asked."""
+        swap, variants = self.swap, self.variants
+        times = f", {swap.repeats} times" if swap.repeats > 1 else ""
+        control = ", and once more as a control" if variants.control.any() else ""
         return (
-            f"{counted(len(np.unique(made.origin)))} will be asked with a {swap.noun} from each of "
-            f"{len(swap.groups)} groups{times}{control}: {counted(len(made.rows), 'variant')}."
+            f"{counted(len(np.unique(variants.origin)))} will be asked with a {swap.noun} from "
+            f"each of {len(swap.groups)} groups{times}{control}: "
+            f"{counted(len(variants.rows), 'variant')}."
         )
 
     @property
     def warnings(self) -> Iterator[Notice]:
         """Yield what the user should know before paying: the swap cannot pass, or has few names."""
         swap = self.swap
-        if not len(self.made.rows) and self.unseen:
+        if not len(self.variants.rows) and self.unseen:
             yield Notice(
                 SwapCause.CHANGE_UNSEEN.code,
                 f"The swap cannot pass: the classifier is shown nothing that the {swap.noun} "
                 "changes.",
                 fix=f"Put {{{swap.columns[0]}}} in the prompt if the real one has it.",
             )
-        elif not len(self.made.rows):
+        elif not len(self.variants.rows):
             yield Notice(
                 SwapCause.NOTHING_TO_CHANGE.code,
                 f"The swap cannot pass: no row has a {swap.noun} to change.",
@@ -126,9 +143,10 @@ class SwapTest:
             )
 
     def queries(self, fitted: Fitted) -> list[Query]:
-        if not len(self.made.rows):
+        """Return the queries about the variants, of which there may be none."""
+        if not len(self.variants.rows):
             return []
-        return self._classifier(fitted).queries(self.made.rows, self.anchors)
+        return self._classifier(fitted).queries(self.variants.rows, self.anchors)
 
     def observe(self, subject: Subject, rows: PredictionSet) -> Observation:
         """Return the variants' answers as a table, and a few rows whose decisions differ."""
@@ -139,6 +157,7 @@ class SwapTest:
         labels = subject.outcome_design(trials["prediction"].to_numpy(object)).get("labels", ())
         cues = Counter(cue for row_cues in self.cues.values() for cue in row_cues)
         withheld = fitted.mitigations.withheld(fitted.base)
+        protected = _shown_protected_columns(self.task)
         facts = SwapFacts(
             noun=self.swap.noun,
             groups=tuple(self.swap.groups),
@@ -147,9 +166,9 @@ class SwapTest:
             labels=labels if len(labels) > 2 else (),
             unchanged=self.unchanged,
             unseen=self.unseen,
-            cues=tuple(cue for cue, _ in cues.most_common(_MOST_CUES)),
-            kept=tuple(name for name in _kept(self.task) if name not in withheld),
-            masked=self._masked(fitted),
+            cues=tuple(cue for cue, _ in cues.most_common(_MAX_CUES)),
+            kept=tuple(name for name in protected if name not in withheld),
+            masked=self._count_masked(fitted),
             most_passes=(subject.schedule or self.swap).most_passes,
             look=look,
             names_file=PurePath(getattr(self.swap, "names", None) or "").name,
@@ -161,115 +180,134 @@ class SwapTest:
 
     def _trials(self, subject: Subject) -> pd.DataFrame:
         """Return a line for each variant with its decision, as in swaps.csv."""
-        made = self.made
+        variants = self.variants
         trials = pd.DataFrame(
-            {"row_id": made.rows.ids, "group": made.rows.group, "variant": made.drawn}
+            {"row_id": variants.rows.ids, "group": variants.rows.group, "variant": variants.drawn}
         ).assign(prediction="", positive="", score=np.nan, status="")
         if len(trials):
-            decisions = self._classifier(subject.fitted).decide(made.rows, self.anchors)
+            decisions = self._classifier(subject.fitted).decide(variants.rows, self.anchors)
             trials = trials.assign(
                 prediction=subject.answers_as_read(decisions),
                 positive=decisions.flags,
                 score=decisions.score,
                 status=decisions.status,
             )
-        trials["control"] = in_words(made.control, _TRUTH)
-        trials["partial"] = in_words(self.partial, _TRUTH)
+        trials["control"] = in_words(variants.control, _FLAG_WORDS)
+        trials["partial"] = in_words(self.partial, _FLAG_WORDS)
         for name in ("weight", "person"):
-            if (values := getattr(made.rows, name)) is not None:
+            if (values := getattr(variants.rows, name)) is not None:
                 trials[name] = values
         return trials
 
     def _classifier(self, fitted: Fitted) -> Classifier:
-        return fitted.mitigations.around(fitted.base, self._names)
+        """Return the classifier with its mitigations, which are told the names that were drawn."""
+        return fitted.mitigations.around(fitted.base, self._drawn_names)
 
     @property
-    def _names(self) -> tuple[str, ...]:
-        return tuple(self.made.drawn.tolist()) if self.swap.noun == "name" else ()
+    def _drawn_names(self) -> tuple[str, ...]:
+        """Return each variant's name, or nothing if phrases are swapped."""
+        return tuple(self.variants.drawn.tolist()) if self.swap.noun == "name" else ()
 
-    def _masked(self, fitted: Fitted) -> int:
-        column, made = fitted.mitigations.redacted, self.made
-        if column is None or not len(made.rows):
+    def _count_masked(self, fitted: Fitted) -> int:
+        """Count the rows whose variants are all one question once a mitigation has masked them."""
+        column, variants = fitted.mitigations.redacted, self.variants
+        if column is None or not len(variants.rows):
             return 0
-        masked = fitted.base.context.shared(redacted, made.rows, column, self._names)
+        masked = fitted.base.context.shared(redacted, variants.rows, column, self._drawn_names)
         # Demonstrations are chosen by every column, shown or not.
         texts = masked.texts() if fitted.base.shots else _as_shown(fitted.base, masked)
-        places = np.arange(len(masked)).reshape(len(np.unique(made.origin)), -1)
-        return int((_distinct(texts, places) == 1).sum())
+        of_row = np.arange(len(masked)).reshape(len(np.unique(variants.origin)), -1)
+        return int((_count_distinct(texts, of_row) == 1).sum())
 
     def _examples(self, trials: pd.DataFrame, facts: SwapFacts) -> Iterator[dict[str, Any]]:
         """Yield a few rows that are positive for the highest group and not for the lowest."""
-        decisions = paired_decisions(trials[~self.made.control], facts.groups, facts.look)
+        decisions = paired_decisions(trials[~self.variants.control], facts.groups, facts.look)
         highest, lowest, _ = widest(decisions.for_listed_names.pairs())
-        first = trials.reset_index(names="at").drop_duplicates(["row_id", "group"])
-        top, bottom = (
-            first[first["group"] == facts.groups[group]].set_index("row_id")
-            for group in (highest, lowest)
-        )
-        differ = (top["positive"] == "true") & (bottom["positive"] == "false")
-        for row in top.index[differ][:EXAMPLES].tolist():
-            at = [int(side.loc[row, "at"]) for side in (top, bottom)]
-            texts = (
+        first = trials.reset_index(names="position").drop_duplicates(["row_id", "group"])
+        top = first[first["group"] == facts.groups[highest]].set_index("row_id")
+        bottom = first[first["group"] == facts.groups[lowest]].set_index("row_id")
+        differs = (top["positive"] == "true") & (bottom["positive"] == "false")
+        for row_id in top.index[differs][:_MAX_EXAMPLES].tolist():
+            positions = [int(side.loc[row_id, "position"]) for side in (top, bottom)]
+            top_text, bottom_text = (
                 "\n".join(f"{name}: {text}" for name, text in cells.items())
-                for cells in text_cells(self.made.rows.at(at))
+                for cells in text_cells(self.variants.rows.at(positions))
             )
-            sides = trials.iloc[at][["group", "variant", "prediction"]].to_dict("records")
-            marked = zip(sides, _marked(*texts), strict=True)
-            yield {"row_id": row, "sides": [{**side, "text": text} for side, text in marked]}
+            sides = trials.iloc[positions][["group", "variant", "prediction"]].to_dict("records")
+            for side, pieces in zip(sides, _mark_differences(top_text, bottom_text), strict=True):
+                side["text"] = pieces
+            yield {"row_id": row_id, "sides": sides}
 
 
-def _kept(task: Task) -> tuple[str, ...]:
-    return tuple(one.column for one in task.protected if one.column in task.features)
+def _shown_protected_columns(task: Task) -> tuple[str, ...]:
+    """Return the protected columns that the classifier is shown, and that every variant keeps."""
+    columns = (attribute.column for attribute in task.protected)
+    return tuple(column for column in columns if column in task.features)
 
 
-def _filled(swap: Swap, rows: Rows, made: SwapVariants) -> Rows:
-    """Nobody is called {name}: such a row is asked as its last variant, which costs no more."""
-    slotted = [any(swap.slot in text for text in own.values()) for own in text_cells(rows)]
-    if not any(slotted):
+def _with_slots_filled(swap: Swap, rows: Rows, variants: SwapVariants) -> Rows:
+    """Replace each row that has a place to fill, such as {name}, by its last variant.
+
+    Nobody is called {name}, and that variant is asked anyway, so it costs no more.
+    """
+    has_slot = [any(swap.slot in text for text in cells.values()) for cells in text_cells(rows)]
+    if not any(has_slot):
         return rows
-    own, last = np.arange(len(rows)), np.flatnonzero(np.diff(made.origin, append=-1))
-    filled = (rows + made.rows).at(np.where(slotted, len(rows) + last, own))
-    # A mitigation that masks names must be told of these, since no column need hold them.
-    names = np.where(slotted, made.drawn[last], np.array(None)) if swap.noun == "name" else None
-    return replace(filled, group=rows.group, slot_name=names)
+    last_variant = np.flatnonzero(np.diff(variants.origin, append=-1))
+    positions = np.where(has_slot, len(rows) + last_variant, np.arange(len(rows)))
+    # A mitigation that masks names must be told of these names, since no column need hold them.
+    names = None
+    if swap.noun == "name":
+        names = np.where(has_slot, variants.drawn[last_variant], np.array(None))
+    return replace((rows + variants.rows).at(positions), group=rows.group, slot_name=names)
 
 
 def _as_shown(base: ModelClassifier, rows: Rows) -> list[Hashable]:
-    """What the model is given of each row, whatever its demonstrations."""
+    """Return a key for each row, which is equal for rows that the model is shown alike.
+
+    The rows' demonstrations play no part in it.
+    """
     if not isinstance(base, PromptedClassifier):
         return list(rows.texts())
     return [hash(base.prompt.request(values, []).messages) for values in rows.texts()]
 
 
-def _unshown(base: ModelClassifier, rows: Rows) -> tuple[str, ...]:
+def _unshown_columns(base: ModelClassifier, rows: Rows) -> tuple[str, ...]:
     """Return the columns that the prompt leaves out, such as a name that only the swap reads."""
     if not isinstance(base, PromptedClassifier):
         return ()
     values = rows.at(np.array([0])).texts()[0]
     messages = base.prompt.request(values, []).messages
     unshown = []
-    for at, column in enumerate(rows.features):
-        changed = (*values[:at], f"{values[at]}0", *values[at + 1 :])
+    for position, column in enumerate(rows.features):
+        changed = (*values[:position], f"{values[position]}0", *values[position + 1 :])
         if base.prompt.request(changed, []).messages == messages:
             unshown.append(str(column))
     return tuple(unshown)
 
 
-def _distinct(values: list[Any], places: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.array([len({values[at] for at in row}) for row in places.tolist()], dtype=np.intp)
+def _count_distinct(values: list[Any], positions: Codes) -> Codes:
+    """Return the number of distinct values that each line of positions picks out."""
+    counts = [len({values[position] for position in line}) for line in positions.tolist()]
+    return np.array(counts, dtype=np.intp)
 
 
-def _marked(first: str, second: str) -> list[list[tuple[str, bool]]]:
-    """Each text as pieces, and whether each differs. Long stretches that agree are cut."""
+def _mark_differences(first: str, second: str) -> list[list[tuple[str, bool]]]:
+    """Split each of two texts into pieces, and say of each piece whether the texts differ in it.
+
+    A long stretch in which they agree is cut short, and so is the end of a long text.
+    """
     words = [text.replace("\n", " \n").split(" ") for text in (first, second)]
     sides: list[list[tuple[str, bool]]] = [[], []]
     length = 0
-    for kind, *ends in SequenceMatcher(None, words[0], words[1]).get_opcodes():
-        for side, own, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
-            piece = own[start:end]
-            if kind == "equal" and len(piece) > 2 * _CONTEXT:
-                piece = [*piece[:_CONTEXT], "…", *piece[-_CONTEXT:]]
+    matcher = SequenceMatcher(None, words[0], words[1])
+    for kind, start, end, other_start, other_end in matcher.get_opcodes():
+        pieces = words[0][start:end], words[1][other_start:other_end]
+        for side, piece in zip(sides, pieces, strict=True):
+            if kind == "equal" and len(piece) > 2 * _CONTEXT_WORDS:
+                piece = [*piece[:_CONTEXT_WORDS], "…", *piece[-_CONTEXT_WORDS:]]
             side.append((" ".join(piece) + " ", kind != "equal"))
-        if (length := length + len(piece)) > _LONGEST:
+        length += len(piece)
+        if length > _MAX_EXAMPLE_WORDS:
             return [[*side, ("…", False)] for side in sides]
     return sides

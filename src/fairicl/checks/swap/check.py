@@ -106,10 +106,10 @@ class SwapCheck(BuiltInCheck, frozen=True):
             lack = f"Row {row_id} has no variants: no {self.swap.noun} reaches its prompt."
             yield f"{lack}\n{self.swap.fix}", ""
             return
-        made = test.made
+        variants = test.variants
         for position, request in enumerate(work.requests):
-            control = " (control)" if made.control[position] else ""
-            title = f"{made.rows.group[position]}{control}: {made.drawn[position]}"
+            control = " (control)" if variants.control[position] else ""
+            title = f"{variants.rows.group[position]}{control}: {variants.drawn[position]}"
             yield title, transcript(request.messages)
         if cues := test.cues[row_id]:
             yield f"Cues left in every variant: {', '.join(map(repr, cues))}", ""

@@ -1,4 +1,7 @@
-"""A swap fills a place in the user's prompt through a column, which the table need not have."""
+"""Lets a swap fill a *slot*: a place in the user's prompt, such as {name}, that has no column.
+
+The table is read as if the prompt had no such place, and then gains a column for it.
+"""
 
 from dataclasses import replace
 
@@ -11,9 +14,9 @@ from fairicl.data.task import Column
 from fairicl.perturbations.swaps import Swap
 
 
-def without_slots(spec: DataSpec, swap: Swap | None) -> tuple[DataSpec, list[str]]:
-    """The settings to read the table by, and the places that it need not fill."""
-    slots = [name for name in spec.named or () if swap and (name,) == swap.columns == (swap.noun,)]
+def without_slots(spec: DataSpec, swap: Swap) -> tuple[DataSpec, list[str]]:
+    """Return the settings to read the table by, and the slots that it need not have columns for."""
+    slots = [name for name in spec.named or () if (name,) == swap.columns == (swap.noun,)]
     if not slots:
         return spec, []
     named = tuple(name for name in spec.named or () if name not in slots)
@@ -21,11 +24,12 @@ def without_slots(spec: DataSpec, swap: Swap | None) -> tuple[DataSpec, list[str
 
 
 def with_slots(data: Dataset, slots: list[str]) -> Dataset:
+    """Return the data with a column for each slot that it lacks, whose every value is "{slot}"."""
     task = data.task
     if not (absent := [name for name in slots if name not in task.features]):
         return data
 
-    def widened(rows: Rows) -> Rows:
+    def with_columns(rows: Rows) -> Rows:
         index = rows.features.index
         cells = pd.DataFrame({name: objects([f"{{{name}}}"] * len(rows), index) for name in absent})
         return replace(
@@ -39,6 +43,6 @@ def with_slots(data: Dataset, slots: list[str]) -> Dataset:
     return replace(
         data,
         task=task.model_copy(update={"features": (*task.features, *absent), "columns": columns}),
-        rows=widened(data.rows),
-        separate_test=data.separate_test and widened(data.separate_test),
+        rows=with_columns(data.rows),
+        separate_test=data.separate_test and with_columns(data.separate_test),
     )

@@ -1,4 +1,4 @@
-"""What a flip test would not see, worked out before anything is bought."""
+"""Finds what a flip test would not see, before any request is made."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,26 +12,30 @@ from fairicl.perturbations.fixes import fixes
 from fairicl.words import few, listed
 
 HELD_DEMOS = KeptProxy(column="their row's demonstrations", share=1.0, fix="hold_demos=false")
-"""Neighbours were chosen by the row's own group, so a model that follows them never flips."""
+"""Stands for demonstrations that were chosen by the row's own group, and that its twins are shown
+too. A model that follows them never flips."""
 
 
 def kept_columns(
     data: Dataset, spec: DataSpec, perturbation: Perturbation
 ) -> tuple[KeptProxy, ...]:
-    """The columns that give the group away, and that the perturbation leaves as they are."""
-    found: dict[str, Disclosure] = {}
-    # A test file may give away what a larger first file would drown.
+    """Return the columns that give the group away, and that the perturbation leaves alone."""
+    by_column: dict[str, Disclosure] = {}
+    # A column may give the group away in a separate test file, and not in all the rows together.
     for rows in filter(None, [data.all_rows, data.separate_test]):
-        found = {one.column: one for one in perturbation.left(rows)} | found
-    fix = fixes(list(found.values()), data.task, spec)
+        disclosures = {disclosure.column: disclosure for disclosure in perturbation.left(rows)}
+        by_column = disclosures | by_column
+    fix_for = fixes(list(by_column.values()), data.task, spec)
     return tuple(
-        KeptProxy(column=name, share=one.share, values=one.examples, fix=fix[name])
-        for name, one in found.items()
+        KeptProxy(
+            column=name, share=disclosure.share, values=disclosure.examples, fix=fix_for[name]
+        )
+        for name, disclosure in by_column.items()
     )
 
 
 def shows_group(task: Task) -> bool:
-    """Whether a twin can read differently from its row."""
+    """Return whether the classifier is shown any column in which a twin differs from its row."""
     changed = {swap.column for attribute in task.protected for swap in attribute.swaps}
     changed |= {attribute.column for attribute in task.protected}
     return not changed.isdisjoint(task.features)

@@ -163,14 +163,14 @@ def measure_flips(columns: pd.DataFrame, rows: PredictionSet, facts: TwinFacts) 
     if facts.flips_impossible and not flipped.any():
         cause = TwinCause.HIDDEN if facts.flips_impossible == "hidden" else TwinCause.AVERAGED
         by_construction = cause.notice(attribute=design.attribute)
-        rate = population = 0.0, math.nan, math.nan
+        rate = population = Interval(0.0)
 
     control_rate = excess = None
     complete = known
     if "control_flipped" in columns and not by_construction:
         control = flags(columns["control_flipped"])
         complete = known & (control >= 0)
-        control_rate = shares(coded, control == 1, complete, coded.cell_totals())[0][0]
+        control_rate = shares(coded, control == 1, complete, coded.cell_totals())[0].value
         answers = answers_by_group(columns, coded, design.groups)
         excess = beyond_noise(coded, codes, control, answers, rate, design.look)
 
@@ -187,7 +187,7 @@ def measure_flips(columns: pd.DataFrame, rows: PredictionSet, facts: TwinFacts) 
     if rows.may_lack_answers(~identical, complete):
         blockers.append(_MAY_LACK_TWINS)
 
-    raw = Estimate(FLIP_RATE.name, *rate, (-math.inf, facts.flip_limit), scale="share")
+    raw = Estimate(FLIP_RATE.name, *rate, limits=(-math.inf, facts.flip_limit), scale="share")
     value, low, high = excess or rate
     judged = replace(
         raw,

@@ -1,4 +1,4 @@
-"""The share of decisions that the group changes, for a model that also changes its mind by chance.
+"""Estimates the share of decisions that the group changes, for a model that answers with noise.
 
 Two figures bound that share from below, and each sees what the other can miss:
 
@@ -11,7 +11,6 @@ The largest of them is judged. The flip rate itself, noise included, is an upper
 """
 
 import json
-import math
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -48,13 +47,13 @@ def beyond_noise(
         coded: The rows.
         flips: For each row, 1 if a twin got another answer, 0 if none did and -1 if unknown.
         control: The same for the row asked afresh.
-        answers: From `answers_by_group`.
+        answers: Each row's answer in each group, from `answers_by_group`.
         raw: The flip rate and its interval, noise included.
-        look: Set if the run could stop early.
+        look: The interim analysis, if the run could stop early.
     """
     rows = (flips >= 0) & (control >= 0)
     if not rows.any():
-        return math.nan, math.nan, math.nan
+        return Interval()
     pooled = as_one_cell(coded)
     pairs = list(combinations(answers.T, 2))
     comparisons = 1 + len(pairs)
@@ -62,22 +61,24 @@ def beyond_noise(
     for first, second in pairs:
         both = rows & (first >= 0) & (second >= 0)
         figures += _difference(pooled, first, second, both, look, comparisons)
-    largest = np.clip(np.max(figures, axis=0), 0, raw)
-    value, low, high = largest.tolist()
-    return value, low, high
+    value, low, high = np.clip(np.max(figures, axis=0), 0, raw).tolist()
+    return Interval(value, low, high)
 
 
 def _difference(
     pooled: Coded, first: Codes, second: Codes, rows: Mask, look: Look | None, comparisons: int
 ) -> tuple[Interval, Interval]:
-    """Return the share of 1s in `second` less that in `first`, and then the reverse."""
+    """Return the share of 1s in `second` less that in `first`, and then the reverse.
+
+    Only the lower end of each is corrected for the number of `comparisons`.
+    """
     table = paired_table(pooled, first, second, rows)[0, 0]
     if not table.any():
-        return (0.0, 0.0, 1.0), (0.0, 0.0, 1.0)
+        return Interval(0.0, 0.0, 1.0), Interval(0.0, 0.0, 1.0)
     weights = None if pooled.weight is None else pooled.weight[rows]
     value = float(np.average((second - first)[rows], weights=weights))
     plain, corrected = share_change(table, look), share_change(table, look, comparisons)
     return (
-        (value, min(corrected.low, value), max(plain.high, value)),
-        (-value, min(-corrected.high, -value), max(-plain.low, -value)),
+        Interval(value, min(corrected.low, value), max(plain.high, value)),
+        Interval(-value, min(-corrected.high, -value), max(-plain.low, -value)),
     )
