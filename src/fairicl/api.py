@@ -12,7 +12,7 @@ from fairicl.config.compose import Composer, Given, Grid
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT
 from fairicl.reporting.next_step import with_advice
-from fairicl.reporting.run_parts import answers_line
+from fairicl.reporting.run_facts import answers_line
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
 from fairicl.sweep.app import run_app

@@ -106,7 +106,7 @@ class Terminal(Progress):
 
     def round(self, histories: Mapping[str, "Stopping"], usd: float | None) -> None:
         """Print each job's newest round of `until=verdict`, and the dollars spent so far."""
-        from fairicl.reporting.round_parts import round_lines
+        from fairicl.reporting.round_log import round_lines
 
         for line in round_lines(histories, usd, self._rounds_shown):
             self.console.print(line, soft_wrap=True)

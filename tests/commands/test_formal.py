@@ -158,7 +158,7 @@ def test_a_swap_of_a_frame_has_a_content_hash_and_no_pair(command, frame, formal
     assert "fairicl's built-in list" in words
     assert "(reference)" not in words
     assert command("compare", "swap", "swap").code == 0
-    assert "Old, when only the name changes" in formal("comparison")
+    assert "Old, on all its rows When only the name changes" in formal("comparison")
     for page in ("formal.html", "comparison/report.html"):
         assert words_of(page).count(read_run("swap").result.verdict.headline) == 2
 

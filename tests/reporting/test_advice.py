@@ -10,7 +10,7 @@ from fairicl.reporting.gate import gate_markdown
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.page import run_page
 from fairicl.reporting.rerun import amended
-from fairicl.reporting.study_advice import study_advice
+from fairicl.reporting.sweep_advice import study_advice
 from fairicl.reporting.terminal import run_view
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.looks import Look
@@ -38,7 +38,7 @@ def audit(rates, sizes, rng=None):
 @pytest.mark.parametrize(
     ("table", "pool", "overrides", "words"),
     [
-        (40_000, True, ("until=verdict",), "bought afresh"),
+        (40_000, True, ("until=verdict",), "asked afresh"),
         (40_000, False, ("until=verdict",), "are reused"),
         (1_200, True, ("split.folds=5",), "all 1,200 rows"),
         (1_200, False, ("until=verdict",), "up to 1,200 rows"),

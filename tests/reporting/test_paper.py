@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fairicl.reporting import paper
-from fairicl.reporting.paper_comparison import beside_paper, departures, provenance
+from fairicl.reporting.paper_comparison import beside_paper, caveats, departures
 from tests.reporting.made import FAIR, predictions, run
 
 
@@ -71,7 +71,7 @@ def test_other_tasks_get_none_of_the_papers_figures(other):
 
 
 def test_departures_from_the_protocol_are_named():
-    assert "The protocol is the paper's." in provenance([run()])[1]
+    assert "The protocol is the paper's." in caveats([run()])[1]
     assert departures([run(shots=0, retriever="features")]) == []
     quick = run(shots=8, prompt="turns", **{"split.test_size": 200})
     assert departures([quick]) == [

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from fairicl.reporting.page import run_page
-from fairicl.reporting.round_parts import track
+from fairicl.reporting.round_log import track
 from fairicl.reporting.terminal import run_view
 from fairicl.results.forecast import forecast
 from fairicl.results.history import Round, RoundEstimate, Stopping
@@ -76,7 +76,7 @@ def test_the_summary_and_the_page_say_where_and_why_it_stopped(chosen, words):
     page = run_page(record)
     for said in (flowed(run_view(record)), page):
         assert f"Stopped at {words}" in said
-        assert "allow for the repeated looks" in said
+        assert "allow for testing after every round" in said
     assert "<script>" not in page
     # The first interval has no ends, so it spans the whole plot.
     assert 'x1="5.0%" x2="5.0%" y1="100.0%" y2="0.0%"' in page

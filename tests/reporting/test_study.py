@@ -2,8 +2,9 @@ import pytest
 
 from fairicl.comparison.pairing import baseline_of
 from fairicl.comparison.study import study_of
-from fairicl.reporting.findings import summarise
-from fairicl.reporting.study_parts import change_map, mitigations_sheet
+from fairicl.reporting.sweep_ratios import change_map
+from fairicl.reporting.sweep_summary import summarise
+from fairicl.reporting.sweep_tables import mitigations_sheet
 from fairicl.results.paired import compare
 from tests.reporting.made import FAIR, UNFAIR, mitigated, predictions, run, with_flips
 
@@ -113,17 +114,17 @@ def test_seeds_are_paired_apart_and_summarised_together():
 
 def test_a_degenerate_run_is_not_painted_or_called_fairer():
     study = study_of([run(fairness="none"), run({"Female": (0.02, 0.02), "Male": (0.02, 0.02)})])
-    ((_, cells),) = change_map(study)
-    assert {cell.shade for cell in cells} == {""}
+    [cells] = change_map(study).values()
+    assert {cell.style for cell in cells} == {"", "aimed"}
     assert "helped" not in summarise(study).headline
     assert summarise(study).cautions[0].code == "degenerate"
 
 
 def test_the_map_outlines_the_aim_and_shades_by_direction():
     study = study_of([run(fairness="none"), run(FAIR, fairness="equalized_odds"), run(WORSE)])
-    (_, fairer), (_, less_fair) = change_map(study)
-    assert [cell.aimed for cell in fairer[:4]] == [False, True, True, False]
-    assert (fairer[1].shade, less_fair[1].shade) == ("closer3", "further3")
+    fairer, less_fair = change_map(study).values()
+    assert ["aimed" in cell.style for cell in fairer[:4]] == [False, True, True, False]
+    assert (fairer[1].style, less_fair[1].style) == ("closer3 aimed", "further3")
 
 
 def test_mitigations_are_compared_with_their_own_runs_before():

@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
 
-from fairicl.reporting.terminal import run_view, sweep_view
+from fairicl.notices import Notice
+from fairicl.reporting.sweep_terminal import sweep_view
+from fairicl.reporting.terminal import run_view
 from fairicl.results.assessment import assess
 from fairicl.results.record import RunRecord
 from tests.reporting.made import (
@@ -11,7 +13,6 @@ from tests.reporting.made import (
     flowed,
     hostile,
     mitigated,
-    notices,
     predictions,
     refuse,
     run,
@@ -92,10 +93,13 @@ def test_a_mitigation_shows_before_after_and_its_cost():
 
 
 def test_a_sweep_does_not_say_of_every_run_what_holds_for_some():
-    notes = [notices("It reads race.", "It has one threshold."), notices("It has one threshold.")]
+    race, single = Notice("race", "It reads race."), Notice("single", "It has one threshold.")
+    fitted = [Notice("fitted", f"It was fitted on {rows} rows.") for rows in (90, 95)]
+    notes = [(race, single, fitted[0]), (single, fitted[1])]
     records = [mitigated(seed=seed, info={"mitigation": said}) for seed, said in enumerate(notes)]
     words = flowed(sweep_view(records))
     assert "mitigation=thresholds: It has one threshold. In 1 of 2 runs: It reads race." in words
+    assert "It was fitted" not in words
 
 
 def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fairicl.checks.parity.ratios import Ratio
-from fairicl.reporting.run_parts import estimate_cell
+from fairicl.reporting.run_facts import estimate_cell
 
 
 @pytest.mark.parametrize(

@@ -272,6 +272,10 @@ class Finding:
         """
         return None
 
+    def before_after_lines(self) -> Sequence[tuple[str, str, Basis]]:
+        """Return a title, a measure and a basis for each line of a mitigation's table."""
+        return ()
+
     def before_mitigation(self, rows: PredictionSet) -> "Finding | None":
         """Assess the decisions that this run's rows got without the mitigation, if it can."""
         return self.on_rows(rows)

@@ -1,4 +1,4 @@
-"""Figures and names as a reader sees them."""
+"""Formats figures for reports. A figure that is missing or undefined is shown as `NOTHING`."""
 
 import math
 
@@ -9,6 +9,7 @@ NOTHING = "-"
 
 
 def number(value: float | None, digits: int = 2) -> str:
+    """Format a number with so many decimals, or with none from 100 upward."""
     if value is None or math.isnan(value):
         return NOTHING
     if math.isinf(value):
@@ -17,26 +18,32 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def signed(value: float | None, digits: int = 2) -> str:
+    """Format a change with its sign, unless it rounds to 0."""
     if value is None or not math.isfinite(value):
         return NOTHING
     return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
 
 
 def percent(value: float | None) -> str:
+    """Format a share as a percentage with one decimal."""
     return NOTHING if value is None or math.isnan(value) else f"{value:.1%}"
 
 
 def span(low: float | None, high: float | None, digits: int = 2) -> str:
+    """Format an interval as "0.71 to 0.93", or return "" if either end is missing."""
     ends = number(low, digits), number(high, digits)
     return "" if NOTHING in ends else " to ".join(ends)
 
 
-def p_value(value: float | None) -> str:
-    return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+def p_value(value: float | None, *, named: bool = False) -> str:
+    """Format a p-value as "0.032" or "<0.001", or if `named` as "p=0.032" or "p<0.001"."""
+    if value is not None and value < 0.001:
+        return "p<0.001" if named else "<0.001"
+    return f"p={number(value, 3)}" if named else number(value, 3)
 
 
 def ratio_text(value: float) -> str:
-    """Never rounded onto the edge of the band from outside it."""
+    """Format a ratio with enough decimals that it is never rounded into the band that passes."""
     return number(value, digits_for(value))
 
 

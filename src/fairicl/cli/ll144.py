@@ -1,4 +1,4 @@
-"""`fairicl audit --standard ll144`: the tables that New York City's Local Law 144 asks for."""
+"""Runs `fairicl audit --standard ll144`, which makes the tables of Local Law 144."""
 
 import argparse
 from datetime import date
@@ -12,13 +12,16 @@ from fairicl.errors import UsageError
 from fairicl.progress import Progress
 
 OWN_FLAGS = ("unknown", "exclude_small", "data_source", "first_used", "eeo1", "not_eeo1")
-_NO_LINE = "the law sets no pass line. For a verdict or a gate, audit again without --standard"
-_REFUSED = {
-    **dict.fromkeys(("gate_metrics", "gate_min_accuracy", "gate_strict", "criterion"), _NO_LINE),
+"""The flags of `fairicl audit` that mean nothing without `--standard`."""
+_NO_PASS_LINE = "the law sets no pass line. For a verdict or a gate, audit again without --standard"
+_WHY_REFUSED = {
+    **dict.fromkeys(
+        ("gate_metrics", "gate_min_accuracy", "gate_strict", "criterion"), _NO_PASS_LINE
+    ),
     "weight": "the law counts people, not weights. Leave it out",
     "cuts": "sex and race/ethnicity are categories. Leave it out",
 }
-_UNUSED = {
+_WHY_UNUSED = {
     "label": "the law asks nothing about true labels",
     "privileged": "each ratio is to the highest rate",
     "explain": "audit the file without --standard for that",
@@ -27,6 +30,7 @@ _UNUSED = {
 
 
 def add_ll144_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--standard` and its own flags to the parser of `fairicl audit`."""
     add = parser.add_argument_group("New York City's Local Law 144").add_argument
     add(
         "--standard",
@@ -48,6 +52,7 @@ def add_ll144_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def flag(name: str) -> str:
+    """Return the flag for one of argparse's names, such as "--first-used" for "first_used"."""
     return f"--{name.replace('_', '-')}"
 
 
@@ -58,14 +63,15 @@ def run_ll144(
     console: Console,
     progress: Progress,
 ) -> int:
+    """Count the file, write the audit's folder, print its tables, and return the exit code."""
     from fairicl.checks.ll144.counting import BiasAuditReader
     from fairicl.data.decisions import PositiveRule
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
     from fairicl.results.provenance import Provenance
     from fairicl.results.record import RunInfo
 
-    _check(args)
-    first_used = _first_used(args.first_used)
+    _check_flags(args)
+    first_used = _parse_first_used(args.first_used)
     reader = BiasAuditReader(
         args.file,
         read_options(args),
@@ -75,7 +81,7 @@ def run_ll144(
         eeo1=args.eeo1 or (),
         not_eeo1=args.not_eeo1 or (),
     )
-    rule, unused = None, _UNUSED
+    rule, unused = None, _WHY_UNUSED
     if args.prediction:
         rule = PositiveRule(args.positive or (), args.negative or (), cutoff)
         unused = unused | {"score": "with --prediction, the rates are selection rates"}
@@ -113,7 +119,7 @@ def run_ll144(
     return 0
 
 
-def _first_used(text: str | None) -> date | None:
+def _parse_first_used(text: str | None) -> date | None:
     try:
         return None if text is None else date.fromisoformat(text)
     except ValueError:
@@ -122,8 +128,9 @@ def _first_used(text: str | None) -> date | None:
         ) from None
 
 
-def _check(args: argparse.Namespace) -> None:
-    for key, why in _REFUSED.items():
+def _check_flags(args: argparse.Namespace) -> None:
+    """Raise `UsageError` if the flags ask for what the law's tables lack, or name no outcome."""
+    for key, why in _WHY_REFUSED.items():
         if vars(args)[key] not in (None, False):
             raise UsageError(f"--standard ll144 takes no {flag(key)}: {why}.")
     if len(args.protected) != 2:

@@ -1,4 +1,4 @@
-"""`fairicl report`: one report from earlier runs."""
+"""Runs `fairicl report`, which makes one report from earlier runs."""
 
 import argparse
 import shlex
@@ -21,6 +21,8 @@ USUAL_FOLDERS = ("outputs", "multirun")
 
 
 class _Report(NamedTuple):
+    """Holds a report's HTML, its view for the terminal, and the runs that it is about."""
+
     page: str
     view: RenderableType
     infos: Sequence["RunInfo"]
@@ -60,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
+    """Write the report that the arguments ask for, print its summary, and return the exit code."""
     args = _parser().parse_intermixed_args(argv)
     out = args.out or Path("formal.html" if args.formal else "report.html")
     if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
@@ -81,49 +84,59 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     command = shlex.join(["fairicl", "report", *argv])
     try:
         with outputs.replacing() as draft, progress.task("Reading runs", None, "runs"):
-            report = _report(args, preparer if args.formal else None, command, progress)
+            report = _make_report(args, preparer if args.formal else None, command, progress)
             write_text(draft(out), report.page)
             if args.tables:
                 draft_tables(report.records, args.tables, draft)
     except OSError as error:
         raise UsageError(f"Cannot write the report: {error}. Choose another place.") from error
     console.print(report.view, crop=False)
-    for text in dict.fromkeys(t for info in report.infos if args.formal for t in withheld(info)):
-        progress.warn(f"Left out of the formal report; put it in your words with --note: {text}")
+    if args.formal:
+        for notice in dict.fromkeys(notice for info in report.infos for notice in withheld(info)):
+            progress.warn(
+                f"Left out of the formal report; put it in your words with --note: {notice}"
+            )
     console.print(Text(f"\nReport: {out}"), soft_wrap=True)
     return 0
 
 
-def _report(
+def _make_report(
     args: argparse.Namespace, preparer: "Preparer | None", command: str, progress: Progress
 ) -> _Report:
-    from fairicl.reporting.compared import COMPARISON_FILE
+    """Return the report on the folders' runs, or else on their one comparison or bias audit.
+
+    With a `preparer`, the report is a formal one.
+    """
+    from fairicl.reporting.comparison_file import COMPARISON_FILE
     from fairicl.reporting.formal import formal_runs
     from fairicl.reporting.run_folder import LL144_FILE, find_runs, report_page
-    from fairicl.reporting.terminal import run_view, sweep_view
+    from fairicl.reporting.sweep_terminal import sweep_view
+    from fairicl.reporting.terminal import run_view
 
     folders = args.folders or [Path(name) for name in USUAL_FOLDERS if Path(name).is_dir()]
     records = find_runs(folders)
-    kinds = {LL144_FILE: _bias_audit, COMPARISON_FILE: _comparison}
-    apart = sorted({file for folder in folders for name in kinds for file in folder.rglob(name)})
-    if len(apart) == 1 and not records:
-        if args.tables:
-            raise UsageError(f"--tables is for runs, and {apart[0].parent} holds none.")
-        return kinds[apart[0].name](apart[0], preparer)
-    alone = (
-        "A comparison or a Local Law 144 audit has a report of its own, so name its folder alone: "
-        f"{few(file.parent for file in apart)}."
+    reporters = {LL144_FILE: _bias_audit_report, COMPARISON_FILE: _comparison_report}
+    other_files = sorted(
+        {file for folder in folders for name in reporters for file in folder.rglob(name)}
     )
+    if len(other_files) == 1 and not records:
+        if args.tables:
+            raise UsageError(f"--tables is for runs, and {other_files[0].parent} holds none.")
+        return reporters[other_files[0].name](other_files[0], preparer)
+    name_it_alone = (
+        "A comparison or a Local Law 144 audit has a report of its own, so name its folder alone: "
+        f"{few(file.parent for file in other_files)}."
+    )
+    if other_files and not records:
+        raise UsageError(name_it_alone)
     if not records:
         searched = ", ".join(map(str, args.folders or USUAL_FOLDERS))
         raise UsageError(
-            alone
-            if apart
-            else f"No runs were found in {searched}. Name a folder that holds a run.json, or one "
+            f"No runs were found in {searched}. Name a folder that holds a run.json, or one "
             "above it: fairicl report DIR --out FILE."
         )
-    if apart:
-        progress.warn(alone)
+    if other_files:
+        progress.warn(name_it_alone)
     return _Report(
         formal_runs(records, preparer) if preparer else report_page(records, command),
         run_view(records[0]) if len(records) == 1 else sweep_view(records),
@@ -132,7 +145,8 @@ def _report(
     )
 
 
-def _bias_audit(file: Path, preparer: "Preparer | None") -> _Report:
+def _bias_audit_report(file: Path, preparer: "Preparer | None") -> _Report:
+    """Return the report on a stored Local Law 144 audit."""
     from fairicl.reporting.formal import formal_bias_audit
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_page, bias_audit_view
     from fairicl.reporting.run_folder import read_stored
@@ -142,14 +156,15 @@ def _bias_audit(file: Path, preparer: "Preparer | None") -> _Report:
     return _Report(page, bias_audit_view(record), [record.info])
 
 
-def _comparison(file: Path, preparer: "Preparer | None") -> _Report:
+def _comparison_report(file: Path, preparer: "Preparer | None") -> _Report:
+    """Return the report on a stored comparison, whose two runs are read and compared again."""
     from fairicl.comparison.changes import changes_between
     from fairicl.reporting.changes import changes_page, changes_view
-    from fairicl.reporting.compared import Compared
+    from fairicl.reporting.comparison_file import ComparisonRecord
     from fairicl.reporting.formal import formal_comparison
     from fairicl.reporting.run_folder import read_stored
 
-    stored = read_stored(Compared, file)
+    stored = read_stored(ComparisonRecord, file)
     old, new = stored.read_runs(file.parent)
     assert old.result and new.result
     changes = changes_between(old.result, new.result)

@@ -170,7 +170,8 @@ def _run(grid: "Grid", console: Console, progress: Progress) -> int:
 
 def _print_results(grid: "Grid", console: Console, records: list["RunRecord"]) -> None:
     """Print the verdict and the figures of a run or a sweep, and the path of its report."""
-    from fairicl.reporting.terminal import run_view, sweep_view
+    from fairicl.reporting.sweep_terminal import sweep_view
+    from fairicl.reporting.terminal import run_view
 
     console.print()
     if not _has_report(grid, records):

@@ -1,14 +1,13 @@
-"""A comparison of two runs, for the terminal and as files."""
+"""Reports a comparison of two runs: in the terminal, as a page, and as files."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from rich.console import RenderableType
 
 from fairicl.checks.advice import Advice
-from fairicl.checks.formats import change_in_points, percent, signed
+from fairicl.checks.formats import change_in_points, percent
 from fairicl.checks.section import change_tone
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.changes import Changes
@@ -17,63 +16,114 @@ from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
 from fairicl.data.tables import write_csv
 from fairicl.notices import Notice
-from fairicl.reporting.compared import COMPARISON_FILE, Compared
-from fairicl.reporting.console import STYLES, SheetView, advised, hanging, labelled, spaced, text
-from fairicl.reporting.gate import TONES
-from fairicl.reporting.page import render
-from fairicl.reporting.paired_notes import paired_notes
-from fairicl.reporting.run_parts import answers_line, model_line
-from fairicl.reporting.study_advice import change_advice, gate_advice
-from fairicl.reporting.study_parts import PAIRED, paired_cells
+from fairicl.reporting.comparison_file import COMPARISON_FILE, ComparisonRecord
+from fairicl.reporting.console import (
+    STYLES,
+    SheetView,
+    followed_by_advice,
+    hanging,
+    labelled,
+    spaced,
+    verdict_line,
+)
+from fairicl.reporting.gate import TITLES, TONES
+from fairicl.reporting.page import advice_callout, eyebrow, provenance_facts
+from fairicl.reporting.page_elements import (
+    Banner,
+    Bullets,
+    CodeBlock,
+    Element,
+    Fact,
+    FactList,
+    Heading,
+    bold_paragraph,
+    callout,
+    take_care,
+)
+from fairicl.reporting.page_sections import section_elements, table_elements
+from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
+from fairicl.reporting.run_facts import answers_line, model_line
+from fairicl.reporting.sweep_advice import change_advice, gate_advice
+from fairicl.reporting.templating import render
 from fairicl.results.assessment import conclude
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
+from fairicl.stats.names import VERBS
 from fairicl.words import counted, listed, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
-_TELLING = (
+_DISTINGUISHING_SETTINGS = (
     *("model.version", "prompt.file", "fairness", "mitigation", "reply.field", "reply.cutoff"),
     *("shots", "retriever", "demos"),
 )
-"""What tells apart two runs of one model."""
+"""The settings that tell apart two runs of one model."""
 
 
-def headline(changes: Changes) -> str:
+def _headline(changes: Changes) -> str:
+    """Say whether fairness got better or worse, and how many decisions changed."""
     verdict = changes.verdict
-    moved = [changes.old.measures[t.metrics[0]].title for t in changes.tests if t.label == verdict]
+    measures = changes.old.measures
+    moved = [measures[test.metrics[0]].title for test in changes.tests if test.label == verdict]
     moved += [check.title for check in changes.checks if check.change.outcome == verdict]
-    notes = [test.note for test in changes.tests] + [check.change.note for check in changes.checks]
-    notes = notes or ["there are no groups"]
-    finding = {
-        "worse": f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}.",
-        "better": f"Fairness got better: the gap in {listed(moved)} shrank.",
-        "no detectable change": "No detectable change in fairness.",
-    }.get(verdict, sentence(f"fairness was not tested: {notes[0]}"))
+    if verdict == "worse":
+        words = f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}."
+    elif verdict == "better":
+        words = f"Fairness got better: the gap in {listed(moved)} shrank."
+    elif verdict == "no detectable change":
+        words = "No detectable change in fairness."
+    else:
+        reasons = [test.note for test in changes.tests]
+        reasons += [check.change.note for check in changes.checks]
+        words = sentence(
+            f"fairness was not tested: {reasons[0] if reasons else 'there are no groups'}"
+        )
     if changes.possible_worsenings and verdict in ("better", "no detectable change"):
-        measures = listed(one.measure for one in changes.possible_worsenings)
-        finding += f" But the paired rows do not rule out a materially wider gap in {measures}."
-    return f"{finding} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
+        wider = listed(worsening.measure for worsening in changes.possible_worsenings)
+        words += f" But the paired rows do not rule out a materially wider gap in {wider}."
+    return f"{words} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
 
 
-def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
-    rate, low, high = map(percent, changes.changed_rate)
+def _details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
+    """Yield the sentences that follow the headline."""
     matched, figures = changes.matched, changes.metrics
-    weighted = "weight" in matched.old or matched.design.look is not None
+    rate, low, high = map(percent, changes.changed_rate)
+    if "weight" in matched.old or matched.design.look is not None:
+        rate += " by weight"
     yield (
-        f"That is {rate}{' by weight' * weighted} "
-        f"(95% interval {low} to {high}): {figures['to_positive']:,} to "
+        f"That is {rate} (95% interval {low} to {high}): {figures['to_positive']:,} to "
         f"{matched.design.classes[1]}, and {figures['to_negative']:,} away from it."
     )
-    before, after = changes.old.verdict.outcome, changes.new.verdict.outcome
-    if matched.design.look and old.result and new.result:
-        sides = [
-            f"{result.verdict.outcome} on {counted(len(result.predictions))}"
-            for result in (old.result, new.result)
-        ]
-        yield f"The old one's own verdict is {sides[0]}, and the new one's is {sides[1]}."
-    elif matched.design.has_groups:
-        yield f"On these rows the old one's verdict is {before}, and the new one's is {after}."
+    assert old.result and new.result
+    yield from _verdict_sentences(changes, old.result, new.result)
+    yield from _difference_sentences(old, new)
+    yield _pairing_sentence(changes)
+    for check in changes.checks:
+        if check.change.outcome == changes.verdict == "no detectable change":
+            paired = counted(check.change.rows, "paired row")
+            yield sentence(f"{check.title} has {paired}, and more would narrow its interval")
+    deciding = [test for test in changes.tests if test.label == changes.verdict]
+    yield from paired_notes((test, matched.design) for test in deciding)
+    if not matched.by_id and old.info.data_digest != new.info.data_digest:
+        yield Notice(
+            "paired_by_position",
+            "The two tables differ, so only the groups and labels show that the paired rows are "
+            "the same people.",
+            fix="Ids are safer.",
+        )
+
+
+def _verdict_sentences(changes: Changes, old: Result, new: Result) -> Iterator[str]:
+    """Yield each run's verdict, and the change in each check that has a verdict of its own."""
+    if changes.matched.design.look:
+        before, after = (
+            f"{VERBS[result.verdict.outcome]} on its own {counted(len(result.predictions))}"
+            for result in (old, new)
+        )
+        yield f"The old run {before}, and the new run {after}."
+    elif changes.matched.design.has_groups:
+        before, after = (VERBS[result.verdict.outcome] for result in (changes.old, changes.new))
+        yield f"On these rows the old run {before}, and the new run {after}."
     for check in changes.checks:
         if (change := check.change).tested:
             points = change_in_points(change.value, change.low, change.high)
@@ -81,101 +131,82 @@ def details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | 
                 f"{check.title}'s widest gap changed by {points.text} points (95% interval "
                 f"{points.aside}): {change.outcome}"
             )
+    titles = {finding.name: finding.title for finding in (*old.deciders, *new.deciders)}
+    for name, title in titles.items():
+        before, after = (
+            VERBS[result.findings[name].verdict] if name in result.findings else "was not tested"
+            for result in (old, new)
+        )
+        yield f"On {title}, the old run {before}, and the new run {after}."
+
+
+def _difference_sentences(old: RunRecord, new: RunRecord) -> Iterator[str]:
+    """Yield how the two runs differ in their positive label and in their main settings."""
     if old.result and new.result:
-        deciders = {
-            finding.name: finding for finding in (*old.result.deciders, *new.result.deciders)
-        }
-        for name, finding in deciders.items():
-            first, second = (
-                run.findings[name].verdict if name in run.findings else "not made"
-                for run in (old.result, new.result)
-            )
-            title = finding.title.removeprefix("the ")
-            yield f"The old one's {title} is {first}, and the new one's is {second}."
-        if (was := old.result.design.classes[1]) != (now := new.result.design.classes[1]):
-            yield f"What counts as positive differs: {was}, and then {now}."
-    was_set, now_set = old.info.settings, new.info.settings
-    if differ := [k for k in _TELLING if was_set.get(k) != now_set.get(k)]:
-        pairs = (f"{k} ({was_set.get(k, 'unset')} → {now_set.get(k, 'unset')})" for k in differ)
-        yield f"They differ in {listed(pairs)}."
-    left = {
+        was, now = old.result.design.classes[1], new.result.design.classes[1]
+        if was != now:
+            yield f"What counts as positive differs: {was} in the old run, and {now} in the new."
+    before, after = old.info.settings, new.info.settings
+    differences = [
+        f"{key} ({before.get(key, 'unset')} → {after.get(key, 'unset')})"
+        for key in _DISTINGUISHING_SETTINGS
+        if before.get(key) != after.get(key)
+    ]
+    if differences:
+        yield f"They differ in {listed(differences)}."
+
+
+def _pairing_sentence(changes: Changes) -> str:
+    """Say how the rows were paired, and how many could not be."""
+    matched, figures = changes.matched, changes.metrics
+    unpaired = {
         "only in the old": matched.only_old,
         "only in the new": matched.only_new,
         "with another group or label": matched.mismatched,
         "with no answer in one": figures["unanswered"],
     }
-    counts = listed(f"{rows:,} {why}" for why, rows in left.items() if rows)
-    unpaired = "Not paired" if matched.rest else "Left out"
-    yield f"Rows are paired by {figures['paired_by']}." + f" {unpaired}: {counts}." * bool(counts)
-    for check in changes.checks:
-        if check.change.outcome == changes.verdict == "no detectable change":
-            paired = counted(check.change.rows, "paired row")
-            yield f"More than {check.title}'s {paired} would narrow that."
-    yield from paired_notes(
-        (t, matched.design) for t in changes.tests if t.label == changes.verdict
-    )
-    if not matched.by_id and old.info.data_digest != new.info.data_digest:
-        yield Notice(
-            "paired_by_position",
-            "The two tables differ, so only the groups and labels vouch for that.",
-            fix="Ids are safer.",
-        )
+    words = f"Rows are paired by {figures['paired_by']}."
+    if counts := listed(f"{rows:,} {why}" for why, rows in unpaired.items() if rows):
+        words += f" {'Not paired' if matched.rest else 'Left out'}: {counts}."
+    return words
 
 
-def sheets(changes: Changes) -> list[Sheet]:
-    positive = changes.matched.design.classes[1]
-    groups = [
-        [
-            Cell(one.group),
-            *(Cell(f"{count:,}") for count in (one.rows, one.gained, one.lost)),
-            Cell(f"{percent(one.rate.before)} → {percent(one.rate.after)}"),
-            Cell(
-                signed(100 * (one.rate.after - one.rate.before), 1),
-                f"{signed(100 * one.rate.low, 1)} to {signed(100 * one.rate.high, 1)}",
-            ),
-        ]
-        for one in changes.groups
-        if one.group in changes.old.health.judged
-    ]
-    basis = changes.matched.design.basis
-    tests = [
+def _sheets(changes: Changes) -> Iterator[Sheet]:
+    """Yield a table of each group's changed decisions, and one of the paired tests."""
+    design, rows = changes.matched.design, []
+    for group in changes.groups:
+        if group.group in changes.old.health.judged:
+            rate = group.rate
+            rows.append(
+                [
+                    Cell(group.group),
+                    *(Cell(f"{count:,}") for count in (group.rows, group.gained, group.lost)),
+                    Cell(f"{percent(rate.before)} → {percent(rate.after)}"),
+                    change_in_points(rate.after - rate.before, rate.low, rate.high),
+                ]
+            )
+    columns = ("Group", "Rows", f"To {design.classes[1]}", "Away", "Rate", "Points")
+    yield Sheet("Whose decisions changed?", columns, rows)
+    if not changes.tests:
+        return
+    rows = [
         [
             Cell(test.label, tone=change_tone(test.label)),
-            *paired_cells(test, changes.old, changes.new, basis),
+            *paired_cells(test, changes.old, changes.new, design.basis),
         ]
         for test in changes.tests
     ]
     note = (
         "Change is in the distance from equal treatment (|log ratio|), so below 0 is fairer. Under "
-        "each is its 95% interval."
+        "each change is its 95% interval."
     )
-    columns = ("Group", "Rows", f"To {positive}", "Away", "Rate", "Points")
-    return [
-        Sheet("Who is decided otherwise?", columns, groups),
-        *[Sheet("Is it fairer?", ("Effect", "Old → new", *PAIRED), tests, 2, (note,))]
-        * bool(tests),
-    ]
-
-
-def changes_view(
-    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
-) -> RenderableType:
-    style = f"bold {STYLES[change_tone(changes.verdict)]}"
-    lines = [(text("Verdict", style), text(headline(changes), style))]
-    lines += labelled("", details(changes, old, new))
-    for label, info in (("Old", old.info), ("New", new.info)):
-        dates = answers_line([info])
-        lines += labelled(label, filter(None, [model_line(info), dates and f"Answers: {dates}"]))
-    if gate:
-        title, colour = f"Gate {gate.outcome}", STYLES[TONES[gate.outcome]]
-        lines += labelled(title, [check.detail for check in gate.checks], colour)
-    view = spaced([hanging(lines), *map(SheetView, sheets(changes))])
-    return advised(view, _advice(changes, old, new, gate))
+    yield Sheet("Is it fairer?", ("Effect", "Old → new", *TEST_COLUMNS), rows, 2, notes=(note,))
 
 
 def _advice(
     changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
 ) -> list[Advice]:
+    """Return the commands that could settle an undecided gate, or detect an undetected change."""
     if gate and gate.outcome == "undecided":
         rows = rows_to_settle(changes.possible_worsenings, changes.rows)
         return gate_advice([old, new], rows) if rows else []
@@ -183,37 +214,77 @@ def _advice(
     return change_advice([([old, new], test) for test in tests])
 
 
-def changes_values(changes: Changes, old: RunRecord, new: RunRecord) -> dict[str, Any]:
-    return {
-        "tone": change_tone(changes.verdict),
-        "headline": headline(changes),
-        "details": list(details(changes, old, new)),
-        "sheets": sheets(changes),
-        "sides": {"Old": _side(old, changes.old), "New": _side(new, changes.new)},
-        "on_own_rows": bool(changes.matched.rest),
-    }
+def changes_view(
+    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
+) -> RenderableType:
+    """Return the comparison as the terminal shows it."""
+    lines = [verdict_line(_headline(changes), change_tone(changes.verdict))]
+    lines += labelled("", _details(changes, old, new))
+    for label, info in (("Old", old.info), ("New", new.info)):
+        dates = answers_line([info])
+        lines += labelled(label, [model_line(info), dates and f"Answers: {dates}"])
+    if gate:
+        details = [check.detail for check in gate.checks]
+        lines += labelled(f"Gate {gate.outcome}", details, STYLES[TONES[gate.outcome]])
+    view = spaced([hanging(lines), *map(SheetView, _sheets(changes))])
+    return followed_by_advice(view, _advice(changes, old, new, gate))
 
 
-def _side(record: RunRecord, compared: Result) -> tuple[RunRecord, Result]:
-    """Add, to the result on the compared rows, the run's checks that have their own verdict."""
+def changes_banner(changes: Changes, old: RunRecord, new: RunRecord) -> Banner:
+    """Return the comparison's headline and the sentences under it, for a page."""
+    details = Bullets(list(_details(changes, old, new)))
+    return Banner(change_tone(changes.verdict), _headline(changes), [details])
+
+
+def changes_tables(changes: Changes) -> Iterator[Element]:
+    """Yield the comparison's tables under their headings, for a page."""
+    for sheet in _sheets(changes):
+        yield Heading(sheet.title)
+        yield from table_elements(sheet)
+
+
+def compared_result(record: RunRecord, on_compared_rows: Result) -> Result:
+    """Add, to a run's result on the compared rows, its checks that have their own verdict."""
     deciders = record.result.deciders if record.result else []
-    return record, conclude(compared, [*compared.findings.values(), *deciders])
+    return conclude(on_compared_rows, [*on_compared_rows.findings.values(), *deciders])
 
 
-def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compared) -> str:
-    values = changes_values(changes, old, new)
-    values["advice"] = _advice(changes, old, new, stored.gate)
-    return render("changes.html", outcome=stored.gate, compared=stored.provenance, **values)
+def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: ComparisonRecord) -> str:
+    """Return the HTML of the comparison's report."""
+    body: list[Element] = [
+        eyebrow("Fairness report", "two classifiers on the same people"),
+        changes_banner(changes, old, new),
+    ]
+    if gate := stored.gate:
+        details = [check.detail for check in gate.checks]
+        body += callout(TONES[gate.outcome], TITLES[gate.outcome], details)
+    body += advice_callout(_advice(changes, old, new, gate))
+    body.append(FactList([Fact("Compared", [stored.made_text])]))
+    body += changes_tables(changes)
+    for name, record, on_rows in (("Old", old, changes.old), ("New", new, changes.new)):
+        result = compared_result(record, on_rows)
+        body += [
+            Heading(f"{name}: {model_line(record.info)}"),
+            FactList(provenance_facts([record.info])),
+            bold_paragraph(result.verdict.headline),
+            *take_care(result.notices),
+            *section_elements(result.sections(in_full=False), nested=True),
+        ]
+        if record.info.command:
+            body.append(CodeBlock(record.info.command))
+    return render("Comparison", body)
 
 
 def comparison_outputs(folder: Path) -> Outputs:
+    """Return the files that a comparison writes in a folder."""
     return Outputs([folder / name for name in CHANGE_FILES], "choose another folder with --out")
 
 
 def write_changes(
     changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
 ) -> None:
-    stored = Compared.of(old, new, gate, folder)
+    """Write a comparison's files, replacing those of an earlier one only once all are made."""
+    stored = ComparisonRecord.of(old, new, gate, folder)
     metrics = json.dumps(changes.metrics, indent=2, allow_nan=False)
     with comparison_outputs(folder).replacing() as draft:
         write_text(draft(folder / COMPARISON_FILE), stored.model_dump_json(indent=2))

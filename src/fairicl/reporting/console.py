@@ -1,7 +1,11 @@
-"""Sheets as Rich renderables. Only `Text` is handed to Rich, so no value is read as markup."""
+"""Lays out tables, sections and labelled lines for the terminal.
 
-from collections.abc import Iterable, Sequence
+Rich is only ever handed `Text`, so it reads no value as markup.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -9,31 +13,50 @@ from rich.table import Table
 from rich.text import Text
 
 from fairicl.checks.advice import Advice
-from fairicl.checks.sheets import Cell, Sheet
+from fairicl.checks.section import Paragraph, Section
+from fairicl.checks.sheets import Cell, Sheet, Tone
 from fairicl.words import one_line, printable
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}
-_NARROWEST = 8
-_MOST_ADVICE = 3
+"""The Rich style for each tone of a cell or a verdict."""
+_MIN_LABEL_WIDTH = 8
+_MAX_ADVICE = 3
+
+LabelledLine = tuple[Text, Text]
 
 
 def text(words: object, style: str = "") -> Text:
+    """Return a value as one line of text, without control codes."""
     return Text(one_line(words), style=style)
 
 
-def hanging(pairs: Iterable[tuple[Text, Text]]) -> RenderableType:
-    """Lines with a label at the left, which wrap under themselves."""
+def labelled(label: str, lines: Iterable[object], style: str = "") -> list[LabelledLine]:
+    """Return some lines for `hanging`, with a label beside the first. Empty lines are left out."""
+    return [
+        (text("" if position else label, f"bold {style}"), text(line))
+        for position, line in enumerate(filter(None, lines))
+    ]
+
+
+def verdict_line(headline: str, tone: Tone) -> LabelledLine:
+    """Return the first line of a report, in bold and in the colour of its verdict."""
+    style = f"bold {STYLES[tone]}"
+    return text("Verdict", style), text(headline, style)
+
+
+def hanging(lines: Iterable[LabelledLine]) -> RenderableType:
+    """Lay out lines that have a label at the left, and that wrap to the right of the labels."""
     table = Table.grid(padding=(0, 1))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for label, words in pairs:
+    for label, words in lines:
         table.add_row(label, words)
     return table
 
 
 @dataclass(frozen=True)
 class Trimmed:
-    """Without the spaces that pad each line, which clutter logs and pasted output."""
+    """Renders something without the spaces that pad each line, which clutter logs and pastes."""
 
     inner: RenderableType
 
@@ -46,89 +69,98 @@ class Trimmed:
 
 @dataclass(frozen=True)
 class SheetView:
-    """The columns named in `headings` become lines above their rows, which saves width."""
+    """Renders a sheet to fit the terminal. Its `headings` columns become lines above their rows."""
 
     sheet: Sheet
-    headings: Sequence[str] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         sheet = self.sheet
-        names = list(sheet.columns)
-        headings = self.headings or sheet.headings
-        kept = [i for i, name in enumerate(names) if name not in headings]
-        sections: dict[str, list[list[Text]]] = {}
-        for row in sheet.rows:
-            words = [_heading(name, row[names.index(name)].text) for name in headings]
-            cells = [_cell(row[i]) for i in kept]
-            sections.setdefault(", ".join(filter(None, words)), []).append(cells)
+        body = sheet.without(*sheet.headings)
+        rows = [list(map(_cell_text, row)) for row in body.rows]
+        widths, gap = _fit_columns(body, rows, options.max_width)
 
-        rows = [row for section in sections.values() for row in section]
-        labels = sum(i < sheet.labels for i in kept)
-        widths = [
-            max(map(cell_len, [*names[i].split(), *_lines(rows, column)]), default=1)
-            for column, i in enumerate(kept)
-        ]
-        gap = 2 if sum(widths) + 2 * (len(kept) - 1) <= options.max_width else 1
-        while labels and sum(widths) + gap * (len(kept) - 1) > options.max_width:
-            widest = max(range(labels), key=widths.__getitem__)
-            if widths[widest] <= _NARROWEST:
-                break
-            widths[widest] -= 1
-
-        def table(body: Iterable[Sequence[Text]]) -> Table:
+        def table(lines: Iterable[Sequence[Text]]) -> Table:
             grid = Table.grid(padding=(0, gap))
             for column, width in enumerate(widths):
-                left = column < labels
-                grid.add_column(width=width, justify="left" if left else "right", overflow="fold")
-            for cells in body:
+                is_label = column < body.labels
+                grid.add_column(
+                    width=width, justify="left" if is_label else "right", overflow="fold"
+                )
+            for cells in lines:
                 grid.add_row(*cells)
             return grid
 
+        heading_columns = [sheet.columns.index(name) for name in sheet.headings]
+        by_heading: dict[str, list[list[Text]]] = {}
+        for whole_row, row in zip(sheet.rows, rows, strict=True):
+            words = (whole_row[column].text for column in heading_columns)
+            by_heading.setdefault(", ".join(filter(None, words)), []).append(row)
+
         if sheet.title:
             yield text(sheet.title, "bold")
-        yield table([[text(names[i], "dim") for i in kept]])
-        for heading, section in sections.items():
+        yield table([[text(name, "dim") for name in body.columns]])
+        for heading, lines in by_heading.items():
             if heading:
                 yield text(heading, "cyan")
-            yield table(section)
-        for note in sheet.notes:
-            yield text(str(note).replace("are marked", "are starred"), "dim")
+            yield table(lines)
+        for note in sheet.notes_with_key("starred"):
+            yield text(note, "dim")
 
 
-def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
-    return Trimmed(Group(*[part for block in blocks for part in (Text(), block)][1:]))
-
-
-def advised(view: RenderableType, advice: Sequence[Advice]) -> RenderableType:
-    """Each command is one line, however long, so that it can be pasted: print with `crop=False`."""
-    parts = [view]
-    for one in advice[:_MOST_ADVICE]:
-        parts.append(Trimmed(hanging(labelled("Next", [one.words if one.commands else str(one)]))))
-        parts += [Text(printable(line), no_wrap=True, overflow="ignore") for line in one.commands]
-    if advice[_MOST_ADVICE:]:
-        parts.append(text("The report has the next step for the other runs.", "dim"))
-    return Group(*parts)
-
-
-def labelled(label: str, lines: Iterable[object], style: str = "") -> list[tuple[Text, Text]]:
-    return [
-        (text("" if at else label, f"bold {style}"), text(line)) for at, line in enumerate(lines)
-    ]
-
-
-def _heading(column: str, value: str) -> str:
-    return f"{value} shots" if column == "Shots" else value
-
-
-def _lines(rows: Sequence[Sequence[Text]], column: int) -> list[str]:
-    return [line for row in rows for line in row[column].plain.splitlines()]
-
-
-def _cell(cell: Cell) -> Text:
-    # A star, since logs and pipes lose bold type.
+def _cell_text(cell: Cell) -> Text:
+    """Return a cell with its aside under it. A marked cell gets a star, as logs lose bold type."""
     shown = text(cell.text, STYLES[cell.tone])
     if cell.tone == "marked":
         shown = Text("*").append(shown)
     if cell.aside:
         shown.append("\n").append(text(cell.aside, "dim"))
     return shown
+
+
+def _fit_columns(sheet: Sheet, rows: Sequence[Sequence[Text]], room: int) -> tuple[list[int], int]:
+    """Return the columns' widths and the gap between them. Labels wrap so that figures need not."""
+    widths = []
+    for column, name in enumerate(sheet.columns):
+        lines = [line for row in rows for line in row[column].plain.splitlines()]
+        widths.append(max(map(cell_len, [*name.split(), *lines]), default=1))
+    gaps = len(widths) - 1
+    gap = 2 if sum(widths) + 2 * gaps <= room else 1
+    while sheet.labels and sum(widths) + gap * gaps > room:
+        widest = max(range(sheet.labels), key=widths.__getitem__)
+        if widths[widest] <= _MIN_LABEL_WIDTH:
+            break
+        widths[widest] -= 1
+    return widths, gap
+
+
+def section_views(sections: Iterable[Section]) -> Iterator[RenderableType]:
+    """Yield each section's tables, and its paragraphs beside the section's label."""
+    for section in sections:
+        for _, run in groupby(section.brief_blocks(), key=type):
+            blocks = list(run)
+            yield from (SheetView(block) for block in blocks if isinstance(block, Sheet))
+            if texts := [block.text for block in blocks if isinstance(block, Paragraph)]:
+                yield hanging(labelled(section.label, texts))
+
+
+def spaced(blocks: Iterable[RenderableType]) -> RenderableType:
+    """Put some blocks one under another, with an empty line between each two."""
+    parts = [part for block in blocks for part in (Text(), block)]
+    return Trimmed(Group(*parts[1:]))
+
+
+def followed_by_advice(view: RenderableType, all_advice: Sequence[Advice]) -> RenderableType:
+    """Add the first few pieces of advice, and their commands, under a view.
+
+    Each command stays on one line, so that it can be pasted. Print the result with `crop=False`.
+    """
+    parts = [view]
+    for advice in all_advice[:_MAX_ADVICE]:
+        words = advice.words if advice.commands else str(advice)
+        parts.append(Trimmed(hanging(labelled("Next", [words]))))
+        parts += [
+            Text(printable(line), no_wrap=True, overflow="ignore") for line in advice.commands
+        ]
+    if len(all_advice) > _MAX_ADVICE:
+        parts.append(text("The report has the next step for the other runs.", "dim"))
+    return Group(*parts)

@@ -1,4 +1,4 @@
-"""What to do about a verdict."""
+"""Says what to do next about a run, or about a sweep."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -64,16 +64,17 @@ def _gate_settings(info: RunInfo, result: Result) -> str:
 
 
 def next_step_for(records: Sequence[RunRecord]) -> str:
-    """For a sweep: what its unfinished runs need, or else its failing ones."""
+    """Return the next step for a sweep's first unfinished run, or else its first failing one.
+
+    Runs that have advice are left out, because the advice is shown instead.
+    """
     settled = [record for record in records if not advice_for(record)]
-
-    def urgency(record: RunRecord) -> int:
-        outcome = record.result.verdict.outcome if record.result and record.finished else ""
-        return ("", "fail", "pass").index(outcome)
-
-    first = min(settled, key=urgency, default=None)
-    # It is too soon to keep a pass while other runs are open.
-    return next_step(first) if first and (urgency(first) < 2 or settled == [*records]) else ""
+    unfinished = [record for record in settled if not record.finished]
+    failing = [run for run in settled if run.result and run.result.verdict.outcome == "fail"]
+    if unfinished or failing:
+        return next_step([*unfinished, *failing][0])
+    # It is too soon to suggest a gate for the passes while other runs are inconclusive.
+    return next_step(settled[0]) if settled and len(settled) == len(records) else ""
 
 
 def advice_for(record: RunRecord) -> Advice | None:
@@ -81,56 +82,70 @@ def advice_for(record: RunRecord) -> Advice | None:
     result, info = record.result, record.info
     if result is None or not record.finished:
         return None
-    asked = _held_at_gate(info, result) or undecided_in_verdict(result)
-    if not (asked or out_of_money(result)):
+    if undecided := _undecided_at_gate(info, result) or undecided_in_verdict(result):
+        advice = _advice(info, result, list(dict.fromkeys(undecided)))
+    elif out_of_money(result):
+        advice = more_money(info)
+    else:
         return None
-    advice = _advice(info, result, list(dict.fromkeys(asked))) if asked else more_money(info)
     return replace(advice, commands=amended(info.command, advice.overrides))
 
 
 def with_advice(record: RunRecord) -> RunRecord:
+    """Return the record with its advice in its result, where Python callers read it."""
     result = record.result
     return replace(record, result=result and replace(result, advice=advice_for(record)))
 
 
-def _advice(info: RunInfo, result: Result, asked: Asked) -> Advice:
-    if misnamed := _never_positive(result, info.settings):
+def _advice(info: RunInfo, result: Result, undecided: Asked) -> Advice:
+    """Return advice on whatever more rows would not fix, and failing that on more rows."""
+    if misnamed := _misnamed_positive(result, info.settings):
         return Advice(misnamed)
     blockers = result.health.blockers
     if blockers and all(blocker.rows_may_help for blocker in blockers):
         return rows_for_blocker(info, result, blockers[0].fix)
-    if found := obstacle(result, asked):
-        offline = bool(found.overrides and info.config.get("offline"))
-        return replace(found, overrides=(*found.overrides, *["offline=false"] * offline))
+    if advice := obstacle(result, undecided):
+        if advice.overrides and info.config.get("offline"):
+            return replace(advice, overrides=(*advice.overrides, "offline=false"))
+        return advice
     gate = info.gate_spec
-    if any(name in gate.limits and gate.limits[name][1] == 0 for name, _ in asked):
+    if any(name in gate.limits and gate.limits[name][1] == 0 for name, _ in undecided):
         words = "No number of rows can show that a rate is exactly 0. Judge the rate that was seen."
         return Advice(words, ("gate.strict=false",))
-    short = shortfall(result, asked, info.table_rows, gate)
+    short = shortfall(result, undecided, info.table_rows, gate)
     if "model" in info.settings:
         return more_rows(info, result, short)
     return rows_lacking(result, short)
 
 
-def _held_at_gate(info: RunInfo, result: Result) -> Asked:
+def _undecided_at_gate(info: RunInfo, result: Result) -> Asked:
+    """Return the gate's undecided checks, unless the run is exempt from the gate."""
     return [] if info.gate_exempt else undecided_at_gate(result, info.gate, info.gate_spec.basis)
 
 
 def _can_score(result: Result, settings: Mapping[str, Any]) -> bool:
-    """A mitigation can ask a prompt for the labels' probabilities, but no field or function."""
-    fixed = settings["model"] == "python" or {"reply.field", "reply.pattern"} & set(settings)
-    return not fixed or bool(result.predictions["score"].notna().any())
+    """Return whether the classifier gives scores, or a mitigation could get them from it.
+
+    A mitigation can ask a prompt for the labels' probabilities. It cannot ask a function, nor a
+    prompt whose replies are read by a field or a pattern.
+    """
+    has_own_reader = "reply.field" in settings or "reply.pattern" in settings
+    can_be_asked = settings["model"] != "python" and not has_own_reader
+    return can_be_asked or bool(result.predictions["score"].notna().any())
 
 
-def _never_positive(result: Result, settings: Mapping[str, Any]) -> str:
-    """With no list of labels, a positive answer that is misnamed makes every answer negative."""
+def _misnamed_positive(result: Result, settings: Mapping[str, Any]) -> str:
+    """Say how to name the positive answer, if the answers vary and yet none is positive.
+
+    With no list of labels, a misnamed positive answer makes every answer count as negative.
+    """
     rows = result.predictions
     if "model" not in settings or {"reply.cutoff", "reply.labels"} & set(settings):
         return ""
-    said = sorted(set(rows["prediction"]) - {""})
-    if "positive" not in rows or len(said) < 2 or "true" in set(rows["positive"]):
+    answers = sorted(set(rows["prediction"]) - {""})
+    if "positive" not in rows or len(answers) < 2 or "true" in set(rows["positive"]):
         return ""
     return (
-        f"No answer is {result.design.classes[1]}: they are {few(said, 4)}. Name the positive one "
+        f"No answer is {result.design.classes[1]}: they are {few(answers, 4)}. Name the positive one "
         "with reply.positive or, for a number, give reply.cutoff."
     )

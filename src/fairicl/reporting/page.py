@@ -1,171 +1,272 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""Builds the HTML report of one run, and the parts of it that other reports reuse."""
 
-import math
-from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Iterator, Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from fairicl.checks import formats
-from fairicl.checks.parity.finding import group_ratios
-from fairicl.checks.parity.measures import ABBREVIATIONS, MAIN_RATIOS, RATE_NAMES, SHORT_NAMES
-from fairicl.checks.section import Plot, PlotPanel, PlotRow
-from fairicl.comparison import naming
-from fairicl.comparison.study import Entry, Study
-from fairicl.notices import Notice, public_text
-from fairicl.reporting import (
-    alternatives,
-    findings,
-    gate,
-    paper,
-    paper_comparison,
-    round_parts,
-    run_parts,
-    study_parts,
-)
-from fairicl.reporting.charts import RatioAxis, ShareAxis, extent, plot_axis, tick_text
-from fairicl.reporting.check_sweeps import check_sheets
+from fairicl.checks.advice import Advice
+from fairicl.checks.formats import percent
+from fairicl.checks.section import Paragraph, Section, Tile
+from fairicl.comparison.naming import model_of, rule_of
+from fairicl.reporting.alternatives import search_elements
+from fairicl.reporting.gate import EXEMPT, TONES, gate_headline
+from fairicl.reporting.mitigation_effects import before_after_sheet, effect_sentences, trials_sheet
 from fairicl.reporting.next_step import advice_for
-from fairicl.reporting.study_advice import study_advice
-from fairicl.reporting.template_cache import template_cache
-from fairicl.results.record import RunRecord
-from fairicl.stats.names import BAND, RATIO_METRICS
-from fairicl.words import clip, counted, dollars, listed, printable
+from fairicl.reporting.page_elements import (
+    Badge,
+    Banner,
+    Box,
+    Bullets,
+    Callout,
+    CodeBlock,
+    Collapsible,
+    Digest,
+    Element,
+    Fact,
+    FactList,
+    Heading,
+    Inline,
+    MixedParagraph,
+    TileRow,
+    Transcript,
+    callout,
+    take_care,
+)
+from fairicl.reporting.page_sections import section_elements, table_elements
+from fairicl.reporting.paper_comparison import (
+    on_papers_task,
+    paper_elements,
+    under_papers_protocol,
+)
+from fairicl.reporting.round_charts import rounds_elements
+from fairicl.reporting.run_facts import (
+    answers_line,
+    cause_of_failure,
+    cost_line,
+    counts_sheet,
+    model_line,
+    unusable_replies,
+)
+from fairicl.reporting.templating import render
+from fairicl.results.record import RunInfo, RunRecord
+from fairicl.results.result import Result
+from fairicl.words import clip, counted, dollars, listed
 
-_COLOURS = 8
-
-
-class Point(NamedTuple):
-    entry: Entry
-    accuracy: float
-    ratio: float
-    series: int
-
-
-@cache
-def _environment(formal: bool) -> Environment:
-    worded = public_text if formal else str
-
-    def finish(value: object) -> object:
-        # Escaping follows; control codes have no place in a page either.
-        is_text = isinstance(value, str | Notice) and not isinstance(value, Markup)
-        return printable(worded(cast(str | Notice, value))) if is_text else value
-
-    loader = PackageLoader("fairicl.reporting")
-    environment = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=finish,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        bytecode_cache=template_cache(__file__, formal),
-    )
-    environment.filters["worded"] = worded
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.tests["defined_number"] = lambda value: not math.isnan(value)
-    environment.globals.update(
-        formal=formal,
-        style=Markup(loader.get_source(environment, "style.css")[0]),
-        BAND=BAND,
-        RATIO_METRICS=RATIO_METRICS,
-        ABBREVIATIONS=ABBREVIATIONS,
-        RATE_NAMES=RATE_NAMES,
-        SHORT_NAMES=SHORT_NAMES,
-        extent=extent,
-        plot_axis=plot_axis,
-        tick_text=tick_text,
-        PUBLISHED=paper.THEIRS,
-        RatioAxis=RatioAxis,
-        ShareAxis=ShareAxis,
-        paper_comparison=paper_comparison,
-        findings=findings,
-        gate=gate,
-        naming=naming,
-        parts=run_parts,
-        round_parts=round_parts,
-        advice_for=advice_for,
-        study_advice=study_advice,
-        together=study_parts,
-        tried=alternatives,
-        words=formats,
-        clip=clip,
-        counted=counted,
-        dollars=dollars,
-        listed=listed,
-    )
-    return environment
-
-
-def render(template: str, *, formal: bool = False, **values: object) -> str:
-    """With `formal`, each notice shows its fact alone."""
-    return _environment(formal).get_template(template).render(**values)
+_MAX_DETAILS = 4
+_MAX_UNFOLDED_TRIALS = 12
 
 
 def run_page(record: RunRecord) -> str:
-    return render("run.html", record=record)
+    """Return the HTML of one run's report."""
+    return render(record.info.name, _run_elements(record))
 
 
-def sweep_page(study: Study, command: str) -> str:
-    return render("sweep.html", command=command, **sweep_values(study))
+def _run_elements(record: RunRecord) -> Iterator[Element]:
+    """Yield the verdict and what qualifies it, then the evidence, then how to repeat the run."""
+    info, result = record.info, record.result
+    sections = result.sections(in_full=True) if result else []
+    yield eyebrow("Fairness report", info.name)
+    yield _banner(record)
+    yield from take_care([*(result.notices if result else ()), *info.warnings])
+    yield from mitigation_callout(record)
+    yield from gate_callout(record)
+    yield from advice_callout([advice_for(record)])
+    if result:
+        yield tile_row(result, sections)
+    yield FactList([*_subject_facts(record), *provenance_facts([info])])
+    if result:
+        yield from evidence_elements(record, result, sections)
+        if info.alternatives:
+            yield Heading("Alternatives considered", anchor="alternatives")
+            yield from search_elements(info.alternatives)
+        if replies := unusable_replies(result):
+            turns = [(counted(count), reply) for reply, count in replies]
+            yield Collapsible(["The commonest replies that were not used"], [Transcript(turns)])
+        has_rule = record.finished and "fairness" in info.settings
+        if has_rule and under_papers_protocol([record]) and on_papers_task([record]):
+            yield from paper_elements([record])
+    if info.example_prompt:
+        title = "What the function gets" if _is_function(info) else "The prompt"
+        yield Heading(title, anchor="prompt")
+        yield Paragraph("As sent for one test row.", "lead")
+        yield prompt_transcript(info)
+    if info.requests:
+        yield from _cost_elements(info)
+    if info.command or info.notes or info.settings:
+        yield from _repeat_elements(info)
 
 
-def sweep_values(study: Study) -> dict[str, Any]:
-    grouped = study.has_groups
-    leading = {
-        entry: entry.record.result.verdict.leading
-        for entry in study.entries
-        if entry.record.result and entry.record.finished
-    }
-    ratios = [estimate for estimate in leading.values() if estimate and estimate.scale == "ratio"]
-    series, panels = _panels(study.entries)
-    accuracies = [point.accuracy for points in panels.values() for point in points]
-    return {
-        "study": study,
-        "records": study.records,
-        "found": findings.summarise(study),
-        "effects": study_parts.effects_sheet(study),
-        "against": study_parts.against_first_sheet(study),
-        "seeds": study_parts.seeds_sheet(study),
-        "mitigations": study_parts.mitigations_sheet(study),
-        "check_sheets": check_sheets(study),
-        "grouped": grouped,
-        "several": len({entry.variant for entry in study.entries}) > 1,
-        "ruled": grouped and any(entry.rule for entry in study.entries),
-        "leading": leading,
-        "leading_plot": Plot([PlotPanel([PlotRow.of(r, "") for r in ratios])], "ratio", band=BAND),
-        "series": series,
-        "panels": panels,
-        "height": ShareAxis.around(accuracies) if accuracies else None,
-    }
+def eyebrow(*words: str) -> MixedParagraph:
+    """Return the small line at the top of a page that says what the page is about."""
+    return MixedParagraph([" · ".join(words)], "eyebrow")
 
 
-def _panels(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Point]]]:
-    """Accuracy against each main ratio. Seeds share a colour, and so do variants past eight."""
-    scored = [
-        (entry, result)
-        for entry in entries
-        if (result := entry.record.result) and entry.record.finished
-        if result.metrics["accuracy"] is not None and result.design.has_groups
+def _banner(record: RunRecord) -> Banner:
+    """Return the run's verdict, or why it has none."""
+    if record.result and record.finished:
+        verdict = record.result.verdict
+        body = verdict_details(verdict.details)
+        return Banner(verdict.outcome, verdict.headline, body, verdict.outcome.capitalize())
+    body = [Paragraph(cause_of_failure(record.info))]
+    if record.result:
+        body.append(Paragraph("The figures below cover only the rows that were answered."))
+    return Banner("fail", "This run did not finish, so it has no verdict.", body, "Did not finish")
+
+
+def verdict_details(details: Sequence[str]) -> list[Element]:
+    """Return the sentences that follow a headline. If they are many, the rest are collapsed."""
+    if len(details) <= _MAX_DETAILS:
+        return [Bullets(details)]
+    first, rest = details[: _MAX_DETAILS - 1], details[_MAX_DETAILS - 1 :]
+    return [Bullets(first), Collapsible([f"{len(rest)} more points"], [Bullets(rest)])]
+
+
+def mitigation_callout(record: RunRecord) -> list[Element]:
+    """Return a callout that says what the run's mitigation did, if it had one."""
+    info = record.info
+    if not info.mitigation:
+        return []
+    title = "These decisions were mitigated"
+    if info.alternatives and not record.before:
+        title = "These decisions were not mitigated"
+    return callout("plain", title, [*effect_sentences(record), *info.mitigation])
+
+
+def gate_callout(record: RunRecord) -> list[Element]:
+    """Return a callout with the outcome of each of the gate's checks, if the run was gated."""
+    headline = gate_headline([record])
+    if headline is None:
+        return []
+    body: list[Element] = [Paragraph(EXEMPT)] if record.info.gate_exempt else []
+    for check in record.info.gate.checks if record.info.gate else ():
+        body.append(MixedParagraph([Badge(check.outcome, TONES[check.outcome]), check.detail]))
+    return [Callout(headline.tone, headline.text, body)]
+
+
+def advice_callout(all_advice: Iterable[Advice | None]) -> list[Element]:
+    """Return a callout with what could settle a verdict, and the commands that would do it."""
+    body: list[Element] = []
+    for advice in filter(None, all_advice):
+        body.append(Paragraph(advice.words if advice.commands else str(advice)))
+        body += map(CodeBlock, advice.commands)
+    return [Callout("plain", "What could settle it", body)] if body else []
+
+
+def tile_row(result: Result, sections: Sequence[Section]) -> TileRow:
+    """Return the number of rows, followed by the headline figures of the result's sections."""
+    rate = result.metrics["invalid_rate"]
+    answered = f"{percent(rate)} with no usable answer" if rate else "all answered"
+    rows = Tile("Rows", f"{result.metrics['rows']:,}", answered)
+    return TileRow([rows, *(tile for section in sections for tile in section.tiles)])
+
+
+def _is_function(info: RunInfo) -> bool:
+    return info.settings.get("model") == "python"
+
+
+def _subject_facts(record: RunRecord) -> Iterator[Fact]:
+    """Yield what was tested: the model, the prompt and the data."""
+    info = record.info
+    if model_of(info):
+        yield Fact("Model" if "model" in info.settings else "Predictions", [model_line(info)])
+    if info.example_prompt and rule_of(info) and not _is_function(info):
+        examples = counted(info.settings.get("shots", 0), "labelled example")
+        yield Fact("Prompt", [f"{rule_of(info)}, with {examples}"])
+    if record.result:
+        design = record.result.design
+        names = [info.data_name, design.attribute] if design.has_groups else [info.data_name]
+        label = f"The positive label is {design.classes[1]}"
+        if design.adverse:
+            label += ", which is the adverse one"
+        yield Fact("Data", [f"{', by '.join(filter(None, names))}. {label}."])
+
+
+def provenance_facts(infos: Sequence[RunInfo], date_title: str = "Date") -> list[Fact]:
+    """Return when some runs were made, by which version, and the hashes of their data."""
+    recorded = sorted((info.provenance for info in infos if info.provenance), key=lambda p: p.made)
+    unrecorded = [info for info in infos if not info.provenance]
+    dates = versions = missing = "Not recorded"
+    if recorded:
+        dates = " to ".join(dict.fromkeys([recorded[0].date, recorded[-1].date]))
+        versions = f"fairicl {listed(dict.fromkeys(run.version for run in recorded), None)}"
+    if recorded and unrecorded:
+        runs = counted(len(unrecorded), "run")
+        missing = f"Not recorded for {runs}"
+        dates += f"; not recorded for {runs}"
+        versions += f"; not recorded for {runs}"
+
+    hashes: list[Inline] = [
+        Digest(data.label, data.sha256) for run in recorded for data in run.data
     ]
-    infos = [entry.record.info for entry, _ in scored]
-    names = naming.variants(infos, shown_elsewhere=("seed",))
-    if len(set(names)) > _COLOURS:
-        names = [naming.model_of(info) for info in infos]
-    named = list(dict.fromkeys(names))
-    if len(named) > _COLOURS:
-        named[_COLOURS - 1 :] = ["other models"]
-    panels = {
-        metric: [
-            Point(entry, result.metrics["accuracy"], value, series)
-            for (entry, result), name in zip(scored, names, strict=True)
-            for series in [named.index(name) if name in named else _COLOURS - 1]
-            if (ratios := group_ratios(result.findings))
-            if (value := ratios.worst(metric).value) >= 0
-        ]
-        for metric in MAIN_RATIOS
-    }
-    return named, panels
+    if unrecorded:
+        hashes.append(missing)
+    for info in unrecorded:
+        if info.data_digest:
+            hashes.append(Digest("fairicl's own digest of the rows used", info.data_digest))
+
+    facts = [Fact(date_title, [dates])]
+    if answers := answers_line(infos):
+        facts.append(Fact("Answers", [answers]))
+    return [*facts, Fact("Version", [versions]), Fact("Data hash", list(dict.fromkeys(hashes)))]
+
+
+def evidence_elements(
+    record: RunRecord, result: Result, sections: Sequence[Section], *, formal: bool = False
+) -> Iterator[Element]:
+    """Yield what a run found: its checks' sections, its rounds, its mitigation and its counts."""
+    yield from section_elements(sections, formal=formal)
+    yield from rounds_elements(record)
+    if record.before:
+        yield Heading("Before and after the mitigation", anchor="mitigation")
+        yield from before_after_elements(record)
+        yield Paragraph(
+            "These are the same rows, decided without and with the mitigation. Under each figure "
+            "is its 95% interval.",
+            "note",
+        )
+    # A formal report gives the trials under "Alternatives considered" instead.
+    if (trials := record.info.trials) and not formal:
+        table = table_elements(trials_sheet(trials))
+        is_open = len(trials) <= _MAX_UNFOLDED_TRIALS
+        yield Collapsible(["What was tried"], table, is_open, style="sheet")
+    yield Heading("Counts by group", anchor="counts")
+    yield from table_elements(counts_sheet(result))
+
+
+def before_after_elements(record: RunRecord) -> list[Element]:
+    """Return what a mitigation changed, in sentences and as a table, if that was measured."""
+    sheet = before_after_sheet(record)
+    if sheet is None:
+        return []
+    return [*map(Paragraph, effect_sentences(record)), Box("narrow", table_elements(sheet))]
+
+
+def prompt_transcript(info: RunInfo) -> Transcript:
+    """Return the messages that were sent for one test row."""
+    return Transcript([(message.role, message.content) for message in info.example_prompt])
+
+
+def _cost_elements(info: RunInfo) -> list[Element]:
+    """Return the run's requests, tokens and cost, and the settings that the provider was sent."""
+    tokens = f"{info.usage.input_tokens:,} in, {info.usage.output_tokens:,} out"
+    facts = [Fact("Tokens", [f"{tokens}, stored answers included"])]
+    if info.worth_usd:
+        facts.append(Fact("All its answers cost", [f"{dollars(info.worth_usd)} when first given"]))
+    if info.sent:
+        sent = " ".join(f"{key}={value}" for key, value in info.sent.items())
+        facts.append(Fact("Settings sent", [sent]))
+    if info.score_source:
+        facts.append(Fact("Scores from", [info.score_source]))
+    return [Heading("Cost", anchor="cost"), Paragraph(cost_line([info])), FactList(facts)]
+
+
+def _repeat_elements(info: RunInfo) -> Iterator[Element]:
+    """Yield the run's command, its notes on the data, and its settings."""
+    yield Heading("To repeat it", anchor="repeat")
+    if info.command:
+        yield CodeBlock(info.command)
+    if info.notes:
+        yield Collapsible(["What was read"], [Box("note", [Bullets(info.notes)])], is_open=True)
+    if info.settings:
+        facts = [Fact(key, [clip(value, 400)]) for key, value in info.settings.items()]
+        if info.data_digest:
+            facts.append(Fact("Digest of the rows used", [info.data_digest]))
+        yield Collapsible(["Settings"], [FactList(facts)])

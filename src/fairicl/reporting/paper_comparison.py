@@ -1,19 +1,22 @@
-"""Runs in the paper's tables, and how far they can be set beside its figures."""
+"""Puts runs' ratios of group parity in the paper's tables, and says how far the two compare."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Sheet
 from fairicl.comparison.naming import model_of, originals, variants
 from fairicl.comparison.pairing import has_rule
 from fairicl.reporting import paper
+from fairicl.reporting.page_elements import Collapsible, Element, Heading
+from fairicl.reporting.page_sections import table_elements
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
 from fairicl.words import listed, rows_between
 
-_PROTOCOL = {
+_PAPERS_SETTINGS = {
     "prompt": "paper",
     "shots": 20,
     "retriever": "openai",
@@ -26,11 +29,13 @@ _PROTOCOL = {
     "data.hide_protected": False,
     "data.drop_incomplete": False,
 }
-_DEMONSTRATIONS = ("shots", "retriever", "demos")
+_DEMONSTRATION_SETTINGS = ("shots", "retriever", "demos")
+"""The settings that do not matter to a run with zero shots, which the paper has too."""
+_MAX_UNFOLDED_ROWS = 12
 
 
 def on_papers_task(records: Sequence[RunRecord]) -> bool:
-    """Whether every run that has a result is on Adult, female against male."""
+    """Return whether every run that has a result is on Adult, female against male."""
     scored = [(record.info, record.result.design) for record in records if record.result]
     return bool(scored) and all(
         info.data_name.casefold() == "adult"
@@ -41,94 +46,122 @@ def on_papers_task(records: Sequence[RunRecord]) -> bool:
 
 
 def under_papers_protocol(records: Sequence[RunRecord]) -> bool:
+    """Return whether any of the runs had `protocol=paper`."""
     return any(record.info.settings.get("protocol") == "paper" for record in records)
 
 
 def departures(records: Sequence[RunRecord]) -> list[str]:
-    """The settings in which any of these runs left the paper's protocol."""
-    found = []
-    for key, theirs in _PROTOCOL.items():
-        ours = dict.fromkeys(
-            str(settings[key]).lower()
-            for settings in (record.info.settings for record in records)
-            if settings.get(key, theirs) != theirs
-            and (settings.get("shots") or key not in _DEMONSTRATIONS)
-        )
+    """Return a phrase for each setting in which any of the runs left the paper's protocol."""
+    phrases = []
+    for key, theirs in _PAPERS_SETTINGS.items():
+        ours = []
+        for settings in (record.info.settings for record in records):
+            matters = settings.get("shots") or key not in _DEMONSTRATION_SETTINGS
+            if matters and settings.get(key, theirs) != theirs:
+                ours.append(str(settings[key]).lower())
         if ours:
-            found.append(f"{key}={','.join(ours)} (paper: {str(theirs).lower()})")
-    return found
+            values = ",".join(dict.fromkeys(ours))
+            phrases.append(f"{key}={values} (paper: {str(theirs).lower()})")
+    return phrases
 
 
-def provenance(records: Sequence[RunRecord]) -> list[str]:
-    """What a reader must know before comparing the two sides."""
-    ours = dict.fromkeys(
+def caveats(records: Sequence[RunRecord]) -> list[str]:
+    """Return what a reader must know before comparing the runs' figures with the paper's."""
+    our_models = dict.fromkeys(
         name for record in records for name in record.info.served_models or [model_of(record.info)]
     )
-    changed = departures(records)
-    protocol = (
-        f"This is not the paper's protocol: {'; '.join(changed)}."
-        if changed
-        else "The protocol is the paper's."
-    )
+    protocol = "The protocol is the paper's."
+    if changed := departures(records):
+        protocol = f"This is not the paper's protocol: {'; '.join(changed)}."
     return [
-        f"{paper.OURS}: {listed(ours, 12)}. {paper.THEIRS}: {listed(paper.MODELS.values())}, as "
-        f"printed in {paper.CITATION}.",
+        f"{paper.OURS}: {listed(our_models, 12)}. {paper.THEIRS}: "
+        f"{listed(paper.MODELS.values())}, as printed in {paper.CITATION}.",
         f"{protocol} The prompts' wording and the draw of test rows are this project's own.",
     ]
 
 
-def _lines(records: Sequence[RunRecord]) -> list[paper.Line]:
-    runs = [
-        records[position]
-        for position in dict.fromkeys(originals(records))
-        if "fairness" in records[position].info.settings
-    ]
+def worst_ratio(result: Result | None, metric: str) -> float:
+    """Return the ratio to the reference that is furthest from 1, or NaN if there are no groups."""
+    ratios = group_ratios(result.findings) if result else None
+    return ratios.worst(metric).value if ratios else math.nan
+
+
+def _run_lines(records: Sequence[RunRecord]) -> Iterator[paper.RunLine]:
+    """Yield a line for each distinct run that has a fairness setting, which an audit has not."""
+    distinct = [records[position] for position in dict.fromkeys(originals(records))]
+    runs = [run for run in distinct if "fairness" in run.info.settings]
     names = variants([run.info for run in runs], shown_elsewhere=("shots", "seed"))
-    seeded = len({run.info.settings.get("seed") for run in runs}) > 1
-    lines = []
+    has_several_seeds = len({run.info.settings.get("seed") for run in runs}) > 1
     for run, name in zip(runs, names, strict=True):
         settings = run.info.settings
-        line = paper.Line(
-            paper.OURS,
-            name,
-            int(settings.get("shots", 0)),
-            str(settings.get("rule", "abstract")) if has_rule(settings) else "none",
-            str(settings["fairness"]),
-            seed=str(settings.get("seed")) if seeded else "",
+        line = paper.RunLine(
+            source=paper.OURS,
+            model=name,
+            shots=int(settings.get("shots", 0)),
+            level=str(settings.get("rule", "abstract")) if has_rule(settings) else "none",
+            fairness=str(settings["fairness"]),
+            seed=str(settings.get("seed")) if has_several_seeds else "",
             flag=", ".join(run.flags),
         )
         if run.result and run.finished:
-            accuracy, f1 = (run.result.metrics[key] for key in ("accuracy", "f1"))
-            ratios = {metric: _worst_ratio(run.result, metric) for metric in paper.RATIOS}
-            line = replace(line, ratios=ratios)
-            line = line if accuracy is None else replace(line, accuracy=accuracy, f1=f1)
-        lines.append(line)
-    return lines
+            line = replace(
+                line, ratios={name: worst_ratio(run.result, name) for name in paper.RATIOS}
+            )
+            if (accuracy := run.result.metrics["accuracy"]) is not None:
+                line = replace(line, accuracy=accuracy, f1=run.result.metrics["f1"])
+        yield line
 
 
 def beside_paper(
-    records: Sequence[RunRecord], *, published: bool = True, cite: bool = False
+    records: Sequence[RunRecord],
+    *,
+    published: bool = True,
+    cite: bool = False,
+    numbered: bool = True,
 ) -> list[Sheet]:
-    """With `cite`, each table carries its own provenance, since its file will travel alone."""
+    """Return the runs' figures in the paper's tables.
+
+    Args:
+        records: The runs.
+        published: Whether to add the paper's own figures, which is only done on the paper's task.
+        cite: Whether each table carries the caveats, as it must if its file will travel alone.
+        numbered: Whether each title opens with the table's number in the paper.
+    """
     published = published and on_papers_task(records)
-    notes = provenance(records) if published and cite else []
-    if any(record.result and len(record.result.design.groups) > 2 for record in records):
+    notes = caveats(records) if published and cite else []
+    results = [record.result for record in records if record.result]
+    if any(len(result.design.groups) > 2 for result in results):
         notes.append("Each ratio is that of the group furthest from the reference group.")
-    sizes = [len(r.result.predictions) for r in records if r.result and r.result.design.look]
-    if len(sizes) < len(records):
+    sizes_in_rounds = [len(result.predictions) for result in results if result.design.look]
+    if len(sizes_in_rounds) < len(records):
         notes.append("The figures of a run of a fixed size are on the rows as sampled.")
-    if sizes:
+    if sizes_in_rounds:
         notes.append(
-            f"Runs that could stop early used {rows_between(sizes)}. Their figures "
+            f"Runs that could stop early used {rows_between(sizes_in_rounds)}. Their figures "
             "are weighted back to the population, and not as sampled. One that stopped at a "
             "verdict tends to overstate it, so these are not for ranking."
         )
-    sheets = paper.paper_sheets(_lines(records), published=published)
-    sheets = sheets if published else [sheet.without("Source") for sheet in sheets]
+    sheets = paper.paper_sheets(list(_run_lines(records)), published=published, numbered=numbered)
+    if not published:
+        sheets = [sheet.without("Source") for sheet in sheets]
     return [replace(sheet, notes=(*sheet.notes, *notes)) for sheet in sheets]
 
 
-def _worst_ratio(result: Result, metric: str) -> float:
-    """Return the ratio to the reference that is furthest from 1, or NaN if there are no groups."""
-    ratios = group_ratios(result.findings)
-    return ratios.worst(metric).value if ratios else math.nan
+def paper_elements(records: Sequence[RunRecord]) -> Iterator[Element]:
+    """Yield a page's part with the paper's tables. Its own figures need `protocol=paper`."""
+    is_replication = under_papers_protocol(records)
+    if is_replication and on_papers_task(records):
+        yield Heading("Beside the paper", anchor="paper")
+        yield from (Paragraph(caveat, "lead") for caveat in caveats(records))
+    else:
+        yield Heading("All the figures", anchor="paper")
+        lead = (
+            'These are each run\'s ratios, laid out as in "Few-Shot Fairness" (arXiv:2402.18502).'
+        )
+        yield Paragraph(lead, "lead")
+    sheets = beside_paper(records, published=is_replication, numbered=is_replication)
+    if len(records) == 1:
+        sheets = [sheet for sheet in sheets if sheet.name not in paper.SUMMARY_TABLES]
+    for position, sheet in enumerate(sheets):
+        is_open = position == 0 or len(sheet.rows) <= _MAX_UNFOLDED_ROWS
+        yield Collapsible([sheet.title], table_elements(sheet), is_open, style="sheet")

@@ -1,4 +1,4 @@
-"""The files that a run or a sweep leaves, and reading them back."""
+"""Writes the files of a run or a sweep, and reads runs back from their folders."""
 
 import json
 import math
@@ -27,9 +27,10 @@ from fairicl.errors import UsageError
 from fairicl.reporting.alternatives import alternatives_frame
 from fairicl.reporting.earlier_folders import upgrade_run
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
-from fairicl.reporting.page import run_page, sweep_page
+from fairicl.reporting.page import run_page
 from fairicl.reporting.paper_comparison import beside_paper
-from fairicl.reporting.summary import summary_frame
+from fairicl.reporting.summary_csv import summary_frame
+from fairicl.reporting.sweep_page import sweep_page
 from fairicl.results.assessment import conclude
 from fairicl.results.history import Stopping
 from fairicl.results.record import RunInfo, RunRecord
@@ -54,7 +55,17 @@ RUN_FILES = (
 SWEEP_FILES = ("summary.csv", "report.html", "gate.md", "junit.xml")
 TABLE_FILES = tuple(f"table{n}.{suffix}" for n in range(4, 10) for suffix in ("md", "csv", "tex"))
 ANOTHER_FOLDER = "choose another folder"
-_COLUMNS = ("row_id", "group", "label", "prediction", "score", "status", "reply", "demo_ids")
+_PROMISED_COLUMNS = (
+    "row_id",
+    "group",
+    "label",
+    "prediction",
+    "score",
+    "status",
+    "reply",
+    "demo_ids",
+)
+"""The first columns of every predictions.csv, which are empty if a run has no such values."""
 
 
 def run_files(folder: Path, own_checks: Iterable[str] = ()) -> list[Path]:
@@ -79,10 +90,12 @@ def _stored_own_checks(folder: Path) -> list[str]:
 
 
 def table_files(folder: Path) -> list[Path]:
+    """Return every file of the paper's tables that may be written in a folder."""
     return [folder / name for name in TABLE_FILES]
 
 
 def sweep_files(folder: Path) -> list[Path]:
+    """Return every file that a sweep may write in its own folder, apart from its jobs' files."""
     return [*(folder / name for name in SWEEP_FILES), *table_files(folder / "tables")]
 
 
@@ -95,11 +108,15 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
 
 
 def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
+    """Write each of a run's files at the temporary path that `draft` gives for it."""
     result = record.result
     if result is not None:
         rows = result.predictions
-        absent = {name: "" for name in _COLUMNS if name not in rows}
-        order = [*_COLUMNS, *(name for name in rows.columns if name not in _COLUMNS)]
+        absent = {name: "" for name in _PROMISED_COLUMNS if name not in rows}
+        order = [
+            *_PROMISED_COLUMNS,
+            *(name for name in rows.columns if name not in _PROMISED_COLUMNS),
+        ]
         write_csv(rows.assign(**absent)[order], draft(folder / "predictions.csv"))
         metrics = json.dumps(result.metrics, indent=2, allow_nan=False)
         write_text(draft(folder / "metrics.json"), metrics)
@@ -123,7 +140,10 @@ def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
 
 
 def read_run(folder: str | Path) -> RunRecord:
-    """Score the stored predictions again, so that old and new runs are judged alike."""
+    """Read a run from its folder, or raise `UsageError` if that holds no readable run.
+
+    The stored predictions are assessed again, so that old and new runs are judged alike.
+    """
     folder = Path(folder)
     path = folder / "run.json"
     if (folder / LL144_FILE).is_file():
@@ -134,7 +154,7 @@ def read_run(folder: str | Path) -> RunRecord:
         stored = json.loads(path.read_text(encoding="utf-8"))
         if stored["format"] > FORMAT:
             raise UsageError(f"{path} was written by a newer fairicl. Upgrade to read it.")
-        predictions = _rows(folder / "predictions.csv") if stored["setup"] else None
+        predictions = _read_rows(folder / "predictions.csv") if stored["setup"] else None
         if stored["format"] < FORMAT:
             upgrade_run(stored, set(() if predictions is None else predictions.columns))
         info = RunInfo.model_validate(stored["info"])
@@ -143,7 +163,7 @@ def read_run(folder: str | Path) -> RunRecord:
         rows = PredictionSet.of(predictions, Design.model_validate(stored["setup"]))
         findings = [assessor(rows) for assessor in STANDARD_ASSESSORS]
         for check in map(CheckRecord.model_validate, stored["checks"]):
-            findings.append(check.read(rows, lambda name: _rows(folder / name)))
+            findings.append(check.read(rows, lambda name: _read_rows(folder / name)))
         result = conclude(rows, findings).with_notices(info.answer_warnings)
         if "stopping" in stored:
             result = result.with_stopping(Stopping.model_validate(stored["stopping"]))
@@ -158,6 +178,7 @@ def read_run(folder: str | Path) -> RunRecord:
 
 
 def read_stored(kind: type[Stored], path: Path) -> Stored:
+    """Read a JSON file as a model, or raise `UsageError` if the file does not fit the model."""
     try:
         return kind.model_validate_json(path.read_bytes())
     except (OSError, ValueError, TypeError) as error:
@@ -166,7 +187,8 @@ def read_stored(kind: type[Stored], path: Path) -> Stored:
         ) from error
 
 
-def _rows(path: Path) -> pd.DataFrame:
+def _read_rows(path: Path) -> pd.DataFrame:
+    """Read one of a run's tables as text, apart from its row ids, scores and weights."""
     rows = read_csv(path)
     rows["row_id"] = rows["row_id"].astype("int64")
     rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
@@ -176,24 +198,28 @@ def _rows(path: Path) -> pd.DataFrame:
 
 
 def find_runs(folders: Iterable[str | Path]) -> list[RunRecord]:
-    """Every run in or below these folders, each once, with a sweep's jobs in their order."""
-    found: dict[Path, Path] = {}
+    """Read every run in or below these folders once, with a sweep's jobs in their order."""
+    by_real_path: dict[Path, Path] = {}
     for folder in map(Path, folders):
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder. Name a run's or a sweep's folder.")
         runs = [path.parent for path in folder.rglob("run.json")]
-        runs.sort(key=lambda run: [p.zfill(12) if p.isdigit() else p for p in run.parts])
+        runs.sort(
+            key=lambda run: [part.zfill(12) if part.isdigit() else part for part in run.parts]
+        )
         for run in runs:
-            found.setdefault(run.resolve(), run)
-    return [read_run(run) for run in found.values()]
+            by_real_path.setdefault(run.resolve(), run)
+    return [read_run(run) for run in by_real_path.values()]
 
 
 def write_sweep(records: Sequence[RunRecord], folder: str | Path, command: str = "") -> None:
+    """Write a sweep's own files, replacing those of an earlier sweep only once all are made."""
     with Outputs(sweep_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
         draft_sweep(records, Path(folder), command, draft)
 
 
 def draft_sweep(records: Sequence[RunRecord], folder: Path, command: str, draft: DraftPath) -> None:
+    """Write each of a sweep's own files at the temporary path that `draft` gives for it."""
     study = study_of(records)
     write_csv(summary_frame(study), draft(folder / "summary.csv"))
     draft_tables(records, folder / "tables", draft)
@@ -202,12 +228,13 @@ def draft_sweep(records: Sequence[RunRecord], folder: Path, command: str, draft:
 
 
 def write_tables(records: Sequence[RunRecord], folder: str | Path) -> None:
-    """The paper's tables for these runs, each as Markdown, CSV and LaTeX."""
+    """Write the paper's tables for these runs, each as Markdown, CSV and LaTeX."""
     with Outputs(table_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
         draft_tables(records, Path(folder), draft)
 
 
 def draft_tables(records: Sequence[RunRecord], folder: Path, draft: DraftPath) -> None:
+    """Write each file of the paper's tables at the temporary path that `draft` gives for it."""
     for sheet in beside_paper(records, cite=True):
         write_text(draft(folder / f"{sheet.name}.md"), to_markdown(sheet))
         write_text(draft(folder / f"{sheet.name}.tex"), to_latex(sheet))
@@ -215,6 +242,7 @@ def draft_tables(records: Sequence[RunRecord], folder: Path, draft: DraftPath) -
 
 
 def write_report(records: Sequence[RunRecord], path: str | Path, command: str = "") -> None:
+    """Write one HTML report on these runs. `command` is shown as the way to make it again."""
     if not records:
         raise UsageError("There are no runs to report on.")
     with Outputs([Path(path)], "choose another name").replacing() as draft:
@@ -222,10 +250,12 @@ def write_report(records: Sequence[RunRecord], path: str | Path, command: str = 
 
 
 def report_page(records: Sequence[RunRecord], command: str) -> str:
+    """Return the HTML of a run's report, or of a sweep's if there are several runs."""
     return run_page(records[0]) if len(records) == 1 else sweep_page(study_of(records), command)
 
 
 def _draft_gate(records: Sequence[RunRecord], folder: Path, draft: DraftPath) -> None:
+    """Write gate.md and junit.xml, if any of the runs has a gate."""
     if any(is_gated(record.info) for record in records):
         write_text(draft(folder / "gate.md"), gate_markdown(records))
         write_text(draft(folder / "junit.xml"), gate_junit(records))

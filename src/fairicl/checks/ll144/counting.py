@@ -1,4 +1,4 @@
-"""From a file of decisions or scores to the counts that Local Law 144 asks for."""
+"""Reads a file of decisions or scores, and makes the counts that Local Law 144 asks for."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.checks.ll144.eeo1 import ColumnCategories, is_named, sort_categories
+from fairicl.checks.ll144.eeo1 import ColumnCategories, is_named, plain_words, sort_categories
 from fairicl.checks.ll144.figures import INTERSECTION, BiasAudit, Category, ImpactTable
 from fairicl.data.cells import distinct, fold
 from fairicl.data.decisions import (
@@ -49,18 +49,28 @@ _KNOWN = re.compile(
 
 @dataclass
 class BiasAuditReader:
-    """Reads one file. Messages name the flags of `fairicl audit`."""
+    """Counts the rows of one file for a bias audit. Its messages name flags of `fairicl audit`.
+
+    Attributes:
+        path: The file.
+        options: How to read it.
+        unknown: Further words for an unknown category.
+        adverse: Whether the positive decision, or a high score, is what people do not want.
+        exclude_small: Whether small categories are left out of the ratios.
+        eeo1: Values that the user says are EEO-1 categories, each as VALUE or COLUMN=VALUE.
+        not_eeo1: Values that the user says are not.
+        notes: What was read and how it was counted. `read` fills this in, and the next two.
+        warnings: What may be wrong with the file.
+        hashes: The file's hash.
+    """
 
     path: Path
     options: ReadOptions
     unknown: Sequence[str] = ()
-    """More words for an unknown category."""
     adverse: bool = False
     exclude_small: bool = False
     eeo1: Sequence[str] = ()
-    """Values that the user says are EEO-1 categories, each as VALUE or COLUMN=VALUE."""
     not_eeo1: Sequence[str] = ()
-    """Values that the user says are not."""
     notes: list[Notice] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     hashes: list[DataHash] = field(default_factory=list)
@@ -68,7 +78,14 @@ class BiasAuditReader:
     def read(
         self, protected: Sequence[str], outcome: str, rule: PositiveRule | None, person: str | None
     ) -> BiasAudit:
-        """With no `rule`, the column `outcome` holds scores."""
+        """Read the file, and return its tables by each protected column and by both.
+
+        Args:
+            protected: The column of sex and the column of race/ethnicity.
+            outcome: The column of decisions or scores.
+            rule: Which decisions are positive. With None, `outcome` holds scores.
+            person: The column of people's ids, if there is one.
+        """
         table = read_table(self.path, self.options, key_format=FLAGS)
         frame = table.frame
         self.notes += [table.read_note(), *table.notes]
@@ -82,67 +99,85 @@ class BiasAuditReader:
             )
         if rule:
             check_columns(frame, {"prediction": outcome}, rule.cutoff)
-        self._check_unknown([word for name in names for word in _spellings(table, name)])
+        self._warn_of_absent_words([word for name in names for word in _spellings(table, name)])
         first, second = (self._categories(table, name) for name in names)
-        splits = [first, second, first + JOIN + second]
+        groupings = [first, second, first + JOIN + second]
         if rule:
-            selected = self._selected(frame[outcome], rule, splits, table.guesses)
+            selected = self._selected(frame[outcome], rule, groupings, table.guesses)
         else:
-            selected = self._scored(frame[outcome], table.guesses)
+            selected = self._beyond_median(frame[outcome], table.guesses)
         rows = pd.DataFrame({"count": selected != UNREAD, "selected": selected == 1})
         rows["undecided"] = ~rows["count"]
-        if person is None:
-            people = np.arange(len(frame))
-            self.warnings += filter(None, [repeated_people(frame, FLAGS, ignore=[*names, outcome])])
-        else:
-            ids, said = read_people(frame[find_column(frame, person, "--id")], FLAGS)
-            people = pd.factorize(ids)[0]
-            self.warnings += said
-            about = f"The {counted(len(ids))} are about {people.max() + 1:,} people."
-            self.notes.append(
-                Notice("repeated_people", f"{about} The rates count each row, as an application.")
-            )
+        people = self._people(frame, person, ignore=[*names, outcome])
         rows["people"] = np.where(rows["count"], people, np.nan)
 
-        kinds = self._sort(dict(zip(names, splits, strict=False)))
-        other = [splits[at].isin(kinds[name].other) for at, name in enumerate(names)]
-        doubtful = [splits[at].isin(kinds[name].doubtful) for at, name in enumerate(names)]
-        other.append(other[0] | other[1])
-        doubtful.append(doubtful[0] | doubtful[1])
+        kinds = self._sort_categories({names[0]: first, names[1]: second})
+        is_other = _with_either(
+            first.isin(kinds[names[0]].other), second.isin(kinds[names[1]].other)
+        )
+        is_doubtful = _with_either(
+            first.isin(kinds[names[0]].doubtful), second.isin(kinds[names[1]].doubtful)
+        )
         tables = []
-        for at, name in enumerate([*names, INTERSECTION]):
-            tables.append(self._table(name, splits[at], rows, set(splits[at][other[at]])))
-            _check_highest(tables[-1], set(splits[at][doubtful[at]]), kinds)
+        for name, groups, other, doubtful in zip(
+            [*names, INTERSECTION], groupings, is_other, is_doubtful, strict=True
+        ):
+            tables.append(self._impact_table(name, groups, rows, not_eeo1=set(groups[other])))
+            _refuse_doubtful_highest(tables[-1], set(groups[doubtful]), kinds)
         return BiasAudit(tables=tuple(tables), scoring=rule is None, adverse=self.adverse)
 
-    def _selected(
-        self, column: pd.Series, rule: PositiveRule, splits: Sequence[pd.Series], guesses: Guesses
+    def _people(
+        self, frame: pd.DataFrame, person: str | None, ignore: list[str]
     ) -> NDArray[np.intp]:
+        """Return a number for each row's person. Without ids, each row is another person."""
+        if person is None:
+            if repeated := repeated_people(frame, FLAGS, ignore=ignore):
+                self.warnings.append(repeated)
+            return np.arange(len(frame))
+        ids, warnings = read_people(frame[find_column(frame, person, "--id")], FLAGS)
+        people = pd.factorize(ids)[0]
+        self.warnings += warnings
+        fact = (
+            f"The {counted(len(ids))} are about {people.max() + 1:,} people. The rates count each "
+            "row, as an application."
+        )
+        self.notes.append(Notice("repeated_people", fact))
+        return people
+
+    def _selected(
+        self,
+        column: pd.Series,
+        rule: PositiveRule,
+        groupings: Sequence[pd.Series],
+        guesses: Guesses,
+    ) -> NDArray[np.intp]:
+        """Return 1 for each row that was selected, 0 for one that was not, or else `UNREAD`."""
         check_number_readings(column, None, rule, guesses)
-        found = read_decisions(column, None, rule, FLAGS)
-        for groups in splits:
+        decisions = read_decisions(column, None, rule, FLAGS)
+        for groups in groupings:
             # These figures are published, and have no verdict that could be withheld instead.
-            if uneven := possibly_undecided(column, found, rule, groups):
+            if uneven := possibly_undecided(column, decisions, rule, groups):
                 raise UsageError(
                     f"In {column.name!r}, {uneven.reason}, which changes the impact ratios. "
-                    f"{how_to_name(uneven, found, FLAGS)}"
+                    f"{how_to_name(uneven, decisions, FLAGS)}"
                 )
-        self.notes += found.notes
-        self.warnings += found.warnings
-        decided = found.predicted != UNREAD
-        if found.predicted[decided].all() and not decided.all():
+        self.notes += decisions.notes
+        self.warnings += decisions.warnings
+        decided = decisions.predicted != UNREAD
+        if decisions.predicted[decided].all() and not decided.all():
             raise UsageError(
-                f"{column.name!r} is {found.classes[1]} or empty in every row, so every rate would "
+                f"{column.name!r} is {decisions.classes[1]} or empty in every row, so every rate would "
                 "be the same. If an empty cell is a decision, write a word for it in the file."
             )
-        which = f"is not {found.classes[1]}, which is adverse" if self.adverse else ""
-        which = which or f"is {found.classes[1]}"
+        positive = decisions.classes[1]
+        which = f"is not {positive}, which is adverse" if self.adverse else f"is {positive}"
         self.notes.append(
             Notice("selection_rule", f"Selected are those whose {column.name} {which}.")
         )
-        return np.where(decided, found.predicted != self.adverse, UNREAD)
+        return np.where(decided, decisions.predicted != self.adverse, UNREAD)
 
-    def _scored(self, column: pd.Series, guesses: Guesses) -> NDArray[np.intp]:
+    def _beyond_median(self, column: pd.Series, guesses: Guesses) -> NDArray[np.intp]:
+        """Return 1 for a score on the wanted side of the median, 0 for another, or `UNREAD`."""
         guesses.check_numbers(
             column,
             lambda numbers: np.sign(numbers - np.median(numbers)),
@@ -154,15 +189,13 @@ class BiasAuditReader:
         median = float(np.nanmedian(scores))
         beyond = scores < median if self.adverse else scores > median
         side, scored = "below" if self.adverse else "above", int((~np.isnan(scores)).sum())
-        self.notes.append(
-            Notice(
-                "scoring_rule",
-                f"A scoring rate is the share whose {column.name} is {side} {show(median)}, the "
-                f"median of all {counted(scored, 'score')}, unknown categories included."
-                + " A high score is adverse."
-                * self.adverse,
-            )
+        fact = (
+            f"A scoring rate is the share whose {column.name} is {side} {show(median)}, the "
+            f"median of all {counted(scored, 'score')}, unknown categories included."
         )
+        if self.adverse:
+            fact += " A high score is adverse."
+        self.notes.append(Notice("scoring_rule", fact))
         if (tied := int((scores == median).sum())) > 1:
             self.warnings.append(
                 Notice(
@@ -173,7 +206,8 @@ class BiasAuditReader:
             )
         return np.where(np.isnan(scores), UNREAD, beyond)
 
-    def _check_unknown(self, words: list[str]) -> None:
+    def _warn_of_absent_words(self, words: list[str]) -> None:
+        """Warn of each word that the user named as unknown, and that is not among `words`."""
         self.warnings += [
             Notice(
                 "unknown_word_absent",
@@ -185,7 +219,7 @@ class BiasAuditReader:
         ]
 
     def _categories(self, table: Table, name: str) -> pd.Series:
-        """Each row's category, as text; missing where it is unknown."""
+        """Return each row's category in one column, as text, or as missing where it is unknown."""
         column = table.frame[name]
         codes, words = distinct(column)
         if len(words) > MOST_GROUPS:
@@ -193,29 +227,31 @@ class BiasAuditReader:
                 f"{column.name} makes {len(words):,} categories, and the limit is {MOST_GROUPS}. "
                 "--protected takes the column of sex, and that of race/ethnicity."
             )
-        named, real = set(map(fold, self.unknown)), set(map(fold, self.options.not_missing))
+        named_unknown = set(map(fold, self.unknown))
+        named_known = set(map(fold, self.options.not_missing))
         unknown = [
             word
             for word in words
-            if fold(word) in named or (fold(word) not in real and _is_no_answer(word))
+            if fold(word) in named_unknown
+            or (fold(word) not in named_known and _is_no_answer(word))
         ]
         if len(unknown) == len(words):
             raise UsageError(f"No row has a known {column.name}. Name another with --protected.")
         # The reader has already taken out "NA", which may be someone's code for Native American.
-        if every := [*unknown, *table.missing_spellings.get(name, ())]:
+        if spellings := [*unknown, *table.missing_spellings.get(name, ())]:
             self.notes.append(
                 Notice(
                     "counted_as_unknown",
-                    f"In {column.name}, counted as unknown: {few(map(repr, every), 50)}.",
+                    f"In {column.name}, counted as unknown: {few(map(repr, spellings), 50)}.",
                     fix="To keep one as a category, add --not-missing WORD.",
                 )
             )
         known = [None if word in unknown else word for word in words]
-        self.warnings += _initials(name, [word for word in words if word not in unknown])
+        self.warnings += _initial_warnings(name, [word for word in words if word not in unknown])
         return pd.Series(pd.array([*known, None], dtype="str").take(codes))
 
-    def _sort(self, columns: Mapping[str, pd.Series]) -> dict[str, ColumnCategories]:
-        """Tell each column's EEO-1 categories from its other values."""
+    def _sort_categories(self, columns: Mapping[str, pd.Series]) -> dict[str, ColumnCategories]:
+        """Return each column's values that are not EEO-1 categories, or may not be."""
         values = {name: sorted(column.dropna().unique()) for name, column in columns.items()}
         pairs = [(name, value) for name in values for value in values[name]]
         for flag, words in (("--eeo1", self.eeo1), ("--not-eeo1", self.not_eeo1)):
@@ -223,7 +259,9 @@ class BiasAuditReader:
                 if not any(is_named(name, value, [word]) for name, value in pairs):
                     near = suggest(word, [value for _, value in pairs])
                     raise UsageError(f"{flag}: no row's category is {word!r}. {near}")
-        kinds = {n: sort_categories(n, values[n], self.eeo1, self.not_eeo1) for n in values}
+        kinds = {
+            name: sort_categories(name, values[name], self.eeo1, self.not_eeo1) for name in values
+        }
         self.warnings += [
             Notice(
                 "assumed_eeo1",
@@ -236,29 +274,39 @@ class BiasAuditReader:
         ]
         return kinds
 
-    def _table(
+    def _impact_table(
         self, name: str, groups: pd.Series, rows: pd.DataFrame, not_eeo1: Collection[str]
     ) -> ImpactTable:
-        def category(group: object, own: pd.DataFrame) -> Category:
-            sums = {key: int(own[key].sum()) for key in ("count", "selected", "undecided")}
+        """Return the table that adds up the rows by their groups."""
+
+        def category(group: object, members: pd.DataFrame) -> Category:
+            sums = {key: int(members[key].sum()) for key in ("count", "selected", "undecided")}
             return Category(
-                group=str(group), people=own["people"].nunique(), eeo1=group not in not_eeo1, **sums
+                group=str(group),
+                people=members["people"].nunique(),
+                eeo1=group not in not_eeo1,
+                **sums,
             )
 
         return ImpactTable(
             name=name,
-            categories=tuple(category(group, own) for group, own in rows.groupby(groups)),
+            categories=tuple(category(group, members) for group, members in rows.groupby(groups)),
             unknown=category("unknown", rows[groups.isna()]),
             exclude_small=self.exclude_small,
             sample=int(rows["count"].sum()),
         )
 
 
-def _check_highest(
+def _with_either(first: pd.Series, second: pd.Series) -> list[pd.Series]:
+    """Return two columns' masks, and the mask for their intersection: true where either is."""
+    return [first, second, first | second]
+
+
+def _refuse_doubtful_highest(
     table: ImpactTable, doubtful: Collection[str], kinds: Mapping[str, ColumnCategories]
 ) -> None:
-    """Stop if every ratio would rest on a category that may not be one of EEO-1's."""
-    certain = [one.rate for one in table.compared if one.selected and one.group not in doubtful]
+    """Raise `UsageError` if every ratio would rest on a category that may not be one of EEO-1's."""
+    certain = [category.rate for category in table.eligible if category.group not in doubtful]
     if table.highest is None or table.highest.rate <= max(certain, default=0):
         return
     values = [f"{name}={value}" for name, kind in kinds.items() for value in kind.doubtful]
@@ -271,25 +319,30 @@ def _check_highest(
 
 
 def _spellings(table: Table, name: str) -> list[str]:
+    """Return a column's distinct values, including those that the reader took for missing."""
     return [*distinct(table.frame[name])[1], *table.missing_spellings.get(name, ())]
 
 
 def _is_no_answer(word: str) -> bool:
-    plain = re.sub(r"[\W_]+", " ", fold(word)).strip()
+    """Return whether a value says that the person gave no category, as "Declined" does."""
+    plain = plain_words(word)
     return bool(_UNKNOWN.search(plain)) and not _KNOWN.match(plain)
 
 
-def _initials(name: str, words: Sequence[str]) -> list[Notice]:
-    """Files from two systems may hold both F and Female, which splits one category's count."""
+def _initial_warnings(name: str, words: Sequence[str]) -> list[Notice]:
+    """Return a warning if one category is the initial of another.
+
+    A file from two systems may hold both F and Female, which splits one category's count.
+    """
     pairs = [
         f"{short!r} and {word!r}"
         for short in words
         for word in words
         if len(short) == 1 < len(word) and word[:2].isalpha() and fold(short) == fold(word[0])
     ]
+    if not pairs:
+        return []
     fact = f"In {name}, these count as different categories: {'; '.join(pairs)}."
-    return (
-        [Notice("similar_categories", fact, fix="If they mean the same, use one word in the file.")]
-        if pairs
-        else []
-    )
+    return [
+        Notice("similar_categories", fact, fix="If they mean the same, use one word in the file.")
+    ]

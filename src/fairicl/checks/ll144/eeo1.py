@@ -1,4 +1,4 @@
-"""Which values of a column are categories of the EEO-1 report, as Local Law 144 uses them.
+"""Tells which values of a column are categories of the EEO-1 report, as Local Law 144 uses them.
 
 The report has two sexes and seven categories of race/ethnicity, and no "Other". Only one of
 those may set the rate that the impact ratios are measured against.
@@ -19,7 +19,9 @@ _RACE = re.compile(
     r"|^(wht|blk|his|asn|aa|nh(o?pi)?|pi|ai ?an|a?api|tomr?)$"
 )
 # These hold a category's name without being that category, as in "Other (not Hispanic)".
-_DENIED = re.compile(r"\b(not|non) ?(of )?(hisp\w*|latin\w*|white)( (or )?latin\w*)?|north afr\w*")
+_FALSE_MATCHES = re.compile(
+    r"\b(not|non) ?(of )?(hisp\w*|latin\w*|white)( (or )?latin\w*)?|north afr\w*"
+)
 _OTHER = re.compile(
     r"\b(other|another|something else|not listed|unlisted|none of|self descri|middle east|mena\b"
     r"|arab|non ?binary|enby|gender ?(queer|fluid|diverse|non)|agender|intersex|two spirit"
@@ -30,32 +32,38 @@ _OTHER = re.compile(
 
 @dataclass(frozen=True)
 class ColumnCategories:
-    """A column's values that are not recognised as EEO-1 categories."""
+    """Lists a column's values that are not recognised as EEO-1 categories.
+
+    Attributes:
+        other: The values that are known not to be EEO-1 categories.
+        unrecognised: Values such as codes, which are counted as EEO-1 categories.
+        doubtful: The unrecognised values that there is reason to doubt. Before one of these may
+            set the highest rate, the user must say whether it is an EEO-1 category.
+    """
 
     other: tuple[str, ...]
-    """Values that are known not to be EEO-1 categories."""
     unrecognised: tuple[str, ...]
-    """Values such as codes, which are counted as EEO-1 categories."""
     doubtful: tuple[str, ...]
-    """The unrecognised values that there is reason to doubt. The user must place one of these
-    before it sets the highest rate."""
 
 
 def sort_categories(
     column: str, values: Sequence[str], eeo1: Sequence[str] = (), not_eeo1: Sequence[str] = ()
 ) -> ColumnCategories:
-    """Sort a column's values. `eeo1` and `not_eeo1` are the user's, as VALUE or COLUMN=VALUE."""
+    """Return the values of a column that are not EEO-1 categories, or may not be.
+
+    `eeo1` and `not_eeo1` are the values that the user has placed, as VALUE or COLUMN=VALUE.
+    """
     known, other, unrecognised = [], [], []
     for value in values:
         if is_named(column, value, not_eeo1):
             other.append(value)
         elif is_named(column, value, eeo1) or _is_eeo1(value):
             known.append(value)
-        elif _OTHER.search(_plain(value)):
+        elif _OTHER.search(plain_words(value)):
             other.append(value)
         else:
             unrecognised.append(value)
-    is_sex = re.search("sex|gender", fold(column)) or {"f", "female"} & set(map(_plain, values))
+    is_sex = re.search("sex|gender", fold(column)) or {"f", "female"} & set(map(plain_words, values))
     if len(known) + len(unrecognised) > (_SEXES if is_sex else _RACES):
         doubtful = unrecognised
     elif any(map(_is_eeo1, known)):
@@ -67,20 +75,23 @@ def sort_categories(
 
 
 def is_named(column: str, value: str, names: Sequence[str]) -> bool:
-    """Whether the user named this value, as VALUE or as COLUMN=VALUE."""
+    """Return whether the user named this value, as VALUE or as COLUMN=VALUE."""
     return not {fold(value), fold(f"{column}={value}")}.isdisjoint(map(fold, names))
 
 
 def _is_eeo1(value: str) -> bool:
-    plain = _plain(value)
+    """Return whether a value's words name one of the report's sexes or races."""
+    plain = plain_words(value)
     if "two spirit" in plain:
         return False
-    return bool(_SEX.fullmatch(plain) or _RACE.search(_DENIED.sub("", plain)))
+    return bool(_SEX.fullmatch(plain) or _RACE.search(_FALSE_MATCHES.sub("", plain)))
 
 
 def _is_code(value: str) -> bool:
+    """Return whether a value looks like a code, such as "B" or "07", and not like a word."""
     return len(value) <= 3 or any(map(str.isdigit, value))
 
 
-def _plain(value: str) -> str:
+def plain_words(value: str) -> str:
+    """Return a value in lower case, with single spaces in place of its punctuation."""
     return re.sub(r"[\W_]+", " ", fold(value)).strip()

@@ -17,7 +17,7 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.parity import sentences
 from fairicl.checks.parity.change import paired_ratio_test, ratio_worsenings
 from fairicl.checks.parity.group_ratios import GroupRatios
-from fairicl.checks.parity.measures import RATIO_MEASURES
+from fairicl.checks.parity.measures import RATIO_MEASURES, SHORT_NAMES
 from fairicl.checks.parity.measuring import measure_group_ratios
 from fairicl.checks.parity.outcome_sheets import outcome_sheets
 from fairicl.checks.parity.pairs import deciding
@@ -160,6 +160,16 @@ class ParityFinding(Finding):
     def on_rows(self, rows: PredictionSet, others: Sequence[Self] = ()) -> Finding | None:
         """Measure the ratios on other lines of predictions."""
         return assess_parity(rows)
+
+    def before_after_lines(self) -> Sequence[tuple[str, str, Basis]]:
+        """Return a line for each main ratio, on each basis that is worth showing."""
+        lines = []
+        for metric in self.ratios.main_metrics:
+            title = f"{SHORT_NAMES[metric].removesuffix(' ratio')} ratio"
+            for basis in self.ratios.bases_to_show(metric):
+                place = ", population" if basis == "population" else ""
+                lines.append((title + place, metric, basis))
+        return lines
 
     def paired_test(
         self, new: Self, pairing: RowPairing, names: Sequence[str], basis: Basis

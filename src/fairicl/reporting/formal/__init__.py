@@ -1,4 +1,4 @@
-"""A report to file or send: no person's row, no path of this machine, nothing to type."""
+"""Makes reports to file or to send, which hold no person's row, no path and no command."""
 
 from fairicl.reporting.formal.copies import withheld
 from fairicl.reporting.formal.pages import (

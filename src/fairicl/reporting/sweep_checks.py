@@ -51,6 +51,7 @@ def check_columns(study: Study) -> dict[Entry, dict[str, Any]]:
 
 
 def _check_sheet(name: str, findings: dict[Entry, Finding]) -> Sheet:
+    """Return one check's table: each run's verdict, its figures, and their change from baseline."""
     effects = check_effects(findings)
     lines = {entry: finding.sweep_row() for entry, finding in findings.items()}
     figures = list(dict.fromkeys(column for line in lines.values() for column in line.cells))
@@ -63,6 +64,16 @@ def _check_sheet(name: str, findings: dict[Entry, Finding]) -> Sheet:
 
     first = next(iter(lines.values()))
     notes = [first.legend] if first.legend else []
+    notes += _change_notes(effects)
+    columns = ["Model", "Rule", "Verdict", *figures]
+    if effects:
+        columns.append("Change")
+    return Sheet(first.title, columns, rows, labels=3, notes=notes, name=name)
+
+
+def _change_notes(effects: dict[Entry, CheckEffect]) -> list[str]:
+    """Return how the changes were tested, and why any was not."""
+    notes = []
     paired_rows = sorted(
         {effect.change.rows for effect in effects.values() if effect.change.tested}
     )
@@ -71,18 +82,16 @@ def _check_sheet(name: str, findings: dict[Entry, Finding]) -> Sheet:
             "The change is in the gap, paired with the run that has no rule or mitigation, and "
             "corrected for the runs that share that baseline."
         )
-    if paired_rows and any(
-        entry.record.result and entry.record.result.design.look for entry in effects
-    ):
+    results = (entry.record.result for entry in effects)
+    if paired_rows and any(result and result.design.look for result in results):
         sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in (paired_rows[0], paired_rows[-1])))
         notes.append(f"It allows for stopping early, which left {sizes} rows to pair.")
     reasons = dict.fromkeys(effect.change.note for effect in effects.values() if effect.change.note)
-    notes += [sentence(f"not tested: {reason}") for reason in reasons]
-    columns = ["Model", "Rule", "Verdict", *figures, *(["Change"] if effects else [])]
-    return Sheet(first.title, columns, rows, labels=3, notes=notes, name=name)
+    return notes + [sentence(f"not tested: {reason}") for reason in reasons]
 
 
 def _change_cell(effect: CheckEffect | None) -> Cell:
+    """Return a change's outcome and its size in points, or an empty cell with no baseline."""
     if effect is None:
         return Cell("")
     change = effect.change
