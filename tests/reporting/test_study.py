@@ -2,6 +2,7 @@ import pytest
 
 from fairicl.comparison.pairing import baseline_of
 from fairicl.comparison.study import study_of
+from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.sweep_ratios import change_map
 from fairicl.reporting.sweep_summary import summarise
 from fairicl.reporting.sweep_tables import mitigations_sheet
@@ -95,6 +96,9 @@ def test_settings_that_differ_without_being_swept_are_marked():
 def test_flip_rules_need_twins_in_both_runs():
     ruled = run(frame=with_flips(predictions(), 50), fairness="unawareness")
     assert "counterfactual=true" in effects(run(fairness="none"), ruled)[1].remark
+    formal = formal_runs([run(fairness="none"), ruled], Preparer())
+    assert "flip rate was not measured" in formal
+    assert "counterfactual" not in formal
     twinned = run(frame=with_flips(predictions(), 5), fairness="none")
     assert effects(twinned, ruled)[1].outcome == "better"
 

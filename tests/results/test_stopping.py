@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import stopping as benchmark
 from fairicl.notices import codes
-from fairicl.reporting import run_parts
+from fairicl.reporting.run_facts import counts_sheet
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.stopping import SequentialDesign, unsettled
@@ -112,7 +112,7 @@ def test_every_figure_is_that_of_the_population_whatever_the_strata_drawn():
         assert drawn.metrics[f"population_{metric}_ratio"] == expected
     assert Design.model_validate_json(drawn.design.model_dump_json()) == drawn.design
     assert ratios_of(drawn).bases_to_show("di") == ("population",)
-    assert [row[2].aside for row in run_parts.counts_sheet(drawn).rows] == ["", ""]
+    assert [row[2].aside for row in counts_sheet(drawn).rows] == ["", ""]
 
 
 def test_sampling_weights_and_partial_labels_are_weighted_back_by_group():

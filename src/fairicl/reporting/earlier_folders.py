@@ -49,6 +49,7 @@ def upgrade_info(info: dict[str, Any]) -> None:
 
 
 def _blocker(blocker: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored blocker as a notice, whose code is the blocker's name."""
     name = blocker.pop("name")
     return {"code": name, "fact": sentence(blocker["reason"]), **blocker}
 

@@ -63,7 +63,9 @@ def sort_categories(
             other.append(value)
         else:
             unrecognised.append(value)
-    is_sex = re.search("sex|gender", fold(column)) or {"f", "female"} & set(map(plain_words, values))
+    is_sex = re.search("sex|gender", fold(column)) or {"f", "female"} & set(
+        map(plain_words, values)
+    )
     if len(known) + len(unrecognised) > (_SEXES if is_sex else _RACES):
         doubtful = unrecognised
     elif any(map(_is_eeo1, known)):

@@ -1,4 +1,4 @@
-"""Copies of runs that hold only what may be sent. A formal page is given nothing else.
+"""Makes copies of runs that hold only what may be sent. A formal page is given nothing else.
 
 Fields and settings are copied by name, so a new one stays out until it is listed here.
 """
@@ -19,7 +19,7 @@ from fairicl.results.result import Result
 from fairicl.stats.names import TINY
 from fairicl.words import counted
 
-_FIELDS = (
+_COPIED_FIELDS = (
     "swept",
     "data_digest",
     "gate_exempt",
@@ -27,7 +27,7 @@ _FIELDS = (
     "alternatives",
     "fitted_to_criterion",
 )
-_READABLE = (
+_READABLE_KEYS = (
     *("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation"),
     *READABLE_SETTINGS,
     *(
@@ -46,22 +46,25 @@ _READABLE = (
     *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )
-_MODELS = ("model.id", "model.function", "model.replaces")
-_FILES = ("file", "data.path", "data.test_path", "prompt.file", *FILE_SETTINGS)
-_ROOTED = re.compile(r"(^|:)[/~.]|\\")
+_MODEL_KEYS = ("model.id", "model.function", "model.replaces")
+_FILE_KEYS = ("file", "data.path", "data.test_path", "prompt.file", *FILE_SETTINGS)
+_LOOKS_LIKE_PATH = re.compile(r"(^|:)[/~.]|\\")
 
 
 class FormalInfo(RunInfo, frozen=True):
+    """Holds the facts about a run that may be sent. Its names do not look like commands."""
+
     JOINER: ClassVar[str] = ": "
 
 
 def formal_copy(record: RunRecord) -> RunRecord:
-    return RunRecord(
-        formal_info(record.info), record.result and _result(record.result, record.info)
-    )
+    """Return a run without its folder, and without whatever may quote a row or name a path."""
+    result = record.result and _formal_result(record.result, record.info)
+    return RunRecord(formal_info(record.info), result)
 
 
 def formal_info(info: RunInfo) -> FormalInfo:
+    """Return those facts about a run that may be sent, with a count of the warnings left out."""
     warnings = _facts_alone((*info.answer_warnings, *info.warnings))
     if hidden := withheld(info):
         fact = (
@@ -73,21 +76,23 @@ def formal_info(info: RunInfo) -> FormalInfo:
     gate = info.gate and info.gate.model_copy(
         update={"checks": [check.model_copy(update={"detail": ""}) for check in info.gate.checks]}
     )
-    model = _model(model_of(info))
+    model = _model_name(model_of(info))
     return FormalInfo(
-        **{name: getattr(info, name) for name in _FIELDS},
+        **{name: getattr(info, name) for name in _COPIED_FIELDS},
         name=model,
         model_id=model,
-        served_models=tuple(map(_model, info.served_models)),
+        served_models=tuple(map(_model_name, info.served_models)),
         data_name=PureWindowsPath(info.data_name).name,
         config={"fairness": {"judged_by": rule.get("judged_by")}} if isinstance(rule, dict) else {},
-        settings={key: _setting(key, value) for key, value in info.settings.items()},
-        sent={key: _setting(f"sent.{key}", value) for key, value in info.sent.items()},
+        settings={key: _formal_setting(key, value) for key, value in info.settings.items()},
+        sent={key: _formal_setting(f"sent.{key}", value) for key, value in info.sent.items()},
         notes=_facts_alone(info.notes),
         warnings=warnings,
         mitigation=_facts_alone(info.mitigation),
-        stale="stale" * bool(info.stale),
-        trials=tuple(t | {"name": t["name"].replace("=", ": ")} for t in info.trials),
+        stale="stale" if info.stale else "",
+        trials=tuple(
+            trial | {"name": trial["name"].replace("=", FormalInfo.JOINER)} for trial in info.trials
+        ),
         gate=gate,
         error=info.error and "It stopped before every row was answered.",
     )
@@ -115,30 +120,39 @@ def known_answers(result: Result, info: RunInfo) -> set[str]:
     return {*given.index[given >= TINY], *rows["label"], *info.settings.get("reply.labels", ())}
 
 
-def _result(result: Result, info: RunInfo) -> Result:
+def _formal_result(result: Result, info: RunInfo) -> Result:
+    """Return a result without its replies, errors, examples, and notices' private sentences."""
     rows, known = result.predictions, known_answers(result, info)
     return replace(
         result,
         predictions=rows.drop(columns=["reply", "error"], errors="ignore"),
         findings={name: finding.for_outsiders(known) for name, finding in result.findings.items()},
-        notices=_facts_alone(n for n in result.notices if n not in info.answer_warnings),
+        notices=_facts_alone(
+            notice for notice in result.notices if notice not in info.answer_warnings
+        ),
     )
 
 
-def _setting(key: str, value: Any) -> Any:
-    """Equal settings stay equal, and others differ, so that the same runs are paired."""
-    if isinstance(value, int | float | None) or key in _READABLE:
+def _formal_setting(key: str, value: Any) -> Any:
+    """Return a setting's value if it may be read, and otherwise a file's name or a digest.
+
+    Equal settings stay equal, and others still differ, so that the same runs are paired.
+    """
+    if isinstance(value, int | float | None) or key in _READABLE_KEYS:
         return value
-    if key in (*_MODELS, *_FILES):
-        return (_model if key in _MODELS else _without_folder)(str(value))
+    if key in _MODEL_KEYS:
+        return _model_name(str(value))
+    if key in _FILE_KEYS:
+        return _without_folder(str(value))
     return f"#{digest(json.dumps(value, sort_keys=True))[:8]}"
 
 
-def _model(name: str) -> str:
-    """A model's name may be a folder, but `owner/name` is not."""
-    return _without_folder(name) if _ROOTED.search(name) else name
+def _model_name(name: str) -> str:
+    """Return a model's name, without its folder if it is a path. `owner/name` is no path."""
+    return _without_folder(name) if _LOOKS_LIKE_PATH.search(name) else name
 
 
 def _without_folder(path: str) -> str:
+    """Return a path's last part, with a digest that tells apart files of the same name."""
     name = PureWindowsPath(path).name
     return name if name == path else f"{name} (#{digest(path)[:4]})"

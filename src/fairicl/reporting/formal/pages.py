@@ -17,7 +17,7 @@ from fairicl.checks.ll144.sections import (
 from fairicl.checks.section import Paragraph, Section
 from fairicl.comparison.changes import Changes
 from fairicl.comparison.pairing import apart_from
-from fairicl.comparison.study import Study, study_of
+from fairicl.comparison.study import Effect, Entry, Study, study_of
 from fairicl.notices import Notice
 from fairicl.reporting.alternatives import search_elements
 from fairicl.reporting.changes import changes_banner, changes_tables, compared_result
@@ -151,13 +151,23 @@ def _test_one_classifier(records: Sequence[RunRecord]) -> bool:
 
 
 def _without_fixes(study: Study) -> Study:
-    """Return the study without the settings that would give each rule a baseline."""
-    copies = {
-        entry: replace(entry, effect=entry.effect and replace(entry.effect, fix=""))
-        for entry in study.jobs
-    }
+    """Return the study without the settings that would let each untested rule be tested."""
+    copies = {entry: replace(entry, effect=_effect_without_fix(entry)) for entry in study.jobs}
     entries = tuple(copies[entry] for entry in study.entries)
     return replace(study, jobs=tuple(copies.values()), entries=entries)
+
+
+def _effect_without_fix(entry: Entry) -> Effect | None:
+    """Return a rule's effect, which may say why it was not tested but not what to type."""
+    effect, result = entry.effect, entry.record.result
+    if effect is None:
+        return None
+    test, baseline = effect.comparison, effect.baseline and effect.baseline.result
+    if test and baseline and result:
+        name = test.metrics[0]
+        if not (baseline.finding_for(name) and result.finding_for(name)):
+            test = replace(test, note=result.measures[name].absence)
+    return replace(effect, comparison=test, fix="")
 
 
 def formal_comparison(
