@@ -219,7 +219,10 @@ def _gate_spec(args: argparse.Namespace) -> "GateSpec":
         "strict": args.gate_strict is not False,
     }
     gate = checked(GateSpec, values, "--gate-")
-    gate.check_metrics()
+    try:
+        gate.check_metrics()
+    except UsageError as error:
+        raise UsageError(f"--gate-metrics: {error}") from None
     if args.gate_strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
     needs_labels = set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None

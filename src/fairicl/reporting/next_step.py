@@ -146,6 +146,6 @@ def _misnamed_positive(result: Result, settings: Mapping[str, Any]) -> str:
     if "positive" not in rows or len(answers) < 2 or "true" in set(rows["positive"]):
         return ""
     return (
-        f"No answer is {result.design.classes[1]}: they are {few(answers, 4)}. Name the positive one "
-        "with reply.positive or, for a number, give reply.cutoff."
+        f"No answer is {result.design.classes[1]}: they are {few(answers, 4)}. Name the positive "
+        "one with reply.positive or, for a number, give reply.cutoff."
     )

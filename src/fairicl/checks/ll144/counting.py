@@ -166,8 +166,9 @@ class BiasAuditReader:
         decided = decisions.predicted != UNREAD
         if decisions.predicted[decided].all() and not decided.all():
             raise UsageError(
-                f"{column.name!r} is {decisions.classes[1]} or empty in every row, so every rate would "
-                "be the same. If an empty cell is a decision, write a word for it in the file."
+                f"{column.name!r} is {decisions.classes[1]} or empty in every row, so every rate "
+                "would be the same. If an empty cell is a decision, write a word for it in the "
+                "file."
             )
         positive = decisions.classes[1]
         which = f"is not {positive}, which is adverse" if self.adverse else f"is {positive}"

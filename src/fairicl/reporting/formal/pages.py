@@ -259,7 +259,7 @@ def _page(
     limits = limits or _merged(
         {run.name: limit_sentences(run.record, run.sections) for run in runs}
     )
-    parts = {
+    parts: dict[str, Iterable[Element]] = {
         "Summary": [*summary, *callout("plain", "From the preparer", preparer.notes)],
         "Method": [Bullets(method or _method(runs))],
         "Findings": findings,
