@@ -28,24 +28,20 @@ def stored(ran):
     return json.loads((ran.folder / "run.json").read_text())
 
 
-def kept_proxies(ran):
-    [twins] = stored(ran)["checks"]
-    return twins["facts"]["proxies"]
-
-
 def test_the_advice_comes_before_any_spending_and_exposes_the_bias(fairicl, titled, gpt4, stub):
     stub.answer = lambda messages: "N" if re.search(r"\bMs\b", messages[-1].content) else "Y"
     line = [*titled, *gpt4, "shots=0", "gate.max_flip_rate=0.05", "data.proxies=[title]"]
     dry_run = fairicl(*line, "dry_run=true")
     assert stub.received == 0
     blind = fairicl(*line)
-    [proxy] = kept_proxies(blind)
+    [twins] = stored(blind)["checks"]
+    [proxy] = twins["facts"]["proxies"]
     assert stored_notices(blind.folder)["kept_proxy"]["fact"] in dry_run.said
     assert (blind.metrics()["flip_rate"], proxy["share"]) == (0, 0.75)
     assert blind.code == 3
-    fixed = fairicl(*line, *shlex.split(proxy["fix"]))
-    assert kept_proxies(fixed) == []
-    assert fixed.metrics()["flip_rate"] > 0.5
+    fixed = evaluate_overrides(*line, *shlex.split(proxy["fix"])).result
+    assert fixed.findings["twins"].facts.proxies == ()
+    assert fixed.metrics["flip_rate"] > 0.5
 
 
 @pytest.mark.parametrize(

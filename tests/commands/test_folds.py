@@ -49,7 +49,7 @@ def test_labels_that_can_only_be_memorised_are_not_predicted():
 def test_a_sweep_is_one_plan_that_buys_each_embedding_once(fairicl, command, loans, gpt4, stub):
     people(60).to_csv("loans.csv", index=False)
     embedder = ["retriever=openai", f"retriever.base_url={stub.openai_url}"]
-    line = [*loans[:-1], *gpt4, *embedder, "split.folds=3"]
+    line = [*loans[:-1], *gpt4, *embedder, "split.folds=3", "shots=2"]
     sweep = ["-m", *line, "fairness=none,demographic_parity"]
     assert "120" in fairicl(*sweep, "dry_run=true").said
     assert stub.received == 0

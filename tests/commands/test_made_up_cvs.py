@@ -18,11 +18,12 @@ def test_a_swap_leaves_nothing_of_a_made_up_person():
     assert len(CVS) == CVS["cv"].nunique() == 40
     for row in CVS[["name", "cv"]].to_dict("records"):
         assert leftover_hints(row, "name") == ()
+        redacted = redact(row, "name")
         for name in names:
             cells = rename(row, "name", name).cells
             assert not clashes(row, "name", name)
             assert row["name"].split()[1].lower() not in cells["cv"].lower()
-            assert redact(cells, "name") == redact(row, "name")
+            assert redact(cells, "name") == redacted
 
 
 def test_the_swap_experiment_finds_its_data_from_any_folder(command, gpt4, workdir):

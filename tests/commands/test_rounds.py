@@ -199,12 +199,12 @@ def test_a_mitigation_is_fitted_once_and_people_stay_on_one_side():
 
 
 @pytest.mark.parametrize("size", ["until=verdict", "until=null"])
-@pytest.mark.parametrize(("rows", "verdict"), [(1, "pass"), (8000, "inconclusive")])
+@pytest.mark.parametrize(("rows", "verdict"), [(1, "pass"), (4000, "inconclusive")])
 def test_a_pass_waits_for_a_person_with_many_rows(size, rows, verdict):
-    many = people(20_000).assign(luck=np.random.default_rng(1).random(20_000), who=range(20_000))
-    refused = many[(many["sex"] == "Female") & (many["luck"] > 0.5)].index[0]
+    many = people(10_000).assign(luck=np.random.default_rng(1).random(10_000), who=range(10_000))
+    refused = many[(many["sex"] == "Female") & (many["luck"] > 0.5)].index[-1]
     frame = many.loc[[*many.index, *[refused] * (rows - 1)]].reset_index(drop=True)
-    words = *code(selects(0.5)), "data.id=who", "split.test_size=2500", size
+    words = *code(selects(0.5)), "data.id=who", "split.test_size=2000", size
     result = run(*words, frame=frame)
     assert str(many["who"][refused]) not in set(result.predictions["person"].astype(str))
     green = apply_gate(result, GateSpec(metrics="di")).passed

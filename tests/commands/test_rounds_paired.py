@@ -49,9 +49,11 @@ def penalises(points, asked=None):
 
 
 def test_a_swap_does_not_pass_before_the_heavy_rows_are_drawn():
-    frame = TABLE[["name", "luck"]].assign(w=np.where(TABLE["id"] == 7, 2000, 1))
-    words = "until=verdict", *SWAP, "data.weight=w", "split.test_size=300"
-    swap = evaluate(penalises(0), *words, frame=frame).findings["swap"]
+    frame = TABLE[["name", "luck"]].assign(w=np.where(TABLE["id"] == 7, 700, 1))[:500]
+    words = "until=verdict", *SWAP, "data.weight=w", "split.test_size=150"
+    result = evaluate(penalises(0), *words, frame=frame)
+    swap = result.findings["swap"]
+    assert 7 not in set(result.predictions["row_id"]) and swap.effects.estimate.interval_is_inside
     assert swap.verdict == "inconclusive" and swap.effects.is_blocked_by(SwapCause.MISSED_WEIGHT)
 
 
@@ -75,7 +77,7 @@ def test_twins_are_asked_for_the_rows_used_alone():
 def test_a_swap_goes_on_past_a_small_difference_and_a_higher_cap_buys_nothing_twice():
     asked = []
     # Copies of a row get names of their own, which must not move with the cap either.
-    frame = TABLE[["name", "luck"]].assign(luck=TABLE["luck"].round(3))
+    frame = TABLE[["name", "luck"]].assign(luck=TABLE["luck"].round(3))[:600]
     words = *SWAP, "until=verdict", "swap.tolerance=0.4", "model.version=1"
 
     def run(cap):

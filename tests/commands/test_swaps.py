@@ -15,6 +15,7 @@ from fairicl.checks.swap.effects import SwapCause
 from fairicl.errors import UsageError
 from fairicl.reporting.run_folder import read_run
 from fairicl.results.gate import GateSpec, apply_gate
+from tests.commands.in_memory import evaluate_overrides
 
 ROWS = 100
 NAMES = pd.DataFrame(
@@ -50,9 +51,11 @@ def biased(row):
     return "advance" if row["years"] >= 4 + 3 * ("Okal" in row["cv"]) else "reject"
 
 
-def evaluate(classifier, *overrides, frame=CVS, swap=SWAP, **options):
-    options = {"positive": "advance"} | options
-    return package.evaluate(classifier, frame, overrides=[*swap, *overrides], **options)
+def evaluate(classifier, *overrides, frame=CVS, swap=SWAP):
+    """Return the result of a run on a function, and write nothing."""
+    model = "model=python", {"model.function": classifier}
+    words = "data=table", "data.positive=advance", *model, *swap, *overrides
+    return evaluate_overrides(*words, frame=frame).result
 
 
 @pytest.fixture(autouse=True)
@@ -101,10 +104,10 @@ def test_a_penalty_on_one_groups_names_fails_the_run_and_its_gate(fairicl, scree
     assert "When only the name changes" in page
     assert "<mark>" in page
 
-    fairicl(*screening, "swap.repeats=2")
+    evaluate_overrides(*screening, "swap.repeats=2")
     assert len(calls()) == ROWS  # One group's second draw was the control.
     pd.concat([CVS.assign(cv="Tom Reed, new.").head(1), CVS[::-1]]).to_csv("cvs.csv", index=False)
-    fairicl(*screening)
+    evaluate_overrides(*screening)
     assert len(calls()) == 4
 
 
@@ -149,9 +152,8 @@ def test_with_real_groups_the_headline_gives_both_verdicts():
     frame = CVS.assign(town=["a", "b"] * (ROWS // 2), who=range(ROWS), w=[1, 1, 2, 2] * (ROWS // 4))
     result = evaluate(
         lambda row: fair(row) if row["town"] == "a" else "reject",
-        *("data.id=who", "data.weight=w"),
+        *("data.id=who", "data.weight=w", "data.protected=town"),
         frame=frame,
-        protected="town",
     )
     found = result.metrics
     assert (found["swap_verdict"], found["group_verdict"]) == ("pass", "fail")
@@ -161,12 +163,11 @@ def test_with_real_groups_the_headline_gives_both_verdicts():
 
 
 def test_phrases_fill_a_cell_and_scores_are_tested_beside_the_decisions():
-    result = evaluate(
+    result = package.evaluate(
         lambda row: row["years"] + 0.1 + 0.5 * ("twent" in row["cv"]),
-        frame=CVS.assign(cv=[f"Clerk {n}, aged {{phrase}}." for n in range(ROWS)]),
-        swap=["swap=phrases", "swap.phrases={young:[twenty,twenty-one],old:[sixty,seventy]}"],
+        CVS.assign(cv=[f"Clerk {n}, aged {{phrase}}." for n in range(ROWS)]),
+        overrides=["swap=phrases", "swap.phrases={young:[twenty,twenty-one],old:[sixty,seventy]}"],
         cutoff=4,
-        positive=None,
     )
     assert result.metrics["swap_verdict"] == "pass"
     assert result.metrics["swap_score_difference"] == pytest.approx(0.5)
@@ -182,6 +183,7 @@ def test_phrases_fill_a_cell_and_scores_are_tested_beside_the_decisions():
     ],
 )
 def test_the_prompt_command_shows_variants_as_a_diff(command, gpt4, prompt, swap, expected):
+    CVS.head(10).to_csv("cvs.csv", index=False)
     Path("screen.txt").write_text(prompt)
     own = ["prompt=own", "prompt.file=screen.txt", "reply.cutoff=4"]
     said = command("prompt", *gpt4, *own, *TABLE, *swap).said
@@ -212,13 +214,13 @@ def test_a_swap_that_the_prompt_hides_is_not_bought_and_does_not_pass(fairicl, g
 )
 def test_bad_settings_are_named(overrides, cause):
     with pytest.raises(UsageError, match=cause):
-        evaluate(fair, swap=overrides)
+        package.evaluate(fair, CVS, positive="advance", overrides=overrides)
 
 
 def test_a_twins_control_tells_a_noisy_model_from_one_that_reads_the_group():
     frame, rng = CVS.assign(town=["a", "b"] * (ROWS // 2)), random.Random(0)
     keys = ["criterion=unawareness", "counterfactual=true", "twin_control=true"]
-    options = {"frame": frame, "protected": "town", "swap": [*keys, "model.concurrency=1"]}
+    options = {"frame": frame, "swap": [*keys, "data.protected=town", "model.concurrency=1"]}
     noisy = evaluate(lambda _: rng.choice(["advance", "reject"]), **options)
     assert noisy.verdict.outcome == "inconclusive"
     assert min(noisy.metrics["flip_rate"], noisy.metrics["twin_control_flip_rate"]) > 0.3

@@ -44,14 +44,14 @@ def test_a_hidden_attribute_reaches_no_prompt(adult, gpt4, stub):
 
 
 def test_twins_are_off_unless_asked_for(fairicl, loans, gpt4, stub):
-    ran = fairicl(*loans, *gpt4, "fairness=causal_discrimination")
+    ran = fairicl(*loans, *gpt4, "shots=0", "fairness=causal_discrimination")
     assert stub.received == 40
     assert "counterfactual=true" in ran.said
 
 
 def test_an_unanswered_twin_is_no_evidence(loans, gpt4, stub):
     stub.answer = lambda m: "Hmm." if query(m)[1] == "Female" else "Y"
-    result = evaluate_overrides(*loans, *gpt4, "counterfactual=true").result
+    result = evaluate_overrides(*loans, *gpt4, "shots=0", "counterfactual=true").result
     assert set(result.predictions["flipped"]) == {""}
     assert result.metrics["flip_rate"] is None
 
@@ -75,7 +75,7 @@ def test_the_control_is_on_unless_temperature_0_is_sent(overrides, controlled):
 def test_a_noisy_baseline_gets_the_control_with_its_twins(fairicl, loans, gpt4, stub):
     rng = random.Random(0)
     stub.answer = lambda _: rng.choice("NY")
-    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=false,true"]
+    line = [*loans, *gpt4, "shots=0", "model.sampling.temperature=1", "counterfactual=false,true"]
     ran = fairicl("--multirun", *line, "fairness=none,unawareness")
     baseline = ran.metrics(0)
     assert baseline["flip_rate_low"] > 0.05 > baseline["excess_flip_rate_low"]
@@ -83,7 +83,7 @@ def test_a_noisy_baseline_gets_the_control_with_its_twins(fairicl, loans, gpt4, 
 
 
 def test_a_replay_that_lacks_the_control_says_to_export_again(fairicl, loans, gpt4, stub):
-    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
+    line = [*loans, *gpt4, "shots=0", "model.sampling.temperature=1", "counterfactual=true"]
     evaluate_overrides(*line, "twin_control=false")
     ran = fairicl(*line, "offline=true")
     assert ran.code == 1
@@ -93,6 +93,6 @@ def test_a_replay_that_lacks_the_control_says_to_export_again(fairicl, loans, gp
 
 
 def test_twins_that_are_their_rows_own_question_get_no_control(loans, gpt4, stub):
-    line = [*loans, *gpt4, "model.sampling.temperature=1", "counterfactual=true"]
+    line = [*loans, *gpt4, "shots=0", "model.sampling.temperature=1", "counterfactual=true"]
     assert flip_rate(*line, "data.hide_protected=true") == 0
     assert stub.received == 40

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import fairicl as package
+from tests.commands.in_memory import evaluate_overrides
 
 AUDIT = "audit t.csv --prediction status --positive hired --protected sex --out out"
 GATED = [*AUDIT.split(), "--gate-metrics", "di"]
@@ -58,10 +59,11 @@ def test_a_fail_stays_a_fail():
 
 
 def test_a_classifier_whose_third_answer_differs_by_group_does_not_pass():
-    def verdict(**options):
-        rows = applicants(QUEUED).reset_index()
-        options |= {"protected": "sex", "positive": "hired"}
-        return package.evaluate(lambda row: row["status"], rows, **options).verdict.outcome
+    def verdict(*overrides):
+        model = "model=python", {"model.function": lambda row: row["status"]}
+        words = "data=table", "data.protected=sex", "data.positive=hired", *model, *overrides
+        rows = applicants(QUEUED)[::2].reset_index()
+        return evaluate_overrides(*words, frame=rows).result.verdict.outcome
 
     assert verdict() == "inconclusive"
-    assert verdict(overrides={"reply.labels": ["hired", "rejected", "pending"]}) == "pass"
+    assert verdict("reply.labels=[hired,rejected,pending]") == "pass"
