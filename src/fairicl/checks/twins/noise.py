@@ -28,9 +28,10 @@ def answers_by_group(predictions: pd.DataFrame, coded: Coded, groups: Sequence[s
     """Return each row's answer in each group: 1 if positive, 0 if negative and -1 if unknown."""
     answers = np.full((len(predictions), len(groups)), -1, dtype=np.intp)
     if "twin_answers" in predictions:
-        for row, text in enumerate(predictions["twin_answers"]):
-            twins = json.loads(text)
-            answers[row] = [twins.get(group, -1) for group in groups]
+        # Many rows have the same answers, so each distinct text is read once.
+        text_of_row, texts = pd.factorize(predictions["twin_answers"], use_na_sentinel=False)
+        by_text = [[twins.get(group, -1) for group in groups] for twins in map(json.loads, texts)]
+        answers = np.array(by_text, dtype=np.intp)[text_of_row]
     answers[np.arange(len(answers)), coded.group] = coded.prediction
     return answers
 
