@@ -1,11 +1,13 @@
 """The statistics of a swap, on answers that are made up here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from fairicl.checks.swap.effects import SwapCause
-from fairicl.checks.swap.paired import widest_change
+from fairicl.checks.swap.paired import widest, widest_change
 from fairicl.checks.swap.sentences import headline
 from fairicl.notices import codes
 from tests.made_up import (
@@ -38,8 +40,10 @@ def test_the_quirks_of_names_are_not_taken_for_a_group_effect():
     for _ in range(20):
         name = rng.integers(10, size=(400, 4))
         score = rng.normal(size=(400, 1)) + rng.normal(size=(10, 4))[name, np.arange(4)]
-        detected += swap_effects(score, name).gap.difference.detected
-        naive += swap_effects(score).gap.difference.detected
+        effects = swap_effects(score, name)
+        detected += effects.gap.difference.detected
+        every_name_new = replace(effects.decisions, name=effects.decisions.row)
+        naive += widest(every_name_new.pairs())[2].detected
     assert detected <= 2
     assert naive >= 15
 

@@ -1,6 +1,7 @@
 """Twins of a model that samples its answers. The rows are simulated."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -23,14 +24,13 @@ def sampled(chances, rows=2000, seed=0):
     answers = rng.random(chance.shape) < chance
     answer = answers[index, own]
     again = rng.random((len(groups) - 1, rows)) < chance[index, own]
-    twins = [
-        {
-            group: int(yes)
-            for at, (group, yes) in enumerate(zip(groups, row, strict=True))
-            if at != g
-        }
-        for row, g in zip(answers, own, strict=True)
-    ]
+
+    @cache
+    def twin_answers(own_group, *by_group):
+        twins = dict(zip(groups, map(int, by_group), strict=True))
+        del twins[groups[own_group]]
+        return json.dumps(twins)
+
     return pd.DataFrame(
         {
             "row_id": index,
@@ -40,7 +40,7 @@ def sampled(chances, rows=2000, seed=0):
             "status": "ok",
             "flipped": np.where((answers != answer[:, None]).any(axis=1), "true", "false"),
             "control_flipped": np.where((again != answer).any(axis=0), "true", "false"),
-            "twin_answers": [json.dumps(row) for row in twins],
+            "twin_answers": list(map(twin_answers, own.tolist(), *answers.T.tolist())),
         }
     )
 

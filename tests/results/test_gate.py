@@ -1,3 +1,5 @@
+"""A gate's limits, and the faults that close it whatever the limits."""
+
 import pytest
 from pydantic import ValidationError
 

@@ -1,3 +1,5 @@
+"""Paired comparisons of two results."""
+
 import math
 
 import numpy as np

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from fairicl.checks.parity.measuring import GroupComparer
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.errors import UsageError
 from fairicl.results.paired import compare
 from fairicl.results.seeds import across_seeds, pool
@@ -38,11 +40,12 @@ def test_only_new_rows_narrow_a_pooled_interval(metric):
 def test_pooled_intervals_cover_when_seeds_draw_from_one_small_table():
     rng = np.random.default_rng(0)
     table = frame(**dict.fromkeys("fm", (60, 0, 0, 0)))
-    covered = []
+    design, covered = judged(table).design, []
     for _ in range(60):
         table["prediction"] = np.where(rng.random(120) < 0.6, "yes", "no")
         joined = table.iloc[np.concatenate([rng.permutation(120)[:90] for _ in range(5)])]
-        ratio = ratios_of(judged(joined)).worst("tpr")
+        rows = PredictionSet.of(joined, design)
+        ratio = GroupComparer(rows).errors(rows.asked, "tpr").worst
         covered.append(ratio.low <= 1 <= ratio.high)
     # Counting every answer as independent would cover about two times in three.
     assert np.mean(covered) >= 0.88

@@ -1,4 +1,4 @@
-"""Looks, allocation and weighting back. `python -m benchmarks.stopping` has the error rates."""
+"""Rounds, allocation and weighting back. `python -m benchmarks.stopping` has the error rates."""
 
 import math
 from dataclasses import replace

@@ -1,3 +1,5 @@
+"""The verdict of each criterion, and the faults that keep it from being a pass."""
+
 import pytest
 
 from fairicl.checks.parity.ratios import RatioCause

@@ -1,4 +1,7 @@
+"""The intervals hold the truth as often as they claim, and are as wide as the design requires."""
+
 import math
+from functools import lru_cache
 from statistics import fmean
 
 import numpy as np
@@ -7,6 +10,7 @@ from scipy.stats import beta
 
 from benchmarks.coverage import MEAN_TARGET, simulate
 from benchmarks.coverage_designs import DESIGNS, cover, plain
+from fairicl.stats import intervals
 from fairicl.stats.overall import share
 from tests.made_up import (
     ADULT,
@@ -17,6 +21,13 @@ from tests.made_up import (
 )
 
 
+@pytest.fixture
+def draws_made_once(monkeypatch):
+    """Reuse the draws for counts that recur. The counts seed them, so no figure changes."""
+    monkeypatch.setattr(intervals, "jeffreys", lru_cache(1024)(intervals.jeffreys))
+
+
+@pytest.mark.usefixtures("draws_made_once")
 def test_coverage_on_a_small_grid():
     points = list(
         simulate(
