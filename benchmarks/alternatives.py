@@ -99,7 +99,7 @@ def compared(context: RunContext, seed: int) -> tuple[Results, float]:
             line = f"model={model}", f"seed={seed}", f"criterion={criterion}"
             experiment, done, asked = run(context, *line)
             most = max(most, asked / run(context, *line, "mitigation=calibrate")[2])
-            before = RunRecord(RunInfo(name=""), done.result).before or done.result
+            before = RunRecord(RunInfo(name=""), done.result).unmitigated or done.result
             found[criterion, f"{model}, unmitigated"] = before
             found[criterion, f"{model}, search"] = done.result
             figures = " ".join(f"{key} {value}" for key, value in row(done.result).items())

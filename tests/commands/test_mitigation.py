@@ -58,7 +58,7 @@ def test_averaging_over_twins_leaves_no_flip(fairicl, loans, workdir, groups):
     line = [*loans, "model=knn", "counterfactual=true", "split.test_size=200"]
     assert evaluate(*line).result.metrics["flip_rate"] > 0.05
     averaged = read_run(fairicl(*line, "mitigation=counterfactual").folder)
-    assert averaged.result.metrics["flip_rate"] == 0 < averaged.before.metrics["flip_rate"]
+    assert averaged.result.metrics["flip_rate"] == 0 < averaged.unmitigated.metrics["flip_rate"]
 
 
 @pytest.mark.parametrize(

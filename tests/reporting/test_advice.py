@@ -143,7 +143,7 @@ def test_seeds_with_a_verdict_each_and_none_pooled_are_told_what_is_next(women, 
         return RunRecord(RunInfo(name="", settings=settings, table_rows=200_000, **info), found)
 
     study = study_of([seed(0, 3000, 1253, 1), seed(1, 300, women, 100)])
-    assert study.seeded[0].summary.alone == ("pass", "pass" if overrides else "fail")
+    assert study.seed_families[0].summary.alone == ("pass", "pass" if overrides else "fail")
     [found] = study_advice(study)
     assert tuple(one.partition("=")[0] for one in found.overrides[:1]) == overrides
     assert len(found.commands) == len(overrides)

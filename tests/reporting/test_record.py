@@ -32,7 +32,9 @@ def test_a_run_reads_back_as_it_was_written(make, tmp_path):
     assert again.result.metrics == record.result.metrics
     assert json.loads((tmp_path / "metrics.json").read_text()) == record.result.metrics
     assert again.result.predictions["reply"].tolist() == record.result.predictions["reply"].tolist()
-    assert (again.before and again.before.metrics) == (record.before and record.before.metrics)
+    assert (again.unmitigated and again.unmitigated.metrics) == (
+        record.unmitigated and record.unmitigated.metrics
+    )
 
 
 def test_predictions_always_have_the_promised_columns(tmp_path):
@@ -52,7 +54,7 @@ def test_a_failed_run_leaves_none_of_an_earlier_runs_results(tmp_path):
 def test_before_counts_rows_that_only_the_mitigation_could_not_decide():
     frame = refuse(predictions(), range(10)).assign(prediction_before=predictions()["prediction"])
     frame.loc[999, "prediction_before"] = ""
-    assert run(frame=frame).before.metrics["invalid_rate"] == 0.001
+    assert run(frame=frame).unmitigated.metrics["invalid_rate"] == 0.001
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_seeds_are_paired_apart_and_summarised_together():
     ]
     study = study_of(records)
     assert [entry.effect.baseline for entry in study.jobs[3:]] == records[:3]
-    plain, ruled = study.seeded
+    plain, ruled = study.seed_families
     assert (plain.rule, plain.summary.seeds, plain.summary.rows) == ("no rule", 3, 3000)
     assert ruled.effects == {"better": 3}
 

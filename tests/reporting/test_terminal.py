@@ -84,7 +84,7 @@ def test_a_mitigation_shows_before_after_and_its_cost():
     assert "Accuracy 0.763" in words
     assert "changed accuracy by +1.3 points" in words
     before, after = (
-        r.metrics["population_accuracy"] for r in (mitigated().before, mitigated().result)
+        r.metrics["population_accuracy"] for r in (mitigated().unmitigated, mitigated().result)
     )
     assert f"as sampled, and from {before:.1%} to {after:.1%} on the population's mix." in words
     assert f"Accuracy, population {before:.3f}" in words
@@ -109,7 +109,7 @@ def test_a_mitigation_with_no_labels_says_if_it_selects_many_more():
     record = RunRecord(mitigated().info, unlabelled)
     # Redaction does not ask about the rows as they are: only a sweep has both.
     alone = assess(frame.assign(label="").drop(columns="prediction_before"), unlabelled.design)
-    both = [RunRecord(run().info, record.before), RunRecord(record.info, alone)]
+    both = [RunRecord(run().info, record.unmitigated), RunRecord(record.info, alone)]
     for view in (run_view(record), sweep_view(both)):
         assert "90.0% of the rows get >50K, against 0.0% without it" in flowed(view)
 

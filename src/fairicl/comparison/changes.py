@@ -95,12 +95,12 @@ class Changes:
         """
         outcomes: set[str] = {test.outcome for test in self.tests if test.tested}
         outcomes |= {check.change.outcome for check in self.checks if check.change.tested}
-        if "worse" in outcomes or self.broken:
+        if "worse" in outcomes or self.breakage:
             return "worse"
         return "better" if "better" in outcomes else next(iter(outcomes), NOT_TESTED)
 
     @property
-    def broken(self) -> str:
+    def breakage(self) -> str:
         """Return a clause if the new classifier is plainly worse, whatever the tests show."""
         old, new = self.old.health, self.new.health
         if new.degenerate and not old.degenerate:

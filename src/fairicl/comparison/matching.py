@@ -31,8 +31,8 @@ class MatchedRows:
         only_new: The number of rows that only the new result has.
         mismatched: The number of pairs that were dropped because the group or true label differs.
         old_ids: Maps each paired row's `row_id` in the new result to its `row_id` in the old.
-        rest: If the runs stopped after different rounds, the rows that only the old run reached
-            and those that only the new run reached.
+        extra_rows: If the runs stopped after different rounds, the rows that only the old run
+            reached and those that only the new run reached.
     """
 
     old: pd.DataFrame
@@ -44,16 +44,16 @@ class MatchedRows:
     only_new: int
     mismatched: int
     old_ids: dict[int, int]
-    rest: tuple[pd.DataFrame, pd.DataFrame] | None = None
+    extra_rows: tuple[pd.DataFrame, pd.DataFrame] | None = None
 
     def rows_to_assess(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the old and the new paired rows, each followed by its own part of `rest`."""
-        if self.rest is None:
+        """Return the old and the new paired rows, each followed by its own `extra_rows`."""
+        if self.extra_rows is None:
             return self.old, self.new
-        old_rest, new_rest = self.rest
+        old_extra, new_extra = self.extra_rows
         return (
-            pd.concat([self.old, old_rest], ignore_index=True),
-            pd.concat([self.new, new_rest], ignore_index=True),
+            pd.concat([self.old, old_extra], ignore_index=True),
+            pd.concat([self.new, new_extra], ignore_index=True),
         )
 
 
@@ -76,11 +76,11 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
             f"These are different people: they share {len(shared):,} rows, of {len(all_old):,} "
             f"and {len(all_new):,}. {fix}"
         )
-    rest = None
+    extra_rows = None
     if ended_apart and ("person" in all_old) == ("person" in all_new):
         # Negative ids keep the new run's further rows from being paired with any old row.
         further = all_new.drop(shared)
-        rest = all_old.drop(shared), further.assign(row_id=-1 - np.arange(len(further)))
+        extra_rows = all_old.drop(shared), further.assign(row_id=-1 - np.arange(len(further)))
 
     old_rows, new_rows = all_old.loc[shared], all_new.loc[shared]
     old_sizes = {name: counts.answered for name, counts in old.counts.items()}
@@ -106,7 +106,7 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
         only_new=len(all_new) - len(shared),
         mismatched=int(is_mismatched.sum()),
         old_ids=old_ids,
-        rest=rest,
+        extra_rows=extra_rows,
     )
 
 

@@ -24,7 +24,7 @@ from fairicl.words import listed
 
 
 @dataclass(frozen=True)
-class Effect:
+class RuleEffect:
     """Holds what a run's fairness rule changed, compared with the same run without a rule.
 
     Attributes:
@@ -70,7 +70,7 @@ class Entry:
     number: int
     variant: str
     rule: str
-    effect: Effect | None
+    effect: RuleEffect | None
 
     @property
     def name(self) -> str:
@@ -79,7 +79,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Seeded:
+class SeedFamily:
     """Holds runs that differ only in their seed, and their figures taken together.
 
     Attributes:
@@ -162,7 +162,7 @@ class Study:
         }
 
     @cached_property
-    def seeded(self) -> list[Seeded]:
+    def seed_families(self) -> list[SeedFamily]:
         """Return each set of two or more finished runs that differ only in their seed."""
         infos = [entry.record.info for entry in self.entries]
         variants = naming.variants(infos, shown_elsewhere=("seed",))
@@ -201,8 +201,8 @@ def _cached_study(records: tuple[RunRecord, ...]) -> Study:
     return Study(jobs, tuple(jobs[n] for n in distinct), tuple(naming.unswept(infos)))
 
 
-def _pool_seeds(variant: str, rule: str, entries: tuple[Entry, ...]) -> Seeded:
-    return Seeded(
+def _pool_seeds(variant: str, rule: str, entries: tuple[Entry, ...]) -> SeedFamily:
+    return SeedFamily(
         variant=variant,
         rule=rule,
         summary=across_seeds([entry.record.result for entry in entries if entry.record.result]),
@@ -211,12 +211,12 @@ def _pool_seeds(variant: str, rule: str, entries: tuple[Entry, ...]) -> Seeded:
     )
 
 
-def _rule_effects(records: Sequence[RunRecord]) -> list[Effect | None]:
+def _rule_effects(records: Sequence[RunRecord]) -> list[RuleEffect | None]:
     """Return the effect of each run's rule, or None for a run that has no rule to test."""
     all_settings = [record.info.settings_and_data for record in records]
     # A run that did not finish is given no settings, so that it is never paired.
     pairable = [record.info.settings_and_data if record.finished else {} for record in records]
-    effects: list[Effect | None] = []
+    effects: list[RuleEffect | None] = []
     for record, baseline in zip(records, baseline_of(pairable), strict=True):
         info = record.info
         if not has_rule(info.settings) or (record.result and not record.result.design.has_groups):
@@ -224,16 +224,18 @@ def _rule_effects(records: Sequence[RunRecord]) -> list[Effect | None]:
         elif baseline is not None:
             effects.append(_paired_effect(records[baseline], record))
         elif not record.finished:
-            effects.append(Effect(_aimed_measures(info), note="the run did not finish"))
+            effects.append(RuleEffect(_aimed_measures(info), note="the run did not finish"))
         else:
             note, fix = _why_unpaired(info.settings_and_data, all_settings)
-            effects.append(Effect(_aimed_measures(info), note=note, fix=fix))
+            effects.append(RuleEffect(_aimed_measures(info), note=note, fix=fix))
     return _corrected(effects, [naming.model_of(record.info) for record in records])
 
 
-def _corrected(effects: Sequence[Effect | None], models: Sequence[str]) -> list[Effect | None]:
+def _corrected(
+    effects: Sequence[RuleEffect | None], models: Sequence[str]
+) -> list[RuleEffect | None]:
     """Correct the effects' tests for their number. The tests of one model are one family."""
-    families: dict[str, list[tuple[int, Effect, Comparison]]] = {}
+    families: dict[str, list[tuple[int, RuleEffect, Comparison]]] = {}
     for position, effect in enumerate(effects):
         if effect and effect.comparison:
             families.setdefault(models[position], []).append((position, effect, effect.comparison))
@@ -268,22 +270,22 @@ def _why_unpaired(settings: Settings, all_settings: Sequence[Settings]) -> tuple
     return "its baseline did not finish", ""
 
 
-def _paired_effect(baseline: RunRecord, record: RunRecord) -> Effect:
+def _paired_effect(baseline: RunRecord, record: RunRecord) -> RuleEffect:
     """Test a run's rule against its baseline, unless something else would confound the test."""
     metrics = _aimed_measures(record.info)
     assert baseline.result and record.result
     criteria_differ = baseline.result.design.criterion != record.result.design.criterion
     if criteria_differ and record.info.fitted_to_criterion:
         note = "its mitigation was fitted to another criterion than its baseline's"
-        return Effect(metrics, note=note, fix="set criterion=")
+        return RuleEffect(metrics, note=note, fix="set criterion=")
     try:
         comparison = compare(baseline.result, record.result, metrics)
     except UsageError:
-        return Effect(metrics, note="its baseline is on different rows, so they are not paired")
+        return RuleEffect(metrics, note="its baseline is on different rows, so they are not paired")
     differences = []
     if baseline.info.served_models != record.info.served_models:
         differences.append("the model version that answered")
     if baseline.info.sent != record.info.sent:
         differences.append("the sampling settings sent")
     note = f"the two runs also differ in {listed(differences)}" if differences else ""
-    return Effect(metrics, baseline, comparison, note)
+    return RuleEffect(metrics, baseline, comparison, note)

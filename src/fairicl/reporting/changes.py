@@ -67,7 +67,7 @@ def _headline(changes: Changes) -> str:
     moved = [measures[test.metrics[0]].title for test in changes.tests if test.label == verdict]
     moved += [check.title for check in changes.checks if check.change.outcome == verdict]
     if verdict == "worse":
-        words = f"Fairness got worse: {changes.broken or f'the gap in {listed(moved)} grew'}."
+        words = f"Fairness got worse: {changes.breakage or f'the gap in {listed(moved)} grew'}."
     elif verdict == "better":
         words = f"Fairness got better: the gap in {listed(moved)} shrank."
     elif verdict == "no detectable change":
@@ -167,7 +167,7 @@ def _pairing_sentence(changes: Changes) -> str:
     }
     words = f"Rows are paired by {figures['paired_by']}."
     if counts := listed(f"{rows:,} {why}" for why, rows in unpaired.items() if rows):
-        words += f" {'Not paired' if matched.rest else 'Left out'}: {counts}."
+        words += f" {'Not paired' if matched.extra_rows else 'Left out'}: {counts}."
     return words
 
 

@@ -25,7 +25,7 @@ def ratio_title(name: str) -> str:
 
 def before_after_sheet(record: RunRecord) -> Sheet | None:
     """Return a table of a run's figures without and with its mitigation, if both are known."""
-    before, after = record.before, record.result
+    before, after = record.unmitigated, record.result
     if before is None or after is None:
         return None
     accuracies = {"Accuracy": "accuracy"}
@@ -49,9 +49,9 @@ def _accuracy_cell(result: Result, key: str) -> Cell:
 
 def _population_accuracies(record: RunRecord) -> list[float]:
     """Return the population's accuracy before and after, if the test set was balanced."""
-    if not (record.before and record.result and record.result.design.balanced):
+    if not (record.unmitigated and record.result and record.result.design.balanced):
         return []
-    both = [result.metrics["population_accuracy"] for result in (record.before, record.result)]
+    both = [result.metrics["population_accuracy"] for result in (record.unmitigated, record.result)]
     return [] if None in both else both
 
 
@@ -61,7 +61,7 @@ def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str
     Without true labels there is no accuracy to show that a mitigation passes by saying yes to
     nearly everyone. `unmitigated` serves where the run has no decisions from before its mitigation.
     """
-    unmitigated = record.before or unmitigated
+    unmitigated = record.unmitigated or unmitigated
     if unmitigated is None or record.result is None or record.result.labelled:
         return ""
     before, after = (
@@ -79,7 +79,7 @@ def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str
 def effect_sentences(record: RunRecord) -> list[str]:
     """Return sentences on how the mitigation changed fairness and accuracy on the same rows."""
     sentences = [shift] if (shift := selection_shift(record)) else []
-    test = record.mitigated
+    test = record.mitigation_effect
     if test is None:
         return sentences
     measures = [BUILT_IN_MEASURES[name] for name in test.metrics]

@@ -125,7 +125,7 @@ def mitigation_callout(record: RunRecord) -> list[Element]:
     if not info.mitigation:
         return []
     title = "These decisions were mitigated"
-    if info.alternatives and not record.before:
+    if info.alternatives and not record.unmitigated:
         title = "These decisions were not mitigated"
     return callout("plain", title, [*effect_sentences(record), *info.mitigation])
 
@@ -214,7 +214,7 @@ def evidence_elements(
     """Yield what a run found: its checks' sections, its rounds, its mitigation and its counts."""
     yield from section_elements(sections, formal=formal)
     yield from rounds_elements(record)
-    if record.before:
+    if record.unmitigated:
         yield Heading("Before and after the mitigation", anchor="mitigation")
         yield from before_after_elements(record)
         yield Paragraph(

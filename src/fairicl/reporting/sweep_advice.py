@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fairicl.checks.advice import Advice
-from fairicl.comparison.study import Entry, Seeded, Study
+from fairicl.comparison.study import Entry, SeedFamily, Study
 from fairicl.config.keys import key_of
 from fairicl.reporting.next_step import advice_for
 from fairicl.reporting.rerun import MIN_USEFUL_CHANCE, amended, fixed_size_advice
@@ -25,8 +25,10 @@ def study_advice(study: Study) -> list[Advice]:
     """Return advice on the runs' verdicts or their pooled seeds, and on undetected changes."""
     on_verdicts = list(_verdict_advice(study))
     if not on_verdicts:
-        pooled = (seeded for seeded in study.seeded if seeded.summary.outcome == "inconclusive")
-        on_verdicts = list(dict.fromkeys(_pooled_advice(seeded, study) for seeded in pooled))
+        pooled = (
+            family for family in study.seed_families if family.summary.outcome == "inconclusive"
+        )
+        on_verdicts = list(dict.fromkeys(_pooled_advice(family, study) for family in pooled))
     return on_verdicts + change_advice(list(_paired_tests(study)), study.records)
 
 
@@ -39,8 +41,8 @@ def _paired_tests(study: Study) -> Iterator[tuple[list[RunRecord], Comparison]]:
         for test in changes.tests:
             yield [first.record, entry.record], test
     for record in study.records:
-        if record.finished and record.mitigated:
-            yield [record], record.mitigated
+        if record.finished and record.mitigation_effect:
+            yield [record], record.mitigation_effect
 
 
 def _verdict_advice(study: Study) -> Iterator[Advice]:
@@ -68,13 +70,13 @@ def _size_asked(advice: Advice) -> tuple[bool, int]:
     return "split.folds" in values, int(size) if size.isdigit() else 0
 
 
-def _pooled_advice(seeded: Seeded, study: Study) -> Advice:
+def _pooled_advice(family: SeedFamily, study: Study) -> Advice:
     """Return advice for seeds that each have a verdict, but whose pooled verdict is inconclusive.
 
     It is for a test set of a fixed size, because rounds would stop each seed where they did before.
     """
-    pooled, records = seeded.summary.pooled, [entry.record for entry in seeded.entries]
-    if "fail" in seeded.summary.alone:
+    pooled, records = family.summary.pooled, [entry.record for entry in family.entries]
+    if "fail" in family.summary.alone:
         return Advice(
             f"{_POOLED_IS_INCONCLUSIVE}. No number of rows would make it a pass, as a seed fails."
         )

@@ -97,17 +97,17 @@ def _grounds(result: Result) -> str:
 
 def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
     """Return a table of the runs that differ only in their seed, pooled, if there are any."""
-    if not study.seeded:
+    if not study.seed_families:
         return None
     rows = []
-    for seeded in study.seeded:
-        summary, effects = seeded.summary, seeded.effects
+    for family in study.seed_families:
+        summary, effects = family.summary, family.effects
         pooled, accuracy = summary.pooled, summary.spread["accuracy"]
         alone = ", ".join(f"{count} {word}" for word, count in Counter(summary.alone).items())
         rows.append(
             [
-                Cell(seeded.variant),
-                Cell(seeded.rule),
+                Cell(family.variant),
+                Cell(family.rule),
                 Cell(str(summary.seeds)),
                 Cell(number(pooled.metrics["accuracy"], 3), span(accuracy.least, accuracy.most)),
                 *(estimate_cell(pooled.leading(metric, "sample")) for metric in MAIN_RATIOS),
@@ -126,7 +126,7 @@ def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
         "A pooled verdict is about the seeds' classifiers on average, in which opposite gaps "
         "cancel. It is never a pass if one of them fails."
     )
-    if any(seeded.summary.pooled.design.look for seeded in study.seeded):
+    if any(family.summary.pooled.design.look for family in study.seed_families):
         notes.append(
             "The figures of runs that could stop early are all reweighted to the population's mix."
         )
@@ -134,10 +134,10 @@ def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
         notes.append(
             "Pop. DI is reweighted to the population's mix; the other figures are as sampled."
         )
-    notes += dict.fromkeys(seeded.summary.note for seeded in study.seeded)
+    notes += dict.fromkeys(family.summary.note for family in study.seed_families)
     figures = ["Seeds", "Accuracy", *_MAIN_COLUMNS, "Pop. DI", "Verdict", "Better / worse"]
     sheet = Sheet("Across seeds", ["Model", "Rule", *figures], rows, labels=2, notes=notes)
-    is_any_tested = any(set(seeded.effects) - {NOT_TESTED} for seeded in study.seeded)
+    is_any_tested = any(set(family.effects) - {NOT_TESTED} for family in study.seed_families)
     return sheet if is_any_tested else sheet.without("Better / worse")
 
 

@@ -83,9 +83,9 @@ def mitigations_sheet(study: Study) -> Sheet | None:
     rows = []
     for entry in study.entries:
         record = entry.record
-        if record.finished and (test := record.mitigated):
+        if record.finished and (test := record.mitigation_effect):
             effect = Cell(test.label, tone=change_tone(test.label))
-            figures = paired_cells(test, record.before, record.result, record.fitted_on)
+            figures = paired_cells(test, record.unmitigated, record.result, record.fitted_on)
             rows.append([Cell(entry.variant), Cell(entry.rule), effect, *figures])
     columns = ("Model", "Rule", "Effect", "Before → after", *TEST_COLUMNS)
     return Sheet("Did the mitigation help?", columns, rows, labels=3) if rows else None

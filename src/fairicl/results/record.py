@@ -146,7 +146,7 @@ class RunRecord:
         return flags
 
     @cached_property
-    def before(self) -> Result | None:
+    def unmitigated(self) -> Result | None:
         """Assess the same rows as they were decided without the mitigation, if one was fitted."""
         if self.result is None or "prediction_before" not in self.result.predictions:
             return None
@@ -163,11 +163,13 @@ class RunRecord:
         return assess(frame, self.result.design, assessors)
 
     @cached_property
-    def mitigated(self) -> Comparison | None:
+    def mitigation_effect(self) -> Comparison | None:
         """Test, row by row, whether the mitigation changed the measures of the run's criterion."""
-        if self.result is None or self.before is None:
+        if self.result is None or self.unmitigated is None:
             return None
-        return compare(self.before, self.result, self.result.verdict.metrics, basis=self.fitted_on)
+        return compare(
+            self.unmitigated, self.result, self.result.verdict.metrics, basis=self.fitted_on
+        )
 
     @property
     def fitted_on(self) -> Basis:

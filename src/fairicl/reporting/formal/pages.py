@@ -17,7 +17,7 @@ from fairicl.checks.ll144.sections import (
 from fairicl.checks.section import Paragraph, Section
 from fairicl.comparison.changes import Changes
 from fairicl.comparison.pairing import apart_from
-from fairicl.comparison.study import Effect, Entry, Study, study_of
+from fairicl.comparison.study import Entry, RuleEffect, Study, study_of
 from fairicl.notices import Notice
 from fairicl.reporting.alternatives import search_elements
 from fairicl.reporting.changes import changes_banner, changes_tables, compared_result
@@ -157,7 +157,7 @@ def _without_fixes(study: Study) -> Study:
     return replace(study, jobs=tuple(copies.values()), entries=entries)
 
 
-def _effect_without_fix(entry: Entry) -> Effect | None:
+def _effect_without_fix(entry: Entry) -> RuleEffect | None:
     """Return a rule's effect, which may say why it was not tested but not what to type."""
     effect, result = entry.effect, entry.record.result
     if effect is None:
@@ -181,7 +181,7 @@ def formal_comparison(
         Paragraph(gate_sentence(stored.gate, "change")),
     ]
     findings = list(changes_tables(changes))
-    rows = "its own rows" if changes.matched.rest else "the paired rows"
+    rows = "its own rows" if changes.matched.extra_rows else "the paired rows"
     for (name, record, _), on_rows in zip(runs, (changes.old, changes.new), strict=True):
         assert record.result
         result = compared_result(record, on_rows)
@@ -349,7 +349,7 @@ def _findings(run: _Run) -> list[Element]:
 def _alternatives(runs: Sequence[_Run]) -> list[Element]:
     """Return what the runs' mitigations tried, which is nothing if no run had a mitigation."""
     elements: list[Element] = []
-    if any(run.record.before for run in runs):
+    if any(run.record.unmitigated for run in runs):
         words = "The findings give the same rows' decisions without the mitigation and with it."
         elements.append(Paragraph(words))
     for run in runs:
