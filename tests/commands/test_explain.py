@@ -43,8 +43,10 @@ def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame,
 
     assert main([*audit.split(), "--feature", "hired"]) == 2
     table[:60].to_csv("people.csv", index=False)
-    assert main([*audit.split(), "--explain"]) == 0
-    assert "is not explained" in capsys.readouterr().out
+    assert main([*audit.split(), "--explain", "--feature", HOSTILE]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "is not explained" in said
+    assert "Audit more rows." in said
     assert not Path("audit/explanation.csv").exists()
 
 

@@ -26,5 +26,6 @@ def take_observations(stored: dict[str, Any], prediction_columns: set[str]) -> l
         if "stopping" in stored:
             stored["stopping"]["drawn"] = swap_facts["noun"]
     if explanation := stored.pop("explanation", None):
+        explanation["is_audit"] = "model" not in stored["info"].get("settings", {})
         checks.append({"name": EXPLANATION, "facts": explanation})
     return checks

@@ -18,11 +18,11 @@ from fairicl.notices import Notice
 class Paragraph:
     """Holds a few sentences. A formal report shows only the fact of a notice.
 
-    A "lead" introduces what follows, and a "note" is small print.
+    A "lead" introduces what follows, a "note" is small print, and a "caution" stands out.
     """
 
     text: str | Notice
-    style: Literal["body", "lead", "note"] = "body"
+    style: Literal["body", "lead", "note", "caution"] = "body"
 
 
 @dataclass(frozen=True)

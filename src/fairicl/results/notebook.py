@@ -28,9 +28,11 @@ class NotebookView:
         for sheet in self._sheets():
             table = [list(sheet.columns), *_texts(sheet)]
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            lines += [sheet.title] if sheet.title else []
+            lines += ["", sheet.title] if sheet.title else [""]
             lines += ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-        return "\n".join([*lines, *self._sentences(), *self.notes])
+        if sentences := [*self._sentences(), *self.notes]:
+            lines += ["", *sentences]
+        return "\n".join(lines)
 
     def as_html(self) -> str:
         """Return the view as HTML in which all text is escaped, and none is read as mathematics."""

@@ -65,7 +65,7 @@ def choose_inputs(
         for role, name in roles.items():
             if name in names:
                 raise UsageError(f"{name!r} is the {role}, not a feature. Take it out of {key}.")
-        return Inputs(frame[names], protected, known=True)
+        return Inputs(frame[names], protected, known=True, is_audit=True)
     output_stems = {_stem(roles[role]) for role in _OUTPUT_ROLES if role in roles}
     candidates = frame.drop(columns=[name for name in roles.values() if name in frame])
     outputs: dict[str, LeftOut] = {
@@ -73,7 +73,8 @@ def choose_inputs(
         for name, column in candidates.items()
         if name not in protected and _looks_like_output(column, output_stems - {""}, classes)
     }
-    return Inputs(candidates.drop(columns=list(outputs)), protected, known=False, left_out=outputs)
+    columns = candidates.drop(columns=list(outputs))
+    return Inputs(columns, protected, known=False, left_out=outputs, is_audit=True)
 
 
 def _stem(name: str) -> str:

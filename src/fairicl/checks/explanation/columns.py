@@ -24,12 +24,14 @@ class Inputs:
         protected: The names of the columns that hold the group.
         known: Whether these columns are known to be what the classifier was given.
         left_out: The reason for each column that is not in `frame`, by the column's name.
+        is_audit: Whether the predictions were made elsewhere.
     """
 
     frame: pd.DataFrame
     protected: Collection[str]
     known: bool
     left_out: dict[str, LeftOut] = field(default_factory=dict)
+    is_audit: bool = False
 
 
 def learnable_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, LeftOut]]:

@@ -40,6 +40,7 @@ def _explain(ratios: GroupRatios, inputs: Inputs) -> Explanation:
     deciding = ratios.grounds[0] if ratios.grounds else ratios.impact(ratios.design.basis)
     pair = deciding.group, deciding.reference
     fields: dict[str, Any] = {"groups": pair, "inputs_known": inputs.known}
+    fields["is_audit"] = inputs.is_audit
     # One side of the pair may be the tiny groups taken together, which is no group of the table.
     are_real_groups = set(pair) <= set(rows.design.groups)
     if not are_real_groups or (sample := draw_sample(rows, pair, rng)) is None:

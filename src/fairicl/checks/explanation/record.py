@@ -131,6 +131,7 @@ class Explanation(BaseModel, frozen=True, extra="forbid"):
         rows: The number of the two groups' rows that have an answer.
         rows_used: How many of those were drawn for the explanation.
         inputs_known: Whether the columns are known to be those that the classifier was given.
+        is_audit: Whether the predictions were made elsewhere, so that no setting gives more rows.
         left_out: The reason for each column that could not be blamed, by the column's name.
         declined: Why there are no `contributions`, if there are none.
         fidelity: How well the surrogate imitates the classifier, if one was fitted.
@@ -147,6 +148,7 @@ class Explanation(BaseModel, frozen=True, extra="forbid"):
     rows: int = 0
     rows_used: int = 0
     inputs_known: bool
+    is_audit: bool = False
     left_out: dict[str, LeftOut] = {}
     declined: Declined | None = None
     fidelity: Fidelity | None = None

@@ -38,7 +38,8 @@ def explanation_section(explanation: Explanation, rows: PredictionSet) -> Sectio
     opening = [gap_sentence(explanation, design)] if explanation.rows else []
     blocks: list[Block] = [Paragraph(" ".join([*opening, *_scope(rows)]))]
     if explanation.declined:
-        blocks.append(Paragraph(f"No column is named, because {why_declined(explanation)}."))
+        why = why_declined(explanation)
+        blocks.append(Paragraph(f"Not explained. No column is named, because {why}.", "caution"))
     else:
         lead = (
             "Each dot is a column's part of that gap, in points, and each line is its 95% "
@@ -199,7 +200,7 @@ def _limits(explanation: Explanation, design: Design) -> Iterator[str]:
 
 def _advice(explanation: Explanation, design: Design) -> str:
     """Return what the user could change to get an explanation, or a surer one."""
-    is_audit = not explanation.inputs_known
+    is_audit = explanation.is_audit
     name_inputs = "Name the classifier's inputs with --feature COLUMN, once for each."
     more_rows = "Audit more rows." if is_audit else "Raise split.test_size."
     if design.look:
@@ -208,7 +209,9 @@ def _advice(explanation: Explanation, design: Design) -> str:
         more_rows = "Every row was tested, so it takes a larger table."
     if explanation.declined in ("few_rows", "one_answer"):
         return more_rows
-    if is_audit and explanation.declined in (None, "text"):
+    if explanation.declined is None:
+        return "" if explanation.inputs_known else name_inputs
+    if is_audit and explanation.declined == "text":
         return name_inputs
     if is_audit:
         return f"Put every input of the classifier in the file, or audit more rows. {name_inputs}"
@@ -216,4 +219,4 @@ def _advice(explanation: Explanation, design: Design) -> str:
         return "To test what in a text matters, use swap=names or swap=phrases."
     if explanation.declined == "no_columns":
         return "Give the classifier columns other than identifiers."
-    return more_rows if explanation.declined else ""
+    return more_rows
