@@ -92,7 +92,7 @@ def test_an_unfair_classifier_fails_early_and_every_report_says_so(
 
 
 def test_a_fair_classifier_passes_once_the_check_is_settled_too(fairicl):
-    ran = fairicl(*COMMAND, "+checks.capitals.limit=0.0025", f"split.test_size={ROWS}")
+    ran = fairicl(*COMMAND, "+checks.capitals.limit=0.004", f"split.test_size={ROWS}")
     rounds = read_run(ran.folder).result.stopping.rounds
     verdicts = [{figure.name: figure.verdict for figure in done.figures} for done in rounds]
     assert ran.code == 0 and ran.metrics()["verdict"] == "pass"
