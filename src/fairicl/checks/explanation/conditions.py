@@ -14,13 +14,13 @@ from fairicl.stats.counts import Floats, Mask
 _MAX_CATEGORIES = 12
 """Only this many of a column's commonest values get conditions."""
 
-Conditions = dict[ColumnCondition, Mask]
+RowsByCondition = dict[ColumnCondition, Mask]
 """Maps each condition to the rows of the sample that meet it."""
 
 
-def conditions_on(column: pd.Series, sample: Sample) -> Conditions:
+def conditions_on(column: pd.Series, sample: Sample) -> RowsByCondition:
     """Return the conditions on a column that enough people meet, and enough people do not."""
-    conditions = Conditions()
+    conditions = RowsByCondition()
 
     def add(relation: Relation, value: str, rows: Mask) -> None:
         if min(sample.count_people(rows), sample.count_people(~rows)) >= MIN_PEOPLE:
@@ -42,7 +42,7 @@ def conditions_on(column: pd.Series, sample: Sample) -> Conditions:
     return conditions
 
 
-def widest_contrast(conditions: Conditions, sample: Sample) -> Contrast | None:
+def widest_contrast(conditions: RowsByCondition, sample: Sample) -> Contrast | None:
     """Return the condition on one column whose share differs most between the two groups.
 
     This shows whether the column differs between the groups, whether or not the classifier uses it.

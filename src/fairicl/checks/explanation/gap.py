@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.checks.explanation.columns import Inputs, follows_from_decision, learnable_columns
-from fairicl.checks.explanation.conditions import Conditions, conditions_on, widest_contrast
+from fairicl.checks.explanation.conditions import RowsByCondition, conditions_on, widest_contrast
 from fairicl.checks.explanation.contributions import Ensemble
 from fairicl.checks.explanation.finding import ExplanationFinding, assess_explanation
 from fairicl.checks.explanation.record import (
@@ -62,7 +62,7 @@ def _explain(ratios: GroupRatios, inputs: Inputs) -> Explanation:
         return Explanation(**fields, declined=declined)
 
     conditions = {str(name): conditions_on(column, sample) for name, column in features.items()}
-    unprotected = Conditions()
+    unprotected = RowsByCondition()
     for name, on_column in conditions.items():
         if name not in inputs.protected:
             unprotected |= on_column

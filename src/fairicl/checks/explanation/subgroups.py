@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairicl.checks.explanation.conditions import Conditions
+from fairicl.checks.explanation.conditions import RowsByCondition
 from fairicl.checks.explanation.record import MIN_PEOPLE, ColumnCondition, Subgroup
 from fairicl.checks.explanation.sample import (
     HIGHER,
@@ -34,7 +34,7 @@ Candidate = tuple[ColumnCondition, ...]
 
 
 def find_subgroups(
-    conditions: Conditions, sample: Sample, rng: np.random.Generator
+    conditions: RowsByCondition, sample: Sample, rng: np.random.Generator
 ) -> tuple[tuple[Subgroup, ...], int]:
     """Return the confirmed subgroups, widest first, and the number of candidates searched."""
     in_first_half = (rng.random(sample.person.max() + 1) < 0.5)[sample.person]
@@ -78,7 +78,7 @@ def _splits_both_groups(rows: Mask, sample: Sample) -> bool:
     return all(shares.min() > _MIN_SHARE_RATIO * shares.max() for shares in (inside, outside))
 
 
-def _search(conditions: Conditions, sample: Sample) -> dict[Candidate, float]:
+def _search(conditions: RowsByCondition, sample: Sample) -> dict[Candidate, float]:
     """Return the z-score of each condition alone, and of the best few paired with each other."""
     names, masks = list(conditions), np.array(list(conditions.values()))
     alone = _z_scores(masks, sample)
