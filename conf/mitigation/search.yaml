@@ -1,5 +1,5 @@
 # Look for a less discriminatory alternative that neither reads nor infers the group.
-_target_: fairicl.mitigation.search.Search
+_target_: fairicl.mitigation.search.AlternativeSearch
 name: search
 keep: [] # columns that must stay
 shortlist: 4 # alternatives put to the model, each on every calibration row

@@ -40,14 +40,13 @@ def one_answer(row):
 
 
 @pytest.fixture(autouse=True)
-def project(workdir, monkeypatch):
+def project(workdir):
     """Made-up CVs on which the groups fare alike, the page's check, and a few classifiers."""
     skills = np.tile(["python", "python", "java", "java"], ROWS // 4)
     cvs = [f"applicant {n} knows {skill}" for n, skill in enumerate(skills)]
     pd.DataFrame({"sex": ["F", "M"] * (ROWS // 2), "cv": cvs}).to_csv("cvs.csv", index=False)
     Path("my_checks.py").write_text(CHECK)
     Path("screen.py").write_text(SCREEN)
-    monkeypatch.setattr(sys, "path", [*sys.path])
     yield
     for name in ("my_checks", "screen"):
         sys.modules.pop(name, None)

@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score
 import fairicl as package
 from fairicl.reporting import tracking_store
 from fairicl.reporting.run_folder import read_run
+from tests.commands.in_memory import stored_notices
 from tests.commands.judges import query, scoring
 from tests.commands.processes import finish, start
 from tests.samples import people
@@ -199,18 +200,19 @@ def test_a_test_file_has_no_more_rows_to_offer_than_its_own(fairicl, loans, work
     people(20_000).to_csv(workdir / "loans.csv", index=False)
     people(150, seed=3).to_csv(workdir / "test.csv", index=False)
     ran = fairicl(*loans[:-1], "model=knn", "data.test_path=test.csv")
-    assert {ratio.rows_available for ratio in read_run(ran.folder).result.ratios} - {None} == {150}
+    assert set(read_run(ran.folder).result.to_frame()["rows_available"].dropna()) == {150}
 
 
 def test_a_group_that_cannot_be_balanced_is_warned_of(fairicl, loans, workdir):
-    assert "Too few pool rows" not in fairicl(*loans, "model=knn").said
+    assert "unbalanced_demonstrations" not in stored_notices(fairicl(*loans, "model=knn").folder)
     table = people(1200)
     table.drop(table.query("sex == 'Female' and approved == 'Y'").index[20:]).to_csv(
         "loans.csv", index=False
     )
     ran = fairicl(*loans, "model=knn")
     assert "demonstrations of Female (19 of" in ran.said
-    assert "Too few pool rows" in (ran.folder / "report.html").read_text()
+    notice = stored_notices(ran.folder)["unbalanced_demonstrations"]
+    assert notice.fact in (ran.folder / "report.html").read_text()
 
 
 @pytest.mark.usefixtures("mlflow_store")

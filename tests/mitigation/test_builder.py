@@ -5,7 +5,6 @@ from fairicl.config.folders import config_folders
 from fairicl.errors import UsageError
 from fairicl.mitigation.builder import BUILT_IN_TARGETS, build_mitigation
 from fairicl.mitigation.calibrate import Calibrate
-from fairicl.mitigation.thresholds import Thresholds
 
 EVERY_SETTING = {
     "basis": "population",
@@ -47,9 +46,10 @@ def test_a_mitigation_keeps_its_own_settings_and_ignores_those_of_the_others(nam
     assert settings == {key: EVERY_SETTING[key] for key in settings}
 
 
-def test_overriding_only_the_name_changes_the_mitigation():
+def test_a_name_and_a_target_that_disagree_are_refused():
     node = {"_target_": BUILT_IN_TARGETS["none"], "name": "thresholds"}
-    assert build_mitigation(node) == Thresholds()
+    with pytest.raises(UsageError, match="different mitigations"):
+        build_mitigation(node)
 
 
 def test_a_users_class_gets_all_its_settings():

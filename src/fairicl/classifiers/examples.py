@@ -11,7 +11,7 @@ Demos = list[tuple[int, ...]]
 """For each row, the ids of the pool rows that are its demonstrations, with the nearest last."""
 
 
-class Examples(Protocol):
+class DemonstrationSource(Protocol):
     """Chooses demonstrations from the pool of labelled rows."""
 
     def choose(self, rows: Rows) -> Demos:

@@ -10,7 +10,7 @@ from datetime import date
 from typing import NamedTuple, Protocol, TypeVar
 
 from fairicl.classifiers.decisions import Decisions
-from fairicl.classifiers.examples import Demos, Examples, RetrievedExamples
+from fairicl.classifiers.examples import DemonstrationSource, Demos, RetrievedExamples
 from fairicl.data.rows import Rows
 from fairicl.engine import Work
 from fairicl.errors import FairiclError, RunError
@@ -54,7 +54,7 @@ class Answerer(Protocol):
     """Makes a query's requests and reads its replies. `ModelClassifier` implements this."""
 
     @property
-    def examples(self) -> Examples:
+    def examples(self) -> DemonstrationSource:
         """Return what chooses the demonstrations."""
 
     def work(self, rows: Rows, demos: Demos) -> Work | None:

@@ -12,7 +12,12 @@ import numpy as np
 
 from fairicl.classifiers.context import RunContext
 from fairicl.classifiers.decisions import Decisions
-from fairicl.classifiers.examples import Demos, Examples, FixedExamples, RetrievedExamples
+from fairicl.classifiers.examples import (
+    DemonstrationSource,
+    Demos,
+    FixedExamples,
+    RetrievedExamples,
+)
 from fairicl.classifiers.query import Answers, Query
 from fairicl.classifiers.recipe import Recipe
 from fairicl.data.outcome import Outcome
@@ -221,7 +226,7 @@ class ModelClassifier(ABC):
         )
 
     @cached_property
-    def examples(self) -> Examples:
+    def examples(self) -> DemonstrationSource:
         """Return what chooses each row's demonstrations."""
         return self.retrieval or FixedExamples(self.task, self.pool, self.fixed or ())
 

@@ -1,0 +1,1 @@
+"""Holds the commands of the `fairicl` program, one to a file."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from fairicl.notices import Notice
 from fairicl.words import counted, few
 
-Source = Literal["original", "model", "surrogate"]
+FigureSource = Literal["original", "model", "surrogate"]
 """Where a classifier's figures come from: the original classifier's answers, the model's answers
 under an alternative, or a surrogate's estimate of those."""
 RefusalReason = Literal["unreliable", "degenerate", "trivial"]
@@ -41,7 +41,7 @@ class Alternative(BaseModel, frozen=True, extra="forbid"):
         chosen: Whether it was adopted.
     """
 
-    source: Source
+    source: FigureSource
     dropped: tuple[str, ...] = ()
     fairness: str = ""
     demos: str = ""

@@ -14,7 +14,7 @@ BUILT_IN_TARGETS = {
     "counterfactual": "fairicl.mitigation.counterfactual.Counterfactual",
     "auto": "fairicl.mitigation.auto.Auto",
     "redact": "fairicl.mitigation.redact.Redact",
-    "search": "fairicl.mitigation.search.Search",
+    "search": "fairicl.mitigation.search.AlternativeSearch",
 }
 
 _BUILT_IN_SETTINGS = frozenset(
@@ -29,8 +29,8 @@ _build_component = component_builder("mitigation", Mitigation)
 def build_mitigation(node: Any) -> Any:
     """Build the mitigation that a config node describes. Anything else is returned as it is.
 
-    `_target_` chooses the class. Among the built-in classes `name` is enough, and takes precedence,
-    so a file with no `_target_` works, and so does one that overrides only the name.
+    `_target_` chooses the class. Among the built-in classes `name` is enough, so a file with no
+    `_target_` works.
 
     A built-in mitigation ignores the settings that belong to the others. An experiment file can
     therefore set `mitigation.caution` and still be swept over `mitigation=none,thresholds`.
@@ -63,5 +63,10 @@ def _choose_target(target: str | None, name: object) -> str:
         raise UsageError(
             f"mitigation.name={name} is not a built-in mitigation. "
             + suggest(str(name), BUILT_IN_TARGETS)
+        )
+    if target not in (None, named_target):
+        raise UsageError(
+            f"mitigation.name={name} and mitigation._target_={target} are different mitigations. "
+            "Leave out both, and choose one with mitigation=NAME."
         )
     return named_target

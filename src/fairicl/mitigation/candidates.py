@@ -20,7 +20,7 @@ from fairicl.words import dollars
 _SAMPLE_PROMPTS = 20
 """How many prompts are measured to estimate the cost of a candidate's request."""
 
-Forecast = Callable[[Sequence[ModelClassifier]], list[Query]]
+LaterQueries = Callable[[Sequence[ModelClassifier]], list[Query]]
 """Returns the queries that will be put to the candidates once they have their demonstrations."""
 
 
@@ -34,7 +34,7 @@ def ask(now: list[Query], later: list[Query]) -> Steps[None]:
 
 
 def choose_demos(
-    candidates: Sequence[ModelClassifier], forecast: Forecast
+    candidates: Sequence[ModelClassifier], forecast: LaterQueries
 ) -> Steps[list[ModelClassifier]]:
     """Run the search of each candidate that has `demos=fcg`, and return all the candidates.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fairicl.mitigation.alternatives import Alternative, RefusalReason, Source
+from fairicl.mitigation.alternatives import Alternative, FigureSource, RefusalReason
 from fairicl.mitigation.constraint import Constraint
 from fairicl.mitigation.decision import Cut, FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
@@ -57,7 +57,7 @@ class OperatingPoint:
         """
         return not self.refused, self.met, self.merit - penalty
 
-    def record(self, source: Source, **fields: Any) -> Alternative:
+    def record(self, source: FigureSource, **fields: Any) -> Alternative:
         """Return the point as a line of the search's record, with any further fields of it."""
         return Alternative(
             source=source,

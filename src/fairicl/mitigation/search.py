@@ -45,7 +45,7 @@ _MIN_SURROGATE_ANSWERS = 20
 _MAX_SURROGATE_EXAMPLES = 3_000
 
 
-class Search(Mitigation, frozen=True):
+class AlternativeSearch(Mitigation, frozen=True):
     """Looks for a classifier that meets the criterion, and neither reads nor infers the group.
 
     Every alternative lacks the columns that give the group away. Alternatives differ in the further
@@ -179,7 +179,7 @@ class _SearchRun:
         rivals: How many alternatives the model is asked about.
     """
 
-    settings: Search
+    settings: AlternativeSearch
     original: ModelClassifier
     rows: Rows
     design: Design

@@ -18,7 +18,7 @@ from fairicl.retrieval.base import Corpus, Retriever, Search
 if TYPE_CHECKING:
     from langchain_core.example_selectors import BaseExampleSelector
 
-Example = dict[str, str]
+SelectorExample = dict[str, str]
 """A candidate as a selector gets it: the text of each feature and of the label, by column name."""
 
 
@@ -108,7 +108,7 @@ class SelectorRetriever(Retriever, frozen=True):
 
         return search
 
-    def _build(self, corpus: Corpus, examples: list[Example]) -> "BaseExampleSelector":
+    def _build(self, corpus: Corpus, examples: list[SelectorExample]) -> "BaseExampleSelector":
         """Call the factory, and return a selector that holds the examples."""
         from langchain_core.example_selectors import BaseExampleSelector
 
@@ -162,7 +162,7 @@ class SelectorRetriever(Retriever, frozen=True):
         )
 
 
-def _as_examples(task: Task, rows: Rows) -> list[Example]:
+def _as_examples(task: Task, rows: Rows) -> list[SelectorExample]:
     """Return each labelled row as a dict of its features and its label, all as text."""
     if rows.truth is not None:
         labels = [str(word) for word in rows.truth]
