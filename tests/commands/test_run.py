@@ -212,7 +212,7 @@ def test_a_group_that_cannot_be_balanced_is_warned_of(fairicl, loans, workdir):
     ran = fairicl(*loans, "model=knn")
     assert "demonstrations of Female (19 of" in ran.said
     notice = stored_notices(ran.folder)["unbalanced_demonstrations"]
-    assert notice.fact in (ran.folder / "report.html").read_text()
+    assert notice["fact"] in (ran.folder / "report.html").read_text()
 
 
 @pytest.mark.usefixtures("mlflow_store")

@@ -19,7 +19,10 @@ _POWER_FACTOR = 1.65
 def possible_worsenings(
     old: Result, new: Result, tests: Iterable[Comparison], changes: Mapping[str, CheckChange]
 ) -> tuple[Worsening, ...]:
-    """Return the worsenings that neither the paired intervals nor the new run's own rule out.
+    """Return each measure that may have got worse by more than its check's limit.
+
+    Each check's `worsenings` method names the candidates, and leaves out a measure that the new run
+    passes by itself. A candidate is dropped if the interval of its change is within the limit.
 
     Args:
         old: The earlier result.

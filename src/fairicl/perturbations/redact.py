@@ -47,7 +47,12 @@ def redact(cells: Mapping[str, str], column: str, name: str | None = None) -> di
 
 
 def _other_forms(header: str, text: str, person: Person) -> Iterator[Span]:
-    """Yield what may be the person's name, although the name column does not spell it so."""
+    """Yield the spans of text that may be the person's name in another form than the usual one.
+
+    For Robert Khan, those are traces such as "Bob", the full name in either order with a part cut
+    to its initial ("Robert K"), and an initial that stands alone in a name column. For a name of
+    one word, they include any longer name that it is part of.
+    """
     yield from traces_in_prose(text, person)
     mentions = [mention for mention in find_mentions(text, person, header) if not mention.is_handle]
     # The mentions of a full name include those with an initial that has no dot, as in "Ovid K".

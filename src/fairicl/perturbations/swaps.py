@@ -83,7 +83,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     @property
     @abstractmethod
     def columns(self) -> tuple[str, ...]:
-        """Return the columns that the swap reads if the table has them, even if no prompt does."""
+        """Return the columns to load for the swap, even if the classifier is not shown them."""
 
     @property
     @abstractmethod

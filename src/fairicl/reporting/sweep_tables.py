@@ -9,7 +9,11 @@ from fairicl.words import counted, sentence
 
 
 def effect_cells(study: Study) -> tuple[dict[Entry, Cell], list[str]]:
-    """Return a cell with each rule's effect, and the footnotes. Both are empty with no baseline."""
+    """Say, for each run whose prompt has a fairness rule, whether it was fairer than without one.
+
+    The result is a table cell for each such run, and the cells' footnotes. Both are empty if no run
+    has a no-rule run to be compared with.
+    """
     effects = {entry: entry.effect for entry in study.entries if entry.effect}
     if not any(effect.comparison for effect in effects.values()):
         return {}, []
@@ -49,7 +53,11 @@ def unpaired_note(study: Study) -> str:
 
 
 def against_first_sheet(study: Study) -> Sheet | None:
-    """Return a table of each further model or prompt against the first, if there are any."""
+    """Return a table of the runs that differ from an earlier run only in their model or prompt.
+
+    Each is compared with the earliest such run. Its line shows the test with the smallest p-value,
+    among those whose outcome is that of the whole comparison.
+    """
     rows, deciding_tests = [], []
     for entry, (first, changes) in study.against_first.items():
         figures, design = changes.metrics, changes.matched.design

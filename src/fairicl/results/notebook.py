@@ -54,7 +54,7 @@ class NotebookView:
         return "; ".join([f"{self.rows:,} rows", *(f"{t.title} {t.figure}" for t in tiles)])
 
     def _sheets(self) -> list[Sheet]:
-        """Return the sections' tables, without any column that is empty in every line."""
+        """Return the sections' tables. A first column of group headings is dropped if empty."""
         sheets = []
         for section in self.sections:
             for block in section.brief_blocks():

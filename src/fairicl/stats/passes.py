@@ -40,7 +40,12 @@ class PassSchedule:
         return passes
 
     def look(self, rows_look: Look, passes: int, *, last: bool) -> Look:
-        """Return an analysis with the error rate of the next scheduled size, which is unused."""
+        """Return the interim analysis to make after this many passes over the rows.
+
+        It spends the error rate of the first scheduled size at or above rows times passes, which no
+        earlier analysis has spent. `rows_look` is the analysis at which the rows ran out, and
+        `last` says whether no further pass can follow.
+        """
         size = next_size(rows_look.rows * passes - 1)
         return Look.at(
             rows_look.number, size, self.first_look, by_label=rows_look.by_label, last=last
