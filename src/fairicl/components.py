@@ -34,6 +34,7 @@ _MIN_SECRET_LENGTH = 8
 
 _config_folders: list[Path] = []
 _added_to_path: list[str] = []
+_searched_first: list[str] = []
 
 
 def component_builder(key: str, base: type[BaseModel]) -> Callable[[Any], Any]:
@@ -178,11 +179,27 @@ def add_user_folders_to_path() -> None:
     The folders go at the end of `sys.path`, so that a user's file never hides an installed
     library. They replace the folders that an earlier call added.
     """
+    _forget_earlier_working_folder()
     sys.path[:] = [entry for entry in sys.path if entry not in _added_to_path]
     entries = ["", *map(str, _config_folders)]  # To Python, "" is the working folder.
     _added_to_path[:] = [entry for entry in entries if entry not in sys.path]
     sys.path.extend(_added_to_path)
     importlib.invalidate_caches()  # A notebook may have written the file a moment ago.
+
+
+def search_working_folder_first() -> None:
+    """Put the working folder at the front of `sys.path`, where a user's function is looked for."""
+    _forget_earlier_working_folder()
+    if (here := str(Path.cwd())) not in sys.path:
+        _searched_first.append(here)
+        sys.path.insert(0, here)
+
+
+def _forget_earlier_working_folder() -> None:
+    """Keep a process that moves between projects from importing from the one that it left."""
+    left = set(_searched_first) - {str(Path.cwd())}
+    sys.path[:] = [entry for entry in sys.path if entry not in left]
+    _searched_first[:] = set(_searched_first) - left
 
 
 def _user_folders() -> list[Path]:

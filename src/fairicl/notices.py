@@ -20,8 +20,11 @@ class Notice:
         private: Further sentences that quote cells, ids, replies or paths.
         fix: Sentences that tell the user what to do about it.
         reason: If this is set, the notice is a blocker: it keeps the result from passing. It is a
-            clause that says why, and a gate reports it under the notice's code.
+            clause that says why, and a gate reports it under the notice's code. A verdict quotes
+            it, so it is as public as the fact.
         rows_may_help: Whether a larger test set could remove the blocker.
+        stored_text: What the user sees of a warning that an earlier version stored. Its fact was
+            worded separately.
     """
 
     code: str
@@ -31,6 +34,7 @@ class Notice:
     fix: str = ""
     reason: str = ""
     rows_may_help: bool = False
+    stored_text: str = ""
 
     @classmethod
     def blocker(
@@ -40,7 +44,7 @@ class Notice:
         return cls(code, sentence(reason), fix=fix, reason=reason, rows_may_help=rows_may_help)
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.fact, self.private, self.fix]))
+        return self.stored_text or " ".join(filter(None, [self.fact, self.private, self.fix]))
 
 
 class Cause(Enum):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import fairicl as api
+from fairicl.metrics import pool
 from fairicl.reporting.run_folder import read_run
 
 PAGE = (Path(__file__).parents[2] / "docs" / "development.md").read_text("utf-8")
@@ -91,7 +92,7 @@ def test_an_unfair_classifier_fails_early_and_every_report_says_so(
 
 
 def test_a_fair_classifier_passes_once_the_check_is_settled_too(fairicl):
-    ran = fairicl(*COMMAND, "+checks.capitals.limit=0.004", f"split.test_size={ROWS}")
+    ran = fairicl(*COMMAND, "+checks.capitals.limit=0.0033", f"split.test_size={ROWS}")
     rounds = read_run(ran.folder).result.stopping.rounds
     verdicts = [{figure.name: figure.verdict for figure in done.figures} for done in rounds]
     assert ran.code == 0 and ran.metrics()["verdict"] == "pass"
@@ -159,6 +160,71 @@ def test_a_comparison_is_gated_on_the_check(fairicl, command):
     assert json.loads(Path("compared-1/metrics.json").read_text())["verdict"] == "worse"
 
 
+def compare_gated(command, old, new):
+    return command("compare", old.folder, new.folder, "--gate", "--out", "compared")
+
+
+def test_a_comparison_is_gated_on_a_check_that_only_the_new_run_has(fairicl, command):
+    without = fairicl(*(word for word in FIXED_SIZE if "capitals" not in word))
+    assert compare_gated(command, without, fairicl(*FIXED_SIZE)).code == 0
+    assert compare_gated(command, without, fairicl(*using("by_case"))).code == 3
+
+
+def test_a_comparison_is_gated_on_a_check_that_is_gated_but_does_not_decide(fairicl, command):
+    with_check("    decides = False\n")
+    fair, unfair = fairicl(*FIXED_SIZE), fairicl(*using("by_case"))
+    assert unfair.metrics()["verdict"] != unfair.metrics()["capitals_verdict"] == "fail"
+    assert [compare_gated(command, fair, new).code for new in (fair, unfair)] == [0, 3]
+
+
+def test_a_pass_with_other_settings_does_not_open_a_comparisons_gate(fairicl, command):
+    with_check("    strength: int = 1\n")
+    old, new = fairicl(*FIXED_SIZE), fairicl(*FIXED_SIZE, "+checks.capitals.strength=0")
+    compared = compare_gated(command, old, new)
+    assert new.code == 0 and compared.code == 3 and "settings have changed" in compared.said
+
+
+@pytest.mark.parametrize(("one_in", "verdict"), [(12, "fail"), (ROWS, "inconclusive")])
+def test_texts_that_were_in_capitals_already_are_no_evidence(one_in, verdict, fairicl):
+    table = pd.read_csv("cvs.csv")
+    table["cv"] = table["cv"].where(table.index % one_in < 2, table["cv"].str.upper())
+    table.loc[table.index % 4 < 2, "cv"] += " PYTHON"
+    table.to_csv("cvs.csv", index=False)
+    Path("screen.py").write_text(
+        'def decide(row):\n    return "Y" if "PYTHON" in row["cv"] and row["cv"].isupper() else "N"'
+    )
+    ran = fairicl(*FIXED_SIZE, "+checks.capitals.limit=0.2", "gate.strict=false")
+    assert ran.metrics()["capitals_verdict"] == verdict and ran.code == 3
+
+
+def test_a_checks_column_is_never_taken_for_one_of_the_runs_own(fairicl):
+    with_check("""
+    def observe(self, subject, rows):
+        return Observation(super().observe(subject, rows).table, columns={"weight": 2.0})
+""")
+    columns = read_run(fairicl(*FIXED_SIZE).folder).result.predictions.columns
+    assert "capitals.weight" in columns and "weight" not in columns
+
+
+def test_a_checks_own_description_of_its_measure_is_kept(fairicl):
+    with_check("""
+    @property
+    def measures(self):
+        from fairicl.checks import Measure
+        return (Measure(self.name, "share changed", "Changed", is_group_rate=True),)
+""")
+    measure = read_run(fairicl(*FIXED_SIZE).folder).result.measures["capitals"]
+    assert (measure.title, measure.is_group_rate) == ("share changed", True)
+
+
+def test_seeds_are_pooled_with_the_checks_verdicts():
+    words = [*FIXED_SIZE, "split.test_size=1500", "mlflow=false"]
+    fair, unfair = (api.run(using(function, words)) for function in ("decide", "by_case"))
+    pooled = [pool(runs) for runs in ([fair, fair], [fair, unfair], [unfair, unfair])]
+    assert [result.verdict.outcome for result in pooled] == ["pass", "inconclusive", "fail"]
+    assert [result.metrics["verdict"] for result in pooled] == ["pass", "inconclusive", "fail"]
+
+
 def test_a_sweep_sets_the_checks_verdicts_side_by_side():
     sweep = {"model.function": ["screen:decide", "screen:by_case"]}
     fixed = [word for word in FIXED_SIZE if not word.startswith("model.function")]
@@ -175,7 +241,8 @@ def test_a_sweep_sets_the_checks_verdicts_side_by_side():
         ("def assess(self, observation, rows): return None", "estimates named capitals"),
         ("def queries(self, subject): return 1 / 0", "my_checks.py, line"),
         ("def queries(self, subject): return []", "raised an error"),
-        ("def observe(self, s, rows): return Observation(columns={'group': 'x'})", "has a column"),
+        ("limit: float = 5", "Write 5% as 0.05"),
+        ("limit: float = 1", "no value could fail"),
         ("def observe(self, s, rows): return Observation(facts={'set': {1}})", "JSON"),
     ],
 )

@@ -5,7 +5,12 @@ import sys
 
 import pytest
 
-from fairicl.components import component_builder, set_config_folders, with_target
+from fairicl.components import (
+    component_builder,
+    search_working_folder_first,
+    set_config_folders,
+    with_target,
+)
 from fairicl.config.compose import Composer
 from fairicl.errors import UsageError
 from fairicl.models.base import Model
@@ -32,6 +37,15 @@ def working_folder(tmp_path, monkeypatch):
 
 def build(target):
     return component_builder("model", Model)({"_target_": target, "name": "mine", "id": "vote"})
+
+
+def test_a_class_is_not_taken_from_an_earlier_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "my_models.py").write_text("raise ValueError('the wrong project')")
+    search_working_folder_first()
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "my_models.py").write_text(VOTE)
+    monkeypatch.chdir(tmp_path / "other")
+    assert type(build("my_models.Vote")).__name__ == "Vote"
 
 
 def refusal(target):

@@ -30,6 +30,15 @@ def test_each_limit_is_checked():
     assert missed_checks(found, metrics=["ppv"], min_accuracy=0.717, max_flip_rate=0.1) == []
 
 
+@pytest.mark.parametrize(("flips", "verdict"), [(45, "inconclusive"), (0, "fail")])
+def test_missing_twins_end_the_rounds_only_once_the_interval_is_settled(flips, verdict):
+    table = with_flips(frame(**UNFAIR), flips)
+    table.loc[table.index[-80:], "flipped"] = ""
+    found = judged(table)
+    assert GateSpec(max_flip_rate=0.05).verdict(found, "max_flip_rate") == verdict
+    assert missed_checks(found, max_flip_rate=0.05) == ["max_flip_rate"]
+
+
 def test_ratios_are_gated_on_the_population_unless_told_otherwise():
     found = result(FAIR, balanced=True, population=ADULT)
     assert missed_checks(found, metrics=["di"]) == ["di"]

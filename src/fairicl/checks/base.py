@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import BaseModel, Field
 
+from fairicl.checks.estimate import NO_LIMITS
 from fairicl.checks.finding import Finding, Observation
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
@@ -71,8 +72,8 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
     def finding(self, observation: Observation, rows: PredictionSet) -> Finding | None:
         """Call `assess`, and apply the guards against a false pass to what it returns.
 
-        Every measure must have an estimate. No estimate can pass while the run's own answers are
-        at fault, or while one of the finding's notices is a blocker.
+        Every measure must have an estimate with limits. No estimate can pass while the run's own
+        answers are at fault, or while one of the finding's notices is a blocker.
         """
         finding = self.assess(observation, rows)
         names = tuple(measure.name for measure in self.measures)
@@ -80,6 +81,11 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
             raise RunError(
                 f"The check {self.name} must return a Finding with estimates named "
                 f"{listed(names)}, and no others. To use other names, override its `measures`."
+            )
+        if any(estimate.limits == NO_LIMITS for estimate in finding.estimates):
+            raise RunError(
+                f"The check {self.name} gave an estimate that no value could fail. Give it "
+                "`limits`: the least and the greatest value that pass."
             )
         health = rows.health
         faults = [health.distrust, *health.unanswered.values(), *blockers_in(finding.notices)]
@@ -98,6 +104,7 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
             name=self.name,
             decides=names if self.decides else (),
             observation=observation,
+            check_measures=self.measures,
         )
 
     # Before anything is asked.

@@ -108,6 +108,11 @@ class Worsening:
     limit: float
     size: str
 
+    @classmethod
+    def unknown(cls, measure: str) -> "Worsening":
+        """Return the worsening of a measure whose change could not be tested."""
+        return cls(measure, math.nan, math.nan, 0.0, "an unknown amount")
+
     @property
     def words(self) -> str:
         """Return the worsening as a phrase for a sentence."""

@@ -36,7 +36,8 @@ class Observation:
 
     Attributes:
         table: The check's own table, which becomes a CSV file.
-        columns: Columns to add to predictions.csv, with a value for each test row.
+        columns: Columns to add to predictions.csv, with a value for each test row. Those of your
+            own check get its name and a dot in front.
         facts: Settings and counts that `assess` needs, as values that JSON can hold.
         examples: A few people's rows to show, likewise. No formal report has them.
     """
@@ -94,6 +95,7 @@ class Finding:
         name: The check's name, which fairicl fills in.
         decides: The names of the estimates that the run must pass, whatever its criterion.
         observation: What the finding was made from, if that has to be stored.
+        check_measures: The measures as the check describes them, which fairicl fills in.
     """
 
     estimates: Sequence[Estimate] = ()
@@ -103,6 +105,7 @@ class Finding:
     name: str = ""
     decides: tuple[str, ...] = ()
     observation: Observation | None = None
+    check_measures: tuple[Measure, ...] = ()
 
     # The estimates.
 
@@ -110,7 +113,7 @@ class Finding:
     def measures(self) -> tuple[Measure, ...]:
         """Return the measures that this finding answers for."""
         names = dict.fromkeys(estimate.name for estimate in self.estimates)
-        return tuple(map(Measure.named, names))
+        return self.check_measures or tuple(map(Measure.named, names))
 
     def estimates_of(self, name: str, basis: Basis) -> Sequence[Estimate]:
         """Return one measure's estimates, as sampled or reweighted to the population."""
@@ -310,7 +313,7 @@ class Finding:
         after = new.estimates_of(name, "sample") if new else ()
         if verdict_of(after) != "pass" or {estimate.limits for estimate in after} != limits:
             title = self.title if after else f"{self.title} (which the new run lacks)"
-            yield Worsening(title, math.nan, math.nan, 0.0, "an unknown amount")
+            yield Worsening.unknown(title)
 
     def breakage(self, new: Self, names: Sequence[str]) -> str:
         """Return a clause if a new run is plainly worse in these measures, whatever a test says."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairicl.checks.estimate import Estimate, Limits
+from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.stats.counts import (
     Coded,
@@ -136,7 +137,13 @@ class PredictionSet:
         return missing.high > UNRELIABLE_ABOVE
 
     def estimate_share(
-        self, name: str, hits: ArrayLike, *, known: ArrayLike, limits: Limits
+        self,
+        name: str,
+        hits: ArrayLike,
+        *,
+        known: ArrayLike,
+        limits: Limits,
+        asked: ArrayLike = True,
     ) -> Estimate:
         """Estimate the share of rows of which something is true, for a check of your own.
 
@@ -147,24 +154,34 @@ class PredictionSet:
             name: The estimate's name.
             hits: For each row of `predictions`, whether the thing is true of it.
             known: For each row, whether it has the answers that it takes to tell.
-            limits: The least and the greatest share that pass.
+            limits: The least and the greatest share that pass, from 0 to 1.
+            asked: For each row, whether the check tests it at all. A row that the check's edit
+                leaves as it was is no evidence, and has to be left out here.
         """
-        hits, known = np.asarray(hits, dtype=bool), np.asarray(known, dtype=bool)
-        every_row = np.ones(len(known), dtype=bool)
-        as_sampled, in_population = self.share(hits, known)
+        if not 0 <= limits[0] <= limits[1] <= 1:
+            raise UsageError(
+                f"The limits of {name} are {limits[0]:g} and {limits[1]:g}, but they must be "
+                "shares from 0 to 1, the lower one first. Write 5% as 0.05."
+            )
+        asked = np.broadcast_to(np.asarray(asked, dtype=bool), len(self.predictions))
+        known = np.asarray(known, dtype=bool) & asked
+        as_sampled, in_population = self.share(np.asarray(hits, dtype=bool) & known, known)
         value, low, high = in_population if self.design.basis == "population" else as_sampled
         blockers = [
             Notice.blocker(
                 "unknown_rows", "{missing:,} of {rows:,} rows{whose} lack an answer".format(**gap)
             )
-            for gap in self.missing_answers(every_row, known)
+            for gap in self.missing_answers(asked, known)
         ]
         untested, enough_people = bool(blockers), self.people_among(known) >= TINY
         if not enough_people:
-            blockers.append(Notice.blocker("few_people", f"a verdict takes {TINY} people"))
-        if self.may_lack_answers(every_row, known):
+            reason = (
+                f"it tested {self.people_among(known)} of the {TINY} people that a verdict takes"
+            )
+            blockers.append(Notice.blocker("few_people", reason))
+        if self.may_lack_answers(asked, known):
             blockers.append(HealthCause.MAY_LACK.notice(whose=""))
-        return Estimate(
+        estimate = Estimate(
             name,
             value,
             low,
@@ -177,3 +194,5 @@ class PredictionSet:
             value_counts=enough_people,
             untested=untested,
         )
+        only_answers_lack = untested and (estimate.interval_is_inside or not known.any())
+        return replace(estimate, can_narrow=not only_answers_lack)

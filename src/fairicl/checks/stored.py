@@ -5,19 +5,22 @@ old and new runs are judged alike. The finding of a user's own check is stored w
 reading a folder never imports anyone's code.
 """
 
+import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from fairicl.checks.base import CHECK_NAME
+from fairicl.checks.base import CHECK_NAME, Check
 from fairicl.checks.built_in import STORED_CHECKS
+from fairicl.checks.change import Worsening
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.finding import Finding, Observation
 from fairicl.checks.flat_metrics import FlatMetrics
+from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Examples, Section
 from fairicl.notices import Notice
@@ -29,10 +32,16 @@ _STRICT_JSON = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
 
 
 class FindingRecord(BaseModel, frozen=True):
-    """Holds all that the reports need of a finding, as values that JSON can hold."""
+    """Holds all that the reports need of a finding, as values that JSON can hold.
+
+    `settings_hash` tells whether two runs made the same check. It is a hash of the check's class
+    and fields, because a field may hold a key.
+    """
 
     model_config = _STRICT_JSON
 
+    settings_hash: str
+    measures: tuple[Measure, ...]
     estimates: tuple[Estimate, ...]
     notices: tuple[Notice, ...]
     decides: tuple[str, ...]
@@ -49,9 +58,12 @@ class StoredFinding(Finding):
     record: FindingRecord
 
     @classmethod
-    def of(cls, finding: Finding) -> "StoredFinding":
-        """Return a finding as it will be after it has been stored and read back."""
+    def of(cls, finding: Finding, check: Check) -> "StoredFinding":
+        """Return a check's finding as it will be after it has been stored and read back."""
+        settings = f"{type(check).__qualname__} {check.model_dump_json()}"
         record = FindingRecord(
+            settings_hash=hashlib.sha256(settings.encode()).hexdigest(),
+            measures=finding.measures,
             estimates=tuple(map(_plain_estimate, finding.estimates)),
             notices=tuple(finding.notices),
             decides=finding.decides,
@@ -74,6 +86,7 @@ class StoredFinding(Finding):
             name=name,
             decides=record.decides,
             observation=observation,
+            check_measures=record.measures,
             record=record,
         )
 
@@ -92,6 +105,15 @@ class StoredFinding(Finding):
     def sections(self, *, in_full: bool) -> Sequence[Section]:
         """Return the stored sections."""
         return self.record.sections
+
+    def worsenings(
+        self, new: Self | None, name: str, change: float, high: float
+    ) -> Iterator[Worsening]:
+        """Yield a worsening unless the new run passes the check with the same settings."""
+        if new and new.record.settings_hash != self.record.settings_hash:
+            yield Worsening.unknown(f"{self.title} (whose settings have changed)")
+        else:
+            yield from super().worsenings(new, name, change, high)
 
     def for_outsiders(self, known_answers: set[str]) -> Self:
         """Return a copy whose sections have no examples."""

@@ -20,11 +20,11 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from fairicl.components import search_working_folder_first
 from fairicl.messages import digest
 
 _DYNAMIC_IMPORTS = {"import_module", "__import__", "spec_from_file_location", "run_path"}
 
-_added_to_path: list[str] = []
 _imported_sources: dict[str, tuple[Path, bytes]] = {}
 """Each module's file and source when it was last imported, since a notebook outlives edits."""
 
@@ -101,20 +101,9 @@ class Sources:
                     py_compile.compile(str(file), doraise=True, invalidation_mode=by_content)
 
 
-def _search_working_folder_first() -> None:
-    """Put the working folder at the front of `sys.path`, in place of any earlier working folder.
-
-    A process that moves between projects would otherwise import a module from the one it left.
-    """
-    sys.path[:] = [entry for entry in sys.path if entry not in _added_to_path]
-    here = str(Path.cwd())
-    _added_to_path[:] = [] if here in sys.path else [here]
-    sys.path[:0] = _added_to_path
-
-
 def sources_of(name: str) -> Sources:
     """Return the sources behind `module:name`, which is looked for in the working folder too."""
-    _search_working_folder_first()
+    search_working_folder_first()
     importlib.invalidate_caches()
     module = name.partition(":")[0]
     sources = Sources(module.partition(".")[0])

@@ -7,7 +7,9 @@ against a limit, which its check sets: a ratio may move away from 1 by a factor 
 import math
 from collections.abc import Iterable, Mapping
 
+from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.change import CheckChange, Worsening
+from fairicl.checks.estimate import verdict_of
 from fairicl.results.paired import Comparison
 from fairicl.results.result import Result
 from fairicl.stats.sample_size import MAX_GROWTH, round_up
@@ -39,13 +41,26 @@ def possible_worsenings(
         if finding and (finding.decides or new.finding_for(name) is None):
             change = changes.get(finding.name, CheckChange())
             measured[name] = change.value, change.gate_high
-    worsenings = {}
+    required = dict.fromkeys([*_required_measures(old), *_required_measures(new)])
+    measured = dict.fromkeys(required, (math.nan, math.nan)) | measured
+    worsenings: dict[str, Worsening] = {}
     for name, (estimate, high) in measured.items():
         before, after = old.finding_for(name), new.finding_for(name)
-        for worsening in before.worsenings(after, name, estimate, high) if before else ():
-            if not worsening.high <= worsening.limit:
-                worsenings[worsening.measure] = worsening
+        if before:
+            found = list(before.worsenings(after, name, estimate, high))
+        elif after and name in required and verdict_of(new.estimates(name)) != "pass":
+            found = [Worsening.unknown(f"{after.title} (which the old run lacks)")]
+        else:
+            found = []
+        worsenings |= {one.measure: one for one in found if not one.high <= one.limit}
     return tuple(worsenings.values())
+
+
+def _required_measures(result: Result) -> list[str]:
+    """Return the measures of the checks that decide, and those of the user's own that are gated."""
+    gated = {check.name for check in result.gate.checks} if result.gate else set()
+    own_gated = [name for name in result.measures if name in gated - BUILT_IN_MEASURES.keys()]
+    return [*(name for finding in result.deciders for name in finding.decides), *own_gated]
 
 
 def rows_to_settle(worsenings: Iterable[Worsening], rows: int) -> int | None:

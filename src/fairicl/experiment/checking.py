@@ -42,12 +42,11 @@ class ObservedChecks:
             with _explaining_faults(check):
                 observation = check.observe(subject, rows)
                 _require_json(check, observation)
-                if taken := sorted(observation.columns.keys() & set(table.columns)):
-                    raise UsageError(
-                        f"The check {check.name} adds the column {taken[0]!r}, and predictions.csv "
-                        "has a column of that name already. Rename it."
-                    )
-                table = table.assign(**observation.columns)
+                # The prefix keeps a user's column from being read as one of fairicl's, such as
+                # `weight`, and from going to an MLflow store that gets no person's text.
+                prefix = "" if isinstance(check, BuiltInCheck) else f"{check.name}."
+                added = {prefix + name: values for name, values in observation.columns.items()}
+                table = table.assign(**added)
             observations.append((check, observation))
         return cls(observations, replace(rows, predictions=table))
 
@@ -64,7 +63,7 @@ class ObservedChecks:
                 finding = check.finding(observation, rows)
                 if finding and not isinstance(check, BuiltInCheck):
                     # A run then shows just what a later report on its folder will show.
-                    finding = StoredFinding.of(finding)
+                    finding = StoredFinding.of(finding, check)
             findings.append(finding)
         return conclude(rows, findings)
 

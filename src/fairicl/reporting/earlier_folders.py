@@ -38,13 +38,10 @@ def upgrade_info(info: dict[str, Any]) -> None:
     """
     formal = info.pop("formal", {})
     for key in _TEXT_LISTS:
-        notices = []
-        for text in info.get(key, ()):
-            fact = formal.get(text, "")
-            notices.append(
-                {"code": "stored", "fact": fact, "private": text.removeprefix(fact).strip()}
-            )
-        info[key] = notices
+        info[key] = [
+            {"code": "stored", "fact": formal.get(text, ""), "stored_text": text}
+            for text in info.get(key, ())
+        ]
     take_observations({"info": info, "setup": None}, set())
 
 

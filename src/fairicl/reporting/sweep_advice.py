@@ -80,7 +80,7 @@ def _pooled_advice(family: SeedFamily, study: Study) -> Advice:
         return Advice(
             f"{_POOLED_IS_INCONCLUSIVE}. No number of rows would make it a pass, as a seed fails."
         )
-    if pooled.verdict.outcome == "pass":
+    if pooled.verdict.criterion_outcome == "pass":
         return Advice("The pooled ratios pass, but a seed has a check that is still inconclusive.")
     short = shortfall(pooled, undecided_in_verdict(pooled), records[0].info.table_rows).at(None)
     table_rows = short.table_rows

@@ -89,10 +89,13 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
     def verdict(self, result: Result, name: str) -> VerdictWord:
         """Return the verdict of one of the gate's checks by its interval.
 
-        A measure that tested nothing fails the gate, however many rows are added.
+        A measure that could not have found a fault fails the gate, but only once its interval
+        needs no more rows. Until then, too many answers may be missing merely by chance.
         """
         estimates = self.estimates(result, name)
-        return "fail" if any(estimate.untested for estimate in estimates) else verdict_of(estimates)
+        if any(e.untested and (e.interval_is_inside or not e.can_narrow) for e in estimates):
+            return "fail"
+        return verdict_of(estimates)
 
 
 def measure_name(name: str) -> str:

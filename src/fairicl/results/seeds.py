@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import pandas as pd
 
+from fairicl.checks.finding import OPENINGS
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.errors import UsageError
 from fairicl.results.assessment import conclude
 from fairicl.results.result import Result
-from fairicl.stats.names import VerdictWord
+from fairicl.stats.names import VerdictWord, combine
 from fairicl.stats.overlap import strictest_look
 
 
@@ -39,8 +40,6 @@ class SeedSummary:
         rows: The number of their answers, with a row counted once for each seed that has it.
         note: Sentences on how far the seeds share rows.
         alone: Each seed's own verdict.
-        all_checks_pass: Whether every seed passes each check that has its own verdict. Such a
-            check cannot be pooled.
     """
 
     pooled: Result
@@ -49,7 +48,6 @@ class SeedSummary:
     rows: int
     note: str
     alone: tuple[VerdictWord, ...] = ()
-    all_checks_pass: bool = True
 
     @property
     def outcome(self) -> VerdictWord:
@@ -58,8 +56,7 @@ class SeedSummary:
         Opposite gaps cancel in the pool, so a seed that fails alone denies a pass.
         """
         outcome = self.pooled.verdict.outcome
-        is_denied = "fail" in self.alone or not self.all_checks_pass
-        return "inconclusive" if outcome == "pass" and is_denied else outcome
+        return "inconclusive" if outcome == "pass" and "fail" in self.alone else outcome
 
 
 def pool(results: Sequence[Result]) -> Result:
@@ -91,7 +88,25 @@ def pool(results: Sequence[Result]) -> Result:
     for name, finding in results[0].findings.items():
         others = [result.findings[name] for result in results[1:] if name in result.findings]
         findings.append(finding.on_rows(rows, others))
-    return conclude(rows, findings)
+    return _with_unpooled_checks(conclude(rows, findings), results)
+
+
+def _with_unpooled_checks(pooled: Result, results: Sequence[Result]) -> Result:
+    """Return a pooled result whose verdict allows for the checks that decide but cannot be pooled.
+
+    Such a check passes if it passes in every run, and fails if it fails in every run.
+    """
+    deciders = [finding for result in results for finding in result.deciders]
+    verdict = pooled.verdict
+    for name, title in {finding.name: finding.title for finding in deciders}.items():
+        verdicts = [finding.verdict for finding in deciders if finding.name == name]
+        passed = verdicts.count("pass")
+        if name not in pooled.findings and passed < len(results):
+            own: VerdictWord = "fail" if verdicts.count("fail") == len(results) else "inconclusive"
+            headline = f"{OPENINGS[own]} {title}: {passed} of the {len(results)} runs pass it."
+            outcome = combine([verdict.outcome, own])
+            verdict = replace(verdict, outcome=outcome, headline=f"{headline} {verdict.headline}")
+    return replace(pooled, verdict=verdict, metrics=pooled.metrics | {"verdict": verdict.outcome})
 
 
 def across_seeds(results: Sequence[Result]) -> SeedSummary:
@@ -106,7 +121,6 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
         for key, figure in pooled.metrics.items()
         if isinstance(figure, float | None) and not key.endswith(("_low", "_high"))
     }
-    deciders = [finding for result in results for finding in result.deciders]
     return SeedSummary(
         pooled=pooled,
         spread=spread,
@@ -114,7 +128,6 @@ def across_seeds(results: Sequence[Result]) -> SeedSummary:
         rows=len(pooled.predictions),
         note=_shared_rows_note(pooled, len(results)),
         alone=tuple(result.verdict.outcome for result in results),
-        all_checks_pass=all(finding.verdict == "pass" for finding in deciders),
     )
 
 
