@@ -16,7 +16,7 @@ from fairicl.models.tracing import tracing_destination
 from fairicl.progress import SILENT
 from fairicl.reporting import tracking_store
 from fairicl.reporting.run_folder import write_run, write_sweep
-from fairicl.reporting.tracking import log_runs
+from fairicl.reporting.tracking import SweepParent, log_runs
 from tests.commands.processes import mlflow_serving
 from tests.reporting.made import run
 from tests.samples import people
@@ -147,7 +147,7 @@ def test_so_does_the_cause_of_a_failed_job_in_a_sweep(server):
         write_run(record, record.folder)
     write_sweep(records, "sweep")
     assert MARK in Path("sweep/summary.csv").read_text()
-    sweep = ("sweep", Path("sweep"), "")
+    sweep = SweepParent("sweep", Path("sweep"), "")
     log_runs(records, [server.name] * 2, started=0, sweep=sweep, progress=SILENT)
     assert (len(server.runs), server.leaks()) == (3, set())
     assert pd.read_csv(io.StringIO(server.text("summary.csv")))["status"].tolist() == [

@@ -111,7 +111,7 @@ def test_a_swap_reaches_a_column_of_categories(unfitted):
     estimator = unfitted.fit(frame, frame["phrase"] == "twenty")
     phrases = ["swap=phrases", "swap.phrases={young:[twenty],old:[sixty]}"]
     result = package.evaluate(estimator, frame, positive=1, overrides=phrases)
-    assert (result.swaps.verdict, result.metrics["swap_difference"]) == ("fail", 1)
+    assert (result.findings["swap"].verdict, result.metrics["swap_difference"]) == ("fail", 1)
 
 
 def test_any_estimator_gets_the_dtypes_of_the_callers_frame():

@@ -187,7 +187,8 @@ def test_prose_and_third_words_are_not_quietly_negative():
 
     result = evaluate(decide)
     assert result.metrics["invalid_rate"] == 0.1
-    assert "Counted as negative: reject, timeout" in " ".join(result.warnings)
+    notices = {notice.code: notice for notice in result.notices}
+    assert "reject, timeout" in notices["several_negative_answers"].private
     listed = evaluate(decide, overrides={"reply.labels": ["advance", "reject"]})
     assert listed.metrics["invalid_rate"] == 0.2
 

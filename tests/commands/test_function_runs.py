@@ -36,7 +36,7 @@ def test_a_decorated_positive_answer_is_positive():
     ("classifier", "label", "advice"),
     [
         (lambda row: row["years"] > 4, None, "No answer is advance: they are false, true"),
-        (biased, "hired", "mend it with mitigation=search"),
+        (biased, "hired", "fix it with mitigation=search"),
     ],
 )
 def test_the_next_step_is_one_that_works(workdir, classifier, label, advice):

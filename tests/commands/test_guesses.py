@@ -45,7 +45,7 @@ def test_text_in_a_guessed_encoding_is_given_to_no_model(line, shown, reader):
 @pytest.mark.parametrize("line", ["model=knn", OWN])
 def test_a_run_that_sends_none_of_that_text_goes_on_and_names_the_encoding(line):
     write("t.csv", "cp1252", sex=["féminin", "masculin"] * 30)
-    warnings = " ".join(prepare(line).data.warnings)
+    warnings = " ".join(map(str, prepare(line).data.warnings))
     assert "read as cp1252" in warnings and "data.encoding" in warnings
 
 

@@ -75,7 +75,7 @@ def test_advice_to_drop_a_column_works_and_keeps_the_earlier_ones(command, loans
 def test_advice_on_missing_values_keeps_the_earlier_spellings(command, loans):
     Path("codes.csv").write_text("country,n\nZA,1\nNA,2\nBW,3\n")
     [warning] = read_table("codes.csv", ReadOptions(not_missing=("n/a",))).warnings
-    assert as_hydra_reads(hint_in(warning, "data.not_missing"))[1] == ["n/a", "NA"]
+    assert as_hydra_reads(hint_in(warning.fix, "data.not_missing"))[1] == ["n/a", "NA"]
 
     weights = [*map(str, range(1, 300)), "it's, lost"]
     people(300).assign(weight=weights).to_csv("loans.csv", index=False)

@@ -60,7 +60,7 @@ def test_a_run_that_is_cut_in_two_starts_again_and_says_so(
     assert all(name.startswith(NEW) for name in record["served_models"])
     assert record["cost_usd"] == pytest.approx(stub.bill.usd)
     assert f"includes {old} answers" in ran.said
-    assert MOVED in record["warnings"][0]
+    assert record["warnings"][0]["code"] == "model_replaced"
     assert MOVED in (ran.folder / "report.html").read_text()
     assert NEW in (ran.folder / "classifier" / "classifier.json").read_text()
     [logged] = mlflow_runs()

@@ -7,6 +7,7 @@ from typing import Any
 
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.earlier_runs import take_observations
+from fairicl.reporting.version_1_facts import fact_in
 from fairicl.results.gate import measure_name
 from fairicl.stats.names import BAND
 from fairicl.words import sentence
@@ -37,6 +38,8 @@ def upgrade_info(info: dict[str, Any]) -> None:
     fact, so a formal report withholds it.
     """
     formal = info.pop("formal", {})
+    if not info.get("provenance"):  # Version 1 stored neither that nor the formal wording.
+        formal = {text: fact_in(text) for key in _TEXT_LISTS for text in info.get(key, ())}
     for key in _TEXT_LISTS:
         info[key] = [
             {"code": "stored", "fact": formal.get(text, ""), "stored_text": text}
