@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 
 import certifi
 import pytest
@@ -45,6 +46,9 @@ def isolated(tmp_path, monkeypatch):
         # Set first, so that what a test puts there is undone too.
         monkeypatch.setenv(name, "")
         monkeypatch.delenv(name)
+    # A run puts its working folder on the search path, where a later test would find its modules.
+    kept = [entry for entry in sys.path if not entry.startswith(str(tmp_path.parent))]
+    monkeypatch.setattr(sys, "path", kept)
     monkeypatch.setenv("FAIRICL_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("FAIRICL_DATA_DIR", str(tmp_path / "data"))
 

@@ -29,7 +29,6 @@ DECIDE = 'def decide(row):\n    return "advance" if row["years"] >= {least} else
 @pytest.fixture(autouse=True)
 def own_modules(workdir, monkeypatch):
     """Forget the modules that a test imports from its folder."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
     yield
     for name in set(sys.modules) - before:

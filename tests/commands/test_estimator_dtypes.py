@@ -70,7 +70,6 @@ def test_a_dataframe_and_its_twins_get_the_models_own_predictions(unfitted, fram
 def test_a_file_its_twins_and_predict_get_them_too(
     unfitted, fairicl, command, workdir, monkeypatch
 ):
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delitem(sys.modules, "fitted", raising=False)
     estimator = unfitted.fit(X, Y)
     joblib.dump(estimator, "model.joblib")

@@ -42,7 +42,6 @@ def evaluate(classifier, frame=CVS, **options):
 
 @pytest.fixture
 def screening(workdir, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.delitem(sys.modules, "screening", raising=False)
     CVS.to_csv("cvs.csv", index=False)

@@ -103,7 +103,6 @@ def test_compare_pairs_a_swaps_rows_by_id():
 
 
 def test_jobs_that_stop_apart_are_compared(fairicl, command, workdir, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (workdir / "selecting.py").write_text(CODE)
     TABLE[["sex", "luck"]].to_csv("people.csv", index=False)

@@ -66,7 +66,6 @@ def files(workdir):
 
 @pytest.fixture
 def screening(workdir, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.delitem(sys.modules, "screening", raising=False)
     (workdir / "screening.py").write_text(CODE)

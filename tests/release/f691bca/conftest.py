@@ -1,6 +1,5 @@
 """The fixtures of the folder above, on the files of release f691bca."""
 
-import sys
 import tarfile
 from pathlib import Path
 
@@ -19,4 +18,3 @@ def unpacked(tmp_path_factory):
 def trusted(isolated, monkeypatch):
     """The user trusts these saved classifiers, and one of them imports from the working folder."""
     monkeypatch.setenv("FAIRICL_TRUST", "1")
-    monkeypatch.setattr(sys, "path", list(sys.path))
