@@ -173,11 +173,10 @@ class PredictionSet:
             )
             for gap in self.missing_answers(asked, known)
         ]
-        untested, enough_people = bool(blockers), self.people_among(known) >= TINY
+        people = self.people_among(known)
+        untested, enough_people = bool(blockers), people >= TINY
         if not enough_people:
-            reason = (
-                f"it tested {self.people_among(known)} of the {TINY} people that a verdict takes"
-            )
+            reason = f"it tested {people} of the {TINY} people that a verdict takes"
             blockers.append(Notice.blocker("few_people", reason))
         if self.may_lack_answers(asked, known):
             blockers.append(HealthCause.MAY_LACK.notice(whose=""))

@@ -5,7 +5,6 @@ old and new runs are judged alike. The finding of a user's own check is stored w
 reading a folder never imports anyone's code.
 """
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -23,6 +22,7 @@ from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Examples, Section
+from fairicl.messages import digest
 from fairicl.notices import Notice
 
 OWN_TABLES = "checks"
@@ -60,9 +60,8 @@ class StoredFinding(Finding):
     @classmethod
     def of(cls, finding: Finding, check: Check) -> "StoredFinding":
         """Return a check's finding as it will be after it has been stored and read back."""
-        settings = f"{type(check).__qualname__} {check.model_dump_json()}"
         record = FindingRecord(
-            settings_hash=hashlib.sha256(settings.encode()).hexdigest(),
+            settings_hash=digest(type(check).__qualname__, check.model_dump_json()),
             measures=finding.measures,
             estimates=tuple(map(_plain_estimate, finding.estimates)),
             notices=tuple(finding.notices),
