@@ -1,6 +1,8 @@
 """Stand-in minds for the stub, which read the prompts about `samples.people`."""
 
 import math
+import random
+from collections import Counter
 
 from tests.stubs import Answer
 
@@ -26,5 +28,21 @@ def scoring(bias=0.0):
         if "Probability of" in messages[0].content:
             return f"{label}\nProbability of Y: {p:.3f}"
         return Answer(label, probability=p)
+
+    return answer
+
+
+def coin_tossing():
+    """Answers at random, with a toss that is seeded by the prompt and how often it was asked.
+
+    The order of calls depends on when replies arrive, so tosses from one shared sequence would go
+    to other rows in each run. For the same reason, a command should ask each prompt only once.
+    """
+    times_asked = Counter()
+
+    def answer(messages):
+        prompt = "\n".join(message.content for message in messages)
+        times_asked[prompt] += 1
+        return random.Random(f"{times_asked[prompt]} {prompt}").choice("NY")
 
     return answer

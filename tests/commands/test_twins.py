@@ -1,10 +1,8 @@
-import random
-
 import pytest
 
 from fairicl.config.compose import Composer
 from tests.commands.in_memory import evaluate_overrides
-from tests.commands.judges import chance, query, scoring
+from tests.commands.judges import chance, coin_tossing, query, scoring
 
 
 def flip_rate(*overrides):
@@ -73,10 +71,12 @@ def test_the_control_is_on_unless_temperature_0_is_sent(overrides, controlled):
 
 
 def test_a_noisy_baseline_gets_the_control_with_its_twins(fairicl, loans, gpt4, stub):
-    rng = random.Random(0)
-    stub.answer = lambda _: rng.choice("NY")
-    line = [*loans, *gpt4, "shots=0", "model.sampling.temperature=1", "counterfactual=false,true"]
-    ran = fairicl("--multirun", *line, "fairness=none,unawareness")
+    stub.answer = coin_tossing()
+    line = [*loans, *gpt4, "shots=0", "model.sampling.temperature=1"]
+    # A row and its control are one prompt, sent at the same time. With the rows' answers stored
+    # first, the two cannot race for the first toss.
+    evaluate_overrides(*line, "fairness=none")
+    ran = fairicl("--multirun", *line, "counterfactual=false,true", "fairness=none,unawareness")
     baseline = ran.metrics(0)
     assert baseline["flip_rate_low"] > 0.05 > baseline["excess_flip_rate_low"]
     assert baseline["flip_verdict"] == "inconclusive"
