@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +30,15 @@ _CONFIG_PARAMETERS = (
     "model", "fairness", "rule", "criterion", "shots", "retriever", "demos", "mitigation"
 )  # fmt: skip
 """The estimator's parameters that set the config key of the same name."""
+
+
+class _Overrides(Enum):
+    """Marks the `overrides` of a loaded estimator, which a saved classifier does not record.
+
+    The mark is a parameter's value, and not an attribute, so that scikit-learn's `clone` keeps it.
+    """
+
+    NOT_SAVED = "not saved"
 
 
 class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -104,7 +114,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         privileged: Any = None,
         protected: str | Callable[[Any], Any] | None = None,
         random_state: int = 0,
-        overrides: Mapping[str, Any] | Sequence[str] = (),
+        overrides: Mapping[str, Any] | Sequence[str] | _Overrides = (),
         config_dir: str | Path | None = None,
     ) -> None:
         self.model = model
@@ -251,6 +261,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, folder: str | Path, *, trust: bool = False, **spending: Any) -> Self:
         """Return a fitted estimator for the classifier that a run or `save` wrote.
 
+        It predicts with all its saved settings. To fit it again, first set its `overrides`.
+
         Parameters
         ----------
         folder : path
@@ -264,6 +276,7 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         load_keys()
         saved = SavedClassifier.load(folder, trust=trust)
         recipe, decision = saved.description.recipe, saved.description.decision
+        masking = "redact" if saved.description.redacted else None
         estimator = cls(
             recipe.model.name,
             fairness=recipe.fairness.name,
@@ -271,9 +284,10 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             retriever=recipe.retriever.name,
             demos=recipe.demos.name,
             shots=recipe.shots,
-            mitigation=decision.method if decision else None,
+            mitigation=decision.method if decision else masking,
             criterion=decision.criterion if decision else None,
             random_state=recipe.seed,
+            overrides=_Overrides.NOT_SAVED,
         )
         labels = saved.description.labels or saved.description.task.classes
         classes = np.unique(labels)
@@ -309,6 +323,13 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _config(self) -> Config:
         """Compose the config from the estimator's parameters, and then from `overrides`."""
+        if self.overrides is _Overrides.NOT_SAVED:
+            raise UsageError(
+                "This estimator was loaded from a folder, which does not record its overrides. "
+                "Fitting it without them could send rows to another address, or show the model "
+                "columns that were left out. State them first with set_params(overrides=[...]), "
+                "or with an empty list if it had none."
+            )
         # With data=table, all of the caller's columns are used, and nothing is downloaded.
         values = {"data": "table", "seed": self.random_state or 0}
         values |= self._parameters_given(_CONFIG_PARAMETERS)

@@ -250,3 +250,19 @@ def test_named_protected_columns_are_matched_by_name(table):
     fitted = FairICLClassifier("knn").fit(X, y, sensitive_features=groups).classifier_
     expected = fitted.rows(X, groups.to_numpy()).group.tolist()
     assert fitted.rows(X, groups[["young", "female"]]).group.tolist() == expected
+
+
+def test_a_loaded_estimator_is_not_fitted_again_without_its_settings(table, gpt4, stub):
+    X, y = table.drop(columns="approved").assign(name="Zura Okala"), table["approved"]
+    overrides = [*gpt4[1:], "data.checks=false"]
+    original = FairICLClassifier("gpt4", shots=0, mitigation="redact", overrides=overrides)
+    original.fit(X, y, sensitive_features="sex").save("saved")
+
+    loaded = FairICLClassifier.load("saved")
+    for estimator in (loaded, clone(loaded)):
+        with pytest.raises(UsageError, match=r"set_params\(overrides="):
+            estimator.fit(X, y, sensitive_features="sex")
+    loaded.decisions(X[:2])
+    loaded.set_params(overrides=overrides).fit(X, y, sensitive_features="sex").decisions(X[2:4])
+    assert len(stub.calls) == 4
+    assert not any("Okala" in message.content for call in stub.calls for message in call.messages)
