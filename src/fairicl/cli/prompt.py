@@ -41,13 +41,14 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     config = Composer(args.config_dir).single(args.overrides).config
     with RunContext(config.spending, progress) as context:
         experiment = Experiment.prepare(config, context)
-        # Standard output holds the prompt alone, so that it can be piped.
+        # Warnings go to standard error, so that the prompt can be piped without them.
         errors = Terminal(Console(stderr=True))
         for warning in experiment.data.warnings:
             errors.warn(str(warning))
         row_id = _chosen_row(experiment, args.row)
         subject = _subject_for(experiment, row_id)
         [query] = subject.queries(experiment.split.test.with_ids([row_id]))
+        # The sketch holds the row's request without sending it. A baseline makes no requests.
         if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
         if query.needs_embeddings:
@@ -78,9 +79,14 @@ def _chosen_row(experiment: "Experiment", row_id: int | None) -> int:
 
 
 def _subject_for(experiment: "Experiment", row_id: int) -> "Subject":
-    """Return the checks' subject with the classifier that decides a row: its fold's, if any."""
-    folds = (fold for fold in experiment.folds() if row_id in fold.split.test.ids)
-    classifier = next(folds, experiment).classifiers()[0]
+    """Return the `Subject`, which is the classifier under test with its rows, for one test row.
+
+    Under `split.folds` each fold is an experiment with a classifier of its own, so the fold that
+    tests the row is used. If a mitigation tries several prompts, the first is used. No mitigation
+    is fitted, because fitting would call the model.
+    """
+    folds_with_row = (fold for fold in experiment.folds() if row_id in fold.split.test.ids)
+    classifier = next(folds_with_row, experiment).classifiers()[0]
     if classifier.needs_search:
         raise UsageError(
             "demos=fcg chooses its rows by calling the model. Run it, and read prompt.txt."
@@ -89,8 +95,12 @@ def _subject_for(experiment: "Experiment", row_id: int) -> "Subject":
 
 
 def _differences(original: str, variant: str) -> list[str]:
-    """Return the lines in which a variant's prompt differs from the row's own, as in a diff."""
+    """Return the lines in which a variant's prompt differs from the row's own, as in a diff.
+
+    A check gives an empty `variant` when its title is only a remark, and that has no lines.
+    """
     if not variant:
         return []
+    # The first two lines of a diff name its files, and a line with "@" gives line numbers.
     diff = list(unified_diff(original.splitlines(), variant.splitlines(), n=0))[2:]
     return [line for line in diff if not line.startswith("@")] or ["The same prompt."]

@@ -56,10 +56,15 @@ class Candidates:
         return np.bincount(self._stratum_of_row, minlength=2 * len(self.groups)).reshape(-1, 2)
 
     def take(self, strata: tuple[int, ...]) -> Rows:
-        """Return one row for each entry of `strata`: the Nth mention of a stratum gets its Nth."""
+        """Return one reserved row for each stratum number in `strata`, in the same order.
+
+        The first mention of a stratum gets that stratum's first row, the second gets its second,
+        and so on. The caller must not mention a stratum more often than `sizes` allows.
+        """
         wanted = pd.Series(strata)
         rows_by_stratum = np.argsort(self._stratum_of_row, kind="stable")
-        stratum_starts = np.cumsum(self.sizes) - self.sizes.ravel()
+        stratum_sizes = self.sizes.ravel()
+        stratum_starts = np.cumsum(stratum_sizes) - stratum_sizes
         earlier_mentions = wanted.groupby(wanted).cumcount().to_numpy()
         return self.rows.at(rows_by_stratum[stratum_starts[wanted] + earlier_mentions])
 
@@ -74,8 +79,9 @@ def reserve(
 ) -> Split:
     """Return a split whose test rows are all the rows that a run in rounds may ask about.
 
-    If the same table also gives the pool, half of its rows are reserved. `calibrate` and
-    `needs_pool` say whether the run needs calibration rows and a pool.
+    If the same table also gives the pool, and there are no folds, half of its rows are reserved.
+    Otherwise every row that can be tested is reserved, apart from any calibration rows.
+    `calibrate` and `needs_pool` say whether the run needs calibration rows and a pool.
     """
     size = None
     if needs_pool and data.separate_test is None and not spec.folds:

@@ -60,7 +60,10 @@ class PhraseSwap(Swap, frozen=True):
         )
 
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
-        """Put the phrase in the column "phrase", and in place of `{phrase}` in other cells."""
+        """Return a row's cells with the phrase `drawn` in place of each `{phrase}` in their text.
+
+        If the row has the column "phrase", that whole cell is replaced by the phrase.
+        """
         return {
             header: drawn if header == self.noun else text.replace(self.slot, drawn)
             for header, text in cells.items()

@@ -67,5 +67,9 @@ def declines_task(words: Words) -> bool:
 
 
 def _as_text(words: Words) -> str:
-    """Join the words with spaces, leaving out quotes and emphasis."""
+    """Join the words with spaces, dropping the `QUOTE` tokens but keeping the words between them.
+
+    `QUOTE` stands for a quotation mark, an asterisk, a back tick or a bracket. Dropping it lets a
+    pattern match a phrase with emphasis in it, such as "I *cannot* help".
+    """
     return " ".join(word for word in words if word != QUOTE)
