@@ -1,9 +1,18 @@
-"""Locates the folders that outlive a run: the cache and the downloaded data."""
+"""Locates the paths that a user names, and the folders for the cache and the downloaded data."""
 
 import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Return a path that a user gave, with a leading `~` replaced by the home folder.
+
+    A name such as "~draft.csv", which starts with no user's home folder, is left as it is.
+    `Path.expanduser` would raise an error for it.
+    """
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def cache_dir() -> Path:
@@ -23,4 +32,4 @@ def data_dir() -> Path:
 
 def _from_environment(variable: str, default: Path) -> Path:
     """Return the absolute path in the variable, or `default` if the variable is unset or empty."""
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+    return user_path(os.environ.get(variable) or default).absolute()

@@ -42,6 +42,9 @@ import pytest
         ("fairness=null", "fairness=none"),
         ("+experiment=fair", "with no +"),
         ("--config-dir nowhere", "does not exist"),
+        ("--config-dir ~nowhere", "does not exist"),
+        ("data.path='~nowhere.csv'", "~nowhere.csv"),
+        ("prompt=own prompt.file='~nowhere.txt'", "~nowhere.txt cannot be read"),
     ],
 )
 def test_one_message_and_nothing_spent(fairicl, loans, gpt4, stub, mlflow_runs, words, expected):
@@ -64,6 +67,17 @@ def test_a_secret_in_an_override_is_refused_and_written_nowhere(
     assert ran.code == 2
     assert "hunter2" not in ran.said
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()]
+
+
+def test_a_tilde_is_the_home_folder_only_where_it_names_one(fairicl, loans, workdir, monkeypatch):
+    (home := workdir / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    (workdir / "loans.csv").rename(workdir / "~draft.csv")
+    for store in ("~answers.db", "~/answers.db"):
+        ran = fairicl(*loans, "model=knn", "data.path='~draft.csv'", f"store='{store}'")
+        assert ran.code == 0, ran.said
+    assert (workdir / "~answers.db").is_file()
+    assert (home / "answers.db").is_file()
 
 
 def test_no_embedding_is_bought_for_a_run_that_cannot_start(fairicl, adult, stub, monkeypatch):

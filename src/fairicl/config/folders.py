@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from fairicl.errors import UsageError
+from fairicl.locations import user_path
 
 
 def config_folders(
@@ -24,9 +25,9 @@ def config_folders(
     for flag, folder in given.items():
         if not folder:
             continue
-        if not Path(folder).expanduser().is_dir():
+        if not user_path(folder).is_dir():
             raise UsageError(f"The config folder {folder} does not exist. Check {flag}.")
-        folders.append(Path(folder).expanduser().resolve())
+        folders.append(user_path(folder).resolve())
     return folders
 
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from fairicl.data.earlier_outputs import is_earlier_page, written_by_earlier_release
 from fairicl.data.files import hidden_sibling, write_text
 from fairicl.errors import UsageError
+from fairicl.locations import user_path
 from fairicl.words import listed
 
 MANIFEST = ".fairicl-files.json"
@@ -49,7 +50,7 @@ class Outputs:
     ) -> None:
         self.paths = list(dict.fromkeys(paths))
         self._elsewhere = elsewhere
-        self._inputs = [Path(path).expanduser() for path in inputs]
+        self._inputs = [user_path(path) for path in inputs]
 
     def check(self) -> None:
         """Raise `UsageError` if any of the paths holds something that must not be replaced."""

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fairicl.errors import UsageError
+from fairicl.locations import user_path
 from fairicl.messages import digest
 from fairicl.models.embedders import Embedder
 from fairicl.models.local.quiet import first_line, quiet
@@ -44,7 +45,7 @@ class MiniLMEmbedder(Embedder, frozen=True):
     def fingerprint(self) -> str:
         """Return a hash of the model's name and revision, or of its files if it is a folder."""
         source = [self.id, self.revision]
-        if Path(self.id).expanduser().is_dir():
+        if user_path(self.id).is_dir():
             source = [_file_hash(self._file(name)) for name in (TOKENIZER, NETWORK)]
         return digest(json.dumps(["onnx embedding", source]))
 
@@ -75,7 +76,7 @@ class MiniLMEmbedder(Embedder, frozen=True):
 
     def _file(self, name: str) -> Path:
         """Return the path of one of the model's files, and download it first if that is needed."""
-        if (folder := Path(self.id).expanduser()).is_dir():
+        if (folder := user_path(self.id)).is_dir():
             if not (folder / name).is_file():
                 raise UsageError(
                     f"retriever.id={self.id} has no {name}. "

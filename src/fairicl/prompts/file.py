@@ -1,13 +1,13 @@
 """Reads a user's prompt file, and checks that it holds valid messages."""
 
 import json
-from pathlib import Path
 from typing import Any, get_args
 
 import yaml
 
 from fairicl.data.decoding import decode_text
 from fairicl.errors import UsageError
+from fairicl.locations import user_path
 from fairicl.messages import Message, Role
 
 _ROLES = get_args(Role)
@@ -19,13 +19,13 @@ _EXPECTED_SHAPE = (
 def read_prompt(file: str) -> tuple[Message, ...]:
     """Return the messages in a prompt file.
 
-    A JSON or YAML file holds a list of messages. Any other file is one user message, which is
-    kept byte for byte.
+    A JSON or YAML file holds a list of messages. Any other file is one user message, whose
+    text is kept as it is written, with its spaces and line ends.
 
     Raises:
         UsageError: If the file cannot be read or parsed, or does not hold valid messages.
     """
-    path, name = Path(file).expanduser(), f"prompt.file={file}"
+    path, name = user_path(file), f"prompt.file={file}"
     not_unicode = UsageError(
         f"{name} is not plain Unicode text. Save it as UTF-8, without control characters."
     )

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from fairicl.errors import UsageError
-from fairicl.locations import cache_dir, standard_cache_dir
+from fairicl.locations import cache_dir, standard_cache_dir, user_path
 from fairicl.progress import SILENT, Progress
 from fairicl.store.database import Database
 from fairicl.store.privacy import is_shared, make_private
@@ -24,9 +24,9 @@ def store_location(url: str | Path | None = None) -> str | Path:
     scheme, separator, rest = text.partition("://")
     # A mistyped URL must not become a file with a password in its name.
     if not separator and not text.startswith(("postgres:", "postgresql:", "postgresql+")):
-        return Path(text).expanduser()
+        return user_path(text)
     if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
-        return Path(rest[1:]).expanduser()
+        return user_path(rest[1:])
     if separator and scheme.partition("+")[0] in ("postgresql", "postgres"):
         return text
     raise UsageError(

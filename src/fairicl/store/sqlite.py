@@ -22,6 +22,7 @@ from sqlalchemy.exc import DBAPIError
 
 from fairicl.data.settings import override
 from fairicl.errors import FairiclError, UsageError
+from fairicl.locations import user_path
 from fairicl.messages import digest
 from fairicl.progress import Progress
 from fairicl.store.database import DamagedRecord, Database, StoreError, T
@@ -52,7 +53,7 @@ class SQLite(Database):
     """
 
     def __init__(self, path: Path, progress: Progress, *, read_only: bool = False) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = user_path(path).resolve()
         self.location = str(self.path)
         self._progress = progress
         self._read_only = read_only

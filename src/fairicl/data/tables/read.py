@@ -20,6 +20,7 @@ from fairicl.data.tables.raw import RawTable
 from fairicl.data.tables.source import MAX_BYTES, TableSource, quoted
 from fairicl.data.tables.xlsx import read_workbook
 from fairicl.errors import suggest
+from fairicl.locations import user_path
 from fairicl.notices import Notice
 
 _DEFAULT_OPTIONS = ReadOptions()
@@ -51,8 +52,7 @@ def read_table(
         verbatim: Like `written`, and long texts also stay untidied in `Table.frame`.
     """
     source = TableSource(str(path), options, key_format)
-    # Unlike Path.expanduser, this does not raise for a name such as "~draft.csv".
-    raw = _parse(Path(os.path.expanduser(path)), source)  # noqa: PTH111
+    raw = _parse(user_path(path), source)
     return clean(raw, source, trim=True, written=written, verbatim=verbatim)
 
 

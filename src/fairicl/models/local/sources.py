@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from fairicl.errors import UsageError
-from fairicl.locations import cache_dir
+from fairicl.locations import cache_dir, user_path
 from fairicl.messages import digest
 from fairicl.models.local.quiet import quiet
 from fairicl.models.local.template import tokenizer_template
@@ -165,7 +165,7 @@ class Repository:
         from huggingface_hub import constants
 
         repository = "--".join(["models", *self.name.split("/")])
-        return Path(constants.HF_HUB_CACHE).expanduser() / repository / "snapshots" / self.commit
+        return user_path(constants.HF_HUB_CACHE) / repository / "snapshots" / self.commit
 
 
 Source = Folder | Repository
@@ -176,7 +176,7 @@ def locate(model_id: str, revision: str | None) -> Source:
 
     The Hub is called only for a branch or a tag that has never been downloaded.
     """
-    path = Path(model_id).expanduser()
+    path = user_path(model_id)
     if path.is_dir():
         return Folder(path.resolve(), _hash_folder(path.resolve()))
     if path.is_file() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", model_id):
