@@ -48,7 +48,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         row_id = _chosen_row(experiment, args.row)
         subject = _subject_for(experiment, row_id)
         [query] = subject.queries(experiment.split.test.with_ids([row_id]))
-        # The sketch holds the row's request without sending it. A baseline makes no requests.
+        # `sketch` builds the request and does not send it. A model with no prompt gives None.
         if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")
         if query.needs_embeddings:
@@ -97,7 +97,7 @@ def _subject_for(experiment: "Experiment", row_id: int) -> "Subject":
 def _differences(original: str, variant: str) -> list[str]:
     """Return the lines in which a variant's prompt differs from the row's own, as in a diff.
 
-    A check gives an empty `variant` when its title is only a remark, and that has no lines.
+    `variant` is empty when a check has only a remark to print, and then no lines are returned.
     """
     if not variant:
         return []

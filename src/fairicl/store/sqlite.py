@@ -22,7 +22,6 @@ from sqlalchemy.exc import DBAPIError
 
 from fairicl.data.settings import override
 from fairicl.errors import FairiclError, UsageError
-from fairicl.locations import user_path
 from fairicl.messages import digest
 from fairicl.progress import Progress
 from fairicl.store.database import DamagedRecord, Database, StoreError, T
@@ -53,7 +52,7 @@ class SQLite(Database):
     """
 
     def __init__(self, path: Path, progress: Progress, *, read_only: bool = False) -> None:
-        self.path = user_path(path).resolve()
+        self.path = path.resolve()
         self.location = str(self.path)
         self._progress = progress
         self._read_only = read_only
