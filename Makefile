@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: demo install test lint wheel-check bench lock
+.PHONY: demo install test lint docs wheel-check bench lock
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m fairicl experiment=demo $(ARGS)
@@ -20,6 +20,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning fails the build: a broken link or anchor, say, or a page that is not in the navigation.
+docs: $(VENV)/.dev
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site --doctree-dir build/doctrees \
+		--fresh-env . build/site
+	@echo "The manual is in build/site/index.html."
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/python -m tests.installed
@@ -45,6 +52,6 @@ $(VENV)/.installed: pyproject.toml requirements.lock | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) --editable '.[local,cluster,dev]'
+	$(INSTALL) --editable '.[local,cluster,dev,docs]'
 	@$(BIN)/python -m compileall -q src
 	@touch $@ $(VENV)/.installed

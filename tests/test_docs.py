@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its reference is whole."""
+"""The manual's examples run. `make docs` checks its links and its navigation."""
 
 import re
 import shlex
@@ -49,17 +49,19 @@ def test_commands_and_config_files_compose(name):
         assert composer.grid(overrides, multirun=True).jobs, line
 
 
-def test_links_lead_somewhere():
+def test_anchors_work_in_the_repository_too():
+    # The site also accepts Sphinx's own spelling of an anchor, which a Git host does not know.
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
         return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in headings}
 
-    for name, page in PAGES.items():
-        for link in re.findall(r"\]\((?!http)([^)]+)\)", TEXTS[name]):
-            file, _, anchor = link.partition("#")
-            target = page.parent / file if file else page
-            assert target.exists(), f"{name}: {link}"
-            assert not anchor or anchor in anchors(target), f"{name}: {link}"
+    broken = [
+        f"{name}: {file}#{anchor}"
+        for name, page in PAGES.items()
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", TEXTS[name])
+        if anchor not in anchors(page.parent / file if file else page)
+    ]
+    assert broken == []
 
 
 def test_the_reference_names_every_key_and_option():
@@ -70,5 +72,5 @@ def test_the_reference_names_every_key_and_option():
     assert [name for name in names if f"`{name}`" not in TEXTS["reference.md"]] == []
 
 
-def test_the_readme_lists_every_page():
-    assert [name for name in PAGES if f"docs/{name}" not in TEXTS["README.md"]] == ["README.md"]
+def test_the_home_page_lists_every_page():
+    assert [name for name in PAGES if f"{name})" not in TEXTS["index.md"]] == ["index.md"]
