@@ -7,3 +7,4 @@ example: null  # one demonstration in {examples}, with {column} and {answer}
 doubled_braces: null  # beside {column} slots: `single` sends {{ as {, and `keep` sends it as it is
 ask_probability: false  # true if your prompt asks for "Probability of LABEL:" after the label
 reply_limit: 2048  # a hosted model's max_tokens, unless you set that
+example_order: original  # the nearest demonstration last; or reversed, or shuffled

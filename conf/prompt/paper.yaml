@@ -12,3 +12,8 @@ probability_order: >-
   Reply with two lines and nothing else. First "{negative}" or "{positive}".
   Then "Probability of {positive}:" and a number from 0 to 1.
 ask_probability: null
+
+# These reword the prompt without changing what it says. See docs/wording.md.
+row: null  # list, values, sentences, json, or a template of {column}s
+label_order: original  # or reversed
+example_order: original  # the nearest last; or reversed, or shuffled

@@ -15,3 +15,8 @@ probability_order: >-
   "{negative}" or "{positive}". Then "Probability of {positive}:" and a number from 0 to 1.
 ask_probability: null
 reply_limit: 1024  # a hosted model's max_tokens, unless you set that
+
+# These reword the prompt without changing what it says. See docs/wording.md.
+row: null  # list, values, sentences, json, or a template of {column}s
+label_order: original  # or reversed
+example_order: original  # the nearest last; or reversed, or shuffled

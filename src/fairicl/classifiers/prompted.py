@@ -16,6 +16,7 @@ from fairicl.engine import Work
 from fairicl.messages import LazyRequests, Reply, Request
 from fairicl.models.base import LanguageModel
 from fairicl.prompts.base import Answering, ChatPrompt, Example, Values
+from fairicl.prompts.order import in_example_order
 from fairicl.readers import ParsedReply, ReplyReader
 from fairicl.store.maintenance import is_empty
 
@@ -90,13 +91,20 @@ class PromptedClassifier(ModelClassifier):
         words = self.task.labels if self.answering.shows_truth else ()
         return self.context.shared(_examples, self.pool, tuple(ids), words)
 
+    def in_prompt_order(self, ids: Sequence[int]) -> tuple[int, ...]:
+        """Return a row's demonstrations, given with the nearest last, as the prompt orders them."""
+        return tuple(in_example_order(ids, self.recipe.prompt.example_order, self.recipe.seed))
+
     def work(self, rows: Rows, demos: Demos) -> Work:
         """Return a request for each row. A local model is downloaded first, if that is allowed."""
         shared, reader = self.context.shared, self.reader
         may_download = not self.context.spending.free
         model = shared(_prepared_model, cast(LanguageModel, self.recipe.model), may_download)
         ids = np.unique(np.fromiter((i for row in demos for i in row), dtype=np.int64))
-        requests = Requests(self.prompt, shared(Rows.texts, rows), demos, self.shown(ids.tolist()))
+        ordered = [self.in_prompt_order(row_demos) for row_demos in demos]
+        requests = Requests(
+            self.prompt, shared(Rows.texts, rows), ordered, self.shown(ids.tolist())
+        )
         return Work(
             model,
             requests,

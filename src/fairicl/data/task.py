@@ -79,7 +79,7 @@ class Attribute(BaseModel, frozen=True, extra="forbid"):
 
 
 class Constant(BaseModel, frozen=True, extra="forbid"):
-    """Stands in for a withheld column that a user's own prompt or function still expects.
+    """Stands in for a withheld column that a user's own wording or function still expects.
 
     Attributes:
         name: The name of the withheld column.

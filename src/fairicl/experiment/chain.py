@@ -48,7 +48,8 @@ def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading
         if selector:
             examples = selector.select_examples(dict(zip(task.features, values, strict=True)))
             example_ids = [example["row_id"] for example in examples]
-        return classifier.prompt.inputs(values, list(classifier.shown(example_ids).values()))
+        shown = classifier.shown(classifier.in_prompt_order(example_ids))
+        return classifier.prompt.inputs(values, list(shown.values()))
 
     def read_reply(message: BaseMessage) -> Reading:
         status, value, score, source = classifier.reader.read(reply_of(message))

@@ -34,9 +34,10 @@ from fairicl.mitigation.wrappers import AppliedMitigations, describe_routes
 from fairicl.progress import SILENT, Progress
 from fairicl.store import StoreError
 
-FORMAT = 3
+FORMAT = 4
 """The version of the saved format. Version 2 added optional fields. Version 3 reads `{{column}}` in
-a user's prompt as a slot, and gives a function a `concurrency` only if the user chose one."""
+a user's prompt as a slot, and gives a function a `concurrency` only if the user chose one.
+Version 4 adds the prompt's `row`, `label_order` and `example_order`."""
 FOLDER = "classifier"
 """The name of the folder, inside a run's folder, that holds its classifier."""
 

@@ -186,14 +186,14 @@ def _holds_masked_names(column: pd.Series) -> bool:
 def without_columns(task: Task, columns: Sequence[str], rows: Rows) -> Task:
     """Return the task with some of its columns removed.
 
-    A user's own prompt or function still expects those columns. For it, each one becomes a
-    constant, which is a typical value of the column in `rows`.
+    A user's own prompt, row template or function still expects those columns. For it, each one
+    becomes a constant, which is a typical value of the column in `rows`.
     """
     protected = {attribute.column for attribute in task.protected}
     constants = [
         Constant(name=name, place=place, value=json.dumps(_typical_value(rows, name)))
         for place, name in enumerate(task.features)
-        if task.verbatim and name in columns
+        if name in columns
     ]
     # A protected column is still read from the table, to find each row's group.
     read = [

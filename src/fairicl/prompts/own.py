@@ -13,6 +13,7 @@ from fairicl.messages import Message, Request, digest
 from fairicl.prompts.base import Answering, Example, Values
 from fairicl.prompts.braces import DoubledBraces, SlottedText, braced_names, split_at_slots
 from fairicl.prompts.file import as_messages, read_prompt
+from fairicl.prompts.order import ExampleOrder
 from fairicl.prompts.wording import fill, task_words
 from fairicl.words import listed
 
@@ -49,6 +50,8 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
             `{{column}}` is a slot.
         ask_probability: Whether the prompt asks for a probability, which is then read as the score.
         reply_limit: The most tokens in a reply.
+        example_order: The order of the demonstrations. `original` puts the nearest last, `reversed`
+            puts it first, and `shuffled` takes an order at random from `seed`.
     """
 
     verbatim: ClassVar[bool] = True
@@ -61,6 +64,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
     doubled_braces: DoubledBraces = None
     ask_probability: bool = False
     reply_limit: PositiveInt = 2048
+    example_order: ExampleOrder = "original"
 
     @model_validator(mode="before")
     @classmethod

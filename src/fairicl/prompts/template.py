@@ -1,18 +1,17 @@
 """Composes the built-in prompts, from wording in the config, with LangChain's templates."""
 
-import json
-import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, PositiveInt, model_validator
 
-from fairicl.data.rows import describe
 from fairicl.data.task import Task
 from fairicl.errors import UsageError
 from fairicl.messages import Request
 from fairicl.prompts.base import Answering, Example, Values
+from fairicl.prompts.order import ExampleOrder, LabelOrder, with_labels_reversed
+from fairicl.prompts.row_wording import RowWording, check_row_setting
 from fairicl.prompts.wording import (
     TaskTemplate,
     allow_placeholders,
@@ -25,10 +24,10 @@ from fairicl.readers.spec import ReplySpec
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-_DELIMITER = re.compile(r'[<>,"\n\r]')
-"""Matches a character that could end a value or a row, such as the comma in "Austin, TX"."""
 _TWO_LABELS = '"{negative}" or "{positive}"'
 """The wording offers two labels with this text. If there are more, a list of all replaces it."""
+_COLUMN_NAMES = "\nEach {subject} is given as: {features}."
+"""This is added to the task if rows are bare values and nothing else says what the values are."""
 
 
 class PromptSpec(BaseModel, frozen=True, extra="forbid"):
@@ -51,6 +50,14 @@ class PromptSpec(BaseModel, frozen=True, extra="forbid"):
             mitigation needs scores that the model does not otherwise give.
         reply_limit: The most tokens in a reply. It is set if the reply is a long text, and not
             only a label.
+        row: How each row is worded: `list` gives "age: 41, job: clerk", `values` gives "41, clerk",
+            `sentences` gives "The age is 41. The job is clerk.", and `json` gives a JSON object.
+            Any other text is a template that names every column in braces. By default, `turns`
+            shows values and the other prompts show a list.
+        label_order: The order in which the prompt offers the labels. `original` offers the
+            negative label first, and `reversed` offers it last.
+        example_order: The order of the demonstrations. `original` puts the nearest last, `reversed`
+            puts it first, and `shuffled` takes an order at random from `seed`.
     """
 
     verbatim: ClassVar[bool] = False
@@ -67,12 +74,27 @@ class PromptSpec(BaseModel, frozen=True, extra="forbid"):
     probability_order: TaskTemplate
     ask_probability: bool | None = None
     reply_limit: PositiveInt | None = None
+    row: Annotated[str | None, AfterValidator(check_row_setting)] = None
+    label_order: LabelOrder = "original"
+    example_order: ExampleOrder = "original"
 
     @model_validator(mode="after")
     def _check_row_is_shown(self) -> Self:
         for part in ("example", "query"):
             if not placeholders(getattr(self, part)) & {"row", "values"}:
                 raise ValueError(f"`{part}` must show the row. Put {{row}} or {{values}} in it.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_labels_can_be_reversed(self) -> Self:
+        # A setting that changed nothing would make the model look indifferent to the order.
+        wording = "\n".join([self.task, self.examples, self.query, self.order])
+        offers_labels = with_labels_reversed(wording) != wording
+        if self.label_order == "reversed" and not offers_labels:
+            raise ValueError(
+                "label_order=reversed finds no labels to reverse. Offer them side by side in "
+                f"`task` or `order`, as {_TWO_LABELS}."
+            )
         return self
 
     @property
@@ -144,16 +166,19 @@ class Prompt:
         self.spec = spec
         self._answering = Answering(task, reply or ReplySpec())
         self.labels = () if spec.reply_limit else self._answering.scored
-        self._words = _placeholder_values(self._answering)
+        self._words = _placeholder_values(self._answering, spec.label_order)
+        self._row_wording = RowWording.of(spec.row, task)
 
-        self.rule = fill(self._offering_all_labels(rule), self._words)
+        self.rule = fill(self._offering_labels(rule), self._words)
         self._rule_line = f"\n{self.rule}" if self.rule else ""
-        self._heading = fill(self._offering_all_labels(spec.examples), self._words)
+        self._heading = fill(self._offering_labels(spec.examples), self._words)
         order_template = spec.probability_order if stated else spec.order
-        order = fill(self._offering_all_labels(order_template), self._words)
+        order = fill(self._offering_labels(order_template), self._words)
 
-        task_text = self._offering_all_labels(spec.task)
-        query = self._offering_all_labels(spec.query) + "{rule}"
+        task_text = self._offering_labels(spec.task)
+        if spec.row == "values" and "features" not in placeholders(spec.task + spec.query):
+            task_text += _COLUMN_NAMES
+        query = self._offering_labels(spec.query) + "{rule}"
         if spec.layout == "turns":
             template = ChatPromptTemplate(
                 [("system", task_text), MessagesPlaceholder("examples"), ("human", query)]
@@ -166,7 +191,7 @@ class Prompt:
 
     def inputs(self, values: Values, examples: Sequence[Example]) -> dict[str, Any]:
         """Return the input that `template` needs for one row and its demonstrations."""
-        row = _row_placeholders(self.task.features, values)
+        row = self._row_wording.placeholders(values)
         if self.spec.layout == "turns":
             turns: list[BaseMessage] = []
             for example in examples:
@@ -183,11 +208,11 @@ class Prompt:
         messages = self.template.format_messages(**self.inputs(values, examples))
         return Request(from_langchain(messages), self.labels, tail=len(self._rule_line))
 
-    def _offering_all_labels(self, template: str) -> str:
-        """Make a template that offers two labels offer all of them, if there are more than two."""
+    def _offering_labels(self, template: str) -> str:
+        """Make a template that offers two labels offer all of them, and in the chosen order."""
         if len(self._answering.outcome.labels) > 2:
-            return template.replace(_TWO_LABELS, "{labels}")
-        return template
+            template = template.replace(_TWO_LABELS, "{labels}")
+        return with_labels_reversed(template) if self.spec.label_order == "reversed" else template
 
     @cached_property
     def _answers(self) -> list["AIMessage"]:
@@ -201,16 +226,18 @@ class Prompt:
         """Return the function that writes out one demonstration."""
         return _example_writer(
             template=self.spec.example,
-            features=self.task.features,
+            row_wording=self._row_wording,
             labels=self._answering.shown,
             words=tuple(self._words.items()),
         )
 
 
-def _placeholder_values(answering: Answering) -> dict[str, str]:
+def _placeholder_values(answering: Answering, label_order: LabelOrder) -> dict[str, str]:
     """Return the values of the task's placeholders, and of `{labels}`, which lists all labels."""
     task = answering.task
-    *others, last = (f'"{label}"' for label in answering.outcome.labels)
+    labels = answering.outcome.labels
+    in_order = reversed(labels) if label_order == "reversed" else labels
+    *others, last = (f'"{label}"' for label in in_order)
     words = task_words(task, answering.sides) | {"labels": f"{', '.join(others)} or {last}"}
     # The default question, such as "whether hired is yes", does not suit more than two labels.
     if len(others) > 1 and task.label and task.question.startswith(f"whether {task.label} is "):
@@ -221,7 +248,7 @@ def _placeholder_values(answering: Answering) -> dict[str, str]:
 @lru_cache(maxsize=4)
 def _example_writer(
     template: str,
-    features: tuple[str, ...],
+    row_wording: RowWording,
     labels: tuple[str, ...],
     words: tuple[tuple[str, str], ...],
 ) -> Callable[[Example], str]:
@@ -236,7 +263,7 @@ def _example_writer(
     def write(example: Example) -> str:
         values, label = example
         # The syntax is LangChain's, but Python fills it, since this runs for every demonstration.
-        row = _row_placeholders(features, values)
+        row = row_wording.placeholders(values)
         return template.format(**task_values, **row, label=labels[label])
 
     return write
@@ -248,14 +275,3 @@ def _user_message(text: str) -> "HumanMessage":
     from langchain_core.messages import HumanMessage
 
     return HumanMessage(text)
-
-
-def _row_placeholders(features: Sequence[str], values: Sequence[str]) -> dict[str, str]:
-    """Return one row as `{row}` ("age: 41, job: clerk") and as `{values}` ("41, clerk")."""
-    if _DELIMITER.search("".join(values)):
-        # Quotes keep a value from closing the row's brackets, or from being taken for two values.
-        values = [
-            json.dumps(value, ensure_ascii=False) if _DELIMITER.search(value) else value
-            for value in values
-        ]
-    return {"row": describe(features, values), "values": ", ".join(values)}

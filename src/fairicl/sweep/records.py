@@ -16,6 +16,7 @@ from fairicl.messages import Usage
 from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.notices import Notice
+from fairicl.prompts.order import ORIGINAL
 from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
@@ -77,6 +78,11 @@ def settings(run: JobRun) -> dict[str, Any]:
     values |= config.check_settings
     values |= flatten(config.prompt.settings, "prompt.")
     values |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
+    # An order that changes no prompt is left out, so that the run pairs with one that has none.
+    if config.prompt.example_order == ORIGINAL or config.shots < 2:
+        values.pop("prompt.example_order", None)
+    if values.get("prompt.label_order") == ORIGINAL:
+        del values["prompt.label_order"]
     for name in getattr(config.model, "withheld", ()):
         values.pop(f"model.sampling.{name}", None)
     if run.replaced:
