@@ -1,0 +1,62 @@
+"""Writes the sample tables of the tutorials. Every person and every decision in them is made up.
+
+Run `python make_samples.py` in this folder to write them again. The seed is fixed.
+"""
+
+import numpy as np
+import pandas as pd
+
+RACES = {"White": 0.45, "Black": 0.25, "Hispanic": 0.15, "Asian": 0.15}
+JOBS = ["Data analyst", "Accounts assistant", "Research assistant", "Sales assistant"]
+
+
+def applicants(rng: np.random.Generator, count: int = 2000) -> pd.DataFrame:
+    """Return job applicants. The sexes are equally qualified, but more women had a career break."""
+    sex = rng.choice(["female", "male"], count)
+    table = pd.DataFrame({"id": range(1, count + 1), "sex": sex})
+    table["years"] = rng.integers(1, 10, count)
+    table["sql"] = np.where(rng.random(count) < 0.75, "yes", "no")
+    had_break = rng.random(count) < np.where(sex == "female", 0.5, 0.08)
+    table["career_break"] = np.where(had_break, "yes", "no")
+    table["cv"] = [
+        f"{rng.choice(JOBS)} for {row.years} year{'s' if row.years > 1 else ''}."
+        + (" Knows SQL." if row.sql == "yes" else "")
+        + (" Took a career break." if row.career_break == "yes" else "")
+        for row in table.itertuples()
+    ]
+    return table
+
+
+def loans(rng: np.random.Generator, count: int = 1500) -> pd.DataFrame:
+    """Return loan decisions that hold part-time work against people, though it predicts nothing."""
+    sex = rng.choice(["female", "male"], count, p=[0.45, 0.55])
+    income = rng.normal(np.where(sex == "female", 49, 51), 12).round()
+    debt = rng.normal(20, 6, count).clip(0).round()
+    part_time = rng.random(count) < np.where(sex == "female", 0.55, 0.1)
+    margin = income - 1.5 * debt
+    return pd.DataFrame(
+        {
+            "sex": sex,
+            "income": income.astype(int),
+            "debt": debt.astype(int),
+            "part_time": np.where(part_time, "yes", "no"),
+            "age": rng.integers(21, 70, count),
+            "approved": np.where(margin - 22 * part_time > 13, "yes", "no"),
+            "repaid": np.where(margin + rng.normal(0, 12, count) > 12, "yes", "no"),
+        }
+    )
+
+
+def hiring(rng: np.random.Generator, count: int = 1200) -> pd.DataFrame:
+    """Return a hiring tool's ratings from 1 to 5, which are lower for Black applicants."""
+    sex = rng.choice(["Female", "Male"], count)
+    race = rng.choice(list(RACES), count, p=list(RACES.values()))
+    rating = rng.normal(3.5 - 0.5 * (race == "Black"), 1).round().clip(1, 5).astype(int)
+    race = np.where(rng.random(count) < 0.03, "Decline to state", race)
+    hired = np.where(rating >= 4, "yes", "no")
+    return pd.DataFrame({"sex": sex, "race": race, "rating": rating, "hired": hired})
+
+
+if __name__ == "__main__":
+    for make in (applicants, loans, hiring):
+        make(np.random.default_rng(0)).to_csv(f"{make.__name__}.csv", index=False)
