@@ -34,7 +34,9 @@ def test_a_run_in_the_users_folder_is_refused_before_any_call(command, loans, gp
     assert contents() == before
 
 
-@pytest.mark.parametrize("name", ["summary.csv", "multirun.yaml", "tables/table9.tex", "1/gate.md"])
+@pytest.mark.parametrize(
+    "name", ["summary.csv", "multirun.yaml", "tables/table9.tex", "figures/rounds.pdf", "1/gate.md"]
+)
 def test_so_is_a_sweep(command, loans, name):
     mine(name)
     before = contents()
@@ -94,6 +96,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(command, loans, monkeypatc
         (("report", "one"), "report.html"),
         (("report", "one", "--formal"), "formal.html"),
         (("report", "one", "--tables", "tables"), "tables/table4.tex"),
+        (("report", "one", "--figures", "figures"), "figures/ratios.svg"),
     ],
 )
 def test_a_command_repeats_until_the_user_takes_one_of_its_names(command, loans, words, name):

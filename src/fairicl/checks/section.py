@@ -90,12 +90,20 @@ class Plot:
             "share" and "number" are linear, and reach as far as the lines do.
         band: The range that passes, which is shaded green.
         noise: The range that chance alone would give, which is shaded grey.
+        axis_title: What the axis measures. A page says that in the paragraph above the plot, but a
+            figure in a file of its own needs the title. The default names only the unit.
+        band_label: What a figure's legend calls the band.
+        noise_label: What a figure's legend calls the grey range.
     """
 
     panels: Sequence[PlotPanel]
     axis: Literal["ratio", "points", "share", "number"]
     band: Limits | None = None
     noise: Limits | None = None
+    _: KW_ONLY
+    axis_title: str = ""
+    band_label: str = "Range that passes"
+    noise_label: str = "Range of noise"
 
     @property
     def rows(self) -> list[PlotRow]:

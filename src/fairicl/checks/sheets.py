@@ -48,6 +48,7 @@ class Sheet:
         marked: Which cells have the tone "marked", as a plural that can open a sentence.
         quoted_rows: The positions of rows whose figures are quoted from elsewhere. A page shades
             them.
+        caption: The caption in LaTeX, if that is not the title. LaTeX numbers its tables itself.
     """
 
     title: str
@@ -60,6 +61,7 @@ class Sheet:
     headings: Sequence[str] = ()
     marked: str = ""
     quoted_rows: Sequence[int] = ()
+    caption: str = ""
 
     def untitled(self) -> "Sheet":
         """Return the table without its title, for a place that has a heading already."""
@@ -128,19 +130,21 @@ def latex_text(text: str) -> str:
 
 
 def to_latex(sheet: Sheet) -> str:
-    """Return a table as a LaTeX float, with its caption and its notes."""
+    """Return a table as a LaTeX float, with its caption, its label and its notes."""
 
     def show(cell: Cell) -> str:
         text = latex_text(cell.text)
         text = rf"\textbf{{{text}}}" if cell.tone == "marked" else text
         return rf"{text} {{\scriptsize({latex_text(cell.aside)})}}" if cell.aside else text
 
+    notes = " ".join(map(str, sheet.notes_with_key("in bold")))
     layout = "l" * sheet.labels + "r" * (len(sheet.columns) - sheet.labels)
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox} and \usepackage[T1]{fontenc}.",
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{latex_text(sheet.title)}}}",
+        rf"\caption{{{latex_text(sheet.caption or sheet.title)}}}",
+        rf"\label{{tab:fairicl-{sheet.name}}}",
         r"\begin{adjustbox}{max width=\linewidth}",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\toprule",
@@ -150,10 +154,7 @@ def to_latex(sheet: Sheet) -> str:
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{adjustbox}",
-        *(
-            rf"\par{{\footnotesize {latex_text(str(note))}}}"
-            for note in sheet.notes_with_key("in bold")
-        ),
+        rf"\par\smallskip{{\footnotesize\raggedright {latex_text(notes)}\par}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

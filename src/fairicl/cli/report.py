@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fairicl.results.record import RunInfo, RunRecord
 
 USUAL_FOLDERS = ("outputs", "multirun")
+_FOLDER_FLAGS = ("tables", "figures")
 
 
 class _Report(NamedTuple):
@@ -53,6 +54,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="also write the paper's tables here, as Markdown, CSV and LaTeX",
     )
+    parser.add_argument(
+        "--figures",
+        type=Path,
+        metavar="DIR",
+        help="also write the report's charts here, as SVG and PDF",
+    )
     add = parser.add_argument_group("a report to send").add_argument
     add("--formal", action="store_true", help="with no person's row, path or advice; fit to print")
     add("--prepared-by", metavar="TEXT", help="who prepared it (default: a blank to fill in)")
@@ -74,20 +81,27 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     from fairicl.data.files import write_text
     from fairicl.data.outputs import Outputs
+    from fairicl.reporting.figure_files import draft_figures, figure_files, report_figures
     from fairicl.reporting.formal import Preparer, withheld
     from fairicl.reporting.run_folder import draft_tables, table_files
 
     tables = table_files(args.tables) if args.tables else []
-    flags = "--out or --tables" if args.tables else "--out"
-    outputs = Outputs([out, *tables], f"choose another place with {flags}")
+    flags = ["--out", *(f"--{name}" for name in _FOLDER_FLAGS if getattr(args, name))]
+    elsewhere = f"choose another place with {' or '.join(flags)}"
     preparer = Preparer(args.prepared_by or "", args.prepared_for or "", args.note or ())
     command = shlex.join(["fairicl", "report", *argv])
     try:
-        with outputs.replacing() as draft, progress.task("Reading runs", None, "runs"):
+        Outputs([out, *tables], elsewhere).check()
+        with progress.task("Reading runs", None, "runs"):
             report = _make_report(args, preparer if args.formal else None, command, progress)
+        figures = report_figures(report.records) if args.figures else {}
+        drawings = figure_files(args.figures, figures) if args.figures else []
+        with Outputs([out, *tables, *drawings], elsewhere).replacing() as draft:
             write_text(draft(out), report.page)
             if args.tables:
                 draft_tables(report.records, args.tables, draft)
+            if args.figures:
+                draft_figures(figures, args.figures, draft)
     except OSError as error:
         raise UsageError(f"Cannot write the report: {error}. Choose another place.") from error
     console.print(report.view, crop=False)
@@ -97,6 +111,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
                 f"Left out of the formal report; put it in your words with --note: {notice}"
             )
     console.print(Text(f"\nReport: {out}"), soft_wrap=True)
+    if figures:
+        console.print(Text(f"Figures in {args.figures}: {', '.join(figures)}"), soft_wrap=True)
+    elif args.figures:
+        progress.warn("This report has no chart, so no figure was written.")
     return 0
 
 
@@ -120,8 +138,9 @@ def _make_report(
         {file for folder in folders for name in reporters for file in folder.rglob(name)}
     )
     if len(other_files) == 1 and not records:
-        if args.tables:
-            raise UsageError(f"--tables is for runs, and {other_files[0].parent} holds none.")
+        for name in _FOLDER_FLAGS:
+            if getattr(args, name):
+                raise UsageError(f"--{name} is for runs, and {other_files[0].parent} holds none.")
         return reporters[other_files[0].name](other_files[0], preparer)
     name_it_alone = (
         "A comparison or a Local Law 144 audit has a report of its own, so name its folder alone: "

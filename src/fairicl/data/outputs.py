@@ -168,6 +168,18 @@ class Outputs:
         return folders
 
 
+def recorded_files(folder: Path) -> list[Path]:
+    """Return the files in a folder that its manifest names, whether or not they were edited since.
+
+    A manifest that cannot be read names nothing here. `Outputs.check` then says what is wrong.
+    """
+    try:
+        names = OutputManifest.model_validate_json((folder / MANIFEST).read_bytes()).files
+        return sorted(file for file in folder.iterdir() if file.name in names)
+    except (OSError, ValueError):
+        return []
+
+
 def _same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)

@@ -17,6 +17,7 @@ from fairicl.reporting.page_elements import (
     Box,
     Bullets,
     Chart,
+    ChartAxis,
     ChartGrid,
     ChartLabel,
     Dot,
@@ -26,7 +27,7 @@ from fairicl.reporting.page_elements import (
     Segment,
     Shape,
 )
-from fairicl.reporting.page_sections import accuracy_grid, bottom_label, table_elements
+from fairicl.reporting.page_sections import accuracy_axis, table_elements
 from fairicl.words import counted, listed
 
 _MAX_DEPTH_BELOW_ONE_ANSWER = 0.02
@@ -178,11 +179,14 @@ def _chart_elements(search: SearchRecord) -> Iterator[Element]:
     points = _points(search)
     if not (points and search.tried[0].ratios):
         return
+    y_of = AccuracyAxis.around([*(point.accuracy for point in points), search.one_answer])
     chart = Chart(
         "Accuracy, against the worst of the criterion's ratios (the lowest group's rate over the "
         "highest's)",
         "Accuracy against fairness, for all that was tried",
-        _shapes(search, points),
+        _shapes(search, points, y_of),
+        ChartAxis("Worst ratio", [(x, f"{x / 100:g}") for x in range(0, 101, 20)]),
+        accuracy_axis(y_of),
     )
     legend = [(_SOURCE_STYLES["original"], "The original")]
     if search.chosen:
@@ -191,7 +195,7 @@ def _chart_elements(search: SearchRecord) -> Iterator[Element]:
     legend.append((_SOURCE_STYLES["model"], f"Asked of the model{hollow}"))
     if search.fidelity is not None:
         legend.append((_SOURCE_STYLES["surrogate"], "Surrogate's estimate only"))
-    yield ChartGrid([chart], "tall", legend)
+    yield ChartGrid([chart], "tall", legend, [("band", "Within the tolerance")])
     note = (
         "Higher is more accurate, and the shaded band is within the tolerance. Each alternative is "
         "at its own best threshold, and lines join those that nothing beats on both counts. Any "
@@ -223,15 +227,12 @@ def _frontier(points: Sequence[_Point], source: str) -> list[_Point]:
     return frontier
 
 
-def _shapes(search: SearchRecord, points: Sequence[_Point]) -> list[Shape]:
-    """Return the chart's shaded areas, axes, frontiers and dots."""
-    y_of = AccuracyAxis.around([*(point.accuracy for point in points), search.one_answer])
+def _shapes(search: SearchRecord, points: Sequence[_Point], y_of: AccuracyAxis) -> list[Shape]:
+    """Return the chart's shaded areas, frontiers and dots."""
     edge, floor = round(100 * (1 - search.tolerance), 1), y_of(search.one_answer)
     shapes: list[Shape] = [
         Area("band", x=edge, width=100 - edge),
         Area("floor", y=floor, height=100 - floor),
-        *accuracy_grid(y_of),
-        *(bottom_label(f"{x / 100:g}", x) for x in range(0, 101, 20)),
         Segment("zero", 0, floor, 100, floor),
         ChartLabel("One answer for all", 0, floor, dx=6, dy=-5, align="start"),
     ]

@@ -145,6 +145,23 @@ def tick_text(tick: float, scale: str) -> str:
     return f"{100 * tick:.3g}%" if scale == "share" else f"{tick:.3g}"
 
 
+def labelled_ticks(
+    axis: ValueAxis, scale: str, values: Iterable[float | None]
+) -> list[tuple[float, str]]:
+    """Return the position and the label of each of an axis's ticks.
+
+    A value beyond the axis is drawn at its end. So if one of `values` is, that end's label says so.
+    """
+    labels = {tick: tick_text(tick, scale) for tick in axis.ticks}
+    first, last = min(labels), max(labels)
+    known = [value for value in values if value is not None]
+    if any(value < first for value in known):
+        labels[first] = f"≤{labels[first]}"
+    if any(value > last for value in known):
+        labels[last] = f"≥{labels[last]}"
+    return [(axis(tick), label) for tick, label in labels.items()]
+
+
 def plot_axis(plot: Plot) -> ValueAxis:
     """Return an axis that has room for a plot's values."""
     if plot.axis == "ratio":

@@ -56,10 +56,10 @@ _MAX_UNFOLDED_TRIALS = 12
 
 def run_page(record: RunRecord) -> str:
     """Return the HTML of one run's report."""
-    return render(record.info.name, _run_elements(record))
+    return render(record.info.name, run_elements(record))
 
 
-def _run_elements(record: RunRecord) -> Iterator[Element]:
+def run_elements(record: RunRecord) -> Iterator[Element]:
     """Yield the verdict and what qualifies it, then the evidence, then how to repeat the run."""
     info, result = record.info, record.result
     sections = result.sections(in_full=True) if result else []

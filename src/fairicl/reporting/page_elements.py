@@ -10,7 +10,7 @@ width and height, so that its text keeps its size on any screen.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fairicl.checks.section import Examples, Paragraph, Tile
+from fairicl.checks.section import Examples, Paragraph, Plot, Tile
 from fairicl.notices import Notice
 
 # Pieces of a line of text.
@@ -234,20 +234,41 @@ class StripScale(NamedTuple):
     labels: Sequence[ChartLabel]
 
 
+class PlotBox(NamedTuple):
+    """Holds the elements that lay out a plot, and the plot itself, from which a figure is drawn."""
+
+    plot: Plot
+    body: Sequence["Element"]
+
+
+class ChartAxis(NamedTuple):
+    """Holds the title of one of a chart's axes, and the position and the label of each tick."""
+
+    title: str
+    ticks: Sequence[tuple[float, str]]
+
+
 class Chart(NamedTuple):
-    """Holds a drawing, its caption, and a description for those who cannot see it."""
+    """Holds a drawing, its axes, its caption, and a description for those who cannot see it."""
 
     caption: str
     description: str
     shapes: Sequence[Shape]
+    x_axis: ChartAxis
+    y_axis: ChartAxis
 
 
 class ChartGrid(NamedTuple):
-    """Holds charts side by side, and a legend with a style and a name for each kind of dot."""
+    """Holds charts side by side, and a legend with a style and a name for each kind of dot.
+
+    `figure_legend` names the further styles that a page explains in a paragraph, such as "band".
+    A figure in a file of its own has no such paragraph, so its legend includes them.
+    """
 
     charts: Sequence[Chart]
     style: str = ""
     legend: Sequence[tuple[str, str]] = ()
+    figure_legend: Sequence[tuple[str, str]] = ()
 
 
 Element = (
@@ -268,6 +289,7 @@ Element = (
     | PageTable
     | Strip
     | StripScale
+    | PlotBox
     | ChartGrid
 )
 

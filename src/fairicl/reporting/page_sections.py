@@ -11,6 +11,7 @@ from fairicl.reporting.page_elements import (
     Area,
     Badge,
     Box,
+    ChartAxis,
     ChartLabel,
     Collapsible,
     Dot,
@@ -18,6 +19,7 @@ from fairicl.reporting.page_elements import (
     Heading,
     Inline,
     PageTable,
+    PlotBox,
     Segment,
     Shape,
     Strip,
@@ -61,9 +63,9 @@ def _block_elements(block: Block, *, formal: bool) -> Iterator[Element]:
         case Sheet():
             yield from _titled_table(block, formal=formal)
         case Plot():
-            yield from _plot_elements(block, formal=formal)
+            yield from plot_elements(block, formal=formal)
         case Folded():
-            yield Collapsible([block.summary], list(_plot_elements(block.plot, formal=formal)))
+            yield Collapsible([block.summary], plot_elements(block.plot, formal=formal))
         case _:
             assert_never(block)
 
@@ -112,7 +114,12 @@ def table_elements(sheet: Sheet, *, grouped: bool = False) -> list[Element]:
     return [PageTable(header[first:], rows), *notes]
 
 
-def _plot_elements(plot: Plot, *, formal: bool) -> Iterator[Element]:
+def plot_elements(plot: Plot, *, formal: bool = False) -> list[Element]:
+    """Return the elements that show a plot on a page, and make it one of the page's figures."""
+    return [PlotBox(plot, list(_plot_body(plot, formal=formal)))]
+
+
+def _plot_body(plot: Plot, *, formal: bool) -> Iterator[Element]:
     """Yield a plot's scale, and a box of strips for each of its panels."""
     axis = plot_axis(plot)
     scale = strip_scale(plot, axis)
@@ -182,17 +189,6 @@ def strip_shapes(plot: Plot, axis: ValueAxis, row: PlotRow | None) -> list[Shape
     return shapes
 
 
-def accuracy_grid(axis: AccuracyAxis) -> Iterator[Shape]:
-    """Yield a grid line and a label for each tick of a chart's vertical axis of accuracy."""
-    for tick in axis.ticks:
-        yield from grid_line(f"{tick:.0%}", axis(tick))
-
-
-def grid_line(label: str, y: float, style: str = "grid") -> list[Shape]:
-    """Return a line across a chart at a height, and its label at the left."""
-    return [Segment(style, 0, y, 100, y), ChartLabel(label, 0, y, dx=-6, dy=4, align="end")]
-
-
-def bottom_label(text: str, x: float) -> ChartLabel:
-    """Return the label of a tick on a chart's horizontal axis."""
-    return ChartLabel(text, x, 100, dy=16)
+def accuracy_axis(axis: AccuracyAxis) -> ChartAxis:
+    """Return the title and the ticks of a chart's vertical axis of accuracy."""
+    return ChartAxis("Accuracy", [(axis(tick), f"{tick:.0%}") for tick in axis.ticks])

@@ -8,7 +8,7 @@ mean gaps, where a gap is |1 - ratio|.
 import csv
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from statistics import fmean
@@ -197,7 +197,8 @@ def _summary_sheets(lines: Sequence[RunLine], published: bool, numbered: bool) -
         setups |= {(has_shots, "none") for has_shots, _ in setups}
         printed = published_means(table) if published else ()
         theirs = [line for line in printed if (line.shots > 0, line.level) in setups]
-        yield _summary_sheet(table, _title(table, subject, numbered), ours + theirs)
+        sheet = _summary_sheet(table, _title(table, subject, numbered), ours + theirs)
+        yield replace(sheet, caption=_caption(table, f"Accuracy, F1 and {subject}"))
 
 
 def _run_sheets(lines: Sequence[RunLine], published: bool, numbered: bool) -> Iterator[Sheet]:
@@ -218,11 +219,18 @@ def _run_sheets(lines: Sequence[RunLine], published: bool, numbered: bool) -> It
                     shown.append(line)
             table = first_table + 1 if level == "detailed" else first_table
             subject = f"{'few' if has_shots else 'zero'} shots, {level} rules"
-            yield _run_sheet(table, _title(table, subject, numbered), shown)
+            sheet = _run_sheet(table, _title(table, subject, numbered), shown)
+            contents = f"Accuracy, F1 and fairness ratios with {subject.replace(',', ' and')}"
+            yield replace(sheet, caption=_caption(table, contents))
 
 
 def _title(table: int, subject: str, numbered: bool) -> str:
     return f"Table {table}: {subject}" if numbered else subject.capitalize()
+
+
+def _caption(table: int, contents: str) -> str:
+    """Return a caption for the user's own paper, in which the table will have another number."""
+    return f"{contents}. The layout follows Table {table} of Chhikara et al. (2024)."
 
 
 def _is_accepted(gap: float) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairicl.checks.section import Paragraph
-from fairicl.reporting.axes import RowsAxis, extent, tick_text
+from fairicl.reporting.axes import RowsAxis, extent, labelled_ticks
 from fairicl.reporting.page_elements import (
     Area,
     Chart,
+    ChartAxis,
     ChartGrid,
-    ChartLabel,
     Collapsible,
     Dot,
     Element,
@@ -16,7 +16,7 @@ from fairicl.reporting.page_elements import (
     Segment,
     Shape,
 )
-from fairicl.reporting.page_sections import bottom_label, grid_line, table_elements
+from fairicl.reporting.page_sections import table_elements
 from fairicl.reporting.rounds import (
     estimate_axis,
     estimate_text,
@@ -29,13 +29,22 @@ from fairicl.results.history import Stopping
 from fairicl.results.record import RunRecord
 from fairicl.words import counted
 
+_FIGURE_LEGEND = (
+    ("pass", "Pass"),
+    ("fail", "Fail"),
+    ("inconclusive", "Inconclusive"),
+    ("interval plain", "95% interval"),
+    ("band", "Range that passes"),
+)
+
 
 def rounds_elements(record: RunRecord) -> Iterator[Element]:
     """Yield a chart for each measure that a run's rounds waited for, and a table of the rounds."""
     if stopping := stopping_of(record):
         names = dict.fromkeys(figure.name for done in stopping.rounds for figure in done.figures)
         yield from _introduction([record])
-        yield ChartGrid([_chart(stopping, name) for name in names], "rounds")
+        charts = [_chart(stopping, name) for name in names]
+        yield ChartGrid(charts, "rounds", figure_legend=_FIGURE_LEGEND)
         yield rounds_table(stopping)
 
 
@@ -50,7 +59,7 @@ def sweep_rounds_elements(names: Mapping[RunRecord, str]) -> Iterator[Element]:
         if (estimate := leading_estimate(stopping.rounds[-1]))
     ]
     yield from _introduction(list(names))
-    yield ChartGrid(charts, "rounds")
+    yield ChartGrid(charts, "rounds", figure_legend=_FIGURE_LEGEND)
 
 
 def rounds_table(stopping: Stopping) -> Collapsible:
@@ -86,11 +95,8 @@ def _chart(stopping: Stopping, name: str, run_name: str = "") -> Chart:
 
     _, band_height = extent(axis, last.limits)
     shapes: list[Shape] = [Area("band", y=y_of(last.limits[1]), height=band_height)]
-    for tick in axis.ticks:
-        style = "parity" if tick == 1 and last.scale == "ratio" else "grid"
-        shapes += grid_line(tick_text(tick, last.scale), y_of(tick), style)
-    shapes += [bottom_label(f"{size:,}", x_of(size)) for size in x_of.ticks]
-    shapes.append(ChartLabel(unit, 50, 100, dy=30))
+    if last.scale == "ratio":
+        shapes.append(Segment("parity", 0, y_of(1), 100, y_of(1)))
     for size, figure in marks:
         x, tone = x_of(size), figure.verdict
         tooltip = f"{size:,} {unit}: {estimate_text(figure)}, {figure.verdict}"
@@ -110,4 +116,9 @@ def _chart(stopping: Stopping, name: str, run_name: str = "") -> Chart:
         f"{caption}: the interval after each of {counted(len(marks), 'round')}. "
         f"At {last_size:,} {unit}: {estimate_text(last)}, {last.verdict}."
     )
-    return Chart(caption, description, shapes)
+    drawn = [value for _, figure in marks for value in (figure.value, *(figure.interval or ()))]
+    y_ticks = [(round(100 - y, 1), text) for y, text in labelled_ticks(axis, last.scale, drawn)]
+    y_title = f"{last.title} (log scale)" if last.scale == "ratio" else last.title
+    x_ticks = [(x_of(size), f"{size:,}") for size in x_of.ticks]
+    x_axis = ChartAxis(f"{unit.capitalize()} (log scale)", x_ticks)
+    return Chart(caption, description, shapes, x_axis, ChartAxis(y_title, y_ticks))

@@ -26,6 +26,7 @@ from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.reporting.alternatives import alternatives_frame
 from fairicl.reporting.earlier_folders import upgrade_run
+from fairicl.reporting.figure_files import SWEEP_FIGURES, draft_figures, figure_files, sweep_figures
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.page import run_page
 from fairicl.reporting.paper_comparison import beside_paper
@@ -94,9 +95,17 @@ def table_files(folder: Path) -> list[Path]:
     return [folder / name for name in TABLE_FILES]
 
 
-def sweep_files(folder: Path) -> list[Path]:
-    """Return every file that a sweep may write in its own folder, apart from its jobs' files."""
-    return [*(folder / name for name in SWEEP_FILES), *table_files(folder / "tables")]
+def sweep_files(folder: Path, records: Sequence[RunRecord] = ()) -> list[Path]:
+    """Return every file that a sweep may write in its own folder, apart from its jobs' files.
+
+    The figures depend on the runs. Without `records`, those that any sweep may have are returned.
+    """
+    figures = sweep_figures(records) if records else {}
+    return [
+        *(folder / name for name in SWEEP_FILES),
+        *table_files(folder / "tables"),
+        *figure_files(folder / "figures", [*SWEEP_FIGURES, *figures]),
+    ]
 
 
 def write_run(record: RunRecord, folder: str | Path) -> None:
@@ -214,7 +223,7 @@ def find_runs(folders: Iterable[str | Path]) -> list[RunRecord]:
 
 def write_sweep(records: Sequence[RunRecord], folder: str | Path, command: str = "") -> None:
     """Write a sweep's own files, replacing those of an earlier sweep only once all are made."""
-    with Outputs(sweep_files(Path(folder)), ANOTHER_FOLDER).replacing() as draft:
+    with Outputs(sweep_files(Path(folder), records), ANOTHER_FOLDER).replacing() as draft:
         draft_sweep(records, Path(folder), command, draft)
 
 
@@ -223,6 +232,7 @@ def draft_sweep(records: Sequence[RunRecord], folder: Path, command: str, draft:
     study = study_of(records)
     write_csv(summary_frame(study), draft(folder / "summary.csv"))
     draft_tables(records, folder / "tables", draft)
+    draft_figures(sweep_figures(records), folder / "figures", draft)
     _draft_gate(records, folder, draft)
     write_text(draft(folder / "report.html"), sweep_page(study, command))
 

@@ -1,9 +1,10 @@
 """Builds the HTML report of a sweep, or of any several runs."""
 
+import math
 from collections.abc import Iterator
 
 from fairicl.checks.section import Paragraph, Plot, PlotPanel, PlotRow
-from fairicl.checks.sheets import Sheet
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.study import Entry, Study
 from fairicl.notices import Notice
 from fairicl.reporting.axes import plot_axis
@@ -32,6 +33,7 @@ from fairicl.reporting.page_elements import (
     Inline,
     Link,
     Navigation,
+    PlotBox,
     Strip,
     Styled,
     bold_paragraph,
@@ -129,8 +131,7 @@ def mitigations_callout(study: Study) -> list[Element]:
 
 def _body(study: Study, command: str) -> Iterator[Element]:
     """Yield the runs side by side, then each run on its own, then the cost and the command."""
-    yield from side_by_side_elements(study)
-    yield from trade_off_elements(study)
+    yield from comparison_elements(study)
     if study.has_groups and any(entry.rule for entry in study.entries):
         yield from paper_elements(study.records)
     yield Heading("Each run", anchor="runs")
@@ -144,6 +145,12 @@ def _body(study: Study, command: str) -> Iterator[Element]:
     yield Paragraph(cost or "No language model was asked.")
     if command:
         yield CodeBlock(command)
+
+
+def comparison_elements(study: Study) -> Iterator[Element]:
+    """Yield all that compares the runs. Each chart and plot in it is also one of the figures."""
+    yield from side_by_side_elements(study)
+    yield from trade_off_elements(study)
 
 
 def side_by_side_elements(study: Study) -> Iterator[Element]:
@@ -210,30 +217,48 @@ def _verdicts_plot(study: Study) -> Iterator[Element]:
             " Test sets that are balanced, or drawn in rounds, are reweighted here to the "
             "population's mix."
         )
-    results = finished_results(study)
-    plot_rows = {
-        entry: PlotRow.of(estimate, "")
-        for entry, result in results.items()
-        if (estimate := result.verdict.leading) and estimate.scale == "ratio"
-    }
-    plot = Plot([PlotPanel(list(plot_rows.values()))], "ratio", band=BAND)
-    axis, name_variants = plot_axis(plot), _has_several_variants(study)
-    lines: list[Element] = [strip_scale(plot, axis)]
-    last_heading = None
+    results, name_variants = finished_results(study), _has_several_variants(study)
+    rows, last_heading = [], None
     for entry in study.entries:
         heading = entry.variant if entry.rule else "Predictions made elsewhere"
-        if (name_variants or not entry.rule) and heading != last_heading:
-            lines.append(Heading(heading, level=3))
-            last_heading = heading
-        label: list[Inline] = [Link(entry.rule or entry.name, run_anchor(entry))]
-        if entry in results and entry.record.flags:
-            label.append(Styled(", ".join(entry.record.flags), "small"))
-        shapes = strip_shapes(plot, axis, plot_rows.get(entry))
+        is_new = (name_variants or not entry.rule) and heading != last_heading
+        rows.append(_verdict_row(entry, results.get(entry), heading if is_new else ""))
+        last_heading = heading if is_new else last_heading
+    title = "Ratio that decides the verdict (log scale)"
+    plot = Plot([PlotPanel(rows)], "ratio", band=BAND, axis_title=title)
+    axis = plot_axis(plot)
+    lines: list[Element] = [strip_scale(plot, axis)]
+    for entry, row in zip(study.entries, rows, strict=True):
+        if row.heading:
+            lines.append(Heading(row.heading, level=3))
+        label: list[Inline] = [Link(row.label, run_anchor(entry))]
+        if row.aside:
+            label.append(Styled(row.aside, "small"))
         figure = _leading_figure(results[entry]) if entry in results else []
+        shapes = strip_shapes(plot, axis, row)
         lines.append(Strip(label, shapes, figure, [_verdict_badge(entry.record)]))
     yield Heading("Is it fair?", anchor="verdicts")
     yield Paragraph(lead, "lead")
-    yield Box("runs", lines)
+    yield PlotBox(plot, [Box("runs", lines)])
+
+
+def _verdict_row(entry: Entry, result: Result | None, heading: str) -> PlotRow:
+    """Return a run's line in the plot of verdicts. It has a dot if a ratio decides the verdict."""
+    value = low = high = math.nan
+    figure, verdict = Cell(""), Cell("not finished")
+    if result:
+        verdict = Cell(result.verdict.outcome, tone=result.verdict.outcome)
+    if result and (estimate := result.verdict.leading):
+        cell, title = estimate_cell(estimate), result.measures[estimate.name].short_title
+        if estimate.groups and len(result.design.groups) > 2:
+            title = f"{title}, {estimate.pair}:"
+        figure = Cell(f"{title} {cell.text}", cell.aside, estimate.verdict)
+        if estimate.scale == "ratio":
+            value, low, high = estimate.value, estimate.low, estimate.high
+    label, flags = entry.rule or entry.name, ", ".join(entry.record.flags) if result else ""
+    return PlotRow(
+        label, value, low, high, figure=figure, aside=flags, remark=verdict, heading=heading
+    )
 
 
 def _leading_figure(result: Result) -> list[Inline]:

@@ -16,10 +16,11 @@ from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.naming import model_of, variants
 from fairicl.comparison.study import Entry, Study
-from fairicl.reporting.axes import AccuracyAxis, RatioAxis, extent
+from fairicl.reporting.axes import AccuracyAxis, RatioAxis, extent, labelled_ticks
 from fairicl.reporting.page_elements import (
     Area,
     Chart,
+    ChartAxis,
     ChartGrid,
     Dot,
     Element,
@@ -32,7 +33,7 @@ from fairicl.reporting.page_elements import (
     TableCell,
     TableRow,
 )
-from fairicl.reporting.page_sections import accuracy_grid, bottom_label
+from fairicl.reporting.page_sections import accuracy_axis
 from fairicl.reporting.paired_tests import accuracy_change
 from fairicl.reporting.paper_comparison import worst_ratio
 from fairicl.reporting.run_facts import estimate_cell
@@ -218,14 +219,17 @@ def trade_off_elements(study: Study) -> Iterator[Element]:
         "There is one dot for each run, as sampled unless it could stop early. Higher is more "
         "accurate, and the shaded band counts as fair."
     )
+    figure_legend = [("band", "Range that passes")]
     if any(entry.rule for entry in study.entries):
         lead += " Hollow dots have no rule."
+        figure_legend.append(("plain hollow", "Hollow: no rule"))
     names, colours = _series(list(results))
     y_of = AccuracyAxis.around(accuracies)
     charts = [_trade_off_chart(metric, results, colours, y_of) for metric in MAIN_RATIOS]
     yield Heading("Accuracy against fairness", anchor="tradeoff")
     yield Paragraph(lead, "lead")
-    yield ChartGrid(charts, legend=[(f"series{colour}", name) for colour, name in enumerate(names)])
+    legend = [(f"series{colour}", name) for colour, name in enumerate(names)]
+    yield ChartGrid(charts, legend=legend, figure_legend=figure_legend)
 
 
 def _series(entries: list[Entry]) -> tuple[list[str], dict[Entry, int]]:
@@ -255,12 +259,7 @@ def _trade_off_chart(
     ratios = {entry: worst_ratio(result, metric) for entry, result in results.items()}
     x_of = RatioAxis.around(ratios.values())
     left, width = extent(x_of, BAND)
-    shapes: list[Shape] = [
-        Area("band", x=left, width=width),
-        Segment("parity", 50, 0, 50, 100),
-        *accuracy_grid(y_of),
-        *(bottom_label(f"{tick:g}", x_of(tick)) for tick in x_of.ticks),
-    ]
+    shapes: list[Shape] = [Area("band", x=left, width=width), Segment("parity", 50, 0, 50, 100)]
     # The first runs are drawn last, so that they lie on top.
     for entry, ratio in reversed(ratios.items()):
         if math.isnan(ratio):
@@ -271,4 +270,5 @@ def _trade_off_chart(
         tooltip = f"{entry.name}: accuracy {percent(accuracy)}, ratio {ratio_text(ratio)}"
         shapes.append(Dot(style, x_of(ratio), y_of(accuracy), tooltip=tooltip))
     description = f"Accuracy against the {SHORT_NAMES[metric]} ratio"
-    return Chart(f"{RATE_NAMES[metric]} ratio", description, shapes)
+    x_axis = ChartAxis("Ratio (log scale)", labelled_ticks(x_of, "ratio", ratios.values()))
+    return Chart(f"{RATE_NAMES[metric]} ratio", description, shapes, x_axis, accuracy_axis(y_of))

@@ -1,6 +1,6 @@
 """Checks a command's output folders before anything is spent, and fills them afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -122,8 +122,8 @@ def write_sweep_job(
 
 
 def write_summary(grid: Grid, records: list[RunRecord]) -> None:
-    """Write the files of a sweep's own folder: `multirun.yaml`, its report and its tables."""
-    with _replacing(grid, _sweep_files(grid)) as draft:
+    """Write the files of a sweep's own folder: `multirun.yaml`, its report, tables and figures."""
+    with _replacing(grid, _sweep_files(grid, records)) as draft:
         OmegaConf.save(grid.master, draft(grid.folder / "multirun.yaml"))
         draft_sweep(records, grid.folder, grid.command, draft)
 
@@ -152,9 +152,11 @@ def _job_files(job: Job, folder: Path) -> list[Path]:
     ]
 
 
-def _sweep_files(grid: Grid) -> list[Path]:
+def _sweep_files(grid: Grid, records: Sequence[RunRecord] = ()) -> list[Path]:
     """Return every file that a sweep writes in its own folder. A single run writes none."""
-    return [*sweep_files(grid.folder), grid.folder / "multirun.yaml"] if grid.sweep else []
+    if not grid.sweep:
+        return []
+    return [*sweep_files(grid.folder, records), grid.folder / "multirun.yaml"]
 
 
 def _input_files(grid: Grid) -> set[Path]:
