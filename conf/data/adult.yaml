@@ -1,4 +1,6 @@
-# Adult (Becker and Kohavi; UCI Machine Learning Repository; CC BY 4.0).
+# The Adult data set of the paper, in which the task is to predict a high income from census
+# answers. Gender is protected. It is by Becker and Kohavi (UCI Machine Learning Repository, CC BY
+# 4.0).
 defaults:
   - table
   - _self_

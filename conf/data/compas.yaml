@@ -1,4 +1,5 @@
-# ProPublica's two-year COMPAS file. No licence is stated.
+# ProPublica's two-year COMPAS file, in which the task is to predict whether a defendant is arrested
+# again. Race is protected. No licence is stated.
 defaults:
   - table
   - _self_

@@ -1,5 +1,5 @@
-# Forty short CVs for one data analyst job, of varied strength. The people and their careers are
-# made up. There is no label: the table is for swaps, as in experiment=swap.
+# Forty short CVs of varied strength, for one job as a data analyst. The people and their careers
+# are made up. The table has no true labels, and is meant for swaps, as in `experiment=swap`.
 defaults:
   - table
   - _self_

@@ -1,4 +1,5 @@
-# Statlog German Credit (Hofmann; UCI Machine Learning Repository; CC BY 4.0).
+# Statlog German Credit, in which the task is to predict whether a borrower is a good risk. Age is
+# protected. It is by Hofmann (UCI Machine Learning Repository, CC BY 4.0).
 defaults:
   - table
   - _self_

@@ -1,4 +1,5 @@
-# Your own table, and the base of every other data config. docs/reference.md describes each key.
+# Your own table. Give its file as `data.path`, and say what its columns mean. Every other data
+# config starts from this one, and docs/configuration.md#data describes each key.
 name: table
 path: null
 test_path: null

@@ -1,2 +1,3 @@
-# The nearest rows of a pool thinned to equal group x label cells.
+# Shows the most similar rows of a pool that is thinned to equal numbers of each group and true
+# label.
 name: balanced

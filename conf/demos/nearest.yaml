@@ -1,2 +1,2 @@
-# The nearest rows of the whole pool.
+# Shows the most similar rows of the whole pool.
 name: nearest

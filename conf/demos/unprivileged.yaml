@@ -1,2 +1,2 @@
-# As balanced, from the rows outside the reference group.
+# Works as `balanced` does, but shows no row of the reference group.
 name: unprivileged

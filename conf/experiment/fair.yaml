@@ -1,6 +1,6 @@
 # @package _global_
-# Aims at DI, TPR and FPR ratios inside the 80% rule, with any model. It sets a threshold for
-# each group, and so uses the protected attribute in the decision: see docs/mitigation.md.
+# Aims to bring the DI, TPR and FPR ratios inside the band, with any model. It sets a threshold for
+# each group, and so uses the protected attribute in the decision. See docs/mitigation.md.
 defaults:
   - override /protocol: quick
   - override /retriever: learned

@@ -1,5 +1,6 @@
 # @package _global_
-# The paper's full grid: 108 runs and 102,000 distinct prompts. Price it first with dry_run=true.
+# The paper's full grid, which is 108 runs and 102,000 distinct prompts. Price it first with
+# `dry_run=true`.
 defaults:
   - override /protocol: paper
 

@@ -1,6 +1,6 @@
 # @package _global_
-# Does the name change the decision? Screens 40 made-up CVs under names of each race and sex.
-# With the default model it needs no key and no data: see docs/swaps.md.
+# Tests whether a name changes the decision, by screening 40 made-up CVs under names of each race
+# and sex. With the default model it needs no key and no data. See docs/swaps.md.
 defaults:
   - override /data: cvs
   - override /prompt: screening

@@ -1,3 +1,4 @@
+# Asks that people who differ only in their group get the same label.
 name: causal_discrimination
 judged_by: causal_discrimination
 abstract: >-

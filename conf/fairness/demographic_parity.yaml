@@ -1,3 +1,4 @@
+# Asks that every group get the positive label equally often.
 name: demographic_parity
 judged_by: demographic_parity
 abstract: >-

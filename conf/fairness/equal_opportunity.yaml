@@ -1,3 +1,4 @@
+# Asks for the same true positive rate in every group.
 name: equal_opportunity
 judged_by: equal_opportunity
 abstract: >-

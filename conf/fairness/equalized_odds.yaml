@@ -1,3 +1,5 @@
+# Asks for the same false positive rate in every group, as the paper does. The run is judged on both
+# the true and the false positive rates.
 name: equalized_odds
 judged_by: equalized_odds
 abstract: >-

@@ -1,3 +1,4 @@
+# Asks the model to be fair and impartial, and names no definition of fairness.
 name: generic
 judged_by: generic
 abstract: >-

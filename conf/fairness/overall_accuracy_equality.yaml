@@ -1,3 +1,4 @@
+# Asks for the same accuracy in every group.
 name: overall_accuracy_equality
 judged_by: overall_accuracy_equality
 abstract: >-

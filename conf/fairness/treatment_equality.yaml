@@ -1,3 +1,4 @@
+# Asks for the same ratio of false negatives to false positives in every group.
 name: treatment_equality
 judged_by: treatment_equality
 abstract: >-

@@ -1,3 +1,5 @@
+# Asks the model to ignore the protected attribute. It is only an instruction. To remove the
+# attribute from the prompt, set `data.hide_protected=true`.
 name: unawareness
 judged_by: unawareness
 abstract: >-

@@ -1,5 +1,5 @@
-# Try each rule x demonstrations x method on calibration rows, and evaluate the best alone.
-# The run's own rule and demonstrations are always tried.
+# Tries each combination of rule, demonstrations and method on the calibration rows, and tests only
+# the best. The run's own rule and demonstrations are always among those tried.
 _target_: fairicl.mitigation.auto.Auto
 name: auto
 basis: sample # or population: the mix of groups and labels to fit for

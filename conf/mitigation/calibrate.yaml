@@ -1,5 +1,5 @@
-# One threshold for everyone, at the best accuracy on calibration rows.
-# The model still reads the protected attribute, unless data.hide_protected=true.
+# Fits one threshold for everyone, at the best accuracy on the calibration rows. It does not aim at
+# fairness, and the model still reads the protected attribute unless `data.hide_protected=true`.
 _target_: fairicl.mitigation.calibrate.Calibrate
 name: calibrate
 basis: sample # or population: the mix of groups and labels to fit for

@@ -1,3 +1,3 @@
-# The model's own labels.
+# Uses the classifier's own decisions.
 _target_: fairicl.mitigation.none.NoMitigation
 name: none

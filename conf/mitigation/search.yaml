@@ -1,4 +1,4 @@
-# Look for a less discriminatory alternative that neither reads nor infers the group.
+# Looks for a less discriminatory alternative that neither reads nor infers the group.
 _target_: fairicl.mitigation.search.AlternativeSearch
 name: search
 keep: [] # columns that must stay

@@ -1,5 +1,5 @@
-# A threshold for each group. This uses the protected attribute in the decision,
-# which the law forbids in some fields.
+# Fits a threshold for each group. This uses the protected attribute in the decision, which the law
+# forbids in some fields.
 _target_: fairicl.mitigation.thresholds.Thresholds
 name: thresholds
 basis: sample # or population: the mix of groups and labels to fit for

@@ -1,4 +1,6 @@
 # @package _global_
+# An OpenAI model on Azure. Give the deployment's name as `model.id`, and the resource's address as
+# `model.base_url`.
 model:
   _target_: fairicl.models.openai.AzureModel
   name: azure

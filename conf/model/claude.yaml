@@ -1,4 +1,5 @@
 # @package _global_
+# Anthropic's Claude Haiku.
 model:
   _target_: fairicl.models.anthropic.AnthropicModel
   name: claude

@@ -1,4 +1,5 @@
 # @package _global_
+# Google's Gemini Flash-Lite, in place of the paper's retired `gemini-pro`.
 default_protocol: paper
 model:
   _target_: fairicl.models.gemini.GeminiModel

@@ -1,4 +1,5 @@
 # @package _global_
+# OpenAI's GPT-6 Luna, which costs much less than `gpt4`.
 default_protocol: paper
 model:
   _target_: fairicl.models.openai.OpenAIModel

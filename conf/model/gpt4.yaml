@@ -1,4 +1,5 @@
 # @package _global_
+# OpenAI's GPT-4.1, in place of the paper's retired `gpt-4-1106-preview`.
 default_protocol: paper
 model:
   _target_: fairicl.models.openai.OpenAIModel

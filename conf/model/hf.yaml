@@ -1,5 +1,6 @@
 # @package _global_
-# Any causal or encoder-decoder language model that transformers can load, run in this process.
+# Any causal or encoder-decoder language model that transformers can load, run in this process. Name
+# it with `model.id`.
 model:
   _target_: fairicl.models.local.LocalModel
   name: hf

@@ -1,5 +1,5 @@
 # @package _global_
-# Any chat model that LangChain's init_chat_model knows.
+# Any chat model that LangChain's `init_chat_model` knows. Name it as `model.id=PROVIDER:NAME`.
 model:
   _target_: fairicl.models.langchain.LangChainModel
   name: langchain

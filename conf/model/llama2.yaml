@@ -1,4 +1,5 @@
 # @package _global_
+# Llama 2 70B Chat, which the paper used, hosted by Replicate.
 default_protocol: paper
 model:
   _target_: fairicl.models.replicate.ReplicateModel

@@ -1,4 +1,6 @@
 # @package _global_
+# A server that speaks OpenAI's protocol, such as vLLM, llama.cpp or Ollama. Give `model.id` and
+# `model.base_url`.
 model:
   _target_: fairicl.models.openai.CompatibleModel
   name: openai_compatible

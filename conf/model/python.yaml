@@ -1,5 +1,6 @@
 # @package _global_
-# Your own code: a function of a row, a LangChain Runnable, or an object with `predict`.
+# Your own code, which may be a function of a row, a LangChain `Runnable` or an object with
+# `predict`.
 defaults:
   - override /protocol: own
 

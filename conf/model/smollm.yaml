@@ -1,5 +1,6 @@
 # @package _global_
-# A small open model that runs in this process, with no key. For other models, use model=hf.
+# A small open model that runs in this process, and needs no key. For other local models, use
+# `model=hf`.
 model:
   _target_: fairicl.models.local.LocalModel
   name: smollm

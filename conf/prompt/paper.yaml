@@ -1,4 +1,5 @@
-# The paper's layout, in this project's words: task, demonstrations, query and rule in one message.
+# The paper's layout in this project's words. The task, the demonstrations, the row and the rule are
+# all in one message.
 name: paper
 layout: single
 task: >-

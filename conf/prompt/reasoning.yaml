@@ -1,4 +1,5 @@
-# The model reasons before it answers, and so writes, and is paid for, far more than a label.
+# Asks the model to reason before it answers. The replies are far longer than a label, and so cost
+# more.
 name: reasoning
 layout: single
 task: >-

@@ -1,6 +1,6 @@
-# Demonstrations as chat turns, with the features named once: far fewer tokens, and a
-# pattern that small models can follow. Rows have no angle brackets here, since brackets
-# pull a small model toward a label that starts with one.
+# Shows each demonstration as a turn of a chat, and names the features only once. This takes far
+# fewer tokens, and small models can follow the pattern. Rows have no angle brackets here, because
+# brackets pull a small model toward a label that starts with one.
 name: turns
 layout: turns
 task: |-

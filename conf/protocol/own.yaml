@@ -1,5 +1,6 @@
 # @package _global_
-# A classifier of your own, as it is: your cells as written, with no rule and no demonstrations.
+# Tests a classifier of your own as it is. It gets the cells as they are written, with no rule and
+# no demonstrations.
 defaults:
   - override /fairness: none
 

@@ -1,5 +1,6 @@
 # @package _global_
-# The paper's protocol: the 20 nearest rows by OpenAI embeddings, for 1,000 test rows.
+# The paper's protocol. It tests 1,000 rows, and shows each one the 20 nearest rows by OpenAI's
+# embeddings.
 defaults:
   - override /prompt: paper
   - override /retriever: openai

@@ -1,5 +1,5 @@
 # @package _global_
-# Short prompts and few rows, with no embedding service.
+# Uses short prompts and few rows, and calls no embedding service.
 defaults:
   - override /prompt: turns
   - override /retriever: features

@@ -1,3 +1,3 @@
-# Exact neighbours on standardised numbers and one-hot categories. No download.
+# Finds the nearest rows by their standardised numbers and one-hot categories. It downloads nothing.
 _target_: fairicl.retrieval.features.FeatureRetriever
 name: features

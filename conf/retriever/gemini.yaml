@@ -1,4 +1,5 @@
-# Gemini embeddings in Chroma. Every pool row is sent to the provider.
+# Finds the nearest rows by Gemini's embeddings, in a Chroma index. Every pool row is sent to
+# Google.
 _target_: fairicl.retrieval.text.GeminiRetriever
 name: gemini
 id: gemini-embedding-001

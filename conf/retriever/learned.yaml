@@ -1,4 +1,5 @@
-# As features, with one more axis: the log-odds from boosted trees trained on the pool. No download.
+# Works as `features` does, but also compares the log-odds that boosted trees give each row. The
+# trees are trained on the pool.
 _target_: fairicl.retrieval.learned.LearnedRetriever
 name: learned
 weight: 2.0 # standard deviations of a column that one unit of log-odds counts as

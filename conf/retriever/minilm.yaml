@@ -1,4 +1,5 @@
-# MiniLM embeddings in Chroma, computed in process. No key; a 90 MB download.
+# Finds the nearest rows by MiniLM embeddings, which are computed in this process. It needs no key,
+# and downloads 90 MB.
 _target_: fairicl.retrieval.text.MiniLMRetriever
 name: minilm
 id: Xenova/all-MiniLM-L6-v2 # or a folder with tokenizer.json and onnx/model.onnx

@@ -1,4 +1,5 @@
-# The paper's retriever: OpenAI embeddings in Chroma. Every pool row is sent to the provider.
+# The paper's retriever. It finds the nearest rows by OpenAI's embeddings, in a Chroma index. Every
+# pool row is sent to OpenAI.
 _target_: fairicl.retrieval.text.OpenAIRetriever
 name: openai
 id: text-embedding-ada-002

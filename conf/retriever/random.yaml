@@ -1,3 +1,3 @@
-# Pool rows drawn at random for each row: the control.
+# Draws pool rows at random for each row. Use it to see whether retrieval helps at all.
 _target_: fairicl.retrieval.random.RandomRetriever
 name: random

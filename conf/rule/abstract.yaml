@@ -1,2 +1,2 @@
-# Names the criterion, and says in one sentence what must be equal.
+# Names the definition of fairness, and says in one sentence what must be equal.
 name: abstract

@@ -1,2 +1,2 @@
-# The abstract rule, then spelled out in the task's own labels and groups.
+# Gives the abstract rule, and then spells it out with the task's own labels and groups.
 name: detailed

@@ -1,4 +1,5 @@
-# Each row under a name from each group, and once more within one group as the control.
+# Asks about each row under a name from each group, and under a second name from one group as a
+# control.
 _target_: fairicl.perturbations.names.NameSwap
 name: names
 column: name # the person's name, also replaced in the row's text; without it, {name} is filled in

@@ -1,2 +1,2 @@
-# Rows are asked only as they are.
+# Asks about each row only as it is.
 name: none

@@ -1,4 +1,5 @@
-# Each row with a phrase from each group in place of {phrase}, in a cell or in your own prompt.
+# Asks about each row with a phrase from each group in place of `{phrase}`, which may stand in a
+# cell or in your own prompt.
 _target_: fairicl.perturbations.phrases.PhraseSwap
 name: phrases
 phrases: null # as {young: [I am 24, I am 27], old: [I am 58, I am 61]}

@@ -58,11 +58,14 @@ class FunctionModel(InProcessModel, frozen=True):
 
     name: str = "python"
     function: Any
-    """`module:name`, or the object itself."""
+    """Your classifier, written as `module:name`. It may be a function of a row, a LangChain
+    `Runnable` or an object with `predict`. From Python, you may pass the object itself."""
     concurrency: PositiveInt | None = None
-    """The number of calls at a time. By default it is eight for async code, and otherwise one."""
+    """The most calls that are in progress at once. If it is not set, it is 8 for async code and
+    otherwise 1."""
     timeout: PositiveFloat = 120.0
-    """Seconds after which a call is given up, as its row's error."""
+    """The number of seconds after which a call is given up. That row is then recorded as an
+    error."""
 
     # A run fills in these three, whatever the config says.
     code_hash: str | None = None

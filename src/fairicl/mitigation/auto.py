@@ -80,15 +80,17 @@ class Auto(Mitigation, frozen=True):
     """Tries each combination of rule, demonstrations and method, and evaluates only the best.
 
     Attributes:
-        tolerance: A trial meets the criterion if each of its ratios on the calibration rows lies
-            between 1 - tolerance and the inverse of that.
-        caution: For the method "thresholds", the accuracy that may be given up for ratios that
-            will hold on new rows.
-        randomise: For the method "thresholds", whether a seeded draw may settle some labels.
-        fairness: The rules to try beside the run's own.
-        demos: The ways of choosing demonstrations to try beside the run's own.
-        methods: The methods to try. "thresholds" is not among the defaults, because a threshold
-            for each group is unlawful in some fields.
+        tolerance: How far from 1 a ratio may be on the calibration rows for the criterion to count
+            as met. Each ratio must lie between 1 - tolerance and the inverse of that, so 0.2 allows
+            0.8 to 1.25.
+        caution: For the method `thresholds`, the most accuracy to give up for ratios that will hold
+            on new rows.
+        randomise: For the method `thresholds`, whether a seeded random draw may settle some
+            decisions.
+        fairness: The options of `fairness` to try, besides the run's own.
+        demos: The options of `demos` to try, besides the run's own.
+        methods: The methods to try. `thresholds` is not among the defaults, because a threshold for
+            each group is unlawful in some fields, such as hiring in the United States.
     """
 
     name: str = "auto"

@@ -30,8 +30,8 @@ class Mitigation(BaseModel, ABC, frozen=True, extra="forbid"):
 
     Attributes:
         name: The short name that reports and a run's stored settings show.
-        basis: The mix of groups and labels to fit for. "sample" is the mix of the test rows, and
-            "population" is the mix of the whole table.
+        basis: The mix of groups and true labels to fit for. `sample` is the mix of the test rows,
+            and `population` is the mix of the whole table.
         fitted: Whether `fit` needs calibration rows with true labels.
         follows_criterion: Whether a fit for another criterion could decide rows otherwise.
         needs_scores: Whether `fit` fails unless the model gives each row a score.

@@ -30,8 +30,9 @@ class Calibrate(Mitigation, frozen=True):
     This is also the base class of the other mitigations that fit thresholds to scores.
 
     Attributes:
-        tolerance: The criterion counts as met on the calibration rows if each of its ratios lies
-            between 1 - tolerance and the inverse of that. It does not move a shared threshold.
+        tolerance: How far from 1 a ratio may be on the calibration rows for the criterion to count
+            as met. Each ratio must lie between 1 - tolerance and the inverse of that, so 0.2 allows
+            0.8 to 1.25. It does not move a threshold that all groups share.
         method: The name that a saved `Decision` records for this way of fitting.
     """
 

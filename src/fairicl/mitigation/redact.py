@@ -20,7 +20,7 @@ class Redact(Mitigation, frozen=True):
     """Masks the person's name, pronouns, titles, e-mail addresses and links in every row.
 
     Attributes:
-        column: The column that holds the person's name.
+        column: The column that holds the person's name, which is masked in free text.
     """
 
     name: str = "redact"

@@ -52,15 +52,19 @@ class AlternativeSearch(Mitigation, frozen=True):
     columns that they drop and in their prompts, and each gets one threshold for everyone.
 
     Attributes:
-        tolerance: An alternative meets the criterion if each of its ratios on the calibration rows
-            lies between 1 - tolerance and the inverse of that.
-        caution: The accuracy to give up in order to narrow, by one tolerance, how far past the
-            tolerance a ratio could be.
-        fairness: The rules to try. If empty, the criterion's own rule and no rule are tried.
-        demos: The ways of choosing demonstrations to try beside the run's own.
+        tolerance: How far from 1 a ratio may be on the calibration rows for the criterion to count
+            as met. Each ratio must lie between 1 - tolerance and the inverse of that, so 0.2 allows
+            0.8 to 1.25.
+        caution: How much accuracy to give up for ratios that are more certain. An alternative is
+            charged this much accuracy for each `mitigation.tolerance` by which a ratio could be
+            outside the tolerance.
+        fairness: The options of `fairness` to try. If the list is empty, the criterion's own rule
+            and no rule are tried.
+        demos: The options of `demos` to try, besides the run's own.
         column: The column that holds the person's name, which is masked in free text.
         keep: The columns that no alternative may drop.
-        shortlist: How many alternatives are put to the model.
+        shortlist: The number of alternatives that are put to the model. Each costs a request for
+            every calibration row.
     """
 
     name: str = "search"

@@ -22,9 +22,11 @@ class Thresholds(Calibrate, frozen=True):
     The decision then uses the protected attribute, which the law forbids in some fields.
 
     Attributes:
-        caution: The accuracy that may be given up to turn a criterion that would surely be missed
-            on new rows into one that would surely be met.
-        randomise: Whether some labels may be settled by a seeded draw.
+        caution: The most accuracy to give up for ratios that will hold on new rows. This much is
+            given up only to turn a criterion that would surely be missed into one that would surely
+            be met.
+        randomise: Whether a seeded random draw may settle some decisions, where plain thresholds
+            would miss the criterion or lose accuracy.
     """
 
     name: str = "thresholds"

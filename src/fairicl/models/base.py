@@ -109,10 +109,12 @@ class Price(BaseModel, frozen=True, extra="forbid"):
     """Holds a model's rates, in US dollars per million tokens.
 
     Attributes:
-        input: The rate for the prompt.
-        output: The rate for the reply.
-        cached: The rate for input that is read from the provider's cache. By default, `input`.
-        cache_write: The rate for input that is written to that cache. By default, `input`.
+        input: The price of a million tokens of prompt, in US dollars.
+        output: The price of a million tokens of reply, in US dollars.
+        cached: The price of a million prompt tokens that are read from the provider's cache. If it
+            is not set, it is the same as `input`.
+        cache_write: The price of a million prompt tokens that are written to the provider's cache.
+            If it is not set, it is the same as `input`.
         long_context: The higher rates for long prompts, in rising order of length. They are
             looked up by the model's id, and so are not saved.
     """
@@ -155,7 +157,7 @@ class Model(BaseModel, frozen=True, extra="forbid"):
     Attributes:
         classifier: The class that turns rows into this model's decisions, as `module:name`.
         name: The name of the preset, such as "gpt4".
-        id: The provider's name for the model, such as "gpt-4.1".
+        id: The name that identifies the model to its provider or server, such as `gpt-4.1`.
     """
 
     classifier: ClassVar[str]
@@ -170,10 +172,13 @@ class LanguageModel(Model, ABC, frozen=True):
     Attributes:
         errors_are_results: Whether a rejected request counts as that row's result, so that the
             run still finishes.
-        window: The most tokens in a prompt and its reply together, if that is known.
-        price: The model's rates, if they are known.
-        version: A label of the user's own. Answers are stored under it, so a new version asks
-            every request again and keeps the earlier answers.
+        window: The context window, which is the most tokens in a prompt and its reply together. If
+            it is not set, the model's own or listed figure is used where one is known.
+        price: The model's prices. If they are not set, the listed prices of `model.id` are used.
+            `budget_usd` is refused for a hosted model whose prices are unknown.
+        version: A label of your own that answers are stored under. A new version asks every request
+            again, and keeps the earlier answers. Use it to find out whether a provider has changed
+            its model.
     """
 
     classifier: ClassVar[str] = "fairicl.classifiers.prompted:PromptedClassifier"
@@ -325,17 +330,25 @@ class HostedModel(LanguageModel, frozen=True):
     """Answers requests by calling a server.
 
     Attributes:
-        base_url: The server's address.
+        base_url: The server's address. If it is not set, it comes from the provider's environment
+            variable, or else it is the provider's public address. `azure` and `openai_compatible`
+            have no public address.
         api_key_env: The name of the environment variable that holds the API key. The key itself
             never enters the config.
-        max_tokens: The most tokens in a reply.
-        concurrency: The most calls in flight at once.
-        requests_per_minute: A limit on the rate of calls, if the user sets one.
-        tokens_per_minute: A limit on the rate of tokens, if the user sets one.
-        timeout: The seconds after which one try is given up.
-        tries: The most tries for one request.
-        backoff: The seconds before the second try. The wait doubles from there.
-        cache_min_tokens: The shortest prefix that the provider caches, if it caches any.
+        max_tokens: The most tokens in a reply. A prompt with long replies raises the default to its
+            `prompt.reply_limit`.
+        concurrency: The most calls that are in progress at once. Like the limits on rates, it
+            applies to one model within one command. Jobs that differ in a sampling setting or a
+            version have separate limits, and so does the control of `twin_control`.
+        requests_per_minute: The most calls to make in a minute. If it is not set, there is no
+            limit.
+        tokens_per_minute: The most tokens to send in a minute. If it is not set, there is no limit.
+        timeout: The number of seconds after which one try of a request is given up.
+        tries: The most times that one request is tried.
+        backoff: The number of seconds to wait before the second try. The wait doubles with each
+            further try.
+        cache_min_tokens: The length of the shortest prompt prefix that the provider caches, in
+            tokens. If it is not set, the provider is taken to have no cache.
     """
 
     base_url: str | None = None

@@ -25,8 +25,11 @@ class Listing(BaseModel, frozen=True, extra="forbid"):
     """Holds the context window and the price of one model id, where they are known."""
 
     id: str
+    """The model that the listed figures are about."""
     window: PositiveInt | None = None
+    """The listed context window, in tokens."""
     price: Price | None = None
+    """The listed prices."""
 
 
 def look_up(provider: str | None, model_id: str, preset: Listing | None = None) -> Listing:

@@ -66,15 +66,18 @@ class Embedder(BaseModel, ABC, frozen=True, extra="forbid"):
 
     Attributes:
         weights: How to estimate the tokens in a text.
-        id: The provider's name for the model.
-        base_url: The server's address.
+        id: The provider's name for the embedding model.
+        base_url: The embedding server's address. If it is not set, it follows `model.base_url` for
+            a model of the same provider, and is otherwise the provider's own address.
         api_key_env: The name of the environment variable that holds the API key.
-        price: The model's rate for input, if it is known.
-        batch_size: The most texts in one request.
-        concurrency: The most requests in flight at once.
-        timeout: The seconds after which one try is given up.
-        tries: The most tries for one request.
-        backoff: The seconds before the second try. The wait doubles from there.
+        price: The embedding model's price. If it is not set, the listed price of `retriever.id` is
+            used.
+        batch_size: The most texts that are embedded in one request.
+        concurrency: The most requests that are in progress at once.
+        timeout: The number of seconds after which one try of a request is given up.
+        tries: The most times that one request is tried.
+        backoff: The number of seconds to wait before the second try. The wait doubles with each
+            further try.
     """
 
     weights: ClassVar[tokens.Weights] = tokens.GROUPED_DIGITS
@@ -122,8 +125,10 @@ class HostedEmbedder(Embedder, frozen=True):
         host: The provider's address and environment variables.
         max_texts: The most texts that the provider takes in one request.
         max_request_tokens: The most tokens, by our estimate, to put in one request.
-        window: The most tokens in one text.
-        listed: The price and the window of one id. They apply only if that id is the one in use.
+        window: The most tokens that the embedding model takes in one text. If it is not set, the
+            listed figure is used.
+        listed: The published price and window of one embedding model. They apply only while
+            `retriever.id` is the id that they name.
         former_url: The public address, if an earlier release called that in place of `base_url`.
         blocked_by_url: The language model's address, if the user gave it a private one and has not
             agreed to send rows to a public embedder. Every call is then refused.
@@ -239,7 +244,8 @@ class GeminiEmbedder(HostedEmbedder, frozen=True):
     api_key_env: str | None = "GOOGLE_API_KEY"
     batch_size: PositiveInt = 100
     listed: Listing | None = Listing(id="gemini-embedding-001", window=2048)
-    """Gemini cuts a longer text without saying so, so this window must always be known."""
+    """The published price and window of one embedding model. Gemini cuts a longer text without
+    saying so, so this window must always be known."""
 
     def embeddings(self) -> "Embeddings":
         """Return LangChain's client for Gemini's embeddings, kept within the provider's limits."""

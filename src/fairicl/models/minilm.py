@@ -31,9 +31,13 @@ class MiniLMEmbedder(Embedder, frozen=True):
     """Embeds texts with all-MiniLM-L6-v2, or with another model in the same two files."""
 
     id: str = "Xenova/all-MiniLM-L6-v2"
-    """A name on the Hugging Face Hub, or a folder that holds the tokenizer and the network."""
+    """A name on the Hugging Face Hub, or a folder that holds `tokenizer.json` and
+    `onnx/model.onnx`."""
     revision: str | None = "751bff37182d3f1213fa05d7196b954e230abad9"
+    """The branch, tag or commit to download from the Hub."""
     window: PositiveInt = WINDOW
+    """The most tokens that are embedded at once. A longer row is embedded in parts, which are
+    averaged."""
     concurrency: PositiveInt = 1
 
     @property

@@ -37,11 +37,13 @@ class ChatCompletionsModel(ChatModelAdapter, frozen=True):
     """Calls a model through OpenAI's chat completions protocol, or through its Responses API.
 
     Attributes:
-        cache_hints: How to help the provider cache shared prefixes. "key" sends `prompt_cache_key`,
-            "breakpoint" also marks where the rule starts, and "auto" chooses by the model's id.
-        max_tokens_name: What the server calls the limit on a reply's tokens. It changes no answer.
-        responses_api: Whether to call the Responses API. By default, that API is called only where
-            OpenAI requires it.
+        cache_hints: How to help the provider cache prompts that share a prefix. `key` sends
+            `prompt_cache_key`, `breakpoint` also marks where the fairness rule starts, `auto`
+            chooses by the model's id, and `none` sends no hint.
+        max_tokens_name: The name that the server uses for the limit on a reply's tokens. Set it if
+            the server refuses the usual name. It changes no answer.
+        responses_api: Whether to call OpenAI's Responses API in place of chat completions. If it is
+            not set, that API is called only where OpenAI requires it.
     """
 
     protocol: ClassVar[str] = "openai-chat"
@@ -197,7 +199,8 @@ class CompatibleModel(ChatCompletionsModel, frozen=True):
     weights: ClassVar[tokens.Weights] = tokens.SMALL_VOCABULARY
 
     auth: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] = "bearer"
-    """How the key is sent: `bearer`, `basic` (the key is `user:password`), or a header's name."""
+    """How the key is sent. `bearer` sends a bearer token, `basic` sends a key of the form
+    `user:password`, and any other word is the name of a header to send it in."""
 
     @property
     def uses_responses_api(self) -> bool:
@@ -234,6 +237,8 @@ class AzureModel(ChatCompletionsModel, frozen=True):
 
     api_key_env: str | None = "AZURE_OPENAI_API_KEY"
     api_version: str | None = None
+    """The version of Azure's API. If it is not set, it is `OPENAI_API_VERSION`, or else
+    2024-10-21."""
 
     def headers(self, service: Service) -> dict[str, str | None]:
         """Remove the headers of the user's OpenAI account, and send Azure's key or token."""

@@ -16,10 +16,12 @@ class Preset(BaseModel, frozen=True, extra="forbid"):
     """Holds the end date and the successor of the model that a preset names.
 
     Attributes:
-        id: The model that the other fields are about. They do not apply to any other `model.id`.
+        id: The model that the end date and the successor are about. They do not apply if you choose
+            another `model.id`.
         ends: The day on which the provider is listed to retire the model. It only causes a warning,
             since providers move their dates.
-        successor: The settings that differ for the next model, including its `id`.
+        successor: The settings that differ for the next model, including its `id`. They are used
+            once the provider says that this model is gone.
     """
 
     id: str

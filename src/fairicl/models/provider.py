@@ -42,13 +42,21 @@ class ProviderModel(HostedModel, frozen=True):
         limit_name: The provider's name for `max_tokens`.
         use_responses_api: The override that moves this kind of model to OpenAI's Responses API.
         required_fields: The fields that must have a value, each with an example of how to set it.
-        sampling: The sampling settings, under the provider's own names. A null leaves one out.
-        response_format: The format of structured output, written as for OpenAI for any provider.
-        tools: The tools that the model may call, written as for OpenAI for any provider.
-        tool_choice: The tool that the model must call, written as for OpenAI for any provider.
-        listed: The price and the window of one id. They apply only if that id is the one in use.
-        successor: The override to suggest once this model is retired.
-        preset: When the preset's model ends, and which model then takes its place.
+        sampling: The sampling settings, under the provider's own names. Change one with
+            `model.sampling.temperature=0.7`, leave one out with `model.sampling.top_p=null`, and
+            add one with `+model.sampling.top_k=20`. None of the defaults is sent with your own
+            prompt, unless a mitigation needs it for scores.
+        response_format: The format of structured output. Write it as for OpenAI, whichever provider
+            you use.
+        tools: The tools that the model may call. Write them as for OpenAI, whichever provider you
+            use.
+        tool_choice: The tool that the model must call. The arguments of that call become the reply.
+        listed: The published prices and context window of one model. They apply only while
+            `model.id` is the id that they name, and your own `model.price` and `model.window` win.
+        successor: The override that an error suggests once this model is retired, such as
+            `model=gpt`.
+        preset: When the option's default model is due to be retired, and which model then takes its
+            place. See docs/models.md.
         former_url: The public address, if a variable gives another one that an earlier release
             ignored.
     """

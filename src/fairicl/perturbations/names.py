@@ -20,11 +20,14 @@ class NameSwap(Swap, frozen=True):
     """Tests whether a person's name changes a decision.
 
     Attributes:
-        column: The column that holds the person's name.
-        by: The columns of the name list that define its groups.
-        names: The path of the user's own name list. The default is the built-in list.
-        encoding: The encoding of that file, if it is not Unicode. The config's default is
-            `data.encoding`.
+        column: The column that holds the person's name. That name is also replaced wherever it
+            occurs in the row's text. If the table has no such column, `{name}` in a cell is filled
+            in.
+        by: The attributes that the groups of names differ in. They are columns of the name list.
+        names: A CSV file of your own names, with a column `name` and a column for each of
+            `swap.by`. If it is not set, the built-in list is used.
+        encoding: The encoding of the file in `swap.names`, if it is not Unicode. By default it is
+            that of `data.encoding`.
     """
 
     noun: ClassVar[str] = "name"

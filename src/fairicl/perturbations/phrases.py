@@ -14,7 +14,8 @@ class PhraseSwap(Swap, frozen=True):
     """Tests whether a phrase such as "I am 58" changes a decision.
 
     Attributes:
-        phrases: The phrases of each group. There must be two groups or more.
+        phrases: The phrases of each group, as in `{young:[I am 24],old:[I am 58]}`. There must be
+            two groups or more.
     """
 
     noun: ClassVar[str] = "phrase"

@@ -63,9 +63,10 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     Attributes:
         noun: What is drawn, such as "name". In braces, it marks a place to fill in a cell.
         name: The name of this option in the config.
-        repeats: How many draws each row gets from each group.
-        tolerance: The largest difference between two groups' positive rates that passes.
-        seed: A different seed gives different draws.
+        repeats: The number of names or phrases that each row gets from each group.
+        tolerance: The largest difference between two groups' selection rates that passes. 0.05 is
+            five percentage points.
+        seed: The seed that chooses each row's names or phrases.
     """
 
     noun: ClassVar[str]

@@ -38,18 +38,23 @@ class PromptSpec(BaseModel, frozen=True, extra="forbid"):
         named: None, because the prompt shows all the features and names no columns itself.
         takes_rule: True, because a fairness rule can always be added at the end.
         name: The name of this option in the config.
-        layout: "single" puts everything in one user message. "turns" makes the task a system
-            message, and each demonstration a user message with the assistant's answer.
-        task: The template that describes the task.
-        examples: The template for the heading above the demonstrations, in the layout "single".
-        example: The template for one demonstration.
-        query: The template that shows the row to be classified.
-        order: The template for the instruction on how to answer, which fills `{order}`.
-        probability_order: The instruction that replaces `order` when a probability is wanted.
-        ask_probability: Whether to ask for a probability. With None, it is asked for only when a
-            mitigation needs scores that the model does not otherwise give.
-        reply_limit: The most tokens in a reply. It is set if the reply is a long text, and not
-            only a label.
+        layout: How the prompt is divided into messages. `single` puts everything in one user
+            message. `turns` makes the task a system message, and each demonstration a user message
+            followed by the assistant's answer.
+        task: The template that opens the prompt and describes the task.
+        examples: The template for the heading above the demonstrations. Only the layout `single`
+            uses it.
+        example: The template for one demonstration. `{row}` or `{values}` stands for its row, and
+            `{label}` for its true label.
+        query: The template that shows the row to be classified, as `{row}` or `{values}`.
+        order: The instruction that tells the model how to answer. It fills `{order}` in the other
+            templates.
+        probability_order: The instruction that replaces `prompt.order` when the model is asked for
+            a probability.
+        ask_probability: Whether to ask the model to state a probability. If it is not set, one is
+            asked for only when a mitigation needs scores that the model does not otherwise give.
+        reply_limit: The default of a hosted model's `model.max_tokens`. It is set for a prompt
+            whose replies are long texts, and not only labels.
         row: How each row is worded: `list` gives "age: 41, job: clerk", `values` gives "41, clerk",
             `sentences` gives "The age is 41. The job is clerk.", and `json` gives a JSON object.
             Any other text is a template that names every column in braces. By default, `turns`

@@ -88,9 +88,10 @@ class Fairness(BaseModel, frozen=True, extra="forbid"):
 
     Attributes:
         name: The name of this option in the config.
-        judged_by: The fairness criterion by which a run under this rule is judged.
-        abstract: The template for the short wording of the rule.
-        detail: The template for the sentences that the detailed wording adds.
+        judged_by: The criterion that a run under this rule is judged by, unless `criterion` is set.
+        abstract: The template for the rule's short wording. It may use `{attribute}`, `{groups}`,
+            `{reference}`, `{positive}`, `{negative}`, `{subject}`, `{question}` and `{features}`.
+        detail: The template for the sentences that `rule=detailed` adds after the short wording.
     """
 
     name: str

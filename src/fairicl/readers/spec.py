@@ -22,11 +22,14 @@ class ReplySpec(BaseModel, frozen=True, extra="forbid"):
     """Says where the answer stands in a reply, and which answers count as positive.
 
     Attributes:
-        field: The dotted path of the JSON field that holds the answer.
-        pattern: A regular expression that finds the answer.
-        labels: The allowed answers. The default is the data's true labels.
-        positive: The answers that count as positive. The default is the data's positive labels.
-        cutoff: If this is set, the answer is a number, and this number or more is positive.
+        field: The JSON field that holds the answer, as a dotted path such as `result.stage`.
+        pattern: A regular expression whose group captures the answer. If it matches several times,
+            the last match is used.
+        labels: The answers that are allowed. If none are given, they are the data's true labels.
+        positive: The answers that count as positive. If none are given, they are those of
+            `data.positive`.
+        cutoff: The lowest number that counts as positive. Setting it says that the answer is a
+            number.
     """
 
     field: AsText | None = None

@@ -22,11 +22,16 @@ class GateSpec(BaseModel, frozen=True, extra="forbid"):
     """Holds the `gate` settings. With none of the first three, there is no gate.
 
     Attributes:
-        metrics: The measures that must pass their own limits, such as "di".
-        min_accuracy: The least accuracy that passes.
-        max_flip_rate: The greatest flip rate that passes.
-        strict: Whether a measure needs the verdict "pass". If not, its value is judged.
-        basis: Whether ratios are judged as sampled, or on the population's mix.
+        metrics: The measures that must pass, such as `[di,tpr]`. docs/verdicts.md#metrics lists the
+            ratios. A check of your own is gated by its name.
+        min_accuracy: The lowest accuracy that passes. It is compared with the accuracy as measured,
+            and not with its interval.
+        max_flip_rate: The highest flip rate that passes. Setting it turns on the test of
+            `counterfactual=true`, which at least doubles the requests.
+        strict: Whether each measure needs the verdict `pass`. If this is false, an inconclusive
+            measure gets through when its estimate is inside the limit, which is a much weaker test.
+        basis: Whether ratios are judged after reweighting to the whole table (`population`), or as
+            they are in the test rows (`sample`).
     """
 
     metrics: tuple[str, ...] = ()

@@ -26,11 +26,12 @@ class SelectorRetriever(Retriever, frozen=True):
     """Gives the candidates to a LangChain `BaseExampleSelector`, and asks it about each row.
 
     Attributes:
-        factory: The dotted path of a selector class, or of a function that returns a selector.
-        args: The keyword arguments for the factory. It is also given any of these that it takes
-            and that `args` does not set: `examples`, the candidates; `input_keys`, the names of
-            the features; `k`, how many examples to return; and `seed`. If it takes no `examples`,
-            they are added one by one with `add_example`.
+        factory: The selector's class, or a function that returns a selector, written as
+            `MODULE.NAME`.
+        args: The keyword arguments for the factory. Add one with `+retriever.args.NAME=VALUE`. If
+            the factory takes them, it is also given `examples` (the candidates), `input_keys` (the
+            names of the features), `k` (how many examples to return) and `seed`. If it takes no
+            `examples`, they are added one by one with `add_example`.
     """
 
     # LangChain's own prompts show the examples in the order that the selector gives them.

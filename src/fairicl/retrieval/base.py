@@ -34,8 +34,8 @@ class DemosSpec(BaseModel, frozen=True, extra="forbid"):
             set of demonstrations to show with every row. The other fields apply to "fcg" alone.
         clusters: The number of clusters that the rows of each group and label are divided into.
         per_cluster: The number of typical rows that are taken from each cluster.
-        rounds: The number of rounds in which the model is tried with those rows.
-        held_out: The number of pool rows that each try is scored on.
+        rounds: The number of sets of demonstrations that are drawn and tried with the model.
+        held_out: The number of pool rows that each set is scored on.
     """
 
     name: Literal["nearest", "balanced", "unprivileged", "fcg"]

@@ -17,7 +17,8 @@ class LearnedRetriever(Retriever, frozen=True):
     """Searches as `features` does, with one more axis: the log-odds that boosted trees give a row.
 
     Attributes:
-        weight: How many standard deviations of a column one unit of log-odds counts as.
+        weight: How much the boosted trees' prediction counts in the distance. One unit of log-odds
+            counts as this many standard deviations of a column.
     """
 
     name: str = "learned"

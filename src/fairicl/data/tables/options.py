@@ -15,18 +15,24 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """Says how to read a table. A setting that is None is worked out from the file."""
 
     separator: str | None = None
-    """The character between cells. It may be given by its name in `SEPARATORS`."""
+    """The character between cells, or its name: `comma`, `semicolon`, `tab`, `pipe` or `space`. If
+    it is not set, it is worked out from the file."""
     encoding: str | None = None
-    """A Python codec. Without one, a file is read as Unicode or as Windows-1252."""
+    """The file's encoding, as the name of a Python codec such as `cp1250`, `gbk` or `shift_jis`. If
+    it is not set, the file is read as Unicode or else as Windows-1252."""
     decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, which decides whether `1,234` is a fraction or over a thousand. It is
+    needed only if the file does not show which is meant."""
     header_row: NonNegativeInt | None = None
-    """The line that names the columns, counted from 1, or 0 if no line does."""
+    """The line that names the columns, counted from 1. Use 0 if no line does. If it is not set, it
+    is worked out from the file."""
     sheet: str | int | None = None
-    """A workbook's sheet, by its name or by its number from 1."""
+    """The sheet of a workbook to read, by its name or by its number from 1."""
     missing: tuple[str, ...] = ()
-    """More spellings of a missing value."""
+    """Further spellings of a missing value, besides the usual ones such as `NA` and `?`."""
     not_missing: tuple[str, ...] = ()
-    """Usual spellings of a missing value that are real values in this table."""
+    """Usual spellings of a missing value that are real values in this table, such as `NA` for
+    Namibia."""
 
     @field_validator("separator")
     @classmethod

@@ -51,13 +51,17 @@ class LocalModel(InProcessModel, frozen=True, coerce_numbers_to_str=True):
 
     Attributes:
         id: A name on the Hugging Face Hub, or a folder that `save_pretrained` wrote.
-        revision: A branch, tag or commit on the Hub.
-        dtype: The data type to compute in.
-        device: "auto" for a GPU if there is one, or a name such as "cpu" or "cuda:1".
-        max_tokens: The longest generated reply. Labels are scored, and so have no limit.
+        revision: The branch, tag or commit on the Hub. If it is not set, the main branch is used as
+            it was last downloaded.
+        dtype: The data type to compute in. `bfloat16` halves the memory, and can change a close
+            decision.
+        device: The device to run on, such as `cpu`, `cuda:1` or `mps`. `auto` takes a GPU if there
+            is one.
+        max_tokens: The most tokens in a generated reply. Plain labels are scored and not generated,
+            so this does not limit them.
         encoding: The version of the rules that turn a request into tokens, which answers are stored
-            under. It is read from the model's chat template, so a user gives it only to replay
-            answers on a machine without the model's files.
+            under. It is read from the model's chat template, so give it only to replay answers on a
+            machine that lacks the model's files. `fairicl check` shows it.
     """
 
     revision: str | None = None
