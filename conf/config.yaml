@@ -41,6 +41,7 @@ reply:
 split:
   test_size: null
   target_size: 1000
+  target_cap: 5000
   calibration_size: null
   balanced: null
   folds: null

@@ -99,6 +99,6 @@ def test_missing_data_says_which_files_to_put_where(fairicl, tmp_path):
 
 
 def test_unlike_protocols_are_not_swept_together(fairicl, adult):
-    ran = fairicl("-m", *adult, "model=gpt4,knn")
+    ran = fairicl("-m", *adult, "model=gpt4,smollm")
     assert ran.code == 2
     assert "protocol=" in ran.err

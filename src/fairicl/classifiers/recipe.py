@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from fairicl.components import component_builder, validate, with_target
-from fairicl.models.base import Model
+from fairicl.models.base import LanguageModel, Model
 from fairicl.prompts.own import OwnPromptSpec
 from fairicl.prompts.template import PromptSpec
 from fairicl.prompts.wording import Fairness, Level
@@ -49,6 +49,11 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     reply: ReplySpec = ReplySpec()
     shots: Whole
     seed: Annotated[Whole, Field(lt=2**32)]
+
+    @property
+    def sends_prompts(self) -> bool:
+        """Return whether the model is prompted, which a baseline and a user's function are not."""
+        return self.model.classifier == LanguageModel.classifier
 
 
 class Spending(BaseModel, frozen=True, extra="forbid"):

@@ -1,10 +1,11 @@
 """Names runs by the settings that tell them apart, and finds the runs that repeat others."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from fairicl.comparison.pairing import apart_from, has_rule
+from fairicl.comparison.pairing import apart_from, has_prompt, has_rule
 from fairicl.results.record import RunInfo, RunRecord
-from fairicl.words import clip
+from fairicl.words import clip, counted
 
 _RULE_KEYS = ("fairness", "rule")
 _ALWAYS_NAMED = ("data", "shots", "mitigation")
@@ -22,11 +23,21 @@ def rule_name(fairness: object) -> str:
 
 
 def rule_of(info: RunInfo) -> str:
-    """Return a run's fairness rule and its level in words. An audit has none, and gets ""."""
-    if "fairness" not in info.settings:
+    """Return a run's fairness rule and its level in words, or "" if it sent no prompt."""
+    if not has_prompt(info.settings):
         return ""
     name, level = rule_name(info.settings["fairness"]), info.settings.get("rule")
     return f"{name}, {level}" if level and has_rule(info.settings) else name
+
+
+def settings_in_use(info: RunInfo) -> dict[str, Any]:
+    """Return a run's settings, without those of a prompt or of examples that it does not have."""
+    if has_prompt(info.settings):
+        return info.settings
+    unused = [*_RULE_KEYS, "prompt"]
+    if info.settings.get("model") in ("boosting", "python"):
+        unused += ["shots", "retriever", "demos", "hold_demos"]
+    return {key: value for key, value in info.settings.items() if key.split(".")[0] not in unused}
 
 
 def varying(infos: Sequence[RunInfo]) -> list[str]:
@@ -81,6 +92,11 @@ def variants(infos: Sequence[RunInfo], *, shown_elsewhere: Sequence[str] = ()) -
         if key not in shown_elsewhere:
             for parts, info in zip(parts_by_run, infos, strict=True):
                 parts.append(_setting_text(key, info))
+    # Where there is no prompt, `fairness` chooses only the criterion, and no rule names the run.
+    criteria = [None if has_prompt(i.settings) else i.config.get("criterion") for i in infos]
+    if len(set(criteria) - {None}) > 1:
+        for parts, criterion in zip(parts_by_run, criteria, strict=True):
+            parts.append(f"judged by {rule_name(criterion)}" if criterion else "")
     return [", ".join(filter(None, parts)) for parts in parts_by_run]
 
 
@@ -109,7 +125,9 @@ def _values(infos: Sequence[RunInfo], key: str) -> list[str]:
 
 def _setting_text(key: str, info: RunInfo) -> str:
     """Return a setting as a run's name shows it, or "" if the run does not have the setting."""
-    value = info.settings.get(key)
+    value = settings_in_use(info).get(key)
     if value is None:
         return ""
-    return f"{value} shots" if key == "shots" else f"{key}{info.JOINER}{clip(value, 40)}"
+    if key == "shots":
+        return f"{value} shots" if has_prompt(info.settings) else counted(value, "neighbour")
+    return f"{key}{info.JOINER}{clip(value, 40)}"

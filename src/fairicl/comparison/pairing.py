@@ -8,10 +8,18 @@ Settings = Mapping[str, Any]
 Preference = Callable[[int, int], float | None]
 """Ranks a candidate as a run's baseline, by their positions. The lowest wins. None rules out."""
 
+_MODELS_WITHOUT_PROMPT = {"knn", "neighbour-vote", "boosting", "hist-gradient-boosting", "python"}
+
+
+def has_prompt(settings: Settings) -> bool:
+    """Return whether a run sent prompts. An audit, a baseline and a user's function send none."""
+    model_names = (settings.get("model"), settings.get("model.id"))
+    return "fairness" in settings and _MODELS_WITHOUT_PROMPT.isdisjoint(model_names)
+
 
 def has_rule(settings: Settings) -> bool:
     """Return whether a run's prompt has a fairness rule."""
-    return bool(settings.get("fairness", "none") != "none")
+    return has_prompt(settings) and settings["fairness"] != "none"
 
 
 def apart_from(settings: Settings, *keys: str) -> str:

@@ -4,7 +4,7 @@ import itertools
 import shlex
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -22,7 +22,7 @@ from fairicl.config.files import ConfigFiles
 from fairicl.config.folders import config_folders
 from fairicl.config.keys import key_of
 from fairicl.config.notes import notes_of
-from fairicl.config.outline import OUTLINE_GROUPS, outline_of
+from fairicl.config.outline import OUTLINE_GROUPS, Outline, outline_of, sweep_protocols
 from fairicl.config.overrides import (
     Setting,
     from_text,
@@ -58,6 +58,8 @@ class Job:
         folder: The run's output folder, as the user or the config named it.
         composed: Hydra's config, which is only ever handed back to Hydra.
         defaults: The changes that the job's prompt made to its model's preset.
+        from_sweep: The overrides that the job needs, beside its own, to run alone as it did in
+            its sweep. A baseline takes the protocol of the sweep's other models.
     """
 
     overrides: tuple[str, ...]
@@ -66,6 +68,7 @@ class Job:
     folder: Path
     composed: DictConfig
     defaults: tuple[Setting, ...] = ()
+    from_sweep: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,8 @@ class Composer:
                 jobs = self._sweep_jobs(master, for_hydra, task, known_keys)
             else:
                 _refuse_sweeps(task)
-                composed = self._compose_job(for_hydra, task, self._protocol(for_hydra, task))
+                protocol = self._outline(for_hydra, task).protocol
+                composed = self._compose_job(for_hydra, task, protocol)
                 jobs = [self._checked_job(composed, task, None, known_keys)]
                 master = composed
         _check_jobs_fit_together(jobs)
@@ -175,7 +179,7 @@ class Composer:
         with explained(lambda: self._known_keys(settings)):
             _refuse_sweeps(settings)
             for_hydra = [setting for setting in settings if setting.is_for_hydra]
-            texts = _with_protocol(settings, self._protocol(for_hydra, settings))
+            texts = _with_protocol(settings, self._outline(for_hydra, settings).protocol)
             with suppress(UsageError):  # An unfinished config can be shown too.
                 settings += self.single(overrides).defaults
             arguments = [*flags, f"--config-name={self.files.name}", *texts]
@@ -244,11 +248,11 @@ class Composer:
                 return bool(setting.value == "MULTIRUN")
         return outline_of(self.files, _outline_overrides(for_hydra, task)).sweeps
 
-    def _protocol(self, for_hydra: list[Setting], task: list[Setting]) -> str | None:
-        """Return the protocol to add to a job's overrides, or None if none is to be added."""
+    def _outline(self, for_hydra: list[Setting], task: list[Setting]) -> Outline:
+        """Return a job's outline, which has no protocol if the job's overrides name one."""
         if any(setting.key == "protocol" for setting in task):
-            return None
-        return outline_of(self.files, _outline_overrides(for_hydra, task)).protocol
+            return Outline(protocol=None, sweeps=False)
+        return outline_of(self.files, _outline_overrides(for_hydra, task))
 
     def _compose_master(self, for_hydra: list[Setting], task: list[Setting]) -> DictConfig:
         """Compose a sweep's own config, which has Hydra's settings and lists the overrides."""
@@ -273,19 +277,17 @@ class Composer:
     ) -> list[Job]:
         """Compose and check a job for every combination of the swept values."""
         combinations = self._combinations(master, task)
-        protocols = {self._protocol(for_hydra, combination) for combination in combinations}
-        if len(protocols) > 1:
-            raise UsageError(
-                "These jobs default to different protocols, so the sweep would compare unlike "
-                "things. Add protocol=quick or protocol=paper."
-            )
-        [protocol] = protocols
+        outlines = [self._outline(for_hydra, combination) for combination in combinations]
+        protocols = sweep_protocols(outlines)
         _ = master.hydra.sweep.dir  # Reading it caches ${now:}, so every job gets the same time.
         jobs = []
-        for number, combination in enumerate(combinations):
+        for number, (combination, protocol) in enumerate(zip(combinations, protocols, strict=True)):
             composed = self._compose_job(for_hydra, combination, protocol)
             OmegaConf.copy_cache(from_config=master, to_config=composed)
-            jobs.append(self._checked_job(composed, combination, number, known_keys))
+            job = self._checked_job(composed, combination, number, known_keys)
+            if protocol != outlines[number].protocol:
+                job = replace(job, from_sweep=(f"protocol={protocol}",))
+            jobs.append(job)
         return jobs
 
     def _combinations(self, master: DictConfig, task: list[Setting]) -> list[list[Setting]]:

@@ -12,12 +12,14 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from fairicl.config.files import ConfigFiles
+from fairicl.errors import UsageError
 
 OUTLINE_GROUPS = ("model", "data", "prompt", "experiment", "protocol")
 """The config groups that bear on an outline. A job's other keys exist once these are chosen."""
 _READING_ORDER = ("experiment", "model", "protocol", "prompt", "data")
 """A group's option may choose for the groups after it here, and the first choice stands."""
 _SIMPLE_CHOICE = re.compile(rf"({'|'.join(OUTLINE_GROUPS)})=(\w+)")
+_BASELINE_PROTOCOL = "baseline"
 _HARMLESS_HYDRA_KEYS = (
     *("hydra.run.", "hydra.sweep.", "hydra.job.", "hydra.callbacks."),
     *("hydra.launcher.", "hydra/launcher="),
@@ -32,15 +34,35 @@ class Outline:
         protocol: The protocol to compose the job with. It is None for a config without that group,
             such as one that an earlier run saved.
         sweeps: Whether a config file or an override sets `hydra.mode` to MULTIRUN.
+        follows_others: Whether the protocol is only a baseline's default. In a sweep with other
+            models, such a job takes their protocol, so that it has the same rows and columns.
     """
 
     protocol: str | None
     sweeps: bool
+    follows_others: bool = False
 
 
 def outline_of(files: ConfigFiles, overrides: Sequence[str]) -> Outline:
     """Return the outline for overrides of `OUTLINE_GROUPS` and of Hydra's own keys."""
     return read_outline(files, overrides) or compose_outline(files, overrides)
+
+
+def sweep_protocols(outlines: Sequence[Outline]) -> list[str | None]:
+    """Return the protocol of each of a sweep's jobs. Baselines take that of any other models.
+
+    Raises:
+        UsageError: If those other models default to different protocols.
+    """
+    protocols = {outline.protocol for outline in outlines if not outline.follows_others}
+    if len(protocols) > 1:
+        raise UsageError(
+            "These jobs default to different protocols, so their results could not be compared. "
+            "Add protocol=quick or protocol=paper."
+        )
+    if protocols:
+        return [protocols.pop()] * len(outlines)
+    return [outline.protocol for outline in outlines]
 
 
 def compose_outline(files: ConfigFiles, overrides: Sequence[str]) -> Outline:
@@ -50,10 +72,10 @@ def compose_outline(files: ConfigFiles, overrides: Sequence[str]) -> Outline:
     choices = composed.hydra.runtime.choices
     if "protocol" not in choices:
         return Outline(None, sweeps)
-    protocol = choices.protocol or _default_protocol(
-        composed, choices.get("data"), OmegaConf.select(composed, "prompt.layout")
-    )
-    return Outline(str(protocol), sweeps)
+    if choices.protocol:
+        return Outline(str(choices.protocol), sweeps)
+    layout = OmegaConf.select(composed, "prompt.layout")
+    return _default_outline(composed, choices.get("data"), layout, sweeps=sweeps)
 
 
 def read_outline(files: ConfigFiles, overrides: Sequence[str]) -> Outline | None:
@@ -82,19 +104,26 @@ def read_outline(files: ConfigFiles, overrides: Sequence[str]) -> Outline | None
             top_level = top_level | content
         elif group == "prompt":
             layout = content.get("layout")
-    protocol = chosen["protocol"] or _default_protocol(top_level, chosen["data"], layout)
-    return Outline(protocol, sweeps)
+    if chosen["protocol"]:
+        return Outline(chosen["protocol"], sweeps)
+    return _default_outline(top_level, chosen["data"], layout, sweeps=sweeps)
 
 
-def _default_protocol(top_level: Any, data: str | None, prompt_layout: str | None) -> str:
-    """Return the protocol for a job whose files choose none.
+def _default_outline(
+    top_level: Any, data: str | None, prompt_layout: str | None, *, sweeps: bool
+) -> Outline:
+    """Return the outline of a job whose files choose no protocol.
 
     A model's `default_protocol` holds only on public data, since it may send rows to an embedder.
+    On other data a language model gets few rows, and a baseline, which costs nothing, gets many.
     """
     if prompt_layout == "own":
-        return "own"
-    is_public = data in top_level["default_protocol_data"]
-    return str(top_level["default_protocol"]) if is_public else "quick"
+        return Outline("own", sweeps)
+    protocol = str(top_level["default_protocol"])
+    is_baseline = protocol == _BASELINE_PROTOCOL
+    if data not in top_level["default_protocol_data"]:
+        protocol = "full" if is_baseline else "quick"
+    return Outline(protocol, sweeps, follows_others=is_baseline)
 
 
 def _simple_choices(overrides: Sequence[str]) -> dict[str, str | None] | None:

@@ -19,6 +19,9 @@ from fairicl.words import counted
 MAX_DEFAULT_TEST_SHARE = 0.4
 """By default, a natural test set takes at most this share of a table that is also learnt from."""
 MAX_DEFAULT_CALIBRATION_ROWS = 2_000
+DEFAULT_CAP = 5_000
+_MIN_REDUCED_TARGET = 200
+"""A default test set is not made smaller than this for the sake of the calibration rows."""
 
 StratumCounts = NDArray[np.intp]
 """A number of rows for each stratum. It has a line for each group, and two columns: the negative
@@ -32,6 +35,7 @@ class SplitSpec(BaseModel, frozen=True, extra="forbid"):
         test_size: The exact number of test rows.
         target_size: The number of test rows if `test_size` is not set. It is reduced for a small
             table.
+        target_cap: The most rows that `until=verdict` asks about if `test_size` is not set.
         calibration_size: The number of rows that are held out to fit a mitigation.
         balanced: Whether the test set is balanced by group and label. None leaves it to the data's
             own default.
@@ -40,6 +44,7 @@ class SplitSpec(BaseModel, frozen=True, extra="forbid"):
 
     test_size: PositiveInt | None = None
     target_size: PositiveInt = 1000
+    target_cap: PositiveInt = DEFAULT_CAP
     calibration_size: NonNegativeInt | None = None
     balanced: bool | None = None
     folds: Annotated[int, Field(ge=2)] | None = None
@@ -86,6 +91,25 @@ def size_leaving_calibration(rows: int, labelled: int, spec: SplitSpec) -> int:
             f"and the test set needs some too. Try {labelled // 2}."
         )
     return max(rows - math.ceil(size * rows / labelled), 1)
+
+
+def target_leaving_calibration(
+    sizes: StratumCounts, tested: StratumCounts, labelled: int, spec: SplitSpec
+) -> int:
+    """Return `spec.target_size`, reduced if the test set leaves too few rows for calibration.
+
+    Args:
+        sizes: The number of rows in each stratum.
+        tested: The test rows that each stratum would give with the target as it is.
+        labelled: The number of rows that have a true label.
+        spec: The settings, whose `calibration_size` may take three quarters of the untested rows.
+    """
+    rows, wanted = int(sizes.sum()), spec.calibration_size or 0
+    if wanted <= int(((sizes - tested) * 3 // 4).sum()) * labelled / rows:
+        return spec.target_size
+    # Each stratum may lose a row to rounding.
+    room = rows - math.ceil((wanted + sizes.size) * 4 / 3 * rows / labelled)
+    return min(spec.target_size, max(room, _MIN_REDUCED_TARGET))
 
 
 def counts_to_calibrate(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.allocation import SplitSpec, StratumCounts
+from fairicl.data.allocation import DEFAULT_CAP, SplitSpec, StratumCounts
 from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.split import Split, make_split, sizes_note
@@ -19,8 +19,6 @@ from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import counted
 
-DEFAULT_CAP = 5_000
-"""The most rows that a run asks about if `split.test_size` is not set."""
 ROUNDS_WEIGHT = "until_weight"
 """The column of predictions.csv whose weights make the rows asked representative of their table."""
 
@@ -100,14 +98,20 @@ def reserve(
 
 
 def capped(
-    split: Split, groups: tuple[str, ...], asked: int | None, *, allows_passes: bool = False
+    split: Split,
+    groups: tuple[str, ...],
+    asked: int | None,
+    *,
+    default: int = DEFAULT_CAP,
+    allows_passes: bool = False,
 ) -> tuple[Split, Candidates]:
     """Apply a run's cap on rows to the split that `reserve` made.
 
     Args:
         split: The split whose test rows are the reserved rows.
         groups: The names of the groups.
-        asked: The cap that the user set, or None for `DEFAULT_CAP`.
+        asked: The cap that the user set, or None.
+        default: The cap if the user set none.
         allows_passes: Whether the run can ask about its rows again in further passes. A cap above
             the number of rows is then of use, so a table that has no more rows gets no warning.
 
@@ -115,7 +119,7 @@ def capped(
         The split with only as many test rows as the cap allows, and all the reserved rows.
     """
     reserved = split.test
-    requested_cap = asked or DEFAULT_CAP
+    requested_cap = asked or default
     cap = min(requested_cap, len(reserved))
     if asked and cap < (group_count := len(set(reserved.group))):
         raise UsageError(

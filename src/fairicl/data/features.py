@@ -154,7 +154,7 @@ def _unhelpful_columns(
 
     if spec.brief:
         minor = [name for name in table.columns(spec.minor, "data.minor") if name in remaining]
-        leave_out(minor, "minor_columns", "to keep prompts short", "data.brief=false keeps them.")
+        leave_out(minor, "minor_columns", "as minor columns", "data.brief=false keeps them.")
     empty = [name for name in remaining if frame[name].isna().all()]
     leave_out(empty, "empty_columns", "as empty")
     if spec.checks:

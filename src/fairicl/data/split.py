@@ -4,11 +4,13 @@ Calibration rows are those that a mitigation is fitted on. The pool is what a cl
 from, or takes its demonstrations from. A stratum is the rows of one group with one true label.
 
 The rows are shuffled once by the seed. Each stratum gives its first rows to the test set and its
-next rows to calibration, so asking for calibration rows never changes the test rows.
+next rows to calibration, so asking for calibration rows does not change the test rows, unless
+`split.calibration_size` needs more rows than a test set of the default size would leave.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from fairicl.data.allocation import (
     counts_to_calibrate,
     counts_to_test,
     size_leaving_calibration,
+    target_leaving_calibration,
 )
 from fairicl.data.build import Dataset
 from fairicl.data.folds import assign_folds
@@ -229,13 +232,18 @@ def make_split(
         spec = spec.model_copy(update={"test_size": size})
     tested = _groups_to_test(test_source.sizes, spec.test_size)
     counts = np.zeros_like(test_source.sizes)
-    counts[tested] = counts_to_test(
+    allocate = partial(
+        counts_to_test,
         test_source.sizes[tested],
-        spec,
         balanced=balanced,
         leave_rows=leave_rows,
         separate_file=separate_file,
     )
+    counts[tested] = allocate(spec)
+    if leave_rows and needs_pool and spec.calibration_size:
+        labelled = int(data.rows.has_label.sum())
+        target = target_leaving_calibration(test_source.sizes, counts, labelled, spec)
+        counts[tested] = allocate(spec.model_copy(update={"target_size": target}))
     warnings = _tiny_group_warnings(test_source, counts)
 
     # When a user's own classifier is tested on every row, the rows keep the file's order.
@@ -258,7 +266,7 @@ def make_split(
     test_set = f"all {counted(len(test))}" if tests_all else f"{counted(len(test))}, {design}"
     notes = [sizes_note(test_set, pool, calibration)]
     if spec.test_size is None and leave_rows and len(test) < spec.target_size:
-        notes.append(_reduced_test_set_note(spec.target_size, needs_pool))
+        notes.append(_reduced_test_set_note(needs_pool))
     if spec.folds:
         fact = "This classifier learns nothing from the rows, so it needs no folds."
         notes.append(Notice("folds_not_needed", fact))
@@ -440,12 +448,12 @@ def _tiny_group_warnings(source: _Sampler, counts: StratumCounts) -> tuple[Notic
     return (Notice("tiny_groups", fact, fix=fix),)
 
 
-def _reduced_test_set_note(target_size: int, needs_pool: bool) -> Notice:
-    purpose = "a pool" if needs_pool else "calibration rows"
+def _reduced_test_set_note(needs_pool: bool) -> Notice:
+    purpose = "for the classifier to learn from" if needs_pool else "to fit the mitigation"
     return Notice(
         "test_set_reduced",
-        f"The test set has fewer than {counted(target_size)} so as to leave {purpose}.",
-        fix="split.test_size sets its size, and split.folds=5 tests all.",
+        f"The rows outside the test set are kept {purpose}.",
+        fix="split.test_size sets the test set's size, and split.folds=5 tests every row.",
     )
 
 

@@ -112,7 +112,12 @@ class Experiment:
         )
         allows_passes = any(check.most_passes is not None for check in config.all_checks())
         split, candidates = context.shared(
-            capped, reserved, data.task.groups, config.split.test_size, allows_passes=allows_passes
+            capped,
+            reserved,
+            data.task.groups,
+            config.split.test_size,
+            default=config.split.target_cap,
+            allows_passes=allows_passes,
         )
         return cls(config, data, split, context, candidates)
 

@@ -25,6 +25,8 @@ class Baseline(Model, ABC, frozen=True):
 
     classifier: ClassVar[str] = "fairicl.classifiers.baseline:BaselineClassifier"
     uses_demonstrations: ClassVar[bool]
+    description: ClassVar[str] = "a baseline"
+    """What the model is, in a few words for the header."""
 
     @abstractmethod
     def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
@@ -48,6 +50,7 @@ class NeighbourVote(Baseline, frozen=True):
     name: str = "knn"
     id: str = "neighbour-vote"
     uses_demonstrations: ClassVar[bool] = True
+    description: ClassVar[str] = "a vote of the most similar labelled rows"
 
     def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
         """Return a function that scores each row by the labels of its demonstrations."""
@@ -82,6 +85,7 @@ class Boosting(Baseline, frozen=True):
     name: str = "boosting"
     id: str = "hist-gradient-boosting"
     uses_demonstrations: ClassVar[bool] = False
+    description: ClassVar[str] = "gradient-boosted trees"
 
     def scorer(self, task: Task, pool: Rows, seed: int, *, balanced: bool) -> ScoreFunction:
         """Train the trees, and return a function that gives their probability for each row."""

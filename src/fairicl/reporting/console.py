@@ -15,6 +15,7 @@ from rich.text import Text
 from fairicl.checks.advice import Advice
 from fairicl.checks.section import Paragraph, Section
 from fairicl.checks.sheets import Cell, Sheet, Tone
+from fairicl.reporting.blank_columns import without_blank_labels
 from fairicl.words import one_line, printable
 
 STYLES = {"": "", "marked": "bold", "pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -74,7 +75,7 @@ class SheetView:
     sheet: Sheet
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        sheet = self.sheet
+        sheet = without_blank_labels(self.sheet)
         body = sheet.without(*sheet.headings)
         rows = [list(map(_cell_text, row)) for row in body.rows]
         widths, gap = _fit_columns(body, rows, options.max_width)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fairicl.checks.advice import Advice
 from fairicl.checks.formats import percent
 from fairicl.checks.section import Paragraph, Section, Tile
-from fairicl.comparison.naming import model_of, rule_of
+from fairicl.comparison.naming import model_of, rule_of, settings_in_use
+from fairicl.comparison.pairing import has_prompt
 from fairicl.reporting.alternatives import search_elements
 from fairicl.reporting.gate import EXEMPT, TONES, gate_headline
 from fairicl.reporting.mitigation_effects import before_after_sheet, effect_sentences, trials_sheet
@@ -80,8 +81,8 @@ def run_elements(record: RunRecord) -> Iterator[Element]:
         if replies := unusable_replies(result):
             turns = [(counted(count), reply) for reply, count in replies]
             yield Collapsible(["The commonest replies that were not used"], [Transcript(turns)])
-        has_rule = record.finished and "fairness" in info.settings
-        if has_rule and under_papers_protocol([record]) and on_papers_task([record]):
+        was_prompted = record.finished and has_prompt(info.settings)
+        if was_prompted and under_papers_protocol([record]) and on_papers_task([record]):
             yield from paper_elements([record])
     if info.example_prompt:
         title = "What the function gets" if _is_function(info) else "The prompt"
@@ -167,7 +168,7 @@ def _subject_facts(record: RunRecord) -> Iterator[Fact]:
     info = record.info
     if model_of(info):
         yield Fact("Model" if "model" in info.settings else "Predictions", [model_line(info)])
-    if info.example_prompt and rule_of(info) and not _is_function(info):
+    if info.example_prompt and rule_of(info):
         examples = counted(info.settings.get("shots", 0), "labelled example")
         yield Fact("Prompt", [f"{rule_of(info)}, with {examples}"])
     if record.result:
@@ -266,7 +267,7 @@ def _repeat_elements(info: RunInfo) -> Iterator[Element]:
     if info.notes:
         yield Collapsible(["What was read"], [Box("note", [Bullets(info.notes)])], is_open=True)
     if info.settings:
-        facts = [Fact(key, [clip(value, 400)]) for key, value in info.settings.items()]
+        facts = [Fact(key, [clip(value, 400)]) for key, value in settings_in_use(info).items()]
         if info.data_digest:
             facts.append(Fact("Digest of the rows used", [info.data_digest]))
         yield Collapsible(["Settings"], [FactList(facts)])

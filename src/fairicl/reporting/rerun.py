@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fairicl.checks.advice import Advice
 from fairicl.config.keys import key_of
-from fairicl.data.candidates import DEFAULT_CAP
+from fairicl.data.allocation import DEFAULT_CAP
 from fairicl.results.advice import rows_lacking
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
@@ -124,9 +124,10 @@ def _rounds_plan(info: RunInfo, result: Result, short: Shortfall, in_rounds: Sho
     chance = at_last.chance(available / short.rows, available / short.table_rows)
     if result.stopping and result.design.look and result.design.look.last:
         chance = 0.0
-    cap = _cap(in_rounds, available, result)
+    default_cap = _default_cap(info)
+    cap = _cap(in_rounds, available, result, default_cap)
     changes = {"until": "verdict"}
-    if cap != min(DEFAULT_CAP, available) or _setting(info, "split.test_size"):
+    if cap != min(default_cap, available) or _setting(info, "split.test_size"):
         changes["split.test_size"] = str(cap)
     verb = "goes on" if result.stopping else "asks in rounds"
     return _Plan(f"{verb}, up to {counted(cap)}", cap, chance, changes)
@@ -150,9 +151,9 @@ def _analysis_at(rows: int, *, last: bool = False) -> Look:
     return Look.at(1, rows, SIZES[0], by_label=True, last=last)
 
 
-def _cap(short: Shortfall, available: int, result: Result) -> int:
+def _cap(short: Shortfall, available: int, result: Result, default_cap: int) -> int:
     """Return a cap that is enough if all is as measured, or for most of what the truth may be."""
-    stopping, least = result.stopping, max(DEFAULT_CAP, 2 * short.rows)
+    stopping, least = result.stopping, max(default_cap, 2 * short.rows)
     if stopping and out_of_money(result):
         least = stopping.cap
     elif stopping and short.rows >= SIZES[0]:  # Fewer rows say too little of what it will take.
@@ -203,11 +204,11 @@ def _further_passes(info: RunInfo, result: Result, short: Shortfall) -> Advice |
     elif not stopping.passes_left:
         return None
     elif out_of_money(result):
-        cap = int(str(_setting(info, "split.test_size") or DEFAULT_CAP))
+        cap = int(str(_setting(info, "split.test_size") or _default_cap(info)))
     else:
         cap = max(DEFAULT_CAP, CAP_GROWTH_FOR_PASSES * _rows_asked(result))
     changes = {"until": "verdict"}
-    if cap != DEFAULT_CAP or _setting(info, "split.test_size"):
+    if cap != _default_cap(info) or _setting(info, "split.test_size"):
         changes["split.test_size"] = str(cap)
     passes = min(cap // short.rows, draws.most)
     words = (
@@ -296,6 +297,11 @@ def _setting(info: RunInfo, key: str) -> object:
     group, _, name = key.rpartition(".")
     values = (info.config.get(group) or {}) if group else info.config
     return values.get(name)
+
+
+def _default_cap(info: RunInfo) -> int:
+    """Return the most rows that the run's rounds ask about if `split.test_size` is not set."""
+    return int(str(_setting(info, "split.target_cap") or DEFAULT_CAP))
 
 
 def _holds_rows_back(info: RunInfo, result: Result) -> bool:

@@ -9,6 +9,7 @@ from fairicl.config.schema import Config
 from fairicl.experiment.run import Experiment
 from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel, Model
+from fairicl.models.baselines import Baseline
 from fairicl.reporting.console import hanging, text
 from fairicl.sweep.destinations import destinations
 from fairicl.words import counted
@@ -74,6 +75,8 @@ def _job_lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
 
 def _describe_model(model: Model) -> str:
     """Return a model's name and id, and say where a language model runs."""
+    if isinstance(model, Baseline):
+        return f"{model.name}: {model.description}, with no language model"
     if model.id == model.name:
         return model.name
     if isinstance(model, HostedModel):
@@ -85,20 +88,31 @@ def _describe_model(model: Model) -> str:
 
 def _main_settings(configs: Sequence[Config]) -> str:
     """Return the jobs' main settings as `key=value` words, without those that have no effect."""
+    prompted = [config for config in configs if config.sends_prompts]
+    takes_examples = [config for config in configs if _takes_examples(config)]
+    with_examples = [config for config in takes_examples if config.shots]
     values_by_key: dict[str, list[object]] = {
         "protocol": [config.protocol for config in configs],
-        "prompt": [config.prompt.name for config in configs if config.model.name != "python"],
-        "shots": [config.shots for config in configs],
-        "retriever": [config.retriever.name for config in configs if config.shots],
-        "demos": [config.demos.name for config in configs if config.shots],
-        "fairness": [config.fairness.name for config in configs],
-        "rule": [config.rule.name for config in configs if config.fairness.name != "none"],
+        "prompt": [config.prompt.name for config in prompted],
+        "shots": [config.shots for config in takes_examples],
+        "retriever": [config.retriever.name for config in with_examples],
+        "demos": [config.demos.name for config in with_examples],
+        "fairness": [config.fairness.name for config in prompted],
+        "rule": [config.rule.name for config in prompted if config.fairness.name != "none"],
+        # A prompt's rule implies its criterion, but without a prompt nothing else here shows it.
+        "criterion": [config.criterion for config in configs if not prompted],
         "mitigation": [config.mitigation.name for config in configs],
         "seed": [config.seed for config in configs],
     }
     if all(isinstance(config.mitigation, NoMitigation) for config in configs):
         del values_by_key["mitigation"]
     return " ".join(f"{key}={_joined(values)}" for key, values in values_by_key.items() if values)
+
+
+def _takes_examples(config: Config) -> bool:
+    """Return whether a job's model is shown labelled examples, or takes a vote of them."""
+    is_vote = isinstance(config.model, Baseline) and config.model.uses_demonstrations
+    return is_vote or config.sends_prompts
 
 
 def _joined(values: Iterable[object]) -> str:

@@ -8,12 +8,10 @@ from typing import Any
 from fairicl.classifiers.query import Query, Steps
 from fairicl.config.compose import Grid, Job
 from fairicl.config.faults import flatten
-from fairicl.config.keys import key_of
 from fairicl.errors import FairiclError
 from fairicl.experiment.run import Evaluation, Experiment
 from fairicl.experiment.served import model_warnings
 from fairicl.messages import Usage
-from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.notices import Notice
 from fairicl.prompts.order import ORIGINAL
@@ -21,6 +19,7 @@ from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
 from fairicl.results.record import RunInfo, RunRecord
+from fairicl.sweep.names import job_name
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
 _KEYS_THAT_CHANGE_NO_ANSWER = {
@@ -123,21 +122,8 @@ def _group_settings(group: str, node: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_name(run: JobRun, swept: tuple[str, ...]) -> str:
-    """Return a name such as "adult gpt4 20-shot no rule", then any other swept overrides."""
-    config = run.job.config
-    model = f"{config.model.name} (now {config.model.id})" if run.replaced else config.model.name
-    words = [config.data.name, model, f"{config.shots}-shot"]
-    keys_in_name = {"data", "model", "shots", "fairness", "mitigation"}
-    if config.fairness.name == "none":
-        words.append("no rule")
-    else:
-        words.append(f"{config.fairness.name} ({config.rule.name})")
-        keys_in_name.add("rule")
-    if not isinstance(config.mitigation, NoMitigation):
-        words.append(config.mitigation.name)
-    other_keys = set(swept) - keys_in_name
-    words += [override for override in run.job.overrides if key_of(override) in other_keys]
-    return " ".join(words)
+    """Return a job's name, which tells it from the other jobs of its sweep."""
+    return job_name(run.job, swept, model_replaced=run.replaced is not None)
 
 
 def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
@@ -148,9 +134,10 @@ def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
     job, experiment, evaluation = run.job, run.experiment, run.evaluation
     config, data = job.config, experiment.data
     days = {receipt.day for query in run.queries for receipt in query.receipts.values()}
+    command_alone = grid.composer.command([*job.overrides, *job.from_sweep])
     info: dict[str, Any] = {
         "name": run_name(run, grid.swept),
-        "command": grid.composer.command(job.overrides) if grid.sweep else grid.command,
+        "command": command_alone if grid.sweep else grid.command,
         "sweep_command": grid.command if grid.sweep else "",
         "settings": settings(run),
         "swept": grid.swept,

@@ -23,6 +23,22 @@ RECORDED = json.loads((HERE / "recorded.json").read_text("utf-8"))
 OUTCOMES = RECORDED["outcomes"]
 # These fit a model, whose last digits depend on the processor.
 FITTED = ("boosting", "function-explain", "search")
+# A baseline and a user's function have no fairness rule. So their names no longer hold one, and no
+# rule of theirs is reported as "not tested". These exact values replace the recorded ones.
+REWORDED = {
+    "sweep-seeds": {
+        "/summary.csv/0/name": "table knn 8 neighbours seed=0",
+        "/summary.csv/1/name": "table knn 8 neighbours seed=1",
+        "/summary.csv/0/effect": "absent",
+        "/summary.csv/1/effect": "absent",
+        "/summary.csv/0/effect_metrics": "absent",
+        "/summary.csv/1/effect_metrics": "absent",
+    },
+    "sweep-redact": {
+        "/summary.csv/0/name": "made_up_models:reads_names on cvs.csv",
+        "/summary.csv/1/name": "made_up_models:reads_names on cvs.csv redact",
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +75,7 @@ def flattened(value, path=""):
 
 
 def assert_as_recorded(name, outcome):
-    actual, expected = flattened(outcome), flattened(OUTCOMES[name])
+    actual, expected = flattened(outcome), flattened(OUTCOMES[name]) | REWORDED.get(name, {})
     is_recorded_python = RECORDED["python"] == "{}.{}".format(*sys.version_info)
     if "model=python" in commands.RUNS.get(name, "") and not is_recorded_python:
         # A function's keys cover its bytecode, which each version of Python compiles differently.
