@@ -16,6 +16,7 @@ from fairicl.reporting.run_facts import answers_line
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
 from fairicl.sweep.app import run_app
+from fairicl.sweep.result import SweepResult
 from fairicl.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -155,7 +156,7 @@ def multirun(
     data: pd.DataFrame | None = None,
     progress: bool = False,
     config_dir: str | Path | None = None,
-) -> list[RunRecord]:
+) -> SweepResult:
     """Run a sweep, whose requests are priced and made as one plan. It raises as `run` does.
 
     Parameters
@@ -173,19 +174,21 @@ def multirun(
 
     Returns
     -------
-    list of RunRecord
-        Each job's `.result` and `.folder`, and its settings, cost and gate in `.info`.
+    SweepResult
+        A list of the jobs. Each has its `.result` and `.folder`, and its settings, cost and gate
+        in `.info`. The list's `.to_frame()` is a DataFrame with a row for each job, and its
+        `.comparisons()` compares the jobs that differ in one setting.
 
     Examples
     --------
     >>> columns = {"label": "approved", "positive": "Y", "protected": "sex"}
     >>> settings = {"model": "knn", "data": columns}
     >>> jobs = fairicl.multirun(settings, sweep={"shots": [3, 9]}, data=loans)
-    >>> [job.info.settings["shots"] for job in jobs]
+    >>> jobs.to_frame()["shots"].tolist()
     [3, 9]
     """
     composer, given = _composer(overrides, data, config_dir)
-    return _run_grid(composer.grid(given, multirun=True, sweep=sweep), progress)
+    return SweepResult(_run_grid(composer.grid(given, multirun=True, sweep=sweep), progress))
 
 
 def chain(

@@ -107,7 +107,7 @@ def test_it_never_overwrites_a_run(compare, command, workdir):
 
 def test_a_sweep_over_models_is_compared_with_its_first_job(fairicl, command, loans):
     ran = fairicl("-m", *loans, "model=knn,boosting")
-    assert "Against the first job" in ran.said
+    assert "model=boosting against knn" in ran.said
     command("compare", ran.folder / "0", ran.folder / "1")
     alone = json.loads((ran.folder.parent / "comparison" / "metrics.json").read_text())
     summary = pd.read_csv(ran.folder / "summary.csv").iloc[1]

@@ -36,6 +36,7 @@ class PlotRow:
         remark: The last column, such as the verdict. With a tone it is drawn as a badge.
         note: A sentence under the line.
         heading: A heading above the line.
+        noise: A grey range for this line alone, if the lines cannot share the plot's.
     """
 
     label: str
@@ -48,6 +49,7 @@ class PlotRow:
     remark: Cell | None = None
     note: str = ""
     heading: str = ""
+    noise: Limits | None = None
 
     @classmethod
     def of(
@@ -87,7 +89,8 @@ class Plot:
     Attributes:
         panels: The lines, under their titles.
         axis: "ratio" is a log scale around 1, and "points" is a difference of shares around 0.
-            "share" and "number" are linear, and reach as far as the lines do.
+            "change" is any other difference around 0. "share" and "number" are linear, and reach
+            as far as the lines do.
         band: The range that passes, which is shaded green.
         noise: The range that chance alone would give, which is shaded grey.
         axis_title: What the axis measures. A page says that in the paragraph above the plot, but a
@@ -97,7 +100,7 @@ class Plot:
     """
 
     panels: Sequence[PlotPanel]
-    axis: Literal["ratio", "points", "share", "number"]
+    axis: Literal["ratio", "points", "change", "share", "number"]
     band: Limits | None = None
     noise: Limits | None = None
     _: KW_ONLY
@@ -109,6 +112,12 @@ class Plot:
     def rows(self) -> list[PlotRow]:
         """Return the lines of all the panels."""
         return [row for panel in self.panels for row in panel.rows]
+
+    @property
+    def extremes(self) -> list[float]:
+        """Return all that a linear axis needs room for: the dots, intervals and grey ranges."""
+        ends = [x for row in self.rows for x in (row.value, row.low, row.high, *(row.noise or ()))]
+        return [*ends, *(self.noise or ())]
 
     def as_sheet(self, title: str) -> Sheet:
         """Return the plot's figures as a table, for a report that cannot draw."""

@@ -2,19 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from fairicl.comparison import naming
-from fairicl.comparison.changes import Changes, changes_between
-from fairicl.comparison.pairing import (
-    Settings,
-    apart_from,
-    baseline_of,
-    choose_baselines,
-    has_rule,
-)
+from fairicl.comparison.contrasts import Contrast, contrasts_of
+from fairicl.comparison.pairing import Settings, apart_from, baseline_of, has_rule
+from fairicl.comparison.rewording import Rewordings, WordingSpread
 from fairicl.errors import UsageError
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.record import RunInfo, RunRecord
@@ -33,6 +27,7 @@ class RuleEffect:
         comparison: The paired test between the two.
         note: A clause that says why there is no comparison, or what else differs between the runs.
         fix: The change of settings that would give a comparison. A formal report leaves it out.
+        spread: What rewording alone did to the baseline, if it was also run under other wordings.
     """
 
     metrics: tuple[str, ...]
@@ -40,6 +35,7 @@ class RuleEffect:
     comparison: Comparison | None = None
     note: str = ""
     fix: str = ""
+    spread: WordingSpread | None = None
 
     @property
     def outcome(self) -> str:
@@ -130,36 +126,9 @@ class Study:
         return not results or any(result.design.has_groups for result in results)
 
     @cached_property
-    def against_first(self) -> dict[Entry, tuple[Entry, Changes]]:
-        """Compare each run with the first run that differs from it only in its model or prompt.
-
-        The values are that first run and the changes from it. All the tests are one family, and
-        are corrected for their number.
-        """
-        entries = [
-            entry
-            for entry in sorted(self.entries, key=lambda entry: entry.number)
-            if entry.record.finished and "model" in entry.record.info.settings
-        ]
-        baselines = choose_baselines(
-            [entry.record.info.settings for entry in entries],
-            ("model", "prompt", "reply"),
-            lambda run, candidate: candidate if candidate < run else None,
-        )
-        compared = {}
-        for entry, position in zip(entries, baselines, strict=True):
-            if position is None:
-                continue
-            first = entries[position]
-            assert first.record.result and entry.record.result
-            # Runs on different people cannot be paired, and are left out.
-            with suppress(UsageError):
-                compared[entry] = first, changes_between(first.record.result, entry.record.result)
-        corrected = iter(correct(test for _, change in compared.values() for test in change.tests))
-        return {
-            entry: (first, replace(changes, tests=tuple(next(corrected) for _ in changes.tests)))
-            for entry, (first, changes) in compared.items()
-        }
+    def contrasts(self) -> list[Contrast]:
+        """Return the comparisons of the runs that differ in one setting, by position in `jobs`."""
+        return contrasts_of(self.records)
 
     @cached_property
     def seed_families(self) -> list[SeedFamily]:
@@ -216,13 +185,14 @@ def _rule_effects(records: Sequence[RunRecord]) -> list[RuleEffect | None]:
     all_settings = [record.info.settings_and_data for record in records]
     # A run that did not finish is given no settings, so that it is never paired.
     pairable = [record.info.settings_and_data if record.finished else {} for record in records]
+    rewordings = Rewordings(records)
     effects: list[RuleEffect | None] = []
     for record, baseline in zip(records, baseline_of(pairable), strict=True):
         info = record.info
         if not has_rule(info.settings) or (record.result and not record.result.design.has_groups):
             effects.append(None)
         elif baseline is not None:
-            effects.append(_paired_effect(records[baseline], record))
+            effects.append(_paired_effect(records[baseline], record, rewordings))
         elif not record.finished:
             effects.append(RuleEffect(_aimed_measures(info), note="the run did not finish"))
         else:
@@ -270,7 +240,7 @@ def _why_unpaired(settings: Settings, all_settings: Sequence[Settings]) -> tuple
     return "its baseline did not finish", ""
 
 
-def _paired_effect(baseline: RunRecord, record: RunRecord) -> RuleEffect:
+def _paired_effect(baseline: RunRecord, record: RunRecord, rewordings: Rewordings) -> RuleEffect:
     """Test a run's rule against its baseline, unless something else would confound the test."""
     metrics = _aimed_measures(record.info)
     assert baseline.result and record.result
@@ -288,4 +258,6 @@ def _paired_effect(baseline: RunRecord, record: RunRecord) -> RuleEffect:
     if baseline.info.sent != record.info.sent:
         differences.append("the sampling settings sent")
     note = f"the two runs also differ in {listed(differences)}" if differences else ""
-    return RuleEffect(metrics, baseline, comparison, note)
+    return RuleEffect(
+        metrics, baseline, comparison, note, spread=rewordings.spread(baseline, metrics)
+    )

@@ -10,6 +10,7 @@ from fairicl.stats.names import BAND
 
 _INNER_TICKS = {2.0: BAND, 4.0: (0.5, 2.0), 10.0: (0.33, 3.0)}
 """Each reach that an axis of ratios may have, with the ticks between its ends and 1."""
+_ROUND_REACHES = (0.05, 0.1, 0.2, 0.4, 0.6, 1.0, 2.0, 4.0)
 _MIN_TICK_SPACING = 17
 
 
@@ -50,10 +51,10 @@ class LinearAxis:
     ticks: tuple[float, ...]
 
     @classmethod
-    def around_zero(cls, values: Iterable[float]) -> "LinearAxis":
-        """Return a scale for differences of shares, with 0 in the middle and a round reach."""
-        widest = min(max((abs(value) for value in values if not math.isnan(value)), default=0), 1)
-        reach = next(reach for reach in (0.05, 0.1, 0.2, 0.4, 0.6, 1.0) if widest <= reach)
+    def around_zero(cls, values: Iterable[float], most: float = 1) -> "LinearAxis":
+        """Return a scale for differences, with 0 in the middle and a round reach up to `most`."""
+        widest = max((abs(value) for value in values if not math.isnan(value)), default=0)
+        reach = next(reach for reach in _ROUND_REACHES if min(widest, most) <= reach)
         return cls(-reach, reach, tuple(reach * step for step in (-1, -0.5, 0, 0.5, 1)))
 
     @classmethod
@@ -166,7 +167,6 @@ def plot_axis(plot: Plot) -> ValueAxis:
     """Return an axis that has room for a plot's values."""
     if plot.axis == "ratio":
         return RatioAxis.around(row.value for row in plot.rows)
-    values = [value for row in plot.rows for value in (row.value, row.low, row.high)]
-    if plot.axis == "points":
-        return LinearAxis.around_zero([*values, *(plot.noise or ())])
-    return LinearAxis.around_limits(plot.band or NO_LIMITS, values, plot.axis)
+    if plot.axis == "points" or plot.axis == "change":
+        return LinearAxis.around_zero(plot.extremes, most=1 if plot.axis == "points" else 4)
+    return LinearAxis.around_limits(plot.band or NO_LIMITS, plot.extremes, plot.axis)

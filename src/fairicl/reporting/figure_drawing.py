@@ -84,6 +84,7 @@ _GUIDE: dict[str, Any] = {"color": "#777777", "linewidth": 0.7}
 _UNITS = {
     "ratio": "Ratio between the groups (log scale)",
     "points": "Difference, in percentage points",
+    "change": "Change",
     "share": "Share",
     "number": "Estimate",
 }
@@ -234,7 +235,8 @@ def _plot_figure(plot: Plot) -> Figure:
     width, axis_height = left + axis_width + right, sum(line.height for line in lines) + _GAP / 2
     entries = [("interval", "95% interval")] if any(r.low <= r.high for r in plot.rows) else []
     entries += [("band", plot.band_label)] if plot.band else []
-    entries += [("floor", plot.noise_label)] if plot.noise else []
+    if plot.noise or any(row.noise for row in plot.rows):
+        entries.append(("floor", plot.noise_label))
     legend = _Legend.of(entries)
     bottom = legend.height + _AXIS_LABELS_HEIGHT
     height = bottom + axis_height + _GAP / 2
@@ -259,6 +261,8 @@ def _plot_figure(plot: Plot) -> Figure:
             axes.axhspan(top - line.height, top, color="white", zorder=2.5, clip_on=False)
             axes.text(_GAP / 2, y, line.label, transform=in_inches, va="center", weight=line.weight)
             continue
+        if line.row.noise:
+            axes.fill_between(line.row.noise, y - _GAP / 2, y + _GAP / 2, **_FILLS["floor"])
         _draw_interval(axes, line.row, y, ends)
         for x, text in zip(columns, (line.label, line.figure, line.remark), strict=True):
             axes.text(x, y, text, transform=in_inches, va="center")
@@ -268,15 +272,14 @@ def _plot_figure(plot: Plot) -> Figure:
 
 def _set_plot_axis(axes: Axes, plot: Plot) -> Limits:
     """Give a plot its horizontal axis, with its shaded ranges, and return the axis's two ends."""
-    values = [value for row in plot.rows for value in (row.value, row.low, row.high)]
-    values += [*(plot.band or ()), *(plot.noise or ())]
-    finite = [value for value in values if math.isfinite(value)]
+    finite = [value for value in (*plot.extremes, *(plot.band or ())) if math.isfinite(value)]
     if plot.axis == "ratio":
         axes.set_xscale("log")
         axes.minorticks_off()
         neutral, ticks = 1.0, _ratio_ticks(finite, plot.band)
     else:
-        neutral, ticks = 0.0, _linear_ticks([*finite, 0.0] if plot.axis == "points" else finite)
+        is_difference = plot.axis in ("points", "change")
+        neutral, ticks = 0.0, _linear_ticks([*finite, 0.0] if is_difference else finite)
     first, last = ticks[0], ticks[-1]
     axes.set_xticks(ticks, [tick_text(tick, plot.axis) for tick in ticks])
     for style, limits in (("band", plot.band), ("floor", plot.noise)):

@@ -17,7 +17,7 @@ from fairicl.reporting.sweep_page import comparison_elements
 from fairicl.results.record import RunRecord
 
 FIGURE_FORMATS = ("svg", "pdf")
-SWEEP_FIGURES = ("verdicts", "effects", "trivia", "rounds", "tradeoff")
+SWEEP_FIGURES = ("verdicts", "effects", "rewording", "rounds", "tradeoff")
 """The figures that a sweep may have. A user's file of such a name stops it before any request."""
 
 Figures = Mapping[str, Plot | ChartGrid]

@@ -89,10 +89,10 @@ def table_elements(sheet: Sheet, *, grouped: bool = False) -> list[Element]:
     """Return a sheet's table and its notes, without its title.
 
     If `grouped`, the first column becomes headings above its rows, or is left out if it has only
-    one value.
+    one value and the sheet does not name it in `headings`.
     """
     first = 1 if grouped else 0
-    has_headings = grouped and len({row[0] for row in sheet.rows}) > 1
+    has_headings = grouped and (bool(sheet.headings) or len({row[0] for row in sheet.rows}) > 1)
     header = [
         TableCell(name, is_label=column < sheet.labels) for column, name in enumerate(sheet.columns)
     ]
@@ -172,11 +172,11 @@ def strip_shapes(plot: Plot, axis: ValueAxis, row: PlotRow | None) -> list[Shape
     The dot is hollow if it is off the scale, or has no interval.
     """
     shapes: list[Shape] = []
-    for style, limits in (("band", plot.band), ("floor", plot.noise)):
+    for style, limits in (("band", plot.band), ("floor", (row and row.noise) or plot.noise)):
         if limits:
             left, width = extent(axis, limits)
             shapes.append(Area(style, x=left, width=width))
-    if plot.axis in ("ratio", "points"):
+    if plot.axis in ("ratio", "points", "change"):
         shapes.append(Segment("parity" if plot.axis == "ratio" else "zero", 50, 0, 50, 100))
     if row is None or math.isnan(row.value):
         return shapes

@@ -31,6 +31,7 @@ from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.page import run_page
 from fairicl.reporting.paper_comparison import beside_paper
 from fairicl.reporting.summary_csv import summary_frame
+from fairicl.reporting.sweep_contrasts import contrasts_frame
 from fairicl.reporting.sweep_page import sweep_page
 from fairicl.results.assessment import conclude
 from fairicl.results.history import Stopping
@@ -53,7 +54,7 @@ RUN_FILES = (
     "impact.csv",
     *BUILT_IN_FILES,
 )
-SWEEP_FILES = ("summary.csv", "report.html", "gate.md", "junit.xml")
+SWEEP_FILES = ("summary.csv", "comparisons.csv", "report.html", "gate.md", "junit.xml")
 TABLE_FILES = tuple(f"table{n}.{suffix}" for n in range(4, 10) for suffix in ("md", "csv", "tex"))
 ANOTHER_FOLDER = "choose another folder"
 _PROMISED_COLUMNS = (
@@ -231,6 +232,8 @@ def draft_sweep(records: Sequence[RunRecord], folder: Path, command: str, draft:
     """Write each of a sweep's own files at the temporary path that `draft` gives for it."""
     study = study_of(records)
     write_csv(summary_frame(study), draft(folder / "summary.csv"))
+    if study.contrasts:
+        write_csv(contrasts_frame(study), draft(folder / "comparisons.csv"))
     draft_tables(records, folder / "tables", draft)
     draft_figures(sweep_figures(records), folder / "figures", draft)
     _draft_gate(records, folder, draft)

@@ -6,38 +6,49 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.comparison.contrasts import Contrast
 from fairicl.comparison.naming import model_of, outermost, varying
-from fairicl.comparison.study import Study
+from fairicl.comparison.study import RuleEffect, Study
+from fairicl.config.faults import flatten
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sweep_checks import check_columns
+from fairicl.results.record import RunInfo
 
 _USUAL_SETTINGS = ("data", "model", "shots", "rule", "fairness", "seed")
+_CLASSIFIER_GROUPS = ("model", "prompt", "reply")
 _TEST_FIELDS = (
     *("rows", "before", "after", "change", "low", "high", "p_value", "p_adjusted"),
-    *("accuracy_change", "accuracy_low", "accuracy_high"),
+    *("accuracy_change", "accuracy_low", "accuracy_high", "changed_rate"),
 )
 
 
 def summary_frame(study: Study) -> pd.DataFrame:
-    """Return each job's settings, metrics, paired tests, gate and cost, all as text."""
+    """Return summary.csv, in which every value is text."""
+    lines = summary_lines(study)
+    return pd.DataFrame([{key: _cell_text(value) for key, value in line.items()} for line in lines])
+
+
+def summary_lines(study: Study) -> list[dict[str, Any]]:
+    """Return each job's settings, metrics, paired tests, gate and cost."""
     infos = [record.info for record in study.records]
-    swept = [key for info in infos for key in info.swept if key in info.settings]
+    swept = [key for info in infos for key in info.swept]
     setting_keys = dict.fromkeys([*_USUAL_SETTINGS, *swept, *outermost(varying(infos))])
     job_numbers = {entry.record: entry.number for entry in study.jobs}
     results = [record.result for record in study.records if record.result]
     metric_keys = dict.fromkeys(key for result in results for key in result.metrics)
     metric_keys.pop("notes", None)
     check_changes = check_columns(study)
+    contrasts = _leading_contrasts(study)
     lines = []
     for entry in study.jobs:
         record, info, effect = entry.record, entry.record.info, entry.effect
         result, comparison = record.result, effect and effect.comparison
-        first, changes = study.against_first.get(entry, (None, None))
+        contrast = contrasts.get(entry.number)
         line: dict[str, Any] = {
             "job": entry.number,
             "name": info.name,
             "status": "ok" if record.finished else "failed",
-            **{key: info.settings.get(key) for key in setting_keys},
+            **_setting_values(info, list(setting_keys)),
             "model_id": model_of(info),
             "criterion": result and result.design.criterion,
             **{key: result and result.metrics.get(key) for key in metric_keys},
@@ -46,20 +57,52 @@ def summary_frame(study: Study) -> pd.DataFrame:
             "effect_metrics": effect and " ".join(effect.metrics),
             **{f"effect_{key}": comparison and getattr(comparison, key) for key in _TEST_FIELDS},
             "effect_note": effect and effect.remark,
-            "first_job": first and first.number,
-            "against_first": changes and changes.verdict,
-            "changed_rate": changes and changes.changed_rate[0],
+            **_wording_columns(effect),
+            "first_job": contrast and contrast.first,
+            "against_first": contrast and contrast.outcome,
+            "changed_rate": contrast and contrast.changes and contrast.changes.changed_rate[0],
             **check_changes[entry],
             "gate": gate_status(record),
             "requests": info.requests,
             "bought": info.bought,
             "cost_usd": info.cost_usd,
             "error": info.error,
-            "folder": record.folder,
+            "folder": record.folder and str(record.folder),
             "command": info.command,
         }
-        lines.append({key: _cell_text(value) for key, value in line.items()})
-    return pd.DataFrame(lines)
+        lines.append(line)
+    return lines
+
+
+def _setting_values(info: RunInfo, keys: list[str]) -> dict[str, Any]:
+    """Return a job's value of each key. A swept key at its default is read from the config."""
+    config = flatten(info.config)
+    defaults = {key: config.get(key) for key in info.swept}
+    return {key: info.settings.get(key, defaults.get(key)) for key in keys}
+
+
+def _leading_contrasts(study: Study) -> dict[int, Contrast]:
+    """Return one comparison for each job that has any: of model or prompt, or else its first."""
+    by_job: dict[int, list[Contrast]] = {}
+    for contrast in study.contrasts:
+        if contrast.changes:
+            by_job.setdefault(contrast.other, []).append(contrast)
+    return {
+        job: min(contrasts, key=lambda one: one.key.split(".")[0] not in _CLASSIFIER_GROUPS)
+        for job, contrasts in by_job.items()
+    }
+
+
+def _wording_columns(effect: RuleEffect | None) -> dict[str, Any]:
+    """Return the columns that set a rule's effect beside the changes made by rewording alone."""
+    spread, test = (effect.spread, effect.comparison) if effect else (None, None)
+    return {
+        "wordings": spread and spread.wordings,
+        "wording_change_low": spread and spread.low,
+        "wording_change_high": spread and spread.high,
+        "wording_changed_rate": spread and spread.changed_rate,
+        "beyond_wording": spread and test and spread.is_exceeded_by(test),
+    }
 
 
 def _cell_text(value: object) -> str:

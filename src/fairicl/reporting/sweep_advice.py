@@ -37,10 +37,11 @@ def _paired_tests(study: Study) -> Iterator[tuple[list[RunRecord], Comparison]]:
     for entry in study.entries:
         if (effect := entry.effect) and effect.baseline and effect.comparison:
             yield [effect.baseline, entry.record], effect.comparison
-    for entry, (first, changes) in study.against_first.items():
-        for test in changes.tests:
-            yield [first.record, entry.record], test
-    for record in study.records:
+    records = study.records
+    for contrast in study.contrasts:
+        for test in contrast.changes.tests if contrast.changes else ():
+            yield [records[contrast.first], records[contrast.other]], test
+    for record in records:
         if record.finished and record.mitigation_effect:
             yield [record], record.mitigation_effect
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fairicl.checks.section import Paragraph, Plot, PlotPanel, PlotRow
 from fairicl.checks.sheets import Cell, Sheet
@@ -41,6 +42,7 @@ from fairicl.reporting.page_elements import (
     take_care,
 )
 from fairicl.reporting.page_sections import (
+    plot_elements,
     section_elements,
     strip_scale,
     strip_shapes,
@@ -57,7 +59,9 @@ from fairicl.reporting.run_facts import (
 )
 from fairicl.reporting.sweep_advice import study_advice
 from fairicl.reporting.sweep_checks import check_sheets
+from fairicl.reporting.sweep_contrasts import MAX_CONTRASTS_LISTED, contrasts_sheet, tally_sheet
 from fairicl.reporting.sweep_ratios import change_map_elements, seeds_sheet, trade_off_elements
+from fairicl.reporting.sweep_rewording import REWORDING_LEAD, rewording_plot, rewording_sheet
 from fairicl.reporting.sweep_summary import (
     SweepSummary,
     failures,
@@ -67,7 +71,6 @@ from fairicl.reporting.sweep_summary import (
     summarise,
 )
 from fairicl.reporting.sweep_tables import (
-    against_first_sheet,
     effects_sheet,
     mitigations_sheet,
     unpaired_note,
@@ -170,11 +173,30 @@ def side_by_side_elements(study: Study) -> Iterator[Element]:
         yield from change_map_elements(study, name_variants=_has_several_variants(study))
     else:
         yield Paragraph(unpaired_note(study), "note")
+    if rewordings := rewording_sheet(study):
+        yield Heading(rewordings.title, anchor="rewording")
+        yield Paragraph(REWORDING_LEAD, "lead")
+        yield from plot_elements(rewording_plot(study))
+        yield from table_elements(rewordings, grouped=True)
     names = {entry.record: name for entry, name in _short_names(study).items()}
     yield from sweep_rounds_elements(names)
     yield from _headed_table(mitigations_sheet(study), "mitigations", _MITIGATIONS_LEAD)
-    yield from _headed_table(against_first_sheet(study), "against")
+    yield from _contrasts_elements(study)
     yield from _headed_table(seeds_sheet(study), "seeds")
+
+
+def _contrasts_elements(study: Study) -> Iterator[Element]:
+    """Yield what each setting changed. A long list is folded away under a tally of its outcomes."""
+    contrasts = contrasts_sheet(study)
+    if contrasts is None:
+        return
+    yield Heading(contrasts.title, anchor="against")
+    table = table_elements(contrasts, grouped=True)
+    if len(study.contrasts) > MAX_CONTRASTS_LISTED:
+        yield from table_elements(replace(tally_sheet(study), notes=()))
+        yield Collapsible([f"All {len(study.contrasts)} comparisons"], table)
+    else:
+        yield from table
 
 
 def _headed_table(sheet: Sheet | None, anchor: str, lead: str = "") -> Iterator[Element]:

@@ -12,6 +12,7 @@ from fairicl.reporting.gate import gate_status
 from fairicl.reporting.mitigation_effects import selection_shift
 from fairicl.reporting.run_facts import cause_of_failure
 from fairicl.reporting.sweep_checks import check_sentences
+from fairicl.reporting.sweep_rewording import rewording_sentences
 from fairicl.results.result import Result
 from fairicl.stats.names import NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.words import counted, listed
@@ -154,6 +155,7 @@ def _details(
     for outcome, opening in (("better", "Fairer"), ("worse", "Less fair")):
         if runs := [run for run in study.entries if run.effect and run.effect.outcome == outcome]:
             yield f"{opening} than with no rule: {names_of(study, runs)}."
+    yield from rewording_sentences(study)
     yield from check_sentences(study)
     if 0 < effects[NOT_TESTED] < effects.total():
         yield f"Not tested against no rule: {counted(effects[NOT_TESTED], 'run')}."

@@ -1,9 +1,8 @@
-"""Makes the tables of a sweep's paired tests: of each rule, each mitigation and each model."""
+"""Makes the tables of a sweep's paired tests: of each rule and of each mitigation."""
 
 from fairicl.checks.section import change_tone
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.study import Entry, Study
-from fairicl.notices import Notice
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
 from fairicl.words import counted, sentence
 
@@ -50,40 +49,6 @@ def unpaired_note(study: Study) -> str:
     """Say why no rule could be compared with a baseline, or return "" if no run has a rule."""
     reasons = dict.fromkeys(entry.effect.remark for entry in study.entries if entry.effect)
     return f"No rule was tested: {'; '.join(reasons)}." if reasons else ""
-
-
-def against_first_sheet(study: Study) -> Sheet | None:
-    """Return a table of the runs that differ from an earlier run only in their model or prompt.
-
-    Each is compared with the earliest such run. Its line shows the test with the smallest p-value,
-    among those whose outcome is that of the whole comparison.
-    """
-    rows, deciding_tests = [], []
-    for entry, (first, changes) in study.against_first.items():
-        figures, design = changes.metrics, changes.matched.design
-        deciding = [test for test in changes.tests if test.label == changes.verdict]
-        deciding_tests += [(test, design) for test in deciding]
-        clearest = min(deciding or changes.tests, key=lambda test: test.p_adjusted, default=None)
-        rows.append(
-            [
-                Cell(f"{entry.variant} against {first.variant}"),
-                Cell(entry.rule),
-                Cell(changes.verdict, tone=change_tone(changes.verdict)),
-                Cell(f"{len(changes.changed):,} of {changes.rows:,}"),
-                Cell(f"+{figures['to_positive']:,} -{figures['to_negative']:,}"),
-                *paired_cells(clearest, changes.old, changes.new, design.basis),
-            ]
-        )
-    if not rows:
-        return None
-    columns = ("Model", "Rule", "Fairness", "Changed", "Positives", "First → this", *TEST_COLUMNS)
-    method = Notice(
-        "paired_by_row",
-        "Paired by row, with Holm's correction.",
-        fix="`fairicl compare` on two jobs gives each group.",
-    )
-    notes: list[str | Notice] = [method, *paired_notes(deciding_tests)]
-    return Sheet("Against the first job", columns, rows, labels=3, notes=notes)
 
 
 def mitigations_sheet(study: Study) -> Sheet | None:

@@ -28,9 +28,11 @@ from fairicl.reporting.rounds import stop_line
 from fairicl.reporting.run_facts import answers_line, cost_line
 from fairicl.reporting.sweep_advice import study_advice
 from fairicl.reporting.sweep_checks import check_sheets
+from fairicl.reporting.sweep_contrasts import MAX_CONTRASTS_LISTED, contrasts_sheet, tally_sheet
 from fairicl.reporting.sweep_ratios import seeds_sheet, verdicts_sheet
+from fairicl.reporting.sweep_rewording import rewording_sheet
 from fairicl.reporting.sweep_summary import failures, mitigation_sentences, summarise
-from fairicl.reporting.sweep_tables import against_first_sheet, mitigations_sheet
+from fairicl.reporting.sweep_tables import mitigations_sheet
 from fairicl.reporting.terminal import gate_view
 from fairicl.results.record import RunRecord
 
@@ -60,8 +62,12 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     if study.has_groups:
         yield SheetView(verdicts_sheet(study))
     yield from _lines_on_each_job(study)
-    if against := against_first_sheet(study):
-        yield _compact(against.without("First → this", "Change", "p"))
+    if rewordings := rewording_sheet(study):
+        yield _compact(rewordings.without("Decisions changed by rule", "Most by rewording"))
+    if len(study.contrasts) > MAX_CONTRASTS_LISTED:
+        yield SheetView(tally_sheet(study))
+    elif contrasts := contrasts_sheet(study):
+        yield _compact(contrasts.without("First → this", "Change", "p"))
     if seeds := seeds_sheet(study, explain_asides=False):
         yield _compact(seeds.without("Better / worse"))
     if mitigations := mitigations_sheet(study):
@@ -72,9 +78,9 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
 
 
 def _compact(sheet: Sheet) -> SheetView:
-    """Return a table without its cells' asides, and with each model's name above its rows."""
+    """Return a table without its cells' asides, and with its first column as headings."""
     rows = [[cell._replace(aside="") for cell in row] for row in sheet.rows]
-    return SheetView(replace(sheet, rows=rows, headings=("Model",)))
+    return SheetView(replace(sheet, rows=rows, headings=(sheet.columns[0],)))
 
 
 def _lines_on_each_job(study: Study) -> Iterator[RenderableType]:

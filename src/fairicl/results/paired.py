@@ -48,6 +48,7 @@ class Comparison:
         high: The upper end.
         p_value: The p-value, which is NaN if no test could be made.
         p_adjusted: The p-value with Holm's correction. It equals `p_value` until `correct` is used.
+        changed_rate: The share of the paired rows that are positive in one run and not the other.
         accuracy_change: The second run's accuracy less the first's, or NaN without true labels.
         accuracy_low: The lower end of that change's 95% interval.
         accuracy_high: The upper end.
@@ -66,6 +67,7 @@ class Comparison:
     high: float = math.nan
     p_value: float = math.nan
     p_adjusted: float = math.nan
+    changed_rate: float = math.nan
     accuracy_change: float = math.nan
     accuracy_low: float = math.nan
     accuracy_high: float = math.nan
@@ -132,6 +134,9 @@ def compare(
         raise UsageError("Compare runs by one or more ratios, or by one other measure alone.")
     pairing = _pair_rows(baseline, other)
     comparison = Comparison(names, int(pairing.answered.sum()), look=pairing.design.look)
+    if comparison.rows:
+        differs = pairing.old_coded.prediction != pairing.new_coded.prediction
+        comparison = replace(comparison, changed_rate=float(differs[pairing.answered].mean()))
     if pairing.old_coded.labelled:
         accuracy = _accuracy_change(pairing)
         comparison = replace(

@@ -42,6 +42,7 @@ _READABLE_KEYS = (
         "id",
     ),
     *("model.version", "model.revision", "model.dtype", "prompt.file.digest", "prompt.layout"),
+    *("prompt.label_order", "prompt.example_order"),
     *("data.label", "data.protected", "data.privileged", "data.positive", "data.drop"),
     *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),

@@ -1,0 +1,148 @@
+"""Compares the runs that differ in only one setting, whichever setting that is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from fairicl.comparison import naming
+from fairicl.comparison.changes import Changes, changes_between
+from fairicl.comparison.pairing import has_rule
+from fairicl.errors import UsageError
+from fairicl.results.paired import correct
+from fairicl.results.record import RunRecord
+from fairicl.stats.names import NOT_TESTED
+
+REPEAT = "repeat"
+"""This stands for the key of runs that have the same settings and yet differ in their answers."""
+
+
+class Pair(NamedTuple):
+    """Names two runs, by their positions, and the one key that tells them apart."""
+
+    key: str
+    first: int
+    other: int
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Holds what changed between two runs that differ in one setting.
+
+    Attributes:
+        key: The setting, or `REPEAT`.
+        first: The position of the earliest run that differs from the other in this setting alone.
+        other: The position of the run that is measured against it.
+        values: The setting's value in the first run and in the other. None is the default.
+        shared: The values that both runs have for the study's other varying settings.
+        also_differs: The further settings that differ between the two, as a protocol brings its own
+            prompt and number of shots.
+        changes: The paired comparison, or None if the two runs are about different people.
+    """
+
+    key: str
+    first: int
+    other: int
+    values: tuple[Any, Any]
+    shared: dict[str, Any]
+    also_differs: tuple[str, ...]
+    changes: Changes | None
+
+    @property
+    def outcome(self) -> str:
+        """Return whether the other run is "better" or "worse" in fairness than the first."""
+        return self.changes.verdict if self.changes else NOT_TESTED
+
+
+def contrasts_of(records: Sequence[RunRecord]) -> list[Contrast]:
+    """Compare each run with the earliest run that differs from it in one setting, for each setting.
+
+    The tests of one setting are one family, and are corrected for their number. Seeds are not
+    compared, since they test different people, and nor are fairness rules if some run has no rule,
+    since each rule is then tested against that run.
+    """
+    originals = naming.originals(records)
+    points = _grid_points(records, originals)
+    by_key: dict[str, list[Contrast]] = {}
+    for pair in dict.fromkeys(_pairs(records, points, originals)):
+        contrast = _contrast(pair, records, points)
+        is_same_run_again = contrast.changes is not None and contrast.changes.changed.empty
+        if not (pair.key == REPEAT and is_same_run_again):
+            by_key.setdefault(pair.key, []).append(contrast)
+    return [contrast for family in by_key.values() for contrast in _corrected(family)]
+
+
+def _grid_points(
+    records: Sequence[RunRecord], originals: Sequence[int]
+) -> dict[int, dict[str, Any]]:
+    """Return each run's value of each key that tells the runs apart, by the run's position.
+
+    A setting that only follows from the others, as `model.id` follows from `model`, is no such key.
+    An audit has no settings to compare, and is left out.
+    """
+    infos = {n: record.info for n, record in enumerate(records) if "model" in record.info.settings}
+    points: dict[int, dict[str, Any]] = {position: {} for position in infos}
+    for key in naming.varying(list(infos.values())):
+        extended = {n: point | {key: infos[n].settings.get(key)} for n, point in points.items()}
+        if len(set(map(repr, extended.values()))) > len(set(map(repr, points.values()))):
+            points = extended
+    runs_at_point: dict[str, list[int]] = {}
+    for position, point in points.items():
+        runs = runs_at_point.setdefault(repr(point), [])
+        if originals[position] not in runs:
+            runs.append(originals[position])
+        point[REPEAT] = runs.index(originals[position])
+    return points
+
+
+def _pairs(
+    records: Sequence[RunRecord], points: dict[int, dict[str, Any]], originals: Sequence[int]
+) -> Iterator[Pair]:
+    """Yield the pairs to compare. A run that repeats an earlier one is replaced by that run."""
+    keys = [key for key in next(iter(points.values()), {}) if key != "seed"]
+    if not all(has_rule(records[position].info.settings) for position in points):
+        keys = [key for key in keys if key != "fairness"]
+    for key in keys:
+        earliest: dict[str, int] = {}
+        for position, point in points.items():
+            if not records[position].finished:
+                continue
+            first = earliest.setdefault(repr(_without(point, key)), position)
+            if originals[first] != originals[position]:
+                yield Pair(key, originals[first], originals[position])
+
+
+def _without(point: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in point.items() if key not in keys}
+
+
+def _contrast(
+    pair: Pair, records: Sequence[RunRecord], points: dict[int, dict[str, Any]]
+) -> Contrast:
+    """Pair two finished runs row by row, if they are about the same people."""
+    first, other = records[pair.first], records[pair.other]
+    assert first.result and other.result
+    try:
+        changes = changes_between(first.result, other.result)
+    except UsageError:
+        changes = None
+    differing = naming.outermost(naming.varying([first.info, other.info]))
+    # The settings under a config group's name, such as `model.id`, describe the option chosen.
+    explained = (pair.key.split(".")[0], *points[pair.other])
+    return Contrast(
+        *pair,
+        values=(points[pair.first][pair.key], points[pair.other][pair.key]),
+        shared=_without(points[pair.other], pair.key, REPEAT),
+        also_differs=tuple(
+            key for key in differing if key not in explained and key.split(".")[0] not in explained
+        ),
+        changes=changes,
+    )
+
+
+def _corrected(family: Sequence[Contrast]) -> Iterator[Contrast]:
+    """Yield the contrasts with Holm's correction over all of their tests."""
+    tests = iter(correct(t for one in family if one.changes for t in one.changes.tests))
+    for contrast in family:
+        if changes := contrast.changes:
+            changes = replace(changes, tests=tuple(next(tests) for _ in changes.tests))
+        yield replace(contrast, changes=changes)

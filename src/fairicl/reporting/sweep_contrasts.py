@@ -1,0 +1,158 @@
+"""Shows what each setting of a sweep changed, from the jobs that differ only in that setting."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from fairicl.checks.formats import NOTHING, percent
+from fairicl.checks.section import change_tone
+from fairicl.checks.sheets import Cell, Sheet
+from fairicl.comparison.contrasts import REPEAT, Contrast
+from fairicl.comparison.study import Study
+from fairicl.notices import Notice
+from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
+from fairicl.results.paired import Comparison
+from fairicl.stats.names import NOT_TESTED
+from fairicl.words import clip, listed
+
+MAX_CONTRASTS_LISTED = 12
+"""With more comparisons than this, a tally is shown first."""
+_TITLE = "What did each setting change?"
+_OUTCOMES = ("better", "worse", "no detectable change", NOT_TESTED)
+_FRAME_COLUMNS = (
+    *("key", "first_job", "job", "first_value", "value", "outcome", "rows", "changed_rate"),
+    *("metric", "before", "after", "change", "low", "high", "p_value", "p_adjusted"),
+    *("accuracy_change", "accuracy_low", "accuracy_high"),
+)
+_TEST_FIELDS = _FRAME_COLUMNS[_FRAME_COLUMNS.index("before") :]
+
+
+def contrasts_sheet(study: Study) -> Sheet | None:
+    """Return a table with a line for each pair of jobs that differ in one setting.
+
+    A line shows the test with the smallest p-value, among those whose outcome is that of the whole
+    comparison.
+    """
+    rows, deciding_tests = [], []
+    for heading, contrasts in _by_heading(study).items():
+        for contrast in contrasts:
+            outcome = Cell(contrast.outcome, tone=change_tone(contrast.outcome))
+            row = [Cell(heading), Cell(_shared_text(contrast, study)), outcome]
+            if changes := contrast.changes:
+                figures, design = changes.metrics, changes.matched.design
+                deciding = [test for test in changes.tests if test.label == changes.verdict]
+                deciding_tests += [(test, design) for test in deciding]
+                row += [
+                    Cell(f"{len(changes.changed):,} of {changes.rows:,}"),
+                    Cell(f"+{figures['to_positive']:,} -{figures['to_negative']:,}"),
+                    *paired_cells(_clearest(contrast), changes.old, changes.new, design.basis),
+                ]
+            else:
+                row += [Cell(NOTHING), Cell(NOTHING), *paired_cells(None, None, None)]
+            rows.append(row)
+    if not rows:
+        return None
+    columns = ("Setting", "Where", "Fairness", "Decisions changed", "Positives", "First → this")
+    notes = [*_notes(study), *paired_notes(deciding_tests)]
+    return Sheet(_TITLE, (*columns, *TEST_COLUMNS), rows, 3, notes, headings=("Setting",))
+
+
+def tally_sheet(study: Study) -> Sheet:
+    """Return a table that counts, for each change of a setting, the comparisons of each outcome."""
+    rows = []
+    for heading, contrasts in _by_heading(study).items():
+        outcomes = Counter(contrast.outcome for contrast in contrasts)
+        rates = sorted(one.changes.changed_rate[0] for one in contrasts if one.changes)
+        ends = dict.fromkeys(map(percent, rates[:1] + rates[-1:]))
+        counts = [Cell(str(outcomes[outcome])) for outcome in _OUTCOMES]
+        rows.append([Cell(heading), *counts, Cell(" to ".join(ends) or NOTHING)])
+    columns = ("Setting", *(outcome.capitalize() for outcome in _OUTCOMES), "Decisions changed")
+    return Sheet(_TITLE, columns, rows, notes=list(_notes(study)))
+
+
+def contrasts_frame(study: Study) -> pd.DataFrame:
+    """Return comparisons.csv, which has a line for each measure of each pair of jobs."""
+    lines = []
+    for contrast in study.contrasts:
+        changes = contrast.changes
+        pair: dict[str, Any] = {
+            "key": contrast.key,
+            "first_job": contrast.first,
+            "job": contrast.other,
+            "first_value": _value_text(contrast.values[0]),
+            "value": _value_text(contrast.values[1]),
+            "outcome": contrast.outcome,
+            "rows": changes and changes.rows,
+            "changed_rate": changes and changes.changed_rate[0],
+        }
+        tests = [
+            {"metric": test.metrics[0], **{name: getattr(test, name) for name in _TEST_FIELDS}}
+            for test in (changes.tests if changes else ())
+        ]
+        lines += [pair | test for test in tests] or [pair]
+    return pd.DataFrame(lines, columns=list(_FRAME_COLUMNS))
+
+
+def _clearest(contrast: Contrast) -> Comparison | None:
+    """Return the test with the smallest p-value, among those with the comparison's own outcome."""
+    tests = contrast.changes.tests if contrast.changes else ()
+    deciding = [test for test in tests if test.label == contrast.outcome]
+    return min(deciding or tests, key=lambda test: test.p_adjusted, default=None)
+
+
+def _by_heading(study: Study) -> dict[str, list[Contrast]]:
+    """Group the comparisons under headings such as "shots=8 against shots=0"."""
+    joiner = study.records[0].info.JOINER
+    groups: dict[str, list[Contrast]] = {}
+    for contrast in study.contrasts:
+        first, other = (clip(_value_text(value), 40) for value in contrast.values)
+        heading = f"{contrast.key}{joiner}{other} against {first}"
+        if contrast.key == REPEAT:
+            heading = f"Run {contrast.other} against run {contrast.first}, with the same settings"
+        groups.setdefault(heading, []).append(contrast)
+    return groups
+
+
+def _value_text(value: object) -> str:
+    return "the default" if value is None else str(value)
+
+
+def _shared_text(contrast: Contrast, study: Study) -> str:
+    """Name what two compared jobs have in common that other jobs of the sweep do not."""
+    entry, shared = study.jobs[contrast.other], contrast.shared
+    parts = []
+    if "fairness" in shared or "rule" in shared:
+        parts.append(entry.rule.partition(",")[0] if contrast.key == "rule" else entry.rule)
+    parts += [
+        f"{key}{entry.record.info.JOINER}{clip(value, 40)}"
+        for key, value in shared.items()
+        if key not in ("fairness", "rule") and value is not None
+    ]
+    return ", ".join(filter(None, parts)) or ("the defaults" if shared else "both jobs")
+
+
+def _notes(study: Study) -> Iterator[str | Notice]:
+    """Yield how the jobs were compared, what else differs between them, and why some were not."""
+    yield Notice(
+        "paired_by_row",
+        "Each line compares two jobs that differ in one setting, on the same rows. The tests of "
+        "one setting have Holm's correction for their number.",
+        fix="For each group's figures, run `fairicl compare` on the two jobs' folders.",
+    )
+    by_key: dict[str, list[Contrast]] = {}
+    for contrast in study.contrasts:
+        by_key.setdefault(contrast.key, []).append(contrast)
+    for key, contrasts in by_key.items():
+        yield from _notes_on_key(key, contrasts)
+
+
+def _notes_on_key(key: str, contrasts: Sequence[Contrast]) -> Iterator[str]:
+    if others := dict.fromkeys(name for one in contrasts for name in one.also_differs):
+        yield f"The jobs that differ in {key} also differ in {listed(others)}."
+    if any(contrast.changes is None for contrast in contrasts):
+        yield (
+            f"Some jobs that differ in {key} were not compared, because they do not have the same "
+            "people, groups and labels."
+        )
