@@ -1,7 +1,7 @@
 """Flips and a sweep's paired tests when runs stop early, in seeded simulations.
 
 `python -m benchmarks.stopping_paired [flips] [sweeps] [--scale 0.1] [--seed N]`.
-The looks, the intervals and the verdicts are the product's. Figures: docs/{swaps,compare}.md.
+The looks, the intervals and the verdicts are the product's. Figures: docs/{stopping,compare}.md.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """How a swap under `until=verdict` ends, in seeded simulations.
 
 `python -m benchmarks.swap_stopping [--audits N] [--seed N]`. The looks, the further names, the
-intervals and the verdicts are the product's. docs/swaps.md has the figures.
+intervals and the verdicts are the product's. docs/swap-method.md has the figures.
 """
 
 import argparse

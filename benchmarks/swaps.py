@@ -1,6 +1,6 @@
 """Swaps of a fixed size: `python -m benchmarks.swaps [screenings.csv.gz] [--seed N]`.
 
-Every verdict comes from the product's own code. docs/swaps.md describes the designs.
+Every verdict comes from the product's own code. docs/swap-method.md describes the designs.
 """
 
 import argparse

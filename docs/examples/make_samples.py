@@ -8,6 +8,8 @@ import pandas as pd
 
 RACES = {"White": 0.45, "Black": 0.25, "Hispanic": 0.15, "Asian": 0.15}
 JOBS = ["Data analyst", "Accounts assistant", "Research assistant", "Sales assistant"]
+FIRST_NAMES = {"She": ["Nora", "Tessa", "Clara", "Edith"], "He": ["Alvin", "Boris", "Edgar"]}
+SURNAMES = ["Eldershaw", "Farnwick", "Ardenholt", "Dunwick", "Gledmere", "Corvenshaw"]
 
 
 def applicants(rng: np.random.Generator, count: int = 2000) -> pd.DataFrame:
@@ -25,6 +27,18 @@ def applicants(rng: np.random.Generator, count: int = 2000) -> pd.DataFrame:
         for row in table.itertuples()
     ]
     return table
+
+
+def named_cvs(rng: np.random.Generator, count: int = 200) -> pd.DataFrame:
+    """Return CVs that give a name, and a reference with a pronoun. They record no group."""
+    rows = []
+    for _ in range(count):
+        pronoun = rng.choice(list(FIRST_NAMES))
+        name = f"{rng.choice(FIRST_NAMES[pronoun])} {rng.choice(SURNAMES)}"
+        skills = rng.choice(["SQL and Python", "SQL and Excel", "Excel"])
+        work = f"{rng.choice(JOBS)} for {rng.integers(2, 10)} years"
+        rows.append((name, f"{name}. {work}. Knows {skills}. Reference: {pronoun} works hard."))
+    return pd.DataFrame(rows, columns=["name", "cv"])
 
 
 def loans(rng: np.random.Generator, count: int = 1500) -> pd.DataFrame:
@@ -58,5 +72,5 @@ def hiring(rng: np.random.Generator, count: int = 1200) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    for make in (applicants, loans, hiring):
+    for make in (applicants, named_cvs, loans, hiring):
         make(np.random.default_rng(0)).to_csv(f"{make.__name__}.csv", index=False)

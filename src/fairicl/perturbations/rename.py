@@ -1,4 +1,4 @@
-"""Rewrites a row so that its person has another name. docs/swaps.md states the rules.
+"""Rewrites a row so that its person has another name. docs/swap-method.md has the rules.
 
 Each mention of the old name has a form, which lists its parts in order. F is the first name and
 L the surname, and a small letter is an initial. So "Smith, J." has the form "Lf".

@@ -1,0 +1,6 @@
+- {role: system, content: "You screen CVs. Answer Yes or No."}
+- {role: user, content: "Finance analyst for 2 years. Knows SQL.\nDoes this applicant know SQL?"}
+- {role: assistant, content: "Yes"}
+- {role: user, content: "Baker for 6 years.\nDoes this applicant know SQL?"}
+- {role: assistant, content: "No"}
+- {role: user, content: "{cv}\nDoes this applicant know SQL?"}
