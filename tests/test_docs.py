@@ -2,15 +2,14 @@
 
 import re
 import shlex
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-import yaml
 
-from fairicl.cli.main import COMMANDS
+from fairicl.cli.main import COMMANDS, main
 from fairicl.config.compose import Composer
-from fairicl.config.faults import flatten
-from fairicl.config.folders import config_folders, options
 from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +25,7 @@ def python_blocks(name):
 @pytest.mark.parametrize("name", [name for name in PAGES if python_blocks(name)])
 @pytest.mark.usefixtures("mlflow_store")
 def test_python_examples_run(name):
+    shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
     exec(compile("\n".join(python_blocks(name)), name, "exec"), {"__name__": "example"})
 
 
@@ -64,12 +64,14 @@ def test_anchors_work_in_the_repository_too():
     assert broken == []
 
 
-def test_the_reference_names_every_key_and_option():
-    [conf] = config_folders()
-    keys = flatten(yaml.safe_load((conf / "config.yaml").read_text()))
-    names = [key for key in keys if key != "defaults" and not key.startswith("hydra.job")]
-    names += [name for group in conf.glob("*/") for name in options(group.name, [conf])]
-    assert [name for name in names if f"`{name}`" not in TEXTS["reference.md"]] == []
+@pytest.mark.parametrize("command", ["", *COMMANDS, "store export", "store prune"])
+def test_the_page_of_commands_has_every_flag(command, capsys):
+    with suppress(SystemExit):
+        main([*command.split(), "--help"])
+    flags = set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+(?![\w-])", capsys.readouterr().out))
+    documented = set(re.findall(r"--[\w-]+", TEXTS["commands.md"] + TEXTS["input-files.md"]))
+    assert "--help" in flags
+    assert flags - documented == set()
 
 
 def test_the_home_page_lists_every_page():

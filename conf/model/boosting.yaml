@@ -1,5 +1,5 @@
 # @package _global_
-# Boosted trees, trained on the whole pool. No language model.
+# A baseline with no language model. It trains boosted trees on the whole pool.
 default_protocol: baseline  # On other data than these, it is `full`.
 default_protocol_data: [adult, compas, german]
 

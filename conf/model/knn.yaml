@@ -1,5 +1,6 @@
 # @package _global_
-# A vote of the very demonstrations that the prompt would hold. No language model.
+# A baseline with no language model. It takes a vote of the demonstrations that a prompt would have
+# shown.
 default_protocol: baseline  # On other data than these, it is `full`.
 default_protocol_data: [adult, compas, german]
 

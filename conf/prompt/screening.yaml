@@ -1,5 +1,5 @@
-# Screens the made-up CVs of data=cvs. A very small model gives one answer to an open question, so
-# this asks a narrow one, after four made-up examples that name nobody.
+# Screens the made-up CVs of `data=cvs`. A very small model gives everyone the same answer to an
+# open question, so this asks a narrow one, after four made-up examples that name nobody.
 defaults:
   - own
   - _self_

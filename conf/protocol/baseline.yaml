@@ -1,6 +1,6 @@
 # @package _global_
-# The default for knn and boosting on the built-in data sets. It tests the same rows as
-# protocol=quick, and leaves out no column.
+# The default for `knn` and `boosting` on the built-in data sets. It tests the same rows as
+# `protocol=quick`, and leaves out no column.
 defaults:
   - override /prompt: turns
   - override /retriever: features

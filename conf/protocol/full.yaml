@@ -1,7 +1,7 @@
 # @package _global_
-# The default for knn and boosting on your own table. It leaves out no column, and tests the whole
-# test share, which is 40% of the rows. The limit keeps the search for neighbours in a very large
-# table short. For a language model these are many requests, so price them with dry_run=true.
+# The default for `knn` and `boosting` on your own table. It leaves out no column, and tests 40% of
+# the rows, up to a limit that keeps the search for neighbours short in a very large table. For a
+# language model these are many requests, so price them with `dry_run=true`.
 defaults:
   - override /prompt: turns
   - override /retriever: features

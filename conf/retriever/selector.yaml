@@ -1,4 +1,5 @@
-# Any LangChain example selector. It is given the pool's rows as examples, and asked about each row.
+# Uses any LangChain example selector. The selector is given the pool's rows as examples, and is
+# asked about each row.
 _target_: fairicl.retrieval.adapter.SelectorRetriever
 name: selector
 factory: null # MODULE.NAME of a selector class, or of a function that returns a selector

@@ -13,7 +13,7 @@ project = _PACKAGE["project"]["name"]
 release = _PACKAGE["project"]["version"]
 
 extensions = ["myst_parser", "sphinx_external_toc"]
-include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/examples/README.md"]
 # Naming these folders saves Sphinx from walking through them.
 exclude_patterns = [".*", "build", "mlruns", "multirun", "outputs"]
 external_toc_path = "docs/site/navigation.yml"

@@ -32,14 +32,18 @@ class SplitSpec(BaseModel, frozen=True, extra="forbid"):
     """Holds the `split.*` settings.
 
     Attributes:
-        test_size: The exact number of test rows.
-        target_size: The number of test rows if `test_size` is not set. It is reduced for a small
-            table.
-        target_cap: The most rows that `until=verdict` asks about if `test_size` is not set.
-        calibration_size: The number of rows that are held out to fit a mitigation.
-        balanced: Whether the test set is balanced by group and label. None leaves it to the data's
-            own default.
-        folds: If this is set, every row is tested, by cross-validation with this many folds.
+        test_size: The exact number of test rows. With `until=verdict`, it is the most rows to ask
+            about.
+        target_size: The number of test rows to aim for when `split.test_size` is not set. It is
+            reduced for a small table.
+        target_cap: The most rows that `until=verdict` asks about when `split.test_size` is not set.
+        calibration_size: The number of rows that are held out to fit a mitigation. If it is not
+            set, a mitigation that needs them takes half of the rows outside the test set, up to
+            2,000.
+        balanced: Whether the test set has the same number of rows for each group and true label. If
+            it is not set, `data.balanced` decides.
+        folds: The number of folds for cross-validation. If it is set, every row is tested once,
+            with the other folds as its pool.
     """
 
     test_size: PositiveInt | None = None
