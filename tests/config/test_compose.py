@@ -162,6 +162,7 @@ def test_a_model_may_be_an_object():
         ({"split": {"test_sise": 4}}, "Did you mean 'split.test_size'"),
         ({"shots": "4"}, "whole number"),
         ({"model": "knn,boosting"}, "There is no model=knn,boosting"),
+        ({"fairness": "house"}, "FOLDER/fairness/NAME.yaml, add --config-dir FOLDER"),
         ({"model": ["knn", "boosting"]}, "sweep="),
         ({"model": "gpt", "model.base_url": "http://me:pw@127.0.0.1:1"}, "holds a password"),
     ],

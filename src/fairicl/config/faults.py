@@ -47,6 +47,8 @@ def _describe_missing_file(error: MissingConfigException) -> str:
         hint = 'Install the launchers with: pip install ".[cluster]" (in a clone of fairicl).'
     else:
         hint = suggest(name, error.options or [])
+        if group and not group.startswith("hydra"):
+            hint += f" For a file of your own, FOLDER/{group}/NAME.yaml, add --config-dir FOLDER."
     return f"There is no {group}={name}. {hint}"
 
 
