@@ -20,15 +20,20 @@ subtrees:
   - caption: Experiments
     entries:
       - file: docs/sweeps
+      - file: docs/twins
       - file: docs/mitigation
+      - file: docs/search
       - file: docs/cost
+      - file: docs/store
       - file: docs/python
+      - file: docs/saved-classifier
   - caption: Data, models and prompts
     entries:
       - file: docs/data
       - file: docs/models
       - file: docs/local-models
       - file: docs/prompts
+      - file: docs/replies
       - file: docs/own-retriever
       - file: docs/files-and-rows
   - caption: Reference

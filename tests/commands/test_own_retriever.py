@@ -1,4 +1,4 @@
-"""The examples of docs/own-retriever.md, run as the page gives them."""
+"""The retrievers of docs/own-retriever.md, with the settings that the page gives them."""
 
 import re
 import shlex
@@ -13,7 +13,12 @@ from tests.samples import people
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-retriever.md").read_text("utf-8")
 FILES = re.findall(r"Save this as `(\S+)`.*?```\w+\n(.*?)```", PAGE, re.S)
-RETRIEVER, CLASS, FACTORY = map(shlex.split, re.findall(r"^fairicl (.*)", PAGE, re.M))
+COMMANDS = re.findall(r"^fairicl prompt (.*)", PAGE.replace("\\\n", " "), re.M)
+# These tests bring their own table, and use the default number of demonstrations.
+RETRIEVER, CLASS, FACTORY = (
+    [word for word in shlex.split(line) if not word.startswith(("data=", "shots="))]
+    for line in COMMANDS
+)
 
 
 @pytest.fixture(autouse=True)
