@@ -65,6 +65,7 @@ shards: null
 mlflow: true  # false logs nothing, and saves the seconds that MLflow takes to load.
 mlflow_experiment: fairicl
 mlflow_rows: null  # People's text, ids and the pool go only to a store on this machine's disk.
+mlflow_traces: false  # true logs a trace of each answer, attached to its run.
 save_classifier: true
 
 hydra:

@@ -1,7 +1,7 @@
 # Your own prompt, sent as it is. See docs/own-classifier.md.
 name: own
 layout: own
-file: null  # a text file (one user message), or a YAML or JSON list of {role, content}
+file: null  # a text file, a YAML or JSON list of {role, content}, or MLflow's prompts:/NAME/VERSION
 messages: null  # that list, in place of a file
 example: null  # one demonstration in {examples}, with {column} and {answer}
 doubled_braces: null  # beside {column} slots: `single` sends {{ as {, and `keep` sends it as it is

@@ -8,6 +8,7 @@ import pytest
 from fairicl.cli.main import main
 from fairicl.data.tables import read_csv
 from fairicl.reporting import tracking_store
+from fairicl.reporting.tracking_view import runs_page
 from tests.postgres import postgres_url  # noqa: F401
 from tests.samples import people, write_fake_adult
 
@@ -32,7 +33,7 @@ class Ran:
 
 def skip_logging(monkeypatch):
     """Keeps this process's runs from logging to MLflow, and leaves their commands as they are."""
-    monkeypatch.setattr("fairicl.sweep.run.log_runs", lambda *_, **__: None)
+    monkeypatch.setattr("fairicl.sweep.run.log_runs", lambda *_, **__: runs_page("1"))
 
 
 @pytest.fixture(scope="session")

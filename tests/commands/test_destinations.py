@@ -75,6 +75,16 @@ class Logged:
         return tracking_store.open_client().search_runs([self.experiment])
 
     @property
+    def traces(self):
+        return tracking_store.open_client().search_traces(locations=[self.experiment])
+
+    @property
+    def prompts(self):
+        client = tracking_store.open_client()
+        links = [json.loads(run.data.tags.get("mlflow.linkedPrompts", "[]")) for run in self.runs]
+        return [client.get_prompt_version(**link).template for run in links for link in run]
+
+    @property
     def files(self):
         return [path for path in (self.artifacts / self.experiment).rglob("*") if path.is_file()]
 
@@ -86,7 +96,12 @@ class Logged:
         mark = MARK.lower()
         files = [path.name for path in self.files if mark.encode() in path.read_bytes().lower()]
         files += [path.name for path in self.files if path.suffix == ".parquet"]
-        return {*files, *(["the run's fields"] if mark in str(self.runs).lower() else [])}
+        fields = {
+            "the run's fields": self.runs,
+            "traces": [trace.to_json() for trace in self.traces],
+            "prompts": self.prompts,
+        }
+        return {*files, *(name for name, held in fields.items() if mark in str(held).lower())}
 
 
 @pytest.fixture
@@ -118,6 +133,8 @@ def test_a_server_gets_predictions_and_nothing_of_anyones(
     for name in ("predictions.csv", "run.json", "report.html", "prompt.txt"):
         assert MARK in (ran.folder / name).read_text()
     assert server.leaks() == set()
+    assert "{{cv}}" in str(server.prompts)
+    assert len(json.loads(server.text("predictions_table.json"))["data"]) == len(ran.predictions())
 
     logged = pd.read_csv(io.StringIO(server.text("predictions.csv")), dtype=str).fillna("")
     for column in ("row_id", "group", "label", "prediction", "status"):
@@ -138,6 +155,31 @@ def test_an_error_or_a_free_answer_that_quotes_a_row_stays_here(fairicl, applica
     assert ran.predictions()["prediction"].str.contains(MARK, case=False).any()
     assert server.leaks() == set()
     assert "(withheld)" in server.text("predictions.csv")
+    assert "(withheld)" in server.text("predictions_table.json")
+    assert (ran.folder / "labels.csv").read_text() and "Female" in server.text("labels.csv")
+
+
+@pytest.mark.parametrize("with_rows", [False, True])
+def test_a_server_gets_an_own_prompt_and_its_calls_only_with_rows(
+    fairicl, applicants, gpt4, server, with_rows
+):
+    Path("ask.txt").write_text(f"Ann {MARK} was hired. Hire this one, Y or N? {{cv}}")
+    own = [*applicants, *gpt4, "prompt=own", "split.test_size=4", server.setting]
+    logging = ["mlflow_traces=true", *(["mlflow_rows=true"] if with_rows else [])]
+    ran = fairicl(*own, "prompt.file=ask.txt", *logging)
+    assert ran.code == 0, ran.said
+    assert ("a trace with every prompt and reply" in ran.said) == with_rows
+    assert len(server.traces) == 4
+    if not with_rows:
+        assert "and traces without their prompts or replies" in ran.said
+        assert (server.leaks(), server.prompts) == (set(), [])
+        return
+    assert server.leaks() >= {"prompts", "traces", "predictions_table.json"}
+    assert "To compare runs, open http://127.0.0.1" in ran.said
+    again = fairicl(*own, "prompt.file=prompts:/fairicl-ask@latest", "offline=true")
+    assert again.predictions().equals(ran.predictions())
+    missing = fairicl(*own, "prompt.file=prompts:/fairicl-ask@champion")
+    assert (missing.code, "with the alias champion" in missing.said) == (2, True)
 
 
 def test_so_does_the_cause_of_a_failed_job_in_a_sweep(server):

@@ -137,6 +137,8 @@ def test_four_processes_start_at_once_on_an_empty_cache(
     assert [read_csv(file).equals(expected) for file in files] == [True] * 4
     assert (stub.bill.requests, stub.bill.embedded_texts) == (bill.requests, bill.embedded_texts)
     assert [run.info.status for run in mlflow_runs()] == ["FINISHED"] * 4
+    [link] = {run.data.tags["mlflow.linkedPrompts"] for run in mlflow_runs()}
+    assert '"version": "1"' in link
 
 
 def test_a_disk_that_fills_up(fairicl, clean, loans, gpt4, stub):

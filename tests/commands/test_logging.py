@@ -42,7 +42,12 @@ def test_a_run_that_is_not_logged_still_counts_as_finished():
 
 def test_the_verdict_is_printed_before_the_run_is_logged(fairicl, loans, capsys, monkeypatch):
     printed = []
-    monkeypatch.setattr(run, "log_runs", lambda *_, **__: printed.append(capsys.readouterr().out))
+
+    def log_runs(*_, **__):
+        printed.append(capsys.readouterr().out)
+        return "#/runs"
+
+    monkeypatch.setattr(run, "log_runs", log_runs)
     ran = fairicl(*loans, "model=knn")
     assert "Report: out-0/report.html" in printed[0]
     assert ran.out.startswith("To compare runs")

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from fairicl.classifiers.prompted import ContinuationReader
@@ -205,3 +205,33 @@ print(request.messages[0].content, "langchain_core" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.strip() == "Rate this False"
+
+
+BRACED_PIECES = [
+    "{cv}",
+    "{{cv}}",
+    "{years (paid)}",
+    "{rule}",
+    "{",
+    "}",
+    '{"a": 1}',
+    "{x}",
+    " é\r\n",
+]
+
+
+@given(
+    st.lists(st.sampled_from(BRACED_PIECES), max_size=6).map("".join),
+    st.sampled_from([None, "single", "keep"]),
+)
+def test_a_prompt_as_it_is_registered_makes_the_same_requests(text, doubled_braces):
+    def built(messages):
+        spec = OwnPromptSpec(messages=messages, doubled_braces=doubled_braces)
+        return spec.build(Answering(TASK, ReplySpec()), rule="", shots=0)
+
+    try:
+        prompt = built([{"role": "user", "content": f"Rate {text}"}])
+    except UsageError:
+        reject()
+    row = ("{cv} {{cv}}", "7")
+    assert built(prompt.with_doubled_braces()).request(row, ()) == prompt.request(row, ())

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from fairicl.config.folders import config_folders, options
 from fairicl.errors import UsageError, suggest
+from fairicl.locations import without_passwords
 from fairicl.progress import Progress
 
 if TYPE_CHECKING:
@@ -161,11 +162,21 @@ def _run(grid: "Grid", console: Console, progress: Progress) -> int:
             console.print(quote_table(finished.quote))
         console.print("This was a dry run: nothing was called.")
         return 0
-    in_local_mlflow = finished.logged and not os.environ.get("MLFLOW_TRACKING_URI")
-    if in_local_mlflow and _has_report(grid, finished.records):
-        console.print('To compare runs: mlflow ui, then the experiment\'s "Training runs"')
+    if finished.mlflow_page and _has_report(grid, finished.records):
+        _print_mlflow_link(console, finished.mlflow_page)
     finished.check()
     return finished.exit_code
+
+
+def _print_mlflow_link(console: Console, page: str) -> None:
+    """Print the address of the runs in MLflow, if they are in `mlflow.db` or on a web server."""
+    store = os.environ.get("MLFLOW_TRACKING_URI")
+    if not store:
+        console.print("To compare runs, start `mlflow ui` in this folder, and then open:")
+        console.print(Text(f"http://127.0.0.1:5000/{page}"), soft_wrap=True)
+    elif store.startswith(("http://", "https://")):
+        server = without_passwords(store).rstrip("/")
+        console.print(Text(f"To compare runs, open {server}/{page}"), soft_wrap=True)
 
 
 def _print_results(grid: "Grid", console: Console, records: list["RunRecord"]) -> None:

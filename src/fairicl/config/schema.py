@@ -76,6 +76,9 @@ class Config(Recipe, Spending, frozen=True):
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
     mlflow_rows: StrictBool | None = None
     """Whether people's text, ids and the pool go to MLflow. None: only to this machine's disk."""
+    mlflow_traces: StrictBool = False
+    """Whether each of the model's answers is logged to MLflow as a trace, attached to its run. A
+    trace holds the prompt and the reply only where `mlflow_rows` allows people's text."""
     save_classifier: bool
 
     @field_validator("data")

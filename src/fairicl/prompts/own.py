@@ -2,9 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveInt, field_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    ModelWrapValidatorHandler,
+    PositiveInt,
+    PrivateAttr,
+    field_serializer,
+    model_validator,
+)
 
 from fairicl.data.rows import UNKNOWN
 from fairicl.data.spec import AsText
@@ -14,6 +23,7 @@ from fairicl.prompts.base import Answering, Example, Values
 from fairicl.prompts.braces import DoubledBraces, SlottedText, braced_names, split_at_slots
 from fairicl.prompts.file import as_messages, read_prompt
 from fairicl.prompts.order import ExampleOrder
+from fairicl.prompts.registry import SCHEME, PromptVersion, read_registered
 from fairicl.prompts.wording import fill, task_words
 from fairicl.words import listed
 
@@ -41,8 +51,9 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
         verbatim: True, because the classifier is the user's, and fairicl may add nothing to it.
         name: The name of this option in the config.
         layout: Always "own", which tells this node from that of a built-in prompt.
-        file: The file that holds the prompt. It is read once, and only `messages` is saved and
-            compared.
+        file: The file that holds the prompt, or a prompt in MLflow's registry, written as
+            `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`. It is read once, and a saved
+            classifier keeps the messages and not their source.
         messages: The prompt's messages, from `file` or from the config.
         example: The template for one demonstration, with `{answer}` for its true label. The
             default lists every column.
@@ -66,17 +77,34 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
     reply_limit: PositiveInt = 2048
     example_order: ExampleOrder = "original"
 
-    @model_validator(mode="before")
+    _registered: PromptVersion | None = PrivateAttr(default=None)
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _load_messages(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        """Read the messages from the file, or check those in the config. Exactly one is needed."""
+    def _load_messages(cls, settings: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Read the messages from `file`, or check those in the config. Exactly one is needed."""
+        if not isinstance(settings, Mapping):
+            return validate(settings)
         file, inline = settings.get("file"), settings.get("messages")
         if file and inline:
             raise UsageError("prompt.file and prompt.messages both give the prompt. Keep one.")
         if not file and not inline:
             raise UsageError("prompt=own needs your prompt. Add prompt.file=FILE.")
-        messages = read_prompt(str(file)) if file else as_messages(inline, "prompt.messages")
-        return settings | {"messages": messages}
+        registered = None
+        if not file:
+            messages = as_messages(inline, "prompt.messages")
+        elif str(file).startswith(SCHEME):
+            messages, registered = read_registered(str(file))
+        else:
+            messages = read_prompt(str(file))
+        spec = validate({**settings, "messages": messages})
+        spec._registered = registered  # type: ignore[misc]  # Private fields are not frozen.
+        return spec
+
+    @property
+    def registered(self) -> PromptVersion | None:
+        """Return the version in MLflow's registry that the messages were read from, if any."""
+        return self._registered
 
     @field_serializer("messages")
     def _messages_as_dicts(self, messages: tuple[Message, ...]) -> list[dict[str, str]]:
@@ -96,9 +124,13 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def settings(self) -> dict[str, str]:
-        """Return what a run records of the prompt besides its config: a digest of the messages."""
+        """Return what a run records of the prompt besides its config.
+
+        That is a digest of the messages and, since an alias can move, any registered version.
+        """
         roles_and_contents = [part for message in self.messages for part in message]
-        return {"file.digest": digest(*roles_and_contents)[:16]}
+        version = {"file.version": str(self.registered.version)} if self.registered else {}
+        return {"file.digest": digest(*roles_and_contents)[:16], **version}
 
     def describe(self) -> str | None:
         """Tell the user which slots were found in which message, and how braces will be sent."""
@@ -108,7 +140,10 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
             slots = [f"{{{name}}}" for name in names if not _NOT_IN_A_COLUMN_NAME.search(name)]
             if slots:
                 places.append(f"{listed(slots, most=None)} in message {number} ({role})")
-        description = f"{self.file or 'Your own'}: {'; '.join(places)}."
+        source = self.file or "Your own"
+        if self.registered and self.registered.uri != self.file:
+            source += f", which is version {self.registered.version}"
+        description = f"{source}: {'; '.join(places)}."
 
         prompt = "\n".join(text for _, text in self.messages)
         # With neither the setting nor a doubled slot, `build` refuses doubled braces.
@@ -173,6 +208,7 @@ class OwnPrompt:
         self._withheld = {constant.name: UNKNOWN for constant in task.constants}
 
         columns = {*self._features, *self._withheld, _PHRASE} - _RESERVED_SLOTS
+        self._spec, self._columns = spec, columns
         roles, texts = zip(*spec.messages, strict=True)
         slotted = split_at_slots(texts, columns, _RESERVED_SLOTS, spec.doubled_braces)
         self._messages = list(zip(roles, slotted, strict=True))
@@ -214,6 +250,22 @@ class OwnPrompt:
             return ChatPromptValue(messages=to_langchain(self.request(**inputs).messages))
 
         return RunnableLambda(render)
+
+    def with_doubled_braces(self) -> tuple[Message, ...]:
+        """Return the messages with each slot written as `{{column}}`, as MLflow writes a variable.
+
+        If those would not make the same requests, the messages are returned as the user wrote them.
+        """
+        slotted = [message for _, message in self._messages]
+        texts = [text.fill({name: f"{{{{{name}}}}}" for name in text.slots}) for text in slotted]
+        written = self._spec.messages
+        if not any("{{" in text for _, text in written):
+            with suppress(UsageError):
+                doubled = self._spec.doubled_braces
+                if split_at_slots(texts, self._columns, _RESERVED_SLOTS, doubled) == slotted:
+                    pairs = zip(written, texts, strict=True)
+                    return tuple(Message(message.role, text) for message, text in pairs)
+        return written
 
     def _cells(self, values: Values) -> dict[str, str]:
         """Return the text for each column's slot. `values` may end with a swap's phrase."""

@@ -1,6 +1,5 @@
 """Logs finished runs to MLflow. Their folders are written first, so a fault here loses nothing."""
 
-import json
 import math
 import re
 import tempfile
@@ -10,12 +9,18 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairicl.classifiers.prompted import PromptedClassifier
+from fairicl.classifiers.query import Answerer, Query
 from fairicl.errors import RunError
+from fairicl.experiment.run import Experiment
 from fairicl.experiment.saved import classifier_files
+from fairicl.locations import mlflow_fault, tracking_uri, without_passwords
 from fairicl.progress import Progress
-from fairicl.reporting import run_names, tracking_files, tracking_store
-from fairicl.reporting.formal.copies import formal_copy
+from fairicl.reporting import run_names, tracking_files, tracking_store, tracking_view
+from fairicl.reporting.tracking_data import TABLE_FILE, dataset_input, predictions_table
 from fairicl.reporting.tracking_model import write_pyfunc_model
+from fairicl.reporting.tracking_prompts import PromptRegistry, link_tag
+from fairicl.reporting.tracking_traces import answer_spans, log_traces
 from fairicl.results.record import RunRecord
 
 _MODEL_NAME = "classifier"
@@ -33,6 +38,22 @@ class SweepParent(NamedTuple):
     command: str
 
 
+class JobSources(NamedTuple):
+    """Holds what a job's data set, prompt and traces are logged from, which its record lacks.
+
+    Attributes:
+        experiment: The job's config and data.
+        answerer: The classifier whose replies the job reports. It is None if the job failed early.
+        queries: All of the job's queries.
+        new_keys: The keys of the answers that the job requested. The others were stored.
+    """
+
+    experiment: Experiment
+    answerer: Answerer | None
+    queries: Sequence[Query]
+    new_keys: frozenset[str]
+
+
 def log_runs(
     records: Sequence[RunRecord],
     experiments: Sequence[str],
@@ -40,7 +61,8 @@ def log_runs(
     started: float,
     sweep: SweepParent | None,
     progress: Progress,
-) -> None:
+    sources: Sequence[JobSources | None] = (),
+) -> str:
     """Log each record as an MLflow run, under one parent run if they are a sweep's.
 
     Args:
@@ -49,52 +71,70 @@ def log_runs(
         started: When the command started, in seconds since the epoch.
         sweep: The parent run to create, or None for a single run.
         progress: Shows a bar while the runs are logged.
+        sources: What each record was made from. Without it, no data set, prompt or trace is logged.
+
+    Returns:
+        The part of a URL, after the address of MLflow's web interface, that shows the runs.
 
     Raises:
         RunError: If anything could not be logged.
     """
+    jobs = list(zip(records, experiments, sources or [None] * len(records), strict=True))
     try:
         with progress.task("Logging to MLflow", len(records), "runs") as advance:
-            tracker = _Tracker(set(experiments), started)
+            tracker = _Tracker(set(experiments), started, progress)
+            for name, experiment in tracker.experiments.items():
+                its_records = [record for record, its_name, _ in jobs if its_name == name]
+                tracking_view.arrange_experiment(tracker.client, experiment, its_records)
             parent = tracker.parent_run(experiments[0], records, sweep) if sweep else nullcontext()
             with parent as parent_id:
-                for record, experiment in zip(records, experiments, strict=True):
-                    tracker.log(record, experiment, parent_id)
+                for record, name, source in jobs:
+                    tracker.log(record, name, source, parent_id)
                     advance(1)
+        # Traces can take minutes, so every run is complete before the first of them is sent.
+        tracker.log_waiting_traces()
     except Exception as error:
-        uri = tracking_store.tracking_uri()
-        cause = " ".join(str(error).split())
-        if "Max retries exceeded" in cause:
-            cause = "the server does not answer"
         raise RunError(
-            tracking_store.without_passwords(
-                f"Could not log to MLflow at {uri}: {cause[:300].rstrip('.')}. The results are in "
-                "their folder and every answer is stored: fix that, then run again."
-            )
+            f"Could not log to MLflow at {without_passwords(tracking_uri())}: "
+            f"{mlflow_fault(error)}. The results are in their folder and every answer is stored: "
+            "fix that, then run again."
         ) from error
+    return tracking_view.runs_page(tracker.experiment_ids[experiments[0]])
+
+
+class _WaitingTraces(NamedTuple):
+    """Names a logged run whose traces have yet to be logged."""
+
+    experiment_id: str
+    run_id: str
+    source: JobSources
+    with_rows: bool
 
 
 class _Tracker:
     """Logs runs to some MLflow experiments, which it creates if they do not exist."""
 
-    def __init__(self, experiments: set[str], started: float) -> None:
+    def __init__(self, experiments: set[str], started: float, progress: Progress) -> None:
         self.client = tracking_store.open_client(experiments)
         self.started_ms = int(started * 1000)
+        self.progress = progress
+        self.experiments = {
+            name: tracking_store.open_experiment(self.client, name) for name in experiments
+        }
         self.experiment_ids = {
-            name: tracking_store.experiment_id(self.client, name) for name in experiments
+            name: str(experiment.experiment_id) for name, experiment in self.experiments.items()
         }
-        for experiment in self.experiment_ids.values():
-            tracking_store.close_abandoned(self.client, experiment)
-        self.on_disk = {
-            name: tracking_store.is_on_disk(tracking_store.tracking_uri())
-            and tracking_store.is_on_disk(self.client.get_experiment(experiment).artifact_location)
-            for name, experiment in self.experiment_ids.items()
-        }
+        for experiment_id in self.experiment_ids.values():
+            tracking_store.close_abandoned(self.client, experiment_id)
+        self._prompts: PromptRegistry | None = PromptRegistry(self.client)
+        self._waiting_traces: list[_WaitingTraces] = []
 
     def _gets_rows(self, experiment: str, record: RunRecord) -> bool:
         """Return whether people's text, their ids and the pool may be logged for this run."""
-        chosen = record.info.config.get("mlflow_rows")
-        return self.on_disk[experiment] if chosen is None else chosen is True
+        if (chosen := record.info.config.get("mlflow_rows")) is not None:
+            return chosen is True
+        places = tracking_uri(), self.experiments[experiment].artifact_location
+        return all(map(tracking_store.is_on_disk, places))
 
     @contextmanager
     def _open_run(
@@ -142,25 +182,68 @@ class _Tracker:
                 tracking_files.gather_sweep(records, sweep.folder, target, with_rows=with_rows)
             yield run
 
-    def log(self, record: RunRecord, experiment: str, parent_id: str | None) -> None:
-        """Log one run: its settings, metrics, files, saved classifier and data set."""
+    def log(
+        self, record: RunRecord, experiment: str, source: JobSources | None, parent_id: str | None
+    ) -> None:
+        """Log one run: its settings, metrics, files, table, saved classifier, data and prompt."""
         info, with_rows = record.info, self._gets_rows(experiment, record)
-        tags = _tags(record, with_rows)
+        experiment_id = self.experiment_ids[experiment]
+        tags = _tags(record, with_rows) | self._prompt_link(source, experiment_id, with_rows)
         if parent_id:
-            tags["mlflow.parentRunId"] = parent_id
+            # The table of runs unfolds a parent whose children are of this type.
+            tags |= {"mlflow.parentRunId": parent_id, "mlflow.runType": "evaluation"}
         params = _params(record)
-        name, name_tag = run_names.name_and_tag(
-            self.client, self.experiment_ids[experiment], info.name, params
-        )
+        name, name_tag = run_names.name_and_tag(self.client, experiment_id, info.name, params)
         with self._open_run(experiment, name, tags | name_tag, succeeded=record.finished) as run:
             self._log_values(run, params, _metrics(record))
             with self._logging_artifacts(run) as target:
                 tracking_files.gather_run(record, target, with_rows=with_rows)
+            if record.result:
+                data = source.experiment.data if source else None
+                table = predictions_table(record.result, info, data, with_rows=with_rows)
+                self.client.log_table(run, table, TABLE_FILE)
             # A saved classifier holds the pool.
             if with_rows and record.folder:
                 self._log_model(run, experiment, classifier_files(record.folder / _MODEL_NAME))
-            if info.data_digest:
-                self._log_dataset(run, info.data_name, info.data_digest)
+            if source:
+                self._log_dataset(run, source.experiment)
+        if source and source.experiment.config.mlflow_traces:
+            self._waiting_traces.append(_WaitingTraces(experiment_id, run, source, with_rows))
+
+    def log_waiting_traces(self) -> None:
+        """Log the traces of each run that asked for them."""
+        total = sum(
+            len({key for query in waiting.source.queries for key in query.receipts})
+            for waiting in self._waiting_traces
+        )
+        if not total:
+            return
+        with self.progress.task("Logging traces to MLflow", total, "traces") as advance:
+            for experiment_id, run_id, source, with_rows in self._waiting_traces:
+                spans = answer_spans(source.queries, source.new_keys, with_rows=with_rows)
+                log_traces(self.client, experiment_id, run_id, spans, advance)
+
+    def _prompt_link(
+        self, source: JobSources | None, experiment_id: str, with_rows: bool
+    ) -> dict[str, str]:
+        """Register a job's prompt, if it has one, and return the tag that links its run to that."""
+        from mlflow.exceptions import MlflowException
+
+        if not (self._prompts and source and isinstance(source.answerer, PromptedClassifier)):
+            return {}
+        try:
+            version = self._prompts.version_for(
+                source.answerer, source.experiment.config.prompt, experiment_id, with_rows=with_rows
+            )
+        except (MlflowException, OSError) as error:
+            # A store that has no registry, or forbids writing there, still gets the runs.
+            self._prompts = None
+            self.progress.warn(
+                f"The prompt could not be put in MLflow's prompt registry: {mlflow_fault(error)}. "
+                "The runs are logged without a link to it."
+            )
+            return {}
+        return link_tag(version) if version else {}
 
     def _log_values(self, run: str, params: Mapping[str, str], metrics: Mapping[str, Any]) -> None:
         """Log the parameters, and each metric that is a number or None, in one call."""
@@ -171,7 +254,7 @@ class _Tracker:
             run,
             metrics=[
                 # MLflow refuses None, and would store infinity as a finite number.
-                Metric(_key(key), math.nan if value is None else float(value), now, 0)
+                Metric(key, math.nan if value is None else float(value), now, 0)
                 for key, value in metrics.items()
                 if value is None or isinstance(value, int | float)
             ],
@@ -185,17 +268,16 @@ class _Tracker:
             yield Path(scratch)
             self.client.log_artifacts(run, scratch)
 
-    def _log_dataset(self, run: str, name: str, digest: str) -> None:
-        """Record the name and the hash of the data that a run used."""
-        from mlflow.entities import Dataset, DatasetInput
+    def _log_dataset(self, run: str, experiment: Experiment) -> None:
+        """Record the data that a run used."""
         from mlflow.exceptions import MlflowException
 
-        dataset = Dataset(name, digest[:32], "code", json.dumps({"tags": {"name": name}}))
+        inputs = [dataset_input(experiment.data, experiment.config.data)]
         try:
-            self.client.log_inputs(run, [DatasetInput(dataset, [])])
+            self.client.log_inputs(run, inputs)
         except MlflowException:
             # Two first runs on the same data both add it, and the later one now finds it there.
-            self.client.log_inputs(run, [DatasetInput(dataset, [])])
+            self.client.log_inputs(run, inputs)
 
     def _log_model(self, run: str, experiment: str, files: Sequence[Path]) -> None:
         """Log a saved classifier's files as a pyfunc model, which `mlflow models serve` takes."""
@@ -238,10 +320,15 @@ def _params(record: RunRecord) -> dict[str, str]:
 
 
 def _metrics(record: RunRecord) -> dict[str, Any]:
-    """Return the figures of a run's metrics.json, with its requests, tokens and cost."""
-    info, usage = record.info, record.info.usage
+    """Return the figures of a run's metrics.json, with its requests, tokens and cost.
+
+    The main figures come first, and are repeated at the end under the chart view's first section.
+    """
+    info, usage, result = record.info, record.info.usage, record.result
+    figures = tracking_view.metrics_in_order(result) if result else {}
+    main_keys = tracking_view.main_figures(result) if result else []
     return {
-        **(record.result.metrics if record.result else {}),
+        **{_key(key): value for key, value in figures.items()},
         "requests": info.requests,
         "requests_bought": info.bought,
         "input_tokens": usage.input_tokens,
@@ -251,6 +338,7 @@ def _metrics(record: RunRecord) -> dict[str, Any]:
         "cached_share": usage.cached_tokens / usage.input_tokens if usage.input_tokens else None,
         "cost_usd": info.cost_usd,
         "worth_usd": info.worth_usd,
+        **{f"{tracking_view.CHART_SECTION}/{_key(key)}": figures[key] for key in main_keys},
     }
 
 
@@ -268,26 +356,5 @@ def _tags(record: RunRecord, with_rows: bool) -> dict[str, str]:
     if info.gate:
         tags["gate"] = "exempt" if info.gate_exempt else info.gate.outcome
     tags["mlflow_rows"] = str(with_rows).lower()
-    lines = _description(record) if with_rows else _description_without_rows(record)
-    # Indented, since MLflow reads a note as Markdown and these lines hold the user's words.
-    tags["mlflow.note.content"] = "\n".join(f"    {' '.join(line.split())}" for line in lines)
+    tags[tracking_view.DESCRIPTION_TAG] = tracking_view.description(record, with_rows=with_rows)
     return {key: value[:_MAX_TAG_LENGTH] for key, value in tags.items() if value}
-
-
-def _description(record: RunRecord) -> list[str]:
-    """Return the lines of a run's description: any error, the verdict, and the warnings."""
-    lines = [f"Failed: {record.info.error}"] if record.info.error else []
-    if record.result:
-        lines += [record.result.verdict.headline, *record.result.warnings]
-    return lines
-
-
-def _description_without_rows(record: RunRecord) -> list[str]:
-    """Return a run's description as a formal report words it, since a warning may quote a row."""
-    copy = formal_copy(record)
-    return [
-        *_description(copy),
-        *map(str, copy.info.warnings),
-        "People's text, their ids and the classifier, which holds the pool, were not logged. To "
-        "log them, and so to serve this classifier, run again with mlflow_rows=true.",
-    ]

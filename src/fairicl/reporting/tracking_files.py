@@ -11,15 +11,24 @@ from pathlib import Path
 import pandas as pd
 
 from fairicl.checks.built_in import ANSWER_COLUMNS, PUBLIC_COLUMNS
+from fairicl.checks.parity.finding import PARITY_FILES
+from fairicl.checks.stored import finding_tables
 from fairicl.data.files import write_text
 from fairicl.data.tables import read_csv, write_csv
+from fairicl.reporting.figure_files import written_figures
 from fairicl.reporting.formal import Preparer, formal_runs
-from fairicl.reporting.formal.copies import known_answers
+from fairicl.reporting.formal.copies import formal_copy, known_answers
 from fairicl.reporting.run_folder import SWEEP_FILES, table_files
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 
-_FILES_WITHOUT_ROWS = ("metrics.json", "config.yaml", "explanation.csv", "alternatives.csv")
+_FILES_WITHOUT_ROWS = (
+    "metrics.json",
+    "config.yaml",
+    "explanation.csv",
+    "alternatives.csv",
+    "calibration.csv",
+)
 _FILES_WITH_ROWS = (
     "predictions.csv",
     "run.json",
@@ -45,10 +54,19 @@ def gather_run(record: RunRecord, target: Path, *, with_rows: bool) -> None:
     names = _FILES_WITHOUT_ROWS + _FILES_WITH_ROWS if with_rows else _FILES_WITHOUT_ROWS
     copy_files((record.folder / name for name in names), target)
     if with_rows:
+        findings = record.result.findings.values() if record.result else ()
+        for name in (name for finding in findings for name in finding_tables(finding)):
+            copy_files([record.folder / name], (target / name).parent)
         return
     write_text(target / "report.html", formal_runs([record], Preparer()))
     if record.result is not None:
-        write_csv(_without_text(record.result, record.info), target / "predictions.csv")
+        write_csv(predictions_without_text(record.result, record.info), target / "predictions.csv")
+    # A rare answer may be a sentence about its row, so these tables are made again without those.
+    formal = formal_copy(record).result
+    for finding in formal.findings.values() if formal else ():
+        for name, table in finding.tables().items():
+            if name in PARITY_FILES:
+                write_csv(table, target / name)
 
 
 def gather_sweep(
@@ -56,6 +74,7 @@ def gather_sweep(
 ) -> None:
     """Put the files to log for the sweep in `folder` in the empty folder `target`."""
     copy_files(table_files(folder / "tables"), target / "tables")
+    copy_files(written_figures(folder / "figures"), target / "figures")
     if with_rows:
         copy_files((folder / name for name in SWEEP_FILES), target)
         return
@@ -72,7 +91,7 @@ def copy_files(files: Iterable[Path], target: Path) -> None:
         shutil.copyfile(file, target / file.name)
 
 
-def _without_text(result: Result, info: RunInfo) -> pd.DataFrame:
+def predictions_without_text(result: Result, info: RunInfo) -> pd.DataFrame:
     """Return the predictions without the replies, the error messages and people's ids."""
     rows = result.predictions
     rows = rows[[name for name in rows if name in _PREDICTION_COLUMNS]].copy()

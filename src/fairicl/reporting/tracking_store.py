@@ -13,26 +13,13 @@ from typing import Any
 
 from filelock import FileLock
 
+from fairicl.locations import set_mlflow_defaults, tracking_uri, without_passwords
 from fairicl.reporting.tracking_paths import artifact_locations, relocate
 
 PROCESS_TAG = "fairicl.process"
 """The tag that names the process which is logging a run."""
 _LONGEST_LOGGING_MS = 3_600_000
 _WARM_UP_DELAY_SECONDS = 2.0
-_ENVIRONMENT_DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_UV_AUTO_DETECT": "false",
-    # MLflow's own default waits four minutes for a server that is down.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-}
-
-
-def tracking_uri() -> str:
-    """Return MLFLOW_TRACKING_URI, or else the URI of `mlflow.db` in the working folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
 
 
 def is_on_disk(uri: str) -> bool:
@@ -57,14 +44,7 @@ def remote_places(experiment: str) -> list[str]:
     places = [uri]
     if uri.startswith("sqlite:///"):
         places += artifact_locations(Path(uri.removeprefix("sqlite:///")), experiment)
-    remote = [place for place in places if not is_on_disk(place)]
-    # A database's URL may have its password in the query.
-    return [without_passwords(place).partition("?")[0] for place in remote]
-
-
-def without_passwords(text: str) -> str:
-    """Return the text with the `user:password@` taken out of each URL in it."""
-    return re.sub(r"://[^/\s]*@", "://", text)
+    return [without_passwords(place) for place in places if not is_on_disk(place)]
 
 
 def open_client(experiments: Collection[str] = (), *, create: bool = True) -> Any:
@@ -76,8 +56,7 @@ def open_client(experiments: Collection[str] = (), *, create: bool = True) -> An
         experiments: The names of the experiments that are about to be logged to.
         create: Whether to create a SQLite store that does not exist. If not, None is returned.
     """
-    for name, value in _ENVIRONMENT_DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    set_mlflow_defaults()
     from mlflow import MlflowClient
 
     uri = tracking_uri()
@@ -86,7 +65,8 @@ def open_client(experiments: Collection[str] = (), *, create: bool = True) -> An
         if not create:
             return None
         _create_database(database)
-    client = MlflowClient(uri)
+    # Prompts are registered beside their runs, so that nothing goes to a second place.
+    client = MlflowClient(uri, registry_uri=uri)
     # A database elsewhere may serve several projects, each with its own artifacts.
     if uri.startswith("sqlite:///") and database.resolve() == Path("mlflow.db").resolve():
         relocate(database, Path("mlruns").absolute(), experiments)
@@ -151,14 +131,14 @@ def _no_idle_connections() -> Iterator[None]:
             os.environ[name] = before
 
 
-def experiment_id(client: Any, name: str) -> str:
-    """Return the id of the experiment with this name, creating the experiment if it is new."""
+def open_experiment(client: Any, name: str) -> Any:
+    """Return the experiment with this name, creating it if it is new."""
     from mlflow.exceptions import MlflowException
 
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         try:
-            return str(client.create_experiment(name))
+            return client.get_experiment(client.create_experiment(name))
         except MlflowException:
             # Another process may have just made it.
             if (experiment := client.get_experiment_by_name(name)) is None:
@@ -167,7 +147,7 @@ def experiment_id(client: Any, name: str) -> str:
         raise MlflowException(
             f"the experiment {name!r} was deleted; restore it, or set mlflow_experiment=NAME"
         )
-    return str(experiment.experiment_id)
+    return experiment
 
 
 def process_tag_value() -> str:

@@ -62,12 +62,20 @@ def _answer_store(experiments: Sequence[Experiment]) -> Iterator[str]:
 
 def _mlflow(configs: Sequence[Config]) -> Iterator[str]:
     """Yield a line for each MLflow experiment that is not kept on this machine's disk."""
-    logged = [(config.mlflow_experiment, config.mlflow_rows) for config in configs if config.mlflow]
-    for experiment_name, with_rows in dict.fromkeys(logged):
+    logged = [
+        (config.mlflow_experiment, config.mlflow_rows, config.mlflow_traces)
+        for config in configs
+        if config.mlflow
+    ]
+    for experiment_name, with_rows, with_traces in dict.fromkeys(logged):
         if not (places := tracking_store.remote_places(experiment_name)):
             continue
         if with_rows:
             sent = "predictions with people's text and ids, and the pool (mlflow_rows=true)"
+            if with_traces:
+                sent += ", and a trace with every prompt and reply"
         else:
             sent = "each row's group, label and prediction, without people's text or ids"
+            if with_traces:
+                sent += ", and traces without their prompts or replies"
         yield f"To MLflow at {listed(places)}: {sent}"

@@ -17,7 +17,7 @@ from fairicl.experiment.runner import PlanRunner
 from fairicl.models.base import HostedModel
 from fairicl.models.presets import end_warning
 from fairicl.progress import SILENT, Progress
-from fairicl.reporting.tracking import SweepParent, log_runs
+from fairicl.reporting.tracking import JobSources, SweepParent, log_runs
 from fairicl.results.record import RunRecord
 from fairicl.store import export_readings
 from fairicl.sweep.folders import check_destinations, write_job, write_summary, write_sweep_job
@@ -42,13 +42,13 @@ class Finished:
     Attributes:
         records: Each job's record. A dry run has none.
         quote: What a dry run found that the command would cost.
-        logged: Whether the records were logged to MLflow.
+        mlflow_page: The part of a URL that shows the runs in MLflow. None if they were not logged.
         faults: What went wrong after the results were written, in the export or in logging.
     """
 
     records: list[RunRecord] = field(default_factory=list)
     quote: Quote | None = None
-    logged: bool = False
+    mlflow_page: str | None = None
     faults: Sequence[FairiclError] = ()
 
     def check(self) -> None:
@@ -111,19 +111,23 @@ def run_grid(
 
         for warning in _warnings_after_asking(runs, context):
             progress.warn(warning)
+        sources = _job_sources(runs, context)  # Writing the records bills the new answers.
         records = _write(grid, runs, callbacks, hydra_files or {})
         faults = _export(spending.export, runs, records, context) if spending.export else []
 
-    logs = grid.jobs[0].config.mlflow
+    mlflow_page = None
     try:
         if show_results:
             show_results(records)
     finally:  # A closed pipe, as after `| head`, must not keep the runs from being logged.
-        log_faults = _log(grid, records, started, progress) if logs else []
-    faults += log_faults
+        if grid.jobs[0].config.mlflow:
+            try:
+                mlflow_page = _log(grid, records, sources, started, progress)
+            except RunError as error:
+                faults.append(error)
     if not faults and all(record.finished for record in records):
         context.resumption.finish()
-    return Finished(records, logged=logs and not log_faults, faults=faults)
+    return Finished(records, mlflow_page=mlflow_page, faults=faults)
 
 
 def _prepare(grid: Grid, context: RunContext) -> list[JobRun]:
@@ -182,22 +186,35 @@ def _write(
     return records
 
 
+def _job_sources(runs: Sequence[JobRun], context: RunContext) -> list[JobSources]:
+    """Return what MLflow needs of each job. A shared new answer is new only for its first job."""
+    sources, unclaimed = [], set(context.unbilled)
+    for run in runs:
+        new_keys = frozenset(unclaimed & {key for query in run.queries for key in query.receipts})
+        unclaimed -= new_keys
+        evaluation = run.evaluation
+        answerer = evaluation.queries[0].answerer if isinstance(evaluation, Evaluation) else None
+        sources.append(JobSources(run.experiment, answerer, run.queries, new_keys))
+    return sources
+
+
 def _log(
-    grid: Grid, records: Sequence[RunRecord], started: float, progress: Progress
-) -> list[FairiclError]:
-    """Log the records to MLflow. Return the fault that stopped that, if there is one."""
+    grid: Grid,
+    records: Sequence[RunRecord],
+    sources: Sequence[JobSources],
+    started: float,
+    progress: Progress,
+) -> str:
+    """Log the records to MLflow, and return the part of a URL that shows them there."""
     name = f"sweep over {', '.join(grid.swept)}" if grid.swept else "sweep"
-    try:
-        log_runs(
-            records,
-            [job.config.mlflow_experiment for job in grid.jobs],
-            started=started,
-            sweep=SweepParent(name, grid.folder, grid.command) if grid.sweep else None,
-            progress=progress,
-        )
-    except RunError as error:
-        return [error]
-    return []
+    return log_runs(
+        records,
+        [job.config.mlflow_experiment for job in grid.jobs],
+        started=started,
+        sweep=SweepParent(name, grid.folder, grid.command) if grid.sweep else None,
+        progress=progress,
+        sources=sources,
+    )
 
 
 def _warnings_before_asking(runs: Sequence[JobRun]) -> Iterator[str]:
