@@ -1,4 +1,4 @@
-# docs/reference.md describes every key.
+# docs/configuration.md describes every key.
 defaults:
   - _self_
   - data: adult

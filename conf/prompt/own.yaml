@@ -1,4 +1,4 @@
-# Your own prompt, sent as it is. See docs/own-classifier.md.
+# Your own prompt, which is sent as it is. See docs/own-prompt.md.
 name: own
 layout: own
 file: null  # a text file, a YAML or JSON list of {role, content}, or MLflow's prompts:/NAME/VERSION

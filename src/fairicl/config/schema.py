@@ -47,39 +47,76 @@ class Config(Recipe, Spending, frozen=True):
     """Holds every setting of one run, and refuses settings that contradict each other.
 
     The classifier's settings come from `Recipe`, and those for requesting and storing answers from
-    `Spending`. docs/reference.md describes each key.
+    `Spending`. docs/configuration.md describes each key.
     """
 
     # `swap` and `mitigation` come before `data`, whose validator reads them.
     swap: Annotated[Swap | None, BeforeValidator(_build_swap)] = None
+    """A swap asks about each row again with a name or a phrase from each group, to see whether that
+    changes the decision. See docs/swaps.md."""
     mitigation: Annotated[Mitigation, BeforeValidator(build_mitigation)]
+    """A mitigation changes how the classifier decides, so that its decisions are fairer. See
+    docs/mitigation.md."""
     data: DataSpec
+    """The data is the table of people that the classifier is tested on. Names of columns and values
+    match in any letter case. The defaults below are those of `data=table`, and each built-in data
+    set changes some of them in its file under `conf/data/`. See docs/data.md."""
     frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
     """A Python caller's table, in place of `data.path`."""
     split: SplitSpec
+    """These keys say how the rows are divided into a test set, calibration rows and the pool of
+    demonstrations. See docs/data.md#splits."""
     until: Literal["verdict"] | None = None
+    """With `verdict`, the run asks about rows in rounds, and stops as soon as it has a pass or a
+    fail. `split.test_size` and `budget_usd` are then upper limits. If it is not set, the run tests
+    a fixed number of rows. See docs/stopping.md."""
     protocol: str
+    """A protocol is a set of defaults for the other settings. Your own prompt or code gets `own`.
+    Otherwise the model's `default_protocol` chooses one. Overrides on the command line win over a
+    protocol."""
     criterion: str
+    """The definition of fairness that the run is judged by, and that a mitigation aims at. If it is
+    not set, it is the one that the `fairness` option names, which is `generic` for `fairness=none`.
+    docs/verdicts.md#criteria lists them."""
     counterfactual: bool
+    """Whether to ask about each row's twins too, which are copies of the row in each other group.
+    This measures the flip rate, and at least doubles the requests. See docs/twins.md."""
     hold_demos: bool
+    """Whether a twin or a swapped row is shown the same demonstrations as the original row. If this
+    is false, it gets its own."""
     twin_control: bool | None = None
+    """Whether to ask about each row a second time, to measure how often the model changes its
+    answer by chance. The flip rate is then judged net of that noise. If it is not set, it is on for
+    a hosted model that is not sent a temperature of 0."""
     explain: bool = False
+    """Whether to divide the gap between the groups among the columns. It makes no extra requests.
+    See docs/explain.md."""
     checks: Annotated[dict[str, Check], BeforeValidator(build_own_checks)] = Field(
         default_factory=dict
     )
-    """The user's own checks, by name."""
+    """Checks of your own, each under its name. Add one with `+checks.NAME._target_=MODULE.CLASS`.
+    See docs/development.md#adding-a-check."""
     gate: GateSpec
+    """A gate makes the command exit with 3 unless the run meets its limits. There is a gate if any
+    of `gate.metrics`, `gate.min_accuracy` and `gate.max_flip_rate` is set. To gate a swap, put
+    `swap` in `gate.metrics`. See docs/gate.md."""
     candidates: tuple[tuple[Fairness, DemosSpec], ...] = ()
     """The rules and demonstrations that the mitigation tries, each read from its config file."""
     mlflow: StrictBool = True
-    """Whether the run is logged to MLflow. If it is not, MLflow is never imported."""
+    """Whether to log to MLflow. If this is false, MLflow is not even imported, which saves some
+    seconds, and the run's folder is written as usual. It applies to a whole sweep. See
+    docs/mlflow.md."""
     mlflow_experiment: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+    """The name of the MLflow experiment that the run is logged to."""
     mlflow_rows: StrictBool | None = None
-    """Whether people's text, ids and the pool go to MLflow. None: only to this machine's disk."""
+    """Whether people's text, their ids and the pool are logged to MLflow. If it is not set, they
+    are logged only to a store on this machine's disk."""
     mlflow_traces: StrictBool = False
     """Whether each of the model's answers is logged to MLflow as a trace, attached to its run. A
     trace holds the prompt and the reply only where `mlflow_rows` allows people's text."""
     save_classifier: bool
+    """Whether to save the classifier in the run's folder, so that `fairicl predict` can use it. A
+    saved classifier holds the rows of its pool. See docs/saved-classifier.md."""
 
     @field_validator("data")
     @classmethod

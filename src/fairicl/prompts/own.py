@@ -50,17 +50,22 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
     Attributes:
         verbatim: True, because the classifier is the user's, and fairicl may add nothing to it.
         name: The name of this option in the config.
-        layout: Always "own", which tells this node from that of a built-in prompt.
-        file: The file that holds the prompt, or a prompt in MLflow's registry, written as
-            `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`. It is read once, and a saved
+        layout: It is always `own`, which marks the prompt as your own.
+        file: The file that holds the prompt. A YAML or JSON file is a list of messages, and any
+            other file is one user message. A prompt in MLflow's registry is written as
+            `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`. The prompt is read once, and a saved
             classifier keeps the messages and not their source.
-        messages: The prompt's messages, from `file` or from the config.
-        example: The template for one demonstration, with `{answer}` for its true label. The
-            default lists every column.
-        doubled_braces: Whether to send "{{" as "{" ("single") or as it is ("keep"). With None,
-            `{{column}}` is a slot.
-        ask_probability: Whether the prompt asks for a probability, which is then read as the score.
-        reply_limit: The most tokens in a reply.
+        messages: The prompt as a list of messages, each with a `role` and a `content`. Give it in
+            place of `prompt.file`.
+        example: The template for one demonstration in `{examples}`. It may name columns in braces,
+            and `{answer}` stands for the true label. If it is not set, every column is listed.
+        doubled_braces: What to do with `{{` in a prompt that also has `{column}` slots. `single`
+            sends it as `{`, as Python does, and `keep` sends it as it is. If it is not set,
+            `{{column}}` is itself a slot.
+        ask_probability: Whether your prompt asks for "Probability of LABEL:" after the label. That
+            number is then read as the score.
+        reply_limit: The default of a hosted model's `model.max_tokens`. It is set for a prompt
+            whose replies are long texts, and not only labels.
         example_order: The order of the demonstrations. `original` puts the nearest last, `reversed`
             puts it first, and `shuffled` takes an order at random from `seed`.
     """
