@@ -116,6 +116,19 @@ def test_every_chart_that_compares_a_sweeps_runs_is_a_figure_with_a_reserved_nam
     assert comparison.count("<figure>") == sum(len(grid.charts) for grid in grids)
 
 
+def test_only_an_audit_stands_under_the_heading_for_predictions_made_elsewhere(runs):
+    def headings(*records):
+        return [row.heading for row in sweep_figures(records)["verdicts"].rows]
+
+    votes = [run(model="knn", shots=shots, **{"model.id": "neighbour-vote"}) for shots in (2, 8)]
+    audit = run(info={"settings": {}, "name": "audit"})
+    assert headings(*votes) == ["", ""]
+    assert headings(votes[0], audit) == [
+        "Classifiers that take no fairness rule",
+        "Predictions made elsewhere",
+    ]
+
+
 def test_figures_are_named_by_their_heading():
     elements = [Heading("Mine", anchor="../mine"), *plot_elements(plot((1, 1, 1))) * 2]
     assert list(page_figures([*elements, *plot_elements(plot())])) == ["___mine", "___mine-2"]

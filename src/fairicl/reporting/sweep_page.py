@@ -239,13 +239,13 @@ def _verdicts_plot(study: Study) -> Iterator[Element]:
             " Test sets that are balanced, or drawn in rounds, are reweighted here to the "
             "population's mix."
         )
-    results, name_variants = finished_results(study), _has_several_variants(study)
-    rows, last_heading = [], None
-    for entry in study.entries:
-        heading = entry.variant if entry.rule else "Predictions made elsewhere"
-        is_new = (name_variants or not entry.rule) and heading != last_heading
-        rows.append(_verdict_row(entry, results.get(entry), heading if is_new else ""))
-        last_heading = heading if is_new else last_heading
+    results, headings = finished_results(study), list(map(_verdict_heading, study.entries))
+    # A heading that every run shares says nothing.
+    rows, last_heading = [], headings[0] if len(set(headings)) == 1 else None
+    for entry, heading in zip(study.entries, headings, strict=True):
+        new_heading = "" if heading == last_heading else heading
+        rows.append(_verdict_row(entry, results.get(entry), new_heading))
+        last_heading = heading
     title = "Ratio that decides the verdict (log scale)"
     plot = Plot([PlotPanel(rows)], "ratio", band=BAND, axis_title=title)
     axis = plot_axis(plot)
@@ -262,6 +262,14 @@ def _verdicts_plot(study: Study) -> Iterator[Element]:
     yield Heading("Is it fair?", anchor="verdicts")
     yield Paragraph(lead, "lead")
     yield PlotBox(plot, [Box("runs", lines)])
+
+
+def _verdict_heading(entry: Entry) -> str:
+    """Return the heading that a run stands under in the plot of verdicts."""
+    if entry.rule:
+        return entry.variant
+    is_audit = "model" not in entry.record.info.settings
+    return "Predictions made elsewhere" if is_audit else "Classifiers that take no fairness rule"
 
 
 def _verdict_row(entry: Entry, result: Result | None, heading: str) -> PlotRow:
