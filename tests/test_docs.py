@@ -13,7 +13,6 @@ from fairicl.config.compose import Composer
 from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
-EXAMPLES = ROOT / "docs" / "examples"
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
 FILES = r"`(my-conf/\w+/\w+\.yaml|screen\.yaml)`(?:(?!```).)*?```yaml\n(.*?)```"
@@ -26,15 +25,14 @@ def python_blocks(name):
 @pytest.mark.parametrize("name", [name for name in PAGES if python_blocks(name)])
 @pytest.mark.usefixtures("mlflow_store")
 def test_python_examples_run(name):
-    shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
     exec(compile("\n".join(python_blocks(name)), name, "exec"), {"__name__": "example"})
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if "python -m fairicl" in TEXTS[name]])
 def test_commands_and_config_files_compose(name):
     text = TEXTS[name].replace("\\\n", " ")
-    # Any page may use the sample files, and those that the README shows.
-    shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
+    # Any page may use the README's files.
     files = re.findall(FILES, TEXTS["README.md"], re.S) + re.findall(FILES, text, re.S)
     for path, content in files:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
