@@ -9,6 +9,7 @@ subtrees:
   - caption: Tutorials
     entries:
       - file: docs/research
+      - file: docs/own-prompt
       - file: docs/own-classifier
       - file: docs/audit
       - file: docs/swaps
@@ -17,15 +18,23 @@ subtrees:
       - file: docs/stopping
       - file: docs/explain
       - file: docs/formal
+      - file: docs/local-law-144
+      - file: docs/examples/README
   - caption: Experiments
     entries:
       - file: docs/sweeps
-      - file: docs/twins
-      - file: docs/mitigation
-      - file: docs/search
+      - file: docs/mlflow
+      - file: docs/wording
+      - file: docs/figures
       - file: docs/cost
       - file: docs/store
       - file: docs/python
+  - caption: Testing and mitigating
+    entries:
+      - file: docs/twins
+      - file: docs/calibration
+      - file: docs/mitigation
+      - file: docs/search
       - file: docs/saved-classifier
   - caption: Data, models and prompts
     entries:
@@ -38,8 +47,13 @@ subtrees:
       - file: docs/files-and-rows
   - caption: Reference
     entries:
-      - file: docs/reference
+      - file: docs/commands
+      - file: docs/configuration
+      - file: docs/input-files
+      - file: docs/output-files
+      - file: docs/verdicts
       - file: docs/statistics
+      - file: docs/swap-method
       - file: docs/glossary
   - caption: The project
     entries:
