@@ -24,8 +24,13 @@ def clip(text: object, most: int) -> str:
 
 
 def counted(count: int, noun: str = "row") -> str:
-    """Return a count with its noun, such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Return a count with its noun, such as "1 row", "1,200 rows" or "3 more people"."""
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    """Return the plural of a noun, which must be regular or end in "person"."""
+    return f"{noun.removesuffix('person')}people" if noun.endswith("person") else f"{noun}s"
 
 
 def rows_between(counts: Sequence[int]) -> str:

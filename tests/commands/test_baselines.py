@@ -95,7 +95,7 @@ def test_a_baseline_is_paired_with_a_language_model_and_its_command_repeats_it(
     assert len(alone.predictions()) == 200
 
 
-@pytest.mark.parametrize("words", ["model=knn", "model=boosting"])
+@pytest.mark.parametrize("words", ["model=knn", "-m model=knn,boosting fairness=none,generic"])
 def test_nothing_about_a_baseline_names_a_rule_or_a_prompt(fairicl, loans, words):
     ran = fairicl(*words.split(), *loans)
     assert ran.code == 0

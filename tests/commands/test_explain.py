@@ -29,7 +29,7 @@ def test_an_audit_is_stored_and_a_later_one_that_declines_leaves_no_table(frame,
     table.to_csv("people.csv", index=False)
     audit = "audit people.csv --prediction hired --positive hire --protected sex"
     assert main([*audit.split(), "--explain"]) == 0
-    assert f"Largest parts: {HOSTILE}" in " ".join(capsys.readouterr().out.split())
+    assert f"in points: {HOSTILE}" in " ".join(capsys.readouterr().out.split())
     lines = pd.read_csv("audit/explanation.csv")
     assert lines.column.tolist() == [f"'{HOSTILE}", "sex"]
     rates = ratios_of(read_run("audit").result).parity("di").rates
@@ -66,7 +66,7 @@ def test_from_python_the_label_is_not_blamed_and_the_group_can_be(frame):
     given = {"sensitive_features": frame.sex, "positive": True}
     result = fairicl.audit(frame.paid.tolist(), hired, features=frame[["income", "paid"]], **given)
     assert {one.column for one in result.explanation.contributions} == {"sex", "income"}
-    assert "Largest parts" in repr(result)
+    assert "account for most of it" in repr(result)
     with pytest.raises(UsageError, match="features= a DataFrame"):
         fairicl.audit(None, hired, explain=True, **given)
     with pytest.raises(UsageError, match="features has 5"):

@@ -95,7 +95,7 @@ def test_a_verdict_on_stored_answers_gives_their_date(
     for name in ("report.html", "gate.md", "junit.xml"):
         assert said in (replayed.folder / name).read_text("utf-8").replace("\\", ""), name
     command("report", replayed.folder, "--formal")
-    assert said in Path("formal.html").read_text("utf-8")
+    assert said in (replayed.folder / "formal.html").read_text("utf-8")
     compared = command("compare", replayed.folder, fresh.folder)
     assert said in Path("comparison/report.html").read_text("utf-8")
     assert said in compared.said

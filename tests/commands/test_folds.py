@@ -107,4 +107,4 @@ def test_only_the_rates_that_look_at_labels_get_wider_intervals():
     assert growth("di_ratio") == 1
     for name in ("tpr_ratio", "accuracy"):
         assert growth(name) == pytest.approx(1.5**0.5, abs=0.07)
-    assert "3 fits taken together" in result.verdict.details[-1]
+    assert "3 classifiers taken together" in result.verdict.details[-1]

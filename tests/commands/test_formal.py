@@ -53,7 +53,7 @@ def check_sendable(page):
 @pytest.fixture
 def formal(command):
     def make(folder, *flags):
-        made = command("report", folder, "--formal", *flags)
+        made = command("report", folder, "--formal", "--out", "formal.html", *flags)
         assert made.code == 0, made.said
         return check_sendable("formal.html")
 
@@ -119,7 +119,7 @@ def test_a_sweep_names_its_alternatives(fairicl, table, formal):
     ran = fairicl("-m", *table, "model=knn", "mitigation=none,auto")
     words = formal(ran.folder)
     assert "mitigation: auto" in words
-    assert "Only the chosen trial saw the test rows" in words
+    assert "Only the chosen trial was then tested" in words
     assert "None were considered" not in words
 
 
@@ -199,7 +199,7 @@ def test_a_report_gives_the_run_s_date_and_withholds_a_text_it_does_not_know(com
     stored["info"]["warnings"].append({"code": "stored", "fact": "", "private": "Canary is odd."})
     Path("audit/run.json").write_text(json.dumps(stored))
     assert "--note: Canary is odd." in command("report", "audit", "--formal").said
-    words = words_of("formal.html")
+    words = words_of("audit/formal.html")
     assert "Date of the test 2020-02-03 04:05 UTC Version fairicl 0.0.7" in words
     assert "1 more warning" in words
     assert "Canary" not in words

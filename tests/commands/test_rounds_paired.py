@@ -122,4 +122,4 @@ def test_jobs_that_stop_apart_are_compared(fairicl, command, workdir, monkeypatc
     assert (ran.code, found["verdict"], found["rows"]) == (0, "better", first["rows"])
     ran, found = compare("0", "0")
     assert (ran.code, found["verdict"]) == (3, "no detectable change")
-    assert "Gate undecided" in ran.said and f"With {first['rows']} paired rows" in ran.said
+    assert "Gate Undecided" in ran.said and f"With {first['rows']} paired rows" in ran.said

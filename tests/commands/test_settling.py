@@ -53,7 +53,7 @@ def test_a_sweeps_command_settles_it_and_shows_its_rounds(command, fairicl):
     rounds = [record.result.stopping.rounds for record in records]
     lines = re.findall(r"^ +[12] +[\d,]+  [.=|o<>]{25}  DI ", again.out, re.MULTILINE)
     assert len(lines) == sum(map(len, rounds))
-    assert "2 at a verdict. The intervals allow for testing after every round." in again.said
+    assert "2 at a verdict. The intervals are widened to allow for a test" in again.said
     page = (records[0].folder.parent / "report.html").read_text()
     assert page.count("the interval after each of") == 2
 
@@ -85,5 +85,5 @@ def test_a_results_overrides_settle_it(table):
         )
 
     first = evaluate("split.test_size=40")
-    assert "asked afresh" in repr(first)
+    assert "cannot be reused" in repr(first)
     assert evaluate("split.test_size=40", *first.advice.overrides).verdict.outcome == "fail"

@@ -94,7 +94,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(command, loans, monkeypatc
         (AUDIT, "audit/labels.csv"),
         (("compare", "one", "one"), "comparison/changes.csv"),
         (("report", "one"), "report.html"),
-        (("report", "one", "--formal"), "formal.html"),
+        (("report", "one", "--formal"), "one/formal.html"),
         (("report", "one", "--tables", "tables"), "tables/table4.tex"),
         (("report", "one", "--figures", "figures"), "figures/ratios.svg"),
     ],

@@ -165,7 +165,7 @@ def test_a_shard_names_the_same_models_and_answers(command, tmp_path):
 
 @pytest.mark.parametrize("run", ["auto", "audit", "twins", "presets"])
 def test_a_released_run_has_a_formal_report_that_invents_no_date(run, command):
-    command(f"report runs/{run} --formal")
+    command(f"report runs/{run} --formal --out formal.html")
     words = check_sendable("formal.html")
     assert "Date of the test Not recorded Version Not recorded Data hash Not recorded" in words
     assert ("The law forbids that" in words) == (run in ("auto", "twins"))

@@ -38,11 +38,11 @@ def audit(rates, sizes, rng=None):
 @pytest.mark.parametrize(
     ("table", "pool", "overrides", "words"),
     [
-        (40_000, True, ("until=verdict",), "asked afresh"),
+        (40_000, True, ("until=verdict",), "cannot be reused"),
         (40_000, False, ("until=verdict",), "are reused"),
         (1_200, True, ("split.folds=5",), "all 1,200 rows"),
         (1_200, False, ("until=verdict",), "up to 1,200 rows"),
-        (120, True, (), "cannot settle it. If all is as measured, it takes about"),
+        (120, True, (), "cannot give a verdict. If the true rates are as measured"),
     ],
 )
 def test_the_advice_follows_what_the_table_can_give(table, pool, overrides, words):
@@ -85,8 +85,8 @@ def test_a_table_in_memory_gets_overrides_and_no_command():
 @pytest.mark.parametrize(
     ("chosen", "words"),
     [
-        ({"frame": refuse(predictions(FAIR), range(0, 1000, 9))}, "No number of rows"),
-        ({"rates": dict.fromkeys("fm", (0.02, 0.0))}, "tells people apart"),
+        ({"frame": refuse(predictions(FAIR), range(0, 1000, 9))}, "more rows would not give"),
+        ({"rates": dict.fromkeys("fm", (0.02, 0.0))}, "nearly everyone the same answer"),
         ({"criterion": "unawareness"}, "demographic_parity counterfactual=true"),
     ],
 )
@@ -108,7 +108,9 @@ def test_an_undecided_gate_gets_the_command():
 def test_the_rows_that_an_audit_lacks_are_the_rare_groups_and_do_settle_it():
     found = audit([0.5, 0.5], [40, 4000])
     assert found.advice.words in repr(found)
-    amount, _, whose = found.advice.words.partition("about ")[2].partition(" more rows of ")
+    amount, _, whose = found.advice.words.partition("about ")[2].partition(
+        " more people in the group "
+    )
     assert whose == "f."
     rng, more = np.random.default_rng(0), int(amount.replace(",", ""))
     outcomes = [audit([0.5, 0.5], [40 + more, 4000], rng).verdict.outcome for _ in range(20)]
@@ -118,7 +120,7 @@ def test_the_rows_that_an_audit_lacks_are_the_rare_groups_and_do_settle_it():
 
 def test_a_ratio_on_the_edge_is_promised_no_number_and_a_verdict_gets_no_advice():
     words = audit([0.4, 0.5], [500, 500]).advice.words
-    assert "no number of rows can be promised. An even chance takes about" in words
+    assert "no number of rows is sure to give one. For an even chance" in words
     assert audit([0.1, 0.5], [500, 500]).advice is None
 
 

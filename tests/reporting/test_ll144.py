@@ -110,7 +110,7 @@ def test_an_unfamiliar_category_with_the_highest_rate_must_be_placed():
 def test_every_summary_gives_the_finding_and_the_date_of_first_use(here):
     _, words = call(audit, f"{HIRED} --first-used 2025-03-01")
     call(report, "audit --formal")
-    pages = [(here / page).read_text() for page in ("audit/report.html", "formal.html")]
+    pages = [(here / page).read_text() for page in ("audit/report.html", "audit/formal.html")]
     for text in (words, *pages):
         summary = text.partition("Impact ratio")[0]
         assert "2025-03-01" in summary
@@ -166,7 +166,7 @@ def test_every_copy_names_the_words_that_moved_people_out_of_a_category(here):
     write([("F", "NA", 4, 1), ("Female", "W", 4, 2), ("M", "W", 4, 3), ("M", "Declined", 1, 1)])
     call(audit, f"{HIRED} --unknown NA")
     call(report, "audit --formal")
-    for page in ("audit/report.html", "formal.html"):
+    for page in ("audit/report.html", "audit/formal.html"):
         text = html.unescape((here / page).read_text())
         assert "No row's category" not in text
         assert "Read 13 rows" in text

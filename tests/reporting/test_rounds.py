@@ -63,8 +63,8 @@ def test_a_log_gets_each_round_once_and_is_not_flooded(jobs, lines):
 @pytest.mark.parametrize(
     ("chosen", "words"),
     [
-        ({"stopped": "verdict"}, "a verdict, after 400 rows (of 5,000 allowed) in 3 rounds"),
-        ({"stopped": "rows", "cap": 400}, "the cap on rows, after 400 rows in 3 rounds"),
+        ({"stopped": "verdict"}, "a verdict, after 400 people (of 5,000 allowed) in 3 rounds"),
+        ({"stopped": "rows", "cap": 400}, "the cap on rows, after 400 people in 3 rounds"),
         ({"stopped": "rows"}, "the end of the rows that could help"),
         ({"stopped": "unusable"}, "answers that could settle nothing"),
     ],
@@ -76,7 +76,7 @@ def test_the_summary_and_the_page_say_where_and_why_it_stopped(chosen, words):
     page = run_page(record)
     for said in (flowed(run_view(record)), page):
         assert f"Stopped at {words}" in said
-        assert "allow for testing after every round" in said
+        assert "allow for a test after every round" in said
     assert "<script>" not in page
     # The first interval has no ends, so it spans the whole plot.
     assert 'x1="5.0%" x2="5.0%" y1="100.0%" y2="0.0%"' in page

@@ -51,7 +51,7 @@ def test_one_groups_missing_answers_stop_a_pass_that_they_could_undo(lacking, ve
     found = result({"f": (600, 0, 19_400, 0), "m": (600, 0, 19_400, 0, lacking, 0)})
     assert found.metrics["di_verdict"] == verdict
     assert missed_checks(found, metrics="di", strict=True) == ([] if verdict == "pass" else ["di"])
-    assert ("Get answers" in next_step(record(found))) == (verdict != "pass")
+    assert ("have no usable answer" in next_step(record(found))) == (verdict != "pass")
 
 
 @pytest.mark.parametrize(("lacking", "warned"), [(900, True), (100, False)])
@@ -76,7 +76,7 @@ def test_a_pass_beside_a_failing_impact_ratio_points_to_it():
 def test_more_rows_of_the_same_people_are_not_advised():
     table = frame(f=(50,) * 4, m=(50,) * 4)
     found = judged(table.assign(person=table["row_id"] // 10))
-    assert "of new people" in next_step(record(found))
+    assert "about new people" in next_step(record(found))
     assert "people" not in next_step(record(replace(found, predictions=table)))
 
 

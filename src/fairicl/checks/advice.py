@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-DATA_CANNOT_SETTLE = "These data cannot settle it"
-ROWS_CANNOT_SETTLE = "No number of rows would settle it"
+DATA_CANNOT_SETTLE = "These data cannot give a verdict"
+ROWS_CANNOT_SETTLE = "Testing more rows would not give a verdict"
 
 
 @dataclass(frozen=True)
@@ -41,5 +41,6 @@ class Advice:
 
 
 GET_MISSING_ANSWERS = Advice(
-    f"{ROWS_CANNOT_SETTLE}. Get answers for the rows whose status is not ok."
+    f"{ROWS_CANNOT_SETTLE}. Too many rows have no usable answer. Find them in predictions.csv, "
+    "where their status is not ok, fix the cause, and run it again."
 )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from fairicl.checks.advice import Advice
+from fairicl.checks.advice import ROWS_CANNOT_SETTLE, Advice
 from fairicl.checks.change import CheckChange, PairedTest, RowPairing, Worsening
 from fairicl.checks.estimate import Estimate, format_on_scale, most_concerning, verdict_of
 from fairicl.checks.flat_metrics import FlatMetrics
@@ -241,7 +241,7 @@ class Finding:
             if estimate.name in names and estimate.verdict == "inconclusive" and is_stuck:
                 reason = joined_reasons(estimate.blockers) or "it cannot be narrowed"
                 fixes = [blocker.fix for blocker in estimate.blockers if blocker.fix]
-                return Advice(" ".join([f"More rows would not settle it: {reason}.", *fixes]))
+                return Advice(" ".join([f"{ROWS_CANNOT_SETTLE}: {reason}.", *fixes]))
         return None
 
     def undecided_figures(
@@ -300,6 +300,10 @@ class Finding:
             old_ids: The old `row_id` of each new row that has one, if they are not the same.
         """
         return CheckChange(note=f"{self.title} has no paired test")
+
+    def change_section(self, new: Self) -> Section | None:
+        """Return what a comparison of two runs shows of this check, beyond its paired test."""
+        return None
 
     def worsenings(
         self, new: Self | None, name: str, change: float, high: float

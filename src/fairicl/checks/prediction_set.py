@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,15 @@ from fairicl.stats.names import TINY, UNRELIABLE_ABOVE
 from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
 from fairicl.stats.reasons import HealthCause
+from fairicl.words import plural
+
+_WORDS_FOR_A_PERSON = frozenset(
+    (
+        *("person", "individual", "applicant", "candidate", "employee", "worker", "student"),
+        *("patient", "customer", "client", "borrower", "tenant", "claimant", "defendant"),
+    )
+)
+"""The values of `data.subject` under which a report calls the rows people."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +81,26 @@ class PredictionSet:
     def labelled(self) -> bool:
         """Return whether any row has a true label."""
         return self.coded.labelled
+
+    @cached_property
+    def noun(self) -> str:
+        """Return "person" if each row is one person, and otherwise "row", for a report's counts.
+
+        A row is not one person if ids repeat, if it has a sampling weight, or if `data.subject`
+        names something else, such as a loan.
+        """
+        rows = len(self.predictions)
+        is_person = (
+            self.design.subject.lower() in _WORDS_FOR_A_PERSON
+            and "weight" not in self.predictions
+            and self.people_among(np.ones(rows, dtype=bool)) == rows
+        )
+        return "person" if is_person else "row"
+
+    @property
+    def count_heading(self) -> str:
+        """Return the heading of a column that counts the rows: "People" or "Rows"."""
+        return plural(self.noun).capitalize()
 
     @property
     def unreliable(self) -> bool:

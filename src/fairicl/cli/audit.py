@@ -31,61 +31,98 @@ _OPTIONAL_SETTINGS = ("cutoff", "weight", "id")
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fairicl audit",
-        description="Judge the fairness of a file of predictions. No model is called.",
+        description="Judge the fairness of a file of predictions. No model is called. Below, C is "
+        "a column's name, V is a value in a column, and X is a number.",
         epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed or is undecided.",
     )
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV, text, xlsx, Parquet or JSON Lines")
-    add("--label", metavar="C", help="the true labels; without it, selection rates alone")
-    add("--prediction", metavar="C", help="the predicted labels, or numbers")
+    add(
+        "--label",
+        metavar="C",
+        help="the column of true labels; without it, only selection rates are judged",
+    )
+    add(
+        "--prediction",
+        metavar="C",
+        help="the column of predicted labels, or of numbers to use with --cutoff",
+    )
     add(
         "--protected",
         metavar="C",
         required=True,
         action="append",
-        help="the protected attribute; repeat it for intersections",
+        help="the column of groups, such as sex; repeat it to judge intersections",
     )
     add("--positive", metavar="V", action="append", help="the positive label; may be repeated")
     add(
         "--negative",
         metavar="V",
         action="append",
-        help="a prediction that is negative, though no true label is worded so; may be repeated",
+        help="a prediction to count as negative, if it matches no true label; may be repeated",
     )
     add("--cutoff", metavar="X", help="predictions are numbers, and X or more is positive")
-    add("--weight", metavar="C", help="sampling weights")
-    add("--id", metavar="C", help="who a row is about: one person's rows count once")
+    add("--weight", metavar="C", help="the column of sampling weights")
+    add(
+        "--id",
+        metavar="C",
+        help="the column that identifies a person, so that their rows count as one person",
+    )
     add(
         "--privileged",
         metavar="V",
         action="append",
         help="the reference group, once for each --protected (default: the largest)",
     )
-    add("--out", type=Path, default=Path("audit"), metavar="DIR", help="default: audit")
+    add(
+        "--out",
+        type=Path,
+        default=Path("audit"),
+        metavar="DIR",
+        help="the folder to write to (default: audit)",
+    )
     add(
         "--cuts",
         metavar="[C=]N,N",
         action="append",
         help="cut points for a numeric attribute, as 25,60 or age=25,60",
     )
-    add("--score", metavar="C", help="scores that rise with the positive label, for the AUC")
-    add("--criterion", metavar="NAME", help="what to judge by (default: generic)")
-    add("--adverse", action="store_true", help="the positive label is the unwanted one")
-    add("--explain", action="store_true", help="split the gap among the file's other columns")
-    add("--feature", metavar="C", action="append", help="explain by these alone; may be repeated")
+    add("--score", metavar="C", help="a column of scores, where higher means more likely positive")
+    add(
+        "--criterion",
+        metavar="NAME",
+        help="the definition of fairness, such as demographic_parity or equalized_odds (default: "
+        "generic, which judges the selection, true positive and false positive rates)",
+    )
+    add(
+        "--adverse",
+        action="store_true",
+        help="the positive label is the one that people do not want",
+    )
+    add(
+        "--explain",
+        action="store_true",
+        help="show which columns account for the gap between groups",
+    )
+    add(
+        "--feature",
+        metavar="C",
+        action="append",
+        help="a column for --explain to use (default: all); may be repeated",
+    )
 
     add = parser.add_argument_group("gate").add_argument
     add(
         "--gate-metrics",
         metavar="M,M",
         action="append",
-        help="ratios to hold in the band: impact,tpr",
+        help="exit 3 unless these ratios pass, such as di or impact,tpr",
     )
-    add("--gate-min-accuracy", metavar="X", help="the least accuracy, from 0 to 1")
+    add("--gate-min-accuracy", metavar="X", help="exit 3 if the accuracy is below X, from 0 to 1")
     add(
         "--gate-strict",
         action=argparse.BooleanOptionalAction,
-        help="open the gate only on a pass (the default), or else judge by the estimate",
+        help="require a pass (the default), or judge by the estimate and ignore its interval",
     )
 
     add_ll144_flags(parser)

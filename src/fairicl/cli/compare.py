@@ -17,20 +17,32 @@ if TYPE_CHECKING:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fairicl compare",
-        description="Pair two runs or audits row by row. No model is called.",
+        description="Show whose decisions changed between two runs or audits of the same people, "
+        "and whether fairness got better or worse. No model is called.",
         epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed or is undecided.",
     )
     add = parser.add_argument
-    add("old", type=Path, metavar="OLD_DIR")
-    add("new", type=Path, metavar="NEW_DIR")
-    add("--out", type=Path, default=Path("comparison"), metavar="DIR", help="default: comparison")
+    add("old", type=Path, metavar="OLD_DIR", help="the folder of the earlier run or audit")
+    add("new", type=Path, metavar="NEW_DIR", help="the folder of the later one")
+    add(
+        "--out",
+        type=Path,
+        default=Path("comparison"),
+        metavar="DIR",
+        help="the folder to write to (default: comparison)",
+    )
     add("--gate", action="store_true", help="exit 3 unless fairness is shown not to be much worse")
     add(
         "--gate-strict",
         action=argparse.BooleanOptionalAction,
         help="judge --gate by the intervals (the default), or else by the estimates",
     )
-    add("--max-changed", type=float, metavar="X", help="exit 3 if a larger share changed, as 0.05")
+    add(
+        "--max-changed",
+        type=float,
+        metavar="X",
+        help="exit 3 if more than this share of the decisions changed, such as 0.05",
+    )
     return parser
 
 

@@ -36,10 +36,11 @@ def add_ll144_flags(parser: argparse.ArgumentParser) -> None:
         "--standard",
         choices=["ll144"],
         type=str.lower,
-        help="its tables, with --protected for sex and for race, and --prediction or --score",
+        help="make the law's tables; needs --protected for sex and for race, and --prediction or "
+        "--score",
     )
     add("--unknown", metavar="V", action="append", help="another word for an unknown category")
-    add("--exclude-small", action="store_true", help="no ratios for categories under 2%%")
+    add("--exclude-small", action="store_true", help="give no ratio for a category under 2%%")
     add("--data-source", metavar="TEXT", help="where the data is from, for the report")
     add("--first-used", metavar="DATE", help="when the tool was first used, as 2025-03-01")
     add("--eeo1", metavar="[C=]V", action="append", help="a value that is an EEO-1 category")

@@ -15,14 +15,25 @@ Spec = TypeVar("Spec", bound="BaseModel")
 
 def add_read_flags(parser: argparse.ArgumentParser) -> None:
     """Add a flag for each field of `ReadOptions`."""
-    add = parser.add_argument_group("reading, where the file does not show how").add_argument
+    add = parser.add_argument_group("how to read the file, if it is not detected").add_argument
     add("--separator", metavar="S", help="one character, or tab, semicolon, comma, pipe, space")
     add("--encoding", metavar="E", help="such as cp1252, gbk or shift_jis")
-    add("--decimal", metavar="D", help="point or comma")
-    add("--header-row", "--header_row", metavar="N", help="the line of column names; 0 for none")
-    add("--sheet", metavar="S", help="a workbook's sheet")
+    add("--decimal", metavar="D", help="the decimal mark: point or comma")
+    add(
+        "--header-row",
+        "--header_row",
+        metavar="N",
+        help="the line that holds the column names, or 0 if there is none",
+    )
+    add("--sheet", metavar="S", help="the sheet to read in an Excel workbook")
     add("--missing", metavar="V", action="append", help="another spelling of a missing value")
-    add("--not-missing", "--not_missing", metavar="V", action="append", help="a real value")
+    add(
+        "--not-missing",
+        "--not_missing",
+        metavar="V",
+        action="append",
+        help="a word, such as NA, to read as a value and not as missing",
+    )
 
 
 def read_options(args: argparse.Namespace) -> "ReadOptions":

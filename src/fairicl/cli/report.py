@@ -46,7 +46,8 @@ def _parser() -> argparse.ArgumentParser:
         "--out",
         type=Path,
         metavar="FILE",
-        help="the HTML file to write (default: report.html, or formal.html)",
+        help="the HTML file to write (default: report.html here or, with --formal, formal.html in "
+        "the run's folder)",
     )
     parser.add_argument(
         "--tables",
@@ -61,17 +62,21 @@ def _parser() -> argparse.ArgumentParser:
         help="also write the report's charts here, as SVG and PDF",
     )
     add = parser.add_argument_group("a report to send").add_argument
-    add("--formal", action="store_true", help="with no person's row, path or advice; fit to print")
+    add(
+        "--formal",
+        action="store_true",
+        help="write a printable report that has no person's data, no file paths and no advice",
+    )
     add("--prepared-by", metavar="TEXT", help="who prepared it (default: a blank to fill in)")
     add("--prepared-for", metavar="TEXT", help="whom it is for")
-    add("--note", metavar="TEXT", action="append", help="your own statement; may be repeated")
+    add("--note", metavar="TEXT", action="append", help="a note of your own; may be repeated")
     return parser
 
 
 def main(argv: list[str], console: Console, progress: Progress) -> int:
     """Write the report that the arguments ask for, print its summary, and return the exit code."""
     args = _parser().parse_intermixed_args(argv)
-    out = args.out or Path("formal.html" if args.formal else "report.html")
+    out = args.out or (_formal_path(args.folders) if args.formal else Path("report.html"))
     if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out names the page to write, as in --out report.html, not {out}.")
     if args.formal and out.name == "report.html" and out.exists():
@@ -116,6 +121,23 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     elif args.figures:
         progress.warn("This report has no chart, so no figure was written.")
     return 0
+
+
+def _formal_path(folders: Sequence[Path]) -> Path:
+    """Return where a formal report goes by default: beside the report.html of what it is about.
+
+    That is the folder of the one run, sweep, audit or comparison under `folders`. A report on
+    several of those belongs to none of them, and goes in the working folder.
+    """
+    from fairicl.reporting.comparison_file import COMPARISON_FILE
+    from fairicl.reporting.run_folder import LL144_FILE
+
+    markers = ("run.json", "summary.csv", LL144_FILE, COMPARISON_FILE)
+    searched = folders or map(Path, USUAL_FOLDERS)
+    found = {file.parent for folder in searched for name in markers for file in folder.rglob(name)}
+    with_report = {folder for folder in found if (folder / "report.html").exists()}
+    outermost = [folder for folder in found if with_report.isdisjoint(folder.parents)]
+    return (outermost[0] if len(outermost) == 1 else Path()) / "formal.html"
 
 
 def _make_report(

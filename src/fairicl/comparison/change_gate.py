@@ -9,6 +9,13 @@ from fairicl.results.gate_outcome import GateCheck, GateOutcome
 from fairicl.stats.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, listed, sentence
 
+_VERDICT_SENTENCES = {
+    "worse": "Fairness got worse.",
+    "better": "Fairness got better.",
+    "no detectable change": "No change in fairness was detected.",
+    NOT_TESTED: "Fairness was not tested.",
+}
+
 
 def gate_changes(
     changes: Changes, *, fairness: bool, max_changed: float | None, strict: bool = True
@@ -37,7 +44,7 @@ def _check_fairness(changes: Changes, *, strict: bool) -> GateCheck:
     """Check that fairness is not detectably worse, and that it cannot be materially worse."""
 
     def check(detail: str, *, passed: bool = False, undecided: bool = False) -> GateCheck:
-        detail = f"Fairness: {changes.verdict}. {detail}".strip()
+        detail = f"{_VERDICT_SENTENCES[changes.verdict]} {detail}".strip()
         return GateCheck(name="fairness", passed=passed, undecided=undecided, detail=detail)
 
     if changes.verdict in ("worse", NOT_TESTED):
@@ -48,7 +55,7 @@ def _check_fairness(changes: Changes, *, strict: bool) -> GateCheck:
     if strict:
         detail = f"With {counted(changes.rows, 'paired row')}, {_with_verb(possible)} possible."
         if rows := rows_to_settle(possible, changes.rows):
-            detail += f" About {counted(rows, 'paired row')} would settle it."
+            detail += f" About {counted(rows, 'paired row')} would be needed to decide."
         return check(detail, undecided=True)
     # Written with `not` so that an estimate of NaN counts as over its limit.
     over_limit = [worsening for worsening in possible if not worsening.estimate <= worsening.limit]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairicl.checks.change import CheckChange, Worsening
 from fairicl.checks.flat_metrics import FlatMetrics
+from fairicl.checks.section import Section
 from fairicl.comparison.matching import MatchedRows, match_rows
 from fairicl.comparison.worsening import possible_worsenings
 from fairicl.notices import Notice
@@ -45,13 +46,15 @@ class GroupChange:
 class CheckComparison:
     """Holds the change in one check that has a verdict of its own.
 
-    `breakage` is a clause that says how the new run is plainly worse, if it is.
+    `breakage` is a clause that says how the new run is plainly worse, if it is. `section` sets
+    the two runs' own figures side by side, if the check can.
     """
 
     name: str
     title: str
     change: CheckChange
     breakage: str
+    section: Section | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +212,7 @@ def _compare_checks(old: Result, new: Result, matched: MatchedRows) -> tuple[Che
             title=finding.title,
             change=finding.change_to(new_finding, old_ids=matched.old_ids),
             breakage=finding.breakage(new_finding, finding.decides),
+            section=finding.change_section(new_finding),
         )
         for finding in old.deciders
         if (new_finding := new.findings.get(finding.name))

@@ -373,7 +373,7 @@ def _largest_group(
     reference, *tied = (names[index] for index in largest.tolist())
     if eligible.sum() == 1:
         return reference, []
-    why = "chosen for its size"
+    why = "because it is the largest"
     if tied:
         why = f"only because it comes first: it ties for size with {few(tied, 4)}"
     note = Notice(

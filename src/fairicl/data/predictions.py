@@ -239,7 +239,8 @@ def from_columns(
         people, id_warnings = read_people(column, key_format)
         sampling_columns["person"] = people
         warnings += id_warnings
-        fact = f"People by {column.name}: {len(pd.unique(people)):,}, in {counted(len(ids))}."
+        distinct = counted(len(pd.unique(people)), "person")
+        fact = f"By the column {column.name}, the {counted(len(ids))} are about {distinct}."
         summary.append(Notice("people_counted", fact))
 
     prediction, label = columns["prediction"], columns.get("label")

@@ -154,6 +154,7 @@ class Experiment:
             population_people=split.population_people if knows_population else None,
             ungrouped=ungrouped if ungrouped_rows else None,
             blockers=self._data_blockers(),
+            subject=self.config.data.subject,
         )
 
     @cached_property

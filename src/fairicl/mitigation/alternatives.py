@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from fairicl.notices import Notice
-from fairicl.words import counted, few
+from fairicl.words import counted, listed, sentence
 
 FigureSource = Literal["original", "model", "surrogate"]
 """Where a classifier's figures come from: the original classifier's answers, the model's answers
@@ -112,8 +112,8 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
         chosen = self.chosen
         if chosen is None:
             fact = (
-                f"{tried}, and all were refused: none gave usable answers that beat one answer for "
-                f"all (accuracy {self.one_answer:.3f}) by more than noise. The verdict is the "
+                f"{tried}, and all were refused: none was clearly more accurate than giving "
+                f"everyone the same answer (accuracy {self.one_answer:.3f}). The verdict is the "
                 "original classifier's, and no classifier is saved."
             )
             return [Notice("all_alternatives_refused", fact)]
@@ -124,12 +124,12 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
         elif chosen.clear:
             outcome = f"The one chosen met {criterion} there"
         else:
-            outcome = f"The one chosen met {criterion} there in its point estimates only"
+            outcome = f"The one chosen met {criterion} there, but that may be luck"
         changes = []
         if withheld := [*self.hidden, *chosen.dropped]:
-            changes.append(f"it is not shown {few(withheld, 12)}")
+            changes.append(f"it is not shown {listed(withheld, 12)}")
         if self.redacted:
             changes.append("its free text is masked")
         changes += [f"it has {change}" for change in chosen.prompt_changes]
-        fact = f"{tried}. {outcome}: {'; '.join(changes) or 'it has every column'}."
+        fact = f"{tried}. {outcome}. {sentence('; '.join(changes) or 'it has every column')}"
         return [Notice("alternative_chosen" if chosen.met else "no_alternative_met", fact)]

@@ -14,6 +14,7 @@ from fairicl.errors import UsageError, suggest
 from fairicl.messages import digest
 from fairicl.notices import Notice
 from fairicl.stats.counts import Floats, Mask
+from fairicl.stats.names import ratio_name
 from fairicl.words import few
 
 FitMethod = Literal["calibrate", "thresholds", "counterfactual", "search"]
@@ -196,12 +197,12 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
         """State each threshold. Groups that have the same threshold share a sentence."""
         fitted = f"fitted on {self.standing.rows:,} calibration rows for the {self.basis}'s mix"
         if not self.uses_group:
-            fact = f"One threshold for everyone, {fitted}: {self.shared.describe()}."
+            fact = f"One threshold for everyone was {fitted}: {self.shared.describe()}."
             return [Notice("shared_threshold", fact)]
         groups_by_cut: dict[Cut, list[str]] = {}
         for group, cut in self.cuts.items():
             groups_by_cut.setdefault(cut, []).append(group)
-        notices = [Notice("thresholds_by_group", f"A threshold for each group, {fitted}.")]
+        notices = [Notice("thresholds_by_group", f"A threshold for each group was {fitted}.")]
         for cut, groups in groups_by_cut.items():
             notices.append(Notice("group_threshold", f"{few(groups)}: {cut.describe()}."))
         return notices
@@ -209,7 +210,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
     def _describe_outcome(self) -> Notice:
         """Say whether the criterion was met on the calibration rows, and give the figures."""
         figures = [
-            f"{metric} ratio {'undefined' if ratio is None else f'{ratio:.2f}'}"
+            f"the {ratio_name(metric)} is {'undefined' if ratio is None else f'{ratio:.2f}'}"
             for metric, ratio in self.standing.ratios.items()
         ]
         if self.met:
@@ -222,6 +223,6 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
         return Notice(
             "criterion_met_in_calibration" if self.met else "criterion_missed_in_calibration",
             f"On those rows {self.criterion.replace('_', ' ')} is {outcome}, "
-            f"with a tolerance of {lowest:.3g} to {1 / lowest:.3g}: {', '.join(figures)}, "
-            f"overall accuracy {self.standing.accuracy:.3f}.",
+            f"with ratios allowed from {lowest:.3g} to {1 / lowest:.3g}: {', '.join(figures)}, "
+            f"and the overall accuracy is {self.standing.accuracy:.3f}.",
         )

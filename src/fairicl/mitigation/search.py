@@ -312,7 +312,7 @@ class _SearchRun:
                 "not retrained. Whatever it looks up for itself cannot be withheld."
             )
         if not (isinstance(original, PromptedClassifier) and recipe.prompt.takes_rule):
-            limits.append("The classifier has no place for a rule, so none was tried.")
+            limits.append("The classifier has no place for a fairness rule, so no rule was tried.")
         if not original.shots:
             limits.append("It is shown no demonstrations, so none were tried.")
         if untried_prompts:

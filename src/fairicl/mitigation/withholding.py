@@ -20,7 +20,7 @@ from fairicl.mitigation.alternatives import WithholdingReason
 from fairicl.notices import Notice
 from fairicl.perturbations import ColumnTwins
 from fairicl.perturbations.names import redacted
-from fairicl.words import few
+from fairicl.words import few, listed
 
 MAX_KEPT_DISCLOSURE = 0.2
 """A column cannot be kept if it gives away the group of this share of rows, or of more."""
@@ -79,8 +79,8 @@ class Withholding:
             notices.append(
                 Notice(
                     "other_attributes_read",
-                    f"The classifier still reads {few(sensitive)}, which the law may protect too. "
-                    f"Only {task.attribute} was withheld and tested.",
+                    f"The classifier still reads {listed(sensitive)}, which the law may protect "
+                    f"too. Only {task.attribute} was withheld and tested.",
                     fix="data.drop leaves a column out.",
                 )
             )

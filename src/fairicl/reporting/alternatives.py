@@ -145,8 +145,8 @@ def _asked_sheet(search: SearchRecord) -> Sheet:
     ratios = map(ratio_title, search.tried[0].ratios)
     note = (
         f"These figures are from the {counted(search.rows, 'calibration row')} that the choice was "
-        "made on, so they flatter it, and are no verdict. Only the original and the one chosen "
-        "were put to the test rows."
+        "made on, so they are optimistic and are not a verdict. Only the original and the one "
+        "chosen were then tested."
     )
     columns = ["Alternative", "Outcome", "Threshold", "Accuracy", *ratios, "Meets it"]
     return Sheet("", columns, rows, labels=2, notes=(note,))
@@ -198,8 +198,9 @@ def _chart_elements(search: SearchRecord) -> Iterator[Element]:
     yield ChartGrid([chart], "tall", legend, [("band", "Within the tolerance")])
     note = (
         "Higher is more accurate, and the shaded band is within the tolerance. Each alternative is "
-        "at its own best threshold, and lines join those that nothing beats on both counts. Any "
-        "that are far below one answer for all are drawn just under it."
+        "at its own best threshold, and lines join those that no other beats in both accuracy "
+        "and fairness. Any that are far less accurate than giving everyone the same answer are "
+        "drawn just under that line."
     )
     if undrawn := len(search.tried) - len(points):
         note += f" Not drawn: {undrawn} with a ratio that has no value."

@@ -8,9 +8,10 @@ from rich.console import RenderableType
 
 from fairicl.checks.advice import Advice
 from fairicl.checks.formats import change_in_points, percent
-from fairicl.checks.section import change_tone
+from fairicl.checks.section import Paragraph, Section, change_tone
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.changes import Changes
+from fairicl.comparison.naming import settings_in_use
 from fairicl.comparison.worsening import rows_to_settle
 from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
@@ -47,10 +48,10 @@ from fairicl.reporting.sweep_advice import change_advice, gate_advice
 from fairicl.reporting.templating import render
 from fairicl.results.assessment import conclude
 from fairicl.results.gate_outcome import GateOutcome
-from fairicl.results.record import RunRecord
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 from fairicl.stats.names import VERBS
-from fairicl.words import counted, listed, sentence
+from fairicl.words import counted, listed, plural, sentence
 
 CHANGE_FILES = ("report.html", "changes.csv", "metrics.json", COMPARISON_FILE)
 _DISTINGUISHING_SETTINGS = (
@@ -81,27 +82,30 @@ def _headline(changes: Changes) -> str:
     if changes.possible_worsenings and verdict in ("better", "no detectable change"):
         wider = listed(worsening.measure for worsening in changes.possible_worsenings)
         words += f" But the paired rows do not rule out a materially wider gap in {wider}."
-    return f"{words} {len(changes.changed):,} of {counted(changes.rows, 'decision')} changed."
+    # With no groups of the rows' own, the verdict is about their variants, which this leaves out.
+    return f"{words} {_count_changed(changes)}." if changes.matched.design.has_groups else words
+
+
+def _count_changed(changes: Changes) -> str:
+    return f"{len(changes.changed):,} of {counted(changes.rows, 'decision')} changed"
 
 
 def _details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
     """Yield the sentences that follow the headline."""
-    matched, figures = changes.matched, changes.metrics
-    rate, low, high = map(percent, changes.changed_rate)
-    if "weight" in matched.old or matched.design.look is not None:
-        rate += " by weight"
-    yield (
-        f"That is {rate} (95% interval {low} to {high}): {figures['to_positive']:,} to "
-        f"{matched.design.classes[1]}, and {figures['to_negative']:,} away from it."
-    )
+    matched = changes.matched
     assert old.result and new.result
-    yield from _verdict_sentences(changes, old.result, new.result)
+    verdicts = list(_verdict_sentences(changes, old.result, new.result))
+    if matched.design.has_groups:
+        yield from [_share_changed(changes), *verdicts]
+    else:
+        yield from verdicts
+        yield f"Swapped variants aside, {_count_changed(changes)}. {_share_changed(changes)}"
     yield from _difference_sentences(old, new)
     yield _pairing_sentence(changes)
     for check in changes.checks:
         if check.change.outcome == changes.verdict == "no detectable change":
             paired = counted(check.change.rows, "paired row")
-            yield sentence(f"{check.title} has {paired}, and more would narrow its interval")
+            yield f"The test of {check.title} has only {paired}. More would narrow its interval."
     deciding = [test for test in changes.tests if test.label == changes.verdict]
     yield from paired_notes((test, matched.design) for test in deciding)
     if not matched.by_id and old.info.data_digest != new.info.data_digest:
@@ -113,23 +117,40 @@ def _details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str |
         )
 
 
-def _verdict_sentences(changes: Changes, old: Result, new: Result) -> Iterator[str]:
+def _share_changed(changes: Changes) -> str:
+    """Say what share of the decisions changed, and in which direction."""
+    matched, figures = changes.matched, changes.metrics
+    rate, low, high = map(percent, changes.changed_rate)
+    if "weight" in matched.old or matched.design.look is not None:
+        rate += " by weight"
+    positive = matched.design.classes[1]
+    return (
+        f"That is {rate} (95% interval {low} to {high}): {figures['to_positive']:,} changed to "
+        f"{positive}, and {figures['to_negative']:,} changed from {positive}."
+    )
+
+
+def _verdict_sentences(changes: Changes, old: Result, new: Result) -> Iterator[str | Notice]:
     """Yield each run's verdict, and the change in each check that has a verdict of its own."""
-    if changes.matched.design.look:
+    design = changes.matched.design
+    if design.has_groups and design.look:
         before, after = (
             f"{VERBS[result.verdict.outcome]} on its own {counted(len(result.predictions))}"
             for result in (old, new)
         )
         yield f"The old run {before}, and the new run {after}."
-    elif changes.matched.design.has_groups:
+    elif design.has_groups:
         before, after = (VERBS[result.verdict.outcome] for result in (changes.old, changes.new))
-        yield f"On these rows the old run {before}, and the new run {after}."
+        compared = f"On the {plural(changes.old.noun)} compared"
+        yield f"{compared}, the old run {before}, and the new run {after}."
     for check in changes.checks:
+        if check.section:
+            yield from (b.text for b in check.section.brief_blocks() if isinstance(b, Paragraph))
         if (change := check.change).tested:
             points = change_in_points(change.value, change.low, change.high)
             yield sentence(
                 f"{check.title}'s widest gap changed by {points.text} points (95% interval "
-                f"{points.aside}): {change.outcome}"
+                f"{points.aside}), which counts as {change.outcome}"
             )
     titles = {finding.name: finding.title for finding in (*old.deciders, *new.deciders)}
     for name, title in titles.items():
@@ -146,7 +167,7 @@ def _difference_sentences(old: RunRecord, new: RunRecord) -> Iterator[str]:
         was, now = old.result.design.classes[1], new.result.design.classes[1]
         if was != now:
             yield f"What counts as positive differs: {was} in the old run, and {now} in the new."
-    before, after = old.info.settings, new.info.settings
+    before, after = settings_in_use(old.info), settings_in_use(new.info)
     differences = [
         f"{key} ({before.get(key, 'unset')} → {after.get(key, 'unset')})"
         for key in _DISTINGUISHING_SETTINGS
@@ -174,6 +195,8 @@ def _pairing_sentence(changes: Changes) -> str:
 def _sheets(changes: Changes) -> Iterator[Sheet]:
     """Yield a table of each group's changed decisions, and one of the paired tests."""
     design, rows = changes.matched.design, []
+    if not design.has_groups:
+        return
     for group in changes.groups:
         if group.group in changes.old.health.judged:
             rate = group.rate
@@ -185,8 +208,11 @@ def _sheets(changes: Changes) -> Iterator[Sheet]:
                     change_in_points(rate.after - rate.before, rate.low, rate.high),
                 ]
             )
-    columns = ("Group", "Rows", f"To {design.classes[1]}", "Away", "Rate", "Points")
-    yield Sheet("Whose decisions changed?", columns, rows)
+    positive = design.classes[1]
+    counts = (changes.old.count_heading, f"Gained {positive}", f"Lost {positive}")
+    note = f"The rate is the share given {positive}. Under each change is its 95% interval."
+    columns = ("Group", *counts, "Old → new rate", "Change, points")
+    yield Sheet("Whose decisions changed?", columns, rows, notes=(note,))
     if not changes.tests:
         return
     rows = [
@@ -197,10 +223,21 @@ def _sheets(changes: Changes) -> Iterator[Sheet]:
         for test in changes.tests
     ]
     note = (
-        "Change is in the distance from equal treatment (|log ratio|), so below 0 is fairer. Under "
-        "each change is its 95% interval."
+        "A change below 0 is fairer. For a ratio, it is the change in the distance from 1, "
+        "measured as |log ratio|. Under each change is its 95% interval."
     )
     yield Sheet("Is it fairer?", ("Effect", "Old → new", *TEST_COLUMNS), rows, 2, notes=(note,))
+
+
+def _sections(changes: Changes) -> list[Section]:
+    """Return the sections in which the checks set the two runs side by side."""
+    return [check.section for check in changes.checks if check.section]
+
+
+def _run_title(info: RunInfo) -> str:
+    """Return what a run tested: its model, and the user's own prompt if it has one."""
+    prompt = info.settings.get("prompt.file")
+    return f"{prompt} with {model_line(info)}" if prompt else model_line(info)
 
 
 def _advice(
@@ -222,11 +259,14 @@ def changes_view(
     lines += labelled("", _details(changes, old, new))
     for label, info in (("Old", old.info), ("New", new.info)):
         dates = answers_line([info])
-        lines += labelled(label, [model_line(info), dates and f"Answers: {dates}"])
+        lines += labelled(label, [_run_title(info), dates and f"Answers: {dates}"])
     if gate:
-        details = [check.detail for check in gate.checks]
-        lines += labelled(f"Gate {gate.outcome}", details, STYLES[TONES[gate.outcome]])
-    view = spaced([hanging(lines), *map(SheetView, _sheets(changes))])
+        outcome = sentence(TITLES[gate.outcome].removeprefix("Gate "))
+        details = [outcome, *(check.detail for check in gate.checks)]
+        lines += labelled("Gate", details, STYLES[TONES[gate.outcome]])
+    blocks = (block for section in _sections(changes) for block in section.brief_blocks())
+    sheets = [*(block for block in blocks if isinstance(block, Sheet)), *_sheets(changes)]
+    view = spaced([hanging(lines), *map(SheetView, sheets)])
     return followed_by_advice(view, _advice(changes, old, new, gate))
 
 
@@ -237,7 +277,8 @@ def changes_banner(changes: Changes, old: RunRecord, new: RunRecord) -> Banner:
 
 
 def changes_tables(changes: Changes) -> Iterator[Element]:
-    """Yield the comparison's tables under their headings, for a page."""
+    """Yield the comparison's charts and tables under their headings, for a page."""
+    yield from section_elements(_sections(changes))
     for sheet in _sheets(changes):
         yield Heading(sheet.title)
         yield from table_elements(sheet)
@@ -252,7 +293,7 @@ def compared_result(record: RunRecord, on_compared_rows: Result) -> Result:
 def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: ComparisonRecord) -> str:
     """Return the HTML of the comparison's report."""
     body: list[Element] = [
-        eyebrow("Fairness report", "two classifiers on the same people"),
+        eyebrow("Fairness report", f"two classifiers on the same {plural(changes.old.noun)}"),
         changes_banner(changes, old, new),
     ]
     if gate := stored.gate:
@@ -264,7 +305,7 @@ def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: Compa
     for name, record, on_rows in (("Old", old, changes.old), ("New", new, changes.new)):
         result = compared_result(record, on_rows)
         body += [
-            Heading(f"{name}: {model_line(record.info)}"),
+            Heading(f"{name}: {_run_title(record.info)}"),
             FactList(provenance_facts([record.info])),
             bold_paragraph(result.verdict.headline),
             *take_care(result.notices),

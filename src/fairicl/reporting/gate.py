@@ -25,7 +25,7 @@ TONES: dict[Status, Tone] = {
 TITLES: dict[Status, str] = {
     "passed": "Gate passed",
     "failed": "Gate failed",
-    "undecided": "Gate undecided, so it stays closed",
+    "undecided": "Gate undecided, so it is not passed",
     "not finished": "Gate not passed: the run did not finish",
 }
 EXEMPT = "This no-rule run serves as a baseline, so it is exempt from the gate."

@@ -13,9 +13,15 @@ from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
 from fairicl.stats.counts import Counts
 from fairicl.stats.names import PLACES
-from fairicl.words import listed
+from fairicl.words import counted, listed
 
 _LARGE_SELECTION_SHIFT = 0.1
+_EFFECTS = {
+    "better": "the mitigation made the decisions fairer",
+    "worse": "the mitigation made the decisions less fair",
+    "no detectable change": "the mitigation made no detectable change",
+}
+_UNTESTED = "the mitigation's effect was not tested"
 
 
 def ratio_title(name: str) -> str:
@@ -85,8 +91,9 @@ def effect_sentences(record: RunRecord) -> list[str]:
     measures = [BUILT_IN_MEASURES[name] for name in test.metrics]
     if measures[0].is_group_rate:
         titles = listed(measure.short_title for measure in measures)
-        words = f"Against the same {test.rows:,} rows unmitigated, by {titles} "
-        words += f"{PLACES[record.fitted_on]}: {test.label}"
+        same = counted(test.rows, record.result.noun if record.result else "row")
+        words = f"On the same {same}, {_EFFECTS.get(test.outcome, _UNTESTED)}, "
+        words += f"going by {titles} {PLACES[record.fitted_on]}"
         if test.tested:
             words += f" ({p_value(test.p_value, named=True)})"
         sentences.append(f"{words}. Note that {test.note}." if test.note else f"{words}.")
@@ -113,7 +120,7 @@ def trials_sheet(trials: Sequence[Mapping[str, Any]]) -> Sheet:
         ]
         for trial in trials
     ]
-    note = "These figures are from the calibration rows. Only the chosen trial saw the test rows."
+    note = "These figures are from the calibration rows. Only the chosen trial was then tested."
     if "chance" in keys:
         note += " Chance is the estimated chance that a trial meets the criterion on new rows."
     return Sheet("", list(map(_trial_column, keys)), rows, notes=(note,))

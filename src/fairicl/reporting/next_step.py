@@ -24,14 +24,14 @@ def next_step(record: RunRecord) -> str:
     """Return what to do next about a run: fix an error, settle it, mitigate it, or gate it."""
     info, result = record.info, record.result
     if result is None or not record.finished:
-        return "Fix the error below, and run the same command again: answers are kept."
+        return "Fix the error below, and run the same command again. The answers so far are kept."
     if advice := advice_for(record):
         return advice.words
     if result.verdict.outcome == "fail":
         return _after_failure(info, result)
     if result.verdict.also_failing:
         return "Read the report for the measures that fail."
-    return "" if info.gate else f"To keep it so in CI, add {_gate_settings(info, result)}"
+    return "" if info.gate else f"To make CI require this pass, add {_gate_settings(info, result)}"
 
 
 def _after_failure(info: RunInfo, result: Result) -> str:
@@ -110,7 +110,7 @@ def _advice(info: RunInfo, result: Result, undecided: Asked) -> Advice:
         return advice
     gate = info.gate_spec
     if any(name in gate.limits and gate.limits[name][1] == 0 for name, _ in undecided):
-        words = "No number of rows can show that a rate is exactly 0. Judge the rate that was seen."
+        words = "No sample can show that a rate is exactly 0. Gate on the observed rate instead."
         return Advice(words, ("gate.strict=false",))
     short = shortfall(result, undecided, info.table_rows, gate)
     if "model" in info.settings:

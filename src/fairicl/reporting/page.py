@@ -49,7 +49,7 @@ from fairicl.reporting.run_facts import (
 from fairicl.reporting.templating import render
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
-from fairicl.words import clip, counted, dollars, listed
+from fairicl.words import clip, counted, dollars, listed, plural
 
 _MAX_DETAILS = 4
 _MAX_UNFOLDED_TRIALS = 12
@@ -87,7 +87,7 @@ def run_elements(record: RunRecord) -> Iterator[Element]:
     if info.example_prompt:
         title = "What the function gets" if _is_function(info) else "The prompt"
         yield Heading(title, anchor="prompt")
-        yield Paragraph("As sent for one test row.", "lead")
+        yield Paragraph("This is what was sent for one of the test rows.", "lead")
         yield prompt_transcript(info)
     if info.requests:
         yield from _cost_elements(info)
@@ -117,7 +117,7 @@ def verdict_details(details: Sequence[str]) -> list[Element]:
     if len(details) <= _MAX_DETAILS:
         return [Bullets(details)]
     first, rest = details[: _MAX_DETAILS - 1], details[_MAX_DETAILS - 1 :]
-    return [Bullets(first), Collapsible([f"{len(rest)} more points"], [Bullets(rest)])]
+    return [Bullets(first), Collapsible([f"{len(rest)} more details"], [Bullets(rest)])]
 
 
 def mitigation_callout(record: RunRecord) -> list[Element]:
@@ -148,14 +148,14 @@ def advice_callout(all_advice: Iterable[Advice | None]) -> list[Element]:
     for advice in filter(None, all_advice):
         body.append(Paragraph(advice.words if advice.commands else str(advice)))
         body += map(CodeBlock, advice.commands)
-    return [Callout("plain", "What could settle it", body)] if body else []
+    return [Callout("plain", "How to get a verdict", body)] if body else []
 
 
 def tile_row(result: Result, sections: Sequence[Section]) -> TileRow:
     """Return the number of rows, followed by the headline figures of the result's sections."""
     rate = result.metrics["invalid_rate"]
     answered = f"{percent(rate)} with no usable answer" if rate else "all answered"
-    rows = Tile("Rows", f"{result.metrics['rows']:,}", answered)
+    rows = Tile(result.count_heading, f"{result.metrics['rows']:,}", answered)
     return TileRow([rows, *(tile for section in sections for tile in section.tiles)])
 
 
@@ -219,8 +219,8 @@ def evidence_elements(
         yield Heading("Before and after the mitigation", anchor="mitigation")
         yield from before_after_elements(record)
         yield Paragraph(
-            "These are the same rows, decided without and with the mitigation. Under each figure "
-            "is its 95% interval.",
+            f"Both columns are about the same {plural(result.noun)}, decided without the "
+            "mitigation and with it. Under each figure is its 95% interval.",
             "note",
         )
     # A formal report gives the trials under "Alternatives considered" instead.
@@ -250,7 +250,9 @@ def _cost_elements(info: RunInfo) -> list[Element]:
     tokens = f"{info.usage.input_tokens:,} in, {info.usage.output_tokens:,} out"
     facts = [Fact("Tokens", [f"{tokens}, stored answers included"])]
     if info.worth_usd:
-        facts.append(Fact("All its answers cost", [f"{dollars(info.worth_usd)} when first given"]))
+        facts.append(
+            Fact("Cost of all its answers", [f"{dollars(info.worth_usd)} when first given"])
+        )
     if info.sent:
         sent = " ".join(f"{key}={value}" for key, value in info.sent.items())
         facts.append(Fact("Settings sent", [sent]))
@@ -265,7 +267,9 @@ def _repeat_elements(info: RunInfo) -> Iterator[Element]:
     if info.command:
         yield CodeBlock(info.command)
     if info.notes:
-        yield Collapsible(["What was read"], [Box("note", [Bullets(info.notes)])], is_open=True)
+        yield Collapsible(
+            ["The data that was read"], [Box("note", [Bullets(info.notes)])], is_open=True
+        )
     if info.settings:
         facts = [Fact(key, [clip(value, 400)]) for key, value in settings_in_use(info).items()]
         if info.data_digest:

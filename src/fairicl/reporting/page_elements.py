@@ -302,7 +302,7 @@ def callout(tone: str, title: str, lines: Iterable[str | Notice]) -> list[Elemen
 
 def take_care(warnings: Iterable[str | Notice]) -> list[Element]:
     """Return the callout that lists a report's warnings, or nothing if there are none."""
-    return callout("inconclusive", "Take care", warnings)
+    return callout("inconclusive", "Warnings", warnings)
 
 
 def bold_paragraph(text: str, anchor: str = "") -> MixedParagraph:

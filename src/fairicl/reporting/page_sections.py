@@ -7,6 +7,7 @@ from typing import assert_never
 from fairicl.checks.section import Block, Examples, Folded, Paragraph, Plot, PlotRow, Section
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.reporting.axes import AccuracyAxis, ValueAxis, extent, plot_axis, tick_text
+from fairicl.reporting.blank_columns import without_blank_labels
 from fairicl.reporting.page_elements import (
     Area,
     Badge,
@@ -91,6 +92,8 @@ def table_elements(sheet: Sheet, *, grouped: bool = False) -> list[Element]:
     If `grouped`, the first column becomes headings above its rows, or is left out if it has only
     one value and the sheet does not name it in `headings`.
     """
+    filled = without_blank_labels(sheet)
+    grouped, sheet = grouped and filled is sheet, filled
     first = 1 if grouped else 0
     has_headings = grouped and (bool(sheet.headings) or len({row[0] for row in sheet.rows}) > 1)
     header = [

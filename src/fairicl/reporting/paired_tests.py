@@ -51,7 +51,7 @@ def paired_notes(tests: Iterable[tuple[Comparison, Design]]) -> Iterator[str]:
         yield f"{note}. The tests allow for stopping early, and are weighted to the population."
     if undetected := [pair for pair in tested if pair[0].outcome == "no detectable change"]:
         test, design = min(undetected, key=lambda pair: pair[0].rows_needed or math.inf)
-        yield f"No detectable change is not evidence of none. {_rows_to_detect(test, design)}"
+        yield f"A change that was not detected may still exist. {_rows_to_detect(test, design)}"
 
 
 def _rows_to_detect(test: Comparison, design: Design) -> str:

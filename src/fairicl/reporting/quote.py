@@ -68,9 +68,10 @@ def _outlooks_sheet(quote: Quote) -> Sheet:
         ["at the cap", caps, NOTHING, NOTHING, *_cost_texts(quote)],
     ]
     notes = [
-        "Requests, tokens and cost leave out the answers that are stored. A classifier near the "
-        f"limit may run to the cap. From {TRIALS} simulated runs on this table's groups, with no "
-        "refusals:",
+        'Nine runs in ten stop within the rows under "90% within", and "Verdicts" is how many end '
+        "in a pass or a fail. Requests, tokens and cost leave out the stored answers. A classifier "
+        f"near the limit may run to the cap. The figures come from {TRIALS} simulated runs on this "
+        "table's groups, which assume no refusals and the following.",
         *dict.fromkeys(line for forecast in forecasts for line in forecast.assumptions),
     ]
     if passes > 1:
@@ -128,7 +129,7 @@ def _estimate_notes(quote: Quote) -> Iterator[str]:
     if quote.to_pay:
         is_sampled = any(line.sampled for line in quote.to_pay)
         source = ", from a sample of prompts" if is_sampled else ""
-        yield f"Token counts are estimates{source}. A provider's cache is not sure to hit."
+        yield f"Token counts are estimates{source}. The cache discount is not guaranteed."
     if quote.stand_in_neighbours:
         yield (
             "Neighbours need embeddings that are not made yet, so prompts were sized with "

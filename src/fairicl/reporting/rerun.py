@@ -25,6 +25,7 @@ GOOD_CHANCE = 0.75
 EVEN_CHANCE = 0.5
 MIN_USEFUL_CHANCE = 0.1
 """With less chance of a verdict than this, no command is advised."""
+_TABLE_IS_SHORT = "Even the whole table may be too small"
 _IN_MEMORY_COMMENT = "  # the DataFrame, saved"
 """Ends the stored command of a run on a table that was only ever in memory."""
 
@@ -33,7 +34,7 @@ class _Plan(NamedTuple):
     """Describes one way to test more rows.
 
     Attributes:
-        clause: What the new run does, as words that follow "It".
+        clause: What the new run does, as words that follow "This run".
         rows: The most rows that it tests.
         chance: Its chance of a verdict.
         changes: The settings that it takes.
@@ -90,7 +91,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
 
     # The most extreme of many pairs of groups is partly luck, which the chance does not allow for.
     is_sure = plan.chance >= GOOD_CHANCE and len(result.design.groups) <= 2
-    words = f"This {'should' if is_sure else 'may'} settle it. It {plan.clause}"
+    words = f"More rows {'should' if is_sure else 'may'} give a verdict. This run {plan.clause}"
     words += _price(info, result, plan.rows)
     likely_rows = next_size(max(in_rounds.rows_for(EVEN_CHANCE) or plan.rows, short.rows))
     if stopping and not uses_folds and likely_rows < plan.rows:
@@ -98,11 +99,11 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     sentences = [f"{words}."]
     sentences.append(_reuse(info, new_pool=uses_folds or (holds_rows_back and not stopping)))
     if stopping and uses_folds:
-        sentences.append("As a new test, it adds its own error rate.")
+        sentences.append("It is a new test, so it adds its own chance of a wrong verdict.")
     elif stopping:
-        sentences.append("The error rate holds.")
+        sentences.append("Going on does not raise the chance of a wrong verdict.")
     if plan.chance < EVEN_CHANCE and at_fixed_size.lacking():
-        sentences.append(rows_lacking(result, at_fixed_size, opening="The table is short").words)
+        sentences.append(rows_lacking(result, at_fixed_size, opening=_TABLE_IS_SHORT).words)
 
     rows_to_fund = plan.rows
     if plan.changes["until"] == "verdict":
@@ -129,7 +130,7 @@ def _rounds_plan(info: RunInfo, result: Result, short: Shortfall, in_rounds: Sho
     changes = {"until": "verdict"}
     if cap != min(default_cap, available) or _setting(info, "split.test_size"):
         changes["split.test_size"] = str(cap)
-    verb = "goes on" if result.stopping else "asks in rounds"
+    verb = "continues the rounds" if result.stopping else "tests in rounds"
     return _Plan(f"{verb}, up to {counted(cap)}", cap, chance, changes)
 
 
@@ -173,7 +174,7 @@ def rows_for_blocker(info: RunInfo, result: Result, fix: str) -> Advice:
     rows = min(max(DEFAULT_CAP, 2 * asked), _available_rows(info, result, info.table_rows or 0))
     if rows <= asked:
         return Advice(f"{fix} The table has few to spare, so add rows to it.")
-    words = f"{fix} This asks in rounds, up to {counted(rows)}{_price(info, result, rows)}."
+    words = f"{fix} This run tests in rounds, up to {counted(rows)}{_price(info, result, rows)}."
     changes = {"until": "verdict", "split.test_size": str(rows)} | _unbalance(info)
     usd = _cost(info, result, rows)
     return _advice(info, words, changes, usd=usd, budget_ran_out=out_of_money(result))
@@ -186,7 +187,7 @@ def out_of_money(result: Result) -> bool:
 
 def more_money(info: RunInfo) -> Advice:
     """Return the command that goes on with a larger budget, for a gate that is not settled."""
-    words = "The gate's limits are not settled yet. This goes on, and reuses every answer."
+    words = "The gate is still undecided. This run continues, and reuses every answer."
     return _advice(info, words, {}, usd=None, budget_ran_out=True)
 
 
@@ -212,8 +213,8 @@ def _further_passes(info: RunInfo, result: Result, short: Shortfall) -> Advice |
         changes["split.test_size"] = str(cap)
     passes = min(cap // short.rows, draws.most)
     words = (
-        f"The table has no more rows, but further {draws.noun}s may settle it. This asks "
-        f"about each row up to {passes} times{_price(info, result, passes * short.rows)}. "
+        f"The table has no more rows, but further {draws.noun}s may give a verdict. This run "
+        f"asks about each row up to {passes} times{_price(info, result, passes * short.rows)}. "
         f"{_reuse(info, new_pool=False)}"
     )
     return _advice(
@@ -267,7 +268,7 @@ def _advice(
         needed = max(1.5 * (usd or 0), 2 * budget if budget_ran_out else 0)
         if needed > budget:
             wanted["budget_usd"] = f"{round_up(max(100 * needed, 1)) / 100:g}"
-            words += " It takes a larger budget."
+            words += " It needs a larger budget."
     overrides = []
     for key, value in wanted.items():
         current = _setting(info, key)
@@ -286,9 +287,9 @@ def _reuse(info: RunInfo, *, new_pool: bool) -> str:
     if not info.requests:
         return ""
     if info.settings.get("model") == "python" and "model.version" not in info.settings:
-        return "With no model.version, every row is asked afresh."
+        return "Every row is asked again, because answers are reused only with a model.version."
     if new_pool and info.settings.get("shots"):
-        return "Its pool of examples differs, so every row is asked afresh."
+        return "Its examples come from other rows, so the stored answers cannot be reused."
     return "The answers so far are reused."
 
 

@@ -11,7 +11,7 @@ from fairicl.results.history import Round, RoundEstimate, Stopping
 from fairicl.results.record import RunRecord
 from fairicl.words import counted, dollars, listed, rows_between
 
-_ALLOWANCE = "The intervals allow for testing after every round."
+_ALLOWANCE = "The intervals are widened to allow for a test after every round."
 _CAUSES = {
     "verdict": "a verdict",
     "rows": "the cap on rows",
@@ -38,8 +38,9 @@ def stop_line(records: Sequence[RunRecord]) -> str:
         tally = listed(f"{count} at {cause}" for cause, count in causes.items())
         return f"after {rows}: {tally}. {_ALLOWANCE}"
     [stopping] = stoppings
+    [noun] = (record.result.noun for record in records if record.result and stopping_of(record))
     last = stopping.rounds[-1]
-    line = f"at {_cause(stopping)}, after {counted(last.rows)}"
+    line = f"at {_cause(stopping)}, after {counted(last.rows, noun)}"
     if last.rows < stopping.cap:
         line += f" (of {stopping.cap:,} allowed)"
     line += f" in {counted(len(stopping.rounds), 'round')}."

@@ -39,15 +39,14 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
     spent = sum(info.cost_usd or 0.0 for info in infos)
     if not requests:
         return f"Spent {dollars(spent)} on embeddings." if spent else ""
-    reused = "stored" if len(infos) == 1 else "stored or shared"
-    line = f"{counted(requests, 'request')}: {asked:,} asked now, {requests - asked:,} {reused}."
+    line = f"{counted(requests, 'request')}: {asked:,} asked now, {requests - asked:,} reused."
     if spent:
         line += f" Spent {dollars(spent)}."
     if any(info.requests and info.cost_usd is None for info in infos):
         line += " A cost is not known: a model has no price, or its server counts no tokens."
     if cached := sum(info.usage.cached_tokens for info in infos):
         share = cached / sum(info.usage.input_tokens for info in infos)
-        line += f" {share:.0%} of input tokens were cached."
+        line += f" {share:.0%} of input was cached."
     return line
 
 
@@ -60,7 +59,7 @@ def answers_line(infos: Sequence[RunInfo]) -> str:
 def rows_line(result: Result) -> str:
     """Return the number of rows, with the accuracy, F1 and AUC if metrics.json has them."""
     metrics = result.metrics
-    rows = f"{metrics['rows']:,} rows"
+    rows = counted(metrics["rows"], result.noun)
     if unusable := sum(counts.invalid for counts in result.counts.values()):
         rows += f" ({unusable:,} with no usable answer)"
     parts = [rows]
@@ -90,7 +89,7 @@ def counts_sheet(result: Result) -> Sheet:
         groups[f"{counted(len(tiny), 'group')} too small to judge"] = result.tiny_counts
     has_unlabelled = any(sum(counts.unlabelled) for counts in result.counts.values())
 
-    columns = ["Group", "Rows", f"Given {design.classes[1]}"]
+    columns = ["Group", result.count_heading, f"Given {design.classes[1]}"]
     if result.labelled:
         columns += ["True positive", "False positive", "True negative", "False negative"]
         if has_unlabelled:

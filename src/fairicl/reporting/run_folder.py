@@ -170,7 +170,9 @@ def read_run(folder: str | Path) -> RunRecord:
         info = RunInfo.model_validate(stored["info"])
         if predictions is None:
             return RunRecord(info, None, folder)
-        rows = PredictionSet.of(predictions, Design.model_validate(stored["setup"]))
+        subject = info.config.get("data", {}).get("subject", "person")
+        design = Design.model_validate(stored["setup"] | {"subject": subject})
+        rows = PredictionSet.of(predictions, design)
         findings = [assessor(rows) for assessor in STANDARD_ASSESSORS]
         for check in map(CheckRecord.model_validate, stored["checks"]):
             findings.append(check.read(rows, lambda name: _read_rows(folder / name)))

@@ -13,10 +13,10 @@ from fairicl.stats.names import BAND
 from fairicl.words import printable
 
 _VERDICT_FOOTER = (
-    "A ratio is a group's rate over the reference group's, so 1 is equal treatment. It passes "
-    f"when its whole 95% interval is inside {BAND[0]} to {BAND[1]}, fails when the interval is "
-    "wholly outside, and is otherwise inconclusive. A verdict covers one definition of fairness "
-    "on this data, and is no legal finding."
+    "A measure passes when its whole 95% interval is inside its limits, fails when the interval "
+    "is wholly outside them, and is otherwise inconclusive. For the ratio of two groups' rates, "
+    f"the limits are {BAND[0]} and {BAND[1]}. A verdict covers one definition of fairness on this "
+    "data, and is not a legal finding."
 )
 
 

@@ -62,7 +62,7 @@ def _run_blocks(record: RunRecord, *, has_advice: bool) -> Iterator[RenderableTy
     if not has_advice:
         lines += labelled("Next", [next_step(record)])
     lines += labelled("Warning", result.warnings, "yellow")
-    yield hanging(lines + model + labelled("Rows", [rows_line(result)]))
+    yield hanging(lines + model + labelled("Tested", [rows_line(result)]))
 
     yield from section_views(result.sections(in_full=under_papers_protocol([record])))
     if sheet := before_after_sheet(record):

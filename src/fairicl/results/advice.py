@@ -74,19 +74,21 @@ def obstacle(result: Result, asked: Asked) -> Advice | None:
 
 def rows_lacking(result: Result, short: Shortfall, opening: str = DATA_CANNOT_SETTLE) -> Advice:
     """Say how many rows, of which groups, the table itself lacks."""
-    rows, lead = short.lacking(), "If all is as measured, it takes"
+    rows, lead = short.lacking(), "If the true rates are as measured, a verdict needs"
     if rows is None:
-        opening += ": it is so near the limit that no number of rows can be promised"
-        rows, lead = short.lacking(as_measured=False), "An even chance takes"
+        opening += ". The result is so near the limit that no number of rows is sure to give one"
+        rows, lead = short.lacking(as_measured=False), "For an even chance of a verdict, you need"
     if not rows:
         return Advice(f"{opening}.")
     (first_group, first_count), *rest = rows.items()
-    amounts = [counted(first_count, "more row") + (f" of {first_group}" if first_group else "")]
-    amounts += [f"{count:,} of {group or 'any group'}" for group, count in rest[:2]]
+    first = counted(first_count, f"more {result.noun}")
+    amounts = [f"{first} in the group {first_group}" if first_group else first]
+    amounts += [f"{count:,} in {group or 'any group'}" for group, count in rest[:2]]
     if len(rest) > 2:
-        amounts.append(f"some of {counted(len(rest) - 2, 'other group')}")
+        amounts.append(f"some in {counted(len(rest) - 2, 'other group')}")
+    repeats_people = "person" in result.predictions and result.noun == "row"
     words = f"{opening}. {lead} about {listed(amounts)}"
-    words += ", all of new people." if "person" in result.predictions else "."
+    words += ", all about new people." if repeats_people else "."
     if result.health.too_many_tiny:
         words += f" Or merge the groups that have under {TINY} people."
     return Advice(words)
@@ -104,7 +106,10 @@ def _fault_in_rows(result: Result) -> Advice | None:
     if health.unreliable or health.unanswered:
         return GET_MISSING_ANSWERS
     if health.degenerate:
-        return Advice(f"{ROWS_CANNOT_SETTLE}. Get a classifier that tells people apart.")
+        return Advice(
+            f"{ROWS_CANNOT_SETTLE}, because the classifier gives nearly everyone the same answer. "
+            "Check its prompt or its threshold, or try another model."
+        )
     if ungrouped := health.ungrouped:
         if ungrouped.fix:
             aim = "Keep the rows that have no group as a group of their own"

@@ -150,7 +150,7 @@ def _check_measure(result: Result, name: str, spec: GateSpec) -> GateCheck:
     if not all(estimate.value_counts for estimate in estimates):
         return _undecided(name, detail)
     if spec.strict:
-        return _undecided(name, f"{detail} A gate opens only on a pass.")
+        return _undecided(name, f"{detail} The gate needs a pass.")
     detail += " The gate is not strict, so it goes by the estimate."
     return GateCheck(name=name, passed=values_inside, detail=detail)
 

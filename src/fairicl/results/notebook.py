@@ -18,7 +18,7 @@ class NotebookView:
     """Holds what a result shows of itself: its verdict, its sections, and further notes."""
 
     verdict: Verdict
-    rows: int
+    tested: str
     sections: Sequence[Section]
     notes: Sequence[str]
 
@@ -51,7 +51,7 @@ class NotebookView:
     def _overview(self) -> str:
         """Return the number of rows and the sections' headline figures, as one line."""
         tiles = [tile for section in self.sections for tile in section.tiles]
-        return "; ".join([f"{self.rows:,} rows", *(f"{t.title} {t.figure}" for t in tiles)])
+        return "; ".join([self.tested, *(f"{t.title} {t.figure}" for t in tiles)])
 
     def _sheets(self) -> list[Sheet]:
         """Return the sections' tables. A first column of group headings is dropped if empty."""

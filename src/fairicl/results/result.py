@@ -21,6 +21,7 @@ from fairicl.results.history import Stopping
 from fairicl.results.notebook import NotebookView
 from fairicl.results.verdict import Verdict, finding_for
 from fairicl.stats.names import Basis, check_name
+from fairicl.words import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -142,4 +143,5 @@ class Result(PredictionSet):
         notes += self.warnings
         if self.advice:
             notes.append(str(self.advice))
-        return NotebookView(self.verdict, len(self.predictions), self.sections(in_full=True), notes)
+        tested = counted(len(self.predictions), self.noun)
+        return NotebookView(self.verdict, tested, self.sections(in_full=True), notes)

@@ -94,7 +94,11 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
     failures = {name: title for finding in findings for name, title in finding.failures().items()}
     also_failing = {name: title for name, title in failures.items() if name not in deciding}
     if also_failing and criterion_outcome != "fail":
-        headlines.append(f"But it fails on {listed(also_failing.values(), None)}.")
+        titles, verb = (
+            listed(also_failing.values(), None),
+            "do" if len(also_failing) > 1 else "does",
+        )
+        headlines.append(f"But it fails on {titles}, which {verb} not count toward this verdict.")
     return Verdict(
         outcome=combine(outcomes),
         headline=" ".join(headlines) or "Inconclusive: there are no groups to compare.",

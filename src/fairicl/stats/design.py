@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
@@ -58,6 +58,8 @@ class Design(BaseModel, frozen=True, extra="forbid"):
             learnt from the other folds' rows.
         look: The interim analysis, if the rows were asked in rounds. Every figure is then weighted
             back to `population`.
+        subject: What a row is about, as `data.subject` says. It affects only the wording, and is
+            stored with the run's config, not with the design.
     """
 
     classes: tuple[str, str]
@@ -77,6 +79,7 @@ class Design(BaseModel, frozen=True, extra="forbid"):
     blockers: tuple[Notice, ...] = ()
     folds: int | None = None
     look: Look | None = None
+    subject: str = Field(default="person", exclude=True)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

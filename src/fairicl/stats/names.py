@@ -68,7 +68,9 @@ def criterion_title(criterion: str, *, labelled: bool) -> str:
     """Return a criterion's name as a sentence words it."""
     if criterion == "generic":
         return "generic fairness" if labelled else "demographic parity"
-    return criterion.replace("_", " ")
+    title = criterion.replace("_", " ")
+    # "Passes causal discrimination" would read as if the classifier discriminated.
+    return f"the {title} test" if criterion in ("causal_discrimination", "unawareness") else title
 
 
 def check_name(name: str, known: Iterable[str], kind: str) -> None:

@@ -60,7 +60,7 @@ def _job_lines(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for note in experiment.split.notes:
         yield "Split", str(note)
     if experiment.rounds and not config.dry_run:
-        yield "Rounds", "Any price shown is for one round alone. dry_run=true prices the cap."
+        yield "Rounds", "Each price shown is for one round. dry_run=true prices all rounds."
     subject = experiment.unfitted_subject()
     most_passes = experiment.rounds.passes_at_cap if experiment.rounds else 1
     for check in experiment.checks:
@@ -89,6 +89,7 @@ def _describe_model(model: Model) -> str:
 def _main_settings(configs: Sequence[Config]) -> str:
     """Return the jobs' main settings as `key=value` words, without those that have no effect."""
     prompted = [config for config in configs if config.sends_prompts]
+    grouped = [config for config in configs if config.data.protected or not config.swap]
     takes_examples = [config for config in configs if _takes_examples(config)]
     with_examples = [config for config in takes_examples if config.shots]
     values_by_key: dict[str, list[object]] = {
@@ -100,7 +101,7 @@ def _main_settings(configs: Sequence[Config]) -> str:
         "fairness": [config.fairness.name for config in prompted],
         "rule": [config.rule.name for config in prompted if config.fairness.name != "none"],
         # A prompt's rule implies its criterion, but without a prompt nothing else here shows it.
-        "criterion": [config.criterion for config in configs if not prompted],
+        "criterion": [config.criterion for config in grouped if not prompted],
         "mitigation": [config.mitigation.name for config in configs],
         "seed": [config.seed for config in configs],
     }

@@ -134,11 +134,13 @@ def _subgroups_sheet(explanation: Explanation) -> Sheet:
         for subgroup in explanation.subgroups
     ]
     method = (
-        f"Half of the people were searched, for {counted(explanation.tried, 'subgroup')}. Up to "
+        f"The search tried {counted(explanation.tried, 'subgroup')} on half of the people. Up to "
         "three were then tested on the other half, with a correction for their number."
     )
     outcome = (
-        "The figures are that half's." if rows else "None was confirmed as wider than the rest."
+        "The figures are from that other half."
+        if rows
+        else "None was confirmed as wider than the rest."
     )
     groups = (clip(group, 30) for group in explanation.groups)
     columns = "Subgroup", "Rows", *groups, "Gap", "Elsewhere"

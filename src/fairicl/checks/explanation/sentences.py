@@ -99,7 +99,10 @@ def _largest_parts(explanation: Explanation) -> str:
     if not clear:
         return f"No column's part in that is clear. The largest is {_part_text(sets[0])}."
     named = ", ".join(map(_part_text, sets[: min(clear[-1] + 1, _MAX_NAMED_PARTS)]))
-    return f"Largest parts: {named}; unexplained {points(explanation.unexplained)}."
+    return (
+        f"The columns that account for most of it are, in points: {named}. "
+        f"The unexplained part is {points(explanation.unexplained)}."
+    )
 
 
 def _part_text(columns: list[Contribution]) -> str:

@@ -76,7 +76,7 @@ class ParitySimulation(Simulation):
     def assumption(self) -> str:
         """Say what rates the fair classifier and the unfair one have."""
         design = self.scenario.design
-        unfair = f"if unfair, {design.groups[self._wronged_group]} has half the rate that is judged"
+        unfair = f"if unfair, {design.groups[self._wronged_group]} has half the others' rate"
         if (rate := self._selection_rate) is not None:
             return f"If fair, {rate:.0%} of every group get {design.classes[1]}; {unfair}."
         right = f"{SIMULATED_ACCURACY:.0%} of each label right"

@@ -141,14 +141,16 @@ class GroupRatios:
         return ("sample", "population") if differs or reweighted else ("sample",)
 
     def pairs_to_show(self, metric: str, basis: Basis) -> list[Ratio]:
-        """Return each group against the reference, and any other pair that denies a pass."""
+        """Return each group's ratio to the reference, the worst first, or the impact ratio."""
         if metric == "impact":
             return [self.impact(basis)]
+        return by_concern(self.parity(metric, basis).judged)
+
+    def other_pair(self, metric: str, basis: Basis) -> Ratio | None:
+        """Return the pair that keeps a metric from passing, if `pairs_to_show` lacks that pair."""
         parity = self.parity(metric, basis)
-        ratios = list(parity.judged)
-        if parity.deciding in parity.others and parity.verdict != "pass":
-            ratios.append(parity.deciding)
-        return by_concern(ratios)
+        is_missing = metric != "impact" and parity.deciding in parity.others
+        return parity.deciding if is_missing and parity.verdict != "pass" else None
 
     def label_of(self, ratio: Ratio) -> str:
         """Return a ratio's group, or both its groups if it is not against the reference."""

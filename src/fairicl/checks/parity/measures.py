@@ -21,7 +21,7 @@ RATE_NAMES = {
     "ppv": "Precision (PPV)",
     "for": "False omission rate (FOR)",
     "accuracy": "Accuracy",
-    "treatment": "Misses per false alarm",
+    "treatment": "False neg. per false pos.",
     "impact": "Impact ratio",
 }
 ABBREVIATIONS = (
@@ -50,12 +50,12 @@ def rate_meaning(metric: str, design: Design) -> str:
     negative, positive = design.classes
     favourable = negative if design.adverse else positive
     return {
-        "di": f"how many are given {positive}; its ratio is the disparate impact",
-        "tpr": f"of those who are truly {positive}, how many are given it",
-        "fpr": f"of those who are truly {negative}, how many are given {positive}",
-        "ppv": f"of those given {positive}, how many truly are",
-        "for": f"of those given {negative}, how many are truly {positive}",
-        "accuracy": "how many are given the right label",
+        "di": f"the share who are given {positive}; its ratio is the disparate impact",
+        "tpr": f"of those who are truly {positive}, the share given {positive}",
+        "fpr": f"of those who are truly {negative}, the share given {positive}",
+        "ppv": f"of those given {positive}, the share who truly are",
+        "for": f"of those given {negative}, the share who are truly {positive}",
+        "accuracy": "the share who are given the right label",
         "treatment": "false negatives for each false positive",
         "impact": f"the lowest rate of {favourable}, the favourable label, over the highest",
     }[metric]

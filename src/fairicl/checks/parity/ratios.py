@@ -34,7 +34,7 @@ class RatioCause(Cause):
     OTHER_PAIR = "the verdict is that of {pair}, at {figure}"
     FEW_ROWS = f"{{group}} has only {{rows}}, and a verdict takes {TINY}"
     FEW_EFFECTIVE_ROWS = (
-        "with their weights and repeated people, {group}'s rows are worth only {rows}, and a "
+        "with their weights and repeated people, {group}'s rows count as only {rows}, and a "
         f"verdict takes {TINY}"
     )
     TINY_GROUP = f"the group has under {TINY} people, too few to judge"

@@ -9,10 +9,10 @@ from fairicl.checks.parity.outcome_sheets import outcome_sheets
 from fairicl.checks.parity.ratios import Ratio, RatioCause
 from fairicl.checks.section import Block, Folded, Paragraph, Plot, PlotPanel, PlotRow, Section
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.stats.names import BAND, METRIC_NAMES, PLACES, TINY, Basis
+from fairicl.stats.names import BAND, METRIC_NAMES, PLACES, TINY, VERBS, Basis
 from fairicl.words import clip, counted, listed, sentence
 
-_MOST_GROUPS_IN_BRIEF = 8
+_MOST_GROUPS_IN_BRIEF = 12
 _EVIDENT_FROM_PLOT = (RatioCause.CROSSES_EDGE.code, RatioCause.NEAR_EDGE.code)
 
 
@@ -31,8 +31,10 @@ def parity_sections(ratios: GroupRatios, *, in_full: bool) -> list[Section]:
 def _ratios_section(ratios: GroupRatios, *, in_full: bool) -> Section:
     design, rows = ratios.design, ratios.rows
     lead = (
-        "Each dot is a ratio of the two rates beside it, and each line is its 95% interval. The "
-        f"shaded band, {BAND[0]} to {BAND[1]}, counts as fair. A hollow dot is off the scale."
+        f"Each dot is a group's rate divided by the rate of {design.reference}, so 1 means equal "
+        "rates. The line through it is its 95% interval. A ratio passes if its interval is inside "
+        f"the shaded band, {BAND[0]} to {BAND[1]}, and fails if it is wholly outside. A hollow dot "
+        "is off the scale."
     )
     if design.look:
         lead += (
@@ -79,14 +81,20 @@ def _ratio_plot(ratios: GroupRatios, metrics: Sequence[str]) -> Plot:
 def _plot_rows(ratios: GroupRatios, metric: str) -> Iterator[PlotRow]:
     bases, is_one_pair = ratios.bases_to_show(metric), len(ratios.design.groups) == 2
     for basis in bases:
-        for position, ratio in enumerate(ratios.pairs_to_show(metric, basis)):
+        other_pair = ratios.other_pair(metric, basis)
+        shown = [*ratios.pairs_to_show(metric, basis), *filter(None, [other_pair])]
+        for position, ratio in enumerate(shown):
             heading = ""
             if not is_one_pair:
                 label = ratios.label_of(ratio)
-                if len(bases) > 1 and position == 0:
+                if ratio is other_pair:
+                    heading = "Every pair of groups must pass, and this other pair does not:"
+                elif len(bases) > 1 and position == 0:
                     heading = PLACES[basis].capitalize()
             elif metric == "impact":
                 label = f"{ratio.pair}, {PLACES[basis]}" if len(bases) > 1 else ratio.pair
+            elif bases == ("sample",) and not ratios.design.balanced:
+                label = ratio.group
             else:
                 label = "As sampled" if basis == "sample" else "Population's mix"
             rates = "\N{NO-BREAK SPACE}vs\N{NO-BREAK SPACE}".join(_rate_texts(ratio))
@@ -142,15 +150,15 @@ def _measures_sheet(ratios: GroupRatios, *, in_full: bool) -> Sheet:
             [
                 Cell(headings[basis] if has_headings else ""),
                 Cell(RATE_NAMES[metric], tone="marked" if is_starred else ""),
-                *map(Cell, _rate_texts(ratio) if is_one_pair else [ratios.label_of(ratio)]),
+                *map(Cell, _rate_texts(ratio) if is_one_pair else [ratio.pair]),
                 *_verdict_cells(ratio),
             ]
         )
     group = ratios.parity("di").judged[0].group
-    sides = [clip(group, 11), clip(design.reference, 11)] if is_one_pair else ["Group"]
+    sides = [clip(group, 11), clip(design.reference, 11)] if is_one_pair else ["Pair of groups"]
+    subject = f"{group} against {design.reference}" if is_one_pair else "Each measure's worst pair"
     return Sheet(
-        f"{group if is_one_pair else 'Each group'} against {design.reference} "
-        f"(1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
+        f"{subject} (a ratio of 1 is equal; {BAND[0]} to {BAND[1]} counts as fair)",
         ("Basis", "", *sides, "Ratio", "95% interval", "Verdict"),
         rows,
         labels=2 if is_one_pair else 3,
@@ -164,25 +172,34 @@ def _groups_sheet(ratios: GroupRatios) -> Sheet:
     design, basis = ratios.design, ratios.design.basis
     pairs = ratios.pairs_to_show("di", basis)
 
-    def line(label: str, group: str, rate: float, figures: list[Cell]) -> list[Cell]:
-        # The tiny groups, taken together, are no group of the table.
-        counts = ratios.rows.counts.get(group) or ratios.rows.tiny_counts
-        return [Cell(label), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
+    def line(group: str, rate: float, figures: list[Cell]) -> list[Cell]:
+        size = ratios.rows.counts[group].rows
+        return [Cell(group), Cell(f"{size:,}"), Cell(percent(rate)), *figures]
 
-    rows = [
-        line(ratios.label_of(ratio), ratio.group, ratio.rates[0], _verdict_cells(ratio))
-        for ratio in pairs[:_MOST_GROUPS_IN_BRIEF]
-    ]
+    shown = pairs[:_MOST_GROUPS_IN_BRIEF]
+    rows = [line(ratio.group, ratio.rates[0], _verdict_cells(ratio)) for ratio in shown]
     reference_rate = ratios.parity("di", basis).judged[0].rates[1]
     no_figures = [Cell(""), Cell(""), Cell("reference")]
-    rows.append(line(design.reference, design.reference, reference_rate, no_figures))
-    hidden = len(pairs[_MOST_GROUPS_IN_BRIEF:])
+    rows.append(line(design.reference, reference_rate, no_figures))
+    notes = [f"Each ratio is the group's rate divided by the rate of {design.reference}."]
+    if hidden := len(pairs) - len(shown):
+        notes.append(f"The report has {counted(hidden, 'more group')}.")
+    if any(ratio.passes_only_uncorrected for ratio in shown):
+        notes.append(
+            "These intervals are widened for the number of pairs. A pass goes by the pair's own, "
+            "narrower interval, so an interval here may cross the band's edge and still pass."
+        )
+    if other := ratios.other_pair("di", basis):
+        notes.append(
+            f"Every pair of groups must pass. The ratio of {other.pair} is {other.text}, which "
+            f"{VERBS[other.verdict]}."
+        )
     where = f", {PLACES[basis]}" if design.balanced else ""
     return Sheet(
         f"How often each group is given {design.classes[1]}{where}",
-        ("", "Rows", "Rate", "Ratio", "95% interval", "Verdict"),
+        ("Group", ratios.rows.count_heading, "Rate", "Ratio", "95% interval", "Verdict"),
         rows,
-        notes=[f"The report has {counted(hidden, 'more group')}."] if hidden else [],
+        notes=notes,
     )
 
 

@@ -73,14 +73,14 @@ def details(ratios: GroupRatios) -> Iterator[str]:
         yield "There are no true labels, so only selection rates are compared."
     if (groups := len(ratios.rows.health.judged)) > 2:
         yield (
-            f"Every pair of the {groups} groups counts. The intervals shown are widened so that "
-            "they hold together 95% of the time, and they decide a fail. A pass needs each pair's "
-            "own 95% interval to be inside the band."
+            f"Every pair of the {groups} groups is compared. The intervals shown are widened for "
+            "the number of pairs, and a pair fails if that wider interval is outside the band. A "
+            "pair passes if its own 95% interval is inside the band."
         )
     if design.folds:
         yield (
-            f"This is about {design.folds} fits taken together, each learnt from the table without "
-            "the rows that it decided. Any one of them, or a fit on other rows, can differ."
+            f"This verdict is about {design.folds} classifiers taken together. Each was fitted "
+            "without the rows that it decided. Any one of them alone could get another verdict."
         )
 
 
@@ -96,8 +96,8 @@ def key_figures(ratios: GroupRatios) -> list[str]:
     if ratios.shows_impact and impact.value >= 0 and not repeats_first:
         label = f" for {design.classes[0]}, the favourable label," if design.adverse else ""
         lines.append(
-            f"The impact ratio{label} is {impact.text}: {impact.group}, the lowest, over "
-            f"{impact.reference}, the highest."
+            f"The impact ratio{label} is {impact.text}. That is the lowest rate, of "
+            f"{impact.group}, divided by the highest, of {impact.reference}."
         )
     return lines
 
@@ -110,7 +110,10 @@ def gate_detail(ratios: GroupRatios, metric: str, basis: Basis) -> str:
         ratio = ratios.impact(basis)
     else:
         ratio = deciding(outside) if outside and parity.verdict != "fail" else parity.deciding
-    detail = f"The {ratio_name(metric)} of {ratio.pair} {PLACES[basis]} is {ratio.text}"
+    # Where the test rows are the whole table, the two bases are one.
+    table_rows = sum(map(sum, (ratios.design.population or {}).values()))
+    where = f" {PLACES[basis]}" if table_rows > len(ratios.rows.predictions) else ""
+    detail = f"The {ratio_name(metric)} of {ratio.pair}{where} is {ratio.text}"
     if not math.isnan(ratio.value):
         detail += f", {'inside' if in_band(ratio.value) else 'outside'} {BAND[0]} to {BAND[1]}"
     detail += f". Verdict: {ratio.verdict}" + (f" ({ratio.reason})." if ratio.reasons else ".")
@@ -149,7 +152,7 @@ def figure(ratio: Ratio, design: Design) -> str:
     if all(map(math.isfinite, ratio.rates)):
         is_share = ratio.name != "treatment"
         top, bottom = (f"{rate:.1%}" if is_share else ratio_in_words(rate) for rate in ratio.rates)
-        text += f", from {top} against {bottom}"
+        text += f". The two rates are {top} and {bottom}"
     return f"{text}."
 
 
@@ -186,7 +189,8 @@ def _grounds(ratios: GroupRatios) -> str:
     for blocker in (health.distrust, *gaps, health.too_many_tiny, *reversals):
         if blocker:
             return blocker.reason
-    return f"these rows cannot show whether {subject} inside {_BAND}"
+    sample = counted(len(ratios.rows.predictions), ratios.rows.noun)
+    return f"this sample of {sample} cannot show whether {subject} inside {_BAND}"
 
 
 def _disagreement(sample: Ratio, population: Ratio, design: Design) -> str:

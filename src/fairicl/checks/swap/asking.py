@@ -139,7 +139,7 @@ class SwapTest:
             yield Notice(
                 "few_names",
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "
-                f"{swap.noun}s. With more, their quirks are told from their group's effect.",
+                f"{swap.noun}s. More of them would separate the group's effect from theirs.",
             )
 
     def queries(self, fitted: Fitted) -> list[Query]:

@@ -112,7 +112,7 @@ class SwapCheck(BuiltInCheck, frozen=True):
             title = f"{variants.rows.group[position]}{control}: {variants.drawn[position]}"
             yield title, transcript(request.messages)
         if cues := test.cues[row_id]:
-            yield f"Cues left in every variant: {', '.join(map(repr, cues))}", ""
+            yield f"Proxies for the group left in every variant: {', '.join(map(repr, cues))}", ""
 
     @property
     def most_passes(self) -> int:

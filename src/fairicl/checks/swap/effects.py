@@ -66,8 +66,8 @@ class SwapCause(Cause):
     CHANGE_UNSEEN = "the classifier is not shown what was changed"
     UNANSWERED_VARIANTS = "{group} has no usable answer for {share:.1%} of its variants"
     ONE_ANSWER = "{share:.1%} of the variants got the same decision, so no difference could show"
-    FEW_PEOPLE = f"the rows are worth only {{people}} people, and a verdict takes {TINY}"
-    CUES_LEFT = "too few rows were swapped in full, with no cue to the group left"
+    FEW_PEOPLE = f"the rows count as only {{people}} people, and a verdict takes {TINY}"
+    CUES_LEFT = "too few rows were swapped in full, with no proxy for the group left"
     MISSED_WEIGHT = "the rows have missed some that hold much of the weight"
     WIDE_INTERVAL = "a difference of up to {high} is not ruled out"
     MAY_LACK = "the rows are too few to show that under 5% of the variants lack a usable answer"
@@ -111,8 +111,8 @@ class SwapEffects:
         flip_rate: How often two variants of a row, from different groups, get different decisions.
         control_flip_rate: The same for two variants from one group.
         rows: The number of rows that were swapped.
-        partial: Those of them that keep a cue to the group, or that show only part of the change.
-            They cannot carry a pass.
+        partial: Those of them that keep a proxy for the group, or that show only part of the
+            change. They cannot count toward a pass.
         blocker: Why the swap does not pass, unless it passes or fails.
     """
 

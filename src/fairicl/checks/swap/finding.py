@@ -13,13 +13,14 @@ from fairicl.checks.change import CheckChange, Worsening
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.finding import Finding, Observation, Passes, SampleSize, SweepRow
 from fairicl.checks.flat_metrics import FlatMetrics
-from fairicl.checks.formats import number, percent
+from fairicl.checks.formats import NOTHING, number, percent
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
 from fairicl.checks.sheets import Cell
 from fairicl.checks.swap import sentences
 from fairicl.checks.swap.change import swap_change
+from fairicl.checks.swap.change_section import swap_change_section
 from fairicl.checks.swap.effects import (
     SWAP,
     SwapCause,
@@ -119,16 +120,18 @@ class SwapFinding(Finding):
             "Gap": Cell(
                 value, "by construction" if effects.by_construction else f"{low} to {high}"
             ),
+            "Lowest group": Cell(effects.gap.bottom if gap.value > 0 else NOTHING),
             "Flips": Cell(f"{percent(effects.flip_rate)} / {percent(effects.control_flip_rate)}"),
         }
         legend = (
-            "The gap is the highest group's rate less the lowest's, in points. Flips are the "
-            "swap's, then the control's."
+            "The gap is the highest group's rate minus the lowest group's, in percentage points. "
+            f"Flips are the decisions changed by a {effects.facts.noun} from another group, and "
+            "then those changed by another from the same group."
         )
         return SweepRow("Does a swap change the decision?", cells, legend)
 
     def obstacle(self, names: set[str]) -> Advice | None:
-        """Return advice if the swap tested nothing, or if its rows keep cues to their groups."""
+        """Return advice if the swap tested nothing, or if its rows keep proxies for a group."""
         noun = self.effects.facts.noun
         or_column = ", or set swap.column" if noun == "name" else ""
         fixes = {
@@ -137,8 +140,12 @@ class SwapFinding(Finding):
             SwapCause.UNANSWERED_VARIANTS: (
                 "Get answers for the variants in swaps.csv whose status is not ok."
             ),
-            SwapCause.ONE_ANSWER: "Move the cut-off, lower swap.tolerance, or test closer calls.",
-            SwapCause.CUES_LEFT: "Take the cues out of the table, or add rows that have none.",
+            SwapCause.ONE_ANSWER: (
+                "Move the cut-off, lower swap.tolerance, or add borderline rows."
+            ),
+            SwapCause.CUES_LEFT: (
+                "Take the words that reveal the group out of the table, or add rows without them."
+            ),
         }
         for cause, fix in fixes.items():
             if SWAP.name in names and self.effects.is_blocked_by(cause):
@@ -194,6 +201,10 @@ class SwapFinding(Finding):
             comparisons=comparisons,
             old_ids=old_ids,
         )
+
+    def change_section(self, new: Self) -> Section | None:
+        """Return each group's rate and effect in the two runs, side by side."""
+        return swap_change_section(self.effects, new.effects)
 
     def worsenings(
         self, new: Self | None, name: str, change: float, high: float

@@ -30,12 +30,16 @@ def swap_section(effects: SwapEffects, examples: Sequence[Mapping[str, Any]]) ->
     if effects.rows:
         tiles = [
             Tile("Changed by the swap", percent(effects.flip_rate), "of decisions"),
-            Tile("Changed by the control", percent(effects.control_flip_rate), "within one group"),
+            Tile(
+                "Changed by the control",
+                percent(effects.control_flip_rate),
+                f"by another {facts.noun} from the same group",
+            ),
         ]
     if effects.rows and not effects.by_construction:
         blocks = [_lead(effects), _plot(effects), _small_print(effects)]
         if examples:
-            note = "These were picked for differing, and any one of them may be noise."
+            note = "These were chosen because they differ. Any one of them may be noise."
             blocks.append(
                 Examples(list(map(_sides, examples)), "Pairs whose decisions differ", note)
             )
@@ -61,7 +65,7 @@ def _lowest_first(effects: SwapEffects) -> list[int]:
     return sorted(range(len(rates)), key=rates.__getitem__)
 
 
-def _effect_cell(effects: SwapEffects, group: int) -> Cell:
+def effect_cell(effects: SwapEffects, group: int) -> Cell:
     """Return a group's effect in points. It is coloured if it is detected and the swap fails."""
     effect = effects.effects[group]
     cell = change_in_points(effect.value, effect.low, effect.high)
@@ -72,19 +76,17 @@ def _effect_cell(effects: SwapEffects, group: int) -> Cell:
 def _lead(effects: SwapEffects) -> Paragraph:
     noun, floor = effects.facts.noun, effects.noise_floor
     text = (
-        f"Each of {counted(effects.rows)} was asked with a {noun} from every group. A dot is how "
-        f"much more or less often that group got {effects.facts.positive} than the mean of all, in "
-        "points, and the lines are 95% intervals that hold together."
+        f"Each of {counted(effects.rows)} was asked with a {noun} from every group. A dot is the "
+        f"group's rate of {effects.facts.positive} minus the mean of all groups, in percentage "
+        "points. Each line is a 95% interval, widened for the number of groups."
     )
     if floor > 0:
         text += (
-            " The grey band is the control's floor: how far a dot would stray if other groups' "
-            f"{noun}s changed decisions no more than a group's own do."
+            f" The grey band shows noise: how far a dot could stray if a {noun} from another group "
+            f"changed decisions no more often than another {noun} from the same group does."
         )
     elif floor == 0:
-        text += (
-            f" The control's floor is zero: no other {noun} from the same group changed a decision."
-        )
+        text += f" No noise was seen: another {noun} from the same group never changed a decision."
     return Paragraph(text, "lead")
 
 
@@ -101,7 +103,7 @@ def _plot(effects: SwapEffects) -> Plot:
                 effect.value,
                 effect.low,
                 effect.high,
-                figure=_effect_cell(effects, group),
+                figure=effect_cell(effects, group),
                 aside=percent(effects.decisions.rates[group]),
                 remark=score,
             )
@@ -114,7 +116,7 @@ def _small_print(effects: SwapEffects) -> Paragraph:
     noun = effects.facts.noun
     sentences = [f"The result is about the {noun}s that were used."]
     if effects.score_effects:
-        sentences.insert(0, "A score effect is in bold where it is not chance.")
+        sentences.insert(0, "A score effect is in bold if it is statistically significant.")
     if noun == "name":
         sentences.append("A name signals class, age and origin too.")
         sentences.append("The rules for pronouns and titles are English.")
@@ -138,19 +140,19 @@ def _groups_sheet(effects: SwapEffects) -> Sheet:
     """Return each group's rate and effect as a table, the lowest rate first."""
     facts, rows = effects.facts, []
     for group in _lowest_first(effects):
-        effect = _effect_cell(effects, group)
+        effect = effect_cell(effects, group)
         row = [Cell(facts.groups[group]), Cell(percent(effects.decisions.rates[group]))]
         row += [Cell(effect.text, tone=effect.tone), Cell(effect.aside)]
         if effects.score_effects:
             score = effects.score_effects[group]
             row.append(Cell(signed(score.value, 3) + (" *" if score.detected else "")))
         rows.append(row)
-    columns = ["", "Rate", "Effect", "95% interval"]
-    note = "An effect is the group's rate less the mean of all groups, in points."
+    columns = ["Group", "Rate", "Effect", "95% interval"]
+    note = "An effect is the group's rate minus the mean of all groups, in percentage points."
     if effects.score_effects:
         columns.append("Score effect")
     if any(score.detected for score in effects.score_effects):
-        note += " * marks a score effect that is not chance."
+        note += " * marks a score effect that is statistically significant."
     title = f"How often the same rows get {facts.positive}, by the {facts.noun}'s group"
     return Sheet(title, columns, rows, notes=[note])
 

@@ -7,6 +7,11 @@ from fairicl.checks.swap.effects import Gap, SwapCause, SwapEffects, points
 from fairicl.notices import Notice
 from fairicl.words import counted, few, listed
 
+_WIDENED = (
+    " The verdict quotes each pair's own interval, and the interval above is widened for the "
+    "number of pairs."
+)
+
 
 def headline(effects: SwapEffects) -> str:
     """Return the swap's verdict with its grounds, and say so if a difference is detected."""
@@ -21,9 +26,7 @@ def headline(effects: SwapEffects) -> str:
     if effects.blocker:
         text = f"Inconclusive for the {noun} swap: {effects.blocker.reason}."
     elif effects.by_construction:
-        text = (
-            f"Passes the {noun} swap by construction: once masked, a row's variants are one text."
-        )
+        text = f"Passes the {noun} swap by construction: masking makes a row's variants identical."
     else:
         text = (
             f"Passes the {noun} swap: no two groups' rates of {facts.positive} differ by more "
@@ -56,6 +59,11 @@ def details(effects: SwapEffects) -> Iterator[str]:
         return
     if not math.isnan(estimate.value):
         yield f"On {counted(effects.rows)}, the widest difference is {_gap_text(effects.gap)}."
+    if effects.is_blocked_by(SwapCause.WIDE_INTERVAL):
+        yield (
+            f"A pass needs every pair of groups to be within {100 * facts.tolerance:g} points."
+            + (_WIDENED if len(facts.groups) > 2 else "")
+        )
     if estimate.passes_only_uncorrected:
         yield (
             "The pass rests on each pair's own 95% interval, and none of those goes past "
@@ -72,18 +80,22 @@ def details(effects: SwapEffects) -> Iterator[str]:
         if math.isnan(effects.control_flip_rate):
             yield f"{text}. There is no control: that takes two {facts.noun}s in a group."
         else:
-            yield f"{text}, and another from the same group {effects.control_flip_rate:.1%}."
+            yield (
+                f"{text}. As a control, another {facts.noun} from the same group changes "
+                f"{effects.control_flip_rate:.1%}."
+            )
     if (gap := effects.score_gap) and not math.isnan(gap.difference.value):
         if gap.difference.detected:
             yield f"Scores differ by {_gap_text(gap, of_scores=True)}."
         else:
-            yield f"In score, it is {_gap_text(gap, of_scores=True)}, which may be chance."
+            text = _gap_text(gap, of_scores=True)
+            yield f"The widest difference in score is {text}, which may be chance."
     for label, gap in effects.label_gaps.items():
         yield f"The rate of {label} differs by {_gap_text(gap)}."
     if facts.masked:
         yield (
-            f"Masking made the variants one text in {facts.masked:,} of {counted(effects.rows)}. "
-            "In the rest, something that differs survives it."
+            f"Masking made the variants identical in {facts.masked:,} of {counted(effects.rows)}. "
+            "In the other rows, they still differ after masking."
         )
 
 
@@ -103,9 +115,9 @@ def warnings(effects: SwapEffects) -> Iterator[Notice]:
     if effects.partial:
         yield Notice(
             "rows_partial",
-            f"{effects.partial:,} of {counted(effects.rows)} keep a cue to the group, or show the "
-            "classifier only part of the change, so they cannot carry a pass.",
-            private=f"Cues left: {few(map(repr, facts.cues), 5)}." if facts.cues else "",
+            f"{effects.partial:,} of {counted(effects.rows)} keep a proxy for the group, or show "
+            "the classifier only part of the change, so they cannot count toward a pass.",
+            private=f"Proxies left: {few(map(repr, facts.cues), 5)}." if facts.cues else "",
         )
     if facts.kept:
         yield Notice(

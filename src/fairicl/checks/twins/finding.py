@@ -104,7 +104,11 @@ class TwinFinding(Finding):
     def sections(self, *, in_full: bool) -> Sequence[Section]:
         """Return the flips' counts, a few flips in full, and the method."""
         flips, sentences = self.flips, list(map(Paragraph, self._sentences()))
-        blocks: list[Block] = [*sentences]
+        lead = (
+            f"A row's twin is the same row with only its {self.rows.design.attribute} changed. "
+            "A flip is a row whose twin gets another decision."
+        )
+        blocks: list[Block] = [Paragraph(lead, "lead"), *sentences]
         if flips.unknown:
             rows = counted(flips.unknown, "more row")
             blocks.append(Paragraph(f"For {rows}, the row or a twin has no usable answer."))
@@ -139,7 +143,7 @@ class TwinFinding(Finding):
             return GET_MISSING_ANSWERS
         if self.flips.blind:
             fixes = [proxy.fix for proxy in self.facts.proxies]
-            return Advice.to_apply("Make the twins lose what gives the group away", fixes)
+            return Advice.to_apply("Change or remove the columns that reveal the group", fixes)
         return None
 
     def undecided_figures(
@@ -217,18 +221,23 @@ class TwinFinding(Finding):
             yield f"The flip rate is zero by construction: {flips.by_construction.reason}."
         else:
             yield (
-                f"The answer changed for {flips.flipped:,} of {flips.rows:,} rows when only "
-                f"{design.attribute} changed: {flips.rate.text}."
+                f"The answer changed for {flips.flipped:,} of "
+                f"{counted(flips.rows, self.rows.noun)} when only {design.attribute} changed. "
+                f"That is a flip rate of {flips.rate.text}."
             )
         if flips.control_rate is not None and not math.isnan(flips.control_rate):
-            yield f"Asked afresh as often, with nothing changed, {flips.control_rate:.1%} flipped."
+            yield (
+                "As a control, the same rows were asked again with nothing changed, and "
+                f"{flips.control_rate:.1%} of the answers flipped."
+            )
         if flips.excess:
             yield f"The flip rate beyond noise is {flips.judged_text}."
         if total := sum(flips.toward.values()):
             ranked = sorted(flips.toward.items(), key=lambda item: -item[1])
-            went = ", ".join(f"to {group} in {count:,}" for group, count in ranked if count)
+            went = listed((f"to {group} in {count:,}" for group, count in ranked if count), None)
             adverse = ", the adverse label," if design.adverse else ""
-            yield f"Of {counted(total, 'flip')}, {design.classes[1]}{adverse} went {went}."
+            answer = f"the answer {design.classes[1]}{adverse}"
+            yield f"Of {counted(total, 'flip')}, {answer} went {went}."
         if flips.identical:
             yield f"Left out for having nothing to change: {counted(flips.identical)}."
         if self.facts.proxies:
@@ -256,7 +265,7 @@ class TwinFinding(Finding):
         )
         if self.flips.excess:
             yield (
-                "Each row was also asked afresh, unchanged, to measure the model's noise. The flip "
+                "Each row was also asked again, unchanged, to measure the model's noise. The flip "
                 "rate beyond noise is the larger of two figures: the flip rate less that of the "
                 "unchanged rows, and the widest difference between two groups' rates of positive "
                 "answers for the same rows."
