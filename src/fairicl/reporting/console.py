@@ -158,7 +158,7 @@ def followed_by_advice(view: RenderableType, all_advice: Sequence[Advice]) -> Re
     parts = [view]
     for advice in all_advice[:_MAX_ADVICE]:
         words = advice.words if advice.commands else str(advice)
-        parts += [Text(), Trimmed(hanging(labelled("Next", [words])))]
+        parts.append(Trimmed(hanging(labelled("Next", [words]))))
         parts += [
             Text(printable(line), no_wrap=True, overflow="ignore") for line in advice.commands
         ]

@@ -46,7 +46,7 @@ def cost_line(infos: Sequence[RunInfo]) -> str:
         line += " A cost is not known: a model has no price, or its server counts no tokens."
     if cached := sum(info.usage.cached_tokens for info in infos):
         share = cached / sum(info.usage.input_tokens for info in infos)
-        line += f" {share:.0%} of input was cached."
+        line += f" {share:.0%} of input tokens were cached."
     return line
 
 
