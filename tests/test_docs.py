@@ -32,7 +32,8 @@ def test_python_examples_run(name):
 @pytest.mark.parametrize("name", [name for name in PAGES if "python -m fairicl" in TEXTS[name]])
 def test_commands_and_config_files_compose(name):
     text = TEXTS[name].replace("\\\n", " ")
-    # Any page may use the README's files.
+    # Any page may use the sample files, and the README's.
+    shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
     files = re.findall(FILES, TEXTS["README.md"], re.S) + re.findall(FILES, text, re.S)
     for path, content in files:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

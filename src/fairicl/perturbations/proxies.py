@@ -1,4 +1,4 @@
-"""Finds the rows whose cell in one column reveals their group. docs/data.md states the rule.
+"""Finds the rows whose cell in one column reveals their group. docs/twins.md states the rule.
 
 A proxy is a set of rows: those that share one value, one word, or a range of numbers. Each
 candidate is tested against each side of the protected column. A side is the rows of one level
