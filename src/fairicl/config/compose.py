@@ -412,7 +412,7 @@ def _refuse_sweeps(settings: Sequence[Setting]) -> None:
             continue
         fix = "Add --multirun to sweep over them"
         values = setting.text.partition("=")[2]
-        if "(" not in values:
+        if "(" not in values and "." in setting.key:  # Only keys with a dot take lists.
             fix += f", or write {shlex.quote(f'{setting.key}=[{values}]')} for a list"
         raise UsageError(f"{setting.text} gives several values. {fix}.")
 

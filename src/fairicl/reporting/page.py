@@ -6,7 +6,7 @@ from fairicl.checks.advice import Advice
 from fairicl.checks.formats import percent
 from fairicl.checks.section import Paragraph, Section, Tile
 from fairicl.comparison.naming import model_of, rule_of, settings_in_use
-from fairicl.comparison.pairing import has_prompt
+from fairicl.comparison.pairing import has_prompt, has_rule
 from fairicl.reporting.alternatives import search_elements
 from fairicl.reporting.gate import EXEMPT, TONES, gate_headline
 from fairicl.reporting.mitigation_effects import before_after_sheet, effect_sentences, trials_sheet
@@ -169,8 +169,7 @@ def _subject_facts(record: RunRecord) -> Iterator[Fact]:
     if model_of(info):
         yield Fact("Model" if "model" in info.settings else "Predictions", [model_line(info)])
     if info.example_prompt and rule_of(info):
-        examples = counted(info.settings.get("shots", 0), "labelled example")
-        yield Fact("Prompt", [f"{rule_of(info)}, with {examples}"])
+        yield Fact("Prompt", [_prompt_line(info)])
     if record.result:
         design = record.result.design
         names = [info.data_name, design.attribute] if design.has_groups else [info.data_name]
@@ -178,6 +177,17 @@ def _subject_facts(record: RunRecord) -> Iterator[Fact]:
         if design.adverse:
             label += ", which is the adverse one"
         yield Fact("Data", [f"{', by '.join(filter(None, names))}. {label}."])
+
+
+def _prompt_line(info: RunInfo) -> str:
+    """Return which prompt a run sent, with the rule and the examples that were put in it."""
+    settings = info.settings
+    shots = settings.get("shots", 0)
+    added = [f"a fairness rule ({rule_of(info)})"] if has_rule(settings) else []
+    if shots:
+        added.append(counted(shots, "labelled example"))
+    name = settings.get("prompt.file") or f"prompt={settings.get('prompt')}"
+    return f"{name}, with {listed(added)}" if added else f"{name}, with no rule or examples added"
 
 
 def provenance_facts(infos: Sequence[RunInfo], date_title: str = "Date") -> list[Fact]:
@@ -228,8 +238,13 @@ def evidence_elements(
         table = table_elements(trials_sheet(trials))
         is_open = len(trials) <= _MAX_UNFOLDED_TRIALS
         yield Collapsible(["What was tried"], table, is_open, style="sheet")
-    yield Heading("Counts by group", anchor="counts")
-    yield from table_elements(counts_sheet(result))
+    counts = counts_sheet(result)
+    if result.design.has_groups:
+        yield Heading("Counts by group", anchor="counts")
+    else:
+        yield Heading("Counts, without the swapped variants", anchor="counts")
+        counts = counts.without("Group")
+    yield from table_elements(counts)
 
 
 def before_after_elements(record: RunRecord) -> list[Element]:

@@ -173,7 +173,7 @@ class BiasAuditReader:
         positive = decisions.classes[1]
         which = f"is not {positive}, which is adverse" if self.adverse else f"is {positive}"
         self.notes.append(
-            Notice("selection_rule", f"Selected are those whose {column.name} {which}.")
+            Notice("selection_rule", f"A person is selected if their {column.name} {which}.")
         )
         return np.where(decided, decisions.predicted != self.adverse, UNREAD)
 

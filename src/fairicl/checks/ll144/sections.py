@@ -27,9 +27,9 @@ def law_section() -> Section:
     """Return the section on what the law asks, with the audit's method and its limits."""
     sentences = (
         "Local Law 144 sets no pass line, and this report gives no verdict.",
-        "The law wants an independent auditor, and historical data from the tool's real use unless "
-        "there is too little. fairicl only counts: it cannot tell whether either holds.",
-        "An audit serves for a year. The auditor must explain any category that is left out.",
+        "The law requires an independent auditor, and historical data from the tool's real use "
+        "unless there is too little. fairicl only counts, and cannot check either requirement.",
+        "An audit is valid for a year. The auditor must explain any category that is left out.",
     )
     return Section(
         "law",

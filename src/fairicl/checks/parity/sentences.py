@@ -207,9 +207,11 @@ def _describe_pairs(pairs: Sequence[Ratio], design: Design) -> Iterator[str]:
     ranked = by_concern(pairs)
     shown = [ratio for ratio in ranked if ratio.verdict != "pass"] or ranked[:1]
     for ratio in shown[:_MOST_PAIRS_NAMED]:
-        verdict = f"It {VERBS[ratio.verdict]}" + (f": {ratio.reason}." if ratio.reasons else ".")
+        verdict = f"The ratio {VERBS[ratio.verdict]}" + (
+            f": {ratio.reason}." if ratio.reasons else "."
+        )
         if ratio.passes_only_uncorrected:
-            verdict = f"It passes on this pair's own 95% interval, {_pass_interval(ratio)}."
+            verdict = f"The ratio passes by its own 95% interval, {_pass_interval(ratio)}."
         yield f"{figure(ratio, design)} {verdict}"
     if rest := [r for r in shown[_MOST_PAIRS_NAMED:] if r.reference == design.reference]:
         failing = sum(ratio.verdict == "fail" for ratio in rest)
