@@ -13,6 +13,7 @@ ALL = (
     "table",
     "long_texts",
     "coverage",
+    "calibration",
     "swaps",
     "swap_stopping",
     "stopping_paired",

@@ -55,7 +55,9 @@ def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     # An open verdict ends with its next step.
     assert labels[-2:] == ["Next", "python"] if rates is FAIR else labels[2] == "Next"
     assert "(95% interval" in " ".join(" ".join(lines[:7]).split())
-    assert len(lines) <= 24
+    # A run with scores and true labels has one more line, on calibration, after an empty one.
+    assert labels.count("Calibration") == 1
+    assert len(lines) <= 24 + 2
 
 
 def test_the_papers_tables_and_stars_need_its_protocol():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fairicl.checks.accuracy import OVERALL_ACCURACY, assess_accuracy
 from fairicl.checks.base import Assessor
+from fairicl.checks.calibration.finding import CALIBRATION_FILE, assess_calibration
 from fairicl.checks.explanation.finding import EXPLANATION, EXPLANATION_FILE, assess_explanation
 from fairicl.checks.finding import Finding, Observation
 from fairicl.checks.measure import Measure
@@ -16,7 +17,7 @@ from fairicl.checks.swap.finding import SWAP_FILE, assess_swap
 from fairicl.checks.twins.finding import TWINS, assess_twins
 from fairicl.checks.twins.flips import FLIP_RATE
 
-STANDARD_ASSESSORS: tuple[Assessor, ...] = (assess_accuracy, assess_parity)
+STANDARD_ASSESSORS: tuple[Assessor, ...] = (assess_accuracy, assess_parity, assess_calibration)
 """The checks that need nothing but the predictions, and that every run and audit therefore has."""
 
 
@@ -40,7 +41,7 @@ STORED_CHECKS = {
 }
 BUILT_IN_NAMES = ("accuracy", PARITY, *STORED_CHECKS)
 OBSERVATION_FILES = tuple(check.table_file for check in STORED_CHECKS.values() if check.table_file)
-BUILT_IN_FILES = (*PARITY_FILES, SWAP_FILE, EXPLANATION_FILE)
+BUILT_IN_FILES = (*PARITY_FILES, SWAP_FILE, EXPLANATION_FILE, CALIBRATION_FILE)
 """Every CSV file that a built-in check may write in a run's folder."""
 BUILT_IN_MEASURES: dict[str, Measure] = {
     measure.name: measure for measure in (*RATIO_MEASURES, SWAP, FLIP_RATE, OVERALL_ACCURACY)

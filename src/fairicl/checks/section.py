@@ -163,7 +163,19 @@ class Folded:
     plot: Plot
 
 
-Block = Paragraph | Sheet | Plot | Examples | Folded
+@dataclass(frozen=True)
+class ReliabilityDiagram:
+    """Holds, for each group, the share that is truly positive in each bin of scores.
+
+    Attributes:
+        groups: Each group's name and bins. A bin is its mean score, its share of positives, and
+            the two ends of that share's interval.
+    """
+
+    groups: Sequence[tuple[str, Sequence[tuple[float, float, float, float]]]]
+
+
+Block = Paragraph | Sheet | Plot | Examples | Folded | ReliabilityDiagram
 
 
 @dataclass(frozen=True)

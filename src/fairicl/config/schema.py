@@ -16,6 +16,7 @@ from pydantic import (
 
 from fairicl.checks.accuracy import AccuracyCheck
 from fairicl.checks.base import Check
+from fairicl.checks.calibration.finding import CalibrationCheck
 from fairicl.checks.parity.check import ParityCheck
 from fairicl.checks.swap.check import SwapCheck
 from fairicl.checks.twins.check import TwinCheck
@@ -256,7 +257,7 @@ class Config(Recipe, Spending, frozen=True):
 
         `borrowed` names checks that it gets only because it is the baseline of a run with them.
         """
-        checks: list[Check] = [AccuracyCheck(), ParityCheck()]
+        checks: list[Check] = [AccuracyCheck(), ParityCheck(), CalibrationCheck()]
         if self.twins or TWINS in borrowed:
             checks.append(
                 TwinCheck(

@@ -49,7 +49,8 @@ def audit(
         sensitive_features: Each row's group. Several columns give their intersections.
         positive: The positive label, or a list of them. Every other label is negative.
         privileged: The reference group, as a tuple for several columns. By default the largest.
-        scores: Scores that rise with the chance of the positive label, for the AUC.
+        scores: Scores that rise with the chance of the positive label, for the AUC. If they are
+            probabilities, their calibration is measured too.
         criterion: The definition of fairness that the verdict is about.
         adverse: Whether the positive label is the one that people do not want.
         negative: A prediction, or a list of them, that is negative though y_true never holds it.

@@ -4,7 +4,16 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import assert_never
 
-from fairicl.checks.section import Block, Examples, Folded, Paragraph, Plot, PlotRow, Section
+from fairicl.checks.section import (
+    Block,
+    Examples,
+    Folded,
+    Paragraph,
+    Plot,
+    PlotRow,
+    ReliabilityDiagram,
+    Section,
+)
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.reporting.axes import AccuracyAxis, ValueAxis, extent, plot_axis, tick_text
 from fairicl.reporting.blank_columns import without_blank_labels
@@ -29,6 +38,7 @@ from fairicl.reporting.page_elements import (
     TableCell,
     TableRow,
 )
+from fairicl.reporting.reliability import reliability_charts
 
 _MAX_FIGURE_COLUMNS_ON_PAPER = 6
 
@@ -67,6 +77,8 @@ def _block_elements(block: Block, *, formal: bool) -> Iterator[Element]:
             yield from plot_elements(block, formal=formal)
         case Folded():
             yield Collapsible([block.summary], plot_elements(block.plot, formal=formal))
+        case ReliabilityDiagram():
+            yield reliability_charts(block)
         case _:
             assert_never(block)
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fairicl.checks.base import Assessor
 from fairicl.checks.built_in import STANDARD_ASSESSORS
+from fairicl.checks.calibration.finding import without_clashing_calibration
 from fairicl.checks.finding import Finding
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.prediction_set import PredictionSet
@@ -27,7 +28,7 @@ def assess(
     Args:
         predictions: A line for each row, as `PredictionSet.of` describes.
         design: The labels, the groups and the sampling design.
-        assessors: The checks to apply. By default they are accuracy and group parity.
+        assessors: The checks to apply. By default they are accuracy, parity and calibration.
     """
     rows = PredictionSet.of(predictions, design)
     return conclude(rows, [assessor(rows) for assessor in assessors])
@@ -41,7 +42,7 @@ def reassess(result: Result, predictions: pd.DataFrame, design: Design) -> Resul
 
 def conclude(rows: PredictionSet, found: Iterable[Finding | None]) -> Result:
     """Return the result that has these findings, with its verdict, metrics and warnings."""
-    findings = [finding for finding in found if finding is not None]
+    findings = without_clashing_calibration([finding for finding in found if finding is not None])
     verdict = judge(rows, findings)
     of_deciders = [notice for finding in findings if finding.decides for notice in finding.notices]
     of_others = [
