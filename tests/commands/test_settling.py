@@ -85,5 +85,5 @@ def test_a_results_overrides_settle_it(table):
         )
 
     first = evaluate("split.test_size=40")
-    assert "cannot be reused" in repr(first)
+    assert "is asked again" in repr(first)
     assert evaluate("split.test_size=40", *first.advice.overrides).verdict.outcome == "fail"

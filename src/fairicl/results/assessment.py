@@ -107,7 +107,8 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
         if dominant.true_share is not None:
             fact += f", against {dominant.true_share:.1%} of the true labels"
         if dominant.degenerate:
-            yield Notice("degenerate", f"Degenerate: {fact}. Ratios near 1 are not fairness here.")
+            why = "One answer for everyone makes the rates equal, which does not show fairness."
+            yield Notice("degenerate", f"Degenerate: {fact}. {why}")
         elif dominant.true_share is None:
             unknown = "Without true labels, it is unknown whether that is right."
             yield Notice("one_label_for_most", f"{fact}. {unknown}")
@@ -116,7 +117,7 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
         yield Notice(
             "tiny_groups",
             f"Too small to judge, with under {TINY} people: {counted(len(tiny), 'group')} "
-            f"({few(largest, 5)}). Of their {counted(rows.tiny_counts.rows)}, "
+            f"({few(largest, 5)}). Of their {counted(rows.tiny_counts.rows, rows.noun)}, "
             f"{rows.tiny_counts.selected:,} got {rows.design.classes[1]}.",
         )
 
@@ -126,7 +127,7 @@ def _unreliable(rows: PredictionSet, total: Counts) -> Notice:
     by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
     weighted = ", weighted back to the table" if rows.design.look else ""
     fact = (
-        f"Unreliable: {total.invalid:,} of {total.rows:,} rows "
+        f"Unreliable: {total.invalid:,} of {counted(total.rows, rows.noun)} "
         f"({rows.health.invalid_rate:.1%}{weighted}) have no usable answer ({by_kind})."
     )
     if total.answered:
