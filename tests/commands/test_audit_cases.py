@@ -212,3 +212,11 @@ def test_a_bad_flag_gets_one_message_and_writes_nothing(audit, flags, message):
     assert audit(f"--prediction offer --protected region {flags}") == 2
     assert message in audit.said
     assert not Path("audit").exists()
+
+
+def test_a_gate_on_error_rates_asks_for_the_column_of_true_labels(command, workdir):
+    (workdir / "loans.csv").write_text("sex,approved\nF,Y\nM,N\n")
+    flags = "--prediction approved --positive Y --protected sex --gate-metrics di,tpr"
+    ran = command("audit", "loans.csv", *flags.split())
+    assert ran.code == 2
+    assert "Name the column of true labels with --label" in ran.said

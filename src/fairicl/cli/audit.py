@@ -265,7 +265,8 @@ def _gate_spec(args: argparse.Namespace) -> "GateSpec":
     needs_labels = set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None
     if needs_labels and args.label is None:
         raise UsageError(
-            "Without true labels only di and impact can be gated. Name them with --label."
+            "Without true labels only di and impact can be gated. Name the column of true labels "
+            "with --label."
         )
     return gate
 
