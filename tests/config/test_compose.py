@@ -163,6 +163,8 @@ def test_a_model_may_be_an_object():
         ({"shots": "4"}, "whole number"),
         ({"model": "knn,boosting"}, "There is no model=knn,boosting"),
         ({"fairness": "house"}, "FOLDER/fairness/NAME.yaml, add --config-dir FOLDER"),
+        ({"fairness.judged_by": "parity"}, "^fairness.judged_by=parity is not a definition"),
+        ({"criterion": "parity"}, "^criterion=parity is not a definition"),
         ({"model": ["knn", "boosting"]}, "sweep="),
         ({"model": "gpt", "model.base_url": "http://me:pw@127.0.0.1:1"}, "holds a password"),
     ],

@@ -137,8 +137,10 @@ class Config(Recipe, Spending, frozen=True):
     @model_validator(mode="after")
     def _check_settings_agree(self) -> Self:
         if self.criterion not in JUDGED_BY:
+            # Unless the user set a criterion, it came from the rule's file.
+            key = "fairness.judged_by" if self.criterion == self.fairness.judged_by else "criterion"
             raise UsageError(
-                f"criterion={self.criterion} is not a definition of fairness. "
+                f"{key}={self.criterion} is not a definition of fairness. "
                 + suggest(self.criterion, JUDGED_BY)
             )
         self._check_one_table()
