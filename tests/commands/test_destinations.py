@@ -198,6 +198,15 @@ def test_so_does_the_cause_of_a_failed_job_in_a_sweep(server):
     ]
 
 
+def test_a_server_gets_a_sweeps_charts_and_its_tables_of_groups(fairicl, applicants, server):
+    ran = fairicl("-m", *applicants, "model=knn", "shots=2,4", server.setting)
+    assert server.leaks() == set()
+    for name in ("comparisons.csv", "figures/verdicts.svg"):
+        assert server.text(Path(name).name) == (ran.folder / name).read_text()
+    logged = {path.read_text() for path in server.files if path.name == "calibration.csv"}
+    assert logged == {(ran.folder / job / "calibration.csv").read_text() for job in "01"}
+
+
 def test_with_mlflow_rows_a_server_gets_a_classifier_that_predicts(fairicl, applicants, server):
     import mlflow.pyfunc
 

@@ -227,3 +227,13 @@ def test_a_failure_to_trace_loses_no_answer_and_no_run(
     assert not client.search_traces(locations=[run.info.experiment_id])
     assert (fairicl(*asking, TRACED).code, stub.received) == (0, 8)
     assert len(client.search_traces(locations=[run.info.experiment_id])) == 8
+
+
+@pytest.mark.parametrize("way", [["batch=true", "batch_poll=0.01"], ["counterfactual=true"]])
+def test_every_request_is_traced_however_it_was_made(fairicl, asking, client, mlflow_runs, way):
+    assert fairicl(*asking, *way, TRACED).code == 0
+    [run] = mlflow_runs()
+    traces = client.search_traces(
+        locations=[run.info.experiment_id], run_id=run.info.run_id, include_spans=False
+    )
+    assert len(traces) == run.data.metrics["requests"] >= 8

@@ -26,9 +26,8 @@ def test_a_description_gives_the_verdict_and_counts_the_warnings_that_it_leaves_
     assert not record.result.warnings
     assert html.unescape(description(record, with_rows=True)).split("\n\n") == [
         f"<p>{record.result.verdict.headline}</p>",
-        "<p>Warning: Fault 0.</p>",
-        "<p>Warning: Fault 1.</p>",
-        "<p>See 5 more warnings in the artifact report.html.</p>",
+        *(f"<p>Warning: Fault {n}.</p>" for n in range(5)),
+        "<p>See 2 more warnings in the artifact report.html.</p>",
     ]
 
 

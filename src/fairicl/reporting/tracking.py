@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,7 +117,8 @@ class _Tracker:
 
     def __init__(self, experiments: set[str], started: float, progress: Progress) -> None:
         self.client = tracking_store.open_client(experiments)
-        self.started_ms = int(started * 1000)
+        # MLflow lists runs by their start, so a millisecond between them keeps the jobs in order.
+        self._starts_ms = count(int(started * 1000))
         self.progress = progress
         self.experiments = {
             name: tracking_store.open_experiment(self.client, name) for name in experiments
@@ -147,7 +149,7 @@ class _Tracker:
         }
         run = self.client.create_run(
             self.experiment_ids[experiment],
-            self.started_ms,
+            next(self._starts_ms),
             process_tags | tags,
             name[:_MAX_NAME_LENGTH],
         ).info.run_id

@@ -22,13 +22,8 @@ from fairicl.reporting.run_folder import SWEEP_FILES, table_files
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 
-_FILES_WITHOUT_ROWS = (
-    "metrics.json",
-    "config.yaml",
-    "explanation.csv",
-    "alternatives.csv",
-    "calibration.csv",
-)
+_FILES_WITHOUT_ROWS = ("metrics.json", "config.yaml", "explanation.csv", "alternatives.csv")
+_TABLES_OF_GROUPS = (*PARITY_FILES, "calibration.csv")
 _FILES_WITH_ROWS = (
     "predictions.csv",
     "run.json",
@@ -65,7 +60,7 @@ def gather_run(record: RunRecord, target: Path, *, with_rows: bool) -> None:
     formal = formal_copy(record).result
     for finding in formal.findings.values() if formal else ():
         for name, table in finding.tables().items():
-            if name in PARITY_FILES:
+            if name in _TABLES_OF_GROUPS:
                 write_csv(table, target / name)
 
 
@@ -79,6 +74,7 @@ def gather_sweep(
         copy_files((folder / name for name in SWEEP_FILES), target)
         return
     write_text(target / "report.html", formal_runs(records, Preparer()))
+    copy_files([folder / "comparisons.csv"], target)
     # These two columns hold sentences, which may quote a row or a reply.
     summary = read_csv(folder / "summary.csv").drop(columns=["error", "effect_note"])
     write_csv(summary, target / "summary.csv")

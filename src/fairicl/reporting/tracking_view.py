@@ -26,8 +26,10 @@ DESCRIPTION_TAG = "mlflow.note.content"
 _KIND_TAG = "mlflow.experimentKind"
 _KIND_FOR_RUNS = "custom_model_development"
 _VIEW_ID = "fairicl"
-_RUN_NAME_WIDTH = 460
-_MOST_WARNINGS = 2
+_VIEW_TAG = f"mlflow.sharedViewState.{_VIEW_ID}"
+_RUN_NAME_WIDTH = 380
+_FIGURE_WIDTH = 150
+_MOST_WARNINGS = 5
 _LONGEST_PARAGRAPH = 500
 _LONGEST_DESCRIPTION = 5000
 _LONGEST_WORD = 60
@@ -130,10 +132,9 @@ def arrange_experiment(client: Any, experiment: Any, records: Sequence[RunRecord
     if DESCRIPTION_TAG not in tags:
         link = runs_page(experiment.experiment_id)
         wanted[DESCRIPTION_TAG] = f"**[Open fairicl's runs and their verdicts]({link})**"
-    if figures := [key for r in records if r.result for key in main_figures(r.result)]:
-        wanted[f"mlflow.sharedViewState.{_VIEW_ID}"] = _saved_view(dict.fromkeys(figures))
-    elif f"mlflow.sharedViewState.{_VIEW_ID}" not in tags:
-        wanted[f"mlflow.sharedViewState.{_VIEW_ID}"] = _saved_view([])
+    figures = [key for record in records if record.result for key in main_figures(record.result)]
+    if figures or _VIEW_TAG not in tags:
+        wanted[_VIEW_TAG] = _saved_view(dict.fromkeys(figures))
     for key, value in wanted.items():
         # A server may let a user add runs and not edit the experiment, or another run may be first.
         with suppress(MlflowException):
@@ -143,11 +144,12 @@ def arrange_experiment(client: Any, experiment: Any, records: Sequence[RunRecord
 def _saved_view(figures: Iterable[str]) -> str:
     """Return a view of the table of runs, in the form in which MLflow's interface saves one."""
     name = "attributes.`Run Name`"
-    columns = ["tags.`verdict`", *(f"metrics.`{key}`" for key in figures), "metrics.`cost_usd`"]
+    metrics = [f"metrics.`{key}`" for key in figures]
+    columns = ["tags.`verdict`", *metrics, "metrics.`cost_usd`"]
     state = {
         "selectedColumns": columns,
         "columnOrder": [name, *columns],
-        "columnWidths": {name: _RUN_NAME_WIDTH},
+        "columnWidths": {name: _RUN_NAME_WIDTH} | dict.fromkeys(metrics, _FIGURE_WIDTH),
         "runsHiddenMode": "SHOW_ALL",
         # Drawing a chart of every metric takes a browser many seconds.
         "chartsSearchFilter": f"{CHART_SECTION}/",
