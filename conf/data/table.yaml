@@ -1,5 +1,5 @@
 # Your own table. Give its file as `data.path`, and say what its columns mean. Every other data
-# config starts from this one, and docs/configuration.md#data describes each key.
+# config starts from this one.
 name: table
 path: null
 test_path: null
