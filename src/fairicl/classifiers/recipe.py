@@ -77,7 +77,8 @@ class Spending(BaseModel, frozen=True, extra="forbid"):
 
     dry_run: bool = False
     """Whether to print the number of requests and their estimated price, and then stop. A dry run
-    needs no API key. See docs/cost.md."""
+    needs no API key, and covers a whole sweep. With `until=verdict`, it also gives the likely cost
+    of reaching a verdict. See docs/cost.md."""
     budget_usd: NonNegativeFloat | None = None
     """The most that the whole command may spend, in US dollars. A command whose estimate is higher
     is refused before it spends anything. With `until=verdict`, the run stops at this amount. If it

@@ -226,7 +226,8 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     the words."""
     checks: bool = True
     """Whether to look for identifiers, for repeated people, and for columns that give away the
-    label or the group. See docs/data.md."""
+    label or the group. If this is false, repeated people go unnoticed and no longer prevent a pass.
+    See docs/data.md."""
 
     # The wording of a built-in prompt.
     subject: AsText = "person"

@@ -53,8 +53,9 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
         layout: It is always `own`, which marks the prompt as your own.
         file: The file that holds the prompt. A YAML or JSON file is a list of messages, and any
             other file is one user message. A prompt in MLflow's registry is written as
-            `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`. The prompt is read once, and a saved
-            classifier keeps the messages and not their source.
+            `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`. The prompt is read once. A run records
+            a hash of its messages as `prompt.file.digest`, and a saved classifier keeps the
+            messages and not their source.
         messages: The prompt as a list of messages, each with a `role` and a `content`. Give it in
             place of `prompt.file`.
         example: The template for one demonstration in `{examples}`. It may name columns in braces,
