@@ -9,7 +9,7 @@ import matplotlib
 import pytest
 
 from fairicl.checks.section import Plot, PlotPanel, PlotRow
-from fairicl.checks.sheets import Cell, to_latex
+from fairicl.checks.sheets import Cell, latex_text, to_latex
 from fairicl.comparison.study import study_of
 from fairicl.errors import UsageError
 from fairicl.reporting.axes import RatioAxis, labelled_ticks
@@ -165,6 +165,15 @@ def test_users_text_stays_text_and_no_row_is_shown():
     svg = figure_bytes(content, ["svg", "pdf"])["svg"]
     assert b"<script" not in svg
     assert "<script>alert(1)</script>" in " ".join(texts_of(svg))
+
+
+def test_a_control_code_does_not_stop_latex():
+    assert latex_text("a\x1b_b") == r"a?\_b"
+
+
+def test_the_papers_tables_give_a_baseline_no_rule():
+    [sheet] = beside_paper([run(model="knn", **{"model.id": "neighbour-vote"})], published=False)
+    assert [row[0].text for row in sheet.rows] == ["no rule"]
 
 
 def test_latex_numbers_the_tables_itself(runs):

@@ -121,6 +121,7 @@ _LATEX_ESCAPES = {
     "|": r"\textbar{}",
     '"': r"\textquotedbl{}",
     "†": r"\dag{}",
+    "\N{REPLACEMENT CHARACTER}": "?",  # It stands for a control code, and pdfLaTeX stops at it.
 }
 
 

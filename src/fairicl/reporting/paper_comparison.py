@@ -99,7 +99,8 @@ def _run_lines(records: Sequence[RunRecord]) -> Iterator[paper.RunLine]:
             model=name,
             shots=int(settings.get("shots", 0)),
             level=str(settings.get("rule", "abstract")) if has_rule(settings) else "none",
-            fairness=str(settings["fairness"]),
+            # For a baseline, `fairness` chooses only the criterion.
+            fairness=str(settings["fairness"]) if has_rule(settings) else "none",
             seed=str(settings.get("seed")) if has_several_seeds else "",
             flag=", ".join(run.flags),
         )
