@@ -34,7 +34,7 @@ def test_a_run_shows_the_real_model_its_ratios_and_the_verdict():
 @pytest.mark.parametrize(
     ("chosen", "words"),
     [
-        ({"frame": refuse(predictions(), range(100))}, "Warning Unreliable: 100 of 1,000 rows"),
+        ({"frame": refuse(predictions(), range(100))}, "Warning Unreliable: 100 of 1,000 people"),
         ({"rates": {"Female": (0.02, 0.0), "Male": (0.02, 0.0)}}, "Warning Degenerate"),
         ({"frame": refuse(predictions(), range(1000))}, "1,000 with no usable answer"),
         ({"frame": with_flips(predictions())}, "Flips The answer changed for 100 of 1,000 people"),

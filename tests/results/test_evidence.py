@@ -99,7 +99,9 @@ def test_tiny_groups_widen_nothing_and_are_named():
         assert found.metrics[key] == judged(selected(**plain)).metrics[key]
     assert found.metrics["tiny_groups"] == 60
     assert codes(found.notices) == ["tiny_groups"]
-    assert "60 groups (t00, t01, t02, t03, t04 and 55 more). Of their 60 rows" in found.warnings[0]
+    assert (
+        "60 groups (t00, t01, t02, t03, t04 and 55 more). Of their 60 people" in found.warnings[0]
+    )
 
 
 @pytest.mark.parametrize(("count", "outcome"), [(80, "pass"), (81, "inconclusive")])
@@ -208,7 +210,7 @@ def test_flips_still_fail_beside_a_proxy():
 def test_zero_by_construction_passes_says_so_and_has_no_interval(impossible):
     table = with_flips(frame(**FAIR), 0)
     found = judged(table, criterion="unawareness", flips_impossible=impossible)
-    assert found.verdict.headline.startswith("Passes unawareness by construction")
+    assert found.verdict.headline.startswith("Passes the unawareness test by construction")
     assert (found.metrics["flip_rate"], found.metrics["flip_rate_high"]) == (0, None)
     assert "interval" not in " ".join([flips_of(found).judged_text, *found.verdict.details])
     assert missed_checks(found, max_flip_rate=0) == []

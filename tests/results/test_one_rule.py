@@ -184,7 +184,7 @@ def test_an_audit_in_python_has_a_gate_only_if_one_is_asked_for():
     assert audit().gate is None
     strict = audit(gate_metrics="di")
     assert (strict.gate.passed, strict.gate.checks[0].outcome) == (False, "undecided")
-    assert "more rows" in strict.advice.words
+    assert "more people" in strict.advice.words
     assert audit(gate_metrics=["di"], gate_strict=False).gate.passed
     with pytest.raises(UsageError, match="gate_min_accuracy"):
         audit(gate_min_accuracy=80)

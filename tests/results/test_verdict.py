@@ -190,7 +190,8 @@ def test_the_direction_of_flips_and_their_population_rate():
     found = judged(with_flips(frame(**UNFAIR), 30), population=ADULT)
     flips = flips_of(found)
     assert flips.toward == {"f": 6, "m": 24}
-    assert "Of 30 flips, yes went to m in 24, to f in 6." in found.findings["twins"].details()
+    direction = "Of 30 flips, the answer yes went to m in 24 and to f in 6."
+    assert direction in found.findings["twins"].details()
     assert flips.population[0] == pytest.approx(30 / 250 * 14_000 / 47_636)
 
 

@@ -30,6 +30,7 @@ class NotebookView:
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
             lines += ["", sheet.title] if sheet.title else [""]
             lines += ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+            lines += map(str, sheet.notes)
         if sentences := [*self._sentences(), *self.notes]:
             lines += ["", *sentences]
         return "\n".join(lines)
@@ -44,6 +45,7 @@ class NotebookView:
         for sheet in self._sheets():
             frame = pd.DataFrame(_texts(sheet), columns=list(sheet.columns))
             parts += [f"<p><b>{escape(sheet.title)}</b></p>", frame.to_html(index=False, border=0)]
+            parts += [f"<p>{escape(str(note))}</p>" for note in sheet.notes]
         sentences = (*verdict.details, *self._sentences(), *self.notes)
         parts.append(f"<ul>{''.join(f'<li>{escape(text)}</li>' for text in sentences)}</ul>")
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -94,10 +94,8 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
     failures = {name: title for finding in findings for name, title in finding.failures().items()}
     also_failing = {name: title for name, title in failures.items() if name not in deciding}
     if also_failing and criterion_outcome != "fail":
-        titles, verb = (
-            listed(also_failing.values(), None),
-            "do" if len(also_failing) > 1 else "does",
-        )
+        titles = listed(also_failing.values(), None)
+        verb = "do" if " and " in titles else "does"
         headlines.append(f"But it fails on {titles}, which {verb} not count toward this verdict.")
     return Verdict(
         outcome=combine(outcomes),

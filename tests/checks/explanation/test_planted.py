@@ -148,7 +148,7 @@ def test_no_condition_names_a_rare_value_or_one_persons_number(frame):
 @pytest.mark.parametrize(
     ("income_low", "said"),
     [
-        (0.05, "Largest parts: region +20.0 (uncertain: 0.0 to +28.0), income +9.0; unexplained"),
+        (0.05, "points: region +20.0 (uncertain: 0.0 to +28.0), income +9.0. The unexplained"),
         (-0.01, "is clear. The largest is region +20.0 (uncertain: 0.0 to +28.0)."),
     ],
 )

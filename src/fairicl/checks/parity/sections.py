@@ -162,7 +162,7 @@ def _measures_sheet(ratios: GroupRatios, *, in_full: bool) -> Sheet:
         ("Basis", "", *sides, "Ratio", "95% interval", "Verdict"),
         rows,
         labels=2 if is_one_pair else 3,
-        notes=["* decides the verdict."] if in_full and ratios.grounds else [],
+        marked="The measures that decide the verdict" if in_full and ratios.grounds else "",
         headings=("Basis",),
     )
 
