@@ -11,6 +11,7 @@ from fairicl.comparison.changes import changes_between
 from fairicl.comparison.worsening import rows_to_settle
 from fairicl.notices import Notice
 from fairicl.results.assessment import assess
+from fairicl.stats.paired import share_change
 from tests.made_up import (
     assessed,
     swap_effects,
@@ -103,3 +104,25 @@ def test_a_noisy_swap_that_did_not_change_needs_only_enough_rows(rows, groups, e
     swaps = swap_effects(rng.normal(size=(rows, 1)) + rng.normal(0, 0.5, (rows, groups)))
     same = with_swap(audited(3000, 0.5), swaps)
     assert (swaps.estimate.verdict, outcome(same, same)) == ("inconclusive", expected)
+
+
+@pytest.mark.parametrize(("people", "selected"), [(40, 7), (50, 13), (100, 12), (100, 17)])
+def test_a_few_unchanged_decisions_do_not_rule_out_a_fall_that_they_would_often_miss(
+    people, selected
+):
+    # A fall by a factor of 1.25 turns down a fifth of the selected women. It leaves all of them
+    # selected in over 2.5% of samples, so seeing no change must not open the gate.
+    assert (1 - selected / 5 / people) ** people > 0.025
+    same = audited(people, selected / people)
+    assert outcome(same, same) == "undecided"
+
+
+def test_many_unchanged_decisions_do_rule_it_out():
+    same = audited(200, 0.2)
+    assert outcome(same, same) == "passed"
+
+
+@pytest.mark.parametrize("rows", [35, 50, 72])
+def test_a_rise_in_a_share_is_ruled_out_no_sooner_than_by_the_exact_bound(rows):
+    unchanged = share_change(np.array([[rows - 10, 0], [0, 10]]))
+    assert unchanged.high < 1 - 0.025 ** (1 / rows) < unchanged.gate_high

@@ -33,7 +33,8 @@ def possible_worsenings(
         changes: The changes in the checks that have a verdict of their own, by the check's name.
     """
     measured = {
-        test.metrics[0]: (test.change, test.high if test.tested else math.nan) for test in tests
+        test.metrics[0]: (test.change, test.gate_high if test.tested else math.nan)
+        for test in tests
     }
     # A measure that decided the old run's verdict, and that has no test, rules nothing out.
     for name in old.verdict.deciding:

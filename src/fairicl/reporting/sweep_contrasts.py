@@ -130,7 +130,7 @@ def _shared_text(contrast: Contrast, study: Study) -> str:
         for key, value in shared.items()
         if key not in ("fairness", "rule") and value is not None
     ]
-    return ", ".join(filter(None, parts)) or ("the defaults" if shared else "both jobs")
+    return ", ".join(filter(None, parts)) or ("the defaults" if shared else "")
 
 
 def _notes(study: Study) -> Iterator[str | Notice]:

@@ -130,8 +130,8 @@ def rewording_sentences(study: Study) -> Iterator[str]:
     by_rule = max(line.test.changed_rate for line in lines)
     by_rewording = max(line.spread.changed_rate for line in lines)
     yield (
-        f"A rule changed up to {by_rule:.0%} of the decisions, and rewording the prompt with no "
-        f"rule changed up to {by_rewording:.0%}."
+        f"The largest share of decisions that a rule changed is {by_rule:.0%}. For a rewording of "
+        f"the prompt with no rule, it is {by_rewording:.0%}."
     )
     judgements = Counter(line.judgement for line in lines)
     if detected := judgements["larger"] + judgements["no larger"]:

@@ -46,6 +46,7 @@ class Comparison:
         after: The second run's unfairness.
         low: The lower end of the 95% interval of `change`, not corrected for other comparisons.
         high: The upper end.
+        gate_high: A more cautious upper end, which a gate holds against the largest allowed change.
         p_value: The p-value, which is NaN if no test could be made.
         p_adjusted: The p-value with Holm's correction. It equals `p_value` until `correct` is used.
         changed_rate: The share of the paired rows that are positive in one run and not the other.
@@ -65,6 +66,7 @@ class Comparison:
     after: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    gate_high: float = math.nan
     p_value: float = math.nan
     p_adjusted: float = math.nan
     changed_rate: float = math.nan

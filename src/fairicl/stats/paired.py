@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,19 +27,27 @@ _DRAW_COUNTS_WITH_LOOKS = (*_DRAW_COUNTS, 200_000)
 """The correction for interim analyses multiplies the least p-value that the draws can give."""
 _DECISIVE_P_VALUE = 0.001
 """A p-value under this survives Holm's correction of a large sweep, so it needs no more draws."""
+_ONE_RISE = np.array([[0, 1], [0, 0]])
+"""A table [first run, second run] of one row, which is 0 in the first run and 1 in the second."""
 
 Rates = tuple[Floats, Floats]
 """Two runs' rates of positive answers in one group, each indexed [true label, draw]."""
 
 
 class Change(NamedTuple):
-    """Holds a figure in two runs, the 95% interval of `after - before`, and the test's p-value."""
+    """Holds a figure in two runs, the 95% interval of `after - before`, and the test's p-value.
+
+    `gate_high` is a more cautious upper end, for ruling out a rise. When few answers changed, the
+    interval is too narrow for that. So one more row is supposed to have changed for the worse, as
+    in Clopper and Pearson's exact bound for a share.
+    """
 
     before: float
     after: float
     low: float
     high: float
     p_value: float
+    gate_high: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,22 @@ def disparity_change(
         if max(as_large, opposite) >= _MIN_EXTREME_DRAWS or (look and p_value < _DECISIVE_P_VALUE):
             break
     low, high = bounds(posterior, change, look=look)
-    return Change(before, after, low, high, p_value)
+    worse = _with_worst_extra_row(table, disparity, unpaired)
+    draws = np.diff(disparity.of(partial(worse.posterior, size=draw_count(1, look))), axis=0)[0]
+    return Change(before, after, low, high, p_value, bounds(draws, high, look=look)[1])
+
+
+def _with_worst_extra_row(
+    table: Codes, disparity: Disparity, unpaired: Codes | None
+) -> "_RateSampler":
+    """Return the rates with one more changed answer, wherever that widens the disparity most."""
+    compared = dict.fromkeys(group for groups in disparity.groups.values() for group in groups)
+    candidates = []
+    for group, label, first_answer in product(compared, (0, 1), (0, 1)):
+        extended = table.copy()
+        extended[group, label, first_answer, 1 - first_answer] += 1
+        candidates.append(_RateSampler(extended, unpaired))
+    return max(candidates, key=lambda rates: np.diff(disparity.of(rates.observed)[:, 0]).item())
 
 
 class _RateSampler:
@@ -190,7 +214,9 @@ def share_change(table: Codes, look: Look | None = None, comparisons: int = 1) -
     joint = _joint_draws(table, draw_count(comparisons, look), rng)
     low, high = bounds(joint[0, 1] - joint[1, 0], after - before, comparisons, look=look)
     p_value = min(family(1, look) * sign_test(int(table[0, 1]), int(table[1, 0])), 1.0)
-    return Change(before, after, low, high, p_value)
+    worse = _joint_draws(table + _ONE_RISE, draw_count(comparisons, look), rng)
+    _, gate_high = bounds(worse[0, 1] - worse[1, 0], high, comparisons, look=look)
+    return Change(before, after, low, high, p_value, gate_high)
 
 
 def weighted_share_change(
@@ -211,7 +237,7 @@ def weighted_share_change(
     old_share = float(pooled.cell_totals(rows & (before == 1)).sum() / total)
     new_share = float(pooled.cell_totals(rows & (after == 1)).sum() / total)
     low, high = min(change.low, new_share - old_share), max(change.high, new_share - old_share)
-    return Change(old_share, new_share, low, high, change.p_value)
+    return Change(old_share, new_share, low, high, change.p_value, max(change.gate_high, high))
 
 
 def sign_test(up: int, down: int) -> float:
