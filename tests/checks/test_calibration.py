@@ -1,5 +1,7 @@
 """Calibration of the scores, overall and by group."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,7 +173,10 @@ def test_the_intervals_cover_the_truth_under_every_design(curve):
 def test_it_says_why_some_scores_have_no_calibration(scores, design, reason):
     table = scored(100).assign(score=scores)
     assert summary(table, **design).startswith(f"Not measured: {reason}")
-    assert judged(table, **design).findings["calibration"].tables() == {}
+    result = judged(table, **design)
+    assert result.findings["calibration"].tables() == {}
+    assert result.metrics["ece"] is None
+    assert result.metrics["notes"]["ece"].startswith(f"undefined: {reason}")
 
 
 @pytest.mark.parametrize("lacking", [{"score": np.nan}, {"label": ""}])
@@ -208,6 +213,9 @@ def test_every_report_shows_it_and_a_folder_gives_it_again(tmp_path):
     again = read_run(tmp_path).result.findings["calibration"].to_frame()
     pd.testing.assert_frame_equal(stored, again)
     [ece] = stored.query("basis == 'population' and group == bin == '(all)'")["ece"]
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["population_ece"] == pytest.approx(ece)
+    assert metrics["ece"] == pytest.approx(stored["ece"][0]) != metrics["population_ece"]
     sentence = f"mix is {ece:.3f} (95% interval"
     for report in (run_page(record), formal_runs([record], Preparer())):
         assert sentence in report
@@ -225,4 +233,4 @@ def test_an_audit_of_arrays_has_it():
         positive="yes",
     )
     expected = measured(table).overall.ece.value
-    assert result.findings["calibration"].to_frame()["ece"][0] == pytest.approx(expected)
+    assert result.metrics["ece"] == pytest.approx(expected)

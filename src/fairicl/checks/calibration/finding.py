@@ -1,5 +1,6 @@
 """Calibration as a finding. It has figures and a section, and no estimate to pass or fail."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,14 +16,17 @@ from fairicl.checks.calibration.by_group import (
 )
 from fairicl.checks.calibration.section import calibration_section, unmeasured_section
 from fairicl.checks.finding import Finding, Observation
+from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
 from fairicl.stats.calibration import Calibration
 from fairicl.stats.names import TINY, Basis
+from fairicl.stats.overall import Interval
 
 CALIBRATION = "calibration"
 CALIBRATION_FILE = "calibration.csv"
+_KEYS: dict[Basis, str] = {"sample": "ece", "population": "population_ece"}
 _ALL = "(all)"
 """Stands for every group, or for every bin, in calibration.csv."""
 _CANNOT_REWEIGHT = "reweighting to the population needs scores for both labels in every group"
@@ -42,6 +46,15 @@ class CalibrationFinding(Finding):
     rows: PredictionSet
     by_basis: Mapping[Basis, GroupCalibration]
     reason: str
+
+    def metrics(self) -> FlatMetrics:
+        """Return everyone's ECE with its interval and its chance level, on both bases."""
+        flat = FlatMetrics()
+        for basis, key in _KEYS.items():
+            found = self.by_basis.get(basis)
+            flat.put_interval(key, found.overall.ece if found else Interval(), self.reason)
+            flat.put(f"{key}_chance", found.overall.chance if found else math.nan, self.reason)
+        return flat
 
     def sections(self, *, in_full: bool) -> Sequence[Section]:
         """Return the calibration on the basis that the verdict has, or why there is none."""
