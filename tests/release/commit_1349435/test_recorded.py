@@ -37,8 +37,15 @@ REWORDED = {
     "sweep-redact": {
         "/summary.csv/0/name": "made_up_models:reads_names on cvs.csv",
         "/summary.csv/1/name": "made_up_models:reads_names on cvs.csv redact",
+        # A sweep now compares the jobs that differ in any one key, and here that is `mitigation`.
+        "/summary.csv/1/first_job": 0.0,
+        "/summary.csv/1/against_first": "better",
+        "/summary.csv/1/changed_rate": 0.0,
     },
 }
+# These figures were added after the recording, and have tests of their own. Any other new key
+# fails, and so does any change in a key that was recorded.
+ADDED = re.compile(r"/((population_)?ece(_low|_high|_chance)?|effect_changed_rate)$")
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +83,9 @@ def flattened(value, path=""):
 
 def assert_as_recorded(name, outcome):
     actual, expected = flattened(outcome), flattened(OUTCOMES[name]) | REWORDED.get(name, {})
+    actual = {
+        path: now for path, now in actual.items() if path in expected or not ADDED.search(path)
+    }
     is_recorded_python = RECORDED["python"] == "{}.{}".format(*sys.version_info)
     if "model=python" in commands.RUNS.get(name, "") and not is_recorded_python:
         # A function's keys cover its bytecode, which each version of Python compiles differently.
