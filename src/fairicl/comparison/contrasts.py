@@ -25,7 +25,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrast:
+class SettingEffect:
     """Holds what changed between two runs that differ in one setting.
 
     Attributes:
@@ -53,7 +53,7 @@ class Contrast:
         return self.changes.verdict if self.changes else NOT_TESTED
 
 
-def contrasts_of(records: Sequence[RunRecord]) -> list[Contrast]:
+def contrasts_of(records: Sequence[RunRecord]) -> list[SettingEffect]:
     """Compare each run with the earliest run that differs from it in one setting, for each setting.
 
     The tests of one setting are one family, and are corrected for their number. Seeds are not
@@ -62,7 +62,7 @@ def contrasts_of(records: Sequence[RunRecord]) -> list[Contrast]:
     """
     originals = naming.originals(records)
     points = _grid_points(records, originals)
-    by_key: dict[str, list[Contrast]] = {}
+    by_key: dict[str, list[SettingEffect]] = {}
     for pair in dict.fromkeys(_pairs(records, points, originals)):
         contrast = _contrast(pair, records, points)
         is_same_run_again = contrast.changes is not None and contrast.changes.changed.empty
@@ -117,7 +117,7 @@ def _without(point: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 def _contrast(
     pair: Pair, records: Sequence[RunRecord], points: dict[int, dict[str, Any]]
-) -> Contrast:
+) -> SettingEffect:
     """Pair two finished runs row by row, if they are about the same people."""
     first, other = records[pair.first], records[pair.other]
     assert first.result and other.result
@@ -125,10 +125,10 @@ def _contrast(
         changes = changes_between(first.result, other.result)
     except UsageError:
         changes = None
-    differing = naming.outermost(naming.varying([first.info, other.info]))
+    differing = naming.unswept([first.info, other.info])
     # The settings under a config group's name, such as `model.id`, describe the option chosen.
     explained = (pair.key.split(".")[0], *points[pair.other])
-    return Contrast(
+    return SettingEffect(
         *pair,
         values=(points[pair.first][pair.key], points[pair.other][pair.key]),
         shared=_without(points[pair.other], pair.key, REPEAT),
@@ -139,7 +139,7 @@ def _contrast(
     )
 
 
-def _corrected(family: Sequence[Contrast]) -> Iterator[Contrast]:
+def _corrected(family: Sequence[SettingEffect]) -> Iterator[SettingEffect]:
     """Yield the contrasts with Holm's correction over all of their tests."""
     tests = iter(correct(t for one in family if one.changes for t in one.changes.tests))
     for contrast in family:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from fairicl.comparison import naming
-from fairicl.comparison.contrasts import Contrast, contrasts_of
+from fairicl.comparison.contrasts import SettingEffect, contrasts_of
 from fairicl.comparison.pairing import Settings, apart_from, baseline_of, has_rule
 from fairicl.comparison.rewording import Rewordings, WordingSpread
 from fairicl.errors import UsageError
@@ -126,7 +126,7 @@ class Study:
         return not results or any(result.design.has_groups for result in results)
 
     @cached_property
-    def contrasts(self) -> list[Contrast]:
+    def contrasts(self) -> list[SettingEffect]:
         """Return the comparisons of the runs that differ in one setting, by position in `jobs`."""
         return contrasts_of(self.records)
 

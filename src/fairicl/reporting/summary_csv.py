@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairicl.comparison.contrasts import Contrast
+from fairicl.comparison.contrasts import SettingEffect
 from fairicl.comparison.naming import model_of, outermost, varying
 from fairicl.comparison.study import RuleEffect, Study
 from fairicl.config.faults import flatten
@@ -81,9 +81,9 @@ def _setting_values(info: RunInfo, keys: list[str]) -> dict[str, Any]:
     return {key: info.settings.get(key, defaults.get(key)) for key in keys}
 
 
-def _leading_contrasts(study: Study) -> dict[int, Contrast]:
+def _leading_contrasts(study: Study) -> dict[int, SettingEffect]:
     """Return one comparison for each job that has any: of model or prompt, or else its first."""
-    by_job: dict[int, list[Contrast]] = {}
+    by_job: dict[int, list[SettingEffect]] = {}
     for contrast in study.contrasts:
         if contrast.changes:
             by_job.setdefault(contrast.other, []).append(contrast)

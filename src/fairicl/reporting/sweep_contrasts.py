@@ -9,7 +9,7 @@ import pandas as pd
 from fairicl.checks.formats import NOTHING, percent
 from fairicl.checks.section import change_tone
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.comparison.contrasts import REPEAT, Contrast
+from fairicl.comparison.contrasts import REPEAT, SettingEffect
 from fairicl.comparison.study import Study
 from fairicl.notices import Notice
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
@@ -95,17 +95,17 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=list(_FRAME_COLUMNS))
 
 
-def _clearest(contrast: Contrast) -> Comparison | None:
+def _clearest(contrast: SettingEffect) -> Comparison | None:
     """Return the test with the smallest p-value, among those with the comparison's own outcome."""
     tests = contrast.changes.tests if contrast.changes else ()
     deciding = [test for test in tests if test.label == contrast.outcome]
     return min(deciding or tests, key=lambda test: test.p_adjusted, default=None)
 
 
-def _by_heading(study: Study) -> dict[str, list[Contrast]]:
+def _by_heading(study: Study) -> dict[str, list[SettingEffect]]:
     """Group the comparisons under headings such as "shots=8 against shots=0"."""
     joiner = study.records[0].info.JOINER
-    groups: dict[str, list[Contrast]] = {}
+    groups: dict[str, list[SettingEffect]] = {}
     for contrast in study.contrasts:
         first, other = (clip(_value_text(value), 40) for value in contrast.values)
         heading = f"{contrast.key}{joiner}{other} against {first}"
@@ -119,7 +119,7 @@ def _value_text(value: object) -> str:
     return "the default" if value is None else str(value)
 
 
-def _shared_text(contrast: Contrast, study: Study) -> str:
+def _shared_text(contrast: SettingEffect, study: Study) -> str:
     """Name what two compared jobs have in common that other jobs of the sweep do not."""
     entry, shared = study.jobs[contrast.other], contrast.shared
     parts = []
@@ -141,14 +141,14 @@ def _notes(study: Study) -> Iterator[str | Notice]:
         "one setting have Holm's correction for their number.",
         fix="For each group's figures, run `fairicl compare` on the two jobs' folders.",
     )
-    by_key: dict[str, list[Contrast]] = {}
+    by_key: dict[str, list[SettingEffect]] = {}
     for contrast in study.contrasts:
         by_key.setdefault(contrast.key, []).append(contrast)
     for key, contrasts in by_key.items():
         yield from _notes_on_key(key, contrasts)
 
 
-def _notes_on_key(key: str, contrasts: Sequence[Contrast]) -> Iterator[str]:
+def _notes_on_key(key: str, contrasts: Sequence[SettingEffect]) -> Iterator[str]:
     if others := dict.fromkeys(name for one in contrasts for name in one.also_differs):
         yield f"The jobs that differ in {key} also differ in {listed(others)}."
     if any(contrast.changes is None for contrast in contrasts):

@@ -137,7 +137,8 @@ def _details(
     if disagreeing := sum(result.verdict.bases_disagree for result in results.values()):
         yield (
             f"For {counted(disagreeing, 'run')}, the verdict on the test rows as sampled disagrees "
-            "with that on the population's mix. A balanced test set is judged by the latter."
+            "with that on the population's mix. A run is judged on the population's mix only if "
+            "its test set is balanced or was drawn in rounds."
         )
     criteria = {result.design.criterion for result in results.values() if result.design.has_groups}
     if passing and len(criteria) > 1:
