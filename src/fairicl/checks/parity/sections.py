@@ -173,11 +173,16 @@ def _groups_sheet(ratios: GroupRatios) -> Sheet:
     pairs = ratios.pairs_to_show("di", basis)
 
     def line(group: str, rate: float, figures: list[Cell]) -> list[Cell]:
-        size = ratios.rows.counts[group].rows
-        return [Cell(group), Cell(f"{size:,}"), Cell(percent(rate)), *figures]
+        counts = ratios.rows.counts.get(group) or ratios.rows.tiny_counts
+        return [Cell(group), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
 
     shown = pairs[:_MOST_GROUPS_IN_BRIEF]
     rows = [line(ratio.group, ratio.rates[0], _verdict_cells(ratio)) for ratio in shown]
+    other = ratios.other_pair("di", basis)
+    if other and other.reference == design.reference:
+        # This is the tiny groups, taken together as one more group.
+        rows.append(line(other.group, other.rates[0], _verdict_cells(other)))
+        other = None
     reference_rate = ratios.parity("di", basis).judged[0].rates[1]
     no_figures = [Cell(""), Cell(""), Cell("reference")]
     rows.append(line(design.reference, reference_rate, no_figures))
@@ -189,7 +194,7 @@ def _groups_sheet(ratios: GroupRatios) -> Sheet:
             "These intervals are widened for the number of pairs. A pass goes by the pair's own, "
             "narrower interval, so an interval here may cross the band's edge and still pass."
         )
-    if other := ratios.other_pair("di", basis):
+    if other:
         notes.append(
             f"Every pair of groups must pass. The ratio of {other.pair} is {other.text}, which "
             f"{VERBS[other.verdict]}."
