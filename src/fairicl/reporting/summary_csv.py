@@ -9,7 +9,6 @@ import pandas as pd
 from fairicl.comparison.contrasts import SettingEffect
 from fairicl.comparison.naming import model_of, outermost, varying
 from fairicl.comparison.study import RuleEffect, Study
-from fairicl.config.faults import flatten
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.sweep_checks import check_columns
 from fairicl.results.record import RunInfo
@@ -76,9 +75,15 @@ def summary_lines(study: Study) -> list[dict[str, Any]]:
 
 def _setting_values(info: RunInfo, keys: list[str]) -> dict[str, Any]:
     """Return a job's value of each key. A swept key at its default is read from the config."""
-    config = flatten(info.config)
-    defaults = {key: config.get(key) for key in info.swept}
+    defaults = {key: _plain_value(info.config, key) for key in info.swept}
     return {key: info.settings.get(key, defaults.get(key)) for key in keys}
+
+
+def _plain_value(config: Any, key: str) -> Any:
+    """Return a config's value at a dotted key, or None if it has none or the key names a group."""
+    for name in key.split("."):
+        config = config.get(name) if isinstance(config, dict) else None
+    return None if isinstance(config, dict) else config
 
 
 def _leading_contrasts(study: Study) -> dict[int, SettingEffect]:

@@ -80,6 +80,11 @@ def verdicts_sheet(study: Study) -> Sheet:
         title, labels = "Is it fair?", 3
         figures = ["Accuracy", *_MAIN_COLUMNS]
         notes = [note] if (note := unpaired_note(study)) else []
+        if any(result.verdict.basis == "population" for result in results.values()):
+            notes.append(
+                "The columns give the test rows as sampled. The verdicts rest on ratios that are "
+                "reweighted to the population's mix, which can be very different."
+            )
     columns = ["Model", "Rule", "Verdict", *figures]
     return Sheet(title, columns, rows, labels, notes, headings=("Model",))
 

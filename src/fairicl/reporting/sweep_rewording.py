@@ -127,7 +127,8 @@ def rewording_sentences(study: Study) -> Iterator[str]:
     lines = _rule_lines(study)
     if not lines:
         return
-    by_rule = max(line.test.changed_rate for line in lines)
+    effects = (entry.effect for entry in study.entries if entry.effect)
+    by_rule = max(effect.comparison.changed_rate for effect in effects if effect.comparison)
     by_rewording = max(line.spread.changed_rate for line in lines)
     yield (
         f"The largest share of decisions that a rule changed is {by_rule:.0%}. For a rewording of "
