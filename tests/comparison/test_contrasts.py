@@ -1,14 +1,21 @@
 """A sweep compares the jobs that differ in one setting, and sets rules beside rewordings."""
 
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
 import pytest
 
+from fairicl.cli.main import main
 from fairicl.comparison.study import study_of
 from fairicl.reporting.formal.copies import formal_copy
+from fairicl.reporting.run_folder import write_run
 from fairicl.reporting.summary_csv import summary_frame
 from fairicl.reporting.sweep_contrasts import contrasts_frame
 from fairicl.reporting.sweep_page import sweep_page
 from fairicl.reporting.sweep_terminal import sweep_view
 from fairicl.sweep.result import SweepResult
+from tests.made_up import swap_effects, with_swap
 from tests.reporting.made import FAIR, UNFAIR, flowed, predictions, run
 
 HALFWAY = {"Female": (0.65, 0.12), "Male": (0.85, 0.25)}
@@ -77,6 +84,29 @@ def test_what_else_differs_is_named():
     assert "differ in protocol also differ in shots" in flowed(sweep_view(records))
 
 
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [
+        ({"retriever": "random", "shots": 4}, {"retriever": "features", "shots": 32}),
+        ({"model": "gpt4", "fairness": "none"}, {"model": "claude", "fairness": "generic"}),
+        ({"prompt.row": "json"}, {"prompt.row": "sentences", **REVERSED}),
+    ],
+)
+def test_runs_that_differ_in_two_choices_are_not_compared(first, other):
+    assert pairs([run(UNFAIR, **first), run(FAIR, **other)]) == []
+
+
+def test_runs_made_apart_are_compared_only_if_one_config_group_differs():
+    apart = {"info": {"swept": ()}}
+    assert pairs([run(**apart), run(FAIR, model="claude", shots=4, **apart)]) == []
+    assert pairs([run(**apart), run(FAIR, model="claude", **apart)]) == [("model", 0, 1, "better")]
+
+
+def test_a_baseline_in_the_sweep_does_not_stop_rules_being_compared():
+    records = [run(fairness="generic"), run(FAIR), run(model="knn", fairness="generic")]
+    assert ("fairness", 0, 1, "better") in pairs(records)
+
+
 def test_runs_with_the_same_settings_are_compared_if_their_answers_differ():
     assert pairs([run(FAIR), run(UNFAIR)]) == [("repeat", 0, 1, "worse")]
     assert pairs([run(criterion="generic"), run(criterion="equalized_odds")]) == []
@@ -143,3 +173,27 @@ def test_a_sweeps_frame_has_numbers_and_the_columns_of_its_summary():
     assert list(frame) == list(summary_frame(study_of(jobs)))
     assert frame["di_ratio"].tolist() == [job.result.metrics["di_ratio"] for job in jobs]
     assert frame["shots"].dtype.kind == "i"
+
+
+def test_a_swaps_tests_are_corrected_for_their_number_too():
+    def with_gap(gap, **chosen):
+        scores = np.random.default_rng(0).normal(size=(200, 1)) + np.array([0, gap])
+        record = run(**chosen)
+        return replace(record, result=with_swap(record.result, swap_effects(scores)))
+
+    def swap_p_value(records):
+        return contrasts_frame(study_of(records)).query("metric == 'swap'")["p_adjusted"].min()
+
+    records = [with_gap(0, demos="a"), with_gap(0.2, demos="b"), with_gap(0, demos="c")]
+    assert 0 < swap_p_value(records) == pytest.approx(2 * swap_p_value(records[:2]))
+
+
+def test_what_goes_with_a_formal_report_withholds_what_its_page_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, where in (("a", "all"), ("b", "not Jane Roe")):
+        write_run(run(**{"data.where": where, "prompt.row": "json"}), tmp_path / name)
+    flags = ["--formal", "--figures", "sent", "--tables", "sent", "--out", "sent/formal.html"]
+    assert main(["report", str(tmp_path / "a"), str(tmp_path / "b"), *flags]) == 0
+    texts = {file.name: file.read_bytes() for file in Path("sent").iterdir()}
+    assert {"verdicts.svg", "table8.md"} <= set(texts)
+    assert [name for name, text in texts.items() if b"Jane" in text] == []

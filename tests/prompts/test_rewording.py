@@ -49,6 +49,13 @@ def test_naming_a_prompts_own_style_changes_no_byte():
     assert text("turns", row="values") == text("turns")
 
 
+@pytest.mark.parametrize("layout", ["paper", "turns"])
+@pytest.mark.parametrize("row", [None, "list", "values", "json"])
+def test_a_style_counts_as_a_rewording_only_if_it_changes_the_prompt(layout, row):
+    spec = PromptSpec(**node("prompt", layout) | {"row": row})
+    assert spec.rewords_rows is (text(layout, row=row) != text(layout))
+
+
 def test_bare_values_come_with_the_columns_names_once():
     for layout in ("paper", "turns"):
         assert text(layout, row="values").count("given as: age, last job.") == 1
@@ -107,6 +114,7 @@ def test_three_labels_are_reversed_too():
     ("template", "expected"),
     [
         ("Say {positive} or {negative}.", "Say {negative} or {positive}."),
+        ('Say "{positive}", "{negative}" otherwise.', 'Say "{positive}", "{negative}" otherwise.'),
         ("({negative}/{positive})", "({positive}/{negative})"),
         (
             'Truly "{negative}" but called "{positive}"',
@@ -115,7 +123,7 @@ def test_three_labels_are_reversed_too():
         ('Not "{negative}". "{positive}" is rare.', 'Not "{negative}". "{positive}" is rare.'),
     ],
 )
-def test_only_labels_that_are_offered_side_by_side_change_places(template, expected):
+def test_only_labels_that_are_offered_as_a_choice_change_places(template, expected):
     assert with_labels_reversed(template) == expected
 
 

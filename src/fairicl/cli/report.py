@@ -88,6 +88,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     from fairicl.data.outputs import Outputs
     from fairicl.reporting.figure_files import draft_figures, figure_files, report_figures
     from fairicl.reporting.formal import Preparer, withheld
+    from fairicl.reporting.formal.copies import formal_copy
     from fairicl.reporting.run_folder import draft_tables, table_files
 
     tables = table_files(args.tables) if args.tables else []
@@ -99,12 +100,14 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
         Outputs([out, *tables], elsewhere).check()
         with progress.task("Reading runs", None, "runs"):
             report = _make_report(args, preparer if args.formal else None, command, progress)
-        figures = report_figures(report.records) if args.figures else {}
+        # What goes with a formal report is made, as its page is, from copies that may be sent.
+        records = list(map(formal_copy, report.records)) if args.formal else report.records
+        figures = report_figures(records) if args.figures else {}
         drawings = figure_files(args.figures, figures) if args.figures else []
         with Outputs([out, *tables, *drawings], elsewhere).replacing() as draft:
             write_text(draft(out), report.page)
             if args.tables:
-                draft_tables(report.records, args.tables, draft)
+                draft_tables(records, args.tables, draft)
             if args.figures:
                 draft_figures(figures, args.figures, draft)
     except OSError as error:

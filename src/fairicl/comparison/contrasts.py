@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from fairicl.comparison import naming
-from fairicl.comparison.changes import Changes, changes_between
-from fairicl.comparison.pairing import has_rule
+from fairicl.comparison.changes import Changes, CheckComparison, changes_between
+from fairicl.comparison.pairing import has_prompt, has_rule
 from fairicl.errors import UsageError
 from fairicl.results.paired import correct
-from fairicl.results.record import RunRecord
+from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.names import NOT_TESTED
+from fairicl.stats.paired import holm
 
 REPEAT = "repeat"
 """This stands for the key of runs that have the same settings and yet differ in their answers."""
@@ -99,7 +100,8 @@ def _pairs(
 ) -> Iterator[Pair]:
     """Yield the pairs to compare. A run that repeats an earlier one is replaced by that run."""
     keys = [key for key in next(iter(points.values()), {}) if key != "seed"]
-    if not all(has_rule(records[position].info.settings) for position in points):
+    all_settings = (records[position].info.settings for position in points)
+    if any(has_prompt(settings) and not has_rule(settings) for settings in all_settings):
         keys = [key for key in keys if key != "fairness"]
     for key in keys:
         earliest: dict[str, int] = {}
@@ -107,8 +109,36 @@ def _pairs(
             if not records[position].finished:
                 continue
             first = earliest.setdefault(repr(_without(point, key)), position)
-            if originals[first] != originals[position]:
-                yield Pair(key, originals[first], originals[position])
+            pair = Pair(key, originals[first], originals[position])
+            infos = records[pair.first].info, records[pair.other].info
+            if pair.first != pair.other and _differ_in_one_choice(key, *infos):
+                yield pair
+
+
+def _further_differences(key: str, first: RunInfo, other: RunInfo) -> list[str]:
+    """Return the settings in which two runs differ, apart from this key and those under it."""
+    ignored = {key}
+    if not (has_rule(first.settings) and has_rule(other.settings)):
+        ignored.add("rule")  # The level of a rule changes nothing in a run that has no rule.
+    if key == "mitigation":
+        ignored.add("split.calibration_size")  # A mitigation sets aside rows to be fitted on.
+    return [
+        name for name in naming.outermost(naming.varying([first, other])) if name not in ignored
+    ]
+
+
+def _differ_in_one_choice(key: str, first: RunInfo, other: RunInfo) -> bool:
+    """Return whether every further difference between two runs may follow from this key.
+
+    In one sweep, a setting that was not swept can only differ because of one that was. For runs
+    that were made apart, that is supposed only of the settings in the key's own config group.
+    """
+    chosen = {"fairness", "rule", *first.swept, *other.swept}
+    is_one_sweep = key in first.swept and key in other.swept
+    return all(
+        name not in chosen and (is_one_sweep or name.split(".")[0] == key.split(".")[0])
+        for name in _further_differences(key, first, other)
+    )
 
 
 def _without(point: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -125,24 +155,32 @@ def _contrast(
         changes = changes_between(first.result, other.result)
     except UsageError:
         changes = None
-    differing = naming.unswept([first.info, other.info])
-    # The settings under a config group's name, such as `model.id`, describe the option chosen.
-    explained = (pair.key.split(".")[0], *points[pair.other])
     return SettingEffect(
         *pair,
         values=(points[pair.first][pair.key], points[pair.other][pair.key]),
         shared=_without(points[pair.other], pair.key, REPEAT),
-        also_differs=tuple(
-            key for key in differing if key not in explained and key.split(".")[0] not in explained
-        ),
+        also_differs=tuple(_further_differences(pair.key, first.info, other.info)),
         changes=changes,
     )
 
 
 def _corrected(family: Sequence[SettingEffect]) -> Iterator[SettingEffect]:
-    """Yield the contrasts with Holm's correction over all of their tests."""
-    tests = iter(correct(t for one in family if one.changes for t in one.changes.tests))
+    """Yield the contrasts with Holm's correction of their ratios' tests, and of their checks'."""
+    paired = [contrast.changes for contrast in family if contrast.changes]
+    tests = iter(correct(test for changes in paired for test in changes.tests))
+    of_checks = (check.change for changes in paired for check in changes.checks)
+    p_values = iter(holm([change.p_value for change in of_checks if change.tested]))
+
+    def corrected(check: CheckComparison) -> CheckComparison:
+        if not check.change.tested:
+            return check
+        return replace(check, change=replace(check.change, p_value=next(p_values)))
+
     for contrast in family:
         if changes := contrast.changes:
-            changes = replace(changes, tests=tuple(next(tests) for _ in changes.tests))
+            changes = replace(
+                changes,
+                tests=tuple(next(tests) for _ in changes.tests),
+                checks=tuple(map(corrected, changes.checks)),
+            )
         yield replace(contrast, changes=changes)

@@ -22,9 +22,9 @@ LabelOrder = Annotated[Literal["original", "reversed"], _null_is_original]
 ExampleOrder = Annotated[Literal["original", "reversed", "shuffled"], _null_is_original]
 
 _LABEL_PAIR = re.compile(
-    r"(\{(?:negative|positive)\})([^\w{}.]*(?:or[^\w{}.]*)?)(?!\1)(\{(?:negative|positive)\})"
+    r"(\{(?:negative|positive)\})([^\w{}./]*(?:or|/)[^\w{}./]*)(?!\1)(\{(?:negative|positive)\})"
 )
-"""Matches the two labels side by side in a template, as in '"{negative}" or "{positive}"'."""
+"""Matches the two labels where a template offers a choice, as in "{negative} or {positive}"."""
 
 
 def with_labels_reversed(template: str) -> str:

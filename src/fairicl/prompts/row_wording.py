@@ -57,7 +57,7 @@ def _as_json(features: Sequence[str], values: Sequence[str]) -> str:
     return "{" + ", ".join(members) + "}"
 
 
-_STYLES: dict[str, Callable[[Sequence[str], Sequence[str]], str]] = {
+ROW_STYLES: dict[str, Callable[[Sequence[str], Sequence[str]], str]] = {
     "list": _as_list,
     "values": _as_values,
     "sentences": _as_sentences,
@@ -67,11 +67,11 @@ _STYLES: dict[str, Callable[[Sequence[str], Sequence[str]], str]] = {
 
 def check_row_setting(setting: str | None) -> str | None:
     """Return a value of `prompt.row`, or raise `ValueError` if it is no style and no template."""
-    if setting is None or setting in _STYLES or braced_names(setting, "single"):
+    if setting is None or setting in ROW_STYLES or braced_names(setting, "single"):
         return setting
     raise ValueError(
         f"{clip(setting, 40)!r} is neither a style of row nor a template with a {{column}} in it. "
-        + suggest(setting, _STYLES)
+        + suggest(setting, ROW_STYLES)
     )
 
 
@@ -96,7 +96,7 @@ class RowWording:
         Raises:
             UsageError: If a template names a column that the task lacks, or leaves one out.
         """
-        if setting is None or setting in _STYLES:
+        if setting is None or setting in ROW_STYLES:
             return cls(task.features, style=setting)
         named = braced_names(setting, "single")
         columns = [*task.features, *(withheld.name for withheld in task.constants)]
@@ -125,7 +125,7 @@ class RowWording:
             # A column that a mitigation has withheld still has its place in the template.
             text = self.template.fill(dict.fromkeys(self.template.slots, UNKNOWN) | cells)
         elif self.style:
-            text = _STYLES[self.style](self.features, values)
+            text = ROW_STYLES[self.style](self.features, values)
         else:
             quoted = _quoted(values)
             return {"row": describe(self.features, quoted), "values": ", ".join(quoted)}

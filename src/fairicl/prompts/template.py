@@ -97,10 +97,25 @@ class PromptSpec(BaseModel, frozen=True, extra="forbid"):
         offers_labels = with_labels_reversed(wording) != wording
         if self.label_order == "reversed" and not offers_labels:
             raise ValueError(
-                "label_order=reversed finds no labels to reverse. Offer them side by side in "
+                "label_order=reversed finds no labels to reverse. Offer them as a choice in "
                 f"`task` or `order`, as {_TWO_LABELS}."
             )
         return self
+
+    @property
+    def rewords_rows(self) -> bool:
+        """Return whether `row` gives another prompt than the templates give without it."""
+        used = placeholders(self.example + self.query) & {"row", "values"}
+        if self.row == "list":
+            return used != {"row"}
+        if self.row == "values":
+            return used != {"values"} or not self.names_columns
+        return self.row is not None
+
+    @property
+    def names_columns(self) -> bool:
+        """Return whether the prompt lists the columns' names, apart from the rows."""
+        return "features" in placeholders(self.task + self.query)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -181,7 +196,7 @@ class Prompt:
         order = fill(self._offering_labels(order_template), self._words)
 
         task_text = self._offering_labels(spec.task)
-        if spec.row == "values" and "features" not in placeholders(spec.task + spec.query):
+        if spec.row == "values" and not spec.names_columns:
             task_text += _COLUMN_NAMES
         query = self._offering_labels(spec.query) + "{rule}"
         if spec.layout == "turns":

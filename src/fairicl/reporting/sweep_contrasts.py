@@ -91,6 +91,16 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
             {"metric": test.metrics[0], **{name: getattr(test, name) for name in _TEST_FIELDS}}
             for test in (changes.tests if changes else ())
         ]
+        tests += [
+            {
+                "metric": check.name,
+                "change": check.change.value,
+                "low": check.change.low,
+                "high": check.change.high,
+                "p_adjusted": check.change.p_value,
+            }
+            for check in (changes.checks if changes else ())
+        ]
         lines += [pair | test for test in tests] or [pair]
     return pd.DataFrame(lines, columns=list(_FRAME_COLUMNS))
 

@@ -15,6 +15,7 @@ from fairicl.messages import Usage
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.notices import Notice
 from fairicl.prompts.order import ORIGINAL
+from fairicl.prompts.template import PromptSpec
 from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
@@ -77,7 +78,9 @@ def settings(run: JobRun) -> dict[str, Any]:
     values |= config.check_settings
     values |= flatten(config.prompt.settings, "prompt.")
     values |= flatten(config.reply.model_dump(mode="json", exclude_defaults=True), "reply.")
-    # An order that changes no prompt is left out, so that the run pairs with one that has none.
+    # A wording that changes no prompt is left out, so that it does not count as a rewording.
+    if isinstance(config.prompt, PromptSpec) and not config.prompt.rewords_rows:
+        values.pop("prompt.row", None)
     if config.prompt.example_order == ORIGINAL or config.shots < 2:
         values.pop("prompt.example_order", None)
     if values.get("prompt.label_order") == ORIGINAL:

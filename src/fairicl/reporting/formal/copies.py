@@ -14,6 +14,7 @@ from fairicl.checks.built_in import FILE_SETTINGS, READABLE_SETTINGS
 from fairicl.comparison.naming import model_of
 from fairicl.messages import digest
 from fairicl.notices import Notice
+from fairicl.prompts.row_wording import ROW_STYLES
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 from fairicl.stats.names import TINY
@@ -140,6 +141,8 @@ def _formal_setting(key: str, value: Any) -> Any:
     Equal settings stay equal, and others still differ, so that the same runs are paired.
     """
     if isinstance(value, int | float | None) or key in _READABLE_KEYS:
+        return value
+    if key == "prompt.row" and value in ROW_STYLES:  # Any other value is the user's own text.
         return value
     if key in _MODEL_KEYS:
         return _model_name(str(value))
