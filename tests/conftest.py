@@ -51,6 +51,14 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", kept)
     monkeypatch.setenv("FAIRICL_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("FAIRICL_DATA_DIR", str(tmp_path / "data"))
+    imported_before = set(sys.modules)
+    yield
+    # A later test may have a module of the same name, and must import its own copy.
+    for name in sys.modules.keys() - imported_before:
+        if str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(
+            str(tmp_path)
+        ):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

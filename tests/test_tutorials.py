@@ -8,7 +8,6 @@ After a message is reworded, rewrite the quotes with this command, and then read
 import os
 import runpy
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -27,10 +26,6 @@ def readers_folder(workdir, monkeypatch):  # noqa: F811
     """A copy of the sample files, and a terminal as wide as the site's code blocks."""
     shutil.copytree(EXAMPLES, workdir, dirs_exist_ok=True)
     monkeypatch.setenv("COLUMNS", "88")
-    yield
-    # The next page must import its own copy of each module.
-    for file in workdir.glob("*.py"):
-        sys.modules.pop(file.stem, None)
 
 
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)

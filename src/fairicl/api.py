@@ -64,8 +64,8 @@ def run(
     --------
     >>> columns = {"label": "approved", "positive": "Y", "protected": "sex"}
     >>> result = fairicl.run({"model": "knn", "data": columns}, data=loans)
-    >>> len(result.predictions)
-    200
+    >>> len(result.predictions) / len(loans)  # The other rows are the neighbours that vote.
+    0.4
     """
     composer, given = _composer(overrides, data, config_dir)
     grid = composer.grid(given)

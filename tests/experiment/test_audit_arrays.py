@@ -139,7 +139,7 @@ def test_bad_input_gets_a_clear_error(options, message):
 def test_a_result_reads_well_and_makes_a_table():
     headline, *lines = repr(run()).splitlines()
     assert headline.startswith("Fails generic fairness")
-    assert all(figure in " ".join(lines) for figure in ("1,000 rows", "71.7%", "0.704", "0.56"))
+    assert all(figure in " ".join(lines) for figure in ("1,000 people", "71.7%", "0.704", "0.56"))
     table = run().to_frame()
     assert len(table) == 14
     assert table.loc[0, ["rate", "reference_rate"]].tolist() == [0.206, 0.368]
@@ -217,7 +217,9 @@ def test_a_word_that_is_no_label_is_unreadable_until_it_is_named():
 
 def test_a_cutoff_is_met_by_a_float32_of_its_value():
     numbers = np.where(PREDICTED == 1, 0.7, 0.2).astype(np.float32)
-    assert run(y_pred=numbers, cutoff=0.7).metrics == run(scores=numbers).metrics
+    cut, scored = run(y_pred=numbers, cutoff=0.7).metrics, run(scores=numbers).metrics
+    # The scores at the cut-off are read as exactly 0.7, which moves the ECE in its ninth digit.
+    assert cut == scored | {key: pytest.approx(scored[key]) for key in scored if "ece" in key}
     assert run(None, numbers, cutoff=0.7).design.classes == ("under 0.7", "0.7 or more")
 
 

@@ -99,7 +99,7 @@ def _details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str |
         yield from [_share_changed(changes), *verdicts]
     else:
         yield from verdicts
-        yield f"Swapped variants aside, {_count_changed(changes)}. {_share_changed(changes)}"
+        yield f"For the original rows alone, {_count_changed(changes)}. {_share_changed(changes)}"
     yield from _difference_sentences(old, new)
     yield _pairing_sentence(changes)
     for check in changes.checks:

@@ -242,7 +242,7 @@ def evidence_elements(
     if result.design.has_groups:
         yield Heading("Counts by group", anchor="counts")
     else:
-        yield Heading("Counts, without the swapped variants", anchor="counts")
+        yield Heading("Counts, for the original rows alone", anchor="counts")
         counts = counts.without("Group")
     yield from table_elements(counts)
 

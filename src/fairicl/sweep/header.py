@@ -89,7 +89,9 @@ def _describe_model(model: Model) -> str:
 def _main_settings(configs: Sequence[Config]) -> str:
     """Return the jobs' main settings as `key=value` words, without those that have no effect."""
     prompted = [config for config in configs if config.sends_prompts]
-    grouped = [config for config in configs if config.data.protected or not config.swap]
+    grouped = [
+        config for config in configs if config.data.protected or not config.data.optional_groups
+    ]
     takes_examples = [config for config in configs if _takes_examples(config)]
     with_examples = [config for config in takes_examples if config.shots]
     values_by_key: dict[str, list[object]] = {
