@@ -118,9 +118,9 @@ def _effects_sentence(effects: Counter[str]) -> str:
     if tested == 1:
         if better or worse:
             return "The rule helped." if better else "The rule made it worse."
-        return "The rule made no detectable difference."
+        return "The rule made no detectable difference to fairness."
     if not (better or worse):
-        return "None of the rules made a detectable difference."
+        return "None of the rules made a detectable difference to fairness."
     return (
         f"In {tested} comparisons, a rule helped in {better or 'none'} and did harm in "
         f"{worse or 'none'}."
