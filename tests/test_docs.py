@@ -24,8 +24,9 @@ def python_blocks(name):
 
 @pytest.mark.parametrize("name", [name for name in PAGES if python_blocks(name)])
 @pytest.mark.usefixtures("mlflow_store")
-def test_python_examples_run(name):
+def test_python_examples_run(name, monkeypatch):
     shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
+    monkeypatch.syspath_prepend(Path.cwd())  # A reader's Python also imports from that folder.
     exec(compile("\n".join(python_blocks(name)), name, "exec"), {"__name__": "example"})
 
 

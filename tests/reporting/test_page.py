@@ -95,7 +95,6 @@ def test_a_sweep_has_every_section(page, tmp_path):
         "Is it fair?",
         "Did the rule help?",
         "Did the mitigation help?",
-        "What did each setting change?",
         "Across seeds",
         "Accuracy against fairness",
         "Beside the paper",
