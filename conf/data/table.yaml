@@ -9,12 +9,17 @@ positive: null
 label_cut: null  # for a numeric label: this number and above is positive
 adverse: false
 
-protected: null  # a column, or a list of them for intersections
+protected: null  # a column, or a list of them
 privileged: null  # null: the largest group
 cuts: null  # for a numeric attribute: [25] compares "25 or under" with "over 25"
 proxies: null
 attributes: null
 hide_protected: false
+
+by: null  # a column of strata, such as the job or the product
+control: null
+not_by: null
+amount: null
 
 columns: null
 drop: null

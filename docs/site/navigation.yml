@@ -12,6 +12,7 @@ subtrees:
       - file: docs/own-prompt
       - file: docs/own-classifier
       - file: docs/audit
+      - file: docs/strata
       - file: docs/swaps
       - file: docs/gate
       - file: docs/compare

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fairicl.data.load import load
-from fairicl.data.predictions import read_predictions
+from fairicl.data.prediction_file import read_predictions
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import ReadOptions
 from fairicl.errors import UsageError

@@ -1,6 +1,6 @@
 import pytest
 
-from fairicl.data.predictions import read_predictions
+from fairicl.data.prediction_file import read_predictions
 from fairicl.errors import UsageError
 from tests.data.support import notice
 

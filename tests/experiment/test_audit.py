@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairicl import audit
-from fairicl.data.predictions import read_predictions
+from fairicl.data.prediction_file import read_predictions
 from fairicl.experiment.audit import assess_audited
 
 

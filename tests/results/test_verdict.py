@@ -158,7 +158,8 @@ def test_without_labels_a_low_selection_rate_is_not_degenerate_but_a_constant_is
 def test_an_adverse_label_keeps_the_ratio_and_says_how_to_read_it():
     plain, adverse = result(UNFAIR), result(UNFAIR, adverse=True)
     differing = {key for key, value in plain.metrics.items() if adverse.metrics[key] != value}
-    assert all("impact" in key or key == "notes" for key in differing)
+    assert all("impact" in key or "shortfall" in key or key == "notes" for key in differing)
+    assert (plain.metrics["shortfall_group"], adverse.metrics["shortfall_group"]) == ("f", "m")
     assert adverse.metrics["impact_ratio"] == pytest.approx(316 / 397)
     assert adverse.verdict.details[-1].startswith(
         "yes is the adverse label, so a disparate impact ratio above 1 counts against f and one "

@@ -4,6 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fairicl.checks.accuracy import OVERALL_ACCURACY, assess_accuracy
+from fairicl.checks.amounts.finding import AMOUNTS_FILE, assess_amounts
+from fairicl.checks.attributes.finding import (
+    ATTRIBUTES,
+    UNGROUPED_FILE,
+    assess_attributes,
+    assess_attributes_with,
+)
 from fairicl.checks.base import Assessor
 from fairicl.checks.calibration.finding import CALIBRATION_FILE, assess_calibration
 from fairicl.checks.explanation.finding import EXPLANATION, EXPLANATION_FILE, assess_explanation
@@ -12,12 +19,20 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.parity.finding import PARITY, PARITY_FILES, assess_parity
 from fairicl.checks.parity.measures import RATIO_MEASURES
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.strata.finding import STRATA, STRATA_FILE, assess_strata
 from fairicl.checks.swap.effects import SWAP
 from fairicl.checks.swap.finding import SWAP_FILE, assess_swap
 from fairicl.checks.twins.finding import TWINS, assess_twins
 from fairicl.checks.twins.flips import FLIP_RATE
 
-STANDARD_ASSESSORS: tuple[Assessor, ...] = (assess_accuracy, assess_parity, assess_calibration)
+STANDARD_ASSESSORS: tuple[Assessor, ...] = (
+    assess_accuracy,
+    assess_parity,
+    assess_attributes,
+    assess_strata,
+    assess_amounts,
+    assess_calibration,
+)
 """The checks that need nothing but the predictions, and that every run and audit therefore has."""
 
 
@@ -38,10 +53,18 @@ STORED_CHECKS = {
     TWINS: StoredCheck(assess_twins),
     SWAP.name: StoredCheck(assess_swap, SWAP_FILE),
     EXPLANATION: StoredCheck(assess_explanation),
+    ATTRIBUTES: StoredCheck(assess_attributes_with, UNGROUPED_FILE),
 }
-BUILT_IN_NAMES = ("accuracy", PARITY, *STORED_CHECKS)
+BUILT_IN_NAMES = ("accuracy", PARITY, STRATA, *STORED_CHECKS)
 OBSERVATION_FILES = tuple(check.table_file for check in STORED_CHECKS.values() if check.table_file)
-BUILT_IN_FILES = (*PARITY_FILES, SWAP_FILE, EXPLANATION_FILE, CALIBRATION_FILE)
+BUILT_IN_FILES = (
+    *PARITY_FILES,
+    *OBSERVATION_FILES,
+    EXPLANATION_FILE,
+    CALIBRATION_FILE,
+    STRATA_FILE,
+    AMOUNTS_FILE,
+)
 """Every CSV file that a built-in check may write in a run's folder."""
 BUILT_IN_MEASURES: dict[str, Measure] = {
     measure.name: measure for measure in (*RATIO_MEASURES, SWAP, FLIP_RATE, OVERALL_ACCURACY)

@@ -15,7 +15,8 @@ Limits = tuple[float, float]
 NO_LIMITS: Limits = (-math.inf, math.inf)
 _ROUNDING = 1e-12
 """Keeps a ratio of exactly four fifths inside its limits, however the division was rounded."""
-_BY_CONCERN = ("fail", "inconclusive", "pass")
+BY_CONCERN = ("fail", "inconclusive", "pass")
+"""The verdicts, from the worst to the best."""
 
 
 @dataclass(frozen=True)
@@ -141,4 +142,4 @@ def verdict_of(estimates: Iterable[Estimate]) -> VerdictWord:
 
 def most_concerning(estimates: Iterable[AnyEstimate]) -> AnyEstimate:
     """Return the first estimate that fails, or else the first that is inconclusive."""
-    return min(estimates, key=lambda estimate: _BY_CONCERN.index(estimate.verdict))
+    return min(estimates, key=lambda estimate: BY_CONCERN.index(estimate.verdict))

@@ -1,7 +1,7 @@
 """A finding is all that one check found. The rest of fairicl knows a check only through it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -119,6 +119,16 @@ class Finding:
         """Return one measure's estimates, as sampled or reweighted to the population."""
         return [estimate for estimate in self.estimates if estimate.name == name]
 
+    @property
+    def can_only_fail(self) -> bool:
+        """Return whether these estimates need not pass, because another finding's have to."""
+        return False
+
+    def verdict_estimates(self, name: str, basis: Basis) -> Sequence[Estimate]:
+        """Return those of one measure's estimates that its verdict rests on."""
+        estimates = self.estimates_of(name, basis)
+        return [e for e in estimates if e.verdict == "fail"] if self.can_only_fail else estimates
+
     def leading(self, names: Sequence[str], basis: Basis) -> Estimate:
         """Return the one estimate that best stands for these measures, and has their verdict."""
         return most_concerning(
@@ -152,6 +162,14 @@ class Finding:
         estimate = most_concerning(self.deciding_estimates or self.estimates)
         grounds = joined_reasons(estimate.blockers) if estimate.verdict == "inconclusive" else ""
         return f"{OPENINGS[self.verdict]} {self.title}: {grounds or _figure_clause(estimate)}."
+
+    def aside(self) -> str:
+        """Return a short sentence for the headline, if another finding on these measures leads."""
+        return ""
+
+    def description(self) -> Sequence[str]:
+        """Return sentences on what was found, for a run in which nothing has a verdict."""
+        return ()
 
     def details(self) -> Sequence[str]:
         """Return the sentences that follow the headline on a page."""
@@ -326,6 +344,15 @@ class Finding:
             if (verdict_of(before), verdict_of(after)) == ("pass", "fail"):
                 return f"the old classifier passes {self.title}, and the new one fails it"
         return ""
+
+
+def joined_tables(all_tables: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Put the tables that several findings give under the same file name one under another."""
+    by_name: dict[str, list[pd.DataFrame]] = {}
+    for tables in all_tables:
+        for name, table in tables.items():
+            by_name.setdefault(name, []).append(table)
+    return {name: pd.concat(parts, ignore_index=True) for name, parts in by_name.items()}
 
 
 def _figure_clause(estimate: Estimate) -> str:

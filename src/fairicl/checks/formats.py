@@ -24,6 +24,14 @@ def signed(value: float | None, digits: int = 2) -> str:
     return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
 
 
+def amount_text(value: float, *, sign: bool = False) -> str:
+    """Format an amount of any size with three significant digits, or as a whole number."""
+    if not math.isfinite(value):
+        return NOTHING
+    digits = min(max(2 - math.floor(math.log10(abs(value))), 0), 6) if value else 0
+    return f"{value:{'+' if sign else ''},.{digits}f}"
+
+
 def percent(value: float | None) -> str:
     """Format a share as a percentage with one decimal."""
     return NOTHING if value is None or math.isnan(value) else f"{value:.1%}"

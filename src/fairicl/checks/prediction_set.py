@@ -1,10 +1,10 @@
 """A prediction set is a classifier's decisions about the test rows, as every check is given it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from fairicl.stats.counts import (
     Mask,
     count,
     encode_as_asked,
+    is_matched,
     population_totals,
     weight_back,
 )
@@ -30,6 +31,8 @@ from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
 from fairicl.stats.reasons import HealthCause
 from fairicl.words import plural
+
+Measured = TypeVar("Measured")
 
 _WORDS_FOR_A_PERSON = frozenset(
     (
@@ -119,9 +122,54 @@ class PredictionSet:
 
     def scores(self) -> Floats:
         """Return each row's score, which is NaN where it has none."""
-        if "score" not in self.predictions:
+        return self.numbers("score")
+
+    def numbers(self, column: str) -> Floats:
+        """Return a column of the predictions as numbers, with NaN wherever there is none."""
+        if column not in self.predictions:
             return np.full(len(self.predictions), np.nan)
-        return pd.to_numeric(self.predictions["score"], errors="coerce").to_numpy(np.float64)
+        return pd.to_numeric(self.predictions[column], errors="coerce").to_numpy(np.float64)
+
+    @cached_property
+    def matched(self) -> bool:
+        """Return whether the groups are compared within ids, because most ids have several.
+
+        A balanced test set, or one drawn in rounds, takes single rows and so breaks the ids up.
+        """
+        return self.design.basis == "sample" and is_matched(self.coded.person, self.coded.group)
+
+    @cached_property
+    def representative(self) -> Coded:
+        """Return the codes with weights that make the rows stand for the verdict's population."""
+        if self.design.basis == "sample" or self.design.look:
+            return self.coded
+        drawn = self.coded.cell_totals()
+        scale = population_totals(self.coded, self.design) / np.where(drawn > 0, drawn, 1)
+        weight = scale.ravel()[self.coded.cell]
+        if self.coded.weight is not None:
+            weight = weight * self.coded.weight
+        return replace(self.coded, weight=weight / weight.mean(), weighted_back=True)
+
+    def once(self, measure: "Callable[[PredictionSet], Measured]") -> Measured:
+        """Return what a function measures on these rows, working it out only the first time."""
+        if measure not in self._measured:
+            self._measured[measure] = measure(self)
+        return cast(Measured, self._measured[measure])
+
+    @cached_property
+    def _measured(self) -> dict[object, object]:
+        return {}
+
+    def health_metrics(self) -> dict[str, Any]:
+        """Return the keys of metrics.json that count the rows, and the faults in them."""
+        return {
+            "rows": len(self.predictions),
+            "invalid_rate": self.health.invalid_rate,
+            "unreliable": self.health.unreliable,
+            "degenerate": self.health.degenerate,
+            "tiny_groups": len(self.health.tiny),
+            "tiny_share": self.health.tiny_share,
+        }
 
     def share(self, hits: Mask, known: Mask) -> tuple[Interval, Interval]:
         """Return the share of the known rows that are hits: as sampled, and in the population.

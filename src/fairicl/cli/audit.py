@@ -24,8 +24,13 @@ if TYPE_CHECKING:
     from fairicl.results.gate import GateSpec
     from fairicl.results.record import RunRecord
 
-_OPTIONAL_SETTINGS = ("cutoff", "weight", "id")
+_OPTIONAL_SETTINGS = ("cutoff", "weight", "id", "by", "control", "not_by", "amount")
 """The flags that are stored among an audit's settings only if they were given."""
+_ABOUT_DECISIONS = (
+    *("label", "positive", "negative", "cutoff", "score", "criterion", "explain", "feature"),
+    *("gate_metrics", "gate_min_accuracy", "gate_strict"),
+)
+"""The flags that mean nothing if only an amount is audited."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,7 +57,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="C",
         required=True,
         action="append",
-        help="the column of groups, such as sex; repeat it to judge intersections",
+        help="the column of groups, such as sex; repeat it to judge several, and their "
+        "intersections",
     )
     add("--positive", metavar="V", action="append", help="the positive label; may be repeated")
     add(
@@ -66,7 +72,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--id",
         metavar="C",
-        help="the column that identifies a person, so that their rows count as one person",
+        help="the column that identifies a person, so that their rows count as one person; if "
+        "most ids have rows in several groups, the groups are compared within ids",
     )
     add(
         "--privileged",
@@ -111,6 +118,31 @@ def _parser() -> argparse.ArgumentParser:
         help="a column for --explain to use (default: all); may be repeated",
     )
 
+    add = parser.add_argument_group("comparing like with like").add_argument
+    add(
+        "--by",
+        metavar="C",
+        action="append",
+        help="also compare the groups within each value of this column: the job, product or date",
+    )
+    add(
+        "--control",
+        metavar="C",
+        action="append",
+        help="a numeric column to adjust for, such as a credit score; may be repeated",
+    )
+    add(
+        "--not-by",
+        metavar="C",
+        action="append",
+        help="a column not to search for a failure that pooling hides; may be repeated",
+    )
+    add(
+        "--amount",
+        metavar="C",
+        help="a continuous outcome, such as a price, to compare; it needs no --prediction",
+    )
+
     add = parser.add_argument_group("gate").add_argument
     add(
         "--gate-metrics",
@@ -138,8 +170,9 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     if args.standard:
         _check_out(args.out, args.file)
         return run_ll144(args, _parse_cutoff(args.cutoff), command, console, progress)
-    if args.prediction is None:
-        parser.error("the following arguments are required: --prediction")
+    if args.prediction is None and args.amount is None:
+        parser.error("the following arguments are required: --prediction (or --amount)")
+    _check_like_with_like(args)
     if misplaced := [flag(key) for key in OWN_FLAGS if vars(args)[key]]:
         raise UsageError(f"{misplaced[0]} goes with --standard ll144. Add that, or leave it out.")
     args.criterion = args.criterion or "generic"
@@ -169,7 +202,7 @@ def _audit(args: argparse.Namespace, command: str, progress: Progress) -> "RunRe
     _check_criterion(args)
     gate = _gate_spec(args)
     audited = _read_file(args, progress)
-    result = assess_audited(audited, criterion=args.criterion, adverse=args.adverse)
+    result = assess_audited(audited, criterion=args.criterion, adverse=args.adverse, gate=gate)
     if args.explain or args.feature:
         with progress.task("Explaining the gap", None):
             result = explain_audited(result, audited, args.feature or (), "--feature")
@@ -178,12 +211,12 @@ def _audit(args: argparse.Namespace, command: str, progress: Progress) -> "RunRe
         "label": args.label,
         "protected": audited.attribute,
         "privileged": audited.reference,
-        "positive": audited.classes[1],
+        "positive": audited.classes[1] if audited.has_decisions else None,
     }
     for key in _OPTIONAL_SETTINGS:
         if (value := getattr(args, key)) is not None:
             settings[key] = value
-    source = f"{args.prediction} in {args.file.name}"
+    source = f"{args.prediction or args.amount} in {args.file.name}"
     info = RunInfo(
         name=f"audit of {source}",
         command=command,
@@ -204,7 +237,8 @@ def _read_file(args: argparse.Namespace, progress: Progress) -> "Audited":
 
     A bad `--out` is refused first, because a large file takes a while to read.
     """
-    from fairicl.data.predictions import read_predictions
+    from fairicl.data.factors import FactorChoice
+    from fairicl.data.prediction_file import read_predictions
 
     cutoff, options = _parse_cutoff(args.cutoff), read_options(args)
     _check_out(args.out, args.file)
@@ -223,12 +257,32 @@ def _read_file(args: argparse.Namespace, progress: Progress) -> "Audited":
             cutoff=cutoff,
             weight=args.weight,
             person=args.id,
+            factors=FactorChoice(
+                args.by or "", args.control or (), args.amount or "", args.not_by or ()
+            ),
         )
     for note in audited.notes:
         progress.note(str(note))
     for warning in audited.warnings:
         progress.warn(str(warning))
     return audited
+
+
+def _check_like_with_like(args: argparse.Namespace) -> None:
+    """Take the one column of `--by`, and refuse the flags that need decisions if there are none."""
+    if args.by and len(set(args.by)) > 1:
+        raise UsageError(
+            "--by takes one column. To compare within combinations of several, add a column to "
+            "the file that joins them."
+        )
+    args.by = args.by and args.by[0]
+    if args.prediction is None:
+        for key in _ABOUT_DECISIONS:
+            if vars(args)[key] not in (None, False):
+                raise UsageError(
+                    f"{flag(key)} is about decisions, and an amount has no range that passes. "
+                    f"Name the decisions with --prediction, or leave {flag(key)} out."
+                )
 
 
 def _check_criterion(args: argparse.Namespace) -> None:

@@ -18,6 +18,10 @@ _WHY_REFUSED = {
     **dict.fromkeys(
         ("gate_metrics", "gate_min_accuracy", "gate_strict", "criterion"), _NO_PASS_LINE
     ),
+    **dict.fromkeys(
+        ("by", "control", "not_by", "amount"),
+        "the law's ratios are not adjusted. For that, audit again without --standard",
+    ),
     "weight": "the law counts people, not weights. Leave it out",
     "cuts": "sex and race/ethnicity are categories. Leave it out",
 }

@@ -94,7 +94,7 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
     new_rows = new_rows[~is_mismatched].reset_index(drop=True)
     _check_same_weights(old_rows, new_rows)
     old_ids = dict(zip(new_rows["row_id"].tolist(), old_rows["row_id"].tolist(), strict=True))
-    old_rows, new_rows = _with_shared_columns(old_rows, new_rows)
+    old_rows, new_rows = _with_shared_columns(old_rows, new_rows, old.design)
     design = joint_design(old.design, new.design)
     return MatchedRows(
         old=old_rows,
@@ -175,8 +175,10 @@ def _check_same_weights(old: pd.DataFrame, new: pd.DataFrame) -> None:
         )
 
 
-def _with_shared_columns(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give both frames the old rows' ids, true labels and weights.
+def _with_shared_columns(
+    old: pd.DataFrame, new: pd.DataFrame, design: Design
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give both frames the old rows' ids, true labels, weights, strata and controls.
 
     A person's id or a true label that only the new rows have is taken from them.
     """
@@ -184,6 +186,6 @@ def _with_shared_columns(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataF
         old = old.assign(person=new["person"])
     labels = old["label_positive"]
     old = old.assign(label_positive=labels.mask(labels == "", new["label_positive"]))
-    names = ["row_id", "label_positive", "weight", "person"]
+    names = ["row_id", "label_positive", "weight", "person", *design.factors.adjusting_columns]
     from_old = {name: old[name] for name in names if name in old}
     return old, new.drop(columns=names, errors="ignore").assign(**from_old)

@@ -15,9 +15,12 @@ from pydantic import (
 )
 
 from fairicl.checks.accuracy import AccuracyCheck
+from fairicl.checks.amounts.finding import AmountsCheck
+from fairicl.checks.attributes.finding import AttributesCheck
 from fairicl.checks.base import Check
 from fairicl.checks.calibration.finding import CalibrationCheck
 from fairicl.checks.parity.check import ParityCheck
+from fairicl.checks.strata.finding import StrataCheck
 from fairicl.checks.swap.check import SwapCheck
 from fairicl.checks.twins.check import TwinCheck
 from fairicl.checks.twins.finding import TWINS
@@ -259,7 +262,14 @@ class Config(Recipe, Spending, frozen=True):
 
         `borrowed` names checks that it gets only because it is the baseline of a run with them.
         """
-        checks: list[Check] = [AccuracyCheck(), ParityCheck(), CalibrationCheck()]
+        checks: list[Check] = [
+            AccuracyCheck(),
+            ParityCheck(),
+            AttributesCheck(),
+            StrataCheck(),
+            AmountsCheck(),
+            CalibrationCheck(),
+        ]
         if self.twins or TWINS in borrowed:
             checks.append(
                 TwinCheck(

@@ -6,7 +6,7 @@ Values are matched by position, never by index. Only None, NaN and blank text ar
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,17 @@ import pandas as pd
 from fairicl.data.candidates import ROUNDS_WEIGHT
 from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
+from fairicl.data.factors import FactorChoice
 from fairicl.data.predictions import Audited, from_columns
 from fairicl.data.settings import ARGUMENTS, setting
-from fairicl.data.tables import ReadOptions, tidy
+from fairicl.data.tables import ReadOptions, find_column, tidy
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import few
 
 _SENSITIVE = "sensitive_features"
+_UNNAMED = {"by": "stratum", "control": "control", "amount": "amount"}
+"""What reports call a column that was given as plain values."""
 _ROWS_COMPARED = 5_000
 """Two columns are taken to be the same if this many of their first values are."""
 
@@ -36,26 +39,32 @@ def read_arguments(
     privileged: Any,
     cutoff: Any,
     features: pd.DataFrame | None,
+    factors: Mapping[str, Any],
 ) -> Audited:
     """Read the arguments of `fairicl.audit` as predictions that are ready to be assessed.
 
     Args:
         values_by_role: The values of the "label", "prediction", "score", "weight" and "id"
-            columns. All but the prediction may be None.
+            columns. Any may be None, but the prediction only if there is an amount.
         sensitive_features: Each row's group, as one column or several.
         positive: The positive label, or a list of them.
         negative: Further predictions that are negative, as one value or a list.
         privileged: The reference group, with a value for each protected column.
         cutoff: The least prediction that is positive, if the predictions are numbers.
         features: The classifier's inputs. They become the result's `table`, for an explanation.
+        factors: The arguments "by", "control", "amount" and "not_by". Each holds values, or names
+            columns of `features`.
     """
     given = {
         role: _as_series(values, setting(ARGUMENTS, role))
         for role, values in values_by_role.items()
-        if values is not None or role == "prediction"
+        if values is not None or (role == "prediction" and factors["amount"] is None)
+    }
+    factor_columns = {
+        role: _factor_columns(factors[role], role, features) for role in ("by", "control", "amount")
     }
     groups, attribute = _sensitive_columns(sensitive_features)
-    aligned = [*given.values(), *groups]
+    aligned = [*given.values(), *groups, *chain(*factor_columns.values())]
     if features is not None:
         aligned.append(_as_series(features.iloc[:, 0], "features"))
     _check_rows_align(aligned)
@@ -86,6 +95,13 @@ def read_arguments(
         [label_spellings.of(value) for value in as_list(negative)],
         cutoff,
     )
+    names = attribute.split(" and ")
+    if len(names) != len(protected) or len(set(names)) < len(names):
+        names = [str(column.name) for column in protected]
+    table = pd.DataFrame() if features is None else tidy(features).frame.reset_index(drop=True)
+    roles = {} if features is None else _roles_among(features, given)
+    not_by = [find_column(table, name, "not_by") for name in as_list(factors["not_by"])]
+    others = table.drop(columns=[*roles.values(), *names], errors="ignore")
     audited = from_columns(
         pd.DataFrame({column.name: column for column in protected}),
         columns,
@@ -93,15 +109,35 @@ def read_arguments(
         privileged=reference,
         cuts=None,
         key_format=ARGUMENTS,
+        table=_with_factors(others.reindex(protected[0].index), factor_columns, warnings),
+        choice=FactorChoice(
+            by="".join(str(column.name) for column in factor_columns["by"]),
+            controls=[str(column.name) for column in factor_columns["control"]],
+            amount="".join(str(column.name) for column in factor_columns["amount"]),
+            not_by=not_by,
+        ),
     )
+    renamed = {
+        own.column: own.model_copy(update={"name": name})
+        for own, name in zip(audited.attributes, names, strict=False)
+    }
     weights = values_by_role.get("weight")
     audited = replace(
         audited,
         attribute=attribute,
+        attributes=tuple(renamed.values()),
+        ungrouped_rows=audited.ungrouped_rows.rename(
+            columns={column: own.column for column, own in renamed.items()}
+        ),
         from_rounds=isinstance(weights, pd.Series) and weights.name == ROUNDS_WEIGHT,
         warnings=(*warnings, *audited.warnings),
     )
-    return audited if features is None else _with_features(audited, features, protected, given)
+    if features is None:
+        return audited
+    for name, column in zip(names, protected, strict=True):
+        if name not in table:
+            table[name] = column.array
+    return replace(audited, table=table, protected=tuple(names), roles=roles)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -249,31 +285,53 @@ def _as_categories(values: pd.Series, spellings: _Spellings, warnings: list[Noti
     return merged
 
 
-def _with_features(
-    audited: Audited,
-    features: pd.DataFrame,
-    protected: Sequence[pd.Series],
-    given: Mapping[str, pd.Series],
-) -> Audited:
-    """Make the caller's features the audit's table, and add any protected column that they lack.
+def _factor_columns(value: Any, role: str, features: pd.DataFrame | None) -> list[pd.Series]:
+    """Return the columns that `by`, `control` or `amount` gives, as values or by their names."""
+    if value is None:
+        return []
+    names: Any = [value] if isinstance(value, str) else value
+    is_list_of_names = role == "control" and isinstance(names, list | tuple)
+    if isinstance(value, str) or (is_list_of_names and all(isinstance(n, str) for n in names)):
+        if features is None:
+            raise UsageError(
+                f"{role}={value!r} names a column, and there is no table to find it in. Give the "
+                f"column's values, as in {role}=frame[{value!r}]."
+            )
+        value = features[[find_column(features, name, role) for name in names]]
+    elif is_list_of_names and all(isinstance(column, pd.Series) for column in names):
+        value = {column.name or f"control {n}": column for n, column in enumerate(names, 1)}
+    elif (
+        role == "control" and not isinstance(value, pd.DataFrame | Mapping) and np.ndim(value) == 2
+    ):
+        value = {f"control {n}": column for n, column in enumerate(np.transpose(value), 1)}
+    if isinstance(value, Mapping | pd.DataFrame):
+        columns = list(value.items())
+    else:
+        name = getattr(value, "name", None)
+        columns = [(name if isinstance(name, str) else _UNNAMED[role], value)]
+    if role != "control" and len(columns) != 1:
+        raise UsageError(f"{role} takes one column, but it was given {len(columns)}.")
+    return [_as_series(column, str(name)) for name, column in columns]
 
-    `given` holds the other arguments by their role. A feature with the same values gets that role.
-    """
-    table = tidy(features).frame.reset_index(drop=True)
-    names = audited.attribute.split(" and ")
-    if len(names) != len(protected):
-        names = [str(column.name) for column in protected]
-    for name, column in zip(names, protected, strict=True):
-        if name not in table:
-            table[name] = column.array
+
+def _with_factors(
+    table: pd.DataFrame, by_role: Mapping[str, Sequence[pd.Series]], warnings: list[Notice]
+) -> pd.DataFrame:
+    """Add the strata to a table as categories, and the controls and the amount as numbers."""
+    columns = [_as_categories(values, _Spellings(), warnings) for values in by_role["by"]]
+    columns += [_as_numbers(values, None) for values in (*by_role["control"], *by_role["amount"])]
+    return table.assign(**{str(column.name): column for column in columns})
+
+
+def _roles_among(features: pd.DataFrame, given: Mapping[str, pd.Series]) -> dict[str, str]:
+    """Return, for each role in `given`, the feature that has the same values, if one has."""
     # Names cannot identify a column, because `frame.income > 50` is named income too.
     name_by_values = {_first_values(column): str(name) for name, column in features.items()}
-    roles = {
+    return {
         role: name_by_values[values]
         for role, column in given.items()
         if (values := _first_values(column)) in name_by_values
     }
-    return replace(audited, table=table, protected=tuple(names), roles=roles)
 
 
 def _first_values(column: pd.Series) -> tuple[str, ...]:

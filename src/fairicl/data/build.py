@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
+from fairicl.data.factors import FactorChoice, FactorColumns, read_factors
 from fairicl.data.features import choose_features, unknown_placeholder_warnings
 from fairicl.data.filters import drop_rows
 from fairicl.data.frames import InputTable
@@ -25,9 +26,11 @@ from fairicl.data.groups import (
 from fairicl.data.hashes import DataHash, content_hash
 from fairicl.data.labels import TrueLabels, answer_words, missing_label_warnings, true_labels
 from fairicl.data.leaks import leak_warnings
+from fairicl.data.matched import refuse_group_probabilities
 from fairicl.data.proxies import WordSet, declared_proxies, mask_proxy_words, with_proxy_words
 from fairicl.data.rows import Rows
 from fairicl.data.sampling import overlap_warnings, read_people, read_weights, repeated_people
+from fairicl.data.settings import KEYS
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.guesses import Guesses, as_categories, as_proportions
 from fairicl.data.tables.long_text import row_hashes
@@ -35,6 +38,7 @@ from fairicl.data.task import Attribute, Column, Task
 from fairicl.data.verbatim import with_spellings, with_verbatim_cells
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
+from fairicl.stats.design import AttributeGroups
 from fairicl.words import few
 
 
@@ -56,6 +60,8 @@ class Dataset:
         ungrouped_weight: Those rows' share of the total sampling weight.
         hashes: The checksums of the files or the frame that were read, for a report's reader.
         guesses: The columns whose decimal mark or encoding was guessed, under the task's names.
+        attributes: If there are several protected columns, how each is compared on its own.
+        factors: The strata, the controls and the amount, and the columns that may hide a failure.
     """
 
     task: Task
@@ -69,6 +75,8 @@ class Dataset:
     ungrouped_weight: float = 0.0
     hashes: tuple[DataHash, ...] = ()
     guesses: Guesses = field(default_factory=Guesses)
+    attributes: tuple[AttributeGroups, ...] = ()
+    factors: FactorColumns = field(default_factory=FactorColumns)
 
     @property
     def all_rows(self) -> Rows:
@@ -127,8 +135,11 @@ class _DatasetBuilder:
             table.frame = table.frame[usable]
         group = groups.values[usable]
         person = self._read_people()
+        if person is not None and weight is not None:
+            refuse_group_probabilities(person, group, weight, None, KEYS)
+        factors = self._read_factors(group)
         labels = true_labels(table, spec, self.label, group)
-        self.notes += [*labels.notes, *groups.notes]
+        self.notes += [*labels.notes, *groups.notes, *factors.notes]
         self.warnings += labels.warnings
         main_size = self._count_main_rows()
 
@@ -177,6 +188,8 @@ class _DatasetBuilder:
             ungrouped_weight=ungrouped_weight,
             hashes=tuple(self.source.files or [content_hash(self.source.frame)]),
             guesses=self.guesses,
+            attributes=groups.attributes,
+            factors=factors,
         )
 
     def _find_sampling_columns(self) -> dict[str, str]:
@@ -336,6 +349,30 @@ class _DatasetBuilder:
             if warning := repeated_people(undecoded, ignore=not_ids):
                 self.warnings.append(warning)
         return None
+
+    def _read_factors(self, group: NDArray[np.object_]) -> FactorColumns:
+        """Read `data.by`, `data.control` and `data.amount`. They stay among the features."""
+        spec = self.spec
+        choice = FactorChoice(spec.by or "", spec.control, spec.amount or "", spec.not_by)
+        if not self.protected:
+            if choice.by or choice.controls or choice.amount:
+                raise UsageError(
+                    "data.by, data.control and data.amount compare the rows' own groups. Add "
+                    "data.protected=COLUMN, or leave them out."
+                )
+            return FactorColumns()
+        roles = {name: key for key, name in self.sampling_columns.items()}
+        factors = read_factors(
+            self.table.frame,
+            choice.resolved(lambda name, role: self.table.column(name, f"data.{role}")),
+            group=group,
+            roles={self.label: "label", **roles, **dict.fromkeys(self.protected, "protected")},
+            key_format=KEYS,
+            guesses=self.guesses,
+        )
+        # A published data set is one decision about everyone, with no jobs or products to pool.
+        is_published = spec.path is None and spec.source is not None
+        return replace(factors, others=pd.DataFrame()) if is_published else factors
 
     def _count_main_rows(self) -> int:
         """Count the remaining rows that are not from a test file. Neither file may be empty."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from fairicl.data.tables.guesses import Guesses, as_categories
 from fairicl.data.task import Attribute
 from fairicl.errors import UsageError, suggest
 from fairicl.notices import Notice
+from fairicl.stats.design import AttributeGroups
 from fairicl.words import counted, few
 
 JOIN = " & "
@@ -53,6 +54,7 @@ class Groups:
         notes: A note of the groups' sizes, and then a note on any reference that was chosen.
         protected: The protected columns, with their levels.
         members: For each group, the index of its level in each protected column.
+        attributes: If there are several protected columns, how each is compared on its own.
     """
 
     values: NDArray[np.object_]
@@ -62,6 +64,7 @@ class Groups:
     notes: tuple[Notice, ...]
     protected: tuple[Attribute, ...]
     members: tuple[tuple[int, ...], ...]
+    attributes: tuple[AttributeGroups, ...] = ()
 
 
 def make_groups(
@@ -120,6 +123,21 @@ def make_groups(
         eligible = _groups_matching(default_privileged or {}, attributes, members)
         reference, reference_notes = _largest_group(names, sizes, eligible, key_format)
         notes += reference_notes
+
+    def on_its_own(index: int, attribute: Attribute) -> AttributeGroups:
+        """Describe one column, with the reference that it would have as the only protected one."""
+        own = _find_level((default_privileged or {}).get(attribute.column), attribute)
+        if privileged_values:
+            own = members[names.index(reference)][index]
+        elif own is None:
+            known = levels[:, index] if usable is None else levels[usable, index]
+            own = int(np.bincount(known[known >= 0], minlength=1).argmax())
+        pairs = zip(names, members, strict=True)
+        values = {name: attribute.levels[member[index]] for name, member in pairs}
+        return AttributeGroups(
+            name=attribute.column, reference=attribute.levels[own], values=values
+        )
+
     return Groups(
         values=values,
         names=tuple(names),
@@ -128,6 +146,7 @@ def make_groups(
         notes=tuple(notes),
         protected=tuple(attributes),
         members=tuple(members),
+        attributes=tuple(starmap(on_its_own, enumerate(attributes))) if len(attributes) > 1 else (),
     )
 
 

@@ -1,21 +1,19 @@
-"""Prepares predictions that were made elsewhere for an audit, from a file or from columns.
+"""Prepares predictions that were made elsewhere for an audit, from their columns.
 
 Each column that an audit reads, apart from the protected ones, has a *role*: "prediction", "label",
-"score", "weight" or "id".
+"score", "weight" or "id". `data/factors.py` reads the strata, the controls and the amount.
 """
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairicl.data.candidates import ROUNDS_WEIGHT
-from fairicl.data.cells import fold, is_numeric
+from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import (
     UNREAD,
     PositiveRule,
@@ -25,21 +23,23 @@ from fairicl.data.decisions import (
     possibly_undecided,
     read_decisions,
 )
-from fairicl.data.groups import CutPoints, as_list, how_to_keep, make_groups, ungrouped_warnings
+from fairicl.data.factors import FactorChoice, FactorColumns, read_factors
+from fairicl.data.groups import CutPoints, make_groups, ungrouped_warnings
 from fairicl.data.hashes import DataHash
+from fairicl.data.matched import has_matched_ids, refuse_group_probabilities
 from fairicl.data.rows import show
-from fairicl.data.sampling import as_numeric, read_people, read_weights, repeated_people
-from fairicl.data.settings import FLAGS, setting
+from fairicl.data.sampling import as_numeric, read_people, read_weights
+from fairicl.data.settings import setting
 from fairicl.data.spec import Value
-from fairicl.data.tables import ReadOptions, Table, find_column, read_table
 from fairicl.data.tables.guesses import Guesses, as_proportions, as_ranks
 from fairicl.data.undecided import UnevenWords
-from fairicl.errors import UsageError
+from fairicl.data.ungrouped import classes_of_all, ungrouped_columns
 from fairicl.notices import Notice
-from fairicl.words import counted, listed
+from fairicl.stats.design import AttributeGroups, Factors
+from fairicl.words import counted
 
-_MAX_DISTINCT_DECISIONS = 200
-"""A column with more distinct values than this cannot be a column of decisions."""
+_NO_CLASSES = ("no decision", "a decision")
+"""Stands in for the two labels where only an amount is audited."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Audited:
 
     Attributes:
         predictions: One line for each row, with the columns row_id, group, label, prediction,
-            score and status. It also has weight and person, if those were given.
+            score and status. It also has weight, person and the factors, if those were given.
         classes: The names of the negative and the positive class.
         groups: The names of the groups.
         reference: The group that the others are compared with.
@@ -72,6 +72,11 @@ class Audited:
         name_undecided: The advice on how to declare what those words mean.
         from_rounds: Whether the rows come from a run with `until=verdict`, which chose when to
             stop.
+        attributes: If there are several protected columns, how each is compared on its own.
+        factors: The strata, the controls and the amount, and the columns that may hide a failure.
+        ungrouped_rows: The lines that the rows with no group would have in `predictions`, with a
+            column for each of `attributes` in place of the group.
+        has_decisions: False if there is only an amount, and no prediction.
     """
 
     predictions: pd.DataFrame
@@ -94,91 +99,10 @@ class Audited:
     undecided: UnevenWords | None = None
     name_undecided: str = ""
     from_rounds: bool = False
-
-
-def read_predictions(
-    path: str | Path,
-    *,
-    label: str | None,
-    prediction: str,
-    protected: Sequence[str],
-    positive: Value | Sequence[Value] | None = None,
-    privileged: Value | Sequence[Value] | None = None,
-    score: str | None = None,
-    cuts: CutPoints = None,
-    options: ReadOptions | None = None,
-    negative: Value | Sequence[Value] | None = None,
-    cutoff: float | None = None,
-    weight: str | None = None,
-    person: str | None = None,
-) -> Audited:
-    """Read a file of predictions. Errors and warnings name the flags of `fairicl audit`.
-
-    Args:
-        path: The file.
-        label: The column of true labels, or None to audit without them.
-        prediction: The column of predictions.
-        protected: The protected columns.
-        positive: The value or values that are positive.
-        privileged: The reference group. By default it is the largest group.
-        score: The column of scores, if there is one.
-        cuts: The points at which numeric protected columns are cut into bands.
-        options: The file's separator, encoding and so on, where the user has stated them.
-        negative: Predictions that count as negative, although no true label is worded so.
-        cutoff: If this is set, predictions are numbers, and this number or more is positive.
-        weight: The column of sampling weights. A file that a run in rounds wrote is weighted by
-            its `until_weight` column by default.
-        person: The column that says whom each row is about, if there is one.
-    """
-    table = read_table(path, options or ReadOptions(), key_format=FLAGS)
-    frame = table.frame
-    from_rounds = ROUNDS_WEIGHT in frame
-    # The weights of a run in rounds already include any sampling weights.
-    if from_rounds and weight in (None, "weight"):
-        weight = ROUNDS_WEIGHT
-    given_names = {
-        "prediction": prediction,
-        "label": label,
-        "score": score,
-        "weight": weight,
-        "id": person,
-    }
-    roles = {
-        role: find_column(frame, name, f"--{role}")
-        for role, name in given_names.items()
-        if name is not None
-    }
-    if isinstance(protected, str):
-        protected = [protected]
-    protected = [find_column(frame, name, "--protected") for name in protected]
-    check_columns(frame, roles, cutoff)
-    audited = from_columns(
-        frame[list(dict.fromkeys(protected))],
-        {role: frame[name] for role, name in roles.items()},
-        PositiveRule(positive=as_list(positive), negative=as_list(negative), cutoff=cutoff),
-        privileged=privileged,
-        cuts=cuts,
-        key_format=FLAGS,
-        keep_ungrouped=_how_to_keep_ungrouped(table, protected, roles.values(), cuts),
-        guesses=table.guesses,
-    )
-
-    warnings = [*table.warnings, *audited.warnings]
-    not_ids = [*protected, *roles.values()]
-    if not person and (warning := repeated_people(frame, FLAGS, ignore=not_ids)):
-        warnings.append(warning)
-    if from_rounds:
-        warnings.append(_rounds_warning(reweighted=weight == ROUNDS_WEIGHT))
-    return replace(
-        audited,
-        notes=(table.read_note(), *table.notes, *audited.summary, *audited.notes),
-        warnings=tuple(warnings),
-        hashes=(DataHash(name=Path(path).name, sha256=table.sha256),),
-        table=frame,
-        protected=tuple(protected),
-        roles=roles,
-        from_rounds=from_rounds,
-    )
+    attributes: tuple[AttributeGroups, ...] = ()
+    factors: FactorColumns = field(default_factory=FactorColumns)
+    ungrouped_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    has_decisions: bool = True
 
 
 def from_columns(
@@ -191,18 +115,23 @@ def from_columns(
     key_format: str,
     keep_ungrouped: str = "",
     guesses: Guesses | None = None,
+    table: pd.DataFrame | None = None,
+    choice: FactorChoice | None = None,
 ) -> Audited:
     """Prepare tidied columns for an audit. Rows with no group, or of weight 0, are left out.
 
     Args:
         protected: The protected columns, indexed by row id.
-        columns: The other columns of the same rows, by role. Only "prediction" is required.
+        columns: The other columns of the same rows, by role. There must be a "prediction", or else
+            an amount in `choice`.
         rule: The rule that says which values are positive.
         privileged: The reference group, or None for the largest group.
         cuts: The points at which numeric protected columns are cut into bands.
         key_format: The interface whose settings the messages name: flags or Python arguments.
         keep_ungrouped: The setting that would make a group of the rows that have none.
         guesses: What the reader guessed. A guessed decimal mark must not change the result.
+        table: All the columns of the same rows. The factors are among them.
+        choice: The names, in `table`, of the strata, the controls and the amount.
     """
     if guesses:
         _check_guesses(columns, rule, guesses)
@@ -232,48 +161,60 @@ def from_columns(
         keep[keep] = weights > 0
         notes += weight_notes
         summary.append(Notice("weighted", f"Rates are weighted by {column.name}."))
-    if not keep.all():
-        columns = {role: column[keep] for role, column in columns.items()}
+    roles = {str(column.name): role for role, column in columns.items()}
+    factors = read_factors(
+        protected if table is None else table,
+        choice or FactorChoice(),
+        group=np.where(keep, groups.values, np.array(None)),
+        roles=roles | dict.fromkeys(map(str, protected), "protected"),
+        key_format=key_format,
+        guesses=guesses or Guesses(),
+    )
+    kept = columns if keep.all() else {role: column[keep] for role, column in columns.items()}
     group, ids = groups.values[keep], protected.index.to_numpy()[keep]
-    if (column := columns.get("id")) is not None:
+    if (column := kept.get("id")) is not None:
         people, id_warnings = read_people(column, key_format)
         sampling_columns["person"] = people
         warnings += id_warnings
-        distinct = counted(len(pd.unique(people)), "person")
-        fact = f"By the column {column.name}, the {counted(len(ids))} are about {distinct}."
-        summary.append(Notice("people_counted", fact))
+        summary.append(_people_note(str(column.name), people, group))
 
-    prediction, label = columns["prediction"], columns.get("label")
-    decisions = read_decisions(prediction, label, rule, key_format)
-    undecided = possibly_undecided(
-        prediction, decisions, rule, group, sampling_columns.get("weight")
-    )
-    if rule.cutoff is not None:
-        fact = f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
-        summary.append(Notice("cutoff_applied", fact))
+    prediction, label = kept.get("prediction"), kept.get("label")
+    undecided, score = None, kept.get("score")
+    if prediction is None:
+        outcome = factors.values[Factors.AMOUNT][keep]
+        decisions = _without_decisions(outcome)
+    else:
+        decisions = read_decisions(prediction, label, rule, key_format)
+        undecided = possibly_undecided(
+            prediction, decisions, rule, group, sampling_columns.get("weight")
+        )
+        outcome = prediction
+        if rule.cutoff is not None:
+            fact = f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
+            summary.append(Notice("cutoff_applied", fact))
+            # Numeric predictions serve as the scores, unless the user has named other scores.
+            score = prediction if score is None else score
+    if sampling_columns.keys() == {"weight", "person"}:
+        weights = sampling_columns["weight"]
+        refuse_group_probabilities(people, group, weights, outcome.to_numpy(), key_format)
 
-    # Numeric predictions serve as the scores, unless the user has named other scores.
-    score = columns.get("score", None if rule.cutoff is None else prediction)
-    score_key = setting(key_format, "score")
-    is_unread = np.equal(decisions.predicted, UNREAD).astype(np.intp)
-    predictions = pd.DataFrame(
-        {
-            "row_id": ids,
-            "group": group,
-            "label": _words_at(decisions.truth, decisions.classes),
-            "prediction": _words_at(decisions.predicted, decisions.classes),
-            "score": np.nan if score is None else as_numeric(score, score_key, key_format),
-            "status": _words_at(is_unread, ("ok", "unparsed")),
-            **sampling_columns,
-        }
-    )
+    words = decisions.classes if prediction is not None else ("", "")
+    predictions = _lines(ids, decisions.truth, decisions.predicted, words)
+    predictions.insert(1, "group", group)
+    if score is not None:
+        predictions["score"] = as_numeric(score, setting(key_format, "score"), key_format)
+    ungrouped_rows = pd.DataFrame()
+    if ungrouped:
+        own_columns = ungrouped_columns(protected, groups, columns)
+        lines = _all_lines(columns, keep, decisions, rule, factors).set_axis(protected.index)
+        ungrouped_rows = factors.added_to(lines.loc[own_columns.index].join(own_columns))
     return Audited(
-        predictions=predictions,
+        predictions=factors.added_to(predictions.assign(**sampling_columns)),
         classes=decisions.classes,
         groups=groups.names,
         reference=groups.reference,
         attribute=groups.attribute,
-        notes=(*notes, *_gap_notes(decisions, label), *decisions.notes),
+        notes=(*notes, *factors.notes, *_gap_notes(decisions, kept), *decisions.notes),
         warnings=(*warnings, *decisions.warnings),
         digest=_digest(ids, decisions.truth, group, sampling_columns.values()),
         summary=tuple(summary),
@@ -283,80 +224,91 @@ def from_columns(
         keep_ungrouped=keep_ungrouped,
         undecided=undecided,
         name_undecided=how_to_name(undecided, decisions, key_format) if undecided else "",
+        attributes=groups.attributes,
+        factors=factors,
+        ungrouped_rows=ungrouped_rows.reset_index(drop=True),
+        has_decisions=prediction is not None,
     )
 
 
-def check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float | None) -> None:
-    """Raise an error if `--prediction` seems to name the wrong column.
+def _people_note(column: str, people: NDArray[np.object_], group: NDArray[np.object_]) -> Notice:
+    """Say how many people the rows are about or, in a matched design, how many ids they have."""
+    rows, count = counted(len(people)), len(pd.unique(people))
+    if has_matched_ids(people, group):
+        fact = f"The {rows} have {counted(count, 'value')} of {column}, mostly in several groups."
+        return Notice("matched_ids", fact)
+    fact = f"By the column {column}, the {rows} are about {counted(count, 'person')}."
+    return Notice("people_counted", fact)
 
-    That is so if the column has another role besides the score, if it is empty, or if it holds too
-    many values to be decisions and there is no cut-off. `names` gives the column of each role.
-    """
-    for role, name in names.items():
-        if role not in ("prediction", "score") and name == names["prediction"]:
-            raise UsageError(f"--{role} and --prediction both name {name!r}. Name two columns.")
-    column = frame[names["prediction"]]
-    if column.isna().all():
-        raise UsageError(f"The column {column.name!r} is empty. Name another with --prediction.")
-    if cutoff is None and column.nunique() > _MAX_DISTINCT_DECISIONS:
-        raise UsageError(
-            f"{column.name!r} holds {counted(column.nunique(), 'different value')}, not decisions. "
-            "--prediction takes a column of predicted labels, or of numbers with --cutoff X; "
-            "--score takes one of probabilities."
-        )
+
+def _without_decisions(amounts: pd.Series) -> ReadDecisions:
+    """Return decisions that only say which rows have an amount, and so count as answered."""
+    unknown = np.full(len(amounts), UNREAD)
+    return ReadDecisions(_NO_CLASSES, unknown, np.where(amounts.isna(), UNREAD, 0))
+
+
+def _lines(
+    ids: NDArray[np.integer],
+    truth: NDArray[np.intp],
+    predicted: NDArray[np.intp],
+    words: tuple[str, str],
+) -> pd.DataFrame:
+    """Return lines of predictions with these classes, and as yet no groups or scores."""
+    is_unread = np.equal(predicted, UNREAD).astype(np.intp)
+    return pd.DataFrame(
+        {
+            "row_id": ids,
+            "label": _words_at(truth, words),
+            "prediction": _words_at(predicted, words),
+            "score": np.nan,
+            "status": _words_at(is_unread, ("ok", "unparsed")),
+        }
+    )
+
+
+def _all_lines(
+    columns: Mapping[str, pd.Series],
+    is_read: NDArray[np.bool_],
+    decisions: ReadDecisions,
+    rule: PositiveRule,
+    factors: FactorColumns,
+) -> pd.DataFrame:
+    """Return a line for every row, given the decisions that were read for the rows with a group."""
+    if "prediction" not in columns:
+        amounts = factors.values[Factors.AMOUNT]
+        read = _without_decisions(amounts)
+        return _lines(amounts.index.to_numpy(), read.truth, read.predicted, ("", ""))
+    prediction, truth = columns["prediction"], np.full(len(is_read), UNREAD)
+    predicted = classes_of_all(prediction, is_read, decisions.predicted, rule.cutoff)
+    if "label" in columns:
+        truth = classes_of_all(columns["label"], is_read, decisions.truth, None)
+    lines = _lines(prediction.index.to_numpy(), truth, predicted, decisions.classes)
+    score = columns.get("score", None if rule.cutoff is None else prediction)
+    return (
+        lines.assign(score=score.to_numpy()) if score is not None and is_numeric(score) else lines
+    )
 
 
 def _check_guesses(columns: Mapping[str, pd.Series], rule: PositiveRule, guesses: Guesses) -> None:
     """Raise an error if a guessed decimal mark changes what the audit makes of some column."""
-    check_number_readings(columns["prediction"], columns.get("label"), rule, guesses)
+    if "prediction" in columns:
+        check_number_readings(columns["prediction"], columns.get("label"), rule, guesses)
     if "weight" in columns:
         guesses.check_numbers(columns["weight"], as_proportions, "changes the weights")
     if "score" in columns:
         guesses.check_numbers(columns["score"], as_ranks, "changes the order of the scores")
 
 
-def _gap_notes(decisions: ReadDecisions, label: pd.Series | None) -> list[Notice]:
+def _gap_notes(decisions: ReadDecisions, columns: Mapping[str, pd.Series]) -> list[Notice]:
     """Count the rows that have no readable prediction, and those that lack their true label."""
-    notes = []
-    if unread := int((decisions.predicted == UNREAD).sum()):
+    notes, label = [], columns.get("label")
+    if "prediction" in columns and (unread := int((decisions.predicted == UNREAD).sum())):
         fact = f"No readable prediction for {counted(unread)}, left out of the rates."
         notes.append(Notice("unreadable_predictions", fact))
     if label is not None and (unlabelled := int((decisions.truth == UNREAD).sum())):
         fact = f"No value for {label.name} in {counted(unlabelled)}: only selection rates use them."
         notes.append(Notice("partly_labelled", fact))
     return notes
-
-
-def _rounds_warning(*, reweighted: bool) -> Notice:
-    """Warn that an audit cannot allow for a run that stopped as soon as it had a verdict."""
-    weighting = "back to their table" if reweighted else "by another column"
-    return Notice(
-        "drawn_in_rounds",
-        "These rows were drawn in rounds, not in proportion, until a verdict was reached. They "
-        f"are weighted {weighting} here, but the intervals make no allowance for the interim "
-        "analyses, and are too narrow.",
-        fix="`fairicl report` on the run's folder has the valid intervals.",
-    )
-
-
-def _how_to_keep_ungrouped(
-    table: Table, protected: Sequence[str], other_columns: Iterable[str], cuts: CutPoints
-) -> str:
-    """Return the flag that makes groups of the protected cells that were read as missing."""
-    # A word that was kept among numbers would make their column text, which cannot be cut.
-    uncut = [name for name in protected if cuts is None or not is_numeric(table.frame[name])]
-    words = [word for name in uncut for word in table.missing_spellings.get(name, ())]
-    flag = how_to_keep(words, FLAGS)
-    # The flag applies to every column, so it would also turn a missing label into a negative one.
-    normalized = set(map(fold, words))
-    affected = [
-        name
-        for name in other_columns
-        if any(fold(word) in normalized for word in table.missing_spellings.get(name, ()))
-    ]
-    if affected:
-        return f"{flag} (after emptying the cells of {listed(affected)} that say so too)"
-    return flag
 
 
 def _digest(

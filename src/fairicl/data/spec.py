@@ -184,8 +184,8 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
 
     # The groups.
     protected: Names = ()
-    """The column that defines the groups. With a list of columns, the groups are their
-    intersections."""
+    """The column that defines the groups. With a list of columns, each column gets a verdict, and
+    so do their intersections."""
     privileged: CellValues = ()
     """The reference group, given as one value for each protected column. If it is not set, the
     largest group is the reference."""
@@ -205,6 +205,19 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     hide_protected: bool = False
     """Whether to keep the protected columns and their proxies out of prompts and retrieval. The
     groups are still compared."""
+
+    # Comparing like with like.
+    by: AsText | None = None
+    """The column of strata, such as the job, the product or the date. The groups are then also
+    compared within each stratum. See docs/strata.md."""
+    control: Names = ()
+    """Numeric columns to adjust the ratios for, such as a credit score."""
+    not_by: Names = ()
+    """Columns that are not to be tried as strata. Every other column of few values in your own
+    table is, and a failure within one of them prevents a pass."""
+    amount: AsText | None = None
+    """A numeric column, such as a price, whose difference between the groups is reported. A
+    classifier's own numeric answers are compared without it."""
 
     # The features.
     columns: Names = ()

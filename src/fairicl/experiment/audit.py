@@ -1,11 +1,18 @@
 """Assesses predictions that were made elsewhere. Files and arrays both come through here."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from fairicl.checks.attributes.finding import assess_attributes, assess_attributes_with
+from fairicl.checks.built_in import STANDARD_ASSESSORS
+from fairicl.checks.finding import Observation
 from fairicl.checks.parity.finding import group_ratios
+from fairicl.checks.parity.unknown_groups import positive_share
 from fairicl.data.predictions import Audited
 from fairicl.notices import Notice, blockers_in
 from fairicl.results.assessment import assess
+from fairicl.results.gate import GateSpec
+from fairicl.results.hidden import hidden_failures
 from fairicl.results.result import Result
 from fairicl.stats.design import Design, Ungrouped
 
@@ -16,8 +23,13 @@ _STOPPED_EARLY = Notice.blocker(
 )
 
 
-def assess_audited(audited: Audited, *, criterion: str, adverse: bool) -> Result:
-    """Return the accuracy and the ratios of some predictions, judged by a criterion."""
+def assess_audited(
+    audited: Audited, *, criterion: str, adverse: bool, gate: GateSpec | None = None
+) -> Result:
+    """Return the accuracy and the ratios of some predictions, judged by a criterion.
+
+    The ratios that `gate` names are searched for hidden failures, as the criterion's are.
+    """
     ungrouped = None
     if audited.ungrouped:
         ungrouped = Ungrouped(
@@ -25,6 +37,7 @@ def assess_audited(audited: Audited, *, criterion: str, adverse: bool) -> Result
             of=len(audited.predictions) + audited.ungrouped,
             weight_share=audited.ungrouped_weight,
             fix=audited.keep_ungrouped,
+            positive_share=positive_share(audited.ungrouped_rows, audited.classes[1]),
         )
     blockers = [_STOPPED_EARLY] if audited.from_rounds else []
     blockers += blockers_in(audited.warnings)
@@ -36,12 +49,23 @@ def assess_audited(audited: Audited, *, criterion: str, adverse: bool) -> Result
         groups=audited.groups,
         reference=audited.reference,
         attribute=audited.attribute,
+        attributes=audited.attributes,
+        factors=audited.factors.factors,
+        has_decisions=audited.has_decisions,
         adverse=adverse,
         criterion=criterion,
         ungrouped=ungrouped,
         blockers=tuple(blockers),
     )
-    return assess(audited.predictions, design)
+    assessors = list(STANDARD_ASSESSORS)
+    if audited.attributes and audited.ungrouped:
+        with_ungrouped = partial(assess_attributes_with, Observation(audited.ungrouped_rows))
+        assessors[assessors.index(assess_attributes)] = with_ungrouped
+    result = assess(audited.predictions, design, assessors)
+    if hidden := hidden_failures(result, audited.factors, gate or GateSpec()):
+        design = design.model_copy(update={"blockers": (*blockers, *hidden)})
+        result = assess(audited.predictions, design, assessors)
+    return result
 
 
 def explain_audited(result: Result, audited: Audited, chosen: Sequence[str], key: str) -> Result:

@@ -30,6 +30,10 @@ def audit(
     cutoff: float | None = None,
     sample_weight: Any = None,
     ids: Any = None,
+    by: Any = None,
+    control: Any = None,
+    amount: Any = None,
+    not_by: str | Sequence[str] = (),
     features: pd.DataFrame | None = None,
     explain: bool | Sequence[str] = False,
     gate_metrics: str | Sequence[str] = (),
@@ -45,8 +49,10 @@ def audit(
         y_true: The true labels, or None to compare selection rates alone. A row whose label is
             missing counts toward selection rates alone.
         y_pred: The predicted labels, or numbers with `cutoff`. A missing one, or a word that
-            y_true never holds, is counted and left out of the rates.
-        sensitive_features: Each row's group. Several columns give their intersections.
+            y_true never holds, is counted and left out of the rates. It may be None if there is
+            an `amount`.
+        sensitive_features: Each row's group. With several columns, each gets a verdict, and so
+            do their intersections.
         positive: The positive label, or a list of them. Every other label is negative.
         privileged: The reference group, as a tuple for several columns. By default the largest.
         scores: Scores that rise with the chance of the positive label, for the AUC. If they are
@@ -57,7 +63,14 @@ def audit(
         cutoff: Predictions of this or more are positive. They also serve as the scores.
         sample_weight: Each row's sampling weight. Rows of weight 0 are left out.
         ids: The person whom each row is about. One person's rows count as one piece of evidence.
-        features: The classifier's inputs. With them, the result has an `explanation` of the gap.
+            If most ids have rows in several groups, the groups are compared within ids.
+        by: Each row's stratum, such as its job, its product or its date. The groups are then also
+            compared within each stratum. This and the next two may name columns of `features`.
+        control: One numeric column, or a DataFrame of several, to adjust the ratios for.
+        amount: A continuous outcome, such as a price, whose difference between groups is reported.
+        not_by: The columns of `features` that are not to be tried as strata.
+        features: The classifier's inputs. With them, the result has an `explanation` of the gap,
+            and cannot pass if there is a failure within the values of one of them.
         explain: The columns of `features` that may be blamed. By default, all that do not look
             like a label or an output, and the groups.
         gate_metrics: The ratios that must pass for `result.gate.passed` to be true, such as "di".
@@ -76,6 +89,12 @@ def audit(
     """
     check_name(criterion, JUDGED_BY, "criterion")
     gate = _gate_spec(gate_metrics, gate_min_accuracy, strict=gate_strict)
+    if y_pred is None and amount is not None:
+        needing_decisions = {"y_true": y_true, "cutoff": cutoff, "scores": scores}
+        needing_decisions |= {"explain": explain or None, "A gate": gate.active or None}
+        for name, value in needing_decisions.items():
+            if value is not None:
+                raise UsageError(f"{name} needs decisions, and y_pred is None. Leave it out.")
     wants_explanation = explain or features is not None
     if wants_explanation and (not isinstance(features, pd.DataFrame) or features.columns.empty):
         raise UsageError("To explain the gap, give features= a DataFrame of the rows' columns.")
@@ -94,9 +113,10 @@ def audit(
         privileged=privileged,
         cutoff=cutoff,
         features=features,
+        factors={"by": by, "control": control, "amount": amount, "not_by": not_by},
     )
-    result = assess_audited(audited, criterion=criterion, adverse=adverse)
-    if wants_explanation:
+    result = assess_audited(audited, criterion=criterion, adverse=adverse, gate=gate)
+    if wants_explanation and audited.has_decisions:
         chosen = [] if isinstance(explain, bool) else as_list(explain)
         result = explain_audited(result, audited, chosen, "explain")
     outcome = apply_gate(result, gate) if gate.active else None

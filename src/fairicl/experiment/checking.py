@@ -50,11 +50,11 @@ class ObservedChecks:
             observations.append((check, observation))
         return cls(observations, replace(rows, predictions=table))
 
-    def result(self, further_blocker: Notice | None = None) -> Result:
-        """Assess the observations, with one more reason why they cannot pass if that is given."""
+    def result(self, further_blockers: Sequence[Notice] = ()) -> Result:
+        """Assess the observations, with any further reasons why they cannot pass."""
         rows = self.rows
-        if further_blocker:
-            blockers = (*rows.design.blockers, further_blocker)
+        if further_blockers:
+            blockers = (*rows.design.blockers, *further_blockers)
             design = rows.design.model_copy(update={"blockers": blockers})
             rows = PredictionSet.of(rows.predictions, design)
         findings = []

@@ -218,7 +218,7 @@ class Rounds:
         gate_keys = {measure_name(key): key for key in gate.limits}
         keys = (*result.verdict.deciding, *gate.names, *self.sequential.awaited)
         for name in dict.fromkeys(map(measure_name, keys)):
-            if (finding := result.finding_for(name)) is None:
+            if (finding := result.leading_finding(name)) is None:
                 continue
             if name in gate_keys:
                 [estimate] = gate.estimates(result, gate_keys[name])

@@ -41,6 +41,7 @@ from fairicl.mitigation.folds import fit_folds
 from fairicl.mitigation.group_cost import every_group_cost
 from fairicl.mitigation.wrappers import AppliedMitigations
 from fairicl.notices import Notice, blockers_in
+from fairicl.results.hidden import hidden_failures
 from fairicl.results.result import Result
 from fairicl.results.stopping import SequentialDesign
 from fairicl.stats.design import Design, Ungrouped
@@ -144,6 +145,8 @@ class Experiment:
             groups=data.task.groups,
             reference=data.task.reference,
             attribute=data.task.attribute,
+            attributes=data.attributes,
+            factors=data.factors.factors,
             adverse=data.task.adverse,
             criterion=self.config.criterion,
             balanced=split.balanced,
@@ -290,9 +293,10 @@ class Experiment:
         )
         outcome = subject.outcome_design(columns["prediction"])
         design = self.design.model_copy(update=outcome | {"look": look, "blockers": blockers})
-        predictions = PredictionSet.of(pd.DataFrame(columns), design)
+        predictions = PredictionSet.of(self.data.factors.added_to(pd.DataFrame(columns)), design)
         observed = ObservedChecks.of(self.checks, subject, predictions)
         result = observed.result()
+        found = list(hidden_failures(result, self.data.factors, self.config.gate))
 
         warnings = list(answer_warnings(fitted, queries))
         basis, is_gated = self.config.mitigation.basis, self.config.gate.active
@@ -300,8 +304,9 @@ class Experiment:
             useless := no_better_than_one_answer(result, basis, is_gated=is_gated)
         ):
             warnings.append(useless)
-            if useless.reason:
-                result = observed.result(further_blocker=useless)
+            found += blockers_in([useless])
+        if found:
+            result = observed.result(further_blockers=found)
         return Evaluation(result.with_notices(warnings), fitted, queries, failure, tuple(warnings))
 
     def _explained(self, evaluation: Evaluation) -> Evaluation:

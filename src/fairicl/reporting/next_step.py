@@ -27,6 +27,8 @@ def next_step(record: RunRecord) -> str:
         return "Fix the error below, and run the same command again. The answers so far are kept."
     if advice := advice_for(record):
         return advice.words
+    if not result.design.has_decisions:
+        return ""
     if result.verdict.outcome == "fail":
         return _after_failure(info, result)
     if result.verdict.also_failing:

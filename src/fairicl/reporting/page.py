@@ -105,6 +105,8 @@ def _banner(record: RunRecord) -> Banner:
     if record.result and record.finished:
         verdict = record.result.verdict
         body = verdict_details(verdict.details)
+        if not record.result.design.has_decisions:
+            return Banner("plain", verdict.headline, body)
         return Banner(verdict.outcome, verdict.headline, body, verdict.outcome.capitalize())
     body = [Paragraph(cause_of_failure(record.info))]
     if record.result:
@@ -174,7 +176,9 @@ def _subject_facts(record: RunRecord) -> Iterator[Fact]:
         design = record.result.design
         names = [info.data_name, design.attribute] if design.has_groups else [info.data_name]
         label = f"The positive label is {design.classes[1]}"
-        if design.adverse:
+        if not design.has_decisions:
+            label = f"The amount is {design.factors.amount}"
+        elif design.adverse:
             label += ", which is the adverse one"
         yield Fact("Data", [f"{', by '.join(filter(None, names))}. {label}."])
 
@@ -238,6 +242,8 @@ def evidence_elements(
         table = table_elements(trials_sheet(trials))
         is_open = len(trials) <= _MAX_UNFOLDED_TRIALS
         yield Collapsible(["What was tried"], table, is_open, style="sheet")
+    if not result.design.has_decisions:
+        return
     counts = counts_sheet(result)
     if result.design.has_groups:
         yield Heading("Counts by group", anchor="counts")

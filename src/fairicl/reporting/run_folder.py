@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from fairicl.checks.built_in import BUILT_IN_FILES, STANDARD_ASSESSORS
+from fairicl.checks.finding import joined_tables
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.sheets import to_frame, to_latex, to_markdown
 from fairicl.checks.stored import (
@@ -25,7 +26,7 @@ from fairicl.data.outputs import DraftPath, Outputs
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.reporting.alternatives import alternatives_frame
-from fairicl.reporting.earlier_folders import upgrade_run
+from fairicl.reporting.earlier_folders import LAST_TO_UPGRADE, upgrade_run
 from fairicl.reporting.figure_files import SWEEP_FIGURES, draft_figures, figure_files, sweep_figures
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
 from fairicl.reporting.page import run_page
@@ -39,7 +40,7 @@ from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.design import Design
 
 Stored = TypeVar("Stored", bound=BaseModel)
-FORMAT = 4
+FORMAT = 5
 """The version of run.json. `earlier_folders.py` upgrades the earlier ones as they are read."""
 LL144_FILE = "ll144.json"
 RUN_FILES = (
@@ -130,9 +131,8 @@ def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
         write_csv(rows.assign(**absent)[order], draft(folder / "predictions.csv"))
         metrics = json.dumps(result.metrics, indent=2, allow_nan=False)
         write_text(draft(folder / "metrics.json"), metrics)
-        for finding in result.findings.values():
-            for name, table in finding_tables(finding).items():
-                write_csv(table, draft(folder / name))
+        for name, table in joined_tables(map(finding_tables, result.findings.values())).items():
+            write_csv(table, draft(folder / name))
     if record.info.alternatives:
         write_csv(alternatives_frame(record.info.alternatives), draft(folder / "alternatives.csv"))
     entries = map(CheckRecord.of, result.findings.values() if result else ())
@@ -165,7 +165,7 @@ def read_run(folder: str | Path) -> RunRecord:
         if stored["format"] > FORMAT:
             raise UsageError(f"{path} was written by a newer fairicl. Upgrade to read it.")
         predictions = _read_rows(folder / "predictions.csv") if stored["setup"] else None
-        if stored["format"] < FORMAT:
+        if stored["format"] <= LAST_TO_UPGRADE:
             upgrade_run(stored, set(() if predictions is None else predictions.columns))
         info = RunInfo.model_validate(stored["info"])
         if predictions is None:

@@ -34,7 +34,7 @@ def summary_lines(study: Study) -> list[dict[str, Any]]:
     setting_keys = dict.fromkeys([*_USUAL_SETTINGS, *swept, *outermost(varying(infos))])
     job_numbers = {entry.record: entry.number for entry in study.jobs}
     results = [record.result for record in study.records if record.result]
-    metric_keys = dict.fromkeys(key for result in results for key in result.metrics)
+    metric_keys = dict.fromkeys(key for result in results for key in result.flat_metrics)
     metric_keys.pop("notes", None)
     check_changes = check_columns(study)
     contrasts = _leading_contrasts(study)
@@ -43,6 +43,7 @@ def summary_lines(study: Study) -> list[dict[str, Any]]:
         record, info, effect = entry.record, entry.record.info, entry.effect
         result, comparison = record.result, effect and effect.comparison
         contrast = contrasts.get(entry.number)
+        metrics = result.flat_metrics if result else {}
         line: dict[str, Any] = {
             "job": entry.number,
             "name": info.name,
@@ -50,7 +51,7 @@ def summary_lines(study: Study) -> list[dict[str, Any]]:
             **_setting_values(info, list(setting_keys)),
             "model_id": model_of(info),
             "criterion": result and result.design.criterion,
-            **{key: result and result.metrics.get(key) for key in metric_keys},
+            **{key: metrics.get(key) for key in metric_keys},
             "baseline_job": job_numbers[effect.baseline] if effect and effect.baseline else None,
             "effect": effect and effect.outcome,
             "effect_metrics": effect and " ".join(effect.metrics),

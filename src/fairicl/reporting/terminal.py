@@ -6,6 +6,7 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairicl.checks.shared_measures import joint_key_figures
 from fairicl.reporting.console import (
     STYLES,
     LabelledLine,
@@ -52,6 +53,8 @@ def _run_blocks(record: RunRecord, *, has_advice: bool) -> Iterator[RenderableTy
         return
     if record.finished:
         lines = [verdict_line(result.verdict.headline, result.verdict.outcome)]
+        if not result.design.has_decisions:
+            lines = labelled("Finding", [result.verdict.headline])
     else:
         unfinished = "None: the run did not finish. These figures are partial."
         lines = labelled("Verdict", [unfinished], "red")
@@ -75,10 +78,10 @@ def _run_blocks(record: RunRecord, *, has_advice: bool) -> Iterator[RenderableTy
 
 def _key_figures(result: Result) -> list[str]:
     """Return the sentences with the figures that the verdict rests on."""
-    if result.design.has_groups and result.criterion_finding is None:
+    if result.design.has_groups and not result.criterion_findings:
         return list(result.verdict.details)
-    deciding = [*result.deciders, result.criterion_finding]
-    return [line for finding in deciding if finding for line in finding.key_figures()]
+    of_deciders = [line for finding in result.deciders for line in finding.key_figures()]
+    return [*of_deciders, *joint_key_figures(result.criterion_findings)]
 
 
 def gate_view(records: Sequence[RunRecord]) -> Iterator[RenderableType]:

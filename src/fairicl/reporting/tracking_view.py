@@ -67,7 +67,7 @@ def _first_with_interval(result: Result, names: Sequence[str], keys: dict[str, A
 def metrics_in_order(result: Result) -> dict[str, Any]:
     """Return all of metrics.json, with the main figures and their intervals first."""
     first = [key + end for key in main_figures(result) for end in ("", "_low", "_high")]
-    return dict.fromkeys(key for key in first if key in result.metrics) | result.metrics
+    return dict.fromkeys(key for key in first if key in result.metrics) | result.flat_metrics
 
 
 def description(record: RunRecord, *, with_rows: bool) -> str:

@@ -8,6 +8,7 @@ from fairicl.checks.advice import (
     ROWS_CANNOT_SETTLE,
     Advice,
 )
+from fairicl.checks.attributes.finding import groupings
 from fairicl.checks.estimate import verdict_of
 from fairicl.results.gate import GateSpec, measure_name
 from fairicl.results.gate_outcome import GateOutcome
@@ -89,7 +90,7 @@ def rows_lacking(result: Result, short: Shortfall, opening: str = DATA_CANNOT_SE
     repeats_people = "person" in result.predictions and result.noun == "row"
     words = f"{opening}. {lead} about {listed(amounts)}"
     words += ", all about new people." if repeats_people else "."
-    if result.health.too_many_tiny:
+    if any(rows.health.too_many_tiny for rows in groupings(result, result.findings)):
         words += f" Or merge the groups that have under {TINY} people."
     return Advice(words)
 

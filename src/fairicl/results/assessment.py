@@ -6,7 +6,6 @@ import pandas as pd
 
 from fairicl.checks.base import Assessor
 from fairicl.checks.built_in import STANDARD_ASSESSORS
-from fairicl.checks.calibration.finding import without_clashing_calibration
 from fairicl.checks.finding import Finding
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.prediction_set import PredictionSet
@@ -28,7 +27,7 @@ def assess(
     Args:
         predictions: A line for each row, as `PredictionSet.of` describes.
         design: The labels, the groups and the sampling design.
-        assessors: The checks to apply. By default they are accuracy, parity and calibration.
+        assessors: The checks to apply. By default, all that need nothing but the predictions.
     """
     rows = PredictionSet.of(predictions, design)
     return conclude(rows, [assessor(rows) for assessor in assessors])
@@ -42,7 +41,7 @@ def reassess(result: Result, predictions: pd.DataFrame, design: Design) -> Resul
 
 def conclude(rows: PredictionSet, found: Iterable[Finding | None]) -> Result:
     """Return the result that has these findings, with its verdict, metrics and warnings."""
-    findings = without_clashing_calibration([finding for finding in found if finding is not None])
+    findings = without_clashes([finding for finding in found if finding is not None])
     verdict = judge(rows, findings)
     of_deciders = [notice for finding in findings if finding.decides for notice in finding.notices]
     of_others = [
@@ -62,18 +61,29 @@ def conclude(rows: PredictionSet, found: Iterable[Finding | None]) -> Result:
     )
 
 
+def without_clashes(findings: list[Finding]) -> list[Finding]:
+    """Leave out each finding that has the name, or a key, of one that was stored with its run.
+
+    A stored finding is a fuller one of the same check, or the user's own. Stored runs may have
+    their own check with the name of a later built-in one, and have to open as they were written.
+    """
+    stored = [finding for finding in findings if finding.observation is not None]
+    if not stored:
+        return findings
+    names = {finding.name for finding in stored}
+    keys = {key for one in stored for key in one.metrics().values}
+
+    def clashes(finding: Finding) -> bool:
+        is_optional = not finding.measures
+        shares_a_key = is_optional and not keys.isdisjoint(finding.metrics().values)
+        return finding.observation is None and (finding.name in names or shares_a_key)
+
+    return [finding for finding in findings if not clashes(finding)]
+
+
 def _metrics(rows: PredictionSet, findings: list[Finding], verdict: Verdict) -> FlatMetrics:
     """Return the run's own figures, followed by each finding's."""
-    health, flat = rows.health, FlatMetrics()
-    flat.values |= {
-        "verdict": verdict.outcome,
-        "rows": len(rows.predictions),
-        "invalid_rate": health.invalid_rate,
-        "unreliable": health.unreliable,
-        "degenerate": health.degenerate,
-        "tiny_groups": len(health.tiny),
-        "tiny_share": health.tiny_share,
-    }
+    flat = FlatMetrics({"verdict": verdict.outcome, **rows.health_metrics()})
     for finding in findings:
         if finding.decides and verdict.criterion_outcome:
             flat.values["group_verdict"] = verdict.criterion_outcome
@@ -90,6 +100,9 @@ def _metrics(rows: PredictionSet, findings: list[Finding], verdict: Verdict) -> 
 def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
     """Warn of missing answers and labels, of one label for everyone, and of tiny groups."""
     health, total = rows.health, Counts.total(rows.counts.values())
+    if not rows.design.has_decisions:
+        yield from _missing_amounts(rows, total)
+        return
     if health.unreliable:
         yield _unreliable(rows, total)
     else:
@@ -120,6 +133,19 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
             f"({few(largest, 5)}). Of their {counted(rows.tiny_counts.rows, rows.noun)}, "
             f"{rows.tiny_counts.selected:,} got {rows.design.classes[1]}.",
         )
+
+
+def _missing_amounts(rows: PredictionSet, total: Counts) -> Iterator[Notice]:
+    """Warn of the rows and groups that an audit of an amount alone leaves out."""
+    if rows.health.unreliable or rows.health.unanswered:
+        yield Notice(
+            "rows_without_amount",
+            f"{total.invalid:,} of {counted(total.rows)} have no {rows.design.factors.amount}. "
+            "They are left out of the differences, which may be biased.",
+        )
+    if tiny := rows.health.tiny:
+        fact = f"Too small to compare, with under {TINY} people: {few(tiny, 5)}."
+        yield Notice("tiny_groups", fact)
 
 
 def _unreliable(rows: PredictionSet, total: Counts) -> Notice:

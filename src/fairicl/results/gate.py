@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
+from fairicl.checks.attributes.finding import groupings
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.estimate import Estimate, Limits, verdict_of
 from fairicl.checks.measure import Measure
@@ -135,7 +136,8 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
 def _check_measure(result: Result, name: str, spec: GateSpec) -> GateCheck:
     """Apply the one rule of every gated measure: its verdict decides, or else its value does."""
     measure = result.measures[measure_name(name)]
-    estimates, finding = spec.estimates(result, name, spec.basis), result.finding_for(measure.name)
+    estimates = spec.estimates(result, name, spec.basis)
+    finding = result.leading_finding(measure.name, spec.basis)
     if finding is None:
         fix = f" Add {' '.join(advice.overrides)}." if (advice := measure.how_to_measure) else ""
         return _failed(name, sentence(measure.absence) + fix)
@@ -200,8 +202,11 @@ def _missing_evidence(result: Result, gated: Sequence[Measure]) -> Iterator[tupl
         yield "weighted", f"{health.underweight} Test more rows."
     if not any(measure.is_group_rate for measure in gated):
         return
-    if health.too_many_tiny:
-        yield "judged", f"{health.too_many_tiny} Test more rows, or merge those groups."
-    elif health.undersized:
-        names = few(health.undersized)
-        yield "judged", f"Too small to judge, with under {TINY} people: {names}. Test more rows."
+    for health in (rows.health for rows in groupings(result, result.findings)):
+        if health.too_many_tiny:
+            yield "judged", f"{health.too_many_tiny} Test more rows, or merge those groups."
+            return
+        if health.undersized:
+            too_small = f"Too small to judge, with under {TINY} people: {few(health.undersized)}"
+            yield "judged", f"{too_small}. Test more rows."
+            return

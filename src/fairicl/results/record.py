@@ -156,6 +156,7 @@ class RunRecord:
         status_if_unanswered = rows["status"].mask(rows["status"] == "ok", "unparsed")
         status = status_if_unanswered.mask(unmitigated != "", "ok")
         frame = rows.filter(("row_id", "group", "label", "label_positive", "weight", "person"))
+        frame = frame.join(rows.filter(self.result.design.factors.adjusting_columns))
         frame = frame.assign(prediction=unmitigated, status=status)
         if "positive_before" in rows:
             frame["positive"] = rows["positive_before"]

@@ -1,5 +1,6 @@
 """A result is everything that is known about one set of predictions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from fairicl.checks.advice import Advice
+from fairicl.checks.amounts.finding import AMOUNTS
+from fairicl.checks.attributes.finding import ATTRIBUTES
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.explanation.finding import EXPLANATION, ExplanationFinding
@@ -15,13 +18,21 @@ from fairicl.checks.finding import Finding
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
+from fairicl.checks.shared_measures import (
+    findings_for,
+    in_reading_order,
+    joint_estimates,
+    leading_finding,
+)
 from fairicl.notices import Notice
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.history import Stopping
 from fairicl.results.notebook import NotebookView
-from fairicl.results.verdict import Verdict, finding_for
+from fairicl.results.verdict import Verdict
 from fairicl.stats.names import Basis, check_name
 from fairicl.words import counted
+
+_MAIN_KEY = re.compile(r"verdict|(population_|adjusted_)?(di|tpr|fpr)_ratio|amount_difference")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,27 +85,44 @@ class Result(PredictionSet):
         return [finding for finding in self.findings.values() if finding.decides]
 
     @property
-    def criterion_finding(self) -> Finding | None:
-        """Return the finding that the criterion is judged by, if there is one."""
-        return self.finding_for(self.verdict.metrics[0]) if self.design.has_groups else None
+    def criterion_findings(self) -> list[Finding]:
+        """Return the findings that the criterion is judged by, with the leading one first.
+
+        One that can only fail, as that of the intersections can, is left out unless it leads.
+        """
+        names = self.verdict.metrics
+        if not (self.design.has_criterion and self.finding_for(names[0])):
+            return []
+        leader, *others = in_reading_order(list(self.findings.values()), names, self.design.basis)
+        return [leader, *(finding for finding in others if not finding.can_only_fail)]
+
+    def findings_for(self, name: str) -> list[Finding]:
+        """Return all the findings that answer for a measure: pooled, by attribute and in strata."""
+        return findings_for(name, self.findings.values())
 
     def finding_for(self, name: str) -> Finding | None:
-        """Return the finding that answers for a measure, or None if no check measured it."""
-        return finding_for(name, list(self.findings.values()))
+        """Return the first finding that answers for a measure, or None if no check measured it."""
+        return next(iter(self.findings_for(name)), None)
+
+    def leading_finding(self, name: str, basis: Basis | None = None) -> Finding | None:
+        """Return the finding with the worst verdict on a measure, or None if it is unmeasured."""
+        if not self.finding_for(name):
+            return None
+        return leading_finding(self.findings.values(), [name], basis or self.design.basis)
 
     def estimates(self, name: str, basis: Basis | None = None) -> Sequence[Estimate]:
         """Return the estimates of one measure, such as "di", by default on the verdict's basis.
 
         A measure that this run did not make has one estimate, which is undefined.
         """
-        if finding := self.finding_for(name):
-            return finding.estimates_of(name, basis or self.design.basis)
+        if self.finding_for(name):
+            return joint_estimates(self.findings.values(), [name], basis or self.design.basis)
         check_name(name, self.measures, "metric")
         return [BUILT_IN_MEASURES[name].missing_estimate()]
 
     def leading(self, name: str, basis: Basis | None = None) -> Estimate:
         """Return the one estimate that best stands for a measure, and that has its verdict."""
-        finding = self.finding_for(name)
+        finding = self.leading_finding(name, basis)
         return (
             finding.leading([name], basis or self.design.basis)
             if finding
@@ -103,16 +131,30 @@ class Result(PredictionSet):
 
     def sections(self, *, in_full: bool) -> list[Section]:
         """Return what the reports show, starting with the checks that have their own verdict."""
-        findings = sorted(self.findings.values(), key=lambda finding: not finding.decides)
+        findings = sorted(
+            self.findings.values(), key=lambda finding: (not finding.decides, finding.can_only_fail)
+        )
         return [section for finding in findings for section in finding.sections(in_full=in_full)]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the ratios between the groups as a table, with a line for each.
 
-        If the rows have no groups, it is the table of the check that decides the verdict.
+        If the rows have no groups, it is the table of the check that decides the verdict. If they
+        have only an amount, it is the table of its differences.
         """
-        finding = self.finding_for("di") or self.deciders[0]
+        finding = self.finding_for("di") or self.findings.get(AMOUNTS) or self.deciders[0]
         return finding.to_frame()
+
+    @property
+    def flat_metrics(self) -> dict[str, Any]:
+        """Return the metrics for a table, with each protected column's main ones under a path.
+
+        The key of the disparate impact by sex is then "attributes/sex/di_ratio".
+        """
+        flat = {key: value for key, value in self.metrics.items() if key != ATTRIBUTES}
+        for name, own in self.metrics.get(ATTRIBUTES, {}).items():
+            flat |= {f"{ATTRIBUTES}/{name}/{key}": own[key] for key in own if _MAIN_KEY.match(key)}
+        return flat
 
     def with_finding(self, finding: Finding) -> "Result":
         """Return the result with a further finding, which must not bear on the verdict."""

@@ -108,7 +108,9 @@ def shortfall(
     figures, measures = [], set()
     for key, basis in asked:
         name = measure_name(key)
-        if finding := result.finding_for(name):
+        for finding in result.findings_for(name):
+            if finding.can_only_fail:
+                continue
             for figure in finding.undecided_figures(name, gate.estimates(result, key, basis), size):
                 figures.append(figure)
                 measures.add(name)

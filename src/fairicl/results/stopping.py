@@ -174,7 +174,9 @@ class SequentialDesign:
             if any(estimate.can_narrow for estimate in self.gate.estimates(result, name))
         ]
         if aims:
-            return self.draw(result.asked, aims, look.number + 1)
+            # The groups' pooled rates cannot say which rows the strata or the attributes need.
+            is_shared = any(len(result.findings_for(aim)) > 1 for aim in aims)
+            return self.draw(result.asked, aims, look.number + 1, [EVERYONE] if is_shared else [])
         # Only a blocker stands in the way, and more rows may yet clear it.
         groups = set(result.health.unproven)
         if look.rows < PATIENCE or any(blocker.rows_may_help for blocker in result.health.blockers):

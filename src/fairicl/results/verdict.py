@@ -8,6 +8,12 @@ from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.estimate import Estimate, verdict_of
 from fairicl.checks.finding import OPENINGS, Finding
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.shared_measures import (
+    findings_for,
+    in_reading_order,
+    joint_estimates,
+    joint_headline,
+)
 from fairicl.stats.names import (
     BASES,
     Basis,
@@ -17,6 +23,8 @@ from fairicl.stats.names import (
     criterion_title,
 )
 from fairicl.words import listed
+
+_NO_VERDICT = "There is no verdict, because an amount has no range that passes."
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,6 @@ class Verdict:
     also_failing: dict[str, str]
 
 
-def finding_for(name: str, findings: Sequence[Finding]) -> Finding | None:
-    """Return the finding that answers for a measure, or None if no check measured it."""
-    for finding in findings:
-        if any(measure.name == name for measure in finding.measures):
-            return finding
-    return None
-
-
 def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
     """Return the verdict of the criterion together with that of every check that decides."""
     design = rows.design
@@ -71,12 +71,16 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
 
     names: tuple[str, ...] = ()
     criterion_outcome, leading, bases_disagree = None, None, False
-    if design.has_groups:
+    if design.has_criterion:
         names = criterion_measures(design.criterion, labelled=rows.labelled)
-        if finding := finding_for(names[0], findings):
-            headline = finding.headline()
-            details += finding.details()
-            by_basis = {on: _outcome(finding, names, on) for on in BASES}
+        if findings_for(names[0], findings):
+            headline = joint_headline(findings, names, design.basis)
+            finding, *others = in_reading_order(findings, names, design.basis)
+            for one in (finding, *(other for other in others if not other.can_only_fail)):
+                details += one.details()
+            by_basis = {on: verdict_of(joint_estimates(findings, names, on)) for on in BASES}
+            if design.attributes and by_basis[design.basis] == "pass" and others:
+                headline += " No intersection fails."
             criterion_outcome = by_basis[design.basis]
             bases_disagree = len(set(by_basis.values())) > 1
             estimate = finding.leading(names, design.basis)
@@ -88,7 +92,12 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
             headline = f"{OPENINGS['inconclusive']} {title}: {measure.absence}."
             details.append(f"{title.capitalize()} is judged by the {measure.title}.")
         outcomes.append(criterion_outcome)
-        headlines.append(f"By {design.attribute}: {headline}" if deciders else headline)
+        is_unnamed = deciders and not design.attributes
+        headlines.append(f"By {design.attribute}: {headline}" if is_unnamed else headline)
+    elif not design.has_decisions:
+        described = [line for finding in findings[::-1] for line in finding.description()]
+        headlines += [*described[:1], _NO_VERDICT]
+        details += described[1:]
 
     deciding = (*own_names, *names)
     failures = {name: title for finding in findings for name, title in finding.failures().items()}
@@ -100,7 +109,7 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
     return Verdict(
         outcome=combine(outcomes),
         headline=" ".join(headlines) or "Inconclusive: there are no groups to compare.",
-        details=tuple(details),
+        details=tuple(dict.fromkeys(details)),
         metrics=names or own_names,
         deciding=deciding,
         basis=design.basis,
@@ -109,7 +118,3 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
         leading=leading,
         also_failing=also_failing,
     )
-
-
-def _outcome(finding: Finding, names: Sequence[str], basis: Basis) -> VerdictWord:
-    return verdict_of(estimate for name in names for estimate in finding.estimates_of(name, basis))

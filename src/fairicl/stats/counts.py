@@ -209,7 +209,8 @@ def encode_as_asked(predictions: pd.DataFrame, design: Design) -> Coded:
     label = _class_codes(predictions, "label", "label_positive", design)
     status = positions(predictions["status"], STATUSES)
     answer = _class_codes(predictions, "prediction", "positive", design)
-    prediction = np.where(status == 0, answer, -1)
+    # Where only an amount is audited, a row that has one counts as answered.
+    prediction = np.where(status == 0, answer if design.has_decisions else 0, -1)
     rows_lacking = {
         "group": group < 0,
         "status": status < 0,
@@ -246,6 +247,15 @@ def weight_back(coded: Coded, design: Design) -> Coded:
     if coded.weight is not None:
         weight = weight * coded.weight
     return replace(coded, weight=weight / weight.mean(), weighted_back=True)
+
+
+def is_matched(person: Codes | None, group: Codes) -> bool:
+    """Return whether most ids have rows in several groups, as the scenarios of a test set do."""
+    if person is None:
+        return False
+    groups = int(group.max()) + 1
+    groups_of_id = np.bincount(pd.unique(person * groups + group) // groups)
+    return bool((groups_of_id > 1).sum() > (groups_of_id > 0).sum() / 2)
 
 
 def count(design: Design, coded: Coded) -> dict[str, Counts]:

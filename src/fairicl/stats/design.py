@@ -1,6 +1,6 @@
 """A design holds what predictions alone cannot say: the labels, the groups and the sampling."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -8,6 +8,7 @@ from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.stats.looks import Look
 from fairicl.stats.names import JUDGED_BY, Basis, check_name
+from fairicl.words import listed
 
 
 class Ungrouped(BaseModel, frozen=True, extra="forbid"):
@@ -18,17 +19,76 @@ class Ungrouped(BaseModel, frozen=True, extra="forbid"):
         of: All the table's rows, those included.
         fix: The setting that would keep the rows as a group, if there is one.
         weight_share: The rows' share of the table's sampling weight.
+        positive_share: The share of those rows that got the positive label, or None if that is not
+            known. A run never asks about them.
     """
 
     rows: int
     of: int
     fix: str = ""
     weight_share: float = 0.0
+    positive_share: float | None = None
 
     @property
     def share(self) -> float:
         """Return their share of the rows or their share of the weight, whichever is larger."""
         return max(self.rows / self.of, self.weight_share)
+
+
+class AttributeGroups(BaseModel, frozen=True, extra="forbid"):
+    """Describes one of several protected columns, whose values are compared on their own too.
+
+    Attributes:
+        name: The column's name, such as "sex".
+        reference: The value that the column's other values are compared with.
+        values: The column's value in each of the intersections, such as "Female" for
+            "Female & Asian".
+    """
+
+    name: str
+    reference: str
+    values: dict[str, str]
+
+    @property
+    def column(self) -> str:
+        """Return the column that holds this attribute, for a row that lacks another attribute."""
+        return f"group:{self.name}"
+
+
+class Factors(BaseModel, frozen=True, extra="forbid"):
+    """Names the user's columns by which like is compared with like, and any column of amounts.
+
+    The predictions hold their values, in the columns `STRATUM`, `control_columns` and `AMOUNT`.
+
+    Attributes:
+        by: The column whose values are the strata, such as the job. It is empty if there is none.
+        period: If that column holds dates, what each stratum is, such as "month".
+        controls: The numeric columns to adjust for, such as a credit score.
+        amount: The column of a continuous outcome, such as a price.
+    """
+
+    STRATUM: ClassVar[str] = "stratum"
+    AMOUNT: ClassVar[str] = "amount"
+
+    by: str = ""
+    period: str = ""
+    controls: tuple[str, ...] = ()
+    amount: str = ""
+
+    @property
+    def control_columns(self) -> list[str]:
+        """Return the columns of the predictions that hold the controls."""
+        return [f"control:{name}" for name in self.controls]
+
+    @property
+    def adjusting_columns(self) -> list[str]:
+        """Return the columns of the predictions that hold the strata and the controls."""
+        return [self.STRATUM, *self.control_columns] if self.by else self.control_columns
+
+    @property
+    def adjustment(self) -> str:
+        """Return what is adjusted for, as in "product and score", or "" if nothing is."""
+        return listed(filter(None, [self.period or self.by, *self.controls]), None)
 
 
 class Design(BaseModel, frozen=True, extra="forbid"):
@@ -41,6 +101,11 @@ class Design(BaseModel, frozen=True, extra="forbid"):
         groups: The names of the groups.
         reference: The group that each of the others is compared with.
         attribute: The name of what the groups are groups of, such as "sex".
+        attributes: If the groups are the intersections of several protected columns, those columns.
+            Each then has to pass, and the intersections only must not fail.
+        is_part: Whether this is the design of one such column, made from the intersections'.
+        factors: The strata, the controls and the amount, if there are any.
+        has_decisions: False if only an amount is audited. `classes` then means nothing.
         adverse: Whether the positive label is the one that people do not want.
         criterion: The fairness criterion that decides the verdict.
         balanced: Whether the test set has a fixed number of rows for each group and label.
@@ -68,6 +133,10 @@ class Design(BaseModel, frozen=True, extra="forbid"):
     groups: tuple[str, ...]
     reference: str
     attribute: str = "group"
+    attributes: tuple[AttributeGroups, ...] = ()
+    is_part: bool = Field(default=False, exclude=True)
+    factors: Factors = Factors()
+    has_decisions: bool = True
     adverse: bool = False
     criterion: str = "generic"
     balanced: bool = False
@@ -99,6 +168,18 @@ class Design(BaseModel, frozen=True, extra="forbid"):
         The rows of a table with no protected column are all in one group.
         """
         return len(self.groups) > 1
+
+    @property
+    def has_criterion(self) -> bool:
+        """Return whether the criterion applies, which takes both groups and decisions."""
+        return self.has_groups and self.has_decisions
+
+    @property
+    def scope(self) -> str:
+        """Return words that say whose verdict this is, if several columns are protected."""
+        if self.attributes:
+            return f" by {self.attribute} together"
+        return f" by {self.attribute}" if self.is_part else ""
 
     @property
     def compared(self) -> tuple[str, ...]:

@@ -279,7 +279,7 @@ def _dominant_answer(
     kind = np.where(coded.has_label, coded.label, 2)[rows] * 2 + coded.prediction[rows]
     table = np.bincount(kind, weight, 6).reshape(3, 2).astype(np.float64)
     answers, truths = table.sum(axis=0), table.sum(axis=1)[:2]
-    if not answers.sum():
+    if not (answers.sum() and design.has_decisions):
         return None
     usual = int(answers[1] > answers[0])
     rare, share, rare_scale = 1 - usual, float(answers[usual] / answers.sum()), 1.0

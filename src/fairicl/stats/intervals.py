@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fairicl.stats.counts import Floats
+from fairicl.stats.counts import Floats, Mask
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import ALPHA, RATIO_METRICS, WITHIN_LABEL
 
@@ -27,7 +27,18 @@ no events in n rows, Jeffreys' limit is 2.512 / n, and its coverage dips to 88% 
 _LABEL_MIX_STREAM = 99
 """Seeds the draws of a table's mix of labels apart from those of any rate."""
 
-Amount = TypeVar("Amount", float, Floats)
+_ONE_COUNT_OF_EACH_KIND = {
+    "di": ("tp", "tn"),
+    "tpr": ("tp", "fn"),
+    "fpr": ("fp", "tn"),
+    "ppv": ("tp", "fp"),
+    "for": ("fn", "tn"),
+    "accuracy": ("tp", "fp"),
+    "treatment": ("fn", "fp"),
+}
+"""For each metric, a confusion count that is among its hits, and one that is among the rest."""
+
+Amount = TypeVar("Amount", float, Floats, Mask)
 
 
 def hits_and_rest(
@@ -154,6 +165,28 @@ class Evidence:
             return self._binomial_draws(metric, self.row_efficiency(metric))
         tpr, fpr, positive_share = self._mixture_draws
         return mixed_rate(metric, tpr, fpr, positive_share)
+
+    def effective_rows(self, metric: str, draws: Floats) -> float:
+        """Return the independent rows that would give a rate as precisely as its draws show it."""
+        is_natural = self.population is None and not (self.balanced and all(self.cells))
+        if is_natural or metric in WITHIN_LABEL:
+            return self.rows(metric) * (FOLD_EFFICIENCY if self.folded and metric != "di" else 1)
+        shares = draws / (1 + draws) if metric == "treatment" else draws
+        mean = float(shares.mean())
+        return divide(mean * (1 - mean), float(shares.var()))
+
+    def with_rate(self, metric: str, share: float, size: float) -> "Evidence":
+        """Return the same number of rows with another rate, as precise as `size` plain rows.
+
+        Only this metric means anything in the result. For "treatment", `share` is the share of the
+        errors that are false negatives.
+        """
+        rows = sum(hits_and_rest(metric, self.tp, self.fp, self.tn, self.fn))
+        counts = dict.fromkeys(("tp", "fp", "tn", "fn"), 0.0)
+        hits, rest = _ONE_COUNT_OF_EACH_KIND[metric]
+        counts |= {hits: share * rows, rest: (1 - share) * rows}
+        efficiency = (size / rows,) * len(RATIO_METRICS)
+        return replace(self, **counts, efficiency=efficiency)  # type: ignore[arg-type]
 
     def _discounted_for_folds(self) -> "Evidence":
         negative, positive = self.cell_efficiency

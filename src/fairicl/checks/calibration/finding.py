@@ -135,21 +135,3 @@ def assess_calibration(rows: PredictionSet) -> CalibrationFinding | None:
     return CalibrationFinding(
         name=CALIBRATION, rows=rows, by_basis=by_basis, reason=reason or _CANNOT_REWEIGHT
     )
-
-
-def without_clashing_calibration(findings: list[Finding]) -> list[Finding]:
-    """Leave out the calibration if a check of the user's own has its name, or one of its keys.
-
-    Stored runs may have such a check, and they have to open as they were written.
-    """
-    built_in = next((one for one in findings if isinstance(one, CalibrationFinding)), None)
-    if built_in is None:
-        return findings
-    others, keys = (
-        [one for one in findings if one is not built_in],
-        built_in.metrics().values.keys(),
-    )
-    # Only a finding with an observation can be a user's, and the others' metrics take time.
-    own = (one for one in others if one.observation is not None)
-    clashes = any(one.name == CALIBRATION or keys & one.metrics().values.keys() for one in own)
-    return others if clashes else findings

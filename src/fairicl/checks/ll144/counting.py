@@ -22,7 +22,7 @@ from fairicl.data.decisions import (
 )
 from fairicl.data.groups import JOIN, MOST_GROUPS
 from fairicl.data.hashes import DataHash
-from fairicl.data.predictions import check_columns
+from fairicl.data.prediction_file import check_columns
 from fairicl.data.rows import show
 from fairicl.data.sampling import as_numeric, read_people, repeated_people
 from fairicl.data.settings import FLAGS, setting_to

@@ -1,5 +1,6 @@
 """The finding of group parity: each rate of each group, over that of every other group."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
@@ -24,6 +25,7 @@ from fairicl.checks.parity.pairs import deciding
 from fairicl.checks.parity.precision import undecided_ratios
 from fairicl.checks.parity.ratios import Ratio, RatioCause
 from fairicl.checks.parity.sections import parity_sections
+from fairicl.checks.parity.unknown_groups import range_with_unknown
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
 from fairicl.stats.names import BASES, METRIC_NAMES, RATIO_METRICS, TINY, Basis
@@ -50,8 +52,25 @@ class ParityFinding(Finding):
         """Return one metric's ratios for every pair of groups that could decide its verdict."""
         return self.ratios.parity(name, basis).pairs
 
+    @property
+    def can_only_fail(self) -> bool:
+        """Return whether the groups are intersections, which need not pass."""
+        return bool(self.ratios.design.attributes)
+
+    def verdict_estimates(self, name: str, basis: Basis) -> Sequence[Ratio]:
+        """Return every pair or, of intersections, those that fail or whose rows could hide that."""
+        health = self.ratios.rows.health
+        return [
+            ratio
+            for ratio in self.estimates_of(name, basis)
+            if not self.can_only_fail
+            or ratio.verdict == "fail"
+            or health.too_many_ungrouped
+            or health.missing_data("di" if name == "impact" else name, *ratio.groups)
+        ]
+
     def leading(self, names: Sequence[str], basis: Basis) -> Ratio:
-        """Return the pair that is furthest from 1, of those that have these metrics' verdict."""
+        """Return the best evidenced pair, of those that have these metrics' verdict."""
         if tuple(names) == ("impact",):
             return self.ratios.impact(basis)
         return deciding(ratio for name in names for ratio in self.estimates_of(name, basis))
@@ -70,6 +89,10 @@ class ParityFinding(Finding):
     def headline(self) -> str:
         """Return the criterion's verdict and its grounds."""
         return sentences.headline(self.ratios)
+
+    def aside(self) -> str:
+        """Return the verdict of the pooled rows, or of the intersections, in a few words."""
+        return sentences.aside(self.ratios)
 
     def details(self) -> Sequence[str]:
         """Return a sentence on each of the criterion's ratios that does not pass."""
@@ -97,8 +120,18 @@ class ParityFinding(Finding):
                 flat.put(f"{key}_gap", ratio.gap, ratio.reason)
                 reason = ratio.reason or "a group has no false positives"
                 flat.put_interval(f"{key}_difference", ratio.difference, reason)
+                flat.put(f"{key}_p", ratio.p_value, ratio.reason)
             impact = self.ratios.impact(basis)
             flat.values[f"{_put_ratio(flat, impact)}_top_group"] = impact.reference
+        design, selection = self.ratios.design, self.ratios.worst("di")
+        worse_off = selection.worse_off_first(adverse=design.adverse)
+        flat.put("shortfall", worse_off.shortfall(adverse=design.adverse), selection.reason)
+        flat.values["shortfall_group"] = worse_off.group
+        if ends := range_with_unknown(self.ratios.worst("di", design.basis), self.ratios.rows):
+            flat.put("di_unknown_low", ends[0], "a rate could be 0")
+            flat.put("di_unknown_high", ends[1], "a rate could be 0")
+        if self.ratios.rows.matched:
+            flat.values["matched"] = True
         return flat
 
     def sections(self, *, in_full: bool) -> Sequence[Section]:
@@ -114,7 +147,7 @@ class ParityFinding(Finding):
     def to_frame(self) -> pd.DataFrame:
         """Return a line for every metric, compared group and basis."""
         return pd.DataFrame(
-            _frame_line(ratio)
+            _frame_line(ratio, adverse=self.ratios.design.adverse)
             for basis in BASES
             for metric in self.ratios.measured
             for ratio in self.ratios.by_group(metric, basis)
@@ -132,7 +165,7 @@ class ParityFinding(Finding):
         codes = {
             reason.code
             for measure in measures
-            for ratio in self.estimates_of(measure.name, rows.design.basis)
+            for ratio in self.verdict_estimates(measure.name, rows.design.basis)
             for reason in ratio.reasons
         }
         if HealthCause.COULD_REVERSE.code in codes:
@@ -195,10 +228,10 @@ class ParityFinding(Finding):
 
 
 def assess_parity(rows: PredictionSet) -> ParityFinding | None:
-    """Measure the ratios between the groups, or return None if the rows have no groups."""
-    if not rows.design.has_groups:
+    """Measure the ratios between the groups, or return None if there are no groups or decisions."""
+    if not rows.design.has_criterion:
         return None
-    ratios = measure_group_ratios(rows)
+    ratios = rows.once(measure_group_ratios)
     basis = rows.design.basis
     estimates = [ratio for name in ratios.measured for ratio in ratios.parity(name, basis).pairs]
     notices = tuple(sentences.missing_answers_warning(ratios))
@@ -224,7 +257,7 @@ def _put_ratio(flat: FlatMetrics, ratio: Ratio) -> str:
     return key
 
 
-def _frame_line(ratio: Ratio) -> dict[str, object]:
+def _frame_line(ratio: Ratio, *, adverse: bool) -> dict[str, object]:
     difference, difference_low, difference_high = ratio.difference
     return {
         "metric": ratio.name,
@@ -245,4 +278,6 @@ def _frame_line(ratio: Ratio) -> dict[str, object]:
         "rows_available": ratio.rows_available,
         "rate": ratio.rates[0],
         "reference_rate": ratio.rates[1],
+        "p_value": ratio.p_value,
+        "shortfall": ratio.shortfall(adverse=adverse) if ratio.name == "di" else math.nan,
     }

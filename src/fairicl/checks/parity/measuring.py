@@ -10,6 +10,7 @@ from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.pairs import Parity, compare_groups
 from fairicl.checks.parity.ratios import RatioContext
 from fairicl.checks.parity.tiny_groups import with_tiny_groups_together
+from fairicl.checks.parity.within_ids import WithinIds
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.stats.counts import Coded, Mask, population_sizes
 from fairicl.stats.intervals import draw_count
@@ -42,39 +43,42 @@ class GroupComparer:
             sizes = population_sizes(coded if design.balanced else coded.without_labels(), design)
             available = int(sizes.min() * sizes.size if design.balanced else sizes.sum())
         self._context = RatioContext(design, distinct, max(available, distinct), rows.health)
+        self._is_matched = rows.matched
         self._draws = draw_count(len(rows.health.judged) - 1, design.look)
 
     def parities(self, coded: Coded) -> dict[tuple[str, Basis], Parity]:
         """Return each metric's ratios on each basis. `impact` is DI for the favourable label."""
         parities: dict[tuple[str, Basis], Parity] = {}
 
-        def add(evidence: dict[Basis, ByGroup], name: str, metric: str) -> None:
-            sample = parities[name, "sample"] = self._compare(evidence, metric, "sample")
+        def add(decided: Coded, evidence: dict[Basis, ByGroup], name: str, metric: str) -> None:
+            sample = parities[name, "sample"] = self._compare(decided, evidence, metric, "sample")
             if "population" in evidence and metric not in WITHIN_LABEL:
-                parities[name, "population"] = self._compare(evidence, metric, "population")
+                parities[name, "population"] = self._compare(
+                    decided, evidence, metric, "population"
+                )
             else:
                 parities[name, "population"] = sample.on("population")
 
         evidence = self._of_everyone(coded)
-        add(evidence, "di", "di")
+        add(coded, evidence, "di", "di")
         if coded.labelled:
             evidence = evidence if coded.has_label.all() else self._of_labelled(coded)
             for metric in RATIO_METRICS[1:]:
-                add(evidence, metric, metric)
+                add(coded, evidence, metric, metric)
         if not self._context.design.adverse:
             return parities | {("impact", basis): parities["di", basis] for basis in BASES}
-        favourable = np.where(coded.answered, 1 - coded.prediction, -1)
-        add(self._of_everyone(replace(coded, prediction=favourable)), "impact", "di")
+        favourable = replace(coded, prediction=np.where(coded.answered, 1 - coded.prediction, -1))
+        add(favourable, self._of_everyone(favourable), "impact", "di")
         return parities
 
     def selection(self, coded: Coded, metric: str) -> Parity:
         """Compare a rate among all the rows, on the basis that the verdict has."""
         evidence, basis = self._of_everyone(coded), self._context.design.basis
-        return self._compare(evidence, metric, basis if basis in evidence else "sample")
+        return self._compare(coded, evidence, metric, basis if basis in evidence else "sample")
 
     def errors(self, coded: Coded, metric: str) -> Parity:
         """Compare an error rate among the rows that have a true label."""
-        return self._compare(self._of_labelled(coded), metric, "sample")
+        return self._compare(coded, self._of_labelled(coded), metric, "sample")
 
     def _of_everyone(self, coded: Coded) -> dict[Basis, ByGroup]:
         return self._evidence(coded.for_selection(), self._is_first_line)
@@ -88,5 +92,11 @@ class GroupComparer:
         evidence = gather_evidence(coded, design, is_first_line, self._draws)
         return with_tiny_groups_together(evidence, coded, design, health, is_first_line)
 
-    def _compare(self, evidence: dict[Basis, ByGroup], metric: str, basis: Basis) -> Parity:
-        return compare_groups(metric, basis, evidence[basis], self._context)
+    def _compare(
+        self, coded: Coded, evidence: dict[Basis, ByGroup], metric: str, basis: Basis
+    ) -> Parity:
+        context = self._context
+        if self._is_matched and basis == "sample":
+            within_ids = WithinIds(coded, metric, context.design, context.comparisons)
+            context = replace(context, within_ids=within_ids)
+        return compare_groups(metric, basis, evidence[basis], context)

@@ -7,12 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairicl.checks.parity.evidence import ByGroup
-from fairicl.checks.parity.ratios import Ratio, RatioCause, RatioContext, Side, measure_ratio
+from fairicl.checks.parity.ratios import (
+    AnyRatio,
+    Ratio,
+    RatioCause,
+    RatioContext,
+    Side,
+    measure_ratio,
+)
 from fairicl.checks.parity.tiny_groups import name_together
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import Evidence, central_interval
 from fairicl.stats.looks import family
-from fairicl.stats.names import TINY, Basis, VerdictWord, combine, in_band
+from fairicl.stats.names import BAND, TINY, Basis, VerdictWord, combine, in_band
 from fairicl.stats.reasons import HealthCause
 
 _SHORTLIST_SIZE = 4
@@ -62,13 +69,18 @@ class Parity:
 
     @property
     def deciding(self) -> Ratio:
-        """Return the pair that is furthest from 1, of those whose own verdict is the metric's."""
+        """Return the best evidenced pair, of those whose own verdict is the metric's."""
         return deciding(self.pairs)
+
+    @property
+    def _furthest_deciding(self) -> Ratio:
+        """Return the pair that is furthest from 1, of those whose own verdict is the metric's."""
+        return furthest(ratio for ratio in self.pairs if ratio.verdict == self.verdict)
 
     @property
     def worst(self) -> Ratio:
         """Return the ratio to the reference that is furthest from 1, with the metric's verdict."""
-        return self._with_verdict_of_all(max(self.judged, key=_disparity_rank))
+        return self._with_verdict_of_all(furthest(self.judged))
 
     @property
     def widest(self) -> Ratio:
@@ -89,8 +101,8 @@ class Parity:
             high=min(1.0, *(ratio.high for ratio in both_ways)),
             pass_interval=(pass_low, pass_high),
             verdict_of_all=self.verdict,
-            reasons=() if self.verdict == "fail" else self.deciding.reasons,
-            rows_needed=self.deciding.rows_needed,
+            reasons=() if self.verdict == "fail" else self._furthest_deciding.reasons,
+            rows_needed=self._furthest_deciding.rows_needed,
         )
 
     def on(self, basis: Basis) -> "Parity":
@@ -105,7 +117,7 @@ class Parity:
         """Return a ratio with the metric's verdict, naming the pair that it comes from."""
         if ratio.verdict == self.verdict:
             return ratio
-        decider = self.deciding
+        decider = self._furthest_deciding
         pair = decider.group if decider.reference == ratio.reference else decider.pair
         other_pair = RatioCause.OTHER_PAIR.notice(pair=pair, figure=decider.text)
         return replace(
@@ -116,17 +128,35 @@ class Parity:
         )
 
 
-def by_concern(ratios: Iterable[Ratio]) -> list[Ratio]:
-    """Sort ratios from failures to passes, and within each verdict from the furthest from 1."""
-    order = ("pass", "inconclusive", "fail")
-    return sorted(
-        ratios, key=lambda ratio: (order.index(ratio.verdict), _disparity_rank(ratio)), reverse=True
-    )
+def by_concern(ratios: Iterable[AnyRatio]) -> list[AnyRatio]:
+    """Sort ratios from failures to passes, with the best evidence first within each verdict.
+
+    Pairs with the reference come before other pairs, because the user chose the reference. Among
+    failures, the first is the one that is surest and touches most people, so that a small group's
+    extreme ratio does not hide a large group's. Any other ratios go from the furthest from 1.
+    """
+    return sorted(ratios, key=_concern, reverse=True)
 
 
-def deciding(ratios: Iterable[Ratio]) -> Ratio:
-    """Return the ratio that is furthest from 1, of those that have the worst verdict."""
-    return by_concern(ratios)[0]
+def _concern(ratio: Ratio) -> tuple[float, ...]:
+    if ratio.verdict == "pass":
+        return 0, *_disparity_rank(ratio)
+    if ratio.verdict == "inconclusive":
+        return 1, ratio.is_detected, ratio.against_reference, *_disparity_rank(ratio)
+    # This is how far outside the band the whole interval lies.
+    margin = math.log(max(BAND[0] / ratio.high, ratio.low / BAND[1]))
+    people = ratio.people[0] if ratio.against_reference else min(ratio.people)
+    return 2, ratio.against_reference, margin * people, *_disparity_rank(ratio)
+
+
+def deciding(ratios: Iterable[AnyRatio]) -> AnyRatio:
+    """Return the best evidenced of the ratios that have the worst verdict."""
+    return max(ratios, key=_concern)
+
+
+def furthest(ratios: Iterable[AnyRatio]) -> AnyRatio:
+    """Return the ratio that is furthest from 1."""
+    return max(ratios, key=_disparity_rank)
 
 
 def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: RatioContext) -> Parity:
@@ -142,6 +172,10 @@ def compare_groups(metric: str, basis: Basis, evidence: ByGroup, context: RatioC
     for correction in sorted(corrections, reverse=True):
         for lower, higher in _shortlist(metric, compared, correction):
             pairs[lower.group, higher.group] = lower, higher
+    if context.within_ids:
+        by_rate = [side.group for side in _sorted_by_rate(metric, compared)]
+        for first, second in context.within_ids.shortlist(by_rate, _SHORTLIST_SIZE):
+            pairs[first, second] = sides[first], sides[second]
     others = [measure_ratio(metric, basis, low, high, context) for low, high in pairs.values()]
     if (name := name_together(context.health)) in evidence:
         together = _side(metric, name, evidence)

@@ -27,6 +27,21 @@ def undecided_ratios(
             yield _approximate(ratios.rows, ratio, table, impact=metric == "impact")
 
 
+def approximate_from_interval(
+    ratio: Ratio, tested: PredictionSet, table_growth: float
+) -> UndecidedFigure | None:
+    """Approximate an inconclusive ratio by its interval alone, if that is finite."""
+    if ratio.verdict != "inconclusive" or not 0 < ratio.low < ratio.high < math.inf:
+        return None
+    comparisons, look = math.comb(len(tested.health.judged), 2) or 1, tested.design.look
+    z = z_score(family(comparisons, look))
+    error = math.log(ratio.high / ratio.low) / (2 * z)
+    figure = NormalApproximation(
+        math.log(ratio.value), error, z, z_to_pass=z_score(family(1, look))
+    )
+    return UndecidedFigure(figure, table_growth, comparisons)
+
+
 class _LogRate(NamedTuple):
     """Holds the logarithm of a group's rate, the variance of that, and the rows that it is over."""
 

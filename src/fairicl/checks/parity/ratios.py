@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from fairicl.checks.estimate import Estimate, Limits, Scale
 from fairicl.checks.formats import ratio_in_words
+from fairicl.checks.parity.within_ids import WithinIds
 from fairicl.notices import Cause, Notice, joined_reasons
 from fairicl.stats.counts import Floats
 from fairicl.stats.design import Design
+from fairicl.stats.equal_rates import equal_rates_p
 from fairicl.stats.health import Health
 from fairicl.stats.intervals import Evidence, bounds, divide
 from fairicl.stats.looks import PATIENCE, family
-from fairicl.stats.names import BAND, METRIC_NAMES, TINY, WITHIN_LABEL, Basis, VerdictWord
+from fairicl.stats.names import BAND, METRIC_NAMES, TINY, WITHIN_LABEL, Basis, VerdictWord, in_band
 from fairicl.stats.reasons import HealthCause
 from fairicl.stats.sample_size import growth_needed, round_up
 
@@ -47,6 +50,7 @@ class RatioCause(Cause):
     NO_FALSE_POSITIVES = "{group} has no false positives"
     NONE_HAS_FALSE_POSITIVES = "neither group has a false positive"
     ZERO_RATE = "the {rate} is 0 for {groups}"
+    UNMATCHED_GAP = "over all the rows, and not only within ids, the ratio is outside the band"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +69,10 @@ class Ratio(Estimate):
         rows_needed: About how many test rows in all would settle an inconclusive verdict.
         rows_available: The most test rows that the table could give under the same design.
         verdict_of_all: Set if this ratio stands for every pair, and so reports their verdict.
+        people: The rows of each of the two groups.
+        sizes: The independent rows that would give each of the two rates as precisely.
+        against_reference: Whether one of the two groups is the reference.
+        looks: The factor by which the interim analyses of `until=verdict` multiply a p-value.
     """
 
     limits: Limits = BAND
@@ -76,6 +84,10 @@ class Ratio(Estimate):
     rows_needed: int | None = None
     rows_available: int | None = None
     verdict_of_all: VerdictWord | None = None
+    people: tuple[float, float] = (0.0, 0.0)
+    sizes: tuple[float, float] = (math.nan, math.nan)
+    against_reference: bool = False
+    looks: float = 1.0
 
     @property
     def verdict(self) -> VerdictWord:
@@ -123,6 +135,32 @@ class Ratio(Estimate):
         return math.inf if self.value == 0 else abs(math.log(self.value))
 
     @property
+    def p_value(self) -> float:
+        """Return the p-value of equal rates. It is not corrected for the number of pairs."""
+        top, bottom = self.rates
+        if self.name == "treatment":
+            top, bottom = 1 - 1 / (1 + top), 1 - 1 / (1 + bottom)
+        return min(equal_rates_p((top, bottom), self.sizes) * self.looks, 1.0)
+
+    @property
+    def is_detected(self) -> bool:
+        """Return whether the gap is shown to be real, because the interval leaves out 1."""
+        return self.can_fail and (self.high < 1 or self.low > 1)
+
+    def shortfall(self, *, adverse: bool) -> float:
+        """Return how many more of the first group would get the favourable label at equal rates.
+
+        It is 0 if the first group fares better. It means this only for disparate impact.
+        """
+        gap = self.rates[1] - self.rates[0]
+        return max((-gap if adverse else gap) * self.people[0], 0.0) if math.isfinite(gap) else gap
+
+    def worse_off_first(self, *, adverse: bool) -> "Ratio":
+        """Return the comparison with the group that gets the favourable label less often first."""
+        top, bottom = self.rates
+        return self.inverse() if (top < bottom if adverse else top > bottom) else self
+
+    @property
     def text(self) -> str:
         """Return the value and its interval, for a sentence."""
         if math.isnan(self.value):
@@ -141,8 +179,13 @@ class Ratio(Estimate):
             high=divide(1, self.low),
             pass_interval=(divide(1, self.pass_high), divide(1, self.pass_low)),
             rates=self.rates[::-1],
+            people=self.people[::-1],
+            sizes=self.sizes[::-1],
             difference=(-difference, -high, -low),
         )
+
+
+AnyRatio = TypeVar("AnyRatio", bound=Ratio)
 
 
 @dataclass(frozen=True)
@@ -153,6 +196,7 @@ class RatioContext:
         rows: The distinct rows that were tested.
         rows_available: The most that the table could give.
         extra_groups: 1 where the groups that are too small to judge are compared as one more group.
+        within_ids: In a matched design, what gives the metric's rates within ids.
     """
 
     design: Design
@@ -160,6 +204,7 @@ class RatioContext:
     rows_available: int
     health: Health
     extra_groups: int = 0
+    within_ids: WithinIds | None = None
 
     @property
     def comparisons(self) -> int:
@@ -179,12 +224,41 @@ class Side:
 def measure_ratio(
     metric: str, basis: Basis, top: Side, bottom: Side, context: RatioContext
 ) -> Ratio:
-    """Return the ratio of two groups' rates, with its intervals and what keeps it from passing."""
+    """Return the ratio of two groups' rates, with its intervals and what keeps it from passing.
+
+    In a matched design it is the ratio within ids. Rows that have no match play no part in that
+    ratio, so it neither undoes a failure of all the rows nor passes if their ratio is outside.
+    """
+    pooled = _ratio_of(metric, basis, top, bottom, context)
+    pair = {top.group: top.evidence, bottom.group: bottom.evidence}
+    if not (matched := context.within_ids and context.within_ids.evidence(pair)):
+        return pooled
+    top, bottom = (Side(name, e, e.draws(metric)) for name, e in zip(pair, matched, strict=True))
+    ratio = replace(_ratio_of(metric, basis, top, bottom, context), people=pooled.people)
+    if pooled.verdict == "fail" and ratio.verdict != "fail":
+        return pooled
+    if ratio.verdict == "pass" and not in_band(pooled.value):
+        blocker = RatioCause.UNMATCHED_GAP.notice()
+        return replace(ratio, blockers=(blocker,), reasons=(blocker,), value_counts=False)
+    return ratio
+
+
+def _ratio_of(metric: str, basis: Basis, top: Side, bottom: Side, context: RatioContext) -> Ratio:
+    """Return the ratio of two groups' rates, from independent draws of each."""
     design, health, comparisons = context.design, context.health, context.comparisons
     sides = {side.group: side.evidence for side in (top, bottom)}
     rates = top.evidence.rate(metric), bottom.evidence.rate(metric)
     value, difference = divide(*rates), rates[0] - rates[1]
-    ratio = Ratio(metric, value, groups=(top.group, bottom.group), basis=basis, rates=rates)
+    ratio = Ratio(
+        metric,
+        value,
+        groups=(top.group, bottom.group),
+        basis=basis,
+        rates=rates,
+        people=(sum(top.evidence.cells), sum(bottom.evidence.cells)),
+        against_reference=bottom.evidence.is_reference,
+        looks=family(1, design.look),
+    )
     if math.isnan(value):
         empty_group = next((name for name, side in sides.items() if not sum(side.cells)), "")
         reason = health.unlabelled.get(empty_group) or _why_not_finite(metric, sides, design)
@@ -209,6 +283,10 @@ def measure_ratio(
         pass_interval=uncorrected,
         difference=(difference, *bounds(differences, difference, comparisons, look=design.look)),
         rows_available=context.rows_available,
+        sizes=(
+            top.evidence.effective_rows(metric, top.draws),
+            bottom.evidence.effective_rows(metric, bottom.draws),
+        ),
     )
     ratio = replace(ratio, can_narrow=not ratio.interval_is_inside)
 

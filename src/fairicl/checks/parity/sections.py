@@ -1,14 +1,18 @@
 """Lays the ratios between groups out as the sections of a report."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from fairicl.checks.formats import NOTHING, number, percent, ratio_text
+from fairicl.checks.formats import NOTHING, number, p_value, percent, ratio_text
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.measures import RATE_NAMES, rate_meaning
 from fairicl.checks.parity.outcome_sheets import outcome_sheets
 from fairicl.checks.parity.ratios import Ratio, RatioCause
+from fairicl.checks.parity.sentences import MATCHED
 from fairicl.checks.section import Block, Folded, Paragraph, Plot, PlotPanel, PlotRow, Section
 from fairicl.checks.sheets import Cell, Sheet
+from fairicl.stats.design import Design
 from fairicl.stats.names import BAND, METRIC_NAMES, PLACES, TINY, VERBS, Basis
 from fairicl.words import clip, counted, listed, sentence
 
@@ -34,7 +38,8 @@ def _ratios_section(ratios: GroupRatios, *, in_full: bool) -> Section:
         f"Each dot is a group's rate divided by the rate of {design.reference}, so 1 means equal "
         "rates. The line through it is its 95% interval. A ratio passes if its interval is inside "
         f"the shaded band, {BAND[0]} to {BAND[1]}, and fails if it is wholly outside. A hollow dot "
-        "is off the scale."
+        "is off the scale. Beside the two rates, p is the test of equal rates, and the shortfall "
+        "is how many more of a group equal rates would have favoured."
     )
     if design.look:
         lead += (
@@ -61,6 +66,9 @@ def _ratios_section(ratios: GroupRatios, *, in_full: bool) -> Section:
         brief.append(_groups_sheet(ratios))
     compared = design.compared[0] if len(design.compared) == 1 else "Each group"
     title = f"{compared} against {design.reference}"
+    if design.attributes:
+        title = f"Each intersection against {design.reference}"
+        brief = [replace(sheet, title=f"Intersections: {sheet.title}") for sheet in brief]
     return Section("ratios", title, blocks, brief=brief, method=list(_method(ratios)))
 
 
@@ -88,7 +96,7 @@ def _plot_rows(ratios: GroupRatios, metric: str) -> Iterator[PlotRow]:
             if not is_one_pair:
                 label = ratios.label_of(ratio)
                 if ratio is other_pair:
-                    heading = "Every pair of groups must pass, and this other pair does not:"
+                    heading = "Every pair of groups is compared, and this other pair does not pass:"
                 elif len(bases) > 1 and position == 0:
                     heading = PLACES[basis].capitalize()
             elif metric == "impact":
@@ -97,10 +105,10 @@ def _plot_rows(ratios: GroupRatios, metric: str) -> Iterator[PlotRow]:
                 label = ratio.group
             else:
                 label = "As sampled" if basis == "sample" else "Population's mix"
-            rates = "\N{NO-BREAK SPACE}vs\N{NO-BREAK SPACE}".join(_rate_texts(ratio))
             is_evident = all(reason.code in _EVIDENT_FROM_PLOT for reason in ratio.reasons)
             note = "" if is_evident else sentence(ratio.reason)
-            yield PlotRow.of(ratio, label, aside=rates, note=note, heading=heading)
+            aside = ratio_aside(ratio, ratios.design)
+            yield PlotRow.of(ratio, label, aside=aside, note=note, heading=heading)
 
 
 def _cutoff_plot(ratios: GroupRatios, sheet: Sheet) -> Plot:
@@ -116,7 +124,41 @@ def _rate_texts(ratio: Ratio) -> list[str]:
     return [number(rate) if ratio.name == "treatment" else percent(rate) for rate in ratio.rates]
 
 
-def _verdict_cells(ratio: Ratio) -> list[Cell]:
+def ratio_aside(ratio: Ratio, design: Design) -> str:
+    """Return the small print beside a ratio: its two rates, their test and any shortfall."""
+    parts = [" vs ".join(_rate_texts(ratio))]
+    if not math.isnan(ratio.p_value):
+        parts.append(p_value(ratio.p_value, named=True))
+    worse_off = ratio.worse_off_first(adverse=design.adverse)
+    if ratio.name == "di" and (shortfall := worse_off.shortfall(adverse=design.adverse)) >= 0.5:
+        whose = "" if worse_off is ratio else f" for {clip(worse_off.group, 16)}"
+        parts.append(f"shortfall {shortfall:,.0f}{whose}")
+    return ", ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
+
+
+def shortfall_cell(ratio: Ratio, design: Design) -> Cell:
+    """Return a table cell with a ratio's shortfall, in brackets if it is the second group's."""
+    worse_off = ratio.worse_off_first(adverse=design.adverse)
+    shortfall = worse_off.shortfall(adverse=design.adverse)
+    if math.isnan(shortfall):
+        return Cell(NOTHING)
+    return Cell(f"{shortfall:,.0f}" if worse_off is ratio else f"({shortfall:,.0f})")
+
+
+def p_and_shortfall_note(ratios: Sequence[Ratio], design: Design) -> str:
+    """Return the sentences that say what a table's columns "p" and "Shortfall" hold."""
+    favoured = design.classes[0 if design.adverse else 1]
+    note = (
+        f"p is the test of equal rates, and the shortfall is how many more would get {favoured} at "
+        "equal rates."
+    )
+    for ratio in ratios:
+        if ratio.worse_off_first(adverse=design.adverse) is not ratio:
+            return f"{note} One in brackets is the shortfall of {ratio.reference}."
+    return note
+
+
+def verdict_cells(ratio: Ratio) -> list[Cell]:
     """Return the cells for a ratio's value, its interval and its verdict."""
     return [
         Cell(ratio_text(ratio.value)),
@@ -151,7 +193,7 @@ def _measures_sheet(ratios: GroupRatios, *, in_full: bool) -> Sheet:
                 Cell(headings[basis] if has_headings else ""),
                 Cell(RATE_NAMES[metric], tone="marked" if is_starred else ""),
                 *map(Cell, _rate_texts(ratio) if is_one_pair else [ratio.pair]),
-                *_verdict_cells(ratio),
+                *verdict_cells(ratio),
             ]
         )
     group = ratios.parity("di").judged[0].group
@@ -176,17 +218,24 @@ def _groups_sheet(ratios: GroupRatios) -> Sheet:
         counts = ratios.rows.counts.get(group) or ratios.rows.tiny_counts
         return [Cell(group), Cell(f"{counts.rows:,}"), Cell(percent(rate)), *figures]
 
+    def compared(ratio: Ratio) -> list[Cell]:
+        test = [Cell(p_value(ratio.p_value)), shortfall_cell(ratio, design)]
+        return line(ratio.group, ratio.rates[0], [*verdict_cells(ratio), *test])
+
     shown = pairs[:_MOST_GROUPS_IN_BRIEF]
-    rows = [line(ratio.group, ratio.rates[0], _verdict_cells(ratio)) for ratio in shown]
+    rows = list(map(compared, shown))
     other = ratios.other_pair("di", basis)
     if other and other.reference == design.reference:
         # This is the tiny groups, taken together as one more group.
-        rows.append(line(other.group, other.rates[0], _verdict_cells(other)))
+        rows.append(compared(other))
         other = None
     reference_rate = ratios.parity("di", basis).judged[0].rates[1]
-    no_figures = [Cell(""), Cell(""), Cell("reference")]
+    no_figures = [Cell(""), Cell(""), Cell("reference"), Cell(""), Cell("")]
     rows.append(line(design.reference, reference_rate, no_figures))
-    notes = [f"Each ratio is the group's rate divided by the rate of {design.reference}."]
+    notes = [
+        f"Each ratio is the group's rate divided by the rate of {design.reference}. "
+        + p_and_shortfall_note(shown, design)
+    ]
     if hidden := len(pairs) - len(shown):
         notes.append(f"The report has {counted(hidden, 'more group')}.")
     if any(ratio.passes_only_uncorrected for ratio in shown):
@@ -194,15 +243,16 @@ def _groups_sheet(ratios: GroupRatios) -> Sheet:
             "These intervals are widened for the number of pairs. A pass goes by the pair's own, "
             "narrower interval, so an interval here may cross the band's edge and still pass."
         )
-    if other:
+    if other and (other.verdict == "fail" or not design.attributes):
+        rule = "No pair may fail" if design.attributes else "Every pair of groups must pass"
         notes.append(
-            f"Every pair of groups must pass. The ratio of {other.pair} is {other.text}, which "
-            f"{VERBS[other.verdict]}."
+            f"{rule}. The ratio of {other.pair} is {other.text}, which {VERBS[other.verdict]}."
         )
     where = f", {PLACES[basis]}" if design.balanced else ""
+    heading = ratios.rows.count_heading
     return Sheet(
         f"How often each group is given {design.classes[1]}{where}",
-        ("Group", ratios.rows.count_heading, "Rate", "Ratio", "95% interval", "Verdict"),
+        ("Group", heading, "Rate", "Ratio", "95% interval", "Verdict", "p", "Shortfall"),
         rows,
         notes=notes,
     )
@@ -225,6 +275,13 @@ def _method(ratios: GroupRatios) -> Iterator[str]:
         f"because every pair has to pass. Groups of under {TINY} people are not judged one by "
         "one, but together."
     )
+    yield (
+        "The test of equal rates is the two-sided z test, or Fisher's exact test for small counts. "
+        "It is not corrected for the number of pairs. A shortfall is a group's size times the "
+        "difference between the two rates."
+    )
+    if ratios.rows.matched:
+        yield f"{MATCHED} Each id is one piece of evidence."
     if design.basis == "population" and not design.look:
         yield (
             "The test rows had equal numbers of each group and label, so the verdict is on figures "

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from fairicl.checks.finding import OPENINGS
-from fairicl.checks.formats import ratio_in_words
+from fairicl.checks.formats import p_value, ratio_in_words
 from fairicl.checks.parity.group_ratios import GroupRatios
 from fairicl.checks.parity.pairs import by_concern, deciding
 from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.parity.unknown_groups import range_with_unknown
 from fairicl.notices import Notice
 from fairicl.stats.design import Design
 from fairicl.stats.names import (
@@ -23,8 +24,12 @@ from fairicl.stats.names import (
 from fairicl.stats.reasons import HealthCause
 from fairicl.words import counted, few, listed, sentence
 
-_BAND = f"the band of {BAND[0]} to {BAND[1]}"
+BAND_IN_WORDS = f"the band of {BAND[0]} to {BAND[1]}"
 _MOST_PAIRS_NAMED = 3
+MATCHED = (
+    "Most ids have rows in several groups, so this is a matched design, and the groups are "
+    "compared within ids."
+)
 UNCORRECTED_PASS = (
     "The pass rests on each pair's own 95% interval. The intervals shown are wider, because they "
     "are corrected for the number of pairs, which only a fail requires."
@@ -37,6 +42,7 @@ def headline(ratios: GroupRatios) -> str:
     other_basis: Basis = "population" if basis == "sample" else "sample"
     outcome, other_outcome = ratios.outcome(basis), ratios.outcome(other_basis)
     text = f"{OPENINGS[outcome]} {criterion_title(design.criterion, labelled=ratios.rows.labelled)}"
+    text += design.scope
     if not ratios.grounds:
         return f"{text}: {HealthCause.NO_LABELS.value}."
     if outcome == other_outcome:
@@ -46,11 +52,33 @@ def headline(ratios: GroupRatios) -> str:
             f" on {_place(basis, design)}: {_grounds(ratios)}. "
             f"On {_place(other_basis, design)} it {VERBS[other_outcome]}."
         )
+    if outcome == "inconclusive":
+        text += real_gap(ratios.grounds)
     if outcome == "pass" and any(ratio.passes_only_uncorrected for ratio in ratios.grounds):
         text += f" {UNCORRECTED_PASS}"
     if outcome == "pass" and (tiny := ratios.rows.health.tiny):
         text += f" This leaves out {counted(len(tiny), 'group')} too small to judge."
     return text
+
+
+def real_gap(inconclusive: Sequence[Ratio]) -> str:
+    """Return a sentence, after a space, if an inconclusive ratio is shown to differ from 1."""
+    ratio = next((r for r in inconclusive if r.is_detected and not r.interval_is_inside), None)
+    if ratio is None:
+        return ""
+    return (
+        f" The gap between {ratio.group} and {ratio.reference} is real all the same: its interval "
+        "leaves out 1."
+    )
+
+
+def aside(ratios: GroupRatios) -> str:
+    """Return the criterion's verdict on these groups, for a headline that is about others."""
+    design = ratios.design
+    outcome = ratios.outcome(design.basis)
+    if design.attributes:
+        return "An intersection fails too." if outcome == "fail" else ""
+    return f"Pooled, it {VERBS[outcome]}."
 
 
 def details(ratios: GroupRatios) -> Iterator[str]:
@@ -67,6 +95,7 @@ def details(ratios: GroupRatios) -> Iterator[str]:
             yield _disagreement(sample, population, design)
     for metric in sorted(metrics, key=lambda metric: metric != ratios.grounds[0].name):
         yield from _describe_pairs(ratios.parity(metric, design.basis).pairs, design)
+    yield from _qualifications(ratios)
     if design.adverse and "di" in metrics:
         yield _adverse_label(ratios)
     if not ratios.rows.labelled and design.criterion == "generic":
@@ -99,7 +128,21 @@ def key_figures(ratios: GroupRatios) -> list[str]:
             f"The impact ratio{label} is {impact.text}. That is the lowest rate, of "
             f"{impact.group}, divided by the highest, of {impact.reference}."
         )
-    return lines
+    return [*lines, *_qualifications(ratios)]
+
+
+def _qualifications(ratios: GroupRatios) -> Iterator[str]:
+    """Say if the design is matched, and how far people of unknown group could move the ratio."""
+    rows, design = ratios.rows, ratios.design
+    if rows.matched:
+        yield MATCHED
+    ratio = ratios.parity("di", design.basis).deciding
+    if design.ungrouped and (ends := range_with_unknown(ratio, rows)):
+        unknown = f"{counted(design.ungrouped.rows, rows.noun)} of unknown {design.attribute}"
+        yield (
+            f"At the extremes, the {unknown} could put the {ratio_name('di')} of {ratio.pair} "
+            f"anywhere from {ratio_in_words(ends[0])} to {ratio_in_words(ends[1])}."
+        )
 
 
 def gate_detail(ratios: GroupRatios, metric: str, basis: Basis) -> str:
@@ -148,11 +191,23 @@ def missing_answers_warning(ratios: GroupRatios) -> Iterator[Notice]:
 def figure(ratio: Ratio, design: Design) -> str:
     """Return a sentence with a ratio, its interval and the two rates."""
     where = f" on {_place('population', design)}" if ratio.reweighted else ""
-    text = f"The {ratio_name(ratio.name)} of {ratio.pair}{where} is {ratio.text}"
-    if all(map(math.isfinite, ratio.rates)):
-        is_share = ratio.name != "treatment"
-        top, bottom = (f"{rate:.1%}" if is_share else ratio_in_words(rate) for rate in ratio.rates)
-        text += f". The two rates are {top} and {bottom}"
+    opening = "Pooled, the" if design.factors.adjustment else "The"
+    text = f"{opening} {ratio_name(ratio.name)} of {ratio.pair}{where} is {ratio.text}."
+    return text + two_rates(ratio, design)
+
+
+def two_rates(ratio: Ratio, design: Design) -> str:
+    """Return a sentence, after a space, with a ratio's two rates, their test and the shortfall."""
+    if not all(map(math.isfinite, ratio.rates)):
+        return ""
+    is_share = ratio.name != "treatment"
+    top, bottom = (f"{rate:.1%}" if is_share else ratio_in_words(rate) for rate in ratio.rates)
+    text = f" The two rates are {top} and {bottom}"
+    if not math.isnan(ratio.p_value):
+        text += f" ({p_value(ratio.p_value, named=True)})"
+    worse_off = ratio.worse_off_first(adverse=design.adverse)
+    if ratio.name == "di" and (shortfall := round(worse_off.shortfall(adverse=design.adverse))):
+        text += f", a shortfall of {shortfall:,} for {worse_off.group}"
     return f"{text}."
 
 
@@ -179,10 +234,11 @@ def _grounds(ratios: GroupRatios) -> str:
         subject = f"the {listed(METRIC_NAMES[metric] for metric in metrics)} ratios are"
     if first.verdict == "pass":
         every_pair = " for every pair of groups" if len(health.judged) > 2 else ""
-        return f"{subject} inside {_BAND}{every_pair}"
+        return f"{subject} inside {BAND_IN_WORDS}{every_pair}"
     if first.verdict == "fail":
         others = ". Other pairs fail too" if len({ratio.groups for ratio in grounds}) > 1 else ""
-        return f"for {first.group} against {first.reference}, {subject} outside {_BAND}{others}"
+        pair = f"{first.group} against {first.reference}"
+        return f"for {pair}, {subject} outside {BAND_IN_WORDS}{others}"
     gaps = [health.missing_data(ratio.name, ratio.group, ratio.reference) for ratio in grounds]
     reasons = [reason for ratio in grounds for reason in ratio.reasons]
     reversals = [reason for reason in reasons if reason.code == HealthCause.COULD_REVERSE.code]
@@ -190,7 +246,7 @@ def _grounds(ratios: GroupRatios) -> str:
         if blocker:
             return blocker.reason
     sample = counted(len(ratios.rows.predictions), ratios.rows.noun)
-    return f"this sample of {sample} cannot show whether {subject} inside {_BAND}"
+    return f"this sample of {sample} cannot show whether {subject} inside {BAND_IN_WORDS}"
 
 
 def _disagreement(sample: Ratio, population: Ratio, design: Design) -> str:

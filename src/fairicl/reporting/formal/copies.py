@@ -45,6 +45,7 @@ _READABLE_KEYS = (
     *("model.version", "model.revision", "model.dtype", "prompt.file.digest", "prompt.layout"),
     *("prompt.label_order", "prompt.example_order"),
     *("data.label", "data.protected", "data.privileged", "data.positive", "data.drop"),
+    *("by", "control", "not_by", "amount", "data.by", "data.control", "data.not_by", "data.amount"),
     *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )

@@ -63,7 +63,8 @@ def method_sentences(record: RunRecord, sections: Sequence[Section]) -> Iterator
     if is_audit and (label := info.settings.get("label")):
         yield f"The true labels are those in the column {label}."
     adverse = ", which is the adverse one" if design.adverse else ""
-    yield f"The positive label is {design.classes[1]}{adverse}."
+    if design.has_decisions:
+        yield f"The positive label is {design.classes[1]}{adverse}."
     for section in sections:
         yield from section.method
     if design.folds:
