@@ -18,6 +18,8 @@ from fairicl.stats.strata import t_score
 
 _LEAST_VARIATION = 1e-9
 """A column is taken to add nothing if the other columns leave under this share of it."""
+_MOST_KURTOSIS = 7
+"""One wild amount would otherwise leave hardly any degrees of freedom."""
 
 
 class Coefficient(NamedTuple):
@@ -28,12 +30,14 @@ class Coefficient(NamedTuple):
         error: Its standard error.
         people: The number of equally weighted people whom that error, in effect, rests on.
         skew: The skewness of the estimate, which a few very large amounts give it.
+        kurtosis: The kurtosis of the residuals, which is 3 if they are normal.
     """
 
     value: float = math.nan
     error: float = math.nan
     people: float = 0.0
     skew: float = 0.0
+    kurtosis: float = 3.0
 
     def bounds(self, tests: float = 1) -> tuple[float, float]:
         """Return the ends of the 95% interval, widened for a family of this many tests.
@@ -41,7 +45,9 @@ class Coefficient(NamedTuple):
         It is Student's interval, with the end on the side of a long tail moved out by Johnson's
         correction, because a sample that misses the tail looks both lower and more precise.
         """
-        t = float(t_score(self.people - 1, tests))
+        # Heavy tails make the error itself less certain, which costs degrees of freedom.
+        freedom = (self.people - 1) * 2 / (min(max(self.kurtosis, 3), _MOST_KURTOSIS) - 1)
+        t = float(t_score(freedom, tests))
         shift = min(abs(self.skew) * (2 * t * t + 1) / 6, t)
         below, above = (t + shift, t) if self.skew < 0 else (t, t + shift)
         return self.value - below * self.error, self.value + above * self.error
@@ -127,8 +133,20 @@ class Regression:
         influence = by_person(row_weight * residual) / np.sqrt(1 - share)
         error = math.sqrt(influence @ influence)
         people = float((share**2).sum() ** 2 / (share**4).sum())
-        skew = float(((influence / error) ** 3).sum()) if error > 0 else 0.0
-        return Coefficient(float(value), error, round(people, 6), skew)
+        # A small group often misses its own long tail, which the other rows' residuals still show.
+        net_weight = by_person(row_weight)
+        expected = _skewness(residual) * math.sqrt(len(residual)) * _skewness(net_weight)
+        is_within_ids = np.abs(net_weight).sum() < 1
+        skew = max(_skewness(influence), 0.0 if is_within_ids else expected, key=abs)
+        squares = residual**2
+        kurtosis = float((squares**2).mean() / squares.mean() ** 2) if error > 0 else 3.0
+        return Coefficient(float(value), error, round(people, 6), skew, kurtosis)
+
+
+def _skewness(terms: Floats) -> float:
+    """Return the skewness of a sum of independent terms, each with a mean of 0."""
+    size = math.sqrt(terms @ terms)
+    return float(((terms / size) ** 3).sum()) if size > 0 else 0.0
 
 
 def demeaned(values: Floats, stratum: Codes, weight: Floats | None = None) -> Floats:

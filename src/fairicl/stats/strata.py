@@ -199,7 +199,7 @@ class StrataTable:
             ids = 1 / _add_up(set_of_id, _add_up(cluster, share) ** 2)
             spread = _add_up(set_of_id, gaps**2) / (top_rate * bottom_rate) * ids / (ids - 1)
             variance = np.fmax(variance, np.where(np.isfinite(spread), spread, 0))
-            gain = (unstratified + unseen / 2) / (variance + unseen) * _few_ids_loss(ids, tests)
+            gain = unstratified / (variance + unseen) * _few_ids_loss(ids, tests)
             # A rate of 0 or 1 shows no spread, so it rests on the ids and not on their rows.
             most = ids / max(least_step, 1e-12)
             top_size, bottom_size = (
