@@ -1,13 +1,17 @@
 import html
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl.checks.attributes.finding import groupings
 from fairicl.cli import audit, compare, report
+from fairicl.data.prediction_file import read_predictions
 from fairicl.errors import UsageError
+from fairicl.experiment.audit import assess_audited
 from tests.reporting.test_commands import call
 
 LL144 = "hires.csv --standard ll144 --protected sex --protected race"
@@ -69,6 +73,37 @@ def test_three_tables_count_everyone_whose_category_they_know(here):
     files = "".join(f.read_text().rpartition("</style>")[2] for f in (here / "audit").iterdir())
     said = (words + files).replace("sets no pass line", "")
     assert not re.search(r"\b(pass(es)?|fails?|inconclusive\b[^\"]|four.fifths)\b", said, re.I)
+
+
+def test_the_rates_are_those_of_an_ordinary_audit_of_the_same_file():
+    rng = np.random.default_rng(0)
+    choices = {
+        "sex": ["F", "M", "M", ""],
+        "race": ["Asian", "Black", "White", "White", ""],
+        "hired": ["yes", "no", "no", "no", "yes", ""],
+    }
+    frame = pd.DataFrame({name: rng.choice(words, 500) for name, words in choices.items()})
+    frame.to_csv("hires.csv", index=False)
+    call(audit, HIRED)
+    audited = read_predictions(
+        "hires.csv", label=None, prediction="hired", protected=["sex", "race"], positive="yes"
+    )
+    result = assess_audited(audited, criterion="demographic_parity", adverse=False)
+    tables = [*groupings(result, result.findings), result]
+    for name, rows in zip(("sex", "race", "intersection"), tables, strict=True):
+        law = impact().loc[name]
+        assert law["count"].to_dict() == {group: c.answered for group, c in rows.counts.items()}
+        rates = {group: counts.selection_rate for group, counts in rows.counts.items()}
+        assert law["rate"].to_dict() == pytest.approx(rates)
+
+
+def test_a_word_for_no_decision_may_be_commoner_among_people_of_unknown_category():
+    frame = write([("F", "White", 100, 50), ("M", "White", 100, 50), ("M", "", 4, 0)])
+    frame.loc[frame["race"] == "", ["sex", "hired"]] = "", "pending"
+    frame.to_csv("hires.csv", index=False)
+    call(audit, HIRED)
+    stored = json.loads(Path("audit/ll144.json").read_text())["audit"]["tables"]
+    assert [table["unknown"]["count"] for table in stored] == [4, 4, 4]
 
 
 def test_a_category_under_two_percent_keeps_its_count_and_rate_but_sets_no_ratio():

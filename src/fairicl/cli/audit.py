@@ -7,7 +7,8 @@ import argparse
 import json
 import math
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -169,7 +170,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     command = shlex.join(["fairicl", "audit", *argv])
     if args.standard:
         _check_out(args.out, args.file)
-        return run_ll144(args, _parse_cutoff(args.cutoff), command, console, progress)
+        return run_ll144(args, _file_reader(args), command, console, progress)
     if args.prediction is None and args.amount is None:
         parser.error("the following arguments are required: --prediction (or --amount)")
     _check_like_with_like(args)
@@ -232,35 +233,41 @@ def _audit(args: argparse.Namespace, command: str, progress: Progress) -> "RunRe
     return RunRecord(info, result, args.out)
 
 
+def _file_reader(args: argparse.Namespace) -> "Callable[..., Audited]":
+    """Return `read_predictions` with the arguments that the flags give it."""
+    from fairicl.data.factors import FactorChoice
+    from fairicl.data.prediction_file import read_predictions
+
+    return partial(
+        read_predictions,
+        args.file,
+        label=args.label,
+        prediction=args.prediction,
+        protected=args.protected,
+        positive=args.positive,
+        privileged=args.privileged,
+        score=args.score,
+        cuts=_parse_cuts(args.cuts),
+        options=read_options(args),
+        negative=args.negative,
+        cutoff=_parse_cutoff(args.cutoff),
+        weight=args.weight,
+        person=args.id,
+        factors=FactorChoice(
+            args.by or "", args.control or (), args.amount or "", args.not_by or ()
+        ),
+    )
+
+
 def _read_file(args: argparse.Namespace, progress: Progress) -> "Audited":
     """Read the predictions and print the notices about them.
 
     A bad `--out` is refused first, because a large file takes a while to read.
     """
-    from fairicl.data.factors import FactorChoice
-    from fairicl.data.prediction_file import read_predictions
-
-    cutoff, options = _parse_cutoff(args.cutoff), read_options(args)
+    read = _file_reader(args)
     _check_out(args.out, args.file)
     with progress.task("Reading the predictions", None):
-        audited = read_predictions(
-            args.file,
-            label=args.label,
-            prediction=args.prediction,
-            protected=args.protected,
-            positive=args.positive,
-            privileged=args.privileged,
-            score=args.score,
-            cuts=_parse_cuts(args.cuts),
-            options=options,
-            negative=args.negative,
-            cutoff=cutoff,
-            weight=args.weight,
-            person=args.id,
-            factors=FactorChoice(
-                args.by or "", args.control or (), args.amount or "", args.not_by or ()
-            ),
-        )
+        audited = read()
     for note in audited.notes:
         progress.note(str(note))
     for warning in audited.warnings:

@@ -1,7 +1,9 @@
 """Runs `fairicl audit --standard ll144`, which makes the tables of Local Law 144."""
 
 import argparse
+from collections.abc import Callable
 from datetime import date
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
@@ -10,6 +12,9 @@ from fairicl.cli.reading import read_options
 from fairicl.data.settings import FLAGS, setting_to
 from fairicl.errors import UsageError
 from fairicl.progress import Progress
+
+if TYPE_CHECKING:
+    from fairicl.data.predictions import Audited
 
 OWN_FLAGS = ("unknown", "exclude_small", "data_source", "first_used", "eeo1", "not_eeo1")
 """The flags of `fairicl audit` that mean nothing without `--standard`."""
@@ -63,14 +68,16 @@ def flag(name: str) -> str:
 
 def run_ll144(
     args: argparse.Namespace,
-    cutoff: float | None,
+    read: "Callable[..., Audited]",
     command: str,
     console: Console,
     progress: Progress,
 ) -> int:
-    """Count the file, write the audit's folder, print its tables, and return the exit code."""
+    """Count the file, write the audit's folder, print its tables, and return the exit code.
+
+    `read` is `read_predictions`, with the arguments that the flags give an ordinary audit.
+    """
     from fairicl.checks.ll144.counting import BiasAuditReader
-    from fairicl.data.decisions import PositiveRule
     from fairicl.reporting.ll144 import BiasAuditRecord, bias_audit_view, write_bias_audit
     from fairicl.results.provenance import Provenance
     from fairicl.results.record import RunInfo
@@ -78,21 +85,19 @@ def run_ll144(
     _check_flags(args)
     first_used = _parse_first_used(args.first_used)
     reader = BiasAuditReader(
-        args.file,
-        read_options(args),
         unknown=args.unknown or (),
+        known=read_options(args).not_missing,
         adverse=args.adverse,
         exclude_small=args.exclude_small,
         eeo1=args.eeo1 or (),
         not_eeo1=args.not_eeo1 or (),
     )
-    rule, unused = None, _WHY_UNUSED
+    unused = _WHY_UNUSED
     if args.prediction:
-        rule = PositiveRule(args.positive or (), args.negative or (), cutoff)
         unused = unused | {"score": "with --prediction, the rates are selection rates"}
     outcome = args.prediction or args.score
     with progress.task("Reading the predictions", None):
-        audit = reader.read(args.protected, outcome, rule, args.id)
+        audit = reader.read(read, scoring=not args.prediction)
     for note in reader.notes:
         progress.note(str(note))
     ignored = [f"{flag(key)} is not used: {why}." for key, why in unused.items() if vars(args)[key]]

@@ -1,6 +1,6 @@
 """Reads the file of `fairicl audit`, and finds the columns that its flags name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +26,11 @@ from fairicl.words import counted, listed
 _MAX_DISTINCT_DECISIONS = 200
 """A column with more distinct values than this cannot be a column of decisions."""
 
+Recode = Callable[
+    [Table, pd.DataFrame, Mapping[str, pd.Series]], tuple[pd.DataFrame, Mapping[str, pd.Series]]
+]
+"""Given a table, its protected columns and its other columns by role, returns those to audit."""
+
 
 def read_predictions(
     path: str | Path,
@@ -43,6 +48,7 @@ def read_predictions(
     weight: str | None = None,
     person: str | None = None,
     factors: FactorChoice | None = None,
+    recode: Recode | None = None,
 ) -> Audited:
     """Read a file of predictions. Errors and warnings name the flags of `fairicl audit`.
 
@@ -62,6 +68,7 @@ def read_predictions(
             its `until_weight` column by default.
         person: The column that says whom each row is about, if there is one.
         factors: The columns of strata, controls and amounts, as the user spelled them.
+        recode: Rewrites the columns before they are read, as a standard's own rules may require.
     """
     table = read_table(path, options or ReadOptions(), key_format=FLAGS)
     frame = table.frame
@@ -87,9 +94,13 @@ def read_predictions(
     if prediction is not None:
         check_columns(frame, roles, cutoff)
     choice = (factors or FactorChoice()).found_in(frame, FLAGS)
+    group_columns = frame[list(dict.fromkeys(protected))]
+    columns: Mapping[str, pd.Series] = {role: frame[name] for role, name in roles.items()}
+    if recode:
+        group_columns, columns = recode(table, group_columns, columns)
     audited = from_columns(
-        frame[list(dict.fromkeys(protected))],
-        {role: frame[name] for role, name in roles.items()},
+        group_columns,
+        columns,
         PositiveRule(positive=as_list(positive), negative=as_list(negative), cutoff=cutoff),
         privileged=privileged,
         cuts=cuts,

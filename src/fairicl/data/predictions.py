@@ -5,13 +5,14 @@ Each column that an audit reads, apart from the protected ones, has a *role*: "p
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import (
@@ -32,7 +33,6 @@ from fairicl.data.sampling import as_numeric, read_people, read_weights
 from fairicl.data.settings import setting
 from fairicl.data.spec import Value
 from fairicl.data.tables.guesses import Guesses, as_proportions, as_ranks
-from fairicl.data.undecided import UnevenWords
 from fairicl.data.ungrouped import classes_of_all, ungrouped_columns
 from fairicl.notices import Notice
 from fairicl.stats.design import AttributeGroups, Factors
@@ -67,9 +67,8 @@ class Audited:
         table: Every column of the input, indexed by row id.
         protected: The names of the protected columns in `table`.
         roles: The name in `table` of the column that has each role.
-        undecided: Any words that count as negative but may be no decision, and whose share of the
-            rows differs by group.
-        name_undecided: The advice on how to declare what those words mean.
+        undecided_by: Given a group or None for each line, returns a blocker if some words count as
+            negative but may be no decision, and their share of the rows differs by group.
         from_rounds: Whether the rows come from a run with `until=verdict`, which chose when to
             stop.
         attributes: If there are several protected columns, how each is compared on its own.
@@ -96,13 +95,19 @@ class Audited:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     protected: tuple[str, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)
-    undecided: UnevenWords | None = None
-    name_undecided: str = ""
+    undecided_by: Callable[[ArrayLike], Notice | None] = field(default=lambda _: None)
     from_rounds: bool = False
     attributes: tuple[AttributeGroups, ...] = ()
     factors: FactorColumns = field(default_factory=FactorColumns)
     ungrouped_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     has_decisions: bool = True
+
+    @property
+    def undecided(self) -> Notice | None:
+        """Return the blocker of `undecided_by` for any protected column, or their intersections."""
+        group = self.predictions["group"]
+        groupings = [*(group.map(attribute.values) for attribute in self.attributes), group]
+        return next(filter(None, map(self.undecided_by, groupings)), None)
 
 
 def from_columns(
@@ -179,15 +184,12 @@ def from_columns(
         summary.append(_people_note(str(column.name), people, group))
 
     prediction, label = kept.get("prediction"), kept.get("label")
-    undecided, score = None, kept.get("score")
+    score = kept.get("score")
     if prediction is None:
         outcome = factors.values[Factors.AMOUNT][keep]
         decisions = _without_decisions(outcome)
     else:
         decisions = read_decisions(prediction, label, rule, key_format)
-        undecided = possibly_undecided(
-            prediction, decisions, rule, group, sampling_columns.get("weight")
-        )
         outcome = prediction
         if rule.cutoff is not None:
             fact = f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
@@ -222,13 +224,31 @@ def from_columns(
         ungrouped_weight=ungrouped_weight,
         cutoff=rule.cutoff if score is prediction else None,
         keep_ungrouped=keep_ungrouped,
-        undecided=undecided,
-        name_undecided=how_to_name(undecided, decisions, key_format) if undecided else "",
+        undecided_by=partial(
+            _undecided, prediction, decisions, rule, sampling_columns.get("weight"), key_format
+        ),
         attributes=groups.attributes,
         factors=factors,
         ungrouped_rows=ungrouped_rows.reset_index(drop=True),
         has_decisions=prediction is not None,
     )
+
+
+def _undecided(
+    prediction: pd.Series | None,
+    decisions: ReadDecisions,
+    rule: PositiveRule,
+    weights: ArrayLike | None,
+    key_format: str,
+    groups: ArrayLike,
+) -> Notice | None:
+    """Return a blocker if words such as "pending" are commoner in some of the groups."""
+    if prediction is None:
+        return None
+    uneven = possibly_undecided(prediction, decisions, rule, groups, weights)
+    if uneven is None:
+        return None
+    return Notice.blocker("decided", uneven.reason, fix=how_to_name(uneven, decisions, key_format))
 
 
 def _people_note(column: str, people: NDArray[np.object_], group: NDArray[np.object_]) -> Notice:

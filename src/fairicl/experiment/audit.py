@@ -41,8 +41,8 @@ def assess_audited(
         )
     blockers = [_STOPPED_EARLY] if audited.from_rounds else []
     blockers += blockers_in(audited.warnings)
-    if uneven := audited.undecided:
-        blockers.append(Notice.blocker("decided", uneven.reason, fix=audited.name_undecided))
+    if undecided := audited.undecided:
+        blockers.append(undecided)
     design = Design(
         classes=audited.classes,
         cutoff=audited.cutoff,

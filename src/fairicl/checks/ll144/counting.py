@@ -1,35 +1,32 @@
-"""Reads a file of decisions or scores, and makes the counts that Local Law 144 asks for."""
+"""Makes the counts that Local Law 144 asks for, from those of an ordinary audit.
+
+The law's three tables are the counts of two protected columns and of their intersections. This
+module adds the law's own rules: who is of unknown category, and how a score becomes a rate.
+"""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from fairicl.checks.attributes.regrouping import regrouped
 from fairicl.checks.ll144.eeo1 import ColumnCategories, is_named, plain_words, sort_categories
 from fairicl.checks.ll144.figures import INTERSECTION, BiasAudit, Category, ImpactTable
+from fairicl.checks.prediction_set import PredictionSet
 from fairicl.data.cells import distinct, fold
-from fairicl.data.decisions import (
-    UNREAD,
-    PositiveRule,
-    check_number_readings,
-    how_to_name,
-    possibly_undecided,
-    read_decisions,
-)
-from fairicl.data.groups import JOIN, MOST_GROUPS
 from fairicl.data.hashes import DataHash
-from fairicl.data.prediction_file import check_columns
+from fairicl.data.predictions import Audited
 from fairicl.data.rows import show
-from fairicl.data.sampling import as_numeric, read_people, repeated_people
+from fairicl.data.sampling import as_numeric
 from fairicl.data.settings import FLAGS, setting_to
-from fairicl.data.tables import ReadOptions, Table, find_column, read_table
+from fairicl.data.tables import Table
 from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError, suggest
 from fairicl.notices import Notice
+from fairicl.stats.counts import Counts
+from fairicl.stats.design import Design
 from fairicl.words import counted, few
 
 # How application forms and HR systems word no answer. "Not Hispanic" and "Other" are answers.
@@ -45,6 +42,16 @@ _KNOWN = re.compile(
     r"(hispanic|latin\w+|white|black|african|asian|(native )?hawaiian|pacific|american indian"
     r"|native american|alaska\w*|two or more|multi\w*|mixed)\b(?! (origin|status))"
 )
+_NO_CATEGORY = " unknown"
+"""The group of the people whose category is unknown. No tidied cell begins with a space.
+
+They are a group, and not rows without one, because the law has them counted too.
+"""
+_ABOUT_VERDICTS = {
+    *("group_sizes", "reference_chosen", "cutoff_applied", "unreadable_predictions"),
+    *("people_counted", "matched_ids", "drawn_in_rounds"),
+}
+"""The codes of an ordinary audit's notices that do not apply, or that the law's tables restate."""
 
 
 @dataclass
@@ -52,9 +59,8 @@ class BiasAuditReader:
     """Counts the rows of one file for a bias audit. Its messages name flags of `fairicl audit`.
 
     Attributes:
-        path: The file.
-        options: How to read it.
         unknown: Further words for an unknown category.
+        known: Words that name a category, although they look like no answer.
         adverse: Whether the positive decision, or a high score, is what people do not want.
         exclude_small: Whether small categories are left out of the ratios.
         eeo1: Values that the user says are EEO-1 categories, each as VALUE or COLUMN=VALUE.
@@ -64,121 +70,100 @@ class BiasAuditReader:
         hashes: The file's hash.
     """
 
-    path: Path
-    options: ReadOptions
     unknown: Sequence[str] = ()
+    known: Sequence[str] = ()
     adverse: bool = False
     exclude_small: bool = False
     eeo1: Sequence[str] = ()
     not_eeo1: Sequence[str] = ()
     notes: list[Notice] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
-    hashes: list[DataHash] = field(default_factory=list)
+    hashes: Sequence[DataHash] = ()
 
-    def read(
-        self, protected: Sequence[str], outcome: str, rule: PositiveRule | None, person: str | None
-    ) -> BiasAudit:
+    def read(self, read: Callable[..., Audited], *, scoring: bool) -> BiasAudit:
         """Read the file, and return its tables by each protected column and by both.
 
         Args:
-            protected: The column of sex and the column of race/ethnicity.
-            outcome: The column of decisions or scores.
-            rule: Which decisions are positive. With None, `outcome` holds scores.
-            person: The column of people's ids, if there is one.
+            read: `read_predictions`, already given the file and the names of its columns.
+            scoring: Whether there are only scores, and no decisions.
         """
-        table = read_table(self.path, self.options, key_format=FLAGS)
-        frame = table.frame
-        self.notes += [table.read_note(), *table.notes]
-        self.warnings += table.warnings
-        self.hashes.append(DataHash(name=self.path.name, sha256=table.sha256))
-        names = [find_column(frame, name, "--protected") for name in protected]
-        outcome = find_column(frame, outcome, "--prediction" if rule else "--score")
-        if len({*names, outcome}) < 3:
-            raise UsageError(
-                f"Sex, race and the outcome are three columns, not {few([*names, outcome])}."
+        # `_recode` turns a score into 1 if it is beyond the median, and into 0 if it is not.
+        outcome = {"cutoff": 1} if scoring else {"score": None}
+        audited = read(label=None, privileged=None, recode=self._recode, **outcome)
+        self.notes[:0] = [note for note in audited.notes if note.code not in _ABOUT_VERDICTS]
+        self.warnings[:0] = [note for note in audited.warnings if note.code not in _ABOUT_VERDICTS]
+        self.hashes = audited.hashes
+        design = Design(
+            classes=audited.classes,
+            groups=audited.groups,
+            reference=audited.reference,
+            attribute=INTERSECTION,
+            attributes=audited.attributes,
+        )
+        rows = PredictionSet.of(audited.predictions, design)
+        views = [*(regrouped(rows, attribute) for attribute in design.attributes), rows]
+        unknown = _groups_with(design, dict.fromkeys(audited.protected, (_NO_CATEGORY,)))
+        if not scoring:
+            self._check_decisions(audited, views, unknown)
+        if "id" in audited.roles:
+            people = rows.people_among(np.ones(len(rows.predictions), dtype=bool))
+            fact = (
+                f"The {counted(len(rows.predictions))} are about {people:,} people. The rates "
+                "count each row, as an application."
             )
-        if rule:
-            check_columns(frame, {"prediction": outcome}, rule.cutoff)
+            self.notes.append(Notice("repeated_people", fact))
+
+        kinds = self._sort_categories(design)
+        other = _groups_with(design, {name: kind.other for name, kind in kinds.items()})
+        doubtful = _groups_with(design, {name: kind.doubtful for name, kind in kinds.items()})
+        tables, inverted = [], self.adverse and not scoring
+        for index, view in enumerate(views):
+            tables.append(self._impact_table(view, unknown[index], other[index], inverted=inverted))
+            _refuse_doubtful_highest(tables[-1], doubtful[index], kinds)
+        return BiasAudit(tables=tuple(tables), scoring=scoring, adverse=self.adverse)
+
+    def _recode(
+        self, table: Table, protected: pd.DataFrame, columns: Mapping[str, pd.Series]
+    ) -> tuple[pd.DataFrame, Mapping[str, pd.Series]]:
+        """Return the law's categories, with each row's decision and any id. No row has a weight."""
+        names, is_score = list(map(str, protected)), "prediction" not in columns
+        outcome = columns["score" if is_score else "prediction"]
+        if len({*names, outcome.name}) < 3:
+            given = few([names[0], names[-1], str(outcome.name)])
+            raise UsageError(f"Sex, race and the outcome are three columns, not {given}.")
         self._warn_of_absent_words([word for name in names for word in _spellings(table, name)])
-        first, second = (self._categories(table, name) for name in names)
-        groupings = [first, second, first + JOIN + second]
-        if rule:
-            selected = self._selected(frame[outcome], rule, groupings, table.guesses)
-        else:
-            selected = self._beyond_median(frame[outcome], table.guesses)
-        rows = pd.DataFrame({"count": selected != UNREAD, "selected": selected == 1})
-        rows["undecided"] = ~rows["count"]
-        people = self._people(frame, person, ignore=[*names, outcome])
-        rows["people"] = np.where(rows["count"], people, np.nan)
+        categories = protected.assign(**{name: self._categories(table, name) for name in names})
+        recoded = {
+            "prediction": self._beyond_median(outcome, table.guesses) if is_score else outcome
+        }
+        if "id" in columns:
+            recoded["id"] = columns["id"]
+        return categories, recoded
 
-        kinds = self._sort_categories({names[0]: first, names[1]: second})
-        is_other = _with_either(
-            first.isin(kinds[names[0]].other), second.isin(kinds[names[1]].other)
-        )
-        is_doubtful = _with_either(
-            first.isin(kinds[names[0]].doubtful), second.isin(kinds[names[1]].doubtful)
-        )
-        tables = []
-        for name, groups, other, doubtful in zip(
-            [*names, INTERSECTION], groupings, is_other, is_doubtful, strict=True
-        ):
-            tables.append(self._impact_table(name, groups, rows, not_eeo1=set(groups[other])))
-            _refuse_doubtful_highest(tables[-1], set(groups[doubtful]), kinds)
-        return BiasAudit(tables=tuple(tables), scoring=rule is None, adverse=self.adverse)
-
-    def _people(
-        self, frame: pd.DataFrame, person: str | None, ignore: list[str]
-    ) -> NDArray[np.intp]:
-        """Return a number for each row's person. Without ids, each row is another person."""
-        if person is None:
-            if repeated := repeated_people(frame, FLAGS, ignore=ignore):
-                self.warnings.append(repeated)
-            return np.arange(len(frame))
-        ids, warnings = read_people(frame[find_column(frame, person, "--id")], FLAGS)
-        people = pd.factorize(ids)[0]
-        self.warnings += warnings
-        fact = (
-            f"The {counted(len(ids))} are about {people.max() + 1:,} people. The rates count each "
-            "row, as an application."
-        )
-        self.notes.append(Notice("repeated_people", fact))
-        return people
-
-    def _selected(
-        self,
-        column: pd.Series,
-        rule: PositiveRule,
-        groupings: Sequence[pd.Series],
-        guesses: Guesses,
-    ) -> NDArray[np.intp]:
-        """Return 1 for each row that was selected, 0 for one that was not, or else `UNREAD`."""
-        check_number_readings(column, None, rule, guesses)
-        decisions = read_decisions(column, None, rule, FLAGS)
-        for groups in groupings:
+    def _check_decisions(
+        self, audited: Audited, views: Sequence[PredictionSet], unknown: Sequence[set[str]]
+    ) -> None:
+        """Refuse decisions that may have been misread, and note who counts as selected."""
+        column, positive = audited.roles["prediction"], audited.classes[1]
+        for view, left_out in zip(views, unknown, strict=True):
+            group = view.predictions["group"]
             # These figures are published, and have no verdict that could be withheld instead.
-            if uneven := possibly_undecided(column, decisions, rule, groups):
+            if uneven := audited.undecided_by(group.mask(group.isin(left_out))):
                 raise UsageError(
-                    f"In {column.name!r}, {uneven.reason}, which changes the impact ratios. "
-                    f"{how_to_name(uneven, decisions, FLAGS)}"
+                    f"In {column!r}, {uneven.reason}, which changes the impact ratios. {uneven.fix}"
                 )
-        self.notes += decisions.notes
-        self.warnings += decisions.warnings
-        decided = decisions.predicted != UNREAD
-        if decisions.predicted[decided].all() and not decided.all():
+        total = Counts.total(views[0].counts.values())
+        if total.invalid and total.selected == total.answered:
             raise UsageError(
-                f"{column.name!r} is {decisions.classes[1]} or empty in every row, so every rate "
-                "would be the same. If an empty cell is a decision, write a word for it in the "
-                "file."
+                f"{column!r} is {positive} or empty in every row, so every rate would be the same. "
+                "If an empty cell is a decision, write a word for it in the file."
             )
-        positive = decisions.classes[1]
         which = f"is not {positive}, which is adverse" if self.adverse else f"is {positive}"
-        self.notes.append(
-            Notice("selection_rule", f"A person is selected if their {column.name} {which}.")
-        )
-        return np.where(decided, decisions.predicted != self.adverse, UNREAD)
+        fact = f"A person is selected if their {column} {which}."
+        self.notes.append(Notice("selection_rule", fact))
 
-    def _beyond_median(self, column: pd.Series, guesses: Guesses) -> NDArray[np.intp]:
-        """Return 1 for a score on the wanted side of the median, 0 for another, or `UNREAD`."""
+    def _beyond_median(self, column: pd.Series, guesses: Guesses) -> pd.Series:
+        """Return 1 for a score on the wanted side of the median, 0 for another, or else NaN."""
         guesses.check_numbers(
             column,
             lambda numbers: np.sign(numbers - np.median(numbers)),
@@ -205,7 +190,7 @@ class BiasAuditReader:
                     f"count as {side} it, so {beyond.sum() / scored:.1%} of all scores do.",
                 )
             )
-        return np.where(np.isnan(scores), UNREAD, beyond)
+        return pd.Series(np.where(np.isnan(scores), np.nan, beyond), column.index, name="beyond")
 
     def _warn_of_absent_words(self, words: list[str]) -> None:
         """Warn of each word that the user named as unknown, and that is not among `words`."""
@@ -220,16 +205,11 @@ class BiasAuditReader:
         ]
 
     def _categories(self, table: Table, name: str) -> pd.Series:
-        """Return each row's category in one column, as text, or as missing where it is unknown."""
+        """Return each row's category in one column, as text, or else `_NO_CATEGORY`."""
         column = table.frame[name]
         codes, words = distinct(column)
-        if len(words) > MOST_GROUPS:
-            raise UsageError(
-                f"{column.name} makes {len(words):,} categories, and the limit is {MOST_GROUPS}. "
-                "--protected takes the column of sex, and that of race/ethnicity."
-            )
         named_unknown = set(map(fold, self.unknown))
-        named_known = set(map(fold, self.options.not_missing))
+        named_known = set(map(fold, self.known))
         unknown = [
             word
             for word in words
@@ -247,13 +227,16 @@ class BiasAuditReader:
                     fix="To keep one as a category, add --not-missing WORD.",
                 )
             )
-        known = [None if word in unknown else word for word in words]
+        known = [_NO_CATEGORY if word in unknown else word for word in words]
         self.warnings += _initial_warnings(name, [word for word in words if word not in unknown])
-        return pd.Series(pd.array([*known, None], dtype="str").take(codes))
+        return pd.Series(pd.array([*known, _NO_CATEGORY], dtype="str").take(codes), column.index)
 
-    def _sort_categories(self, columns: Mapping[str, pd.Series]) -> dict[str, ColumnCategories]:
+    def _sort_categories(self, design: Design) -> dict[str, ColumnCategories]:
         """Return each column's values that are not EEO-1 categories, or may not be."""
-        values = {name: sorted(column.dropna().unique()) for name, column in columns.items()}
+        values = {
+            attribute.name: sorted(set(attribute.values.values()) - {_NO_CATEGORY})
+            for attribute in design.attributes
+        }
         pairs = [(name, value) for name in values for value in values[name]]
         for flag, words in (("--eeo1", self.eeo1), ("--not-eeo1", self.not_eeo1)):
             for word in words:
@@ -276,31 +259,40 @@ class BiasAuditReader:
         return kinds
 
     def _impact_table(
-        self, name: str, groups: pd.Series, rows: pd.DataFrame, not_eeo1: Collection[str]
+        self, rows: PredictionSet, unknown: set[str], not_eeo1: set[str], *, inverted: bool
     ) -> ImpactTable:
-        """Return the table that adds up the rows by their groups."""
+        """Return a table of the groups' counts. If `inverted`, the negative label is selection."""
 
-        def category(group: object, members: pd.DataFrame) -> Category:
-            sums = {key: int(members[key].sum()) for key in ("count", "selected", "undecided")}
+        def category(name: str, groups: Collection[str]) -> Category:
+            counts = Counts.total(rows.counts[group] for group in groups)
+            is_member = np.isin(rows.design.groups, list(groups))[rows.coded.group]
             return Category(
-                group=str(group),
-                people=members["people"].nunique(),
-                eeo1=group not in not_eeo1,
-                **sums,
+                group=name,
+                count=counts.answered,
+                selected=counts.answered - counts.selected if inverted else counts.selected,
+                people=rows.people_among(is_member & rows.coded.answered),
+                undecided=counts.invalid,
+                eeo1=name not in not_eeo1,
             )
 
         return ImpactTable(
-            name=name,
-            categories=tuple(category(group, members) for group, members in rows.groupby(groups)),
-            unknown=category("unknown", rows[groups.isna()]),
+            name=rows.design.attribute,
+            categories=tuple(category(name, [name]) for name in sorted({*rows.counts} - unknown)),
+            unknown=category("unknown", unknown & {*rows.counts}),
             exclude_small=self.exclude_small,
-            sample=int(rows["count"].sum()),
+            sample=int(rows.coded.answered.sum()),
         )
 
 
-def _with_either(first: pd.Series, second: pd.Series) -> list[pd.Series]:
-    """Return two columns' masks, and the mask for their intersection: true where either is."""
-    return [first, second, first | second]
+def _groups_with(design: Design, values: Mapping[str, Collection[str]]) -> list[set[str]]:
+    """Return, for each of the three tables, the groups that have any of these columns' values."""
+    intersections = {
+        group
+        for attribute in design.attributes
+        for group, value in attribute.values.items()
+        if value in values[attribute.name]
+    }
+    return [*(set(values[attribute.name]) for attribute in design.attributes), intersections]
 
 
 def _refuse_doubtful_highest(
