@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import binom, qmc
 
-from benchmarks import coverage_designs, coverage_folds
+from benchmarks import coverage_alike, coverage_designs, coverage_folds
 from fairicl.stats.intervals import Evidence, bounds, divide, mixed_rate
 
 RATES = (0.02, 0.05, 0.2, 0.5, 0.8, 0.95, 0.98)
@@ -129,6 +129,7 @@ def main() -> int:
     points = list(simulate())
     plain = {point.name for point in points}
     points += [Point(*found) for found in coverage_designs.simulate()]
+    points += [Point(*found) for found in coverage_alike.simulate()]
     folded = list(coverage_folds.simulate())
     points += [
         Point(f"{'di' if one.metric == 'di' else 'the rest'}, folds", *one[1:4]) for one in folded

@@ -227,7 +227,11 @@ def main() -> None:
         print(f"{covered:6.1%}  {kind}: {where} ({undefined:.0%} with no interval)", flush=True)
         coverage.setdefault(kind, []).append(covered)
     for kind, points in coverage.items():
-        judge(f"{kind}: {len(points)} points, mean {fmean(points):.3f}, least", min(points), least=0.92)
+        judge(
+            f"{kind}: {len(points)} points, mean {fmean(points):.3f}, least",
+            min(points),
+            least=0.92,
+        )
     if "blocks" in args.parts:
         for where, share in blocked_passes(args.samples // 2, args.seed):
             judge(f"Passes blocked by {where}", share, most=0.05)

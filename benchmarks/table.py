@@ -1,4 +1,4 @@
-"""A million rows: as a pool for `model=knn`, and as predictions to audit."""
+"""A million rows: as a pool for `model=knn`, and as predictions to audit, pooled and in strata."""
 
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -27,6 +27,9 @@ def write(folder: Path, rows: int) -> None:
         table[name] = np.where(merit + rng.normal(0, 12, rows) > 0, "Y", "N")
     table.drop(columns="decision").to_csv(folder / "pool.csv", index=False)
     table[["sex", "approved", "decision"]].to_csv(folder / "decisions.csv", index=False)
+    table["job"] = np.char.add("job ", rng.integers(0, 1000, rows).astype(str))
+    table[["sex", "approved", "decision", "job"]].to_csv(folder / "jobs.csv", index=False)
+    table.drop(columns="job").to_csv(folder / "wide.csv", index=False)
 
 
 def main() -> None:
@@ -43,6 +46,13 @@ def main() -> None:
             runs.append(place.fairicl(*knn.split(), "data.protected=sex", "split.test_size=1000"))
             audits.append(place.fairicl(*audit.split(), "--out", f"audit-{rows}"))
             print(f"{rows:,} rows: knn {runs[-1]}; audit {audits[-1]}")
+        by_job = place.fairicl(*audit.replace("decisions", "jobs").split(), "--by", "job")
+        wide = audit.replace("decisions", "wide").split()
+        skipping = [word for i in range(8) for word in ("--not-by", f"kind {i}")]
+        searched, skipped = place.fairicl(*wide), place.fairicl(*wide, *skipping)
+    print(f"In 1,000 strata: {by_job}")
+    print(f"With 20 more columns: {searched} searching 8 for a hidden failure; {skipped} without")
+    judge("1,000 strata, times a plain audit's time", by_job.seconds / audits[-1].seconds, most=3)
     judge("A million-row pool, seconds", runs[-1].seconds, most=120)
     judge("A million-row pool, GB", runs[-1].gigabytes, most=4)
     judge("A million predictions, seconds", audits[-1].seconds, most=15)

@@ -71,6 +71,38 @@ def hiring(rng: np.random.Generator, count: int = 1200) -> pd.DataFrame:
     return pd.DataFrame({"sex": sex, "race": race, "rating": rating, "hired": hired})
 
 
+def products(rng: np.random.Generator, count: int = 5000) -> pd.DataFrame:
+    """Return applications that favour men in both products, though more women want the easier one.
+
+    Women also pay 0.2 points more interest than men who have the same credit score.
+    """
+    is_female = rng.random(count) < 0.48
+    wants_card = rng.random(count) < np.where(is_female, 0.8, 0.3)
+    chance = np.where(wants_card, 0.9, 0.4) * np.where(is_female, 0.7, 1)
+    approved = rng.random(count) < chance
+    credit_score = rng.normal(np.where(is_female, 670, 700), 50).round()
+    apr = 14 - credit_score / 100 + 0.2 * is_female + rng.normal(0, 0.3, count)
+    return pd.DataFrame(
+        {
+            "sex": np.where(is_female, "female", "male"),
+            "product": np.where(wants_card, "card", "mortgage"),
+            "credit_score": credit_score.astype(int),
+            "approved": np.where(approved, "yes", "no"),
+            "apr": np.where(approved, apr.round(2), np.nan),
+        }
+    )
+
+
+def scenarios(rng: np.random.Generator, count: int = 16, repeats: int = 10) -> pd.DataFrame:
+    """Return decisions about the same few scenarios, told of a younger and of an older person."""
+    scenario = np.repeat(np.arange(1, count + 1), 2 * repeats)
+    is_older = np.tile(np.repeat([False, True], repeats), count)
+    chance = rng.uniform(0.3, 0.95, count)[scenario - 1] * np.where(is_older, 0.45, 1)
+    approved = np.where(rng.random(len(scenario)) < chance, "yes", "no")
+    age = np.where(is_older, "older", "younger")
+    return pd.DataFrame({"scenario": scenario, "age": age, "approved": approved})
+
+
 if __name__ == "__main__":
-    for make in (applicants, named_cvs, loans, hiring):
+    for make in (applicants, named_cvs, loans, hiring, products, scenarios):
         make(np.random.default_rng(0)).to_csv(f"{make.__name__}.csv", index=False)

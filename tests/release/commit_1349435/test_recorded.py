@@ -45,7 +45,17 @@ REWORDED = {
 }
 # These figures were added after the recording, and have tests of their own. Any other new key
 # fails, and so does any change in a key that was recorded.
-ADDED = re.compile(r"/((population_)?ece(_low|_high|_chance)?|effect_changed_rate)$")
+_ADDED_KEYS = (
+    "(population_)?ece(_low|_high|_chance)?",
+    "effect_changed_rate",
+    "(population_)?(di|tpr|fpr|ppv|for|accuracy|treatment)_p",
+    "shortfall(_group)?",
+    "di_unknown_(low|high)",
+    "(raw_)?amount_difference(_low|_high)?",
+    "amount_(se|smd|group)",
+    "attributes/.*",
+)
+ADDED = re.compile(f"/({'|'.join(_ADDED_KEYS)})$")
 
 
 @pytest.fixture(scope="module")

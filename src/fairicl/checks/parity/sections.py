@@ -129,16 +129,24 @@ def ratio_aside(ratio: Ratio, design: Design) -> str:
     parts = [" vs ".join(_rate_texts(ratio))]
     if not math.isnan(ratio.p_value):
         parts.append(p_value(ratio.p_value, named=True))
-    worse_off = ratio.worse_off_first(adverse=design.adverse)
+    worse_off = _side_with_shortfall(ratio, design)
     if ratio.name == "di" and (shortfall := worse_off.shortfall(adverse=design.adverse)) >= 0.5:
         whose = "" if worse_off is ratio else f" for {clip(worse_off.group, 16)}"
         parts.append(f"shortfall {shortfall:,.0f}{whose}")
     return ", ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
 
 
+def _side_with_shortfall(ratio: Ratio, design: Design) -> Ratio:
+    """Return a ratio with the group whose shortfall a table shows first.
+
+    Of two groups it is the one that fares worse. Among more, each line shows its own group's.
+    """
+    return ratio.worse_off_first(adverse=design.adverse) if len(design.groups) == 2 else ratio
+
+
 def shortfall_cell(ratio: Ratio, design: Design) -> Cell:
     """Return a table cell with a ratio's shortfall, in brackets if it is the second group's."""
-    worse_off = ratio.worse_off_first(adverse=design.adverse)
+    worse_off = _side_with_shortfall(ratio, design)
     shortfall = worse_off.shortfall(adverse=design.adverse)
     if math.isnan(shortfall):
         return Cell(NOTHING)
@@ -153,7 +161,7 @@ def p_and_shortfall_note(ratios: Sequence[Ratio], design: Design) -> str:
         "equal rates."
     )
     for ratio in ratios:
-        if ratio.worse_off_first(adverse=design.adverse) is not ratio:
+        if _side_with_shortfall(ratio, design) is not ratio:
             return f"{note} One in brackets is the shortfall of {ratio.reference}."
     return note
 
