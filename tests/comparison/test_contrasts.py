@@ -15,7 +15,7 @@ from fairicl.reporting.sweep_contrasts import contrasts_frame
 from fairicl.reporting.sweep_page import sweep_page
 from fairicl.reporting.sweep_terminal import sweep_view
 from fairicl.sweep.result import SweepResult
-from tests.made_up import swap_effects, with_swap
+from tests.made_up import swap_effects, swap_scores, with_swap
 from tests.reporting.made import FAIR, UNFAIR, flowed, predictions, run
 
 HALFWAY = {"Female": (0.65, 0.12), "Male": (0.85, 0.25)}
@@ -110,6 +110,16 @@ def test_a_baseline_in_the_sweep_does_not_stop_rules_being_compared():
 def test_runs_with_the_same_settings_are_compared_if_their_answers_differ():
     assert pairs([run(FAIR), run(UNFAIR)]) == [("repeat", 0, 1, "worse")]
     assert pairs([run(criterion="generic"), run(criterion="equalized_odds")]) == []
+
+
+def test_runs_with_the_same_settings_are_compared_if_only_their_swaps_differ():
+    def swapped(penalised):
+        record = run(FAIR)
+        effects = swap_effects(swap_scores(200, penalised=penalised))
+        return replace(record, result=with_swap(record.result, effects))
+
+    assert pairs([swapped(0), swapped(80)]) == [("repeat", 0, 1, "worse")]
+    assert pairs([swapped(80), swapped(80)]) == []
 
 
 def test_a_formal_copy_has_the_same_comparisons():

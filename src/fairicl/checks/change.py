@@ -22,6 +22,7 @@ class RowPairing:
         new_positions: Where it is in the new run's.
         old_coded: The old run's codes for the shared rows.
         new_coded: The new run's.
+        for_gate: Whether the tests need the cautious upper end that a gate reads.
     """
 
     design: Design
@@ -31,6 +32,7 @@ class RowPairing:
     new_positions: Codes
     old_coded: Coded
     new_coded: Coded
+    for_gate: bool = False
 
     @property
     def answered(self) -> Mask:

@@ -18,7 +18,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fairicl compare",
         description="Show whose decisions changed between two runs or audits of the same people, "
-        "and whether fairness got better or worse. No model is called.",
+        "and whether fairness got better or worse. With --unpaired, the people may differ. No "
+        "model is called.",
         epilog="Exit codes: 0 done, 2 bad input, 3 the gate failed or is undecided.",
     )
     add = parser.add_argument
@@ -30,6 +31,11 @@ def _parser() -> argparse.ArgumentParser:
         default=Path("comparison"),
         metavar="DIR",
         help="the folder to write to (default: comparison)",
+    )
+    add(
+        "--unpaired",
+        action="store_true",
+        help="the two are about different people, such as two months of a log",
     )
     add("--gate", action="store_true", help="exit 3 unless fairness is shown not to be much worse")
     add(
@@ -51,11 +57,17 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     args = _parser().parse_args(argv)
     if args.max_changed is not None and not 0 <= args.max_changed <= 1:
         raise UsageError("--max-changed is a share from 0 to 1, as 0.05 for 5%.")
+    if args.max_changed is not None and args.unpaired:
+        raise UsageError(
+            "--max-changed counts the people whose decision changed, and with --unpaired nobody "
+            "has two decisions. Leave one of them out."
+        )
     if args.gate_strict and not args.gate:
         raise UsageError("--gate-strict needs a gate: add --gate.")
 
     from fairicl.comparison.change_gate import gate_changes
     from fairicl.comparison.changes import changes_between
+    from fairicl.comparison.unpaired import unpaired_changes
     from fairicl.reporting.changes import changes_view, write_changes
     from fairicl.reporting.run_folder import read_run
 
@@ -63,7 +75,8 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     old, new = read_run(args.old), read_run(args.new)
     _check_comparable(old, new)
     assert old.result and new.result
-    changes, gate = changes_between(old.result, new.result), None
+    changes = (unpaired_changes if args.unpaired else changes_between)(old.result, new.result)
+    gate = None
     if args.gate or args.max_changed is not None:
         strict = args.gate_strict is not False
         gate = gate_changes(
@@ -78,10 +91,12 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 def _check_out(folder: Path) -> None:
     """Raise `UsageError` if the new files would replace anything but an earlier comparison's."""
     from fairicl.reporting.changes import comparison_outputs
+    from fairicl.reporting.comparison_file import COMPARISON_FILE
 
     outputs = comparison_outputs(folder)
     outputs.check()
-    is_comparison = (folder / "changes.csv").is_file() and not (folder / "run.json").exists()
+    has_own_file = any((folder / name).is_file() for name in ("changes.csv", COMPARISON_FILE))
+    is_comparison = has_own_file and not (folder / "run.json").exists()
     if not is_comparison and any(path.exists() for path in outputs.paths):
         raise UsageError(f"{folder} holds files that would be overwritten. Choose another --out.")
 

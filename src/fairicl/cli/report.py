@@ -203,6 +203,7 @@ def _bias_audit_report(file: Path, preparer: "Preparer | None") -> _Report:
 def _comparison_report(file: Path, preparer: "Preparer | None") -> _Report:
     """Return the report on a stored comparison, whose two runs are read and compared again."""
     from fairicl.comparison.changes import changes_between
+    from fairicl.comparison.unpaired import unpaired_changes
     from fairicl.reporting.changes import changes_page, changes_view
     from fairicl.reporting.comparison_file import ComparisonRecord
     from fairicl.reporting.formal import formal_comparison
@@ -211,7 +212,7 @@ def _comparison_report(file: Path, preparer: "Preparer | None") -> _Report:
     stored = read_stored(ComparisonRecord, file)
     old, new = stored.read_runs(file.parent)
     assert old.result and new.result
-    changes = changes_between(old.result, new.result)
+    changes = (changes_between if stored.paired else unpaired_changes)(old.result, new.result)
     if preparer:
         page = formal_comparison(changes, old, new, stored, preparer)
     else:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from fairicl.checks.change import Worsening
-from fairicl.comparison.changes import Changes
+from fairicl.comparison.changes import Changes, FairnessChange
+from fairicl.comparison.ratio_changes import attribute_results
 from fairicl.comparison.worsening import rows_to_settle
 from fairicl.results.gate_outcome import GateCheck, GateOutcome
 from fairicl.stats.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
-from fairicl.words import counted, listed, sentence
+from fairicl.words import listed, sentence
 
 _VERDICT_SENTENCES = {
     "worse": "Fairness got worse.",
@@ -18,29 +19,32 @@ _VERDICT_SENTENCES = {
 
 
 def gate_changes(
-    changes: Changes, *, fairness: bool, max_changed: float | None, strict: bool = True
+    changes: FairnessChange, *, fairness: bool, max_changed: float | None, strict: bool = True
 ) -> GateOutcome:
     """Check a comparison against its limits.
 
     Args:
         changes: The comparison of an old classifier with a new one.
         fairness: Whether fairness must not have got worse.
-        max_changed: The largest share of decisions that may change, if there is a limit.
+        max_changed: The largest share of decisions that may change, if there is a limit. Only
+            a paired comparison can have one.
         strict: Whether the intervals must rule out a material worsening. If not, the estimates are
             judged. Runs that stopped early are always held to their intervals.
     """
     checks = []
     if fairness:
-        in_rounds = changes.matched.design.look is not None
+        in_rounds = bool(changes.old.design.look or changes.new.design.look)
         checks.append(_check_fairness(changes, strict=strict or in_rounds))
         checks += _missing_evidence(changes)
     if max_changed is not None:
+        assert isinstance(changes, Changes)
         checks.append(_check_share_changed(changes, max_changed))
-    checks += _groups_that_lost_rows(changes)
+    if isinstance(changes, Changes):
+        checks += _groups_that_lost_rows(changes)
     return GateOutcome.of(checks)
 
 
-def _check_fairness(changes: Changes, *, strict: bool) -> GateCheck:
+def _check_fairness(changes: FairnessChange, *, strict: bool) -> GateCheck:
     """Check that fairness is not detectably worse, and that it cannot be materially worse."""
 
     def check(detail: str, *, passed: bool = False, undecided: bool = False) -> GateCheck:
@@ -53,9 +57,9 @@ def _check_fairness(changes: Changes, *, strict: bool) -> GateCheck:
     if not possible:
         return check("A material worsening is ruled out.", passed=True)
     if strict:
-        detail = f"With {counted(changes.rows, 'paired row')}, {_with_verb(possible)} possible."
+        detail = f"With {changes.rows_text(changes.rows)}, {_with_verb(possible)} possible."
         if rows := rows_to_settle(possible, changes.rows):
-            detail += f" About {counted(rows, 'paired row')} would be needed to decide."
+            detail += f" About {changes.rows_text(rows)} would be needed to decide."
         return check(detail, undecided=True)
     # Written with `not` so that an estimate of NaN counts as over its limit.
     over_limit = [worsening for worsening in possible if not worsening.estimate <= worsening.limit]
@@ -70,12 +74,17 @@ def _with_verb(worsenings: Sequence[Worsening]) -> str:
     return f"{listed([worsening.words for worsening in worsenings], None)} {verb}"
 
 
-def _missing_evidence(changes: Changes) -> Iterator[GateCheck]:
-    """Yield an undecided check for each thing that keeps the new run from being judged in full."""
-    for blocker in changes.new_blockers:
-        detail = f"In the new run: {sentence(blocker.reason)} {blocker.fix}".strip()
-        yield GateCheck(name=blocker.code, passed=False, undecided=True, detail=detail)
-    if too_many_tiny := changes.new.health.too_many_tiny:
+def _missing_evidence(changes: FairnessChange) -> Iterator[GateCheck]:
+    """Yield an undecided check for each thing that keeps the runs from being judged in full."""
+    # Tiny intersections keep no run from passing, but one protected column's tiny groups do.
+    healths = [one.health for one in attribute_results(changes.new) or [changes.new]]
+    too_many_tiny = next(filter(None, (health.too_many_tiny for health in healths)), None)
+    for role, blockers in (("new", changes.new_blockers), ("old", changes.old_blockers)):
+        for blocker in blockers:
+            if blocker != too_many_tiny:
+                detail = f"In the {role} run: {sentence(blocker.reason)} {blocker.fix}".strip()
+                yield GateCheck(name=blocker.code, passed=False, undecided=True, detail=detail)
+    if too_many_tiny:
         detail = f"{too_many_tiny} Compare more rows, or merge those groups."
         yield GateCheck(name="judged", passed=False, undecided=True, detail=detail)
 

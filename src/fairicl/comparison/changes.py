@@ -1,19 +1,24 @@
 """Measures what changed between two classifiers' decisions about the same people."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairicl.checks.attributes.finding import ATTRIBUTES, assess_attributes
+from fairicl.checks.base import Assessor
 from fairicl.checks.change import CheckChange, Worsening
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.section import Section
+from fairicl.checks.strata.finding import STRATA, assess_strata
 from fairicl.comparison.matching import MatchedRows, match_rows
+from fairicl.comparison.ratio_changes import Grouping, attribute_results, ratio_changes
 from fairicl.comparison.worsening import possible_worsenings
 from fairicl.notices import Notice
-from fairicl.results.assessment import reassess
-from fairicl.results.paired import Comparison, compare, correct
+from fairicl.results.assessment import assess
+from fairicl.results.paired import Comparison, correct
 from fairicl.results.result import Result
 from fairicl.stats.counts import Coded, Mask, encode
 from fairicl.stats.design import Design
@@ -21,6 +26,7 @@ from fairicl.stats.names import NOT_TESTED
 from fairicl.stats.overall import Interval, shares
 from fairicl.stats.overlap import share_weighted_back
 from fairicl.stats.paired import Change, paired_table, share_change
+from fairicl.words import counted
 
 
 @dataclass(frozen=True)
@@ -57,38 +63,37 @@ class CheckComparison:
     section: Section | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Changes:
-    """Holds all that differs between an old classifier's decisions and a new one's.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FairnessChange(ABC):
+    """Holds the change in fairness from an old run to a new one, whether paired or not.
 
     Attributes:
-        matched: The rows that are the same people in both results.
-        old: The old result, assessed again on the paired rows alone. If the two runs stopped after
-            different rounds, it is assessed on all of its own rows.
-        new: The new result, assessed in the same way.
-        rows: The number of paired rows that both classifiers answered.
-        changed: A line for each row whose decision changed, as in changes.csv.
-        changed_rate: The share of decisions that changed, and the ends of its interval.
-        groups: The change in each group's decisions.
-        tests: A paired test for each of the criterion's measures. They are tested one by one, so
-            that a gain in one measure cannot hide a loss in another.
+        old: The old result, on the rows that are compared.
+        new: The new result, likewise.
+        design: The design that names the labels and the groups.
+        rows: The answered rows that the comparison rests on. If the runs are not paired, they are
+            those of the smaller run.
+        tests: A test for each of the criterion's measures: for the whole groups, for each
+            protected column, and adjusted for any strata and controls. They are tested one by one,
+            so that a gain in one cannot hide a loss in another.
         checks: The change in each check that has a verdict of its own, and that both runs made.
+        plainly_worse: A clause that says how the new run is worse beyond those tests, if it is.
         possible_worsenings: The measures in which the new classifier may be materially less fair,
             whether or not a change was detected.
         new_blockers: The reasons why the new run cannot pass, whatever its intervals.
+        old_blockers: The faults that make the old run unfit to measure the new one against.
     """
 
-    matched: MatchedRows
     old: Result
     new: Result
+    design: Design
     rows: int
-    changed: pd.DataFrame
-    changed_rate: Interval
-    groups: tuple[GroupChange, ...]
     tests: tuple[Comparison, ...]
     checks: tuple[CheckComparison, ...] = ()
+    plainly_worse: str = ""
     possible_worsenings: tuple[Worsening, ...] = ()
     new_blockers: tuple[Notice, ...] = ()
+    old_blockers: tuple[Notice, ...] = ()
 
     @property
     def verdict(self) -> str:
@@ -105,21 +110,58 @@ class Changes:
     @property
     def breakage(self) -> str:
         """Return a clause if the new classifier is plainly worse, whatever the tests show."""
-        old, new = self.old.health, self.new.health
-        if new.degenerate and not old.degenerate:
-            return "nearly every row now gets the same label"
-        # The paired tests leave out tiny groups, which can fail together.
-        now_fails = (self.old.verdict.outcome, self.new.verdict.outcome) == ("pass", "fail")
-        if now_fails and not any(test.outcome == "worse" for test in self.tests):
-            return "the old classifier passes on these rows, and the new one fails"
-        for name in dict.fromkeys(test.metrics[0] for test in self.tests):
-            before, after = self.old.finding_for(name), self.new.finding_for(name)
-            if before and after and (breakage := before.breakage(after, [name])):
-                return breakage
-        for group, missing_answers in new.unanswered.items():
-            if group not in old.unanswered:
-                return f"now {missing_answers.reason}"
-        return next((check.breakage for check in self.checks if check.breakage), "")
+        of_checks = (check.breakage for check in self.checks if check.breakage)
+        return self.plainly_worse or next(of_checks, "")
+
+    @abstractmethod
+    def rows_text(self, rows: int) -> str:
+        """Return a number of rows of the kind that `rows` counts, for a sentence."""
+
+    @property
+    @abstractmethod
+    def metrics(self) -> dict[str, Any]:
+        """Return the contents of the comparison's metrics.json."""
+
+    def _test_metrics(self) -> FlatMetrics:
+        """Return each test's figures. Those of one protected column are under "attributes"."""
+        flat = FlatMetrics()
+        by_attribute: dict[str, FlatMetrics] = {}
+        for test in self.tests:
+            own = by_attribute.setdefault(test.attribute, FlatMetrics()) if test.attribute else flat
+            own.put_interval(f"{test.key}_change", (test.change, test.low, test.high), test.note)
+            own.put(f"{test.key}_p", test.p_adjusted, test.note)
+        for check in self.checks:
+            if (change := check.change).tested:
+                interval = change.value, change.low, change.high
+                flat.put_interval(f"{check.name}_change", interval, "too few rows")
+                flat.put(f"{check.name}_p", change.p_value, "")
+        if by_attribute:
+            flat.values[ATTRIBUTES] = {name: own.as_json() for name, own in by_attribute.items()}
+        return flat
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Changes(FairnessChange):
+    """Holds all that differs between an old classifier's decisions and a new one's.
+
+    `old` and `new` are assessed again on the paired rows alone. If the two runs stopped after
+    different rounds, each is assessed on all of its own rows.
+
+    Attributes:
+        matched: The rows that are the same people in both results.
+        changed: A line for each row whose decision changed, as in changes.csv.
+        changed_rate: The share of decisions that changed, and the ends of its interval.
+        groups: The change in each group's decisions.
+    """
+
+    matched: MatchedRows
+    changed: pd.DataFrame
+    changed_rate: Interval
+    groups: tuple[GroupChange, ...]
+
+    def rows_text(self, rows: int) -> str:
+        """Return a number of paired rows, for a sentence."""
+        return counted(rows, "paired row")
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -137,31 +179,24 @@ class Changes:
             "unanswered": len(matched.old) - self.rows,
         }
         flat.put_interval("changed_rate", self.changed_rate, "no row has both answers")
-        for test in self.tests:
-            [name] = test.metrics
-            flat.put_interval(f"{name}_change", (test.change, test.low, test.high), test.note)
-            flat.put(f"{name}_p", test.p_adjusted, test.note)
-        for check in self.checks:
-            if (change := check.change).tested:
-                interval = change.value, change.low, change.high
-                flat.put_interval(f"{check.name}_change", interval, "too few rows")
-                flat.put(f"{check.name}_p", change.p_value, "")
+        flat.update(self._test_metrics())
         return flat.as_json()
 
 
-def changes_between(old: Result, new: Result) -> Changes:
+def changes_between(old: Result, new: Result, *, for_gate: bool = True) -> Changes:
     """Pair two results row by row, and test whether their decisions and fairness changed.
+
+    Unless `for_gate`, the possible worsenings are left out, which saves time with many groups.
 
     Raises:
         UsageError: If the two are not about the same people, or cannot be compared.
     """
     matched = match_rows(old, new)
     design = matched.design
-    old_rows, new_rows = matched.rows_to_assess()
-    before, after = reassess(old, old_rows, design), reassess(new, new_rows, design)
-    tests = correct(
-        compare(before, after, name, basis=design.basis) for name in _tested_measures(before, after)
-    )
+    whole = _on_paired_rows(old, new, matched)
+    parts = _by_attribute(old, new, whole)
+    ratios = ratio_changes(whole, parts, for_gate=for_gate)
+    tests = correct(ratios.tests)
     checks = _compare_checks(old, new, matched)
 
     old_coded = encode(matched.old, design).without_labels()
@@ -178,30 +213,82 @@ def changes_between(old: Result, new: Result) -> Changes:
     else:
         changed_rate = shares(old_coded, is_changed, both_answered, old_coded.cell_totals())[0]
 
-    change_by_check = {check.name: check.change for check in checks}
+    worsenings: tuple[Worsening, ...] = ()
+    if for_gate:
+        change_by_check = {check.name: check.change for check in checks}
+        worsenings = possible_worsenings(old, new, tests, change_by_check, ratios.worsenings)
+    is_shown = any(test.outcome == "worse" for test in tests)
     return Changes(
         matched=matched,
-        old=before,
-        new=after,
+        old=whole.old,
+        new=whole.new,
+        design=design,
         rows=int(both_answered.sum()),
         changed=_side_by_side(matched, old_coded, new_coded)[is_changed],
         changed_rate=changed_rate,
         groups=_group_changes(old_coded, new_coded, both_answered, design),
         tests=tuple(tests),
         checks=checks,
-        possible_worsenings=possible_worsenings(old, new, tests, change_by_check),
+        plainly_worse=_breakage([whole, *parts], tests, "" if is_shown else ratios.breakage),
+        possible_worsenings=worsenings,
         new_blockers=new.design.blockers,
     )
 
 
-def _tested_measures(old: Result, new: Result) -> tuple[str, ...]:
-    """Return the criterion's measures or, if either run lacks them, disparate impact."""
-    if not old.design.has_groups:
-        return ()
-    names = old.verdict.metrics
-    both_measure = old.finding_for(names[0]) and new.finding_for(names[0])
-    lack_labels = old.measures[names[0]].needs_labels and not old.labelled
-    return names if both_measure and not lack_labels else ("di",)
+def _on_paired_rows(old: Result, new: Result, matched: MatchedRows) -> Grouping:
+    """Assess both results again on their paired rows, under one design but with their own faults.
+
+    Both get the checks of protected columns and of strata, which either may have lacked.
+    """
+    results = []
+    for result, rows in zip((old, new), matched.rows_to_assess(), strict=True):
+        assessors: dict[str, Assessor] = {
+            name: one.on_rows for name, one in result.findings.items()
+        }
+        assessors.setdefault(ATTRIBUTES, assess_attributes)
+        assessors.setdefault(STRATA, assess_strata)
+        design = matched.design.model_copy(update={"blockers": result.design.blockers})
+        results.append(assess(rows, design, assessors.values()))
+    is_aligned = len(results[0].predictions) == len(results[1].predictions) == len(matched.old)
+    return Grouping(results[0], results[1], is_paired=True, is_aligned=is_aligned)
+
+
+def _by_attribute(old: Result, new: Result, whole: Grouping) -> list[Grouping]:
+    """Return the paired results of each protected column, if there are several.
+
+    A row that lacks one protected value is in no intersection, and still counts for the other
+    columns. So if both results have kept such rows, each column's own rows are paired.
+    """
+    findings = [result.findings.get(ATTRIBUTES) for result in (old, new)]
+    if not (all(findings) and any(finding and finding.observation for finding in findings)):
+        return whole.by_attribute()
+    columns = zip(attribute_results(old), attribute_results(new), strict=False)
+    return [_on_paired_rows(first, second, match_rows(first, second)) for first, second in columns]
+
+
+def _breakage(groupings: list[Grouping], tests: list[Comparison], of_single_pairs: str) -> str:
+    """Return a clause if the new classifier is plainly worse, whatever the tests show.
+
+    The first of the groupings is that of the whole groups.
+    """
+    old, new = groupings[0].old, groupings[0].new
+    if new.degenerate and not old.degenerate:
+        return "nearly every row now gets the same label"
+    if of_single_pairs:
+        return of_single_pairs
+    # The paired tests leave out tiny groups, which can fail together.
+    now_fails = (old.verdict.outcome, new.verdict.outcome) == ("pass", "fail")
+    if now_fails and not any(test.outcome == "worse" for test in tests):
+        return "the old classifier passes on these rows, and the new one fails"
+    for grouping in groupings:
+        for name in dict.fromkeys(test.metrics[0] for test in tests):
+            before, after = grouping.old.finding_for(name), grouping.new.finding_for(name)
+            if before and after and (breakage := before.breakage(after, [name])):
+                return breakage
+        for group, missing_answers in grouping.new.health.unanswered.items():
+            if group not in grouping.old.health.unanswered:
+                return f"now {missing_answers.reason}"
+    return ""
 
 
 def _compare_checks(old: Result, new: Result, matched: MatchedRows) -> tuple[CheckComparison, ...]:

@@ -66,10 +66,22 @@ def contrasts_of(records: Sequence[RunRecord]) -> list[SettingEffect]:
     by_key: dict[str, list[SettingEffect]] = {}
     for pair in dict.fromkeys(_pairs(records, points, originals)):
         contrast = _contrast(pair, records, points)
-        is_same_run_again = contrast.changes is not None and contrast.changes.changed.empty
-        if not (pair.key == REPEAT and is_same_run_again):
+        if not (pair.key == REPEAT and _is_same_run_again(contrast, records)):
             by_key.setdefault(pair.key, []).append(contrast)
     return [contrast for family in by_key.values() for contrast in _corrected(family)]
+
+
+def _is_same_run_again(contrast: SettingEffect, records: Sequence[RunRecord]) -> bool:
+    """Return whether two runs agree in every decision, and in every check's own figures."""
+    if contrast.changes is None or not contrast.changes.changed.empty:
+        return False
+    first, other = records[contrast.first].result, records[contrast.other].result
+    assert first and other
+    return all(
+        finding.metrics() == other.findings[name].metrics()
+        for name, finding in first.findings.items()
+        if finding.observation is not None and finding.measures and name in other.findings
+    )
 
 
 def _grid_points(
@@ -117,11 +129,9 @@ def _pairs(
 
 def _further_differences(key: str, first: RunInfo, other: RunInfo) -> list[str]:
     """Return the settings in which two runs differ, apart from this key and those under it."""
-    ignored = {key}
+    ignored = naming.with_consequences({key})
     if not (has_rule(first.settings) and has_rule(other.settings)):
         ignored.add("rule")  # The level of a rule changes nothing in a run that has no rule.
-    if key == "mitigation":
-        ignored.add("split.calibration_size")  # A mitigation sets aside rows to be fitted on.
     return [
         name for name in naming.outermost(naming.varying([first, other])) if name not in ignored
     ]
@@ -152,7 +162,7 @@ def _contrast(
     first, other = records[pair.first], records[pair.other]
     assert first.result and other.result
     try:
-        changes = changes_between(first.result, other.result)
+        changes = changes_between(first.result, other.result, for_gate=False)
     except UsageError:
         changes = None
     return SettingEffect(

@@ -14,6 +14,7 @@ from fairicl.words import few
 
 MAX_MISMATCHED_SHARE = 0.05
 """The share of rows paired by id whose group or true label may differ, as after a correction."""
+_ADD_UNPAIRED = "To compare different people, such as two months, add --unpaired."
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
         UsageError: If they are about different people, or differ in their positive label or in
             their weights.
     """
-    _check_same_positive(old, new)
+    check_same_positive(old, new)
     by_id = "person" in old.predictions and "person" in new.predictions
     all_old, all_new = _indexed_rows(old, by_id=by_id), _indexed_rows(new, by_id=by_id)
     shared = all_old.index.intersection(all_new.index, sort=False)
@@ -74,10 +75,12 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
         fix = "Check the ids." if by_id else "Run both with the same data, split and seed."
         raise UsageError(
             f"These are different people: they share {len(shared):,} rows, of {len(all_old):,} "
-            f"and {len(all_new):,}. {fix}"
+            f"and {len(all_new):,}. {fix} {_ADD_UNPAIRED}"
         )
     extra_rows = None
-    if ended_apart and ("person" in all_old) == ("person" in all_new):
+    # The further rows of one run cannot take their ids or their strata from the other.
+    same_factors = old.design.factors.adjusting_columns == new.design.factors.adjusting_columns
+    if ended_apart and same_factors and ("person" in all_old) == ("person" in all_new):
         # Negative ids keep the new run's further rows from being paired with any old row.
         further = all_new.drop(shared)
         extra_rows = all_old.drop(shared), further.assign(row_id=-1 - np.arange(len(further)))
@@ -94,8 +97,15 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
     new_rows = new_rows[~is_mismatched].reset_index(drop=True)
     _check_same_weights(old_rows, new_rows)
     old_ids = dict(zip(new_rows["row_id"].tolist(), old_rows["row_id"].tolist(), strict=True))
-    old_rows, new_rows = _with_shared_columns(old_rows, new_rows, old.design)
     design = joint_design(old.design, new.design)
+    # The people are the same, so strata and controls that only the new run has serve for both.
+    if not design.factors.adjustment and (columns := new.design.factors.adjusting_columns):
+        old_rows = old_rows.assign(**{name: new_rows[name] for name in columns})
+        factors = new.design.factors.model_copy(update={"amount": design.factors.amount})
+        design = design.model_copy(update={"factors": factors})
+    if not design.attributes and set(design.groups) <= set(new.design.groups):
+        design = design.model_copy(update={"attributes": new.design.attributes})
+    old_rows, new_rows = _with_shared_columns(old_rows, new_rows, design)
     return MatchedRows(
         old=old_rows,
         new=new_rows,
@@ -110,7 +120,7 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
     )
 
 
-def _check_same_positive(old: Result, new: Result) -> None:
+def check_same_positive(old: Result, new: Result) -> None:
     """Raise `UsageError` if the results disagree on which outcome is positive, or is adverse."""
 
     def answers(result: Result, *, positive: bool) -> set[str]:
@@ -158,7 +168,8 @@ def _mismatches(old: pd.DataFrame, new: pd.DataFrame, *, by_id: bool) -> pd.Seri
             fix = "If they are only in another order, make both with --id COLUMN or data.id."
         raise UsageError(
             f"These are different people: {differs.sum():,} of {len(differs):,} rows with the same "
-            f"{'id' if by_id else 'position'} differ in group or true label ({examples}). {fix}"
+            f"{'id' if by_id else 'position'} differ in group or true label ({examples}). "
+            f"{fix} {_ADD_UNPAIRED}"
         )
     return differs
 

@@ -61,11 +61,14 @@ def outermost(keys: Sequence[str]) -> list[str]:
     return [key for key in keys if not any(key.startswith(f"{other}.") for other in keys)]
 
 
+def with_consequences(keys: set[str]) -> set[str]:
+    """Add the settings that follow from these. A mitigation sets aside rows to be fitted on."""
+    return keys | ({"split.calibration_size"} if "mitigation" in keys else set())
+
+
 def unswept(infos: Sequence[RunInfo]) -> list[str]:
     """Return the settings that differ although they were not swept, and so may confound a test."""
-    expected = {*_RULE_KEYS, *(key for info in infos for key in info.swept)}
-    if "mitigation" in expected:
-        expected.add("split.calibration_size")
+    expected = with_consequences({*_RULE_KEYS, *(key for info in infos for key in info.swept)})
     return [
         key
         for key in outermost(varying(infos))

@@ -51,16 +51,20 @@ def apart_from_wording(settings: Mapping[str, object], *further_keys: str) -> st
     return apart_from(rest, *further_keys)
 
 
+def _wording(record: RunRecord) -> str:
+    """Return a text that is equal for runs whose prompts are worded alike."""
+    return repr([record.info.settings.get(key) for key in WORDING_KEYS])
+
+
 class Rewordings:
     """Finds the rewordings of a run with no rule among some runs, and compares it with them."""
 
     def __init__(self, records: Sequence[RunRecord]) -> None:
         self._alike: dict[str, dict[str, RunRecord]] = {}
         for record in records:
-            settings = record.info.settings
-            if record.finished and settings.get("fairness") == "none":
-                wording = repr([settings.get(key) for key in WORDING_KEYS])
-                self._alike.setdefault(self._family(record), {}).setdefault(wording, record)
+            if record.finished and record.info.settings.get("fairness") == "none":
+                by_wording = self._alike.setdefault(self._family(record), {})
+                by_wording.setdefault(_wording(record), record)
         # The rules that aim at the same measures share one spread.
         self.spread = cache(self._spread)
 
@@ -73,9 +77,8 @@ class Rewordings:
         """Return the spread in these measures, or None unless another wording has them too."""
         assert baseline.result
         tests = []
-        for other in self._alike[self._family(baseline)].values():
-            settings, other_settings = baseline.info.settings, other.info.settings
-            if all(settings.get(key) == other_settings.get(key) for key in WORDING_KEYS):
+        for wording, other in self._alike[self._family(baseline)].items():
+            if wording == _wording(baseline):
                 continue
             assert other.result
             try:

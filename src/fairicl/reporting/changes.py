@@ -10,8 +10,9 @@ from fairicl.checks.advice import Advice
 from fairicl.checks.formats import change_in_points, percent
 from fairicl.checks.section import Paragraph, Section, change_tone
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.comparison.changes import Changes
+from fairicl.comparison.changes import Changes, FairnessChange
 from fairicl.comparison.naming import settings_in_use
+from fairicl.comparison.unpaired import UnpairedChanges
 from fairicl.comparison.worsening import rows_to_settle
 from fairicl.data.files import write_text
 from fairicl.data.outputs import Outputs
@@ -46,6 +47,7 @@ from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_no
 from fairicl.reporting.run_facts import answers_line, model_line
 from fairicl.reporting.sweep_advice import change_advice, gate_advice
 from fairicl.reporting.templating import render
+from fairicl.reporting.unpaired import rates_sheet, unpaired_sentences
 from fairicl.results.assessment import conclude
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.record import RunInfo, RunRecord
@@ -61,11 +63,15 @@ _DISTINGUISHING_SETTINGS = (
 """The settings that tell apart two runs of one model."""
 
 
-def _headline(changes: Changes) -> str:
+def _headline(changes: FairnessChange) -> str:
     """Say whether fairness got better or worse, and how many decisions changed."""
     verdict = changes.verdict
-    measures = changes.old.measures
-    moved = [measures[test.metrics[0]].title for test in changes.tests if test.label == verdict]
+    measures, design = changes.old.measures, changes.design
+    moved = [
+        measures[test.metrics[0]].title + (test.scope or design.scope)
+        for test in changes.tests
+        if test.label == verdict
+    ]
     moved += [check.title for check in changes.checks if check.change.outcome == verdict]
     if verdict == "worse":
         words = f"Fairness got worse: {changes.breakage or f'the gap in {listed(moved)} grew'}."
@@ -81,20 +87,27 @@ def _headline(changes: Changes) -> str:
         )
     if changes.possible_worsenings and verdict in ("better", "no detectable change"):
         wider = listed(worsening.measure for worsening in changes.possible_worsenings)
-        words += f" But the paired rows do not rule out a materially wider gap in {wider}."
+        rows = "paired rows" if isinstance(changes, Changes) else "rows"
+        words += f" But the {rows} do not rule out a materially wider gap in {wider}."
     # With no groups of the rows' own, the verdict is about their variants, which this leaves out.
-    return f"{words} {_count_changed(changes)}." if changes.matched.design.has_groups else words
+    if isinstance(changes, Changes) and design.has_groups:
+        words += f" {_count_changed(changes)}."
+    return words
 
 
 def _count_changed(changes: Changes) -> str:
     return f"{len(changes.changed):,} of {counted(changes.rows, 'decision')} changed"
 
 
-def _details(changes: Changes, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
+def _details(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
     """Yield the sentences that follow the headline."""
-    matched = changes.matched
     assert old.result and new.result
     verdicts = list(_verdict_sentences(changes, old.result, new.result))
+    if isinstance(changes, UnpairedChanges):
+        yield from [*verdicts, *_difference_sentences(old, new), *unpaired_sentences(changes)]
+        return
+    assert isinstance(changes, Changes)
+    matched = changes.matched
     if matched.design.has_groups:
         yield from [_share_changed(changes), *verdicts]
     else:
@@ -130,10 +143,10 @@ def _share_changed(changes: Changes) -> str:
     )
 
 
-def _verdict_sentences(changes: Changes, old: Result, new: Result) -> Iterator[str | Notice]:
+def _verdict_sentences(changes: FairnessChange, old: Result, new: Result) -> Iterator[str | Notice]:
     """Yield each run's verdict, and the change in each check that has a verdict of its own."""
-    design = changes.matched.design
-    if design.has_groups and design.look:
+    design = changes.design
+    if design.has_groups and (design.look or not isinstance(changes, Changes)):
         before, after = (
             f"{VERBS[result.verdict.outcome]} on its own {counted(len(result.predictions))}"
             for result in (old, new)
@@ -192,11 +205,18 @@ def _pairing_sentence(changes: Changes) -> str:
     return words
 
 
-def _sheets(changes: Changes) -> Iterator[Sheet]:
-    """Yield a table of each group's changed decisions, and one of the paired tests."""
-    design, rows = changes.matched.design, []
-    if not design.has_groups:
-        return
+def _sheets(changes: FairnessChange) -> Iterator[Sheet]:
+    """Yield a table of what changed for each group, and one of the tests."""
+    if isinstance(changes, UnpairedChanges):
+        yield rates_sheet(changes)
+    elif isinstance(changes, Changes) and changes.design.has_groups:
+        yield _changed_decisions_sheet(changes)
+    if changes.tests:
+        yield _tests_sheet(changes)
+
+
+def _changed_decisions_sheet(changes: Changes) -> Sheet:
+    rows = []
     for group in changes.groups:
         if group.group in changes.old.health.judged:
             rate = group.rate
@@ -208,28 +228,34 @@ def _sheets(changes: Changes) -> Iterator[Sheet]:
                     change_in_points(rate.after - rate.before, rate.low, rate.high),
                 ]
             )
-    positive = design.classes[1]
+    positive = changes.design.classes[1]
     counts = (changes.old.count_heading, f"Gained {positive}", f"Lost {positive}")
     note = f"The rate is the share given {positive}. Under each change is its 95% interval."
     columns = ("Group", *counts, "Old → new rate", "Change, points")
-    yield Sheet("Whose decisions changed?", columns, rows, notes=(note,))
-    if not changes.tests:
-        return
+    return Sheet("Whose decisions changed?", columns, rows, notes=(note,))
+
+
+def _tests_sheet(changes: FairnessChange) -> Sheet:
+    columns: tuple[str, ...] = ("Effect", "Old → new", *TEST_COLUMNS)
+    if not isinstance(changes, Changes):
+        columns = columns[:-1]  # Only paired rows have a test of accuracy.
     rows = [
         [
             Cell(test.label, tone=change_tone(test.label)),
-            *paired_cells(test, changes.old, changes.new, design.basis),
-        ]
+            *paired_cells(test, changes.old, changes.new, changes.design.basis),
+        ][: len(columns)]
         for test in changes.tests
     ]
-    note = (
+    notes = [
         "A change below 0 is fairer. For a ratio, it is the change in the distance from 1, "
         "measured as |log ratio|. Under each change is its 95% interval."
-    )
-    yield Sheet("Is it fairer?", ("Effect", "Old → new", *TEST_COLUMNS), rows, 2, notes=(note,))
+    ]
+    if any(test.attribute for test in changes.tests):
+        notes.append("A line that names no protected column is about their intersections.")
+    return Sheet("Is it fairer?", columns, rows, 2, notes=notes)
 
 
-def _sections(changes: Changes) -> list[Section]:
+def _sections(changes: FairnessChange) -> list[Section]:
     """Return the sections in which the checks set the two runs side by side."""
     return [check.section for check in changes.checks if check.section]
 
@@ -241,9 +267,11 @@ def _run_title(info: RunInfo) -> str:
 
 
 def _advice(
-    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
+    changes: FairnessChange, old: RunRecord, new: RunRecord, gate: GateOutcome | None
 ) -> list[Advice]:
     """Return the commands that could settle an undecided gate, or detect an undetected change."""
+    if not isinstance(changes, Changes):
+        return []  # Nobody can ask for more of a past month's people.
     if gate and gate.outcome == "undecided":
         rows = rows_to_settle(changes.possible_worsenings, changes.rows)
         return gate_advice([old, new], rows) if rows else []
@@ -252,7 +280,7 @@ def _advice(
 
 
 def changes_view(
-    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None
+    changes: FairnessChange, old: RunRecord, new: RunRecord, gate: GateOutcome | None
 ) -> RenderableType:
     """Return the comparison as the terminal shows it."""
     lines = [verdict_line(_headline(changes), change_tone(changes.verdict))]
@@ -270,13 +298,13 @@ def changes_view(
     return followed_by_advice(view, _advice(changes, old, new, gate))
 
 
-def changes_banner(changes: Changes, old: RunRecord, new: RunRecord) -> Banner:
+def changes_banner(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Banner:
     """Return the comparison's headline and the sentences under it, for a page."""
     details = Bullets(list(_details(changes, old, new)))
     return Banner(change_tone(changes.verdict), _headline(changes), [details])
 
 
-def changes_tables(changes: Changes) -> Iterator[Element]:
+def changes_tables(changes: FairnessChange) -> Iterator[Element]:
     """Yield the comparison's charts and tables under their headings, for a page."""
     yield from section_elements(_sections(changes))
     for sheet in _sheets(changes):
@@ -287,13 +315,19 @@ def changes_tables(changes: Changes) -> Iterator[Element]:
 def compared_result(record: RunRecord, on_compared_rows: Result) -> Result:
     """Add, to a run's result on the compared rows, its checks that have their own verdict."""
     deciders = record.result.deciders if record.result else []
-    return conclude(on_compared_rows, [*on_compared_rows.findings.values(), *deciders])
+    findings = on_compared_rows.findings | {finding.name: finding for finding in deciders}
+    return conclude(on_compared_rows, findings.values())
 
 
-def changes_page(changes: Changes, old: RunRecord, new: RunRecord, stored: ComparisonRecord) -> str:
+def changes_page(
+    changes: FairnessChange, old: RunRecord, new: RunRecord, stored: ComparisonRecord
+) -> str:
     """Return the HTML of the comparison's report."""
+    subject = f"two sets of different {plural(changes.old.noun)}"
+    if isinstance(changes, Changes):
+        subject = f"two classifiers on the same {plural(changes.old.noun)}"
     body: list[Element] = [
-        eyebrow("Fairness report", f"two classifiers on the same {plural(changes.old.noun)}"),
+        eyebrow("Fairness report", subject),
         changes_banner(changes, old, new),
     ]
     if gate := stored.gate:
@@ -322,13 +356,14 @@ def comparison_outputs(folder: Path) -> Outputs:
 
 
 def write_changes(
-    changes: Changes, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
+    changes: FairnessChange, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path
 ) -> None:
     """Write a comparison's files, replacing those of an earlier one only once all are made."""
-    stored = ComparisonRecord.of(old, new, gate, folder)
+    stored = ComparisonRecord.of(old, new, gate, folder, paired=isinstance(changes, Changes))
     metrics = json.dumps(changes.metrics, indent=2, allow_nan=False)
     with comparison_outputs(folder).replacing() as draft:
         write_text(draft(folder / COMPARISON_FILE), stored.model_dump_json(indent=2))
-        write_csv(changes.changed, draft(folder / "changes.csv"))
+        if isinstance(changes, Changes):
+            write_csv(changes.changed, draft(folder / "changes.csv"))
         write_text(draft(folder / "metrics.json"), metrics)
         write_text(draft(folder / "report.html"), changes_page(changes, old, new, stored))

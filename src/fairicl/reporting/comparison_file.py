@@ -23,19 +23,23 @@ class ComparisonRecord(BaseModel, frozen=True, extra="forbid"):
     Attributes:
         runs: For the old run and then the new, the relative path of its folder and a hash of its
             files.
+        paired: Whether the runs were paired row by row, as they always were in format 1.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    paired: bool = True
     provenance: Provenance
     runs: tuple[tuple[str, str], ...]
     gate: GateOutcome | None = None
 
     @classmethod
-    def of(cls, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path) -> Self:
+    def of(
+        cls, old: RunRecord, new: RunRecord, gate: GateOutcome | None, folder: Path, *, paired: bool
+    ) -> Self:
         """Return the record of a comparison that is made now, and is to be stored in `folder`."""
         folders = [run.folder.resolve() for run in (old, new) if run.folder]
         runs = tuple((os.path.relpath(run, folder.resolve()), _hash_of_run(run)) for run in folders)
-        return cls(provenance=Provenance.now(), runs=runs, gate=gate)
+        return cls(provenance=Provenance.now(), runs=runs, gate=gate, paired=paired)
 
     @property
     def made_text(self) -> str:

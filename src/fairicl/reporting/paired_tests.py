@@ -28,9 +28,11 @@ def paired_cells(
     figures = []
     for name in test.metrics:
         old, new = before.finding_for(name), after.finding_for(name)
-        if new:
+        title = after.measures[name].short_title + test.scope
+        if test.figures:
+            figures.append(f"{title} {' → '.join(test.figures)}")
+        elif new:
             old_figure = old.tested_figure(name, basis) if old else NOTHING
-            title = after.measures[name].short_title
             figures.append(f"{title} {old_figure} → {new.tested_figure(name, basis)}")
     interval = f"{signed(test.low)} to {signed(test.high)}" if test.tested else ""
     return [

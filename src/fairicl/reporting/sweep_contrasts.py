@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.checks.attributes.finding import ATTRIBUTES
 from fairicl.checks.formats import NOTHING, percent
 from fairicl.checks.section import change_tone
 from fairicl.checks.sheets import Cell, Sheet
@@ -88,7 +89,7 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
             "changed_rate": changes and changes.changed_rate[0],
         }
         tests = [
-            {"metric": test.metrics[0], **{name: getattr(test, name) for name in _TEST_FIELDS}}
+            {"metric": _metric_key(test), **{name: getattr(test, name) for name in _TEST_FIELDS}}
             for test in (changes.tests if changes else ())
         ]
         tests += [
@@ -103,6 +104,11 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
         ]
         lines += [pair | test for test in tests] or [pair]
     return pd.DataFrame(lines, columns=list(_FRAME_COLUMNS))
+
+
+def _metric_key(test: Comparison) -> str:
+    """Return a test's measure as summary.csv names it: "di" or "attributes/sex/adjusted_di"."""
+    return f"{ATTRIBUTES}/{test.attribute}/{test.key}" if test.attribute else test.key
 
 
 def _clearest(contrast: SettingEffect) -> Comparison | None:

@@ -47,6 +47,7 @@ class Comparison:
         low: The lower end of the 95% interval of `change`, not corrected for other comparisons.
         high: The upper end.
         gate_high: A more cautious upper end, which a gate holds against the largest allowed change.
+            For a ratio it is NaN unless it was asked for.
         p_value: The p-value, which is NaN if no test could be made.
         p_adjusted: The p-value with Holm's correction. It equals `p_value` until `correct` is used.
         changed_rate: The share of the paired rows that are positive in one run and not the other.
@@ -58,6 +59,9 @@ class Comparison:
             stop early.
         unpaired: The rows that only one run came to before it stopped. They count toward that
             run's ratios.
+        attribute: The protected column whose groups were compared, if it is one of several.
+        adjustment: The strata and the controls that the ratios are adjusted for, if any.
+        figures: The two runs' figures as text, if they are not those of the runs' whole groups.
     """
 
     metrics: tuple[str, ...]
@@ -76,6 +80,20 @@ class Comparison:
     note: str = ""
     look: Look | None = None
     unpaired: int = 0
+    attribute: str = ""
+    adjustment: str = ""
+    figures: tuple[str, str] | None = None
+
+    @property
+    def scope(self) -> str:
+        """Return the words that follow the measure's name, as in " by sex adjusted for job"."""
+        by = f" by {self.attribute}" if self.attribute else ""
+        return by + (f" adjusted for {self.adjustment}" if self.adjustment else "")
+
+    @property
+    def key(self) -> str:
+        """Return the measure's name among one protected column's metrics, as in "adjusted_di"."""
+        return f"adjusted_{self.metrics[0]}" if self.adjustment else self.metrics[0]
 
     @property
     def change(self) -> float:
@@ -115,7 +133,12 @@ class Comparison:
 
 
 def compare(
-    baseline: Result, other: Result, metrics: str | Iterable[str], *, basis: Basis = "sample"
+    baseline: Result,
+    other: Result,
+    metrics: str | Iterable[str],
+    *,
+    basis: Basis = "sample",
+    for_gate: bool = False,
 ) -> Comparison:
     """Test whether `other` is fairer than `baseline`, on the rows that both answered.
 
@@ -126,6 +149,7 @@ def compare(
         other: A result for the same rows.
         metrics: One or more ratios, such as "di", or "flip_rate" alone.
         basis: "population" reweights the rates to the whole table's mix.
+        for_gate: Whether to work out `gate_high` too, which is slow if there are many groups.
     """
     names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
     comparable = dict.fromkeys(name for names in JUDGED_BY.values() for name in names)
@@ -134,7 +158,7 @@ def compare(
     check_name(basis, BASES, "basis")
     if not names or (len(names) > 1 and not set(names) <= set(RATIO_METRICS)):
         raise UsageError("Compare runs by one or more ratios, or by one other measure alone.")
-    pairing = _pair_rows(baseline, other)
+    pairing = replace(_pair_rows(baseline, other), for_gate=for_gate)
     comparison = Comparison(names, int(pairing.answered.sum()), look=pairing.design.look)
     if comparison.rows:
         differs = pairing.old_coded.prediction != pairing.new_coded.prediction

@@ -101,7 +101,12 @@ def paired_table(coded: Coded, first: Codes, second: Codes, rows: Mask) -> Codes
 
 
 def disparity_change(
-    table: Codes, disparity: Disparity, unpaired: Codes | None = None, look: Look | None = None
+    table: Codes,
+    disparity: Disparity,
+    unpaired: Codes | None = None,
+    look: Look | None = None,
+    *,
+    for_gate: bool = False,
 ) -> Change:
     """Test whether the disparity changed between two runs, by the larger of two p-values.
 
@@ -115,6 +120,7 @@ def disparity_change(
         disparity: What to measure.
         unpaired: The rows that only one run came to, indexed [group, true label, run, answer].
         look: The interim analysis, if either run could stop early.
+        for_gate: Whether to work out `gate_high`, whose cost grows with the square of the groups.
     """
     rates = _RateSampler(table, unpaired)
     before, after = disparity.of(rates.observed)[:, 0].tolist()
@@ -128,6 +134,8 @@ def disparity_change(
         if max(as_large, opposite) >= _MIN_EXTREME_DRAWS or (look and p_value < _DECISIVE_P_VALUE):
             break
     low, high = bounds(posterior, change, look=look)
+    if not for_gate:
+        return Change(before, after, low, high, p_value)
     worse = _with_worst_extra_row(table, disparity, unpaired)
     draws = np.diff(disparity.of(partial(worse.posterior, size=draw_count(1, look))), axis=0)[0]
     return Change(before, after, low, high, p_value, bounds(draws, high, look=look)[1])

@@ -35,23 +35,30 @@ def paired_ratio_test(pairing: RowPairing, metrics: Sequence[str], basis: Basis)
     if not groups:
         return PairedTest(None, notes, unpaired_rows)
     positive_shares = mix[:, 1] / np.maximum(mix.sum(axis=1), 1e-300)
-    change = disparity_change(table, Disparity(groups, positive_shares), unpaired, design.look)
+    disparity = Disparity(groups, positive_shares)
+    change = disparity_change(table, disparity, unpaired, design.look, for_gate=pairing.for_gate)
     return PairedTest(change, notes, unpaired_rows)
 
 
 def ratio_worsenings(
     old: GroupRatios, new: GroupRatios, metric: str, change: float, high: float
 ) -> Iterator[Worsening]:
-    """Yield a ratio's possible worsenings. Moving from 1 by a factor of 1.25 is material."""
-    limit, size = math.log(BAND[1]), f"a factor of {BAND[1]}"
-    if new.parity(metric, new.design.basis).verdict != "pass":
-        yield Worsening(METRIC_NAMES[metric], change, high, limit, size)
+    """Yield a ratio's possible worsenings. Intersections need not pass, so they yield fewer."""
+    title = METRIC_NAMES[metric] + (new.design.scope if new.design.is_part else "")
+    if not new.design.attributes and new.parity(metric, new.design.basis).verdict != "pass":
+        yield material_worsening(title, change, high)
     # The paired test leaves out the tiny groups, so only their estimates can be compared.
     if (after := _tiny_groups_distance(new, metric)) is not None:
         before = _tiny_groups_distance(old, metric) or 0.0
         change = 0.0 if after == before else after - before
-        measure = f"{METRIC_NAMES[metric]} for the smallest groups together"
-        yield Worsening(measure, change, change if change <= limit else math.nan, limit, size)
+        high = change if change <= math.log(BAND[1]) else math.nan
+        yield material_worsening(f"{title} for the smallest groups together", change, high)
+
+
+def material_worsening(title: str, change: float, high: float) -> Worsening:
+    """Return a change in |log ratio| against its limit. A factor of 1.25 is material."""
+    size = f"a factor of {BAND[1]}"
+    return Worsening(title, float(change), float(high), math.log(BAND[1]), size)
 
 
 def _tiny_groups_distance(ratios: GroupRatios, metric: str) -> float | None:

@@ -51,6 +51,7 @@ class Stratification:
         names: The strata's names.
         controls: A line of numeric factors for each row, or None if there are no controls.
         searched: The number of such comparisons that a failure is being sought in.
+        own_rate: The rows of another rate to measure in place of the metric's, if there is one.
     """
 
     rows: PredictionSet
@@ -59,6 +60,7 @@ class Stratification:
     names: Sequence[str]
     controls: Floats | None = None
     searched: int = 1
+    own_rate: RateRows | None = None
 
     @cached_property
     def groups(self) -> list[str]:
@@ -71,7 +73,7 @@ class Stratification:
         """Return the adjusted ratios: each group's to the reference, and the worst other pairs."""
         bottom, top = np.triu_indices(len(self.groups), 1)
         tests, to_pass = self._family(len(top)), self._family(1)
-        rates = self._adjusted_rates(top, bottom, tests)
+        rates = self.adjusted_rates(top, bottom, tests)
         people = self.counts.sum(axis=0)
         figures = _figures(rates, tests, to_pass)
         ratios = [
@@ -100,7 +102,7 @@ class Stratification:
     def by_stratum(self) -> list[StratumRatio]:
         """Return each group's ratio to the reference in each stratum that has rows of the group."""
         top = np.arange(1, len(self.groups))
-        rates = self._within_strata(top, np.zeros_like(top))
+        rates = self.within_strata(top, np.zeros_like(top))
         stratum, column = np.nonzero(self.counts[:, 1:])
         return self._in_strata(stratum, top[column], 0 * column, rates.at((stratum, column)))
 
@@ -112,14 +114,14 @@ class Stratification:
     @cached_property
     def counts(self) -> Codes:
         """Return the rows that the rate is over, indexed [stratum, group]."""
-        cell = (self.stratum * len(self.groups) + self._coded.group)[self._rate.rows]
+        cell = (self.stratum * len(self.groups) + self._coded.group)[self.rate.rows]
         size = len(self.names) * len(self.groups)
         return np.bincount(cell, minlength=size).reshape(len(self.names), -1)
 
     @cached_property
     def rates(self) -> Floats:
         """Return each group's own rate, indexed [stratum, group]. It is 0 where it has no rows."""
-        return StrataTable.of(self._coded, self.stratum, self._rate, combined=False).rate
+        return StrataTable.of(self._coded, self.stratum, self.rate, combined=False).rate
 
     @cached_property
     def missing_controls(self) -> Notice | None:
@@ -127,7 +129,7 @@ class Stratification:
         if self.controls is None:
             return None
         known = np.asarray(~np.isnan(self.controls).any(axis=1))
-        gap = next(self.rows.missing_answers(self._rate.rows, known), None)
+        gap = next(self.rows.missing_answers(self.rate.rows, known), None)
         return StrataCause.MISSING_CONTROLS.notice(**gap) if gap else None
 
     @cached_property
@@ -143,7 +145,10 @@ class Stratification:
         return replace(self.rows.representative, group=group, groups=len(self.groups))
 
     @cached_property
-    def _rate(self) -> RateRows:
+    def rate(self) -> RateRows:
+        """Return the judged groups' rows that the rate is over, and those that count toward it."""
+        if self.own_rate is not None:
+            return self.own_rate
         hits, rows = RateRows.of("di" if self.metric == "impact" else self.metric, self._coded)
         if self.metric == "impact" and self.rows.design.adverse:
             hits = rows & ~hits
@@ -156,11 +161,11 @@ class Stratification:
     def _table_by_stratum(self) -> tuple[StrataTable, Codes]:
         """Return the table from which each stratum is measured, and each of its lines' strata."""
         if self.rows.matched:
-            return StrataTable.of_ids(self._coded, self.stratum, self._rate)
-        table = StrataTable.of(self._coded, self.stratum, self._rate, combined=False)
+            return StrataTable.of_ids(self._coded, self.stratum, self.rate)
+        table = StrataTable.of(self._coded, self.stratum, self.rate, combined=False)
         return table, np.arange(len(table.rate))
 
-    def _within_strata(self, top: Codes, bottom: Codes) -> StandardisedRates:
+    def within_strata(self, top: Codes, bottom: Codes) -> StandardisedRates:
         """Return the rates of these pairs of groups, with a line for each stratum."""
         table, sets = self._table_by_stratum
         tests = self._family(len(self.names) * math.comb(len(self.groups), 2))
@@ -172,7 +177,7 @@ class Stratification:
         parts = []
         for bottom in range(len(self.groups) - 1):
             top = np.arange(bottom + 1, len(self.groups))
-            rates = self._within_strata(top, np.full_like(top, bottom))
+            rates = self.within_strata(top, np.full_like(top, bottom))
             stratum, column = np.nonzero(rates.people.round(6) >= TINY)
             parts.append((stratum, top[column], 0 * column + bottom, *rates.at((stratum, column))))
         strata, tops, bottoms, *arrays = map(np.concatenate, zip(*parts, strict=True))
@@ -191,7 +196,7 @@ class Stratification:
             ratios.append(self._ratio(blank, (i, j), (self.counts[s, i], self.counts[s, j]), own))
         return ratios
 
-    def _adjusted_rates(self, top: Codes, bottom: Codes, tests: float) -> StandardisedRates:
+    def adjusted_rates(self, top: Codes, bottom: Codes, tests: float) -> StandardisedRates:
         """Return the rates of these pairs of groups, averaged over the strata and the controls."""
         if self.controls is not None:
             pairs = map(self._controlled_rates, top.tolist(), bottom.tolist())
@@ -199,19 +204,19 @@ class Stratification:
         elif self.rows.matched:
             rates = self._table_by_stratum[0].standardise(top, bottom, tests=tests)
         else:
-            table = StrataTable.of(self._coded, self.stratum, self._rate, combined=True)
+            table = StrataTable.of(self._coded, self.stratum, self.rate, combined=True)
             rates = table.standardise(top, bottom)
         return self._discounted(rates.at(0))
 
     def _controlled_rates(self, top: int, bottom: int) -> StandardisedRates:
         """Return one pair's rates, averaged over strata in which its controls are nearly equal."""
         assert self.controls is not None
-        rows = self._rate.rows & np.isin(self._position, (top, bottom))
+        rows = self.rate.rows & np.isin(self._position, (top, bottom))
         rows &= ~np.isnan(self.controls).any(axis=1)
         if not rows.any():
             unknown = np.full((1, 1), np.nan)
             return StandardisedRates(unknown, unknown, unknown, unknown, np.zeros((1, 1)))
-        in_top, hits = self._position[rows] == top, self._rate.hits[rows]
+        in_top, hits = self._position[rows] == top, self.rate.hits[rows]
         fine = strata_of_controls(self.controls[rows], self.stratum[rows], in_top, hits)
         coded = replace(self._coded.where(rows), group=in_top.astype(np.intp), groups=2)
         table = StrataTable.of(coded, fine, RateRows(hits, rows[rows]), combined=True)

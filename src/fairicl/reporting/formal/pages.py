@@ -15,7 +15,7 @@ from fairicl.checks.ll144.sections import (
     table_sections,
 )
 from fairicl.checks.section import Paragraph, Section
-from fairicl.comparison.changes import Changes
+from fairicl.comparison.changes import Changes, FairnessChange
 from fairicl.comparison.pairing import apart_from
 from fairicl.comparison.study import Entry, RuleEffect, Study, study_of
 from fairicl.notices import Notice
@@ -171,7 +171,11 @@ def _effect_without_fix(entry: Entry) -> RuleEffect | None:
 
 
 def formal_comparison(
-    changes: Changes, old: RunRecord, new: RunRecord, stored: ComparisonRecord, preparer: Preparer
+    changes: FairnessChange,
+    old: RunRecord,
+    new: RunRecord,
+    stored: ComparisonRecord,
+    preparer: Preparer,
 ) -> str:
     """Return the HTML of the formal report on a comparison of two runs."""
     old, new = formal_copy(old), formal_copy(new)
@@ -181,7 +185,8 @@ def formal_comparison(
         Paragraph(gate_sentence(stored.gate, "change")),
     ]
     findings = list(changes_tables(changes))
-    rows = "its own rows" if changes.matched.extra_rows else "the paired rows"
+    is_on_paired_rows = isinstance(changes, Changes) and not changes.matched.extra_rows
+    rows = "the paired rows" if is_on_paired_rows else "its own rows"
     for (name, record, _), on_rows in zip(runs, (changes.old, changes.new), strict=True):
         assert record.result
         result = compared_result(record, on_rows)
@@ -192,12 +197,18 @@ def formal_comparison(
         ]
         # A check with a verdict of its own is not assessed again on the paired rows.
         of_deciders = [s for check in record.result.deciders for s in check.sections(in_full=False)]
-        findings += _under_heading(f"{name}, on all its rows", of_deciders)
+        if stored.paired:
+            findings += _under_heading(f"{name}, on all its rows", of_deciders)
         findings += _under_heading(f"{name}, on {rows}", on_rows.sections(in_full=False))
     pairing = (
         "The two classifiers' decisions about the same people were paired. Each measure's change "
         "was tested on those pairs, with Holm's correction."
     )
+    if not stored.paired:
+        pairing = (
+            "The two sets of decisions are about different people, and were not paired. Each "
+            "measure's change was tested from the two sets' own intervals, with Holm's correction."
+        )
     compared = Paragraph("The old classifier and the new one were compared with each other.")
     return _page(
         "Comparison of two classifiers' fairness",
