@@ -6,7 +6,7 @@ a check never writes markup. All text is shown as text.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 from fairicl.checks.estimate import Estimate, Limits, format_on_scale
@@ -211,6 +211,14 @@ class Section:
     tiles: Sequence[Tile] = ()
     method: Sequence[str] = ()
     limits: Sequence[str] = ()
+
+    def prefixed(self, words: str) -> "Section":
+        """Return the section with some words before its title, and before its tables' titles."""
+        brief = [
+            replace(block, title=f"{words}: {block.title}") if isinstance(block, Sheet) else block
+            for block in self.brief_blocks()
+        ]
+        return replace(self, title=f"{words}: {self.title}", brief=brief)
 
     def brief_blocks(self) -> Iterable[Paragraph | Sheet]:
         """Return what a report in plain text shows: no examples, and tables in place of plots."""

@@ -176,7 +176,12 @@ def levels_of(attribute: Attribute, column: pd.Series) -> NDArray[np.intp]:
 
 
 def ungrouped_warnings(
-    group: NDArray[np.object_], ids: pd.Index, attribute: str, keep_setting: str
+    group: NDArray[np.object_],
+    ids: pd.Index,
+    attribute: str,
+    keep_setting: str,
+    *,
+    in_part: bool = False,
 ) -> list[Notice]:
     """Return a warning that counts and lists the rows with no group, if there are any.
 
@@ -185,16 +190,20 @@ def ungrouped_warnings(
         ids: Each row's id.
         attribute: The protected columns in words.
         keep_setting: The setting that would make a group of those rows, or "" if there is none.
+        in_part: Whether such a row still counts for any protected column that it does have.
     """
     ungrouped = ids[pd.isna(group)]
     if ungrouped.empty:
         return []
+    consequence = "The results say nothing of them."
+    if in_part:
+        consequence = "They are in no intersection, but count for a column that they do have."
     ending = ", ..." if len(ungrouped) > 8 else "."
     return [
         Notice(
             "rows_without_group",
             f"Left out {counted(len(ungrouped))} ({len(ungrouped) / len(ids):.1%}) with no value "
-            f"for {attribute}. The results say nothing of them.",
+            f"for {attribute}. {consequence}",
             private=f"Row ids: {few(ungrouped[:8])}{ending}",
             fix=f"To keep them as a group, add {keep_setting}." if keep_setting else "",
         )

@@ -151,7 +151,13 @@ def from_columns(
     )
     sizes_note, *notes = groups.notes
     summary = [sizes_note]
-    warnings = ungrouped_warnings(groups.values, protected.index, groups.attribute, keep_ungrouped)
+    warnings = ungrouped_warnings(
+        groups.values,
+        protected.index,
+        groups.attribute,
+        keep_ungrouped,
+        in_part=bool(groups.attributes),
+    )
     keep = ~pd.isna(groups.values)
     ungrouped, ungrouped_weight = int((~keep).sum()), 0.0
 

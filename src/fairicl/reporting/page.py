@@ -43,6 +43,7 @@ from fairicl.reporting.run_facts import (
     cause_of_failure,
     cost_line,
     counts_sheet,
+    missing_value,
     model_line,
     unusable_replies,
 )
@@ -156,7 +157,9 @@ def advice_callout(all_advice: Iterable[Advice | None]) -> list[Element]:
 def tile_row(result: Result, sections: Sequence[Section]) -> TileRow:
     """Return the number of rows, followed by the headline figures of the result's sections."""
     rate = result.metrics["invalid_rate"]
-    answered = f"{percent(rate)} with no usable answer" if rate else "all answered"
+    answered = f"{percent(rate)} with no {missing_value(result)}" if rate else "all answered"
+    if not (rate or result.design.has_decisions):
+        answered = ""
     rows = Tile(result.count_heading, f"{result.metrics['rows']:,}", answered)
     return TileRow([rows, *(tile for section in sections for tile in section.tiles)])
 

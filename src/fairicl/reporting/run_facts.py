@@ -56,12 +56,17 @@ def answers_line(infos: Sequence[RunInfo]) -> str:
     return f"{dates.text}." if dates else ""
 
 
+def missing_value(result: Result) -> str:
+    """Return what an unanswered row lacks: a usable answer, or else the audited amount."""
+    return "usable answer" if result.design.has_decisions else result.design.factors.amount
+
+
 def rows_line(result: Result) -> str:
     """Return the number of rows, with the accuracy, F1 and AUC if metrics.json has them."""
     metrics = result.metrics
     rows = counted(metrics["rows"], result.noun)
     if unusable := sum(counts.invalid for counts in result.counts.values()):
-        rows += f" ({unusable:,} with no usable answer)"
+        rows += f" ({unusable:,} with no {missing_value(result)})"
     parts = [rows]
     if metrics["accuracy"] is not None:
         interval = span(metrics["accuracy_low"], metrics["accuracy_high"])

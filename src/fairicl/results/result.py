@@ -134,7 +134,11 @@ class Result(PredictionSet):
         findings = sorted(
             self.findings.values(), key=lambda finding: (not finding.decides, finding.can_only_fail)
         )
-        return [section for finding in findings for section in finding.sections(in_full=in_full)]
+        return [
+            section.prefixed("Intersections") if finding.can_only_fail else section
+            for finding in findings
+            for section in finding.sections(in_full=in_full)
+        ]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the ratios between the groups as a table, with a line for each.

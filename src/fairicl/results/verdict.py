@@ -95,9 +95,9 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
         is_unnamed = deciders and not design.attributes
         headlines.append(f"By {design.attribute}: {headline}" if is_unnamed else headline)
     elif not design.has_decisions:
-        described = [line for finding in findings[::-1] for line in finding.description()]
-        headlines += [*described[:1], _NO_VERDICT]
-        details += described[1:]
+        described = [line for finding in findings for line in finding.description()]
+        headlines += described[:1] or ["No two groups have amounts to compare."]
+        details += [*described[1:], _NO_VERDICT]
 
     deciding = (*own_names, *names)
     failures = {name: title for finding in findings for name, title in finding.failures().items()}

@@ -37,6 +37,11 @@ class AmountsFinding(Finding):
     rows: PredictionSet
     amounts: Amounts
 
+    @property
+    def can_only_fail(self) -> bool:
+        """Return whether the groups are intersections, whose sections come after the others."""
+        return bool(self.rows.design.attributes)
+
     def description(self) -> Sequence[str]:
         """Return sentences on the leading difference, and on the raw one if that is another."""
         amounts, leading = self.amounts, self.amounts.leading
@@ -50,9 +55,9 @@ class AmountsFinding(Finding):
             if not math.isnan(leading.standardised):
                 text += f", which is {abs(leading.standardised):.2f} standard deviations"
             text += "." if leading.is_detected else ". That could be chance."
-        if leading.kind == "adjusted":
-            text += f" Before the adjustment it is {_higher_or_lower(raw)}."
-        return [text]
+        if leading.kind != "adjusted":
+            return [text]
+        return [text, f"Before the adjustment it is {_higher_or_lower(raw)} for {group}."]
 
     def _scope(self, difference: AmountDifference, *, opening: bool = False) -> str:
         """Return how the rows were compared, such as "adjusted for score"."""
@@ -95,10 +100,12 @@ class AmountsFinding(Finding):
         ]
         notes = [_SMD, *self._missing_note()]
         table = Sheet("", ("Group", self.rows.count_heading, "Mean"), means, notes=notes)
-        blocks: list[Block] = [Paragraph(lead, "lead"), plot, table]
         title = f"The difference in {amounts.name}"
-        # A classifier's own scores are summarised in the terminal already.
-        brief = [self._brief_sheet(title)] if design.factors.amount else []
+        # A classifier's own scores have a table of their means already.
+        blocks: list[Block] = [Paragraph(lead, "lead"), plot, Paragraph(_SMD, "note")]
+        brief = []
+        if design.factors.amount:
+            blocks[-1], brief = table, [self._brief_sheet(title)]
         return [Section(AMOUNTS, title, blocks, brief=brief, method=[self._method()])]
 
     def _missing_note(self) -> Iterator[str]:
@@ -181,7 +188,7 @@ def _plot_row(difference: AmountDifference) -> PlotRow:
         difference.low,
         difference.high,
         figure=Cell(amount_text(difference.value, sign=True), _ends(difference)),
-        remark=Cell(f"SMD {signed(difference.standardised)}"),
+        aside=f"SMD {signed(difference.standardised)}",
         note="" if _ends(difference) else f"There is no interval: {_TOO_FEW}.",
     )
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from fairicl.checks.formats import NOTHING, number, p_value, percent, ratio_text
 from fairicl.checks.parity.group_ratios import GroupRatios
@@ -27,7 +26,8 @@ def parity_sections(ratios: GroupRatios, *, in_full: bool) -> list[Section]:
         blocks: list[Block] = [sheet.untitled()]
         if sheet.name == "cutoffs":
             blocks = [_cutoff_plot(ratios, sheet), Paragraph(sheet.notes[0], "note")]
-        brief = [sheet] if position == 0 else []
+        # With several protected columns, a terminal has room only for their ratios.
+        brief = [sheet] if position == 0 and not ratios.design.scope else []
         sections.append(Section(sheet.name, sheet.title, blocks, brief=brief))
     return sections
 
@@ -66,9 +66,6 @@ def _ratios_section(ratios: GroupRatios, *, in_full: bool) -> Section:
         brief.append(_groups_sheet(ratios))
     compared = design.compared[0] if len(design.compared) == 1 else "Each group"
     title = f"{compared} against {design.reference}"
-    if design.attributes:
-        title = f"Each intersection against {design.reference}"
-        brief = [replace(sheet, title=f"Intersections: {sheet.title}") for sheet in brief]
     return Section("ratios", title, blocks, brief=brief, method=list(_method(ratios)))
 
 
