@@ -25,7 +25,18 @@ if TYPE_CHECKING:
     from fairicl.results.gate import GateSpec
     from fairicl.results.record import RunRecord
 
-_OPTIONAL_SETTINGS = ("cutoff", "weight", "id", "by", "control", "not_by", "amount")
+_OPTIONAL_SETTINGS = (
+    "cutoff",
+    "weight",
+    "id",
+    "by",
+    "control",
+    "not_by",
+    "amount",
+    "field",
+    "pattern",
+    "replies",
+)
 """The flags that are stored among an audit's settings only if they were given."""
 _ABOUT_DECISIONS = (
     *("label", "positive", "negative", "cutoff", "score", "criterion", "explain", "feature"),
@@ -119,6 +130,16 @@ def _parser() -> argparse.ArgumentParser:
         help="a column for --explain to use (default: all); may be repeated",
     )
 
+    add = parser.add_argument_group("if --prediction holds a model's raw replies").add_argument
+    add("--field", metavar="PATH", help="the JSON field that holds the answer, as result.stage")
+    add("--pattern", metavar="REGEX", help="a regular expression whose group captures the answer")
+    add(
+        "--replies",
+        action="store_true",
+        default=None,
+        help="find one of the --positive and --negative answers, or of the true labels, in prose",
+    )
+
     add = parser.add_argument_group("comparing like with like").add_argument
     add(
         "--by",
@@ -168,6 +189,7 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
     command = shlex.join(["fairicl", "audit", *argv])
+    _check_reply_flags(args)
     if args.standard:
         _check_out(args.out, args.file)
         return run_ll144(args, _file_reader(args), command, console, progress)
@@ -237,7 +259,10 @@ def _file_reader(args: argparse.Namespace) -> "Callable[..., Audited]":
     """Return `read_predictions` with the arguments that the flags give it."""
     from fairicl.data.factors import FactorChoice
     from fairicl.data.prediction_file import read_predictions
+    from fairicl.data.settings import FLAGS
+    from fairicl.experiment.audit import reply_parser
 
+    options = read_options(args)
     return partial(
         read_predictions,
         args.file,
@@ -248,7 +273,10 @@ def _file_reader(args: argparse.Namespace) -> "Callable[..., Audited]":
         privileged=args.privileged,
         score=args.score,
         cuts=_parse_cuts(args.cuts),
-        options=read_options(args),
+        options=options,
+        replies=reply_parser(
+            args.field, args.pattern, FLAGS, is_prose=bool(args.replies), options=options
+        ),
         negative=args.negative,
         cutoff=_parse_cutoff(args.cutoff),
         weight=args.weight,
@@ -273,6 +301,13 @@ def _read_file(args: argparse.Namespace, progress: Progress) -> "Audited":
     for warning in audited.warnings:
         progress.warn(str(warning))
     return audited
+
+
+def _check_reply_flags(args: argparse.Namespace) -> None:
+    """Raise `UsageError` if a flag says how to read replies, and no column of them is named."""
+    for key in ("field", "pattern", "replies"):
+        if vars(args)[key] is not None and args.prediction is None:
+            raise UsageError(f"{flag(key)} reads raw replies. Name their column with --prediction.")
 
 
 def _check_like_with_like(args: argparse.Namespace) -> None:

@@ -17,6 +17,7 @@ from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
 from fairicl.data.factors import FactorChoice
 from fairicl.data.predictions import Audited, from_columns
+from fairicl.data.replies import ReplyParser, hinting_at_replies, unread_replies_warning
 from fairicl.data.settings import ARGUMENTS, setting
 from fairicl.data.tables import ReadOptions, find_column, tidy
 from fairicl.errors import UsageError
@@ -40,6 +41,7 @@ def read_arguments(
     cutoff: Any,
     features: pd.DataFrame | None,
     factors: Mapping[str, Any],
+    replies: ReplyParser | None = None,
 ) -> Audited:
     """Read the arguments of `fairicl.audit` as predictions that are ready to be assessed.
 
@@ -54,6 +56,7 @@ def read_arguments(
         features: The classifier's inputs. They become the result's `table`, for an explanation.
         factors: The arguments "by", "control", "amount" and "not_by". Each holds values, or names
             columns of `features`.
+        replies: What reads the predictions, if they are a model's raw replies.
     """
     given = {
         role: _as_series(values, setting(ARGUMENTS, role))
@@ -78,6 +81,8 @@ def read_arguments(
     warnings: list[Notice] = []
     columns = {}
     for role, values in given.items():
+        if role == "prediction" and replies:
+            continue
         if role in ("score", "weight") or (role == "prediction" and cutoff is not None):
             columns[role] = _as_numbers(values, cutoff)
         else:
@@ -95,6 +100,13 @@ def read_arguments(
         [label_spellings.of(value) for value in as_list(negative)],
         cutoff,
     )
+    parsed = unread = None
+    if replies:
+        parsed = replies(given["prediction"].reset_index(drop=True), columns.get("label"), rule)
+        columns["prediction"], rule = parsed.answers, parsed.rule
+    elif "prediction" in columns:
+        unread = unread_replies_warning(columns["prediction"], ARGUMENTS)
+        warnings += filter(None, [unread])
     names = attribute.split(" and ")
     if len(names) != len(protected) or len(set(names)) < len(names):
         names = [str(column.name) for column in protected]
@@ -102,21 +114,24 @@ def read_arguments(
     roles = {} if features is None else _roles_among(features, given)
     not_by = [find_column(table, name, "not_by") for name in as_list(factors["not_by"])]
     others = table.drop(columns=[*roles.values(), *names], errors="ignore")
-    audited = from_columns(
-        pd.DataFrame({column.name: column for column in protected}),
-        columns,
-        rule,
-        privileged=reference,
-        cuts=None,
-        key_format=ARGUMENTS,
-        table=_with_factors(others.reindex(protected[0].index), factor_columns, warnings),
-        choice=FactorChoice(
-            by="".join(str(column.name) for column in factor_columns["by"]),
-            controls=[str(column.name) for column in factor_columns["control"]],
-            amount="".join(str(column.name) for column in factor_columns["amount"]),
-            not_by=not_by,
-        ),
-    )
+    with hinting_at_replies(unread):
+        audited = from_columns(
+            pd.DataFrame({column.name: column for column in protected}),
+            columns,
+            rule,
+            privileged=reference,
+            cuts=None,
+            key_format=ARGUMENTS,
+            table=_with_factors(others.reindex(protected[0].index), factor_columns, warnings),
+            choice=FactorChoice(
+                by="".join(str(column.name) for column in factor_columns["by"]),
+                controls=[str(column.name) for column in factor_columns["control"]],
+                amount="".join(str(column.name) for column in factor_columns["amount"]),
+                not_by=not_by,
+            ),
+        )
+    if parsed:
+        audited = parsed.added_to(audited)
     renamed = {
         own.column: own.model_copy(update={"name": name})
         for own, name in zip(audited.attributes, names, strict=False)

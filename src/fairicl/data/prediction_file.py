@@ -15,10 +15,18 @@ from fairicl.data.factors import FactorChoice
 from fairicl.data.groups import CutPoints, as_list, how_to_keep
 from fairicl.data.hashes import DataHash
 from fairicl.data.predictions import Audited, from_columns
+from fairicl.data.replies import (
+    ParsedReplies,
+    ReplyParser,
+    hinting_at_replies,
+    how_to_read_replies,
+    unread_replies_warning,
+)
 from fairicl.data.sampling import repeated_people
 from fairicl.data.settings import FLAGS
 from fairicl.data.spec import Value
 from fairicl.data.tables import ReadOptions, Table, find_column, read_table
+from fairicl.data.tables.read import read_with_texts
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import counted, listed
@@ -49,6 +57,7 @@ def read_predictions(
     person: str | None = None,
     factors: FactorChoice | None = None,
     recode: Recode | None = None,
+    replies: ReplyParser | None = None,
 ) -> Audited:
     """Read a file of predictions. Errors and warnings name the flags of `fairicl audit`.
 
@@ -69,8 +78,15 @@ def read_predictions(
         person: The column that says whom each row is about, if there is one.
         factors: The columns of strata, controls and amounts, as the user spelled them.
         recode: Rewrites the columns before they are read, as a standard's own rules may require.
+        replies: What reads the column of predictions, if that holds a model's raw replies.
     """
-    table = read_table(path, options or ReadOptions(), key_format=FLAGS)
+    options, parsed = options or ReadOptions(), None
+    rule = PositiveRule(positive=as_list(positive), negative=as_list(negative), cutoff=cutoff)
+    if replies and prediction is not None:
+        table, parsed = _read_replies(path, options, prediction, label, rule, replies)
+        rule = parsed.rule
+    else:
+        table = read_table(path, options, key_format=FLAGS)
     frame = table.frame
     from_rounds = ROUNDS_WEIGHT in frame
     # The weights of a run in rounds already include any sampling weights.
@@ -91,27 +107,33 @@ def read_predictions(
     if isinstance(protected, str):
         protected = [protected]
     protected = [find_column(frame, name, "--protected") for name in protected]
+    unread = None
     if prediction is not None:
-        check_columns(frame, roles, cutoff)
+        check_columns(frame, roles, cutoff, are_answers=parsed is not None)
+        unread = None if parsed else unread_replies_warning(frame[roles["prediction"]], FLAGS)
     choice = (factors or FactorChoice()).found_in(frame, FLAGS)
     group_columns = frame[list(dict.fromkeys(protected))]
     columns: Mapping[str, pd.Series] = {role: frame[name] for role, name in roles.items()}
     if recode:
         group_columns, columns = recode(table, group_columns, columns)
-    audited = from_columns(
-        group_columns,
-        columns,
-        PositiveRule(positive=as_list(positive), negative=as_list(negative), cutoff=cutoff),
-        privileged=privileged,
-        cuts=cuts,
-        key_format=FLAGS,
-        keep_ungrouped=_how_to_keep_ungrouped(table, protected, roles.values(), cuts),
-        guesses=table.guesses,
-        table=frame,
-        choice=choice,
-    )
+    with hinting_at_replies(unread):
+        audited = from_columns(
+            group_columns,
+            columns,
+            rule,
+            privileged=privileged,
+            cuts=cuts,
+            key_format=FLAGS,
+            keep_ungrouped=_how_to_keep_ungrouped(table, protected, roles.values(), cuts),
+            guesses=table.guesses,
+            table=frame,
+            choice=choice,
+        )
 
-    warnings = [*table.warnings, *audited.warnings]
+    if parsed:
+        audited = parsed.added_to(audited)
+
+    warnings = [*table.warnings, *filter(None, [unread]), *audited.warnings]
     not_ids = [*protected, *roles.values()]
     if not person and (warning := repeated_people(frame, FLAGS, ignore=not_ids)):
         warnings.append(warning)
@@ -129,11 +151,35 @@ def read_predictions(
     )
 
 
-def check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float | None) -> None:
+def _read_replies(
+    path: str | Path,
+    options: ReadOptions,
+    prediction: str,
+    label: str | None,
+    rule: PositiveRule,
+    parse: ReplyParser,
+) -> tuple[Table, ParsedReplies]:
+    """Read a log, and return its table with each reply's answer in place of the reply."""
+    table, texts = read_with_texts(path, options, prediction, "--prediction", FLAGS)
+    frame, name = table.frame, str(texts.name)
+    label = None if label is None else find_column(frame, label, "--label")
+    # `check_columns` refuses one column in both roles.
+    parsed = parse(texts, None if label in (None, name) else frame[label], rule)
+    return replace(table, frame=frame.assign(**{name: parsed.answers})), parsed
+
+
+def check_columns(
+    frame: pd.DataFrame,
+    names: Mapping[str, str],
+    cutoff: float | None,
+    *,
+    are_answers: bool = False,
+) -> None:
     """Raise an error if `--prediction` seems to name the wrong column.
 
     That is so if the column has another role besides the score, if it is empty, or if it holds too
     many values to be decisions and there is no cut-off. `names` gives the column of each role.
+    `are_answers` says that the values were read from raw replies.
     """
     for role, name in names.items():
         if role not in ("prediction", "score") and name == names["prediction"]:
@@ -142,10 +188,15 @@ def check_columns(frame: pd.DataFrame, names: Mapping[str, str], cutoff: float |
     if column.isna().all():
         raise UsageError(f"The column {column.name!r} is empty. Name another with --prediction.")
     if cutoff is None and column.nunique() > _MAX_DISTINCT_DECISIONS:
+        if are_answers:
+            raise UsageError(
+                f"The replies give {counted(column.nunique(), 'different answer')}, which are not "
+                "decisions. Check --field or --pattern or, for a number, add --cutoff X."
+            )
         raise UsageError(
             f"{column.name!r} holds {counted(column.nunique(), 'different value')}, not decisions. "
             "--prediction takes a column of predicted labels, or of numbers with --cutoff X; "
-            "--score takes one of probabilities."
+            f"--score takes one of probabilities. {how_to_read_replies(FLAGS)}"
         )
 
 

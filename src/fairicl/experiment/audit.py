@@ -9,6 +9,8 @@ from fairicl.checks.finding import Observation
 from fairicl.checks.parity.finding import group_ratios
 from fairicl.checks.parity.unknown_groups import positive_share
 from fairicl.data.predictions import Audited
+from fairicl.data.replies import ReplyParser
+from fairicl.data.tables import ReadOptions
 from fairicl.notices import Notice, blockers_in
 from fairicl.results.assessment import assess
 from fairicl.results.gate import GateSpec
@@ -21,6 +23,22 @@ _STOPPED_EARLY = Notice.blocker(
     "these rows come from a run that chose when to stop, and an audit cannot allow for that",
     fix="`fairicl report` on the run's folder gives the run's own verdict.",
 )
+
+
+def reply_parser(
+    field: str | None,
+    pattern: str | None,
+    key_format: str,
+    *,
+    is_prose: bool,
+    options: ReadOptions | None = None,
+) -> ReplyParser | None:
+    """Return what reads a column of raw replies, or None if no setting says that there is one."""
+    if field is None and pattern is None and not is_prose:
+        return None
+    from fairicl.readers.logged import LoggedReplies
+
+    return LoggedReplies(field, pattern, key_format, options or ReadOptions())
 
 
 def assess_audited(

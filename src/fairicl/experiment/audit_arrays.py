@@ -8,8 +8,9 @@ import pandas as pd
 from pydantic import ValidationError
 
 from fairicl.data.audit_arguments import as_list, read_arguments
+from fairicl.data.settings import ARGUMENTS
 from fairicl.errors import UsageError
-from fairicl.experiment.audit import assess_audited, explain_audited
+from fairicl.experiment.audit import assess_audited, explain_audited, reply_parser
 from fairicl.results.advice import advice_for_audit
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.result import Result
@@ -28,6 +29,9 @@ def audit(
     adverse: bool = False,
     negative: Any = None,
     cutoff: float | None = None,
+    field: str | None = None,
+    pattern: str | None = None,
+    replies: bool = False,
     sample_weight: Any = None,
     ids: Any = None,
     by: Any = None,
@@ -61,6 +65,11 @@ def audit(
         adverse: Whether the positive label is the one that people do not want.
         negative: A prediction, or a list of them, that is negative though y_true never holds it.
         cutoff: Predictions of this or more are positive. They also serve as the scores.
+        field: `y_pred` holds a model's raw replies, as text or as dicts, and the answer is in this
+            JSON field. It is a dotted path, such as "result.stage".
+        pattern: `y_pred` holds raw replies, and this regular expression captures the answer.
+        replies: `y_pred` holds raw replies in prose. Each is searched for one of `positive`,
+            `negative` and the true labels or, with `cutoff`, for a number.
         sample_weight: Each row's sampling weight. Rows of weight 0 are left out.
         ids: The person whom each row is about. One person's rows count as one piece of evidence.
             If most ids have rows in several groups, the groups are compared within ids.
@@ -92,6 +101,7 @@ def audit(
     if y_pred is None and amount is not None:
         needing_decisions = {"y_true": y_true, "cutoff": cutoff, "scores": scores}
         needing_decisions |= {"explain": explain or None, "A gate": gate.active or None}
+        needing_decisions |= {"field": field, "pattern": pattern, "replies": replies or None}
         for name, value in needing_decisions.items():
             if value is not None:
                 raise UsageError(f"{name} needs decisions, and y_pred is None. Leave it out.")
@@ -114,6 +124,7 @@ def audit(
         cutoff=cutoff,
         features=features,
         factors={"by": by, "control": control, "amount": amount, "not_by": not_by},
+        replies=reply_parser(field, pattern, ARGUMENTS, is_prose=replies),
     )
     result = assess_audited(audited, criterion=criterion, adverse=adverse, gate=gate)
     if wants_explanation and audited.has_decisions:

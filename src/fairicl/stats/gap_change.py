@@ -90,13 +90,17 @@ class GapChanges:
         reversed_gap = -new_low - old_low
         # This is Zou and Donner's MOVER for the difference of two independent estimates.
         margin = np.hypot(new_high - new, old - old_low)
+        is_real = _least_gaps(self.before, tests * _SURE_GAP) > 0
         if self.changed is None:
-            is_real = _least_gaps(self.before, tests * _SURE_GAP) > 0
             bound = np.where(is_real, np.maximum(new - old + margin, reversed_gap), np.inf)
         else:
-            paired_margin = self._paired_margin(self.changed, tests)
-            bound = np.maximum(new - old + np.minimum(margin, paired_margin), reversed_gap)
-            bound = np.minimum(bound, np.abs(new - old) + paired_margin)
+            # Few changed decisions show that a gap has hardly moved, even if it was not detected.
+            paired, cautious = (
+                self._paired_margin(self.changed, tests * n) for n in (1, _SURE_GAP)
+            )
+            same_side = new - old + np.minimum(margin, paired)
+            bound = np.where(is_real, np.maximum(same_side, reversed_gap), np.inf)
+            bound = np.minimum(bound, np.abs(new - old) + np.where(is_real, paired, cautious))
         return np.asarray(np.fmin(bound, whole_gap))
 
     def widest_change(self, look: Look | None) -> Change | None:

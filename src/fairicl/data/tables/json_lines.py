@@ -19,7 +19,7 @@ def read_json(data: bytes, source: TableSource) -> RawTable:
                 f'{where} is not a JSON object. Write each row as {{"column": value, ...}}.'
             )
         is_nested = dict in map(type, row.values())
-        for name, value in _flatten(row) if is_nested else row.items():
+        for name, value in _flatten(row, source.untouched) if is_nested else row.items():
             column = columns.get(name)
             if column is None:
                 source.check_shape(row_count, len(columns) + 1)
@@ -76,10 +76,14 @@ def _objects(data: bytes, source: TableSource) -> Iterator[tuple[str, object]]:
         ) from None
 
 
-def _flatten(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Yield the row's values under dotted names, such as "home.town", down to six levels."""
+def _flatten(row: dict[str, Any], whole: str, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the row's values under dotted names, such as "home.town", down to six levels.
+
+    The object that has the name `whole` is yielded as one value.
+    """
     for name, value in row.items():
-        if isinstance(value, dict) and prefix.count(".") < 5:
-            yield from _flatten(value, f"{prefix}{name}.")
+        is_whole = bool(whole) and (prefix + name).casefold() == whole.casefold()
+        if isinstance(value, dict) and prefix.count(".") < 5 and not is_whole:
+            yield from _flatten(value, whole, f"{prefix}{name}.")
         else:
             yield prefix + name, value

@@ -9,11 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 from fairicl.data.decoding import decode_text
+from fairicl.data.tables import untouched
 from fairicl.data.tables.clean import Table, clean
 from fairicl.data.tables.compression import ZIP_SIGNATURES, unpack
 from fairicl.data.tables.delimited import read_delimited
 from fairicl.data.tables.guesses import non_ascii_word
 from fairicl.data.tables.json_lines import read_json
+from fairicl.data.tables.lookup import find_column
 from fairicl.data.tables.options import ReadOptions
 from fairicl.data.tables.parquet import read_parquet
 from fairicl.data.tables.raw import RawTable
@@ -54,6 +56,21 @@ def read_table(
     source = TableSource(str(path), options, key_format)
     raw = _parse(user_path(path), source)
     return clean(raw, source, trim=True, written=written, verbatim=verbatim)
+
+
+def read_with_texts(
+    path: str | os.PathLike[str], options: ReadOptions, column: str, key: str, key_format: str
+) -> tuple[Table, pd.Series]:
+    """Read a table as `read_table` does, but return one column apart, exactly as it is written.
+
+    In the table, that column holds only stand-ins. A JSON object in it is returned as its text.
+    `key` is the setting that named the column.
+    """
+    source = TableSource(str(path), options, key_format, untouched=column)
+    raw = _parse(user_path(path), source)
+    texts = untouched.set_aside(raw, column, key)
+    table = clean(raw, source, trim=True)
+    return table, untouched.put_back(table.frame[find_column(table.frame, column, key)], texts)
 
 
 def tidy(

@@ -25,6 +25,8 @@ class TableSource:
     options: ReadOptions
     key_format: str = "data.{}={}"
     """How messages spell a setting and its value."""
+    untouched: str = ""
+    """The column, if any, whose cells are kept whole and as they are written."""
     separator: str | None = None
     """A text file's separator, as found or as set. It hints at the decimal mark."""
     encoding: str | None = None
