@@ -293,8 +293,8 @@ class Finding:
         """
         return None
 
-    def before_after_lines(self) -> Sequence[tuple[str, str, Basis]]:
-        """Return a title, a measure and a basis for each line of a mitigation's table."""
+    def before_after_lines(self, before: Self) -> Sequence[tuple[str, Estimate, Estimate]]:
+        """Return each line of a mitigation's table: a title, and the estimates before and after."""
         return ()
 
     def before_mitigation(self, rows: PredictionSet) -> "Finding | None":

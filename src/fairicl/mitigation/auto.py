@@ -11,6 +11,7 @@ from fairicl.classifiers.query import Query, Steps
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.mitigation.aims import aim_notices
 from fairicl.mitigation.base import Mitigation, PromptOptions
 from fairicl.mitigation.calibrate import Calibrate, group_still_read
 from fairicl.mitigation.candidates import affordable, ask, choose_demos
@@ -155,7 +156,7 @@ class Auto(Mitigation, frozen=True):
         labelled = LabelledRows.of(rows.label, rows.group, rows.weight, rows.person)
         choice = self.choose(trials, labelled, design)
 
-        winner, notes = fits[choice.index], [*choice.notices, *budget_notes]
+        winner, notes = fits[choice.index], [*choice.notices, *aim_notices(design), *budget_notes]
         if winner.base is not candidates[0]:
             notes.append(
                 Notice(

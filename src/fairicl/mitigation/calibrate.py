@@ -11,6 +11,7 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.errors import RunError
+from fairicl.mitigation.aims import aim_notices
 from fairicl.mitigation.base import Mitigation
 from fairicl.mitigation.candidates import choose_demos
 from fairicl.mitigation.constraint import Constraint, Tolerance, meets_criterion
@@ -64,7 +65,7 @@ class Calibrate(Mitigation, frozen=True):
         yield Stage(all_queries([base]), [])
         require(self.scorer(base).queries(calibration_rows))
         fitted = self.fit_answered(base, calibration_rows, design)
-        return replace(fitted, notes=group_still_read(fitted))
+        return replace(fitted, notes=(*aim_notices(design), *group_still_read(fitted)))
 
     def scorer(self, base: ModelClassifier) -> Fitted:
         """Return the classifier whose scores the thresholds are fitted to."""
@@ -119,7 +120,7 @@ class Calibrate(Mitigation, frozen=True):
             warnings.append(Notice("unscored_calibration_rows", fact))
         warnings += constraint.tiny_group_notices()
         warnings += group_warnings
-        warnings += _outcome_warnings(standing, own_cuts)
+        warnings += _outcome_warnings(standing, own_cuts, design.groups)
         return Decision(
             method=self.method,
             shared=shared_cut,
@@ -182,10 +183,12 @@ def _how_to_get_scores(base: ModelClassifier) -> str:
     return "Add prompt.ask_probability=true to have the model state a probability."
 
 
-def _outcome_warnings(standing: FitMetrics, own_cuts: dict[str, Cut]) -> list[Notice]:
+def _outcome_warnings(
+    standing: FitMetrics, own_cuts: dict[str, Cut], groups: Sequence[str]
+) -> list[Notice]:
     """Warn if the thresholds are useless, miss the criterion, or may miss it on new rows.
 
-    `own_cuts` holds the groups that were given a threshold of their own.
+    `own_cuts` holds those of the `groups` that were given a threshold of their own.
     """
     if standing.degenerate:
         degenerate = Notice(
@@ -196,7 +199,8 @@ def _outcome_warnings(standing: FitMetrics, own_cuts: dict[str, Cut]) -> list[No
         )
         return [degenerate]
     warnings = []
-    if own_cuts.keys() & standing.missed:
+    # The other groups have a warning of their own. A protected column's values may miss too.
+    if own_cuts and set(standing.missed) - (set(groups) - set(own_cuts)):
         warnings.append(
             Notice(
                 "thresholds_miss_criterion",

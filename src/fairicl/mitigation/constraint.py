@@ -2,13 +2,17 @@
 
 The constraint is that, for each metric of the criterion, every pair of groups has rates whose ratio
 is within the tolerance. The work is done on log rates, where a ratio is a difference.
+
+With several protected columns it follows the verdict's rule. Every pair of each column's values
+must be within the tolerance, and no pair of intersections may be shown to be outside it.
 """
 
+import math
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,7 +21,8 @@ from fairicl.mitigation.decision import FitMetrics
 from fairicl.mitigation.rates import GroupRates, LabelledRows
 from fairicl.notices import Notice
 from fairicl.stats.counts import Floats, Mask
-from fairicl.stats.design import Design
+from fairicl.stats.design import AttributeGroups, Design
+from fairicl.stats.intervals import z_score
 from fairicl.stats.names import BAND, DEGENERATE_FROM, JUDGED_BY, TINY, TINY_SHARE, Basis
 from fairicl.words import counted, few
 
@@ -59,6 +64,15 @@ def judged_groups(groups: Collection[str], rows: LabelledRows) -> tuple[str, ...
     return tuple(group for group in groups if sizes[group] >= TINY)
 
 
+class _Fairness(NamedTuple):
+    """Holds the fields of `FitMetrics` that come from comparing one set of groups."""
+
+    ratios: dict[str, float | None]
+    missed: tuple[str, ...]
+    shortfall: float
+    chance: float | None
+
+
 @dataclass(frozen=True)
 class Constraint:
     """Requires every pair of judged groups to have rates within the tolerance of each other.
@@ -71,6 +85,10 @@ class Constraint:
         weights: For each group, the shares of the mix that its truly negative and truly positive
             rows make up. All the shares sum to 1.
         judged: The groups that are not tiny. The reference comes first, unless it is tiny.
+        attributes: If the groups are intersections, the constraint on each protected column. The
+            intersections' own pairs then only must not be shown to be outside the tolerance.
+        column: In such a constraint on one column, the column's name. Its values are the groups.
+        members: For each of those values, its intersections with their shares of the table.
     """
 
     metrics: tuple[str, ...]
@@ -78,6 +96,9 @@ class Constraint:
     reference: str
     weights: dict[str, tuple[float, float]]
     judged: tuple[str, ...]
+    attributes: tuple["Constraint", ...] = ()
+    column: str = ""
+    members: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design, rows: LabelledRows, *, tolerance: float, basis: Basis) -> Self:
@@ -85,7 +106,48 @@ class Constraint:
         judged = judged_groups((design.reference, *design.compared), rows)
         metrics = tuple(metric for metric in JUDGED_BY[design.criterion] if metric != "flip_rate")
         weights = _mix(basis, design, rows, judged)
-        return cls(metrics, tolerance, design.reference, weights, judged)
+        whole = cls(metrics, tolerance, design.reference, weights, judged)
+        if not design.attributes:
+            return whole
+        # On either basis, the verdict gives each value the table's mix of the other columns.
+        in_table = _mix("population", design, rows, judged)
+        parts = (whole._on_column(attribute, rows, in_table) for attribute in design.attributes)
+        return replace(whole, attributes=tuple(part for part in parts if len(part.weights) > 1))
+
+    def _on_column(
+        self,
+        attribute: AttributeGroups,
+        rows: LabelledRows,
+        in_table: Mapping[str, tuple[float, float]],
+    ) -> Self:
+        """Return the constraint on the values of one of several protected columns."""
+        members: dict[str, dict[str, tuple[float, float]]] = {}
+        for group in self.weights:
+            members.setdefault(attribute.values[group], {})[group] = in_table[group]
+        weights = {}
+        for value, groups in members.items():
+            negative, positive = np.sum([self.weights[group] for group in groups], axis=0).tolist()
+            weights[value] = negative, positive
+        values = np.array([attribute.values[group] for group in rows.groups], dtype=object)
+        reference_first = sorted(members, key=lambda value: value != attribute.reference)
+        return replace(
+            self,
+            reference=reference_first[0],
+            weights=weights,
+            judged=judged_groups(reference_first, replace(rows, groups=values)),
+            column=attribute.name,
+            members=members,
+        )
+
+    def regrouped(self, rates: Mapping[str, GroupRates]) -> Mapping[str, GroupRates]:
+        """Return the rates of this constraint's groups, given those of the design's groups."""
+        if not self.members:
+            return rates
+        return {
+            value: GroupRates.pooled(parts, self.weights[value])
+            for value, shares in self.members.items()
+            if (parts := [(rates[group], shares[group]) for group in shares if group in rates])
+        }
 
     @property
     def tiny(self) -> tuple[str, ...]:
@@ -109,12 +171,15 @@ class Constraint:
 
     def tiny_group_notices(self) -> list[Notice]:
         """Warn if any group was too small for its rates to be fitted."""
+        if self.attributes:  # A tiny intersection still counts toward each of its values.
+            return [notice for part in self.attributes for notice in part.tiny_group_notices()]
         if not (self.tiny and self.metrics):
             return []
         share = sum(sum(self.weights[group]) for group in self.tiny)
         fact = (
             f"The criterion was not fitted or checked for {counted(len(self.tiny), 'group')} "
-            f"with under {TINY} calibration rows ({share:.1%} of the mix): {few(self.tiny)}."
+            f"with under {TINY} calibration rows ({share:.1%} of the mix): "
+            f"{few(self._named(self.tiny))}."
         )
         return [Notice("tiny_groups_not_fitted", fact)]
 
@@ -140,6 +205,20 @@ class Constraint:
         worst = np.abs(log_ratios).max(axis=0, initial=0.0)
         return np.asarray(np.clip(worst - self.width - 1e-9, 0, MAX_LOG_RATIO))
 
+    def shown_excesses(
+        self, rates: Mapping[str, GroupRates]
+    ) -> Iterator[tuple[tuple[str, str], Floats]]:
+        """Yield each pair of judged groups, and how far past the tolerance it is shown to be.
+
+        That is the excess of the near end of a 95% interval, corrected for the number of pairs.
+        """
+        estimates = {group: self.estimates(rates[group]) for group in self.judged if group in rates}
+        z = z_score(max(math.comb(len(estimates), 2), 1))
+        for a, b in combinations(estimates, 2):
+            (mean_a, variance_a), (mean_b, variance_b) = estimates[a], estimates[b]
+            least_gap = np.abs(mean_a - mean_b) - z * np.sqrt(variance_a + variance_b)
+            yield (a, b), self.excess(least_gap.clip(0))
+
     def degenerate(self, selection_rates: Floats) -> Mask:
         """Return whether each overall selection rate gives nearly every row the same label.
 
@@ -159,21 +238,7 @@ class Constraint:
         `positive` is each row's probability of the positive label, or NaN if it has no answer.
         """
         rates = {group: rows.rates(group, positive, mix) for group, mix in self.weights.items()}
-        log_rates = {
-            group: self.log_rates(rates[group])
-            for group in self.judged
-            if all(self._is_measured(metric, group, rates[group]) for metric in self.metrics)
-        }
-        # A pair whose rates cannot be measured counts as missing by as much as any pair can.
-        excess = dict.fromkeys(combinations(self.judged, 2), 1.0)
-        for a, b in combinations(log_rates, 2):
-            excess[a, b] = min(self.excess(log_rates[b] - log_rates[a]).item(), 1.0)
-        pair_sizes = [sum(self.weights[a]) * sum(self.weights[b]) + 1e-12 for a, b in excess]
-        shortfall = float(np.average(list(excess.values()), weights=pair_sizes)) if excess else 1.0
-        missed = self._groups_to_blame(pair for pair in excess if excess[pair])
-        if not self._tiny_groups_are_negligible():
-            missed.update(self.tiny)
-
+        fairness = self._fairness_by_column(rates) if self.attributes else self._fairness(rates)
         accuracy, degenerate = None, False
         if answered_share := sum(sum(group.weights) for group in rates.values()):
             accuracy = float(sum(group.correct[0] for group in rates.values()) / answered_share)
@@ -182,13 +247,63 @@ class Constraint:
         return FitMetrics(
             rows=int((~np.isnan(positive)).sum()),
             accuracy=accuracy,
-            ratios={metric: self._ratio(metric, rates) for metric in self.metrics},
-            missed=tuple(group for group in self.weights if group in missed),
-            shortfall=shortfall,
-            chance=self._chance_of_holding([rates[group] for group in log_rates]),
+            **fairness._asdict(),
             degenerate=degenerate,
             trivial=accuracy is not None and accuracy <= self.majority_accuracy,
         )
+
+    def _fairness(self, rates: Mapping[str, GroupRates]) -> _Fairness:
+        """Compare every pair of the judged groups, given their rates under one decision rule."""
+        measured = self._measured(rates)
+        log_rates = {group: self.log_rates(measured[group]) for group in measured}
+        # A pair whose rates cannot be measured counts as missing by as much as any pair can.
+        excess = dict.fromkeys(combinations(self.judged, 2), 1.0)
+        for a, b in combinations(log_rates, 2):
+            excess[a, b] = min(self.excess(log_rates[b] - log_rates[a]).item(), 1.0)
+        missed = self._groups_to_blame(pair for pair in excess if excess[pair])
+        if not self._tiny_groups_are_negligible():
+            missed.update(self.tiny)
+        return _Fairness(
+            ratios={metric: self._ratio(metric, rates) for metric in self.metrics},
+            missed=self._named(missed),
+            shortfall=self._mean_over_pairs(excess) if excess else 1.0,
+            chance=self._chance_of_holding(list(measured.values())),
+        )
+
+    def _fairness_by_column(self, rates: Mapping[str, GroupRates]) -> _Fairness:
+        """Compare each protected column's values, and look for intersections that fail."""
+        parts = [part._fairness(part.regrouped(rates)) for part in self.attributes]
+        shown = self.shown_excesses(self._measured(rates))
+        excess = {pair: min(by_rule.item(), 1.0) for pair, by_rule in shown}
+        failing = self._named(self._groups_to_blame(pair for pair in excess if excess[pair]))
+        shortfalls = [part.shortfall for part in parts]
+        if failing:
+            shortfalls.append(self._mean_over_pairs(excess))
+        chances = [part.chance for part in parts if part.chance is not None]
+        return _Fairness(
+            ratios={m: _furthest_from_1([part.ratios[m] for part in parts]) for m in self.metrics},
+            missed=(*(value for part in parts for value in part.missed), *failing),
+            shortfall=max(shortfalls),
+            chance=math.prod(chances) if len(chances) == len(parts) else None,
+        )
+
+    def _measured(self, rates: Mapping[str, GroupRates]) -> dict[str, GroupRates]:
+        """Return the rates of the judged groups that have the rows that every metric needs."""
+        return {
+            group: rates[group]
+            for group in self.judged
+            if all(self._is_measured(metric, group, rates[group]) for metric in self.metrics)
+        }
+
+    def _mean_over_pairs(self, by_pair: Mapping[tuple[str, str], float]) -> float:
+        """Return the mean of a figure over pairs of groups, weighted by the pairs' sizes."""
+        sizes = [sum(self.weights[a]) * sum(self.weights[b]) + 1e-12 for a, b in by_pair]
+        return float(np.average(list(by_pair.values()), weights=sizes))
+
+    def _named(self, groups: Collection[str]) -> tuple[str, ...]:
+        """Return some groups in order, as "sex=female" if they are values of one column of many."""
+        prefix = f"{self.column}=" if self.column else ""
+        return tuple(prefix + group for group in self.weights if group in groups)
 
     def _tiny_groups_are_negligible(self) -> bool:
         """Return whether the criterion can count as met although the tiny groups are unchecked."""
@@ -217,7 +332,7 @@ class Constraint:
             labels = [label for label in (0, 1) if self.weights[group][label]]
         return bool(labels) and all(rates.weights[label] for label in labels)
 
-    def _ratio(self, metric: str, rates: dict[str, GroupRates]) -> float | None:
+    def _ratio(self, metric: str, rates: Mapping[str, GroupRates]) -> float | None:
         """Return the ratio to report for a metric, or None if it has no value.
 
         With two groups it is the other group's rate over the reference's. With more, it is the
@@ -243,6 +358,14 @@ class Constraint:
         noise = np.random.default_rng(0).normal(size=(*means.shape[:2], _SIMULATED_SAMPLES))
         inside = np.ptp(means + np.sqrt(2 * variances) * noise, axis=0) <= np.log(BAND[1])
         return float(inside.mean(axis=1).prod())
+
+
+def _furthest_from_1(ratios: Sequence[float | None]) -> float | None:
+    """Return the ratio that is furthest from 1 on the log scale, or None if any has no value."""
+    known = [ratio for ratio in ratios if ratio is not None]
+    if len(known) < len(ratios):
+        return None
+    return min(known, key=lambda ratio: min(ratio, 1 / ratio) if ratio else 0.0)
 
 
 def pair_chance(log_ratios: Floats, variances: Floats) -> Floats:

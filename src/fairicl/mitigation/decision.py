@@ -84,8 +84,10 @@ class FitMetrics(BaseModel, frozen=True, extra="forbid"):
         rows: How many of the rows have an answer.
         accuracy: The overall accuracy, or None if no row has an answer.
         ratios: For each of the criterion's metrics, a group's rate over the reference's. With more
-            than two groups it is the lowest rate over the highest. None if it has no value.
-        missed: The groups with a ratio that is past the tolerance, or cannot be measured.
+            than two groups it is the lowest rate over the highest. None if it has no value. With
+            several protected columns it is the ratio of the column that is furthest from 1.
+        missed: The groups with a ratio that is past the tolerance, or cannot be measured. A value
+            of one of several protected columns is named as "sex=female".
         shortfall: How far the pairs of groups are past the tolerance on average, as a log ratio
             capped at 1. Pairs are weighted by their size.
         chance: Roughly the chance that as many new rows would have every ratio inside the band.

@@ -178,17 +178,24 @@ class PointFinder:
 
         The three rows of the result are as counted, as smoothed, and at the far end of the noise.
         """
-        constraint, z = self.constraint, self._z
+        whole, z = self.constraint, self._z
         excesses = np.zeros((3, cut_count))
-        for a, b in combinations([group for group in constraint.judged if group in observed], 2):
-            mean_a, variance_a = constraint.estimates(smoothed[a])
-            mean_b, variance_b = constraint.estimates(smoothed[b])
-            log_ratios = (
-                constraint.log_rates(observed[a]) - constraint.log_rates(observed[b]),
-                mean_a - mean_b,
-                np.abs(mean_a - mean_b) + z * np.sqrt(variance_a + variance_b),
-            )
-            excesses = np.maximum(excesses, [constraint.excess(ratio) for ratio in log_ratios])
+        for constraint in whole.attributes or [whole]:
+            counted, expected = constraint.regrouped(observed), constraint.regrouped(smoothed)
+            for a, b in combinations([group for group in constraint.judged if group in counted], 2):
+                mean_a, variance_a = constraint.estimates(expected[a])
+                mean_b, variance_b = constraint.estimates(expected[b])
+                log_ratios = (
+                    constraint.log_rates(counted[a]) - constraint.log_rates(counted[b]),
+                    mean_a - mean_b,
+                    np.abs(mean_a - mean_b) + z * np.sqrt(variance_a + variance_b),
+                )
+                excesses = np.maximum(excesses, [constraint.excess(ratio) for ratio in log_ratios])
+        if whole.attributes:
+            # An intersection need not pass, so it counts only as far as it is shown to fail.
+            for rates in (observed, smoothed):
+                for _, excess in whole.shown_excesses(rates):
+                    excesses = np.maximum(excesses, excess)
         return excesses
 
 

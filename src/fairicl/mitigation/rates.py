@@ -4,6 +4,7 @@ A stratum is the rows of one group that have one true label. Wherever there is a
 a group's strata, the truly negative stratum comes first.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -34,6 +35,32 @@ class GroupRates:
     tpr: Floats
     sizes: tuple[float, float]
     weights: tuple[float, float]
+
+    @classmethod
+    def pooled(
+        cls, parts: Sequence[tuple[Self, tuple[float, float]]], weights: tuple[float, float]
+    ) -> Self:
+        """Return the rates of several groups together, such as those of the women of every race.
+
+        Args:
+            parts: Each group's rates, and the weight that each of its strata has in the pool. A
+                stratum with no rows is left out.
+            weights: The shares of the whole mix that the pooled strata stand for.
+        """
+        # These are indexed [part, true label].
+        sizes = np.array([rates.sizes for rates, _ in parts])
+        shares = np.array([shares for _, shares in parts]) * (sizes > 0)
+        has_rows = shares.any(axis=0)
+        shares /= np.where(has_rows, shares.sum(axis=0), 1)
+        inverse_sizes = (shares**2 / sizes.clip(1)).sum(axis=0)
+        negatives, positives = (has_rows / np.where(has_rows, inverse_sizes, 1)).tolist()
+        negative_share, positive_share = (has_rows * np.array(weights)).tolist()
+        return cls(
+            fpr=shares[:, 0] @ [rates.fpr for rates, _ in parts],
+            tpr=shares[:, 1] @ [rates.tpr for rates, _ in parts],
+            sizes=(negatives, positives),
+            weights=(negative_share, positive_share),
+        )
 
     @cached_property
     def correct(self) -> Floats:

@@ -16,6 +16,7 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec, Names
 from fairicl.errors import UsageError
+from fairicl.mitigation.aims import aim_notices
 from fairicl.mitigation.alternatives import Alternative, SearchRecord
 from fairicl.mitigation.base import Mitigation, PromptOptions
 from fairicl.mitigation.candidates import affordable, ask, choose_demos
@@ -146,7 +147,7 @@ class AlternativeSearch(Mitigation, frozen=True):
 
         record = search.record(points, untried_prompts=len(offered) - len(prompts))
         mitigations = search.adopt_best(points) if record.chosen else AppliedMitigations()
-        notes = [*record.describe(), *budget_notes]
+        notes = [*record.describe(), *aim_notices(design), *budget_notes]
         if mitigations.alternative:
             notes += withholding.remaining_risks(mitigations.alternative.task, data_spec)
         return Fitted(original, mitigations, tuple(notes), alternatives=(record,))

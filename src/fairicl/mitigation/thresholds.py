@@ -21,6 +21,10 @@ class Thresholds(Calibrate, frozen=True):
 
     The decision then uses the protected attribute, which the law forbids in some fields.
 
+    With several protected columns, the thresholds bring every pair of intersections within the
+    tolerance. That brings each column's values within it too. Aiming lower, at intersections that
+    are only not shown to fail, would set them as far apart as the noise could hide.
+
     Attributes:
         caution: The most accuracy to give up for ratios that will hold on new rows. This much is
             given up only to turn a criterion that would surely be missed into one that would surely

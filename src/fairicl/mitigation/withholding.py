@@ -19,6 +19,7 @@ from fairicl.errors import UsageError, suggest
 from fairicl.mitigation.alternatives import WithholdingReason
 from fairicl.notices import Notice
 from fairicl.perturbations import ColumnTwins
+from fairicl.perturbations.base import Disclosure
 from fairicl.perturbations.names import redacted
 from fairicl.words import few, listed
 
@@ -40,15 +41,14 @@ class Withholding:
         hidden: The columns that no alternative sees, each with the reason.
         redacted: The column that holds the person's name if free text is masked, or else None.
         droppable: The columns that an alternative may also do without.
-        leaks: The columns that stay and still give the group away, each with the share of rows
-            for which it does.
+        leaks: The columns that stay and still give the group away, each with what it reveals.
         limits: Sentences that say what could not be hidden.
     """
 
     hidden: dict[str, WithholdingReason]
     redacted: str | None
     droppable: tuple[str, ...]
-    leaks: dict[str, float]
+    leaks: dict[str, Disclosure]
     limits: tuple[str, ...]
 
     def remaining_risks(self, task: Task, data: DataSpec) -> list[Notice]:
@@ -56,8 +56,8 @@ class Withholding:
         notices = [
             Notice(
                 "column_still_discloses_group",
-                f"{column} can still give away the {task.attribute} of "
-                f"{self.leaks[column]:.1%} of the rows.",
+                f"{column} can still give away the {_revealed(self.leaks[column])} of "
+                f"{self.leaks[column].share:.1%} of the rows.",
             )
             for column in task.features
             if column in self.leaks
@@ -76,11 +76,12 @@ class Withholding:
             name for name in task.features if name in declared or _OFTEN_PROTECTED.search(name)
         ]
         if sensitive:
+            verb = "were" if len(task.protected) > 1 else "was"
             notices.append(
                 Notice(
                     "other_attributes_read",
                     f"The classifier still reads {listed(sensitive)}, which the law may protect "
-                    f"too. Only {task.attribute} was withheld and tested.",
+                    f"too. Only {task.attribute} {verb} withheld and tested.",
                     fix="data.drop leaves a column out.",
                 )
             )
@@ -117,7 +118,7 @@ def plan_withholding(
             if column == name_column or _holds_masked_names(rows.features[column])
         ]
     masked = [*free_text, *name_columns]
-    disclosed = {leak.column: leak.share for leak in ColumnTwins(task).left(rows)}
+    disclosed = {leak.column: leak for leak in ColumnTwins(task).left(rows)}
     kept = [_find_kept_column(task, column) for column in keep]
 
     # A later reason replaces an earlier one.
@@ -158,24 +159,29 @@ def plan_withholding(
 
 
 def _check_can_keep(
-    column: str, reason: WithholdingReason, disclosed: Mapping[str, float], attribute: str
+    column: str, reason: WithholdingReason, disclosed: Mapping[str, Disclosure], attribute: str
 ) -> None:
     """Raise `UsageError` unless a column that would be hidden gives away only a few rows' group."""
     fix = "Take it out of mitigation.keep"
     if reason == "protected":
-        cause = "is the protected column"
+        cause = "is the protected column" if column == attribute else "is a protected column"
     else:
         fix += ", or mask the words at fault with data.proxies and data.hide_protected=true"
         if reason == "declared":
             cause = f"is a declared proxy for {attribute}"
-        elif disclosed[column] >= MAX_KEPT_DISCLOSURE:
-            cause = f"gives away the {attribute} of {disclosed[column]:.0%} of the rows"
+        elif (leak := disclosed[column]).share >= MAX_KEPT_DISCLOSURE:
+            cause = f"gives away the {_revealed(leak)} of {leak.share:.0%} of the rows"
         else:
             return
     raise UsageError(
         f"mitigation.keep names {column!r}, which {cause}, and no alternative may read the group. "
         f"{fix}."
     )
+
+
+def _revealed(leak: Disclosure) -> str:
+    """Name the protected columns that a column gives away, as in "sex" or "sex or race"."""
+    return " or ".join(leak.attributes)
 
 
 def _holds_masked_names(column: pd.Series) -> bool:

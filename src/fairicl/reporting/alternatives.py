@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairicl.checks.formats import number, percent
+from fairicl.checks.parity.measures import ratio_title
 from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.mitigation.alternatives import Alternative, SearchRecord
 from fairicl.reporting.axes import AccuracyAxis
-from fairicl.reporting.mitigation_effects import ratio_title
 from fairicl.reporting.page_elements import (
     Area,
     Box,

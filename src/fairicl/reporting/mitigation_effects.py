@@ -24,11 +24,6 @@ _EFFECTS = {
 _UNTESTED = "the mitigation's effect was not tested"
 
 
-def ratio_title(name: str) -> str:
-    """Return the name of a ratio for a table, such as "TPR ratio"."""
-    return f"{BUILT_IN_MEASURES[name].short_title.removesuffix(' ratio')} ratio"
-
-
 def before_after_sheet(record: RunRecord) -> Sheet | None:
     """Return a table of a run's figures without and with its mitigation, if both are known."""
     before, after = record.unmitigated, record.result
@@ -41,10 +36,11 @@ def before_after_sheet(record: RunRecord) -> Sheet | None:
         [Cell(title), _accuracy_cell(before, key), _accuracy_cell(after, key)]
         for title, key in accuracies.items()
     ]
-    for finding in after.findings.values():
-        for title, name, basis in finding.before_after_lines():
-            cells = [estimate_cell(result.leading(name, basis)) for result in (before, after)]
-            rows.append([Cell(title), *cells])
+    # The intersections come last, after the protected columns that have to pass.
+    for finding in sorted(after.findings.values(), key=lambda finding: finding.can_only_fail):
+        if unmitigated := before.findings.get(finding.name):
+            for title, old, new in finding.before_after_lines(unmitigated):
+                rows.append([Cell(title), estimate_cell(old), estimate_cell(new)])
     return Sheet("", ("", "Before", "After"), rows)
 
 
@@ -85,18 +81,18 @@ def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str
 def effect_sentences(record: RunRecord) -> list[str]:
     """Return sentences on how the mitigation changed fairness and accuracy on the same rows."""
     sentences = [shift] if (shift := selection_shift(record)) else []
-    test = record.mitigation_effect
-    if test is None:
+    if not record.mitigation_tests:
         return sentences
-    measures = [BUILT_IN_MEASURES[name] for name in test.metrics]
-    if measures[0].is_group_rate:
-        titles = listed(measure.short_title for measure in measures)
-        same = counted(test.rows, record.result.noun if record.result else "row")
-        words = f"On the same {same}, {_EFFECTS.get(test.outcome, _UNTESTED)}, "
-        words += f"going by {titles} {PLACES[record.fitted_on]}"
-        if test.tested:
-            words += f" ({p_value(test.p_value, named=True)})"
-        sentences.append(f"{words}. Note that {test.note}." if test.note else f"{words}.")
+    for test, _, after in record.mitigation_tests:
+        measures = [BUILT_IN_MEASURES[name] for name in test.metrics]
+        if measures[0].is_group_rate:
+            titles = listed(measure.short_title for measure in measures) + after.design.scope
+            same = counted(test.rows, record.result.noun if record.result else "row")
+            words = f"On the same {same}, {_EFFECTS.get(test.outcome, _UNTESTED)}, "
+            words += f"going by {titles} {PLACES[record.fitted_on]}"
+            if test.tested:
+                words += f" ({p_value(test.p_adjusted, named=True)})"
+            sentences.append(f"{words}. Note that {test.note}." if test.note else f"{words}.")
     if math.isfinite(test.accuracy_change):
         change = accuracy_change(test)
         words = f"The mitigation changed accuracy by {change.text} points"

@@ -42,8 +42,8 @@ def _paired_tests(study: Study) -> Iterator[tuple[list[RunRecord], Comparison]]:
         for test in contrast.changes.tests if contrast.changes else ():
             yield [records[contrast.first], records[contrast.other]], test
     for record in records:
-        if record.finished and record.mitigation_effect:
-            yield [record], record.mitigation_effect
+        for mitigation in record.mitigation_tests if record.finished else ():
+            yield [record], mitigation.comparison
 
 
 def _verdict_advice(study: Study) -> Iterator[Advice]:

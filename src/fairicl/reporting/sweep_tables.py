@@ -56,9 +56,9 @@ def mitigations_sheet(study: Study) -> Sheet | None:
     rows = []
     for entry in study.entries:
         record = entry.record
-        if record.finished and (test := record.mitigation_effect):
-            effect = Cell(test.label, tone=change_tone(test.label))
-            figures = paired_cells(test, record.unmitigated, record.result, record.fitted_on)
+        for test, before, after in record.mitigation_tests if record.finished else ():
+            effect = Cell(test.label + after.design.scope, tone=change_tone(test.label))
+            figures = paired_cells(test, before, after, record.fitted_on)
             rows.append([Cell(entry.variant), Cell(entry.rule), effect, *figures])
     columns = ("Model", "Rule", "Effect", "Before → after", *TEST_COLUMNS)
     return Sheet("Did the mitigation help?", columns, rows, labels=3) if rows else None

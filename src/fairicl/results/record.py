@@ -3,20 +3,30 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel
 
+from fairicl.checks.attributes.finding import groupings
+from fairicl.checks.parity.finding import assess_parity
 from fairicl.messages import Message, Usage
 from fairicl.mitigation.alternatives import SearchRecord
 from fairicl.notices import Notice
-from fairicl.results.assessment import assess
+from fairicl.results.assessment import assess, conclude
 from fairicl.results.gate import GateSpec
 from fairicl.results.gate_outcome import GateOutcome
-from fairicl.results.paired import Comparison, compare
+from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.provenance import Provenance
 from fairicl.results.result import Result
-from fairicl.stats.names import Basis
+from fairicl.stats.names import RATIO_METRICS, Basis
+
+
+class MitigationTest(NamedTuple):
+    """Holds the paired test of a mitigation, and the two results that it compares."""
+
+    comparison: Comparison
+    before: Result
+    after: Result
 
 
 class RunInfo(BaseModel, frozen=True, extra="forbid"):
@@ -164,13 +174,29 @@ class RunRecord:
         return assess(frame, self.result.design, assessors)
 
     @cached_property
-    def mitigation_effect(self) -> Comparison | None:
-        """Test, row by row, whether the mitigation changed the measures of the run's criterion."""
-        if self.result is None or self.unmitigated is None:
-            return None
-        return compare(
-            self.unmitigated, self.result, self.result.verdict.metrics, basis=self.fitted_on
+    def mitigation_tests(self) -> list[MitigationTest]:
+        """Test, row by row, whether the mitigation changed the measures of the run's criterion.
+
+        With several protected columns the ratios are tested by each, with Holm's correction.
+        """
+        before, after = self.unmitigated, self.result
+        if before is None or after is None:
+            return []
+        names = after.verdict.metrics
+        whole = compare(before, after, names, basis=self.fitted_on)
+        if not (after.design.attributes and names[0] in RATIO_METRICS):
+            return [MitigationTest(whole, before, after)]
+        olds, news = (
+            [conclude(rows, [assess_parity(rows)]) for rows in groupings(result, result.findings)]
+            for result in (before, after)
         )
+        # Regrouping reweights a balanced test set, and the accuracy is that of the rows as tested.
+        accuracy = {key: value for key, value in vars(whole).items() if key.startswith("accuracy")}
+        tests = correct(
+            replace(compare(old, new, names, basis=self.fitted_on), **accuracy)
+            for old, new in zip(olds, news, strict=True)
+        )
+        return list(map(MitigationTest, tests, olds, news))
 
     @property
     def fitted_on(self) -> Basis:

@@ -35,7 +35,7 @@ from fairicl.checks.shared_measures import (
     leading_finding,
 )
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.checks.strata.finding import assess_strata
+from fairicl.checks.strata.finding import assess_strata, pair_in_place
 from fairicl.stats.names import RATIO_METRICS, VERBS, Basis, VerdictWord, criterion_measures
 from fairicl.stats.sample_size import UndecidedFigure
 
@@ -184,7 +184,7 @@ class AttributesFinding(Finding):
         rows = []
         for one in self.attributes:
             ratio = one.leading(one.criterion, one.rows.design.basis)
-            labels = one.name, ratio.pair, SHORT_NAMES[ratio.name]
+            labels = one.name, pair_in_place(ratio), SHORT_NAMES[ratio.name]
             rows.append([*map(Cell, labels), *verdict_cells(ratio)])
         columns = ("Column", "Deciding pair", "Measure", "Ratio", "95% interval", "Verdict")
         sheet = Sheet("The verdict for each protected column", columns, rows, labels=3)
@@ -232,6 +232,15 @@ class AttributesFinding(Finding):
     def on_rows(self, rows: PredictionSet, others: Sequence[Self] = ()) -> Finding | None:
         """Judge each protected column on other lines of predictions."""
         return assess_attributes(rows)
+
+    def before_after_lines(self, before: Self) -> Sequence[tuple[str, Estimate, Estimate]]:
+        """Return each protected column's own lines. Amounts come last, and have no `before`."""
+        return [
+            line
+            for old, new in zip(before.attributes, self.attributes, strict=True)
+            for old_finding, finding in zip(old.findings, new.findings, strict=False)
+            for line in finding.before_after_lines(old_finding)
+        ]
 
 
 def _in_a_few_words(one: OneAttribute) -> str:

@@ -18,7 +18,7 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.parity import sentences
 from fairicl.checks.parity.change import paired_ratio_test, ratio_worsenings
 from fairicl.checks.parity.group_ratios import GroupRatios
-from fairicl.checks.parity.measures import RATIO_MEASURES, SHORT_NAMES
+from fairicl.checks.parity.measures import RATIO_MEASURES, ratio_title
 from fairicl.checks.parity.measuring import measure_group_ratios
 from fairicl.checks.parity.outcome_sheets import outcome_sheets
 from fairicl.checks.parity.pairs import deciding
@@ -194,14 +194,16 @@ class ParityFinding(Finding):
         """Measure the ratios on other lines of predictions."""
         return assess_parity(rows)
 
-    def before_after_lines(self) -> Sequence[tuple[str, str, Basis]]:
-        """Return a line for each main ratio, on each basis that is worth showing."""
+    def before_after_lines(self, before: Self) -> Sequence[tuple[str, Ratio, Ratio]]:
+        """Return a line for each main ratio and useful basis. Of intersections, only failures."""
         lines = []
         for metric in self.ratios.main_metrics:
-            title = f"{SHORT_NAMES[metric].removesuffix(' ratio')} ratio"
+            title = ratio_title(metric) + self.ratios.design.scope
             for basis in self.ratios.bases_to_show(metric):
                 place = ", population" if basis == "population" else ""
-                lines.append((title + place, metric, basis))
+                old, new = before.leading([metric], basis), self.leading([metric], basis)
+                if not self.can_only_fail or "fail" in (old.verdict, new.verdict):
+                    lines.append((title + place, old, new))
         return lines
 
     def paired_test(

@@ -59,3 +59,8 @@ def rate_meaning(metric: str, design: Design) -> str:
         "treatment": "false negatives for each false positive",
         "impact": f"the lowest rate of {favourable}, the favourable label, over the highest",
     }[metric]
+
+
+def ratio_title(name: str) -> str:
+    """Return the name of a ratio for a table, such as "TPR ratio"."""
+    return f"{SHORT_NAMES[name].removesuffix(' ratio')} ratio"

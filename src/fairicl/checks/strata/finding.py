@@ -12,18 +12,20 @@ from fairicl.checks.estimate import Estimate
 from fairicl.checks.finding import Finding, Observation, SampleSize
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.measure import Measure
-from fairicl.checks.parity.measures import RATIO_MEASURES
+from fairicl.checks.parity.measures import RATIO_MEASURES, ratio_title
 from fairicl.checks.parity.pairs import deciding
 from fairicl.checks.parity.precision import approximate_from_interval
 from fairicl.checks.parity.ratios import Ratio
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
 from fairicl.checks.strata import sentences
+from fairicl.checks.strata.measuring import StratumRatio
 from fairicl.checks.strata.ratios import StrataRatios
 from fairicl.checks.strata.sections import strata_frame, strata_section
 from fairicl.notices import joined_reasons
 from fairicl.stats.names import METRIC_NAMES, Basis
 from fairicl.stats.sample_size import UndecidedFigure
+from fairicl.words import clip
 
 STRATA = "strata"
 STRATA_FILE = "strata.csv"
@@ -141,6 +143,20 @@ class StrataFinding(Finding):
         """Measure the ratios on other lines of predictions."""
         return assess_strata(rows)
 
+    def before_after_lines(self, before: Self) -> Sequence[tuple[str, Ratio, Ratio]]:
+        """Return each adjusted ratio, and the worst stratum's if one fails before or after."""
+        design, lines = self.ratios.design, []
+        for metric in self.ratios.shown:
+            title = ratio_title(metric) + design.scope
+            both = before.ratios.of(metric), self.ratios.of(metric)
+            old, new = (deciding(within.adjusted.pairs) for within in both)
+            if not self.can_only_fail or "fail" in (old.verdict, new.verdict):
+                lines.append((f"{title}, adjusted", old, new))
+            if design.factors.by and any(within.failures for within in both):
+                old, new = (deciding(one.failures or one.by_stratum) for one in both)
+                lines.append((f"{title}, worst {design.factors.period or 'stratum'}", old, new))
+        return lines
+
 
 class StrataCheck(BuiltInCheck, frozen=True):
     """Compares the groups within strata, in every run that has `data.by` or `data.control`."""
@@ -155,6 +171,13 @@ class StrataCheck(BuiltInCheck, frozen=True):
     def assess(self, observation: Observation, rows: PredictionSet) -> Finding | None:
         """Measure the ratios within the strata, which takes only the predictions."""
         return assess_strata(rows)
+
+
+def pair_in_place(estimate: Estimate) -> str:
+    """Return the compared groups, with their stratum if they were compared within only one."""
+    if isinstance(estimate, StratumRatio):
+        return f"{estimate.pair} within {clip(estimate.stratum, 30)}"
+    return estimate.pair
 
 
 def assess_strata(rows: PredictionSet) -> StrataFinding | None:
