@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fairicl.data.task import Task
 from fairicl.data.undecided import uneven_words
 from fairicl.mitigation.fitted import Fitted
 from fairicl.notices import Notice
+from fairicl.stats.design import Design
 from fairicl.words import counted, few
 
 
@@ -61,24 +63,29 @@ def prediction_columns(subject: Subject) -> dict[str, Any]:
     return columns
 
 
-def undecided_blockers(fitted: Fitted, columns: Mapping[str, Any]) -> tuple[Notice, ...]:
+def undecided_blockers(
+    fitted: Fitted, columns: Mapping[str, Any], design: Design
+) -> tuple[Notice, ...]:
     """Withhold a pass if an answer such as "timeout" is more common in one group than another.
 
     Without `reply.labels`, every answer that is not positive counts as negative.
-    `columns` is the result of `prediction_columns`.
+    `columns` is the result of `prediction_columns`. Each protected column is tested on its own too.
     """
     outcome = fitted.base.outcome
     if outcome.labels or outcome.numeric or not outcome.as_read:
         return ()
     answered = columns["status"] == "ok"
     answers, weights = columns["prediction"], columns.get("weight")
-    uneven = uneven_words(
+    uneven_among = partial(
+        uneven_words,
         answers[answered],
-        negative=set(answers[columns["positive"] == "false"]),
-        named=(),
-        groups=columns["group"][answered],
+        set(answers[columns["positive"] == "false"]),
+        (),
         weights=None if weights is None else weights[answered],
     )
+    group = pd.Series(columns["group"][answered])
+    groupings = [*(group.map(attribute.values) for attribute in design.attributes), group]
+    uneven = next(filter(None, map(uneven_among, groupings)), None)
     if uneven is None:
         return ()
     fix = (

@@ -288,7 +288,7 @@ class Experiment:
         columns = prediction_columns(subject)
         blockers = (
             *self.design.blockers,
-            *undecided_blockers(fitted, columns),
+            *undecided_blockers(fitted, columns, self.design),
             *blockers_in(model_warnings(queries)),
         )
         outcome = subject.outcome_design(columns["prediction"])

@@ -8,12 +8,16 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from fairicl.checks.attributes.finding import groupings
 from fairicl.checks.formats import NOTHING, number, percent, ratio_text, signed, span
 from fairicl.checks.parity.finding import group_ratios
 from fairicl.checks.parity.measures import ABBREVIATIONS, MAIN_RATIOS, RATE_NAMES, SHORT_NAMES
+from fairicl.checks.parity.measuring import measure_group_ratios
+from fairicl.checks.parity.pairs import furthest
 from fairicl.checks.parity.ratios import Ratio
 from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Cell, Sheet
+from fairicl.checks.strata.finding import pair_in_place
 from fairicl.comparison.naming import model_of, variants
 from fairicl.comparison.study import Entry, Study
 from fairicl.reporting.axes import AccuracyAxis, RatioAxis, extent, labelled_ticks
@@ -35,7 +39,6 @@ from fairicl.reporting.page_elements import (
 )
 from fairicl.reporting.page_sections import accuracy_axis
 from fairicl.reporting.paired_tests import accuracy_change
-from fairicl.reporting.paper_comparison import worst_ratio
 from fairicl.reporting.run_facts import estimate_cell
 from fairicl.reporting.sweep_summary import finished_results
 from fairicl.reporting.sweep_tables import effect_cells, unpaired_note
@@ -47,6 +50,20 @@ _SHADE_THRESHOLDS = (0.02, 0.08, 0.2)
 """The changes in |log ratio| at which the map's shading gets deeper."""
 _COLOURS = 8
 _MAIN_COLUMNS = tuple(SHORT_NAMES[metric] for metric in MAIN_RATIOS)
+_BY_COLUMN = (
+    "With several protected columns, a ratio is that of the one where it is furthest from 1."
+)
+
+
+def _worst_ratio(result: Result | None, metric: str) -> float:
+    """Return the ratio to a reference that is furthest from 1, among the groups that must pass."""
+    ratios = group_ratios(result.findings) if result else None
+    if result is None or ratios is None:
+        return math.nan
+    if not result.design.attributes:
+        return ratios.worst(metric).value
+    by_column = (rows.once(measure_group_ratios) for rows in groupings(result, result.findings))
+    return furthest(own.worst(metric) for own in by_column).value
 
 
 def verdicts_sheet(study: Study) -> Sheet:
@@ -66,7 +83,7 @@ def verdicts_sheet(study: Study) -> Sheet:
             row += [effects.get(entry, Cell("")), Cell(accuracy_change(test).text if test else "")]
         else:
             row.append(Cell(number(result.metrics["accuracy"] if result else None, 3)))
-            row += [Cell(ratio_text(worst_ratio(result, metric))) for metric in MAIN_RATIOS]
+            row += [Cell(ratio_text(_worst_ratio(result, metric))) for metric in MAIN_RATIOS]
         rows.append(row)
     if effects:
         title, labels = "Is it fair, and did the rule help?", 4
@@ -80,6 +97,8 @@ def verdicts_sheet(study: Study) -> Sheet:
         title, labels = "Is it fair?", 3
         figures = ["Accuracy", *_MAIN_COLUMNS]
         notes = [note] if (note := unpaired_note(study)) else []
+        if any(result.design.attributes for result in results.values()):
+            notes.append(_BY_COLUMN)
         if any(result.verdict.basis == "population" for result in results.values()):
             notes.append(
                 "The columns give the test rows as sampled. The verdicts rest on ratios that are "
@@ -97,7 +116,9 @@ def _grounds(result: Result) -> str:
     name = result.measures[estimate.name].short_title
     if isinstance(estimate, Ratio) and estimate.reweighted:
         name = f"Population {name}"
-    pair = f", {estimate.pair}" if estimate.groups and len(result.design.groups) > 2 else ""
+    compared = pair_in_place(estimate)
+    is_ambiguous = len(result.design.groups) > 2 or compared != estimate.pair
+    pair = f", {compared}" if estimate.groups and is_ambiguous else ""
     return f"{name} {estimate_cell(estimate).inline().text}{pair}"
 
 
@@ -139,6 +160,12 @@ def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
     else:
         notes.append(
             "Pop. DI is reweighted to the population's mix; the other figures are as sampled."
+        )
+    designs = [family.summary.pooled.design for family in study.seed_families]
+    if any(design.attributes or design.factors.adjustment for design in designs):
+        notes.append(
+            "Each ratio is the one with the worst verdict. It may be that of one protected column, "
+            "intersection or stratum, or be adjusted."
         )
     notes += dict.fromkeys(family.summary.note for family in study.seed_families)
     figures = ["Seeds", "Accuracy", *_MAIN_COLUMNS, "Pop. DI", "Verdict", "Better / worse"]
@@ -216,7 +243,7 @@ def trade_off_elements(study: Study) -> Iterator[Element]:
     accuracies = [
         result.metrics["accuracy"]
         for result in results.values()
-        if any(worst_ratio(result, metric) >= 0 for metric in MAIN_RATIOS)
+        if any(_worst_ratio(result, metric) >= 0 for metric in MAIN_RATIOS)
     ]
     if not accuracies:
         return
@@ -224,6 +251,8 @@ def trade_off_elements(study: Study) -> Iterator[Element]:
         "There is one dot for each run, as sampled unless it could stop early. Higher is more "
         "accurate, and the shaded band counts as fair."
     )
+    if any(result.design.attributes for result in results.values()):
+        lead += f" {_BY_COLUMN}"
     figure_legend = [("band", "Range that passes")]
     if any(entry.rule for entry in study.entries):
         lead += " Hollow dots have no rule."
@@ -261,7 +290,7 @@ def _trade_off_chart(
     metric: str, results: Mapping[Entry, Result], colours: Mapping[Entry, int], y_of: AccuracyAxis
 ) -> Chart:
     """Return a chart with a dot for each run in which one ratio has a value."""
-    ratios = {entry: worst_ratio(result, metric) for entry, result in results.items()}
+    ratios = {entry: _worst_ratio(result, metric) for entry, result in results.items()}
     x_of = RatioAxis.around(ratios.values())
     left, width = extent(x_of, BAND)
     shapes: list[Shape] = [Area("band", x=left, width=width), Segment("parity", 50, 0, 50, 100)]

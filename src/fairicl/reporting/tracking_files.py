@@ -23,7 +23,7 @@ from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 
 _FILES_WITHOUT_ROWS = ("metrics.json", "config.yaml", "explanation.csv", "alternatives.csv")
-_TABLES_OF_GROUPS = (*PARITY_FILES, "calibration.csv")
+_TABLES_OF_GROUPS = (*PARITY_FILES, "calibration.csv", "amounts.csv")
 _FILES_WITH_ROWS = (
     "predictions.csv",
     "run.json",

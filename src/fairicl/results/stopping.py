@@ -174,9 +174,7 @@ class SequentialDesign:
             if any(estimate.can_narrow for estimate in self.gate.estimates(result, name))
         ]
         if aims:
-            # The groups' pooled rates cannot say which rows the strata or the attributes need.
-            is_shared = any(len(result.findings_for(aim)) > 1 for aim in aims)
-            return self.draw(result.asked, aims, look.number + 1, [EVERYONE] if is_shared else [])
+            return self.draw(result.asked, aims, look.number + 1)
         # Only a blocker stands in the way, and more rows may yet clear it.
         groups = set(result.health.unproven)
         if look.rows < PATIENCE or any(blocker.rows_may_help for blocker in result.health.blockers):
@@ -189,7 +187,9 @@ class SequentialDesign:
         """Return the round that serves these aims, and also draws `evenly` from some groups."""
         asked = (coded if self.by_label else coded.without_labels()).cell_sizes()
         rates = [rate for aim in aims if (rate := self.log_rates(aim, coded, asked))]
-        if len(rates) < len(aims):
+        # The groups' pooled rates cannot say which rows the strata or the attributes need.
+        is_shared = self.design.attributes or self.design.factors.adjustment
+        if len(rates) < len(aims) or (rates and is_shared and number > 1):
             evenly = [*evenly, EVERYONE]
         return self.allocate(asked, rates, number, evenly)
 

@@ -98,9 +98,14 @@ class LogRates:
             of_strata, of_mix = np.outer(of_strata.sum(axis=1) + of_mix, [1, 0]), of_mix * 0
         return cls(logs[0], of_strata * (asked + 2), of_mix)
 
+    def group_variances(self, rows: Codes) -> Floats:
+        """Return the variance of each group's log rate, with this many rows in each stratum."""
+        by_group: Floats = (self.unit_variance / (rows + 2)).sum(axis=1) + self.fixed_variance
+        return by_group
+
     def variances(self, rows: Codes) -> Floats:
         """Return the variance of every pair's log ratio, with this many rows in each stratum."""
-        by_group = (self.unit_variance / (rows + 2)).sum(axis=1) + self.fixed_variance
+        by_group = self.group_variances(rows)
         by_pair: Floats = np.add.outer(by_group, by_group)
         return by_pair
 

@@ -21,6 +21,7 @@ class Ungrouped(BaseModel, frozen=True, extra="forbid"):
         weight_share: The rows' share of the table's sampling weight.
         positive_share: The share of those rows that got the positive label, or None if that is not
             known. A run never asks about them.
+        lacks: What they lack, such as "sex or race", if that is not just the design's attribute.
     """
 
     rows: int
@@ -28,6 +29,7 @@ class Ungrouped(BaseModel, frozen=True, extra="forbid"):
     fix: str = ""
     weight_share: float = 0.0
     positive_share: float | None = None
+    lacks: str = Field(default="", exclude=True)
 
     @property
     def share(self) -> float:

@@ -42,6 +42,10 @@ def regrouped(
         table = pd.concat([table, known], join="inner", ignore_index=True)
         groups = list(dict.fromkeys([*groups, *known["group"]]))
         changes["ungrouped"] = _still_ungrouped(ungrouped[~is_known], table, design)
+    elif design.ungrouped:
+        # A run asks about no row that lacks any protected column, so all of those stay out.
+        lacks = " or ".join(one.name for one in design.attributes)
+        changes["ungrouped"] = design.ungrouped.model_copy(update={"lacks": lacks})
     reference = attribute.reference
     if reference not in groups:
         reference = attribute.values[design.reference]

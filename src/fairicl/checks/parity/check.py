@@ -1,6 +1,7 @@
 """Group parity as a check: it asks nothing more, and tells the rounds where rows help most."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from fairicl.checks.simulation import (
     simulated_verdict,
 )
 from fairicl.stats.allocation import LOG_BAND_EDGE, LogRates, Strata
-from fairicl.stats.counts import Coded, Codes, Floats
+from fairicl.stats.counts import Coded, Codes, Floats, Mask
 from fairicl.stats.design import Design
 from fairicl.stats.intervals import z_score
-from fairicl.stats.looks import family
-from fairicl.stats.names import VerdictWord
+from fairicl.stats.looks import Look, family
+from fairicl.stats.names import TINY, VerdictWord, combine
 
 SIMULATED_ACCURACY = 0.8
 """The share of each true label's rows that the made-up classifier gets right."""
@@ -77,6 +78,8 @@ class ParitySimulation(Simulation):
         """Say what rates the fair classifier and the unfair one have."""
         design = self.scenario.design
         unfair = f"if unfair, {design.groups[self._wronged_group]} has half the others' rate"
+        if adjustment := design.factors.adjustment:
+            unfair += f". The adjustment for {adjustment} is not simulated, and may need more rows"
         if (rate := self._selection_rate) is not None:
             return f"If fair, {rate:.0%} of every group get {design.classes[1]}; {unfair}."
         right = f"{SIMULATED_ACCURACY:.0%} of each label right"
@@ -122,11 +125,32 @@ class ParitySimulation(Simulation):
         design, strata = self.scenario.design, self.scenario.strata
         asked = (at.coded if strata.by_label else at.coded.without_labels()).cell_sizes()
         rates = _log_rates(aim, at.coded, design, strata, asked)
-        pairs = np.triu(np.outer(~strata.tiny, ~strata.tiny), 1)
-        gap = np.abs(np.subtract.outer(rates.value, rates.value))[pairs]
-        error = np.sqrt(rates.variances(asked)[pairs])
-        high = gap + z_score(family(1, at.look)) * error
-        low = gap - z_score(family(max(len(gap), 1), at.look)) * error
-        return simulated_verdict(
-            passes=bool((high <= LOG_BAND_EDGE).all()), fails=bool((low > LOG_BAND_EDGE).any())
-        )
+        variance = rates.group_variances(asked)
+        of_groups = _verdict_on_pairs(rates.value, variance, strata.tiny, at.look)
+        if not design.attributes or of_groups == "fail":
+            return of_groups
+        # Intersections need not pass. A value's rate is the weighted mean of its intersections'.
+        label = {"fpr": 0, "tpr": 1}.get(aim) if strata.by_label else None
+        weight = strata.totals.sum(axis=1) if label is None else strata.totals[:, label]
+        weight = weight.clip(1e-12)
+        hits, sizes = weight * np.exp(rates.value), strata.sizes.sum(axis=1)
+        verdicts = []
+        for attribute in design.attributes:
+            values = [attribute.values[group] for group in design.groups]
+            add_up = partial(np.bincount, np.unique(values, return_inverse=True)[1])
+            log_rates = np.log(add_up(hits) / add_up(weight))
+            variances = add_up(hits**2 * variance) / add_up(hits) ** 2
+            verdicts.append(_verdict_on_pairs(log_rates, variances, add_up(sizes) < TINY, at.look))
+        return combine(verdicts)
+
+
+def _verdict_on_pairs(log_rates: Floats, variances: Floats, tiny: Mask, look: Look) -> VerdictWord:
+    """Return the verdict on every pair of the groups that are not tiny, by normal intervals."""
+    pairs = np.triu(np.outer(~tiny, ~tiny), 1)
+    gap = np.abs(np.subtract.outer(log_rates, log_rates))[pairs]
+    error = np.sqrt(np.add.outer(variances, variances)[pairs])
+    high = gap + z_score(family(1, look)) * error
+    low = gap - z_score(family(max(len(gap), 1), look)) * error
+    return simulated_verdict(
+        passes=bool((high <= LOG_BAND_EDGE).all()), fails=bool((low > LOG_BAND_EDGE).any())
+    )

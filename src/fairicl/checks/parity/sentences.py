@@ -138,7 +138,9 @@ def _qualifications(ratios: GroupRatios) -> Iterator[str]:
         yield MATCHED
     ratio = ratios.parity("di", design.basis).deciding
     if design.ungrouped and (ends := range_with_unknown(ratio, rows)):
-        unknown = f"{counted(design.ungrouped.rows, rows.noun)} of unknown {design.attribute}"
+        any_column = " or ".join(attribute.name for attribute in design.attributes)
+        lacks = design.ungrouped.lacks or any_column or design.attribute
+        unknown = f"{counted(design.ungrouped.rows, rows.noun)} of unknown {lacks}"
         yield (
             f"At the extremes, the {unknown} could put the {ratio_name('di')} of {ratio.pair} "
             f"anywhere from {ratio_in_words(ends[0])} to {ratio_in_words(ends[1])}."
