@@ -28,6 +28,8 @@ FEW_VALUES = 100
 NO_STRATUM = "(missing)"
 """The stratum of the rows whose cell is empty."""
 _ROWS_FOR_A_FIRST_COUNT = 2_000
+_SPREADSHEET_DAYS = (36_526, 54_789)
+"""The numbers by which a spreadsheet stores the days from 2000 to 2050."""
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,13 @@ class _FactorReader:
         if missing := int((codes < 0).sum()):
             kind = plural(period) if period else "strata"
             fact += f" Beside those {kind}, one more holds the {counted(missing)} with no {name}."
-        self.notes.append(Notice("strata_counted", fact))
+        fix = ""
+        if is_numeric(column) and column.dropna().between(*_SPREADSHEET_DAYS).all():
+            fix = (
+                "These numbers may be a spreadsheet's dates. To compare by month, format them as "
+                "dates and save the file again."
+            )
+        self.notes.append(Notice("strata_counted", fact, fix=fix))
         values = pd.array([*words, NO_STRATUM], dtype="str").take(codes)
         return pd.Series(values, index=column.index), period
 
