@@ -107,6 +107,14 @@ def test_a_sweeps_table_gives_the_ratio_of_a_column_and_names_a_failing_stratum(
     assert overview.rows[0][1].text.endswith("within cook")
 
 
+def test_a_rules_effect_says_that_it_was_tested_on_the_intersections():
+    result = audited(decisions([0.5] * 8, rows=20))
+    settings = ({"fairness": name, "rule": "abstract"} for name in ("none", "demographic_parity"))
+    records = [RunRecord(RunInfo(name="run", settings=own), result) for own in settings]
+    [effect] = [entry.effect for entry in study_of(records).entries if entry.effect]
+    assert effect.comparison and "intersections of sex and race" in effect.remark
+
+
 def test_a_store_without_rows_gets_the_amounts_but_no_strata_and_no_ungrouped_rows(tmp_path):
     frame = people(300).assign(hired=lambda frame: 1 * (frame["luck"] < 0.6))
     frame.loc[:4, "race"] = None

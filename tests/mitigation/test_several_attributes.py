@@ -122,6 +122,9 @@ def test_the_search_drops_each_columns_proxy_and_passes_where_the_original_fails
         assert [own["verdict"] for own in result.metrics["attributes"].values()] == [verdict] * 2
 
     table = {title.text: cells for title, *cells in before_after_sheet(record).rows}
+    assert [title for title in table if title.endswith("together")] == [
+        "DI ratio by sex and race together"
+    ]
     sentences = " ".join(effect_sentences(record))
     for column, own in done.result.metrics["attributes"].items():
         before, after = table[f"DI ratio by {column}"]

@@ -97,6 +97,17 @@ def test_the_rates_are_those_of_an_ordinary_audit_of_the_same_file():
         assert law["rate"].to_dict() == pytest.approx(rates)
 
 
+def test_decisions_are_read_from_raw_replies_as_in_an_ordinary_audit():
+    call(audit, HIRED)
+    plain, frame = impact(), write(CELLS)
+    frame["hired"] = [json.dumps({"hire": word, "why": n}) for n, word in enumerate(frame["hired"])]
+    frame.to_csv("hires.csv", index=False)
+    call(audit, f"{HIRED} --field hire")
+    pd.testing.assert_frame_equal(impact(), plain)
+    with pytest.raises(UsageError, match="Name their column with --prediction"):
+        call(audit, f"{LL144} --score hired --field why")
+
+
 def test_a_word_for_no_decision_may_be_commoner_among_people_of_unknown_category():
     frame = write([("F", "White", 100, 50), ("M", "White", 100, 50), ("M", "", 4, 0)])
     frame.loc[frame["race"] == "", ["sex", "hired"]] = "", "pending"

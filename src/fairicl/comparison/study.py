@@ -13,7 +13,7 @@ from fairicl.errors import UsageError
 from fairicl.results.paired import Comparison, compare, correct
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.seeds import SeedSummary, across_seeds
-from fairicl.stats.names import JUDGED_BY, NOT_TESTED
+from fairicl.stats.names import JUDGED_BY, NOT_TESTED, RATIO_METRICS
 from fairicl.words import listed
 
 
@@ -258,6 +258,10 @@ def _paired_effect(baseline: RunRecord, record: RunRecord, rewordings: Rewording
     if baseline.info.sent != record.info.sent:
         differences.append("the sampling settings sent")
     note = f"the two runs also differ in {listed(differences)}" if differences else ""
+    design = record.result.design
+    if design.attributes and metrics[0] in RATIO_METRICS:
+        scope = f"the test compares the intersections of {design.attribute}, and not each column"
+        note = "; ".join(filter(None, [scope, note]))
     return RuleEffect(
         metrics, baseline, comparison, note, spread=rewordings.spread(baseline, metrics)
     )

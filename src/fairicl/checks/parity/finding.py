@@ -195,11 +195,14 @@ class ParityFinding(Finding):
         return assess_parity(rows)
 
     def before_after_lines(self, before: Self) -> Sequence[tuple[str, Ratio, Ratio]]:
-        """Return a line for each main ratio and useful basis. Of intersections, only failures."""
-        lines = []
-        for metric in self.ratios.main_metrics:
-            title = ratio_title(metric) + self.ratios.design.scope
-            for basis in self.ratios.bases_to_show(metric):
+        """Return a line for each main ratio, on each basis that is worth showing.
+
+        Intersections get a line only where they fail the criterion, before or after.
+        """
+        ratios, lines = self.ratios, []
+        for metric in ratios.criterion_metrics if self.can_only_fail else ratios.main_metrics:
+            title = ratio_title(metric) + ratios.design.scope
+            for basis in ratios.bases_to_show(metric):
                 place = ", population" if basis == "population" else ""
                 old, new = before.leading([metric], basis), self.leading([metric], basis)
                 if not self.can_only_fail or "fail" in (old.verdict, new.verdict):
