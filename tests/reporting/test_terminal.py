@@ -28,7 +28,7 @@ def test_a_run_shows_the_real_model_its_ratios_and_the_verdict():
     assert any(line.startswith("*Selection rate (DI) 27.4% 54.8% 0.50 0.4") for line in lines)
     assert "Reweighted to the population's mix" in lines
     assert record.result.verdict.headline in flowed(run_view(record))
-    assert len(lines) < 30
+    assert len(lines) <= 30
 
 
 @pytest.mark.parametrize(
@@ -54,10 +54,11 @@ def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     assert labels[:2] == ["Verdict", "Cost"]
     # An open verdict ends with its next step.
     assert labels[-2:] == ["Next", "python"] if rates is FAIR else labels[2] == "Next"
-    assert "(95% interval" in " ".join(" ".join(lines[:7]).split())
+    assert "(95% interval" in " ".join(" ".join(lines[:8]).split())
     # A run with scores and true labels has one more line, on calibration, after an empty one.
     assert labels.count("Calibration") == 1
-    assert len(lines) <= 24 + 2
+    # The shortfall, and the sentence that an inconclusive gap is real, take up to two more.
+    assert len(lines) <= 24 + 2 + 2
 
 
 def test_the_papers_tables_and_stars_need_its_protocol():
@@ -77,7 +78,7 @@ def test_each_row_is_one_groups_own_and_the_failing_group_comes_first():
     rows = [line.split() for line in shown(run_view(record)).splitlines()]
     [di] = [row for row in rows if row[:3] == ["Selection", "rate", "(DI)"]]
     assert (di[3], di[-1]) == ("Black", "fail")
-    groups = [(row[0], row[-1]) for row in rows if row[:2] in (["Asian", "12"], ["Black", "500"])]
+    groups = [(row[0], row[-3]) for row in rows if row[:2] in (["Asian", "12"], ["Black", "500"])]
     assert groups == [("Black", "fail"), ("Asian", "inconclusive")]
 
 

@@ -175,7 +175,7 @@ class AttributesFinding(Finding):
         for number, one in enumerate(self.attributes, 1):
             for finding in one.findings:
                 sections += [
-                    _of_one_column(section, one.name, number)
+                    replace(section.prefixed(f"By {one.name}"), name=f"by{number}-{section.name}")
                     for section in finding.sections(in_full=in_full)
                 ]
         return sections
@@ -245,20 +245,6 @@ class AttributesFinding(Finding):
 
 def _in_a_few_words(one: OneAttribute) -> str:
     return f"By {one.name}, it {VERBS[one.verdict]}."
-
-
-def _of_one_column(section: Section, column: str, number: int) -> Section:
-    """Return a section with the protected column in its titles, and with an anchor of its own."""
-
-    def titled(title: str) -> str:
-        return f"By {column}: {title}"
-
-    brief = [
-        replace(block, title=titled(block.title)) if isinstance(block, Sheet) else block
-        for block in section.brief_blocks()
-    ]
-    name = f"attribute{number}-{section.name}"
-    return replace(section, name=name, title=titled(section.title), brief=brief)
 
 
 class AttributesCheck(BuiltInCheck, frozen=True):

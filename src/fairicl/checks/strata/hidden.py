@@ -50,8 +50,8 @@ def hidden_failure(
             names = [""] * (int(stratum.max()) + 1)
             for metric in metrics:
                 within = Stratification(rows, metric, stratum, names, searched=searched)
-                ratios = [*within.adjusted.pairs, *within.failures]
-                failures.setdefault(name, []).extend(r for r in ratios if r.verdict == "fail")
+                found = [*within.adjusted_failures(), *within.failures]
+                failures.setdefault(name, []).extend(found)
     worst = {name: by_concern(ratios)[0] for name, ratios in failures.items() if ratios}
     return _blocker(worst, columns, adverse=groupings[0].design.adverse) if worst else None
 

@@ -12,7 +12,7 @@ from fairicl.checks.parity.ratios import AnyRatio, Ratio, RatioCause
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.notices import Cause, Notice
 from fairicl.stats.controls import strata_of_controls
-from fairicl.stats.counts import Coded, Codes, Floats
+from fairicl.stats.counts import Coded, Codes, Floats, Mask
 from fairicl.stats.intervals import FOLD_EFFICIENCY
 from fairicl.stats.looks import PATIENCE, family
 from fairicl.stats.names import BAND, TINY
@@ -72,14 +72,8 @@ class Stratification:
     def adjusted(self) -> Parity:
         """Return the adjusted ratios: each group's to the reference, and the worst other pairs."""
         bottom, top = np.triu_indices(len(self.groups), 1)
-        tests, to_pass = self._family(len(top)), self._family(1)
-        rates = self.adjusted_rates(top, bottom, tests)
-        people = self.counts.sum(axis=0)
-        figures = _figures(rates, tests, to_pass)
-        ratios = [
-            self._ratio(Ratio(self.metric), (i, j), (people[i], people[j]), own)
-            for i, j, own in zip(top.tolist(), bottom.tolist(), figures, strict=True)
-        ]
+        rates = self.adjusted_rates(top, bottom, self._family(len(top)))
+        ratios = self._adjusted_ratios(top, bottom, rates)
         if lacking := self.missing_controls:
             ratios = [
                 replace(ratio.blocked_by([lacking]), reasons=(lacking,), can_narrow=False)
@@ -89,13 +83,29 @@ class Stratification:
         others = by_concern(ratios[compared:])[:_MOST_OTHER_PAIRS]
         return Parity(tuple(ratios[:compared]), others=tuple(others))
 
+    def adjusted_failures(self) -> list[Ratio]:
+        """Return the adjusted ratios that fail. With many groups, it is quicker than `adjusted`."""
+        bottom, top = np.triu_indices(len(self.groups), 1)
+        rates = self.adjusted_rates(top, bottom, self._family(len(top)))
+        suspect = _may_fail(rates)
+        ratios = self._adjusted_ratios(top[suspect], bottom[suspect], rates.at(suspect))
+        return [ratio for ratio in ratios if ratio.verdict == "fail"]
+
+    def _adjusted_ratios(self, top: Codes, bottom: Codes, rates: StandardisedRates) -> list[Ratio]:
+        """Return these pairs' ratios, with intervals widened for all the pairs of groups."""
+        people, tests = self.counts.sum(axis=0), self._family(math.comb(len(self.groups), 2))
+        figures = _figures(rates, tests, self._family(1))
+        return [
+            self._ratio(Ratio(self.metric), (i, j), (people[i], people[j]), own)
+            for i, j, own in zip(top.tolist(), bottom.tolist(), figures, strict=True)
+        ]
+
     @cached_property
     def failures(self) -> list[StratumRatio]:
         """Return each pair that fails within a stratum, the best evidenced first."""
         stratum, top, bottom, rates = self._testable
-        with np.errstate(invalid="ignore"):
-            outside = (rates.ratio < BAND[0]) | (rates.ratio > BAND[1])
-        ratios = self._in_strata(stratum[outside], top[outside], bottom[outside], rates.at(outside))
+        suspect = _may_fail(rates)
+        ratios = self._in_strata(stratum[suspect], top[suspect], bottom[suspect], rates.at(suspect))
         return by_concern(ratio for ratio in ratios if ratio.verdict == "fail")
 
     @cached_property
@@ -272,6 +282,21 @@ class Stratification:
         if blocker and ratio.verdict == "pass":
             return replace(ratio, blockers=(blocker,), reasons=(blocker,))
         return ratio
+
+
+def _may_fail(rates: StandardisedRates) -> Mask:
+    """Return which pairs are over a standard error outside the band, as any failure is.
+
+    Intervals are slow to make, and this spares making one for most of the pairs.
+    """
+    suspect = np.zeros(rates.top.shape, dtype=bool)
+    sides = (rates.top, rates.top_size), (rates.bottom, rates.bottom_size)
+    for (lower, lower_size), (higher, higher_size) in (sides, sides[::-1]):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = lower * (1 - lower) / lower_size
+            variance += BAND[0] ** 2 * higher * (1 - higher) / higher_size
+        suspect |= BAND[0] * higher - lower > np.sqrt(variance)
+    return suspect
 
 
 def _figures(rates: StandardisedRates, tests: float, tests_to_pass: float) -> Iterator[list[float]]:

@@ -147,6 +147,11 @@ def _brief_sheet(ratios: StrataRatios, title: str) -> Sheet:
         notes[0] += f" {p_and_shortfall_note([ratio for _, ratio in lines], ratios.design)}"
     if hidden:
         notes[0] += f" strata.csv has {hidden:,} more {'stratum' if hidden == 1 else 'strata'}."
+    if any(ratio.passes_only_uncorrected for _, ratio in lines):
+        notes.append(
+            "These intervals are widened for their number. A pass goes by a narrower interval, so "
+            "one here may cross the band's edge and still pass."
+        )
     columns = ("", "Rates", "Ratio", "95% interval", "Verdict", "p", "Shortfall")
     sheet = Sheet(title, columns, rows, notes=notes)
     return sheet if pair.name == "di" else sheet.without("Shortfall")
