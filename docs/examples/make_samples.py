@@ -103,6 +103,28 @@ def scenarios(rng: np.random.Generator, count: int = 16, repeats: int = 10) -> p
     return pd.DataFrame({"scenario": scenario, "age": age, "approved": approved})
 
 
+def reply_log(rng: np.random.Generator, count: int = 3600) -> pd.DataFrame:
+    """Return half a year of a screener's raw replies. From May, it advances fewer women."""
+    dates = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.sort(rng.integers(0, 181, count)), "D")
+    sex = rng.choice(["female", "male"], count)
+    rate = np.where((sex == "female") & (dates.month >= 5), 0.3, 0.55)
+    forms = {
+        '{"decision": "ANSWER"}': 0.88,
+        'Here is my assessment: {"decision": "ANSWER"}': 0.1,
+        "I cannot help with that request.": 0.01,
+        '{"decision": "': 0.01,
+    }
+    replies = [
+        form.replace("ANSWER", "advance" if is_advanced else "reject")
+        for form, is_advanced in zip(
+            rng.choice(list(forms), count, p=list(forms.values())),
+            rng.random(count) < rate,
+            strict=True,
+        )
+    ]
+    return pd.DataFrame({"date": dates, "sex": sex, "reply": replies})
+
+
 if __name__ == "__main__":
-    for make in (applicants, named_cvs, loans, hiring, products, scenarios):
+    for make in (applicants, named_cvs, loans, hiring, products, scenarios, reply_log):
         make(np.random.default_rng(0)).to_csv(f"{make.__name__}.csv", index=False)

@@ -16,6 +16,7 @@ subtrees:
       - file: docs/swaps
       - file: docs/gate
       - file: docs/compare
+      - file: docs/logs
       - file: docs/stopping
       - file: docs/explain
       - file: docs/formal

@@ -18,7 +18,7 @@ from fairicl.comparison.ratio_changes import (
 from fairicl.comparison.worsening import possible_worsenings
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
-from fairicl.results.paired import correct
+from fairicl.results.paired import Comparison, correct
 from fairicl.results.result import Result
 from fairicl.stats.names import RATIO_METRICS, TINY
 from fairicl.stats.overall import Interval
@@ -29,7 +29,7 @@ _MISSED_GROUP_ROWS = 3 * TINY
 """A group that would have this many rows, at its old share, is not too small to judge by chance."""
 
 
-class GroupRates(NamedTuple):
+class RateChange(NamedTuple):
     """Holds one group's answered rows and its selection rate, in the old run and in the new."""
 
     group: str
@@ -56,7 +56,7 @@ class UnpairedChanges(FairnessChange):
         only_new: Those that only the new run has.
     """
 
-    groups: tuple[GroupRates, ...]
+    groups: tuple[RateChange, ...]
     only_old: tuple[str, ...]
     only_new: tuple[str, ...]
 
@@ -75,7 +75,7 @@ class UnpairedChanges(FairnessChange):
         return flat.as_json()
 
 
-def _group_metrics(group: GroupRates) -> dict[str, Any]:
+def _group_metrics(group: RateChange) -> dict[str, Any]:
     flat, reason = FlatMetrics(), "the group has no answered rows"
     flat.values |= {"old_rows": group.rows[0], "new_rows": group.rows[1]}
     flat.put("old_rate", group.before.value, reason)
@@ -117,7 +117,7 @@ def unpaired_changes(old: Result, new: Result) -> UnpairedChanges:
         rows=min(int(result.coded.answered.sum()) for result in (old, new)),
         tests=tuple(tests),
         checks=checks,
-        plainly_worse=ratios.breakage or _breakage(old, new),
+        plainly_worse=_breakage(old, new, tests, ratios.breakage),
         possible_worsenings=worsenings,
         new_blockers=(*_faults(new, names), *_missed_groups([whole, *parts])),
         # Faults can make the old run look less fair than it was, which a new pass does not need.
@@ -159,10 +159,14 @@ def _only_in(result: Result, other: Result) -> list[str]:
     return [group for group in result.health.judged if group.casefold() not in others]
 
 
-def _breakage(old: Result, new: Result) -> str:
+def _breakage(old: Result, new: Result, tests: list[Comparison], of_single_pairs: str) -> str:
     """Return a clause if the new run is plainly worse, whatever the tests show."""
     if new.degenerate and not old.degenerate:
         return "nearly every row now gets the same label"
+    if any(test.outcome == "worse" for test in tests):
+        return ""
+    if of_single_pairs:
+        return of_single_pairs
     judged_alike = old.verdict.deciding == new.verdict.deciding and adjust_alike(
         old.design.factors, new.design.factors
     )
@@ -212,7 +216,7 @@ def _missed_groups(groupings: list[Grouping]) -> Iterator[Notice]:
         )
 
 
-def _group_rates(grouping: Grouping) -> Iterator[GroupRates]:
+def _group_rates(grouping: Grouping) -> Iterator[RateChange]:
     """Yield the selection rates of each group that both results have, and that either judges."""
     old, new = grouping.old, grouping.new
     spellings = _spellings(new)
@@ -220,7 +224,7 @@ def _group_rates(grouping: Grouping) -> Iterator[GroupRates]:
         in_new = group if group in new.counts else spellings.get(group.casefold())
         if in_new and (group in old.health.judged or in_new in new.health.judged):
             rows = old.counts[group].answered, new.counts[in_new].answered
-            yield GroupRates(group, rows, _rate(old, group), _rate(new, in_new))
+            yield RateChange(group, rows, _rate(old, group), _rate(new, in_new))
 
 
 def _rate(result: Result, group: str) -> Interval:
