@@ -17,6 +17,7 @@ ALL = (
     "swaps",
     "swap_stopping",
     "stopping_paired",
+    "change_gate",
     "explanations",
     "alternatives",
     "stopping",
