@@ -112,6 +112,8 @@ def read_arguments(
         names = [str(column.name) for column in protected]
     table = pd.DataFrame() if features is None else tidy(features).frame.reset_index(drop=True)
     roles = {} if features is None else _roles_among(features, given)
+    if features is None and as_list(factors["not_by"]):
+        raise UsageError("not_by names columns of features, and there are none. Leave it out.")
     not_by = [find_column(table, name, "not_by") for name in as_list(factors["not_by"])]
     others = table.drop(columns=[*roles.values(), *names], errors="ignore")
     with hinting_at_replies(unread):
@@ -234,7 +236,7 @@ def _check_rows_align(columns: list[pd.Series]) -> None:
     Decisions that are matched with the wrong people's groups look fair, whatever they are.
     """
     if len(set(map(len, columns))) > 1:
-        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns)
+        lengths = few((f"{column.name} has {len(column):,}" for column in columns), 12)
         raise UsageError(f"The lengths differ: {lengths}. Give one value for each row.")
     if columns[0].empty:
         raise UsageError("There are no rows to audit.")
@@ -302,7 +304,7 @@ def _as_categories(values: pd.Series, spellings: _Spellings, warnings: list[Noti
 
 def _factor_columns(value: Any, role: str, features: pd.DataFrame | None) -> list[pd.Series]:
     """Return the columns that `by`, `control` or `amount` gives, as values or by their names."""
-    if value is None:
+    if value is None or (isinstance(value, list | tuple) and not value):
         return []
     names: Any = [value] if isinstance(value, str) else value
     is_list_of_names = role == "control" and isinstance(names, list | tuple)
@@ -313,8 +315,12 @@ def _factor_columns(value: Any, role: str, features: pd.DataFrame | None) -> lis
                 f"column's values, as in {role}=frame[{value!r}]."
             )
         value = features[[find_column(features, name, role) for name in names]]
-    elif is_list_of_names and all(isinstance(column, pd.Series) for column in names):
-        value = {column.name or f"control {n}": column for n, column in enumerate(names, 1)}
+    elif is_list_of_names and all(isinstance(column, pd.Series | np.ndarray) for column in names):
+        value = {}
+        for n, column in enumerate(names, 1):
+            # Names may repeat, as those of `frame.age` and `frame.age ** 2` do.
+            name = getattr(column, "name", None)
+            value[name if name and name not in value else f"control {n}"] = column
     elif (
         role == "control" and not isinstance(value, pd.DataFrame | Mapping) and np.ndim(value) == 2
     ):
@@ -334,7 +340,13 @@ def _with_factors(
 ) -> pd.DataFrame:
     """Add the strata to a table as categories, and the controls and the amount as numbers."""
     columns = [_as_categories(values, _Spellings(), warnings) for values in by_role["by"]]
-    columns += [_as_numbers(values, None) for values in (*by_role["control"], *by_role["amount"])]
+    for values in (*by_role["control"], *by_role["amount"]):
+        if values.dtype.kind in "mM":
+            raise UsageError(
+                f"{values.name} holds dates or durations, and a control or an amount needs "
+                "numbers. Give it as a number of days, as `(dates - dates.min()).dt.days` does."
+            )
+        columns.append(_as_numbers(values, None))
     return table.assign(**{str(column.name): column for column in columns})
 
 

@@ -14,6 +14,7 @@ _FORMATS_WITH_SHORT_YEARS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%b
 """Spreadsheets write these formats, and pandas does not guess them."""
 _USUAL_FORMAT = re.compile(r"(?!%Y.?%d)(?=.*%Y).*%[mbB]")
 """Matches a format with a year and a month. Nobody writes the day between those two."""
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 _YEARS = (1900, 2100)
 """A code such as 1001-01 is not taken for a date."""
 _CELLS_TO_GUESS_FROM = 20
@@ -33,7 +34,10 @@ def as_periods(column: pd.Series, key: str) -> tuple[pd.Series, str] | None:
         key: The setting that chose the column, for messages.
     """
     codes, words = distinct(column)
-    dates = None if is_numeric(column) else _read_dates(words, f"{key}: {column.name!r}")
+    # Numbers that were given in Python come as text, and 2019 would be read as its January.
+    if is_numeric(column) or all(map(_NUMBER.fullmatch, words)):
+        return None
+    dates = _read_dates(words, f"{key}: {column.name!r}")
     if dates is None:
         return None
     kind = _kind_of_period(dates)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairicl.checks.built_in import ANSWER_COLUMNS, PUBLIC_COLUMNS
+from fairicl.checks.finding import joined_tables
 from fairicl.checks.parity.finding import PARITY_FILES
 from fairicl.checks.stored import finding_tables
 from fairicl.data.files import write_text
@@ -58,10 +59,10 @@ def gather_run(record: RunRecord, target: Path, *, with_rows: bool) -> None:
         write_csv(predictions_without_text(record.result, record.info), target / "predictions.csv")
     # A rare answer may be a sentence about its row, so these tables are made again without those.
     formal = formal_copy(record).result
-    for finding in formal.findings.values() if formal else ():
-        for name, table in finding.tables().items():
-            if name in _TABLES_OF_GROUPS:
-                write_csv(table, target / name)
+    findings = formal.findings.values() if formal else ()
+    for name, table in joined_tables(finding.tables() for finding in findings).items():
+        if name in _TABLES_OF_GROUPS:
+            write_csv(table, target / name)
 
 
 def gather_sweep(

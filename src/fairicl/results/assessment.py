@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from fairicl.checks.amounts.differences import groups_lacking_amounts
 from fairicl.checks.base import Assessor
 from fairicl.checks.built_in import STANDARD_ASSESSORS
 from fairicl.checks.finding import Finding
@@ -14,7 +15,7 @@ from fairicl.notices import Notice
 from fairicl.results.result import Result
 from fairicl.results.verdict import Verdict, judge
 from fairicl.stats.counts import Counts
-from fairicl.stats.design import Design
+from fairicl.stats.design import Design, Factors
 from fairicl.stats.names import TINY
 from fairicl.words import counted, few
 
@@ -100,6 +101,8 @@ def _metrics(rows: PredictionSet, findings: list[Finding], verdict: Verdict) -> 
 def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
     """Warn of missing answers and labels, of one label for everyone, and of tiny groups."""
     health, total = rows.health, Counts.total(rows.counts.values())
+    if rows.design.factors.amount and Factors.AMOUNT in rows.predictions:
+        yield from _groups_lacking_amounts(rows)
     if not rows.design.has_decisions:
         yield from _missing_amounts(rows, total)
         return
@@ -133,6 +136,20 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
             f"({few(largest, 5)}). Of their {counted(rows.tiny_counts.rows, rows.noun)}, "
             f"{rows.tiny_counts.selected:,} got {rows.design.classes[1]}.",
         )
+
+
+def _groups_lacking_amounts(rows: PredictionSet) -> Iterator[Notice]:
+    """Warn of the groups in which too few people have an amount for it to be compared."""
+    design = rows.design
+    if lacking := groups_lacking_amounts(rows, rows.numbers(Factors.AMOUNT)):
+        fact = (
+            f"{design.factors.amount} is not compared for {few(lacking, 5)}, in which under {TINY} "
+            "people have a value of it."
+        )
+        fix = ""
+        if design.reference in lacking and len(rows.health.judged) - len(lacking) > 1:
+            fix = "To compare the other groups, make one of them the reference group."
+        yield Notice("groups_without_amount", fact, fix=fix)
 
 
 def _missing_amounts(rows: PredictionSet, total: Counts) -> Iterator[Notice]:

@@ -13,6 +13,7 @@ from fairicl.checks.measure import Measure
 from fairicl.errors import UsageError
 from fairicl.results.gate_outcome import GateCheck, GateOutcome
 from fairicl.results.result import Result
+from fairicl.stats.health import Health
 from fairicl.stats.names import TINY, Basis, VerdictWord, check_name
 from fairicl.words import counted, few, listed, sentence
 
@@ -121,7 +122,12 @@ def apply_gate(result: Result, spec: GateSpec) -> GateOutcome:
     passed_too_early = [check.name for check in checks if _is_too_early(check, result, spec)]
     if spec.active:
         gated = [result.measures[name] for name in spec.metrics]
-        checks += [_failed(name, detail) for name, detail in _faulty_answers(result, gated)]
+        # A protected column has rows that are in no intersection, so it may have its own faults.
+        faults: dict[str, str] = {}
+        for rows in (result, *groupings(result, result.findings)):
+            for name, detail in _faulty_answers(rows.health, gated):
+                faults.setdefault(name, detail)
+        checks += [_failed(name, detail) for name, detail in faults.items()]
         checks += [_undecided(name, detail) for name, detail in _missing_evidence(result, gated)]
     if passed_too_early:
         detail = (
@@ -174,9 +180,8 @@ def _is_too_early(check: GateCheck, result: Result, spec: GateSpec) -> bool:
     return check.passed and before_cap and spec.verdict(result, check.name) != "pass"
 
 
-def _faulty_answers(result: Result, gated: Sequence[Measure]) -> Iterator[tuple[str, str]]:
+def _faulty_answers(health: Health, gated: Sequence[Measure]) -> Iterator[tuple[str, str]]:
     """Yield the name and detail of each fault in the rows that more rows would not remove."""
-    health = result.health
     if health.unreliable:
         share = f"{health.invalid_rate:.1%}"
         yield "reliable", f"The run is unreliable: {share} of its rows have no usable answer."

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from fairicl.checks.advice import Advice
-from fairicl.checks.amounts.finding import AMOUNTS
+from fairicl.checks.amounts.finding import AMOUNTS_FILE
 from fairicl.checks.attributes.finding import ATTRIBUTES
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.explanation.finding import EXPLANATION, ExplanationFinding
 from fairicl.checks.explanation.record import Explanation
-from fairicl.checks.finding import Finding
+from fairicl.checks.finding import Finding, joined_tables
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.section import Section
@@ -146,8 +146,10 @@ class Result(PredictionSet):
         If the rows have no groups, it is the table of the check that decides the verdict. If they
         have only an amount, it is the table of its differences.
         """
-        finding = self.finding_for("di") or self.findings.get(AMOUNTS) or self.deciders[0]
-        return finding.to_frame()
+        if not self.design.has_decisions:
+            tables = joined_tables(finding.tables() for finding in self.findings.values())
+            return tables.get(AMOUNTS_FILE, pd.DataFrame())
+        return (self.finding_for("di") or self.deciders[0]).to_frame()
 
     @property
     def flat_metrics(self) -> dict[str, Any]:

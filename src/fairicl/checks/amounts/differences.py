@@ -16,6 +16,8 @@ from fairicl.stats.looks import family
 from fairicl.stats.names import TINY
 
 AmountKind = Literal["raw", "matched", "adjusted"]
+_ROUNDING = 1e-10
+"""A difference or a spread under this share of the largest amount is only rounding, and so is 0."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +46,7 @@ class Amounts:
 
     Attributes:
         name: The amount's name, such as "apr".
-        groups: The groups that have amounts, with the reference first.
+        groups: The groups that have enough amounts, with the reference first.
         counts: Each group's rows that have an amount.
         means: Each group's mean amount.
         differences: Each other group's differences from the reference, by the kind of comparison.
@@ -81,13 +83,24 @@ class Amounts:
         return self.differences["raw"][self.groups.index(difference.groups[0]) - 1]
 
 
+def groups_lacking_amounts(rows: PredictionSet, amount: Floats) -> list[str]:
+    """Return the judged groups in which under 10 people have an amount.
+
+    They are not compared. They could get no interval, and a mean of so few gives a person's away.
+    """
+    coded, known = rows.coded, np.isfinite(amount)
+    group = coded.group[known]
+    if coded.person is not None:
+        group = pd.unique(coded.person[known] * coded.groups + group) % coded.groups
+    people = dict(zip(rows.design.groups, np.bincount(group, minlength=coded.groups), strict=True))
+    return [name for name in rows.health.judged if people[name] < TINY]
+
+
 def measure_amounts(rows: PredictionSet, name: str, amount: Floats) -> Amounts | None:
-    """Compare the judged groups' amounts. It is None unless the reference and another have any."""
+    """Compare the groups' amounts. It is None unless the reference and another have enough."""
     design, coded, factors = rows.design, rows.representative, rows.design.factors
-    known = np.isfinite(amount)
-    sizes = np.bincount(coded.group[known], minlength=coded.groups)
-    with_amounts = [group for group, size in zip(design.groups, sizes, strict=True) if size]
-    groups = [group for group in with_amounts if group in rows.health.judged]
+    known, lacking = np.isfinite(amount), groups_lacking_amounts(rows, amount)
+    groups = [group for group in rows.health.judged if group not in lacking]
     if design.reference not in groups or len(groups) < 2:
         return None
     groups.sort(key=lambda group: group != design.reference)
@@ -96,6 +109,7 @@ def measure_amounts(rows: PredictionSet, name: str, amount: Floats) -> Amounts |
     weight = np.ones(len(group)) if coded.weight is None else coded.weight
     means, deviations = _moments(amount[usable], group[usable], weight[usable], len(groups))
     tests = family(len(groups) - 1, design.look)
+    rounding = _ROUNDING * float(np.abs(amount[usable]).max())
 
     def compare(
         kind: AmountKind, used: Mask, stratum: Codes, controls: Floats
@@ -110,7 +124,7 @@ def measure_amounts(rows: PredictionSet, name: str, amount: Floats) -> Amounts |
             else [Coefficient()] * len(deviations)
         )
         return [
-            _difference(kind, (other, groups[0]), coefficient, deviation, tests)
+            _difference(kind, (other, groups[0]), coefficient, deviation, tests, rounding)
             for other, coefficient, deviation in zip(groups[1:], found, deviations, strict=True)
         ]
 
@@ -150,8 +164,14 @@ def _difference(
     coefficient: Coefficient,
     deviation: float,
     tests: float,
+    rounding: float,
 ) -> AmountDifference:
     """Return a coefficient as an estimate, which has no interval if it rests on too few people."""
+    value, error, deviation = (
+        0.0 if abs(number) <= rounding else number
+        for number in (coefficient.value, coefficient.error, deviation)
+    )
+    coefficient = coefficient._replace(value=value, error=error)
     low, high = coefficient.bounds(tests) if coefficient.people >= TINY else (math.nan, math.nan)
     return AmountDifference(
         "amount",

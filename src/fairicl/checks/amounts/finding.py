@@ -46,10 +46,12 @@ class AmountsFinding(Finding):
         """Return sentences on the leading difference, and on the raw one if that is another."""
         amounts, leading = self.amounts, self.amounts.leading
         (group, reference), raw = leading.groups, amounts.raw(leading)
+        scope = "On average" if leading is raw else self._scope(leading, opening=True)
         if math.isnan(leading.value):
             text = f"{group} and {reference} cannot be compared {self._scope(leading)}: {_TOO_FEW}."
+        elif leading.value == leading.error == 0:
+            text = f"{scope}, {amounts.name} is the same for {group} as for {reference}."
         else:
-            scope = "On average" if leading is raw else self._scope(leading, opening=True)
             text = f"{scope}, {amounts.name} is {_higher_or_lower(leading)} for {group} than for "
             text += f"{reference}" + (f" (95% interval {ends})" if (ends := _ends(leading)) else "")
             if not math.isnan(leading.standardised):
@@ -172,6 +174,8 @@ class AmountsFinding(Finding):
 
 
 def _higher_or_lower(difference: AmountDifference) -> str:
+    if difference.value == 0:
+        return "no higher"
     return f"{amount_text(abs(difference.value))} {'lower' if difference.value < 0 else 'higher'}"
 
 

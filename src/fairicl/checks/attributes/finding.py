@@ -198,8 +198,12 @@ class AttributesFinding(Finding):
 
     def to_frame(self) -> pd.DataFrame:
         """Return each column's table of ratios, one under another."""
-        frames = [one.findings[0].to_frame().assign(attribute=one.name) for one in self.attributes]
-        return pd.concat(frames, ignore_index=True)
+        frames = [
+            one.findings[0].to_frame().assign(attribute=one.name)
+            for one in self.attributes
+            if one.findings
+        ]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     def for_outsiders(self, known_answers: set[str]) -> Self:
         """Return a copy without the lines of the ungrouped rows, or answers that are no labels."""

@@ -52,7 +52,8 @@ class GroupComparer:
 
         def add(decided: Coded, evidence: dict[Basis, ByGroup], name: str, metric: str) -> None:
             sample = parities[name, "sample"] = self._compare(decided, evidence, metric, "sample")
-            if "population" in evidence and metric not in WITHIN_LABEL:
+            # Reweighting would pool a matched design's ids again, and a gate goes by that basis.
+            if "population" in evidence and metric not in WITHIN_LABEL and not self._is_matched:
                 parities[name, "population"] = self._compare(
                     decided, evidence, metric, "population"
                 )

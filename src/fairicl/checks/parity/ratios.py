@@ -237,9 +237,10 @@ def measure_ratio(
     ratio = replace(_ratio_of(metric, basis, top, bottom, context), people=pooled.people)
     if pooled.verdict == "fail" and ratio.verdict != "fail":
         return pooled
-    if ratio.verdict == "pass" and not in_band(pooled.value):
+    if in_band(ratio.value) and not in_band(pooled.value):
         blocker = RatioCause.UNMATCHED_GAP.notice()
-        return replace(ratio, blockers=(blocker,), reasons=(blocker,), value_counts=False)
+        reasons = (*ratio.reasons, blocker)
+        return replace(ratio.blocked_by([blocker]), reasons=reasons, value_counts=False)
     return ratio
 
 

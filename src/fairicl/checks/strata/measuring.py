@@ -76,7 +76,12 @@ class Stratification:
         ratios = self._adjusted_ratios(top, bottom, rates)
         if lacking := self.missing_controls:
             ratios = [
-                replace(ratio.blocked_by([lacking]), reasons=(lacking,), can_narrow=False)
+                replace(
+                    ratio.blocked_by([lacking]),
+                    reasons=(lacking,),
+                    can_narrow=False,
+                    value_counts=False,
+                )
                 for ratio in ratios
             ]
         compared = len(self.groups) - 1
@@ -131,7 +136,7 @@ class Stratification:
     @cached_property
     def rates(self) -> Floats:
         """Return each group's own rate, indexed [stratum, group]. It is 0 where it has no rows."""
-        return StrataTable.of(self._coded, self.stratum, self.rate, combined=False).rate
+        return self._table.rate
 
     @cached_property
     def missing_controls(self) -> Notice | None:
@@ -168,18 +173,23 @@ class Stratification:
         return family(max(comparisons, 1) * self.searched, self.rows.design.look)
 
     @cached_property
-    def _table_by_stratum(self) -> tuple[StrataTable, Codes]:
-        """Return the table from which each stratum is measured, and each of its lines' strata."""
-        if self.rows.matched:
-            return StrataTable.of_ids(self._coded, self.stratum, self.rate)
-        table = StrataTable.of(self._coded, self.stratum, self.rate, combined=False)
-        return table, np.arange(len(table.rate))
+    def _table(self) -> StrataTable:
+        """Return the table with a line for each stratum, from which each is measured alone."""
+        return StrataTable.of(self._coded, self.stratum, self.rate, combined=False)
+
+    @cached_property
+    def _table_of_ids(self) -> tuple[StrataTable, Codes]:
+        """Return a matched design's table, with a line for each id, and each line's stratum."""
+        return StrataTable.of_ids(self._coded, self.stratum, self.rate)
 
     def within_strata(self, top: Codes, bottom: Codes) -> StandardisedRates:
         """Return the rates of these pairs of groups, with a line for each stratum."""
-        table, sets = self._table_by_stratum
-        tests = self._family(len(self.names) * math.comb(len(self.groups), 2))
-        return self._discounted(table.standardise(top, bottom, sets, tests))
+        rates = self._table.standardise(top, bottom, np.arange(len(self._table.rate)))
+        if self.rows.matched:
+            table, sets = self._table_of_ids
+            tests = self._family(len(self.names) * math.comb(len(self.groups), 2))
+            rates = _matched_or_all(table.standardise(top, bottom, sets, tests), rates, tests)
+        return self._discounted(rates)
 
     @cached_property
     def _testable(self) -> tuple[Codes, Codes, Codes, StandardisedRates]:
@@ -211,11 +221,12 @@ class Stratification:
         if self.controls is not None:
             pairs = map(self._controlled_rates, top.tolist(), bottom.tolist())
             rates = StandardisedRates(*map(np.hstack, zip(*pairs, strict=True)))
-        elif self.rows.matched:
-            rates = self._table_by_stratum[0].standardise(top, bottom, tests=tests)
         else:
             table = StrataTable.of(self._coded, self.stratum, self.rate, combined=True)
             rates = table.standardise(top, bottom)
+            if self.rows.matched:
+                within_ids = self._table_of_ids[0].standardise(top, bottom, tests=tests)
+                rates = _matched_or_all(within_ids, rates, tests)
         return self._discounted(rates.at(0))
 
     def _controlled_rates(self, top: int, bottom: int) -> StandardisedRates:
@@ -282,6 +293,29 @@ class Stratification:
         if blocker and ratio.verdict == "pass":
             return replace(ratio, blockers=(blocker,), reasons=(blocker,))
         return ratio
+
+
+def _matched_or_all(
+    within_ids: StandardisedRates, all_rows: StandardisedRates, tests: float
+) -> StandardisedRates:
+    """Return each pair's rates within ids, or those of all its rows if the ids would hide a gap.
+
+    A row plays no part within ids unless its id has the other group in the same stratum. So all the
+    rows are used if too few ids have both groups, if only all the rows put the ratio outside the
+    band, or if only they make it fail.
+    """
+
+    def outside(low: Floats, high: Floats) -> Mask:
+        return np.asarray((high < BAND[0]) | (low > BAND[1]))
+
+    has_people = all_rows.people.round(6) >= TINY
+    is_outside = has_people & outside(all_rows.ratio, all_rows.ratio)
+    uses_all = has_people & (within_ids.people < TINY)
+    uses_all |= is_outside & ~outside(within_ids.ratio, within_ids.ratio)
+    suspect = is_outside & _may_fail(all_rows)
+    fails_within_ids = outside(*within_ids.at(suspect).bounds(tests))
+    uses_all[suspect] |= outside(*all_rows.at(suspect).bounds(tests)) & ~fails_within_ids
+    return StandardisedRates(*np.where(uses_all, all_rows, within_ids))
 
 
 def _may_fail(rates: StandardisedRates) -> Mask:
