@@ -60,8 +60,11 @@ def test_several_attributes_give_intersections():
     found = run(sensitive_features=features, privileged=("m", 1))
     assert found.design.groups == ("f & False", "f & True", "m & False", "m & True")
     assert (found.design.reference, found.design.attribute) == ("m & True", "sex and old")
-    for same in (dict(features.items()), features.to_numpy().tolist()):
-        assert run(sensitive_features=same, privileged="m & True").metrics == found.metrics
+    named = run(sensitive_features=dict(features.items()), privileged="m & True").metrics
+    assert named == found.metrics
+    unnamed = run(sensitive_features=features.to_numpy().tolist(), privileged="m & True").metrics
+    assert list(unnamed.pop("attributes").values()) == list(named.pop("attributes").values())
+    assert unnamed == named
 
 
 def test_the_largest_group_is_the_default_reference_and_is_named():
@@ -219,6 +222,7 @@ def test_a_cutoff_is_met_by_a_float32_of_its_value():
     numbers = np.where(PREDICTED == 1, 0.7, 0.2).astype(np.float32)
     cut, scored = run(y_pred=numbers, cutoff=0.7).metrics, run(scores=numbers).metrics
     # The scores at the cut-off are read as exactly 0.7, which moves the ECE in its ninth digit.
+    cut = {key: value for key, value in cut.items() if "amount" not in key}
     assert cut == scored | {key: pytest.approx(scored[key]) for key in scored if "ece" in key}
     assert run(None, numbers, cutoff=0.7).design.classes == ("under 0.7", "0.7 or more")
 
