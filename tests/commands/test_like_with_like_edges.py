@@ -9,7 +9,15 @@ from fairicl.errors import UsageError
 from fairicl.notices import codes
 from fairicl.reporting.tracking_files import gather_run
 from fairicl.results.record import RunInfo, RunRecord
-from tests.commands.test_like_with_like import cell, crossed, in_python, scenarios, table_of
+from tests.commands.test_like_with_like import (
+    cell,
+    crossed,
+    in_python,
+    run,
+    scenarios,
+    simpson,
+    table_of,
+)
 
 LENIENT = {"gate_metrics": "di", "gate_strict": False}
 
@@ -81,6 +89,26 @@ def test_a_lenient_gate_is_closed_by_a_gap_in_the_unmatched_rows():
     alone = table_of(cell(0, 5, sex="f"), cell(5, 5, sex="m")).assign(case=range(12, 22))
     table = table_of(scenarios(lambda n, _: n % 2, 12, rows=1), alone)
     assert not in_python(table, ids=table["case"], **LENIENT).gate.passed
+
+
+def test_rounds_do_not_stop_on_a_pooled_pass_while_a_column_shows_a_gap(workdir):
+    result = run(simpson(), "until=verdict")
+    assert result.verdict.outcome == "inconclusive"
+    assert codes(result.health.blockers) == ["hidden_failure"]
+    assert run(simpson(), "until=verdict", "data.not_by=product").verdict.outcome == "pass"
+
+
+def test_rounds_wait_for_a_stratum_that_shows_a_gap(workdir):
+    table = couples(lambda sex, job: 680 if (sex == "f") == (job == "a") else 950)
+    result = run(table.drop(columns="couple"), "until=verdict", "data.by=job")
+    assert result.verdict.outcome == "fail"
+
+
+def test_a_hidden_impact_ratio_has_the_worse_off_group_first():
+    table = couples(lambda sex, job: 1000 - opposite_gaps(sex, job) // 3)
+    result = in_python(table, features=table[["job"]], adverse=True, gate_metrics="impact")
+    assert "the impact ratio of" in result.verdict.headline
+    assert " is 0.33 " in result.verdict.headline
 
 
 # Amounts.

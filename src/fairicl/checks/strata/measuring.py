@@ -1,7 +1,7 @@
 """Measures a ratio within each stratum, and adjusted for the strata and the controls."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -88,13 +88,31 @@ class Stratification:
         others = by_concern(ratios[compared:])[:_MOST_OTHER_PAIRS]
         return Parity(tuple(ratios[:compared]), others=tuple(others))
 
-    def adjusted_failures(self) -> list[Ratio]:
-        """Return the adjusted ratios that fail. With many groups, it is quicker than `adjusted`."""
+    def all_failures(self) -> list[Ratio]:
+        """Return the pairs that fail, adjusted or within a stratum."""
+        adjusted = self._adjusted_among(_may_fail)
+        return [*(ratio for ratio in adjusted if ratio.verdict == "fail"), *self.failures]
+
+    def detected_gaps(self) -> list[Ratio]:
+        """Return the pairs, adjusted or within a stratum, that more rows may show to fail.
+
+        Their estimates are outside the band, and their intervals leave out 1.
+        """
+        ratios = [*self._adjusted_among(_is_outside), *self._in_strata_among(_is_outside)]
+        return [ratio for ratio in ratios if ratio.is_detected]
+
+    def _adjusted_among(self, choose: Callable[[StandardisedRates], Mask]) -> list[Ratio]:
+        """Return the adjusted ratios of the chosen pairs, which is quicker than making them all."""
         bottom, top = np.triu_indices(len(self.groups), 1)
         rates = self.adjusted_rates(top, bottom, self._family(len(top)))
-        suspect = _may_fail(rates)
-        ratios = self._adjusted_ratios(top[suspect], bottom[suspect], rates.at(suspect))
-        return [ratio for ratio in ratios if ratio.verdict == "fail"]
+        chosen = choose(rates)
+        return self._adjusted_ratios(top[chosen], bottom[chosen], rates.at(chosen))
+
+    def _in_strata_among(self, choose: Callable[[StandardisedRates], Mask]) -> list[StratumRatio]:
+        """Return the ratios of the chosen pairs, of those that have the people for a verdict."""
+        stratum, top, bottom, rates = self._testable
+        chosen = choose(rates)
+        return self._in_strata(stratum[chosen], top[chosen], bottom[chosen], rates.at(chosen))
 
     def _adjusted_ratios(self, top: Codes, bottom: Codes, rates: StandardisedRates) -> list[Ratio]:
         """Return these pairs' ratios, with intervals widened for all the pairs of groups."""
@@ -108,9 +126,7 @@ class Stratification:
     @cached_property
     def failures(self) -> list[StratumRatio]:
         """Return each pair that fails within a stratum, the best evidenced first."""
-        stratum, top, bottom, rates = self._testable
-        suspect = _may_fail(rates)
-        ratios = self._in_strata(stratum[suspect], top[suspect], bottom[suspect], rates.at(suspect))
+        ratios = self._in_strata_among(_may_fail)
         return by_concern(ratio for ratio in ratios if ratio.verdict == "fail")
 
     @cached_property
@@ -305,17 +321,20 @@ def _matched_or_all(
     band, or if only they make it fail.
     """
 
-    def outside(low: Floats, high: Floats) -> Mask:
+    def fails(rates: StandardisedRates) -> Mask:
+        low, high = rates.bounds(tests)
         return np.asarray((high < BAND[0]) | (low > BAND[1]))
 
     has_people = all_rows.people.round(6) >= TINY
-    is_outside = has_people & outside(all_rows.ratio, all_rows.ratio)
-    uses_all = has_people & (within_ids.people < TINY)
-    uses_all |= is_outside & ~outside(within_ids.ratio, within_ids.ratio)
-    suspect = is_outside & _may_fail(all_rows)
-    fails_within_ids = outside(*within_ids.at(suspect).bounds(tests))
-    uses_all[suspect] |= outside(*all_rows.at(suspect).bounds(tests)) & ~fails_within_ids
-    return StandardisedRates(*np.where(uses_all, all_rows, within_ids))
+    uses_all = (within_ids.people < TINY) | (_is_outside(all_rows) & ~_is_outside(within_ids))
+    suspect = _may_fail(all_rows)
+    uses_all[suspect] |= fails(all_rows.at(suspect)) & ~fails(within_ids.at(suspect))
+    return StandardisedRates(*np.where(uses_all & has_people, all_rows, within_ids))
+
+
+def _is_outside(rates: StandardisedRates) -> Mask:
+    """Return which pairs' estimates are outside the band."""
+    return np.asarray((rates.ratio < BAND[0]) | (rates.ratio > BAND[1]))
 
 
 def _may_fail(rates: StandardisedRates) -> Mask:
