@@ -2,7 +2,7 @@
 
 `python -m benchmarks.coverage_alike [--samples N] [--seed N] [PART ...]`. The coverage benchmark
 includes these points. The people are made up, and every interval is the product's own. The methods'
-constants were chosen on seeds from 1000 up.
+constants were chosen on other seeds than the default.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from fairicl.results.hidden import hidden_failures
 from fairicl.stats.design import Design, Factors
 
 SAMPLES = 500
+SEED = 1
 POPULATION = 400_000
 """The ids of the population in which a matched design's true ratio is measured."""
 
@@ -180,7 +181,7 @@ PARTS = {"strata": by_strata, "controls": by_controls, "matched": matched, "amou
 
 
 def simulate(
-    parts=tuple(PARTS), samples: int = SAMPLES, seed: int = 0
+    parts=tuple(PARTS), samples: int = SAMPLES, seed: int = SEED
 ) -> Iterator[tuple[str, str, float, float]]:
     """Yield each point's kind, situation, coverage, and share of samples with no interval.
 
@@ -219,7 +220,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*PARTS, "blocks"])
     parser.add_argument("--samples", type=int, default=SAMPLES)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     args = parser.parse_args()
     coverage: dict[str, list[float]] = {}
     parts = [part for part in args.parts if part != "blocks"]

@@ -314,6 +314,8 @@ def test_probabilities_of_a_group_are_refused(audit):
     table["p"] = np.where(table["sex"] == "f", chance, 1 - chance)
     assert audit(table, f"{BY_SEX} --id case --weight p") == 2
     assert "shrinks a real gap" in audit.said
+    certain = cell(200, 400, sex="m", p=1).assign(case=range(100, 500))
+    assert audit(table_of(table, certain), f"{BY_SEX} --id case --weight p") == 2
     assert audit(table.assign(p=chance), f"{BY_SEX} --id case --weight p") == 0
 
 

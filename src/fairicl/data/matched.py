@@ -14,6 +14,8 @@ from fairicl.errors import UsageError
 from fairicl.stats.counts import is_matched
 
 _NEARLY_ALL = 0.99
+_FEW = 0.02
+"""This share of the ids may be in a second group by a slip in the records."""
 
 
 def has_matched_ids(person: NDArray[np.object_], group: NDArray[np.object_]) -> bool:
@@ -37,7 +39,8 @@ def refuse_group_probabilities(
         outcome: Each row's decision or amount, or None if the rows have not been decided yet.
         key_format: The interface whose settings the message names.
     """
-    if not has_matched_ids(person, group):
+    pairs = pd.DataFrame({"person": person, "group": group}).drop_duplicates()
+    if pairs["person"].duplicated().sum() <= _FEW * len(pairs):
         return
     rows = pd.DataFrame({"group": group, "weight": weight, "outcome": outcome})
     by_id = rows.groupby(person)
@@ -46,10 +49,11 @@ def refuse_group_probabilities(
     totals = by_id["weight"].sum()
     add_up_to_one = any(np.isclose(totals, whole, rtol=0.02).mean() > 0.9 for whole in (1, 100))
     one_outcome = outcome is not None and (counts["outcome"] == 1).mean() >= _NEARLY_ALL
+    one_outcome = one_outcome and has_matched_ids(person, group)
     weights_differ = (counts["weight"] > 1).mean() > 0.5
     if weights_differ and (add_up_to_one or one_outcome):
         raise UsageError(
-            "Most ids have rows in several groups, with weights that look like the probabilities "
+            "Many ids have rows in several groups, with weights that look like the probabilities "
             "of belonging to each group, as BISG gives them. Each person's one decision would "
             "then count for every group, which shrinks a real gap and can pass an unfair "
             "classifier. Audit the people whose group is known, with one row each. If each row "

@@ -25,7 +25,7 @@ from fairicl.data.decisions import (
     read_decisions,
 )
 from fairicl.data.factors import FactorChoice, FactorColumns, read_factors
-from fairicl.data.groups import CutPoints, make_groups, ungrouped_warnings
+from fairicl.data.groups import CutPoints, Groups, make_groups, ungrouped_warnings
 from fairicl.data.hashes import DataHash
 from fairicl.data.matched import has_matched_ids, refuse_group_probabilities
 from fairicl.data.rows import show
@@ -149,95 +149,139 @@ def from_columns(
         count_tiny=False,
         guesses=guesses,
     )
-    sizes_note, *notes = groups.notes
-    summary = [sizes_note]
-    warnings = ungrouped_warnings(
-        groups.values,
-        protected.index,
-        groups.attribute,
-        keep_ungrouped,
-        in_part=bool(groups.attributes),
-    )
-    keep = ~pd.isna(groups.values)
-    ungrouped, ungrouped_weight = int((~keep).sum()), 0.0
-
-    sampling_columns: dict[str, Any] = {}
-    if (column := columns.get("weight")) is not None:
-        weights, weight_notes = read_weights(column[keep], groups.values[keep], key_format)
-        lost = pd.to_numeric(column[~keep], errors="coerce").clip(lower=0).sum()
-        if ungrouped_weight := float(lost / (lost + weights.sum())):
-            fact = f"The rows with no group hold {ungrouped_weight:.1%} of the weight."
-            warnings.append(Notice("ungrouped_weight", fact))
-        sampling_columns["weight"] = weights[weights > 0]
-        keep[keep] = weights > 0
-        notes += weight_notes
-        summary.append(Notice("weighted", f"Rates are weighted by {column.name}."))
+    reader = _ColumnReader(protected, columns, groups, key_format, keep_ungrouped)
+    reader.read_weights()
     roles = {str(column.name): role for role, column in columns.items()}
     factors = read_factors(
         protected if table is None else table,
         choice or FactorChoice(),
-        group=np.where(keep, groups.values, np.array(None)),
+        group=np.where(reader.keep, groups.values, np.array(None)),
         roles=roles | dict.fromkeys(map(str, protected), "protected"),
         key_format=key_format,
         guesses=guesses or Guesses(),
     )
-    kept = columns if keep.all() else {role: column[keep] for role, column in columns.items()}
-    group, ids = groups.values[keep], protected.index.to_numpy()[keep]
-    if (column := kept.get("id")) is not None:
-        people, id_warnings = read_people(column, key_format)
-        sampling_columns["person"] = people
-        warnings += id_warnings
-        summary.append(_people_note(str(column.name), people, group))
+    reader.read_people()
+    return reader.audited(rule, factors)
 
-    prediction, label = kept.get("prediction"), kept.get("label")
-    score = kept.get("score")
-    if prediction is None:
-        outcome = factors.values[Factors.AMOUNT][keep]
-        decisions = _without_decisions(outcome)
-    else:
-        decisions = read_decisions(prediction, label, rule, key_format)
-        outcome = prediction
-        if rule.cutoff is not None:
-            fact = f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
-            summary.append(Notice("cutoff_applied", fact))
-            # Numeric predictions serve as the scores, unless the user has named other scores.
-            score = prediction if score is None else score
-    if sampling_columns.keys() == {"weight", "person"}:
-        weights = sampling_columns["weight"]
-        refuse_group_probabilities(people, group, weights, outcome.to_numpy(), key_format)
 
-    words = decisions.classes if prediction is not None else ("", "")
-    predictions = _lines(ids, decisions.truth, decisions.predicted, words)
-    predictions.insert(1, "group", group)
-    if score is not None:
-        predictions["score"] = as_numeric(score, setting(key_format, "score"), key_format)
-    ungrouped_rows = pd.DataFrame()
-    if ungrouped:
-        own_columns = ungrouped_columns(protected, groups, columns)
-        lines = _all_lines(columns, keep, decisions, rule, factors).set_axis(protected.index)
-        ungrouped_rows = factors.added_to(lines.loc[own_columns.index].join(own_columns))
-    return Audited(
-        predictions=factors.added_to(predictions.assign(**sampling_columns)),
-        classes=decisions.classes,
-        groups=groups.names,
-        reference=groups.reference,
-        attribute=groups.attribute,
-        notes=(*notes, *factors.notes, *_gap_notes(decisions, kept), *decisions.notes),
-        warnings=(*warnings, *decisions.warnings),
-        digest=_digest(ids, decisions.truth, group, sampling_columns.values()),
-        summary=tuple(summary),
-        ungrouped=ungrouped,
-        ungrouped_weight=ungrouped_weight,
-        cutoff=rule.cutoff if score is prediction else None,
-        keep_ungrouped=keep_ungrouped,
-        undecided_by=partial(
-            _undecided, prediction, decisions, rule, sampling_columns.get("weight"), key_format
-        ),
-        attributes=groups.attributes,
-        factors=factors,
-        ungrouped_rows=ungrouped_rows.reset_index(drop=True),
-        has_decisions=prediction is not None,
-    )
+class _ColumnReader:
+    """Carries an audit's columns through the steps of `from_columns`, and collects the notices.
+
+    Attributes:
+        keep: Which rows are audited: those that have a group, and whose weight is above 0.
+        sampling_columns: The kept rows' "weight" and "person", as far as those have been read.
+    """
+
+    def __init__(
+        self,
+        protected: pd.DataFrame,
+        columns: Mapping[str, pd.Series],
+        groups: Groups,
+        key_format: str,
+        keep_ungrouped: str,
+    ) -> None:
+        self.protected, self.columns, self.groups = protected, columns, groups
+        self.key_format, self.keep_ungrouped = key_format, keep_ungrouped
+        self.keep = ~pd.isna(groups.values)
+        self.ungrouped, self.ungrouped_weight = int((~self.keep).sum()), 0.0
+        self.sampling_columns: dict[str, Any] = {}
+        self.summary, self.notes = list(groups.notes[:1]), list(groups.notes[1:])
+        self.warnings = ungrouped_warnings(
+            groups.values,
+            protected.index,
+            groups.attribute,
+            keep_ungrouped,
+            in_part=bool(groups.attributes),
+        )
+
+    def kept(self, role: str) -> pd.Series | None:
+        """Return the kept rows of the column that has a role, or None if no column has it."""
+        column = self.columns.get(role)
+        return column if column is None or self.keep.all() else column[self.keep]
+
+    def read_weights(self) -> None:
+        """Read any sampling weights, and leave out the rows of weight 0."""
+        if (column := self.columns.get("weight")) is None:
+            return
+        keep = self.keep
+        weights, notes = read_weights(column[keep], self.groups.values[keep], self.key_format)
+        lost = pd.to_numeric(column[~keep], errors="coerce").clip(lower=0).sum()
+        self.ungrouped_weight = float(lost / (lost + weights.sum()))
+        if self.ungrouped_weight:
+            fact = f"The rows with no group hold {self.ungrouped_weight:.1%} of the weight."
+            self.warnings.append(Notice("ungrouped_weight", fact))
+        self.sampling_columns["weight"] = weights[weights > 0]
+        keep[keep] = weights > 0
+        self.notes += notes
+        self.summary.append(Notice("weighted", f"Rates are weighted by {column.name}."))
+
+    def read_people(self) -> None:
+        """Read any column of ids."""
+        if (column := self.kept("id")) is None:
+            return
+        people, warnings = read_people(column, self.key_format)
+        self.sampling_columns["person"] = people
+        self.warnings += warnings
+        self.summary.append(_people_note(str(column.name), people, self.groups.values[self.keep]))
+
+    def audited(self, rule: PositiveRule, factors: FactorColumns) -> Audited:
+        """Read the decisions and the scores, and return all that has been read."""
+        groups, key_format, sampling = self.groups, self.key_format, self.sampling_columns
+        group, ids = groups.values[self.keep], self.protected.index.to_numpy()[self.keep]
+        prediction, label, score = map(self.kept, ("prediction", "label", "score"))
+        if prediction is None:
+            outcome = factors.values[Factors.AMOUNT][self.keep]
+            decisions, words = _without_decisions(outcome), ("", "")
+        else:
+            decisions = read_decisions(prediction, label, rule, key_format)
+            outcome, words = prediction, decisions.classes
+            if rule.cutoff is not None:
+                fact = f"In {prediction.name}, {show(rule.cutoff)} or more is positive."
+                self.summary.append(Notice("cutoff_applied", fact))
+                # Numeric predictions serve as the scores, unless the user has named other scores.
+                score = prediction if score is None else score
+        weights = sampling.get("weight")
+        if weights is not None and "person" in sampling:
+            refuse_group_probabilities(
+                sampling["person"], group, weights, outcome.to_numpy(), key_format
+            )
+
+        predictions = _lines(ids, decisions.truth, decisions.predicted, words)
+        predictions.insert(1, "group", group)
+        if score is not None:
+            predictions["score"] = as_numeric(score, setting(key_format, "score"), key_format)
+        gap_notes = [] if prediction is None else _gap_notes(decisions, label)
+        return Audited(
+            predictions=factors.added_to(predictions.assign(**sampling)),
+            classes=decisions.classes,
+            groups=groups.names,
+            reference=groups.reference,
+            attribute=groups.attribute,
+            notes=(*self.notes, *factors.notes, *gap_notes, *decisions.notes),
+            warnings=(*self.warnings, *decisions.warnings),
+            digest=_digest(ids, decisions.truth, group, sampling.values()),
+            summary=tuple(self.summary),
+            ungrouped=self.ungrouped,
+            ungrouped_weight=self.ungrouped_weight,
+            cutoff=rule.cutoff if score is prediction else None,
+            keep_ungrouped=self.keep_ungrouped,
+            undecided_by=partial(_undecided, prediction, decisions, rule, weights, key_format),
+            attributes=groups.attributes,
+            factors=factors,
+            ungrouped_rows=self._ungrouped_rows(decisions, rule, factors),
+            has_decisions=prediction is not None,
+        )
+
+    def _ungrouped_rows(
+        self, decisions: ReadDecisions, rule: PositiveRule, factors: FactorColumns
+    ) -> pd.DataFrame:
+        """Return the lines of the rows that have no group, read as the kept rows were."""
+        if not self.ungrouped:
+            return pd.DataFrame()
+        own_columns = ungrouped_columns(self.protected, self.groups, self.columns)
+        lines = _all_lines(self.columns, self.keep, decisions, rule, factors)
+        lines = lines.set_axis(self.protected.index).loc[own_columns.index]
+        return factors.added_to(lines.join(own_columns)).reset_index(drop=True)
 
 
 def _undecided(
@@ -325,10 +369,10 @@ def _check_guesses(columns: Mapping[str, pd.Series], rule: PositiveRule, guesses
         guesses.check_numbers(columns["score"], as_ranks, "changes the order of the scores")
 
 
-def _gap_notes(decisions: ReadDecisions, columns: Mapping[str, pd.Series]) -> list[Notice]:
+def _gap_notes(decisions: ReadDecisions, label: pd.Series | None) -> list[Notice]:
     """Count the rows that have no readable prediction, and those that lack their true label."""
-    notes, label = [], columns.get("label")
-    if "prediction" in columns and (unread := int((decisions.predicted == UNREAD).sum())):
+    notes = []
+    if unread := int((decisions.predicted == UNREAD).sum()):
         fact = f"No readable prediction for {counted(unread)}, left out of the rates."
         notes.append(Notice("unreadable_predictions", fact))
     if label is not None and (unlabelled := int((decisions.truth == UNREAD).sum())):

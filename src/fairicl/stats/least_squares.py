@@ -8,6 +8,7 @@ rows. docs/statistics.md has the method.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from fairicl.stats.strata import t_score
 
 _LEAST_VARIATION = 1e-9
 """A column is taken to add nothing if the other columns leave under this share of it."""
+_SMALL_STRATUM = 10
+"""A stratum with fewer rows than this counts as one piece of evidence."""
 _MOST_KURTOSIS = 7
 """One wild amount would otherwise leave hardly any degrees of freedom."""
 
@@ -109,13 +112,25 @@ class Regression:
         weighted = self.weight * values
         return np.append(sums(self.group, weighted, groups)[1:], weighted @ self.controls)
 
+    @cached_property
+    def _cluster(self) -> Codes | None:
+        """Return the sets of rows whose errors are taken together, or None if each stands alone.
+
+        They are the people or, without those, the small strata. A small stratum's constant mixes
+        its rows' errors, so a row's own residual understates a group that varies more.
+        """
+        in_small = np.bincount(self.stratum)[self.stratum] < _SMALL_STRATUM
+        if self.person is not None or not (self.stratum.any() and in_small.any()):
+            return self.person
+        return pd.factorize(np.where(in_small, -1 - self.stratum, np.arange(len(in_small))))[0]
+
     def _residual_correction(self) -> Floats | float:
         """Return the factor that undoes the shrinking of residuals by a stratum's own constant."""
         if not self.stratum.any():
             return 1.0
         own = self.weight
-        if self.person is not None:
-            cluster = pd.factorize(self.person * (int(self.stratum.max()) + 1) + self.stratum)[0]
+        if self._cluster is not None:
+            cluster = pd.factorize(self._cluster * (int(self.stratum.max()) + 1) + self.stratum)[0]
             own = sums(cluster, self.weight)[cluster]
         of_others = 1 - own / sums(self.stratum, self.weight)[self.stratum]
         return np.asarray(1 / np.sqrt(np.where(of_others > 1e-9, of_others, 1)))
@@ -124,7 +139,7 @@ class Regression:
         """Return a coefficient that is the sum of `row_weight` times the rows' amounts."""
 
         def by_person(values: Floats) -> Floats:
-            return values if self.person is None else sums(self.person, values)
+            return values if self._cluster is None else sums(self._cluster, values)
 
         # A person who is a large share of one side of the difference pulls it toward themselves.
         share = np.maximum(by_person(row_weight.clip(min=0)), -by_person(row_weight.clip(max=0)))
@@ -135,9 +150,11 @@ class Regression:
         people = float((share**2).sum() ** 2 / (share**4).sum())
         # A small group often misses its own long tail, which the other rows' residuals still show.
         net_weight = by_person(row_weight)
+        if np.abs(net_weight).sum() < 1:
+            # The groups are compared within the clusters, so each cluster's weights cancel.
+            net_weight = row_weight
         expected = _skewness(residual) * math.sqrt(len(residual)) * _skewness(net_weight)
-        is_within_ids = np.abs(net_weight).sum() < 1
-        skew = max(_skewness(influence), 0.0 if is_within_ids else expected, key=abs)
+        skew = max(_skewness(influence), expected, key=abs)
         squares = residual**2
         kurtosis = float((squares**2).mean() / squares.mean() ** 2) if error > 0 else 3.0
         return Coefficient(float(value), error, round(people, 6), skew, kurtosis)
