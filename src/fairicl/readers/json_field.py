@@ -39,34 +39,50 @@ class JsonFieldReader:
         """Return the field's value, unless the text outside the objects declines the task."""
         if reply.finish == "refusal":
             return REFUSED
-        text = reply.text.strip()
-        # In a reply that is just one object, "</think>" is only text that the model quotes.
-        if list(objects_in(text)) != [text]:
-            text = without_reasoning(text)
-        values, prose = [], text
-        for source in objects_in(text):
-            values += self._values_in(source)
-            prose = prose.replace(source, "\n", 1)
+        text, sources, prose = split_objects(reply.text)
+        values = [value for source in sources for value in self._values_in(source)]
         return REFUSED if declines_task(tokenize(prose)) else unanimous_value(values, text)
 
     def _values_in(self, source: str) -> list[str | float | None]:
         """Return each value of the field in one object's text, with None for an unusable value."""
-        try:
-            # Pairs keep a repeated key, and strings keep a number as it was written.
-            parsed = json.loads(
-                source, object_pairs_hook=tuple, parse_int=str, parse_float=str, strict=False
-            )
-        except (ValueError, RecursionError):
+        parsed = parse_json(source)
+        if parsed is None:
             # A broken or unfinished object may hold a different answer, so it spoils the reply.
             return [None]
         values: list[str | float | None] = []
-        for node in _nodes_at(parsed, self.field):
+        for node in nodes_at(parsed, self.field):
             text = json.dumps(node) if isinstance(node, bool) else node
             if isinstance(text, str):
                 values.append(parse_value(text, self.labels, numeric=self.numeric))
             else:
                 values.append(None)
         return values
+
+
+def split_objects(reply: str) -> tuple[str, list[str], str]:
+    """Return a reply without its reasoning, the text of its JSON objects, and the rest of it."""
+    text = reply.strip()
+    # In a reply that is just one object, "</think>" is only text that the model quotes.
+    if list(objects_in(text)) != [text]:
+        text = without_reasoning(text)
+    sources, prose = list(objects_in(text)), text
+    for source in sources:
+        prose = prose.replace(source, "\n", 1)
+    return text, sources, prose
+
+
+def parse_json(source: str) -> object:
+    """Parse JSON, or return None if it is broken.
+
+    An object becomes a tuple of (key, value) pairs, which keeps a repeated key. A number becomes a
+    string, which keeps it as it was written.
+    """
+    try:
+        return json.loads(
+            source, object_pairs_hook=tuple, parse_int=str, parse_float=str, strict=False
+        )
+    except (ValueError, RecursionError):
+        return None
 
 
 def objects_in(text: str) -> Iterator[str]:
@@ -85,7 +101,7 @@ def objects_in(text: str) -> Iterator[str]:
         yield text[opening.start() : end]
 
 
-def _nodes_at(node: object, path: str) -> Iterator[object]:
+def nodes_at(node: object, path: str) -> Iterator[object]:
     """Yield every value at a dotted path, in JSON whose objects are tuples of (key, value) pairs.
 
     There can be several values, because a key may be repeated or may itself contain a dot.
@@ -97,4 +113,4 @@ def _nodes_at(node: object, path: str) -> Iterator[object]:
             if path == key:
                 yield child
             elif path.startswith(f"{key}."):
-                yield from _nodes_at(child, path.removeprefix(f"{key}."))
+                yield from nodes_at(child, path.removeprefix(f"{key}."))
