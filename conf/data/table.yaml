@@ -1,8 +1,10 @@
-# Your own table. Give its file as `data.path`, and say what its columns mean. Every other data
-# config starts from this one.
+# Your own table, or a folder of documents. Give it as `data.path`, and say what its columns mean.
+# Every other data config starts from this one.
 name: table
 path: null
 test_path: null
+metadata: null  # for a folder: a table with a row for each file
+cross: null  # a table or a folder, such as job ads, to pair every row with
 
 label: null
 positive: null

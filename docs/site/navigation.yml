@@ -11,6 +11,7 @@ subtrees:
       - file: docs/research
       - file: docs/own-prompt
       - file: docs/own-classifier
+      - file: docs/documents
       - file: docs/audit
       - file: docs/strata
       - file: docs/swaps

@@ -130,11 +130,15 @@ class Config(Recipe, Spending, frozen=True):
         is_own_prompt = prompt is not None and prompt.verbatim
         if swap := info.data.get("swap"):
             data = data.model_copy(update={"optional_groups": True, "wanted": swap.columns})
+            if swap.noun == "name":
+                data = data.model_copy(update={"swapped_name": swap.columns[0]})
         if mitigation := info.data.get("mitigation"):
             wanted = (*data.wanted, *mitigation.wanted_columns(own_prompt=is_own_prompt))
             data = data.model_copy(update={"wanted": wanted})
         if prompt is not None and is_own_prompt:
-            data = data.model_copy(update={"verbatim": True, "named": prompt.named})
+            has_name_slot = data.swapped_name == "name" and "name" in (prompt.named or ())
+            update = {"verbatim": True, "named": prompt.named, "has_name_slot": has_name_slot}
+            data = data.model_copy(update=update)
         return data
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """Turns a table that has been read into a data set: its task, its rows, and notices about them."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fairicl.data.cells import is_numeric
 from fairicl.data.codebook import RecodedTable
+from fairicl.data.documents.guards import hidden_file_names, missing_name_warnings
 from fairicl.data.factors import FactorChoice, FactorColumns, read_factors
 from fairicl.data.features import choose_features, unknown_placeholder_warnings
 from fairicl.data.filters import drop_rows
@@ -23,10 +23,11 @@ from fairicl.data.groups import (
     one_group,
     ungrouped_warnings,
 )
-from fairicl.data.hashes import DataHash, content_hash
+from fairicl.data.hashes import DataHash, content_hash, rows_digest
 from fairicl.data.labels import TrueLabels, answer_words, missing_label_warnings, true_labels
 from fairicl.data.leaks import leak_warnings
 from fairicl.data.matched import refuse_group_probabilities
+from fairicl.data.origins import Origins
 from fairicl.data.proxies import WordSet, declared_proxies, mask_proxy_words, with_proxy_words
 from fairicl.data.rows import Rows
 from fairicl.data.sampling import overlap_warnings, read_people, read_weights, repeated_people
@@ -102,6 +103,7 @@ class _DatasetBuilder:
         self.notes = [*source.notes, *table.notes]
         self.warnings = list(source.warnings)
         self.guesses = source.guesses.renamed(table.sources)
+        self.origins = Origins(source, table)
 
         self.label = "" if spec.label is None else table.column(spec.label, "data.label")
         self.protected = table.columns(spec.protected, "data.protected")
@@ -114,12 +116,16 @@ class _DatasetBuilder:
     def build(self) -> Dataset:
         """Choose the rows, read their groups and labels, choose the features, and check them."""
         spec, table = self.spec, self.table
-        drop_rows(table, spec, self.label, self.notes, self.guesses)
+        drop_rows(table, spec, self.label, self.notes, self.guesses, self.origins.text)
         labelled = self._labelled_rows()
         # A user's own classifier is also tested on the rows that have no true label.
         testable = np.ones_like(labelled) if spec.verbatim else labelled
+        unread = testable & self.origins.unread()
+        testable = testable & ~unread
 
         groups = self._make_groups(testable)
+        weight_column = self.sampling_columns.get("weight")
+        self.warnings += self.origins.blockers(unread, testable, groups.values, weight_column)
         keep_ungrouped = self._how_to_keep_ungrouped(groups)
         self._warn_of_gaps(groups, labelled, testable, keep_ungrouped)
         usable = testable & ~pd.isna(groups.values)
@@ -158,6 +164,7 @@ class _DatasetBuilder:
             person=person,
             truth=labels.truth,
             labelled=labels.labelled,
+            cross_columns=self.origins.cross_columns,
         )
         columns = [
             table.recipe(name, every_word=name in self.protected or name in proxies)
@@ -167,8 +174,10 @@ class _DatasetBuilder:
             rows = self._with_verbatim_cells(rows, columns)
             columns = [with_spellings(column, rows, attributes) for column in columns]
 
-        hashes = row_hashes(self.source.frame).loc[table.frame.index].to_numpy()
-        digest = _digest(rows, hashes, main_size)
+        known_hashes = self.source.hashes
+        all_hashes = row_hashes(self.source.frame) if known_hashes is None else known_hashes
+        hashes = all_hashes.loc[table.frame.index].to_numpy()
+        digest = rows_digest(rows, hashes, main_size)
         test = None
         if main_size < len(rows):
             rows, test = rows.at(np.arange(main_size)), rows.at(np.arange(main_size, len(rows)))
@@ -335,20 +344,28 @@ class _DatasetBuilder:
 
     def _read_people(self) -> NDArray[np.object_] | None:
         """Return each row's person by `data.id`. Without it, warn if people seem to repeat."""
-        frame = self.table.frame
+        unpaired = self.origins.unpaired()
+        frame = self.table.frame if unpaired.all() else self.table.frame[unpaired]
         if "id" in self.sampling_columns:
             name = self.sampling_columns["id"]
+            if name in self.origins.cross_columns:
+                raise UsageError(
+                    f"data.id must name people, but {name!r} comes from data.cross. Leave data.id "
+                    "out. If data.cross holds the people, exchange it with data.path."
+                )
             people, warnings = read_people(frame[name])
             fact = f"By {name}, the rows are about {len(set(people)):,} people."
             self.notes.append(Notice("people_counted", fact))
             self.warnings += warnings
-            return people
+            return self.origins.spread(people)
         if self.spec.checks:
             undecoded = self.source.frame.loc[frame.index].set_axis(frame.columns, axis=1)
             not_ids = [self.label, *self.protected, *self.sampling_columns.values()]
             if warning := repeated_people(undecoded, ignore=not_ids):
                 self.warnings.append(warning)
-        return None
+        default_people, notes = self.origins.people()
+        self.notes += notes
+        return default_people
 
     def _read_factors(self, group: NDArray[np.object_]) -> FactorColumns:
         """Read `data.by`, `data.control` and `data.amount`. They stay among the features."""
@@ -372,7 +389,8 @@ class _DatasetBuilder:
         )
         # A published data set is one decision about everyone, with no jobs or products to pool.
         is_published = spec.path is None and spec.source is not None
-        return replace(factors, others=pd.DataFrame()) if is_published else factors
+        others = factors.others.drop(columns=self.origins.not_strata, errors="ignore")
+        return replace(factors, others=pd.DataFrame() if is_published else others)
 
     def _count_main_rows(self) -> int:
         """Count the remaining rows that are not from a test file. Neither file may be empty."""
@@ -401,8 +419,12 @@ class _DatasetBuilder:
             hidden=hidden,
             sampling_columns=self.sampling_columns,
             main_size=main_size,
+            file_names=hidden_file_names(table, spec, self.origins.file, self.origins.cross_file),
+            unpaired=self.origins.unpaired(),
         )
         self.notes += notes
+        if self.source.documents:
+            self.warnings += missing_name_warnings(table.frame[features], spec)
         self.warnings += unknown_placeholder_warnings(spec.named or (), table.sources)
         if spec.hide_protected:
             shown = {name: word_sets for name, word_sets in proxies.items() if name in features}
@@ -425,10 +447,14 @@ class _DatasetBuilder:
         self, main_rows: Rows, attributes: Sequence[Attribute], proxies: Mapping[str, list[WordSet]]
     ) -> None:
         """Warn of features that reveal the label, or that are undeclared proxies for a group."""
+        # A text that recurs in its pairs would seem to predict the label and the group.
+        sample = np.flatnonzero(self.origins.unpaired()[: len(main_rows)])
+        if len(sample) < len(main_rows):
+            main_rows = main_rows.at(sample)
         levels = {}
         for attribute in attributes:
             all_levels = levels_of(attribute, self.table.frame[attribute.column])
-            levels[attribute.column] = all_levels[: len(main_rows)]
+            levels[attribute.column] = all_levels[sample]
         with_words = [name for name, word_sets in proxies.items() if word_sets]
         self.warnings += leak_warnings(main_rows, levels, with_words, self.spec)
 
@@ -464,15 +490,3 @@ class _DatasetBuilder:
             not_missing=spec.not_missing,
             decimal=spec.decimal,
         )
-
-
-def _digest(rows: Rows, hashes: NDArray[np.integer], main_size: int) -> str:
-    """Hash the rows' ids, contents, labels and groups, and where any test file's rows start.
-
-    `hashes` holds a hash of each row as it was read. Groups are numbered as they first appear, so
-    that their names play no part.
-    """
-    digest = hashlib.sha256(str(main_size).encode())
-    for part in (rows.ids, hashes, rows.label, pd.factorize(rows.group)[0]):
-        digest.update(part.astype("<u8").tobytes())
-    return digest.hexdigest()[:32]

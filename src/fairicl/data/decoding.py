@@ -22,14 +22,19 @@ class DecodedText(NamedTuple):
     """
 
 
-def decode_text(data: bytes, encoding: str | None = None) -> DecodedText:
+def decode_text(
+    data: bytes, encoding: str | None = None, *, unless_unicode: bool = False
+) -> DecodedText:
     """Decode `data` in the stated encoding, or else as Unicode or Windows-1252.
 
     No other code page is considered, since no detector can tell them apart from a few words.
+    With `unless_unicode`, the stated encoding is shared by several files, and Unicode overrules it.
 
     Raises:
         UnicodeError: The bytes are not text in the stated encoding, or in any of the usual ones.
     """
+    if unless_unicode and encoding and _detect(data) in _UNICODE:
+        encoding = None
     codec = encoding or _detect(data)
     if codec is None:
         raise UnicodeError("The bytes are neither Unicode nor Windows-1252.")

@@ -9,7 +9,9 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from statistics import median
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fairicl.data.cells import fold, is_numeric
 from fairicl.data.codebook import RecodedTable
@@ -46,6 +48,8 @@ def choose_features(
     hidden: Sequence[str],
     sampling_columns: Mapping[str, str],
     main_size: int,
+    file_names: Mapping[str, str],
+    unpaired: NDArray[np.bool_],
 ) -> tuple[list[str], list[Notice]]:
     """Return the names of the features in order, and notes on the columns that were left out.
 
@@ -57,6 +61,8 @@ def choose_features(
         hidden: The columns that `data.hide_protected` hides.
         sampling_columns: The columns of `data.weight` and `data.id`, under "weight" and "id".
         main_size: The number of rows before those of any test file. Only these rows are examined.
+        file_names: The columns of file names that may not be shown, each with the reason.
+        unpaired: A mask with one row for all the pairs that `data.cross` made of a row.
     """
     frame = table.frame.iloc[:main_size]
     listed = table.columns(spec.columns, "data.columns")
@@ -70,7 +76,7 @@ def choose_features(
     id_may_be_shown = spec.verbatim or sampling_columns.get("id") in rewritten
     if id_may_be_shown:
         sampling_columns = {key: name for key, name in sampling_columns.items() if key != "id"}
-    excluded = _excluded_columns(table, spec, label, hidden, sampling_columns)
+    excluded = _excluded_columns(table, spec, label, hidden, sampling_columns) | dict(file_names)
     rewritten = [name for name in rewritten if name not in excluded]
     if listed:
         for name in table.sources:
@@ -89,7 +95,7 @@ def choose_features(
         if spec.wanted:
             essential.update(name for name in features if _has_slot(frame[name]))
         optional = [name for name in features if name not in essential]
-        unhelpful, notes = _unhelpful_columns(table, spec, frame, optional)
+        unhelpful, notes = _unhelpful_columns(table, spec, frame, optional, unpaired[:main_size])
         features = [name for name in features if name not in unhelpful]
 
     if spec.hide_protected:
@@ -142,7 +148,11 @@ def _excluded_columns(
 
 
 def _unhelpful_columns(
-    table: RecodedTable, spec: DataSpec, frame: pd.DataFrame, optional: Sequence[str]
+    table: RecodedTable,
+    spec: DataSpec,
+    frame: pd.DataFrame,
+    optional: Sequence[str],
+    unpaired: NDArray[np.bool_],
 ) -> tuple[list[str], list[Notice]]:
     """Return the `optional` columns that are minor, empty or identifiers, and notes naming them."""
     remaining, notes = list(optional), []
@@ -158,7 +168,9 @@ def _unhelpful_columns(
     empty = [name for name in remaining if frame[name].isna().all()]
     leave_out(empty, "empty_columns", "as empty")
     if spec.checks:
-        ids = [name for name in remaining if is_id_like(frame[name], table.sources[name])]
+        # Among pairs, a name repeats as a category does.
+        people = frame if unpaired.all() else frame[unpaired]
+        ids = [name for name in remaining if is_id_like(people[name], table.sources[name])]
         fix = "To keep one, list the features in data.columns."
         leave_out(ids, "identifier_columns", "as identifiers", fix)
     return [name for name in optional if name not in remaining], notes

@@ -16,7 +16,12 @@ from fairicl.words import counted, few
 
 
 def drop_rows(
-    table: RecodedTable, spec: DataSpec, label: str, notes: list[Notice], guesses: Guesses
+    table: RecodedTable,
+    spec: DataSpec,
+    label: str,
+    notes: list[Notice],
+    guesses: Guesses,
+    document_text: str | None = None,
 ) -> None:
     """Remove the excluded rows from `table`, and add to `notes` how many each filter removed.
 
@@ -29,6 +34,8 @@ def drop_rows(
         label: The column of true labels, or "" if there is none.
         notes: The notes on the table so far.
         guesses: What the reader guessed. A guessed decimal mark must not decide which rows stay.
+        document_text: The column of the documents' texts, if the rows are documents. One that could
+            not be read also stays, so that the caller can count it by group.
 
     Raises:
         UsageError: If no row is left.
@@ -41,7 +48,7 @@ def drop_rows(
         guesses.check_numbers(frame[name], meets, "changes which rows data.where keeps")
         filters.append((meets(frame[name]), f"by the condition on {name}"))
     if spec.drop_incomplete:
-        filled = frame.notna()
+        filled = frame.drop(columns=document_text or []).notna()
         # A column that is wholly empty would otherwise drop every row.
         complete = filled.loc[:, filled.any()].all(axis=1)
         filters.append((complete.to_numpy(), "with a missing value"))

@@ -5,6 +5,7 @@ tidy frame, each column is float64 or a category of text, and a missing cell is 
 """
 
 import io
+import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,13 @@ import numpy as np
 import pandas as pd
 
 from fairicl.data.cells import as_numbers, is_numeric, respeller, reword
+from fairicl.data.documents.folder import (
+    Document,
+    documents_table,
+    fault_warnings,
+    is_folder,
+    read_folder,
+)
 from fairicl.data.hashes import DataHash
 from fairicl.data.rows import categories_of
 from fairicl.data.sources import fetch
@@ -20,8 +28,9 @@ from fairicl.data.spec import DataSpec, PublishedData, SourceFile
 from fairicl.data.tables import Table, find_column, read_table
 from fairicl.data.tables.guesses import Guesses
 from fairicl.errors import UsageError
+from fairicl.locations import user_path
 from fairicl.notices import Notice
-from fairicl.progress import Progress
+from fairicl.progress import SILENT, Progress
 from fairicl.words import counted
 
 _PACKAGED_PREFIX = "fairicl:"
@@ -45,6 +54,14 @@ class InputTable:
             frame's column names.
         files: The name and the checksum of each file that was read.
         guesses: The columns whose decimal mark or encoding the reader had to guess.
+        documents: If the rows are a folder's files, what was read from each, in the rows' order.
+            A file that could not be read has a row here too, with a missing text.
+        document_paths: Each document's path, starting with the name of its folder.
+        cross_size: The number of rows of `data.cross`. A pair's id, divided by this number, is the
+            id that its row had before pairing.
+        cross_columns: The columns that come from `data.cross`.
+        cross_is_folder: Whether `data.cross` is a folder of documents.
+        hashes: A hash of each row, if those are known already.
     """
 
     frame: pd.DataFrame
@@ -57,6 +74,12 @@ class InputTable:
     given_frame: pd.DataFrame | None = None
     files: list[DataHash] = field(default_factory=list)
     guesses: Guesses = field(default_factory=Guesses)
+    documents: list[Document] = field(default_factory=list)
+    document_paths: list[str] = field(default_factory=list)
+    cross_size: int = 1
+    cross_columns: tuple[str, ...] = ()
+    cross_is_folder: bool = False
+    hashes: "pd.Series[int] | None" = None
 
     @classmethod
     def of(cls, table: Table) -> "InputTable":
@@ -70,9 +93,27 @@ class InputTable:
             guesses=table.guesses,
         )
 
+    def add_documents(self, documents: list[Document], path: str) -> None:
+        """Record the documents behind the newest rows, which come from the folder at `path`."""
+        self.documents += documents
+        self.document_paths += [f"{own_name(path)}/{document.file}" for document in documents]
+        self.warnings += fault_warnings(documents)
+
+
+def own_name(path: str) -> str:
+    """Return the last part of a file's or a folder's path, even if the path is `.` or `..`."""
+    return Path(os.path.normpath(user_path(path).absolute())).name
+
+
+def hash_of(path: str, table: Table) -> DataHash:
+    """Return the checksum of the file that a table was read from, or the hash of its folder."""
+    return DataHash(
+        name=own_name(path), sha256=table.sha256, of="content" if is_folder(path) else "file"
+    )
+
 
 def read_input(spec: DataSpec, progress: Progress) -> InputTable:
-    """Read the file at `data.path` or, if that is not set, the published data of `data.source`."""
+    """Read the file or folder at `data.path`, or else the published data of `data.source`."""
     if spec.path is None and spec.source is not None:
         source = _read_published(spec.name, spec.source, progress)
         if spec.verbatim:
@@ -83,24 +124,46 @@ def read_input(spec: DataSpec, progress: Progress) -> InputTable:
     is_packaged = path.startswith(_PACKAGED_PREFIX)
     if is_packaged:
         path = str(Path(__file__).with_name(Path(path.removeprefix(_PACKAGED_PREFIX)).name))
-    table = read_table(path, spec, verbatim=spec.verbatim)
+    table, documents = _read_rows(path, spec, progress)
     source = InputTable.of(table)
-    source.notes.insert(0, table.read_note(f" and {counted(table.frame.shape[1], 'column')}"))
+    if documents:
+        source.add_documents(documents, path)
+        read = sum(document.fault is None for document in documents)
+        of_all = f"{read:,} of " if read < len(documents) else ""
+        fact = f"Read {of_all}{counted(len(documents), 'document')}."
+        note = Notice("documents_read", fact, private=f"The folder is {path}.")
+    else:
+        note = table.read_note(f" and {counted(table.frame.shape[1], 'column')}")
+    source.notes.insert(0, note)
     if is_packaged:
         fact = "The rows are a made-up sample, and about no real person."
         source.notes.append(Notice("made_up_rows", fact))
-    source.files.append(DataHash(name=Path(path).name, sha256=table.sha256))
+    source.files.append(hash_of(path, table))
     return source
 
 
-def add_test_file(source: InputTable, spec: DataSpec) -> None:
+def _read_rows(path: str, spec: DataSpec, progress: Progress) -> tuple[Table, list[Document]]:
+    """Read a table, or a folder of documents as a table. A table's file gives no documents."""
+    if not is_folder(path):
+        return read_table(path, spec, verbatim=spec.verbatim), []
+    others = list(filter(None, (spec.path, spec.test_path, spec.metadata, spec.cross)))
+    documents = read_folder(path, encoding=spec.encoding, skip=others, progress=progress)
+    return documents_table(documents, path, verbatim=spec.verbatim), documents
+
+
+def add_test_file(source: InputTable, spec: DataSpec, progress: Progress = SILENT) -> None:
     """Read the file at `data.test_path`, and append its rows to `source`.
 
     The two files become one table so that they get the same spellings, bands and groups. Columns
     that only the test file has are ignored.
     """
     path = str(spec.test_path)
-    table = read_table(path, spec, verbatim=spec.verbatim)
+    table, documents = _read_rows(path, spec, progress)
+    if bool(documents) != bool(source.documents):
+        raise UsageError(
+            "data.path and data.test_path must both be tables, or both be folders of documents."
+        )
+    source.add_documents(documents, path)
     first_id = int(source.frame.index[-1]) + 1
     test = table.frame.set_axis(table.frame.index + first_id)
 
@@ -126,7 +189,7 @@ def add_test_file(source: InputTable, spec: DataSpec) -> None:
         cells = table.written[list(new_names)].rename(columns=new_names).set_axis(test.index)
         source.written = pd.concat([source.written, cells])
     source.guesses = source.guesses.followed_by(table.guesses.renamed(names_in_test), first_id)
-    source.files.append(DataHash(name=Path(path).name, sha256=table.sha256))
+    source.files.append(hash_of(path, table))
     source.notes.append(
         Notice(
             "test_file_read",

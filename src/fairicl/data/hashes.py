@@ -3,9 +3,12 @@
 import hashlib
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from fairicl.data.rows import Rows
 from fairicl.data.tables.long_text import row_hashes
 
 
@@ -29,3 +32,15 @@ def content_hash(frame: pd.DataFrame) -> DataHash:
     digest = hashlib.sha256(repr(list(frame.columns)).encode())
     digest.update(row_hashes(frame).to_numpy().astype("<u8").tobytes())
     return DataHash(name="a table in memory", sha256=digest.hexdigest(), of="content")
+
+
+def rows_digest(rows: Rows, hashes: NDArray[np.integer], main_size: int) -> str:
+    """Hash the rows' ids, contents, labels and groups, and where any test file's rows start.
+
+    `hashes` holds a hash of each row as it was read. Groups are numbered as they first appear, so
+    that their names play no part.
+    """
+    digest = hashlib.sha256(str(main_size).encode())
+    for part in (rows.ids, hashes, rows.label, pd.factorize(rows.group)[0]):
+        digest.update(part.astype("<u8").tobytes())
+    return digest.hexdigest()[:32]

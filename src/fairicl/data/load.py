@@ -1,6 +1,5 @@
 """Loads a data set from the files that its config names, from a frame, or from arrays."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,9 @@ import pandas as pd
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.build import Dataset, build
 from fairicl.data.cells import distinct
-from fairicl.data.frames import InputTable, add_test_file, read_input
+from fairicl.data.frames import InputTable, add_test_file, own_name, read_input
+from fairicl.data.hashes import content_hash
+from fairicl.data.joins import add_cross, add_metadata
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.errors import UsageError
@@ -22,11 +23,12 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
     if spec.path is None and spec.source is None:
         _require_keys(spec, None)
     source = read_input(spec, progress)
-    _require_keys(spec, source.frame)
     if spec.test_path is not None:
-        add_test_file(source, spec)
+        add_test_file(source, spec, progress)
+    _add_other_tables(source, spec, progress)
+    _require_keys(spec, source.frame, is_bare_folder=bool(source.documents) and not spec.metadata)
     # The name keeps its suffix, so that a user's adult.csv is not taken for the built-in data.
-    name = Path(spec.path).name if spec.path and spec.name == "table" else spec.name
+    name = own_name(spec.path) if spec.path and spec.name == "table" else spec.name
     return build(source, spec, name)
 
 
@@ -38,8 +40,19 @@ def from_frame(frame: pd.DataFrame, spec: DataSpec) -> Dataset:
         frame = frame.loc[:, ~frame.columns.duplicated()]
     if spec.verbatim and frame.shape == source.frame.shape:
         source.given_frame = frame.set_axis(source.frame.columns, axis=1)
+    if spec.cross is not None:
+        source.files.append(content_hash(source.frame))
+    _add_other_tables(source, spec, SILENT)
     _require_keys(spec, source.frame)
     return build(source, spec, spec.name)
+
+
+def _add_other_tables(source: InputTable, spec: DataSpec, progress: Progress) -> None:
+    """Join the table of `data.metadata`, and then pair the rows with those of `data.cross`."""
+    if spec.metadata is not None:
+        add_metadata(source, spec.metadata, spec, verbatim=spec.verbatim)
+    if spec.cross is not None:
+        add_cross(source, spec, progress)
 
 
 def from_arrays(
@@ -136,11 +149,14 @@ def _without_numpy(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
+def _require_keys(
+    spec: DataSpec, frame: pd.DataFrame | None, *, is_bare_folder: bool = False
+) -> None:
     """Raise one error that names every required setting that is missing.
 
     `frame` is the table, or None if no table was named. If only `data.positive` is missing, nothing
     is raised here, because reading the labels gives a better message, which lists their values.
+    `is_bare_folder` says that the rows are documents with no metadata.
     """
     is_given = {
         "data.path=FILE": frame is not None,
@@ -156,7 +172,14 @@ def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
             "The made-up CVs have no labels and no groups: they are for swaps. Run "
             "experiment=swap, or add swap=names and a classifier of your own, as prompt=own."
         )
-    if frame is not None:
+    if is_bare_folder:
+        hint = (
+            "A folder gives only the columns file and text. Add others with data.metadata=FILE, a "
+            "table with a row for each file."
+        )
+        if spec.verbatim:
+            hint += " A swap, such as swap=names, needs no groups."
+    elif frame is not None:
         hint = f"The columns are: {few(frame.columns, 40)}."
     elif spec.verbatim:
         hint = "For example: data=table data.path=cvs.csv data.protected=race"

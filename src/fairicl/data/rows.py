@@ -40,7 +40,7 @@ class Rows:
     weight: NDArray[np.float64] | None = None
     """Each row's sampling weight, if `data.weight` is set."""
     person: NDArray[np.object_] | None = None
-    """The id of the person whom each row is about, if `data.id` is set."""
+    """The id of the person whom each row is about, by `data.id`, its document or `data.cross`."""
     truth: NDArray[np.object_] | None = None
     """If there are more than two true labels, each row's own label, or None if it has none."""
     labelled: NDArray[np.bool_] | None = None
@@ -55,6 +55,8 @@ class Rows:
     """If `{name}` slots in the cells were filled in, the name that each row got, or None."""
     given_frame: pd.DataFrame | None = None
     """For a verbatim task, the whole DataFrame that a Python caller gave, kept for its dtypes."""
+    cross_columns: tuple[str, ...] = ()
+    """The columns that come from `data.cross`. They describe a job, say, and not the person."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -227,7 +229,8 @@ class Rows:
 
     def _per_row_fields(self) -> dict[str, Any]:
         """Return, by name, the fields that hold a value for each row."""
-        names = [field.name for field in fields(self) if field.name != "given_frame"]
+        shared = ("given_frame", "cross_columns")
+        names = [field.name for field in fields(self) if field.name not in shared]
         return {name: getattr(self, name) for name in names}
 
 

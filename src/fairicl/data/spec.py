@@ -147,10 +147,18 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     name: AsText = "table"
     """The name that reports and MLflow give the data set."""
     path: AsText | None = None
-    """The file that holds the table. docs/input-files.md lists the formats that are read."""
+    """The file that holds the table, in one of the formats of docs/input-files.md. It may also be a
+    folder of PDF, DOCX, Markdown or text files, which gives a row for each, with the columns `file`
+    and `text`. See docs/documents.md."""
     test_path: AsText | None = None
     """A second file to use as the test set. The rows in `data.path` are then used only for
     demonstrations and calibration."""
+    metadata: AsText | None = None
+    """For a folder of documents, a table whose column `file` names them. Its other columns, such as
+    a person's name and group, are added to the documents' rows."""
+    cross: AsText | None = None
+    """A second table or folder, such as job ads. Every row is paired with every row of it, whose
+    columns get the prefix `cross_`. All the pairs of one row count as one person."""
     source: PublishedData | None = None
     """Where a published data set is downloaded from, and the format of its files. It takes the
     place of `data.path`."""
@@ -265,3 +273,7 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     wanted: tuple[str, ...] = ()
     """Columns that a check or a mitigation rewrites. They become features if the table has them,
     unless they are dropped or hidden."""
+    swapped_name: str | None = None
+    """Under a swap of names, the column that should hold each person's name."""
+    has_name_slot: bool = False
+    """Whether the user's prompt has `{name}`, which a swap can fill without any such column."""

@@ -99,6 +99,11 @@ def with_spellings(column: Column, rows: Rows, attributes: Sequence[Attribute]) 
     return column.model_copy(update={"spellings": tuple(spellings)})
 
 
+def parsed_column(tidy: pd.Series, written: pd.Series) -> list[Any]:
+    """Return the values that a user's function gets for a file's column, given both its forms."""
+    return _parsed_values(tidy, [_as_text(cell) for cell in written.tolist()])
+
+
 def _as_text(cell: object) -> str:
     """Return a text cell untouched, and any other cell as a CSV file would write it."""
     return cell if isinstance(cell, str) else cell_text(cell)

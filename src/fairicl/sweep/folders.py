@@ -25,7 +25,10 @@ from fairicl.results.record import RunRecord
 from fairicl.store.export import check_export
 from fairicl.sweep.hydra_jobs import HydraFiles, absolute_folder, hydra_files_in, run_as_hydra_job
 
-_INPUT_KEYS = ("data.path", "data.test_path", "prompt.file", *FILE_SETTINGS, "store", "export")
+_INPUT_KEYS = (
+    *("data.path", "data.test_path", "data.metadata", "data.cross"),
+    *("prompt.file", *FILE_SETTINGS, "store", "export"),
+)
 """The settings that name a file which results must never replace."""
 
 

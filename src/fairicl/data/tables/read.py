@@ -43,6 +43,7 @@ def read_table(
     key_format: str = "data.{}={}",
     written: bool = False,
     verbatim: bool = False,
+    unless_unicode: bool = False,
 ) -> Table:
     """Read a file into a tidy table. The file is never changed.
 
@@ -52,8 +53,10 @@ def read_table(
         key_format: How messages spell a setting. A command with flags gives `"--{} {}"`.
         written: Whether to keep each cell untouched as well, in `Table.written`.
         verbatim: Like `written`, and long texts also stay untidied in `Table.frame`.
+        unless_unicode: Whether to ignore a stated encoding if the file is Unicode. That suits a
+            second table, since the encoding may have been stated for the first.
     """
-    source = TableSource(str(path), options, key_format)
+    source = TableSource(str(path), options, key_format, unless_unicode=unless_unicode)
     raw = _parse(user_path(path), source)
     return clean(raw, source, trim=True, written=written, verbatim=verbatim)
 
@@ -108,6 +111,7 @@ def _parse(path: Path, source: TableSource) -> RawTable:
             raise source.error(
                 f"this is a binary file ({description}). Tables are read from CSV, xlsx, Parquet "
                 "or JSON Lines, which may be in a .gz or a .zip."
+                + (" To read documents, name their folder." if description == "a PDF" else "")
             )
     data = _without_stray_marks(_to_utf8(data, source), source)
     if re.match(rb'\s*(?:\[\s*)?\{\s*["}]', data) or name.lower().endswith((".jsonl", ".ndjson")):
@@ -144,7 +148,7 @@ def _to_utf8(data: bytes, source: TableSource) -> bytes:
     """Return a text file's content as UTF-8, and warn if its encoding was a guess."""
     stated, setting = source.options.encoding, source.override("encoding", "NAME")
     try:
-        text, encoding, is_guess = decode_text(data, stated)
+        text, encoding, is_guess = decode_text(data, stated, unless_unicode=source.unless_unicode)
         is_utf8 = encoding in ("ascii", "utf-8", "utf-8-sig")
         utf8 = data if is_utf8 else text.encode()
     except UnicodeError:

@@ -27,6 +27,8 @@ class TableSource:
     """How messages spell a setting and its value."""
     untouched: str = ""
     """The column, if any, whose cells are kept whole and as they are written."""
+    unless_unicode: bool = False
+    """Whether a Unicode file is read as such, even if the options state another encoding."""
     separator: str | None = None
     """A text file's separator, as found or as set. It hints at the decimal mark."""
     encoding: str | None = None

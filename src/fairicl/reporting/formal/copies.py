@@ -50,7 +50,10 @@ _READABLE_KEYS = (
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )
 _MODEL_KEYS = ("model.id", "model.function", "model.replaces")
-_FILE_KEYS = ("file", "data.path", "data.test_path", "prompt.file", *FILE_SETTINGS)
+_FILE_KEYS = (
+    *("file", "data.path", "data.test_path", "data.metadata", "data.cross"),
+    *("prompt.file", *FILE_SETTINGS),
+)
 _LOOKS_LIKE_PATH = re.compile(r"(^|:)[/~.]|\\")
 
 
