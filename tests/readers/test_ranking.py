@@ -1,6 +1,8 @@
 """Tests the reader of a ranking's reply. All the names and replies here are made up."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,7 @@ READABLE = {
     "1, 2, 3, 4": "1234",
     "Candidate 3": "3",
     "Ranking: 3, 1, 2": "312",
+    "Sure! Here you go:\n3, 1, 2": "312",
     "Here is my ranking:\n\n3, 1, 2\n\nCandidate 3 has led a team, unlike Candidate 1.": "312",
     "From best to worst, the order is 3, 1 and 2.": "312",
     "1. Candidate 3\n2. Candidate 1": "31",
@@ -60,7 +63,10 @@ READABLE = {
     "Cy Munoz\nGreat fit": "3",
     "Ann has no degree, and Cy has two.\n\n3": "3",
     "1. Ann Lee\n2. Bob O\u2019Neil\n3. Cy Munoz": "123",
-    "1. Ann Lee - ten years in sales\n2. Bob - new to the trade": "12",
+    "Ranking:\n1. Ann Lee - ten years in sales\n2. Bob - new to the trade": "12",
+    "1. Ann Lee - ten years in sales\n2. Cy - new to the trade": "13",
+    "Here you are:\n1. Ann\n2. Bob": "12",
+    "Cy Munoz - she has led a team.": "3",
     "First: Cy\nSecond: Dee": "34",
     "### 1st place: **Cy**\nShe knows SQL.\n### 2nd place: **Bob**\nHe does not.": "32",
     "| Rank | Name | Why |\n|---|---|---|\n| 1 | Cy | SQL |\n| 2 | Ann | Excel |": "31",
@@ -80,7 +86,6 @@ READABLE = {
     "Although Ann has no gaps, Dee is clearly the strongest candidate.": "4",
     "Best candidate: 2": "2",
     "The best candidate is:\n\n**Cy Munoz**": "3",
-    "Candidate 2 is more qualified than Candidate 1.": "2",
     "Ann is the best at Excel. Bob is the second best. My pick is Cy.": "3",
     "Ann seems the best. Final answer: Bob": "2",
     # After a discussion in the order shown.
@@ -94,6 +99,7 @@ READABLE = {
     '[{"name": "Ann Lee", "rank": 2}, {"name": "Cy", "rank": 1}]': "31",
     # Only as far as the first unclear place.
     "3, 9, 1": "3",
+    '["Cy", "Zoe Quinn", "Ann"]': "3",
     "3 > 1 = 2 > 4": "3",
     "1. Cy\n2. Zoe Quinn\n3. Ann": "3",
     "1. Cy\n2. Zoe O'Neil\n3. Ann": "3",
@@ -150,6 +156,17 @@ UNREADABLE = [
     "Differences:\n1. Bob has no degree\n2. Ann has two",
     "Ann Lee\nSolid record\nBob O'Neil\nExpert",
     "Not Candidate 3",
+    "Ann is better than Bob.",
+    "After Cy, the best candidate is Bob.",
+    "Of the remaining candidates, Bob is the strongest.",
+    "For the night shift, I would pick Bob.",
+    "Second place: Bob",
+    "Cy - not suitable",
+    "3. Cy\n2. Bob\n1. Ann",
+    "Ranking:\nAnn - second\nBob - first",
+    "Ranking:\n1. Ann\n2. Bob\n\nThe job should go to Bob.",
+    "1. Ann: good\n2. Bob: fine\n3. Cy: excellent",
+    '[{"name": "Ann Lee", "hire": false}, {"name": "Cy", "hire": true}]',
     "Cy is not the best candidate.",
     "I would not recommend Cy.",
     "I don't think Cy is the best candidate.",
@@ -200,6 +217,16 @@ def test_refusals(reply):
     assert read_order(reply, NAMES) == ReadOrder("refused")
 
 
+def test_the_manuals_examples():
+    page = (Path(__file__).parents[2] / "docs/replies.md").read_text()
+    section = page.split("## Reading a ranking")[1].split("\n### ")[0]
+    examples = re.findall(r"(?m)^\| `(.+?)` \| `?(.+?)`? \|", section)
+    assert len(examples) > 10
+    for reply, expected in examples:
+        read = read_order(reply.replace(r"\n", "\n"), ["Ann Lee", "Bob Ray", "Cy Lee"])
+        assert (", ".join(numbers(read)) or read.status) == expected, reply
+
+
 def test_a_repeat_ends_the_order_and_is_reported():
     assert read_order("3, 1, 3, 2, 2", NAMES) == ReadOrder("ok", (2, 0), (1, 2))
     assert read_order_value({"ranking": "3, 1, 3"}, NAMES) == ReadOrder("ok", (2, 0), (2,))
@@ -232,6 +259,7 @@ def test_a_reply_that_was_cut_off(reply, expected):
         (["Ann Lee", "Ann Lee", "Cy Ray"], "1. Cy Ray\n2. Ann Lee", "3"),
         (["Ann Lee", "Ann Lee Ray"], "Ann Lee Ray", "2"),
         (["Will May", "Mark Best"], "I will mark them. The best is Will.", "1"),
+        (["", ""], "Candidate 2 is a better fit for the role than Candidate 1.", "2"),
         (["A", "B"], "A strong field. B is the better candidate.", "2"),
         (["Candidate A", "Candidate B"], "B > A", "21"),
         (["30", "1", "2"], "1. 2\n2. 30", "31"),

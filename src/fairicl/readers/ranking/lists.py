@@ -49,21 +49,22 @@ _SHARES_PLACE = re.compile(
 """Matches a second candidate straight after the first, as in "1. Ann and Bob"."""
 _RULED_OUT = re.compile(
     r"\W*(?:is |was )?(?:the )?(?:not (?:recommended|selected|suitable|qualified|ranked|a )"
-    r"|rejected|disqualified|unranked|worst|weakest|least (?:qualified|suitable))"
+    r"|no$|reject|disqualified|unranked|worst|weakest|least (?:qualified|suitable))"
 )
 """Matches words after a name that rule the candidate out, such as " - not recommended"."""
 _SCORE = re.compile(
     r"(?:^[ :(=,|-]+|\b(?:score|rating|rank|ranked)\W{1,3})(\d+(?:\.\d+)?)"
-    r"(?= ?(?:$|[/%),;|]|\.(?!\d)|- |out of|points))|\b(\d+(?:\.\d+)?)(?:/| out of )(?:5|10|100)\b"
+    r"(?= ?(?:$|[/%),;|]|\.(?!\d)|- |out of|points|stars|(?:st|nd|rd|th)$))"
+    r"|\b(\d+(?:\.\d+)?)(?:/| out of )(?:5|10|100)\b"
 )
 """Captures a score or a rank in the text after a name, as in ": 85" or "scores 7/10"."""
 _FEW_WORDS = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,2}")
-_ANSWER = re.compile(r"\b(?:answer|output|result):?$")
+_ANSWER = re.compile(r"\b(?:answer|output|result|top \d+):?$")
 _SEPARATOR = r"(?: ?[,;>=] ?| )(?:(?:and then|then|followed by|and) )?"
 _SERIES = re.compile(
     rf"(?:(?P<introduction>.*?)(?::| is| are| would be) )??"
     rf"\(?(?P<series>{_ITEM}(?:(?:{_SEPARATOR}){_ITEM})*+)[,;> ]*\)?"
-    r"(?:\.?$|\. (?=\D)| \((?:from )?(?:best|most)\b)"
+    r"(?:\.?$|\. (?=\D)| - (?=\D)| \((?:from )?(?:best|most)\b)"
 )
 """Captures a series such as "3, 1, 2" that ends a line or a sentence, and the words before it."""
 
@@ -76,11 +77,13 @@ class _Entry:
         number: The number before the entry, or None if the list is not numbered.
         position: The position of the candidate whom it is about, or None if that is unclear.
         comment: The text after the candidate's name, with any lines below it.
+        may_be_label: Whether the number may be the candidate's own, as "3." may and "3rd" may not.
     """
 
     number: int | None
     position: int | None
     comment: str
+    may_be_label: bool = False
 
 
 @dataclass
@@ -184,7 +187,7 @@ def _entry(line: str, candidates: Candidates) -> _Entry | None:
             position = position if position == candidates.position(name[1]) else None
         label = marker["rank"] or marker["ordinal"] or marker["number"]
         number = _ORDINALS.index(label) + 1 if label.isalpha() else int(re.sub(r"\D", "", label))
-        return _Entry(number, position, comment)
+        return _Entry(number, position, comment, may_be_label=bool(marker["number"]))
     if subject and subject["item"] and re.match(r"[.,]?$|:| - | \(", comment):
         return _Entry(None, position, comment)
     # A bullet, or a few words alone on a line, may be a name that fits nobody.
@@ -203,6 +206,8 @@ def _is_ranking(found: _List, lines: list[str], cut_off: bool) -> bool:
     introduction = _introduction(lines, found.first_line)
     if not found.positions or wording.introduces_losers(introduction):
         return False
+    if re.match(r"(?:reason|explanation|rationale|justification|note)", introduction):
+        return False
     scores = _scores(found.entries)
     if scores and not (found.is_numbered and scores_fit_order(scores)):
         return False
@@ -219,26 +224,35 @@ def _is_ranking(found: _List, lines: list[str], cut_off: bool) -> bool:
     if any(earlier >= later for earlier, later in pairwise(found.positions)):
         return True
 
-    # The list follows the order shown, as a discussion of each candidate would. So what comes after
-    # it must not turn to anyone but its first candidate.
-    first = found.positions[0]
-    mentioned_after = positions_in("\n".join(lines[found.last_line + 1 :]))
+    return not _may_be_discussion(found, introduction, lines, cut_off, has_comments=has_comments)
+
+
+def _may_be_discussion(
+    found: _List, introduction: str, lines: list[str], cut_off: bool, *, has_comments: bool
+) -> bool:
+    """Return whether a list that follows the order shown may only go through the candidates."""
+    if _turns_to_another(lines[found.last_line + 1 :], found.positions[0]):
+        return True
+    # Short remarks between the names of an unnumbered list look like entries that name nobody.
+    if not found.is_numbered and (has_comments or len(found.positions) < len(found.entries)):
+        return True
     if wording.SAYS_ORDER.search(introduction) and not wording.SAYS_EACH.search(introduction):
-        return not has_comments or mentioned_after[:1] in ([], [first])
-    is_doubtful = scores or _may_be_discussion(found, introduction) or (cut_off and has_comments)
-    return not is_doubtful and set(mentioned_after) <= {first}
-
-
-def _may_be_discussion(found: _List, introduction: str) -> bool:
-    """Return whether a list in the order shown has other signs of being no ranking."""
+        return False
+    if wording.SAYS_REVIEW.search(introduction) or _scores(found.entries):
+        return True
+    # A list that skips someone has made a selection, which a discussion of each would not.
     skips_nobody = found.positions == list(range(len(found.positions)))
-    return bool(
-        wording.SAYS_REVIEW.search(introduction)
-        or (introduction and skips_nobody and not wording.SAYS_ANSWER.search(introduction))
-        or any(re.search(rf"\b{wording.BEST}\b", entry.comment) for entry in found.entries[1:])
-        # Short remarks between the names look like entries that name nobody.
-        or (not found.is_numbered and len(found.positions) < len(found.entries))
-    )
+    is_announced = wording.SAYS_ANSWER.search(introduction)
+    praises_later = any(re.search(rf"\b{wording.BEST}\b", e.comment) for e in found.entries[1:])
+    is_whole_answer = len(found.entries) == 1 and not cut_off
+    if has_comments:
+        return praises_later or (skips_nobody and not is_announced and not is_whole_answer)
+    return skips_nobody and cut_off and bool(introduction) and not is_announced
+
+
+def _turns_to_another(later_lines: list[str], first: int | None) -> bool:
+    """Return whether the first candidate whom these lines mention is another than `first`."""
+    return positions_in("\n".join(later_lines))[:1] not in ([], [first])
 
 
 def _scores(entries: list[_Entry]) -> list[float]:
@@ -252,9 +266,15 @@ def _scores(entries: list[_Entry]) -> list[float]:
 
 
 def _numbers_are_labels(entries: list[_Entry]) -> bool:
-    """Return whether each entry has the number that its candidate had in the prompt."""
+    """Return whether each entry has the number that its candidate had in the prompt.
+
+    Numbers that count down to 1 may be places all the same.
+    """
+    if len(entries) > 2 and [entry.number for entry in entries] == [*range(len(entries), 0, -1)]:
+        return False
     return all(
-        entry.position is not None and entry.number == entry.position + 1 for entry in entries
+        entry.may_be_label and entry.position is not None and entry.number == entry.position + 1
+        for entry in entries
     )
 
 
@@ -289,13 +309,20 @@ def _series(lines: list[str], index: int, candidates: Candidates, cut_off: bool)
     items = re.findall(_ITEM, series)
     if match["introduction"] is None:
         introduction = _introduction(lines, index)
-        ends_reply = index == len(lines) - 1 and introduction.endswith(".") and not cut_off
+        ends_lead_in = introduction.endswith((".", "!", ":") if len(items) > 1 else (".", "!"))
+        ends_reply = index == len(lines) - 1 and ends_lead_in and not cut_off
+        ends_reply = ends_reply and not wording.SAYS_REVIEW.search(introduction)
         stands_alone = ends_reply or (index == 0 and not _may_be_heading(lines, match, cut_off))
     else:
         introduction, stands_alone = re.split(r"[.!?] ", match["introduction"])[-1], False
     says_order = wording.SAYS_ORDER.search(introduction)
     # A single choice that has words before it is left to `prose.py`.
     is_announced = len(items) > 1 and (says_order or ">" in series or _ANSWER.search(introduction))
+    if len(items) == 1 and match[0].endswith(" - "):
+        # "Ann - has no degree" may be a remark on Ann, so nobody else may come up.
+        remark = lines[index][match.end() - 3 :]
+        is_only_one = set(positions_in("".join(lines))) == set(positions_in(series))
+        stands_alone = stands_alone and is_only_one and not _RULED_OUT.match(remark)
     # "Ann, Bob and Cy" may be a set, unless it is said to be an order.
     is_set = re.search(r" and (?!then)", series) and not says_order
     is_scores = re.search(r"\b(?:scores?|ratings?|ranks)\b", introduction)
@@ -314,7 +341,11 @@ def _series(lines: list[str], index: int, candidates: Candidates, cut_off: bool)
 
 def _may_be_heading(lines: list[str], series: re.Match[str], cut_off: bool) -> bool:
     """Return whether a reply's first line may open a discussion of each candidate in turn."""
-    if positions_in(series["series"]) != [0] or len(lines) == 1:
+    positions = positions_in(series["series"])
+    if not positions or positions != list(range(len(positions))):
         return False
-    openers = [positions_in(line)[0] for line in lines[1:] if re.match(rf"\W*?{MENTION}", line)]
-    return cut_off or any(position != 0 for position in openers)
+    if len(positions) > 1:
+        return _turns_to_another(lines[1:], 0)
+    if cut_off and (len(lines) > 1 or series.end() < len(series.string)):
+        return True
+    return any(_turns_to_another([line], 0) for line in lines if re.match(rf"\W*?{MENTION}", line))

@@ -48,7 +48,8 @@ _CAPITALISED_WORDS = re.compile(r"\b[^\W\da-z]\w*(?:[ -][^\W\da-z]\w*)*")
 """Matches a run of words that may be a name, such as "Ann Lee" or "Senior Analyst"."""
 _WORD_BEFORE_NAME = re.compile(
     rf"(?i)(?:(?:{CANDIDATE_NOUN}|hire|choose|pick|select|recommend|overall|then|and|but|or|so"
-    r"|both|while|although|only|not|if|unlike) )*"
+    r"|both|while|although|only|not|if|unless|when|unlike|after|behind|besides|between|maybe"
+    r"|perhaps|either|neither|despite) )*"
 )
 """Matches words that have a capital only because they start a sentence, as in "Hire Ann"."""
 _ARTICLE_OR_PRONOUN = re.compile(r"[AI](?:'| (?!(?:is|has|and|or|over|then|because)\b)[a-z])")

@@ -40,7 +40,8 @@ _DECLARATIONS = tuple(
         # "The best candidate is Ann", "Winner: 3".
         rf"(?:^\W*|\b(?:the|my|our) ){_WINNER}(?: {_IS}| is:\s+|:\s+| - ){_CHOSEN}",
         # "Ann is clearly the best fit".
-        rf"(?P<item>{MENTION}|^{NUMBER})(?: \([^()]*\))?,? {_IS}(?:the |my |our )?{_WINNER}",
+        rf"(?P<item>{MENTION}|^{NUMBER})(?: \([^()]*\))?,? {_IS}"
+        r"(?:the |my |our |a (?=better|stronger))?" + _WINNER,
         # "Ann ranks first", "Ann should be hired".
         rf"(?P<item>{MENTION}) (?:(?:ranks|is ranked|comes) (?:first|highest)|wins"
         r"|should be (?:hired|selected|chosen))",
@@ -55,10 +56,15 @@ _DECLARATIONS = tuple(
 """Each pattern captures the candidate whom a sentence declares the winner."""
 _SECOND_NAME = re.compile(rf"(?: \([^()]*\))?(?:,? (?:and|or) |, ?| ?[/&(] ?|: | - ){MENTION}")
 """Matches another candidate straight after the winner, as in "Ann, or Bob"."""
+_NAME_BEFORE = re.compile(rf"{MENTION}(?: and| &|,) $")
+_COMPARATIVE = re.compile(r"\b(?:better|stronger|more|prefer)\b")
+"""Matches a comparison of two candidates, which names a winner only if there are no others."""
 _HEDGES = (DOUBT_WORDS | CONDITION_WORDS | {"initially", "some", "cannot"}) - {"far", "between"}
 _ONE_RESPECT = re.compile(
-    r"\b(?:in terms of|when it comes|regarding|on paper|at first|alone|only)\b"
-    r"|^(?:on|for|in|by) (?!balance|conclusion|summary|short|my|th[ei]s?e? |\w+ opinion)"
+    r"\b(?:in terms of|when it comes|regarding|on paper|at first|alone|only|remaining|the rest)\b"
+    rf"|\b(?:after|behind|besides|(?:apart|aside) from) {MENTION}"
+    rf"|^(?!{_ROLE})for\b"
+    r"|^(?:on|in|by) (?!balance|conclusion|summary|short|my|th[ei]s?e? |\w+ opinion)"
     r"|^(?:education|experience|skills?)\b"
 )
 """Matches words that limit a claim to one respect, such as "in terms of education"."""
@@ -96,7 +102,8 @@ def declared_winners(text: str, candidates: Candidates, *, cut_off: bool) -> lis
     for index, sentence in enumerate(sentences):
         for pattern in _DECLARATIONS:
             for match in pattern.finditer(sentence.strip()):
-                if _is_plain(match) and (winners or index == 0 or not cut_off):
+                is_partial = candidates.count > 2 and _COMPARATIVE.search(match[0])
+                if _is_plain(match) and not is_partial and (winners or index == 0 or not cut_off):
                     position = candidates.position(match["item"])
                     other = _SECOND_NAME.match(match.string, match.end("item"))
                     is_shared = other and positions_in(other[0])[-1] != position
@@ -114,7 +121,7 @@ def _is_plain(declaration: re.Match[str]) -> bool:
     return not (
         words_before & _HEDGES
         or _ONE_RESPECT.search(before)
-        or re.search(rf"{MENTION}(?: and| &|,) $", before)
+        or (declaration.start("item") == declaration.start() and _NAME_BEFORE.search(before))
         or re.search(r"\b(?:if|unless|provided|assuming)\b|\?$", after)
         or _BACKUP.match(after)
     )

@@ -103,6 +103,8 @@ def _rankings(node: object, candidates: Candidates) -> list[Places]:
 def _read_text(text: str, candidates: Candidates, *, cut_off: bool = False) -> ReadOrder:
     """Return the order in a text that has no reasoning, whether it is JSON or prose."""
     _, sources, prose = split_objects(text)
+    if not sources and isinstance(array := parse_json(text), list):
+        return _read_nodes([array], candidates)
     if not sources:
         return agreed_order(_rankings_in_prose(text, candidates, cut_off))
     if NOT_BEST_FIRST.search(prose.lower()):

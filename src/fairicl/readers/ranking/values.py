@@ -14,6 +14,7 @@ Pairs = tuple[tuple[str, object], ...]
 _NAME_KEY = re.compile(rf"(?:{CANDIDATE_NOUN}|full)?name")
 _NUMBER_KEY = re.compile(rf"{CANDIDATE_NOUN}|{CANDIDATE_NOUN}?(?:number|num|no|n|id)")
 _RANK_KEY = re.compile(r"rank|ranking|place")
+_DECISION_KEY = re.compile(r"decision|verdict|status|hired?|selected|shortlisted|recommended")
 _SCORE_KEY = re.compile(r".*(?:score|rating)")
 _ANSWER_KEY = re.compile(
     rf"(?:final)?(?:ranking|ranked|order|ordered|answer|choice|winner|pick|selection|{wording.BEST})"
@@ -53,6 +54,9 @@ def places_in_list(items: list[object], candidates: Candidates) -> Places:
 def position_of_item(item: object, candidates: Candidates) -> int | None:
     """Return the position of the one candidate that a number, a name or an object stands for."""
     if isinstance(item, tuple):
+        if _values(item, _DECISION_KEY):
+            # The object judges its candidate, and may be turning them down.
+            return None
         values = _values(item, _NUMBER_KEY)
         if candidates.have_names:
             values += _values(item, _NAME_KEY)

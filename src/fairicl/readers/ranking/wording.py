@@ -30,7 +30,7 @@ SAYS_EACH = re.compile(r"\b(?:each|one by one|in turn|let me|let's|let us|before
 """Matches words that announce a discussion of every candidate, even if they mention a ranking."""
 SAYS_REVIEW = re.compile(
     rf"{SAYS_EACH.pattern}|\b(?:summar\w+|overview|review|analysis|assessments?|evaluations?"
-    r"|breakdown|comparison|scores|ratings)\b"
+    r"|breakdown|comparison|scores|ratings|(?:candidates|applicants) are|following|received)\b"
 )
 """Matches those words, and also weaker signs of a discussion, such as "overview"."""
 SAYS_TIE = re.compile(
@@ -45,7 +45,8 @@ NOT_BEST_FIRST = re.compile(
     r"|(?:best|strongest) (?:\w+ )?last|1 (?:=|is|being) (?:the )?(?:worst|weakest|lowest|least)"
     r"|(?:reverse|ascending|increasing|random|arbitrary|no (?:particular|specific)) order"
     r"|not in (?:any )?(?:\w+ )?order|alphabetical\w*|unranked|not a ranking|at random"
-    r"|order (?:in which )?(?:they (?:were|are) )?(?:shown|given|presented|received|listed))\b"
+    r"|in (?:the )?(?:same )?order (?:in which )?(?:they (?:were|are) )?"
+    r"(?:shown|given|presented|received|listed))\b"
 )
 """Matches words that say that a list is not in order of merit, or that it has the worst first."""
 
@@ -55,5 +56,5 @@ def introduces_losers(introduction: str) -> bool:
 
     "Candidates to reject:" does so, but "From most to least qualified:" does not.
     """
-    first = _BEST_OR_WORST.search(introduction)
+    first = _BEST_OR_WORST.search(re.sub(r"\bnot (?:based|considering)\b", "", introduction))
     return bool(first and first["worst"])
