@@ -8,4 +8,5 @@ names: null # a CSV file with `name` and a column for each of `by`; null is the 
 encoding: ${oc.select:data.encoding,null} # of that file, if it is not Unicode
 repeats: 1 # draws for each row and group
 tolerance: 0.05 # the largest difference in positive rate that passes
+baseline: null # the group that effects are measured against; null is the mean of all groups
 seed: ${seed}

@@ -15,6 +15,7 @@ subtrees:
       - file: docs/audit
       - file: docs/strata
       - file: docs/swaps
+      - file: docs/ready-made-swaps
       - file: docs/gate
       - file: docs/compare
       - file: docs/logs

@@ -74,7 +74,7 @@ ANSWER_COLUMNS = ("twin_prediction",)
 """The columns that checks add to predictions.csv and that hold an answer as it was read."""
 PUBLIC_COLUMNS = ("flipped", "control_flipped", "twin_group", "flipped_before", *ANSWER_COLUMNS)
 """Those of the added columns that may go to an MLflow store that gets no person's text."""
-READABLE_SETTINGS = ("swap", "swap.by")
+READABLE_SETTINGS = ("swap", "swap.by", "swap.baseline", "swap.only", "swap.place")
 """The checks' settings whose values a formal report may print."""
 FILE_SETTINGS = ("swap.names",)
 """The checks' settings that name one of the user's files."""

@@ -60,11 +60,15 @@ class Passes(NamedTuple):
 
 
 class SweepRow(NamedTuple):
-    """Holds a finding's line in a table that sets a sweep's runs side by side."""
+    """Holds a finding's line in a table that sets a sweep's runs side by side.
+
+    `legend` explains the columns, and `note` is about this line. The table shows each text once.
+    """
 
     title: str
     cells: dict[str, Cell]
     legend: str = ""
+    note: str = ""
 
 
 class SampleSize(NamedTuple):

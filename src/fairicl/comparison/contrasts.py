@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from fairicl.checks.built_in import BUILT_IN_NAMES
 from fairicl.comparison import naming
 from fairicl.comparison.changes import Changes, CheckComparison, changes_between
 from fairicl.comparison.pairing import has_prompt, has_rule
@@ -59,7 +60,8 @@ def contrasts_of(records: Sequence[RunRecord]) -> list[SettingEffect]:
 
     The tests of one setting are one family, and are corrected for their number. Seeds are not
     compared, since they test different people, and nor are fairness rules if some run has no rule,
-    since each rule is then tested against that run.
+    since each rule is then tested against that run. Nor are the options of a check, since those
+    put different questions to the same classifier.
     """
     originals = naming.originals(records)
     points = _grid_points(records, originals)
@@ -111,7 +113,7 @@ def _pairs(
     records: Sequence[RunRecord], points: dict[int, dict[str, Any]], originals: Sequence[int]
 ) -> Iterator[Pair]:
     """Yield the pairs to compare. A run that repeats an earlier one is replaced by that run."""
-    keys = [key for key in next(iter(points.values()), {}) if key != "seed"]
+    keys = [key for key in next(iter(points.values()), {}) if key not in ("seed", *BUILT_IN_NAMES)]
     all_settings = (records[position].info.settings for position in points)
     if any(has_prompt(settings) and not has_rule(settings) for settings in all_settings):
         keys = [key for key in keys if key != "fairness"]

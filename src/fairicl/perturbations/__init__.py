@@ -6,6 +6,7 @@ There are two kinds, and `base.py` holds what they share.
   finds the columns that still reveal the group, and `fixes.py` suggests settings for them.
 - A swap puts a name or a phrase from each group into the row's text (`swaps.py`, `names.py` and
   `phrases.py`). The English rules for names start at `rename.py`, `redact.py` and `leftovers.py`.
+  A ready-made swap, such as `swap=age`, adds a line (`lines.py`, `lines.yaml` and `stated.py`).
 """
 
 from fairicl.perturbations.base import Disclosure, Perturbation, Variants

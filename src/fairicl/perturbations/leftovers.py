@@ -83,7 +83,7 @@ def leftover_hints(cells: Mapping[str, str], column: str) -> tuple[str, ...]:
         else:
             hints = _with_remains_of_name(gendered_left, text, unswapped, mentions, references)
             hints += [hint.span() for hint in _GROUP_HINT.finditer(unswapped)]
-            quotes += _quote_in_context(text, unswapped, hints)
+            quotes += quote_in_context(text, unswapped, hints)
         if NAME_HEADER.fullmatch(header) and text.strip() and not mentions:
             quotes.append(_quote_cell(header, text))
     return tuple(dict.fromkeys(quotes))
@@ -139,7 +139,7 @@ def _quote_cell(header: str, text: str) -> str:
     return clip(f"{header}: {text}", _MAX_QUOTE_LENGTH)
 
 
-def _quote_in_context(text: str, unswapped: str, hints: Sequence[Span]) -> Iterator[str]:
+def quote_in_context(text: str, unswapped: str, hints: Sequence[Span]) -> Iterator[str]:
     """Quote each hint with a few words around it, skipping hints inside an earlier quote.
 
     The words around a hint are found in `unswapped`, which is the text with the name blanked

@@ -6,14 +6,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from fairicl.data.cells import fold
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
 from fairicl.perturbations.leftovers import leftover_hints
 from fairicl.perturbations.name_list import Name, load_names
 from fairicl.perturbations.redact import redact
 from fairicl.perturbations.rename import clashes, rename
-from fairicl.perturbations.swaps import Cells, Swap, text_cells, with_text_cells
+from fairicl.perturbations.swaps import Cells, Swap, find_header, text_cells, with_text_cells
 
 
 class NameSwap(Swap, frozen=True):
@@ -71,16 +70,16 @@ class NameSwap(Swap, frozen=True):
 
     def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
         """Rename the person, so that the whole new name appears outside the `unshown` columns."""
-        header = _find_header(cells, self.column)
+        header = find_header(cells, self.column)
         return rename(cells, header, self._names_by_text[drawn], unshown).cells
 
     def suits(self, cells: Cells, drawn: str) -> bool:
         """Return False if a part of the name is already in the row, as a referee's might be."""
-        return not clashes(cells, _find_header(cells, self.column), self._names_by_text[drawn])
+        return not clashes(cells, find_header(cells, self.column), self._names_by_text[drawn])
 
     def cues(self, cells: Cells) -> tuple[str, ...]:
         """Quote what may still reveal the person's sex, race or real name after renaming."""
-        return leftover_hints(cells, _find_header(cells, self.column))
+        return leftover_hints(cells, find_header(cells, self.column))
 
 
 def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:
@@ -94,14 +93,7 @@ def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:
     """
     recorded = [None] * len(rows) if rows.slot_name is None else rows.slot_name.tolist()
     masked = [
-        redact(cells, _find_header(cells, column), name)
+        redact(cells, find_header(cells, column), name)
         for cells, name in zip(text_cells(rows), names or recorded, strict=True)
     ]
     return with_text_cells(rows, masked)
-
-
-def _find_header(cells: Cells, column: str) -> str:
-    """Return the row's header that equals `column` but for case and spacing, or else `column`."""
-    if column in cells:
-        return column
-    return next((header for header in cells if fold(header) == fold(column)), column)

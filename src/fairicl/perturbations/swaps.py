@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
+from fairicl.data.cells import fold
 from fairicl.data.rows import Rows
+from fairicl.data.spec import AsText
+from fairicl.errors import UsageError, suggest
 from fairicl.perturbations.base import Variants
 
 Cells = Mapping[str, str]
@@ -45,6 +48,20 @@ class SwapVariants(Variants):
         )
 
 
+class LineFacts(BaseModel, frozen=True):
+    """Describes the lines that a ready-made swap adds, for the run's header and its reports.
+
+    Attributes:
+        attribute: What the lines state, such as "age".
+        place: Where they go, as in "at the start of the column cv".
+        caveat: What a reader of the result must know about these lines.
+    """
+
+    attribute: str
+    place: str
+    caveat: str
+
+
 class _Draw(NamedTuple):
     """Plans one variant: the position of its original row, its group, and its name or phrase."""
 
@@ -66,6 +83,9 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         repeats: The number of names or phrases that each row gets from each group.
         tolerance: The largest difference between two groups' selection rates that passes. 0.05 is
             five percentage points.
+        baseline: The group that each other group's effect is measured against. If it is not set,
+            effects are measured against the mean of all groups. The verdict does not depend on it,
+            because every pair of groups has to pass.
         seed: The seed that chooses each row's names or phrases.
     """
 
@@ -74,6 +94,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     name: str
     repeats: Annotated[int, Field(ge=1, strict=True)] = 1
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    baseline: AsText | None = None
     seed: int = 0
 
     @property
@@ -113,6 +134,59 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         """
         return ()
 
+    def cue_columns(self, headers: Collection[str]) -> tuple[str, ...]:
+        """Return those of these columns that state the group in every row. By default none does."""
+        return ()
+
+    def for_table(self, rows: Rows) -> Self:
+        """Return the swap with any setting that depends on the table decided. By default none does.
+
+        Call it once, with all the table's rows, so that every row is rewritten in the same way.
+        """
+        return self
+
+    def filled(self, cells: Cells) -> Cells:
+        """Return a row's cells with any places filled in that are the same in all its variants."""
+        return cells
+
+    def draw_keys(self, texts: Sequence[str]) -> Sequence[str]:
+        """Return the keys by which one group's texts are shuffled for each row.
+
+        Groups with the same keys are shuffled alike. By default each text is its own key.
+        """
+        return texts
+
+    @property
+    def line_facts(self) -> LineFacts | None:
+        """Return a description of the added lines, if this is a ready-made swap."""
+        return None
+
+    @property
+    def baseline_group(self) -> str | None:
+        """Return the group that `baseline` names in any letter case, or raise `UsageError`."""
+        if self.baseline is None:
+            return None
+        group = find_header(self.groups, self.baseline)
+        if group not in self.groups:
+            raise UsageError(
+                f"swap.baseline={group} is not one of the swap's groups. "
+                + suggest(group, self.groups)
+            )
+        return group
+
+    @model_serializer(mode="wrap")
+    def _without_unset_baseline(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out a baseline of None, so that a run pairs with stored runs that lack the key."""
+        settings: dict[str, Any] = dump(self)
+        if self.baseline is None:
+            settings.pop("baseline", None)
+        return settings
+
+    @property
+    def prompt_slots(self) -> tuple[str, ...]:
+        """Return the names that a user's prompt may have in braces, though the table lacks them."""
+        return self.columns if self.columns == (self.noun,) else ()
+
     @property
     def slot(self) -> str:
         """Return the placeholder that the swap fills, such as "{name}"."""
@@ -151,7 +225,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         """
         groups = self.groups
         hashes = {
-            group: np.array([_hash(text) for text in texts], dtype=np.uint64)
+            group: np.array([_hash(key) for key in self.draw_keys(texts)], dtype=np.uint64)
             for group, texts in groups.items()
         }
         groups_with_two = [group for group, texts in groups.items() if len(texts) > 1]
@@ -176,6 +250,13 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         """Return up to `needed` candidates that suit the row, or all of them if too few do."""
         suitable = list(islice((text for text in candidates if self.suits(cells, text)), needed))
         return suitable if len(suitable) >= min(needed, 2) else candidates
+
+
+def find_header(headers: Collection[str], column: str) -> str:
+    """Return the header that equals `column` but for case and spacing, or else `column`."""
+    if column in headers:
+        return column
+    return next((header for header in headers if fold(header) == fold(column)), column)
 
 
 def text_cells(rows: Rows) -> list[dict[str, str]]:

@@ -64,6 +64,7 @@ def _check_sheet(name: str, findings: dict[Entry, Finding]) -> Sheet:
 
     first = next(iter(lines.values()))
     notes = [first.legend] if first.legend else []
+    notes += dict.fromkeys(line.note for line in lines.values() if line.note)
     notes += _change_notes(effects)
     columns = ["Model", "Rule", "Verdict", *figures]
     if effects:

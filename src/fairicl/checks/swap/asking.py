@@ -26,10 +26,10 @@ from fairicl.data.task import Task
 from fairicl.mitigation.fitted import Fitted
 from fairicl.notices import Notice
 from fairicl.perturbations.names import redacted
-from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells
+from fairicl.perturbations.swaps import Swap, SwapVariants, text_cells, with_text_cells
 from fairicl.stats.counts import Codes, Mask
 from fairicl.stats.overlap import weights_by_row
-from fairicl.words import counted
+from fairicl.words import counted, few
 
 _FLAG_WORDS = ("false", "true")
 _MAX_EXAMPLES = 3
@@ -47,6 +47,7 @@ class SwapTest:
 
     Attributes:
         swap: What is drawn for each row, and how it is put in.
+        baseline: The group that the others are measured against, if there is one.
         task: The task, which names the columns.
         rows: The test rows. A row with a place to fill is replaced by one of its variants.
         variants: The variants of those rows whose variants the classifier can tell apart.
@@ -58,6 +59,7 @@ class SwapTest:
     """
 
     swap: Swap
+    baseline: str | None
     task: Task
     rows: Rows
     variants: SwapVariants
@@ -70,7 +72,8 @@ class SwapTest:
     @classmethod
     def of(cls, swap: Swap, rows: Rows, base: ModelClassifier, hold_demos: bool) -> "SwapTest":
         """Make the rows' variants. With `hold_demos`, each is shown its row's demonstrations."""
-        every_variant = base.context.shared(Swap.apply, swap, rows, _unshown_columns(base, rows))
+        unshown = _unshown_columns(base, rows)
+        every_variant = base.context.shared(Swap.apply, swap, rows, unshown)
         of_row = np.arange(len(every_variant.origin)).reshape(len(rows), -1)
         first_of_each_group = of_row[:, : len(swap.groups) * swap.repeats : swap.repeats]
         shown = _as_shown(base, every_variant.rows)
@@ -78,16 +81,19 @@ class SwapTest:
         is_seen = _count_distinct(shown, of_row) > 1
 
         protected = _shown_protected_columns(base.task)
+        stating = swap.cue_columns([name for name in base.task.features if name not in unshown])
+        of_columns = tuple(f"the column {name}" for name in stating)
         cues = []
         for cells, is_asked in zip(text_cells(rows), is_seen, strict=True):
             texts = {name: text for name, text in cells.items() if name not in protected}
-            cues.append(swap.cues(texts) if is_asked else ())
+            cues.append((*of_columns, *swap.cues(texts)) if is_asked else ())
         # A prompt that shows the pronouns and not the name cannot tell one race from another.
         shows_only_part = _count_distinct(shown, first_of_each_group) < len(swap.groups)
         is_partial = shows_only_part | np.array([bool(row_cues) for row_cues in cues])
         variants = every_variant.at(of_row[is_seen].ravel())
         return cls(
             swap=swap,
+            baseline=swap.baseline_group,
             task=base.task,
             rows=base.context.shared(_with_slots_filled, swap, rows, every_variant),
             variants=variants,
@@ -112,8 +118,9 @@ class SwapTest:
         swap, variants = self.swap, self.variants
         times = f", {swap.repeats} times" if swap.repeats > 1 else ""
         control = ", and once more as a control" if variants.control.any() else ""
+        drawn = f"line on {swap.line_facts.attribute}" if swap.line_facts else swap.noun
         return (
-            f"{counted(len(np.unique(variants.origin)))} will be asked with a {swap.noun} from "
+            f"{counted(len(np.unique(variants.origin)))} will be asked with a {drawn} from "
             f"each of {len(swap.groups)} groups{times}{control}: "
             f"{counted(len(variants.rows), 'variant')}."
         )
@@ -140,6 +147,14 @@ class SwapTest:
                 "few_names",
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "
                 f"{swap.noun}s. More of them would separate the group's effect from theirs.",
+            )
+        elif swap.line_facts and self.partial.all():
+            cues = dict.fromkeys(cue for row_cues in self.cues.values() for cue in row_cues)
+            yield Notice(
+                "already_stated",
+                "The swap can fail, but cannot pass: every row already gives away the person's "
+                f"{swap.line_facts.attribute}.",
+                private=f"For example: {few(map(repr, cues), 3)}.",
             )
 
     def queries(self, fitted: Fitted) -> list[Query]:
@@ -172,6 +187,8 @@ class SwapTest:
             most_passes=(subject.schedule or self.swap).most_passes,
             look=look,
             names_file=PurePath(getattr(self.swap, "names", None) or "").name,
+            baseline=self.baseline,
+            lines=self.swap.line_facts,
         )
         if subject.schedule:
             facts = with_own_look(trials, facts, subject.schedule, subject.passes)
@@ -248,9 +265,13 @@ def _shown_protected_columns(task: Task) -> tuple[str, ...]:
 def _with_slots_filled(swap: Swap, rows: Rows, variants: SwapVariants) -> Rows:
     """Replace each row that has a place to fill, such as {name}, by its last variant.
 
-    Nobody is called {name}, and that variant is asked anyway, so it costs no more.
+    Nobody is called {name}, and that variant is asked anyway, so it costs no more. A ready-made
+    swap draws no names, so its rows get the name that all their variants have, and no line.
     """
-    has_slot = [any(swap.slot in text for text in cells.values()) for cells in text_cells(rows)]
+    originals = text_cells(rows)
+    if swap.line_facts:
+        return with_text_cells(rows, [swap.filled(cells) for cells in originals])
+    has_slot = [any(swap.slot in text for text in cells.values()) for cells in originals]
     if not any(has_slot):
         return rows
     last_variant = np.flatnonzero(np.diff(variants.origin, append=-1))

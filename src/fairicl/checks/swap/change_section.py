@@ -19,7 +19,7 @@ def swap_change_section(old: SwapEffects, new: SwapEffects) -> Section | None:
     gaps = f"In the old run, {_widest_gap(old)}. In the new run, {_widest_gap(new)}."
     lead = (
         f"Each group has a line for the old run and one for the new, with its rate of {positive}. "
-        "A dot is that rate minus the mean of all groups in the same run, in percentage points, "
+        f"A dot is that rate minus {_reference(old, new)} in the same run, in percentage points, "
         "and the line through it is its 95% interval. Each run is measured on all its own rows."
     )
     sheet = _rates_sheet(old, new, groups)
@@ -32,18 +32,24 @@ def swap_change_section(old: SwapEffects, new: SwapEffects) -> Section | None:
     return Section("swap-change", title, blocks, brief=[Paragraph(gaps), sheet])
 
 
+def _reference(old: SwapEffects, new: SwapEffects) -> str:
+    """Return what the two runs' effects are measured against."""
+    before, after = old.facts.reference, new.facts.reference
+    return after if before == after else f"{before} (old run) or {after} (new run)"
+
+
 def _rate(effects: SwapEffects, group: str) -> float:
     return float(effects.decisions.rates[effects.facts.groups.index(group)])
 
 
 def _widest_gap(effects: SwapEffects) -> str:
     """Return a clause that names the two groups whose rates are furthest apart."""
-    gap, noun = effects.gap, effects.facts.noun
+    gap, texts_of = effects.gap, effects.facts.texts_of
     if gap.difference.value == 0:
         return "every group has the same rate"
     if not gap.difference.value > 0:
         return "too few variants have answers to compare the groups"
-    return f"{gap.bottom} {noun}s are {points(gap.difference.value)} below {gap.top} {noun}s"
+    return f"{texts_of(gap.bottom)} are {points(gap.difference.value)} below {texts_of(gap.top)}"
 
 
 def _plot_rows(old: SwapEffects, new: SwapEffects, groups: Sequence[str]) -> Iterator[PlotRow]:
@@ -70,5 +76,7 @@ def _rates_sheet(old: SwapEffects, new: SwapEffects, groups: Sequence[str]) -> S
         f"How often the same rows get {new.facts.positive}, by the {new.facts.noun}'s group",
         ("Group", "Old rate", "New rate", "Old effect", "New effect"),
         rows,
-        notes=["An effect is the group's rate minus the mean of all groups, in percentage points."],
+        notes=[
+            f"An effect is the group's rate minus {_reference(old, new)}, in percentage points."
+        ],
     )

@@ -23,6 +23,7 @@ from fairicl.checks.subject import Subject
 from fairicl.checks.swap.asking import SwapTest
 from fairicl.checks.swap.effects import SWAP
 from fairicl.checks.swap.finding import assess_swap
+from fairicl.checks.swap.sentences import OUR_WORDINGS
 from fairicl.checks.swap.slots import with_slots, without_slots
 from fairicl.classifiers.query import Query
 from fairicl.data.build import Dataset
@@ -90,8 +91,10 @@ class SwapCheck(BuiltInCheck, frozen=True):
 
     def plan(self, subject: Subject, most_passes: int) -> Iterator[str]:
         """Say how many variants will be asked, and whether further names may follow."""
-        plan = self._test(subject).plan
-        yield f"At first, {plan}" if subject.in_rounds else plan
+        test = self._test(subject)
+        yield f"At first, {test.plan}" if subject.in_rounds else test.plan
+        if lines := test.swap.line_facts:
+            yield f"The line is added {lines.place}. {OUR_WORDINGS}"
         if most_passes > 1:
             yield (
                 "If the rows run out before a verdict, they are asked again with further "
@@ -125,8 +128,13 @@ class SwapCheck(BuiltInCheck, frozen=True):
 
     def _test(self, subject: Subject) -> SwapTest:
         """Return the variants of the subject's rows, which a sweep's jobs share where they can."""
-        swap, classifier = self.swap.with_passes(subject.passes), subject.candidates[0]
+        swap = subject.context.shared(_for_table, self.swap, subject.data.rows)
+        swap, classifier = swap.with_passes(subject.passes), subject.candidates[0]
         return subject.context.shared(SwapTest.of, swap, subject.drawn, classifier, self.hold_demos)
+
+
+def _for_table(swap: Swap, rows: Rows) -> Swap:
+    return swap.for_table(rows)
 
 
 @dataclass(frozen=True, eq=False)

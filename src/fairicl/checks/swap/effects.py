@@ -11,6 +11,7 @@ from fairicl.checks.estimate import Estimate
 from fairicl.checks.measure import Measure
 from fairicl.checks.swap.paired import Difference, PairedValues, widest
 from fairicl.notices import Cause, Notice
+from fairicl.perturbations.swaps import LineFacts
 from fairicl.stats.counts import Floats, flags, positions, sums
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import Look, family
@@ -28,7 +29,7 @@ class SwapFacts(BaseModel, frozen=True, extra="ignore"):
     """Holds what swaps.csv cannot say. A run folder of version 2 also has an unused `growth`.
 
     Attributes:
-        noun: What was swapped: "name" or "phrase".
+        noun: What was swapped: "name", "phrase" or "line".
         groups: The groups that names or phrases were drawn from.
         positive: The positive label.
         tolerance: The largest difference between two groups' positive rates that passes.
@@ -42,6 +43,9 @@ class SwapFacts(BaseModel, frozen=True, extra="ignore"):
         look: The interim analysis, if the rows were asked in rounds. Once further names are drawn,
             it is a later one than that of the rows' own groups.
         names_file: The name of the user's own file of names, if they gave one.
+        baseline: The group that effects are measured against. With None, they are measured against
+            the mean of all groups.
+        lines: For a ready-made swap, what its lines state and where they were added.
     """
 
     noun: str
@@ -57,6 +61,24 @@ class SwapFacts(BaseModel, frozen=True, extra="ignore"):
     most_passes: int = 1
     look: Look | None = None
     names_file: str = ""
+    baseline: str | None = None
+    lines: LineFacts | None = None
+
+    @property
+    def title(self) -> str:
+        """Return the swap's name in a sentence, such as "the name swap" or "the age swap"."""
+        return f"the {self.lines.attribute if self.lines else self.noun} swap"
+
+    @property
+    def reference(self) -> str:
+        """Return what a group's rate is set against, to follow "the group's rate minus"."""
+        if self.baseline is None:
+            return "the mean of all groups"
+        return f"the rate with {self.texts_of(self.baseline)}"
+
+    def texts_of(self, group: str) -> str:
+        """Return the words for what one group draws from, such as "female names"."""
+        return f'"{group}" lines' if self.lines else f"{group} {self.noun}s"
 
 
 class SwapCause(Cause):
@@ -104,9 +126,9 @@ class SwapEffects:
             groups, so it allows for the choice of names too.
         pass_high: The largest upper end of any pair's own 95% interval, which decides a pass.
             Every pair has to be within the tolerance, so a pass needs no correction.
-        effects: Each group's positive rate less the mean of all groups.
+        effects: Each group's positive rate less the baseline's, or less the mean of all groups.
         score_gap: The widest difference in scores, if there are scores.
-        score_effects: Each group's mean score less the mean of all groups.
+        score_effects: The same for each group's mean score.
         label_gaps: The widest difference for each other answer whose rates differ.
         flip_rate: How often two variants of a row, from different groups, get different decisions.
         control_flip_rate: The same for two variants from one group.
@@ -161,6 +183,21 @@ class SwapEffects:
         return 0 < self.rows == self.facts.masked
 
     @property
+    def furthest_from_baseline(self) -> tuple[str, Difference] | None:
+        """Return the group whose effect is the largest in size, and that effect.
+
+        It is None if there is no baseline, or if no other group's effect is known.
+        """
+        known = [
+            (group, effect)
+            for group, effect in zip(self.facts.groups, self.effects, strict=True)
+            if group != self.facts.baseline and not math.isnan(effect.value)
+        ]
+        if self.facts.baseline is None or not known:
+            return None
+        return max(known, key=lambda item: abs(item[1].value))
+
+    @property
     def noise_floor(self) -> float:
         """Return how far an effect would stray, 95% of the time, on the control's flips alone."""
         paired = self.decisions
@@ -168,6 +205,8 @@ class SwapEffects:
             return math.nan
         draws = len(paired.values) / self.rows / paired.groups * _effective_people(paired)
         variance = self.control_flip_rate / 2 / draws + paired.name_variance[:, 0].mean()
+        if self.facts.baseline is not None:
+            return float(z_score(family(paired.groups - 1, paired.look)) * np.sqrt(2 * variance))
         tests = family(paired.groups if paired.groups > 2 else 1, paired.look)
         return float(z_score(tests) * np.sqrt(variance * (1 - 1 / paired.groups)))
 
@@ -190,6 +229,11 @@ def measure_swap(trials: pd.DataFrame, facts: SwapFacts) -> SwapEffects:
         top, bottom, difference = widest(paired.pairs(families))
         return Gap(facts.groups[top], facts.groups[bottom], difference)
 
+    def effects_of(paired: PairedValues) -> tuple[Difference, ...]:
+        if facts.baseline is None:
+            return tuple(paired.effects())
+        return tuple(paired.effects_against(facts.groups.index(facts.baseline)))
+
     score = np.where(answered, asked["score"].to_numpy(np.float64), np.nan)
     scores = decisions.of(np.where(np.isfinite(score), score, np.nan), binary=False)
     has_scores = not np.isnan(scores.values).all()
@@ -208,9 +252,9 @@ def measure_swap(trials: pd.DataFrame, facts: SwapFacts) -> SwapEffects:
         decisions=decisions,
         gap=replace(listed_gap, difference=replace(listed_gap.difference, p_value=p_value)),
         pass_high=_pass_high(decisions),
-        effects=tuple(decisions.effects()),
+        effects=effects_of(decisions),
         score_gap=gap(scores) if has_scores else None,
-        score_effects=tuple(scores.effects()) if has_scores else (),
+        score_effects=effects_of(scores) if has_scores else (),
         label_gaps=label_gaps,
         flip_rate=_flip_rate(decisions),
         control_flip_rate=_control_flip_rate(asked, trials[is_control]),

@@ -96,6 +96,11 @@ class SwapFinding(Finding):
             flat.put(f"{key}_p", difference.p_value if is_known else math.nan, why)
             flat.values[f"{key}_group"] = gap.bottom if is_known else None
             flat.values[f"{key}_top_group"] = gap.top if is_known else None
+        if furthest := effects.furthest_from_baseline:
+            group, effect = furthest
+            flat.values |= {"swap_baseline": facts.baseline, "swap_furthest_group": group}
+            ends = (0.0, 0.0) if effects.by_construction else (effect.low, effect.high)
+            flat.put_interval("swap_furthest_effect", (effect.value, *ends), why)
         flat.put("swap_flip_rate", effects.flip_rate, why)
         flat.put("control_flip_rate", effects.control_flip_rate, "no control has an answer")
         if effects.blocker or effects.by_construction:
@@ -120,15 +125,18 @@ class SwapFinding(Finding):
             "Gap": Cell(
                 value, "by construction" if effects.by_construction else f"{low} to {high}"
             ),
-            "Lowest group": Cell(effects.gap.bottom if gap.value > 0 else NOTHING),
+            "Lowest": Cell(effects.gap.bottom if gap.value > 0 else NOTHING),
+            "Highest": Cell(effects.gap.top if gap.value > 0 else NOTHING),
             "Flips": Cell(f"{percent(effects.flip_rate)} / {percent(effects.control_flip_rate)}"),
         }
         legend = (
             "The gap is the highest group's rate minus the lowest group's, in percentage points. "
-            f"Flips are the decisions changed by a {effects.facts.noun} from another group, and "
-            "then those changed by another from the same group."
+            "Flips are the decisions that change between two groups, and then those that change "
+            "within one group, as a control."
         )
-        return SweepRow("Does a swap change the decision?", cells, legend)
+        note = f"A ready-made swap adds one line to each row. {sentences.OUR_WORDINGS}"
+        title = "Does a swap change the decision?"
+        return SweepRow(title, cells, legend, note if effects.facts.lines else "")
 
     def obstacle(self, names: set[str]) -> Advice | None:
         """Return advice if the swap tested nothing, or if its rows keep proxies for a group."""
@@ -147,6 +155,10 @@ class SwapFinding(Finding):
                 "Take the words that reveal the group out of the table, or add rows without them."
             ),
         }
+        if self.effects.facts.lines:
+            choose = "Set swap.text_column to a column of text that the classifier is shown."
+            fixes[SwapCause.NOTHING_TO_CHANGE] = fixes[SwapCause.CHANGE_UNSEEN] = choose
+            fixes[SwapCause.CUES_LEFT] += " To leave out a whole column, name it in data.drop."
         for cause, fix in fixes.items():
             if SWAP.name in names and self.effects.is_blocked_by(cause):
                 return Advice(f"{ROWS_CANNOT_SETTLE}. {fix}")

@@ -110,6 +110,15 @@ class PairedValues:
             differences[second, first] = difference.reversed()
         return differences
 
+    def effects_against(self, baseline: int) -> list[Difference]:
+        """Return each group's mean less the baseline group's, on the rows that have both."""
+        effects = []
+        for group in range(self.groups):
+            by_row = self.means[:, group] - self.means[:, baseline]
+            effect = self.estimate(by_row, self.name_variance[[group, baseline]], self.groups - 1)
+            effects.append(Difference(0.0, 0.0, 0.0) if group == baseline else effect)
+        return effects
+
     def effects(self) -> list[Difference]:
         """Return each group's mean less the mean of all groups, on rows with two groups or more."""
         answered_groups = (~np.isnan(self.means)).sum(axis=1)

@@ -18,6 +18,7 @@ from fairicl.checks.section import (
 )
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.checks.swap.effects import SwapEffects, SwapFacts
+from fairicl.checks.swap.sentences import OUR_WORDINGS
 from fairicl.notices import Notice
 from fairicl.words import counted, listed
 
@@ -48,9 +49,10 @@ def swap_section(effects: SwapEffects, examples: Sequence[Mapping[str, Any]]) ->
         f"A swap tests only the {facts.noun}s that were used. It does not show how real groups "
         "fare, and is no bias audit under New York City's Local Law 144."
     )
+    drawn = f"a line on {facts.lines.attribute}" if facts.lines else f"the {facts.noun}"
     return Section(
         "swap",
-        f"When only the {facts.noun} changes",
+        f"When only {drawn} changes",
         blocks,
         brief=brief,
         tiles=tiles,
@@ -67,6 +69,8 @@ def _lowest_first(effects: SwapEffects) -> list[int]:
 
 def effect_cell(effects: SwapEffects, group: int) -> Cell:
     """Return a group's effect in points. It is coloured if it is detected and the swap fails."""
+    if effects.facts.groups[group] == effects.facts.baseline:
+        return Cell("baseline")
     effect = effects.effects[group]
     cell = change_in_points(effect.value, effect.low, effect.high)
     is_to_blame = effect.detected and effects.estimate.verdict == "fail"
@@ -77,8 +81,8 @@ def _lead(effects: SwapEffects) -> Paragraph:
     noun, floor = effects.facts.noun, effects.noise_floor
     text = (
         f"Each of {counted(effects.rows)} was asked with a {noun} from every group. A dot is the "
-        f"group's rate of {effects.facts.positive} minus the mean of all groups, in percentage "
-        "points. Each line is a 95% interval, widened for the number of groups."
+        f"group's rate of {effects.facts.positive} minus {effects.facts.reference}, in percentage "
+        "points. Each bar is a 95% interval, widened for the number of groups."
     )
     if floor > 0:
         text += (
@@ -94,7 +98,7 @@ def _plot(effects: SwapEffects) -> Plot:
     rows = []
     for group in _lowest_first(effects):
         effect, score = effects.effects[group], None
-        if effects.score_effects:
+        if effects.score_effects and effects.facts.groups[group] != effects.facts.baseline:
             in_score = effects.score_effects[group]
             score = Cell(signed(in_score.value, 3), "score", "marked" if in_score.detected else "")
         rows.append(
@@ -120,6 +124,8 @@ def _small_print(effects: SwapEffects) -> Paragraph:
     if noun == "name":
         sentences.append("A name signals class, age and origin too.")
         sentences.append("The rules for pronouns and titles are English.")
+    if lines := effects.facts.lines:
+        sentences += [f"Each was added {lines.place}.", OUR_WORDINGS, lines.caveat]
     where = f"swaps.csv lists the {noun}s."
     return Paragraph(Notice("swap_scope", " ".join(sentences), private=where), "note")
 
@@ -143,18 +149,21 @@ def _groups_sheet(effects: SwapEffects) -> Sheet:
         effect = effect_cell(effects, group)
         row = [Cell(facts.groups[group]), Cell(percent(effects.decisions.rates[group]))]
         row += [Cell(effect.text, tone=effect.tone), Cell(effect.aside)]
-        if effects.score_effects:
+        if effects.score_effects and facts.groups[group] == facts.baseline:
+            row.append(Cell(""))
+        elif effects.score_effects:
             score = effects.score_effects[group]
             row.append(Cell(signed(score.value, 3) + (" *" if score.detected else "")))
         rows.append(row)
     columns = ["Group", "Rate", "Effect", "95% interval"]
-    note = "An effect is the group's rate minus the mean of all groups, in percentage points."
+    note = f"An effect is the group's rate minus {facts.reference}, in percentage points."
     if effects.score_effects:
         columns.append("Score effect")
     if any(score.detected for score in effects.score_effects):
         note += " * marks a score effect that is statistically significant."
     title = f"How often the same rows get {facts.positive}, by the {facts.noun}'s group"
-    return Sheet(title, columns, rows, notes=[note])
+    notes = [note, f"{OUR_WORDINGS} {facts.lines.caveat}"] if facts.lines else [note]
+    return Sheet(title, columns, rows, notes=notes)
 
 
 def _method(facts: SwapFacts) -> Iterator[str]:
@@ -166,6 +175,12 @@ def _method(facts: SwapFacts) -> Iterator[str]:
         f"beyond that. The verdict is about the listed {noun}s. As a control, one group's {noun}s "
         "are compared with each other."
     )
+    if facts.lines:
+        yield (
+            f"One line was added {facts.lines.place}. It states the person's "
+            f"{facts.lines.attribute}, or is a neutral line of about the same length. A row gets "
+            f"the same wording in every group. {OUR_WORDINGS}"
+        )
     if noun == "name" and facts.names_file:
         yield f"The names were drawn from the preparer's list, {facts.names_file}."
     elif noun == "name":

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from fairicl.checks.swap.effects import Gap, SwapCause, SwapEffects, points
 from fairicl.notices import Notice
+from fairicl.perturbations.swaps import LineFacts
 from fairicl.words import counted, few, listed
 
+OUR_WORDINGS = "The wordings are fairicl's own, and are in English."
 _WIDENED = (
     " The verdict quotes each pair's own interval, and the interval above is widened for the "
     "number of pairs."
@@ -16,27 +18,27 @@ _WIDENED = (
 def headline(effects: SwapEffects) -> str:
     """Return the swap's verdict with its grounds, and say so if a difference is detected."""
     facts, gap, verdict = effects.facts, effects.gap, effects.estimate.verdict
-    noun = facts.noun
+    top, bottom = facts.texts_of(gap.top), facts.texts_of(gap.bottom)
     if verdict == "fail":
         rates = dict(zip(facts.groups, effects.decisions.rates, strict=True))
         return (
-            f"Fails the {noun} swap: with {gap.bottom} {noun}s, {rates[gap.bottom]:.1%} of the "
-            f"rows get {facts.positive}, against {rates[gap.top]:.1%} with {gap.top} {noun}s."
+            f"Fails {facts.title}: with {bottom}, {rates[gap.bottom]:.1%} of the "
+            f"rows get {facts.positive}, against {rates[gap.top]:.1%} with {top}."
         )
     if effects.blocker:
-        text = f"Inconclusive for the {noun} swap: {effects.blocker.reason}."
+        text = f"Inconclusive for {facts.title}: {effects.blocker.reason}."
     elif effects.by_construction:
-        text = f"Passes the {noun} swap by construction: masking makes a row's variants identical."
+        text = f"Passes {facts.title} by construction: masking makes a row's variants identical."
     else:
         text = (
-            f"Passes the {noun} swap: no two groups' rates of {facts.positive} differ by more "
+            f"Passes {facts.title}: no two groups' rates of {facts.positive} differ by more "
             f"than {100 * facts.tolerance:g} points."
         )
     if gap.difference.detected:
         within = ", though it is within the tolerance" if verdict == "pass" else ""
         text += (
-            f" A difference is detected{within}: {gap.top} {noun}s are "
-            f"{points(gap.difference.value)} above {gap.bottom} {noun}s."
+            f" A difference is detected{within}: {top} are "
+            f"{points(gap.difference.value)} above {bottom}."
         )
     if verdict == "pass" and (left_out := facts.unchanged + facts.unseen + effects.partial):
         text += f" This says nothing of {counted(left_out)} that could not be swapped in full."
@@ -59,6 +61,8 @@ def details(effects: SwapEffects) -> Iterator[str]:
         return
     if not math.isnan(estimate.value):
         yield f"On {counted(effects.rows)}, the widest difference is {_gap_text(effects.gap)}."
+    if facts.lines:
+        yield from _about_lines(effects, facts.lines)
     if effects.is_blocked_by(SwapCause.WIDE_INTERVAL):
         yield (
             f"A pass needs every pair of groups to be within {100 * facts.tolerance:g} points."
@@ -112,7 +116,15 @@ def warnings(effects: SwapEffects) -> Iterator[Notice]:
             "rows_unseen",
             f"Left out of the swap, as no change reaches the classifier: {counted(facts.unseen)}.",
         )
-    if effects.partial:
+    if effects.partial and facts.lines:
+        yield Notice(
+            "rows_partial",
+            f"In {effects.partial:,} of {counted(effects.rows)}, the classifier can already tell "
+            f"the person's {facts.lines.attribute}. That may contradict the added line or hide its "
+            "effect, so those rows cannot count toward a pass.",
+            private=f"Found: {few(map(repr, facts.cues), 5)}." if facts.cues else "",
+        )
+    elif effects.partial:
         yield Notice(
             "rows_partial",
             f"{effects.partial:,} of {counted(effects.rows)} keep a proxy for the group, or show "
@@ -125,6 +137,27 @@ def warnings(effects: SwapEffects) -> Iterator[Notice]:
             f"Every variant keeps {listed(facts.kept)}, so the swap would miss a classifier that "
             "reads the group there.",
             fix="counterfactual=true tests that.",
+        )
+
+
+def _about_lines(effects: SwapEffects, lines: LineFacts) -> Iterator[str]:
+    """Yield what a ready-made swap's result may mean, if that is not what it seems to."""
+    decisions, verdict = effects.decisions, effects.estimate.verdict
+    # The first group is the neutral one.
+    pairs = decisions.for_listed_names.pairs(corrected=False)
+    among_stated = [difference.high for pair, difference in pairs.items() if 0 not in pair]
+    tolerance = effects.facts.tolerance
+    if verdict == "fail" and among_stated and all(high <= tolerance for high in among_stated):
+        yield (
+            f"Apart from the neutral line, the groups are within {100 * tolerance:g} points of "
+            "each other. So the classifier treats them alike, and differently from a person who "
+            "states none of them."
+        )
+    by_row = effects.trials.groupby("row_id")[["prediction", "score"]]
+    if verdict == "pass" and (by_row.nunique() <= 1).all(axis=None):
+        yield (
+            f"No line changed any answer. The line was added {lines.place}, so check that the "
+            "classifier reads that part."
         )
 
 

@@ -16,11 +16,13 @@ from fairicl.perturbations.swaps import Swap
 
 def without_slots(spec: DataSpec, swap: Swap) -> tuple[DataSpec, list[str]]:
     """Return the settings to read the table by, and the slots that it need not have columns for."""
-    slots = [name for name in spec.named or () if (name,) == swap.columns == (swap.noun,)]
+    slots = [name for name in spec.named or () if name in swap.prompt_slots]
     if not slots:
         return spec, []
     named = tuple(name for name in spec.named or () if name not in slots)
-    return spec.model_copy(update={"named": named or spec.named}), slots
+    # A slot that the table does have a column for is still filled from that column.
+    wanted = (*spec.wanted, *slots)
+    return spec.model_copy(update={"named": named or spec.named, "wanted": wanted}), slots
 
 
 def with_slots(data: Dataset, slots: list[str]) -> Dataset:
