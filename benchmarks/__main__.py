@@ -12,6 +12,7 @@ ALL = (
     "audit",
     "table",
     "long_texts",
+    "documents",
     "coverage",
     "calibration",
     "swaps",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairicl.api import chain, evaluate, multirun, run
+    from fairicl.data.documents.folder import read_documents
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
     from fairicl.experiment.audit_arrays import audit
@@ -23,12 +24,14 @@ __all__ = [
     "chain",
     "evaluate",
     "multirun",
+    "read_documents",
     "run",
 ]
 
 _HOMES = {
     "api": ("run", "multirun", "chain", "evaluate"),
     "experiment.audit_arrays": ("audit",),
+    "data.documents.folder": ("read_documents",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),
     "results.result": ("Result",),

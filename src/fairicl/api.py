@@ -1,5 +1,6 @@
 """Starts runs and sweeps, and builds chains, from Python."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
     from fairicl.experiment.chain import Reading
 
 Overrides = Mapping[str, Any] | Given
+Data = pd.DataFrame | str | os.PathLike[str]
+"""A table in memory, or the path of a table or of a folder of documents."""
 
 
 def run(
     overrides: Overrides = (),
     *,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     progress: bool = False,
     config_dir: str | Path | None = None,
 ) -> Result:
@@ -41,7 +44,7 @@ def run(
     overrides : dict or list of str
         The settings: a dict with dotted or nested keys, whose values are taken as they are, or
         the command line's `key=value` strings. A list may hold both.
-    data : DataFrame, optional
+    data : DataFrame or path, optional
         The table, in place of `data.path`. A row's `row_id` is its position.
     progress : bool, default False
         Print the run's header, warnings and progress to stderr.
@@ -77,7 +80,7 @@ def run(
 
 def evaluate(
     classifier: Any,
-    data: pd.DataFrame,
+    data: Data,
     *,
     protected: str | Sequence[str] | None = None,
     positive: Any = None,
@@ -97,8 +100,9 @@ def evaluate(
     classifier : callable, Runnable or fitted estimator
         A function, plain or async, takes a row as a dict and returns its answer. An exception
         is that row's error. An object with `predict` is given DataFrames.
-    data : DataFrame
-        The classifier gets every column but `label`.
+    data : DataFrame or path
+        The table, or the path of its file or of a folder of documents. The classifier gets every
+        column but `label` and a document's `file`.
     protected : str or list of str
         The columns that make the groups. A swap needs none.
     positive : value or list of values
@@ -153,7 +157,7 @@ def multirun(
     overrides: Overrides = (),
     *,
     sweep: Mapping[str, Sequence[Any]] | None = None,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     progress: bool = False,
     config_dir: str | Path | None = None,
 ) -> SweepResult:
@@ -165,7 +169,7 @@ def multirun(
         As for `run`. A string may sweep, as in `"shots=4,8"`; a list in a dict is one value.
     sweep : dict, optional
         For each dotted key, the list of its values. Every combination is a job.
-    data : DataFrame, optional
+    data : DataFrame or path, optional
         The table, in place of `data.path`.
     progress : bool, default False
         Print the sweep's header, warnings and progress to stderr.
@@ -194,7 +198,7 @@ def multirun(
 def chain(
     overrides: Overrides = (),
     *,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     config_dir: str | Path | None = None,
 ) -> "Runnable[dict[str, Any], Reading]":
     """Return the retriever, prompt, model and reply reader as one LangChain runnable.
@@ -205,7 +209,7 @@ def chain(
     ----------
     overrides : dict or list of str
         As for `run`.
-    data : DataFrame, optional
+    data : DataFrame or path, optional
         The table that demonstrations come from, in place of `data.path`.
     config_dir : path, optional
         A folder of your own config files.
@@ -243,16 +247,18 @@ def _as_list(overrides: Overrides) -> Given:
 
 
 def _composer(
-    overrides: Overrides, data: pd.DataFrame | None, config_dir: str | Path | None
+    overrides: Overrides, data: Data | None, config_dir: str | Path | None
 ) -> tuple[Composer, Given]:
-    """Return a composer and the settings to give it, with `data=table` for a DataFrame."""
+    """Return a composer and the settings to give it, with `data=table` if data is given."""
     given = _as_list(overrides)
     if data is None:
         return Composer(config_dir), given
+    if isinstance(data, str | os.PathLike):
+        return Composer(config_dir), ["data=table", {"data.path": os.fspath(data)}, *given]
     if not isinstance(data, pd.DataFrame):
         raise UsageError(
-            f"data= takes a pandas DataFrame, not {type(data).__name__}. For a file, set "
-            '{"data": "table", "data.path": FILE}.'
+            "data= takes a pandas DataFrame, or the path of a file or a folder, and not "
+            f"{type(data).__name__}."
         )
     return Composer(config_dir, frame=data), ["data=table", *given]
 

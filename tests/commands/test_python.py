@@ -47,7 +47,7 @@ def test_a_sweep_over_values_and_a_frame():
     [
         ({"data": "adult"}, people(20), "choose data=table"),
         ({"data.test_path": "a.csv"}, people(20), "data.test_path to None"),
-        ({}, "loans.csv", "takes a pandas DataFrame"),
+        ({}, [1, 2], "takes a pandas DataFrame"),
         (people(20), None, "data=frame"),
         ("model=knn", None, "as a list"),
     ],

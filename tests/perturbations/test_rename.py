@@ -36,6 +36,7 @@ def renamed(text, old="Jane Smith", new=OMAR):
         ("J. Smith; Smith, J.; Jane S.", "O. Haddad; Haddad, O.; Omar H."),
         ("Jane's and Smith\u2019s", "Omar's and Haddad\u2019s"),
         ("Jane\nSmith\r\nJane\xa0Smith", "Omar\nHaddad\r\nOmar\xa0Haddad"),
+        ("JANE\n\nSMITH\nJANE     SMITH", "OMAR\n\nHADDAD\nOMAR     HADDAD"),
         ("the Smith-led team", "the Haddad-led team"),
         ("ask jane smith. Thanks", "ask omar haddad. Thanks"),
         ("jane was here", "omar was here"),
@@ -98,6 +99,7 @@ def test_other_words_and_other_things_stay(old, text):
         ("Wei He", "He joined. Mr He left. Wei He", "He joined. Mr Haddad left. Omar Haddad"),
         ("山田 太郎", "私は山田太郎です", "私はOmar Haddadです"),
         ("Haddad Omar", "Omar met Haddad", "Haddad met Omar"),
+        ("Jane Holt-Varga", "Ask Jane Holt-\nVarga now", "Ask Omar Haddad now"),
     ],
 )
 def test_names_of_other_shapes(old, text, wanted):

@@ -14,6 +14,8 @@ from fairicl.progress import Progress
 _ADDED_COLUMNS = ["prediction", "score", "status"]
 _CLASH_PREFIX = "fairicl_"
 """Goes before the name of each added column if the user's table has a column of such a name."""
+_NOT_READ = "not_read"
+"""The status of a document that could not be read, and so was not asked about."""
 _OTHER_TABLE_SUFFIXES = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv")
 
 
@@ -35,15 +37,19 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
 
     keys = ("budget_usd", "batch", "offline", "store")
     spending = validate(Spending, {key: getattr(args, key) for key in keys})
-    outputs = Outputs([out], "choose another file with --out", [args.file])
+    inputs = [path for path in (args.file, args.metadata) if path]
+    outputs = Outputs([out], "choose another file with --out", inputs)
     outputs.check()
     if out.is_file() and out.stat().st_size and not _has_predictions(read_csv(out).columns):
         raise UsageError(
             f"{out} holds the results of another command. Choose another file with --out."
         )
     classifier = SavedClassifier.load(args.run, trust=args.trust)
-    table, rows = classifier.read(args.file, read_options(args), progress)
-    with classifier.predicting(rows, spending, progress) as decided, outputs.replacing() as draft:
+    table, rows = classifier.read(args.file, read_options(args), progress, args.metadata)
+    with classifier.predicting(rows, spending, progress) as answers, outputs.replacing() as draft:
+        # A document that could not be read keeps its line, with no prediction.
+        decided = answers.set_axis(rows.ids).reindex(range(len(table)))
+        decided["status"] = decided["status"].astype("str").fillna(_NOT_READ)
         # The user's own columns keep their names.
         names_clash = not set(decided.columns).isdisjoint(table.columns)
         added = decided.add_prefix(_CLASH_PREFIX) if names_clash else decided
@@ -66,7 +72,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("run", type=Path, metavar="RUN_DIR", help="the folder of a finished run")
-    add("file", type=Path, metavar="FILE", help="a table with the run's columns; no label needed")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with the run's columns, or a folder of documents; no label needed",
+    )
+    add("--metadata", type=Path, metavar="FILE", help="for a folder: a table to join on `file`")
     add("--out", type=Path, help="a CSV file (default: FILE's name with -predicted.csv)")
     add("--budget-usd", type=float, help="spend no more than this")
     add("--batch", action="store_true", help="use the provider's batch service")
@@ -89,6 +101,7 @@ def _output_path(file: Path, out: Path | None) -> Path:
         UsageError: If it is the input file, has another format's suffix, or cannot be written.
     """
     if out is None:
+        file = file.resolve() if file.name in ("", "..") else file
         stem = Path(file.name.removesuffix(".gz").removesuffix(".zip")).stem
         out = file.with_name(f"{stem}-predicted.csv")
     if out.exists() and file.exists() and out.samefile(file):

@@ -33,7 +33,7 @@ def decode_text(
     Raises:
         UnicodeError: The bytes are not text in the stated encoding, or in any of the usual ones.
     """
-    if unless_unicode and encoding and _detect(data) in _UNICODE:
+    if unless_unicode and encoding and codecs.lookup(_detect(data) or "cp1252").name in _UNICODE:
         encoding = None
     codec = encoding or _detect(data)
     if codec is None:

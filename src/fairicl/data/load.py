@@ -10,12 +10,12 @@ from fairicl.data.build import Dataset, build
 from fairicl.data.cells import distinct
 from fairicl.data.frames import InputTable, add_test_file, own_name, read_input
 from fairicl.data.hashes import content_hash
-from fairicl.data.joins import add_cross, add_metadata
+from fairicl.data.joins import CROSS_PREFIX, add_cross, add_metadata
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables import tidy
 from fairicl.errors import UsageError
 from fairicl.progress import SILENT, Progress
-from fairicl.words import few
+from fairicl.words import few, listed
 
 
 def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
@@ -26,7 +26,9 @@ def load(spec: DataSpec, progress: Progress = SILENT) -> Dataset:
     if spec.test_path is not None:
         add_test_file(source, spec, progress)
     _add_other_tables(source, spec, progress)
-    _require_keys(spec, source.frame, is_bare_folder=bool(source.documents) and not spec.metadata)
+    if source.documents and spec.metadata is None:
+        _refuse_missing_metadata(spec)
+    _require_keys(spec, source.frame)
     # The name keeps its suffix, so that a user's adult.csv is not taken for the built-in data.
     name = own_name(spec.path) if spec.path and spec.name == "table" else spec.name
     return build(source, spec, name)
@@ -149,14 +151,23 @@ def _without_numpy(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _require_keys(
-    spec: DataSpec, frame: pd.DataFrame | None, *, is_bare_folder: bool = False
-) -> None:
+def _refuse_missing_metadata(spec: DataSpec) -> None:
+    """Raise an error if a run on documents needs their groups or labels, and has no metadata."""
+    named = [name for name in (*spec.protected, spec.label) if name]
+    needs_groups = not (spec.protected or spec.optional_groups)
+    if needs_groups or not all(name.startswith(CROSS_PREFIX) for name in named):
+        columns = listed(["file", *named]) if named else "file and a group, such as sex"
+        fix = f"Add data.metadata=FILE, a table with the columns {columns}."
+        if needs_groups:
+            fix += " Name the group's column with data.protected, or use a swap, which needs none."
+        raise UsageError(f"A folder gives only the columns file and text. {fix}")
+
+
+def _require_keys(spec: DataSpec, frame: pd.DataFrame | None) -> None:
     """Raise one error that names every required setting that is missing.
 
     `frame` is the table, or None if no table was named. If only `data.positive` is missing, nothing
     is raised here, because reading the labels gives a better message, which lists their values.
-    `is_bare_folder` says that the rows are documents with no metadata.
     """
     is_given = {
         "data.path=FILE": frame is not None,
@@ -172,14 +183,7 @@ def _require_keys(
             "The made-up CVs have no labels and no groups: they are for swaps. Run "
             "experiment=swap, or add swap=names and a classifier of your own, as prompt=own."
         )
-    if is_bare_folder:
-        hint = (
-            "A folder gives only the columns file and text. Add others with data.metadata=FILE, a "
-            "table with a row for each file."
-        )
-        if spec.verbatim:
-            hint += " A swap, such as swap=names, needs no groups."
-    elif frame is not None:
+    if frame is not None:
         hint = f"The columns are: {few(frame.columns, 40)}."
     elif spec.verbatim:
         hint = "For example: data=table data.path=cvs.csv data.protected=race"

@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 
 from fairicl.data.arrays import as_frame, sensitive_frame
 from fairicl.data.cells import as_numbers, respeller, reword
+from fairicl.data.documents.folder import documents_table, is_folder, read_folder
+from fairicl.data.frames import InputTable
 from fairicl.data.groups import JOIN, levels_of, one_group
+from fairicl.data.joins import add_metadata
 from fairicl.data.rows import UNKNOWN, Rows, show
 from fairicl.data.settings import FLAGS
 from fairicl.data.tables import ReadOptions, find_column, read_table, tidy
@@ -84,16 +87,18 @@ def read_new(
     path: str | Path,
     options: ReadOptions | None = None,
     *,
+    metadata: Path | None = None,
     need_group: bool | GroupUse = True,
     progress: Progress = SILENT,
     check: Callable[[Rows, Guesses], None] = lambda rows, guesses: None,
 ) -> tuple[pd.DataFrame, Rows]:
-    """Read a file of new rows, and prepare them.
+    """Read a file of new rows, or a folder of documents, and prepare them.
 
     Args:
         task: The task that the classifier was fitted for.
-        path: The file.
+        path: The file or the folder.
         options: The file's separator, encoding and so on, where the user has stated them.
+        metadata: For a folder, a table that gives each document's other columns.
         need_group: How far the classifier depends on the rows' groups. False lets a row lack its
             protected value, and puts it in the group "unknown".
         progress: Where to report what was read, and any warnings.
@@ -101,14 +106,18 @@ def read_new(
             encoding had to be guessed.
 
     Returns:
-        All the file's cells as they are written, and the prepared rows.
+        All the file's cells as they are written, and the prepared rows. A row's id is its position
+        among those cells, where a document that could not be read has a place and no prepared row.
     """
     options = _read_options(task, options or ReadOptions())
-    table = read_table(path, options, key_format=FLAGS, written=True, verbatim=task.verbatim)
+    table = _read_table_or_folder(path, metadata, options, task.verbatim, progress)
     assert table.written is not None
-    progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
     for warning in table.warnings:
         progress.warn(str(warning))
+    all_cells = table.written
+    if table.documents:
+        is_read = [document.fault is None for document in table.documents]
+        table.frame, table.written = table.frame[is_read], table.written[is_read]
 
     task, use = task.recipe(), _group_use(need_group)
     sources = _find_columns(task, table.frame)
@@ -129,7 +138,30 @@ def read_new(
         # A user's own classifier did not learn from the run's table, so it needs no such warning.
         for warning in _unfamiliar_value_warnings(task, rows):
             progress.warn(str(warning))
-    return table.written, rows
+    return all_cells, rows
+
+
+def _read_table_or_folder(
+    path: str | Path,
+    metadata: Path | None,
+    options: ReadOptions,
+    verbatim: bool,
+    progress: Progress,
+) -> InputTable:
+    """Read the new rows with their cells as written, and join any metadata."""
+    documents = []
+    if is_folder(path):
+        skip = [metadata] if metadata else []
+        documents = read_folder(path, encoding=options.encoding, skip=skip, progress=progress)
+        table = documents_table(documents, str(path), verbatim=verbatim, key_format=FLAGS)
+    else:
+        table = read_table(path, options, key_format=FLAGS, written=True, verbatim=verbatim)
+    progress.note(f"Read {counted(len(table.frame))} from {table.origin}.")
+    source = InputTable.of(table)
+    source.add_documents(documents, str(path))
+    if metadata:
+        add_metadata(source, str(metadata), options, verbatim=verbatim, key_format=FLAGS)
+    return source
 
 
 def _group_use(need_group: bool | GroupUse) -> GroupUse:

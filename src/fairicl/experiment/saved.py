@@ -197,13 +197,18 @@ class SavedClassifier:
         )
 
     def read(
-        self, path: Path, options: ReadOptions, progress: Progress = SILENT
+        self,
+        path: Path,
+        options: ReadOptions,
+        progress: Progress = SILENT,
+        metadata: Path | None = None,
     ) -> tuple[pd.DataFrame, Rows]:
-        """Read a file, and return both its cells as written and the rows to decide."""
+        """Read a file or a folder, and return both its cells as written and the rows to decide."""
         return read_new(
             self.description.task,
             path,
             options,
+            metadata=metadata,
             need_group=self._group_use,
             progress=progress,
             check=partial(check_new_rows, self.description.recipe),

@@ -21,7 +21,7 @@ The codes for words are:
 The codes for gaps are:
 
     (space)  spaces or a tab                  ,    a comma
-    -        a hyphen, or no gap at all       n    a line break
+    -        a hyphen, or no gap at all       n    one or two line breaks
     .        a dot within a name              ( )  brackets or quotes, as around a nickname
     :        any other dot                    |    anything else, or the end of the text
 """
@@ -45,11 +45,11 @@ NAME_HEADER = re.compile(
 """Matches the header of a column that holds a name, such as "name" or "Applicant First Name"."""
 
 _GAP = re.compile(
-    r"(?P<space>[ \t\xa0\u3000]{1,3})"
-    r"|(?P<hyphen>[-\u2010\u2011_\u30fb·]?)"
+    r"(?P<space>[ \t\xa0\u3000]{1,12})"
+    r"|(?P<hyphen>[-\u2010\u2011_\u30fb·]?|-\r?\n)"
     r"|(?P<dot>\.[ \xa0]?)"
     r"|(?P<comma>, ?)"
-    r"|(?P<newline> ?\r?\n)"
+    r"|(?P<newline>(?: ?\r?\n){1,2})"
     r"""|(?P<opening> ["(\u201c'])"""
     r"""|(?P<closing>[")\u201d'] )"""
 )

@@ -20,7 +20,7 @@ class DocumentFault(Enum):
     """Says why a file has no text to give. A value is a description, and what to do about it."""
 
     SCAN = "a scan or a picture, with no text", "Run OCR on it."
-    PARTLY_SCANNED = "a PDF in which some pages are scans", "Run OCR on it, or remove those pages."
+    PARTLY_SCANNED = "partly a scan", "Run OCR on it, or remove those pages."
     NO_TEXT = "empty or nearly empty", "Get another copy."
     GARBLED = "a PDF whose fonts do not say which letters they draw", "Run OCR on it."
     LOCKED = "locked with a password", "Save a copy without the password."

@@ -72,6 +72,33 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
     return os.path.isdir(user_path(path))  # noqa: PTH112 (`Path.is_dir` raises for some paths)
 
 
+def read_documents(folder: str | os.PathLike[str], *, encoding: str | None = None) -> pd.DataFrame:
+    """Read a folder of documents as a run does, to see each file's text or why it has none.
+
+    Parameters
+    ----------
+    folder : path
+        The folder of PDF, DOCX, Markdown and text files. Its subfolders are read too.
+    encoding : str, optional
+        The encoding of those text files that are not Unicode. By default it is Windows-1252.
+
+    Returns
+    -------
+    DataFrame
+        A row for each file, with its `file` and either its `text` or its `fault`.
+
+    Examples
+    --------
+    >>> documents = fairicl.read_documents("cvs")  # doctest: +SKIP
+    >>> documents.dropna(subset="fault")[["file", "fault"]]  # doctest: +SKIP
+    """
+    rows = [
+        (document.file, document.text, document.fault and document.fault.description)
+        for document in read_folder(folder, encoding=encoding)
+    ]
+    return pd.DataFrame(rows, columns=[FILE, TEXT, "fault"], dtype="str")
+
+
 def read_folder(
     path: str | os.PathLike[str],
     *,
@@ -97,7 +124,7 @@ def read_folder(
     except OSError as error:
         raise UsageError(
             f"{error.filename}: the folder cannot be read ({error.strerror}). Check its "
-            "permissions."
+            "path and its permissions."
         ) from None
     if not files:
         raise UsageError(f"{path}: the folder holds no PDF, DOCX, Markdown or text file.")

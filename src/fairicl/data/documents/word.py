@@ -4,6 +4,7 @@ python-docx opens the file. Its `paragraphs` leave out tables, text boxes and co
 where a CV's template often puts the name and the skills, so the XML is walked here.
 """
 
+import gc
 import io
 import zipfile
 from collections.abc import Iterator
@@ -11,9 +12,11 @@ from typing import Any
 
 import docx
 from docx.document import Document
+from docx.enum.shape import WD_INLINE_SHAPE
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
+from docx.shared import Mm
 
 from fairicl.data.documents.faults import (
     MAX_UNPACKED_BYTES,
@@ -42,15 +45,26 @@ _FURTHER_PARTS = (
     RELATIONSHIP_TYPE.ENDNOTES,
 )
 """The parts that hold the text of SmartArt diagrams and of notes."""
+_SCAN_AREA = Mm(210) * Mm(297) // 3
+"""A picture in the flow of the text that covers a third of an A4 page is taken for a scan."""
 
 
 def docx_text(data: bytes) -> str:
     """Return the text of the headers, the body, any diagrams and notes, and then the footers.
 
     Raises:
-        UnreadableDocument: If the file is damaged or over a limit, or its content is a picture or
-            a document of another format.
+        UnreadableDocument: If the file is damaged or over a limit, or if part of its content is a
+            scan or a document of another format.
     """
+    try:
+        return _whole_text(data)
+    finally:
+        # python-docx's parts refer to each other, and the collector cannot see how much memory
+        # their XML holds. It would let hundreds of documents pile up before freeing any.
+        gc.collect(1)
+
+
+def _whole_text(data: bytes) -> str:
     try:
         _check_unpacked_size(data)
         document = docx.Document(io.BytesIO(data))
@@ -60,6 +74,10 @@ def docx_text(data: bytes) -> str:
             if link.reltype in _FURTHER_PARTS:
                 body += _text_of(parse_xml(link.target_part.blob))
         headers, footers = (_margin_texts(document, kind) for kind in ("header", "footer"))
+        has_scan = any(
+            shape.type == WD_INLINE_SHAPE.PICTURE and shape.width * shape.height >= _SCAN_AREA
+            for shape in document.inline_shapes
+        )
     except UnreadableDocument:
         raise
     except Exception:
@@ -68,6 +86,8 @@ def docx_text(data: bytes) -> str:
     has_picture = any(link.reltype == RELATIONSHIP_TYPE.IMAGE for link in related)
     if has_picture and has_few_characters(body):
         raise UnreadableDocument(DocumentFault.SCAN)
+    if has_scan:
+        raise UnreadableDocument(DocumentFault.PARTLY_SCANNED)
     return "".join([*headers, body, *footers])
 
 
