@@ -193,3 +193,5 @@ def test_a_sweep_over_swaps_ends_in_one_table_and_its_folders_open_again(
     command("report", ran.folder / "2", "--formal", "--out", "formal.html")
     formal = Path("formal.html").read_text()
     assert "at the start of the column cv" in formal and "Ann Reed" not in formal
+    command("report", ran.folder, "--formal", "--out", "all.html")
+    assert "chosen for its result" not in Path("all.html").read_text()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fairicl.checks.built_in import BUILT_IN_NAMES
 from fairicl.comparison.pairing import apart_from, has_prompt, has_rule
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.words import clip, counted
@@ -69,6 +70,8 @@ def with_consequences(keys: set[str]) -> set[str]:
 def unswept(infos: Sequence[RunInfo]) -> list[str]:
     """Return the settings that differ although they were not swept, and so may confound a test."""
     expected = with_consequences({*_RULE_KEYS, *(key for info in infos for key in info.swept)})
+    # Runs that chose different options of a check are not tested against each other.
+    expected |= {name for name in BUILT_IN_NAMES if len(set(_values(infos, name))) > 1}
     return [
         key
         for key in outermost(varying(infos))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from fairicl.checks.built_in import BUILT_IN_NAMES
 from fairicl.checks.ll144.sections import (
     audit_warnings,
     law_section,
@@ -145,8 +146,9 @@ def _formal_sweep(study: Study, preparer: Preparer) -> str:
 
 
 def _test_one_classifier(records: Sequence[RunRecord]) -> bool:
-    """Return whether runs differ only in their seed and their data, so none is an alternative."""
-    classifiers = {apart_from(record.info.settings, "seed", "data", "split") for record in records}
+    """Return whether runs differ only in their seed, data and checks, so none is an alternative."""
+    of_the_test = ("seed", "data", "split", *BUILT_IN_NAMES)
+    classifiers = {apart_from(record.info.settings, *of_the_test) for record in records}
     return len(classifiers) == 1 and "model" in records[0].info.settings
 
 
