@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
     from fairicl.experiment.audit_arrays import audit
+    from fairicl.readers.ranking.logged import read_rankings
     from fairicl.results.result import Result
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "evaluate",
     "multirun",
     "read_documents",
+    "read_rankings",
     "run",
 ]
 
@@ -34,6 +36,7 @@ _HOMES = {
     "data.documents.folder": ("read_documents",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),
+    "readers.ranking.logged": ("read_rankings",),
     "results.result": ("Result",),
 }
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl import read_rankings
 from fairicl.data.settings import FLAGS
 from fairicl.errors import UsageError
-from fairicl.readers.ranking.logged import RankingLog, read_rankings
+from fairicl.readers.ranking.logged import RankingLog
 
 NAMES = ["Ann Lee", "Bob O'Neil", "Cy Mu\xf1oz"]
 REPLIES = ["1. Cy\n2. Ann\n3. Bob", "2", "3, 1, 3", "I cannot rank them.", "Hard to say.", None]
