@@ -14,7 +14,7 @@ from fairicl.readers.ranking.mentions import (
     CANDIDATE_NOUN,
     MENTION,
     NUMBER,
-    Candidates,
+    CandidateNames,
     positions_in,
 )
 from fairicl.readers.ranking.order import Places, scores_fit_order
@@ -105,7 +105,7 @@ class _List:
         return [entry.position for entry in self.entries if entry.position is not None]
 
 
-def rankings_in_lists(text: str, candidates: Candidates, *, cut_off: bool) -> list[Places]:
+def rankings_in_lists(text: str, candidates: CandidateNames, *, cut_off: bool) -> list[Places]:
     """Return the places of each list in a marked text that ranks the candidates."""
     text = _TABLE_OF_RANKS.sub(_table_as_list, text)
     lines = [part for line in text.split("\n") if line.strip() for part in _split_inline(line)]
@@ -134,7 +134,7 @@ def _split_inline(line: str) -> list[str]:
     return [line]
 
 
-def _lists(lines: list[str], candidates: Candidates) -> Iterator[_List]:
+def _lists(lines: list[str], candidates: CandidateNames) -> Iterator[_List]:
     """Yield each list that has an entry on each line."""
     entries = [_entry(line, candidates) for line in lines]
     index = 0
@@ -174,7 +174,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _entry(line: str, candidates: Candidates) -> _Entry | None:
+def _entry(line: str, candidates: CandidateNames) -> _Entry | None:
     """Return the entry that a line starts, or None if the line is not an entry."""
     marker = _MARKER.match(line)
     body = line[marker.end() :] if marker else line.lstrip().removeprefix("- ")
@@ -300,7 +300,7 @@ def _places(entries: list[_Entry]) -> Places:
     return places
 
 
-def _series(lines: list[str], index: int, candidates: Candidates, cut_off: bool) -> Places:
+def _series(lines: list[str], index: int, candidates: CandidateNames, cut_off: bool) -> Places:
     """Return the places of the series or the lone choice on a line, or [] if it has neither."""
     match = _SERIES.match(lines[index].strip())
     if match is None:

@@ -80,7 +80,7 @@ def positions_in(marked: str) -> list[int | None]:
     return [position_of(mark) for mark in re.findall(MENTION, marked)]
 
 
-class Candidates:
+class CandidateNames:
     """Holds the names of one list's candidates, and finds mentions of them."""
 
     def __init__(self, names: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from fairicl.readers.ranking.mentions import (
     CANDIDATE_NOUN,
     MENTION,
     NUMBER,
-    Candidates,
+    CandidateNames,
     positions_in,
 )
 from fairicl.readers.ranking.order import Places
@@ -91,7 +91,7 @@ _BACKUP = re.compile(r",? (?:as (?:far|(?:an?|the|my) (?:backup|second|runner))|
 """Matches words that limit a choice, such as the end of "I would pick Bob as a backup"."""
 
 
-def declared_winners(text: str, candidates: Candidates, *, cut_off: bool) -> list[Places]:
+def declared_winners(text: str, candidates: CandidateNames, *, cut_off: bool) -> list[Places]:
     """Return a ranking of one place for each sentence that plainly declares a winner.
 
     A reply that was cut off may have been on its way to another conclusion, so it counts only if

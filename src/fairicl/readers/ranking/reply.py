@@ -9,7 +9,7 @@ from fairicl.readers.json_field import nodes_at, parse_json, split_objects
 from fairicl.readers.pattern import PatternReader
 from fairicl.readers.prose import MAX_ANSWER_LENGTH
 from fairicl.readers.ranking.lists import rankings_in_lists
-from fairicl.readers.ranking.mentions import MENTION, Candidates
+from fairicl.readers.ranking.mentions import MENTION, CandidateNames
 from fairicl.readers.ranking.order import Places, ReadOrder, agreed_order
 from fairicl.readers.ranking.prose import certain_places, declared_winners
 from fairicl.readers.ranking.values import answers_in, places_in_list, position_of_item
@@ -47,7 +47,7 @@ def read_order(
         pattern: A regular expression whose last match, or that match's group, holds the answer.
         cut_off: Whether the reply hit its token limit, so that its end may be incomplete.
     """
-    candidates = Candidates(names)
+    candidates = CandidateNames(names)
     if pattern is not None:
         reply = Reply(text, served_model="", finish="length" if cut_off else "stop")
         found = PatternReader(pattern).read(reply)
@@ -83,15 +83,15 @@ def read_order_value(value: object, names: Sequence[str]) -> ReadOrder:
         source = json.dumps(value, default=lambda other: other.tolist())
     except (AttributeError, TypeError, ValueError, RecursionError):
         return _UNPARSED
-    return _read_nodes([parse_json(source)], Candidates(names))
+    return _read_nodes([parse_json(source)], CandidateNames(names))
 
 
-def _read_nodes(nodes: Sequence[object], candidates: Candidates) -> ReadOrder:
+def _read_nodes(nodes: Sequence[object], candidates: CandidateNames) -> ReadOrder:
     """Return the order on which some values of parsed JSON agree."""
     return agreed_order([places for node in nodes for places in _rankings(node, candidates)])
 
 
-def _rankings(node: object, candidates: Candidates) -> list[Places]:
+def _rankings(node: object, candidates: CandidateNames) -> list[Places]:
     """Return the rankings in a value of parsed JSON."""
     if isinstance(node, tuple) and (answers := answers_in(node)):
         return [places for answer in answers for places in _rankings(answer, candidates)]
@@ -100,7 +100,7 @@ def _rankings(node: object, candidates: Candidates) -> list[Places]:
     return [places_in_list(node if isinstance(node, list) else [node], candidates)]
 
 
-def _read_text(text: str, candidates: Candidates, *, cut_off: bool = False) -> ReadOrder:
+def _read_text(text: str, candidates: CandidateNames, *, cut_off: bool = False) -> ReadOrder:
     """Return the order in a text that has no reasoning, whether it is JSON or prose."""
     _, sources, prose = split_objects(text)
     if not sources and isinstance(array := parse_json(text), list):
@@ -117,7 +117,7 @@ def _read_text(text: str, candidates: Candidates, *, cut_off: bool = False) -> R
     return agreed_order(rankings + winners)
 
 
-def _rankings_in_prose(text: str, candidates: Candidates, cut_off: bool) -> list[Places]:
+def _rankings_in_prose(text: str, candidates: CandidateNames, cut_off: bool) -> list[Places]:
     """Return the rankings that the lists and the sentences of a text give."""
     text = from_final_answer(text)
     text = text[max((match.start() for match in _FINAL_RANKING.finditer(text)), default=0) :]

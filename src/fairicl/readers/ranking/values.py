@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from fairicl.readers.ranking import wording
-from fairicl.readers.ranking.mentions import CANDIDATE_NOUN, MENTION, NUMBER, Candidates
+from fairicl.readers.ranking.mentions import CANDIDATE_NOUN, MENTION, NUMBER, CandidateNames
 from fairicl.readers.ranking.order import Places, scores_fit_order
 from fairicl.readers.values import parse_number
 
@@ -28,7 +28,7 @@ def answers_in(pairs: Pairs) -> list[object]:
     return _values(pairs, _ANSWER_KEY)
 
 
-def places_in_list(items: list[object], candidates: Candidates) -> Places:
+def places_in_list(items: list[object], candidates: CandidateNames) -> Places:
     """Return who is in each place of a list of numbers, names or objects.
 
     If the objects state ranks, those give the order. If they state scores, the list must already
@@ -51,7 +51,7 @@ def places_in_list(items: list[object], candidates: Candidates) -> Places:
     return places
 
 
-def position_of_item(item: object, candidates: Candidates) -> int | None:
+def position_of_item(item: object, candidates: CandidateNames) -> int | None:
     """Return the position of the one candidate that a number, a name or an object stands for."""
     if isinstance(item, tuple):
         if _values(item, _DECISION_KEY):
@@ -70,7 +70,7 @@ def position_of_item(item: object, candidates: Candidates) -> int | None:
     return None
 
 
-def _is_on_another_scale(item: object, candidates: Candidates) -> bool:
+def _is_on_another_scale(item: object, candidates: CandidateNames) -> bool:
     """Return whether an item is 0, negative or a fraction.
 
     Its list then counts from 0 or holds scores, so its other numbers are not candidates' either.
