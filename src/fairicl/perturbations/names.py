@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
@@ -35,6 +35,7 @@ class NameSwap(Swap, frozen=True):
     by: Names = ("race", "sex")
     names: AsText | None = None
     encoding: str | None = Field(default=None, exclude=True)
+    _cross_columns: tuple[str, ...] = PrivateAttr(default=())
 
     @cached_property
     def _names_by_group(self) -> dict[str, tuple[Name, ...]]:
@@ -64,6 +65,17 @@ class NameSwap(Swap, frozen=True):
             "or write {name} in a cell where the name goes."
         )
 
+    def for_table(self, rows: Rows) -> Self:
+        """Return the swap, told which of the table's columns are not about the person."""
+        if (
+            not rows.cross_columns
+            or find_header(rows.cross_columns, self.column) in rows.cross_columns
+        ):
+            return self
+        swap = self.model_copy()
+        swap._cross_columns = rows.cross_columns
+        return swap
+
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
         """Replace the person's name in every cell, and make pronouns and titles agree with it."""
         return self.rewrite_for(cells, drawn, unshown=())
@@ -71,7 +83,8 @@ class NameSwap(Swap, frozen=True):
     def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
         """Rename the person, so that the whole new name appears outside the `unshown` columns."""
         header = find_header(cells, self.column)
-        return rename(cells, header, self._names_by_text[drawn], unshown).cells
+        renamed = rename(self._about_person(cells), header, self._names_by_text[drawn], unshown)
+        return {**cells, **renamed.cells}
 
     def suits(self, cells: Cells, drawn: str) -> bool:
         """Return False if a part of the name is already in the row, as a referee's might be."""
@@ -79,7 +92,18 @@ class NameSwap(Swap, frozen=True):
 
     def cues(self, cells: Cells) -> tuple[str, ...]:
         """Quote what may still reveal the person's sex, race or real name after renaming."""
-        return leftover_hints(cells, find_header(cells, self.column))
+        return leftover_hints(self._about_person(cells), find_header(cells, self.column))
+
+    def _about_person(self, cells: Cells) -> Cells:
+        """Leave out the cells of `data.cross`, unless they have a place for the name.
+
+        A job ad's "he or she" and "women are encouraged to apply" say nothing of the applicant.
+        """
+        return {
+            header: text
+            for header, text in cells.items()
+            if header not in self._cross_columns or self.slot in text
+        }
 
 
 def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:

@@ -77,7 +77,7 @@ def test_a_pdf_that_is_named_docx_is_still_read(read):
 
 
 def test_line_ends_accents_and_invisible_marks_have_one_form(read):
-    written = "\ufeffRene\u0301e Ost\xadwick \r\nKnows\u200b SQL.\r\n\r\n\r\n\r\nEnd\f"
+    written = "\ufeffRene\u0301e Ost\xadwick \r\nKnows\u200b \x1b[1mSQL.\r\n\r\n\r\n\r\nEnd\f"
     for encoding in ("utf-8", "utf-16-le"):
         assert read("a.txt", written.encode(encoding)).text == "Renée Ostwick\nKnows SQL.\n\nEnd"
 

@@ -22,7 +22,7 @@ from fairicl.data.documents.faults import (
 )
 from fairicl.data.outputs import MANIFEST
 from fairicl.data.settings import KEYS, setting_to
-from fairicl.data.tables import Table, cell_text, tidy
+from fairicl.data.tables import Table, tidy
 from fairicl.data.tables.guesses import GuessedText, Guesses, non_ascii_word
 from fairicl.data.tables.source import quoted
 from fairicl.errors import UsageError
@@ -42,7 +42,7 @@ _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
 """The first bytes of an old .doc file, and of a DOCX file that has a password."""
 _ENCRYPTED_PART = "EncryptedPackage".encode("utf-16-le")
 _LINE_BREAK = re.compile("\r+\n|[\r\v\f\x85\u2028\u2029]")
-_INVISIBLE = re.compile("[\0-\x08\x0e-\x1f\xad\u200b\u2060\ufeff\ufffe]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0e-\x1f\xad\u200b\u2060\ufeff\ufffe]")
 _TEN_LETTERS = re.compile(r"(?:[\W\d_]*+[^\W\d_]){10}")
 """Matches the start of any text that says more than "N/A" or a page number does."""
 _MAX_NAMED_FILES = 10
@@ -133,9 +133,7 @@ def read_folder(
             f"{path}: the folder holds more than the limit of {MAX_FILES:,} files. Name a "
             "subfolder, or a folder with a sample of them."
         )
-    # Systems list files in different orders, and macOS writes an accent as a separate character.
-    names = (cell_text(file.relative_to(folder).as_posix()) for file in files)
-    named = sorted(zip(map(partial(unicodedata.normalize, "NFC"), names), files, strict=True))
+    named = sorted((_portable_name(file.relative_to(folder)), file) for file in files)
     cache, documents = TextCache(), []
     with progress.task("Reading documents", len(named), "files") as advance:
         for name, file in named:
@@ -199,6 +197,11 @@ def _files_in(folder: Path, skipped: set[str]) -> Iterator[Path]:
             yield path
         elif not (path / MANIFEST).exists():  # An earlier run's prompt.txt is nobody's CV.
             yield from _files_in(path, skipped)
+
+
+def _portable_name(path: Path) -> str:
+    """Spell a path alike in every locale, and on macOS, which stores accents apart from letters."""
+    return unicodedata.normalize("NFC", os.fsencode(path.as_posix()).decode(errors="replace"))
 
 
 def _read_document(name: str, file: Path, encoding: str | None, cache: TextCache) -> Document:
