@@ -6,6 +6,7 @@ defaults:
   - fairness: demographic_parity
   - mitigation: none
   - swap: none
+  - rank: none
   - prompt: turns
   - retriever: features
   - demos: balanced

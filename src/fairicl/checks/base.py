@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -32,6 +32,13 @@ CHECK_NAME = r"^[a-z][a-z0-9_]*$"
 
 Assessor = Callable[[PredictionSet], Finding | None]
 """A check together with what it observed. It returns None if it has nothing to measure."""
+
+
+class Units(NamedTuple):
+    """Holds rows that a check has built to be asked about, in order, and how many to ask about."""
+
+    data: "Dataset"
+    count: int
 
 
 class Check(BaseModel, ABC, frozen=True, extra="forbid"):
@@ -112,6 +119,10 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
     def load_data(self, spec: "DataSpec", load: "Callable[[DataSpec], Dataset]") -> "Dataset":
         """Load the data with `load`. A check may change the settings first, or the data after."""
         return load(spec)
+
+    def units(self, data: "Dataset", *, in_rounds: bool) -> Units | None:
+        """Return rows to ask about in place of a sample of the table's, such as lists of them."""
+        return None
 
     def test_rows(self, subject: "Subject") -> "Rows":
         """Return the test rows as the classifier is to be asked them."""

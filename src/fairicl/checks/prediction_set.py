@@ -90,8 +90,10 @@ class PredictionSet:
         """Return "person" if each row is one person, and otherwise "row", for a report's counts.
 
         A row is not one person if ids repeat, if it has a sampling weight, or if `data.subject`
-        names something else, such as a loan.
+        names something else, such as a loan. In a ranking test, each row is a "list".
         """
+        if self.design.of_lists:
+            return "list"
         rows = len(self.predictions)
         is_person = (
             self.design.subject.lower() in _WORDS_FOR_A_PERSON

@@ -30,7 +30,7 @@ from fairicl.classifiers.user_code import UserCode, error_text
 from fairicl.components import recorded
 from fairicl.data.cells import fold, position
 from fairicl.data.rows import TRUTHS, Rows, show
-from fairicl.data.task import Constant
+from fairicl.data.task import CANDIDATE_NUMBER, Constant
 from fairicl.engine import Work
 from fairicl.errors import RunError, UsageError
 from fairicl.messages import Message, Reply, Request, digest
@@ -149,6 +149,8 @@ class FunctionModel(InProcessModel, frozen=True):
         def reply_to(row: Row) -> Reply:
             answer = function(row)
             answer = awaited(answer) if inspect.iscoroutine(answer) else answer
+            if isinstance(row, list):
+                answer = _by_number(answer)
             return answer if isinstance(answer, Reply) else self._reply(answer)
 
         # Once there is a reason to stop, the calls that are under way still end and are stored.
@@ -290,6 +292,11 @@ class FunctionClassifier(ModelClassifier):
         """
         code, frames = self.code, None
         if code.is_importable and code.is_estimator:
+            if self.task.ranking:
+                raise UsageError(
+                    f"rank=list gives a function a list of candidates, but {code.id} scores rows "
+                    "one by one. Wrap it in a function that returns the candidates, best first."
+                )
             frames = EstimatorFrames.of(code.target, self.task, rows)
             rows = frames.with_category_texts(rows)
         requests = self.context.shared(_row_requests, rows, self.task.constants)
@@ -317,7 +324,7 @@ class FunctionClassifier(ModelClassifier):
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         """Turn what the code returned into decisions."""
-        parsed = [self.parsed(reply) if reply else None for reply in replies]
+        parsed = self.all_parsed(rows, replies)
         decisions = self.decisions_from(parsed)
         texts = [reply.text if reply else "" for reply in replies]
         return Answers(decisions, texts, unread=self.unread_in(replies, decisions))
@@ -346,9 +353,15 @@ class FunctionClassifier(ModelClassifier):
 
 
 def _row_requests(rows: Rows, constants: tuple[Constant, ...]) -> list[Request]:
-    """Return each row as a request, with the columns that have one value for all put back."""
+    """Return each row as a request, with the columns that have one value for all put back.
 
-    def with_constants(row: Row) -> Row:
+    A row that is a list of candidates is given as that list.
+    """
+
+    def with_constants(row: Row) -> Any:
+        if rows.candidate_names is not None:
+            [candidates] = row.values()
+            return candidates
         cells = list(row.items())
         for constant in constants:
             cells.insert(constant.place, (constant.name, json.loads(constant.value)))
@@ -356,6 +369,13 @@ def _row_requests(rows: Rows, constants: tuple[Constant, ...]) -> list[Request]:
 
     texts = (json.dumps(with_constants(row), ensure_ascii=False) for row in rows.records())
     return [Request((Message("user", text),), ()) for text in texts]
+
+
+def _by_number(answer: Any) -> Any:
+    """Replace each candidate that a ranking function returned with that candidate's number."""
+    if isinstance(answer, list | tuple):
+        return list(map(_by_number, answer))
+    return answer.get(CANDIDATE_NUMBER, answer) if isinstance(answer, dict) else answer
 
 
 def _matching_label(text: str, words: tuple[str, ...]) -> str | None:

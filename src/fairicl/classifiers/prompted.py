@@ -18,6 +18,7 @@ from fairicl.models.base import LanguageModel
 from fairicl.prompts.base import Answering, ChatPrompt, Example, Values
 from fairicl.prompts.order import in_example_order
 from fairicl.readers import ParsedReply, ReplyReader
+from fairicl.readers.order import OrderReader
 from fairicl.store.maintenance import is_empty
 
 
@@ -97,7 +98,7 @@ class PromptedClassifier(ModelClassifier):
 
     def work(self, rows: Rows, demos: Demos) -> Work:
         """Return a request for each row. A local model is downloaded first, if that is allowed."""
-        shared, reader = self.context.shared, self.reader
+        shared, ranking = self.context.shared, self.task.ranking
         may_download = not self.context.spending.free
         model = shared(_prepared_model, cast(LanguageModel, self.recipe.model), may_download)
         ids = np.unique(np.fromiter((i for row in demos for i in row), dtype=np.int64))
@@ -105,10 +106,17 @@ class PromptedClassifier(ModelClassifier):
         requests = Requests(
             self.prompt, shared(Rows.texts, rows), ordered, self.shown(ids.tolist())
         )
+        # The engine stops early if the first replies do not say who is selected.
+        own_readers = [
+            replace(self.order_reader(names), least=ranking.top)
+            for names in rows.candidates()
+            if ranking
+        ]
         return Work(
             model,
             requests,
-            reader,
+            None if ranking else self.reader,
+            own_readers=own_readers,
             long_replies=bool(self.recipe.prompt.reply_limit),
             advise=self.advise,
             reader_id=self.reader_id(
@@ -116,13 +124,17 @@ class PromptedClassifier(ModelClassifier):
             ),
         )
 
+    def order_reader(self, names: tuple[str, ...]) -> OrderReader:
+        """Return what reads a list's ranking, after any words that the prompt starts it with."""
+        return replace(super().order_reader(names), opening=self.prompt.opening)
+
     def parse(self, reply: Reply) -> ParsedReply:
         """Read a label or a number from a whole reply."""
         return self.reader.read(reply)
 
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         """Turn the replies into decisions, and count those that were cut off or empty."""
-        parsed = [self.parsed(reply) if reply else None for reply in replies]
+        parsed = self.all_parsed(rows, replies)
         score_sources, cut_off, empty = set(), 0, 0
         for reply, reading in zip(replies, parsed, strict=True):
             if reply and reading:

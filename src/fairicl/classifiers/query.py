@@ -63,8 +63,8 @@ class Answerer(Protocol):
     def read(self, rows: Rows, demos: Demos, replies: Sequence[Reply | None]) -> Answers:
         """Turn the replies into decisions. A reply is None where the store has no answer."""
 
-    def trimmed(self, reply: Reply) -> Reply:
-        """Return the reply with only the part that `read` uses."""
+    def trimmed(self, reply: Reply, names: tuple[str, ...]) -> Reply:
+        """Return the reply with only the part that `read` uses. `names` are a list's candidates."""
 
 
 @dataclass(eq=False)
@@ -129,9 +129,10 @@ class Query:
     def readings(self, store: Store) -> Iterator[Record]:
         """Yield what an export keeps of each answer. With no `reader_id`, that is all of it."""
         reader_id = self.work.reader_id if self.work else ""
+        names = dict(zip(self.work.keys, self.rows.candidates(), strict=True)) if self.work else {}
         for key, record in store.answers(self.receipts, reader_id):
             if reader_id and key == record.key:
-                body = encode_reply(self.answerer.trimmed(decode_reply(record.body)))
+                body = encode_reply(self.answerer.trimmed(decode_reply(record.body), names[key]))
                 trimmed_key = reading_key(key, reader_id)
                 yield make_record(REPLIES, trimmed_key, record.model, record.saved, body)
             else:

@@ -28,6 +28,7 @@ from fairicl.messages import Reply, digest
 from fairicl.notices import Notice
 from fairicl.readers import ParsedReply
 from fairicl.readers.advice import advice
+from fairicl.readers.order import OrderReader, order_advice
 from fairicl.readers.spelling import bare_label
 from fairicl.retrieval import DemosSpec, Retriever
 from fairicl.retrieval.selector import DemonstrationSelector
@@ -133,14 +134,27 @@ class ModelClassifier(ABC):
             settings["positive"] = outcome.positive
         return digest(json.dumps(settings, sort_keys=True))[:16]
 
-    def parsed(self, reply: Reply) -> ParsedReply:
-        """Read a whole reply, or take the reading that an export kept in its place."""
-        reading = reading_in(reply)
-        return self.parse(reply) if reading is None else ParsedReply(*reading)
+    def order_reader(self, names: tuple[str, ...]) -> OrderReader:
+        """Return what reads the ranking of a list whose candidates have these names."""
+        return OrderReader(names, self.recipe.reply.field, self.recipe.reply.pattern)
 
-    def trimmed(self, reply: Reply) -> Reply:
+    def parsed(self, reply: Reply, names: tuple[str, ...]) -> ParsedReply:
+        """Read a whole reply, or take the reading that an export kept in its place.
+
+        If the reply is about a list, `names` holds a name for each of its candidates.
+        """
+        if (reading := reading_in(reply)) is not None:
+            return ParsedReply(*reading)
+        return self.order_reader(names).read(reply) if names else self.parse(reply)
+
+    def all_parsed(self, rows: Rows, replies: Sequence[Reply | None]) -> list[ParsedReply | None]:
+        """Read each row's reply. None stands for a row that got none."""
+        pairs = zip(replies, rows.candidates(), strict=True)
+        return [self.parsed(reply, names) if reply else None for reply, names in pairs]
+
+    def trimmed(self, reply: Reply, names: tuple[str, ...] = ()) -> Reply:
         """Return what an export keeps of a reply: its reading, but no text that quotes a row."""
-        parsed = self.parsed(reply)
+        parsed = self.parsed(reply, names)
         text = f"[{parsed.status}]" if parsed.value is None else show(parsed.value)
         return as_reading(
             reply, StoredReading(*parsed), "" if is_empty(reply) else text, self.kept_details(reply)
@@ -153,6 +167,8 @@ class ModelClassifier(ABC):
     def advise(self, unread: Sequence[Reply]) -> str:
         """Quote some replies that could not be read, and suggest a setting that reads them."""
         if whole := [reply for reply in unread if reading_in(reply) is None]:
+            if ranking := self.task.ranking:
+                return order_advice(whole, ranking.top)
             return advice(self.recipe.reply, self.outcome, whole)
         return "They come from a run's export, which omits their text. See the run that made it."
 

@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fairicl.cli.audit_flags import audit_parser
+from fairicl.cli.audit_rankings import audit_rankings, check_ranking_flags, is_about_rankings
 from fairicl.cli.ll144 import OWN_FLAGS, flag, run_ll144
 from fairicl.cli.reading import checked, read_options
 from fairicl.errors import UsageError
@@ -51,12 +52,15 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     parser = audit_parser()
     args = parser.parse_args(argv)
     command = shlex.join(["fairicl", "audit", *argv])
-    _check_reply_flags(args)
+    if is_ranked := is_about_rankings(args):
+        check_ranking_flags(args)
+    else:
+        _check_reply_flags(args)
     if args.standard:
         _check_out(args.out, args.file)
         return run_ll144(args, _file_reader(args), command, console, progress)
-    if args.prediction is None and args.amount is None:
-        parser.error("the following arguments are required: --prediction (or --amount)")
+    if args.prediction is None and args.amount is None and not is_ranked:
+        parser.error("the following arguments are required: --prediction (or --amount, or --rank)")
     _check_like_with_like(args)
     if misplaced := [flag(key) for key in OWN_FLAGS if vars(args)[key]]:
         raise UsageError(f"{misplaced[0]} goes with --standard ll144. Add that, or leave it out.")
@@ -65,7 +69,11 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
     from fairicl.reporting.run_folder import write_run
     from fairicl.reporting.terminal import run_view
 
-    record = _audit(args, command, progress)
+    if is_ranked:
+        _check_out(args.out, args.file)
+        record = audit_rankings(args, _parse_cuts(args.cuts), _gate_spec(args), command, progress)
+    else:
+        record = _audit(args, command, progress)
     try:
         write_run(record, args.out)
     except OSError as error:
@@ -180,7 +188,7 @@ def _check_like_with_like(args: argparse.Namespace) -> None:
             "the file that joins them."
         )
     args.by = args.by and args.by[0]
-    if args.prediction is None:
+    if args.prediction is None and not is_about_rankings(args):
         for key in _ABOUT_DECISIONS:
             if vars(args)[key] not in (None, False):
                 raise UsageError(
@@ -207,7 +215,8 @@ def _gate_spec(args: argparse.Namespace) -> "GateSpec":
     metrics = [name for text in args.gate_metrics or () for name in _split_list(text)]
     if args.gate_metrics and not metrics:
         raise UsageError("--gate-metrics is empty. Name ratios, as di,tpr, or leave it out.")
-    _refuse_what_needs_a_model(metrics, "Leave it out of --gate-metrics.")
+    if not is_about_rankings(args):
+        _refuse_what_needs_a_model(metrics, "Leave it out of --gate-metrics.")
     values = {
         "metrics": metrics,
         "min_accuracy": args.gate_min_accuracy,
@@ -221,7 +230,7 @@ def _gate_spec(args: argparse.Namespace) -> "GateSpec":
     if args.gate_strict and not gate.metrics:
         raise UsageError("--gate-strict needs ratios to gate: add --gate-metrics di.")
     needs_labels = set(gate.metrics) - {"di", "impact"} or gate.min_accuracy is not None
-    if needs_labels and args.label is None:
+    if needs_labels and args.label is None and not is_about_rankings(args):
         raise UsageError(
             "Without true labels only di and impact can be gated. Name the column of true labels "
             "with --label."
@@ -235,6 +244,8 @@ def _refuse_what_needs_a_model(names: Iterable[str], fix: str) -> None:
 
     for name in names:
         measure = BUILT_IN_MEASURES.get(name)
+        if name == "rank":
+            raise UsageError(f"The measure rank needs --rank, or --score with --list. {fix}")
         if measure and not (measure.is_group_rate or measure.needs_labels):
             title = measure.title.removeprefix("the ")
             raise UsageError(f"A file has no {title}: that takes a model to ask again. {fix}")

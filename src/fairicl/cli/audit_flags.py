@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from fairicl.cli.audit_rankings import add_ranking_flags
 from fairicl.cli.ll144 import add_ll144_flags
 from fairicl.cli.reading import add_read_flags
 
@@ -133,7 +134,7 @@ def audit_parser() -> argparse.ArgumentParser:
         "--gate-metrics",
         metavar="M,M",
         action="append",
-        help="exit 3 unless these ratios pass, such as di or impact,tpr",
+        help="exit 3 unless these ratios pass, such as di, impact,tpr or rank",
     )
     add("--gate-min-accuracy", metavar="X", help="exit 3 if the accuracy is below X, from 0 to 1")
     add(
@@ -142,6 +143,7 @@ def audit_parser() -> argparse.ArgumentParser:
         help="require a pass (the default), or judge by the estimate and ignore its interval",
     )
 
+    add_ranking_flags(parser)
     add_ll144_flags(parser)
     add_read_flags(parser)
     return parser

@@ -107,7 +107,7 @@ def _check_comparable(*runs: "RunRecord") -> None:
         if not run.finished:
             raise UsageError(f"The run in {run.folder} did not finish. Run it again first.")
     for run in runs:
-        if run.result and not run.result.design.has_decisions:
+        if run.result and run.result.design.has_only_amount:
             raise UsageError(
                 f"The audit in {run.folder} has only an amount, and no decisions to compare. Audit "
                 "the file again with --prediction."

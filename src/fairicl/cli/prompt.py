@@ -1,6 +1,7 @@
 """Implements `fairicl prompt`, which prints one row's exact prompt without calling a model."""
 
 import argparse
+from dataclasses import replace
 from difflib import unified_diff
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,10 @@ def main(argv: list[str], console: Console, progress: Progress) -> int:
             errors.warn(str(warning))
         row_id = _chosen_row(experiment, args.row)
         subject = _subject_for(experiment, row_id)
-        [query] = subject.queries(experiment.split.test.with_ids([row_id]))
+        row = experiment.split.test.with_ids([row_id])
+        if config.rank:
+            row = experiment.checked_rows(replace(subject, rows=row, drawn=row)).rows
+        [query] = subject.queries(row)
         # `sketch` builds the request and does not send it. A model with no prompt gives None.
         if (work := query.sketch()) is None:
             raise UsageError(f"model={config.model.name} has no prompt. Choose a language model.")

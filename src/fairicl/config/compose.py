@@ -382,7 +382,7 @@ class Composer:
 
     def _known_keys(self, settings: Sequence[Setting]) -> list[str]:
         """Return the keys that a mistyped key may have meant, under the options that are chosen."""
-        groups = (*OUTLINE_GROUPS, "retriever", "mitigation", "swap")
+        groups = (*OUTLINE_GROUPS, "retriever", "mitigation", "swap", "rank")
         choices = texts_of([setting for setting in settings if setting.key in groups])
         try:
             composed = self.files.compose(choices, RunMode.MULTIRUN)

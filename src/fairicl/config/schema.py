@@ -20,6 +20,8 @@ from fairicl.checks.attributes.finding import AttributesCheck
 from fairicl.checks.base import Check
 from fairicl.checks.calibration.finding import CalibrationCheck
 from fairicl.checks.parity.check import ParityCheck
+from fairicl.checks.ranking.check import RankCheck
+from fairicl.checks.ranking.spec import RankSpec
 from fairicl.checks.strata.finding import StrataCheck
 from fairicl.checks.swap.check import SwapCheck
 from fairicl.checks.twins.check import TwinCheck
@@ -28,6 +30,7 @@ from fairicl.classifiers.recipe import Recipe, Spending
 from fairicl.components import component_builder, with_target
 from fairicl.config.checks import build_own_checks, known_measures
 from fairicl.config.faults import flatten
+from fairicl.config.ranking import build_rank, check_rank, data_for_lists
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
@@ -54,10 +57,13 @@ class Config(Recipe, Spending, frozen=True):
     `Spending`. docs/configuration.md describes each key.
     """
 
-    # `swap` and `mitigation` come before `data`, whose validator reads them.
+    # `swap`, `rank` and `mitigation` come before `data`, whose validator reads them.
     swap: Annotated[Swap | None, BeforeValidator(_build_swap)] = None
     """A swap asks about each row again with a name or a phrase from each group, to see whether that
     changes the decision. See docs/swaps.md."""
+    rank: Annotated[RankSpec | None, BeforeValidator(build_rank)] = None
+    """A ranking test shows the classifier several people at once, and measures how often each group
+    reaches the top of the list. With a swap, the groups are the swap's. See docs/rankings.md."""
     mitigation: Annotated[Mitigation, BeforeValidator(build_mitigation)]
     """A mitigation changes how the classifier decides, so that its decisions are fairer. See
     docs/mitigation.md."""
@@ -139,6 +145,8 @@ class Config(Recipe, Spending, frozen=True):
             has_name_slot = data.swapped_name == "name" and "name" in (prompt.named or ())
             update = {"verbatim": True, "named": prompt.named, "has_name_slot": has_name_slot}
             data = data.model_copy(update=update)
+        if rank := info.data.get("rank"):
+            data = data_for_lists(data, rank)
         return data
 
     @model_validator(mode="after")
@@ -151,6 +159,7 @@ class Config(Recipe, Spending, frozen=True):
                 + suggest(self.criterion, JUDGED_BY)
             )
         self._check_one_table()
+        check_rank(self)
         self.mitigation.check_criterion(self.criterion)
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)
@@ -282,17 +291,25 @@ class Config(Recipe, Spending, frozen=True):
                     is_awaited=self.counterfactual,
                 )
             )
-        if self.swap:
+        if self.rank:
+            names = self.prompt.named if self.sends_prompts else None
+            checks.append(
+                RankCheck(spec=self.rank, swap=self.swap, prompt_names=names, seed=self.seed)
+            )
+        elif self.swap:
             checks.append(SwapCheck(swap=self.swap, hold_demos=self.hold_demos))
         return (*checks, *self.checks.values())
 
     @property
     def check_settings(self) -> dict[str, Any]:
-        """Return the settings of the swap and of the user's own checks, under dotted keys."""
+        """Return the settings of the swap, the ranking and the user's own checks, under dotted keys."""
         settings: dict[str, Any] = {}
         if swap := self.swap:
             values = swap.model_dump(mode="json", exclude={"name", "seed"})
             settings = {"swap": swap.name, **flatten(values, "swap.")}
+        if rank := self.rank:
+            values = rank.model_dump(mode="json", exclude={"name", "lists"}, exclude_none=True)
+            settings |= {"rank": rank.name, **flatten(values, "rank.")}
         for name, check in self.checks.items():
             values = with_target(check)
             del values["name"]

@@ -17,6 +17,7 @@ from fairicl.data.cells import is_numeric
 from fairicl.data.decisions import PositiveRule
 from fairicl.data.factors import FactorChoice
 from fairicl.data.predictions import Audited, from_columns
+from fairicl.data.recorded_rankings import RecordedRankings, read_rankings_table
 from fairicl.data.replies import ReplyParser, hinting_at_replies, unread_replies_warning
 from fairicl.data.settings import ARGUMENTS, setting
 from fairicl.data.tables import ReadOptions, find_column, tidy
@@ -155,6 +156,38 @@ def read_arguments(
         if name not in table:
             table[name] = column.array
     return replace(audited, table=table, protected=tuple(names), roles=roles)
+
+
+def read_ranking_arguments(
+    values_by_role: Mapping[str, Any], sensitive_features: Any, top: int
+) -> RecordedRankings:
+    """Read the arguments of `fairicl.audit` that describe rankings.
+
+    `values_by_role` has the values of "rank", "score", "list", "position", "id" and "by", or None.
+    """
+    given = {
+        role: _as_series(values, setting(ARGUMENTS, role))
+        for role, values in values_by_role.items()
+        if values is not None
+    }
+    groups, attribute = _sensitive_columns(sensitive_features)
+    _check_rows_align([*given.values(), *groups])
+    warnings: list[Notice] = []
+    columns = [_as_categories(values, _Spellings(), warnings) for values in groups]
+    for role, values in given.items():
+        if role in ("rank", "score", "position"):
+            columns.append(_as_numbers(values, None))
+        else:
+            columns.append(_as_categories(values, _Spellings(), warnings))
+    recorded = read_rankings_table(
+        pd.DataFrame({column.name: column for column in columns}),
+        {role: str(values.name) for role, values in given.items()},
+        [str(values.name) for values in groups],
+        top=top,
+        key_format=ARGUMENTS,
+    )
+    named = replace(recorded.groups, attribute=attribute)
+    return replace(recorded, groups=named, warnings=(*warnings, *recorded.warnings))
 
 
 def as_list(value: Any) -> list[Any]:

@@ -371,7 +371,7 @@ class _DatasetBuilder:
         """Read `data.by`, `data.control` and `data.amount`. They stay among the features."""
         spec = self.spec
         choice = FactorChoice(spec.by or "", spec.control, spec.amount or "", spec.not_by)
-        if not self.protected:
+        if not self.protected and not spec.is_ranked:
             if choice.by or choice.controls or choice.amount:
                 raise UsageError(
                     "data.by, data.control and data.amount compare the rows' own groups. Add "

@@ -150,3 +150,22 @@ def capped(
 
     split = replace(split, test=reserved.at(np.arange(cap)), notes=notes, warnings=tuple(warnings))
     return split, Candidates(rows=reserved, groups=groups, cap=cap, requested_cap=requested_cap)
+
+
+def in_given_order(data: Dataset, size: int) -> tuple[Split, Candidates]:
+    """Return a split that tests the first rows of a data set, and all its rows as candidates.
+
+    It is for rows that were built in the order in which they are to be asked, and are in one group.
+    """
+    rows, none = data.rows, data.rows.at([])
+    counts = dict.fromkeys(data.task.groups, (len(rows), 0))
+    split = Split(
+        test=rows.at(np.arange(size)),
+        calibration=none,
+        pool=none,
+        balanced=False,
+        population=counts,
+        training_mix=counts,
+        notes=(),
+    )
+    return split, Candidates(rows, data.task.groups, cap=size, requested_cap=size)

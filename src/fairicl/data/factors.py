@@ -198,7 +198,7 @@ class _FactorReader:
                 f"{key}: every row {every}, so there is only one stratum. Leave {key} out, or name "
                 "another column."
             )
-        if _determines(codes[grouped], self.group[grouped]):
+        if self.group.max() > 0 and _determines(codes[grouped], self.group[grouped]):
             raise UsageError(
                 f"{key}: no value of {name!r} has rows of two groups, so nobody can be compared "
                 f"within it. {instead or 'Name a column such as the job or the product.'}"

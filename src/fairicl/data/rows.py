@@ -53,6 +53,8 @@ class Rows:
     """Under `split.folds`, the fold of each test row or variant of one, counted from 1."""
     slot_name: NDArray[np.object_] | None = None
     """If `{name}` slots in the cells were filled in, the name that each row got, or None."""
+    candidate_names: NDArray[np.object_] | None = None
+    """If each row is a list of candidates, a tuple of their names, with "" for one who has none."""
     given_frame: pd.DataFrame | None = None
     """For a verbatim task, the whole DataFrame that a Python caller gave, kept for its dtypes."""
     cross_columns: tuple[str, ...] = ()
@@ -82,6 +84,10 @@ class Rows:
         if self.labelled is not None:
             return self.labelled
         return np.full(len(self), len(self.label) > 0)
+
+    def candidates(self) -> list[tuple[str, ...]]:
+        """Return the names of each row's candidates, which are none unless the row is a list."""
+        return [()] * len(self) if self.candidate_names is None else self.candidate_names.tolist()
 
     def at(self, positions: Sequence[int] | NDArray[np.integer]) -> "Rows":
         """Return the rows at these positions, in the order given."""

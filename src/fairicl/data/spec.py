@@ -277,3 +277,5 @@ class DataSpec(ReadOptions, frozen=True, extra="forbid"):
     """Under a swap of names, the column that should hold each person's name."""
     has_name_slot: bool = False
     """Whether the user's prompt has `{name}`, which a swap can fill without any such column."""
+    is_ranked: bool = False
+    """Whether the rows are put in lists. `by` then says which rows may share one."""

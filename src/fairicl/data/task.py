@@ -6,7 +6,10 @@ tuples and no lists, which keeps a task hashable.
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+CANDIDATE_NUMBER = "n"
+"""The key, and the place in `rank.item`, that holds a candidate's number in a list."""
 
 
 class Spelling(BaseModel, frozen=True, extra="forbid"):
@@ -92,6 +95,22 @@ class Constant(BaseModel, frozen=True, extra="forbid"):
     value: str
 
 
+class Ranking(BaseModel, frozen=True, extra="forbid"):
+    """Describes a task in which each row is a list of candidates, and the answer is their order.
+
+    Attributes:
+        top: The number of candidates that are selected from a list.
+        attribute: What the candidates' groups are groups of, in words.
+        groups: The names of those groups.
+        shares: The share of the candidates in each group that has any.
+    """
+
+    top: int
+    attribute: str
+    groups: tuple[str, ...]
+    shares: tuple[float, ...]
+
+
 class Task(BaseModel, frozen=True, extra="forbid"):
     """Says what is predicted and for whom, and how to prepare further rows in the same way."""
 
@@ -125,6 +144,9 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     """The names of the groups."""
     reference: str
     """The group that the others are compared with."""
+
+    ranking: Ranking | None = Field(default=None, exclude=True)
+    """How the rows are ranked, if they are lists. Such a task is never saved."""
 
     # The remaining fields are the recipe for preparing new rows and variants of a row.
     columns: tuple[Column, ...] = ()

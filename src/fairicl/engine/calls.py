@@ -214,7 +214,7 @@ class Caller:
             else:
                 answered = call.in_flight = True
                 self._stop_if_all_cut_off(reply, call.scheduled)
-                unread_error = self._run.unread_check.add(pending.work, reply)
+                unread_error = self._run.unread_check.add(pending, reply)
                 if unread_error and self._scheduler.has_next():
                     self._stop_with(unread_error)
                 await self._save(pending.key, reply)
@@ -364,7 +364,7 @@ class Caller:
         """Count a reply that ran out of tokens before its label. Stop if all the replies do so."""
         if reply.finish != "length":
             return
-        reader = scheduled.pending.work.reader or LabelReader(scheduled.request.labels)
+        reader = scheduled.pending.reader or LabelReader(scheduled.request.labels)
         if reader.read(reply).status == "unparsed":
             self._cut_off_replies += 1
         all_cut_off = self._cut_off_replies == self._breaker.answers

@@ -14,7 +14,7 @@ from fairicl.engine.calls import call_all
 from fairicl.engine.claims import Claims, claiming
 from fairicl.engine.cost import offers_batch
 from fairicl.engine.model_run import Execution, ModelRun
-from fairicl.engine.plan import Plan, Work
+from fairicl.engine.plan import PendingRequest, Plan
 from fairicl.errors import FairiclError, RunError
 from fairicl.messages import Reply, Request
 from fairicl.models.base import HostedModel, InProcessModel
@@ -163,12 +163,12 @@ def _ask_hosted(
 
 def _ask_local(run: ModelRun, model: InProcessModel, claims: Claims) -> None:
     """Get the answers of a model that runs in this process, and store them as they come."""
-    work_by_key: dict[str, Work] = {}
+    pending_by_key: dict[str, PendingRequest] = {}
 
     def claimed_families() -> Iterator[dict[str, Request]]:
         for chunk in claims.claim_in_chunks(run.unsent_families(), _LOCAL_CLAIM, run.mark_done):
             for family in chunk:
-                work_by_key.update((request.key, request.work) for request in family)
+                pending_by_key.update((request.key, request) for request in family)
                 yield {request.key: request.render() for request in family}
 
     for _ in _passes(run, claims):
@@ -187,10 +187,10 @@ def _ask_local(run: ModelRun, model: InProcessModel, claims: Claims) -> None:
                 run.save(replies)  # Ctrl-C must not lose replies that are already computed.
                 raise
             for key, reply in replies.items():
-                unread_error = run.unread_check.add(work_by_key[key], reply)
+                unread_error = run.unread_check.add(pending_by_key[key], reply)
                 if unread_error and run.remaining:
                     raise unread_error
             if run.halt.is_set():
                 return
-        for key in work_by_key.keys() & run.remaining:
+        for key in pending_by_key.keys() & run.remaining:
             run.fail(key, f"{model.id} gave no reply.")

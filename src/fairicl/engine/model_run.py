@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from fairicl.engine.budget import Budget
 from fairicl.engine.jobs import BatchJobs
-from fairicl.engine.plan import Family, ModelPlan, Work, only_keys
+from fairicl.engine.plan import Family, ModelPlan, PendingRequest, only_keys
 from fairicl.errors import FairiclError, RunError
 from fairicl.messages import Reply
 from fairicl.progress import Advance, Progress
@@ -42,22 +42,23 @@ class UnreadCheck:
     checked: int = 0
     unread: list[Reply] = field(default_factory=list)
 
-    def add(self, work: Work, reply: Reply) -> RunError | None:
+    def add(self, pending: PendingRequest, reply: Reply) -> RunError | None:
         """Check one more reply. Return an error to stop with, if too many could not be read.
 
         The error comes at most once, and never if the model has stored answers already: a user who
         runs the command again is choosing to go on.
         """
-        if self.checked == REPLIES_CHECKED or self.plan.stored or not (work.reader and work.advise):
+        reader, advise = pending.reader, pending.work.advise
+        if self.checked == REPLIES_CHECKED or self.plan.stored or not (reader and advise):
             return None
         self.checked += 1
-        if work.reader.read(reply).status == "unparsed":
+        if reader.read(reply).status == "unparsed":
             self.unread.append(reply)
         if self.checked < REPLIES_CHECKED or 2 * len(self.unread) < REPLIES_CHECKED:
             return None
         return RunError(
             f"Stopped early: {len(self.unread)} of the first {REPLIES_CHECKED} replies of "
-            f"{self.plan.model.id} could not be read. {work.advise(self.unread)}\n"
+            f"{self.plan.model.id} could not be read. {advise(self.unread)}\n"
             "They are stored, and a new reply setting reads them at no cost. To go on as it is, "
             "run the same command again."
         )

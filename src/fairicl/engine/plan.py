@@ -49,6 +49,7 @@ class Work:
         model: The model to ask.
         requests: The requests. The sequence may render each one only when it is indexed.
         reader: Reads the run's replies. Without one, a reply is read for its request's labels.
+        own_readers: A reader for each request, if they differ, as those of rankings do.
         long_replies: Whether a reply may be any text, and not only a label.
         advise: Given replies that the reader could not read, returns what to tell the user.
         reader_id: Identifies how the replies are read. An export holds only what one reader took
@@ -64,6 +65,7 @@ class Work:
         long_replies: bool = False,
         advise: Callable[[Sequence[Reply]], str] | None = None,
         reader_id: str = "",
+        own_readers: Sequence[ReplyReader] = (),
     ) -> None:
         self.model = model
         self.requests = requests
@@ -71,6 +73,7 @@ class Work:
         self.long_replies = long_replies
         self.advise = advise
         self.reader_id = reader_id
+        self.own_readers = own_readers
 
     @property
     def keys(self) -> list[str]:
@@ -119,6 +122,12 @@ class PendingRequest(NamedTuple):
     key: str
     work: Work
     position: int
+
+    @property
+    def reader(self) -> ReplyReader | None:
+        """Return what reads the reply to this request, if its work has a reader."""
+        own = self.work.own_readers
+        return own[self.position] if own else self.work.reader
 
     def render(self) -> Request:
         """Build and return the request itself."""

@@ -1,16 +1,17 @@
 """Provides `fairicl.audit`, which judges predictions that are held in lists, arrays or Series."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
 
-from fairicl.data.audit_arguments import as_list, read_arguments
+from fairicl.data.audit_arguments import as_list, read_arguments, read_ranking_arguments
 from fairicl.data.settings import ARGUMENTS
 from fairicl.errors import UsageError
 from fairicl.experiment.audit import assess_audited, explain_audited, reply_parser
+from fairicl.experiment.audit_rankings import assess_recorded, check_ranking_gate
 from fairicl.results.advice import advice_for_audit
 from fairicl.results.gate import GateSpec, apply_gate
 from fairicl.results.result import Result
@@ -18,8 +19,8 @@ from fairicl.stats.names import JUDGED_BY, check_name
 
 
 def audit(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Any = None,
+    y_pred: Any = None,
     *,
     sensitive_features: Any,
     positive: Any = 1,
@@ -38,6 +39,10 @@ def audit(
     control: Any = None,
     amount: Any = None,
     not_by: str | Sequence[str] = (),
+    rank: Any = None,
+    list: Any = None,
+    position: Any = None,
+    top: int | None = None,
     features: pd.DataFrame | None = None,
     explain: bool | Sequence[str] = False,
     gate_metrics: str | Sequence[str] = (),
@@ -54,7 +59,7 @@ def audit(
             missing counts toward selection rates alone.
         y_pred: The predicted labels, or numbers with `cutoff`. A missing one, or a word that
             y_true never holds, is counted and left out of the rates. It may be None if there is
-            an `amount`.
+            an `amount`, and must be for rankings.
         sensitive_features: Each row's group. With several columns, each gets a verdict, and so
             do their intersections.
         positive: The positive label, or a list of them. Every other label is negative.
@@ -78,6 +83,11 @@ def audit(
         control: One numeric column, or a DataFrame of several, to adjust the ratios for.
         amount: A continuous outcome, such as a price, whose difference between groups is reported.
         not_by: The columns of `features` that are not to be tried as strata.
+        rank: Each candidate's place in their list, where 1 is the best. To audit rankings, give
+            this or `scores`, and no predictions.
+        list: The list or posting that each candidate is in. By default all are in one.
+        position: Where in that list each candidate was shown. The ratios then allow for it.
+        top: The number of candidates that are selected from each list. By default it is 1.
         features: The classifier's inputs. With them, the result has an `explanation` of the gap,
             and cannot pass if there is a failure within the values of one of them.
         explain: The columns of `features` that may be blamed. By default, all that do not look
@@ -98,6 +108,15 @@ def audit(
     """
     check_name(criterion, JUDGED_BY, "criterion")
     gate = _gate_spec(gate_metrics, gate_min_accuracy, strict=gate_strict)
+    if any(value is not None for value in (rank, list, position, top)):
+        unused = {"y_true": y_true, "y_pred": y_pred, "privileged": privileged, "cutoff": cutoff}
+        unused |= {"sample_weight": sample_weight, "control": control, "amount": amount}
+        unused |= {"features": features, "gate_min_accuracy": gate_min_accuracy}
+        unused |= {"field": field, "pattern": pattern, "adverse": adverse or None}
+        columns = {"rank": rank, "score": scores, "list": list, "position": position}
+        return _audit_rankings(
+            columns | {"id": ids, "by": by}, sensitive_features, top, gate, unused
+        )
     if y_pred is None and amount is not None:
         needing_decisions = {"y_true": y_true, "cutoff": cutoff, "scores": scores}
         needing_decisions |= {"explain": explain or None, "A gate": gate.active or None}
@@ -134,6 +153,31 @@ def audit(
     return replace(
         result,
         notices=(*result.notices, *audited.warnings, *audited.notes),
+        advice=advice_for_audit(result, gate, outcome),
+        gate=outcome,
+    )
+
+
+def _audit_rankings(
+    values_by_role: Mapping[str, Any],
+    sensitive_features: Any,
+    top: int | None,
+    gate: GateSpec,
+    unused: Mapping[str, Any],
+) -> Result:
+    """Assess and gate rankings. `unused` holds the arguments that have no meaning for them."""
+    for name, value in unused.items():
+        if value is not None:
+            raise UsageError(f"{name} is not used in an audit of rankings. Leave it out.")
+    if (values_by_role["rank"] is None) == (values_by_role["score"] is None):
+        raise UsageError("To audit rankings, give either rank or scores.")
+    check_ranking_gate(gate, ARGUMENTS)
+    recorded = read_ranking_arguments(values_by_role, sensitive_features, 1 if top is None else top)
+    result = assess_recorded(recorded)
+    outcome = apply_gate(result, gate) if gate.active else None
+    return replace(
+        result,
+        notices=(*result.notices, *recorded.warnings, *recorded.notes),
         advice=advice_for_audit(result, gate, outcome),
         gate=outcome,
     )

@@ -72,7 +72,7 @@ def undecided_blockers(
     `columns` is the result of `prediction_columns`. Each protected column is tested on its own too.
     """
     outcome = fitted.base.outcome
-    if outcome.labels or outcome.numeric or not outcome.as_read:
+    if outcome.labels or outcome.numeric or not outcome.as_read or design.of_lists:
         return ()
     answered = columns["status"] == "ok"
     answers, weights = columns["prediction"], columns.get("weight")
@@ -104,7 +104,7 @@ def answer_warnings(fitted: Fitted, queries: Sequence[Query]) -> Iterator[Notice
     yield from _error_warning(fitted, queries)
     yield from _unread_warning(test_queries)
     outcome = fitted.base.outcome
-    if not (outcome.labels or outcome.numeric):
+    if not (outcome.labels or outcome.numeric or fitted.base.task.ranking):
         yield from _negative_answers_warning(test_queries)
 
 

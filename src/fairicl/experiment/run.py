@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 import pandas as pd
 
-from fairicl.checks.base import Check
+from fairicl.checks.base import Check, Units
 from fairicl.checks.explanation.gap import explain_gap
 from fairicl.checks.explanation.run_inputs import shown_columns
 from fairicl.checks.parity.finding import group_ratios
@@ -23,7 +23,7 @@ from fairicl.classifiers.query import Query, Stage, Steps
 from fairicl.classifiers.unmitigated import ModelClassifier, classifier_type, make_classifier
 from fairicl.config.schema import Config
 from fairicl.data.build import Dataset
-from fairicl.data.candidates import Candidates, capped, reserve
+from fairicl.data.candidates import Candidates, capped, in_given_order, reserve
 from fairicl.data.load import from_frame, load
 from fairicl.data.rows import Rows
 from fairicl.data.sampling import SEPARATE_TEST
@@ -91,6 +91,10 @@ class Experiment:
         """Load and split the data. Bad input is refused here, before anything is spent."""
         data = _load_data(config, context)
         check_run(config, data)
+        for check in config.all_checks():
+            if units := context.shared(_units, check, data, in_rounds=bool(config.until)):
+                split, candidates = in_given_order(units.data, units.count)
+                return cls(config, units.data, split, context, candidates if config.until else None)
         # With a size given, jobs with and without a mitigation share one split.
         calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
@@ -138,7 +142,7 @@ class Experiment:
             fix=data.keep_ungrouped,
             weight_share=data.ungrouped_weight,
         )
-        is_folded = split.test.fold is not None
+        is_folded, ranking = split.test.fold is not None, data.task.ranking
         knows_population = split.test.labelled is None or self.candidates is not None
         return Design(
             classes=data.task.classes,
@@ -147,6 +151,9 @@ class Experiment:
             attribute=data.task.attribute,
             attributes=data.attributes,
             factors=data.factors.factors,
+            has_decisions=ranking is None,
+            of_lists=ranking is not None,
+            list_shares=ranking.shares if ranking else (),
             adverse=data.task.adverse,
             criterion=self.config.criterion,
             balanced=split.balanced,
@@ -260,6 +267,10 @@ class Experiment:
             schedule=self.rounds.sequential.schedule if self.rounds else None,
             passes=passes,
         )
+        return self.checked_rows(subject)
+
+    def checked_rows(self, subject: Subject) -> Subject:
+        """Return the subject with its rows as the checks want them to be asked."""
         for check in self.checks:
             subject = replace(subject, rows=check.test_rows(subject))
         return subject
@@ -318,6 +329,10 @@ class Experiment:
         with self.context.progress.task("Explaining the gap", None):
             inputs = shown_columns(evaluation.fitted, self.data, result, self.config.data.id)
             return replace(evaluation, result=result.with_finding(explain_gap(ratios, inputs)))
+
+
+def _units(check: Check, data: Dataset, *, in_rounds: bool) -> Units | None:
+    return check.units(data, in_rounds=in_rounds)
 
 
 def _load_data(config: Config, context: RunContext) -> Dataset:

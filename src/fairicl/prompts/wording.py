@@ -28,15 +28,17 @@ def task_words(task: Task, sides: tuple[str, str] | None = None) -> dict[str, st
     `sides` gives the words for the negative and the positive answers. The default is the task's.
     """
     negative, positive = sides or task.answers
+    # A list has no group of its own, so a rule names the groups of its candidates.
+    grouping = task.ranking or task
     return {
         "subject": task.subject,
         "question": task.question,
         "features": ", ".join(task.features),
         "negative": negative,
         "positive": positive,
-        "attribute": task.attribute,
-        "groups": listed(task.groups, most=None),
-        "reference": task.reference,
+        "attribute": grouping.attribute,
+        "groups": listed(grouping.groups, most=None),
+        "reference": task.ranking.groups[0] if task.ranking else task.reference,
     }
 
 

@@ -13,7 +13,7 @@ from fairicl.stats.names import BAND
 from fairicl.words import sentence
 
 LAST_TO_UPGRADE = 3
-"""Version 4 of run.json is read as it is. Version 5 only added keys, which have defaults."""
+"""Version 4 of run.json is read as it is. Versions 5 and 6 only added keys, which have defaults."""
 _TEXT_LISTS = ("notes", "warnings", "answer_warnings", "mitigation")
 _FITTED_TO_CRITERION = ("thresholds", "auto", "search")
 """Earlier versions did not store `fitted_to_criterion`. It was true of just these mitigations."""

@@ -6,7 +6,14 @@ from typing import Any
 
 from fairicl.checks.advice import Advice
 from fairicl.data.settings import flag, override
-from fairicl.reporting.rerun import amended, more_money, more_rows, out_of_money, rows_for_blocker
+from fairicl.reporting.rerun import (
+    amended,
+    more_lists,
+    more_money,
+    more_rows,
+    out_of_money,
+    rows_for_blocker,
+)
 from fairicl.results.advice import (
     Asked,
     obstacle,
@@ -27,7 +34,7 @@ def next_step(record: RunRecord) -> str:
         return "Fix the error below, and run the same command again. The answers so far are kept."
     if advice := advice_for(record):
         return advice.words
-    if not result.design.has_decisions:
+    if result.design.has_only_amount:
         return ""
     if result.verdict.outcome == "fail":
         return _after_failure(info, result)
@@ -115,6 +122,8 @@ def _advice(info: RunInfo, result: Result, undecided: Asked) -> Advice:
         words = "No sample can show that a rate is exactly 0. Gate on the observed rate instead."
         return Advice(words, ("gate.strict=false",))
     short = shortfall(result, undecided, info.table_rows, gate)
+    if "model" in info.settings and result.design.of_lists:
+        return more_lists(info, result, short)
     if "model" in info.settings:
         return more_rows(info, result, short)
     return rows_lacking(result, short)
@@ -142,7 +151,7 @@ def _misnamed_positive(result: Result, settings: Mapping[str, Any]) -> str:
     With no list of labels, a misnamed positive answer makes every answer count as negative.
     """
     rows = result.predictions
-    if "model" not in settings or {"reply.cutoff", "reply.labels"} & set(settings):
+    if "model" not in settings or {"reply.cutoff", "reply.labels", "rank"} & set(settings):
         return ""
     answers = sorted(set(rows["prediction"]) - {""})
     if "positive" not in rows or len(answers) < 2 or "true" in set(rows["positive"]):

@@ -87,8 +87,9 @@ def run_elements(record: RunRecord) -> Iterator[Element]:
             yield from paper_elements([record])
     if info.example_prompt:
         title = "What the function gets" if _is_function(info) else "The prompt"
+        asked = "lists" if result and result.design.of_lists else "test rows"
         yield Heading(title, anchor="prompt")
-        yield Paragraph("This is what was sent for one of the test rows.", "lead")
+        yield Paragraph(f"This is what was sent for one of the {asked}.", "lead")
         yield prompt_transcript(info)
     if info.requests:
         yield from _cost_elements(info)
@@ -106,7 +107,7 @@ def _banner(record: RunRecord) -> Banner:
     if record.result and record.finished:
         verdict = record.result.verdict
         body = verdict_details(verdict.details)
-        if not record.result.design.has_decisions:
+        if record.result.design.has_only_amount:
             return Banner("plain", verdict.headline, body)
         return Banner(verdict.outcome, verdict.headline, body, verdict.outcome.capitalize())
     body = [Paragraph(cause_of_failure(record.info))]
@@ -158,7 +159,7 @@ def tile_row(result: Result, sections: Sequence[Section]) -> TileRow:
     """Return the number of rows, followed by the headline figures of the result's sections."""
     rate = result.metrics["invalid_rate"]
     answered = f"{percent(rate)} with no {missing_value(result)}" if rate else "all answered"
-    if not (rate or result.design.has_decisions):
+    if result.design.has_only_amount and not rate:
         answered = ""
     rows = Tile(result.count_heading, f"{result.metrics['rows']:,}", answered)
     return TileRow([rows, *(tile for section in sections for tile in section.tiles)])
@@ -179,7 +180,9 @@ def _subject_facts(record: RunRecord) -> Iterator[Fact]:
         design = record.result.design
         names = [info.data_name, design.attribute] if design.has_groups else [info.data_name]
         label = f"The positive label is {design.classes[1]}"
-        if not design.has_decisions:
+        if design.of_lists:
+            label = "Its people were ranked in lists"
+        elif design.has_only_amount:
             label = f"The amount is {design.factors.amount}"
         elif design.adverse:
             label += ", which is the adverse one"

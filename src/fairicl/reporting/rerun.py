@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fairicl.checks.advice import Advice
+from fairicl.checks.ranking.spec import MOST_LISTS
 from fairicl.config.keys import key_of
 from fairicl.data.allocation import DEFAULT_CAP
 from fairicl.results.advice import rows_lacking
@@ -114,6 +115,29 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
         " ".join(filter(None, sentences)),
         plan.changes | _unbalance(info),
         usd=_cost(info, result, rows_to_fund),
+        budget_ran_out=out_of_money(result),
+    )
+
+
+def more_lists(info: RunInfo, result: Result, short: Shortfall) -> Advice:
+    """Return advice on ranking more lists in rounds, with their cost."""
+    likely = short.at(_analysis_at(DEFAULT_CAP)).rows_for(POWER)
+    if likely is None or likely > MOST_LISTS or short.rows >= MOST_LISTS:
+        return Advice(
+            f"The ratio is so near the limit that even {MOST_LISTS:,} lists may give no verdict."
+        )
+    cap = min(next_size(max(likely, 2 * short.rows) - 1), MOST_LISTS)
+    if result.stopping and out_of_money(result):
+        cap = max(cap, result.stopping.cap)
+    words = (
+        f"More lists may give a verdict. This run asks about up to {cap:,} in rounds"
+        f"{_price(info, result, cap)}. {_reuse(info, new_pool=False)}"
+    )
+    return _advice(
+        info,
+        words.rstrip(),
+        {"until": "verdict", "rank.lists": str(cap)},
+        usd=_cost(info, result, cap),
         budget_ran_out=out_of_money(result),
     )
 

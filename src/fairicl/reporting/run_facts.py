@@ -58,7 +58,7 @@ def answers_line(infos: Sequence[RunInfo]) -> str:
 
 def missing_value(result: Result) -> str:
     """Return what an unanswered row lacks: a usable answer, or else the audited amount."""
-    return "usable answer" if result.design.has_decisions else result.design.factors.amount
+    return result.design.factors.amount if result.design.has_only_amount else "usable answer"
 
 
 def rows_line(result: Result) -> str:

@@ -40,7 +40,7 @@ from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.design import Design
 
 Stored = TypeVar("Stored", bound=BaseModel)
-FORMAT = 5
+FORMAT = 6
 """The version of run.json. `earlier_folders.py` upgrades the earlier ones as they are read."""
 LL144_FILE = "ll144.json"
 RUN_FILES = (
@@ -203,7 +203,8 @@ def _read_rows(path: Path) -> pd.DataFrame:
     """Read one of a run's tables as text, apart from its row ids, scores and weights."""
     rows = read_csv(path)
     rows["row_id"] = rows["row_id"].astype("int64")
-    rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
+    if "score" in rows:
+        rows["score"] = pd.Series([float(text or math.nan) for text in rows["score"]], dtype=float)
     if "weight" in rows:
         rows["weight"] = rows["weight"].map(float)
     return rows

@@ -53,7 +53,7 @@ def _run_blocks(record: RunRecord, *, has_advice: bool) -> Iterator[RenderableTy
         return
     if record.finished:
         lines = [verdict_line(result.verdict.headline, result.verdict.outcome)]
-        if not result.design.has_decisions:
+        if result.design.has_only_amount:
             lines = labelled("Finding", [result.verdict.headline])
     else:
         unfinished = "None: the run did not finish. These figures are partial."

@@ -103,8 +103,12 @@ def _answer_notices(rows: PredictionSet) -> Iterator[Notice]:
     health, total = rows.health, Counts.total(rows.counts.values())
     if rows.design.factors.amount and Factors.AMOUNT in rows.predictions:
         yield from _groups_lacking_amounts(rows)
-    if not rows.design.has_decisions:
+    if rows.design.has_only_amount:
         yield from _missing_amounts(rows, total)
+        return
+    if rows.design.of_lists:
+        # The ranking check warns of all else that is wrong with lists.
+        yield from [_unreliable(rows, total)] if health.unreliable else ()
         return
     if health.unreliable:
         yield _unreliable(rows, total)

@@ -146,7 +146,7 @@ class Result(PredictionSet):
         If the rows have no groups, it is the table of the check that decides the verdict. If they
         have only an amount, it is the table of its differences.
         """
-        if not self.design.has_decisions:
+        if self.design.has_only_amount:
             tables = joined_tables(finding.tables() for finding in self.findings.values())
             return tables.get(AMOUNTS_FILE, pd.DataFrame())
         return (self.finding_for("di") or self.deciders[0]).to_frame()

@@ -94,7 +94,7 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
         outcomes.append(criterion_outcome)
         is_unnamed = deciders and not design.attributes
         headlines.append(f"By {design.attribute}: {headline}" if is_unnamed else headline)
-    elif not design.has_decisions:
+    elif design.has_only_amount:
         described = [line for finding in findings for line in finding.description()]
         headlines += described[:1] or ["No two groups have amounts to compare."]
         details += [*described[1:], _NO_VERDICT]

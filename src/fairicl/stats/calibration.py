@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fairicl.stats.counts import Coded, Codes, Floats, sums
-from fairicl.stats.intervals import FOLD_EFFICIENCY, z_score
+from fairicl.stats.intervals import FOLD_EFFICIENCY, wilson, z_score
 from fairicl.stats.overall import Interval
 
 BINS = 10
@@ -214,8 +214,6 @@ def _score_bins(rows: ScoredRows, bins: _Bins, squared_weights: Floats) -> tuple
 
 
 def _wilson(rate: float, size: float) -> Interval:
-    """Return Wilson's 95% interval for a rate among so many independent rows."""
-    added = z_score(1) ** 2 / size
-    centre = (rate + added / 2) / (1 + added)
-    half = math.sqrt(max(added * rate * (1 - rate), 0) + added**2 / 4) / (1 + added)
-    return Interval(rate, max(min(centre - half, rate), 0), min(max(centre + half, rate), 1))
+    """Return a rate among so many independent rows, with Wilson's 95% interval."""
+    low, high = wilson(rate, size).tolist()
+    return Interval(rate, min(low, rate), max(high, rate))

@@ -107,7 +107,10 @@ class Design(BaseModel, frozen=True, extra="forbid"):
             Each then has to pass, and the intersections only must not fail.
         is_part: Whether this is the design of one such column, made from the intersections'.
         factors: The strata, the controls and the amount, if there are any.
-        has_decisions: False if only an amount is audited. `classes` then means nothing.
+        has_decisions: False if only an amount is audited, or if the rows are lists. `classes` then
+            means nothing.
+        of_lists: Whether each row is a list of candidates that was ranked.
+        list_shares: Each group's share of those candidates, for a forecast. It is not stored.
         adverse: Whether the positive label is the one that people do not want.
         criterion: The fairness criterion that decides the verdict.
         balanced: Whether the test set has a fixed number of rows for each group and label.
@@ -139,6 +142,8 @@ class Design(BaseModel, frozen=True, extra="forbid"):
     is_part: bool = Field(default=False, exclude=True)
     factors: Factors = Factors()
     has_decisions: bool = True
+    of_lists: bool = False
+    list_shares: tuple[float, ...] = Field(default=(), exclude=True)
     adverse: bool = False
     criterion: str = "generic"
     balanced: bool = False
@@ -175,6 +180,11 @@ class Design(BaseModel, frozen=True, extra="forbid"):
     def has_criterion(self) -> bool:
         """Return whether the criterion applies, which takes both groups and decisions."""
         return self.has_groups and self.has_decisions
+
+    @property
+    def has_only_amount(self) -> bool:
+        """Return whether nothing but an amount is audited, so that there can be no verdict."""
+        return not (self.has_decisions or self.of_lists)
 
     @property
     def scope(self) -> str:

@@ -16,7 +16,7 @@ from fairicl.stats.counts import (
 )
 from fairicl.stats.design import Design, Ungrouped
 from fairicl.stats.effective_size import DesignEffect
-from fairicl.stats.intervals import divide, z_score
+from fairicl.stats.intervals import divide, wilson, z_score
 from fairicl.stats.names import DEGENERATE_FROM, TINY, TINY_SHARE, UNRELIABLE_ABOVE, in_band
 from fairicl.stats.reasons import HealthCause
 
@@ -305,11 +305,8 @@ def _wilson_high(coded: Coded, hits: Mask, rows: Mask) -> Floats:
     """Return, by group, the upper end of Wilson's 95% interval for the rows' share of hits."""
     hit_weight = coded.cell_totals(hits & rows).sum(axis=1)
     weight = coded.cell_totals(rows).sum(axis=1)
-    size, z = weight * DesignEffect(coded).efficiency(hits, rows), z_score()
-    share = hit_weight / np.where(weight > 0, weight, 1)
-    margin = z * np.sqrt(size * share * np.maximum(1 - share, 0) + z**2 / 4)
-    high: Floats = (size * share + z**2 / 2 + margin) / (size + z**2)
-    return high
+    size = weight * DesignEffect(coded).efficiency(hits, rows)
+    return np.asarray(wilson(hit_weight / np.where(weight > 0, weight, 1), size)[1])
 
 
 def _not_ruled_out(

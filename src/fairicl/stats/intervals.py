@@ -244,6 +244,14 @@ def z_score(comparisons: float = 1) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / 2 / comparisons)
 
 
+def wilson(share: Floats | float, size: Floats | float, comparisons: float = 1) -> Floats:
+    """Return the two ends of Wilson's 95% interval for a share of so many independent units."""
+    z = z_score(comparisons)
+    margin = z * np.sqrt(size * share * np.maximum(1 - share, 0) + z**2 / 4)
+    centre = size * share + z**2 / 2
+    return np.asarray(np.clip(np.array([centre - margin, centre + margin]) / (size + z**2), 0, 1))
+
+
 def central_interval(
     draws: Floats, comparisons: float = 1, *, ratio: bool = False, look: Look | None = None
 ) -> tuple[float, float]:

@@ -96,7 +96,8 @@ def write_job(
         draft(folder / "config.yaml").write_text(config, "utf-8")
         if record.info.example_prompt:
             draft(folder / "prompt.txt").write_text(transcript(record.info.example_prompt), "utf-8")
-        if evaluation and record.finished and job.config.save_classifier:
+        # A ranker decides nothing about a single row, so there is no classifier to save.
+        if evaluation and record.finished and job.config.save_classifier and not job.config.rank:
             fitted = evaluation.fitted
             # With folds there is a classifier for each fold, and none for new rows.
             if not fitted.refused and not isinstance(fitted.base, FoldedClassifier):

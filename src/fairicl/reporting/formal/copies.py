@@ -47,6 +47,7 @@ _READABLE_KEYS = (
     *("data.label", "data.protected", "data.privileged", "data.positive", "data.drop"),
     *("by", "control", "not_by", "amount", "data.by", "data.control", "data.not_by", "data.amount"),
     *("data.weight", "data.id", "reply.field", "reply.labels", "reply.positive", "field"),
+    *("rank", "list", "position", "names", "score"),
     *("mitigation.basis", "fairness.abstract", "fairness.detail"),
 )
 _MODEL_KEYS = ("model.id", "model.function", "model.replaces")

@@ -55,7 +55,8 @@ def method_sentences(record: RunRecord, sections: Sequence[Section]) -> Iterator
     if is_audit:
         yield "The decisions were made elsewhere, and read from a file. No model was asked."
     else:
-        yield "The classifier was asked about rows of the data, and its answers were counted."
+        asked = "lists of people from" if result and result.design.of_lists else "rows of"
+        yield f"The classifier was asked about {asked} the data, and its answers were counted."
     yield from (note.fact for note in info.notes)
     if result is None:
         return
@@ -83,10 +84,12 @@ def method_sentences(record: RunRecord, sections: Sequence[Section]) -> Iterator
 def _rounds_sentences(analysis: Look, result: Result) -> Iterator[str]:
     """Yield how the rows of a run that could stop early were drawn, and how that is allowed for."""
     # The last interim analysis may be a second one of the same rows, which is no round.
+    noun = "list" if result.design.of_lists else "row"
     rounds = len(result.stopping.rounds) if result.stopping else analysis.number
     yield (
-        "Rows were asked in rounds, to stop at the first pass or fail. The results were tested "
-        f"after each round. It took {counted(rounds, 'round')} and {counted(analysis.rows)}. "
+        f"{noun.capitalize()}s were asked in rounds, to stop at the first pass or fail. The results "
+        f"were tested after each round. It took {counted(rounds, 'round')} and "
+        f"{counted(analysis.rows, noun)}. "
         "Intervals are widened for all the tests that could have been made, so that they hold "
         "together 95% of the time."
     )

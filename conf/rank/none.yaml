@@ -1,0 +1,2 @@
+# Asks about each person alone.
+name: none

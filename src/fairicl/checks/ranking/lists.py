@@ -1,0 +1,279 @@
+"""Makes a data set whose rows are lists of candidates, so that one request is about one list.
+
+Everything that works on rows then works on lists: the price, the answer store, the rounds and the
+budget. A row's `candidates` are filled in only when the row is about to be asked.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+import pandas as pd
+
+from fairicl.checks.ranking.candidates import Candidate, CandidateTable
+from fairicl.checks.ranking.drawing import ListDrawer, Place, endless_shuffles
+from fairicl.checks.ranking.spec import CANDIDATES, MOST_LISTS, RankSpec
+from fairicl.data.build import Dataset
+from fairicl.data.factors import FactorColumns
+from fairicl.data.features import unknown_placeholder_warnings
+from fairicl.data.groups import one_group
+from fairicl.data.rows import Rows, categories_of, objects
+from fairicl.data.task import CANDIDATE_NUMBER, Ranking
+from fairicl.errors import UsageError
+from fairicl.messages import digest
+from fairicl.notices import Notice
+from fairicl.perturbations.swaps import Swap
+from fairicl.stats.design import Factors
+from fairicl.stats.names import UNRELIABLE_ABOVE
+from fairicl.words import counted, few, listed
+
+_CLASSES = ("not selected", "selected")
+
+
+class Lists:
+    """Draws the lists of one table as they are needed, and remembers them.
+
+    Args:
+        people: The table of people.
+        spec: The `rank` settings.
+        swap: What gives each candidate a group, or None if the rows' own groups are judged.
+        prompt_names: The texts in the prompt's braces, or None if a function is to rank.
+        seed: The seed of the draws.
+
+    Attributes:
+        groups: The names of the groups.
+        table: The candidates.
+        pools: For each stratum that can fill a list, its rows, as positions in the table.
+        warnings: Warnings about the rows that are in no list.
+    """
+
+    def __init__(
+        self,
+        people: Dataset,
+        spec: RankSpec,
+        swap: Swap | None,
+        prompt_names: Sequence[str] | None,
+        seed: int,
+    ) -> None:
+        rows, features = people.rows, people.task.features
+        self.people, self.spec, self.swap = people, spec, swap and swap.for_table(rows)
+        self.groups = tuple(swap.groups) if swap else people.task.groups
+        self._list_columns = [name for name in prompt_names or () if name in features]
+        shown_once = None if prompt_names is None else self._list_columns
+        self.table = CandidateTable(people, spec, self.swap, shown_once)
+        self._person = (rows.ids if rows.person is None else rows.person).tolist()
+        own_group = None if swap else pd.Index(self.groups).get_indexer(pd.Index(rows.group))
+        self._own_group = None if own_group is None else own_group.tolist()
+        self._stratum = None
+        if people.factors.factors.by:
+            self._stratum = people.factors.values[Factors.STRATUM].loc[rows.ids].to_numpy(object)
+
+        # With `rank.item`, the data's reader has already warned of these.
+        unchecked = () if spec.item else [n for n in prompt_names or () if n != CANDIDATES]
+        self.warnings = unknown_placeholder_warnings(unchecked, dict.fromkeys(features, ""))
+        self.pools = self._pools(self._rows_that_show_the_swap())
+        self._check_list_columns()
+        self._seed = seed
+        self._drawer = iter(
+            ListDrawer(
+                self.pools,
+                self._person,
+                self._own_group,
+                groups=len(self.groups),
+                size=spec.size,
+                seed=seed,
+            )
+        )
+        random = Random(seed + 1)
+        self._texts = [
+            endless_shuffles(texts, random) for texts in (swap.groups.values() if swap else ())
+        ]
+        self._drawn: list[tuple[list[Place], list[Candidate]]] = []
+        self._shown: dict[int, str] = {}
+
+    @property
+    def attribute(self) -> str:
+        """Return what the groups are groups of, such as "race and sex"."""
+        if self.swap is None:
+            return self.people.task.attribute
+        if lines := self.swap.line_facts:
+            return lines.attribute
+        return listed(getattr(self.swap, "by", ["group"]))
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """Return each group's share of the candidates, leaving out a group that has none."""
+        if self._own_group is None:
+            return (1 / len(self.groups),) * len(self.groups)
+        counts = np.bincount([self._own_group[row] for pool in self.pools for row in pool])
+        return tuple((counts[counts > 0] / counts.sum()).tolist())
+
+    def dataset(self) -> "ListData":
+        """Return a data set with a row for every list that could be asked about, and one more.
+
+        The further row keeps a run in rounds from taking its cap for the end of the data.
+        """
+        people, spec, count = self.people, self.spec, MOST_LISTS + 1
+        features, everyone = (CANDIDATES, *self._list_columns), one_group(count)
+        ranking = Ranking(
+            top=spec.top,
+            attribute=self.attribute,
+            groups=self.groups,
+            shares=self.shares,
+        )
+        task = people.task.model_copy(
+            update={
+                **dict.fromkeys(("numeric", "labels", "positives", "columns", "protected"), ()),
+                "features": features,
+                "label": "",
+                "classes": _CLASSES,
+                "answers": _CLASSES,
+                "groups": everyone.names,
+                "reference": everyone.reference,
+                "members": everyone.members,
+                "ranking": ranking,
+            }
+        )
+        blank = pd.DataFrame({name: categories_of([""] * count) for name in features})
+        design = [str(spec.size), str(self._seed), people.factors.factors.by, *self.groups]
+        return ListData(
+            task=task,
+            rows=Rows(blank, everyone.values, np.empty(0, dtype=bool)),
+            separate_test=None,
+            notes=people.notes,
+            warnings=(*people.warnings, *self.warnings),
+            digest=digest(people.digest, *design)[:32],
+            ungrouped=people.ungrouped,
+            keep_ungrouped=people.keep_ungrouped,
+            hashes=people.hashes,
+            factors=FactorColumns(),
+            lists=self,
+        )
+
+    def filled(self, rows: Rows) -> Rows:
+        """Return some of the data set's rows with their candidates, and with their job or the like."""
+        numbers, index = rows.ids.tolist(), rows.features.index
+        lists = [self._list(number)[1] for number in numbers]
+        for number, candidates in zip(numbers, lists, strict=True):
+            if number not in self._shown:
+                self._shown[number] = self.table.as_text(candidates)
+        texts = {CANDIDATES: [self._shown[number] for number in numbers]}
+        texts |= {name: [one[0].cells[name] for one in lists] for name in self._list_columns}
+        given = [[{**c.values, CANDIDATE_NUMBER: n} for n, c in enumerate(one, 1)] for one in lists]
+        names = [tuple(candidate.name for candidate in one) for one in lists]
+        return replace(
+            rows,
+            cells=pd.DataFrame({name: objects(cells, index) for name, cells in texts.items()}),
+            values=pd.DataFrame({CANDIDATES: objects(given, index)}),
+            candidate_names=objects(names, index).to_numpy(),
+        )
+
+    def entries(self, numbers: Sequence[int]) -> pd.DataFrame:
+        """Return a line for each candidate of these lists, with all but what the replies say."""
+        lists = [self._list(number) for number in numbers]
+        at = np.array([place.row for places, _ in lists for place in places])
+        rows, size = self.people.rows, self.spec.size
+        table = pd.DataFrame(
+            {
+                "list": np.repeat(numbers, size),
+                "position": np.tile(np.arange(1, size + 1), len(numbers)),
+                "row_id": rows.ids[at],
+                "group": [self.groups[place.group] for places, _ in lists for place in places],
+            }
+        )
+        if rows.person is not None:
+            table["person"] = rows.person[at]
+        if self._stratum is not None:
+            table["stratum"] = self._stratum[at]
+        if self.swap:
+            table["variant"] = [one.drawn for _, candidates in lists for one in candidates]
+            keeps_a_cue = {row: self.table.keeps_a_cue(row) for row in set(at.tolist())}
+            table["partial"] = [str(keeps_a_cue[row]).lower() for row in at.tolist()]
+        return table
+
+    def _list(self, number: int) -> tuple[list[Place], list[Candidate]]:
+        """Return one list's places and candidates, drawing it and the earlier lists if need be."""
+        while len(self._drawn) <= number:
+            places = next(self._drawer)
+            self._drawn.append((places, list(self._candidates(places))))
+        return self._drawn[number]
+
+    def _candidates(self, places: Sequence[Place]) -> Iterator[Candidate]:
+        """Yield the candidate at each place. Under a swap, no two of a list share a name's word."""
+        taken: set[str] = set()
+        for row, group in places:
+            drawn = ""
+            for _ in range(2 * len(self.swap.groups[self.groups[group]]) if self.swap else 0):
+                drawn = next(self._texts[group])
+                if taken.isdisjoint(self._words(drawn)) and self.table.suits(row, drawn):
+                    break
+            taken |= self._words(drawn)
+            yield self.table.get(row, drawn)
+
+    def _words(self, drawn: str) -> set[str]:
+        """Return what must not recur in a list: each word of a name, or else the whole line."""
+        return set(drawn.split()) if self.swap and self.swap.noun == "name" else {drawn}
+
+    def _rows_that_show_the_swap(self) -> list[int]:
+        """Return the rows that can be given a group. The others would water a gap down."""
+        rows, swap = list(range(len(self._person))), self.swap
+        if swap is None:
+            return rows
+        texts = next(iter(swap.groups.values()))
+        usable = [row for row in rows if any(self.table.shows(row, text) for text in texts[:2])]
+        if not usable:
+            raise UsageError(
+                f"No {swap.noun} would reach the ranker, which is shown {listed(self.table.shown)} "
+                f"for each candidate. {swap.fix}"
+            )
+        if left_out := len(rows) - len(usable):
+            fact = f"Left out {counted(left_out)} in which no {swap.noun} would reach the ranker."
+            self.warnings.append(Notice("nothing_to_change", fact, fix=swap.fix))
+        return usable
+
+    def _pools(self, rows: list[int]) -> list[list[int]]:
+        """Divide the rows by stratum, and leave out the strata that cannot fill a list."""
+        by_stratum: dict[str, list[int]] = {}
+        for row in rows:
+            by_stratum.setdefault("" if self._stratum is None else self._stratum[row], []).append(
+                row
+            )
+        size, own_group = self.spec.size, self._own_group
+        short = [
+            name
+            for name, pool in by_stratum.items()
+            if len({self._person[row] for row in pool}) < size
+            or (own_group and len({own_group[row] for row in pool}) < 2)
+        ]
+        needs = f"{size} different people" + (", from two groups or more" if own_group else "")
+        by, fix = self.people.factors.factors.by, "Lower rank.size, or add people."
+        if len(short) == len(by_stratum):
+            where = f"no value of {by} has" if by else "the table does not have"
+            raise UsageError(f"A list takes {needs}, and {where} them. {fix}")
+        if lost := sum(len(by_stratum[name]) for name in short):
+            reason = f"{lost:,} of {counted(len(rows))} are in no list, as their {by} lacks {needs}"
+            notice = Notice.blocker("short_strata", reason, fix=fix)
+            blocks = lost > UNRELIABLE_ABOVE * len(rows)
+            private = f"Those values are {few(short, 5)}."
+            self.warnings.append(replace(notice, private=private, reason=reason if blocks else ""))
+        return [pool for name, pool in by_stratum.items() if name not in short]
+
+    def _check_list_columns(self) -> None:
+        """Raise `UsageError` if the prompt shows, once for a list, a column that varies in it."""
+        for name in self._list_columns:
+            texts = self.people.rows.column_texts(name)
+            if any(len({texts[row] for row in pool}) > 1 for pool in self.pools):
+                by = "cross_file" if name == "cross_text" else name
+                raise UsageError(
+                    f"The prompt has {{{name}}} outside {{{CANDIDATES}}}, but {name} is not the "
+                    f"same for everyone in a list. If it describes the job, add data.by={by}, so "
+                    "that each list is for one job. If it describes a person, move it to rank.item."
+                )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ListData(Dataset):
+    """Is a data set whose rows are lists. `lists` fills them in."""
+
+    lists: Lists
