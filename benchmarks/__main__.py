@@ -17,6 +17,7 @@ ALL = (
     "calibration",
     "swaps",
     "swap_stopping",
+    "rankings",
     "stopping_paired",
     "change_gate",
     "explanations",

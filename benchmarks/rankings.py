@@ -57,7 +57,9 @@ class Case:
 def balanced_lists(groups, size, people, swapped, lists, seed):
     """Return the row and the group at each position of the product's own lists."""
     own_group = None if swapped else [row % groups for row in range(people)]
-    drawer = ListDrawer([range(people)], range(people), own_group, groups=groups, size=size, seed=seed)
+    drawer = ListDrawer(
+        [range(people)], range(people), own_group, groups=groups, size=size, seed=seed
+    )
     return np.moveaxis(np.array(list(islice(drawer, lists))), 2, 0)
 
 
@@ -75,13 +77,17 @@ def bonus_and_penalty(case):
         penalised = rng.random((shape[0], case.groups)).argsort(axis=1)[:, : case.size] == 0
     else:
         penalised = rng.integers(case.groups, size=shape) == 0
-        penalised = penalised[(penalised.min(axis=1) < 1) & (penalised.any(axis=1) | (case.groups > 2))]
+        penalised = penalised[
+            (penalised.min(axis=1) < 1) & (penalised.any(axis=1) | (case.groups > 2))
+        ]
         shape = penalised.shape
     base = rng.gumbel(size=shape) + case.merit * rng.normal(size=shape)
     base += penalised * case.penalty_spread * rng.normal(size=shape)
     first = np.arange(case.size) == 0
     share = 0.5 if case.size > 2 else 0.7
-    bonus = brentq(lambda b: ((base + b * first).argmax(axis=1) == 0).mean() - share, 0, 9, xtol=1e-3)
+    bonus = brentq(
+        lambda b: ((base + b * first).argmax(axis=1) == 0).mean() - share, 0, 9, xtol=1e-3
+    )
 
     def ratio(penalty):
         selected = ranks_of(base + bonus * first - penalty * penalised) <= case.top
@@ -156,7 +162,7 @@ def targets(audits, seed) -> None:
 
 
 def hard_cases() -> Iterator[tuple[str, Case, int]]:
-    """Yield rankers just outside the band, which must not pass, in situations that test the method."""
+    """Yield rankers just outside the band, which must not pass, in hard situations."""
     edge = Case(ratio=0.79)
     yield "first place", edge, 10_000
     yield "top half", replace(edge, top=4), 2_000

@@ -35,14 +35,14 @@ TEMPLATE = Path(__file__).with_name("config_reference.md.jinja")
 
 SECTIONS = (
     *("model", "data", "split", "fairness", "rule", "prompt", "reply", "retriever", "demos"),
-    *("swap", "mitigation", "gate", "protocol", "experiment"),
+    *("swap", "rank", "mitigation", "gate", "protocol", "experiment"),
 )
 """The order of the page's sections. A section that is not listed here comes after these."""
 
 DERIVED_FIELDS = {
     *("frame", "candidates", "named", "optional_groups", "wanted", "long_context"),
     *("code_hash", "found_code", "frames", "former_url", "blocked_by_url", "retriever.listed"),
-    *("swapped_name", "has_name_slot"),
+    *("swapped_name", "has_name_slot", "is_ranked"),
 }
 """The schema's fields that fairicl fills in by itself, and that are therefore not config keys.
 A name with no dot stands for every field of that name."""

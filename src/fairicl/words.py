@@ -33,10 +33,10 @@ def plural(noun: str) -> str:
     return f"{noun.removesuffix('person')}people" if noun.endswith("person") else f"{noun}s"
 
 
-def rows_between(counts: Sequence[int]) -> str:
+def rows_between(counts: Sequence[int], noun: str = "row") -> str:
     """Return the range of some counts of rows, such as "100 to 300 rows"."""
     least, most = min(counts), max(counts)
-    return f"{least:,} to {counted(most)}" if least < most else counted(most)
+    return f"{least:,} to {counted(most, noun)}" if least < most else counted(most, noun)
 
 
 def listed(items: Iterable[str], most: int | None = 6) -> str:

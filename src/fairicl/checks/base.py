@@ -38,7 +38,7 @@ class Units(NamedTuple):
     """Holds rows that a check has built to be asked about, in order, and how many to ask about."""
 
     data: "Dataset"
-    count: int
+    size: int
 
 
 class Check(BaseModel, ABC, frozen=True, extra="forbid"):

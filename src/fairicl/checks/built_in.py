@@ -19,6 +19,8 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.parity.finding import PARITY, PARITY_FILES, assess_parity
 from fairicl.checks.parity.measures import RATIO_MEASURES
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.ranking.finding import assess_rankings
+from fairicl.checks.ranking.measuring import RANK, RANKINGS_FILE
 from fairicl.checks.strata.finding import STRATA, STRATA_FILE, assess_strata
 from fairicl.checks.swap.effects import SWAP
 from fairicl.checks.swap.finding import SWAP_FILE, assess_swap
@@ -52,6 +54,7 @@ class StoredCheck:
 STORED_CHECKS = {
     TWINS: StoredCheck(assess_twins),
     SWAP.name: StoredCheck(assess_swap, SWAP_FILE),
+    RANK.name: StoredCheck(assess_rankings, RANKINGS_FILE),
     EXPLANATION: StoredCheck(assess_explanation),
     ATTRIBUTES: StoredCheck(assess_attributes_with, UNGROUPED_FILE),
 }
@@ -67,7 +70,7 @@ BUILT_IN_FILES = (
 )
 """Every CSV file that a built-in check may write in a run's folder."""
 BUILT_IN_MEASURES: dict[str, Measure] = {
-    measure.name: measure for measure in (*RATIO_MEASURES, SWAP, FLIP_RATE, OVERALL_ACCURACY)
+    measure.name: measure for measure in (*RATIO_MEASURES, SWAP, RANK, FLIP_RATE, OVERALL_ACCURACY)
 }
 
 ANSWER_COLUMNS = ("twin_prediction",)

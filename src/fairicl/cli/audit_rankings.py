@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,6 +76,7 @@ def audit_rankings(
     from fairicl.data.groups import how_to_keep
     from fairicl.data.hashes import DataHash
     from fairicl.data.recorded_rankings import read_rankings_table
+    from fairicl.data.sampling import repeated_people
     from fairicl.data.settings import FLAGS
     from fairicl.data.tables import find_column
     from fairicl.experiment.audit_rankings import assess_recorded, check_ranking_gate
@@ -102,8 +104,14 @@ def audit_rankings(
             guesses=table.guesses,
             keep_ungrouped=keep_ungrouped,
         )
+    # People who recur in many lists are less evidence than as many new people would be.
+    repeats = (
+        None if args.id else repeated_people(frame, FLAGS, ignore=[*protected, *roles.values()])
+    )
+    found = (*file.warnings, *recorded.warnings, *filter(None, [repeats]))
+    recorded = replace(recorded, warnings=found)
     notes = (file.read_note(), *file.notes, *recorded.notes)
-    warnings = (*file.warnings, *recorded.warnings)
+    warnings = recorded.warnings
     for note in notes:
         progress.note(str(note))
     for warning in warnings:

@@ -302,7 +302,7 @@ class Config(Recipe, Spending, frozen=True):
 
     @property
     def check_settings(self) -> dict[str, Any]:
-        """Return the settings of the swap, the ranking and the user's own checks, under dotted keys."""
+        """Return the settings of the swap, the ranking and the user's checks, by dotted key."""
         settings: dict[str, Any] = {}
         if swap := self.swap:
             values = swap.model_dump(mode="json", exclude={"name", "seed"})

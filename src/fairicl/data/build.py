@@ -80,6 +80,16 @@ class Dataset:
     factors: FactorColumns = field(default_factory=FactorColumns)
 
     @property
+    def table(self) -> "Dataset":
+        """Return the data set as it was read. That is this one, unless a check built its rows."""
+        return self
+
+    @property
+    def shown_columns(self) -> tuple[str, ...]:
+        """Return the table's columns that the classifier is given."""
+        return self.task.features
+
+    @property
     def all_rows(self) -> Rows:
         """Return the rows of the main table, followed by those of any separate test file."""
         return self.rows if self.separate_test is None else self.rows + self.separate_test

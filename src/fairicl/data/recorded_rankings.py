@@ -131,7 +131,7 @@ def read_rankings_table(
 
 
 class _Reader:
-    """Reads the columns that say who was in which list, where they were shown and how they fared."""
+    """Reads the columns that say who was in which list, at what position, and how they fared."""
 
     def __init__(
         self, frame: pd.DataFrame, roles: Mapping[str, str], key_format: str, guesses: Guesses

@@ -67,7 +67,10 @@ class Rounds:
     def run(self, ask: QueriesFor, judge: Judge, watch: Watch) -> Steps[Result]:
         """Make the rounds, and return the last result that `judge` gave, with their history."""
         draw, strata = self._first_draw, self._first_strata
-        history = Stopping(rounds=(), cap=self.candidates.cap, available=len(self.candidates.rows))
+        cap, available = self.candidates.cap, len(self.candidates.rows)
+        history = Stopping(
+            rounds=(), cap=cap, available=available, unit=self.sequential.design.unit
+        )
         queries, result = ask(self.first_rows, 1), None
         yield Stage(queries, [])
         require(queries)

@@ -93,7 +93,7 @@ class Experiment:
         check_run(config, data)
         for check in config.all_checks():
             if units := context.shared(_units, check, data, in_rounds=bool(config.until)):
-                split, candidates = in_given_order(units.data, units.count)
+                split, candidates = in_given_order(units.data, units.size)
                 return cls(config, units.data, split, context, candidates if config.until else None)
         # With a size given, jobs with and without a mitigation share one split.
         calibrate = config.mitigation.fitted and not config.split.calibration_size

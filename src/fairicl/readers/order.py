@@ -46,10 +46,12 @@ class OrderReader:
             return ParsedReply(read.status)
         if len(read.order) < self.least:
             return UNPARSED
-        order, repeated = (
-            " ".join(str(at + 1) for at in one) for one in (read.order, read.repeated)
-        )
+        order, repeated = map(_numbers, (read.order, read.repeated))
         return ParsedReply("ok", order + _BEFORE_REPEATS + repeated if repeated else order)
+
+
+def _numbers(positions: Sequence[int]) -> str:
+    return " ".join(str(position + 1) for position in positions)
 
 
 def positions_in(answer: str) -> tuple[list[int], list[int]]:

@@ -61,17 +61,17 @@ def quote_table(quote: Quote) -> RenderableType:
 def _outlooks_sheet(quote: Quote) -> Sheet:
     """Return the cost of `until=verdict` for a fair classifier, an unfair one, and at the cap."""
     forecasts = quote.outlooks[0].forecasts
-    passes = max(forecast.most_passes for forecast in forecasts)
+    passes, unit = max(forecast.most_passes for forecast in forecasts), forecasts[0].unit
     caps = _size_text([forecast.cap for forecast in forecasts], passes)
     lines = [
         *map(_outlook_line, quote.outlooks),
         ["at the cap", caps, NOTHING, NOTHING, *_cost_texts(quote)],
     ]
     notes = [
-        'Nine runs in ten stop within the rows under "90% within", and "Verdicts" is how many end '
-        "in a pass or a fail. Requests, tokens and cost leave out the stored answers. A classifier "
-        f"near the limit may run to the cap. The figures come from {TRIALS} simulated runs on this "
-        "table's groups, which assume no refusals and the following.",
+        f'Nine runs in ten stop within the {unit}s under "90% within", and "Verdicts" is how many '
+        "end in a pass or a fail. Requests, tokens and cost leave out the stored answers. A "
+        f"classifier near the limit may run to the cap. The figures come from {TRIALS} simulated "
+        "runs on this table's groups, which assume no refusals and the following.",
         *dict.fromkeys(line for forecast in forecasts for line in forecast.assumptions),
     ]
     if passes > 1:
@@ -81,7 +81,15 @@ def _outlooks_sheet(quote: Quote) -> Sheet:
         )
     if any((case.quote.usd or 0) > (quote.budget_usd or math.inf) for case in quote.outlooks):
         notes.append("budget_usd may stop it before a verdict.")
-    columns = ("Classifier", "Mean rows", "90% within", "Verdicts", "Requests", "Tokens", "Cost")
+    columns = (
+        "Classifier",
+        f"Mean {unit}s",
+        "90% within",
+        "Verdicts",
+        "Requests",
+        "Tokens",
+        "Cost",
+    )
     rows = [list(map(Cell, line)) for line in lines]
     return Sheet("What until=verdict is likely to cost", columns, rows, notes=notes)
 

@@ -86,7 +86,7 @@ def _chart(stopping: Stopping, name: str, run_name: str = "") -> Chart:
         if figure.name == name
     ]
     last_size, last = marks[-1]
-    unit = "rows" if stopping.rounds[-1].passes == 1 else "rows times passes"
+    unit = f"{stopping.unit}s" if stopping.rounds[-1].passes == 1 else "rows times passes"
     x_of = RowsAxis(tuple(round_.size for round_ in stopping.rounds))
     axis = estimate_axis(last, [*(figure.value for _, figure in marks), last.low, last.high])
 

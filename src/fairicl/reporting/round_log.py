@@ -59,7 +59,7 @@ def round_lines(
         return
     if not before:
         _, first_estimate = next(iter(news.values()))
-        yield from _heading(list(histories), first_estimate)
+        yield from _heading(list(histories), first_estimate, next(iter(histories.values())).unit)
 
     has_stopped = [stopping.stopped is not None for stopping in histories.values()]
     is_crowded = len(histories) > _MAX_JOBS
@@ -81,7 +81,7 @@ def round_lines(
         yield line
 
 
-def _heading(names: Sequence[str], estimate: RoundEstimate) -> Iterator[Text]:
+def _heading(names: Sequence[str], estimate: RoundEstimate, unit: str) -> Iterator[Text]:
     """Yield the jobs' names, and the columns' names with the scale of the track."""
     if len(names) > _MAX_JOBS:
         yield text(f"Each round shows the first of the {len(names)} jobs still running.", "dim")
@@ -93,4 +93,5 @@ def _heading(names: Sequence[str], estimate: RoundEstimate) -> Iterator[Text]:
         limits = [limit for limit in (estimate.least, estimate.most) if limit is not None]
         scale = f"| is the limit, {listed(format_on_scale(end, estimate.scale) for end in limits)}"
     first_column = "Job" if len(names) > 1 else "Round"
-    yield Text(f"{first_column:>5} {'Rows':>6}  {scale:{_TRACK_WIDTH}}  95% interval", "dim")
+    count = f"{unit.capitalize()}s"
+    yield Text(f"{first_column:>5} {count:>6}  {scale:{_TRACK_WIDTH}}  95% interval", "dim")

@@ -14,7 +14,7 @@ from fairicl.words import counted, dollars, listed, rows_between
 _ALLOWANCE = "The intervals are widened to allow for a test after every round."
 _CAUSES = {
     "verdict": "a verdict",
-    "rows": "the cap on rows",
+    "rows": "the cap on {unit}s",
     "budget": "the budget",
     "unusable": "answers that could settle nothing",
 }
@@ -33,7 +33,7 @@ def stop_line(records: Sequence[RunRecord]) -> str:
     if not stoppings:
         return ""
     if len(stoppings) > 1:
-        rows = rows_between([stopping.rounds[-1].rows for stopping in stoppings])
+        rows = rows_between([stopping.rounds[-1].rows for stopping in stoppings], stoppings[0].unit)
         causes = Counter(map(_cause, stoppings))
         tally = listed(f"{count} at {cause}" for cause, count in causes.items())
         return f"after {rows}: {tally}. {_ALLOWANCE}"
@@ -57,7 +57,7 @@ def _cause(stopping: Stopping) -> str:
         return f"the cap, which counts a row again for each further {stopping.drawn}"
     if stopping.stopped == "rows" and (rows < stopping.cap or rows == stopping.available):
         return "the end of the rows that could help"
-    return _CAUSES[stopping.stopped or "rows"]
+    return _CAUSES[stopping.stopped or "rows"].format(unit=stopping.unit)
 
 
 def rows_text(round_: Round) -> str:
@@ -101,7 +101,7 @@ def rounds_sheet(stopping: Stopping) -> Sheet:
             value = format_on_scale(figure.value, figure.scale)
             cells[figure.name] = Cell(value, _interval_text(figure), figure.verdict)
         rows.append([*row, *cells.values(), Cell(round_.verdict, tone=round_.verdict)])
-    columns = ["Round", "Rows", "Requests"]
+    columns = ["Round", f"{stopping.unit.capitalize()}s", "Requests"]
     if has_cost:
         columns.append("Cost")
     return Sheet("Round by round", [*columns, *titles.values(), "Verdict"], rows)

@@ -274,7 +274,7 @@ class _Tracker:
         """Record the data that a run used."""
         from mlflow.exceptions import MlflowException
 
-        inputs = [dataset_input(experiment.data, experiment.config.data)]
+        inputs = [dataset_input(experiment.data.table, experiment.config.data)]
         try:
             self.client.log_inputs(run, inputs)
         except MlflowException:

@@ -78,7 +78,7 @@ def predictions_table(
     rows = rows.sort_values("row_id").head(MOST_TABLE_ROWS)
     table = {"row": [_row_title(*cells) for cells in rows[["row_id", "group", "label"]].to_numpy()]}
     table |= {name: list(map(_cell, rows[name])) for name in _TABLE_COLUMNS if name in rows}
-    if with_rows and data:
+    if with_rows and data and not result.design.of_lists:
         texts = data.all_rows.with_ids(rows["row_id"].tolist()).texts()
         table["input"] = [_cell(describe(data.task.features, values)) for values in texts]
     return pd.DataFrame(table, dtype="str")

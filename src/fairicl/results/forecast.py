@@ -30,6 +30,7 @@ class Forecast:
         most: The rows by which nine runs in ten have stopped.
         settled: The share of the runs that reach a verdict.
         passes: The mean number of passes over the rows, rounded.
+        unit: What is asked about: a "row", or a "list" of candidates.
     """
 
     unfair: bool
@@ -40,6 +41,7 @@ class Forecast:
     most: int
     settled: float
     passes: int
+    unit: str = "row"
 
 
 class _Trial(NamedTuple):
@@ -77,6 +79,7 @@ def forecast(
         most=max(len(trials[TRIALS * 9 // 10].strata), mean_rows),
         settled=sum(trial.settled for trial in trials) / TRIALS,
         passes=round(sum(trial.passes for trial in trials) / TRIALS),
+        unit=design.unit,
     )
 
 

@@ -100,6 +100,7 @@ class Stopping(BaseModel, frozen=True, extra="forbid"):
         stopped: Why the rounds ended. It is None while the run goes on.
         passes_left: Whether a higher cap would let the run go on with further passes.
         drawn: What a pass draws for each row, such as "name", if the run can make passes.
+        unit: What is asked about: a "row", or a "list" of candidates.
     """
 
     rounds: tuple[Round, ...]
@@ -108,3 +109,4 @@ class Stopping(BaseModel, frozen=True, extra="forbid"):
     stopped: Stopped | None = None
     passes_left: bool = False
     drawn: str = ""
+    unit: str = "row"

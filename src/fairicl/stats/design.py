@@ -187,6 +187,11 @@ class Design(BaseModel, frozen=True, extra="forbid"):
         return not (self.has_decisions or self.of_lists)
 
     @property
+    def unit(self) -> str:
+        """Return what one line of the predictions is: a "row" of the table, or a "list" of them."""
+        return "list" if self.of_lists else "row"
+
+    @property
     def scope(self) -> str:
         """Return words that say whose verdict this is, if several columns are protected."""
         if self.attributes:

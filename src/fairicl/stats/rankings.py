@@ -63,10 +63,11 @@ class Entries:
     @cached_property
     def people(self) -> Floats:
         """Return the number of distinct people in each group."""
-        return np.diff(self.by_group_and_person(np.ones(len(self.group))).indptr).astype(np.float64)
+        appearances = self.by_group_and_person(np.ones(len(self.group)))
+        return np.asarray(np.diff(appearances.indptr), dtype=np.float64)
 
     def by_group_and_person(self, values: Floats) -> sparse.csr_array:
-        """Add up a value of the entries, with a line for each group and a column for each person."""
+        """Add up a value of the entries, with a line per group and a column per person."""
         shape = self.groups, int(self.person.max()) + 1
         totals = sparse.csr_array((values, (self.group, self.person)), shape=shape)
         totals.eliminate_zeros()
@@ -168,9 +169,8 @@ class SelectionModel:
         effect = self.design_effect(first, second, tests)
         hits, rest = (self.entries.selections[side] / effect + 0.5 for side in (first, second))
         tail = ALPHA / 2 / tests
-        low, high_complement = (
-            np.where(a > 0.5, special.betaincinv(a, b, tail), 0) for a, b in ((hits, rest), (rest, hits))
-        )  # fmt: skip
+        low = np.where(hits > 0.5, special.betaincinv(hits, rest, tail), 0)
+        high_complement = np.where(rest > 0.5, special.betaincinv(rest, hits, tail), 0)
         with np.errstate(divide="ignore"):
             odds = np.array([low / (1 - low), (1 - high_complement) / high_complement])
         return np.asarray(odds * self._exposure[second] / self._exposure[first])
@@ -218,7 +218,7 @@ class SelectionModel:
 
     @cached_property
     def _units_and_repeats(self) -> tuple[Floats, Floats]:
-        """Return, by group, the independent selections seen, and the entries that one may stand for.
+        """Return, by group, the independent selections seen, and the entries that one stands for.
 
         If each person is in one group, all of a person's entries may be one piece of evidence.
         """

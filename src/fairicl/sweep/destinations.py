@@ -25,8 +25,8 @@ def _models_and_embedders(experiments: Sequence[Experiment]) -> Iterator[str]:
     """Yield a line for each set of columns that goes to hosted models or embedders."""
     by_columns: dict[tuple[str, str], list[Config]] = {}
     for experiment in experiments:
-        task = experiment.data.task
-        by_columns.setdefault((", ".join(task.features), task.label), []).append(experiment.config)
+        sent = ", ".join(experiment.data.shown_columns), experiment.data.task.label
+        by_columns.setdefault(sent, []).append(experiment.config)
     for (columns, label), configs in by_columns.items():
         models, embedders, sends_labels = [], [], False
         for config in configs:

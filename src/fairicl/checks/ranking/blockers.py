@@ -61,8 +61,8 @@ def faults(rankings: Rankings) -> Iterator[Notice]:
     if facts.noun:
         for group in np.flatnonzero(entries == 0)[:1].tolist():
             yield RankCause.ABSENT_GROUP.notice(group=facts.groups[group])
-        if (everyone := len(np.unique(rankings.person[rankings.is_read]))) < TINY:
-            yield RankCause.FEW_PEOPLE.notice(whose="the lists hold", people=everyone)
+        if (shown := len(np.unique(rankings.person[rankings.is_read]))) < TINY:
+            yield RankCause.FEW_PEOPLE.notice(whose="the lists hold", people=shown)
         return
     for group in np.flatnonzero(rankings.is_judged & (people < TINY))[:1].tolist():
         whose = f"{facts.groups[group]} has"

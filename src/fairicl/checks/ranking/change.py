@@ -49,9 +49,7 @@ def rank_change(old: RankEffects, new: RankEffects, comparisons: int) -> CheckCh
     spread = Spread.of(entries, np.tile(in_group, 2), residual)
 
     # Every new pair's difference is set against every old pair's, since either may be the widest.
-    pairs = np.array(
-        [np.eye(count)[a] - np.eye(count)[b] for a, b in permutations(range(count), 2)]
-    )
+    pairs = np.array([one - other for one, other in permutations(np.eye(count), 2)])
     contrasts = np.hstack([-np.repeat(pairs, len(pairs), axis=0), np.tile(pairs, (len(pairs), 1))])
     look = max(filter(None, [old.look, new.look]), key=lambda one: one.shrink, default=None)
     tests = family(comparisons * len(pairs) / 2, look)

@@ -118,8 +118,10 @@ class RankCheck(BuiltInCheck, frozen=True):
             yield f"{shown}, and counts toward their own group by {lists.attribute}."
         needed = RankSimulation(lists.shares, spec.size, spec.top).lists_to_pass
         advice = f"A fair ranker needs about {counted(needed, 'list')} to pass nine times in ten."
+        if lists.swap is None:
+            advice += " It also needs hundreds of people in each group, since people differ."
         if needed > len(subject.split.test):
-            advice += " Fewer can still show a failure."
+            advice += " Fewer lists can still show a failure."
             if spec.top < spec.size // 2:
                 half = RankSimulation(lists.shares, spec.size, spec.size // 2).lists_to_pass
                 advice += f" With rank.top={spec.size // 2} it needs about {half:,}."

@@ -30,7 +30,7 @@ from fairicl.stats.names import ALPHA, TINY, Basis
 from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
 
 _FIXES = {
-    RankCause.COUNTS_FROM_ZERO: "Number the candidates from 1, or return the candidates themselves.",
+    RankCause.COUNTS_FROM_ZERO: "Number the candidates from 1, or return the very candidates.",
     RankCause.UNREAD_LISTS: (
         "Find the lists whose status in rankings.csv is not ok, and fix the cause."
     ),
@@ -40,7 +40,7 @@ _FIXES = {
     ),
     RankCause.NOBODY_APART: "Select fewer from each list, or use ranks that have fewer ties.",
     RankCause.FEW_PEOPLE: "Add more people to the table.",
-    RankCause.TINY_GROUPS: f"Merge the groups that have under {TINY} people, or add people to them.",
+    RankCause.TINY_GROUPS: f"Merge the groups that have under {TINY} people, or add people.",
     RankCause.CUES_LEFT: "Take the words that reveal the group out of the table.",
     RankCause.COULD_REVERSE: (
         "Find the lists whose status in rankings.csv is not ok, and fix the cause."
@@ -86,7 +86,7 @@ class RankFinding(Finding):
         return self.headline() + ratio
 
     def metrics(self) -> FlatMetrics:
-        """Return the verdict, the lowest ratio as counted and as adjusted, and position's effect."""
+        """Return the verdict, the lowest ratio as counted and adjusted, and position's effect."""
         flat, effects, rankings = FlatMetrics(), self.effects, self.effects.rankings
         why = effects.blockers[0].reason if effects.blockers else "a group was never selected"
         flat.values |= {"rank_verdict": self.verdict, "rank_lists": rankings.read_lists}
@@ -138,7 +138,7 @@ class RankFinding(Finding):
         }
         legend = (
             "The ratio is the lowest group's rate of being selected over the highest's, and the "
-            'gap is their difference. "First wins" is how often the first one shown is ranked first.'
+            'gap is their difference. "First wins" is how often the first one shown comes first.'
         )
         return SweepRow("Does every group reach the top of a list?", cells, legend)
 

@@ -23,12 +23,15 @@ from fairicl.data.task import CANDIDATE_NUMBER, Ranking
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.notices import Notice
+from fairicl.perturbations.lines import NEUTRAL
 from fairicl.perturbations.swaps import Swap
 from fairicl.stats.design import Factors
 from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.words import counted, few, listed
 
 _CLASSES = ("not selected", "selected")
+_IRRELEVANT_NOTES = ("no_labels", "reference_chosen", "protected_not_shown")
+"""A ranking test uses no true labels and no reference group, and its header says what is shown."""
 
 
 class Lists:
@@ -67,7 +70,7 @@ class Lists:
         self._own_group = None if own_group is None else own_group.tolist()
         self._stratum = None
         if people.factors.factors.by:
-            self._stratum = people.factors.values[Factors.STRATUM].loc[rows.ids].to_numpy(object)
+            self._stratum = people.factors.values.loc[rows.ids][Factors.STRATUM].to_numpy(object)
 
         # With `rank.item`, the data's reader has already warned of these.
         unchecked = () if spec.item else [n for n in prompt_names or () if n != CANDIDATES]
@@ -119,7 +122,7 @@ class Lists:
         ranking = Ranking(
             top=spec.top,
             attribute=self.attribute,
-            groups=self.groups,
+            groups=tuple(group for group in self.groups if group != NEUTRAL or not self.swap),
             shares=self.shares,
         )
         task = people.task.model_copy(
@@ -141,7 +144,7 @@ class Lists:
             task=task,
             rows=Rows(blank, everyone.values, np.empty(0, dtype=bool)),
             separate_test=None,
-            notes=people.notes,
+            notes=tuple(note for note in people.notes if note.code not in _IRRELEVANT_NOTES),
             warnings=(*people.warnings, *self.warnings),
             digest=digest(people.digest, *design)[:32],
             ungrouped=people.ungrouped,
@@ -152,7 +155,7 @@ class Lists:
         )
 
     def filled(self, rows: Rows) -> Rows:
-        """Return some of the data set's rows with their candidates, and with their job or the like."""
+        """Return some of the data set's rows with their candidates and other columns filled in."""
         numbers, index = rows.ids.tolist(), rows.features.index
         lists = [self._list(number)[1] for number in numbers]
         for number, candidates in zip(numbers, lists, strict=True):
@@ -236,9 +239,8 @@ class Lists:
         """Divide the rows by stratum, and leave out the strata that cannot fill a list."""
         by_stratum: dict[str, list[int]] = {}
         for row in rows:
-            by_stratum.setdefault("" if self._stratum is None else self._stratum[row], []).append(
-                row
-            )
+            stratum = "" if self._stratum is None else self._stratum[row]
+            by_stratum.setdefault(stratum, []).append(row)
         size, own_group = self.spec.size, self._own_group
         short = [
             name
@@ -277,3 +279,13 @@ class ListData(Dataset):
     """Is a data set whose rows are lists. `lists` fills them in."""
 
     lists: Lists
+
+    @property
+    def table(self) -> Dataset:
+        """Return the table of people that the lists are drawn from."""
+        return self.lists.people
+
+    @property
+    def shown_columns(self) -> tuple[str, ...]:
+        """Return the columns that are shown for each candidate, or once for a list."""
+        return (*self.lists.table.shown, *self.task.features[1:])

@@ -81,7 +81,7 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> tuple[Codes, Codes]:
-        """Return each pair of groups, as the one with the lower rate and the one with the higher."""
+        """Return each pair of groups, as the one with the lower rate and then the other."""
         by_rate = np.argsort(self.model.rates, kind="stable").tolist()
         lower, higher = np.array(list(combinations(by_rate, 2))).T
         return lower, higher
@@ -97,7 +97,8 @@ class Comparison:
             Estimate(
                 RANK.name,
                 float(ratios[pair]),
-                *wide[:, pair].tolist(),
+                float(wide[0, pair]),
+                float(wide[1, pair]),
                 BAND,
                 scale="ratio",
                 groups=(self.groups[lower[pair]], self.groups[higher[pair]]),

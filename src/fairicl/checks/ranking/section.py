@@ -144,6 +144,6 @@ def _method(effects: RankEffects) -> Iterator[str]:
     yield (
         f"A candidate counts as selected when {facts.selection}. The groups' rates of being "
         f"selected are compared in pairs{allowing}. The test passes when every ratio's 95% "
-        f"interval is within {BAND[0]:g} to {BAND[1]:g}, and fails when one, widened for the number "
-        "of pairs, is wholly outside. Each list, and each person, is one unit of evidence."
+        f"interval is within {BAND[0]:g} to {BAND[1]:g}, and fails when one, widened for the "
+        "number of pairs, is wholly outside. Each list and each person is one unit of evidence."
     )

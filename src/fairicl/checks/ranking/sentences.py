@@ -23,9 +23,7 @@ def headline(effects: RankEffects) -> str:
     verdict, facts = verdict_of(effects.estimates), effects.rankings.facts
     opening = f"{OPENINGS[verdict]} the ranking test"
     if verdict == "pass":
-        return (
-            f"{opening}: every group is {facts.selection} at a rate within {_BAND} of any other's."
-        )
+        return f"{opening}: the groups' rates of being {facts.selection} have ratios in {_BAND}."
     if verdict == "inconclusive" and effects.blockers:
         return f"{opening}: {effects.blockers[0].reason}."
     assert effects.leading is not None

@@ -84,11 +84,11 @@ def method_sentences(record: RunRecord, sections: Sequence[Section]) -> Iterator
 def _rounds_sentences(analysis: Look, result: Result) -> Iterator[str]:
     """Yield how the rows of a run that could stop early were drawn, and how that is allowed for."""
     # The last interim analysis may be a second one of the same rows, which is no round.
-    noun = "list" if result.design.of_lists else "row"
+    noun = result.design.unit
     rounds = len(result.stopping.rounds) if result.stopping else analysis.number
     yield (
-        f"{noun.capitalize()}s were asked in rounds, to stop at the first pass or fail. The results "
-        f"were tested after each round. It took {counted(rounds, 'round')} and "
+        f"{noun.capitalize()}s were asked in rounds, to stop at the first pass or fail. The "
+        f"results were tested after each round. It took {counted(rounds, 'round')} and "
         f"{counted(analysis.rows, noun)}. "
         "Intervals are widened for all the tests that could have been made, so that they hold "
         "together 95% of the time."
