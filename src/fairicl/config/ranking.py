@@ -58,6 +58,13 @@ def check_rank(config: "Config") -> None:
             f"rank=list does not measure {min(other_metrics)}. To gate on the ranking, with or "
             "without a swap, use 'gate.metrics=[rank]'."
         )
+    numbers = tuple(str(number) for number in range(1, config.rank.size + 1))
+    if reply.labels and (reply.labels != numbers or config.rank.top > 1):
+        raise UsageError(
+            "With rank=list, reply.labels makes a local model choose one candidate by number. That "
+            f"takes 'reply.labels=[{','.join(numbers)}]' and rank.top=1. To let the model write "
+            "its reply, set 'reply.labels=[]'."
+        )
     about_single_rows = {
         f"shots={config.shots}": config.shots,
         f"mitigation={config.mitigation.name}": not isinstance(config.mitigation, NoMitigation),
@@ -73,7 +80,6 @@ def check_rank(config: "Config") -> None:
         "data.control": data.control,
         "data.amount": data.amount,
         "reply.cutoff": reply.cutoff is not None,
-        "reply.labels": reply.labels,
         "reply.positive": reply.positive,
         "swap.repeats": config.swap and config.swap.repeats > 1,
     }

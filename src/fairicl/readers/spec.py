@@ -65,7 +65,7 @@ class ReplySpec(BaseModel, frozen=True, extra="forbid"):
             UsageError: If no answer is positive, if all are, or if a positive one is not allowed.
         """
         if task.ranking:
-            return Outcome(task.classes, as_read=True)
+            return Outcome(task.classes, self.labels, as_read=True)
         if self == ReplySpec() and not task.verbatim:
             return Outcome(task.classes, labels=task.answers, positive=task.answers[1:])
         if self.cutoff is not None:
