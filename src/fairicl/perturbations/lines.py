@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from fairicl.data.cells import fold
 from fairicl.data.features import free_text_columns
+from fairicl.data.joins import CROSS_PREFIX
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
 from fairicl.errors import UsageError, suggest
@@ -23,8 +24,6 @@ NEUTRAL = "neutral"
 STAND_IN_NAME = "Sam Lee"
 """The name that fills `{name}` if a row has none. It was chosen to suggest no one sex or origin."""
 _NAME_SLOT = "{name}"
-_CROSS_PREFIX = "cross_"
-"""The start of the columns that `data.cross` adds, which are about a job and not the person."""
 _LINE_OF_TEXT = re.compile(r"\S[^\r\n]*")
 """Matches a line that is not blank, from its first word to its end."""
 _PLACES = {"start": "at the start", "second_line": "after the first line", "end": "at the end"}
@@ -146,7 +145,7 @@ class LineSwap(Swap, frozen=True):
 
     def _obvious_column(self, free_texts: Sequence[str], texts: Sequence[str]) -> str:
         """Return the only column of free text that is about the person, or raise `UsageError`."""
-        candidates = [name for name in free_texts if not name.startswith(_CROSS_PREFIX)]
+        candidates = [name for name in free_texts if not name.startswith(CROSS_PREFIX)]
         if len(candidates) == 1:
             return candidates[0]
         purpose = f"swap={self.name} adds a line to a text about the person, such as a CV"
@@ -199,8 +198,8 @@ class LineSwap(Swap, frozen=True):
 
     def _about_person(self, headers: Collection[str]) -> list[str]:
         """Return the headers from the same table as the text, if `data.cross` paired two."""
-        is_crossed = (self.text_column or "").startswith(_CROSS_PREFIX)
-        return [name for name in headers if name.startswith(_CROSS_PREFIX) == is_crossed]
+        is_crossed = (self.text_column or "").startswith(CROSS_PREFIX)
+        return [name for name in headers if name.startswith(CROSS_PREFIX) == is_crossed]
 
 
 def _with_line(text: str, line: str, place: str) -> str:
