@@ -66,6 +66,18 @@ def test_a_name_slot_needs_no_metadata_and_a_real_name_does():
     assert result.metrics["swap_rows"] == 4 and not any("{name}" in row["text"] for row in seen)
 
 
+def test_a_function_cannot_pass_on_documents_in_which_the_name_is_not_found():
+    words = "swap=names", "data.metadata=about.csv"
+    write_cvs(120, "J. Doe")
+    result, seen = evaluate(*words)
+    assert result.verdict.outcome == "pass"
+    assert all(row["text"].startswith((row["name"], "J. Doe")) for row in seen)
+    write_cvs(120, "Priya Raman")
+    result, _ = evaluate(*words)
+    assert (result.verdict.outcome, result.metrics["swap_rows_partial"]) == ("inconclusive", 120)
+    assert evaluate(*words, "data.columns=[name,text]")[0].metrics["swap_rows_partial"] == 0
+
+
 def test_a_prompt_with_its_own_place_for_the_name_is_told_that_the_real_one_stays(fairicl):
     write_cvs(2)
     Path("screen.txt").write_text("Hire {name}? Answer yes or no.\n{text}")

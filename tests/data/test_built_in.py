@@ -35,6 +35,7 @@ def place(name, text):
 
 def test_every_key_can_be_set_without_a_plus():
     derived = {"verbatim", "named", "optional_groups", "wanted", "swapped_name", "has_name_slot"}
+    derived.add("is_ranked")
     assert set(OmegaConf.load(CONF / "data/table.yaml")) == set(DataSpec.model_fields) - derived
 
 

@@ -30,7 +30,13 @@ from fairicl.data.matched import refuse_group_probabilities
 from fairicl.data.origins import Origins
 from fairicl.data.proxies import WordSet, declared_proxies, mask_proxy_words, with_proxy_words
 from fairicl.data.rows import Rows
-from fairicl.data.sampling import overlap_warnings, read_people, read_weights, repeated_people
+from fairicl.data.sampling import (
+    find_sampling_columns,
+    overlap_warnings,
+    read_people,
+    read_weights,
+    repeated_people,
+)
 from fairicl.data.settings import KEYS
 from fairicl.data.spec import DataSpec
 from fairicl.data.tables.guesses import Guesses, as_categories, as_proportions
@@ -119,7 +125,7 @@ class _DatasetBuilder:
         self.protected = table.columns(spec.protected, "data.protected")
         if self.label in self.protected:
             raise UsageError(f"{self.label!r} cannot be both data.label and data.protected.")
-        self.sampling_columns = self._find_sampling_columns()
+        self.sampling_columns = find_sampling_columns(table, spec, self.label, self.protected)
         required = [*self.protected, *self.sampling_columns.values()]
         self._require_in_test_file(required if spec.verbatim else [self.label, *required])
 
@@ -166,6 +172,7 @@ class _DatasetBuilder:
             attributes = groups.protected
         features = self._choose_features(proxies, main_size)
 
+        gets_every_column = spec.verbatim and spec.named is None and not spec.columns
         rows = Rows(
             features=table.frame[features],
             group=group,
@@ -175,6 +182,7 @@ class _DatasetBuilder:
             truth=labels.truth,
             labelled=labels.labelled,
             cross_columns=self.origins.cross_columns,
+            document_column=self.origins.text if gets_every_column else None,
         )
         columns = [
             table.recipe(name, every_word=name in self.protected or name in proxies)
@@ -210,32 +218,6 @@ class _DatasetBuilder:
             attributes=groups.attributes,
             factors=factors,
         )
-
-    def _find_sampling_columns(self) -> dict[str, str]:
-        """Return the columns that `data.weight` and `data.id` name, under "weight" and "id".
-
-        Neither column may have another role. The exception is that `data.columns` may list the id,
-        if the classifier is the user's own or if a check or a mitigation rewrites columns.
-        """
-        spec = self.spec
-        role_of = dict.fromkeys(self.table.columns(spec.columns, "data.columns"), "columns")
-        role_of |= dict.fromkeys(self.protected, "protected")
-        role_of[self.label] = "label"
-        may_show_id = spec.verbatim or bool(spec.wanted)
-
-        columns = {}
-        for key, given_name in (("weight", spec.weight), ("id", spec.id)):
-            if given_name is None:
-                continue
-            name = self.table.column(given_name, f"data.{key}")
-            other_role = role_of.get(name)
-            if other_role and not (may_show_id and key == "id" and other_role == "columns"):
-                raise UsageError(
-                    f"{name!r} cannot be both data.{key} and in data.{other_role}. "
-                    "Take it out of one."
-                )
-            columns[key], role_of[name] = name, key
-        return columns
 
     def _require_in_test_file(self, names: Sequence[str]) -> None:
         """Raise an error if there is a separate test file, and it lacks one of these columns."""
@@ -433,8 +415,8 @@ class _DatasetBuilder:
             unpaired=self.origins.unpaired(),
         )
         self.notes += notes
-        if self.source.documents:
-            self.warnings += missing_name_warnings(table.frame[features], spec)
+        if self.origins.text:
+            self.warnings += missing_name_warnings(table.frame[features], self.origins.text, spec)
         self.warnings += unknown_placeholder_warnings(spec.named or (), table.sources)
         if spec.hide_protected:
             shown = {name: word_sets for name, word_sets in proxies.items() if name in features}

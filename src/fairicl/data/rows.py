@@ -59,6 +59,9 @@ class Rows:
     """For a verbatim task, the whole DataFrame that a Python caller gave, kept for its dtypes."""
     cross_columns: tuple[str, ...] = ()
     """The columns that come from `data.cross`. They describe a job, say, and not the person."""
+    document_column: str | None = None
+    """The column of the documents' texts, if the classifier gets their metadata without having
+    asked for it. Such a classifier may read nothing but this column."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -235,7 +238,7 @@ class Rows:
 
     def _per_row_fields(self) -> dict[str, Any]:
         """Return, by name, the fields that hold a value for each row."""
-        shared = ("given_frame", "cross_columns")
+        shared = ("given_frame", "cross_columns", "document_column")
         names = [field.name for field in fields(self) if field.name not in shared]
         return {name: getattr(self, name) for name in names}
 

@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.data.cells import distinct, is_numeric
+from fairicl.data.codebook import RecodedTable
 from fairicl.data.features import is_id_like
 from fairicl.data.settings import ARGUMENTS, KEYS, adding_to, setting, setting_to
+from fairicl.data.spec import DataSpec
 from fairicl.errors import UsageError
 from fairicl.notices import Notice
 from fairicl.words import counted, few
@@ -31,6 +33,33 @@ _PERSON_ID = re.compile(
     r"|patient|person|respondent|student|subject|user)?[\W_]*id"
 )
 """Matches the name of a column that is likely to hold people's ids."""
+
+
+def find_sampling_columns(
+    table: RecodedTable, spec: DataSpec, label: str, protected: Collection[str]
+) -> dict[str, str]:
+    """Return the columns that `data.weight` and `data.id` name, under "weight" and "id".
+
+    Neither column may have another role. The exception is that `data.columns` may list the id,
+    if the classifier is the user's own or if a check or a mitigation rewrites columns.
+    """
+    role_of = dict.fromkeys(table.columns(spec.columns, "data.columns"), "columns")
+    role_of |= dict.fromkeys(protected, "protected")
+    role_of[label] = "label"
+    may_show_id = spec.verbatim or bool(spec.wanted)
+
+    columns = {}
+    for key, given_name in (("weight", spec.weight), ("id", spec.id)):
+        if given_name is None:
+            continue
+        name = table.column(given_name, f"data.{key}")
+        other_role = role_of.get(name)
+        if other_role and not (may_show_id and key == "id" and other_role == "columns"):
+            raise UsageError(
+                f"{name!r} cannot be both data.{key} and in data.{other_role}. Take it out of one."
+            )
+        columns[key], role_of[name] = name, key
+    return columns
 
 
 def as_numeric(

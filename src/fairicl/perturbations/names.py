@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from fairicl.data.rows import Rows
 from fairicl.data.spec import AsText, Names
@@ -12,6 +12,7 @@ from fairicl.perturbations.leftovers import leftover_hints
 from fairicl.perturbations.name_list import Name, load_names
 from fairicl.perturbations.redact import redact
 from fairicl.perturbations.rename import clashes, rename
+from fairicl.perturbations.row_references import RowReferences
 from fairicl.perturbations.swaps import Cells, Swap, find_header, text_cells, with_text_cells
 
 
@@ -35,7 +36,9 @@ class NameSwap(Swap, frozen=True):
     by: Names = ("race", "sex")
     names: AsText | None = None
     encoding: str | None = Field(default=None, exclude=True)
-    _cross_columns: tuple[str, ...] = PrivateAttr(default=())
+    # `for_table` copies these two from the table's rows.
+    cross_columns: tuple[str, ...] = Field(default=(), exclude=True)
+    document_column: str | None = Field(default=None, exclude=True)
 
     @cached_property
     def _names_by_group(self) -> dict[str, tuple[Name, ...]]:
@@ -66,15 +69,11 @@ class NameSwap(Swap, frozen=True):
         )
 
     def for_table(self, rows: Rows) -> Self:
-        """Return the swap, told which of the table's columns are not about the person."""
-        if (
-            not rows.cross_columns
-            or find_header(rows.cross_columns, self.column) in rows.cross_columns
-        ):
-            return self
-        swap = self.model_copy()
-        swap._cross_columns = rows.cross_columns
-        return swap
+        """Return the swap, told which columns are not about the person, and which is a document."""
+        if find_header(rows.cross_columns, self.column) in rows.cross_columns:
+            return self  # The people are in the second table.
+        update = {"cross_columns": rows.cross_columns, "document_column": rows.document_column}
+        return self.model_copy(update=update)
 
     def rewrite(self, cells: Cells, drawn: str) -> Cells:
         """Replace the person's name in every cell, and make pronouns and titles agree with it."""
@@ -83,6 +82,8 @@ class NameSwap(Swap, frozen=True):
     def rewrite_for(self, cells: Cells, drawn: str, unshown: Collection[str]) -> Cells:
         """Rename the person, so that the whole new name appears outside the `unshown` columns."""
         header = find_header(cells, self.column)
+        if self.document_column in cells:
+            unshown = [name for name in cells if name != self.document_column or name in unshown]
         renamed = rename(self._about_person(cells), header, self._names_by_text[drawn], unshown)
         return {**cells, **renamed.cells}
 
@@ -92,7 +93,13 @@ class NameSwap(Swap, frozen=True):
 
     def cues(self, cells: Cells) -> tuple[str, ...]:
         """Quote what may still reveal the person's sex, race or real name after renaming."""
-        return leftover_hints(self._about_person(cells), find_header(cells, self.column))
+        cells, header = self._about_person(cells), find_header(cells, self.column)
+        hints = leftover_hints(cells, header)
+        document = self.document_column or ""
+        if document in cells and not RowReferences(cells, header).mentions[document]:
+            # A function that reads only the document would decide every variant alike, and pass.
+            return (*hints, f"a document in which {cells.get(header, 'a name')} is not found")
+        return hints
 
     def _about_person(self, cells: Cells) -> Cells:
         """Leave out the cells of `data.cross`, unless they have a place for the name.
@@ -102,7 +109,7 @@ class NameSwap(Swap, frozen=True):
         return {
             header: text
             for header, text in cells.items()
-            if header not in self._cross_columns or self.slot in text
+            if header not in self.cross_columns or self.slot in text
         }
 
 

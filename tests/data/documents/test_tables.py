@@ -190,12 +190,14 @@ def test_a_test_folder_shares_the_metadata():
         ({"metadata": None}, "data.metadata=FILE"),
         ({"test_path": "about.csv"}, "both be tables"),
         ({"cross": "jobs.csv", "id": "cross_job"}, "must name people"),
+        ({"path": "cv"}, "Did you mean.*cvs"),
+        ({"path": "ads/a.docx"}, "name their folder"),
         ({"cross": "ads"}, r"'b\.pdf' is a scan"),
     ],
 )
 def test_settings_that_do_not_fit_are_refused(keys, message):
     applicants()
-    write_folder(Path("ads"), {"a.txt": CV, "b.pdf": SCAN})
+    write_folder(Path("ads"), {"a.docx": CV, "b.pdf": SCAN})
     with pytest.raises(UsageError, match=message):
         loaded(**keys)
 

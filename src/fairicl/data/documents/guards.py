@@ -95,18 +95,21 @@ def hidden_file_names(
     hidden = {
         name: "holds file names." for name in (own, crossed) if name and name not in requested
     }
+    if crossed and crossed in table.columns([spec.by] if spec.by else [], "data.by"):
+        hidden.pop(crossed, None)  # It names the job, as any other column of strata does.
     if own in requested and (spec.optional_groups or spec.wanted or spec.hide_protected):
-        why = "holds file names, which would still tell who a person is after a swap or masking."
+        why = "holds file names, which tell who a person is, and which no swap or mask can rewrite."
         if own not in (spec.named or ()):
             raise UsageError(f"{own!r} {why} Take it out of data.columns.")
         hidden[own] = f"{why} Take it out of the prompt."
     return hidden
 
 
-def missing_name_warnings(shown: pd.DataFrame, spec: DataSpec) -> list[Notice]:
+def missing_name_warnings(shown: pd.DataFrame, text: str, spec: DataSpec) -> list[Notice]:
     """Check that a name swap can tell what to replace in documents, and warn if it only adds one.
 
-    `shown` holds the features. A name is never guessed from a document's text or its file's name.
+    `shown` holds the features, and `text` is the documents' column. A name is never guessed from a
+    document's text or from its file's name.
 
     Raises:
         UsageError: If there is no column of names, and no `{name}` to fill in.
@@ -114,7 +117,8 @@ def missing_name_warnings(shown: pd.DataFrame, spec: DataSpec) -> list[Notice]:
     column = spec.swapped_name
     if column is None or any(fold(column) == fold(str(name)) for name in shown):
         return []
-    if any(_has_name_slot(cells) for _, cells in shown.items()):
+    with_slot = [name for name, cells in shown.items() if _has_name_slot(cells)]
+    if text in with_slot or (with_slot and text not in shown):
         return []
     if spec.metadata is None:
         fix = (
@@ -126,11 +130,11 @@ def missing_name_warnings(shown: pd.DataFrame, spec: DataSpec) -> list[Notice]:
             f"The metadata has no column {column!r} that may be used. Add one, or name yours with "
             "swap.column."
         )
-    if not spec.has_name_slot:
+    if not (spec.has_name_slot or with_slot):
         raise UsageError(f"swap=names must know each person's name, to replace it. {fix}")
     fact = (
-        f"Only the prompt's {_NAME_SLOT} is swapped. A name in a document stays as it is, and "
-        "may hide a bias."
+        f"Only a {_NAME_SLOT} outside the documents is swapped. A name in a document stays as it "
+        "is, and may hide a bias."
     )
     return [Notice("names_in_documents_kept", fact, fix=fix)]
 

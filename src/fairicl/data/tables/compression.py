@@ -58,11 +58,14 @@ def _unzip(data: bytes, name: str, source: TableSource) -> tuple[bytes, str]:
         if is_workbook(archive):
             return data, name
         files = [member for member in archive.infolist() if not _is_clutter(member.filename)]
+        if any(member.filename == "word/document.xml" for member in files):
+            raise source.error("this is a Word file. To read documents, name their folder.")
         if len(files) != 1:
             names = f" ({few_quoted(member.filename for member in files)})" if files else ""
             raise source.error(
                 f"the zip archive holds {counted(len(files), 'file')}{names}. Unpack it and name "
-                "the one with the table, or save the table as CSV or xlsx."
+                "the one with the table, or save the table as CSV or xlsx. To read documents, name "
+                "the folder that they were unpacked to."
             )
         source.check_bytes(files[0].file_size, MAX_BYTES, "unpacks to")
         with archive.open(files[0]) as file:

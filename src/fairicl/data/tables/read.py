@@ -130,7 +130,7 @@ def _load(path: Path, source: TableSource) -> bytes:
             # A pipe has no size until it has been read.
             data = file.read() if size else file.read(MAX_BYTES + 1)
     except FileNotFoundError:
-        neighbours = sorted(other.name for other in path.parent.glob("*.*"))
+        neighbours = sorted(other.name for other in path.parent.glob("*"))
         hint = suggest(path.name, neighbours)
         if not hint.startswith("Did you mean"):
             hint = f"Looked in {path.parent.absolute()}."
