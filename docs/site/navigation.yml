@@ -12,6 +12,7 @@ subtrees:
       - file: docs/own-prompt
       - file: docs/own-classifier
       - file: docs/documents
+      - file: docs/rankings
       - file: docs/audit
       - file: docs/strata
       - file: docs/swaps
@@ -58,6 +59,7 @@ subtrees:
       - file: docs/verdicts
       - file: docs/statistics
       - file: docs/swap-method
+      - file: docs/ranking-method
       - file: docs/glossary
   - caption: The project
     entries:
