@@ -29,7 +29,7 @@ def test_equal_rates_of_yes_do_not_hide_who_gets_no_instead_of_maybe():
     found = outcome(np.repeat(["f", "m"], 2000), said, said == "yes", labels=LABELS)
     assert [rates.share.rates["f"] for rates in ratios_of(found).by_label] == [0.5, 0.1, 0.4]
     assert found.verdict.outcome == "pass"
-    assert "But it fails on the rates of no and maybe, which" in found.verdict.headline
+    assert "But the classifier fails on the rates of no and maybe, which" in found.verdict.headline
 
 
 def test_each_label_has_error_rates_by_group():

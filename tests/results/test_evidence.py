@@ -176,7 +176,7 @@ def test_degenerate_means_that_the_answers_tell_nobody_apart(counts, degenerate)
 def test_a_pass_names_the_measures_that_fail():
     found = result({"f": (1600, 100, 1900, 400), "m": FAIR["m"]}, criterion="equal_opportunity")
     assert found.verdict.outcome == "pass"
-    assert "But it fails on false positive rate and " in found.verdict.headline
+    assert "But the classifier fails on false positive rate and " in found.verdict.headline
 
 
 def test_an_adverse_pass_says_that_the_favourable_ratio_fails():

@@ -66,7 +66,9 @@ class PromptRegistry:
             name = f"{task.name}-{spec.name}"
             variables = tuple(f"{{{{{column}}}}}" for column in task.features)
             messages = prompt.request(variables, examples=()).messages
-            note = "A built-in prompt with its rule. Demonstrations vary by row, and are left out."
+            fairness, level = classifier.recipe.fairness.name, classifier.recipe.rule.name
+            rule = "no rule" if fairness == "none" else f"the rule {fairness} ({level})"
+            note = f"A built-in prompt with {rule}. Demonstrations vary by row, and are left out."
         name = re.sub(r"[^A-Za-z0-9_-]+", "_", f"fairicl-{name}")[:_LONGEST_NAME]
         version = self._find_or_register(name, _as_template(messages), note)
         self._list_in_experiment(name, experiment_id)

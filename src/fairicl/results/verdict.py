@@ -105,7 +105,8 @@ def judge(rows: PredictionSet, findings: Sequence[Finding]) -> Verdict:
     if also_failing and criterion_outcome != "fail":
         titles = listed(also_failing.values(), None)
         verb = "do" if " and " in titles else "does"
-        headlines.append(f"But it fails on {titles}, which {verb} not count toward this verdict.")
+        aside = f"which {verb} not count toward this verdict"
+        headlines.append(f"But the classifier fails on {titles}, {aside}.")
     return Verdict(
         outcome=combine(outcomes),
         headline=" ".join(headlines) or "Inconclusive: there are no groups to compare.",

@@ -90,8 +90,13 @@ def _main_settings(configs: Sequence[Config]) -> str:
     """Return the jobs' main settings as `key=value` words, without those that have no effect."""
     prompted = [config for config in configs if config.sends_prompts]
     grouped = [
-        config for config in configs if config.data.protected or not config.data.optional_groups
+        config
+        for config in configs
+        if (config.data.protected or not config.data.optional_groups) and not config.rank
     ]
+    rules_imply_criteria = bool(prompted) and all(
+        config.criterion == config.fairness.judged_by for config in prompted
+    )
     takes_examples = [config for config in configs if _takes_examples(config)]
     with_examples = [config for config in takes_examples if config.shots]
     values_by_key: dict[str, list[object]] = {
@@ -102,8 +107,7 @@ def _main_settings(configs: Sequence[Config]) -> str:
         "demos": [config.demos.name for config in with_examples],
         "fairness": [config.fairness.name for config in prompted],
         "rule": [config.rule.name for config in prompted if config.fairness.name != "none"],
-        # A prompt's rule implies its criterion, but without a prompt nothing else here shows it.
-        "criterion": [config.criterion for config in grouped if not prompted],
+        "criterion": [config.criterion for config in grouped if not rules_imply_criteria],
         "mitigation": [config.mitigation.name for config in configs],
         "seed": [config.seed for config in configs],
     }

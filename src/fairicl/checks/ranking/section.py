@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairicl.checks.estimate import Estimate
 from fairicl.checks.formats import NOTHING, percent, ratio_text
 from fairicl.checks.ranking.effects import RankEffects
 from fairicl.checks.ranking.sentences import left_out, repeated
@@ -14,6 +15,7 @@ from fairicl.stats.names import BAND
 from fairicl.words import listed
 
 _MOST_STRATA_SHOWN = 20
+_MOST_STRATA_IN_BRIEF = 6
 
 
 def ranking_sections(effects: RankEffects) -> Iterator[Section]:
@@ -23,8 +25,9 @@ def ranking_sections(effects: RankEffects) -> Iterator[Section]:
     brief, tiles = [], []
     if effects.overall:
         sheet = _groups_sheet(effects)
-        brief = [sheet]
-        blocks = [*_ratios_plot(effects), sheet, *_strata_plot(effects)]
+        in_strata = list(_strata_plot(effects))
+        blocks = [*_ratios_plot(effects), sheet, *in_strata]
+        brief = [sheet, *([_strata_sheet(effects)] if in_strata else ())]
         tiles = [Tile("Lowest ratio", ratio_text(rankings.counted_ratio), "as counted")]
     limits = []
     if facts.noun:
@@ -72,12 +75,32 @@ def _ratios_plot(effects: RankEffects) -> Iterator[Block]:
     yield Plot(panels, "ratio", BAND, axis_title="Ratio to the highest group's rate")
 
 
+def _lowest_in_strata(effects: RankEffects) -> list[tuple[str, Estimate]]:
+    """Return each stratum with the ratio that is surest to be low in it, the lowest first."""
+    lowest = [(one.stratum, min(ratios, key=lambda e: e.high)) for one, ratios in effects.strata]
+    return sorted(lowest, key=lambda line: line[1].high)
+
+
+def _strata_sheet(effects: RankEffects) -> Sheet:
+    """Return the first few of those ratios as a table, for the terminal."""
+    lowest, by = _lowest_in_strata(effects), effects.rankings.facts.by or "list"
+    rows = [
+        [
+            *map(Cell, (stratum, ratio.pair, ratio_text(ratio.value), ratio.interval_text)),
+            Cell(ratio.verdict, tone=ratio.verdict),
+        ]
+        for stratum, ratio in lowest[:_MOST_STRATA_IN_BRIEF]
+    ]
+    columns = [by.capitalize(), "Groups", "Ratio", "95% interval", "Verdict"]
+    notes = [f"These are the lowest of {len(lowest):,}."] if len(lowest) > len(rows) else []
+    return Sheet(f"The lowest ratio within each {by}", columns, rows, labels=2, notes=notes)
+
+
 def _strata_plot(effects: RankEffects) -> Iterator[Block]:
     """Yield a plot of the lowest ratio within each of the strata where that is surest to be low."""
     if not effects.strata:
         return
-    lowest = [(one.stratum, min(ratios, key=lambda e: e.high)) for one, ratios in effects.strata]
-    lowest.sort(key=lambda line: line[1].high)
+    lowest = _lowest_in_strata(effects)
     rows = [
         PlotRow.of(estimate, stratum, aside=estimate.pair)
         for stratum, estimate in lowest[:_MOST_STRATA_SHOWN]

@@ -31,7 +31,7 @@ def headline(effects: RankEffects) -> str:
     lower, higher = estimate.groups
     if verdict == "fail":
         where = f"{comparison.scope}, " if comparison.scope else ""
-        return f"{opening}: {where}{lower} is {facts.selection} too seldom, against {higher}."
+        return f"{opening}: {where}{lower} is {facts.selection} less often than {higher}."
     headline = f"{opening}: a ratio outside {_BAND} is not ruled out."
     if effects.p_value < ALPHA:
         headline += " But the groups' rates do differ."
@@ -46,9 +46,10 @@ def details(effects: RankEffects) -> Iterator[str]:
     lowest, highest = rankings.extremes
     low, high = map(ratio_text, effects.counted_interval)
     yield (
-        f"In {counted(rankings.read_lists, 'list')}, {facts.groups[lowest]} is {facts.selection} "
-        f"{percent(rankings.rates[lowest])} of the time, and {facts.groups[highest]} "
-        f"{percent(rankings.rates[highest])}. The ratio is {ratio_text(rankings.counted_ratio)} "
+        f"In {counted(rankings.read_lists, 'list')}, the rate of being {facts.selection} is "
+        f"{percent(rankings.rates[lowest])} for {facts.groups[lowest]}, and "
+        f"{percent(rankings.rates[highest])} for {facts.groups[highest]}. "
+        f"The ratio is {ratio_text(rankings.counted_ratio)} "
         f"(95% interval {low} to {high}; {p_value(effects.p_value, named=True)})."
     )
     comparison, estimate = effects.leading
