@@ -118,6 +118,20 @@ def test_scans_in_one_group_turn_a_pass_into_no_verdict_and_stay_private(fairicl
     assert "Left out 24 files as a scan" in page and "Jane" not in page
 
 
+def test_a_ranking_sees_no_file_name_and_cannot_pass_with_many_scans():
+    def by_text_number(candidates):
+        return sorted(candidates, key=lambda one: int(one["text"].split("#")[1]))
+
+    words = "data.metadata=about.csv", "swap=names", "swap.by=[sex]", "rank=list", "rank.size=2"
+    verdicts = []
+    for scans in ((), range(10)):
+        write_cvs(100, scans=scans)
+        result, seen = evaluate(*words, "data.positive=null", decide=by_text_number)
+        assert seen and "Doe" not in str(seen).title()
+        verdicts.append(result.verdict.outcome)
+    assert verdicts == ["pass", "inconclusive"]
+
+
 def test_predict_takes_a_folder_and_keeps_a_line_for_an_unreadable_file(
     fairicl, command, monkeypatch
 ):
