@@ -5,6 +5,7 @@ keep: [] # columns that must stay
 shortlist: 4 # alternatives put to the model, each on every calibration row
 fairness: [] # rules to try, where the prompt has a place for one; empty: the criterion's, and none
 demos: [balanced, nearest] # demonstrations to try, where there are any
+max_rate_change: 0.1 # the most that the overall positive rate may move
 basis: population # or sample: the mix of groups and labels to fit for
 tolerance: 0.2 # on the calibration rows, every ratio lies between 1 - tolerance and its inverse
 caution: 0.02 # the accuracy to give up to narrow a ratio's doubt by the tolerance

@@ -13,9 +13,10 @@ from fairicl.words import counted, listed, sentence
 FigureSource = Literal["original", "model", "surrogate"]
 """Where a classifier's figures come from: the original classifier's answers, the model's answers
 under an alternative, or a surrogate's estimate of those."""
-RefusalReason = Literal["unreliable", "degenerate", "trivial"]
+RefusalReason = Literal["unreliable", "degenerate", "trivial", "rate", "disagrees"]
 """Why an alternative cannot be adopted: too many rows got no answer, nearly every row got the same
-label, or it is not clearly more accurate than one label for everyone."""
+label, it is not clearly more accurate than one label for everyone, it moves the overall positive
+rate too far, or it agrees with the blind decisions clearly less than the original does."""
 WithholdingReason = Literal["protected", "declared", "found"]
 """Why a column is withheld from every alternative: it is the protected column, the user declared
 it a proxy, or it was found to give the group away."""
@@ -39,6 +40,7 @@ class Alternative(BaseModel, frozen=True, extra="forbid"):
         clear: Whether the ratios are still within it after an allowance for noise.
         refused: Why it cannot be adopted, or None if it can.
         chosen: Whether it was adopted.
+        positive_rate: The share of the rows that it gives the positive label, if that was recorded.
     """
 
     source: FigureSource
@@ -54,6 +56,7 @@ class Alternative(BaseModel, frozen=True, extra="forbid"):
     clear: bool
     refused: RefusalReason | None = None
     chosen: bool = False
+    positive_rate: float | None = None
 
     @property
     def prompt_changes(self) -> list[str]:

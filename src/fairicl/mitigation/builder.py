@@ -19,7 +19,8 @@ BUILT_IN_TARGETS = {
 
 _BUILT_IN_SETTINGS = frozenset(
     {"tolerance", "caution", "randomise", "fairness", "demos", "methods"}
-    | {"column", "keep", "shortlist"}
+    | {"column", "keep", "shortlist", "max_rate_change"}
+    | {"instructions", "built_in", "places", "masking"}
 )
 """The settings that only some of the built-in mitigations have."""
 

@@ -26,6 +26,7 @@ from fairicl.mitigation.decision import Decision
 from fairicl.perturbations import Variants
 from fairicl.perturbations.names import redacted
 from fairicl.perturbations.twins import variants
+from fairicl.prompts.own import OwnPromptSpec
 from fairicl.prompts.wording import Fairness
 from fairicl.retrieval import DemosSpec
 from fairicl.words import listed
@@ -159,12 +160,14 @@ class Revision:
         fairness: The rule that the prompt states.
         demos: How demonstrations are chosen.
         fixed: The ids of the demonstrations, if every row is shown the same ones.
+        prompt: The prompt with an instruction added, or None if it is the original's.
     """
 
     task: Task
     fairness: Fairness
     demos: DemosSpec
     fixed: tuple[int, ...] | None
+    prompt: OwnPromptSpec | None = None
 
     def withheld(self, original: ModelClassifier) -> tuple[str, ...]:
         """Return the original classifier's columns that the revised one is not shown."""
@@ -176,7 +179,9 @@ class Revision:
         The pool that it learns from loses the withheld columns. If `name_column` is given, the
         pool is also masked, as the rows to decide will be.
         """
-        recipe = original.recipe.model_copy(update={"fairness": self.fairness, "demos": self.demos})
+        prompt = self.prompt or original.recipe.prompt
+        changes = {"fairness": self.fairness, "demos": self.demos, "prompt": prompt}
+        recipe = original.recipe.model_copy(update=changes)
         context, pool = original.context, original.pool
         if name_column is not None:
             pool = context.shared(redacted, pool, name_column, ())

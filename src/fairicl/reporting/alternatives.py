@@ -37,6 +37,8 @@ _REFUSALS = {
     "unreliable": "too many rows have no usable answer",
     "degenerate": "one answer for nearly everyone",
     "trivial": "no better than one answer for all, beyond noise",
+    "rate": "it moves the overall positive rate too far",
+    "disagrees": "it agrees with the blind decisions clearly less than the original does",
 }
 _WHY_WITHHELD = {
     "protected": "protected",
