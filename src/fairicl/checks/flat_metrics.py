@@ -1,7 +1,7 @@
 """Collects the flat object of figures that is saved as metrics.json."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,13 @@ class FlatMetrics:
         """Add all of another collection's figures and notes."""
         self.values |= other.values
         self.notes |= other.notes
+
+    def without(self, keys: Container[str]) -> "FlatMetrics":
+        """Return a copy without the figures that have these keys."""
+        return FlatMetrics(
+            {key: value for key, value in self.values.items() if key not in keys},
+            {key: note for key, note in self.notes.items() if key not in keys},
+        )
 
     def as_json(self) -> dict[str, Any]:
         """Return the figures, with their notes under the key "notes"."""

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fairicl.checks.built_in import ANSWER_COLUMNS, PUBLIC_COLUMNS
 from fairicl.checks.finding import joined_tables
+from fairicl.checks.overall_rates import BLIND_COLUMN
 from fairicl.checks.parity.finding import PARITY_FILES
 from fairicl.checks.stored import finding_tables
 from fairicl.data.files import write_text
@@ -36,7 +37,7 @@ _FILES_WITH_ROWS = (
 _ANSWER_COLUMNS = ("prediction", "prediction_before", *ANSWER_COLUMNS)
 _PREDICTION_COLUMNS = (
     *("row_id", "group", "label", "score", "status", "positive", "label_positive", "weight"),
-    *("fold", "positive_before", *PUBLIC_COLUMNS),
+    *("fold", "positive_before", BLIND_COLUMN, *PUBLIC_COLUMNS),
     *_ANSWER_COLUMNS,
 )
 """`row_id` is a row's position in its table. The user's own id is `person`, which is left out."""

@@ -9,6 +9,7 @@ from fairicl.checks.base import Assessor
 from fairicl.checks.built_in import STANDARD_ASSESSORS
 from fairicl.checks.finding import Finding
 from fairicl.checks.flat_metrics import FlatMetrics
+from fairicl.checks.overall_rates import overall_metrics
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.errors import RunError
 from fairicl.notices import Notice
@@ -83,7 +84,7 @@ def without_clashes(findings: list[Finding]) -> list[Finding]:
 
 
 def _metrics(rows: PredictionSet, findings: list[Finding], verdict: Verdict) -> FlatMetrics:
-    """Return the run's own figures, followed by each finding's."""
+    """Return the run's own figures, each finding's, and the overall rates."""
     flat = FlatMetrics({"verdict": verdict.outcome, **rows.health_metrics()})
     for finding in findings:
         if finding.decides and verdict.criterion_outcome:
@@ -95,6 +96,8 @@ def _metrics(rows: PredictionSet, findings: list[Finding], verdict: Verdict) -> 
                 "one of that name already. Rename the check, or its estimate."
             )
         flat.update(figures)
+    # A check of the user's own may be named "precision", say, and then keeps its keys.
+    flat.update(overall_metrics(rows).without(flat.values))
     return flat
 
 

@@ -54,6 +54,8 @@ _ADDED_KEYS = (
     "(raw_)?amount_difference(_low|_high)?",
     "amount_(se|smd|group)",
     "attributes/.*",
+    "(effect_)?(population_)?(positive_rate|precision)(_before)?(_low|_high)?",
+    "swap_(positive_rate|effect_positive_rate_before)",
 )
 ADDED = re.compile(f"/({'|'.join(_ADDED_KEYS)})$")
 

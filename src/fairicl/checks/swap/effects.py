@@ -183,6 +183,12 @@ class SwapEffects:
         return 0 < self.rows == self.facts.masked
 
     @property
+    def positive_rate(self) -> float:
+        """Return the positive rate over all the variants, in which every group weighs the same."""
+        rates = [rate for rate in self.decisions.rates if not math.isnan(rate)]
+        return sum(rates) / len(rates) if rates else math.nan
+
+    @property
     def furthest_from_baseline(self) -> tuple[str, Difference] | None:
         """Return the group whose effect is the largest in size, and that effect.
 

@@ -101,6 +101,7 @@ class SwapFinding(Finding):
             flat.values |= {"swap_baseline": facts.baseline, "swap_furthest_group": group}
             ends = (0.0, 0.0) if effects.by_construction else (effect.low, effect.high)
             flat.put_interval("swap_furthest_effect", (effect.value, *ends), why)
+        flat.put("swap_positive_rate", effects.positive_rate, why)
         flat.put("swap_flip_rate", effects.flip_rate, why)
         flat.put("control_flip_rate", effects.control_flip_rate, "no control has an answer")
         if effects.blocker or effects.by_construction:
