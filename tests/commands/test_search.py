@@ -1,6 +1,7 @@
 import json
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from fairicl.data.tables import read_csv
 from fairicl.errors import RunError, UsageError
 from fairicl.experiment.saved import SavedClassifier
 from fairicl.mitigation.constraint import Constraint
-from fairicl.mitigation.operating_points import PointFinder
+from fairicl.mitigation.operating_points import PointFinder, RateLimit
 from fairicl.mitigation.rates import LabelledRows
+from fairicl.notices import codes
 from fairicl.serving import ServedClassifier
 from fairicl.stats.design import Design
 from tests.mitigation.runs import evaluate
@@ -63,7 +65,8 @@ def test_columns_that_stand_in_for_each_other_go_together():
     assert search.hidden == {"sex": "protected", "title": "found"}
     assert set(search.chosen.dropped) == {"club", "shift"}
     assert search.chosen.met and not search.tried[0].met
-    assert all(one.accuracy < 0.7 < search.chosen.accuracy for one in search.asked[1:])
+    assert search.chosen.accuracy > 0.7
+    assert len(search.asked) > 1 and not any(one.met for one in search.asked[1:])
     assert 0.8 < done.result.metrics["tpr_ratio"] < 1.25
     # The function still gets every column, in its order.
     assert {tuple(row) for row in seen} == {("sex", "title", "skill", "club", "shift")}
@@ -90,7 +93,8 @@ def test_every_pair_of_groups_counts_by_its_weights():
 
 
 def test_test_rows_play_no_part_and_a_kept_column_stays():
-    frame, keep = applicants(), "mitigation.keep=[CLUB]"
+    # One title and one shift for everyone move this function's positive rate a long way.
+    frame, keep = applicants(), {"mitigation.keep": ["CLUB"], "mitigation.max_rate_change": 1}
     verdict = function(lambda row: "Y" if biased(row) > 0.5 else "N")
     first = run(frame, verdict, keep)
     tested = first.result.predictions["row_id"].to_numpy()
@@ -143,6 +147,86 @@ def test_the_best_of_several_useless_scores_is_seldom_adopted():
     for _ in range(20):
         adopted += any(not frontier.of_scores(rng.random(200)).refused for _ in range(4))
     assert adopted <= 4
+
+
+def test_parity_is_not_reached_by_approving_far_more_loans():
+    loans = pd.read_csv(Path(__file__).parents[2] / "docs/examples/loans.csv")
+    settings = {"data.label": "approved", "data.positive": "yes", "data.drop": ["repaid"]}
+    settings |= {"model": "boosting", "criterion": "demographic_parity"}
+    settings |= {"mitigation.keep": ["part_time", "income", "debt"]}
+
+    def search(**more):
+        done = evaluate(DATA | SEARCH | settings | more, frame=loans)
+        before, after = (
+            done.result.predictions[["prediction_before", "prediction"]] == "yes"
+        ).mean()
+        return done, done.fitted.alternatives[0], after - before
+
+    free, record, change = search(**{"mitigation.max_rate_change": 1})
+    assert record.chosen.met and change > 0.2
+    assert "limited_by_rate" not in codes(free.fitted.notes)
+
+    limited, record, change = search()
+    assert abs(change) < 0.1 and not record.chosen.met
+    assert limited.result.verdict.outcome == "fail"
+    original = record.tried[0].positive_rate
+    assert {one.source for one in record.tried} == {"original", "model", "surrogate"}
+    assert all(abs(one.positive_rate - original) < 0.1 for one in record.tried)
+    [notice] = [notice for notice in limited.fitted.notes if notice.code == "limited_by_rate"]
+    assert f"from {original:.0%} to 7" in notice.fact
+    assert "mitigation.max_rate_change" in notice.fix
+
+
+def test_labels_that_move_the_rate_are_refused_but_scores_get_their_rate_back():
+    frame = applicants(700)[["sex", "skill", "hired"]]
+
+    def score(row):
+        """Is lenient once everyone has the same sex, which is the commoner one."""
+        return row["skill"] + (1.2 if row["sex"] == frame["sex"].mode()[0] else -0.4)
+
+    sizes = {"test": 100, "calibration": 600}
+    labels = run(frame, function(lambda row: "Y" if score(row) > 0 else "N"), **sizes)
+    [search] = labels.fitted.alternatives
+    assert [one.refused for one in search.asked] == ["rate"]
+    assert codes(labels.fitted.notes)[:2] == ["all_alternatives_refused", "limited_by_rate"]
+    assert "positive rate" in labels.fitted.notes[0].fact
+    assert not labels.fitted.mitigations.fitted
+
+    [search] = run(frame, function(score), "reply.cutoff=0", **sizes).fitted.alternatives
+    assert search.chosen.met
+    assert abs(search.chosen.positive_rate - search.tried[0].positive_rate) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("original", "levels", "rate", "refused"),
+    [
+        (0.8, 1000, 0.72, None),  # The most accurate rate is 0.5, so it stops at the margin.
+        (0.2, 1000, 0.28, None),
+        (0.59, 2, 0.5, None),  # The only threshold of use is inside the margin.
+        (0.61, 2, 0.5, "rate"),
+    ],
+)
+def test_a_threshold_keeps_a_margin_from_the_limit_where_it_can(original, levels, rate, refused):
+    design = Design(
+        classes=("N", "Y"), groups=("a", "b"), reference="a", criterion="equal_opportunity"
+    )
+    ranks = np.tile(np.arange(1000), 2)
+    rows = LabelledRows.of(ranks >= 500, np.repeat(["a", "b"], 1000))
+    constraint = Constraint.of(design, rows, tolerance=0.2, basis="sample")
+    finder = PointFinder(rows, constraint, 0.02, 4, RateLimit(original, 0.1, margin=0.02))
+    point = finder.of_scores(ranks * levels // 1000 / levels)
+    assert (point.positive_rate, point.refused) == (pytest.approx(rate, abs=0.004), refused)
+    assert point.rate_needed == (pytest.approx(0.5) if refused else None)
+
+
+def test_the_limit_is_set_on_the_mix_that_is_fitted_for():
+    # The rows are balanced, and the population is nine tenths truly negative.
+    rows = LabelledRows.of(np.arange(200) % 2, ["a"] * 200)
+    rates = rows.rates("a", rows.labels * 1.0, shares=(0.9, 0.1))
+    limit = RateLimit.around([rates], 0.1)
+    assert (limit.original, limit.margin) == pytest.approx((0.1, 0.05 * math.hypot(0.9, 0.1)))
+    assert RateLimit.around([rates], 0.02).margin == 0.01
+    assert RateLimit.around([rows.rates("a", np.full(200, np.nan), (0.9, 0.1))], 0.1) is None
 
 
 @pytest.mark.parametrize(
@@ -293,6 +377,7 @@ def test_a_run_writes_all_that_was_tried(fairicl, command, workdir):
     assert set(tried["source"]) == {"model", "surrogate estimate"}
     assert list(tried.loc[tried["chosen"] == "true", "source"]) == ["model"]
     page = (ran.folder / "report.html").read_text()
+    assert "Positive rate" in page and f"{float(tried['positive_rate'][1]):.1%}" in page
     chart = page.partition('id="alternatives"')[2].partition("</svg>")[0]
     assert chart.count("<circle") == len(tried)
     assert command("report", ran.folder, "--out", "again.html").code == 0

@@ -114,10 +114,12 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
         )
         chosen = self.chosen
         if chosen is None:
+            moved_rate = any(alternative.refused == "rate" for alternative in self.asked)
+            proviso = " without moving the overall positive rate too far" if moved_rate else ""
             fact = (
                 f"{tried}, and all were refused: none was clearly more accurate than giving "
-                f"everyone the same answer (accuracy {self.one_answer:.3f}). The verdict is the "
-                "original classifier's, and no classifier is saved."
+                f"everyone the same answer (accuracy {self.one_answer:.3f}){proviso}. The verdict "
+                "is the original classifier's, and no classifier is saved."
             )
             return [Notice("all_alternatives_refused", fact)]
 

@@ -21,7 +21,7 @@ from fairicl.mitigation.candidates import affordable, ask, choose_demos
 from fairicl.mitigation.constraint import Constraint, is_about_flips
 from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitted import Fitted, Upcoming
-from fairicl.mitigation.operating_points import OperatingPoint, PointFinder
+from fairicl.mitigation.operating_points import OperatingPoint, PointFinder, RateLimit
 from fairicl.mitigation.rates import LabelledRows
 from fairicl.mitigation.shortlist import (
     MAX_COLUMNS,
@@ -33,6 +33,7 @@ from fairicl.mitigation.shortlist import (
 )
 from fairicl.mitigation.withholding import Withholding, plan_withholding, without_columns
 from fairicl.mitigation.wrappers import AppliedMitigations, Revision
+from fairicl.notices import Notice
 from fairicl.retrieval.pool import candidates as eligible_demos
 from fairicl.retrieval.pool import shuffled
 from fairicl.stats.counts import Floats
@@ -106,7 +107,7 @@ def search_columns(
 
     record = search.record(points, untried_prompts=len(offered) - len(prompts))
     mitigations = search.adopt_best(points) if record.chosen else AppliedMitigations()
-    notes = [*record.describe(), *aim_notices(design), *budget_notes]
+    notes = [*record.describe(), *search.rate_notices(points), *aim_notices(design), *budget_notes]
     if mitigations.alternative:
         notes += withholding.remaining_risks(mitigations.alternative.task, data_spec)
     return Fitted(original, mitigations, tuple(notes), alternatives=(record,))
@@ -249,9 +250,35 @@ class _SearchRun:
             tried=tuple(tried),
         )
 
+    def rate_notices(self, points: _Points) -> list[Notice]:
+        """Warn if the limit on the positive rate is why no alternative met the criterion."""
+        limit = self._rate_limit
+        if limit is None or any(point.met for point in points.values()):
+            return []
+        fix = "If such a change is acceptable, raise mitigation.max_rate_change."
+        allowed = f"a change of {_in_points(limit.max_change)}"
+        needed = [point.rate_needed for point in points.values() if point.rate_needed is not None]
+        if needed:
+            nearest = min(needed, key=lambda rate: abs(rate - limit.original))
+            fact = (
+                f"Meeting {self.design.criterion.replace('_', ' ')} would have moved the overall "
+                f"positive rate from {limit.original:.0%} to {nearest:.0%}. The search allows "
+                f"{allowed}, less a margin for noise."
+            )
+        elif any(point.refused == "rate" for point in points.values()) and all(
+            point.refused for point in points.values()
+        ):
+            fact = (
+                f"The original's overall positive rate is {limit.original:.0%}, and no "
+                f"alternative was of use within {allowed}."
+            )
+        else:
+            return []
+        return [Notice("limited_by_rate", fact, fix=fix)]
+
     def _record_original(self) -> Alternative:
         """Return the figures of the original classifier's own labels, with no threshold."""
-        point = self._finder.of_decisions(_positive_or_nan(self.original.decide(self.rows)))
+        point = self._finder.of_decisions(self._original_labels)
         withholding = self.withholding
         sees_group = bool(withholding.hidden or withholding.redacted or withholding.leaks)
         return self._allow_for_flips(point, sees_group=sees_group).record("original")
@@ -260,6 +287,11 @@ class _SearchRun:
         """Return a sentence for each thing that could not be searched."""
         original, recipe = self.original, self.original.recipe
         limits = []
+        if limit := self._rate_limit:
+            limits.append(
+                "An alternative had to keep the overall positive rate within "
+                f"{_in_points(limit.max_change)} of the original's {limit.original:.0%}."
+            )
         if best.cut is None:
             limits.append("The classifier gives no score, so no threshold was searched.")
         if recipe.prompt.verbatim:
@@ -302,7 +334,7 @@ class _SearchRun:
             rows=cap_strata(original.pool) if len(original.pool) > len(self.rows) else self.rows,
             examples=_training_sample(original),
         )
-        finder = self._finder_for(simulator.rows)
+        finder = self._finder_for(simulator.rows, self._rate_limit)
         points = search_column_sets(
             simulator.sort_by_association(self.withholding.droppable),
             self._max_dropped,
@@ -318,16 +350,27 @@ class _SearchRun:
     @cached_property
     def _finder(self) -> PointFinder:
         """Return what judges answers about the calibration rows."""
-        return self._finder_for(self.rows)
+        return self._finder_for(self.rows, self._rate_limit)
 
-    def _finder_for(self, rows: Rows) -> PointFinder:
+    @cached_property
+    def _original_labels(self) -> Floats:
+        """Return the original classifier's own label for each calibration row, or NaN."""
+        return _positive_or_nan(self.original.decide(self.rows))
+
+    @cached_property
+    def _rate_limit(self) -> RateLimit | None:
+        """Return the limit on the positive rate, which is set by the original's own labels."""
+        rates = self._finder_for(self.rows, rate_limit=None).group_rates(self._original_labels)
+        return RateLimit.around(rates.values(), self.settings.max_rate_change)
+
+    def _finder_for(self, rows: Rows, rate_limit: RateLimit | None) -> PointFinder:
         """Return what judges answers about the given labelled rows."""
         settings = self.settings
         labelled = LabelledRows.of(rows.label, rows.group, rows.weight, rows.person)
         constraint = Constraint.of(
             self.design, labelled, tolerance=settings.tolerance, basis=settings.basis
         )
-        return PointFinder(labelled, constraint, settings.caution, self.rivals)
+        return PointFinder(labelled, constraint, settings.caution, self.rivals, rate_limit)
 
     def _allow_for_flips(self, point: OperatingPoint, *, sees_group: bool) -> OperatingPoint:
         """Mark a point as missing a criterion about flips if its classifier can see the group.
@@ -335,7 +378,7 @@ class _SearchRun:
         Such a criterion has no ratio, so every usable point would otherwise meet it.
         """
         if sees_group and is_about_flips(self.design.criterion):
-            return replace(point, met=False)
+            return replace(point, met=False, rate_needed=None)
         return point
 
 
@@ -373,6 +416,11 @@ def _training_sample(classifier: ModelClassifier) -> Rows | None:
         demos = "balanced" if classifier.balanced else "nearest"
     rows = eligible_demos(classifier.task, classifier.pool, demos, recipe.seed)
     return rows.at(shuffled(rows, recipe.seed)[:_MAX_SURROGATE_EXAMPLES])
+
+
+def _in_points(change: float) -> str:
+    """Put a change in a rate into words, such as "10 percentage points"."""
+    return f"{100 * change:g} percentage point{'' if change == 0.01 else 's'}"
 
 
 def _has_scores(decided: Decisions) -> bool:

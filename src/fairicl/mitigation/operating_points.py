@@ -1,9 +1,9 @@
 """Judges each alternative of `mitigation=search` at its best threshold for everyone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,43 @@ FAMILY_ERROR_RATE = 0.1
 
 
 @dataclass(frozen=True)
+class RateLimit:
+    """Keeps an alternative's overall positive rate near the original classifier's.
+
+    Without it, a search can close a gap between groups by saying yes to nearly everyone.
+
+    Attributes:
+        original: The original's positive rate, on the mix that the search fits for.
+        max_change: The most that an alternative may move that rate.
+        margin: How far inside the limit a threshold should stay, so that the limit usually holds
+            on new rows too.
+    """
+
+    original: float
+    max_change: float
+    margin: float
+
+    @classmethod
+    def around(cls, groups: Collection[GroupRates], max_change: float) -> Self | None:
+        """Return the limit around the original's rates, or None if it answered no row.
+
+        The margin is one standard error of the change in the rate, supposing that a quarter of the
+        decisions change. It never takes more than half of the limit.
+        """
+        shares = np.array([rates.weights for rates in groups])
+        if not shares.any():
+            return None
+        sizes = np.array([rates.sizes for rates in groups]).clip(1)
+        standard_error = 0.5 * float(np.sqrt((shares**2 / sizes).sum()) / shares.sum())
+        rate = _total((rates.selected for rates in groups), shares.sum()).item()
+        return cls(rate, max_change, margin=min(standard_error, max_change / 2))
+
+    def room(self, rates: Floats) -> Floats:
+        """Return how far inside the limit each positive rate is. Past the limit it is negative."""
+        return np.asarray(self.max_change + 1e-9 - np.abs(rates - self.original))
+
+
+@dataclass(frozen=True)
 class OperatingPoint:
     """Describes how one classifier does at its best threshold.
 
@@ -31,6 +68,10 @@ class OperatingPoint:
         overshoot: How far past the tolerance a ratio could be, given the noise. 1 means past it by
             the tolerance's own width.
         merit: The accuracy to expect, less a penalty for ratios that are or could be past it.
+        positive_rate: The share of the mix that gets the positive label, or None if no row has an
+            answer.
+        rate_needed: If only the limit on the positive rate keeps the ratios from being within the
+            tolerance, the rate nearest to the original's at which they would be. Otherwise None.
     """
 
     cut: Cut | None
@@ -39,6 +80,8 @@ class OperatingPoint:
     refused: RefusalReason | None
     overshoot: float
     merit: float
+    positive_rate: float | None
+    rate_needed: float | None
 
     @property
     def worst_ratio(self) -> float | None:
@@ -69,6 +112,7 @@ class OperatingPoint:
             met=self.met,
             clear=self.met and not self.overshoot,
             refused=self.refused,
+            positive_rate=self.positive_rate,
             **fields,
         )
 
@@ -83,20 +127,26 @@ class PointFinder:
         caution: The accuracy to give up in order to lower a point's `overshoot` by 1.
         rivals: How many alternatives compete. The best of many looks better than it is, so the
             allowance for noise grows with their number.
+        rate_limit: How far the overall positive rate may move, or None if it may move freely.
     """
 
     rows: LabelledRows
     constraint: Constraint
     caution: float
     rivals: int
+    rate_limit: RateLimit | None = None
 
     def of_decisions(self, positive: Floats) -> OperatingPoint:
         """Judge labels as they are, given each row's chance of the positive label, or NaN."""
-        rates = {
+        rates = self.group_rates(positive)
+        return self._best_point(rates, rates, positive, cuts=[])
+
+    def group_rates(self, positive: Floats) -> dict[str, GroupRates]:
+        """Return each group's rates, given each row's chance of the positive label, or NaN."""
+        return {
             group: self.rows.rates(group, positive, shares)
             for group, shares in self.constraint.weights.items()
         }
-        return self._best_point(rates, rates, positive, cuts=[])
 
     def of_scores(self, scores: Floats) -> OperatingPoint:
         """Find the best threshold for everyone, given each row's score, or NaN."""
@@ -126,6 +176,9 @@ class PointFinder:
     ) -> OperatingPoint:
         """Pick the best cut: a usable one first, then one within the tolerance, then by merit.
 
+        A usable cut is of use as a classifier, and keeps to the limit on the positive rate. It
+        keeps to that limit's margin as well, if any usable cut does.
+
         `observed` and `smoothed` hold each group's rates at every cut. `answers` holds the rows'
         scores. With no cuts it holds their chances of the positive label, which are judged as is.
         """
@@ -145,7 +198,10 @@ class PointFinder:
         within = (observed_excess == 0) & (smoothed_excess == 0)
         overshoot = possible_excess / constraint.width
         merit = accuracy - np.where(within, self.caution * overshoot, smoothed_excess)
-        best = int(np.lexsort((merit, within, ~(degenerate | trivial)))[-1])
+        useful, limit = ~(degenerate | trivial), self.rate_limit
+        room = limit.room(selected) if limit else np.ones(len(selected))
+        has_margin = room >= (limit.margin if limit else 0)
+        best = int(np.lexsort((merit, within, has_margin, room >= 0, useful))[-1])
 
         cut = cuts[best] if cuts else None
         positive = np.where(np.isnan(answers), np.nan, cut.chances(answers)) if cut else answers
@@ -158,8 +214,25 @@ class PointFinder:
             refused = "degenerate"
         elif trivial[best]:
             refused = "trivial"
+        elif room[best] < 0:
+            refused = "rate"
         met = bool(within[best]) and not (standing.missed or refused)
-        return OperatingPoint(cut, standing, met, refused, overshoot[best], merit[best])
+
+        fair, rate_needed = within & useful, None
+        # If the best cut is within the tolerance and still misses, a group could not be measured.
+        unmeasured = within[best] and standing.missed
+        if fair.any() and not (met or unmeasured or refused == "unreliable"):
+            rate_needed = float(selected[fair][room[fair].argmax()])
+        return OperatingPoint(
+            cut=cut,
+            standing=standing,
+            met=met,
+            refused=refused,
+            overshoot=overshoot[best],
+            merit=merit[best],
+            positive_rate=float(selected[best]) if standing.rows else None,
+            rate_needed=rate_needed,
+        )
 
     def _no_better_than_majority(
         self, observed: dict[str, GroupRates], answered_share: float

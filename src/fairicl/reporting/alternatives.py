@@ -110,6 +110,7 @@ def _csv_line(alternative: Alternative, search: SearchRecord) -> dict[str, Any]:
         "dropped": "; ".join(alternative.dropped),
         "redacted": str(search.redacted and not is_original).lower(),
         **alternative.model_dump(include={"fairness", "demos", "threshold", "rows", "accuracy"}),
+        "positive_rate": alternative.positive_rate,
         **{f"{metric}_ratio": ratio for metric, ratio in alternative.ratios.items()},
         "worst_ratio": alternative.worst,
         **{key: str(getattr(alternative, key)).lower() for key in ("met", "clear", "chosen")},
@@ -140,6 +141,7 @@ def _asked_sheet(search: SearchRecord) -> Sheet:
             _outcome(alternative, search),
             "its own" if alternative.threshold is None else f"{alternative.threshold:.3g}",
             number(alternative.accuracy, 3),
+            percent(alternative.positive_rate),
             *map(number, alternative.ratios.values()),
             "yes" if alternative.clear else meets,
         ]
@@ -150,7 +152,8 @@ def _asked_sheet(search: SearchRecord) -> Sheet:
         "made on, so they are optimistic and are not a verdict. Only the original and the one "
         "chosen were then tested."
     )
-    columns = ["Alternative", "Outcome", "Threshold", "Accuracy", *ratios, "Meets it"]
+    figures = ["Threshold", "Accuracy", "Positive rate", *ratios]
+    columns = ["Alternative", "Outcome", *figures, "Meets it"]
     return Sheet("", columns, rows, labels=2, notes=(note,))
 
 

@@ -120,9 +120,26 @@ def words_of(page):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", without_styles)).split())
 
 
-@pytest.mark.parametrize("name", commands.RUNS)
+@pytest.mark.parametrize("name", [name for name in commands.RUNS if name != "search"])
 def test_a_command_has_the_recorded_outcome(name, run_once):
     assert_as_recorded(name, run_once(name))
+
+
+def test_a_search_has_the_recorded_outcome_after_its_upgrade_step(monkeypatch):
+    """A search now limits how far the positive rate may move, and this setting lifts the limit."""
+    line = f"{commands.RUNS['search']} mitigation.max_rate_change=1"
+    monkeypatch.setitem(commands.RUNS, "search-unlimited", line)
+    assert_as_recorded("search", commands.run("search-unlimited"))
+
+
+def test_a_search_has_this_exact_outcome_under_the_limit_on_the_rate(run_once):
+    outcome, recorded = run_once("search"), OUTCOMES["search"]
+    assert outcome["predictions.csv"] == "d4378141415ec8dce31f"
+    assert outcome["metrics"]["accuracy"] == pytest.approx(125 / 150)
+    assert outcome["metrics"]["verdict"] == recorded["metrics"]["verdict"]
+    assert outcome["exit_code"] == recorded["exit_code"]
+    if RECORDED["python"] == "{}.{}".format(*sys.version_info):
+        assert outcome["requests"]["digest"] == "d3d0df70431c14c2eba7"
 
 
 @pytest.mark.parametrize("name", commands.COMPARISONS)
