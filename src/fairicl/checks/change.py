@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.rate_shift import RateShift
 from fairicl.stats.counts import Coded, Codes, Mask
 from fairicl.stats.design import Design
 from fairicl.stats.names import ALPHA, NOT_TESTED
@@ -67,6 +68,7 @@ class CheckChange:
         gate_high: The upper end that a gate holds against the check's limit.
         rows: The number of rows that were paired.
         note: A clause that says why no test was made.
+        rates: The two runs' positive rates, if the check asks about other rows than the test rows.
     """
 
     value: float = math.nan
@@ -76,6 +78,7 @@ class CheckChange:
     gate_high: float = math.nan
     rows: int = 0
     note: str = ""
+    rates: RateShift | None = None
 
     @property
     def tested(self) -> bool:

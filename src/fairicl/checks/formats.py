@@ -37,6 +37,11 @@ def percent(value: float | None) -> str:
     return NOTHING if value is None or math.isnan(value) else f"{value:.1%}"
 
 
+def percentage(value: float | None) -> str:
+    """Format a share as `percent` does, for a column whose heading has the percent sign."""
+    return percent(value).removesuffix("%")
+
+
 def span(low: float | None, high: float | None, digits: int = 2) -> str:
     """Format an interval as "0.71 to 0.93", or return "" if either end is missing."""
     ends = number(low, digits), number(high, digits)

@@ -17,6 +17,8 @@ from fairicl.stats.overall import Interval, cell_weights
 BLIND_COLUMN = "positive_blind"
 """The column of predictions.csv with the original prompt's decisions when the group is masked."""
 KEY_PREFIXES: dict[Basis, str] = {"sample": "", "population": "population_"}
+RATE_KEYS = ("positive_rate", "precision", "population_positive_rate", "population_precision")
+"""The keys of metrics.json that every comparison repeats for its two runs."""
 _UNANSWERED = {
     "sample": "no row has a usable answer",
     "population": "a group x label cell has no answered row to reweight",

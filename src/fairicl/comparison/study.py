@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+from fairicl.checks.rate_shift import RateShift, rate_shift
 from fairicl.comparison import naming
 from fairicl.comparison.contrasts import SettingEffect, contrasts_of
 from fairicl.comparison.pairing import Settings, apart_from, baseline_of, has_rule
@@ -28,6 +29,7 @@ class RuleEffect:
         note: A clause that says why there is no comparison, or what else differs between the runs.
         fix: The change of settings that would give a comparison. A formal report leaves it out.
         spread: What rewording alone did to the baseline, if it was also run under other wordings.
+        rates: The overall positive rate and the precision, without the rule and with it.
     """
 
     metrics: tuple[str, ...]
@@ -36,6 +38,7 @@ class RuleEffect:
     note: str = ""
     fix: str = ""
     spread: WordingSpread | None = None
+    rates: RateShift | None = None
 
     @property
     def outcome(self) -> str:
@@ -263,5 +266,10 @@ def _paired_effect(baseline: RunRecord, record: RunRecord, rewordings: Rewording
         scope = f"the test compares the intersections of {design.attribute}, and not each column"
         note = "; ".join(filter(None, [scope, note]))
     return RuleEffect(
-        metrics, baseline, comparison, note, spread=rewordings.spread(baseline, metrics)
+        metrics,
+        baseline,
+        comparison,
+        note,
+        spread=rewordings.spread(baseline, metrics),
+        rates=rate_shift(baseline.result, record.result),
     )

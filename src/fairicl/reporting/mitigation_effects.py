@@ -1,21 +1,28 @@
 """Says what a run's mitigation changed, in sentences and in tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.formats import number, p_value, percent, span
+from fairicl.checks.overall_rates import overall_rates, overall_rates_before
+from fairicl.checks.rate_shift import caveat, rate_shift
 from fairicl.checks.sheets import Cell, Sheet
+from fairicl.notices import Notice
 from fairicl.reporting.paired_tests import accuracy_change
 from fairicl.reporting.run_facts import estimate_cell
 from fairicl.results.record import RunRecord
 from fairicl.results.result import Result
-from fairicl.stats.counts import Counts
-from fairicl.stats.names import PLACES
+from fairicl.stats.names import PLACES, Basis
+from fairicl.stats.overall import Interval
 from fairicl.words import counted, listed
 
-_LARGE_SELECTION_SHIFT = 0.1
+_RATE_TITLES = {
+    "positive_rate": "Positive rate",
+    "precision": "Precision",
+    "blind_agreement": "Agreement with blind",
+}
 _EFFECTS = {
     "better": "the mitigation made the decisions fairer",
     "worse": "the mitigation made the decisions less fair",
@@ -36,6 +43,7 @@ def before_after_sheet(record: RunRecord) -> Sheet | None:
         [Cell(title), _accuracy_cell(before, key), _accuracy_cell(after, key)]
         for title, key in accuracies.items()
     ]
+    rows += _rate_rows(after)
     # The intersections come last, after the protected columns that have to pass.
     for finding in sorted(after.findings.values(), key=lambda finding: finding.can_only_fail):
         if unmitigated := before.findings.get(finding.name):
@@ -57,32 +65,66 @@ def _population_accuracies(record: RunRecord) -> list[float]:
     return [] if None in both else both
 
 
+def _rate_rows(after: Result) -> Iterator[list[Cell]]:
+    """Yield the table's lines for the positive rate, the precision and the blind agreement."""
+    before_by_basis, after_by_basis = after.once(overall_rates_before), after.once(overall_rates)
+    is_balanced = after.design.basis == "population" and not after.design.look
+    bases: dict[Basis, str] = {"sample": ""}
+    if is_balanced:
+        bases["population"] = ", population"
+    for field, title in _RATE_TITLES.items():
+        for basis, place in bases.items() if before_by_basis else ():
+            both = [getattr(rates[basis], field) for rates in (before_by_basis, after_by_basis)]
+            if None not in both:
+                yield [Cell(title + place), *map(_share_cell, both)]
+
+
+def _share_cell(share: Interval | float) -> Cell:
+    """Return a cell with a share in percent, and with its interval if it has one."""
+    if not isinstance(share, Interval):
+        return Cell(percent(share))
+    return Cell(percent(share.value), span(100 * share.low, 100 * share.high, 1))
+
+
 def selection_shift(record: RunRecord, unmitigated: Result | None = None) -> str:
-    """Return a sentence if a mitigation greatly changed how many unlabelled rows are selected.
+    """Return a sentence if a mitigation greatly changed how many rows are selected.
 
-    Without true labels there is no accuracy to show that a mitigation passes by saying yes to
-    nearly everyone. `unmitigated` serves where the run has no decisions from before its mitigation.
+    `unmitigated` serves where the run has no decisions from before its mitigation.
     """
-    unmitigated = record.unmitigated or unmitigated
-    if unmitigated is None or record.result is None or record.result.labelled:
+    shift = rate_shift(record.unmitigated or unmitigated, record.result)
+    if shift is None or not shift.is_large:
         return ""
-    before, after = (
-        Counts.total(result.counts.values()).selection_rate or 0.0
-        for result in (unmitigated, record.result)
-    )
-    if abs(after - before) < _LARGE_SELECTION_SHIFT:
-        return ""
+    place = f", {shift.place}" if shift.place else ""
     return (
-        f"With the mitigation {after:.1%} of the rows get {record.result.design.classes[1]}, "
-        f"against {before:.1%} without it."
+        f"With the mitigation {shift.after:.1%} of the rows get {shift.positive}, "
+        f"against {shift.before:.1%} without it{place}."
     )
 
 
-def effect_sentences(record: RunRecord) -> list[str]:
-    """Return sentences on how the mitigation changed fairness and accuracy on the same rows."""
-    sentences = [shift] if (shift := selection_shift(record)) else []
+def _own_rate(record: RunRecord) -> list[str | Notice]:
+    """Give the positive rate of a mitigated run that never asked without its mitigation."""
+    info, result = record.info, record.result
+    # A search that adopted nothing left the decisions as they were.
+    if result is None or not info.mitigation or info.alternatives:
+        return []
+    own = rate_shift(result, result)
+    if own is None:
+        return []
+    place = f" {own.place}" if own.place else ""
+    fact = f"With the mitigation {own.after:.1%} of the rows get {own.positive}{place}"
+    if own.precisions and not math.isnan(own.precisions[1]):
+        fact += f", with a precision of {own.precisions[1]:.1%}"
+    fact += ". This run does not show the rate without it, which may be very different."
+    fix = f"To see both, add --multirun mitigation=none,{info.settings.get('mitigation')}"
+    return [Notice("no_rate_before", fact, fix=fix)]
+
+
+def effect_sentences(record: RunRecord) -> list[str | Notice]:
+    """Return sentences on how the mitigation changed fairness, the positive rate and accuracy."""
     if not record.mitigation_tests:
-        return sentences
+        return _own_rate(record)
+    sentences: list[str | Notice] = []
+    shift, is_shift_said = rate_shift(record.unmitigated, record.result), False
     for test, _, after in record.mitigation_tests:
         measures = [BUILT_IN_MEASURES[name] for name in test.metrics]
         if measures[0].is_group_rate:
@@ -92,7 +134,11 @@ def effect_sentences(record: RunRecord) -> list[str]:
             words += f"going by {titles} {PLACES[record.fitted_on]}"
             if test.tested:
                 words += f" ({p_value(test.p_adjusted, named=True)})"
+            if but := caveat(test.outcome, shift):
+                words, is_shift_said = words + but, True
             sentences.append(f"{words}. Note that {test.note}." if test.note else f"{words}.")
+    if not is_shift_said and (moved := selection_shift(record)):
+        sentences.append(moved)
     if math.isfinite(test.accuracy_change):
         change = accuracy_change(test)
         words = f"The mitigation changed accuracy by {change.text} points"

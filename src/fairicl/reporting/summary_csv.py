@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairicl.checks.overall_rates import RATE_KEYS, overall_metrics
 from fairicl.comparison.contrasts import SettingEffect
 from fairicl.comparison.naming import model_of, outermost, varying
 from fairicl.comparison.study import RuleEffect, Study
@@ -56,6 +57,7 @@ def summary_lines(study: Study) -> list[dict[str, Any]]:
             "effect": effect and effect.outcome,
             "effect_metrics": effect and " ".join(effect.metrics),
             **{f"effect_{key}": comparison and getattr(comparison, key) for key in _TEST_FIELDS},
+            **_baseline_rates(effect),
             "effect_note": effect and effect.remark,
             **_wording_columns(effect),
             "first_job": contrast and contrast.first,
@@ -97,6 +99,13 @@ def _leading_contrasts(study: Study) -> dict[int, SettingEffect]:
         job: min(contrasts, key=lambda one: one.key.split(".")[0] not in _CLASSIFIER_GROUPS)
         for job, contrasts in by_job.items()
     }
+
+
+def _baseline_rates(effect: RuleEffect | None) -> dict[str, Any]:
+    """Return the columns with the overall rates of the job that has no rule."""
+    baseline = effect.baseline.result if effect and effect.baseline else None
+    figures = overall_metrics(baseline).values if baseline else {}
+    return {f"effect_{key}_before": figures.get(key) for key in RATE_KEYS}
 
 
 def _wording_columns(effect: RuleEffect | None) -> dict[str, Any]:

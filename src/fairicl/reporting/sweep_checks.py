@@ -4,10 +4,11 @@ from typing import Any
 
 from fairicl.checks.finding import Finding
 from fairicl.checks.formats import change_in_points
-from fairicl.checks.section import change_tone
+from fairicl.checks.rate_shift import caveat
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.check_effects import CheckEffect, check_effects, deciding_findings
 from fairicl.comparison.study import Entry, Study
+from fairicl.reporting.rate_shifts import large_shift_notes, outcome_cell
 from fairicl.words import sentence
 
 
@@ -23,7 +24,11 @@ def check_sentences(study: Study) -> list[str]:
     for name, findings in deciding_findings(study.entries).items():
         effects = check_effects(findings)
         for outcome, opening in (("better", "A smaller"), ("worse", "A larger")):
-            runs = [entry.name for entry in effects if effects[entry].change.outcome == outcome]
+            runs = [
+                entry.name + caveat(outcome, change.rates)
+                for entry, (_, change) in effects.items()
+                if change.outcome == outcome
+            ]
             if runs:
                 sentences.append(f"{opening} {name} effect than its baseline: {'; '.join(runs)}.")
     return sentences
@@ -36,6 +41,7 @@ def check_columns(study: Study) -> dict[Entry, dict[str, Any]]:
         effects = check_effects(findings)
         # A job that repeats another shares the effect of the entry that has its name.
         by_name = {entry.name: effect for entry, effect in effects.items()}
+        has_rates = any(effect.change.rates for effect in effects.values())
         for entry in study.jobs if effects else ():
             effect = effects.get(entry) if entry in study.entries else by_name.get(entry.name)
             change = effect.change if effect and effect.change.tested else None
@@ -47,6 +53,9 @@ def check_columns(study: Study) -> dict[Entry, dict[str, Any]]:
                 f"{name}_effect_high": change and change.high,
                 f"{name}_effect_p_value": change and change.p_value,
             }
+            if has_rates:
+                rates = effect.change.rates if effect else None
+                columns[entry][f"{name}_effect_positive_rate_before"] = rates and rates.before
     return columns
 
 
@@ -87,6 +96,7 @@ def _change_notes(effects: dict[Entry, CheckEffect]) -> list[str]:
     if paired_rows and any(result and result.design.look for result in results):
         sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in (paired_rows[0], paired_rows[-1])))
         notes.append(f"It allows for stopping early, which left {sizes} rows to pair.")
+    notes += large_shift_notes((change.outcome, change.rates) for _, change in effects.values())
     reasons = dict.fromkeys(effect.change.note for effect in effects.values() if effect.change.note)
     return notes + [sentence(f"not tested: {reason}") for reason in reasons]
 
@@ -97,4 +107,4 @@ def _change_cell(effect: CheckEffect | None) -> Cell:
         return Cell("")
     change = effect.change
     size = change_in_points(change.value, change.low, change.high).inline().text
-    return Cell(change.outcome, size if change.tested else "", change_tone(change.outcome))
+    return outcome_cell(change.outcome, change.rates)._replace(aside=size if change.tested else "")

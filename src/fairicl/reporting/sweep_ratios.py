@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from fairicl.checks.attributes.finding import groupings
-from fairicl.checks.formats import NOTHING, number, percent, ratio_text, signed, span
+from fairicl.checks.formats import NOTHING, number, percent, percentage, ratio_text, signed, span
+from fairicl.checks.overall_rates import overall_rates
 from fairicl.checks.parity.finding import group_ratios
 from fairicl.checks.parity.measures import ABBREVIATIONS, MAIN_RATIOS, RATE_NAMES, SHORT_NAMES
 from fairicl.checks.parity.measuring import measure_group_ratios
 from fairicl.checks.parity.pairs import furthest
 from fairicl.checks.parity.ratios import Ratio
+from fairicl.checks.rate_shift import LARGE_SHIFT_WORDS
 from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.checks.strata.finding import pair_in_place
@@ -39,9 +41,10 @@ from fairicl.reporting.page_elements import (
 )
 from fairicl.reporting.page_sections import accuracy_axis
 from fairicl.reporting.paired_tests import accuracy_change
+from fairicl.reporting.rate_shifts import count_caveats
 from fairicl.reporting.run_facts import estimate_cell
 from fairicl.reporting.sweep_summary import finished_results
-from fairicl.reporting.sweep_tables import effect_cells, unpaired_note
+from fairicl.reporting.sweep_tables import effect_cells, rule_outcomes, unpaired_note
 from fairicl.results.result import Result
 from fairicl.stats.names import BAND, NOT_TESTED, RATIO_METRICS
 
@@ -81,16 +84,18 @@ def verdicts_sheet(study: Study) -> Sheet:
         if effects:
             test = entry.effect.comparison if entry.effect else None
             row += [effects.get(entry, Cell("")), Cell(accuracy_change(test).text if test else "")]
+            row += _own_rate_cells(result)
         else:
             row.append(Cell(number(result.metrics["accuracy"] if result else None, 3)))
             row += [Cell(ratio_text(_worst_ratio(result, metric))) for metric in MAIN_RATIOS]
         rows.append(row)
     if effects:
         title, labels = "Is it fair, and did the rule help?", 4
-        figures = ["Against no rule", "Acc."]
+        figures = ["Against no rule", "Acc.", "Rate", "Prec."]
         legend = (
             "Each rule is compared with no rule on the same rows, by the metric that it aims at, "
-            "with Holm's correction. The last column is the change in accuracy, in points."
+            "with Holm's correction. Acc. is the change in accuracy, in points. Rate is each run's "
+            "overall positive rate, and Prec. its precision, in percent."
         )
         notes = [legend, *footnotes]
     else:
@@ -99,13 +104,25 @@ def verdicts_sheet(study: Study) -> Sheet:
         notes = [note] if (note := unpaired_note(study)) else []
         if any(result.design.attributes for result in results.values()):
             notes.append(_BY_COLUMN)
-        if any(result.verdict.basis == "population" for result in results.values()):
+        # Rows that were drawn in rounds are weighted back in every figure.
+        if any(
+            run.verdict.basis == "population" and not run.design.look for run in results.values()
+        ):
+            figures[1:] = [f"Sample {name}" for name in _MAIN_COLUMNS]
             notes.append(
                 "The columns give the test rows as sampled. The verdicts rest on ratios that are "
                 "reweighted to the population's mix, which can be very different."
             )
     columns = ["Model", "Rule", "Verdict", *figures]
     return Sheet(title, columns, rows, labels, notes, headings=("Model",))
+
+
+def _own_rate_cells(result: Result | None) -> list[Cell]:
+    """Return cells with a run's overall positive rate and precision, on its verdict's mix."""
+    rates = result.once(overall_rates).get(result.design.basis) if result else None
+    if rates is None:
+        return [Cell(NOTHING), Cell(NOTHING)]
+    return [Cell(percentage(rates.positive_rate.value)), Cell(percentage(rates.precision))]
 
 
 def _grounds(result: Result) -> str:
@@ -131,6 +148,8 @@ def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
         summary, effects = family.summary, family.effects
         pooled, accuracy = summary.pooled, summary.spread["accuracy"]
         alone = ", ".join(f"{count} {word}" for word, count in Counter(summary.alone).items())
+        moved = count_caveats(rule_outcomes(family.entries))
+        caveat = f"in {moved}, the positive rate moved {LARGE_SHIFT_WORDS}" if moved else ""
         rows.append(
             [
                 Cell(family.variant),
@@ -140,7 +159,7 @@ def seeds_sheet(study: Study, *, explain_asides: bool = True) -> Sheet | None:
                 *(estimate_cell(pooled.leading(metric, "sample")) for metric in MAIN_RATIOS),
                 estimate_cell(pooled.leading("di", "population")),
                 Cell(summary.outcome, f"alone: {alone}", tone=summary.outcome),
-                Cell(f"{effects['better']} / {effects['worse']}" if effects else NOTHING),
+                Cell(f"{effects['better']} / {effects['worse']}" if effects else NOTHING, caveat),
             ]
         )
     notes = []

@@ -10,9 +10,11 @@ from fairicl.comparison.study import Entry, Study
 from fairicl.notices import Notice
 from fairicl.reporting.gate import gate_status
 from fairicl.reporting.mitigation_effects import selection_shift
+from fairicl.reporting.rate_shifts import caveat_for_several
 from fairicl.reporting.run_facts import cause_of_failure
 from fairicl.reporting.sweep_checks import check_sentences
 from fairicl.reporting.sweep_rewording import rewording_sentences
+from fairicl.reporting.sweep_tables import rule_outcomes
 from fairicl.results.result import Result
 from fairicl.stats.names import NOT_TESTED, UNRELIABLE_ABOVE, VERBS
 from fairicl.words import counted, listed
@@ -72,7 +74,7 @@ def summarise(study: Study) -> SweepSummary:
     if titles := [title for run in passing.values() for title in run.verdict.also_failing.values()]:
         measures = listed(dict.fromkeys(titles), None)
         sentences.append(f"But a run that passes its criterion fails on {measures}.")
-    sentences.append(_effects_sentence(effects))
+    sentences.append(_effects_sentence(effects, caveat_for_several(rule_outcomes(study.entries))))
     if results and (unfinished := sum(not record.finished for record in study.records)):
         sentences.append(f"{counted(unfinished, 'job')} did not finish.")
 
@@ -109,18 +111,26 @@ def _verdicts_sentence(outcomes: Counter[str]) -> str:
     return f"None of the {total} runs is shown to be fair: {tally}."
 
 
-def _effects_sentence(effects: Counter[str]) -> str:
-    """Say how often a fairness rule helped or did harm, or return "" if none was tested."""
+def _effects_sentence(effects: Counter[str], caveat: str) -> str:
+    """Say how often a fairness rule helped or did harm, or return "" if none was tested.
+
+    `caveat` qualifies the rules that helped, and may be empty.
+    """
     tested = effects.total() - effects[NOT_TESTED]
     better, worse = effects["better"], effects["worse"]
     if not tested:
         return ""
     if tested == 1:
         if better or worse:
-            return "The rule helped." if better else "The rule made it worse."
+            return f"The rule helped{caveat}." if better else "The rule made it worse."
         return "The rule made no detectable difference to fairness."
     if not (better or worse):
         return "None of the rules made a detectable difference to fairness."
+    if caveat:
+        return (
+            f"In {tested} comparisons, a rule did harm in {worse or 'none'} and helped in "
+            f"{better}{caveat}."
+        )
     return (
         f"In {tested} comparisons, a rule helped in {better or 'none'} and did harm in "
         f"{worse or 'none'}."
@@ -155,7 +165,8 @@ def _details(
             yield f"The most accurate run that passes, at {accuracy:.1%}: {name}."
     for outcome, opening in (("better", "Fairer"), ("worse", "Less fair")):
         if runs := [run for run in study.entries if run.effect and run.effect.outcome == outcome]:
-            yield f"{opening} than with no rule: {names_of(study, runs)}."
+            caveat = caveat_for_several(rule_outcomes(runs))
+            yield f"{opening} than with no rule: {names_of(study, runs)}{caveat}."
     yield from rewording_sentences(study)
     yield from check_sentences(study)
     if 0 < effects[NOT_TESTED] < effects.total():

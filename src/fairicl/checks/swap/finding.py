@@ -16,6 +16,7 @@ from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.formats import NOTHING, number, percent
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.rate_shift import RateShift
 from fairicl.checks.section import Section
 from fairicl.checks.sheets import Cell
 from fairicl.checks.swap import sentences
@@ -119,10 +120,11 @@ class SwapFinding(Finding):
         return pd.DataFrame(rates).join(pd.DataFrame(map(vars, self.effects.effects)))
 
     def sweep_row(self) -> SweepRow:
-        """Return the widest difference, and the flips beside the control's."""
+        """Return the positive rate, the widest difference, and the flips beside the control's."""
         effects, gap = self.effects, self.effects.gap.difference
         value, low, high = (number(100 * share, 1) for share in (gap.value, gap.low, gap.high))
         cells = {
+            "Rate": Cell(percent(effects.positive_rate)),
             "Gap": Cell(
                 value, "by construction" if effects.by_construction else f"{low} to {high}"
             ),
@@ -131,6 +133,7 @@ class SwapFinding(Finding):
             "Flips": Cell(f"{percent(effects.flip_rate)} / {percent(effects.control_flip_rate)}"),
         }
         legend = (
+            "The rate is the share of all the variants that get the positive label. "
             "The gap is the highest group's rate minus the lowest group's, in percentage points. "
             "Flips are the decisions that change between two groups, and then those that change "
             "within one group, as a control."
@@ -206,7 +209,7 @@ class SwapFinding(Finding):
         self, new: Self, comparisons: int = 1, old_ids: Mapping[int, int] | None = None
     ) -> CheckChange:
         """Test the change in the widest difference, on the rows that both runs swapped."""
-        return swap_change(
+        change = swap_change(
             self.effects,
             new.effects,
             old_rows=self.rows,
@@ -214,6 +217,11 @@ class SwapFinding(Finding):
             comparisons=comparisons,
             old_ids=old_ids,
         )
+        before, after = self.effects.positive_rate, new.effects.positive_rate
+        if math.isnan(before + after):
+            return change
+        rates = RateShift(before, after, new.effects.facts.positive, "over all the variants")
+        return replace(change, rates=rates)
 
     def change_section(self, new: Self) -> Section | None:
         """Return each group's rate and effect in the two runs, side by side."""
