@@ -50,9 +50,9 @@ def test_the_table_of_a_mitigation_has_the_rates_in_every_report():
     for start in ("Positive rate 41.1% (", "Positive rate, population 27.7% ("):
         assert any(line.startswith(start) for line in lines)
     assert "Precision 82.0% 61.5%" in lines
-    assert any(line.startswith("Agreement with blind 100.0% (") for line in lines)
+    assert any(line.startswith("Blind agreement 100.0% (") for line in lines)
     for page in (run_page(record), formal_runs([record], Preparer())):
-        for words in ("Positive rate, population", "67.6%", "61.5%", "Agreement with blind"):
+        for words in ("Positive rate, population", "67.6%", "61.5%", "Blind agreement"):
             assert words in page
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fairicl.checks.built_in import BUILT_IN_MEASURES
 from fairicl.checks.formats import number, p_value, percent, span
-from fairicl.checks.overall_rates import overall_rates, overall_rates_before
+from fairicl.checks.overall_rates import BLIND_COLUMN, overall_rates, overall_rates_before
 from fairicl.checks.rate_shift import caveat, rate_shift
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.notices import Notice
@@ -21,8 +21,12 @@ from fairicl.words import counted, listed
 _RATE_TITLES = {
     "positive_rate": "Positive rate",
     "precision": "Precision",
-    "blind_agreement": "Agreement with blind",
+    "blind_agreement": "Blind agreement",
 }
+_BLIND_AGREEMENT = (
+    "Blind agreement is the share of the decisions that equal those of the original prompt with "
+    "the group masked."
+)
 _EFFECTS = {
     "better": "the mitigation made the decisions fairer",
     "worse": "the mitigation made the decisions less fair",
@@ -49,7 +53,8 @@ def before_after_sheet(record: RunRecord) -> Sheet | None:
         if unmitigated := before.findings.get(finding.name):
             for title, old, new in finding.before_after_lines(unmitigated):
                 rows.append([Cell(title), estimate_cell(old), estimate_cell(new)])
-    return Sheet("", ("", "Before", "After"), rows)
+    notes = [_BLIND_AGREEMENT] if BLIND_COLUMN in after.predictions else []
+    return Sheet("", ("", "Before", "After"), rows, notes=notes)
 
 
 def _accuracy_cell(result: Result, key: str) -> Cell:
@@ -129,6 +134,8 @@ def effect_sentences(record: RunRecord) -> list[str | Notice]:
         measures = [BUILT_IN_MEASURES[name] for name in test.metrics]
         if measures[0].is_group_rate:
             titles = listed(measure.short_title for measure in measures) + after.design.scope
+            if len(measures) > 1:
+                titles = f"the mean gap in {titles}"
             same = counted(test.rows, record.result.noun if record.result else "row")
             words = f"On the same {same}, {_EFFECTS.get(test.outcome, _UNTESTED)}, "
             words += f"going by {titles} {PLACES[record.fitted_on]}"
