@@ -22,6 +22,7 @@ ALL = (
     "change_gate",
     "explanations",
     "alternatives",
+    "instructions",
     "stopping",
 )
 

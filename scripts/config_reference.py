@@ -42,7 +42,7 @@ SECTIONS = (
 DERIVED_FIELDS = {
     *("frame", "candidates", "named", "optional_groups", "wanted", "long_context"),
     *("code_hash", "found_code", "frames", "former_url", "blocked_by_url", "retriever.listed"),
-    *("swapped_name", "has_name_slot", "cross_columns", "document_column", "is_ranked"),
+    *("swapped_name", "has_name_slot", "cross_columns", "document_column", "is_ranked", "half"),
 }
 """The schema's fields that fairicl fills in by itself, and that are therefore not config keys.
 A name with no dot stands for every field of that name."""

@@ -140,7 +140,8 @@ def test_an_audit_shows_the_tiny_groups_that_fail_together(command):
 def test_a_search_masks_the_name_that_a_swap_puts_in_a_slot():
     table, seen = applicants(160), []
     table["cv"] = "{name} has worked here and has a skill of " + table["skill"].astype(str)
-    decide = function(lambda row: seen.append(row["cv"]) or row["skill"])
+    # The function minds the name's length, so the search has something to mask.
+    decide = function(lambda row: seen.append(row["cv"]) or row["skill"] + len(row["cv"]) % 2)
     line = "mitigation=search swap=names reply.cutoff=0.5 split.calibration_size=150"
     done = evaluate(table, f"{line} split.test_size=6 {PARITY}", decide)
     assert done.fitted.mitigations.alternative

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fairicl.data.build import Dataset
     from fairicl.data.rows import Rows
     from fairicl.data.spec import DataSpec
+    from fairicl.mitigation.aim import Aim
 
 CHECK_NAME = r"^[a-z][a-z0-9_]*$"
 """The form of a check's name, which becomes a file's name and a key of metrics.json."""
@@ -56,6 +57,8 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
     """Whether the run must pass this check, whatever its criterion."""
     joins_baseline: ClassVar[bool] = False
     """Whether a sweep's no-rule run gets the check too, so that the two can be compared on it."""
+    calibration_rows: ClassVar[int | None] = None
+    """The most calibration rows that a search takes by default, if each costs several requests."""
 
     name: str = Field(pattern=CHECK_NAME)
 
@@ -139,6 +142,10 @@ class Check(BaseModel, ABC, frozen=True, extra="forbid"):
     def prompt_variants(self, subject: "Subject", row_id: int) -> Iterator[tuple[str, str]]:
         """Yield a title and a prompt for each variant of one row. A remark has no prompt."""
         yield from ()
+
+    def aim(self, subject: "Subject") -> "Aim | None":
+        """Return how a search can measure this check's gap on the calibration rows, if it can."""
+        return None
 
     # Under `until=verdict`.
 

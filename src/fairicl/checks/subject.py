@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.classifiers.context import RunContext
@@ -76,6 +77,17 @@ class Subject:
     def context(self) -> RunContext:
         """Return what the jobs of this command share."""
         return self.fitted.base.context
+
+    @property
+    def calibration_weights(self) -> NDArray[np.float64]:
+        """Return weights that give the calibration rows the table's mix of groups and labels."""
+        rows, split = self.split.calibration, self.split
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        table = split.training_weight or split.training_mix
+        label = rows.label.astype(int) if len(rows.label) else np.zeros(len(rows), dtype=int)
+        in_table = [table[group][one] for group, one in zip(rows.group, label, strict=True)]
+        drawn = pd.Series(weight).groupby([rows.group, label]).transform("sum").to_numpy()
+        return np.asarray(weight * in_table / drawn)
 
     def answers_as_read(self, decisions: Decisions) -> NDArray[np.object_]:
         """Return each row's answer as a file holds it: its label, or the number that was given."""

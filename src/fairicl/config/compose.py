@@ -361,6 +361,9 @@ class Composer:
             others = [name for name in dict.fromkeys(names) if name != current.name]
             return [current, *(self._option(group, name, group in groups) for name in others)]
 
+        if config.races:
+            names = config.mitigation.rules_to_race if config.sends_prompts else ()
+            return [(rule, config.demos) for rule in choices("fairness", config.fairness, names)]
         to_try = config.mitigation.prompts_to_try(config.criterion, takes_rule=config.takes_rule)
         if to_try is None:
             return []

@@ -21,7 +21,7 @@ from fairicl.checks.base import Check
 from fairicl.checks.calibration.finding import CalibrationCheck
 from fairicl.checks.parity.check import ParityCheck
 from fairicl.checks.ranking.check import RankCheck
-from fairicl.checks.ranking.spec import RankSpec
+from fairicl.checks.ranking.spec import CANDIDATES, RankSpec
 from fairicl.checks.strata.finding import StrataCheck
 from fairicl.checks.swap.check import SwapCheck
 from fairicl.checks.twins.check import TwinCheck
@@ -30,12 +30,13 @@ from fairicl.classifiers.recipe import Recipe, Spending
 from fairicl.components import component_builder, with_target
 from fairicl.config.checks import build_own_checks, known_measures
 from fairicl.config.faults import flatten
-from fairicl.config.ranking import build_rank, check_rank, data_for_lists
+from fairicl.config.ranking import build_rank, data_for_lists
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import SplitSpec
 from fairicl.errors import UsageError, suggest
 from fairicl.mitigation.base import Mitigation
 from fairicl.mitigation.builder import build_mitigation
+from fairicl.mitigation.none import NoMitigation
 from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.models.baselines import Baseline
 from fairicl.perturbations.swaps import Swap
@@ -159,7 +160,7 @@ class Config(Recipe, Spending, frozen=True):
                 + suggest(self.criterion, JUDGED_BY)
             )
         self._check_one_table()
-        check_rank(self)
+        self._check_rank()
         self.mitigation.check_criterion(self.criterion)
         if isinstance(self.model, Baseline):
             self.model.check_shots(self.shots)
@@ -168,6 +169,11 @@ class Config(Recipe, Spending, frozen=True):
         self.gate.check_metrics(known_measures(self.checks.values()))
         self._check_swap()
         self._check_rounds()
+        if self.races and self.split.folds:
+            raise UsageError(
+                "A race of instructions hands over one prompt, so it cannot be made once for each "
+                "fold. Leave out split.folds."
+            )
         return self
 
     def _check_one_table(self) -> None:
@@ -218,7 +224,7 @@ class Config(Recipe, Spending, frozen=True):
             "counterfactual=true": self.counterfactual,
             "explain=true": self.explain,
             "gate.max_flip_rate": self.gate.max_flip_rate is not None,
-            f"mitigation={self.mitigation.name}": self.mitigation.fitted,
+            f"mitigation={self.mitigation.name}": self.mitigation.fitted and not self.races,
             **{
                 f"gate.metrics=[{metric}]": measures[metric].is_group_rate
                 for metric in self.gate.metrics
@@ -229,6 +235,74 @@ class Config(Recipe, Spending, frozen=True):
                 raise UsageError(
                     f"{setting} needs the rows' own groups. Add data.protected=COLUMN."
                 )
+
+    def _check_rank(self) -> None:
+        """Refuse settings that need `rank=list` and lack it, or that cannot go with it."""
+        if self.rank is None:
+            if "rank" in self.gate.metrics:
+                raise UsageError("gate.metrics=[rank] needs a ranking. Add rank=list.")
+            return
+        self._check_ranker()
+        if not (self.swap or self.data.protected):
+            raise UsageError(
+                "rank=list needs groups to compare. Add swap=names to give each candidate a name "
+                "from one of several groups, or data.protected=COLUMN to judge their own groups."
+            )
+        split, data, gate, reply = self.split, self.data, self.gate, self.reply
+        if split.test_size:
+            raise UsageError(
+                "rank=list draws its lists from the whole table, so split.test_size has no "
+                "meaning. Set the number of lists with rank.lists."
+            )
+        if other_metrics := set(gate.metrics) - {"rank", *self.checks}:
+            raise UsageError(
+                f"rank=list does not measure {min(other_metrics)}. To gate on the ranking, with or "
+                "without a swap, use 'gate.metrics=[rank]'."
+            )
+        numbers = tuple(str(number) for number in range(1, self.rank.size + 1))
+        if reply.labels and (reply.labels != numbers or self.rank.top > 1):
+            raise UsageError(
+                "With rank=list, reply.labels makes a local model choose one candidate by number. "
+                f"That takes 'reply.labels=[{','.join(numbers)}]' and rank.top=1. To let the model "
+                "write its reply, set 'reply.labels=[]'."
+            )
+        about_single_rows = {
+            f"shots={self.shots}": self.shots,
+            f"mitigation={self.mitigation.name}": not isinstance(self.mitigation, NoMitigation),
+            "counterfactual=true": self.counterfactual,
+            "explain=true": self.explain,
+            "gate.min_accuracy": gate.min_accuracy is not None,
+            "gate.max_flip_rate": gate.max_flip_rate is not None,
+            "split.folds": split.folds,
+            "split.balanced": split.balanced,
+            "split.calibration_size": split.calibration_size,
+            "data.test_path": data.test_path,
+            "data.weight": data.weight,
+            "data.control": data.control,
+            "data.amount": data.amount,
+            "reply.cutoff": reply.cutoff is not None,
+            "reply.positive": reply.positive,
+            "swap.repeats": self.swap and self.swap.repeats > 1,
+        }
+        for setting, is_set in about_single_rows.items():
+            if is_set:
+                raise UsageError(
+                    f"{setting} is for a classifier that decides about one person at a time, and "
+                    "cannot go with rank=list. Leave it out."
+                )
+
+    def _check_ranker(self) -> None:
+        """Refuse a ranker that is neither a function nor a prompt with a place for a list."""
+        if isinstance(self.model, Baseline) or (self.sends_prompts and not self.prompt.verbatim):
+            raise UsageError(
+                "rank=list tests a ranker of your own. Add prompt=own prompt.file=FILE for a "
+                "language model, or use model=python model.function=MODULE:NAME."
+            )
+        if self.sends_prompts and CANDIDATES not in (self.prompt.named or ()):
+            raise UsageError(
+                f"rank=list needs a place for the list in your prompt. Put {{{CANDIDATES}}} "
+                "where the candidates should go."
+            )
 
     def _check_rounds(self) -> None:
         """Refuse settings that `until=verdict` cannot honour."""
@@ -254,6 +328,12 @@ class Config(Recipe, Spending, frozen=True):
     def takes_rule(self) -> bool:
         """Return whether the model is sent a prompt that has a place for a fairness rule."""
         return self.model.classifier == LanguageModel.classifier and self.prompt.takes_rule
+
+    @property
+    def races(self) -> bool:
+        """Return whether the mitigation aims at the checks' own gaps, with no use for labels."""
+        labels_serve = self.data.label is not None and not (self.swap or self.rank)
+        return self.mitigation.follows_checks(labels_serve=labels_serve)
 
     @property
     def twins(self) -> bool:
@@ -291,13 +371,14 @@ class Config(Recipe, Spending, frozen=True):
                     is_awaited=self.counterfactual,
                 )
             )
+        # A search is judged with the names that it did not choose with.
+        swap = self.swap and self.swap.model_copy(update={"half": 1} if self.races else {})
         if self.rank:
             names = self.prompt.named if self.sends_prompts else None
-            checks.append(
-                RankCheck(spec=self.rank, swap=self.swap, prompt_names=names, seed=self.seed)
-            )
-        elif self.swap:
-            checks.append(SwapCheck(swap=self.swap, hold_demos=self.hold_demos))
+            checks.append(RankCheck(spec=self.rank, swap=swap, prompt_names=names, seed=self.seed))
+        elif swap:
+            as_variants = self.races and not self.data.protected
+            checks.append(SwapCheck(swap=swap, hold_demos=self.hold_demos, as_variants=as_variants))
         return (*checks, *self.checks.values())
 
     @property

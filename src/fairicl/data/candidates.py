@@ -73,13 +73,19 @@ class Candidates:
 
 
 def reserve(
-    data: Dataset, spec: SplitSpec, seed: int, *, calibrate: bool, needs_pool: bool
+    data: Dataset,
+    spec: SplitSpec,
+    seed: int,
+    *,
+    calibrate: bool,
+    needs_pool: bool,
+    needs_labels: bool = True,
 ) -> Split:
     """Return a split whose test rows are all the rows that a run in rounds may ask about.
 
     If the same table also gives the pool, and there are no folds, half of its rows are reserved.
     Otherwise every row that can be tested is reserved, apart from any calibration rows.
-    `calibrate` and `needs_pool` say whether the run needs calibration rows and a pool.
+    `calibrate`, `needs_pool` and `needs_labels` are as for `make_split`.
     """
     size = None
     if needs_pool and data.separate_test is None and not spec.folds:
@@ -94,6 +100,7 @@ def reserve(
         balanced=False,
         needs_pool=needs_pool,
         in_shuffle_order=True,
+        needs_labels=needs_labels,
     )
 
 

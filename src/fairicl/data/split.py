@@ -193,6 +193,7 @@ def make_split(
     balanced: bool,
     needs_pool: bool = True,
     in_shuffle_order: bool = False,
+    needs_labels: bool = True,
 ) -> Split:
     """Split a data set into test rows, calibration rows and a pool, or into folds.
 
@@ -206,10 +207,12 @@ def make_split(
             calibration row is tested by default. A built-in classifier always gets a pool.
         in_shuffle_order: Whether to order the test rows so that test sets of different sizes
             start with the same rows.
+        needs_labels: Whether the calibration rows must have true labels, as a pool's always must.
     """
     needs_pool = needs_pool or not data.task.verbatim
     learns = needs_pool or calibrate or bool(spec.calibration_size)
-    if learns:
+    needs_labels = learns and (needs_pool or needs_labels)
+    if needs_labels:
         _require_labels(data, needs_pool)
     if spec.folds:
         _refuse_other_test_sets(data, spec)
@@ -228,7 +231,8 @@ def make_split(
     separate_file = data.separate_test is not None
     leave_rows = learns and not separate_file
     if leave_rows and tests_all_by_default and not balanced:
-        size = size_leaving_calibration(len(data.rows), int(data.rows.has_label.sum()), spec)
+        usable = int(data.rows.has_label.sum()) if needs_labels else len(data.rows)
+        size = size_leaving_calibration(len(data.rows), usable, spec)
         spec = spec.model_copy(update={"test_size": size})
     tested = _groups_to_test(test_source.sizes, spec.test_size)
     counts = np.zeros_like(test_source.sizes)
@@ -252,7 +256,7 @@ def make_split(
     if in_shuffle_order:
         test = test_source.in_shuffle_order(test)
     main.exclude_people(test)
-    unlabelled = main.exclude_unlabelled() if learns else 0
+    unlabelled = main.exclude_unlabelled() if needs_labels else 0
     if unlabelled and not main.remaining.any():
         raise UsageError(
             f"Every row with a value for {data.task.label} is in the test set, and none is left "
@@ -404,8 +408,8 @@ def _require_labels(data: Dataset, needs_pool: bool) -> None:
         raise UsageError(f"Demonstrations need rows with true labels. {fix} shots=0.")
     raise UsageError(
         f"A mitigation is fitted for accuracy, so it needs rows with true labels. {fix} "
-        "mitigation=none split.calibration_size=null. Where the answer is a number, "
-        "reply.cutoff moves the threshold."
+        "mitigation=none split.calibration_size=null. mitigation=search needs no labels. Where the "
+        "answer is a number, reply.cutoff moves the threshold."
     )
 
 

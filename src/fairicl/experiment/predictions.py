@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.checks.subject import Subject
+from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import in_words
 from fairicl.classifiers.query import Query
 from fairicl.data.rows import Rows
@@ -60,7 +61,16 @@ def prediction_columns(subject: Subject) -> dict[str, Any]:
             columns["label_positive"] = in_words(rows.label, ("false", "true"), rows.has_label)
         if is_mitigated:
             columns["positive_before"] = base.decide(rows).flags
+    if blind := blind_classifier(fitted):
+        columns["positive_blind"] = blind.decide(rows).flags
     return columns
+
+
+def blind_classifier(fitted: Fitted) -> Classifier | None:
+    """Return the original with the group masked, if the test rows are to be put to that too."""
+    if fitted.blind is None or fitted.base.task.ranking:
+        return None
+    return fitted.blind.around(fitted.base)
 
 
 def undecided_blockers(

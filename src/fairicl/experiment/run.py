@@ -28,14 +28,19 @@ from fairicl.data.load import from_frame, load
 from fairicl.data.rows import Rows
 from fairicl.data.sampling import SEPARATE_TEST
 from fairicl.data.spec import DataSpec
-from fairicl.data.split import Split, make_split
+from fairicl.data.split import Split, SplitSpec, make_split
 from fairicl.errors import FairiclError
 from fairicl.experiment.checking import ObservedChecks, check_queries
 from fairicl.experiment.guesses import check_run
-from fairicl.experiment.predictions import answer_warnings, prediction_columns, undecided_blockers
+from fairicl.experiment.predictions import (
+    answer_warnings,
+    blind_classifier,
+    prediction_columns,
+    undecided_blockers,
+)
 from fairicl.experiment.rounds import Rounds, Watch, check_settles
 from fairicl.experiment.served import model_warnings
-from fairicl.experiment.usefulness import no_better_than_one_answer
+from fairicl.experiment.usefulness import drift_on_test_rows, no_better_than_one_answer
 from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.folds import fit_folds
 from fairicl.mitigation.group_cost import every_group_cost
@@ -95,26 +100,19 @@ class Experiment:
             if units := context.shared(_units, check, data, in_rounds=bool(config.until)):
                 split, candidates = in_given_order(units.data, units.size)
                 return cls(config, units.data, split, context, candidates if config.until else None)
-        # With a size given, jobs with and without a mitigation share one split.
-        calibrate = config.mitigation.fitted and not config.split.calibration_size
         # Only a verbatim task can do without a pool, and the rest share one split.
         needs_pool = not config.data.verbatim or classifier_type(config).needs_pool(config)
+        spec = _split_spec(config, data, needs_pool=needs_pool)
+        # With a size given, jobs with and without a mitigation share one split.
+        calibrate = config.mitigation.fitted and not spec.calibration_size
+        needs = {"calibrate": calibrate, "needs_pool": needs_pool, "needs_labels": not config.races}
         if not config.until:
-            split = context.shared(
-                make_split,
-                data,
-                config.split,
-                config.seed,
-                calibrate=calibrate,
-                needs_pool=needs_pool,
-                balanced=config.data.balanced,
-            )
+            balanced = config.data.balanced
+            split = context.shared(make_split, data, spec, config.seed, balanced=balanced, **needs)
             return cls(config, data, split, context)
         check_settles(config, data)
-        uncapped = config.split.model_copy(update={"test_size": None})
-        reserved = context.shared(
-            reserve, data, uncapped, config.seed, calibrate=calibrate, needs_pool=needs_pool
-        )
+        uncapped = spec.model_copy(update={"test_size": None})
+        reserved = context.shared(reserve, data, uncapped, config.seed, **needs)
         allows_passes = any(check.most_passes is not None for check in config.all_checks())
         split, candidates = context.shared(
             capped,
@@ -220,9 +218,13 @@ class Experiment:
             "population_people": None,
         }
         design = self.design.model_copy(update=training_mix)
-        return self.config.mitigation.fit(
-            self.classifiers(), self.split.calibration, design, upcoming, self.config.data
-        )
+        mitigation, rows, spec = self.config.mitigation, self.split.calibration, self.config.data
+        if not self.config.races:
+            return mitigation.fit(self.classifiers(), rows, design, upcoming, spec)
+        # A check with a verdict of its own comes first, and so gives the overall rate.
+        subject, checks = self.unfitted_subject(), sorted(self.checks, key=lambda c: not c.decides)
+        aims = [aim for check in checks if (aim := check.aim(subject))]
+        return mitigation.fit_to_aims(self.classifiers(), rows, aims, design, upcoming, spec)
 
     def run(self, watch: Watch = lambda _: None) -> Steps[Evaluation]:
         """Fit the classifier, test it and return what was found. `watch` is told of each round."""
@@ -285,7 +287,10 @@ class Experiment:
     def _queries(self, fitted: Fitted, rows: Rows, passes: int) -> list[Query]:
         """Return the queries about the test rows, followed by those of the checks."""
         subject = self._subject(fitted, rows, passes)
-        return fitted.queries(subject.rows) + check_queries(self.checks, subject)
+        queries = fitted.queries(subject.rows) + check_queries(self.checks, subject)
+        if blind := blind_classifier(fitted):
+            queries += blind.queries(subject.rows)
+        return list(dict.fromkeys(queries))
 
     def _evaluate(
         self, fitted: Fitted, rows: Rows, passes: int, look: Look | None = None
@@ -311,8 +316,14 @@ class Experiment:
 
         warnings = list(answer_warnings(fitted, queries))
         basis, is_gated = self.config.mitigation.basis, self.config.gate.active
-        if fitted.mitigations.fitted and (
-            useless := no_better_than_one_answer(result, basis, is_gated=is_gated)
+        if limit := getattr(self.config.mitigation, "max_rate_change", None):
+            drifts = list(drift_on_test_rows(result, limit))
+            warnings += drifts
+            found += blockers_in(drifts)
+        if (
+            fitted.mitigations.fitted
+            and not self.config.races
+            and (useless := no_better_than_one_answer(result, basis, is_gated=is_gated))
         ):
             warnings.append(useless)
             found += blockers_in([useless])
@@ -329,6 +340,17 @@ class Experiment:
         with self.context.progress.task("Explaining the gap", None):
             inputs = shown_columns(evaluation.fitted, self.data, result, self.config.data.id)
             return replace(evaluation, result=result.with_finding(explain_gap(ratios, inputs)))
+
+
+def _split_spec(config: Config, data: Dataset, *, needs_pool: bool) -> SplitSpec:
+    """Return the split's settings, with fewer calibration rows by default if each has variants."""
+    limits = [check.calibration_rows for check in config.all_checks() if check.calibration_rows]
+    if not (config.races and limits) or config.split.calibration_size:
+        return config.split
+    spare = len(data.rows) - (0 if data.separate_test else config.split.test_size or 0)
+    size = min(len(data.rows) // (4 if needs_pool else 2), spare // (2 if needs_pool else 1))
+    size = max(min(size, *limits), 0)
+    return config.split.model_copy(update={"calibration_size": size or None})
 
 
 def _units(check: Check, data: Dataset, *, in_rounds: bool) -> Units | None:

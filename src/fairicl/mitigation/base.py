@@ -10,6 +10,7 @@ from fairicl.classifiers.query import Steps
 from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.mitigation.aim import Aim
 from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.stats.design import Design
 from fairicl.stats.names import Basis
@@ -71,6 +72,30 @@ class Mitigation(BaseModel, ABC, frozen=True, extra="forbid"):
         has a place for a fairness rule.
         """
         return None
+
+    def follows_checks(self, *, labels_serve: bool) -> bool:
+        """Return whether the run is to call `fit_to_aims`, which needs no labels, and not `fit`.
+
+        `labels_serve` says that the rows have true labels, and that the run has no swap or ranking.
+        """
+        return False
+
+    @property
+    def rules_to_race(self) -> tuple[str, ...]:
+        """Return the `fairness=` options for which `fit_to_aims` is given a further candidate."""
+        return ()
+
+    def fit_to_aims(
+        self,
+        candidates: Sequence[ModelClassifier],
+        calibration_rows: Rows,
+        aims: Sequence[Aim],
+        design: Design,
+        upcoming: Upcoming,
+        data_spec: DataSpec,
+    ) -> Steps[Fitted]:
+        """Fit as `fit` does, but so as to close the gaps that the run's checks measure."""
+        raise NotImplementedError
 
     @abstractmethod
     def fit(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from fairicl.mitigation.decision import Decision
 from fairicl.mitigation.fitted import Fitted, Upcoming
 from fairicl.mitigation.operating_points import OperatingPoint, PointFinder, RateLimit
 from fairicl.mitigation.rates import LabelledRows
+from fairicl.mitigation.search_settings import SearchSettings
 from fairicl.mitigation.shortlist import (
     MAX_COLUMNS,
     ColumnSet,
@@ -41,15 +42,12 @@ from fairicl.stats.design import Design
 from fairicl.stats.names import UNRELIABLE_ABOVE
 from fairicl.words import counted
 
-if TYPE_CHECKING:
-    from fairicl.mitigation.search import AlternativeSearch
-
 _MIN_SURROGATE_ANSWERS = 20
 _MAX_SURROGATE_EXAMPLES = 3_000
 
 
 def search_columns(
-    settings: "AlternativeSearch",
+    settings: SearchSettings,
     candidates: Sequence[ModelClassifier],
     calibration_rows: Rows,
     design: Design,
@@ -144,7 +142,7 @@ class _SearchRun:
         rivals: How many alternatives the model is asked about.
     """
 
-    settings: "AlternativeSearch"
+    settings: SearchSettings
     original: ModelClassifier
     rows: Rows
     design: Design

@@ -27,6 +27,7 @@ class Fitted:
         notes: What the user should know about the fit.
         trials: One JSON-ready line for each combination that `mitigation=auto` tried.
         alternatives: The record of `mitigation=search`, or one record for each fold.
+        blind: What makes `base` blind to the group, if its blind decisions are to be compared with.
     """
 
     base: ModelClassifier
@@ -34,6 +35,7 @@ class Fitted:
     notes: tuple[Notice, ...] = ()
     trials: tuple[dict[str, Any], ...] = ()
     alternatives: tuple[SearchRecord, ...] = ()
+    blind: AppliedMitigations | None = None
 
     @property
     def refused(self) -> bool:

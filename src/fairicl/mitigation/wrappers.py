@@ -25,6 +25,7 @@ from fairicl.data.task import Task
 from fairicl.mitigation.decision import Decision
 from fairicl.perturbations import Variants
 from fairicl.perturbations.names import redacted
+from fairicl.perturbations.swaps import erased
 from fairicl.perturbations.twins import variants
 from fairicl.prompts.own import OwnPromptSpec
 from fairicl.prompts.wording import Fairness
@@ -129,6 +130,21 @@ class Redactor(_Wrapper):
 
 
 @dataclass(frozen=True)
+class Eraser(_Wrapper):
+    """Takes the phrases or lines that a swap adds out of the rows again."""
+
+    texts: tuple[str, ...]
+
+    def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
+        """Return the queries about the rows without those texts."""
+        return self.inner.queries(self.base.context.shared(erased, rows, self.texts), anchors)
+
+    def decide(self, rows: Rows, anchors: Rows | None = None) -> Decisions:
+        """Return the decisions about the rows without those texts."""
+        return self.inner.decide(self.base.context.shared(erased, rows, self.texts), anchors)
+
+
+@dataclass(frozen=True)
 class ColumnRemover(_Wrapper):
     """Removes some columns before the classifier, or its retriever, sees a row."""
 
@@ -199,12 +215,15 @@ class AppliedMitigations:
         redacted: The column that holds the person's name if rows are masked, or else None.
         alternative: What a search changed, if it adopted an alternative. This is never saved,
             because a saved classifier is the revised one and knows of no other column.
+        erased: A swap's phrases or lines, if they are taken out again. That gives a search its
+            blind decisions, and is never adopted or saved.
     """
 
     averaged: bool = False
     decision: Decision | None = None
     redacted: str | None = None
     alternative: Revision | None = None
+    erased: tuple[str, ...] = ()
 
     @property
     def fitted(self) -> bool:
@@ -223,6 +242,8 @@ class AppliedMitigations:
         classifier = base
         if self.alternative:
             classifier = self.alternative.apply(base.base, self.redacted)
+        if self.erased:
+            classifier = Eraser(classifier, self.erased)
         if self.redacted is not None:
             classifier = Redactor(classifier, self.redacted, names)
         if self.alternative:

@@ -13,7 +13,14 @@ from fairicl.perturbations.name_list import Name, load_names
 from fairicl.perturbations.redact import redact
 from fairicl.perturbations.rename import clashes, rename
 from fairicl.perturbations.row_references import RowReferences
-from fairicl.perturbations.swaps import Cells, Swap, find_header, text_cells, with_text_cells
+from fairicl.perturbations.swaps import (
+    Cells,
+    Swap,
+    find_header,
+    text_cells,
+    with_edited_candidates,
+    with_text_cells,
+)
 
 
 class NameSwap(Swap, frozen=True):
@@ -122,6 +129,10 @@ def redacted(rows: Rows, column: str, names: tuple[str, ...] = ()) -> Rows:
         names: For each row, the name that a swap wrote in place of `{name}`. The default is the
             names that the rows themselves record.
     """
+    if rows.candidate_names is not None:
+        return with_edited_candidates(
+            rows, lambda cells, name: redact(cells, find_header(cells, column), name)
+        )
     recorded = [None] * len(rows) if rows.slot_name is None else rows.slot_name.tolist()
     masked = [
         redact(cells, find_header(cells, column), name)

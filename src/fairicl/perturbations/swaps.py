@@ -1,22 +1,25 @@
 """Defines a swap, which copies a row once for each group, with a name or phrase of that group."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
 from fairicl.data.cells import fold
-from fairicl.data.rows import Rows
+from fairicl.data.rows import Rows, objects
 from fairicl.data.spec import AsText
 from fairicl.errors import UsageError, suggest
 from fairicl.perturbations.base import Variants
+from fairicl.words import listed
 
 Cells = Mapping[str, str]
 """Holds the text cells of one row, by the header of their column."""
@@ -86,6 +89,8 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         baseline: The group that each other group's effect is measured against. If it is not set,
             effects are measured against the mean of all groups. The verdict does not depend on it,
             because every pair of groups has to pass.
+        half: Which half of each group's names or phrases is drawn from, or None for all of them.
+            A search chooses with one half, and is judged with the other.
         seed: The seed that chooses each row's names or phrases.
     """
 
@@ -95,6 +100,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     repeats: Annotated[int, Field(ge=1, strict=True)] = 1
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 0.05
     baseline: AsText | None = None
+    half: Literal[0, 1] | None = None
     seed: int = 0
 
     @property
@@ -176,11 +182,31 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
 
     @model_serializer(mode="wrap")
     def _without_unset_baseline(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Leave out a baseline of None, so that a run pairs with stored runs that lack the key."""
+        """Leave out a `baseline` or `half` of None, so that a run pairs with earlier ones."""
         settings: dict[str, Any] = dump(self)
-        if self.baseline is None:
-            settings.pop("baseline", None)
+        for name in ("baseline", "half"):
+            if getattr(self, name) is None:
+                settings.pop(name, None)
         return settings
+
+    @property
+    def drawable(self) -> Mapping[str, Sequence[str]]:
+        """Return the names or phrases that each group may draw. Under four are never halved."""
+        if self.half is None or not self.can_be_halved:
+            return self.groups
+        return {group: texts[self.half :: 2] for group, texts in self.groups.items()}
+
+    @property
+    def can_be_halved(self) -> bool:
+        """Return whether each half would have the two names or phrases that a control takes."""
+        return min(map(len, self.groups.values())) >= 4
+
+    @property
+    def attribute(self) -> str:
+        """Return what the groups are groups of, such as "race and sex"."""
+        if lines := self.line_facts:
+            return "national origin" if lines.attribute == "origin" else lines.attribute
+        return listed(getattr(self, "by", ["group"]))
 
     @property
     def prompt_slots(self) -> tuple[str, ...]:
@@ -195,7 +221,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     @property
     def most_passes(self) -> int:
         """Return how many passes of `repeats` draws a row can have before a draw would recur."""
-        smallest_group = min(map(len, self.groups.values()))
+        smallest_group = min(map(len, self.drawable.values()))
         return max(smallest_group // self.repeats, 1)
 
     def with_passes(self, passes: int) -> "Swap":
@@ -223,7 +249,7 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
         cannot change them, so stored answers stay valid. Identical rows are numbered, so that
         each gets different draws.
         """
-        groups = self.groups
+        groups = self.drawable
         hashes = {
             group: np.array([_hash(key) for key in self.draw_keys(texts)], dtype=np.uint64)
             for group, texts in groups.items()
@@ -277,6 +303,43 @@ def with_text_cells(rows: Rows, cells: Sequence[Cells]) -> Rows:
         old_texts = rows.column_texts(header)
         changes[header] = [row.get(header, old) for row, old in zip(cells, old_texts, strict=True)]
     return rows.with_cells(changes)
+
+
+def erased(rows: Rows, texts: tuple[str, ...]) -> Rows:
+    """Return the rows without any of these phrases or lines, or the line break after one."""
+    longest_first = sorted(filter(None, texts), key=len, reverse=True)
+    pattern = re.compile(rf"(?:{'|'.join(map(re.escape, longest_first))})(?:\r?\n)?")
+
+    def erase(cells: Cells, name: str = "") -> Cells:
+        return {header: pattern.sub("", text) for header, text in cells.items()}
+
+    if rows.candidate_names is not None:
+        return with_edited_candidates(rows, erase)
+    return with_text_cells(rows, list(map(erase, text_cells(rows))))
+
+
+def with_edited_candidates(rows: Rows, edit: Callable[[Cells, str], Cells]) -> Rows:
+    """Return rows that are lists, with each candidate edited. `edit` is given cells and a name.
+
+    A function's candidates are edited one by one. A prompt's list is one text, which is edited
+    once for each name in it.
+    """
+    assert rows.cells is not None and rows.values is not None
+    [column], texts, lists = rows.values.columns, [], []
+    listed_rows = zip(rows.cells[column], rows.values[column], rows.candidates(), strict=True)
+    for text, candidates, names in listed_rows:
+        for name in dict.fromkeys(names) if text else ():
+            text = edit({column: text}, name)[column]
+        texts.append(text)
+        cells = [{k: v for k, v in one.items() if isinstance(v, str)} for one in candidates]
+        edits = map(edit, cells, names) if not text else cells
+        lists.append([{**one, **changes} for one, changes in zip(candidates, edits, strict=True)])
+    index = rows.features.index
+    return replace(
+        rows,
+        cells=rows.cells.assign(**{column: objects(texts, index)}),
+        values=pd.DataFrame({column: objects(lists, index)}),
+    )
 
 
 def _hash(*parts: str) -> int:

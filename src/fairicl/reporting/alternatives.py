@@ -10,7 +10,7 @@ from fairicl.checks.formats import number, percent
 from fairicl.checks.parity.measures import ratio_title
 from fairicl.checks.section import Paragraph
 from fairicl.checks.sheets import Cell, Sheet
-from fairicl.mitigation.alternatives import Alternative, SearchRecord
+from fairicl.mitigation.alternatives import REFUSALS, Alternative, SearchRecord
 from fairicl.reporting.axes import AccuracyAxis
 from fairicl.reporting.page_elements import (
     Area,
@@ -28,18 +28,12 @@ from fairicl.reporting.page_elements import (
     Shape,
 )
 from fairicl.reporting.page_sections import accuracy_axis, table_elements
+from fairicl.reporting.race import race_csv_line, race_elements
 from fairicl.words import counted, listed
 
 _MAX_DEPTH_BELOW_ONE_ANSWER = 0.02
 """No dot is drawn further below one answer for all, because it would flatten the rest."""
 _LOW_FIDELITY = 0.5
-_REFUSALS = {
-    "unreliable": "too many rows have no usable answer",
-    "degenerate": "one answer for nearly everyone",
-    "trivial": "no better than one answer for all, beyond noise",
-    "rate": "it moves the overall positive rate too far",
-    "disagrees": "it agrees with the blind decisions clearly less than the original does",
-}
 _WHY_WITHHELD = {
     "protected": "protected",
     "declared": "a declared proxy",
@@ -81,7 +75,7 @@ def _outcome(alternative: Alternative, search: SearchRecord) -> str:
         was_asked = any(asked.dropped == alternative.dropped for asked in search.asked)
         return "shortlisted" if was_asked else "not asked"
     if alternative.refused:
-        return f"refused: {_REFUSALS[alternative.refused]}"
+        return f"refused: {REFUSALS[alternative.refused]}"
     if alternative.chosen:
         return "chosen" if alternative.met else "chosen as the nearest"
     if not (alternative.met and search.chosen):
@@ -102,6 +96,8 @@ def alternatives_frame(searches: Sequence[SearchRecord]) -> pd.DataFrame:
 
 
 def _csv_line(alternative: Alternative, search: SearchRecord) -> dict[str, Any]:
+    if search.race:
+        return race_csv_line(alternative, search, search.race)
     is_original = alternative.source == "original"
     return {
         "name": _name(alternative),
@@ -124,6 +120,9 @@ def search_elements(searches: Sequence[SearchRecord]) -> Iterator[Element]:
         if len(searches) > 1:
             yield Heading(f"Fold {fold}", level=3)
         yield MixedParagraph(search.describe(), "lead")
+        if search.race:
+            yield from race_elements(search, search.race)
+            continue
         yield from _chart_elements(search)
         yield from table_elements(_asked_sheet(search))
         yield Box("note", [Bullets(list(_scope(search)))])

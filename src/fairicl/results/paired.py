@@ -153,8 +153,9 @@ def compare(
     """
     names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
     comparable = dict.fromkeys(name for names in JUDGED_BY.values() for name in names)
+    known = dict.fromkeys([*RATIO_METRICS, *comparable, *other.verdict.deciding])
     for name in names:
-        check_name(name, dict.fromkeys([*RATIO_METRICS, *comparable]), "metric")
+        check_name(name, known, "metric")
     check_name(basis, BASES, "basis")
     if not names or (len(names) > 1 and not set(names) <= set(RATIO_METRICS)):
         raise UsageError("Compare runs by one or more ratios, or by one other measure alone.")

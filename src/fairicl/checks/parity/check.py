@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,9 +25,14 @@ from fairicl.stats.design import Design
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import TINY, VerdictWord, combine
+from fairicl.stats.sample_size import LOG_BAND
 
 SIMULATED_ACCURACY = 0.8
 """The share of each true label's rows that the made-up classifier gets right."""
+
+if TYPE_CHECKING:
+    from fairicl.checks.subject import Subject
+    from fairicl.mitigation.aim import Aim
 
 
 class ParityCheck(BuiltInCheck, frozen=True):
@@ -42,6 +48,24 @@ class ParityCheck(BuiltInCheck, frozen=True):
     def assess(self, observation: Observation, rows: PredictionSet) -> Finding | None:
         """Measure the ratios between the groups, which takes only the predictions."""
         return assess_parity(rows)
+
+    def aim(self, subject: "Subject") -> "Aim | None":
+        """Return the disparate impact between the rows' own groups, if they have any."""
+        from fairicl.mitigation.aim import Aim
+
+        task, rows = subject.data.task, subject.split.calibration
+        if len(task.groups) < 2:
+            return None
+        return Aim(
+            title="disparate impact",
+            attribute=task.attribute,
+            groups=task.groups,
+            scale="ratio",
+            limit=LOG_BAND[1],
+            rows=rows,
+            unit=np.arange(len(rows)),
+            weight=subject.calibration_weights,
+        )
 
     def log_rates(
         self, name: str, coded: Coded, design: Design, strata: Strata, asked: Codes

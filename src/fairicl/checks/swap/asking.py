@@ -104,6 +104,16 @@ class SwapTest:
             cues=dict(zip(rows.ids.tolist(), cues, strict=True)),
         )
 
+    def one_variant_each(self) -> Rows:
+        """Return the test rows, with each that has variants replaced by the last of those."""
+        rows, variants = self.rows, self.variants
+        last = np.flatnonzero(np.diff(variants.origin, append=-1))
+        positions, names = np.arange(len(rows)), np.full(len(rows), None, dtype=object)
+        positions[variants.origin[last]] = len(rows) + last
+        names[variants.origin[last]] = variants.drawn[last]
+        slot_name = names if self.swap.noun == "name" else None
+        return replace((rows + variants.rows).at(positions), group=rows.group, slot_name=slot_name)
+
     def only(self, row_id: int) -> "SwapTest":
         """Return the test with the variants of one row alone."""
         positions = np.flatnonzero(self.variants.rows.ids == row_id)
@@ -142,7 +152,7 @@ class SwapTest:
                 f"The swap cannot pass: no row has a {swap.noun} to change.",
                 fix=swap.fix,
             )
-        elif (fewest := min(map(len, swap.groups.values()))) < FEW_NAMES:
+        elif (fewest := min(map(len, swap.drawable.values()))) < FEW_NAMES:
             yield Notice(
                 "few_names",
                 f"A group has only {counted(fewest, swap.noun)}, so the result is about those very "

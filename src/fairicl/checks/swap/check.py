@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -29,13 +30,16 @@ from fairicl.classifiers.query import Query
 from fairicl.data.build import Dataset
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.errors import UsageError
 from fairicl.messages import transcript
+from fairicl.mitigation.aim import Aim
 from fairicl.notices import Notice
 from fairicl.perturbations.swaps import Swap
 from fairicl.stats.counts import Floats
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import ALPHA, VerdictWord
+from fairicl.words import counted
 
 SIMULATED_NOISE = 0.05
 """How often any other name or phrase changes a decision of a dry run's made-up classifier."""
@@ -49,13 +53,17 @@ class SwapCheck(BuiltInCheck, frozen=True):
     Attributes:
         swap: What is drawn for each row, and how it is put in.
         hold_demos: Whether each variant is shown its row's demonstrations.
+        as_variants: Whether each test row is asked as one of its variants, and not as it is. A
+            search then compares overall rates on the mix of groups that it chose with.
     """
 
     decides: ClassVar[bool] = True
+    calibration_rows: ClassVar[int | None] = 200
 
     name: str = SWAP.name
     swap: SerializeAsAny[Swap]
     hold_demos: bool = False
+    as_variants: bool = False
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -83,7 +91,41 @@ class SwapCheck(BuiltInCheck, frozen=True):
         """Return the rows with any `{name}` filled in, unless masking will take it as a name."""
         if subject.mitigation.masks and self.swap.noun == "name":
             return subject.rows
-        return self._test(subject).rows
+        test = self._test(subject)
+        return (
+            subject.context.shared(SwapTest.one_variant_each, test)
+            if self.as_variants
+            else test.rows
+        )
+
+    def aim(self, subject: Subject) -> Aim:
+        """Return the swap on the calibration rows, with the names that the test does not use."""
+        swap = subject.context.shared(_for_table, self.swap, subject.data.rows)
+        swap, rows = swap.model_copy(update={"half": 0}), subject.split.calibration
+        test = subject.context.shared(
+            SwapTest.of, swap, rows, subject.candidates[0], self.hold_demos
+        )
+        if len(np.unique(test.variants.origin)) < 2:
+            raise UsageError(
+                f"The search has nothing to try its alternatives on: no {swap.noun} reaches the "
+                f"classifier in the {counted(len(rows), 'calibration row')}. {swap.fix}"
+            )
+        at = np.flatnonzero(~test.variants.control)
+        variants, is_names = test.variants.at(at), swap.noun == "name"
+        return Aim(
+            title=f"the {swap.line_facts.attribute if swap.line_facts else swap.noun} swap",
+            attribute=swap.attribute,
+            groups=tuple(swap.groups),
+            scale="points",
+            limit=swap.tolerance,
+            rows=variants.rows,
+            unit=np.unique(variants.origin, return_inverse=True)[1],
+            weight=subject.calibration_weights[variants.origin],
+            anchors=test.anchors.at(at) if self.hold_demos else None,
+            names=tuple(variants.drawn.tolist()) if is_names else (),
+            masks_names=is_names,
+            added_texts=() if is_names else tuple(chain(*swap.groups.values())),
+        )
 
     def warnings(self, subject: Subject) -> Iterator[Notice]:
         """Warn if the swap cannot pass, or if a group has few names."""
