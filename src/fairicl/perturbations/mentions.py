@@ -175,7 +175,11 @@ def possible_mentions(text: str, person: Person) -> Iterator[Span]:
     A single word is skipped only if it is clearly an ordinary word, or part of a date, a place or
     an institution.
     """
-    text = links.without_links(text)
+    text, folded_words = _prose_and_words(text)
+    # Most texts hold no part of the name, which is much quicker to see than where a part is.
+    is_spaced = _word_pattern(person).pattern == WORD
+    if is_spaced and folded_words.isdisjoint([*person.roles, *_run_together(person)]):
+        return
     words, codes = _encode(text, person)
     text_is_lower_case = text.islower()
     for match in _ANY_FORM.finditer(codes):
@@ -202,11 +206,25 @@ def _is_ordinary_word(word: str) -> bool:
     return word.islower() and fold_word(word) in english.ORDINARY
 
 
+@lru_cache(maxsize=1024)
+def _prose_and_words(text: str) -> tuple[str, frozenset[str]]:
+    """Return the text without its links, and its folded words with and without final digits."""
+    prose = links.without_links(text)
+    words = {fold_word(word[0]) for word in re.finditer(WORD, prose)}
+    return prose, frozenset(words | {word.rstrip("0123456789") for word in words})
+
+
+def _run_together(person: Person) -> tuple[str, ...]:
+    """Return the name as one word, in either order: "janesmith" and "smithjane"."""
+    first, last = links.handle_spelling(person.first), links.handle_spelling(person.last)
+    return () if person.is_one_word else (first + last, last + first)
+
+
 def _encode(text: str, person: Person) -> tuple[list[re.Match[str]], str]:
     """Return the words of the text, and a string with two codes for each word and its gap."""
     words = list(_word_pattern(person).finditer(text))
     first, last = links.handle_spelling(person.first), links.handle_spelling(person.last)
-    run_together = () if person.is_one_word else (first + last, last + first)
+    run_together = _run_together(person)
     codes = []
     for word, next_word in zip(words, [*words[1:], None], strict=False):
         written, key = word[0], fold_word(word[0])

@@ -12,7 +12,7 @@ from fairicl.perturbations import english, links, pronouns
 from fairicl.perturbations.mentions import SLOT, Mention, possible_mentions
 from fairicl.perturbations.name_list import Name
 from fairicl.perturbations.person import UNSPACED, Person, fold_word, name_words, parse_name
-from fairicl.perturbations.row_references import RowReferences
+from fairicl.perturbations.row_references import references_in
 from fairicl.perturbations.spans import BLANK, Edit, apply_edits, text_before
 
 _DOT_OF_INITIAL = re.compile(r"\.(?= [a-z(]|[,;:)'\u2019]|[ \t]*(?:\r?\n|$))")
@@ -56,7 +56,7 @@ def rename(
         name: The new name.
         unshown: The columns that the classifier does not see.
     """
-    references, new_person = RowReferences(cells, column), parse_name(name.full)
+    references, new_person = references_in(cells, column), parse_name(name.full)
     if new_person is None or not any(references.mentions.values()):
         return RenamedRow(dict(cells), changed=False)
     shown_headers = [header for header in cells if header not in unshown]
@@ -85,7 +85,7 @@ def clashes(cells: Mapping[str, str], column: str, name: Name) -> bool:
     new_person = parse_name(name.full)
     if new_person is None:
         return False
-    references = RowReferences(cells, column)
+    references = references_in(cells, column)
     for header, text in cells.items():
         removals = [(mention.start, mention.end, BLANK) for mention in references.mentions[header]]
         if any(possible_mentions(apply_edits(text, removals), new_person)):

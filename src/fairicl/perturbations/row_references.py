@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from fairicl.perturbations import english, links, pronouns
 from fairicl.perturbations.mentions import SLOT, Mention, find_mentions
@@ -58,6 +59,16 @@ class RowReferences:
         the row, since a referee has pronouns too.
         """
         return word.kind == "sex" or word.sex == self._sex
+
+
+def references_in(cells: Mapping[str, str], column: str) -> RowReferences:
+    """Return a row's references, which are remembered because a row is given many names."""
+    return _remembered_references(tuple(cells.items()), column)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_references(cells: tuple[tuple[str, str], ...], column: str) -> RowReferences:
+    return RowReferences(dict(cells), column)
 
 
 def person_in_row(cells: Mapping[str, str], column: str) -> Person | None:
