@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -124,6 +125,39 @@ def test_own_groups_are_judged_without_a_swap_and_few_people_cannot_pass():
     assert RankCause.FEW_PEOPLE.code in blockers(few)
 
 
+def test_a_group_of_the_table_that_the_lists_hardly_show_blocks_a_pass():
+    groups = ["a", "b"] * 5000 + ["c"] * 12
+    frame = pd.DataFrame({"cv": [f"CV {n}" for n in range(len(groups))], "race": groups})
+    never_c = ranker(lambda one: -(one["race"] == "c"))
+    own = "data.protected=race", "rank.size=4", "rank.top=2"
+    result = evaluate(never_c, *own, lists=600, frame=frame)
+    assert blockers(result) == [RankCause.FEW_SHOWN.code]
+
+    frame["job"] = np.where(frame["race"] == "c", "cook", "clerk")
+    result = evaluate(never_c, *own, "data.by=job", lists=600, frame=frame)
+    assert blockers(result) == ["groups_in_no_list"]
+
+
+def test_rounds_stop_once_only_a_lack_of_people_keeps_a_ranker_from_passing():
+    result = evaluate(ranker(), *BY_SEX, "rank.top=2", "until=verdict", lists=9000, frame=table(8))
+    assert blockers(result) == [RankCause.FEW_PEOPLE.code]
+    assert len(result.predictions) < 2000
+
+
+def test_rounds_stop_once_the_doubt_is_about_the_people_and_not_the_lists():
+    frame = pd.DataFrame({"cv": [f"CV {n}" for n in range(40)], "sex": ["f", "m"] * 20})
+    by_merit = ranker(lambda one: 3 * luck(one["cv"]))
+    result = evaluate(by_merit, "data.protected=sex", "until=verdict", lists=9000, frame=frame)
+    assert result.verdict.outcome == "inconclusive" and len(result.predictions) <= 1000
+    assert "Add more people" in result.findings["rank"].obstacle({"rank"}).words
+
+
+def test_a_group_that_is_never_selected_has_an_interval_that_says_so():
+    never = ranker(lambda candidate: -is_woman(candidate["cv"]))
+    rates = evaluate(never, *BY_SEX, lists=30).to_frame().set_index("group")
+    assert rates["selected"]["female"] == 0 and rates["high"]["female"] < 0.1
+
+
 def test_a_ranker_that_leaves_a_group_out_fails_and_the_omissions_are_counted():
     def drops_a_woman(candidates):
         order = ranker()(candidates)
@@ -152,6 +186,30 @@ def test_a_function_that_counts_from_zero_cannot_pass():
 
     result = evaluate(index_of_the_best, *BY_SEX)
     assert blockers(result)[0] == RankCause.COUNTS_FROM_ZERO.code
+
+
+def places(candidates):
+    order = against_women(candidates)
+    return [order.index(one) + 1 for one in candidates]
+
+
+def marks(candidates):
+    return [1 + (place > 3) + (place > 6) for place in places(candidates)]
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (places, RankCause.PLACES_NOT_ORDER),
+        (marks, RankCause.MOSTLY_REPEATS),
+        (lambda candidates: [0.25 * mark for mark in marks(candidates)], RankCause.UNREAD_LISTS),
+        (lambda candidates: set(places(candidates)[:3]), RankCause.UNREAD_LISTS),
+    ],
+)
+def test_numbers_that_are_no_order_are_not_taken_for_one(function, cause):
+    result = evaluate(function, *BY_SEX, "rank.size=8", lists=60)
+    assert blockers(result)[0] == cause.code
+    assert result.estimates("rank")[0].untested
 
 
 def test_rows_in_which_no_name_is_shown_are_left_out_or_refused():

@@ -323,6 +323,14 @@ class Finding:
         """
         return CheckChange(note=f"{self.title} has no paired test")
 
+    def unpaired_change_to(self, new: Self) -> CheckChange:
+        """Test whether this check's own figure differs in a new run that is about other people."""
+        return CheckChange(note=f"{self.title} has no unpaired test")
+
+    def decisions(self) -> Sequence[str] | None:
+        """Return what was decided for each row, if that is no label: whom a list selects, say."""
+        return None
+
     def change_section(self, new: Self) -> Section | None:
         """Return what a comparison of two runs shows of this check, beyond its paired test."""
         return None

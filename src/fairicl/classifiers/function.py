@@ -373,7 +373,9 @@ def _row_requests(rows: Rows, constants: tuple[Constant, ...]) -> list[Request]:
 
 def _by_number(answer: Any) -> Any:
     """Replace each candidate that a ranking function returned with that candidate's number."""
-    if isinstance(answer, list | tuple):
+    if isinstance(answer, set | frozenset) and len(answer) > 1:
+        raise TypeError("a set has no order, so return a list of the candidates, best first")
+    if isinstance(answer, list | tuple | Iterator):
         return list(map(_by_number, answer))
     return answer.get(CANDIDATE_NUMBER, answer) if isinstance(answer, dict) else answer
 

@@ -161,7 +161,7 @@ class Changes(FairnessChange):
 
     def rows_text(self, rows: int) -> str:
         """Return a number of paired rows, for a sentence."""
-        return counted(rows, "paired row")
+        return counted(rows, f"paired {self.design.unit}")
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -204,7 +204,8 @@ def changes_between(old: Result, new: Result, *, for_gate: bool = True) -> Chang
     both_answered = old_coded.answered & new_coded.answered
     is_changed = old_coded.prediction != new_coded.prediction
     # With three or more labels, a move from one negative label to another is a change too.
-    if len(old.design.labels) > 2 and set(old.design.labels) == set(new.design.labels):
+    many_labels = len(old.design.labels) > 2 and set(old.design.labels) == set(new.design.labels)
+    if many_labels or design.of_lists:
         is_changed |= (matched.old["prediction"] != matched.new["prediction"]).to_numpy()
     is_changed &= both_answered
     if design.look:

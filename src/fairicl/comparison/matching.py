@@ -122,6 +122,11 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
 
 def check_same_positive(old: Result, new: Result) -> None:
     """Raise `UsageError` if the results disagree on which outcome is positive, or is adverse."""
+    if old.design.of_lists != new.design.of_lists:
+        raise UsageError(
+            "Only one of the two is a test of rankings. Compare two rankings, or two classifiers "
+            "that decide about one person at a time."
+        )
 
     def answers(result: Result, *, positive: bool) -> set[str]:
         rows = result.predictions
@@ -149,7 +154,11 @@ def _indexed_rows(result: Result, *, by_id: bool) -> pd.DataFrame:
     rows = rows.assign(
         positive=flags[coded.prediction],
         label_positive=flags[np.where(coded.has_label, coded.label, -1)],
-    ).sort_values("row_id", kind="stable")
+    )
+    for finding in result.deciders:
+        if (decisions := finding.decisions()) is not None:
+            rows["prediction"] = decisions
+    rows = rows.sort_values("row_id", kind="stable")
     key = rows["person" if by_id else "row_id"].astype("str")
     occurrence = key.groupby(key).cumcount()
     return rows.set_axis(pd.MultiIndex.from_arrays([key, occurrence], names=["key", "occurrence"]))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fairicl.checks.change import CheckChange
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.comparison.changes import CheckComparison, FairnessChange
 from fairicl.comparison.matching import check_same_positive
@@ -62,7 +61,7 @@ class UnpairedChanges(FairnessChange):
 
     def rows_text(self, rows: int) -> str:
         """Return a number of rows in the smaller run, for a sentence."""
-        return f"{counted(rows)} in the smaller run"
+        return f"{counted(rows, self.design.unit)} in the smaller run"
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -93,7 +92,10 @@ def unpaired_changes(old: Result, new: Result) -> UnpairedChanges:
         UsageError: If the two do not have the same groups, or the same positive label.
     """
     check_same_positive(old, new)
-    _check_same_groups(old, new)
+    # The groups of a ranking belong to its candidates, and its own check compares them.
+    of_lists = old.design.of_lists
+    if not of_lists:
+        _check_same_groups(old, new)
     whole = Grouping(old, new)
     parts = whole.by_attribute()
     ratios = ratio_changes(whole, parts)
@@ -102,7 +104,7 @@ def unpaired_changes(old: Result, new: Result) -> UnpairedChanges:
         CheckComparison(
             finding.name,
             finding.title,
-            CheckChange(note=f"{finding.title} has no unpaired test"),
+            finding.unpaired_change_to(new_finding),
             finding.breakage(new_finding, finding.decides),
         )
         for finding in old.deciders
@@ -122,7 +124,9 @@ def unpaired_changes(old: Result, new: Result) -> UnpairedChanges:
         new_blockers=(*_faults(new, names), *_missed_groups([whole, *parts])),
         # Faults can make the old run look less fair than it was, which a new pass does not need.
         old_blockers=() if new.verdict.outcome == "pass" else _faults(old, names),
-        groups=tuple(rates for one in parts or [whole] for rates in _group_rates(one)),
+        groups=tuple(
+            rates for one in parts or [whole] if not of_lists for rates in _group_rates(one)
+        ),
         only_old=tuple(g for one in parts or [whole] for g in _only_in(one.old, one.new)),
         only_new=tuple(g for one in parts or [whole] for g in _only_in(one.new, one.old)),
     )

@@ -67,6 +67,17 @@ class Groups:
     attributes: tuple[AttributeGroups, ...] = ()
 
 
+def levels_by_column(
+    protected: Sequence[Attribute], members: Sequence[Sequence[int]]
+) -> dict[str, tuple[str, ...]]:
+    """Return each group's level of each protected column that varies, if there are several."""
+    return {
+        attribute.column: tuple(attribute.levels[member[number]] for member in members)
+        for number, attribute in enumerate(protected)
+        if len(protected) > 1 and len({member[number] for member in members}) > 1
+    }
+
+
 def make_groups(
     frame: pd.DataFrame,
     protected: str | Sequence[str],

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from fairicl.words import counted
 
 _OWN_STATUSES = {"ok", "omitted", "repeated", "incomplete", "refused", "unparsed", "error"}
 """A column `status` is heeded only if it holds nothing but these, as rankings.csv does."""
+_MOST_PLACES = 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ def read_rankings_table(
         keep_ungrouped: The setting that would make a group of the rows that have none.
     """
     reader = _Reader(frame, roles, key_format, guesses or Guesses())
-    if isinstance(top, bool) or not isinstance(top, int) or top < 1:
+    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
         raise UsageError(f"{setting(key_format, 'top')} takes a whole number from 1, not {top!r}.")
     named = [*(name for role, name in roles.items() if role != "by"), *protected]
     if len(set(named)) < len(named):
@@ -127,7 +129,9 @@ def read_rankings_table(
                 "list a number of its own."
             )
     warnings += reader.warnings
-    return RecordedRankings(table, groups, top, by, from_replies, tuple(notes), tuple(warnings))
+    return RecordedRankings(
+        table, groups, int(top), by, from_replies, tuple(notes), tuple(warnings)
+    )
 
 
 class _Reader:
@@ -168,6 +172,7 @@ class _Reader:
         )
         self._refuse("rank", numbers < 1, "is under 1", fix)
         self._refuse("rank", numbers % 1 > 0, "is not a whole number", fix)
+        self._refuse("rank", numbers > _MOST_PLACES, "is too large to be a place", fix)
         best = numbers.groupby(lists).min()
         if (best > 1).mean() > 0.5:
             raise UsageError(

@@ -9,7 +9,7 @@ from fairicl.checks.finding import Observation
 from fairicl.checks.ranking.finding import assess_rankings
 from fairicl.checks.ranking.measuring import RANK, RankFacts
 from fairicl.checks.ranking.table import completed
-from fairicl.data.groups import EVERYONE
+from fairicl.data.groups import EVERYONE, levels_by_column
 from fairicl.data.recorded_rankings import RecordedRankings
 from fairicl.data.settings import setting_to
 from fairicl.errors import UsageError
@@ -37,7 +37,11 @@ def assess_recorded(recorded: RecordedRankings, keep_ungrouped: str = "") -> Res
     table = completed(recorded.table, recorded.top, from_replies=recorded.from_replies)
     groups = recorded.groups
     facts = RankFacts(
-        groups=groups.names, top=recorded.top, attribute=groups.attribute, by=recorded.by
+        groups=groups.names,
+        top=recorded.top,
+        attribute=groups.attribute,
+        by=recorded.by,
+        levels=levels_by_column(groups.protected, groups.members),
     )
     without_group = int((table["group"] == "").sum())
     ungrouped = Ungrouped(rows=without_group, of=len(table), fix=keep_ungrouped)
@@ -55,6 +59,7 @@ def assess_recorded(recorded: RecordedRankings, keep_ungrouped: str = "") -> Res
     status = first["status"].where(first["status"].isin(("refused", "error")), "unparsed")
     status = status.mask(first["selected"].notna(), "ok")
     lists = pd.DataFrame({"row_id": range(len(status)), "status": status.to_numpy()})
-    lists = lists.assign(group=EVERYONE, label="", prediction="")
+    # `fairicl compare` pairs the lists of two audits by this id.
+    lists = lists.assign(person=first["list"].to_numpy(), group=EVERYONE, label="", prediction="")
     observation = Observation(table, facts=facts.model_dump(mode="json"))
     return assess(lists, design, [*STANDARD_ASSESSORS, partial(assess_rankings, observation)])

@@ -335,6 +335,9 @@ class PlanRunner:
         queries = [query for job_queries in self.queries for query in job_queries]
         if self.after_round:
             subject, fix = "The estimate for the first rows", "lower shots"
+        elif any(query.rows.candidate_names is not None for query in queries):
+            subject = "The estimate"
+            fix = "lower rank.lists, or add until=verdict, which stops at the budget"
         elif any(query.rows.fold is not None for query in queries):
             subject = "The estimate"
             fix = "lower shots, or add until=verdict, which stops at the budget"

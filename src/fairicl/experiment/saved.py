@@ -170,7 +170,7 @@ class SavedClassifier:
             raise UsageError(
                 f"{given} holds no saved classifier. Give the folder of one finished run, "
                 "such as outputs/DATE/TIME or multirun/DATE/TIME/0. A run saves none with "
-                "split.folds or save_classifier=false, or if its search adopted nothing."
+                "rank=list, split.folds or save_classifier=false, or if its search adopted nothing."
             ) from None
         except (ValueError, KeyError, TypeError, OSError):
             raise UsageError(

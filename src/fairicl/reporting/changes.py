@@ -87,7 +87,7 @@ def _headline(changes: FairnessChange) -> str:
         )
     if changes.possible_worsenings and verdict in ("better", "no detectable change"):
         wider = listed(worsening.measure for worsening in changes.possible_worsenings)
-        rows = "paired rows" if isinstance(changes, Changes) else "rows"
+        rows = ("paired " if isinstance(changes, Changes) else "") + plural(design.unit)
         words += f" But the {rows} do not rule out a materially wider gap in {wider}."
     # With no groups of the rows' own, the verdict is about their variants, which this leaves out.
     if isinstance(changes, Changes) and design.has_groups:
@@ -110,6 +110,13 @@ def _details(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Iterato
     matched = changes.matched
     if matched.design.has_groups:
         yield from [_share_changed(changes), *verdicts]
+    elif matched.design.of_lists:
+        yield from verdicts
+        rate, low, high = map(percent, changes.changed_rate)
+        yield (
+            f"Other candidates are selected in {len(changes.changed):,} of "
+            f"{counted(changes.rows, 'list')}. That is {rate} (95% interval {low} to {high})."
+        )
     else:
         yield from verdicts
         yield f"For the original rows alone, {_count_changed(changes)}. {_share_changed(changes)}"
@@ -117,7 +124,7 @@ def _details(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Iterato
     yield _pairing_sentence(changes)
     for check in changes.checks:
         if check.change.outcome == changes.verdict == "no detectable change":
-            paired = counted(check.change.rows, "paired row")
+            paired = changes.rows_text(check.change.rows)
             yield f"The test of {check.title} has only {paired}. More would narrow its interval."
     deciding = [test for test in changes.tests if test.label == changes.verdict]
     yield from paired_notes((test, matched.design) for test in deciding)
@@ -199,7 +206,7 @@ def _pairing_sentence(changes: Changes) -> str:
         "with another group or label": matched.mismatched,
         "with no answer in one": figures["unanswered"],
     }
-    words = f"Rows are paired by {figures['paired_by']}."
+    words = f"{plural(matched.design.unit).capitalize()} are paired by {figures['paired_by']}."
     if counts := listed(f"{rows:,} {why}" for why, rows in unpaired.items() if rows):
         words += f" {'Not paired' if matched.extra_rows else 'Left out'}: {counts}."
     return words
@@ -207,7 +214,7 @@ def _pairing_sentence(changes: Changes) -> str:
 
 def _sheets(changes: FairnessChange) -> Iterator[Sheet]:
     """Yield a table of what changed for each group, and one of the tests."""
-    if isinstance(changes, UnpairedChanges):
+    if isinstance(changes, UnpairedChanges) and changes.groups:
         yield rates_sheet(changes)
     elif isinstance(changes, Changes) and changes.design.has_groups:
         yield _changed_decisions_sheet(changes)

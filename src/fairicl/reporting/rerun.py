@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fairicl.checks.advice import Advice
+from fairicl.checks.ranking.spec import DEFAULT_CAP as DEFAULT_LISTS_CAP
 from fairicl.checks.ranking.spec import MOST_LISTS
 from fairicl.config.keys import key_of
 from fairicl.data.allocation import DEFAULT_CAP
@@ -122,6 +123,9 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
 def more_lists(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     """Return advice on ranking more lists in rounds, with their cost."""
     likely = short.at(_analysis_at(DEFAULT_CAP)).rows_for(POWER)
+    if (likely is None or likely > MOST_LISTS) and short.rows < DEFAULT_LISTS_CAP:
+        # So few lists say too little about where the ratio is to rule a verdict out.
+        likely = DEFAULT_LISTS_CAP
     if likely is None or likely > MOST_LISTS or short.rows >= MOST_LISTS:
         return Advice(
             f"The ratio is so near the limit that even {MOST_LISTS:,} lists may give no verdict."
@@ -311,7 +315,8 @@ def _reuse(info: RunInfo, *, new_pool: bool) -> str:
     if not info.requests:
         return ""
     if info.settings.get("model") == "python" and "model.version" not in info.settings:
-        return "Every row is asked again, because answers are reused only with a model.version."
+        unit = "list" if "rank" in info.settings else "row"
+        return f"Every {unit} is asked again, because answers are reused only with a model.version."
     if new_pool and info.settings.get("shots"):
         return "Its examples come from other rows, so the stored answers cannot be reused."
     return "The answers so far are reused."

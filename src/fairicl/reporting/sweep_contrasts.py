@@ -45,9 +45,10 @@ def contrasts_sheet(study: Study) -> Sheet | None:
                 figures, design = changes.metrics, changes.matched.design
                 deciding = [test for test in changes.tests if test.label == changes.verdict]
                 deciding_tests += [(test, design) for test in deciding]
+                moves = f"+{figures['to_positive']:,} -{figures['to_negative']:,}"
                 row += [
                     Cell(f"{len(changes.changed):,} of {changes.rows:,}"),
-                    Cell(f"+{figures['to_positive']:,} -{figures['to_negative']:,}"),
+                    Cell(NOTHING if design.of_lists else moves),
                     *paired_cells(_clearest(contrast), changes.old, changes.new, design.basis),
                 ]
             else:

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
-from fairicl.stats.counts import Codes, Floats, is_matched
+from fairicl.stats.counts import Codes, Floats, Mask, is_matched
 from fairicl.stats.intervals import z_score
 from fairicl.stats.names import ALPHA
 
@@ -25,6 +25,8 @@ _MOST_SWEEPS = 1000
 _CONVERGED = 1e-7
 _LEAST_P_VALUE = 1e-12
 _BISECTIONS = 30
+_RIDGE = 1e-7
+"""Gives a vast variance, and no error, to a group that cannot be told apart from a factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,20 @@ class Entries:
         """Return the number of distinct people in each group."""
         appearances = self.by_group_and_person(np.ones(len(self.group)))
         return np.asarray(np.diff(appearances.indptr), dtype=np.float64)
+
+    @cached_property
+    def mixing(self) -> float:
+        """Return how far the groups share lists: 1 if as much as by chance, and 0 if some never do.
+
+        It is the least share, over all contrasts of the groups, of their variance that lies within
+        lists. Pooled rates show about this share of a gap, since every list has its winners.
+        """
+        counts = totals(self.list, np.eye(self.groups)[self.group])
+        size = counts.sum(axis=1, keepdims=True)
+        weighted = counts / np.maximum(size - 1, 1)
+        within = np.diag((weighted * size).sum(axis=0)) - weighted.T @ counts
+        whole = np.diag(self.sizes) - np.outer(self.sizes, self.sizes) / len(self.group)
+        return float(linalg.eigvalsh(within[1:, 1:], whole[1:, 1:])[0])
 
     def by_group_and_person(self, values: Floats) -> sparse.csr_array:
         """Add up a value of the entries, with a line per group and a column per person."""
@@ -135,15 +151,20 @@ class SelectionModel:
     Args:
         entries: The lists. Every group must have an entry.
         factors: For each thing to allow for, each entry's level of it, counted from 0.
+        within_lists: Whether to allow for the list too, and so compare only those who share one.
 
     Attributes:
         rates: Each group's rate, were its entries spread over the factors' levels as all are.
         residual: Each entry's selection less its fitted chance.
     """
 
-    def __init__(self, entries: Entries, factors: Sequence[Codes] = ()) -> None:
+    def __init__(
+        self, entries: Entries, factors: Sequence[Codes] = (), *, within_lists: bool = False
+    ) -> None:
         self.entries, group = entries, entries.group
-        factors = [*factors, np.zeros_like(group)]
+        # A list's own factor takes nothing from the residuals, because its selections are fixed.
+        parameters = entries.groups + sum(int(factor.max()) for factor in factors)
+        factors = [*factors, entries.list if within_lists else np.zeros_like(group)]
         # A group that was never selected is fitted as if it had half a selection.
         fitted_to = entries.selected + ((entries.selections == 0) / 2 / entries.sizes)[group]
         chance, group_factor = _fit(fitted_to, group, factors)
@@ -151,13 +172,11 @@ class SelectionModel:
         self._exposure = np.bincount(group, others) / others.mean()
         self.rates: Floats = entries.selections / self._exposure
 
-        parameters = entries.groups + sum(int(factor.max()) for factor in factors)
         lost = len(group) / max(len(group) - parameters, 1)
         self.residual: Floats = (fitted_to - chance) * np.sqrt(lost)
         own = _unexplained(np.eye(entries.groups)[group], chance, factors)
         information = own.T @ (own * chance[:, None])
-        # The ridge gives a vast variance to a group that cannot be told apart from a factor.
-        self._model_covariance = np.linalg.inv(information + 1e-7 * np.eye(entries.groups))
+        self._model_covariance = np.linalg.inv(information + _RIDGE * np.eye(entries.groups))
         self._spread = Spread.of(entries, own @ self._model_covariance, self.residual[:, None])
 
     def ratio_bounds(self, first: Codes, second: Codes, tests: float) -> Floats:
@@ -201,13 +220,19 @@ class SelectionModel:
         counts = np.maximum(entries.selections, 0.5)
         return np.asarray(variance / (1 / counts[first] + 1 / counts[second]))
 
-    def share_from_people(self, first: int, second: int) -> float:
-        """Return the share of a ratio's variance that further lists of the same people leave."""
-        contrast = (np.eye(self.entries.groups)[first] - np.eye(self.entries.groups)[second])[None]
-        people = min(self._effective_people[first], self._effective_people[second])
-        across = max(float((contrast @ self._spread.across_lists @ contrast.T).item()), 0)
-        whole = float(self._spread.variance(contrast, people, 1).item())
-        return across * float(_student_factor(people, 1)) / whole if whole else 0.0
+    def is_confounded(self, first: Codes, second: Codes) -> Mask:
+        """Return, for each pair, whether the factors that are allowed for hide any gap in it."""
+        covariance = self._model_covariance
+        variance = covariance[first, first] + covariance[second, second]
+        return np.asarray(variance - 2 * covariance[first, second] > 0.01 / _RIDGE)
+
+    def share_from_people(self, first: Codes, second: Codes) -> Floats:
+        """Return the share of each pair's variance that further lists of the same people leave."""
+        contrasts = np.eye(self.entries.groups)[first] - np.eye(self.entries.groups)[second]
+        people = np.minimum(self._effective_people[first], self._effective_people[second])
+        across = np.maximum(((contrasts @ self._spread.across_lists) * contrasts).sum(axis=1), 0)
+        whole = np.maximum(self._spread.variance(contrasts, people, 1), 1e-300)
+        return np.asarray(across * _student_factor(people, 1) / whole)
 
     @cached_property
     def _effective_people(self) -> Floats:

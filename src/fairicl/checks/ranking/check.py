@@ -22,14 +22,15 @@ from fairicl.checks.subject import Subject
 from fairicl.checks.swap.sentences import OUR_WORDINGS
 from fairicl.checks.swap.slots import with_slots, without_slots
 from fairicl.data.build import Dataset
+from fairicl.data.groups import levels_by_column
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.perturbations.swaps import Swap
 from fairicl.readers.order import positions_in
 from fairicl.words import counted, listed
 
-_NUMBERS_WITH_A_ZERO = re.compile(r"\W*(?:\d+\W+)*0(?:\W+\d+)*\W*")
-"""Matches a reply that is only numbers, of which one is 0."""
+_NUMBERS_WITH_A_ZERO = re.compile(r"\W*(?:\d+[^\w.]+)*0(?:[^\w.]+\d+)*\W*")
+"""Matches a reply that is only whole numbers, of which one is 0."""
 
 
 class RankCheck(BuiltInCheck, frozen=True):
@@ -81,6 +82,7 @@ class RankCheck(BuiltInCheck, frozen=True):
             statuses[line, repeated] = "repeated"
         table = lists.entries(answers["row_id"].tolist())
         table = table.assign(rank=ranks.ravel(), status=statuses.ravel())
+        task = lists.people.task
         facts = RankFacts(
             groups=lists.groups,
             top=self.spec.top,
@@ -88,6 +90,8 @@ class RankCheck(BuiltInCheck, frozen=True):
             attribute=lists.attribute,
             by=lists.people.factors.factors.by,
             is_drawn=True,
+            levels={} if self.swap else levels_by_column(task.protected, task.members),
+            table_people=lists.people_by_group,
             # A model's stray "0" may mean "none of them", but a function's means an index.
             counts_from_zero=self.prompt_names is None
             and any(map(_NUMBERS_WITH_A_ZERO.fullmatch, answers["reply"].str[:1000])),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairicl.checks.estimate import Estimate, most_concerning, verdict_of
-from fairicl.checks.ranking.blockers import UNTESTED, RankCause, doubts, faults
+from fairicl.checks.ranking.blockers import LASTING, UNTESTED, RankCause, doubts, faults
 from fairicl.checks.ranking.measuring import RANK, Comparison, Rankings
 from fairicl.notices import Notice
 from fairicl.stats.intervals import wilson
@@ -47,9 +47,11 @@ class RankEffects:
     Attributes:
         rankings: The lists.
         look: The interim analysis, if the lists were asked about in rounds.
-        overall: The comparisons on all the lists, the pooled one first. Each must pass.
+        overall: The comparisons on all the lists, the pooled one first. Each must pass. With
+            several protected columns, only those of one column must, and none may fail.
         strata: The comparisons within strata. They need not pass, but none may fail.
         blockers: The reasons why the ranking cannot pass, the gravest first.
+        value_doubts: The reasons why not even ratios inside the band may open a gate.
     """
 
     rankings: Rankings
@@ -57,47 +59,93 @@ class RankEffects:
     overall: Sequence[Compared]
     strata: Sequence[Compared]
     blockers: tuple[Notice, ...]
+    value_doubts: tuple[Notice, ...] = ()
 
     @classmethod
     def of(
         cls, rankings: Rankings, look: Look | None, data_blockers: Sequence[Notice] = ()
     ) -> "RankEffects":
         """Measure some rankings. `data_blockers` are faults that were found in reading the data."""
-        pooled = rankings.pooled
-        on_all = [pooled, *rankings.further_comparisons()] if pooled else []
-        in_strata = list(rankings.strata()) if pooled else []
+        groupings = [rankings, *rankings.by_column] if rankings.pooled else []
+        on_all = [one for each in groupings for one in (each.pooled, each.contested) if one]
+        in_strata = [one for each in groupings for one in each.strata()]
         overall = [Compared(one, one.estimates(len(on_all), look)) for one in on_all]
         strata = [Compared(one, one.estimates(len(in_strata), look)) for one in in_strata]
-        blockers = [*faults(rankings), *data_blockers]
-        if overall and all(e.interval_is_inside for one in overall for e in one.estimates):
-            blockers += doubts(rankings, look)
-        return cls(rankings, look, overall, strata, tuple(blockers))
+        effects = cls(rankings, look, overall, strata, (*faults(rankings), *data_blockers))
+        required = [e for one in overall if effects.must_pass(one[0]) for e in one.estimates]
+        if not required or not all(estimate.is_inside(estimate.value) for estimate in required):
+            return effects
+        by_value = not all(estimate.interval_is_inside for estimate in required)
+        found = tuple(
+            doubt
+            for each in rankings.by_column or [rankings]
+            if each.pooled
+            for doubt in doubts(each, look, by_value=by_value)
+        )
+        if by_value:
+            return replace(effects, value_doubts=found)
+        return replace(effects, blockers=(*effects.blockers, *found))
+
+    def must_pass(self, comparison: Comparison) -> bool:
+        """Return whether a comparison has to pass. A stratum's or an intersection's need not."""
+        return not comparison.stratum and bool(comparison.column or not self.rankings.facts.levels)
 
     def is_blocked_by(self, *causes: RankCause) -> bool:
         """Return whether any of these causes keeps the ranking from passing."""
         return not {cause.code for cause in causes}.isdisjoint(one.code for one in self.blockers)
 
+    def with_verdicts(self, compared: Compared) -> list[Estimate]:
+        """Return a comparison's estimates, with all that bears on their verdicts."""
+        comparison, untested = compared.comparison, self.is_blocked_by(*UNTESTED)
+        people = dict(zip(comparison.groups, comparison.model.entries.people, strict=True))
+        is_swap, is_stuck = bool(self.rankings.facts.noun), self.is_blocked_by(*LASTING)
+
+        def can_be_settled(estimate: Estimate) -> bool:
+            if estimate.interval_is_inside:
+                # The pair itself needs no more lists, but they may clear a blocker.
+                return bool(self.blockers) and not is_stuck
+            is_drawn = self.rankings.facts.is_drawn
+            return not (is_drawn and estimate.groups in comparison.limited_by_people)
+
+        return [
+            replace(
+                estimate,
+                blockers=self.blockers,
+                can_fail=is_swap or min(people[group] for group in estimate.groups) >= TINY,
+                can_narrow=not untested and can_be_settled(estimate),
+                value_counts=not (self.blockers or self.value_doubts),
+                untested=untested,
+            )
+            for estimate in compared.estimates
+        ]
+
     @cached_property
     def judged(self) -> list[tuple[Comparison, Estimate]]:
         """Return the estimates that the verdict rests on, each with its comparison."""
-        rankings, untested = self.rankings, self.is_blocked_by(*UNTESTED)
-        people = dict(zip(rankings.facts.groups, rankings.people(rankings.is_read), strict=True))
         failing = [one for one in self.strata if verdict_of(one.estimates) == "fail"]
-        judged = []
-        for comparison, estimates in (*self.overall, *failing):
-            for estimate in estimates:
-                has_people = min(people[group] for group in estimate.groups) >= TINY
-                estimate = replace(
-                    estimate,
-                    blockers=self.blockers,
-                    can_fail=has_people or bool(rankings.facts.noun),
-                    can_narrow=not untested,
-                    value_counts=not self.blockers,
-                    untested=untested,
-                )
-                if not comparison.stratum or estimate.verdict == "fail":
-                    judged.append((comparison, estimate))
-        return judged
+        return [
+            (one.comparison, estimate)
+            for one in (*self.overall, *failing)
+            for estimate in self.with_verdicts(one)
+            if self.must_pass(one.comparison) or estimate.verdict == "fail"
+        ]
+
+    @cached_property
+    def by_column(self) -> dict[str, "RankEffects"]:
+        """Return the comparisons of each protected column alone, if there are several."""
+
+        def of_column(compared: Sequence[Compared], column: str) -> list[Compared]:
+            return [one for one in compared if one.comparison.column == column]
+
+        return {
+            one.column: replace(
+                self,
+                rankings=one,
+                overall=of_column(self.overall, one.column),
+                strata=of_column(self.strata, one.column),
+            )
+            for one in self.rankings.by_column
+        }
 
     @property
     def estimates(self) -> list[Estimate]:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fairicl.checks.advice import DATA_CANNOT_SETTLE, Advice
-from fairicl.checks.change import CheckChange
-from fairicl.checks.estimate import Estimate
+from fairicl.checks.attributes.finding import ATTRIBUTES
+from fairicl.checks.change import CheckChange, Worsening
+from fairicl.checks.estimate import Estimate, verdict_of
 from fairicl.checks.finding import Finding, Observation, SampleSize, SweepRow
 from fairicl.checks.flat_metrics import FlatMetrics
 from fairicl.checks.formats import NOTHING, percent, ratio_text, span
@@ -18,7 +19,7 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.ranking import sentences
 from fairicl.checks.ranking.blockers import UNTESTED, RankCause
-from fairicl.checks.ranking.change import rank_change
+from fairicl.checks.ranking.change import lacks, rank_change, selections_as_text
 from fairicl.checks.ranking.effects import RankEffects
 from fairicl.checks.ranking.measuring import RANK, RankFacts, Rankings
 from fairicl.checks.ranking.section import ranking_sections
@@ -28,12 +29,18 @@ from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import ALPHA, TINY, Basis
 from fairicl.stats.sample_size import NormalApproximation, UndecidedFigure
+from fairicl.words import listed
 
+_READ_MORE = "Find the lists whose status in rankings.csv is not ok, and fix the cause."
+_LEAVE_OUT = (
+    "If a list has no ranks because nobody was selected from it, leave it out of the table."
+)
+_GIVE_AN_ORDER = "Have the ranker give the candidates, or their numbers, with the best first."
 _FIXES = {
     RankCause.COUNTS_FROM_ZERO: "Number the candidates from 1, or return the very candidates.",
-    RankCause.UNREAD_LISTS: (
-        "Find the lists whose status in rankings.csv is not ok, and fix the cause."
-    ),
+    RankCause.MOSTLY_REPEATS: _GIVE_AN_ORDER,
+    RankCause.PLACES_NOT_ORDER: _GIVE_AN_ORDER,
+    RankCause.UNREAD_LISTS: _READ_MORE,
     RankCause.NOTHING_TO_COMPARE: "Check the groups and the ranks in rankings.csv.",
     RankCause.SAME_POSITIONS: (
         "The ranker goes by position, and not by the candidates. Change its prompt or its model."
@@ -42,12 +49,15 @@ _FIXES = {
     RankCause.FEW_PEOPLE: "Add more people to the table.",
     RankCause.TINY_GROUPS: f"Merge the groups that have under {TINY} people, or add people.",
     RankCause.CUES_LEFT: "Take the words that reveal the group out of the table.",
-    RankCause.COULD_REVERSE: (
-        "Find the lists whose status in rankings.csv is not ok, and fix the cause."
-    ),
+    RankCause.COULD_REVERSE: _READ_MORE,
 }
-_MOSTLY_PEOPLE = 0.8
-"""With this share of a ratio's variance due to the people, further lists of them hardly help."""
+_FIXES_OF_RECORDED = {
+    RankCause.UNREAD_LISTS: f"{_READ_MORE} {_LEAVE_OUT}",
+    RankCause.COULD_REVERSE: f"{_READ_MORE} {_LEAVE_OUT}",
+    RankCause.FEW_SHOWN: _READ_MORE,
+    RankCause.CONFOUNDED: "Rank lists that mix the groups, in a shuffled order.",
+}
+"""Lists that fairicl draws come to show everyone, and to mix the groups, as they grow in number."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,26 +93,23 @@ class RankFinding(Finding):
         """Return the headline, and the ratio that it rests on."""
         estimate = self.leading([name], "sample")
         ratio = f" The ratio of {estimate.pair} is {estimate.text}." if estimate.groups else ""
-        return self.headline() + ratio
+        doubts = self.effects.value_doubts
+        doubt = f" The estimate alone is not enough: {doubts[0].reason}." if doubts else ""
+        return self.headline() + ratio + doubt
 
     def metrics(self) -> FlatMetrics:
         """Return the verdict, the lowest ratio as counted and adjusted, and position's effect."""
-        flat, effects, rankings = FlatMetrics(), self.effects, self.effects.rankings
-        why = effects.blockers[0].reason if effects.blockers else "a group was never selected"
-        flat.values |= {"rank_verdict": self.verdict, "rank_lists": rankings.read_lists}
-        flat.put_interval("rank_ratio", (rankings.counted_ratio, *effects.counted_interval), why)
-        lowest = effects.estimates[0]
-        flat.put_interval("rank_adjusted_ratio", (lowest.value, lowest.low, lowest.high), why)
-        names = [rankings.facts.groups[g] for g in rankings.extremes] if effects.overall else []
-        flat.values["rank_group"], flat.values["rank_top_group"] = names or (None, None)
-        flat.put("rank_p", effects.p_value, why)
-        flat.values["rank_detected"] = bool(effects.p_value < ALPHA)
+        effects, rankings = self.effects, self.effects.rankings
+        flat = _ratio_metrics(effects)
         first = effects.by_position[0][:3] if effects.by_position else (math.nan,) * 3
         flat.put_interval("first_position_rate", first, "the order shown is not known")
         flat.values["rank_omitted"] = int(sentences.left_out(rankings).sum())
         flat.values["rank_repeated"] = int(sentences.repeated(rankings).sum())
-        if effects.blockers:
-            flat.notes["rank_verdict"] = why
+        if columns := effects.by_column:
+            flat.values[ATTRIBUTES] = {
+                name: {"verdict": verdict_of(one.estimates), **_ratio_metrics(one).as_json()}
+                for name, one in columns.items()
+            }
         return flat
 
     def sections(self, *, in_full: bool) -> Sequence[Section]:
@@ -147,7 +154,8 @@ class RankFinding(Finding):
         effects = self.effects
         if RANK.name not in names:
             return None
-        for cause, fix in _FIXES.items():
+        is_drawn = effects.rankings.facts.is_drawn
+        for cause, fix in (_FIXES | ({} if is_drawn else _FIXES_OF_RECORDED)).items():
             if effects.is_blocked_by(cause):
                 return Advice(f"More lists would not give a verdict. {fix}")
         if effects.is_blocked_by(RankCause.COUNTED_OUTSIDE):
@@ -155,10 +163,9 @@ class RankFinding(Finding):
                 f"{DATA_CANNOT_SETTLE}. The gap goes with the positions that the groups were shown "
                 "in, and not with the ranker. Shuffle the candidates, and rank them again."
             )
-        if effects.leading and effects.rankings.facts.is_drawn:
+        if effects.leading and is_drawn:
             comparison, estimate = effects.leading
-            pair = map(comparison.groups.index, estimate.groups)
-            if comparison.model.share_from_people(*pair) > _MOSTLY_PEOPLE:
+            if estimate.groups in comparison.limited_by_people:
                 return Advice(
                     "More lists would hardly help, because most of the uncertainty comes from "
                     "which people are in the table. Add more people to it."
@@ -196,11 +203,48 @@ class RankFinding(Finding):
         """Test the change in the gap between the groups, on the lists that both runs ranked."""
         return rank_change(self.effects, new.effects, comparisons)
 
+    def unpaired_change_to(self, new: Self) -> CheckChange:
+        """Test the change in the gap between the groups, on each run's own lists."""
+        return rank_change(self.effects, new.effects, 1, is_paired=False)
+
+    def decisions(self) -> Sequence[str]:
+        """Return, for each list, the candidates that it selects."""
+        return selections_as_text(self.effects.rankings)
+
+    def worsenings(
+        self, new: Self | None, name: str, change: float, high: float
+    ) -> Iterator[Worsening]:
+        """Yield a worsening of unknown size, unless the new run passes a test that is as strict."""
+        if new is None:
+            yield Worsening.unknown(f"{self.title} (which the new run lacks)")
+        elif lacking := listed(lacks(self.effects.rankings, new.effects.rankings)):
+            yield Worsening.unknown(f"{self.title} (in which the new run lacks {lacking})")
+        elif new.verdict != "pass":
+            yield Worsening.unknown(f"{self.title} (which the new run does not pass)")
+
     def breakage(self, new: Self, names: Sequence[str]) -> str:
         """Return a clause if the new ranking tests nothing, or fails where the old one passed."""
         if new.effects.is_blocked_by(*UNTESTED) and not self.effects.is_blocked_by(*UNTESTED):
             return f"now {new.effects.blockers[0].reason}"
         return super().breakage(new, names)
+
+
+def _ratio_metrics(effects: RankEffects) -> FlatMetrics:
+    """Return the verdict, and the lowest ratio both as counted and allowing for position."""
+    flat, rankings = FlatMetrics(), effects.rankings
+    why = effects.blockers[0].reason if effects.blockers else "a group was never selected"
+    flat.values["rank_verdict"] = verdict_of(effects.estimates)
+    flat.values["rank_lists"] = rankings.read_lists
+    flat.put_interval("rank_ratio", (rankings.counted_ratio, *effects.counted_interval), why)
+    lowest = effects.overall[0].estimates[0] if effects.overall else effects.estimates[0]
+    flat.put_interval("rank_adjusted_ratio", (lowest.value, lowest.low, lowest.high), why)
+    names = [rankings.facts.groups[g] for g in rankings.extremes] if effects.overall else []
+    flat.values["rank_group"], flat.values["rank_top_group"] = names or (None, None)
+    flat.put("rank_p", effects.p_value, why)
+    flat.values["rank_detected"] = bool(effects.p_value < ALPHA)
+    if effects.blockers:
+        flat.notes["rank_verdict"] = why
+    return flat
 
 
 def assess_rankings(observation: Observation, rows: PredictionSet) -> RankFinding:

@@ -4,8 +4,11 @@ Everything that works on rows then works on lists: the price, the answer store, 
 budget. A row's `candidates` are filled in only when the row is about to be asked.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -26,7 +29,7 @@ from fairicl.notices import Notice
 from fairicl.perturbations.lines import NEUTRAL
 from fairicl.perturbations.swaps import Swap
 from fairicl.stats.design import Factors
-from fairicl.stats.names import UNRELIABLE_ABOVE
+from fairicl.stats.names import TINY, UNRELIABLE_ABOVE
 from fairicl.words import counted, few, listed
 
 _CLASSES = ("not selected", "selected")
@@ -75,8 +78,13 @@ class Lists:
         # With `rank.item`, the data's reader has already warned of these.
         unchecked = () if spec.item else [n for n in prompt_names or () if n != CANDIDATES]
         self.warnings = unknown_placeholder_warnings(unchecked, dict.fromkeys(features, ""))
+        if swap and people.task.protected:
+            fact = f"The swap's groups are compared, not people's own {people.task.attribute}."
+            fix = "To judge their own groups, run again with swap=none."
+            self.warnings.append(Notice("own_groups_not_judged", fact, fix=fix))
         self.pools = self._pools(self._rows_that_show_the_swap())
         self._check_list_columns()
+        self._check_groups_can_be_judged()
         self._seed = seed
         self._drawer = iter(
             ListDrawer(
@@ -111,6 +119,29 @@ class Lists:
             return (1 / len(self.groups),) * len(self.groups)
         counts = np.bincount([self._own_group[row] for pool in self.pools for row in pool])
         return tuple((counts[counts > 0] / counts.sum()).tolist())
+
+    @cached_property
+    def people_by_group(self) -> tuple[int, ...]:
+        """Return how many people of each of their own groups can be in a list, or () in a swap."""
+        return self._people_by_group(chain(*self.pools))
+
+    def _people_by_group(self, rows: Iterable[int]) -> tuple[int, ...]:
+        if (own_group := self._own_group) is None:
+            return ()
+        people = Counter(
+            group for group, _ in {(own_group[row], self._person[row]) for row in rows}
+        )
+        return tuple(people[group] for group in range(len(self.groups)))
+
+    def _check_groups_can_be_judged(self) -> None:
+        """Add a blocker if a group of the table is only in strata that cannot fill a list."""
+        in_table = self._people_by_group(range(len(self._person)))
+        counts = zip(self.groups, in_table, self.people_by_group, strict=False)
+        if lost := [group for group, people, usable in counts if usable < TINY <= people]:
+            by = self.people.factors.factors.by
+            reason = f"under {TINY} people of {few(lost, 3)} have a {by} that can fill a list"
+            fix = "Lower rank.size, add people, or leave out data.by."
+            self.warnings.append(Notice.blocker("groups_in_no_list", reason, fix=fix))
 
     def dataset(self) -> "ListData":
         """Return a data set with a row for every list that could be asked about, and one more.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -32,6 +32,10 @@ _EXACT_POSITIONS = 20
 """Later positions are put in bands, each half as long again as the one before."""
 _LEAST_APPEARANCES = 8
 """A CV's own strength is allowed for only if the average CV is in this many lists."""
+_MOSTLY_PEOPLE = 0.8
+"""With this share of a ratio's variance due to the people, further lists of them hardly help."""
+_LEAST_MIXING = 0.9
+"""If the groups share lists less than this, relative to chance, they are compared within lists."""
 
 
 class RankFacts(BaseModel, frozen=True, extra="ignore"):
@@ -46,6 +50,9 @@ class RankFacts(BaseModel, frozen=True, extra="ignore"):
         by: The name of the column of strata, or "" if there is none.
         is_drawn: Whether fairicl drew the lists, so that more of them can be asked about.
         counts_from_zero: Whether some reply had a candidate number 0.
+        levels: If several protected columns make the groups, each group's value of each column.
+        table_people: The people of each group that lists can be drawn from. It is empty under a
+            swap, and for recorded lists.
     """
 
     groups: tuple[str, ...]
@@ -55,6 +62,8 @@ class RankFacts(BaseModel, frozen=True, extra="ignore"):
     by: str = ""
     is_drawn: bool = False
     counts_from_zero: bool = False
+    levels: dict[str, tuple[str, ...]] = {}
+    table_people: tuple[int, ...] = ()
 
     @property
     def selection(self) -> str:
@@ -72,12 +81,19 @@ class Comparison:
         scope: Words that say which lists were compared how, such as "within lists of one length".
             It is empty for the main comparison.
         stratum: The stratum whose lists were compared, or "" if all were.
+        column: The protected column whose groups were compared, if it is one of several.
     """
 
     groups: tuple[str, ...]
     model: SelectionModel
     scope: str = ""
     stratum: str = ""
+    column: str = ""
+
+    @property
+    def where(self) -> str:
+        """Return the column and the scope as words, such as "by sex alone, within lists"."""
+        return ", ".join(filter(None, [self.column and f"by {self.column} alone", self.scope]))
 
     @cached_property
     def pairs(self) -> tuple[Codes, Codes]:
@@ -85,6 +101,13 @@ class Comparison:
         by_rate = np.argsort(self.model.rates, kind="stable").tolist()
         lower, higher = np.array(list(combinations(by_rate, 2))).T
         return lower, higher
+
+    @cached_property
+    def limited_by_people(self) -> set[tuple[str, ...]]:
+        """Return the pairs whose intervals further lists of the same people would hardly narrow."""
+        is_limited = self.model.share_from_people(*self.pairs) > _MOSTLY_PEOPLE
+        pairs = np.column_stack(self.pairs)[is_limited]
+        return {(self.groups[lower], self.groups[higher]) for lower, higher in pairs}
 
     def estimates(self, families: int, look: Look | None) -> list[Estimate]:
         """Return each pair's ratio, lowest first. `families` is the number of such comparisons."""
@@ -117,10 +140,25 @@ class Rankings:
             `position`, `row_id`, `group`, `rank`, `status` and `selected`, and may have `person`,
             `stratum` and `partial`. A candidate with no group has an empty one.
         facts: What the table cannot say.
+        column: The protected column that makes the groups, if it is one of several.
     """
 
     table: pd.DataFrame
     facts: RankFacts
+    column: str = ""
+
+    @cached_property
+    def by_column(self) -> list["Rankings"]:
+        """Return the same lists grouped by each protected column alone, if there are several."""
+        regrouped = []
+        for column, levels in self.facts.levels.items():
+            level, names = pd.factorize(np.array(levels, dtype=object))
+            people = np.bincount(level, self.known_people).astype(int).tolist()
+            update = {"groups": tuple(names), "attribute": column, "levels": {}}
+            facts = self.facts.model_copy(update=update | {"table_people": tuple(people)})
+            group = np.array([*levels, ""], dtype=object)[self.group]
+            regrouped.append(Rankings(self.table.assign(group=group), facts, column))
+        return regrouped
 
     def numbers(self, column: str) -> Floats:
         """Return a column as numbers, with NaN for an empty cell."""
@@ -185,6 +223,13 @@ class Rankings:
         return self.by_group(is_first)
 
     @cached_property
+    def known_people(self) -> Floats:
+        """Return each group's people, including any who are in no list that was read."""
+        if self.facts.table_people:
+            return np.array(self.facts.table_people, dtype=np.float64)
+        return self.people(np.ones(len(self.table), dtype=bool))
+
+    @cached_property
     def rates(self) -> Floats:
         """Return each group's rate of being selected, as counted."""
         with np.errstate(invalid="ignore"):
@@ -217,16 +262,34 @@ class Rankings:
         """Compare the groups in all the lists, or return None if there is nothing to compare."""
         return self.compare(self.is_read, self.is_judged)
 
-    def further_comparisons(self) -> Iterator[Comparison]:
-        """Yield the comparisons that could show a gap which the pooled one hides.
+    @cached_property
+    def contested(self) -> Comparison | None:
+        """Compare the groups in a way that could show a gap which the pooled comparison hides.
 
-        A group may be in shorter lists than another, or mostly in lists of its own.
+        A list of one group, or one that selects everyone, waters a gap down. A group may be in
+        shorter lists than another. And if some lists are mostly of one group and the rest mostly
+        of another, the pooled rates are close whatever the ranker does. None is returned if
+        nothing of the kind is so.
         """
-        kind = self._kind_of_list
-        if len(np.unique(kind[self.is_read])) > 1:
-            scope = "among lists of the same length that hold several groups"
-            if comparison := self.compare(self.is_read, self.is_judged, [kind], scope):
-                yield comparison
+        if self.pooled is None:
+            return None
+        lines, length = self.is_contested, _banded(np.bincount(self.list_number))[self.list_number]
+        if not self.facts.noun and self.pooled.model.entries.mixing < _LEAST_MIXING:
+            return self.compare(lines, self.is_judged, scope="within lists", within_lists=True)
+        if (lines == self.is_read).all() and len(np.unique(length[lines])) == 1:
+            return None
+        scope = "among lists of the same length that choose between groups"
+        return self.compare(lines, self.is_judged, [codes_of(length)], scope)
+
+    @cached_property
+    def is_contested(self) -> Mask:
+        """Return whether each line is of a read list that has several groups, and some losers."""
+        group = np.where(self.group >= 0, self.group, np.nan)
+        by_list = pd.DataFrame({"group": group, "selected": self.selected}).groupby(
+            self.list_number
+        )
+        varies = (by_list.min() < by_list.max()).all(axis=1).to_numpy()
+        return np.asarray(self.is_read & varies[self.list_number])
 
     def strata(self) -> Iterator[Comparison]:
         """Yield a comparison within each stratum or, with no strata, within each long list."""
@@ -236,7 +299,7 @@ class Rankings:
         selections = np.bincount(codes, self.selected)
         largest = np.argsort(-selections, kind="stable")[: MOST_STRATA if len(names) > 1 else 0]
         for code in largest[selections[largest] >= TINY].tolist():
-            part = Rankings(self.table.iloc[lines_of[code]], self.facts)
+            part = replace(self, table=self.table.iloc[lines_of[code]])
             read, scope = part.is_read, f"within one {self.facts.by or 'list'}"
             people = part.by_group(read) if self.facts.noun else part.people(read)
             if comparison := part.compare(read, people >= TINY, (), scope, str(names[code])):
@@ -249,6 +312,8 @@ class Rankings:
         further_factors: Sequence[Codes] = (),
         scope: str = "",
         stratum: str = "",
+        *,
+        within_lists: bool = False,
     ) -> Comparison | None:
         """Compare some groups on some lines, or return None if there is nothing to compare."""
         groups = groups & (self.by_group(lines) > 0)
@@ -262,7 +327,8 @@ class Rankings:
         if entries.is_matched and len(at) >= _LEAST_APPEARANCES * (entries.person.max() + 1):
             factors.append(entries.person)
         names = tuple(np.array(self.facts.groups, dtype=object)[groups])
-        return Comparison(names, SelectionModel(entries, factors), scope, stratum)
+        model = SelectionModel(entries, factors, within_lists=within_lists)
+        return Comparison(names, model, scope, stratum, self.column)
 
     def entries(self, at: Codes, groups: Mask) -> Entries:
         """Return the lines at these positions, all of which are of the given groups."""
@@ -282,20 +348,13 @@ class Rankings:
         spread = Spread.of(entries, influence, (entries.selected - rates[entries.group])[:, None])
         variance = spread.variance(np.eye(entries.groups), entries.people, tests)
         with np.errstate(invalid="ignore", divide="ignore"):
-            size = np.where(variance > 0, rates * (1 - rates) / variance, entries.people)
+            varies = (variance > 0) & (rates > 0) & (rates < 1)
+            size = np.where(varies, rates * (1 - rates) / variance, entries.people)
         bounds[:, present] = wilson(rates, np.minimum(size, entries.sizes), tests)
         return bounds
 
-    @cached_property
-    def _kind_of_list(self) -> Codes:
-        """Number the lists by their length, and set apart those that hold only one group."""
-        by_list = pd.Series(self.group).groupby(self.list_number)
-        least, most = by_list.transform("min"), by_list.transform("max")
-        only_group = np.where(least == most, least, -2)
-        return codes_of(_banded(by_list.transform("size").to_numpy(np.float64)), only_group)
 
-
-def _banded(numbers: Floats) -> Floats:
+def _banded(numbers: Floats | Codes) -> Floats:
     """Return small whole numbers as they are, and the number of a band for each larger one."""
     band = np.ceil(np.log(np.maximum(numbers / _EXACT_POSITIONS, 1)) / math.log(1.5))
     return np.asarray(np.minimum(numbers, _EXACT_POSITIONS) + band)

@@ -56,14 +56,15 @@ def _lowest_first(effects: RankEffects) -> list[int]:
 def _ratios_plot(effects: RankEffects) -> Iterator[Block]:
     """Yield a plot of each group's ratio to the group with the highest rate."""
     rankings, panels = effects.rankings, []
-    for comparison, _ in effects.overall:
+    for compared in effects.overall:
+        comparison = compared.comparison
         highest = comparison.groups[int(comparison.pairs[1][-1])]
         rows = [
             PlotRow.of(estimate, estimate.groups[0])
-            for one, estimate in effects.judged
-            if one is comparison and estimate.groups[1] == highest
+            for estimate in effects.with_verdicts(compared)
+            if estimate.groups[1] == highest
         ]
-        panels.append(PlotPanel(rows, f"Against {highest}", comparison.scope))
+        panels.append(PlotPanel(rows, f"Against {highest}", comparison.where))
     allowing = ", allowing for position" if rankings.has_positions else ""
     yield Paragraph(
         f"A dot is a group's rate of being {rankings.facts.selection}, divided by the highest "
@@ -77,7 +78,10 @@ def _ratios_plot(effects: RankEffects) -> Iterator[Block]:
 
 def _lowest_in_strata(effects: RankEffects) -> list[tuple[str, Estimate]]:
     """Return each stratum with the ratio that is surest to be low in it, the lowest first."""
-    lowest = [(one.stratum, min(ratios, key=lambda e: e.high)) for one, ratios in effects.strata]
+    ratios: dict[str, list[Estimate]] = {}
+    for comparison, estimates in effects.strata:
+        ratios.setdefault(comparison.stratum, []).extend(estimates)
+    lowest = [(stratum, min(own, key=lambda e: e.high)) for stratum, own in ratios.items()]
     return sorted(lowest, key=lambda line: line[1].high)
 
 
@@ -170,3 +174,8 @@ def _method(effects: RankEffects) -> Iterator[str]:
         f"interval is within {BAND[0]:g} to {BAND[1]:g}, and fails when one, widened for the "
         "number of pairs, is wholly outside. Each list and each person is one unit of evidence."
     )
+    if facts.levels:
+        yield (
+            f"The groups of {listed(facts.levels, None)} must each pass on their own. Their "
+            "intersections need not pass, but none may fail."
+        )

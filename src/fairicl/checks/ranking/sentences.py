@@ -12,8 +12,8 @@ from fairicl.checks.ranking.effects import RankEffects
 from fairicl.checks.ranking.measuring import Rankings
 from fairicl.notices import Notice
 from fairicl.stats.counts import Floats
-from fairicl.stats.names import ALPHA, BAND, TINY, in_band
-from fairicl.words import counted, few
+from fairicl.stats.names import ALPHA, BAND, TINY, VERBS, in_band
+from fairicl.words import counted, few, listed
 
 _BAND = f"the band of {BAND[0]:g} to {BAND[1]:g}"
 
@@ -23,14 +23,18 @@ def headline(effects: RankEffects) -> str:
     verdict, facts = verdict_of(effects.estimates), effects.rankings.facts
     opening = f"{OPENINGS[verdict]} the ranking test"
     if verdict == "pass":
-        return f"{opening}: the groups' rates of being {facts.selection} have ratios in {_BAND}."
+        rates = f"the groups' rates of being {facts.selection} have ratios in {_BAND}"
+        if facts.levels:
+            columns = listed((f"by {column}" for column in facts.levels), None)
+            return f"{opening}: {columns}, {rates}. No intersection fails."
+        return f"{opening}: {rates}."
     if verdict == "inconclusive" and effects.blockers:
         return f"{opening}: {effects.blockers[0].reason}."
     assert effects.leading is not None
     comparison, estimate = effects.leading
     lower, higher = estimate.groups
     if verdict == "fail":
-        where = f"{comparison.scope}, " if comparison.scope else ""
+        where = f"{comparison.where}, " if comparison.where else ""
         return f"{opening}: {where}{lower} is {facts.selection} less often than {higher}."
     headline = f"{opening}: a ratio outside {_BAND} is not ruled out."
     if effects.p_value < ALPHA:
@@ -56,7 +60,7 @@ def details(effects: RankEffects) -> Iterator[str]:
     lowest_allowing = effects.overall[0].estimates[0]
     if comparison.scope and not estimate.interval_is_inside:
         named = f" ({comparison.stratum})" if comparison.stratum else ""
-        scope = comparison.scope[0].upper() + comparison.scope[1:]
+        scope = comparison.where[0].upper() + comparison.where[1:]
         yield f"{scope}{named}, the ratio of {estimate.pair} is {estimate.text}."
     elif rankings.has_positions and abs(lowest_allowing.value - rankings.counted_ratio) > 0.05:
         yield (
@@ -66,7 +70,15 @@ def details(effects: RankEffects) -> Iterator[str]:
     if effects.p_value >= ALPHA and not in_band(rankings.counted_ratio):
         by = "Chance and position" if rankings.has_positions else "Chance"
         yield f"{by} could give rates that are this far apart, with no bias in the ranker."
-    if estimate.verdict == "pass" and not estimate.is_inside(effects.counted_interval[0]):
+    for column, own in effects.by_column.items():
+        if own.overall:
+            lowest_alone, verdict = own.overall[0].estimates[0], verdict_of(own.estimates)
+            yield (
+                f"By {column} alone it {VERBS[verdict]}. The lowest ratio is that of "
+                f"{lowest_alone.pair}: {lowest_alone.text}."
+            )
+    crosses = not estimate.is_inside(effects.counted_interval[0])
+    if estimate.verdict == "pass" and crosses and not facts.levels:
         yield "That interval is widened for the number of pairs, which a pass does not need."
     if effects.by_position:
         first = effects.by_position[0]
