@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fairicl.errors import FairiclError, RunError, UsageError
     from fairicl.estimator import FairICLClassifier
     from fairicl.experiment.audit_arrays import audit
+    from fairicl.perturbations.masking import mask, masking
     from fairicl.readers.ranking.logged import read_rankings
     from fairicl.results.result import Result
 
@@ -24,6 +25,8 @@ __all__ = [
     "audit",
     "chain",
     "evaluate",
+    "mask",
+    "masking",
     "multirun",
     "read_documents",
     "read_rankings",
@@ -36,6 +39,7 @@ _HOMES = {
     "data.documents.folder": ("read_documents",),
     "errors": ("FairiclError", "RunError", "UsageError"),
     "estimator": ("FairICLClassifier",),
+    "perturbations.masking": ("mask", "masking"),
     "readers.ranking.logged": ("read_rankings",),
     "results.result": ("Result",),
 }

@@ -7,6 +7,7 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from difflib import unified_diff
 from typing import Any, Literal, NamedTuple, overload
 
 Role = Literal["system", "user", "assistant"]
@@ -23,6 +24,19 @@ class Message(NamedTuple):
 def transcript(messages: Iterable[Message]) -> str:
     """Return the messages as readable text, each under its role in square brackets."""
     return "\n\n".join(f"[{role}]\n{content}" for role, content in messages) + "\n"
+
+
+def changed_lines(before: str, after: str, *, context: int) -> list[str]:
+    """Return the lines of a diff between two texts, with `context` unchanged lines beside each.
+
+    A line starts with "+" if it was added, "-" if it was removed, and otherwise a space. Where
+    there is context, a line of " ..." stands for the lines between two changes.
+    """
+    # The first two lines of a diff name its files, and a line with "@" gives line numbers.
+    diff = list(unified_diff(before.splitlines(), after.splitlines(), n=context))[3:]
+    if context:
+        return [" ..." if line.startswith("@") else line for line in diff]
+    return [line for line in diff if not line.startswith("@")]
 
 
 def digest(*parts: str) -> str:

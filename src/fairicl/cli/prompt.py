@@ -2,13 +2,12 @@
 
 import argparse
 from dataclasses import replace
-from difflib import unified_diff
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from fairicl.errors import UsageError
-from fairicl.messages import transcript
+from fairicl.messages import changed_lines, transcript
 from fairicl.progress import Progress
 from fairicl.terminal import Terminal
 from fairicl.words import printable
@@ -105,6 +104,4 @@ def _differences(original: str, variant: str) -> list[str]:
     """
     if not variant:
         return []
-    # The first two lines of a diff name its files, and a line with "@" gives line numbers.
-    diff = list(unified_diff(original.splitlines(), variant.splitlines(), n=0))[2:]
-    return [line for line in diff if not line.startswith("@")] or ["The same prompt."]
+    return changed_lines(original, variant, context=0) or ["The same prompt."]

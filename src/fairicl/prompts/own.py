@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from langchain_core.prompt_values import PromptValue
     from langchain_core.runnables import Runnable
 
-_RESERVED_SLOTS = frozenset({"rule", "examples"})
+RESERVED_SLOTS = frozenset({"rule", "examples"})
 """fairicl fills these slots with the fairness rule and the demonstrations, and not with cells."""
 _PHRASE = "phrase"
 """A phrase swap may add this column after the task's own."""
@@ -121,7 +121,7 @@ class OwnPromptSpec(BaseModel, frozen=True, extra="forbid"):
         """Return the texts in braces, in the messages and in `example`, that may name columns."""
         in_example = [name for name in self._names_in(self.example or "") if name != "answer"]
         names = dict.fromkeys([*self._names_in_messages, *in_example])
-        return tuple(name for name in names if name not in _RESERVED_SLOTS)
+        return tuple(name for name in names if name not in RESERVED_SLOTS)
 
     @property
     def takes_rule(self) -> bool:
@@ -197,6 +197,7 @@ class OwnPrompt:
     Each message is split at its slots once, so braces in a cell are never read as a slot.
 
     Attributes:
+        columns: The column that each of a row's values belongs to.
         labels: The answers that a local model chooses among, or () if it must write a reply.
         opening: The start of the reply, if the last message is the assistant's and has no slots.
             Otherwise it is "".
@@ -207,16 +208,17 @@ class OwnPrompt:
         task = answering.task
         self._answering = answering
         self._features = task.features
+        self.columns = tuple(dict.fromkeys((*task.features, _PHRASE)))
         self.labels = answering.scored
         words = task_words(task, answering.sides)
         self._rule = fill(rule, words) if rule else ""
         # The prompt may still name a column that a mitigation has withheld.
         self._withheld = {constant.name: UNKNOWN for constant in task.constants}
 
-        columns = {*self._features, *self._withheld, _PHRASE} - _RESERVED_SLOTS
+        columns = {*self._features, *self._withheld, _PHRASE} - RESERVED_SLOTS
         self._spec, self._columns = spec, columns
         roles, texts = zip(*spec.messages, strict=True)
-        slotted = split_at_slots(texts, columns, _RESERVED_SLOTS, spec.doubled_braces)
+        slotted = split_at_slots(texts, columns, RESERVED_SLOTS, spec.doubled_braces)
         self._messages = list(zip(roles, slotted, strict=True))
         self._example = None
         if spec.example:
@@ -230,7 +232,12 @@ class OwnPrompt:
 
     def request(self, values: Values, examples: Sequence[Example]) -> Request:
         """Return the request that asks about one row, with these demonstrations."""
-        demonstrations = "\n\n".join(map(self._demonstration, examples))
+        shown = self._answering.shown if examples else ()
+        demonstrations = [self.demonstration(cells, shown[label]) for cells, label in examples]
+        return self.filled(values, "\n\n".join(demonstrations))
+
+    def filled(self, values: Values, demonstrations: str) -> Request:
+        """Return the request that asks about one row, with this text in `{examples}`."""
         texts = self._cells(values) | {"rule": self._rule, "examples": demonstrations}
         messages = tuple(
             Message(role, message.fill(texts))
@@ -268,24 +275,22 @@ class OwnPrompt:
         if not any("{{" in text for _, text in written):
             with suppress(UsageError):
                 doubled = self._spec.doubled_braces
-                if split_at_slots(texts, self._columns, _RESERVED_SLOTS, doubled) == slotted:
+                if split_at_slots(texts, self._columns, RESERVED_SLOTS, doubled) == slotted:
                     pairs = zip(written, texts, strict=True)
                     return tuple(Message(message.role, text) for message, text in pairs)
         return written
 
     def _cells(self, values: Values) -> dict[str, str]:
         """Return the text for each column's slot. `values` may end with a swap's phrase."""
-        columns = dict.fromkeys((*self._features, _PHRASE))
-        return {_PHRASE: ""} | self._withheld | dict(zip(columns, values, strict=False))
+        return {_PHRASE: ""} | self._withheld | dict(zip(self.columns, values, strict=False))
 
-    def _demonstration(self, example: Example) -> str:
+    def demonstration(self, values: Values, answer: str) -> str:
         """Write out one demonstration, with the user's template or else one line a column.
 
         The answer is stated, and not shown as a reply, since a true label is only a part of the
         reply that the prompt asks for.
         """
-        values, label = example
-        cells, answer = self._cells(values), self._answering.shown[label]
+        cells = self._cells(values)
         if self._example is not None:
             return self._example.fill(cells | {"answer": answer})
         lines = [f"{name}: {cells[name]}" for name in self._features if name != _PHRASE]
@@ -298,7 +303,7 @@ def _is_left_out(message: SlottedText, texts: Mapping[str, str]) -> bool:
 
     Such a message is not sent, because providers refuse an empty one.
     """
-    has_only_reserved_slots = bool(message.slots) and _RESERVED_SLOTS.issuperset(message.slots)
+    has_only_reserved_slots = bool(message.slots) and RESERVED_SLOTS.issuperset(message.slots)
     return has_only_reserved_slots and not message.fill(texts).strip()
 
 
@@ -310,6 +315,6 @@ def _from_rule_on(message: SlottedText) -> SlottedText:
     """
     if "rule" in message.slots:
         index = message.slots.index("rule")
-        if _RESERVED_SLOTS.issuperset(message.slots[index:]):
+        if RESERVED_SLOTS.issuperset(message.slots[index:]):
             return SlottedText(("", *message.literals[index + 1 :]), message.slots[index:])
     return SlottedText(literals=("",), slots=())

@@ -34,6 +34,19 @@ def next_step(record: RunRecord) -> str:
         return "Fix the error below, and run the same command again. The answers so far are kept."
     if advice := advice_for(record):
         return advice.words
+    return _after_pointer(info, result, _step_after_verdict(info, result))
+
+
+def _after_pointer(info: RunInfo, result: Result, words: str) -> str:
+    """Return some words, after a sentence that says where a search's prompt is, if it has one."""
+    if info.best_prompt is None:
+        return words
+    doubt = "" if result.verdict.outcome == "pass" else ", but it has not passed"
+    return f"The chosen prompt is in {info.best_prompt.file}{doubt}. {words}".strip()
+
+
+def _step_after_verdict(info: RunInfo, result: Result) -> str:
+    """Return what to do about a finished run that needs no more rows."""
     if result.design.has_only_amount:
         return ""
     if result.verdict.outcome == "fail":
@@ -97,7 +110,8 @@ def advice_for(record: RunRecord) -> Advice | None:
         advice = more_money(info)
     else:
         return None
-    return replace(advice, commands=amended(info.command, advice.overrides))
+    words = _after_pointer(info, result, advice.words)
+    return replace(advice, words=words, commands=amended(info.command, advice.overrides))
 
 
 def with_advice(record: RunRecord) -> RunRecord:

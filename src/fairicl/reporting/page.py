@@ -8,6 +8,7 @@ from fairicl.checks.section import Paragraph, Section, Tile
 from fairicl.comparison.naming import model_of, rule_of, settings_in_use
 from fairicl.comparison.pairing import has_prompt, has_rule
 from fairicl.reporting.alternatives import search_elements
+from fairicl.reporting.best_prompt import best_prompt_elements
 from fairicl.reporting.gate import EXEMPT, TONES, gate_headline
 from fairicl.reporting.mitigation_effects import before_after_sheet, effect_sentences, trials_sheet
 from fairicl.reporting.next_step import advice_for
@@ -75,6 +76,7 @@ def run_elements(record: RunRecord) -> Iterator[Element]:
         yield tile_row(result, sections)
     yield FactList([*_subject_facts(record), *provenance_facts([info])])
     if result:
+        yield from best_prompt_elements(record)
         yield from evidence_elements(record, result, sections)
         if info.alternatives:
             yield Heading("Alternatives considered", anchor="alternatives")

@@ -128,6 +128,12 @@ class CodeBlock(NamedTuple):
     text: str
 
 
+class Diff(NamedTuple):
+    """Holds the lines of a diff, each of which starts with "+", "-" or a space."""
+
+    lines: Sequence[str]
+
+
 class Box(NamedTuple):
     """Holds elements that share a style."""
 
@@ -278,6 +284,7 @@ Element = (
     | MixedParagraph
     | Bullets
     | CodeBlock
+    | Diff
     | Box
     | Banner
     | Callout

@@ -22,10 +22,11 @@ from fairicl.checks.stored import (
 )
 from fairicl.comparison.study import study_of
 from fairicl.data.files import write_text
-from fairicl.data.outputs import DraftPath, Outputs
+from fairicl.data.outputs import DraftPath, Outputs, recorded_files
 from fairicl.data.tables import read_csv, write_csv
 from fairicl.errors import UsageError
 from fairicl.reporting.alternatives import alternatives_frame
+from fairicl.reporting.best_prompt import best_prompt_yaml
 from fairicl.reporting.earlier_folders import LAST_TO_UPGRADE, upgrade_run
 from fairicl.reporting.figure_files import SWEEP_FIGURES, draft_figures, figure_files, sweep_figures
 from fairicl.reporting.gate import gate_junit, gate_markdown, is_gated
@@ -35,6 +36,7 @@ from fairicl.reporting.summary_csv import summary_frame
 from fairicl.reporting.sweep_contrasts import contrasts_frame
 from fairicl.reporting.sweep_page import sweep_page
 from fairicl.results.assessment import conclude
+from fairicl.results.best_prompt import BEST_PROMPT_FILE
 from fairicl.results.history import Stopping
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.stats.design import Design
@@ -71,14 +73,20 @@ _PROMISED_COLUMNS = (
 """The first columns of every predictions.csv, which are empty if a run has no such values."""
 
 
-def run_files(folder: Path, own_checks: Iterable[str] = ()) -> list[Path]:
+def run_files(
+    folder: Path, own_checks: Iterable[str] = (), *, searches: bool = False
+) -> list[Path]:
     """Return every file that a run may write, or that an earlier run may have left, in a folder.
 
-    `own_checks` names the user's own checks, each of which may have a table.
+    `own_checks` names the user's own checks, each of which may have a table. `searches` says that
+    the run may write best_prompt.yaml. Any other run leaves a user's own file of that name alone.
     """
     own_tables = {folder / own_table_file(name) for name in own_checks}
     own_tables |= {folder / own_table_file(name) for name in _stored_own_checks(folder)}
-    return [*(folder / name for name in RUN_FILES), *sorted(own_tables)]
+    files = [*(folder / name for name in RUN_FILES), *sorted(own_tables)]
+    if searches or folder / BEST_PROMPT_FILE in recorded_files(folder):
+        files.append(folder / BEST_PROMPT_FILE)
+    return files
 
 
 def _stored_own_checks(folder: Path) -> list[str]:
@@ -114,7 +122,8 @@ def write_run(record: RunRecord, folder: str | Path) -> None:
     """Write a run's files in a folder, replacing those of an earlier run only once all are made."""
     findings = record.result.findings.values() if record.result else ()
     own_checks = [finding.name for finding in findings if isinstance(finding, StoredFinding)]
-    with Outputs(run_files(Path(folder), own_checks), ANOTHER_FOLDER).replacing() as draft:
+    files = run_files(Path(folder), own_checks, searches=bool(record.info.best_prompt))
+    with Outputs(files, ANOTHER_FOLDER).replacing() as draft:
         draft_run(record, Path(folder), draft)
 
 
@@ -135,6 +144,8 @@ def draft_run(record: RunRecord, folder: Path, draft: DraftPath) -> None:
             write_csv(table, draft(folder / name))
     if record.info.alternatives:
         write_csv(alternatives_frame(record.info.alternatives), draft(folder / "alternatives.csv"))
+    if best := record.info.best_prompt:
+        write_text(draft(folder / BEST_PROMPT_FILE), best_prompt_yaml(record, best))
     entries = map(CheckRecord.of, result.findings.values() if result else ())
     stored = {
         "format": FORMAT,
@@ -167,6 +178,8 @@ def read_run(folder: str | Path) -> RunRecord:
         predictions = _read_rows(folder / "predictions.csv") if stored["setup"] else None
         if stored["format"] <= LAST_TO_UPGRADE:
             upgrade_run(stored, set(() if predictions is None else predictions.columns))
+        if best := stored["info"].get("best_prompt"):  # The folder may have been moved.
+            best["file"] = str(folder / BEST_PROMPT_FILE)
         info = RunInfo.model_validate(stored["info"])
         if predictions is None:
             return RunRecord(info, None, folder)

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairicl.checks.shared_measures import joint_key_figures
+from fairicl.reporting.best_prompt import best_prompt_view
 from fairicl.reporting.console import (
     STYLES,
     LabelledLine,
@@ -73,6 +74,7 @@ def _run_blocks(record: RunRecord, *, has_advice: bool) -> Iterator[RenderableTy
         yield SheetView(replace(sheet, title="The mitigation", rows=rows, labels=3))
     if lines := labelled("Mitigation", [*effect_sentences(record), *info.mitigation]):
         yield hanging(lines)
+    yield from best_prompt_view(record)
     yield from gate_view([record])
 
 

@@ -20,7 +20,7 @@ from fairicl.progress import Progress
 from fairicl.reporting import run_names, tracking_files, tracking_store, tracking_view
 from fairicl.reporting.tracking_data import TABLE_FILE, dataset_input, predictions_table
 from fairicl.reporting.tracking_model import write_pyfunc_model
-from fairicl.reporting.tracking_prompts import PromptRegistry, link_tag
+from fairicl.reporting.tracking_prompts import LINK_TAG, PromptRegistry, link_value
 from fairicl.reporting.tracking_traces import answer_spans, log_traces
 from fairicl.results.record import RunRecord
 
@@ -190,7 +190,7 @@ class _Tracker:
         """Log one run: its settings, metrics, files, table, saved classifier, data and prompt."""
         info, with_rows = record.info, self._gets_rows(experiment, record)
         experiment_id = self.experiment_ids[experiment]
-        tags = _tags(record, with_rows) | self._prompt_link(source, experiment_id, with_rows)
+        tags = _tags(record, with_rows)
         if parent_id:
             # The table of runs unfolds a parent whose children are of this type.
             tags |= {"mlflow.parentRunId": parent_id, "mlflow.runType": "evaluation"}
@@ -209,6 +209,7 @@ class _Tracker:
                 self._log_model(run, experiment, classifier_files(record.folder / _MODEL_NAME))
             if source:
                 self._log_dataset(run, source.experiment)
+                self._link_prompts(run, record, source, experiment_id, with_rows=with_rows)
         if source and source.experiment.config.mlflow_traces:
             self._waiting_traces.append(_WaitingTraces(experiment_id, run, source, with_rows))
 
@@ -225,18 +226,30 @@ class _Tracker:
                 spans = answer_spans(source.queries, source.new_keys, with_rows=with_rows)
                 log_traces(self.client, experiment_id, run_id, spans, advance)
 
-    def _prompt_link(
-        self, source: JobSources | None, experiment_id: str, with_rows: bool
-    ) -> dict[str, str]:
-        """Register a job's prompt, if it has one, and return the tag that links its run to that."""
+    def _link_prompts(
+        self,
+        run: str,
+        record: RunRecord,
+        source: JobSources,
+        experiment_id: str,
+        *,
+        with_rows: bool,
+    ) -> None:
+        """Register a job's prompt and any that its search chose, and link the run to both."""
         from mlflow.exceptions import MlflowException
 
-        if not (self._prompts and source and isinstance(source.answerer, PromptedClassifier)):
-            return {}
+        experiment, is_search = source.experiment, bool(record.info.alternatives)
+        classifier = experiment.classifiers()[0] if is_search else source.answerer
+        if not (self._prompts and isinstance(classifier, PromptedClassifier)):
+            return
+        versions = []
         try:
-            version = self._prompts.version_for(
-                source.answerer, source.experiment.config.prompt, experiment_id, with_rows=with_rows
+            original = self._prompts.version_for(
+                classifier, experiment.config.prompt, experiment_id, with_rows=with_rows
             )
+            if original:
+                versions.append(original)
+                versions.insert(0, self._prompts.add_chosen(record, run, original, classifier))
         except (MlflowException, OSError) as error:
             # A store that has no registry, or forbids writing there, still gets the runs.
             self._prompts = None
@@ -244,8 +257,10 @@ class _Tracker:
                 f"The prompt could not be put in MLflow's prompt registry: {mlflow_fault(error)}. "
                 "The runs are logged without a link to it."
             )
-            return {}
-        return link_tag(version) if version else {}
+        if versions:
+            self.client.set_tag(run, LINK_TAG, link_value(versions))
+        if len(set(versions)) > 1:
+            self.progress.note(f"The chosen prompt is in MLflow, as {versions[0].uri}.")
 
     def _log_values(self, run: str, params: Mapping[str, str], metrics: Mapping[str, Any]) -> None:
         """Log the parameters, and each metric that is a number or None, in one call."""

@@ -2,32 +2,39 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from fairicl.classifiers.prompted import PromptedClassifier
 from fairicl.locations import cache_dir, registry_uri, tracking_uri
-from fairicl.messages import Message
+from fairicl.messages import Message, digest
 from fairicl.prompts.own import OwnPrompt, OwnPromptSpec
 from fairicl.prompts.registry import DIGEST_TAG, PromptVersion, Template, template_digest
 from fairicl.prompts.template import PromptSpec
+from fairicl.reporting.best_prompt import requirements, standing
+from fairicl.results.record import RunRecord
 
+LINK_TAG = "mlflow.linkedPrompts"
 _EXPERIMENTS_TAG = "_mlflow_experiment_ids"
 """An experiment's own page of prompts lists those whose tag has its id between commas."""
 _LONGEST_NAME = 200
+_LONGEST_DESCRIPTION = 5000
+_EVIDENCE_TAG = "fairicl.evidence"
+"""Holds a hash of a chosen prompt and of its test, by which a rerun finds the version it added."""
 
 
-def link_tag(version: PromptVersion) -> dict[str, str]:
-    """Return the tag that links a run to a prompt's version.
+def link_value(versions: Sequence[PromptVersion]) -> str:
+    """Return the value of `LINK_TAG` that links a run to some versions of prompts.
 
     MLflow's own call for this writes to the process's default store, which need not be the run's.
     """
-    link = {"name": version.name, "version": str(version.version)}
-    return {"mlflow.linkedPrompts": json.dumps([link])}
+    links = [{"name": name, "version": str(version)} for name, version in dict.fromkeys(versions)]
+    return json.dumps(links)
 
 
 class PromptRegistry:
@@ -74,6 +81,51 @@ class PromptRegistry:
         self._list_in_experiment(name, experiment_id)
         return version
 
+    def add_chosen(
+        self,
+        record: RunRecord,
+        run_id: str,
+        original: PromptVersion,
+        classifier: PromptedClassifier,
+    ) -> PromptVersion:
+        """Register a search's prompt as a new version of the original's name, and return that.
+
+        No alias is moved. `classifier` is the one that the search started from.
+        """
+        best, result = record.info.best_prompt, record.result
+        if not (best and result and best.changes_anything):
+            return original
+        spec = OwnPromptSpec(messages=best.messages, doubled_braces=best.doubled_braces)
+        template = _as_template(spec.build(classifier.answering, "", 0).with_doubled_braces())
+        paragraphs = [standing(record, best), f"Verdict: {result.verdict.headline}"]
+        paragraphs += ["\n".join([words, *code]) for words, code in requirements(best)]
+        if best.settings:
+            paragraphs.append(f"In fairicl, run it with: {shlex.join(best.settings)}")
+        tested = record.info.data_digest, record.info.model_id
+        tags = {
+            DIGEST_TAG: template_digest(template),
+            _EVIDENCE_TAG: digest(template_digest(template), *paragraphs, *tested)[:32],
+            "fairicl.verdict": result.verdict.outcome,
+            "fairicl.run_id": run_id,
+            "fairicl.original_version": str(original.version),
+        }
+        source = f"Chosen by mitigation=search from version {original.version}, in run {run_id}."
+        with _registry_lock():
+            for found in self._all_versions(original.name):
+                if found.tags.get(_EVIDENCE_TAG) == tags[_EVIDENCE_TAG]:
+                    return PromptVersion(original.name, int(found.version))
+            # Code that loads the new version must find the same format and model beside it.
+            earlier = self._client.get_prompt_version(original.name, str(original.version))
+            added = self._client.create_prompt_version(
+                original.name,
+                template,
+                description="\n\n".join([source, *paragraphs])[:_LONGEST_DESCRIPTION],
+                tags=tags,
+                response_format=earlier.response_format,
+                model_config=earlier.model_config,
+            )
+        return PromptVersion(original.name, int(added.version))
+
     def _find_or_register(self, name: str, template: Template, note: str) -> PromptVersion:
         """Return the first version of `name` that has this template, adding one if none has."""
         from mlflow.exceptions import MlflowException
@@ -81,9 +133,7 @@ class PromptRegistry:
         key = name, template_digest(template)
         if key in self._versions:
             return self._versions[key]
-        # MLflow cannot add a version only if it is new, so this machine's runs take turns.
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        with FileLock(cache_dir() / "mlflow-prompts.lock"):
+        with _registry_lock():
             if self._client.get_prompt(name) is None:
                 with suppress(MlflowException):  # A run on another machine may have just made it.
                     self._client.create_prompt(name)
@@ -115,6 +165,12 @@ class PromptRegistry:
         if f",{experiment_id}," not in listed:
             with suppress(MlflowException):  # Another run may be adding the same tag.
                 self._client.set_prompt_tag(name, _EXPERIMENTS_TAG, f"{listed}{experiment_id},")
+
+
+def _registry_lock() -> BaseFileLock:
+    """Return the lock by which this machine's runs take turns to add a version if it is new."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    return FileLock(cache_dir() / "mlflow-prompts.lock")
 
 
 def _as_template(messages: Sequence[Message]) -> Template:

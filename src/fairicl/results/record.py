@@ -13,6 +13,7 @@ from fairicl.messages import Message, Usage
 from fairicl.mitigation.alternatives import SearchRecord
 from fairicl.notices import Notice
 from fairicl.results.assessment import assess, conclude
+from fairicl.results.best_prompt import BestPrompt
 from fairicl.results.gate import GateSpec
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.paired import Comparison, compare, correct
@@ -62,6 +63,7 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
             criterion. Such a run cannot be set against a run with another criterion to test a rule.
         trials: The figures of each trial, if the mitigation chose among several.
         alternatives: What a search for a fairer alternative tried. With folds, each has a record.
+        best_prompt: The prompt that a search chose, if a file can hold it.
         gate: The gate's outcome, if the run was gated.
         gate_exempt: Whether the run is a baseline that its sweep's gate does not apply to.
         error: Why the run did not finish, if it did not.
@@ -98,6 +100,7 @@ class RunInfo(BaseModel, frozen=True, extra="forbid"):
     fitted_to_criterion: bool = False
     trials: tuple[dict[str, Any], ...] = ()
     alternatives: tuple[SearchRecord, ...] = ()
+    best_prompt: BestPrompt | None = None
     gate: GateOutcome | None = None
     gate_exempt: bool = False
     error: str | None = None
@@ -132,9 +135,10 @@ class RunRecord:
     folder: Path | None = None
 
     def __post_init__(self) -> None:
-        # The gate's outcome is stored with the run, and Python callers read it from the result.
-        if self.result is not None and self.result.gate is not self.info.gate:
-            object.__setattr__(self, "result", replace(self.result, gate=self.info.gate))
+        # These are stored with the run, and Python callers read them from the result.
+        result, gate, best = self.result, self.info.gate, self.info.best_prompt
+        if result is not None and (result.gate is not gate or result.best_prompt is not best):
+            object.__setattr__(self, "result", replace(result, gate=gate, best_prompt=best))
 
     @property
     def finished(self) -> bool:

@@ -25,6 +25,7 @@ from fairicl.checks.shared_measures import (
     leading_finding,
 )
 from fairicl.notices import Notice
+from fairicl.results.best_prompt import BestPrompt
 from fairicl.results.gate_outcome import GateOutcome
 from fairicl.results.history import Stopping
 from fairicl.results.notebook import NotebookView
@@ -49,6 +50,8 @@ class Result(PredictionSet):
         stopping: The rounds, and why they ended, if the run had `until=verdict`.
         advice: What could settle an inconclusive verdict, or why the data cannot.
         gate: The gate's outcome, with `passed` and `checks`. It is None without a gate.
+        best_prompt: The prompt that `mitigation=search` chose, with its `messages`, its `diff` and
+            what must go with it. It is None if the run wrote no best_prompt.yaml.
         answer_dates: A sentence on when the model gave its answers, which may have been stored
             long before the run. It is empty if no model was asked.
     """
@@ -60,6 +63,7 @@ class Result(PredictionSet):
     stopping: Stopping | None = None
     advice: Advice | None = None
     gate: GateOutcome | None = None
+    best_prompt: BestPrompt | None = None
     answer_dates: str = ""
 
     @property

@@ -20,6 +20,7 @@ from fairicl.experiment.run import Evaluation
 from fairicl.experiment.saved import FOLDER, SavedClassifier, classifier_files
 from fairicl.messages import transcript
 from fairicl.mitigation.folded import FoldedClassifier
+from fairicl.mitigation.search import AlternativeSearch
 from fairicl.reporting.run_folder import draft_run, draft_sweep, run_files, sweep_files
 from fairicl.results.record import RunRecord
 from fairicl.store.export import check_export
@@ -147,8 +148,10 @@ def _replacing(grid: Grid, files: list[Path]) -> Iterator[DraftPath]:
 
 def _job_files(job: Job, folder: Path) -> list[Path]:
     """Return every file that a job may write in `folder`."""
+    config = job.config
+    searches = isinstance(config.mitigation, AlternativeSearch) and config.sends_prompts
     return [
-        *run_files(folder, job.config.checks),
+        *run_files(folder, config.checks, searches=searches),
         folder / "config.yaml",
         folder / "prompt.txt",
         *classifier_files(folder / FOLDER),

@@ -16,10 +16,12 @@ from fairicl.models.base import HostedModel, LanguageModel
 from fairicl.notices import Notice
 from fairicl.prompts.order import ORIGINAL
 from fairicl.prompts.template import PromptSpec
+from fairicl.results.best_prompt import BestPrompt
 from fairicl.results.gate import apply_gate
 from fairicl.results.history import Stopping
 from fairicl.results.provenance import AnswerDates, Provenance
 from fairicl.results.record import RunInfo, RunRecord
+from fairicl.sweep.handover import hand_over
 from fairicl.sweep.names import job_name
 
 _GROUPS = ("data", "model", "fairness", "rule", "prompt", "retriever", "demos", "mitigation")
@@ -163,6 +165,9 @@ def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
     # Each fold has its own thresholds, which the notes give.
     decision = None if experiment.split.folds else fitted.mitigations.decision
     mitigation = (*fitted.notes, *(decision.describe() if decision else ()))
+    handed_over = hand_over(job, experiment, evaluation)
+    if isinstance(handed_over, Notice):
+        mitigation = (*mitigation, handed_over)
     return RunRecord(
         RunInfo(
             **info,
@@ -171,6 +176,7 @@ def make_record(run: JobRun, grid: Grid, *, is_baseline: bool) -> RunRecord:
             mitigation=mitigation,
             trials=fitted.trials,
             alternatives=fitted.alternatives,
+            best_prompt=handed_over if isinstance(handed_over, BestPrompt) else None,
             answer_warnings=evaluation.warnings,
             gate=apply_gate(evaluation.result, config.gate) if config.gate.active else None,
             error=str(evaluation.failure) if evaluation.failure else None,

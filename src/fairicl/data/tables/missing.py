@@ -5,14 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fairicl.data.missing_words import ALWAYS_MISSING
 from fairicl.data.tables.numbers import matches
 from fairicl.data.tables.options import ReadOptions
 
-ALWAYS = (
-    *("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "<na>", "null", "(null)", "\\n", "?"),
-    *("missing", "(blank)", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!"),
-    "#null!",
-)
 AMONG_NUMBERS = ("none", "nil", "unknown", "not available", "not applicable", "n/d", "undefined")
 """These mean "missing" only in a column of numbers: "None" is an answer to "education?"."""
 INFINITE = ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity")
@@ -27,7 +23,7 @@ def is_one_of(words: pa.Array, spellings: tuple[str, ...]) -> NDArray[np.bool_]:
 
 def are_missing(words: pa.Array, options: ReadOptions) -> NDArray[np.bool_]:
     """Return, for each of a column's distinct words, whether it stands for a missing value."""
-    missing = is_one_of(words, ("", *ALWAYS, *options.missing))
+    missing = is_one_of(words, ("", *ALWAYS_MISSING, *options.missing))
     dashes = matches(words, _DASHES_OR_DOTS)
     # Beside "+", a dash is a value.
     if dashes.any() and not matches(words, r"^\++$").any():
