@@ -40,6 +40,7 @@ subtrees:
       - file: docs/calibration
       - file: docs/mitigation
       - file: docs/search
+      - file: docs/handover
       - file: docs/saved-classifier
   - caption: Data, models and prompts
     entries:

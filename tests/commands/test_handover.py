@@ -169,6 +169,7 @@ def test_the_prompt_is_a_new_version_of_the_originals_name(fairicl, own, stub, m
     ran = fairicl(*own)
     run = mlflow_runs()[0]
     assert links(run) == [("fairicl-ask", 2), ("fairicl-ask", 1)]
+    assert BEST in [file.path for file in client.list_artifacts(run.info.run_id)]
     assert client.get_prompt_version("fairicl-ask", 1).variables == {"rule", "sex", "skill", "cv"}
     chosen = client.get_prompt_version("fairicl-ask", 2)
     assert (

@@ -21,6 +21,7 @@ from fairicl.reporting.figure_files import written_figures
 from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.formal.copies import formal_copy, known_answers
 from fairicl.reporting.run_folder import SWEEP_FILES, table_files
+from fairicl.results.best_prompt import BEST_PROMPT_FILE
 from fairicl.results.record import RunInfo, RunRecord
 from fairicl.results.result import Result
 
@@ -30,6 +31,7 @@ _FILES_WITH_ROWS = (
     "predictions.csv",
     "run.json",
     "prompt.txt",
+    BEST_PROMPT_FILE,
     "report.html",
     "gate.md",
     "junit.xml",
