@@ -77,7 +77,7 @@ def test_each_argument_is_documented_beside_an_example(name, thing):
         assert set(inspect.signature(one).parameters) - documented == set(), one
 
 
-@pytest.mark.parametrize("name", ["run", "multirun", "FairICLClassifier"])
+@pytest.mark.parametrize("name", ["run", "multirun", "FairICLClassifier", "mask", "masking"])
 def test_a_docstrings_example_runs(name):
     names = {"fairicl": package, "loans": people(900)}
     example = doctest.DocTestParser().get_doctest(
