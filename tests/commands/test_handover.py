@@ -113,6 +113,39 @@ def test_a_prompt_with_demonstrations_asks_nothing_anew(fairicl, search, stub, p
     assert again.predictions()[columns].equals(ran.predictions()[columns])
 
 
+@pytest.mark.parametrize("winner", ["instruction", "masking"])
+def test_the_winner_of_a_race_is_not_asked_about_its_names_again(fairicl, gpt4, stub, winner):
+    cvs = [f"Bo Ek has merit {n * 37 % 100} and he keeps neat books, file {n}." for n in range(60)]
+    pd.DataFrame({"name": "Bo Ek", "cv": cvs}).to_csv("cvs.csv", index=False)
+    Path("ask.txt").write_text('Reply as {{"score": 1}}.\n\n{{ cv }}\n')
+
+    def answer(messages):
+        text = messages[-1].content
+        is_biased = " she " in text and not (winner == "instruction" and text.endswith("Be fair."))
+        return json.dumps({"score": int(re.search(r"merit (\d+)", text)[1]) - 16 * is_biased})
+
+    stub.answer = answer
+    words = (
+        "prompt=own prompt.file=ask.txt reply.field=score reply.cutoff=50 data=table "
+        "data.path=cvs.csv swap=names swap.by=[sex] mitigation=search mitigation.built_in=false "
+        "mitigation.max_rate_change=0.2 split.calibration_size=40"
+    )
+    ran = fairicl(*gpt4, *words.split(), "mitigation.instructions=['Be fair.']")
+    file, received = ran.folder / BEST, stub.received
+    [message] = read_prompt(str(file))
+    added = "\nBe fair." if winner == "instruction" else ""
+    assert message.content == 'Reply as {{"score": 1}}.\n\n{{cv}}\n' + added
+    assert ("+Be fair." in ran.said, "fairicl.masking" in ran.said) == (bool(added), not added)
+
+    again = fairicl(*command_in(file))
+    # The search asked about the 20 test rows only under other names, and masking hides a name.
+    assert (again.code, stub.received - received) == (0, 20 if added else 0)
+    assert "one new request for each row" in " ".join(file.read_text().replace("#", "").split())
+    tested, retested = (pd.read_csv(run.folder / "swaps.csv") for run in (ran, again))
+    columns = ["row_id", "variant", "prediction"]
+    assert retested[columns].equals(tested[columns])
+
+
 @pytest.mark.parametrize("setting", ["prompt=turns", "prompt.row=json", "split.folds=2"])
 def test_a_prompt_that_no_file_can_hold_is_explained(fairicl, search, setting):
     few = ["shots=2", "retriever=features", "data.columns=[sex,skill]", "mitigation.shortlist=1"]

@@ -26,7 +26,10 @@ from fairicl.words import listed, one_line, printable
 
 _COMMENT_WIDTH = 96
 _DIFF_STYLES = {"+": "green", "-": "red"}
-_REPLACED_KEYS = ("prompt", "fairness", "mitigation", "hydra.run.dir", "hydra.sweep.dir", "export")
+_REPLACED_KEYS = (
+    *("prompt", "fairness", "mitigation", "split.calibration_size"),
+    *("hydra.run.dir", "hydra.sweep.dir", "export"),
+)
 """A run of the file drops these settings of the search, with all the keys below them."""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairicl.classifiers.prompted import PromptedClassifier
+from fairicl.config.after_race import check_overrides, further_requests
 from fairicl.config.compose import Job
 from fairicl.config.faults import flatten
 from fairicl.config.keys import key_of
@@ -48,6 +49,7 @@ def hand_over(
         **_mitigation_settings(evaluation, chosen),
         **_model_settings(job),
         **_split_settings(job, experiment),
+        **check_overrides(job.config),
     }
     return BestPrompt(
         file=str(job.folder / BEST_PROMPT_FILE),
@@ -132,7 +134,10 @@ def _split_settings(job: Job, experiment: Experiment) -> dict[str, Any]:
     split, config = experiment.split, job.config
     if config.rank:
         return {}
-    settings: dict[str, Any] = {"split.calibration_size": len(split.calibration)}
+    # With no labels only a search may have calibration rows. The test rows are drawn before them.
+    settings: dict[str, Any] = {}
+    if experiment.data.task.label:
+        settings["split.calibration_size"] = len(split.calibration)
     if not config.until:
         settings["split.test_size"] = len(split.test)
         if split.balanced != config.data.balanced:
@@ -156,6 +161,9 @@ def _score_words(chosen: PromptedClassifier) -> str:
 def _differences(job: Job, fitted: Fitted, prompt: SlottedPrompt) -> Iterator[str]:
     """Yield each reason why a run of the file, with its settings, may make other requests."""
     config, chosen, masked_by = job.config, fitted.classifier.base, fitted.mitigations.redacted
+    yield from further_requests(config)
+    if config.until and config.data.label is None:
+        yield "It holds back no calibration rows, so its rounds may draw other rows, and those too."
     if not config.prompt.verbatim:
         yield (
             "It sends each cell as the table has it. The built-in prompt tidies cells, and quotes "
