@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 
 from fairicl.checks.rate_shift import RateShift
+from fairicl.comparison.change_gate import gate_changes
+from fairicl.comparison.changes import changes_between
 from fairicl.comparison.study import study_of
+from fairicl.comparison.unpaired import unpaired_changes
+from fairicl.reporting.changes import changes_view
 from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.page import run_page
 from fairicl.reporting.summary_csv import summary_lines
+from fairicl.reporting.sweep_contrasts import contrasts_frame, contrasts_sheet, tally_sheet
 from fairicl.reporting.sweep_ratios import seeds_sheet
 from fairicl.reporting.sweep_tables import effects_sheet, mitigations_sheet
 from fairicl.reporting.sweep_terminal import sweep_view
@@ -131,3 +136,50 @@ def test_a_masked_run_gives_its_own_rate_and_how_to_get_the_other():
     assert "With the mitigation 67.6%" in formal
     assert "--multirun" not in formal
     assert "With the mitigation" not in flowed(run_view(run()))
+
+
+def test_what_a_setting_changed_includes_the_rate():
+    study = study_of([run(shots=0), run(LENIENT, shots=4), run(STEADY, shots=8)])
+    lenient, steady = ([cell.text for cell in row] for row in contrasts_sheet(study).rows)
+    assert (lenient[2], *lenient[-2:]) == ("better, but rate +40", "27.7 → 67.6", "57.8 → 29.9")
+    assert steady[2] == "better"
+    assert tally_sheet(study).rows[0][-1].text == "+40"
+    line = contrasts_frame(study).iloc[0]
+    rates = line["population_positive_rate_before"], line["population_positive_rate"]
+    assert rates == pytest.approx((BEFORE, AFTER))
+    assert (line["positive_rate"], line["precision"]) == pytest.approx((0.78, 0.96 / 1.56))
+
+
+def test_an_outcome_that_one_ratio_makes_worse_names_that_ratio():
+    old = run({"Female": (0.85, 0.05), "Male": (0.85, 0.3)}, shots=0, criterion="generic")
+    new = run({"Female": (0.99, 0.3), "Male": (0.85, 0.3)}, shots=4, criterion="generic")
+    sheet = contrasts_sheet(study_of([old, new]))
+    assert sheet.rows[0][2].text == "worse in TPR"
+    assert "Fairness is tested on the population's mix wherever the verdicts are." in sheet.notes
+
+
+def test_a_swaps_line_in_comparisons_csv_has_the_variants_rates():
+    study = study_of(masking_sweep())
+    lines = contrasts_frame(study).set_index("metric")[["positive_rate_before", "positive_rate"]]
+    assert lines.loc["swap"].tolist() == pytest.approx([0.4, 0.9])
+    assert lines.loc["di"].tolist() == pytest.approx([0.411, 0.411])
+    # The rows' own rate did not move, and must not hide that the variants' did.
+    assert contrasts_sheet(study).rows[0][2].text == "better, but rate +50"
+
+
+@pytest.mark.parametrize("compare", [changes_between, unpaired_changes])
+def test_a_comparison_of_two_runs_gives_the_rates(compare):
+    old, lenient, steady = run(), run(LENIENT), run(STEADY)
+    changes = compare(old.result, lenient.result)
+    gate = gate_changes(changes, fairness=True, max_changed=None)
+    words = flowed(changes_view(changes, old, lenient, gate))
+    assert f"Fairness got better: the gap in disparate impact shrank, {ROSE}." in words
+    assert f"Fairness got better, {ROSE}." in words
+    assert "The precision went from 57.8% to 29.9% on the population's mix." in words
+    assert "better, but rate +40" in words
+    found = changes.metrics
+    rates = found["population_positive_rate_before"], found["population_positive_rate"]
+    assert rates == pytest.approx((BEFORE, AFTER))
+    words = flowed(changes_view(compare(old.result, steady.result), old, steady, None))
+    assert "shrank. " in words
+    assert "The overall rate of >50K went from 27.7% to 27.6% on the population's mix." in words

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fairicl.checks.change import Worsening
+from fairicl.checks.rate_shift import caveat
 from fairicl.comparison.changes import Changes, FairnessChange
 from fairicl.comparison.ratio_changes import attribute_results
 from fairicl.comparison.worsening import rows_to_settle
@@ -11,10 +12,10 @@ from fairicl.stats.names import NOT_TESTED, TINY, UNRELIABLE_ABOVE
 from fairicl.words import listed, sentence
 
 _VERDICT_SENTENCES = {
-    "worse": "Fairness got worse.",
-    "better": "Fairness got better.",
-    "no detectable change": "No change in fairness was detected.",
-    NOT_TESTED: "Fairness was not tested.",
+    "worse": "Fairness got worse",
+    "better": "Fairness got better",
+    "no detectable change": "No change in fairness was detected",
+    NOT_TESTED: "Fairness was not tested",
 }
 
 
@@ -48,7 +49,8 @@ def _check_fairness(changes: FairnessChange, *, strict: bool) -> GateCheck:
     """Check that fairness is not detectably worse, and that it cannot be materially worse."""
 
     def check(detail: str, *, passed: bool = False, undecided: bool = False) -> GateCheck:
-        detail = f"{_VERDICT_SENTENCES[changes.verdict]} {detail}".strip()
+        verdict = _VERDICT_SENTENCES[changes.verdict] + caveat(changes.verdict, changes.rates)
+        detail = f"{verdict}. {detail}".strip()
         return GateCheck(name="fairness", passed=passed, undecided=undecided, detail=detail)
 
     if changes.verdict in ("worse", NOT_TESTED):

@@ -1,7 +1,8 @@
 """Measures what changed between two classifiers' decisions about the same people."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fairicl.checks.attributes.finding import ATTRIBUTES, assess_attributes
 from fairicl.checks.base import Assessor
 from fairicl.checks.change import CheckChange, Worsening
 from fairicl.checks.flat_metrics import FlatMetrics
+from fairicl.checks.rate_shift import RateShift, rate_shift, shift_metrics
 from fairicl.checks.section import Section
 from fairicl.checks.strata.finding import STRATA, assess_strata
 from fairicl.comparison.matching import MatchedRows, match_rows
@@ -113,6 +115,25 @@ class FairnessChange(ABC):
         of_checks = (check.breakage for check in self.checks if check.breakage)
         return self.plainly_worse or next(of_checks, "")
 
+    @cached_property
+    def rate_shifts(self) -> list[RateShift]:
+        """Return how the overall positive rate moved: for the rows, and for a check's variants.
+
+        The variants come first if the rows have neither groups nor true labels.
+        """
+        of_rows = [shift] if (shift := rate_shift(self.old, self.new)) else []
+        of_checks = [check.change.rates for check in self.checks if check.change.rates]
+        if of_checks and shift and not shift.place:
+            of_rows = [replace(shift, place="over the original rows")]
+        if self.design.has_groups or self.old.labelled:
+            return of_rows + of_checks
+        return of_checks + of_rows
+
+    @property
+    def rates(self) -> RateShift | None:
+        """Return the one of those to show beside the verdict, which is a large one if any is."""
+        return max(self.rate_shifts, key=lambda shift: shift.is_large, default=None)
+
     @abstractmethod
     def rows_text(self, rows: int) -> str:
         """Return a number of rows of the kind that `rows` counts, for a sentence."""
@@ -123,8 +144,8 @@ class FairnessChange(ABC):
         """Return the contents of the comparison's metrics.json."""
 
     def _test_metrics(self) -> FlatMetrics:
-        """Return each test's figures. Those of one protected column are under "attributes"."""
-        flat = FlatMetrics()
+        """Return the rates and each test's figures. A protected column's are under "attributes"."""
+        flat = shift_metrics(self.old, self.new)
         by_attribute: dict[str, FlatMetrics] = {}
         for test in self.tests:
             own = by_attribute.setdefault(test.attribute, FlatMetrics()) if test.attribute else flat
@@ -135,6 +156,9 @@ class FairnessChange(ABC):
                 interval = change.value, change.low, change.high
                 flat.put_interval(f"{check.name}_change", interval, "too few rows")
                 flat.put(f"{check.name}_p", change.p_value, "")
+            if rates := change.rates:
+                flat.values[f"{check.name}_positive_rate_before"] = rates.before
+                flat.values[f"{check.name}_positive_rate"] = rates.after
         if by_attribute:
             flat.values[ATTRIBUTES] = {name: own.as_json() for name, own in by_attribute.items()}
         return flat

@@ -8,7 +8,8 @@ from rich.console import RenderableType
 
 from fairicl.checks.advice import Advice
 from fairicl.checks.formats import change_in_points, percent
-from fairicl.checks.section import Paragraph, Section, change_tone
+from fairicl.checks.rate_shift import caveat
+from fairicl.checks.section import Paragraph, Section
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.changes import Changes, FairnessChange
 from fairicl.comparison.naming import settings_in_use
@@ -44,6 +45,12 @@ from fairicl.reporting.page_elements import (
 )
 from fairicl.reporting.page_sections import section_elements, table_elements
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
+from fairicl.reporting.rate_shifts import (
+    large_shift_notes,
+    outcome_cell,
+    outcome_tone,
+    shift_sentences,
+)
 from fairicl.reporting.run_facts import answers_line, model_line
 from fairicl.reporting.sweep_advice import change_advice, gate_advice
 from fairicl.reporting.templating import render
@@ -76,7 +83,8 @@ def _headline(changes: FairnessChange) -> str:
     if verdict == "worse":
         words = f"Fairness got worse: {changes.breakage or f'the gap in {listed(moved)} grew'}."
     elif verdict == "better":
-        words = f"Fairness got better: the gap in {listed(moved)} shrank."
+        words = f"Fairness got better: the gap in {listed(moved)} shrank"
+        words += f"{caveat(verdict, changes.rates)}."
     elif verdict == "no detectable change":
         words = "No detectable change in fairness."
     else:
@@ -102,7 +110,11 @@ def _count_changed(changes: Changes) -> str:
 def _details(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Iterator[str | Notice]:
     """Yield the sentences that follow the headline."""
     assert old.result and new.result
-    verdicts = list(_verdict_sentences(changes, old.result, new.result))
+    in_headline = changes.rates if caveat(changes.verdict, changes.rates) else None
+    verdicts: list[str | Notice] = [
+        *shift_sentences(changes.rate_shifts, in_headline),
+        *_verdict_sentences(changes, old.result, new.result),
+    ]
     if isinstance(changes, UnpairedChanges):
         yield from [*verdicts, *_difference_sentences(old, new), *unpaired_sentences(changes)]
         return
@@ -171,6 +183,7 @@ def _verdict_sentences(changes: FairnessChange, old: Result, new: Result) -> Ite
             yield sentence(
                 f"{check.title}'s widest gap changed by {points.text} points (95% interval "
                 f"{points.aside}), which counts as {change.outcome}"
+                + caveat(change.outcome, change.rates)
             )
     titles = {finding.name: finding.title for finding in (*old.deciders, *new.deciders)}
     for name, title in titles.items():
@@ -248,7 +261,7 @@ def _tests_sheet(changes: FairnessChange) -> Sheet:
         columns = columns[:-1]  # Only paired rows have a test of accuracy.
     rows = [
         [
-            Cell(test.label, tone=change_tone(test.label)),
+            outcome_cell(test.label, changes.rates),
             *paired_cells(test, changes.old, changes.new, changes.design.basis),
         ][: len(columns)]
         for test in changes.tests
@@ -259,6 +272,7 @@ def _tests_sheet(changes: FairnessChange) -> Sheet:
     ]
     if any(test.attribute for test in changes.tests):
         notes.append("A line that names no protected column is about their intersections.")
+    notes += large_shift_notes((test.label, changes.rates) for test in changes.tests)
     return Sheet("Is it fairer?", columns, rows, 2, notes=notes)
 
 
@@ -290,7 +304,7 @@ def changes_view(
     changes: FairnessChange, old: RunRecord, new: RunRecord, gate: GateOutcome | None
 ) -> RenderableType:
     """Return the comparison as the terminal shows it."""
-    lines = [verdict_line(_headline(changes), change_tone(changes.verdict))]
+    lines = [verdict_line(_headline(changes), outcome_tone(changes.verdict, changes.rates))]
     lines += labelled("", _details(changes, old, new))
     for label, info in (("Old", old.info), ("New", new.info)):
         dates = answers_line([info])
@@ -308,7 +322,7 @@ def changes_view(
 def changes_banner(changes: FairnessChange, old: RunRecord, new: RunRecord) -> Banner:
     """Return the comparison's headline and the sentences under it, for a page."""
     details = Bullets(list(_details(changes, old, new)))
-    return Banner(change_tone(changes.verdict), _headline(changes), [details])
+    return Banner(outcome_tone(changes.verdict, changes.rates), _headline(changes), [details])
 
 
 def changes_tables(changes: FairnessChange) -> Iterator[Element]:

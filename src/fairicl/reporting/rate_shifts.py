@@ -1,11 +1,13 @@
 """Shows the overall positive rate and the precision beside the outcome of a comparison."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
-from fairicl.checks.formats import NOTHING, percentage
+from fairicl.checks.formats import NOTHING, percent, percentage
 from fairicl.checks.rate_shift import LARGE_SHIFT_WORDS, RateShift, caveat
 from fairicl.checks.section import change_tone
-from fairicl.checks.sheets import Cell
+from fairicl.checks.sheets import Cell, Tone
+from fairicl.words import sentence
 
 RATE_COLUMNS = ("Positive rate, %", "Precision, %")
 """The names of the columns that `rate_cells` fills."""
@@ -15,9 +17,23 @@ Outcome = tuple[str, RateShift | None]
 
 def outcome_cell(outcome: str, shift: RateShift | None, qualifier: str = "") -> Cell:
     """Return a cell with an outcome. "better" is not left to stand alone if the rate moved far."""
-    if shift and caveat(outcome, shift):
-        return Cell(f"{outcome}{qualifier}, but rate {shift.points:+.0f}", tone="inconclusive")
-    return Cell(outcome + qualifier, tone=change_tone(outcome))
+    but = f", but rate {shift.points:+.0f}" if shift and caveat(outcome, shift) else ""
+    return Cell(outcome + qualifier + but, tone=outcome_tone(outcome, shift))
+
+
+def outcome_tone(outcome: str, shift: RateShift | None) -> Tone:
+    """Return an outcome's colour. "better" loses that of a pass if the rate moved far."""
+    return "inconclusive" if caveat(outcome, shift) else change_tone(outcome)
+
+
+def shift_sentences(shifts: Iterable[RateShift], already_said: RateShift | None) -> Iterator[str]:
+    """Yield sentences on how each positive rate moved, and how the precision did."""
+    for shift in shifts:
+        if shift != already_said:
+            yield sentence(shift.clause)
+        if shift.precisions:
+            before, after = ("undefined" if math.isnan(p) else percent(p) for p in shift.precisions)
+            yield sentence(f"the precision went from {before} to {after} {shift.place}".rstrip())
 
 
 def rate_cells(shift: RateShift | None) -> list[Cell]:

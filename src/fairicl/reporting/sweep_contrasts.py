@@ -7,15 +7,24 @@ from typing import Any
 import pandas as pd
 
 from fairicl.checks.attributes.finding import ATTRIBUTES
-from fairicl.checks.formats import NOTHING, percent
-from fairicl.checks.section import change_tone
+from fairicl.checks.formats import NOTHING, percent, signed
+from fairicl.checks.overall_rates import RATE_KEYS
+from fairicl.checks.rate_shift import RateShift, shift_metrics
 from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.contrasts import REPEAT, SettingEffect
 from fairicl.comparison.study import Study
 from fairicl.notices import Notice
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
+from fairicl.reporting.rate_shifts import (
+    RATE_COLUMNS,
+    Outcome,
+    outcome_cell,
+    rate_cells,
+    rate_notes,
+    unused_rate_columns,
+)
 from fairicl.results.paired import Comparison
-from fairicl.stats.names import NOT_TESTED
+from fairicl.stats.names import NOT_TESTED, PLACES
 from fairicl.words import clip, listed
 
 MAX_CONTRASTS_LISTED = 12
@@ -28,6 +37,7 @@ _FRAME_COLUMNS = (
     *("accuracy_change", "accuracy_low", "accuracy_high"),
 )
 _TEST_FIELDS = _FRAME_COLUMNS[_FRAME_COLUMNS.index("before") :]
+_RATE_FIELDS = tuple(key + suffix for key in RATE_KEYS for suffix in ("_before", ""))
 
 
 def contrasts_sheet(study: Study) -> Sheet | None:
@@ -39,7 +49,7 @@ def contrasts_sheet(study: Study) -> Sheet | None:
     rows, deciding_tests = [], []
     for heading, contrasts in _by_heading(study).items():
         for contrast in contrasts:
-            outcome = Cell(contrast.outcome, tone=change_tone(contrast.outcome))
+            outcome = outcome_cell(*_outcome(contrast), _where_worse(contrast))
             row = [Cell(heading), Cell(_shared_text(contrast, study)), outcome]
             if changes := contrast.changes:
                 figures, design = changes.metrics, changes.matched.design
@@ -53,12 +63,34 @@ def contrasts_sheet(study: Study) -> Sheet | None:
                 ]
             else:
                 row += [Cell(NOTHING), Cell(NOTHING), *paired_cells(None, None, None)]
-            rows.append(row)
+            rows.append([*row, *rate_cells(_rates(contrast))])
     if not rows:
         return None
     columns = ("Setting", "Where", "Fairness", "Decisions changed", "Positives", "First → this")
-    notes = [*_notes(study), *paired_notes(deciding_tests)]
-    return Sheet(_TITLE, (*columns, *TEST_COLUMNS), rows, 3, notes, headings=("Setting",))
+    outcomes = list(map(_outcome, study.contrasts))
+    notes = [*_notes(study), *rate_notes(outcomes), *paired_notes(deciding_tests)]
+    sheet = Sheet(
+        _TITLE, (*columns, *TEST_COLUMNS, *RATE_COLUMNS), rows, 3, notes, headings=("Setting",)
+    )
+    return sheet.without(*unused_rate_columns(outcomes))
+
+
+def _rates(contrast: SettingEffect) -> RateShift | None:
+    return contrast.changes.rates if contrast.changes else None
+
+
+def _outcome(contrast: SettingEffect) -> Outcome:
+    return contrast.outcome, _rates(contrast)
+
+
+def _where_worse(contrast: SettingEffect) -> str:
+    """Return words such as " in TPR", if some ratios got worse and others got better."""
+    changes = contrast.changes
+    if changes is None or not {"better", "worse"} <= {test.label for test in changes.tests}:
+        return ""
+    worse = (test for test in changes.tests if test.label == "worse")
+    titles = (changes.new.measures[test.metrics[0]].short_title + test.scope for test in worse)
+    return f" in {listed(titles)}"
 
 
 def tally_sheet(study: Study) -> Sheet:
@@ -69,9 +101,12 @@ def tally_sheet(study: Study) -> Sheet:
         rates = sorted(one.changes.changed_rate[0] for one in contrasts if one.changes)
         ends = dict.fromkeys(map(percent, rates[:1] + rates[-1:]))
         counts = [Cell(str(outcomes[outcome])) for outcome in _OUTCOMES]
-        rows.append([Cell(heading), *counts, Cell(" to ".join(ends) or NOTHING)])
+        points = sorted(shift.points for one in contrasts if (shift := _rates(one)))
+        shifts = dict.fromkeys(signed(change, 0) for change in points[:1] + points[-1:])
+        ranges = [Cell(" to ".join(both) or NOTHING) for both in (ends, shifts)]
+        rows.append([Cell(heading), *counts, *ranges])
     columns = ("Setting", *(outcome.capitalize() for outcome in _OUTCOMES), "Decisions changed")
-    return Sheet(_TITLE, columns, rows, notes=list(_notes(study)))
+    return Sheet(_TITLE, (*columns, "Positive rate, points"), rows, notes=list(_notes(study)))
 
 
 def contrasts_frame(study: Study) -> pd.DataFrame:
@@ -89,8 +124,13 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
             "rows": changes and changes.rows,
             "changed_rate": changes and changes.changed_rate[0],
         }
+        rates = shift_metrics(changes.old, changes.new).values if changes else {}
         tests = [
-            {"metric": _metric_key(test), **{name: getattr(test, name) for name in _TEST_FIELDS}}
+            {
+                "metric": _metric_key(test),
+                **{name: getattr(test, name) for name in _TEST_FIELDS},
+                **rates,
+            }
             for test in (changes.tests if changes else ())
         ]
         tests += [
@@ -100,11 +140,17 @@ def contrasts_frame(study: Study) -> pd.DataFrame:
                 "low": check.change.low,
                 "high": check.change.high,
                 "p_adjusted": check.change.p_value,
+                **(_own_rates(check.change.rates) or rates),
             }
             for check in (changes.checks if changes else ())
         ]
-        lines += [pair | test for test in tests] or [pair]
-    return pd.DataFrame(lines, columns=list(_FRAME_COLUMNS))
+        lines += [pair | test for test in tests] or [pair | rates]
+    return pd.DataFrame(lines, columns=[*_FRAME_COLUMNS, *_RATE_FIELDS])
+
+
+def _own_rates(shift: RateShift | None) -> dict[str, float]:
+    """Return the columns for a check that has rates of its own, which are over its variants."""
+    return {"positive_rate_before": shift.before, "positive_rate": shift.after} if shift else {}
 
 
 def _metric_key(test: Comparison) -> str:
@@ -158,6 +204,11 @@ def _notes(study: Study) -> Iterator[str | Notice]:
         "one setting have Holm's correction for their number.",
         fix="For each group's figures, run `fairicl compare` on the two jobs' folders.",
     )
+    paired = [contrast.changes for contrast in study.contrasts if contrast.changes]
+    if any(len(changes.tests) > 1 for changes in paired):
+        yield 'Each ratio is tested on its own, and one that got worse makes the outcome "worse".'
+    if any(changes.tests and changes.design.basis == "population" for changes in paired):
+        yield f"Fairness is tested {PLACES['population']} wherever the verdicts are."
     by_key: dict[str, list[SettingEffect]] = {}
     for contrast in study.contrasts:
         by_key.setdefault(contrast.key, []).append(contrast)

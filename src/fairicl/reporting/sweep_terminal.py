@@ -67,7 +67,7 @@ def _sweep_blocks(study: Study) -> Iterator[RenderableType]:
     if len(study.contrasts) > MAX_CONTRASTS_LISTED:
         yield SheetView(tally_sheet(study))
     elif contrasts := contrasts_sheet(study):
-        yield _compact(contrasts.without("First → this", "Change", "p"))
+        yield _compact(contrasts.without("Positives", "First → this", "Change", "p"))
     if seeds := seeds_sheet(study, explain_asides=False):
         yield _compact(seeds.without("Better / worse"))
     if mitigations := mitigations_sheet(study):

@@ -55,7 +55,7 @@ _ADDED_KEYS = (
     "amount_(se|smd|group)",
     "attributes/.*",
     "(effect_)?(population_)?(positive_rate|precision)(_before)?(_low|_high)?",
-    "swap_(positive_rate|effect_positive_rate_before)",
+    "swap_(effect_)?positive_rate(_before)?",
 )
 ADDED = re.compile(f"/({'|'.join(_ADDED_KEYS)})$")
 
