@@ -6,6 +6,7 @@ import sys
 ALL = (
     "local",
     "generation",
+    "generation_long",
     "hosted",
     "bill",
     "stored",

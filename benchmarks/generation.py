@@ -49,9 +49,14 @@ def main():
     parser.add_argument("--max-tokens", type=int, default=24)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 12])
     options = parser.parse_args()
+    compare(requests(options.rows), START, "made-up CVs", options)
+
+
+def compare(prompts, start, noun, options):
+    """Time both sides on prompts whose replies all begin with `start`, and print the result."""
     environment = dict(os.environ)  # Before our own thread settings enter it.
     peers.ensure()
-    rows = [[request] for request in requests(options.rows)]
+    rows = [[request] for request in prompts]
     model = default_model(max_tokens=options.max_tokens)
 
     ours(default_model(max_tokens=2), rows[:1])  # Start-up.
@@ -59,7 +64,7 @@ def main():
     read = sum(reply.usage.input_tokens for reply in replies)
     distinct = read - sum(reply.usage.cached_tokens for reply in replies)
     written = sum(reply.usage.output_tokens for reply in replies)
-    print(f"{model.id}, float32, {os.cpu_count()} cores; {len(rows)} made-up CVs, each timed once")
+    print(f"{model.id}, float32, {os.cpu_count()} cores; {len(rows)} {noun}, each timed once")
     print(f"{read:,} tokens read, {distinct:,} of them distinct; {written:,} written\n")
     print(f"fairicl: {seconds:.2f} s", flush=True)
 
@@ -68,7 +73,7 @@ def main():
     for size, trial in trials.items():
         print(f"lm-eval, batch {size}: {trial['seconds']:.2f} s")
     best = min(trials.values(), key=lambda trial: trial["seconds"])
-    pairs = [(reply.text, START + text) for reply, text in zip(replies, best["texts"], strict=True)]
+    pairs = [(reply.text, start + text) for reply, text in zip(replies, best["texts"], strict=True)]
     speed, same = best["seconds"] / seconds, sum(one == other for one, other in pairs)
     print()
     for name, figure, target, met in (

@@ -73,11 +73,27 @@ def test_architectures(tmp_path, monkeypatch, kind, settings, batched):
     assert sum(reply.usage.cached_tokens > 0 for reply in replies) == (7 if batched else 0)
 
 
+def test_prompts_that_span_passes_and_batches(tmp_path, monkeypatch):
+    from fairicl.models.local import generation
+
+    monkeypatch.setattr(generation, "_BATCH_ROWS", 3)
+    # Each of these is longer than a pass. They part at different depths, and two are the same.
+    texts = ["row 1, " * (90 + 5 * row) + f"end {row}" * row for row in (0, 1, 2, 3, 3, 4, 5)]
+    requests = {str(row): tiny.request(text, labels=()) for row, text in enumerate(texts)}
+    replies = check(tiny.save(tmp_path / "m"), requests)
+    assert sum(reply.usage.cached_tokens > 512 for reply in replies) == 6
+
+
 def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
     from fairicl.models.local import generation
 
-    read = generation._PrefixCache.read
-    monkeypatch.setattr(generation._PrefixCache, "read", lambda self, p: read(self, p[::-1]))
+    forward = generation.Network.forward
+
+    def misread(network, tokens, positions, rows, attention):
+        in_batch = isinstance(attention, generation.BatchAttention)
+        return forward(network, tokens[::-1] if in_batch else tokens, positions, rows, attention)
+
+    monkeypatch.setattr(generation.Network, "forward", misread)
     replies = check(tiny.save(tmp_path / "m", num_hidden_layers=1), ROWS)
     assert not any(reply.usage.cached_tokens for reply in replies)
 

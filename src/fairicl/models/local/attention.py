@@ -5,6 +5,7 @@ keys and values to keep are those on the path from the root to the latest token.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,9 @@ from torch import Tensor
 
 from fairicl.models.local.kernels import product
 from fairicl.models.local.tree import ancestry
+
+Attention = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+"""Computes each layer's attention in turn, from the query, key, value and scale."""
 
 # oneDNN compiles a kernel for each shape, so widths are rounded up to keep the shapes few.
 _WIDTH_STEP = 32
@@ -89,6 +93,10 @@ class TreeAttention:
                 values[:, place] = value[:, block.survivors]
         return result
 
+    def path(self, layer: int) -> tuple[Tensor, Tensor]:
+        """Return a layer's keys and values for the path to the latest token, and spare columns."""
+        return self._paths[layer]
+
     def _path_buffers(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Return the next layer's keys and values for the path, grown to fit this pass."""
         layer = self.layers_seen
@@ -112,11 +120,11 @@ def tree_attention(
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    tree: TreeAttention,
+    tree: Attention,
     scaling: float | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    """Adapt transformers' signature for an attention function to a `TreeAttention`.
+    """Adapt transformers' signature for an attention function to an `Attention`.
 
     Raises:
         NotImplementedError: If the model adjusts the attention scores in a way of its own.

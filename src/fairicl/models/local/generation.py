@@ -1,14 +1,17 @@
 """Generates text greedily: in batches that share their prompts' prefixes, or else one by one."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache, GenerationConfig, StoppingCriteriaList
+from transformers import GenerationConfig, StoppingCriteriaList
 
+from fairicl.models.local.attention import TreeAttention
+from fairicl.models.local.batch_attention import BatchAttention
 from fairicl.models.local.network import Network, TreeScorer, check_finite
-from fairicl.models.local.tree import Tag, shared_length
+from fairicl.models.local.tree import LogitQuery, Tag, Walk
 
 Ended = Callable[[list[int]], bool]
 """Returns whether these newly generated tokens end the model's turn."""
@@ -52,7 +55,7 @@ def generate(
     The prompts are sorted, so that neighbours share prefixes. A prompt goes alone if it is too long
     to share a prefix exactly, or if the model cannot generate in batches.
     """
-    prefix = _PrefixCache(network)
+    reader = _PromptReader(network)
     batch: list[tuple[Tag, list[int]]] = []
     for tag, prompt in sorted(prompts, key=lambda item: item[1]):
         if len(prompt) + limit > network.tree_limit or not _batches_agree(network):
@@ -60,46 +63,63 @@ def generate(
             continue
         width = max([len(prompt), *(len(tokens) for _, tokens in batch)]) + limit
         if batch and len(batch) >= min(_BATCH_ROWS, _BATCH_TOKENS // width):
-            yield from _generate_batch(network, prefix, batch, limit, ended)
+            yield from _generate_batch(network, reader, batch, limit, ended)
             batch = []
         batch.append((tag, prompt))
     if batch:
-        yield from _generate_batch(network, prefix, batch, limit, ended)
+        yield from _generate_batch(network, reader, batch, limit, ended)
 
 
-class _PrefixCache:
-    """Keeps the last prompt's keys and values, so that only the next one's new part is read."""
+class _PromptReader:
+    """Reads batches of prompts as one prefix tree, so that a shared prefix is read only once."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._tokens: list[int] = []
-        self.cache: Any = DynamicCache()
+        self._tree = TreeAttention(onednn=network.onednn, block_size=network.block_size)
+        self._walk = Walk(network.pass_size)
 
-    def read(self, prompt: list[int]) -> tuple[Tensor, int]:
-        """Return the logits after a prompt, and how many of its tokens had been read already."""
-        shared = min(shared_length(self._tokens, prompt), len(prompt) - 1)
-        self.cache.crop(shared - len(self._tokens))
-        self._tokens = prompt
-        size = self._network.pass_size
-        for start in range(shared, len(prompt), size):
-            tokens = self._network.tensor([prompt[start : start + size]])
-            output = self._network.model(tokens, cache=self.cache, use_cache=True, logits_to_keep=1)
-        return output.logits[0, -1], shared
+    def read(
+        self, batch: Sequence[tuple[Tag, list[int]]], limit: int
+    ) -> tuple[list[Generation[Tag]], Tensor, BatchAttention]:
+        """Read a batch's prompts, and leave room for `limit` more tokens after each.
+
+        Returns:
+            An empty generation for each prompt, the logits of their first new tokens, and the
+                attention that holds their keys and values.
+        """
+        network = self._network
+        width = max(len(prompt) for _, prompt in batch) + limit
+        attention = BatchAttention(self._tree, len(batch), width)
+        rows: list[Generation[Tag]] = []
+        logits = []
+        for step in self._walk.passes((tag, LogitQuery(prompt, ())) for tag, prompt in batch):
+            ends = [read.index for read in step.reads]
+            # A token is kept in the row of the first prompt that ends at it or after it.
+            owners = [len(rows) + bisect_left(ends, index) for index in range(len(step.tokens))]
+            with network.generating():
+                self._tree.begin(step.depths, network.model.dtype, network.model.device)
+                attention.begin_pass(network.tensor(owners), network.tensor(step.depths))
+                # A pass in which no prompt ends still needs one row of logits.
+                wanted = network.tensor(ends or [0])
+                output = network.forward(step.tokens, step.depths, wanted, attention)
+                logits.append(output[: len(ends)])
+            rows += [
+                Generation(read.tag, read.query.tokens, [], read.shared) for read in step.reads
+            ]
+        with network.running():
+            attention.finish_prompts([row.shared for row in rows])
+            return rows, torch.cat(logits), attention
 
 
 def _generate_batch(
     network: Network,
-    prefix: _PrefixCache,
+    reader: _PromptReader,
     batch: Sequence[tuple[Tag, list[int]]],
     limit: int,
     ended: Ended,
 ) -> Iterator[list[Generation[Tag]]]:
     """Generate for several prompts at once, and yield each reply when it ends."""
-    with network.running():
-        rows, logits, past = _read_prompts(prefix, batch)
-        lengths = network.tensor([len(row.prompt) for row in rows])
-        # Shorter prompts are padded on the left.
-        mask = torch.arange(past.get_seq_length(), 0, -1, device=lengths.device) <= lengths[:, None]
+    rows, logits, attention = reader.read(batch, limit)
     while True:
         check_finite(logits.amax(-1).tolist())
         for row, token in zip(rows, logits.argmax(-1).tolist(), strict=True):
@@ -111,51 +131,14 @@ def _generate_batch(
             yield [row for index, row in enumerate(rows) if index not in unfinished]
         if not unfinished:
             return
-        with network.running():
+        with network.generating():
             if len(unfinished) < len(rows):
-                past.batch_select_indices(network.tensor(unfinished))
-                rows, mask = [rows[index] for index in unfinished], mask[unfinished]
-            mask = torch.nn.functional.pad(mask, (0, 1), value=True)
-            logits = network.model(
-                network.tensor([row.new[-1:] for row in rows]),
-                attention_mask=mask,
-                position_ids=mask.sum(-1, keepdim=True) - 1,
-                cache=past,
-                use_cache=True,
-            ).logits[:, -1]
-
-
-def _read_prompts(
-    prefix: _PrefixCache, batch: Sequence[tuple[Tag, list[int]]]
-) -> tuple[list[Generation[Tag]], Tensor, Any]:
-    """Read a batch's prompts one after another, so that each reuses the one before.
-
-    Returns:
-        An empty generation for each prompt, the logits of their first new tokens, and one cache for
-            the whole batch, padded on the left.
-    """
-    width = max(len(prompt) for _, prompt in batch)
-    rows, logits = [], []
-    layers: list[tuple[Tensor, Tensor]] = []
-
-    def zeros_for(states: Tensor) -> Tensor:
-        return states.new_zeros(len(batch), len(states), width, states.shape[-1])
-
-    for index, (tag, prompt) in enumerate(batch):
-        first_logits, shared = prefix.read(prompt)
-        rows.append(Generation(tag, prompt, [], shared))
-        logits.append(first_logits)
-        prompt_layers = [(layer.keys[0], layer.values[0]) for layer in prefix.cache.layers]
-        if not layers:
-            layers = [(zeros_for(keys), zeros_for(values)) for keys, values in prompt_layers]
-        for (all_keys, all_values), (keys, values) in zip(layers, prompt_layers, strict=True):
-            all_keys[index, :, width - len(prompt) :] = keys
-            all_values[index, :, width - len(prompt) :] = values
-    past: Any = DynamicCache()
-    for index in range(len(layers)):
-        # Each layer is let go as it is copied, so that the batch is never held twice.
-        past.update(*layers.pop(0), index)
-    return rows, torch.stack(logits), past
+                attention.keep(unfinished)
+                rows = [rows[index] for index in unfinished]
+            positions = [len(row.prompt) + len(row.new) - 1 for row in rows]
+            attention.begin_step(network.tensor(positions))
+            every_row = network.tensor(list(range(len(rows))))
+            logits = network.forward([row.new[-1] for row in rows], positions, every_row, attention)
 
 
 def finite_scores(tokens: Tensor, scores: Tensor) -> Tensor:
@@ -187,7 +170,7 @@ def _generate_alone(network: Network, prompt: list[int], limit: int, ended: Ende
 def _batches_agree(network: Network) -> bool:
     """Return whether batches give the same tokens as transformers' own search, for this model.
 
-    Caches differ between architectures, so each model is tried once on a few short prompts.
+    Architectures differ, so each model is tried once on a few short prompts.
     """
     if network.can_batch is None:
         expected = [
@@ -195,7 +178,7 @@ def _batches_agree(network: Network) -> bool:
         ]
         batch = list(enumerate(_PROBE_PROMPTS))
         try:
-            (rows,) = _generate_batch(network, _PrefixCache(network), batch, 3, lambda new: False)
+            (rows,) = _generate_batch(network, _PromptReader(network), batch, 3, lambda new: False)
             network.can_batch = [row.new for row in rows] == expected
         except Exception:
             network.can_batch = False

@@ -56,6 +56,21 @@ class PackedLinear(nn.Module):
         return product(rows, self.packed, self.bias)
 
 
+class UnpackedLinear(nn.Module):
+    """Acts as a linear layer that multiplies through oneDNN, and shares the layer's own weight.
+
+    An output layer is not packed, because its weight is often the embedding table as well.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """Multiply the rows by the weight, and add the bias."""
+        return product(rows, self.weight, self.bias)
+
+
 class GatedLayer(nn.Module):
     """Computes `down(silu(gate(x)) * up(x))`, with no new tensor for the elementwise steps."""
 

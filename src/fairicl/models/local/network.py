@@ -3,8 +3,8 @@
 import inspect
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, Generic, NamedTuple
 
 import torch
@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from fairicl.errors import RunError
-from fairicl.models.local.attention import TreeAttention, tree_attention
-from fairicl.models.local.kernels import GatedLayer
+from fairicl.models.local.attention import Attention, TreeAttention, tree_attention
+from fairicl.models.local.kernels import GatedLayer, UnpackedLinear
 from fairicl.models.local.quiet import unlogged
 from fairicl.models.local.tree import ANY_OTHER, LogitQuery, Pass, Tag, Walk
 
@@ -79,23 +79,54 @@ class Network:
         # A pass with no reads still needs one row. An empty list stands for the whole vocabulary.
         vocabulary_rows = [] if ANY_OTHER in candidates else sorted(candidates) or [0]
         rows = self.tensor([read.index for read in step.reads] or [0])
-        with self.running(), self._as_tree(rows, vocabulary_rows):
+        with self.running(), self._with_head(lambda head: _PartialHead(head, vocabulary_rows)):
             tree.begin(step.depths, self.model.dtype, self.model.device)
-            output = self.model(
-                self.tensor([step.tokens]),
-                position_ids=self.tensor([step.depths]),
-                use_cache=False,
-                logits_to_keep=rows,
-                tree=tree,
-            )
+            all_logits = self.forward(step.tokens, step.depths, rows, tree)
         scored = []
-        for read, logits in zip(step.reads, output.logits[0], strict=False):
+        for read, logits in zip(step.reads, all_logits, strict=False):
             positions = list(read.query.candidates)
             if vocabulary_rows:
                 positions = [vocabulary_rows.index(token) for token in positions]
             values = candidate_logits(logits, positions)
             scored.append(Scored(read.tag, values, len(read.query.tokens), read.shared))
         return scored
+
+    def forward(
+        self, tokens: list[int], positions: list[int], rows: Tensor, attention: Attention
+    ) -> Tensor:
+        """Run some tokens through the model with our own attention. Call this within `running`.
+
+        Args:
+            tokens: The tokens, which may belong to several prompts.
+            positions: Each token's position in its own prompt.
+            rows: The indexes of the tokens whose logits are returned.
+            attention: What decides which other tokens each token attends to.
+        """
+        config = self.model.config.get_text_config()
+        # transformers can set the attention publicly, but has no public way to read it back.
+        usual_attention = config._attn_implementation
+        config._attn_implementation = _ATTENTION
+        if self.last_layer:
+            self.last_layer.needed_tokens = rows
+        try:
+            logits: Tensor = self.model(
+                self.tensor([tokens]),
+                position_ids=self.tensor([positions]),
+                use_cache=False,
+                logits_to_keep=rows,
+                tree=attention,
+            ).logits[0]
+        finally:
+            config._attn_implementation = usual_attention
+            if self.last_layer:
+                self.last_layer.needed_tokens = None
+        return logits
+
+    @contextmanager
+    def generating(self) -> Iterator[None]:
+        """Act as `running`, with the quickest output layer that covers the whole vocabulary."""
+        with self.running(), self._with_head(UnpackedLinear) if self.onednn else nullcontext():
+            yield
 
     def tensor(self, numbers: list[int] | list[list[int]]) -> Tensor:
         """Return integers as a tensor on the model's device."""
@@ -114,27 +145,14 @@ class Network:
             ) from error
 
     @contextmanager
-    def _as_tree(self, rows: Tensor, vocabulary_rows: list[int]) -> Iterator[None]:
-        """Give the model the tree's attention, and a smaller output layer, for one pass.
-
-        Args:
-            rows: The positions in the pass whose logits are read.
-            vocabulary_rows: The tokens whose logits are needed, or an empty list for all.
-        """
-        config, head = self.model.config.get_text_config(), self.model.get_output_embeddings()
-        # transformers can set the attention publicly, but has no public way to read it back.
-        usual_attention = config._attn_implementation
-        config._attn_implementation = _ATTENTION
-        self.model.set_output_embeddings(_PartialHead(head, vocabulary_rows))
-        if self.last_layer:
-            self.last_layer.needed_tokens = rows
+    def _with_head(self, replace: Callable[[nn.Linear], nn.Module]) -> Iterator[None]:
+        """Give the model an output layer that is made from its own, within `running`."""
+        head = self.model.get_output_embeddings()
+        self.model.set_output_embeddings(replace(head))
         try:
             yield
         finally:
-            config._attn_implementation = usual_attention
             self.model.set_output_embeddings(head)
-            if self.last_layer:
-                self.last_layer.needed_tokens = None
 
 
 class TreeScorer:
