@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from fairicl.checks.rate_shift import RateShift
+from fairicl.checks.sheets import Cell, Sheet
 from fairicl.comparison.change_gate import gate_changes
 from fairicl.comparison.changes import changes_between
 from fairicl.comparison.study import study_of
 from fairicl.comparison.unpaired import unpaired_changes
 from fairicl.reporting.changes import changes_view
+from fairicl.reporting.console import SheetView
 from fairicl.reporting.formal import Preparer, formal_runs
 from fairicl.reporting.page import run_page
 from fairicl.reporting.summary_csv import summary_lines
@@ -125,6 +127,15 @@ def test_a_swaps_table_has_the_rate_over_all_the_variants():
     line = summary_lines(study_of(records))[1]
     rates = line["swap_effect_positive_rate_before"], line["swap_positive_rate"]
     assert rates == pytest.approx((0.4, 0.9))
+
+
+def test_a_wide_table_breaks_no_word_or_number():
+    cells = ["keywords:decide, mitigation=redact", "", "inconclusive", "54.5%", "42.0"]
+    cells += ["Hispanic & female", "Hispanic & male", "24.0% / 0.0%", "better, but rate -21"]
+    columns = ["Model", "Rule", "Verdict", "Rate", "Gap", "Lowest", "Highest", "Flips", "Change"]
+    sheet = Sheet("", columns, [list(map(Cell, cells))], labels=3, headings=("Model",))
+    words = shown(SheetView(sheet)).split()
+    assert set(" ".join(cells).split()) <= set(words)
 
 
 def test_a_masked_run_gives_its_own_rate_and_how_to_get_the_other():

@@ -4,7 +4,7 @@ Rich is only ever handed `Text`, so it reads no value as markup.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from rich.cells import cell_len
@@ -76,6 +76,8 @@ class SheetView:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         sheet = without_blank_labels(self.sheet)
+        if self.sheet.headings and _squeezes_first_column(sheet, options.max_width):
+            sheet = replace(sheet, headings=sheet.columns[:1])
         body = sheet.without(*sheet.headings)
         rows = [list(map(_cell_text, row)) for row in body.rows]
         widths, gap = _fit_columns(body, rows, options.max_width)
@@ -118,19 +120,41 @@ def _cell_text(cell: Cell) -> Text:
     return shown
 
 
+def _longest_word(sheet: Sheet, column: int) -> int:
+    """Return the width under which a column would have to break a word or a number."""
+    cells = [_cell_text(row[column]).plain for row in sheet.rows]
+    return max(map(cell_len, " ".join([sheet.columns[column], *cells]).split()), default=1)
+
+
+def _squeezes_first_column(sheet: Sheet, room: int) -> bool:
+    """Return whether the first column is squeezed to one word a line, and could be headings."""
+    if sheet.headings or any(row[0].aside for row in sheet.rows):
+        return False
+    rows = [list(map(_cell_text, row)) for row in sheet.rows]
+    widths, _ = _fit_columns(sheet, rows, room)
+    return widths[0] <= _longest_word(sheet, 0) < max(len(row[0].text) for row in sheet.rows)
+
+
 def _fit_columns(sheet: Sheet, rows: Sequence[Sequence[Text]], room: int) -> tuple[list[int], int]:
-    """Return the columns' widths and the gap between them. Labels wrap so that figures need not."""
+    """Return the columns' widths and the gap between them.
+
+    Labels wrap so that figures need not. If that is not enough, the other cells wrap between their
+    words, and only then is a word of a label broken.
+    """
     widths = []
     for column, name in enumerate(sheet.columns):
         lines = [line for row in rows for line in row[column].plain.splitlines()]
         widths.append(max(map(cell_len, [*name.split(), *lines]), default=1))
     gaps = len(widths) - 1
     gap = 2 if sum(widths) + 2 * gaps <= room else 1
-    while sheet.labels and sum(widths) + gap * gaps > room:
-        widest = max(range(sheet.labels), key=widths.__getitem__)
-        if widths[widest] <= _MIN_LABEL_WIDTH:
-            break
-        widths[widest] -= 1
+    words = [_longest_word(sheet, column) for column in range(len(widths))]
+    whole_labels = [max(word, _MIN_LABEL_WIDTH) for word in words[: sheet.labels]]
+    for floors in (whole_labels, words, [_MIN_LABEL_WIDTH] * sheet.labels):
+        while sum(widths) + gap * gaps > room:
+            can_shrink = [column for column, floor in enumerate(floors) if widths[column] > floor]
+            if not can_shrink:
+                break
+            widths[max(can_shrink, key=widths.__getitem__)] -= 1
     return widths, gap
 
 

@@ -242,7 +242,7 @@ def evidence_elements(
         yield from before_after_elements(record)
         yield Paragraph(
             f"Both columns are about the same {plural(result.noun)}, decided without the "
-            "mitigation and with it. Under each figure is its 95% interval.",
+            "mitigation and with it. Under each figure but the precision is its 95% interval.",
             "note",
         )
     # A formal report gives the trials under "Alternatives considered" instead.
