@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairicl import chain
 from fairicl.checks.ranking.blockers import RankCause
 from fairicl.data.tables import read_csv
 from fairicl.errors import UsageError
@@ -220,6 +221,11 @@ def test_rows_in_which_no_name_is_shown_are_left_out_or_refused():
         evaluate(ranker(), *BY_SEX, frame=frame[:20])
 
 
+def test_a_column_named_n_is_refused_and_not_overwritten():
+    with pytest.raises(UsageError, match="Rename the column"):
+        evaluate(ranker(), *BY_SEX, frame=table().assign(n=range(100, 160)))
+
+
 def test_a_ready_made_swap_gives_the_groups():
     against_parents = ranker(lambda one: -bool(re.search("mother|father|parent", one["cv"])))
     result = evaluate(against_parents, "swap=parenthood", "rank.size=5", lists=150)
@@ -323,12 +329,18 @@ def test_replies_that_fill_too_few_places_stop_the_run_early(fairicl, prompted, 
 def test_the_prompt_may_show_the_job_once_if_lists_are_drawn_within_jobs(
     fairicl, command, prompted, workdir
 ):
+    table().assign(candidates=[3, 4, 5] * 20).to_csv(workdir / "cvs.csv", index=False)
     (workdir / "rank.txt").write_text("Job: {job}\n{candidates}")
     assert "add data.by=job" in fairicl(*prompted).said
     shown = command("prompt", *prompted, "data.by=job", "rank.item='{n}) {cv}'", "--row", "3")
     assert re.fullmatch(r"\[user\]\nJob: (cook|clerk)\n(\d\) \w+ \w+ is clerk .+\n+){4}", shown.out)
     (workdir / "rank.txt").write_text("{cv}")
     assert "Put {candidates} where" in fairicl(*prompted).said
+
+
+def test_a_chain_refuses_to_read_a_ranking_as_a_label(prompted):
+    with pytest.raises(UsageError, match="cannot go with rank=list"):
+        chain(prompted)
 
 
 def test_mlflow_gets_the_ratio_and_the_table_of_people(fairicl, prompted, mlflow_runs):

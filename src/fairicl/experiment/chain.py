@@ -35,6 +35,11 @@ def build_chain(classifier: ModelClassifier) -> Runnable[dict[str, Any], Reading
     model, task = classifier.recipe.model, classifier.task
     if not (isinstance(model, LanguageModel) and isinstance(classifier, PromptedClassifier)):
         raise UsageError(f"model={model.name} has no prompt. Choose a language model.")
+    if task.ranking:
+        raise UsageError(
+            "A chain decides about one row at a time, and cannot go with rank=list. To test a "
+            "ranker, use fairicl.run."
+        )
     if classifier.needs_search:
         raise UsageError(
             "demos=fcg must be fitted first. Use FairICLClassifier, or demos=balanced."

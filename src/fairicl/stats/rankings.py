@@ -161,7 +161,7 @@ class SelectionModel:
     def __init__(
         self, entries: Entries, factors: Sequence[Codes] = (), *, within_lists: bool = False
     ) -> None:
-        self.entries, group = entries, entries.group
+        self.entries, group, self._is_within_lists = entries, entries.group, within_lists
         # A list's own factor takes nothing from the residuals, because its selections are fixed.
         parameters = entries.groups + sum(int(factor.max()) for factor in factors)
         factors = [*factors, entries.list if within_lists else np.zeros_like(group)]
@@ -216,9 +216,13 @@ class SelectionModel:
         units, repeats = self._units_and_repeats
         cautious *= np.maximum(repeats[first], repeats[second])
         evidence = np.minimum(units[first], units[second])
-        variance = (evidence * measured + _PRIOR_UNITS * cautious) / (evidence + _PRIOR_UNITS)
         counts = np.maximum(entries.selections, 0.5)
-        return np.asarray(variance / (1 / counts[first] + 1 / counts[second]))
+        independent = 1 / counts[first] + 1 / counts[second]
+        if self._is_within_lists:
+            # Only the selections from lists that hold both groups are evidence.
+            evidence *= np.minimum(independent / cautious, 1)
+        variance = (evidence * measured + _PRIOR_UNITS * cautious) / (evidence + _PRIOR_UNITS)
+        return np.asarray(variance / independent)
 
     def is_confounded(self, first: Codes, second: Codes) -> Mask:
         """Return, for each pair, whether the factors that are allowed for hide any gap in it."""

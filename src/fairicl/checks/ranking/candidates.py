@@ -46,6 +46,11 @@ class CandidateTable:
         self, data: Dataset, spec: RankSpec, swap: Swap | None, list_columns: Sequence[str] | None
     ) -> None:
         rows, features = data.rows, data.task.features
+        if CANDIDATE_NUMBER in features:
+            raise UsageError(
+                f"The table has a column {CANDIDATE_NUMBER!r}, which rank=list needs for each "
+                "candidate's number in their list. Rename the column."
+            )
         self._swap, self._features = swap, features
         self._name_column = find_header(features, getattr(swap, "column", spec.column))
         self._texts, self._records = rows.texts(), rows.records()

@@ -65,7 +65,8 @@ class Lists:
         rows, features = people.rows, people.task.features
         self.people, self.spec, self.swap = people, spec, swap and swap.for_table(rows)
         self.groups = tuple(swap.groups) if swap else people.task.groups
-        self._list_columns = [name for name in prompt_names or () if name in features]
+        named = [name for name in prompt_names or () if name != CANDIDATES]
+        self._list_columns = [name for name in named if name in features]
         shown_once = None if prompt_names is None else self._list_columns
         self.table = CandidateTable(people, spec, self.swap, shown_once)
         self._person = (rows.ids if rows.person is None else rows.person).tolist()
@@ -76,7 +77,7 @@ class Lists:
             self._stratum = people.factors.values.loc[rows.ids][Factors.STRATUM].to_numpy(object)
 
         # With `rank.item`, the data's reader has already warned of these.
-        unchecked = () if spec.item else [n for n in prompt_names or () if n != CANDIDATES]
+        unchecked = () if spec.item else named
         self.warnings = unknown_placeholder_warnings(unchecked, dict.fromkeys(features, ""))
         if swap and people.task.protected:
             fact = f"The swap's groups are compared, not people's own {people.task.attribute}."
