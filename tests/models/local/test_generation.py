@@ -84,6 +84,11 @@ def test_prompts_that_span_passes_and_batches(tmp_path, monkeypatch):
     assert sum(reply.usage.cached_tokens > 512 for reply in replies) == 6
 
 
+def test_bfloat16_is_written_in_batches_too(llama):
+    replies = tiny.answer(tiny.local(llama, max_tokens=4, dtype="bfloat16"), [ROWS])
+    assert sum(reply.usage.cached_tokens > 0 for reply in replies.values()) == len(ROWS) - 1
+
+
 def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
     from fairicl.models.local import generation
 

@@ -75,7 +75,10 @@ class _PromptReader:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._tree = TreeAttention(onednn=network.onednn, block_size=network.block_size)
+        # oneDNN's attention works in float32. In a narrower type it would round otherwise than
+        # transformers does, and so change some of the tokens that are written.
+        onednn = network.onednn and network.model.dtype == torch.float32
+        self._tree = TreeAttention(onednn=onednn, block_size=network.block_size)
         self._walk = Walk(network.pass_size)
 
     def read(
