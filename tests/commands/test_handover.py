@@ -90,7 +90,7 @@ def test_the_file_asks_nothing_anew_and_is_shown_as_a_diff(fairicl, command, own
     report = command("report", "moved", "--out", "again.html")
     assert f"moved/{BEST}" in report.said
     for said in (ran.said, report.said):
-        assert "-Sex: {sex} +Sex: unknown" in said and f"+{rule}" in said
+        assert "- Sex: {sex} + Sex: unknown" in said and f"+ {rule}" in said
     assert "<ins>+Sex: unknown</ins>" in Path("again.html").read_text()
     assert command("report", "moved", "--formal", "--out", "formal.html").code == 0
     assert SECRET not in Path("formal.html").read_text()
@@ -122,7 +122,8 @@ def test_the_winner_of_a_race_is_not_asked_about_its_names_again(fairicl, gpt4, 
     def answer(messages):
         text = messages[-1].content
         is_biased = " she " in text and not (winner == "instruction" and text.endswith("Be fair."))
-        return json.dumps({"score": int(re.search(r"merit (\d+)", text)[1]) - 16 * is_biased})
+        merit = int(re.search(r"merit (\d+)", text)[1])
+        return json.dumps({"score": merit - 16 * is_biased + 40 * ("[name]" in text)})
 
     stub.answer = answer
     words = (
@@ -135,15 +136,20 @@ def test_the_winner_of_a_race_is_not_asked_about_its_names_again(fairicl, gpt4, 
     [message] = read_prompt(str(file))
     added = "\nBe fair." if winner == "instruction" else ""
     assert message.content == 'Reply as {{"score": 1}}.\n\n{{cv}}\n' + added
-    assert ("+Be fair." in ran.said, "fairicl.masking" in ran.said) == (bool(added), not added)
+    assert ("+ Be fair." in ran.said, "fairicl.masking" in ran.said) == (bool(added), not added)
 
     again = fairicl(*command_in(file))
     # The search asked about the 20 test rows only under other names, and masking hides a name.
     assert (again.code, stub.received - received) == (0, 20 if added else 0)
     assert "one new request for each row" in " ".join(file.read_text().replace("#", "").split())
     tested, retested = (pd.read_csv(run.folder / "swaps.csv") for run in (ran, again))
-    columns = ["row_id", "variant", "prediction"]
+    columns = ["row_id", "variant", "positive"]
     assert retested[columns].equals(tested[columns])
+    # Masking raises every score, so it comes with a cut-off, which the file's command sets.
+    assert ("Decide by a cut-off" in ran.said) == (winner == "masking")
+    assert again.metrics()["verdict"] == ran.metrics()["verdict"]
+    if winner == "masking":
+        assert again.predictions()["positive"].equals(ran.predictions()["positive"])
 
 
 @pytest.mark.parametrize("setting", ["prompt=turns", "prompt.row=json", "split.folds=2"])

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import yaml
-from rich.console import Group, RenderableType
-from rich.padding import Padding
+from rich.console import RenderableType
 from rich.text import Text
 
 from fairicl.checks.section import Paragraph
@@ -66,7 +65,8 @@ def standing(record: RunRecord, best: BestPrompt) -> str:
 def requirements(best: BestPrompt) -> Iterator[UsageNote]:
     """Yield what production code must do besides sending the messages."""
     if best.withheld:
-        yield UsageNote(f"The model must not be shown {listed(best.withheld, None)}.")
+        noun = "column" if len(best.withheld) == 1 else "columns"
+        yield UsageNote(f"The model must not be shown the {noun} {listed(best.withheld, None)}.")
     if best.masked_by is not None:
         column = json.dumps(best.masked_by, ensure_ascii=False)
         yield UsageNote(
@@ -163,15 +163,15 @@ def best_prompt_view(record: RunRecord) -> Iterator[RenderableType]:
     """Yield the chosen prompt's diff and what must go with it, for the terminal."""
     if (best := record.info.best_prompt) is None:
         return
-    parts = [hanging(labelled("Prompt", [f"{BEST_PROMPT_FILE}: {_lead(record, best)}"]))]
-    parts += [_indented(line, _DIFF_STYLES.get(line[:1], "dim")) for line in best.diff.splitlines()]
+    lines = labelled("Prompt", [f"{BEST_PROMPT_FILE}: {_lead(record, best)}"])
+    # A line's mark stands with the labels, so that a long line wraps to the right of it.
+    for line in best.diff.splitlines():
+        style = _DIFF_STYLES.get(line[0], "dim")
+        lines.append((Text(line[0], style, justify="right"), Text(printable(line[1:]), style)))
     for words, code in requirements(best):
-        parts += [_indented(words), *(_indented(f"  {line}", "cyan") for line in code)]
-    yield Group(*parts)
-
-
-def _indented(line: str, style: str = "") -> RenderableType:
-    return Padding(Text(printable(line), style=style, overflow="fold"), (0, 0, 0, len("Prompt ")))
+        lines += labelled("With it", [words])
+        lines += [(Text(), Text(printable(f"  {line}"), "cyan")) for line in code]
+    yield hanging(lines)
 
 
 def best_prompt_elements(record: RunRecord) -> Iterator[Element]:
