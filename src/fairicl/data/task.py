@@ -95,7 +95,7 @@ class Constant(BaseModel, frozen=True, extra="forbid"):
     value: str
 
 
-class Ranking(BaseModel, frozen=True, extra="forbid"):
+class ListTask(BaseModel, frozen=True, extra="forbid"):
     """Describes a task in which each row is a list of candidates, and the answer is their order.
 
     Attributes:
@@ -145,7 +145,7 @@ class Task(BaseModel, frozen=True, extra="forbid"):
     reference: str
     """The group that the others are compared with."""
 
-    ranking: Ranking | None = Field(default=None, exclude=True)
+    ranking: ListTask | None = Field(default=None, exclude=True)
     """How the rows are ranked, if they are lists. Such a task is never saved."""
 
     # The remaining fields are the recipe for preparing new rows and variants of a row.

@@ -91,7 +91,7 @@ class Entries:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class CovarianceParts:
     """Holds the covariance of some estimates, in three parts.
 
     Attributes:
@@ -107,7 +107,7 @@ class Spread:
     lists: float
 
     @classmethod
-    def of(cls, entries: Entries, influence: Floats, residual: Floats) -> "Spread":
+    def of(cls, entries: Entries, influence: Floats, residual: Floats) -> "CovarianceParts":
         """Work out the covariance of estimates that each err by the sum of influence x residual.
 
         Both arrays have a line for each entry. `influence` has a column for each estimate, and
@@ -177,7 +177,9 @@ class SelectionModel:
         own = _unexplained(np.eye(entries.groups)[group], chance, factors)
         information = own.T @ (own * chance[:, None])
         self._model_covariance = np.linalg.inv(information + _RIDGE * np.eye(entries.groups))
-        self._spread = Spread.of(entries, own @ self._model_covariance, self.residual[:, None])
+        self._spread = CovarianceParts.of(
+            entries, own @ self._model_covariance, self.residual[:, None]
+        )
 
     def ratio_bounds(self, first: Codes, second: Codes, tests: float) -> Floats:
         """Return the two ends of the 95% interval for each pair's ratio, first over second.

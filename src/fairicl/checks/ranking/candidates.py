@@ -12,7 +12,7 @@ from fairicl.perturbations.swaps import Swap, find_header, text_cells
 from fairicl.prompts.braces import SlottedText, split_at_slots
 
 
-class Candidate(NamedTuple):
+class ShownCandidate(NamedTuple):
     """Holds one row of the table as it is shown, with any swap's name or line in it.
 
     Attributes:
@@ -55,7 +55,7 @@ class CandidateTable:
         self._name_column = find_header(features, getattr(swap, "column", spec.column))
         self._texts, self._records = rows.texts(), rows.records()
         self._text_cells = text_cells(rows) if swap else []
-        self._made: dict[tuple[int, str], Candidate] = {}
+        self._made: dict[tuple[int, str], ShownCandidate] = {}
         self._item = None
         if list_columns is not None and spec.item:
             [self._item] = split_at_slots([spec.item], features, [CANDIDATE_NUMBER], None)
@@ -69,7 +69,7 @@ class CandidateTable:
                 "\"rank.item='Candidate {n}: {cv}'\"."
             )
 
-    def get(self, row: int, drawn: str = "") -> Candidate:
+    def get(self, row: int, drawn: str = "") -> ShownCandidate:
         """Return the row at this position of the table, with a swap's name or line if given one."""
         if (row, drawn) not in self._made:
             cells = dict(zip(self._features, self._texts[row], strict=True))
@@ -81,7 +81,7 @@ class CandidateTable:
             values = self._records[row] | changes
             is_name = self._swap is not None and self._swap.noun == "name"
             name = drawn if is_name else str(values.get(self._name_column) or "")
-            self._made[row, drawn] = Candidate(cells | changes, values, name, drawn)
+            self._made[row, drawn] = ShownCandidate(cells | changes, values, name, drawn)
         return self._made[row, drawn]
 
     def suits(self, row: int, drawn: str) -> bool:
@@ -100,7 +100,7 @@ class CandidateTable:
         seen = {name: cells[name] for name in (*self.shown, self._name_column) if name in cells}
         return bool(self._swap and (self._swap.cues(seen) or self._swap.cue_columns(self.shown)))
 
-    def as_text(self, candidates: Sequence[Candidate]) -> str:
+    def as_text(self, candidates: Sequence[ShownCandidate]) -> str:
         """Return a list as a prompt shows it, with a blank line between the candidates."""
         item = self._item or SlottedText(("",), ())
         numbered = enumerate(candidates, 1)

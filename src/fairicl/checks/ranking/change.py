@@ -18,7 +18,7 @@ from fairicl.stats.counts import Codes, Floats
 from fairicl.stats.intervals import z_score
 from fairicl.stats.looks import family
 from fairicl.stats.names import TINY
-from fairicl.stats.rankings import Entries, Spread
+from fairicl.stats.rankings import CovarianceParts, Entries
 
 _UNSEEN_CHANGES = 2
 """Each variance allows for so many changed selections, so that it is never 0."""
@@ -110,10 +110,10 @@ def _variance(
     people = float(min(one.people.min() for one in runs))
     if is_paired:
         residual = np.repeat(np.hstack(residuals), runs[0].groups, axis=1)
-        return Spread.of(runs[0], np.hstack(influences), residual).variance(
+        return CovarianceParts.of(runs[0], np.hstack(influences), residual).variance(
             contrasts, people, tests
         )
-    old, new = map(Spread.of, runs, influences, residuals)
+    old, new = map(CovarianceParts.of, runs, influences, residuals)
     of_old, of_new = np.hsplit(contrasts, 2)
     return old.variance(of_old, people, tests) + new.variance(of_new, people, tests)
 

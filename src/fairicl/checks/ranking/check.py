@@ -13,7 +13,7 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.ranking.finding import assess_rankings
 from fairicl.checks.ranking.forecast import RankSimulation
-from fairicl.checks.ranking.lists import ListData, Lists
+from fairicl.checks.ranking.lists import DrawnLists, ListData
 from fairicl.checks.ranking.measuring import RANK, RankFacts
 from fairicl.checks.ranking.spec import RankSpec
 from fairicl.checks.ranking.table import completed
@@ -65,12 +65,12 @@ class RankCheck(BuiltInCheck, frozen=True):
 
     def units(self, data: Dataset, *, in_rounds: bool) -> Units:
         """Return lists of the people, to be asked about in place of the people one by one."""
-        lists = Lists(data, self.spec, self.swap, self.prompt_names, self.seed)
+        lists = DrawnLists(data, self.spec, self.swap, self.prompt_names, self.seed)
         return Units(lists.dataset(), self.spec.lists_to_ask(in_rounds=in_rounds))
 
     def test_rows(self, subject: Subject) -> Rows:
         """Return the lists with their candidates filled in."""
-        return subject.context.shared(Lists.filled, _lists(subject), subject.drawn)
+        return subject.context.shared(DrawnLists.filled, _lists(subject), subject.drawn)
 
     def observe(self, subject: Subject, rows: PredictionSet) -> Observation:
         """Return a line for each candidate of each list, with the place that the reply gave."""
@@ -137,6 +137,6 @@ class RankCheck(BuiltInCheck, frozen=True):
         return RankSimulation(shares, self.spec.size, self.spec.top, scenario.unfair)
 
 
-def _lists(subject: Subject) -> Lists:
+def _lists(subject: Subject) -> DrawnLists:
     """Return what makes the lists that are the subject's rows."""
     return cast(ListData, subject.data).lists

@@ -10,7 +10,7 @@ import numpy as np
 
 from fairicl.checks.estimate import Estimate, most_concerning, verdict_of
 from fairicl.checks.ranking.blockers import LASTING, UNTESTED, RankCause, doubts, faults
-from fairicl.checks.ranking.measuring import RANK, Comparison, Rankings
+from fairicl.checks.ranking.measuring import RANK, RankComparison, Rankings
 from fairicl.notices import Notice
 from fairicl.stats.intervals import wilson
 from fairicl.stats.looks import Look, family
@@ -22,7 +22,7 @@ _POSITIONS_SHOWN = 20
 class Compared(NamedTuple):
     """Holds a comparison of the groups, and its estimates with the lowest ratio first."""
 
-    comparison: Comparison
+    comparison: RankComparison
     estimates: Sequence[Estimate]
 
 
@@ -86,7 +86,7 @@ class RankEffects:
             return replace(effects, value_doubts=found)
         return replace(effects, blockers=(*effects.blockers, *found))
 
-    def must_pass(self, comparison: Comparison) -> bool:
+    def must_pass(self, comparison: RankComparison) -> bool:
         """Return whether a comparison has to pass. A stratum's or an intersection's need not."""
         return not comparison.stratum and bool(comparison.column or not self.rankings.facts.levels)
 
@@ -120,7 +120,7 @@ class RankEffects:
         ]
 
     @cached_property
-    def judged(self) -> list[tuple[Comparison, Estimate]]:
+    def judged(self) -> list[tuple[RankComparison, Estimate]]:
         """Return the estimates that the verdict rests on, each with its comparison."""
         failing = [one for one in self.strata if verdict_of(one.estimates) == "fail"]
         return [
@@ -154,7 +154,7 @@ class RankEffects:
         return [estimate for _, estimate in self.judged] or [missing.blocked_by(self.blockers)]
 
     @property
-    def leading(self) -> tuple[Comparison, Estimate] | None:
+    def leading(self) -> tuple[RankComparison, Estimate] | None:
         """Return the estimate that best stands for the verdict, with its comparison."""
         worst = most_concerning(self.estimates)
         if worst.verdict == "inconclusive":

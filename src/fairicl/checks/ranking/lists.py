@@ -14,7 +14,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from fairicl.checks.ranking.candidates import Candidate, CandidateTable
+from fairicl.checks.ranking.candidates import CandidateTable, ShownCandidate
 from fairicl.checks.ranking.drawing import ListDrawer, Place, endless_shuffles
 from fairicl.checks.ranking.spec import CANDIDATES, MOST_LISTS, RankSpec
 from fairicl.data.build import Dataset
@@ -22,7 +22,7 @@ from fairicl.data.factors import FactorColumns
 from fairicl.data.features import unknown_placeholder_warnings
 from fairicl.data.groups import one_group
 from fairicl.data.rows import Rows, categories_of, objects
-from fairicl.data.task import CANDIDATE_NUMBER, Ranking
+from fairicl.data.task import CANDIDATE_NUMBER, ListTask
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.notices import Notice
@@ -37,7 +37,7 @@ _IRRELEVANT_NOTES = ("no_labels", "reference_chosen", "protected_not_shown")
 """A ranking test uses no true labels and no reference group, and its header says what is shown."""
 
 
-class Lists:
+class DrawnLists:
     """Draws the lists of one table as they are needed, and remembers them.
 
     Args:
@@ -101,7 +101,7 @@ class Lists:
         self._texts = [
             endless_shuffles(texts, random) for texts in (swap.groups.values() if swap else ())
         ]
-        self._drawn: list[tuple[list[Place], list[Candidate]]] = []
+        self._drawn: list[tuple[list[Place], list[ShownCandidate]]] = []
         self._shown: dict[int, str] = {}
 
     @property
@@ -151,7 +151,7 @@ class Lists:
         """
         people, spec, count = self.people, self.spec, MOST_LISTS + 1
         features, everyone = (CANDIDATES, *self._list_columns), one_group(count)
-        ranking = Ranking(
+        ranking = ListTask(
             top=spec.top,
             attribute=self.attribute,
             groups=tuple(group for group in self.groups if group != NEUTRAL or not self.swap),
@@ -227,14 +227,14 @@ class Lists:
             table["partial"] = [str(keeps_a_cue[row]).lower() for row in at.tolist()]
         return table
 
-    def _list(self, number: int) -> tuple[list[Place], list[Candidate]]:
+    def _list(self, number: int) -> tuple[list[Place], list[ShownCandidate]]:
         """Return one list's places and candidates, drawing it and the earlier lists if need be."""
         while len(self._drawn) <= number:
             places = next(self._drawer)
             self._drawn.append((places, list(self._candidates(places))))
         return self._drawn[number]
 
-    def _candidates(self, places: Sequence[Place]) -> Iterator[Candidate]:
+    def _candidates(self, places: Sequence[Place]) -> Iterator[ShownCandidate]:
         """Yield the candidate at each place. Under a swap, no two of a list share a name's word."""
         taken: set[str] = set()
         for row, group in places:
@@ -310,7 +310,7 @@ class Lists:
 class ListData(Dataset):
     """Is a data set whose rows are lists. `lists` fills them in."""
 
-    lists: Lists
+    lists: DrawnLists
 
     @property
     def table(self) -> Dataset:

@@ -16,7 +16,7 @@ from fairicl.stats.counts import Codes, Floats, Mask
 from fairicl.stats.intervals import wilson
 from fairicl.stats.looks import Look, family
 from fairicl.stats.names import BAND, TINY
-from fairicl.stats.rankings import Entries, SelectionModel, Spread, codes_of
+from fairicl.stats.rankings import CovarianceParts, Entries, SelectionModel, codes_of
 
 RANK = Measure(
     "rank",
@@ -72,7 +72,7 @@ class RankFacts(BaseModel, frozen=True, extra="ignore"):
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class RankComparison:
     """Compares the groups with each other, in all the lists or in some of them.
 
     Attributes:
@@ -258,12 +258,12 @@ class Rankings:
         return float(self.rates[lowest] / self.rates[highest])
 
     @cached_property
-    def pooled(self) -> Comparison | None:
+    def pooled(self) -> RankComparison | None:
         """Compare the groups in all the lists, or return None if there is nothing to compare."""
         return self.compare(self.is_read, self.is_judged)
 
     @cached_property
-    def contested(self) -> Comparison | None:
+    def contested(self) -> RankComparison | None:
         """Compare the groups in a way that could show a gap which the pooled comparison hides.
 
         A list of one group, or one that selects everyone, waters a gap down. A group may be in
@@ -291,7 +291,7 @@ class Rankings:
         varies = (by_list.min() < by_list.max()).all(axis=1).to_numpy()
         return np.asarray(self.is_read & varies[self.list_number])
 
-    def strata(self) -> Iterator[Comparison]:
+    def strata(self) -> Iterator[RankComparison]:
         """Yield a comparison within each stratum or, with no strata, within each long list."""
         column = "stratum" if "stratum" in self.table else "list"
         codes, names = pd.factorize(self.table[column].to_numpy())
@@ -314,7 +314,7 @@ class Rankings:
         stratum: str = "",
         *,
         within_lists: bool = False,
-    ) -> Comparison | None:
+    ) -> RankComparison | None:
         """Compare some groups on some lines, or return None if there is nothing to compare."""
         groups = groups & (self.by_group(lines) > 0)
         at = np.flatnonzero(lines & (self.group >= 0) & groups[self.group])
@@ -328,7 +328,7 @@ class Rankings:
             factors.append(entries.person)
         names = tuple(np.array(self.facts.groups, dtype=object)[groups])
         model = SelectionModel(entries, factors, within_lists=within_lists)
-        return Comparison(names, model, scope, stratum, self.column)
+        return RankComparison(names, model, scope, stratum, self.column)
 
     def entries(self, at: Codes, groups: Mask) -> Entries:
         """Return the lines at these positions, all of which are of the given groups."""
@@ -345,7 +345,9 @@ class Rankings:
         entries, tests = self.entries(at, present), family(1, look)
         rates = entries.selections / entries.sizes
         influence = (np.eye(entries.groups) / entries.sizes)[entries.group]
-        spread = Spread.of(entries, influence, (entries.selected - rates[entries.group])[:, None])
+        spread = CovarianceParts.of(
+            entries, influence, (entries.selected - rates[entries.group])[:, None]
+        )
         variance = spread.variance(np.eye(entries.groups), entries.people, tests)
         with np.errstate(invalid="ignore", divide="ignore"):
             varies = (variance > 0) & (rates > 0) & (rates < 1)
