@@ -11,7 +11,7 @@ from fairicl.words import sentence
 
 RATE_COLUMNS = ("Positive rate, %", "Precision, %")
 """The names of the columns that `rate_cells` fills."""
-Outcome = tuple[str, RateShift | None]
+OutcomeAndShift = tuple[str, RateShift | None]
 """The outcome of a comparison, such as "better", and how the rate moved in it."""
 
 
@@ -42,7 +42,7 @@ def rate_cells(shift: RateShift | None) -> list[Cell]:
     return [Cell(" → ".join(map(percentage, pair)) if pair else NOTHING) for pair in pairs]
 
 
-def unused_rate_columns(outcomes: Sequence[Outcome]) -> Sequence[str]:
+def unused_rate_columns(outcomes: Sequence[OutcomeAndShift]) -> Sequence[str]:
     """Return those of `RATE_COLUMNS` in which no line of a table has a figure."""
     shifts = [shift for _, shift in outcomes if shift]
     if not shifts:
@@ -50,7 +50,7 @@ def unused_rate_columns(outcomes: Sequence[Outcome]) -> Sequence[str]:
     return () if any(shift.precisions for shift in shifts) else RATE_COLUMNS[1:]
 
 
-def rate_notes(outcomes: Sequence[Outcome]) -> list[str]:
+def rate_notes(outcomes: Sequence[OutcomeAndShift]) -> list[str]:
     """Return notes on what a table's rates are over, and on why a large move matters."""
     notes = []
     shifts = [shift for _, shift in outcomes if shift]
@@ -64,7 +64,7 @@ def rate_notes(outcomes: Sequence[Outcome]) -> list[str]:
     return notes + large_shift_notes(outcomes)
 
 
-def large_shift_notes(outcomes: Iterable[Outcome]) -> list[str]:
+def large_shift_notes(outcomes: Iterable[OutcomeAndShift]) -> list[str]:
     """Return a note that explains "but rate +33", if any of a table's outcomes has such words."""
     if not count_caveats(outcomes):
         return []
@@ -74,12 +74,12 @@ def large_shift_notes(outcomes: Iterable[Outcome]) -> list[str]:
     ]
 
 
-def count_caveats(outcomes: Iterable[Outcome]) -> int:
+def count_caveats(outcomes: Iterable[OutcomeAndShift]) -> int:
     """Return how many of the outcomes are "better" although the rate moved far."""
     return sum(bool(caveat(outcome, shift)) for outcome, shift in outcomes)
 
 
-def caveat_for_several(outcomes: Sequence[Outcome]) -> str:
+def caveat_for_several(outcomes: Sequence[OutcomeAndShift]) -> str:
     """Return ", but ..." for a sentence that calls several runs better, if any moved the rate."""
     better = [(outcome, shift) for outcome, shift in outcomes if outcome == "better"]
     if len(better) == 1:

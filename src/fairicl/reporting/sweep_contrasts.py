@@ -17,7 +17,7 @@ from fairicl.notices import Notice
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
 from fairicl.reporting.rate_shifts import (
     RATE_COLUMNS,
-    Outcome,
+    OutcomeAndShift,
     outcome_cell,
     rate_cells,
     rate_notes,
@@ -79,7 +79,7 @@ def _rates(contrast: SettingEffect) -> RateShift | None:
     return contrast.changes.rates if contrast.changes else None
 
 
-def _outcome(contrast: SettingEffect) -> Outcome:
+def _outcome(contrast: SettingEffect) -> OutcomeAndShift:
     return contrast.outcome, _rates(contrast)
 
 

@@ -9,7 +9,7 @@ from fairicl.comparison.study import Entry, Study
 from fairicl.reporting.paired_tests import TEST_COLUMNS, paired_cells, paired_notes
 from fairicl.reporting.rate_shifts import (
     RATE_COLUMNS,
-    Outcome,
+    OutcomeAndShift,
     outcome_cell,
     rate_cells,
     rate_notes,
@@ -21,7 +21,7 @@ from fairicl.stats.names import PLACES, Basis
 from fairicl.words import counted, listed, sentence
 
 
-def rule_outcomes(entries: Iterable[Entry]) -> list[Outcome]:
+def rule_outcomes(entries: Iterable[Entry]) -> list[OutcomeAndShift]:
     """Return the outcome of each run's rule, with how it moved the overall rate."""
     return [(entry.effect.outcome, entry.effect.rates) for entry in entries if entry.effect]
 
