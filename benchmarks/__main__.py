@@ -23,6 +23,7 @@ ALL = (
     "change_gate",
     "explanations",
     "alternatives",
+    "accuracy_gap",
     "instructions",
     "stopping",
 )
