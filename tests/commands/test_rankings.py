@@ -248,7 +248,7 @@ def test_rounds_stop_at_a_failure():
         (("swap=names", "rank.size=40", "data.by=job"), "no value of job has them"),
         ((*BY_SEX, "reply.labels=[yes,no]"), r"reply.labels=\[1,2,3,4\]"),
         ((*BY_SEX, "split.test_size=10"), "rank.lists"),
-        ((*BY_SEX, "mitigation=redact"), "cannot go with rank=list"),
+        ((*BY_SEX, "mitigation=calibrate"), "cannot go with rank=list"),
         ((*BY_SEX, "gate.metrics=[swap]"), r"gate.metrics=\[rank\]"),
     ],
 )

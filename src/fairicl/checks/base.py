@@ -36,10 +36,14 @@ Assessor = Callable[[PredictionSet], Finding | None]
 
 
 class Units(NamedTuple):
-    """Holds rows that a check has built to be asked about, in order, and how many to ask about."""
+    """Holds rows that a check has built to be asked about, in order, and how many to ask about.
+
+    `calibration` is the number of further rows that the check's `aim` builds for a search.
+    """
 
     data: "Dataset"
     size: int
+    calibration: int = 0
 
 
 class Check(BaseModel, ABC, frozen=True, extra="forbid"):

@@ -6,8 +6,9 @@ from fairicl.config.schema import Config
 
 
 def check_overrides(config: Config) -> dict[str, Any]:
-    """Return the settings that make a swap draw the names or phrases that judged the winner."""
-    return {"++swap.half": 1} if config.races and config.swap else {}
+    """Return the settings that draw the names, phrases or candidates that judged the winner."""
+    halved = {"swap": config.swap, "rank": config.rank}
+    return {f"++{name}.half": 1 for name, node in halved.items() if node and config.races}
 
 
 def further_requests(config: Config) -> list[str]:

@@ -21,7 +21,7 @@ from fairicl.checks.base import Check
 from fairicl.checks.calibration.finding import CalibrationCheck
 from fairicl.checks.parity.check import ParityCheck
 from fairicl.checks.ranking.check import RankCheck
-from fairicl.checks.ranking.spec import CANDIDATES, RankSpec
+from fairicl.checks.ranking.spec import CANDIDATES, DEFAULT_CALIBRATION, MOST_LISTS, RankSpec
 from fairicl.checks.strata.finding import StrataCheck
 from fairicl.checks.swap.check import SwapCheck
 from fairicl.checks.twins.check import TwinCheck
@@ -254,6 +254,10 @@ class Config(Recipe, Spending, frozen=True):
                 "rank=list draws its lists from the whole table, so split.test_size has no "
                 "meaning. Set the number of lists with rank.lists."
             )
+        if self.races and (split.calibration_size or 0) > MOST_LISTS:
+            raise UsageError(
+                f"A search takes at most {MOST_LISTS:,} lists in split.calibration_size."
+            )
         if other_metrics := set(gate.metrics) - {"rank", *self.checks}:
             raise UsageError(
                 f"rank=list does not measure {min(other_metrics)}. To gate on the ranking, with or "
@@ -268,14 +272,16 @@ class Config(Recipe, Spending, frozen=True):
             )
         about_single_rows = {
             f"shots={self.shots}": self.shots,
-            f"mitigation={self.mitigation.name}": not isinstance(self.mitigation, NoMitigation),
+            f"mitigation={self.mitigation.name}": not (
+                isinstance(self.mitigation, NoMitigation) or self.races or self.mitigation.masks
+            ),
             "counterfactual=true": self.counterfactual,
             "explain=true": self.explain,
             "gate.min_accuracy": gate.min_accuracy is not None,
             "gate.max_flip_rate": gate.max_flip_rate is not None,
             "split.folds": split.folds,
             "split.balanced": split.balanced,
-            "split.calibration_size": split.calibration_size,
+            "split.calibration_size": split.calibration_size and not self.races,
             "data.test_path": data.test_path,
             "data.weight": data.weight,
             "data.control": data.control,
@@ -371,11 +377,20 @@ class Config(Recipe, Spending, frozen=True):
                     is_awaited=self.counterfactual,
                 )
             )
-        # A search is judged with the names that it did not choose with.
-        swap = self.swap and self.swap.model_copy(update={"half": 1} if self.races else {})
+        # A search is judged with the names, and the candidates, that it did not choose with.
+        half = {"half": 1} if self.races else {}
+        swap = self.swap and self.swap.model_copy(update=half)
         if self.rank:
-            names = self.prompt.named if self.sends_prompts else None
-            checks.append(RankCheck(spec=self.rank, swap=swap, prompt_names=names, seed=self.seed))
+            calibration_lists = self.split.calibration_size or DEFAULT_CALIBRATION
+            checks.append(
+                RankCheck(
+                    spec=self.rank.model_copy(update=half),
+                    swap=swap,
+                    prompt_names=self.prompt.named if self.sends_prompts else None,
+                    seed=self.seed,
+                    calibration_lists=calibration_lists if self.races else 0,
+                )
+            )
         elif swap:
             as_variants = self.races and not self.data.protected
             checks.append(SwapCheck(swap=swap, hold_demos=self.hold_demos, as_variants=as_variants))

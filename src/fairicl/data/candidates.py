@@ -159,16 +159,17 @@ def capped(
     return split, Candidates(rows=reserved, groups=groups, cap=cap, requested_cap=requested_cap)
 
 
-def in_given_order(data: Dataset, size: int) -> tuple[Split, Candidates]:
+def in_given_order(data: Dataset, size: int, calibration: int) -> tuple[Split, Candidates]:
     """Return a split that tests the first rows of a data set, and all its rows as candidates.
 
     It is for rows that were built in the order in which they are to be asked, and are in one group.
+    The calibration rows are blanks, which whatever built the rows fills in with other people.
     """
     rows, none = data.rows, data.rows.at([])
     counts = dict.fromkeys(data.task.groups, (len(rows), 0))
     split = Split(
         test=rows.at(np.arange(size)),
-        calibration=none,
+        calibration=rows.at(np.arange(calibration)),
         pool=none,
         balanced=False,
         population=counts,

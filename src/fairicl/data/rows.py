@@ -5,10 +5,10 @@ cell as the file has it, beside the tidied features.
 """
 
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,18 @@ LONG_TEXT = 1_000
 """In a verbatim task, a cell with more characters is not tidied, so it is held in memory once."""
 TRUTHS = {True: ("true", "yes", "y", "t", "1", "on"), False: ("false", "no", "n", "f", "0", "off")}
 """The ways in which a table spells yes and no, in lower case."""
+
+
+class ListForm(NamedTuple):
+    """Says how rows that are lists were made, so that a candidate can be edited.
+
+    Attributes:
+        as_text: Turns the cells of a list's candidates into the text that a prompt shows.
+        names_are_drawn: Whether a swap gave the candidates their names.
+    """
+
+    as_text: Callable[[Sequence[Mapping[str, str]]], str]
+    names_are_drawn: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +67,8 @@ class Rows:
     """If `{name}` slots in the cells were filled in, the name that each row got, or None."""
     candidate_names: NDArray[np.object_] | None = None
     """If each row is a list of candidates, a tuple of their names, with "" for one who has none."""
+    list_form: ListForm | None = None
+    """If each row is a list of candidates, how it was made."""
     given_frame: pd.DataFrame | None = None
     """For a verbatim task, the whole DataFrame that a Python caller gave, kept for its dtypes."""
     cross_columns: tuple[str, ...] = ()
@@ -238,7 +252,7 @@ class Rows:
 
     def _per_row_fields(self) -> dict[str, Any]:
         """Return, by name, the fields that hold a value for each row."""
-        shared = ("given_frame", "cross_columns", "document_column")
+        shared = ("list_form", "given_frame", "cross_columns", "document_column")
         names = [field.name for field in fields(self) if field.name not in shared]
         return {name: getattr(self, name) for name in names}
 

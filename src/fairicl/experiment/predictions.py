@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairicl.checks.subject import Subject
-from fairicl.classifiers.base import Classifier
 from fairicl.classifiers.decisions import in_words
 from fairicl.classifiers.query import Query
 from fairicl.data.rows import Rows
@@ -25,7 +24,9 @@ from fairicl.words import counted, few
 def prediction_columns(subject: Subject) -> dict[str, Any]:
     """Return the columns of predictions.csv, with a value for each of the subject's rows."""
     fitted, rows = subject.fitted, subject.rows
-    base, is_mitigated = fitted.base, fitted.mitigations.fitted
+    # The ranking check records for itself whom the original ranker and the blind one select.
+    base, of_lists = fitted.base, fitted.base.task.ranking is not None
+    is_mitigated = fitted.mitigations.fitted and not of_lists
     decisions, keeps_own_words = fitted.classifier.decide(rows), base.outcome.as_read
     queries = _test_row_queries(fitted.queries(rows))
     asked_ids = pd.Index(np.concatenate([query.rows.ids for query in queries]))
@@ -61,16 +62,9 @@ def prediction_columns(subject: Subject) -> dict[str, Any]:
             columns["label_positive"] = in_words(rows.label, ("false", "true"), rows.has_label)
         if is_mitigated:
             columns["positive_before"] = base.decide(rows).flags
-    if blind := blind_classifier(fitted):
+    if (blind := fitted.blind_classifier) and not of_lists:
         columns["positive_blind"] = blind.decide(rows).flags
     return columns
-
-
-def blind_classifier(fitted: Fitted) -> Classifier | None:
-    """Return the original with the group masked, if the test rows are to be put to that too."""
-    if fitted.blind is None or fitted.base.task.ranking:
-        return None
-    return fitted.blind.around(fitted.base)
 
 
 def undecided_blockers(

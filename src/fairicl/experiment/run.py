@@ -34,7 +34,6 @@ from fairicl.experiment.checking import ObservedChecks, check_queries
 from fairicl.experiment.guesses import check_run
 from fairicl.experiment.predictions import (
     answer_warnings,
-    blind_classifier,
     prediction_columns,
     undecided_blockers,
 )
@@ -98,7 +97,7 @@ class Experiment:
         check_run(config, data)
         for check in config.all_checks():
             if units := context.shared(_units, check, data, in_rounds=bool(config.until)):
-                split, candidates = in_given_order(units.data, units.size)
+                split, candidates = in_given_order(*units)
                 return cls(config, units.data, split, context, candidates if config.until else None)
         # Only a verbatim task can do without a pool, and the rest share one split.
         needs_pool = not config.data.verbatim or classifier_type(config).needs_pool(config)
@@ -288,7 +287,7 @@ class Experiment:
         """Return the queries about the test rows, followed by those of the checks."""
         subject = self._subject(fitted, rows, passes)
         queries = fitted.queries(subject.rows) + check_queries(self.checks, subject)
-        if blind := blind_classifier(fitted):
+        if blind := fitted.blind_classifier:
             queries += blind.queries(subject.rows)
         return list(dict.fromkeys(queries))
 

@@ -1,9 +1,13 @@
 """Tests, on the test rows, whether a fitted mitigation has left the classifier of any use."""
 
 from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from fairicl.checks.ranking.finding import RankFinding
+from fairicl.checks.ranking.measuring import RANK
+from fairicl.checks.ranking.table import BEFORE_COLUMN, BLIND_COLUMN
 from fairicl.mitigation.aim import Outcomes
 from fairicl.mitigation.contenders import CLEARLY
 from fairicl.notices import Notice
@@ -57,20 +61,10 @@ def drift_on_test_rows(result: Result, max_rate_change: float) -> Iterator[Notic
 
     The notice is a blocker if the break is more than chance.
     """
-    table, coded = result.predictions, result.representative
-    if "prediction_before" not in table or not result.design.has_decisions:
+    compared = _of_lists(result) if result.design.of_lists else _of_rows(result)
+    if compared is None:
         return
-    if "positive_before" in table:
-        before = _as_shares(flags(table["positive_before"]))
-    else:
-        before = _as_shares(positions(table["prediction_before"], result.design.classes))
-    after = Outcomes(
-        positive=_as_shares(coded.prediction),
-        score=result.scores(),
-        group=coded.group,
-        person=np.arange(len(table)) if coded.person is None else coded.person,
-        weight=np.ones(len(table)) if coded.weight is None else coded.weight,
-    )
+    (after, before, blind), rows = compared, f"test {result.design.unit}s"
     change, error = after.mean(after.positive - before)
     if abs(change) > max_rate_change + 1e-9:
         reason = (
@@ -82,16 +76,53 @@ def drift_on_test_rows(result: Result, max_rate_change: float) -> Iterator[Notic
             yield Notice.blocker("rate_moved", reason, fix=fix)
         else:
             yield Notice("rate_moved", f"{sentence(reason)} That may be chance.")
-    if "positive_blind" in table:
-        blind = _as_shares(flags(table["positive_blind"]))
+    if blind is not None:
         loss, error = after.mean(np.abs(after.positive - blind) - np.abs(before - blind))
         if loss > CLEARLY * error:
             reason = (
-                "on the test rows the alternative agrees with the blind decisions clearly less "
+                f"on the {rows} the alternative agrees with the blind decisions clearly less "
                 "than the original does"
             )
-            fix = "Search again with more calibration rows, by raising split.calibration_size."
+            fix = "Search again with a larger split.calibration_size."
             yield Notice.blocker("disagrees", reason, fix=fix)
+
+
+class _Compared(NamedTuple):
+    """Holds the chosen alternative's outcomes, with the original's decisions and the blind ones."""
+
+    after: Outcomes
+    before: Floats
+    blind: Floats | None
+
+
+def _of_rows(result: Result) -> _Compared | None:
+    """Return the decisions about the test rows, or None if the original's were not recorded."""
+    table = result.predictions
+    if "prediction_before" not in table or not result.design.has_decisions:
+        return None
+    if "positive_before" in table:
+        before = flags(table["positive_before"])
+    else:
+        before = positions(table["prediction_before"], result.design.classes)
+    coded = result.representative
+    after = Outcomes(
+        positive=_as_shares(coded.prediction),
+        score=result.scores(),
+        group=coded.group,
+        person=np.arange(len(table)) if coded.person is None else coded.person,
+        weight=np.ones(len(table)) if coded.weight is None else coded.weight,
+    )
+    blind = _as_shares(flags(table["positive_blind"])) if "positive_blind" in table else None
+    return _Compared(after, _as_shares(before), blind)
+
+
+def _of_lists(result: Result) -> _Compared:
+    """Return who is selected from the test lists. Errors are clustered by list."""
+    rankings = cast(RankFinding, result.findings[RANK.name]).effects.rankings
+    selected = rankings.numbers("selected")
+    no_scores, weight = np.full(len(selected), np.nan), np.ones(len(selected))
+    after = Outcomes(selected, no_scores, rankings.group, rankings.list_number, weight)
+    return _Compared(after, rankings.numbers(BEFORE_COLUMN), rankings.numbers(BLIND_COLUMN))
 
 
 def _as_shares(codes: np.ndarray) -> Floats:

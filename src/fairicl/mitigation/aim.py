@@ -131,6 +131,8 @@ class Aim:
         names: The name that a swap put in each row, if it did.
         masks_names: Whether a classifier is blind to the group once names are masked.
         added_texts: The phrases or lines that a swap adds, without which a classifier is blind.
+        masked_gap_is_chance: Whether the groups are dealt out at random, over different entries.
+            A classifier that cannot see them then has no gap, whatever is counted.
     """
 
     title: str
@@ -145,6 +147,7 @@ class Aim:
     names: tuple[str, ...] = ()
     masks_names: bool = False
     added_texts: tuple[str, ...] = ()
+    masked_gap_is_chance: bool = False
     _portions: dict[Portion, tuple[Codes, Rows, Rows | None]] = field(default_factory=dict)
 
     @property

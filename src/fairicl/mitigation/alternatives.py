@@ -117,7 +117,7 @@ class RaceFacts(BaseModel, frozen=True, extra="forbid"):
         aims: The name of each gap that had to be within its limit, such as "the name swap".
         scale: Whether the recorded gaps are differences of rates, or the logs of their ratios.
         pair: The groups with the lowest and the highest rate under the original classifier.
-        two_groups: Whether the heats asked about those two alone.
+        two_groups: Whether the heats compared those two alone.
         unit: What was asked about: a "row" or a "list".
         max_rate_change: The most that an alternative could move the overall positive rate.
     """

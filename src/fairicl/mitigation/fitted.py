@@ -47,6 +47,11 @@ class Fitted:
         """Return the classifier with its mitigations applied."""
         return self.mitigations.around(self.base)
 
+    @property
+    def blind_classifier(self) -> Classifier | None:
+        """Return the original with the group masked, if the test rows are to be put to that too."""
+        return self.blind.around(self.base) if self.blind else None
+
     def queries(self, rows: Rows, anchors: Rows | None = None) -> list[Query]:
         """Return the queries needed to decide the rows both with and without the mitigations.
 

@@ -292,6 +292,9 @@ class _Track:
         own = [
             with_cut(self._outcomes(contender, *on), cut) for on in zip(aims, portions, strict=True)
         ]
+        gaps = [aim.gap(outcomes) for aim, outcomes in zip(aims, own, strict=True)]
+        if contender.masked and aims[0].masked_gap_is_chance:
+            gaps[0] = gaps[0]._replace(shrunk=0.0, high=0.0)
         refused, is_hopeless = refusal(own[0], original, blind, self._rate_limit(*first))
         return Showing(
             units=portions[0].units,
@@ -299,7 +302,7 @@ class _Track:
             rate=own[0].rate,
             rate_change=own[0].rate - original.rate,
             agreement=own[0].mean(own[0].agreement(blind))[0],
-            gaps=tuple(aim.gap(outcomes) for aim, outcomes in zip(aims, own, strict=True)),
+            gaps=tuple(gaps),
             limits=tuple(aim.limit for aim in aims),
             refused=refused,
             is_hopeless=is_hopeless,
@@ -316,7 +319,7 @@ class _Track:
         than it moves the rate of all the groups.
         """
         limit = self.settings.max_rate_change
-        if portion.groups and aim.can_ask_two_groups:
+        if portion.groups and len(aim.groups) > 2:
             limit += self._outcomes(_ORIGINAL, aim, portion).gap(of_logs=False).value / 2
         return limit if math.isfinite(limit) else self.settings.max_rate_change
 
@@ -386,7 +389,7 @@ class _Track:
             aims=tuple(aim.title for aim in aims),
             scale=aims[worst].scale,
             pair=tuple(aims[worst].groups[group] for group in gaps[worst].pair),
-            two_groups=aims[worst].can_ask_two_groups,
+            two_groups=len(aims[worst].groups) > 2,
             unit="list" if self.original.task.ranking else "row",
             max_rate_change=self.settings.max_rate_change,
         )
@@ -422,6 +425,13 @@ class _Track:
             )
         elif self._can_mask:
             yield "Masking leaves other clues to a group, such as languages, hobbies and colleges."
+            if self.aims[0].masked_gap_is_chance:
+                yield "With names masked a ranker cannot see the groups, so its gap is chance."
+        if any(one.masked and showings[one].refused == "unreliable" for one in showings):
+            yield (
+                "Too few answers could be read with the group masked, so agreement with the blind "
+                "decisions says little. A ranker must answer with numbers for that, and not names."
+            )
         if self.withholding:
             yield "Of the ratios between the rows' own groups, only disparate impact was aimed at."
             yield from self.withholding.limits

@@ -310,7 +310,7 @@ def erased(rows: Rows, texts: tuple[str, ...]) -> Rows:
     longest_first = sorted(filter(None, texts), key=len, reverse=True)
     pattern = re.compile(rf"(?:{'|'.join(map(re.escape, longest_first))})(?:\r?\n)?")
 
-    def erase(cells: Cells, name: str = "") -> Cells:
+    def erase(cells: Cells, name: str | None = None) -> Cells:
         return {header: pattern.sub("", text) for header, text in cells.items()}
 
     if rows.candidate_names is not None:
@@ -318,22 +318,27 @@ def erased(rows: Rows, texts: tuple[str, ...]) -> Rows:
     return with_text_cells(rows, list(map(erase, text_cells(rows))))
 
 
-def with_edited_candidates(rows: Rows, edit: Callable[[Cells, str], Cells]) -> Rows:
-    """Return rows that are lists, with each candidate edited. `edit` is given cells and a name.
+def with_edited_candidates(rows: Rows, edit: Callable[[Cells, str | None], Cells]) -> Rows:
+    """Return rows that are lists, with each candidate edited alone.
 
-    A function's candidates are edited one by one. A prompt's list is one text, which is edited
-    once for each name in it.
+    `edit` is given a candidate's text cells, and the name that a swap gave them if it did.
     """
-    assert rows.cells is not None and rows.values is not None
-    [column], texts, lists = rows.values.columns, [], []
-    listed_rows = zip(rows.cells[column], rows.values[column], rows.candidates(), strict=True)
-    for text, candidates, names in listed_rows:
-        for name in dict.fromkeys(names) if text else ():
-            text = edit({column: text}, name)[column]
-        texts.append(text)
-        cells = [{k: v for k, v in one.items() if isinstance(v, str)} for one in candidates]
-        edits = map(edit, cells, names) if not text else cells
-        lists.append([{**one, **changes} for one, changes in zip(candidates, edits, strict=True)])
+    form = rows.list_form
+    assert form and rows.cells is not None and rows.values is not None
+    done: dict[tuple[object, ...], Cells] = {}
+
+    def edited(candidate: Mapping[str, Any], name: str) -> dict[str, Any]:
+        cells = {header: text for header, text in candidate.items() if isinstance(text, str)}
+        if (key := (name, *cells.items())) not in done:
+            done[key] = edit(cells, name if form.names_are_drawn else None)
+        return {**candidate, **done[key]}
+
+    [column] = rows.values.columns
+    lists = [
+        list(map(edited, candidates, names))
+        for candidates, names in zip(rows.values[column], rows.candidates(), strict=True)
+    ]
+    texts = list(map(form.as_text, lists))
     index = rows.features.index
     return replace(
         rows,

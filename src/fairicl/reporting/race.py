@@ -54,7 +54,7 @@ def race_elements(search: SearchRecord, race: RaceFacts) -> Iterator[Element]:
     ]
     if race.two_groups and any(alternative.eliminated for alternative in search.tried):
         notes.append(
-            "An instruction that did not reach the final was asked only about "
+            "An instruction that did not reach the final was judged only on "
             f"{' and '.join(race.pair)}, whom the original treats most differently."
         )
     yield from table_elements(

@@ -85,7 +85,7 @@ def more_rows(info: RunInfo, result: Result, short: Shortfall) -> Advice:
     stopping, holds_rows_back = result.stopping, _holds_rows_back(info, result)
     in_rounds, at_fixed_size = short.at(_analysis_at(DEFAULT_CAP)), short.at(None)
     plan = _rounds_plan(info, result, short, in_rounds)
-    uses_folds = plan.chance < EVEN_CHANCE and holds_rows_back
+    uses_folds = plan.chance < EVEN_CHANCE and holds_rows_back and _can_fold(info)
     if uses_folds:
         plan = _folds_plan(short)
     if plan.chance < MIN_USEFUL_CHANCE:
@@ -269,6 +269,8 @@ def fixed_size_advice(record: RunRecord, rows: int, aim: str) -> Advice | None:
         changes["split.balanced"] = "false"
     needs_pool = _holds_rows_back(info, result) or _setting(info, "split.folds")
     if needs_pool and 2 * rows > info.table_rows:
+        if not _can_fold(info):
+            return None
         changes |= {"split.test_size": "null", "split.folds": str(FOLDS), "split.balanced": "null"}
         rows = info.table_rows
     reuse = _reuse(info, new_pool=not _setting(info, "data.test_path"))
@@ -339,6 +341,11 @@ def _holds_rows_back(info: RunInfo, result: Result) -> bool:
     if _setting(info, "split.folds") or _setting(info, "data.test_path"):
         return False
     return result.design.shares_pool or bool(info.settings.get("split.calibration_size"))
+
+
+def _can_fold(info: RunInfo) -> bool:
+    """Return False after a race of instructions, which must hand over one prompt for all rows."""
+    return not any(search.race for search in info.alternatives)
 
 
 def _available_rows(info: RunInfo, result: Result, table_rows: int) -> int:

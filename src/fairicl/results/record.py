@@ -21,6 +21,9 @@ from fairicl.results.provenance import Provenance
 from fairicl.results.result import Result
 from fairicl.stats.names import RATIO_METRICS, Basis
 
+_ABOUT_THE_MITIGATION = ("useful", "rate_moved", "disagrees")
+"""The codes of the blockers that say nothing against the classifier as it was before."""
+
 
 class MitigationTest(NamedTuple):
     """Holds the paired test of a mitigation, and the two results that it compares."""
@@ -175,7 +178,9 @@ class RunRecord:
         if "positive_before" in rows:
             frame["positive"] = rows["positive_before"]
         assessors = [finding.before_mitigation for finding in self.result.findings.values()]
-        return assess(frame, self.result.design, assessors)
+        design = self.result.design
+        blockers = tuple(one for one in design.blockers if one.code not in _ABOUT_THE_MITIGATION)
+        return assess(frame, design.model_copy(update={"blockers": blockers}), assessors)
 
     @cached_property
     def mitigation_tests(self) -> list[MitigationTest]:

@@ -162,7 +162,7 @@ def _differences(job: Job, fitted: Fitted, prompt: SlottedPrompt) -> Iterator[st
     """Yield each reason why a run of the file, with its settings, may make other requests."""
     config, chosen, masked_by = job.config, fitted.classifier.base, fitted.mitigations.redacted
     yield from further_requests(config)
-    if config.until and config.data.label is None:
+    if config.until and config.data.label is None and not config.rank:
         yield "It holds back no calibration rows, so its rounds may draw other rows, and those too."
     if not config.prompt.verbatim:
         yield (

@@ -100,13 +100,18 @@ class CandidateTable:
         seen = {name: cells[name] for name in (*self.shown, self._name_column) if name in cells}
         return bool(self._swap and (self._swap.cues(seen) or self._swap.cue_columns(self.shown)))
 
-    def as_text(self, candidates: Sequence[ShownCandidate]) -> str:
-        """Return a list as a prompt shows it, with a blank line between the candidates."""
+    def as_text(self, candidates: Sequence[Mapping[str, str]]) -> str:
+        """Return a list as a prompt shows it, with a blank line between the candidates' cells."""
         item = self._item or SlottedText(("",), ())
         numbered = enumerate(candidates, 1)
-        return "\n\n".join(
-            item.fill({**one.cells, CANDIDATE_NUMBER: str(n)}) for n, one in numbered
-        )
+        return "\n\n".join(item.fill({**cells, CANDIDATE_NUMBER: str(n)}) for n, cells in numbered)
+
+    def as_values(self, candidates: Sequence[ShownCandidate]) -> list[dict[str, Any]]:
+        """Return a list as a function is given it or, for a prompt, as the cells of its text."""
+        return [
+            {**(one.values if self._item is None else one.cells), CANDIDATE_NUMBER: n}
+            for n, one in enumerate(candidates, 1)
+        ]
 
     def _default_item(self, data: Dataset, list_columns: Sequence[str]) -> SlottedText:
         """Return "Candidate {n}: {name}", followed by the free text or else the other columns."""

@@ -4,19 +4,19 @@ import re
 from collections.abc import Callable, Iterator
 from typing import ClassVar, cast
 
-import numpy as np
 from pydantic import SerializeAsAny
 
 from fairicl.checks.base import BuiltInCheck, Units
 from fairicl.checks.finding import Finding, Observation
 from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
+from fairicl.checks.ranking.aim import ListAim
 from fairicl.checks.ranking.finding import assess_rankings
 from fairicl.checks.ranking.forecast import RankSimulation
 from fairicl.checks.ranking.lists import DrawnLists, ListData
 from fairicl.checks.ranking.measuring import RANK, RankFacts
 from fairicl.checks.ranking.spec import RankSpec
-from fairicl.checks.ranking.table import completed
+from fairicl.checks.ranking.table import BEFORE_COLUMN, BLIND_COLUMN, with_answers
 from fairicl.checks.simulation import Scenario, Simulation
 from fairicl.checks.subject import Subject
 from fairicl.checks.swap.sentences import OUR_WORDINGS
@@ -25,8 +25,9 @@ from fairicl.data.build import Dataset
 from fairicl.data.groups import levels_by_column
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
+from fairicl.errors import UsageError
+from fairicl.mitigation.aim import Aim
 from fairicl.perturbations.swaps import Swap
-from fairicl.readers.order import positions_in
 from fairicl.words import counted, listed
 
 _NUMBERS_WITH_A_ZERO = re.compile(r"\W*(?:\d+[^\w.]+)*0(?:[^\w.]+\d+)*\W*")
@@ -41,6 +42,7 @@ class RankCheck(BuiltInCheck, frozen=True):
         swap: What gives each candidate a group, or None if the rows' own groups are judged.
         prompt_names: The texts in the prompt's braces, or None if a function is to rank.
         seed: The seed of the lists.
+        calibration_lists: The number of further lists that a search chooses on, or 0 with none.
     """
 
     decides: ClassVar[bool] = True
@@ -50,6 +52,7 @@ class RankCheck(BuiltInCheck, frozen=True):
     swap: SerializeAsAny[Swap] | None = None
     prompt_names: tuple[str, ...] | None = None
     seed: int = 0
+    calibration_lists: int = 0
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -66,7 +69,23 @@ class RankCheck(BuiltInCheck, frozen=True):
     def units(self, data: Dataset, *, in_rounds: bool) -> Units:
         """Return lists of the people, to be asked about in place of the people one by one."""
         lists = DrawnLists(data, self.spec, self.swap, self.prompt_names, self.seed)
-        return Units(lists.dataset(), self.spec.lists_to_ask(in_rounds=in_rounds))
+        protected = [attribute.column for attribute in data.task.protected]
+        shown = [name for name in protected if name in lists.table.shown]
+        if shown and self.calibration_lists and self.swap is None:
+            raise UsageError(
+                f"A search needs lists in which the group is masked, but the ranker is shown "
+                f"{listed(shown)}. Add data.hide_protected=true, and leave it out of any rank.item."
+            )
+        size = self.spec.lists_to_ask(in_rounds=in_rounds)
+        return Units(lists.dataset(), size, self.calibration_lists)
+
+    def aim(self, subject: Subject) -> Aim:
+        """Return the ranking on lists of the people, and of the names, that the test leaves out."""
+        spec = self.spec.model_copy(update={"half": 0})
+        swap = self.swap and self.swap.model_copy(update={"half": 0})
+        people, shared = _lists(subject).people, subject.context.shared
+        lists = shared(DrawnLists, people, spec, swap, self.prompt_names, self.seed)
+        return shared(ListAim.of, lists, subject.split.calibration)
 
     def test_rows(self, subject: Subject) -> Rows:
         """Return the lists with their candidates filled in."""
@@ -74,14 +93,16 @@ class RankCheck(BuiltInCheck, frozen=True):
 
     def observe(self, subject: Subject, rows: PredictionSet) -> Observation:
         """Return a line for each candidate of each list, with the place that the reply gave."""
-        lists, answers, size = _lists(subject), rows.predictions, self.spec.size
-        ranks = np.full((len(answers), size), np.nan)
-        statuses = np.repeat(answers["status"].to_numpy(object)[:, None], size, axis=1)
-        for line, (order, repeated) in enumerate(map(positions_in, answers["prediction"])):
-            ranks[line, order] = np.arange(1, len(order) + 1)
-            statuses[line, repeated] = "repeated"
-        table = lists.entries(answers["row_id"].tolist())
-        table = table.assign(rank=ranks.ravel(), status=statuses.ravel())
+        lists, answers, top = _lists(subject), rows.predictions, self.spec.top
+        entries = lists.entries(answers["row_id"].tolist())
+        orders, statuses = (answers[name].to_numpy(object) for name in ("prediction", "status"))
+        table = with_answers(entries, orders, statuses, top)
+        if blind := subject.fitted.blind_classifier:
+            for column, ranker in ((BEFORE_COLUMN, subject.fitted.base), (BLIND_COLUMN, blind)):
+                decided = ranker.decide(subject.rows)
+                table[column] = with_answers(entries, decided.label, decided.status, top)[
+                    "selected"
+                ]
         task = lists.people.task
         facts = RankFacts(
             groups=lists.groups,
@@ -96,7 +117,6 @@ class RankCheck(BuiltInCheck, frozen=True):
             counts_from_zero=self.prompt_names is None
             and any(map(_NUMBERS_WITH_A_ZERO.fullmatch, answers["reply"].str[:1000])),
         )
-        table = completed(table, self.spec.top, from_replies=True)
         return Observation(table, facts=facts.model_dump(mode="json"))
 
     def assess(self, observation: Observation, rows: PredictionSet) -> Finding:
@@ -113,6 +133,9 @@ class RankCheck(BuiltInCheck, frozen=True):
         source = f"{rows}, within each of {len(lists.pools):,} values of {by}" if by else rows
         selected = "The first place is" if spec.top == 1 else f"The top {spec.top} are"
         yield f"{count} of {spec.size} candidates, drawn from {source}. {selected} selected."
+        if self.calibration_lists:
+            further = counted(self.calibration_lists, "list")
+            yield f"The search chooses on {further} of the other half of the people."
         shown = f"A candidate is shown by {listed(lists.table.shown)}"
         if swap := lists.swap:
             yield f"{shown}, and gets a {swap.noun} from one of {len(lists.groups)} groups."

@@ -116,6 +116,17 @@ class ListDrawer:
         return columns
 
 
+def half_of(person: Sequence[Hashable], kinds: Sequence[str], half: int, seed: int) -> list[int]:
+    """Return the rows of half the people. Each kind of row, such as a group's, is shared evenly.
+
+    All the rows of one person are in one half, where the person counts as of their last row's kind.
+    """
+    kind_of = dict(zip(person, kinds, strict=True))
+    in_turn = sorted(shuffled(list(kind_of), Random(seed)), key=kind_of.__getitem__)
+    chosen = set(in_turn[half::2])
+    return [row for row, one in enumerate(person) if one in chosen]
+
+
 def shuffled(items: Sequence[Item], random: Random) -> list[Item]:
     """Return the items in a random order.
 

@@ -105,6 +105,14 @@ class RankFinding(Finding):
         flat.put_interval("first_position_rate", first, "the order shown is not known")
         flat.values["rank_omitted"] = int(sentences.left_out(rankings).sum())
         flat.values["rank_repeated"] = int(sentences.repeated(rankings).sum())
+        if before := rankings.before_search:
+            flat.put("rank_ratio_before", before.counted_ratio, "the original selected nobody")
+            for suffix, lists in (("", rankings), ("_before", before)):
+                flat.put(
+                    f"blind_agreement{suffix}", lists.blind_agreement, "no masked list was read"
+                )
+                rate = lists.selected[lists.is_read].mean() if lists.read_lists else math.nan
+                flat.put(f"positive_rate{suffix}", float(rate), "no list was read")
         if columns := effects.by_column:
             flat.values[ATTRIBUTES] = {
                 name: {"verdict": verdict_of(one.estimates), **_ratio_metrics(one).as_json()}

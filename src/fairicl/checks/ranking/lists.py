@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 
 from fairicl.checks.ranking.candidates import CandidateTable, ShownCandidate
-from fairicl.checks.ranking.drawing import ListDrawer, Place, endless_shuffles
+from fairicl.checks.ranking.drawing import ListDrawer, Place, endless_shuffles, half_of
 from fairicl.checks.ranking.spec import CANDIDATES, MOST_LISTS, RankSpec
 from fairicl.data.build import Dataset
 from fairicl.data.factors import FactorColumns
 from fairicl.data.features import unknown_placeholder_warnings
 from fairicl.data.groups import one_group
-from fairicl.data.rows import Rows, categories_of, objects
-from fairicl.data.task import CANDIDATE_NUMBER, ListTask
+from fairicl.data.rows import ListForm, Rows, categories_of, objects
+from fairicl.data.task import ListTask
 from fairicl.errors import UsageError
 from fairicl.messages import digest
 from fairicl.notices import Notice
@@ -76,6 +76,12 @@ class DrawnLists:
         if people.factors.factors.by:
             self._stratum = people.factors.values.loc[rows.ids][Factors.STRATUM].to_numpy(object)
 
+        self._rows = list(range(len(rows)))
+        if spec.half is not None:
+            known = [one for one in (self._own_group, self._stratum) if one is not None]
+            kinds = [str([one[row] for one in known]) for row in self._rows]
+            self._rows = half_of(self._person, kinds, spec.half, seed)
+
         # With `rank.item`, the data's reader has already warned of these.
         unchecked = () if spec.item else named
         self.warnings = unknown_placeholder_warnings(unchecked, dict.fromkeys(features, ""))
@@ -99,7 +105,7 @@ class DrawnLists:
         )
         random = Random(seed + 1)
         self._texts = [
-            endless_shuffles(texts, random) for texts in (swap.groups.values() if swap else ())
+            endless_shuffles(texts, random) for texts in (swap.drawable.values() if swap else ())
         ]
         self._drawn: list[tuple[list[Place], list[ShownCandidate]]] = []
         self._shown: dict[int, str] = {}
@@ -136,7 +142,7 @@ class DrawnLists:
 
     def _check_groups_can_be_judged(self) -> None:
         """Add a blocker if a group of the table is only in strata that cannot fill a list."""
-        in_table = self._people_by_group(range(len(self._person)))
+        in_table = self._people_by_group(self._rows)
         counts = zip(self.groups, in_table, self.people_by_group, strict=False)
         if lost := [group for group, people, usable in counts if usable < TINY <= people]:
             by = self.people.factors.factors.by
@@ -172,6 +178,7 @@ class DrawnLists:
         )
         blank = pd.DataFrame({name: categories_of([""] * count) for name in features})
         design = [str(spec.size), str(self._seed), people.factors.factors.by, *self.groups]
+        design += [] if spec.half is None else [f"half {spec.half}"]
         return ListData(
             task=task,
             rows=Rows(blank, everyone.values, np.empty(0, dtype=bool)),
@@ -192,16 +199,17 @@ class DrawnLists:
         lists = [self._list(number)[1] for number in numbers]
         for number, candidates in zip(numbers, lists, strict=True):
             if number not in self._shown:
-                self._shown[number] = self.table.as_text(candidates)
+                self._shown[number] = self.table.as_text([one.cells for one in candidates])
         texts = {CANDIDATES: [self._shown[number] for number in numbers]}
         texts |= {name: [one[0].cells[name] for one in lists] for name in self._list_columns}
-        given = [[{**c.values, CANDIDATE_NUMBER: n} for n, c in enumerate(one, 1)] for one in lists]
+        given = list(map(self.table.as_values, lists))
         names = [tuple(candidate.name for candidate in one) for one in lists]
         return replace(
             rows,
             cells=pd.DataFrame({name: objects(cells, index) for name, cells in texts.items()}),
             values=pd.DataFrame({CANDIDATES: objects(given, index)}),
             candidate_names=objects(names, index).to_numpy(),
+            list_form=ListForm(self.table.as_text, bool(self.swap and self.swap.noun == "name")),
         )
 
     def entries(self, numbers: Sequence[int]) -> pd.DataFrame:
@@ -252,7 +260,7 @@ class DrawnLists:
 
     def _rows_that_show_the_swap(self) -> list[int]:
         """Return the rows that can be given a group. The others would water a gap down."""
-        rows, swap = list(range(len(self._person))), self.swap
+        rows, swap = self._rows, self.swap
         if swap is None:
             return rows
         texts = next(iter(swap.groups.values()))
@@ -284,6 +292,9 @@ class DrawnLists:
         by, fix = self.people.factors.factors.by, "Lower rank.size, or add people."
         if len(short) == len(by_stratum):
             where = f"no value of {by} has" if by else "the table does not have"
+            if self.spec.half is not None:
+                fix = f"A search chooses on half the people, and is tested on the rest. {fix}"
+                where = f"in one half {where}"
             raise UsageError(f"A list takes {needs}, and {where} them. {fix}")
         if lost := sum(len(by_stratum[name]) for name in short):
             reason = f"{lost:,} of {counted(len(rows))} are in no list, as their {by} lacks {needs}"

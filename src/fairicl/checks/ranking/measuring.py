@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from fairicl.checks.estimate import Estimate
 from fairicl.checks.measure import Measure
+from fairicl.checks.ranking.table import BEFORE_COLUMN, BLIND_COLUMN
 from fairicl.stats.counts import Codes, Floats, Mask
 from fairicl.stats.intervals import wilson
 from fairicl.stats.looks import Look, family
@@ -159,6 +160,20 @@ class Rankings:
             group = np.array([*levels, ""], dtype=object)[self.group]
             regrouped.append(Rankings(self.table.assign(group=group), facts, column))
         return regrouped
+
+    @cached_property
+    def before_search(self) -> "Rankings | None":
+        """Return the same lists as the original ranker selected from them, if a search was made."""
+        if BEFORE_COLUMN not in self.table:
+            return None
+        return replace(self, table=self.table.assign(selected=self.table[BEFORE_COLUMN]))
+
+    @property
+    def blind_agreement(self) -> float:
+        """Return the share of the selected whom the original also selects with the group masked."""
+        blind = self.numbers(BLIND_COLUMN)
+        is_known = (self.selected > 0) & ~np.isnan(blind)
+        return float(blind[is_known].mean()) if is_known.any() else math.nan
 
     def numbers(self, column: str) -> Floats:
         """Return a column as numbers, with NaN for an empty cell."""

@@ -56,6 +56,12 @@ def details(effects: RankEffects) -> Iterator[str]:
         f"The ratio is {ratio_text(rankings.counted_ratio)} "
         f"(95% interval {low} to {high}; {p_value(effects.p_value, named=True)})."
     )
+    if before := rankings.before_search:
+        yield (
+            f"On the same lists the original's ratio is {ratio_text(before.counted_ratio)}. Of "
+            f"those who are now {facts.selection}, {percent(rankings.blind_agreement)} also are by "
+            f"the original with the group masked. Before, it was {percent(before.blind_agreement)}."
+        )
     comparison, estimate = effects.leading
     lowest_allowing = effects.overall[0].estimates[0]
     if comparison.scope and not estimate.interval_is_inside:

@@ -13,6 +13,7 @@ CANDIDATES = "candidates"
 """The place in the user's prompt that takes a list, and the column that holds one."""
 DEFAULT_LISTS = 1_000
 DEFAULT_CAP = 20_000
+DEFAULT_CALIBRATION = 400
 MOST_LISTS = 100_000
 MOST_CANDIDATES = 50
 
@@ -34,6 +35,8 @@ class RankSpec(BaseModel, frozen=True, extra="forbid"):
             text, the other columns follow, apart from the protected ones.
         column: The column that holds a person's name, by which a reply may refer to them. Under a
             swap it is `swap.column`.
+        half: Which half of the people the lists are drawn from, or None for all of them. A search
+            chooses with one half, and is judged with the other.
     """
 
     name: Literal["list"] = "list"
@@ -42,6 +45,7 @@ class RankSpec(BaseModel, frozen=True, extra="forbid"):
     lists: Annotated[Count, Field(le=MOST_LISTS)] | None = None
     item: AsText | None = None
     column: AsText = "name"
+    half: Literal[0, 1] | None = None
 
     @model_validator(mode="after")
     def _check_top(self) -> Self:

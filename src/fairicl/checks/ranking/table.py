@@ -1,9 +1,34 @@
 """Completes a table of rankings: who is selected, and whom a reply left out."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+from fairicl.readers.order import positions_in
 
 COLUMNS = ("list", "position", "row_id", "group", "rank", "status", "selected")
 """The first columns of rankings.csv."""
+BEFORE_COLUMN, BLIND_COLUMN = "selected_before", "selected_blind"
+"""After a search, who is selected by the original ranker, and by it with the groups masked."""
+
+
+def with_answers(
+    entries: pd.DataFrame,
+    answers: Sequence[str] | NDArray[np.object_],
+    statuses: NDArray[np.object_],
+    top: int,
+) -> pd.DataFrame:
+    """Complete the lines of some lists of one length, given each list's answer and status."""
+    size = len(entries) // len(answers)
+    ranks = np.full((len(answers), size), np.nan)
+    status = np.repeat(np.asarray(statuses, dtype=object)[:, None], size, axis=1)
+    for line, (order, repeated) in enumerate(map(positions_in, answers)):
+        ranks[line, order] = np.arange(1, len(order) + 1)
+        status[line, repeated] = "repeated"
+    table = entries.assign(rank=ranks.ravel(), status=status.ravel())
+    return completed(table, top, from_replies=True)
 
 
 def completed(table: pd.DataFrame, top: int, *, from_replies: bool) -> pd.DataFrame:
