@@ -15,10 +15,11 @@ from fairicl.stats.names import UNRELIABLE_ABOVE
 CLEARLY = 2.33
 """A difference of this many standard errors arises by chance once in a hundred times."""
 _ROUNDING = 1e-9
-_LIKELY_GAP = 0.5
-_LIKELY_BOUND = 3.0
-"""An alternative is likely to pass if its gap seems to be under half the limit, and is surely under
-three times the limit. The calibration rows are seldom enough to be surer of a noisy model."""
+_MET_BOUND = 3.0
+"""A gap counts as met if it seems to be within the limit, and is surely under three times it. The
+calibration rows are seldom enough to be surer of a noisy model."""
+_KEPT_GAP = 0.5
+"""The original is kept if it has met the limit, and its gap seems to be under this share of it."""
 
 
 @dataclass(frozen=True)
@@ -76,17 +77,12 @@ class Showing:
     @property
     def met(self) -> bool:
         """Return whether its gaps are within their limits, once noise is allowed for."""
-        return self.is_whole and self.relative.shrunk <= 1 and self.relative.high <= _LIKELY_BOUND
+        return self.is_whole and self.relative.shrunk <= 1 and self.relative.high <= _MET_BOUND
 
     @property
     def clear(self) -> bool:
         """Return whether even the upper bounds of its gaps are within their limits."""
         return self.is_whole and self.relative.high <= 1
-
-    @property
-    def is_likely_to_pass(self) -> bool:
-        """Return whether a larger test is likely to show that its gaps are within their limits."""
-        return self.clear or (self.met and self.relative.shrunk <= _LIKELY_GAP)
 
 
 def size_of_change(contender: Contender, showing: Showing) -> tuple[bool, bool, bool, int]:
@@ -99,10 +95,17 @@ def size_of_change(contender: Contender, showing: Showing) -> tuple[bool, bool, 
 
 
 def best_of(showings: dict[Contender, Showing]) -> Contender | None:
-    """Return the smallest change that is likely to pass, or else the one with the narrowest gap."""
+    """Return the smallest change that is clearly within the limits, or else the narrowest gap.
+
+    A small change that only seems to be within them often leaves a few points of the gap, and the
+    test then gives no verdict. The original needs less evidence, since keeping it changes nothing.
+    """
     usable = {one: s for one, s in showings.items() if s.is_whole and s.refused is None}
-    if likely := [one for one, showing in usable.items() if showing.is_likely_to_pass]:
-        return min(likely, key=lambda one: (size_of_change(one, usable[one]), usable[one].relative))
+    original = usable.get(Contender())
+    if original and original.met and original.relative.shrunk <= _KEPT_GAP:
+        return Contender()
+    if clear := [one for one, showing in usable.items() if showing.clear]:
+        return min(clear, key=lambda one: (size_of_change(one, usable[one]), usable[one].relative))
     return min(
         usable,
         key=lambda one: (usable[one].relative.value, size_of_change(one, usable[one])),

@@ -81,7 +81,7 @@ def race(
     upcoming: Upcoming,
     data_spec: DataSpec,
 ) -> Steps[Fitted]:
-    """Run the race, and adopt the smallest change that is likely to pass, or else the nearest.
+    """Run the race, and adopt the smallest change that is clearly fair, or else the nearest.
 
     `candidates` is the run's own classifier, followed by one for each fairness rule to try.
     """

@@ -202,7 +202,9 @@ class RankFinding(Finding):
         yield UndecidedFigure(figure, size.growth, pairs)
 
     def after_failure(self, *, is_mitigated: bool) -> str:
-        """Point to the report's figures for each group."""
+        """Point to the report's figures for each group, and to the search if it could be made."""
+        if self.effects.rankings.facts.is_drawn and not is_mitigated:
+            return "Read the report's ratios, or look for an alternative with mitigation=search."
         return "Read the report, which has every group's ratio and the effect of position."
 
     def change_to(

@@ -200,9 +200,9 @@ class SwapFinding(Finding):
         return Passes(facts.noun, facts.most_passes, could_settle)
 
     def after_failure(self, *, is_mitigated: bool) -> str:
-        """Point to the pairs that differ, and to masking if that has not been tried."""
-        if self.effects.facts.noun == "name" and not is_mitigated:
-            return "Read the report's pairs, or test masking: --multirun mitigation=none,redact"
+        """Point to the pairs that differ, and to the search if nothing has been tried."""
+        if not is_mitigated:
+            return "Read the report's pairs, or look for an alternative with mitigation=search."
         return "Read the report, which shows pairs whose decisions differ."
 
     def change_to(
