@@ -39,6 +39,7 @@ subtrees:
       - file: docs/twins
       - file: docs/calibration
       - file: docs/mitigation
+      - file: docs/fairer-prompt
       - file: docs/search
       - file: docs/handover
       - file: docs/saved-classifier

@@ -48,6 +48,12 @@ def test_masking_wins_for_a_function_and_a_cut_off_restores_its_rate():
     assert found["blind_agreement"] == 1 > found["blind_agreement_before"]
 
 
+def test_masking_meets_a_name_swap_however_few_the_rows_are():
+    done = by_function(lambda row: score(row["cv"]), *SEARCH, "reply.cutoff=50", frame=table(24))
+    chosen = done.fitted.alternatives[0].chosen
+    assert chosen.masked and codes(done.fitted.notes) == ["alternative_chosen"]
+
+
 def test_masking_that_says_yes_to_nearly_everyone_is_refused():
     def decide(row):
         return "yes" if score(row["cv"], masked_bonus=40) >= 50 else "no"

@@ -164,6 +164,13 @@ class Aim:
         """Return the widest gap in some outcomes, on this aim's scale."""
         return outcomes.gap(of_logs=self.scale == "ratio")
 
+    def is_closed_by_masking(self, counted: WidestGap) -> bool:
+        """Return whether masking leaves no gap on any rows, given the one that was counted.
+
+        A row's variants under a name swap are one text once the names are masked.
+        """
+        return self.masked_gap_is_chance or (bool(self.names) and counted.value == 0)
+
     def queries(
         self, base: ModelClassifier, mitigations: AppliedMitigations, portion: Portion
     ) -> list[Query]:

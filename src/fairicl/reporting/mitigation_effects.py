@@ -40,7 +40,7 @@ def before_after_sheet(record: RunRecord) -> Sheet | None:
     before, after = record.unmitigated, record.result
     if before is None or after is None:
         return None
-    accuracies = {"Accuracy": "accuracy"}
+    accuracies = {"Accuracy": "accuracy"} if after.labelled else {}
     if _population_accuracies(record):
         accuracies["Accuracy, population"] = "population_accuracy"
     rows = [
