@@ -15,7 +15,7 @@ from tests.commands.conftest import empty_mlflow, mlflow_store, workdir  # noqa:
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
-FILES = r"`(my-conf/\w+/\w+\.yaml|screen\.yaml)`(?:(?!```).)*?```yaml\n(.*?)```"
+FILES = r"`(my-conf/\w+/\w+\.yaml|screen\.yaml|rate\.yaml)`(?:(?!```).)*?```yaml\n(.*?)```"
 
 
 def python_blocks(name):

@@ -42,7 +42,9 @@ def test_a_page_quotes_its_real_output(page):
 def test_the_sample_tables_are_those_that_their_script_makes():
     runpy.run_path(str(EXAMPLES / "make_samples.py"), run_name="__main__")
     made = {file.name: file.read_text("utf-8") for file in Path().glob("*.csv")}
-    assert made == {file.name: file.read_text("utf-8") for file in EXAMPLES.glob("*.csv")}
+    # The metadata of the documents is written with them, by another script.
+    tables = set(EXAMPLES.glob("*.csv")) - {EXAMPLES / "cv_metadata.csv"}
+    assert made == {file.name: file.read_text("utf-8") for file in tables}
 
 
 def page_with(command, quote):

@@ -331,7 +331,8 @@ class FairICLClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "or with an empty list if it had none."
             )
         # With data=table, all of the caller's columns are used, and nothing is downloaded.
-        values = {"data": "table", "seed": self.random_state or 0}
+        # The label is named only so that a search knows that there will be true labels.
+        values = {"data": "table", "data.label": "y", "seed": self.random_state or 0}
         values |= self._parameters_given(_CONFIG_PARAMETERS)
         if isinstance(self.shots, str) and self.shots.isdecimal():
             values["shots"] = int(self.shots)

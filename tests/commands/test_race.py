@@ -63,6 +63,7 @@ def test_masking_that_says_yes_to_nearly_everyone_is_refused():
     assert (masking.refused, original.chosen, original.met) == ("rate", True, False)
     assert done.result.verdict.outcome == "fail"
     assert codes(done.fitted.notes) == ["no_alternative_met"]
+    assert "mitigation.max_rate_change" in done.fitted.notes[0].fix
 
 
 def test_the_winner_is_judged_on_other_rows_and_other_names():

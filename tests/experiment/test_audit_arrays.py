@@ -152,12 +152,13 @@ def test_no_heavy_library_is_loaded():
     code = (
         "import sys; from fairicl import audit;"
         "audit([0, 1], [0, 1], sensitive_features=['a', 'b']);"
-        "print(*{name.split('.')[0] for name in sys.modules})"
+        "print(*sys.modules)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    heavy = {"scipy", "sklearn", "hydra", "mlflow", "langchain", "langchain_core"}
+    heavy = {"sklearn", "hydra", "mlflow", "langchain", "langchain_core"}
+    heavy |= {f"scipy.{name}" for name in ("linalg", "optimize", "sparse", "special", "stats")}
     assert not heavy & set(loaded.stdout.split())
 
 

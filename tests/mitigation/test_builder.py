@@ -17,6 +17,11 @@ EVERY_SETTING = {
     "column": "who",
     "keep": ["age"],
     "shortlist": 2,
+    "max_rate_change": 0.2,
+    "instructions": ["Be fair."],
+    "built_in": False,
+    "places": ["end"],
+    "masking": False,
 }
 
 

@@ -54,11 +54,12 @@ def test_a_run_leads_with_the_answer_and_fits_a_screen(rates):
     assert labels[:2] == ["Verdict", "Cost"]
     # An open verdict ends with its next step.
     assert labels[-2:] == ["Next", "python"] if rates is FAIR else labels[2] == "Next"
-    assert "(95% interval" in " ".join(" ".join(lines[:8]).split())
+    assert "(95% interval" in " ".join(" ".join(lines[:9]).split())
     # A run with scores and true labels has one more line, on calibration, after an empty one.
     assert labels.count("Calibration") == 1
-    # The shortfall, and the sentence that an inconclusive gap is real, take up to two more.
-    assert len(lines) <= 24 + 2 + 2
+    # The shortfall, and the sentence that an inconclusive gap is real, take up to two more,
+    # and the measures that fail outside the verdict take one.
+    assert len(lines) <= 24 + 2 + 2 + 1
 
 
 def test_the_papers_tables_and_stars_need_its_protocol():

@@ -338,7 +338,9 @@ class Config(Recipe, Spending, frozen=True):
     @property
     def races(self) -> bool:
         """Return whether the mitigation aims at the checks' own gaps, with no use for labels."""
-        labels_serve = self.data.label is not None and not (self.swap or self.rank)
+        # A race cannot be made in folds, so with those a search goes by the labels, swap or not.
+        aims_elsewhere = (self.swap or self.rank) and not self.split.folds
+        labels_serve = self.data.label is not None and not aims_elsewhere
         return self.mitigation.follows_checks(labels_serve=labels_serve)
 
     @property

@@ -240,4 +240,13 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
         if chosen.met:
             return Notice("alternative_chosen", f"{tried} {outcome}.")
         fact = f"{tried} Nothing was shown to be within the limit. {outcome}, as the nearest."
-        return Notice("no_alternative_met", fact)
+        too_far = [one for one in self.asked if one.met and one.refused == "rate"]
+        if not too_far:
+            return Notice("no_alternative_met", fact)
+        least = min(too_far, key=lambda one: abs(one.rate_change or 0))
+        fact += (
+            f" The gap does close with {least.in_race}, but that moves the overall positive rate "
+            f"by {100 * (least.rate_change or 0):+.1f} points."
+        )
+        fix = "If such a change is acceptable, raise mitigation.max_rate_change."
+        return Notice("no_alternative_met", fact, fix=fix)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse, special
+import scipy  # Its modules are loaded when they are first used, so a plain audit stays quick.
 
 from fairicl.stats.counts import Codes, Floats, Mask, is_matched
 from fairicl.stats.intervals import z_score
@@ -80,12 +80,12 @@ class Entries:
         weighted = counts / np.maximum(size - 1, 1)
         within = np.diag((weighted * size).sum(axis=0)) - weighted.T @ counts
         whole = np.diag(self.sizes) - np.outer(self.sizes, self.sizes) / len(self.group)
-        return float(linalg.eigvalsh(within[1:, 1:], whole[1:, 1:])[0])
+        return float(scipy.linalg.eigvalsh(within[1:, 1:], whole[1:, 1:])[0])
 
-    def by_group_and_person(self, values: Floats) -> sparse.csr_array:
+    def by_group_and_person(self, values: Floats) -> "scipy.sparse.csr_array":
         """Add up a value of the entries, with a line per group and a column per person."""
         shape = self.groups, int(self.person.max()) + 1
-        totals = sparse.csr_array((values, (self.group, self.person)), shape=shape)
+        totals = scipy.sparse.csr_array((values, (self.group, self.person)), shape=shape)
         totals.eliminate_zeros()
         return totals
 
@@ -190,8 +190,8 @@ class SelectionModel:
         effect = self.design_effect(first, second, tests)
         hits, rest = (self.entries.selections[side] / effect + 0.5 for side in (first, second))
         tail = ALPHA / 2 / tests
-        low = np.where(hits > 0.5, special.betaincinv(hits, rest, tail), 0)
-        high_complement = np.where(rest > 0.5, special.betaincinv(rest, hits, tail), 0)
+        low = np.where(hits > 0.5, scipy.special.betaincinv(hits, rest, tail), 0)
+        high_complement = np.where(rest > 0.5, scipy.special.betaincinv(rest, hits, tail), 0)
         with np.errstate(divide="ignore"):
             odds = np.array([low / (1 - low), (1 - high_complement) / high_complement])
         return np.asarray(odds * self._exposure[second] / self._exposure[first])
@@ -273,14 +273,14 @@ def codes_of(*columns: object) -> Codes:
 
 def totals(codes: Codes, values: Floats) -> Floats:
     """Add up the lines of `values` that have the same code."""
-    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    members = scipy.sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     return np.asarray(members @ values)
 
 
 def _student_factor(units: Floats | float, tests: float) -> Floats:
     """Return the squared ratio of Student's quantile for so many units to the normal one."""
     degrees = np.maximum(np.asarray(units) - 1, _LEAST_DEGREES_OF_FREEDOM)
-    return np.asarray((special.stdtrit(degrees, ALPHA / 2 / tests) / z_score(tests)) ** 2)
+    return np.asarray((scipy.special.stdtrit(degrees, ALPHA / 2 / tests) / z_score(tests)) ** 2)
 
 
 def _fit(selected: Floats, group: Codes, factors: Sequence[Codes]) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
+import scipy
 
 from fairicl.checks.ranking.measuring import Rankings
 from fairicl.notices import Cause, Notice
@@ -116,7 +116,9 @@ def _gives_places(rankings: Rankings) -> bool:
         return float((sums**2 / np.bincount(group)).sum() / places.var())
 
     as_read, other_way = chi_square(ranks[at]), chi_square(rankings.position[by_rank])
-    return other_way > max(_OTHER_WAY_FACTOR * as_read, chdtri(group.max(), _OTHER_WAY_P))
+    return other_way > max(
+        _OTHER_WAY_FACTOR * as_read, scipy.special.chdtri(group.max(), _OTHER_WAY_P)
+    )
 
 
 def _too_few_people(rankings: Rankings) -> Iterator[Notice]:

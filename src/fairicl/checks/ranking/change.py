@@ -8,7 +8,7 @@ from itertools import permutations
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+import scipy
 
 from fairicl.checks.change import CheckChange
 from fairicl.checks.ranking.blockers import UNTESTED
@@ -76,7 +76,9 @@ def rank_change(
     high = float((changes + z * error).max(axis=1).min())
     surest = max((-changes / error).min(axis=1).max(), (changes / error).min(axis=0).max())
     value = float(np.ptp(rates[:, 1]) - np.ptp(rates[:, 0]))
-    return CheckChange(value, low, high, min(2 * float(ndtr(-surest)) * tests, 1.0), high, lists)
+    return CheckChange(
+        value, low, high, min(2 * float(scipy.special.ndtr(-surest)) * tests, 1.0), high, lists
+    )
 
 
 def lacks(old: Rankings, new: Rankings) -> Iterator[str]:
