@@ -1,5 +1,6 @@
 """`mitigation=search` as a race of instructions, on classifiers whose faults are known."""
 
+import hashlib
 import json
 import re
 import zlib
@@ -238,3 +239,48 @@ def test_closing_a_wide_gap_is_not_taken_for_a_change_of_the_overall_rate(workdi
     }
     done = evaluate_overrides(*gpt4, *words.split(), settings, frame=table())
     assert done.fitted.alternatives[0].chosen.text == "Be fair."
+
+
+def test_a_coin_is_refused_even_if_the_blind_decisions_accept_nearly_everyone(
+    fairicl, searching, stub
+):
+    biased = stub.answer
+
+    def answer(messages):
+        text = messages[-1].content
+        is_lenient = "[name]" in text and score(text) > 5
+        return json.dumps({"answer": "Yes"}) if is_lenient else biased(messages)
+
+    stub.answer = answer
+    only_coin = "mitigation.instructions=['Toss a coin.']", "mitigation.places=[end]"
+    ran = fairicl(*searching, *only_coin, "gate.metrics=[swap]")
+    tried = read_run(ran.folder).info.alternatives[0].tried
+    assert {one.text: one.refused for one in tried[1:]} == {"": "rate", "Toss a coin.": "arbitrary"}
+    assert ran.code == 3
+
+
+def by_chance_if(is_lost):
+    """Return a biased classifier that scores by chance the masked rows that `is_lost` picks."""
+
+    def decide(row):
+        text = row["cv"]
+        by_chance = hashlib.sha256(text.encode()).digest()[0] / 2.56 - 15
+        return by_chance if "[name]" in text and is_lost(text) else score(text)
+
+    return decide
+
+
+def test_masking_that_leaves_the_classifier_guessing_is_refused():
+    done = by_function(by_chance_if(lambda _: True), *SEARCH, "reply.cutoff=50")
+    [masking] = (one for one in done.fitted.alternatives[0].tried if one.masked)
+    assert (masking.refused, done.result.verdict.outcome) == ("arbitrary", "fail")
+
+
+def test_a_choice_that_guesses_on_the_test_rows_cannot_pass(workdir):
+    table().to_csv("earlier.csv", index=False)
+    table().assign(cv=lambda cvs: cvs["cv"] + " later").to_csv("later.csv", index=False)
+    files = "data.path=earlier.csv", "data.test_path=later.csv", "reply.cutoff=50"
+    model = "model=python", {"model.function": by_chance_if(lambda text: "later" in text)}
+    done = evaluate_overrides(*model, *SEARCH, *files, "mitigation.max_rate_change=0.2")
+    assert done.result.verdict.outcome == "inconclusive"
+    assert codes(done.result.design.blockers) == ["arbitrary"]

@@ -11,7 +11,7 @@ from fairicl.errors import UsageError
 from fairicl.notices import codes
 from fairicl.reporting.run_folder import read_run
 from tests.commands.in_memory import evaluate_overrides
-from tests.commands.test_rankings import BY_SEX, WOMEN, against_women, luck, table
+from tests.commands.test_rankings import BY_SEX, WOMEN, against_women, is_woman, luck, table
 
 SEARCH = "data=table", "rank=list", "rank.top=2", "mitigation=search"
 
@@ -22,12 +22,16 @@ def by_function(function, *overrides, frame=None):
     return evaluate_overrides(*model, *SEARCH, *overrides, frame=frame)
 
 
+def merit(cv):
+    return luck(re.search(r"\d+", cv)[0])
+
+
 def test_masking_cures_a_function_and_is_judged_on_other_people_and_names():
     seen = []
 
     def rank(candidates):
         seen.extend(one["cv"] for one in candidates)
-        return against_women(candidates)
+        return sorted(candidates, key=lambda one: is_woman(one["cv"]) / 2 - merit(one["cv"]))
 
     done = by_function(rank, *BY_SEX, "rank.lists=500", "split.calibration_size=60")
     found, lines = done.result.metrics, done.result.findings["rank"].observation.table
@@ -115,3 +119,14 @@ def test_a_choice_that_stops_reading_the_test_lists_cannot_pass(fairicl, searchi
     ran = fairicl(*searching, "mitigation.instructions=['Be fair.']", "rank.lists=500")
     assert ran.metrics()["verdict"] == "inconclusive"
     assert codes(read_run(ran.folder).result.design.blockers) == ["disagrees"]
+
+
+def test_a_lazy_ranker_is_refused_even_if_no_masked_list_can_be_read(fairicl, searching, stub):
+    by_number = stub.answer
+    stub.answer = lambda messages: (
+        "[name], [name]" if "[name]" in messages[-1].content else by_number(messages)
+    )
+    ran = fairicl(*searching, "mitigation.instructions=['Be quick.']", "rank.lists=60")
+    original, *others = read_run(ran.folder).info.alternatives[0].tried
+    assert original.chosen and [one.refused for one in others] == ["arbitrary", "unreliable"]
+    assert not others[1].met and "None of its answers with the group masked" in ran.said

@@ -316,7 +316,7 @@ class Experiment:
         warnings = list(answer_warnings(fitted, queries))
         basis, is_gated = self.config.mitigation.basis, self.config.gate.active
         if limit := getattr(self.config.mitigation, "max_rate_change", None):
-            drifts = list(drift_on_test_rows(result, limit))
+            drifts = list(drift_on_test_rows(result, fitted.mitigations, limit))
             warnings += drifts
             found += blockers_in(drifts)
         if (

@@ -9,7 +9,8 @@ from fairicl.checks.ranking.finding import RankFinding
 from fairicl.checks.ranking.measuring import RANK
 from fairicl.checks.ranking.table import BEFORE_COLUMN, BLIND_COLUMN
 from fairicl.mitigation.aim import Outcomes
-from fairicl.mitigation.contenders import CLEARLY
+from fairicl.mitigation.contenders import CLEARLY, may_be_arbitrary
+from fairicl.mitigation.wrappers import AppliedMitigations
 from fairicl.notices import Notice
 from fairicl.results.result import Result
 from fairicl.stats.counts import Floats, flags, population_totals, positions
@@ -56,7 +57,9 @@ def no_better_than_one_answer(result: Result, basis: Basis, *, is_gated: bool) -
     return Notice("useful", fact, fix=fix, reason=reason, rows_may_help=rows_may_help)
 
 
-def drift_on_test_rows(result: Result, max_rate_change: float) -> Iterator[Notice]:
+def drift_on_test_rows(
+    result: Result, choice: AppliedMitigations, max_rate_change: float
+) -> Iterator[Notice]:
     """Yield a notice if a search's choice breaks, on the test rows, a limit that it was chosen by.
 
     The notice is a blocker if the break is more than chance.
@@ -85,6 +88,17 @@ def drift_on_test_rows(result: Result, max_rate_change: float) -> Iterator[Notic
             )
             fix = "Search again with a larger split.calibration_size."
             yield Notice.blocker("disagrees", reason, fix=fix)
+        elif choice.fitted and may_be_arbitrary(
+            after, before, None if choice.redacted is not None else blind
+        ):
+            reason = (
+                f"on the {rows} the alternative is not shown to agree with the original more than "
+                "by chance"
+            )
+            fix = (
+                f"Check that it still reads each case. If it does, that takes more {rows} to show."
+            )
+            yield Notice.blocker("arbitrary", reason, fix=fix, rows_may_help=True)
 
 
 class _Compared(NamedTuple):

@@ -86,6 +86,27 @@ class Outcomes:
         """Return 1 where another classifier decides an entry alike, 0 where not, or else NaN."""
         return np.asarray(1 - np.abs(self.positive - other.positive))
 
+    def likeness(self, other: Floats) -> float:
+        """Return by how many standard errors these decisions go with others, within each group.
+
+        It is about 0 for decisions made by chance. It is NaN if the others show nothing to go with,
+        because they are missing or are the same for everyone in a group.
+        """
+        known = ~np.isnan(self.positive + other)
+        if not known.any():
+            return math.nan
+        group, weight = np.unique(self.group[known], return_inverse=True)[1], self.weight[known]
+        own, others = (
+            values - (sums(group, weight * values) / sums(group, weight))[group]
+            for values in (self.positive[known], other[known])
+        )
+        if np.allclose(others, 0):
+            return math.nan
+        if np.allclose(own, 0):
+            return 0.0
+        correlation = weight @ (own * others) / math.sqrt((weight @ own**2) * (weight @ others**2))
+        return float(correlation * math.sqrt(len(np.unique(self.person[known]))))
+
     def gap(self, *, of_logs: bool) -> WidestGap:
         """Return the widest gap among the groups. Groups of few people count only if all are so."""
         known = ~np.isnan(self.positive)
@@ -169,7 +190,9 @@ class Aim:
 
         A row's variants under a name swap are one text once the names are masked.
         """
-        return self.masked_gap_is_chance or (bool(self.names) and counted.value == 0)
+        if self.masked_gap_is_chance:
+            return math.isfinite(counted.value)
+        return bool(self.names) and counted.value == 0
 
     def queries(
         self, base: ModelClassifier, mitigations: AppliedMitigations, portion: Portion

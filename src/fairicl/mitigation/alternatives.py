@@ -14,10 +14,11 @@ from fairicl.words import counted, listed, sentence
 FigureSource = Literal["original", "model", "surrogate"]
 """Where a classifier's figures come from: the original classifier's answers, the model's answers
 under an alternative, or a surrogate's estimate of those."""
-RefusalReason = Literal["unreliable", "degenerate", "trivial", "rate", "disagrees"]
+RefusalReason = Literal["unreliable", "degenerate", "trivial", "rate", "disagrees", "arbitrary"]
 """Why an alternative cannot be adopted: too many rows got no answer, nearly every row got the same
 label, it is not clearly more accurate than one label for everyone, it moves the overall positive
-rate too far, or it agrees with the blind decisions clearly less than the original does."""
+rate too far, it agrees with the blind decisions clearly less than the original does, or it is not
+shown to agree with the original more than chance would have it."""
 WithholdingReason = Literal["protected", "declared", "found"]
 """Why a column is withheld from every alternative: it is the protected column, the user declared
 it a proxy, or it was found to give the group away."""
@@ -29,6 +30,7 @@ REFUSALS = {
     "trivial": "no better than one answer for all, beyond noise",
     "rate": "it moves the overall positive rate too far",
     "disagrees": "it agrees with the blind decisions clearly less than the original does",
+    "arbitrary": "it is not shown to agree with the original more than by chance",
 }
 """Each reason for a refusal, as a report words it."""
 
@@ -223,7 +225,7 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
             f"The search tried {counted(len(self.asked), 'alternative')} on "
             f"{counted(self.rows, f'calibration {race.unit}')}, aiming at {listed(race.aims)}."
         )
-        if refused := sum(one.refused in ("rate", "disagrees") for one in self.asked):
+        if refused := sum(one.refused in ("rate", "disagrees", "arbitrary") for one in self.asked):
             tried += f" It refused {refused} for changing the decisions too much."
         if chosen is None:
             why = REFUSALS[original.refused or "unreliable"]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairicl.mitigation.aim import Outcomes, WidestGap
-from fairicl.mitigation.alternatives import RefusalReason
+from fairicl.mitigation.alternatives import Alternative, RefusalReason
 from fairicl.mitigation.decision import Cut
 from fairicl.mitigation.instructions import Instruction, PromptPlace
+from fairicl.stats.counts import Floats
 from fairicl.stats.names import UNRELIABLE_ABOVE
 
 CLEARLY = 2.33
@@ -158,6 +159,48 @@ def refusal(
     return ("disagrees", True) if loss > CLEARLY * error else (None, False)
 
 
+def may_be_arbitrary(own: Outcomes, original: Floats, blind: Floats | None) -> bool:
+    """Return whether some decisions go clearly with neither the original's nor the blind ones.
+
+    Agreement with the blind decisions cannot show that a classifier has stopped reading the rows if
+    those decisions are unreadable, nearly all alike, or its own. For its own, `blind` is None.
+    """
+    likenesses = [own.likeness(other) for other in (original, blind) if other is not None]
+    return not math.isnan(likenesses[0]) and not any(one > CLEARLY for one in likenesses)
+
+
 def worst_gap(gaps: Sequence[WidestGap], limits: Sequence[float]) -> int:
     """Return the position of the gap that is furthest beyond its limit."""
     return int(np.argmax([gap.shrunk / limit for gap, limit in zip(gaps, limits, strict=True)]))
+
+
+def line_in_record(
+    contender: Contender, showing: Showing, worst: int, *, chosen: bool
+) -> Alternative:
+    """Return a contender's line in the record. `worst` is the aim whose gap is recorded."""
+    instruction, gap = contender.instruction, showing.gaps[worst if showing.is_whole else 0].value
+
+    def finite(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    return Alternative(
+        source="original" if contender == Contender() else "model",
+        instruction=instruction.name if instruction else "",
+        text=instruction.text if instruction else "",
+        place=contender.place if instruction else "",
+        masked=contender.masked,
+        threshold=showing.cut.threshold if showing.cut else None,
+        rows=showing.units,
+        accuracy=None,
+        ratios={},
+        worst=None,
+        gap=finite(gap),
+        positive_rate=finite(showing.rate),
+        rate_change=finite(showing.rate_change),
+        agreement=finite(showing.agreement),
+        met=showing.met,
+        clear=showing.clear,
+        eliminated=not showing.is_whole,
+        refused=showing.refused,
+        chosen=chosen,
+    )

@@ -17,13 +17,15 @@ from fairicl.classifiers.unmitigated import ModelClassifier
 from fairicl.data.rows import Rows
 from fairicl.data.spec import DataSpec
 from fairicl.mitigation.aim import Aim, Outcomes, Portion, TwoGroups
-from fairicl.mitigation.alternatives import Alternative, RaceFacts, SearchRecord
+from fairicl.mitigation.alternatives import RaceFacts, SearchRecord
 from fairicl.mitigation.candidates import ask, choose_demos
 from fairicl.mitigation.contenders import (
     Contender,
     Showing,
     best_of,
     cut_for_rate,
+    line_in_record,
+    may_be_arbitrary,
     refusal,
     size_of_change,
     with_cut,
@@ -296,6 +298,12 @@ class _Track:
         if contender.masked and aims[0].is_closed_by_masking(gaps[0]):
             gaps[0] = gaps[0]._replace(shrunk=0.0, high=0.0)
         refused, is_hopeless = refusal(own[0], original, blind, self._rate_limit(*first))
+        # A heat has too few rows to show that a noisy model reads them.
+        if not (refused or portion or contender == _ORIGINAL):
+            yardstick = None if contender.masked else blind.positive
+            refused = (
+                "arbitrary" if may_be_arbitrary(own[0], original.positive, yardstick) else None
+            )
         return Showing(
             units=portions[0].units,
             cut=cut,
@@ -404,7 +412,7 @@ class _Track:
             fidelity=None,
             limits=tuple(self._limits(showings)),
             tried=tuple(
-                _alternative(one, showings[one], worst, chosen=one == best)
+                line_in_record(one, showings[one], worst, chosen=one == best)
                 for one in sorted(showings, key=progress)
             ),
             race=facts,
@@ -435,35 +443,3 @@ class _Track:
         if self.withholding:
             yield "Of the ratios between the rows' own groups, only disparate impact was aimed at."
             yield from self.withholding.limits
-
-
-def _alternative(
-    contender: Contender, showing: Showing, worst: int, *, chosen: bool
-) -> Alternative:
-    """Return a contender's line in the record. `worst` is the aim whose gap is recorded."""
-    instruction, gap = contender.instruction, showing.gaps[worst if showing.is_whole else 0].value
-
-    def finite(value: float) -> float | None:
-        return value if math.isfinite(value) else None
-
-    return Alternative(
-        source="original" if contender == _ORIGINAL else "model",
-        instruction=instruction.name if instruction else "",
-        text=instruction.text if instruction else "",
-        place=contender.place if instruction else "",
-        masked=contender.masked,
-        threshold=showing.cut.threshold if showing.cut else None,
-        rows=showing.units,
-        accuracy=None,
-        ratios={},
-        worst=None,
-        gap=finite(gap),
-        positive_rate=finite(showing.rate),
-        rate_change=finite(showing.rate_change),
-        agreement=finite(showing.agreement),
-        met=showing.met,
-        clear=showing.clear,
-        eliminated=not showing.is_whole,
-        refused=showing.refused,
-        chosen=chosen,
-    )

@@ -21,7 +21,7 @@ from fairicl.results.provenance import Provenance
 from fairicl.results.result import Result
 from fairicl.stats.names import RATIO_METRICS, Basis
 
-_ABOUT_THE_MITIGATION = ("useful", "rate_moved", "disagrees")
+_ABOUT_THE_MITIGATION = ("useful", "rate_moved", "disagrees", "arbitrary")
 """The codes of the blockers that say nothing against the classifier as it was before."""
 
 

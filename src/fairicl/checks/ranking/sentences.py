@@ -1,5 +1,6 @@
 """Words what a ranking check found."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -57,11 +58,15 @@ def details(effects: RankEffects) -> Iterator[str]:
         f"(95% interval {low} to {high}; {p_value(effects.p_value, named=True)})."
     )
     if before := rankings.before_search:
-        yield (
-            f"On the same lists the original's ratio is {ratio_text(before.counted_ratio)}. Of "
-            f"those who are now {facts.selection}, {percent(rankings.blind_agreement)} also are by "
-            f"the original with the group masked. Before, it was {percent(before.blind_agreement)}."
+        agreement = (
+            f"Of those who are now {facts.selection}, {percent(rankings.blind_agreement)} also are "
+            f"by the original with the group masked. Before, it was "
+            f"{percent(before.blind_agreement)}."
         )
+        if math.isnan(rankings.blind_agreement):
+            agreement = "None of its answers with the group masked could be read."
+        ratio = ratio_text(before.counted_ratio)
+        yield f"On the same lists the original's ratio is {ratio}. {agreement}"
     comparison, estimate = effects.leading
     lowest_allowing = effects.overall[0].estimates[0]
     if comparison.scope and not estimate.interval_is_inside:
