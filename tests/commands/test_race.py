@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import zlib
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -284,3 +285,20 @@ def test_a_choice_that_guesses_on_the_test_rows_cannot_pass(workdir):
     done = evaluate_overrides(*model, *SEARCH, *files, "mitigation.max_rate_change=0.2")
     assert done.result.verdict.outcome == "inconclusive"
     assert codes(done.result.design.blockers) == ["arbitrary"]
+
+
+def test_the_quote_allows_for_heats_on_the_largest_groups(fairicl, searching, stub):
+    people = table(160).assign(town=["a", "b", *"cdcdcdcdcdcdcd"] * 10)
+    people.assign(cv=people["cv"].str.replace("{name}", "Sam Lee")).to_csv("cvs.csv", index=False)
+    Path("screen.txt").write_text("{cv}\nTown: {town}")
+
+    def answer(messages):
+        text = messages[-1].content
+        return json.dumps({"answer": "Yes" if score(text) >= 30 + 50 * (": c" in text) else "No"})
+
+    stub.answer = answer
+    words = [*(word for word in searching if "swap" not in word), "data.protected=town"]
+    quote = fairicl(*words, "dry_run=true")
+    most = int(re.search(r"gpt-4\.1 ([\d,]+)", quote.said)[1].replace(",", ""))
+    assert read_run(fairicl(*words).folder).info.alternatives[0].race.pair == ("c", "d")
+    assert len(stub.answered()) <= most

@@ -181,6 +181,17 @@ class Aim:
         """Return whether asking about two groups alone takes fewer requests than all do."""
         return len(self.groups) > 2
 
+    def largest_portion(self, units: int) -> Portion:
+        """Return the portion of so many units, in two groups, that takes the most requests."""
+        groups = self.rows.group[self.unit < units]
+        sizes = np.array([(groups == group).sum() for group in self.groups])
+        first, second = np.argsort(-sizes, kind="stable")[:2].tolist()
+        return Portion(units, (first, second))
+
+    def size(self, portion: Portion) -> int:
+        """Return the number of rows that a portion asks about."""
+        return len(self._rows_of(portion)[0])
+
     def gap(self, outcomes: Outcomes) -> WidestGap:
         """Return the widest gap in some outcomes, on this aim's scale."""
         return outcomes.gap(of_logs=self.scale == "ratio")

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from fairicl.classifiers.prompted import PromptedClassifier
@@ -267,15 +268,28 @@ class _Track:
         heats_done: int,
         upcoming: Upcoming,
         lead: Aim | None = None,
-        pair: TwoGroups = (0, 1),
+        pair: TwoGroups | None = None,
     ) -> list[Query]:
-        """Return stand-ins for the queries of the remaining heats, the final and the test."""
-        lead, queries = lead or self.aims[0], []
+        """Return stand-ins for the queries of the remaining heats, the final and the test.
+
+        Until the aim and the two groups of the heats are known, those that cost the most stand in.
+        """
+        lead, queries = lead or max(self.aims, key=self._requests_in_heats), []
         for heat in self.plan(lead)[heats_done:]:
-            queries += self.queries(alive[: heat.contenders], lead, Portion(heat.units, pair))
+            portion = Portion(heat.units, pair) if pair else lead.largest_portion(heat.units)
+            queries += self.queries(alive[: heat.contenders], lead, portion)
         longest = self.mitigations(next(iter(self.entrants), _ORIGINAL))
         tested = Fitted(self.original, longest, blind=self.mitigations(Contender(masked=True)))
         return [*queries, *self.final_queries(alive[:FINALISTS]), *upcoming(tested)]
+
+    def _requests_in_heats(self, lead: Aim) -> int:
+        """Return the most requests that the heats on one aim add to those of the final."""
+        plan = self.plan(lead)
+        sizes = [0, *(lead.size(lead.largest_portion(heat.units)) for heat in plan)]
+        return sum(
+            (heat.contenders - FINALISTS) * (size - before)
+            for heat, (before, size) in zip(plan, pairwise(sizes), strict=True)
+        )
 
     # Judging.
 
