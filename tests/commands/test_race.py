@@ -159,6 +159,7 @@ def test_an_instruction_that_ignores_the_cv_is_refused(fairicl, searching):
 def test_a_search_that_is_over_budget_asks_nothing(fairicl, searching, stub):
     ran = fairicl(*searching, "budget_usd=0.05")
     assert ran.code == 2 and "Nothing was spent" in ran.said and not stub.answered()
+    assert "a lower split.calibration_size" in ran.said
 
 
 def test_a_fair_original_is_kept_and_no_instruction_is_paid_for(fairicl, searching, stub):
@@ -208,7 +209,13 @@ def test_a_race_costs_under_a_third_of_asking_everyone_in_full(contenders, group
 
 @pytest.mark.parametrize(
     ("override", "message"),
-    [("mitigation.instructions=['Read {cv}']", "no braces"), ("split.folds=3", "split.folds")],
+    [
+        ("mitigation.instructions=['Read {cv}']", "no braces"),
+        ("split.folds=3", "split.folds"),
+        ("split.test_size=200", "only 200 rows. Lower split.test_size"),
+        ("split.calibration_size=200", "only 200 rows. Lower split.calibration_size"),
+        ("mitigation.instructions=Be fair, always.", "or .*'Be fair, always.'.* for one text"),
+    ],
 )
 def test_settings_that_cannot_work_are_refused(override, message):
     with pytest.raises(UsageError, match=message):

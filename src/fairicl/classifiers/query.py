@@ -194,6 +194,8 @@ class Stage(NamedTuple):
     later: list[Query]
     """These queries are only priced. They stand in for those that depend on these answers."""
     extension: Extension | None = None
+    savings: str = ""
+    """These words say what would make the job cheaper, besides fewer test rows."""
 
 
 Steps = Generator[Stage, None, T]

@@ -417,6 +417,8 @@ def _refuse_sweeps(settings: Sequence[Setting]) -> None:
         values = setting.text.partition("=")[2]
         if "(" not in values and "." in setting.key:  # Only keys with a dot take lists.
             fix += f", or write {shlex.quote(f'{setting.key}=[{values}]')} for a list"
+            if " " in values and not set(values) & set("'\"$`\\!"):
+                fix += f""", or "{setting.key}='{values}'" for one text"""
         raise UsageError(f"{setting.text} gives several values. {fix}.")
 
 

@@ -29,7 +29,7 @@ from fairicl.data.rows import Rows
 from fairicl.data.sampling import SEPARATE_TEST
 from fairicl.data.spec import DataSpec
 from fairicl.data.split import Split, SplitSpec, make_split
-from fairicl.errors import FairiclError
+from fairicl.errors import FairiclError, UsageError
 from fairicl.experiment.checking import ObservedChecks, check_queries
 from fairicl.experiment.guesses import check_run
 from fairicl.experiment.predictions import (
@@ -50,6 +50,9 @@ from fairicl.results.result import Result
 from fairicl.results.stopping import SequentialDesign
 from fairicl.stats.design import Design, Ungrouped
 from fairicl.stats.looks import Look
+from fairicl.words import counted, listed
+
+_LEAST_RACE_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -343,6 +346,8 @@ class Experiment:
 
 def _split_spec(config: Config, data: Dataset, *, needs_pool: bool) -> SplitSpec:
     """Return the split's settings, with fewer calibration rows by default if each has variants."""
+    if config.races and not data.separate_test:
+        _check_rows_for_race(len(data.rows), config.split)
     limits = [check.calibration_rows for check in config.all_checks() if check.calibration_rows]
     if not (config.races and limits) or config.split.calibration_size:
         return config.split
@@ -350,6 +355,22 @@ def _split_spec(config: Config, data: Dataset, *, needs_pool: bool) -> SplitSpec
     size = min(len(data.rows) // (4 if needs_pool else 2), spare // (2 if needs_pool else 1))
     size = max(min(size, *limits), 0)
     return config.split.model_copy(update={"calibration_size": size or None})
+
+
+def _check_rows_for_race(rows: int, spec: SplitSpec) -> None:
+    """Raise `UsageError` unless the table has rows for a race to choose on, and others to test."""
+    if (spec.calibration_size or _LEAST_RACE_ROWS) + (spec.test_size or 1) <= rows:
+        return
+    given = [
+        f"split.{key}={size}"
+        for key in ("calibration_size", "test_size")
+        if (size := getattr(spec, key))
+    ]
+    fix = f"Lower {listed(given)}, or add rows." if given else "Add rows."
+    raise UsageError(
+        f"A search chooses on some rows and is tested on others, and the data has only "
+        f"{counted(rows)}. {fix}"
+    )
 
 
 def _units(check: Check, data: Dataset, *, in_rounds: bool) -> Units | None:

@@ -75,6 +75,7 @@ class PlanRunner:
         self.queries: list[list[Query]] = []
         self.gone: dict[FairiclError, LanguageModel] = {}
         self._has_sent_requests = False
+        self._savings = ""
         self._retriever_failures: dict[object, FairiclError] = {}
         self._rejections: dict[str, str] = {}
         """Why a provider rejected a request, by key. A later round does not send these again."""
@@ -129,6 +130,7 @@ class PlanRunner:
         """Answer the stages that their jobs cannot do without. Return False if a dry run ends."""
         for number, stage in stages.items():
             self.queries[number] += stage.now
+            self._savings = self._savings or stage.savings
         later = _distinct(query for stage in stages.values() for query in stage.later)
         return self._answer(_queries_of(stages.values()), later)
 
@@ -345,8 +347,8 @@ class PlanRunner:
             subject, fix = "The estimate", "lower split.test_size or shots"
         message = (
             f"{subject}, {dollars(total_usd)}, is over budget_usd={limit_usd:g}. "
-            f"Raise the budget, or {fix}."
-        )
+            f"Raise the budget, or {fix}. {self._savings}"
+        ).rstrip()
         return message if self.context.budget.spent else f"{message} Nothing was spent."
 
     def _explain_missing_answers(self, query: Query, execution: Execution) -> None:

@@ -24,12 +24,12 @@ LaterQueries = Callable[[Sequence[ModelClassifier]], list[Query]]
 """Returns the queries that will be put to the candidates once they have their demonstrations."""
 
 
-def ask(now: list[Query], later: list[Query]) -> Steps[None]:
+def ask(now: list[Query], later: list[Query], savings: str = "") -> Steps[None]:
     """Have the queries in `now` answered, and raise `RunError` if any answer is missing.
 
-    The queries in `later` are only priced.
+    The queries in `later` are only priced. `savings` says what would make them all cheaper.
     """
-    yield Stage(now, later)
+    yield Stage(now, later, savings=savings)
     require(now)
 
 

@@ -52,6 +52,7 @@ _FIRST_HEAT_SHARE = 0.1
 _RATE_MARGIN = 0.8
 """A cut-off is fitted once the rate has moved by this share of the most that it may. A cut-off
 alone moves it by as much. The rest is left for the test rows to differ by chance."""
+_SAVINGS = "The search itself costs less with a lower split.calibration_size."
 _ORIGINAL = Contender()
 
 
@@ -108,7 +109,7 @@ def race(
 
     [original] = yield from choose_demos([original], forecast)
     track = replace(track, original=original)
-    yield from ask(track.first_queries, later=track.forecast(track.entrants, 0, upcoming))
+    yield from ask(track.first_queries, track.forecast(track.entrants, 0, upcoming), _SAVINGS)
     showings = {one: track.final_showing(one) for one in track.free_contenders}
 
     alive = [] if showings[_ORIGINAL].clear else track.entrants
