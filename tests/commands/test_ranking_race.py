@@ -95,6 +95,9 @@ def test_the_winner_is_handed_over_and_runs_again_for_nothing(fairicl, searching
     assert ran.metrics()["rank_ratio"] > 0.9 > 0.6 > ran.metrics()["rank_ratio_before"]
     assert read_run(ran.folder).result.metrics == ran.metrics()
 
+    assert ("Mask each candidate" in ran.said) == masking and "fairicl.masking" not in ran.said
+    assert not any(call.body.get("logprobs") for call in stub.answered())
+
     asked = len(stub.answered())
     comments = re.findall(r"^# +(.*)", (ran.folder / "best_prompt.yaml").read_text(), re.MULTILINE)
     [command] = (line for line in comments if "prompt.file=" in line)
@@ -130,3 +133,9 @@ def test_a_lazy_ranker_is_refused_even_if_no_masked_list_can_be_read(fairicl, se
     original, *others = read_run(ran.folder).info.alternatives[0].tried
     assert original.chosen and [one.refused for one in others] == ["arbitrary", "unreliable"]
     assert not others[1].met and "None of its answers with the group masked" in ran.said
+
+
+def test_masking_a_ranking_says_that_the_name_column_was_masked():
+    named = table().assign(name="Ann Reed")
+    done = by_function(against_women, *BY_SEX, "mitigation=redact", "rank.lists=20", frame=named)
+    assert codes(done.fitted.notes)[0] == "name_masked"

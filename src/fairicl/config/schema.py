@@ -328,7 +328,7 @@ class Config(Recipe, Spending, frozen=True):
         """Return whether a mitigation needs to know how likely the model found each label."""
         reply = self.reply
         reads_plain_label = reply.cutoff is None and not (reply.field or reply.pattern)
-        return self.mitigation.fitted and reads_plain_label
+        return self.mitigation.fitted and reads_plain_label and self.rank is None
 
     @property
     def takes_rule(self) -> bool:

@@ -103,12 +103,14 @@ class ListTask(BaseModel, frozen=True, extra="forbid"):
         attribute: What the candidates' groups are groups of, in words.
         groups: The names of those groups.
         shares: The share of the candidates in each group that has any.
+        columns: The columns that each candidate has.
     """
 
     top: int
     attribute: str
     groups: tuple[str, ...]
     shares: tuple[float, ...]
+    columns: tuple[str, ...] = ()
 
 
 class Task(BaseModel, frozen=True, extra="forbid"):

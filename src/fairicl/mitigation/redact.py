@@ -54,7 +54,8 @@ class Redact(Mitigation, frozen=True):
 
     def _describe_masking(self, base: ModelClassifier) -> tuple[Notice, ...]:
         """Say what was masked, and what can still give a group away."""
-        if fold(self.column) in map(fold, base.task.features):
+        columns = base.task.ranking.columns if base.task.ranking else base.task.features
+        if fold(self.column) in map(fold, columns):
             name_note = Notice(
                 "name_masked",
                 f"The person's name (column {self.column}) was masked wherever the row holds it.",

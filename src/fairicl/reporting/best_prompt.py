@@ -67,8 +67,13 @@ def requirements(best: BestPrompt) -> Iterator[UsageNote]:
     if best.withheld:
         noun = "column" if len(best.withheld) == 1 else "columns"
         yield UsageNote(f"The model must not be shown the {noun} {listed(best.withheld, None)}.")
-    if best.masked_by is not None:
-        column = json.dumps(best.masked_by, ensure_ascii=False)
+    column = json.dumps(best.masked_by, ensure_ascii=False)
+    if best.masked_by is not None and best.of_lists:
+        yield UsageNote(
+            "Mask each candidate before they are put in the list:",
+            ("import fairicl", f"rows = [fairicl.mask(row, column={column}) for row in rows]"),
+        )
+    elif best.masked_by is not None:
         yield UsageNote(
             "Mask each row before it fills the prompt, in either of these ways:",
             (

@@ -24,6 +24,7 @@ class BestPrompt(BaseModel, frozen=True, extra="forbid"):
             nearest, or the original was kept.
         withheld: The columns that the chosen prompt no longer shows.
         masked_by: The column with the person's name, if rows must be masked first, or else None.
+        of_lists: Whether the prompt ranks a list, whose candidates are then masked one by one.
         cut: The cut-off for everyone, or None if the model's own answer is the decision.
         score: Words that define the score which the cut-off applies to.
         settings: The overrides that a run of the file needs, to make the same requests.
@@ -37,6 +38,7 @@ class BestPrompt(BaseModel, frozen=True, extra="forbid"):
     met: bool
     withheld: tuple[str, ...] = ()
     masked_by: str | None = None
+    of_lists: bool = False
     cut: Cut | None = None
     score: str = ""
     settings: tuple[str, ...] = ()

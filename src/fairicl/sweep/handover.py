@@ -59,6 +59,7 @@ def hand_over(
         met=bool(winner and winner.met),
         withheld=mitigations.alternative.withheld(original) if mitigations.alternative else (),
         masked_by=mitigations.redacted,
+        of_lists=job.config.rank is not None,
         cut=mitigations.decision.shared if mitigations.decision else None,
         score=_score_words(chosen) if mitigations.decision else "",
         settings=tuple(

@@ -162,6 +162,7 @@ class DrawnLists:
             attribute=self.attribute,
             groups=tuple(group for group in self.groups if group != NEUTRAL or not self.swap),
             shares=self.shares,
+            columns=people.task.features,
         )
         task = people.task.model_copy(
             update={
