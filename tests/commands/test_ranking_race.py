@@ -139,3 +139,12 @@ def test_masking_a_ranking_says_that_the_name_column_was_masked():
     named = table().assign(name="Ann Reed")
     done = by_function(against_women, *BY_SEX, "mitigation=redact", "rank.lists=20", frame=named)
     assert codes(done.fitted.notes)[0] == "name_masked"
+
+
+def test_a_search_is_not_paired_with_a_run_on_other_lists(fairicl, command, searching):
+    few = "rank.lists=30", "mitigation.instructions=['Be fair.']", "split.calibration_size=10"
+    plain = [word for word in searching if not word.startswith(("mitigation", "split"))]
+    folders = fairicl(*plain, few[0]).folder, fairicl(*searching, *few).folder
+    paired = command("compare", *folders)
+    assert paired.code == 2 and "different lists" in paired.said and "--unpaired" in paired.said
+    assert command("compare", *folders, "--unpaired").code == 0

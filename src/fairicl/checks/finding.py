@@ -327,6 +327,10 @@ class Finding:
         """Test whether this check's own figure differs in a new run that is about other people."""
         return CheckChange(note=f"{self.title} has no unpaired test")
 
+    def has_other_lists(self, new: Self) -> bool:
+        """Return whether the rows are lists, and another run's lists hold other people."""
+        return False
+
     def decisions(self) -> Sequence[str] | None:
         """Return what was decided for each row, if that is no label: whom a list selects, say."""
         return None

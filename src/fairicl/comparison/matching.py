@@ -66,6 +66,12 @@ def match_rows(old: Result, new: Result) -> MatchedRows:
             their weights.
     """
     check_same_positive(old, new)
+    for name, finding in old.findings.items():
+        if name in new.findings and finding.has_other_lists(new.findings[name]):
+            raise UsageError(
+                "These are different lists. Other data, another seed or another rank.size draws "
+                f"other lists, and a search is tested on half the people. {_ADD_UNPAIRED}"
+            )
     by_id = "person" in old.predictions and "person" in new.predictions
     all_old, all_new = _indexed_rows(old, by_id=by_id), _indexed_rows(new, by_id=by_id)
     shared = all_old.index.intersection(all_new.index, sort=False)

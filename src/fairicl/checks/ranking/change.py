@@ -81,6 +81,18 @@ def rank_change(
     )
 
 
+def are_drawn_apart(old: Rankings, new: Rankings) -> bool:
+    """Return whether two runs drew their lists, and mostly put other people in them."""
+    if not (old.facts.is_drawn and new.facts.is_drawn):
+        return False
+    first, second = (
+        one.table["row_id"].astype("str").groupby(one.list_number).agg(frozenset)
+        for one in (old, new)
+    )
+    is_same = [one == other for one, other in zip(first, second, strict=False)]
+    return 2 * sum(is_same) < len(is_same)
+
+
 def lacks(old: Rankings, new: Rankings) -> Iterator[str]:
     """Yield each thing that the old test allowed for and the new one does not."""
     if old.facts.by and new.facts.by != old.facts.by:

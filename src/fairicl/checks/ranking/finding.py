@@ -19,7 +19,7 @@ from fairicl.checks.measure import Measure
 from fairicl.checks.prediction_set import PredictionSet
 from fairicl.checks.ranking import sentences
 from fairicl.checks.ranking.blockers import UNTESTED, RankCause
-from fairicl.checks.ranking.change import lacks, rank_change, selections_as_text
+from fairicl.checks.ranking.change import are_drawn_apart, lacks, rank_change, selections_as_text
 from fairicl.checks.ranking.effects import RankEffects
 from fairicl.checks.ranking.measuring import RANK, RankFacts, Rankings
 from fairicl.checks.ranking.section import ranking_sections
@@ -216,6 +216,10 @@ class RankFinding(Finding):
     def unpaired_change_to(self, new: Self) -> CheckChange:
         """Test the change in the gap between the groups, on each run's own lists."""
         return rank_change(self.effects, new.effects, 1, is_paired=False)
+
+    def has_other_lists(self, new: Self) -> bool:
+        """Return whether another run drew other lists, as another seed or a search does."""
+        return are_drawn_apart(self.effects.rankings, new.effects.rankings)
 
     def decisions(self) -> Sequence[str]:
         """Return, for each list, the candidates that it selects."""
