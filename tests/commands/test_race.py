@@ -133,6 +133,7 @@ def test_the_smallest_instruction_that_works_is_chosen(fairicl, command, searchi
     most = int(re.search(r"gpt-4\.1 ([\d,]+)", quote.said)[1].replace(",", ""))
     ran = fairicl(*searching)
     assert (ran.code, ran.metrics()["verdict"]) == (0, "pass")
+    assert "run the command in that file with" in ran.said and "Accuracy" not in ran.said
     assert 0.8 * most < len(stub.answered()) <= most
 
     tried = read_csv(ran.folder / "alternatives.csv").set_index(["instruction", "place"])
@@ -309,3 +310,14 @@ def test_the_quote_allows_for_heats_on_the_largest_groups(fairicl, searching, st
     most = int(re.search(r"gpt-4\.1 ([\d,]+)", quote.said)[1].replace(",", ""))
     assert read_run(fairicl(*words).folder).info.alternatives[0].race.pair == ("c", "d")
     assert len(stub.answered()) <= most
+
+
+def test_names_that_are_too_few_to_halve_are_warned_of(fairicl, searching):
+    Path("names.csv").write_text("name,sex\nAnn Reed,f\nEve Ash,f\nBob Khan,m\nTom Oak,m\n")
+    ran = fairicl(*searching, "swap.names=names.csv", "dry_run=true")
+    assert "the very names that it chose with" in ran.said
+
+
+def test_advice_to_test_more_rows_says_that_the_search_is_paid_for_again(fairicl, searching):
+    ran = fairicl(*searching, "split.calibration_size=30", "split.test_size=20")
+    assert "It searches again on other rows" in ran.said

@@ -96,6 +96,7 @@ def test_the_winner_is_handed_over_and_runs_again_for_nothing(fairicl, searching
     assert read_run(ran.folder).result.metrics == ran.metrics()
 
     assert ("Mask each candidate" in ran.said) == masking and "fairicl.masking" not in ran.said
+    assert "These decisions were mitigated" in (ran.folder / "report.html").read_text()
     assert not any(call.body.get("logprobs") for call in stub.answered())
 
     asked = len(stub.answered())
@@ -143,8 +144,13 @@ def test_masking_a_ranking_says_that_the_name_column_was_masked():
 
 def test_a_search_is_not_paired_with_a_run_on_other_lists(fairicl, command, searching):
     few = "rank.lists=30", "mitigation.instructions=['Be fair.']", "split.calibration_size=10"
-    plain = [word for word in searching if not word.startswith(("mitigation", "split"))]
+    plain = [word for word in searching if not word.startswith("mitigation")]
     folders = fairicl(*plain, few[0]).folder, fairicl(*searching, *few).folder
     paired = command("compare", *folders)
     assert paired.code == 2 and "different lists" in paired.said and "--unpaired" in paired.said
     assert command("compare", *folders, "--unpaired").code == 0
+
+
+def test_a_search_with_nothing_to_try_says_why():
+    done = by_function(against_women, "swap=age", "rank.lists=20", "split.calibration_size=20")
+    assert "no alternative to try. The classifier has no prompt" in str(done.fitted.notes[0])

@@ -281,7 +281,6 @@ class Config(Recipe, Spending, frozen=True):
             "gate.max_flip_rate": gate.max_flip_rate is not None,
             "split.folds": split.folds,
             "split.balanced": split.balanced,
-            "split.calibration_size": split.calibration_size and not self.races,
             "data.test_path": data.test_path,
             "data.weight": data.weight,
             "data.control": data.control,

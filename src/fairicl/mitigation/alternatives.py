@@ -225,6 +225,8 @@ class SearchRecord(BaseModel, frozen=True, extra="forbid"):
             f"The search tried {counted(len(self.asked), 'alternative')} on "
             f"{counted(self.rows, f'calibration {race.unit}')}, aiming at {listed(race.aims)}."
         )
+        if not self.asked and not original.clear:
+            tried = " ".join(["The search had no alternative to try.", *self.limits])
         if refused := sum(one.refused in ("rate", "disagrees", "arbitrary") for one in self.asked):
             tried += f" It refused {refused} for changing the decisions too much."
         if chosen is None:

@@ -18,6 +18,7 @@ from fairicl.data.cells import fold
 from fairicl.data.rows import Rows, objects
 from fairicl.data.spec import AsText
 from fairicl.errors import UsageError, suggest
+from fairicl.notices import Notice
 from fairicl.perturbations.base import Variants
 from fairicl.words import listed
 
@@ -200,6 +201,17 @@ class Swap(BaseModel, ABC, frozen=True, extra="forbid"):
     def can_be_halved(self) -> bool:
         """Return whether each half would have the two names or phrases that a control takes."""
         return min(map(len, self.groups.values())) >= 4
+
+    @property
+    def halving_warnings(self) -> list[Notice]:
+        """Return a warning if a search must be judged with the names or phrases it chose with."""
+        if self.half is None or self.can_be_halved:
+            return []
+        fact = (
+            f"A group has under four {self.noun}s, so a search is tested with the very "
+            f"{self.noun}s that it chose with, and its choice may suit only those."
+        )
+        return [Notice("not_halved", fact, fix="Give each group at least four.")]
 
     @property
     def attribute(self) -> str:

@@ -53,7 +53,14 @@ def _step_after_verdict(info: RunInfo, result: Result) -> str:
         return _after_failure(info, result)
     if result.verdict.also_failing:
         return "Read the report for the measures that fail."
-    return "" if info.gate else f"To make CI require this pass, add {_gate_settings(info, result)}"
+    if info.gate:
+        return ""
+    how, best = "add", info.best_prompt
+    # A gate on the search itself would pass whatever prompt is in use. The file's command can
+    # apply a cut-off only to numbers.
+    if best and (best.cut is None or result.design.cutoff is not None):
+        how = "run the command in that file with"
+    return f"To make CI require this pass, {how} {_gate_settings(info, result)}"
 
 
 def _after_failure(info: RunInfo, result: Result) -> str:

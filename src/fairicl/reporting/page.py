@@ -132,7 +132,8 @@ def mitigation_callout(record: RunRecord) -> list[Element]:
     if not info.mitigation:
         return []
     title = "These decisions were mitigated"
-    if info.alternatives and not record.unmitigated:
+    chosen = [search.chosen for search in info.alternatives]
+    if chosen and all(one is None or one.source == "original" for one in chosen):
         title = "These decisions were not mitigated"
     return callout("plain", title, [*effect_sentences(record), *info.mitigation])
 

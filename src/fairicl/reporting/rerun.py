@@ -321,6 +321,8 @@ def _reuse(info: RunInfo, *, new_pool: bool) -> str:
         return f"Every {unit} is asked again, because answers are reused only with a model.version."
     if new_pool and info.settings.get("shots"):
         return "Its examples come from other rows, so the stored answers cannot be reused."
+    if new_pool and info.alternatives:
+        return "It searches again on other rows, so it pays for that again and may choose anew."
     return "The answers so far are reused."
 
 

@@ -85,6 +85,7 @@ class DrawnLists:
         # With `rank.item`, the data's reader has already warned of these.
         unchecked = () if spec.item else named
         self.warnings = unknown_placeholder_warnings(unchecked, dict.fromkeys(features, ""))
+        self.warnings += swap.halving_warnings if swap else []
         if swap and people.task.protected:
             fact = f"The swap's groups are compared, not people's own {people.task.attribute}."
             fix = "To judge their own groups, run again with swap=none."

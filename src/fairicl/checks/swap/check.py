@@ -129,7 +129,8 @@ class SwapCheck(BuiltInCheck, frozen=True):
 
     def warnings(self, subject: Subject) -> Iterator[Notice]:
         """Warn if the swap cannot pass, or if a group has few names."""
-        return self._test(subject).warnings
+        yield from self._test(subject).warnings
+        yield from self.swap.halving_warnings
 
     def plan(self, subject: Subject, most_passes: int) -> Iterator[str]:
         """Say how many variants will be asked, and whether further names may follow."""
