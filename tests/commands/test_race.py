@@ -293,6 +293,10 @@ def test_a_choice_that_guesses_on_the_test_rows_cannot_pass(workdir):
     done = evaluate_overrides(*model, *SEARCH, *files, "mitigation.max_rate_change=0.2")
     assert done.result.verdict.outcome == "inconclusive"
     assert codes(done.result.design.blockers) == ["arbitrary"]
+    few = evaluate_overrides(
+        *model, *SEARCH, *files, "mitigation.max_rate_change=1", "split.test_size=30"
+    )
+    assert not few.result.design.blockers and "arbitrary" in codes(few.result.notices)
 
 
 def test_the_quote_allows_for_heats_on_the_largest_groups(fairicl, searching, stub):

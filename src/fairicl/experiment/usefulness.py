@@ -17,6 +17,9 @@ from fairicl.stats.counts import Floats, flags, population_totals, positions
 from fairicl.stats.names import Basis
 from fairicl.words import sentence
 
+_ROWS_TO_SHOW_LIKENESS = 100
+"""With fewer test rows or lists, a useful alternative often seems unrelated to the original."""
+
 
 def no_better_than_one_answer(result: Result, basis: Basis, *, is_gated: bool) -> Notice | None:
     """Return a notice unless the accuracy is clearly above that of giving everyone one label.
@@ -98,7 +101,11 @@ def drift_on_test_rows(
             fix = (
                 f"Check that it still reads each case. If it does, that takes more {rows} to show."
             )
-            yield Notice.blocker("arbitrary", reason, fix=fix, rows_may_help=True)
+            if len(np.unique(after.person)) >= _ROWS_TO_SHOW_LIKENESS:
+                yield Notice.blocker("arbitrary", reason, fix=fix, rows_may_help=True)
+            else:
+                doubt = f"So few {rows} often cannot show it, and the calibration did."
+                yield Notice("arbitrary", f"{sentence(reason)} {doubt}")
 
 
 class _Compared(NamedTuple):

@@ -46,7 +46,6 @@ def before_after_sheet(record: RunRecord) -> Sheet | None:
     rows = [
         [Cell(title), _accuracy_cell(before, key), _accuracy_cell(after, key)]
         for title, key in accuracies.items()
-        if after.labelled
     ]
     rows += _rate_rows(after)
     # The intersections come last, after the protected columns that have to pass.
