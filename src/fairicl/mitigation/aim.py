@@ -40,12 +40,14 @@ class WidestGap(NamedTuple):
         shrunk: The same, less the part that noise alone would give.
         high: The one-sided 95% upper bound of the widest difference.
         pair: The lowest group and the highest.
+        is_nil: Whether every person got the same decision in every group, as under a masked swap.
     """
 
     value: float
     shrunk: float
     high: float
     pair: TwoGroups
+    is_nil: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +134,8 @@ class Outcomes:
         value = float(np.ptp(rates))
         shrunk = value * math.sqrt(max(1 - noise / spread, 0)) if spread else 0.0
         lowest, highest = judged[np.argsort(rates, kind="stable")[[0, -1]]].tolist()
-        return WidestGap(value, shrunk, float(bounds[is_pair].max()), (lowest, highest))
+        is_nil = bool(np.allclose([value, noise], 0, atol=1e-12))
+        return WidestGap(value, shrunk, float(bounds[is_pair].max()), (lowest, highest), is_nil)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,15 +198,6 @@ class Aim:
     def gap(self, outcomes: Outcomes) -> WidestGap:
         """Return the widest gap in some outcomes, on this aim's scale."""
         return outcomes.gap(of_logs=self.scale == "ratio")
-
-    def is_closed_by_masking(self, counted: WidestGap) -> bool:
-        """Return whether masking leaves no gap on any rows, given the one that was counted.
-
-        A row's variants under a name swap are one text once the names are masked.
-        """
-        if self.masked_gap_is_chance:
-            return math.isfinite(counted.value)
-        return bool(self.names) and counted.value == 0
 
     def queries(
         self, base: ModelClassifier, mitigations: AppliedMitigations, portion: Portion

@@ -78,7 +78,13 @@ class Showing:
     @property
     def met(self) -> bool:
         """Return whether its gaps are within their limits, once noise is allowed for."""
-        return self.is_whole and self.relative.shrunk <= 1 and self.relative.high <= _MET_BOUND
+        is_within = self.relative.shrunk <= 1 and self.relative.high <= _MET_BOUND
+        return self.is_whole and (is_within or self.is_nil)
+
+    @property
+    def is_nil(self) -> bool:
+        """Return whether nobody's decision depended on their group, however few were asked."""
+        return all(gap.is_nil for gap in self.gaps)
 
     @property
     def clear(self) -> bool:
@@ -107,11 +113,12 @@ def best_of(showings: dict[Contender, Showing]) -> Contender | None:
         return Contender()
     if clear := [one for one, showing in usable.items() if showing.clear]:
         return min(clear, key=lambda one: (size_of_change(one, usable[one]), usable[one].relative))
-    return min(
-        usable,
-        key=lambda one: (usable[one].relative.value, size_of_change(one, usable[one])),
-        default=None,
-    )
+
+    def narrowest(one: Contender) -> tuple[object, ...]:
+        showing = usable[one]
+        return not showing.is_nil, showing.relative.value, size_of_change(one, showing)
+
+    return min(usable, key=narrowest, default=None)
 
 
 def cut_for_rate(outcomes: Outcomes, rate: float) -> Cut | None:

@@ -310,7 +310,7 @@ class _Track:
             with_cut(self._outcomes(contender, *on), cut) for on in zip(aims, portions, strict=True)
         ]
         gaps = [aim.gap(outcomes) for aim, outcomes in zip(aims, own, strict=True)]
-        if contender.masked and aims[0].is_closed_by_masking(gaps[0]):
+        if contender.masked and aims[0].masked_gap_is_chance and math.isfinite(gaps[0].value):
             gaps[0] = gaps[0]._replace(shrunk=0.0, high=0.0)
         refused, is_hopeless = refusal(own[0], original, blind, self._rate_limit(*first))
         # A heat has too few rows to show that a noisy model reads them.
