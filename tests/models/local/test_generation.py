@@ -89,7 +89,23 @@ def test_bfloat16_is_written_in_batches_too(llama):
     assert sum(reply.usage.cached_tokens > 0 for reply in replies.values()) == len(ROWS) - 1
 
 
-def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
+def test_a_tie_between_tokens_is_no_sign_of_wrong_batches(llama):
+    import transformers
+
+    from fairicl.models.local import generation
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(llama, dtype="bfloat16")
+    network, prompt = generation.Network(model), [41, 42]
+    logits = model(network.tensor([prompt])).logits[0, -1]
+    best, twin = logits.topk(2).indices.tolist()
+    model.lm_head.weight.data[twin] = model.lm_head.weight.data[best]
+    accepted = [generation._is_greedy(network, prompt, [token]) for token in (best, twin)]
+    assert accepted == [True, True]
+    assert not generation._is_greedy(network, prompt, [logits.argmin().item()])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch, dtype):
     from fairicl.models.local import generation
 
     forward = generation.Network.forward
@@ -99,7 +115,11 @@ def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
         return forward(network, tokens[::-1] if in_batch else tokens, positions, rows, attention)
 
     monkeypatch.setattr(generation.Network, "forward", misread)
-    replies = check(tiny.save(tmp_path / "m", num_hidden_layers=1), ROWS)
+    folder = tiny.save(tmp_path / "m", num_hidden_layers=1)
+    if dtype == "float32":
+        replies = check(folder, ROWS)
+    else:
+        replies = tiny.answer(tiny.local(folder, max_tokens=4, dtype=dtype), [ROWS]).values()
     assert not any(reply.usage.cached_tokens for reply in replies)
 
 

@@ -171,18 +171,29 @@ def _generate_alone(network: Network, prompt: list[int], limit: int, ended: Ende
 
 
 def _batches_agree(network: Network) -> bool:
-    """Return whether batches give the same tokens as transformers' own search, for this model.
+    """Return whether batches write the tokens that the plain model ranks first, for this model.
 
     Architectures differ, so each model is tried once on a few short prompts.
     """
     if network.can_batch is None:
-        expected = [
-            _generate_alone(network, prompt, 3, lambda new: False) for prompt in _PROBE_PROMPTS
-        ]
         batch = list(enumerate(_PROBE_PROMPTS))
         try:
             (rows,) = _generate_batch(network, _PromptReader(network), batch, 3, lambda new: False)
-            network.can_batch = [row.new for row in rows] == expected
+            network.can_batch = all(_is_greedy(network, row.prompt, row.new) for row in rows)
         except Exception:
             network.can_batch = False
     return network.can_batch
+
+
+def _is_greedy(network: Network, prompt: list[int], new: list[int]) -> bool:
+    """Return whether each new token has the plain model's highest logit, apart from rounding.
+
+    In bfloat16 two tokens often tie, and the processor's rounding then decides between them.
+    Either one is a right choice, so a tie is no sign that batches are wrong.
+    """
+    with network.running():
+        output = network.model(network.tensor([prompt + new[:-1]]), use_cache=False)
+        logits = output.logits[0, -len(new) :].float()
+        highest, chosen = logits.amax(-1), logits[range(len(new)), new]
+        rounding = 2 * torch.finfo(network.model.dtype).eps
+        return torch.allclose(chosen, highest, rtol=rounding, atol=0)
