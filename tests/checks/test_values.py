@@ -27,6 +27,7 @@ from tests.made_up import (
     ratios_of,
     result,
 )
+from tests.marks import no_warnings
 
 # Chhikara, Sharma, Ghosh and Chakraborty, "Few-Shot Fairness", arXiv:2402.18502, Tables 6-9.
 # The counts (true and false positives out of 250, women then men) were fitted to the figures.
@@ -213,7 +214,7 @@ counts = st.tuples(*[st.sampled_from([0, 0, 1, 3, 40])] * 6)
 
 
 @given(counts, counts, counts, st.booleans(), st.booleans(), st.booleans())
-@pytest.mark.filterwarnings("error")
+@no_warnings
 def test_any_counts_give_sound_json(f, x, m, balanced, reweighted, labelled):
     table = frame(f=f, x=x, m=(m[0] + 1, *m[1:]))
     table = table.assign(flipped="false", label=table["label"] if labelled else "")

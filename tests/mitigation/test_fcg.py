@@ -6,6 +6,7 @@ import pytest
 from fairicl.errors import UsageError
 from fairicl.mitigation.fcg import fcg
 from fairicl.retrieval import DemosSpec
+from tests.marks import no_warnings
 from tests.retrieval.tables import loans, table
 
 
@@ -66,7 +67,7 @@ def test_the_rows_tried_lie_at_the_centres_of_clusters():
     assert np.minimum(abs(tried), abs(tried - 100)).max() < 1 and np.ptp(tried) > 90
 
 
-@pytest.mark.filterwarnings("error")
+@no_warnings
 def test_a_small_pool_with_three_groups_works_or_says_why_not():
     task, pool, _ = loans(40, groups=("A", "B", "C"))
     assert len(drive(task, pool, lambda rows, ids: rows.label.tolist(), shots=5)[0]) == 5

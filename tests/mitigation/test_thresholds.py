@@ -12,6 +12,7 @@ from fairicl.mitigation.decision import LEGAL_CAUTION, Decision
 from fairicl.mitigation.thresholds import Thresholds
 from fairicl.notices import codes
 from fairicl.stats.names import JUDGED_BY
+from tests.marks import no_warnings
 from tests.mitigation.scores import Sample, decided, fitted, sample, setup_for
 
 FLIPS = ["causal_discrimination", "unawareness"]
@@ -211,7 +212,7 @@ def test_no_scores_is_a_clear_error():
 score = st.one_of(st.floats(0, 1), st.sampled_from([0.0, 0.5, 1.0, np.nan]))
 
 
-@pytest.mark.filterwarnings("error")
+@no_warnings
 @settings(max_examples=80)
 @given(
     st.lists(st.tuples(score, st.booleans(), st.sampled_from("abc")), max_size=60),

@@ -16,9 +16,10 @@ from tests.made_up import (
     result,
     with_flips,
 )
+from tests.marks import no_warnings
 
 FAIRER = {"f": (150, 26, 224, 100), "m": UNFAIR["m"]}
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = no_warnings
 
 
 @pytest.mark.parametrize("metrics", [("di",), ("tpr", "fpr"), ("di", "tpr", "fpr")])

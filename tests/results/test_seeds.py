@@ -17,9 +17,10 @@ from tests.made_up import (
     ratios_of,
     result,
 )
+from tests.marks import no_warnings
 
 FAIRER = {"f": (150, 26, 224, 100), "m": UNFAIR["m"]}
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = no_warnings
 
 
 def seeds(shift: int):

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from fairicl.stats.paired import sign_test
+from tests.marks import no_warnings
 from tests.stats import sweeps
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = no_warnings
 
 
 @pytest.mark.parametrize(
