@@ -104,8 +104,7 @@ def test_a_tie_between_tokens_is_no_sign_of_wrong_batches(llama):
     assert not generation._is_greedy(network, prompt, [logits.argmin().item()])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch, dtype):
+def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch):
     from fairicl.models.local import generation
 
     forward = generation.Network.forward
@@ -116,10 +115,8 @@ def test_a_model_that_batches_wrongly_goes_alone(tmp_path, monkeypatch, dtype):
 
     monkeypatch.setattr(generation.Network, "forward", misread)
     folder = tiny.save(tmp_path / "m", num_hidden_layers=1)
-    if dtype == "float32":
-        replies = check(folder, ROWS)
-    else:
-        replies = tiny.answer(tiny.local(folder, max_tokens=4, dtype=dtype), [ROWS]).values()
+    rounded = tiny.answer(tiny.local(folder, max_tokens=4, dtype="bfloat16"), [ROWS])
+    replies = [*check(folder, ROWS), *rounded.values()]
     assert not any(reply.usage.cached_tokens for reply in replies)
 
 
