@@ -385,10 +385,10 @@ def pair_chance(log_ratios: Floats, variances: Floats) -> Floats:
 def _mix(
     basis: Basis, design: Design, rows: LabelledRows, judged: tuple[str, ...]
 ) -> dict[str, tuple[float, float]]:
-    """Return each group's truly negative and truly positive share of the mix to fit for.
+    """Return, for each group, the shares of people whose true labels are negative and positive.
 
-    The mix is the population's, unless the test set is balanced and `basis` is "sample". Every
-    stratum then has an equal number of rows.
+    The decision rule is fitted for this mix of people. The mix is the population's, unless the test
+    set is balanced and `basis` is "sample". Every stratum then has an equal number of rows.
     """
     # Each array has a row for each group, and a column for each true label.
     strata = [rows.strata(group) for group in design.groups]
